@@ -1,0 +1,68 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+
+use crate::pipeline::Stage;
+
+/// Learns from profiles and ranked choices how every student would rank every college.
+#[derive(Parser)]
+#[command(name = "matchrank", version)]
+#[command(after_help = "Exit codes: 0 done; 1 a fault of the machine; \
+    2 bad flags, pipeline file or input; 4 another run holds the output.")]
+pub struct Flags {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a pipeline's stages, skipping those that are up to date, and publish the result
+    #[command(after_help = "Example:\n  matchrank run pipelines/sample.toml --set train.epochs=5")]
+    Run(RunFlags),
+    /// Write a synthetic cohort with a planted model, and its pipeline file
+    #[command(after_help = "Example:\n  matchrank synth demo --students 5000 --colleges 100")]
+    Synth(SynthFlags),
+}
+
+#[derive(Args)]
+pub struct RunFlags {
+    /// The pipeline file (TOML)
+    pub pipeline: PathBuf,
+    /// Override a key with a TOML value or a bare string; paths stay relative to the pipeline file
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+    /// Stop after this stage
+    #[arg(long, value_name = "STAGE", default_value = "publish", ignore_case = true)]
+    pub until: Stage,
+    /// Run even the stages that are up to date
+    #[arg(long)]
+    pub force: bool,
+    /// Threads to use [default: every core that the process may use]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// Print the run's manifest instead of the summary
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct SynthFlags {
+    /// Where to write the three tables and pipeline.toml
+    pub folder: PathBuf,
+    /// How many students
+    #[arg(long, value_name = "M", value_parser = value_parser!(u32).range(1..=1_000_000_000))]
+    pub students: u32,
+    /// How many colleges
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..=1_000_000))]
+    pub colleges: u32,
+    /// The same seed gives the same cohort
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in train.epochs=5")?;
+    Ok((key.to_owned(), value.to_owned()))
+}

@@ -1,0 +1,85 @@
+//! What a run prints when it ends.
+
+use indicatif::HumanCount;
+
+use crate::cohort::Split;
+use crate::pipeline::{Figure, Manifest, Run, Stage};
+
+pub fn of(run: &Run) -> String {
+    let manifest = &run.manifest;
+    let published = manifest.stages.last().is_some_and(|stage| stage.name == Stage::Publish);
+    let heading =
+        if published { "Published" } else { "Nothing is published yet. The last stage wrote" };
+    let here = std::env::current_dir().unwrap_or_default();
+    let folder = run.folder().strip_prefix(here).unwrap_or(run.folder());
+    let place = vec![format!("{heading} {}", folder.display())];
+    let parts = [sizes(manifest), times(manifest), metrics(&run.figures), place];
+    let parts = parts.iter().filter(|lines| !lines.is_empty());
+    parts.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
+}
+
+fn count(number: usize) -> HumanCount {
+    HumanCount(number as u64)
+}
+
+fn sizes(manifest: &Manifest) -> Vec<String> {
+    let Some(cohort) = &manifest.cohort else {
+        return Vec::new();
+    };
+    let splits = cohort.splits.iter();
+    let splits: Vec<_> =
+        splits.map(|(split, size)| format!("{} {}", count(size.students), split.name())).collect();
+    let without_list = cohort.splits.values().map(|size| size.without_list).sum();
+    let mut lines = vec![
+        format!(
+            "students   {} ({}); {} without a list",
+            count(cohort.students),
+            splits.join(", "),
+            count(without_list)
+        ),
+        format!("colleges   {}", count(cohort.colleges)),
+        format!("choices    {}", count(cohort.choices)),
+        format!(
+            "features   {} × {}",
+            count(cohort.student_features),
+            count(cohort.college_features)
+        ),
+    ];
+    lines.extend(manifest.pairs.map(|table| {
+        format!("pairs      {} in {} rows", HumanCount(table.pairs), HumanCount(table.rows))
+    }));
+    lines.extend(manifest.training.as_ref().map(|training| {
+        format!("model      epoch {} of {}", training.best_epoch, training.epochs)
+    }));
+    lines.extend(manifest.factors.map(|factors| {
+        format!("factors    {} of {} dimensions", factors.dimensions, factors.rank)
+    }));
+    lines.extend(manifest.scoring.map(|scoring| {
+        let (colleges, k) = (count(scoring.colleges_recommended), manifest.settings.score.top_k);
+        format!("coverage   {colleges} colleges are in someone's top {k}")
+    }));
+    lines
+}
+
+fn times(manifest: &Manifest) -> Vec<String> {
+    let line = |name: &dyn std::fmt::Display, seconds: f64| format!("{name:<10}{seconds:>7.2} s");
+    let stages = manifest.stages.iter();
+    let total = line(&"total", stages.clone().map(|stage| stage.seconds).sum());
+    let lines = stages.map(|stage| {
+        line(&stage.name, stage.seconds) + if stage.cached { "  up to date" } else { "" }
+    });
+    lines.chain([total]).collect()
+}
+
+/// The held-out splits, or the training students where nobody is held out.
+fn metrics(figures: &[Figure]) -> Vec<String> {
+    let held_out = figures.iter().any(|figure| figure.split != Split::Train);
+    let shown = figures.iter().filter(|figure| (figure.split != Split::Train) == held_out);
+    let lines = shown.map(|figure| {
+        let metric = format!("{}@{}", figure.metric.name(), figure.k);
+        let (ours, baseline) = (figure.matchrank.value(), figure.popularity.value());
+        format!("{:<11}{metric:<9}{ours:>10.4}{baseline:>12.4}", figure.split.name())
+    });
+    let header = format!("{:20}{:>10}{:>12}", "", "matchrank", "popularity");
+    figures.first().map(|_| header).into_iter().chain(lines).collect()
+}

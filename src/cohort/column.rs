@@ -1,0 +1,38 @@
+//! A profile column, reduced from the many stored types to the three that matter.
+
+use foldhash::HashMap;
+
+/// The code of a missing category.
+pub const MISSING: u32 = u32::MAX;
+
+pub struct Column {
+    pub name: String,
+    pub values: Values,
+}
+
+pub enum Values {
+    /// NaN where missing.
+    Numbers(Vec<f64>),
+    /// Days since 1970; NaN where missing.
+    Dates(Vec<f64>),
+    /// Positions in `names`.
+    Categories { codes: Vec<u32>, names: Vec<String> },
+}
+
+impl Values {
+    /// Spaces around a value mean nothing, and a blank one is missing.
+    pub fn categories<'a>(texts: impl IntoIterator<Item = Option<&'a str>>) -> Self {
+        let mut seen = HashMap::default();
+        let mut names = Vec::new();
+        let mut code_of = |text: &'a str| {
+            *seen.entry(text).or_insert_with(|| {
+                names.push(text.to_owned());
+                names.len() as u32 - 1
+            })
+        };
+        let texts = texts.into_iter().map(|text| text.unwrap_or("").trim());
+        let codes =
+            texts.map(|text| if text.is_empty() { MISSING } else { code_of(text) }).collect();
+        Self::Categories { codes, names }
+    }
+}

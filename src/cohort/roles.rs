@@ -1,0 +1,126 @@
+//! What each column is for: the tables' sections of the pipeline file.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// Declares a profile table's section: the keys of both sides, then that side's own columns.
+/// (serde's `flatten` would hide which key is at fault.)
+macro_rules! profile_roles {
+    ($name:ident, $id:literal $(, $role:ident)*) => {
+        #[derive(Debug, Clone, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct $name {
+            pub path: PathBuf,
+            pub id: String,
+            pub columns: Option<Vec<String>>,
+            pub ignore: Vec<String>,
+            pub categorical: Vec<String>,
+            $(pub $role: Option<String>,)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self {
+                    path: PathBuf::new(),
+                    id: $id.to_owned(),
+                    columns: None,
+                    ignore: Vec::new(),
+                    categorical: Vec::new(),
+                    $($role: None,)*
+                }
+            }
+        }
+
+        impl $name {
+            fn side<'a>(
+                &'a self,
+                section: &'static str,
+                reserved: impl IntoIterator<Item = (&'static str, &'a Option<String>)>,
+            ) -> SideRoles<'a> {
+                let reserved = reserved.into_iter();
+                SideRoles {
+                    section,
+                    id: &self.id,
+                    columns: self.columns.as_deref(),
+                    ignore: &self.ignore,
+                    categorical: &self.categorical,
+                    reserved: reserved.filter_map(|(key, name)| Some((key, name.as_deref()?))).collect(),
+                }
+            }
+        }
+    };
+}
+
+profile_roles!(StudentRoles, "student_id");
+profile_roles!(CollegeRoles, "college_id", label, capacity);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PreferenceRoles {
+    pub path: PathBuf,
+    pub student: String,
+    pub college: String,
+    pub rank: String,
+}
+
+impl Default for PreferenceRoles {
+    fn default() -> Self {
+        Self {
+            path: PathBuf::new(),
+            student: "student_id".to_owned(),
+            college: "college_id".to_owned(),
+            rank: "rank".to_owned(),
+        }
+    }
+}
+
+/// By a column of the students, or else by these shares.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SplitRule {
+    pub column: Option<String>,
+    pub validation: f64,
+    pub test: f64,
+}
+
+impl Default for SplitRule {
+    fn default() -> Self {
+        Self { column: None, validation: 0.1, test: 0.1 }
+    }
+}
+
+/// Everything that says how to read a cohort.
+#[derive(Clone, Copy, Serialize)]
+pub struct Roles<'a> {
+    pub students: &'a StudentRoles,
+    pub colleges: &'a CollegeRoles,
+    pub preferences: &'a PreferenceRoles,
+    pub split: &'a SplitRule,
+}
+
+/// The roles in either profile table.
+pub(super) struct SideRoles<'a> {
+    pub section: &'static str,
+    pub id: &'a str,
+    pub columns: Option<&'a [String]>,
+    pub ignore: &'a [String],
+    pub categorical: &'a [String],
+    /// Columns with another role, each after the key that names it.
+    pub reserved: Vec<(&'static str, &'a str)>,
+}
+
+impl<'a> Roles<'a> {
+    pub(super) fn of_students(self) -> SideRoles<'a> {
+        let reserved = [("split.column", &self.split.column)];
+        self.students.side("students", reserved)
+    }
+
+    pub(super) fn of_colleges(self) -> SideRoles<'a> {
+        let reserved = [
+            ("colleges.label", &self.colleges.label),
+            ("colleges.capacity", &self.colleges.capacity),
+        ];
+        self.colleges.side("colleges", reserved)
+    }
+}

@@ -1,0 +1,124 @@
+//! Puts each student in a split, and cuts each split into shards.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::ids::id_order;
+use super::lists::Lists;
+use super::profiles::Profiles;
+use super::roles::SplitRule;
+use super::table::Table;
+use crate::error::Result;
+
+const SHARD_STUDENTS: usize = 8192;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Split {
+    Train,
+    Validation,
+    Test,
+}
+
+impl Split {
+    pub const ALL: [Self; 3] = [Self::Train, Self::Validation, Self::Test];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Train => "train",
+            Self::Validation => "validation",
+            Self::Test => "test",
+        }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        match text.trim().to_lowercase().as_str() {
+            "train" | "training" => Some(Self::Train),
+            "validation" | "valid" | "val" | "dev" => Some(Self::Validation),
+            "test" | "testing" => Some(Self::Test),
+            _ => None,
+        }
+    }
+
+    /// Fixed for good: a student must stay on one side from night to night.
+    /// Test and validation grow from opposite ends, so changing one share leaves the other be.
+    fn by_hash(id: &str, rule: &SplitRule) -> Self {
+        let draw = (xxh3_64(id.as_bytes()) >> 11) as f64 / (1u64 << 53) as f64;
+        if draw < rule.test {
+            Self::Test
+        } else if draw >= 1.0 - rule.validation {
+            Self::Validation
+        } else {
+            Self::Train
+        }
+    }
+}
+
+/// A random sample of one split, as rows of the student table in order of id.
+pub struct Shard {
+    pub split: Split,
+    pub rows: Vec<u32>,
+}
+
+pub(super) fn shards(
+    table: &Table,
+    rule: &SplitRule,
+    students: &Profiles,
+    lists: &Lists,
+) -> Result<Vec<Shard>> {
+    let column = match &rule.column {
+        Some(name) => {
+            let field = table.find(name, "split.column")?;
+            Some((field, table.texts(field)?))
+        }
+        None => None,
+    };
+    let mut members = Vec::with_capacity(students.rows.len());
+    for &row in &students.rows {
+        let id = students.ids.key(row);
+        let split = match &column {
+            None => Split::by_hash(id, rule),
+            Some((field, texts)) => match texts.value(row as usize) {
+                // Such a student is only scored, so the side makes no difference.
+                "" if lists[row as usize].is_empty() => Split::Train,
+                text => Split::parse(text).ok_or_else(|| {
+                    let problem = format!("`{text}` is not train, validation or test; correct it");
+                    table.fault_at(*field, row as usize, problem)
+                })?,
+            },
+        };
+        members.push((split, xxh3_64(id.as_bytes()), row));
+    }
+    members.par_sort_unstable();
+
+    let splits = members.chunk_by(|a, b| a.0 == b.0);
+    let shards = splits.flat_map(|split| {
+        let count = split.len().div_ceil(SHARD_STUDENTS);
+        split.chunks(split.len().div_ceil(count))
+    });
+    let shards = shards.collect::<Vec<_>>().into_par_iter().map(|shard| {
+        let mut rows: Vec<_> = shard.iter().map(|member| member.2).collect();
+        rows.sort_by_cached_key(|&row| id_order(students.ids.key(row)));
+        let split = shard[0].0;
+        Shard { split, rows }
+    });
+    Ok(shards.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hash_split_never_changes() {
+        let rule = SplitRule::default();
+        let side = |split| -> Vec<u32> {
+            let in_split = |id: &u32| Split::by_hash(&id.to_string(), &rule) == split;
+            (1..=40).filter(in_split).collect()
+        };
+        // Worked out with the reference XXH3 implementation.
+        assert_eq!(side(Split::Test), [7, 14, 25, 29, 37]);
+        assert_eq!(side(Split::Validation), [2, 16, 24, 27, 28]);
+    }
+}

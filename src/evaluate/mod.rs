@@ -1,0 +1,11 @@
+//! How well the order of scores agrees with students' lists.
+
+mod dimensions;
+mod holdout;
+mod mean;
+mod metrics;
+
+pub use dimensions::choose_dimensions;
+pub use holdout::Holdout;
+pub use mean::Mean;
+pub use metrics::{Judge, Metric};

@@ -1,0 +1,91 @@
+//! A column of categories: one feature for each value that is common enough to learn from.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::cohort::MISSING;
+use crate::kernels::NO_FEATURE;
+
+/// Past this many values, the rarest are pooled.
+const MOST_VALUES: usize = 2000;
+/// A column with this many values a row names people or places rather than kinds of them.
+const NAMING_SHARE: f64 = 0.9;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CategoryRule {
+    values: Vec<String>,
+    /// Whether the rare values share a feature, which unseen values then get too.
+    other: bool,
+    /// Whether a missing value is a feature.
+    missing: bool,
+    #[serde(skip)]
+    codes: OnceLock<HashMap<String, u32>>,
+}
+
+impl CategoryRule {
+    /// Values that differ only in letter case are one. The error is why the column is of no use.
+    pub fn fit(
+        codes: impl Iterator<Item = u32>,
+        names: &[String],
+        least_count: usize,
+    ) -> Result<Self, &'static str> {
+        let (mut counts, mut missing) = (vec![0; names.len()], false);
+        for code in codes {
+            match code {
+                MISSING => missing = true,
+                code => counts[code as usize] += 1,
+            }
+        }
+        let mut spellings: BTreeMap<String, Vec<(usize, &str)>> = BTreeMap::new();
+        for (name, &count) in names.iter().zip(&counts).filter(|x| *x.1 > 0) {
+            spellings.entry(name.to_lowercase()).or_default().push((count, name));
+        }
+        let distinct = spellings.len();
+        match distinct {
+            0 => return Err("it is always missing"),
+            1 if !missing => return Err("it is constant"),
+            _ => {}
+        }
+        let mut common: Vec<_> = spellings
+            .values()
+            .map(|forms| (forms.iter().map(|form| form.0).sum::<usize>(), forms))
+            .filter(|&(count, _)| count >= least_count)
+            .collect();
+        if common.is_empty() || distinct as f64 > NAMING_SHARE * counts.iter().sum::<usize>() as f64
+        {
+            return Err("its values seldom repeat, like names");
+        }
+        common.sort_by_key(|&(count, _)| Reverse(count));
+        common.truncate(MOST_VALUES);
+        let usual_forms = common.iter().filter_map(|(_, forms)| forms.iter().max());
+        let mut values: Vec<_> = usual_forms.map(|form| form.1.to_owned()).collect();
+        values.sort_by_cached_key(|value| value.to_lowercase());
+        Ok(Self { other: values.len() < distinct, values, missing, codes: OnceLock::new() })
+    }
+
+    pub fn hot_width(&self) -> usize {
+        self.values.len() + usize::from(self.other) + usize::from(self.missing)
+    }
+
+    pub fn code(&self, value: Option<&str>) -> u32 {
+        let known = self.values.len() as u32;
+        let Some(value) = value else {
+            return if self.missing { known + u32::from(self.other) } else { NO_FEATURE };
+        };
+        let folded = self.values.iter().map(|value| value.to_lowercase());
+        let codes = self.codes.get_or_init(|| folded.zip(0..).collect());
+        let unknown = if self.other { known } else { NO_FEATURE };
+        codes.get(&value.to_lowercase()).copied().unwrap_or(unknown)
+    }
+
+    pub fn hot_names(&self, column: &str) -> Vec<String> {
+        let values = self.values.iter().map(|value| format!("{column}={value}"));
+        let other = self.other.then(|| format!("{column} (other)"));
+        let missing = self.missing.then(|| format!("{column} (missing)"));
+        values.chain(other).chain(missing).collect()
+    }
+}

@@ -1,0 +1,186 @@
+//! Feature vectors: numbers first, held densely, then categories, held as the positions of ones.
+
+use faer::Accum::{Add, Replace};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+
+use crate::kernels::{
+    Buffer, NO_FEATURE, gather_rows, multiply, scatter_rows, transpose, view, view_mut,
+};
+
+/// A matrix X with a row for each student, or each college.
+#[derive(Debug, Clone, Default)]
+pub struct Rows {
+    /// The first features.
+    pub dense: Array2<f32>,
+    /// For each categorical column, which of the later features is 1, counted from the first of them.
+    pub hot: Array2<u32>,
+    /// How many later features there are.
+    pub hot_width: usize,
+}
+
+/// Working space for the products that need their operands transposed.
+#[derive(Default)]
+pub struct Scratch(Buffer, Buffer);
+
+impl Rows {
+    pub fn len(&self) -> usize {
+        self.dense.nrows()
+    }
+
+    pub fn width(&self) -> usize {
+        self.dense.ncols() + self.hot_width
+    }
+
+    /// One row's features that may be other than 0, with their values.
+    pub fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f32)> {
+        let ones = self.hot.row(row).into_iter().filter(|&&f| f != NO_FEATURE);
+        let numbers = self.dense.row(row).into_iter().copied().enumerate();
+        numbers.chain(ones.map(|&feature| (self.dense.ncols() + feature as usize, 1.0)))
+    }
+
+    /// out = row a − row b
+    pub fn difference(&self, a: usize, b: usize, out: &mut [f32]) {
+        let (numbers, ones) = out.split_at_mut(self.dense.ncols());
+        let row = |row| self.dense.row(row).to_slice().expect("row-major");
+        for ((out, a), b) in numbers.iter_mut().zip(row(a)).zip(row(b)) {
+            *out = a - b;
+        }
+        ones.fill(0.0);
+        for (row, sign) in [(a, 1.0), (b, -1.0)] {
+            for &feature in self.hot.row(row).iter().filter(|&&f| f != NO_FEATURE) {
+                ones[feature as usize] += sign;
+            }
+        }
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            dense: self.dense.select(Axis(0), rows).as_standard_layout().into_owned(),
+            hot: self.hot.select(Axis(0), rows).as_standard_layout().into_owned(),
+            hot_width: self.hot_width,
+        }
+    }
+
+    /// out = X·m
+    pub fn times(&self, m: ArrayView2<f32>, mut out: ArrayViewMut2<f32>) {
+        let (numbers, ones) = m.split_at(Axis(0), self.dense.ncols());
+        let dense = view(self.dense.view());
+        multiply(view_mut(out.view_mut()), Replace, dense, view(numbers));
+        gather_rows(self.hot.view(), ones, out);
+    }
+
+    /// X·m
+    pub fn mapped(&self, m: ArrayView2<f32>) -> Array2<f32> {
+        let mut out = Array2::zeros((self.len(), m.ncols()));
+        self.times(m, out.view_mut());
+        out
+    }
+
+    /// out = Xᵀ·m
+    pub fn transposed_times(&self, m: ArrayView2<f32>, out: ArrayViewMut2<f32>) {
+        let (numbers, mut ones) = out.split_at(Axis(0), self.dense.ncols());
+        let dense = view(self.dense.view()).transpose();
+        multiply(view_mut(numbers), Replace, dense, view(m));
+        ones.fill(0.0);
+        scatter_rows(self.hot.view(), m, ones);
+    }
+
+    /// out = m·Xᵀ
+    pub fn spread(&self, m: ArrayView2<f32>, mut out: ArrayViewMut2<f32>, scratch: &mut Scratch) {
+        let numbers = self.dense.ncols();
+        if self.hot_width > 0 {
+            let mut turned = scratch.0.matrix(self.width(), m.nrows());
+            transpose(m, turned.view_mut());
+            let mut sums = scratch.1.matrix(self.len(), m.nrows());
+            sums.fill(0.0);
+            gather_rows(self.hot.view(), turned.slice(s![numbers.., ..]), sums.view_mut());
+            transpose(sums.view(), out.view_mut());
+        }
+        let accum = if self.hot_width > 0 { Add } else { Replace };
+        let dense = view(self.dense.view()).transpose();
+        multiply(view_mut(out), accum, view(m).subcols(0, numbers), dense);
+    }
+
+    /// out = m·X
+    pub fn collect(&self, m: ArrayView2<f32>, mut out: ArrayViewMut2<f32>, scratch: &mut Scratch) {
+        let numbers = self.dense.ncols();
+        if self.hot_width > 0 {
+            let mut turned = scratch.1.matrix(self.len(), m.nrows());
+            transpose(m, turned.view_mut());
+            let mut sums = scratch.0.matrix(self.width(), m.nrows());
+            sums.fill(0.0);
+            scatter_rows(self.hot.view(), turned.view(), sums.slice_mut(s![numbers.., ..]));
+            transpose(sums.view(), out.view_mut());
+        }
+        let out = view_mut(out).subcols_mut(0, numbers);
+        multiply(out, Replace, view(m), view(self.dense.view()));
+    }
+}
+
+#[cfg(test)]
+impl Rows {
+    pub fn random(rows: usize, numbers: usize, categories: usize, seed: u64) -> Self {
+        use crate::testing::random_matrix;
+        let draws = random_matrix(rows, categories, seed ^ 9);
+        let code = |at: (usize, usize)| match (draws[at].abs() * 4.0) as u32 {
+            3.. => NO_FEATURE,
+            code => 3 * at.1 as u32 + code,
+        };
+        Self {
+            dense: random_matrix(rows, numbers, seed),
+            hot: Array2::from_shape_fn((rows, categories), code),
+            hot_width: 3 * categories,
+        }
+    }
+
+    pub fn to_dense(&self) -> Array2<f32> {
+        let mut dense = Array2::zeros((self.len(), self.width()));
+        for row in 0..self.len() {
+            self.entries(row).for_each(|(f, x)| dense[[row, f]] = x);
+        }
+        dense
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::{all_close, random_matrix, seeded};
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn sparse_products_equal_dense_ones(
+            rows in 1usize..40, numbers in 0usize..4, categories in 0usize..4, k in 1usize..40,
+            seed: u64,
+        ) {
+            let sparse = Rows::random(rows, numbers, categories, seed);
+            let (x, width) = (sparse.to_dense(), sparse.width());
+            let stale = |rows, columns| Array2::from_elem((rows, columns), f32::NAN);
+            let scratch = &mut Scratch::default();
+
+            let mut out = vec![f32::NAN; width];
+            sparse.difference(0, rows - 1, &mut out);
+            prop_assert_eq!(out, (&x.row(0) - &x.row(rows - 1)).to_vec());
+
+            let (m, mut out) = (random_matrix(width, k, !seed), stale(rows, k));
+            sparse.times(m.view(), out.view_mut());
+            prop_assert!(all_close(&out, &x.dot(&m), 1e-4));
+
+            let (m, mut out) = (random_matrix(rows, k, !seed), stale(width, k));
+            sparse.transposed_times(m.view(), out.view_mut());
+            prop_assert!(all_close(&out, &x.t().dot(&m), 1e-4));
+
+            let (m, mut out) = (random_matrix(k, width, !seed), stale(k, rows));
+            sparse.spread(m.view(), out.view_mut(), scratch);
+            prop_assert!(all_close(&out, &m.dot(&x.t()), 1e-4));
+
+            let (m, mut out) = (random_matrix(k, rows, !seed), stale(k, width));
+            sparse.collect(m.view(), out.view_mut(), scratch);
+            prop_assert!(all_close(&out, &m.dot(&x), 1e-4));
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Places in a row of scores, found without sorting it.
+
+use std::cmp::Ordering;
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::ABSENT;
+
+/// Where one score stands in its row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Standing {
+    /// How many scores are higher.
+    pub above: usize,
+    /// How many are equal, itself included.
+    pub tied: usize,
+}
+
+pub fn standing(row: &[f32], score: f32) -> Standing {
+    Arch::new().dispatch(Count(row, score))
+}
+
+fn standing_plain(row: &[f32], score: f32) -> Standing {
+    Standing {
+        above: row.iter().filter(|&&other| other > score).count(),
+        tied: row.iter().filter(|&&other| other == score).count(),
+    }
+}
+
+struct Count<'a>(&'a [f32], f32);
+
+impl WithSimd for Count<'_> {
+    type Output = Standing;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Standing {
+        let (body, tail) = S::as_simd_f32s(self.0);
+        let score = simd.splat_f32s(self.1);
+        let (zero, one) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0));
+        let (mut above, mut tied) = (zero, zero);
+        for &other in body {
+            let (higher, equal) =
+                (simd.greater_than_f32s(other, score), simd.equal_f32s(other, score));
+            above = simd.add_f32s(above, simd.select_f32s(higher, one, zero));
+            tied = simd.add_f32s(tied, simd.select_f32s(equal, one, zero));
+        }
+        let tail = standing_plain(tail, self.1);
+        Standing {
+            above: simd.reduce_sum_f32s(above) as usize + tail.above,
+            tied: simd.reduce_sum_f32s(tied) as usize + tail.tied,
+        }
+    }
+}
+
+/// Fills `best` with the `k` highest scores and their positions, best first.
+/// Of equal scores the earlier wins; [`ABSENT`] ones are passed over.
+pub fn top_k(row: &[f32], k: usize, best: &mut Vec<(u32, f32)>) {
+    Arch::new().dispatch(Top(row, k, best));
+}
+
+fn better_first(a: &(u32, f32), b: &(u32, f32)) -> Ordering {
+    // Adding 0 turns −0 into +0, which `total_cmp` would otherwise tell apart.
+    (b.1 + 0.0).total_cmp(&(a.1 + 0.0)).then(a.0.cmp(&b.0))
+}
+
+struct Top<'a>(&'a [f32], usize, &'a mut Vec<(u32, f32)>);
+
+impl WithSimd for Top<'_> {
+    type Output = ();
+
+    /// Deals the row into groups. The k-th highest of the groups' maxima cannot exceed the k-th
+    /// highest score, and few scores reach it.
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        const GROUPS: usize = 64;
+        let Self(row, k, best) = self;
+        let mut floor = f32::MIN;
+        if (1..=GROUPS).contains(&k) {
+            let mut maxima = [ABSENT; GROUPS];
+            for chunk in row.chunks_exact(GROUPS) {
+                let lanes = S::as_mut_simd_f32s(&mut maxima).0.iter_mut();
+                for (maximum, &scores) in lanes.zip(S::as_simd_f32s(chunk).0) {
+                    *maximum = simd.max_f32s(*maximum, scores);
+                }
+            }
+            floor = floor.max(*maxima.select_nth_unstable_by(GROUPS - k, f32::total_cmp).1);
+        }
+        best.clear();
+        for (chunk, start) in row.chunks(GROUPS).zip((0..).step_by(GROUPS)) {
+            let mut reached = 0u64;
+            for (offset, &score) in chunk.iter().enumerate() {
+                reached |= u64::from(score >= floor) << offset;
+            }
+            while reached != 0 {
+                let offset = reached.trailing_zeros();
+                best.push((start + offset, chunk[offset as usize]));
+                reached &= reached - 1;
+            }
+        }
+        if best.len() > 4 * k {
+            best.select_nth_unstable_by(k, better_first);
+            best.truncate(k);
+        }
+        best.sort_unstable_by(better_first);
+        best.truncate(k);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::kernels::instruction_sets;
+    use crate::testing::seeded;
+
+    fn row_with_ties() -> impl Strategy<Value = Vec<f32>> {
+        let score = prop_oneof![(-9..9).prop_map(|s| s as f32), -9f32..9.0, Just(ABSENT)];
+        vec(score, 1..400)
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_standing_equals_the_plain_count(row in row_with_ties()) {
+            for arch in instruction_sets() {
+                prop_assert_eq!(arch.dispatch(Count(&row, row[0])), standing_plain(&row, row[0]));
+            }
+        }
+
+        #[test]
+        fn the_top_is_the_head_of_a_stable_sort(row in row_with_ties(), k in 0usize..80) {
+            let mut sorted: Vec<_> = (0..).zip(row.clone()).filter(|x| x.1 != ABSENT).collect();
+            sorted.sort_by(|a, b| b.1.partial_cmp(&a.1).unwrap());
+            sorted.truncate(k);
+            for arch in instruction_sets() {
+                let mut best = vec![(7, 7.0)];
+                arch.dispatch(Top(&row, k, &mut best));
+                prop_assert_eq!(&best, &sorted);
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The two halves of a step on a single pair. `x` is sparse: (row of W, value).
+
+use pulp::{Arch, Simd, WithSimd};
+
+/// xᵀ W d, where W has rows as long as `d`.
+pub fn bilinear(x: &[(usize, f32)], weights: &[f32], d: &[f32]) -> f32 {
+    Arch::new().dispatch(Form(x, weights, d))
+}
+
+/// W ← W + factor · x dᵀ
+pub fn add_outer(factor: f32, x: &[(usize, f32)], weights: &mut [f32], d: &[f32]) {
+    Arch::new().dispatch(Outer(factor, x, weights, d));
+}
+
+struct Form<'a>(&'a [(usize, f32)], &'a [f32], &'a [f32]);
+
+impl WithSimd for Form<'_> {
+    type Output = f32;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> f32 {
+        let Self(x, weights, d) = self;
+        let (body, tail) = S::as_simd_f32s(d);
+        let (mut total, mut tail_total) = (simd.splat_f32s(0.0), 0.0);
+        for &(row, value) in x {
+            let (row_body, row_tail) = S::as_simd_f32s(&weights[row * d.len()..][..d.len()]);
+            let mut dot = simd.splat_f32s(0.0);
+            for (&weight, &difference) in row_body.iter().zip(body) {
+                dot = simd.mul_add_e_f32s(weight, difference, dot);
+            }
+            total = simd.mul_add_e_f32s(simd.splat_f32s(value), dot, total);
+            for (weight, difference) in row_tail.iter().zip(tail) {
+                tail_total += value * weight * difference;
+            }
+        }
+        simd.reduce_sum_f32s(total) + tail_total
+    }
+}
+
+struct Outer<'a>(f32, &'a [(usize, f32)], &'a mut [f32], &'a [f32]);
+
+impl WithSimd for Outer<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self(factor, x, weights, d) = self;
+        let (body, tail) = S::as_simd_f32s(d);
+        for &(row, value) in x {
+            let (row_body, row_tail) =
+                S::as_mut_simd_f32s(&mut weights[row * d.len()..][..d.len()]);
+            let step = simd.splat_f32s(factor * value);
+            for (weight, &difference) in row_body.iter_mut().zip(body) {
+                *weight = simd.mul_add_e_f32s(step, difference, *weight);
+            }
+            for (weight, difference) in row_tail.iter_mut().zip(tail) {
+                *weight += factor * value * difference;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Axis;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::kernels::instruction_sets;
+    use crate::testing::{all_close, close, random_matrix, seeded};
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn both_halves_equal_the_dense_products(rows in 1usize..9, columns in 1usize..70, seed: u64) {
+            let weights = random_matrix(rows, columns, seed);
+            let (x, d) = (random_matrix(1, rows, seed ^ 1), random_matrix(1, columns, seed ^ 2));
+            let sparse: Vec<_> = x.iter().copied().enumerate().collect();
+            let flat = d.as_slice().unwrap();
+            for arch in instruction_sets() {
+                let form = arch.dispatch(Form(&sparse, weights.as_slice().unwrap(), flat));
+                let expected = x.dot(&weights).dot(&d.index_axis(Axis(0), 0))[0];
+                prop_assert!(close(form, expected, 1e-4));
+                let mut stepped = weights.clone();
+                arch.dispatch(Outer(0.5, &sparse, stepped.as_slice_mut().unwrap(), flat));
+                prop_assert!(all_close(&stepped, &(&weights + 0.5 * x.t().dot(&d)), 1e-5));
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The RankNet loss of a few winners against a whole row of losers.
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::buffer::LINE;
+use super::lanes::{LogSum, exp};
+use super::{ABSENT, Buffer};
+
+/// Past this gap between a loser and a winner, e^gap nears the end of `f32`.
+const WIDEST_GAP: f32 = 60.0;
+
+/// A listed college, set against every loser of a row.
+#[derive(Debug, Clone, Copy)]
+pub struct Winner {
+    pub score: f32,
+    /// 1 − p*, which keeps its precision where p* is close to 1.
+    pub doubt: f32,
+    /// ∂L/∂score; added to.
+    pub slope: f32,
+}
+
+/// σ(x) = 1 / (1 + e⁻ˣ)
+pub fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+/// L = log(1 + eᵒ) − p*·o and ∂L/∂o = σ(o) − p*, for the margin o and doubt 1 − p*.
+#[inline]
+pub fn ranknet_pair(margin: f32, doubt: f32) -> (f32, f32) {
+    let small = (-margin.abs()).exp();
+    let upset = if margin < 0.0 { 1.0 } else { small } / (1.0 + small);
+    let loss = (1.0 + small).ln() + (-margin).max(0.0) + doubt * margin;
+    (loss, doubt - upset)
+}
+
+/// Sums the loss over winners × losers. `row` comes in as the losers' scores, [`ABSENT`]
+/// elsewhere, and goes out as ∂L/∂score, 0 elsewhere.
+pub fn ranknet_row(row: &mut [f32], winners: &mut [Winner], scratch: &mut Buffer) -> f32 {
+    Arch::new().dispatch(Row { row, winners, scratch })
+}
+
+fn ranknet_row_plain(row: &mut [f32], winners: &mut [Winner]) -> f32 {
+    let mut total = 0.0;
+    for loser in row {
+        let score = std::mem::take(loser);
+        for winner in winners.iter_mut().filter(|_| score != ABSENT) {
+            let (loss, slope) = ranknet_pair(winner.score - score, winner.doubt);
+            total += f64::from(loss);
+            winner.slope += slope;
+            *loser -= slope;
+        }
+    }
+    total as f32
+}
+
+struct Row<'a> {
+    row: &'a mut [f32],
+    winners: &'a mut [Winner],
+    scratch: &'a mut Buffer,
+}
+
+impl WithSimd for Row<'_> {
+    type Output = f32;
+
+    /// e⁻ᵒ = e^(loser − top) · e^(top − winner), so a college costs one exp and a pair none.
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> f32 {
+        let Self { row, winners, .. } = self;
+        let padded = row.len().next_multiple_of(LINE);
+        let (strengths, out) = self.scratch.slice(2 * padded).split_at_mut(padded);
+        strengths[..row.len()].copy_from_slice(row);
+        strengths[row.len()..].fill(ABSENT);
+        let strengths = S::as_mut_simd_f32s(strengths).0;
+        let slopes = S::as_mut_simd_f32s(out).0;
+        let (zero, one) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0));
+        let absent = simd.splat_f32s(ABSENT);
+
+        let doubts = simd.splat_f32s(-winners.iter().map(|w| w.doubt).sum::<f32>());
+        let (mut top, mut sum, mut count) = (absent, zero, zero);
+        for (&score, slope) in strengths.iter().zip(slopes.iter_mut()) {
+            let skipped = simd.equal_f32s(score, absent);
+            top = simd.max_f32s(top, score);
+            sum = simd.add_f32s(sum, simd.select_f32s(skipped, zero, score));
+            count = simd.add_f32s(count, simd.select_f32s(skipped, zero, one));
+            *slope = simd.select_f32s(skipped, zero, doubts);
+        }
+        let top = simd.reduce_max_f32s(top);
+        let (sum, count) = (simd.reduce_sum_f32s(sum), simd.reduce_sum_f32s(count));
+        if count == 0.0 || winners.iter().any(|w| top - w.score > WIDEST_GAP) {
+            return ranknet_row_plain(row, winners);
+        }
+        for strength in strengths.iter_mut() {
+            *strength = exp(simd, simd.sub_f32s(*strength, simd.splat_f32s(top)));
+        }
+
+        let mut loss = 0.0;
+        for winner in winners {
+            let weakness = simd.splat_f32s((top - winner.score).exp());
+            let (mut upsets, mut logs) = (zero, LogSum::new(simd));
+            for (&strength, slope) in strengths.iter().zip(slopes.iter_mut()) {
+                let odds = simd.mul_f32s(strength, weakness);
+                let whole = simd.add_f32s(one, odds);
+                let upset = simd.div_f32s(odds, whole);
+                *slope = simd.add_f32s(*slope, upset);
+                upsets = simd.add_f32s(upsets, upset);
+                logs.add(simd, whole);
+            }
+            winner.slope += winner.doubt * count - simd.reduce_sum_f32s(upsets);
+            loss += logs.total(simd) + winner.doubt * (winner.score * count - sum);
+        }
+        row.copy_from_slice(&out[..row.len()]);
+        loss
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::kernels::instruction_sets;
+    use crate::testing::{close, seeded};
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_row_equals_its_pairs_taken_one_by_one(
+            losers in vec(prop::option::weighted(0.9, -1f32..1.0), 0..200),
+            winners in vec((-1f32..1.0, 0f32..0.3), 0..8),
+            spread in prop::sample::select(vec![0.0, 1.0, 8.0, 45.0, 1000.0]),
+        ) {
+            let scores: Vec<_> = losers.iter().map(|s| s.map_or(ABSENT, |s| s * spread)).collect();
+            let winners: Vec<_> = winners
+                .iter()
+                .map(|&(score, doubt)| Winner { score: score * spread, doubt, slope: 1.0 })
+                .collect();
+            let (mut plain_row, mut plain_winners) = (scores.clone(), winners.clone());
+            let plain = ranknet_row_plain(&mut plain_row, &mut plain_winners);
+            for arch in instruction_sets() {
+                let (row, winners) = (&mut scores.clone(), &mut winners.clone());
+                let loss = arch.dispatch(Row { row, winners, scratch: &mut Buffer::default() });
+                prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
+                prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
+                for (fast, plain) in winners.iter().zip(&plain_winners) {
+                    prop_assert!(close(fast.slope, plain.slope, 1e-4));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! All of one student's pairs, held as the colleges and their levels rather than pair by pair.
+
+use rand::seq::index::sample;
+use serde::{Deserialize, Serialize};
+
+use crate::cohort::Choice;
+use crate::kernels::sigmoid;
+use crate::ragged::Ragged;
+use crate::random::Stream;
+
+/// K for the first place, K − 1 for the second, and never below 1.
+pub fn level(place: u32, levels: u32) -> u32 {
+    levels.saturating_sub(place).max(1)
+}
+
+/// 1 − p*, where p* = σ(lₐ − l_b)
+pub fn doubt(level: u32, other_level: u32) -> f32 {
+    sigmoid(other_level as f32 - level as f32)
+}
+
+/// How the pair table holds the colleges that a student did not list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[serde(expecting = "expected \"implied\", \"all\" or a number of colleges above 0")]
+pub enum Unlisted {
+    /// One row stands for all of them.
+    Implied,
+    /// Each has its own row.
+    All,
+    /// A sample of this many have.
+    #[serde(untagged)]
+    Sample(std::num::NonZeroU32),
+}
+
+impl Unlisted {
+    /// How many rows of the pair table a list fills, and how many pairs those stand for.
+    pub fn size(self, list: &[Choice], colleges: usize, levels: u32) -> (u64, u64) {
+        let others = colleges - list.len();
+        let (rows_each, pairs_each) = match self {
+            Self::Implied => (others.min(1), others),
+            Self::All => (others, others),
+            Self::Sample(size) => {
+                (others.min(size.get() as usize), others.min(size.get() as usize))
+            }
+        };
+        let tiers = list.chunk_by(|a, b| level(a.place, levels) == level(b.place, levels));
+        let tied: usize = tiers.map(|tier| tier.len().pow(2)).sum();
+        let total = |each| ((list.len().pow(2) - tied) / 2 + list.len() * each) as u64;
+        (total(rows_each), total(pairs_each))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Entry {
+    pub college: u32,
+    pub level: u32,
+}
+
+/// Every two entries of different levels make a pair.
+#[derive(Debug, Clone, Copy)]
+pub struct Contest<'a> {
+    /// From the highest level down. Level 0 is an unlisted college.
+    pub entries: &'a [Entry],
+    /// Whether every college that is not an entry takes part too, at level 0.
+    pub implied: bool,
+}
+
+impl<'a> Contest<'a> {
+    /// The listed entries, then the unlisted ones.
+    pub fn parts(self) -> (&'a [Entry], &'a [Entry]) {
+        let listed = self.entries.partition_point(|entry| entry.level > 0);
+        self.entries.split_at(listed)
+    }
+
+    /// Each listed entry, with the entries that it beats.
+    pub fn duels(self) -> impl Iterator<Item = (Entry, &'a [Entry])> {
+        self.parts().0.iter().map(move |&winner| {
+            let beaten = self.entries.partition_point(|other| other.level >= winner.level);
+            (winner, &self.entries[beaten..])
+        })
+    }
+
+    /// How many pairs it holds, among `colleges` colleges.
+    pub fn pairs(self, colleges: usize) -> u64 {
+        let implied = if self.implied { colleges - self.entries.len() } else { 0 };
+        self.duels().map(|(_, beaten)| (beaten.len() + implied) as u64).sum()
+    }
+}
+
+/// The contests of one shard's students.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Contests {
+    entries: Ragged<Entry>,
+    implied: Vec<bool>,
+}
+
+impl Contests {
+    pub fn len(&self) -> usize {
+        self.implied.len()
+    }
+
+    pub fn get(&self, student: usize) -> Contest<'_> {
+        Contest { entries: &self.entries[student], implied: self.implied[student] }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Contest<'_>> {
+        (0..self.len()).map(|student| self.get(student))
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(self.entries.items())
+    }
+
+    /// Adds a student, putting the entries in their one order.
+    pub fn push(&mut self, entries: &mut Vec<Entry>, implied: bool) {
+        entries.sort_unstable_by_key(|entry| (std::cmp::Reverse(entry.level), entry.college));
+        self.entries.push(entries.drain(..));
+        self.implied.push(implied);
+    }
+
+    /// Adds a student's list, with the unlisted colleges in the given form.
+    pub fn push_list(
+        &mut self,
+        list: &[Choice],
+        colleges: usize,
+        (levels, unlisted): (u32, Unlisted),
+        stream: &mut Stream,
+    ) {
+        let entry =
+            |choice: &Choice| Entry { college: choice.college, level: level(choice.place, levels) };
+        let mut entries: Vec<_> = list.iter().map(entry).collect();
+        let others = if list.is_empty() { 0 } else { colleges - list.len() };
+        let picks = match unlisted {
+            Unlisted::Implied => Vec::new(),
+            Unlisted::All => (0..others).collect(),
+            Unlisted::Sample(size) => {
+                sample(stream, others, others.min(size.get() as usize)).into_vec()
+            }
+        };
+        if !picks.is_empty() {
+            // The n-th unlisted college comes after every listed one with at most n unlisted before it.
+            let mut before: Vec<_> = list.iter().map(|choice| choice.college as usize).collect();
+            before.sort_unstable();
+            before.iter_mut().enumerate().for_each(|(listed, college)| *college -= listed);
+            entries.extend(picks.into_iter().map(|n| Entry {
+                college: (n + before.partition_point(|&unlisted| unlisted <= n)) as u32,
+                level: 0,
+            }));
+        }
+        self.push(&mut entries, unlisted == Unlisted::Implied && others > 0);
+    }
+}
+
+#[cfg(test)]
+impl Contests {
+    /// Lists of any length from none to all, with ties.
+    pub fn random(students: usize, colleges: usize, unlisted: Unlisted, seed: u64) -> Self {
+        use rand::RngExt;
+        let draws = &mut crate::random::stream(seed, "lists", 0);
+        let samples = &mut crate::random::stream(seed, "samples", 0);
+        let mut contests = Self::default();
+        for _ in 0..students {
+            let length = draws.random_range(0..=colleges);
+            let listed = sample(draws, colleges, length).into_iter();
+            let choice =
+                |college| Choice { college: college as u32, place: draws.random_range(0..4) };
+            let list: Vec<_> = listed.map(choice).collect();
+            contests.push_list(&list, colleges, (5, unlisted), samples);
+        }
+        contests
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn levels_fall_from_k_and_stop_at_one() {
+        assert_eq!([0, 1, 2, 3, 900].map(|place| level(place, 3)), [3, 2, 1, 1, 1]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn every_form_holds_each_college_at_most_once(colleges in 2usize..12, seed: u64) {
+            let forms = [Unlisted::Implied, Unlisted::All, Unlisted::Sample(3.try_into().unwrap())];
+            let [implied, all, sampled] = forms.map(|form| Contests::random(4, colleges, form, seed));
+            for ((implied, all), sampled) in implied.iter().zip(all.iter()).zip(sampled.iter()) {
+                prop_assert_eq!(implied.pairs(colleges), all.pairs(colleges));
+                let mut held: Vec<_> = all.entries.iter().map(|entry| entry.college).collect();
+                held.sort_unstable();
+                prop_assert!(held.is_empty() || held.into_iter().eq(0..colleges as u32));
+                prop_assert_eq!(sampled.parts().1.len(), all.parts().1.len().min(3));
+                prop_assert!(sampled.entries.iter().all(|entry| all.entries.contains(entry)));
+                prop_assert!(sampled.entries.windows(2).all(|two| two[0] != two[1]));
+            }
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! From lists to pairs: levels, soft targets, and the pair table's files.
+
+mod contest;
+mod table;
+
+pub use contest::{Contest, Contests, Entry, Unlisted, doubt, level};
+pub use table::{PairReader, write_pairs};

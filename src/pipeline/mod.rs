@@ -1,0 +1,15 @@
+//! The pipeline file, the order of the stages, their cache, and publishing.
+
+mod cache;
+mod file;
+mod manifest;
+mod output;
+mod progress;
+mod run;
+mod settings;
+mod stages;
+
+pub use manifest::Manifest;
+pub use progress::{Event, Stage};
+pub use run::{Pipeline, Run};
+pub use stages::Figure;

@@ -1,0 +1,35 @@
+//! The stages, and what they tell whoever is watching.
+
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Ingest,
+    Pairs,
+    Train,
+    Factorize,
+    Score,
+    Evaluate,
+    Publish,
+}
+
+impl std::fmt::Display for Stage {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+pub enum Event<'a> {
+    Started(Stage),
+    /// One more of the stage's `total` units of work is done.
+    Advanced {
+        total: usize,
+    },
+    /// A line worth keeping in a log.
+    Note(&'a str),
+    Warning(&'a str),
+    Finished(&'a super::manifest::StageRecord),
+}
+
+pub type Watcher<'a> = &'a (dyn Fn(Event) + Sync);

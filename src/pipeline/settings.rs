@@ -1,0 +1,143 @@
+//! Every key of the pipeline file, with its default and its range.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::cohort::{CollegeRoles, PreferenceRoles, Roles, SplitRule, StudentRoles};
+use crate::model::Similarity;
+use crate::pairs::Unlisted;
+use crate::train::{self, Mode};
+
+const MOST_LEVELS: u32 = 1_000_000;
+const MOST_CUTOFFS: usize = 100;
+const TEN: NonZeroU32 = NonZeroU32::new(10).unwrap();
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub output: PathBuf,
+    pub seed: u64,
+    pub students: StudentRoles,
+    pub colleges: CollegeRoles,
+    pub preferences: PreferenceRoles,
+    pub split: SplitRule,
+    pub features: Features,
+    pub pairs: Pairs,
+    pub train: train::Options,
+    pub factorize: Factorize,
+    pub score: Score,
+    pub evaluate: Evaluate,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Features {
+    pub raw: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pairs {
+    pub levels: NonZeroU32,
+    pub unlisted: Unlisted,
+}
+
+impl Default for Pairs {
+    fn default() -> Self {
+        Self { levels: TEN, unlisted: Unlisted::Implied }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Factorize {
+    pub dimensions: Option<NonZeroU32>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Score {
+    pub top_k: NonZeroU32,
+    pub matrix: bool,
+    pub similarity: Similarity,
+}
+
+impl Default for Score {
+    fn default() -> Self {
+        Self { top_k: TEN, matrix: true, similarity: Similarity::Dot }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Evaluate {
+    pub cutoffs: Vec<u32>,
+    pub levels: NonZeroU32,
+}
+
+impl Default for Evaluate {
+    fn default() -> Self {
+        Self { cutoffs: vec![5, 10], levels: TEN }
+    }
+}
+
+impl Settings {
+    pub fn roles(&self) -> Roles<'_> {
+        Roles {
+            students: &self.students,
+            colleges: &self.colleges,
+            preferences: &self.preferences,
+            split: &self.split,
+        }
+    }
+
+    /// Checks what the types cannot, and anchors the paths at `folder`.
+    pub(super) fn checked(mut self, folder: &Path) -> Result<Self, String> {
+        for (key, path) in [
+            ("output", &mut self.output),
+            ("students.path", &mut self.students.path),
+            ("colleges.path", &mut self.colleges.path),
+            ("preferences.path", &mut self.preferences.path),
+        ] {
+            if path.as_os_str().is_empty() {
+                return Err(format!("`{key}` is missing; every pipeline needs it"));
+            }
+            if path.to_string_lossy().contains("://") {
+                return Err(format!("`{key}` is a URL; give a local path"));
+            }
+            *path = folder.join(&*path);
+        }
+        let cutoffs = &mut self.evaluate.cutoffs;
+        cutoffs.sort_unstable();
+        cutoffs.dedup();
+
+        let SplitRule { validation, test, .. } = self.split;
+        let (rate, l2) = (self.train.learning_rate, self.train.l2);
+        let fits_f32 = |value: f64| value >= 0.0 && (value as f32).is_finite();
+        let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
+        require(
+            validation >= 0.0 && test >= 0.0 && validation + test < 1.0,
+            "`split.validation` and `split.test` are shares, such as 0.1, that must sum to under 1",
+        )?;
+        require(
+            rate.is_none_or(|rate| fits_f32(rate) && rate > 0.0),
+            "`train.learning_rate` must be a number above 0, such as 0.05",
+        )?;
+        require(l2.is_none_or(fits_f32), "`train.l2` must be a number from 0 up")?;
+        require(
+            self.train.mode != Mode::Reference || l2.is_none_or(|l2| l2 == 0.0),
+            "`train.mode = \"reference\"` has no penalty; remove `train.l2`",
+        )?;
+        require(
+            self.pairs.levels.max(self.evaluate.levels).get() <= MOST_LEVELS,
+            &format!("`pairs.levels` and `evaluate.levels` can be at most {MOST_LEVELS}"),
+        )?;
+        require(
+            (1..=MOST_CUTOFFS).contains(&cutoffs.len()) && cutoffs.iter().all(|&k| k as i32 > 0),
+            &format!("`evaluate.cutoffs` takes 1 to {MOST_CUTOFFS} numbers above 0, as in [5, 10]"),
+        )?;
+        Ok(self)
+    }
+}

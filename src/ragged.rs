@@ -1,0 +1,53 @@
+//! Many short lists in one allocation.
+
+use std::ops::Index;
+
+/// A list of `T` for each student.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Ragged<T> {
+    ends: Vec<usize>,
+    items: Vec<T>,
+}
+
+impl<T> Default for Ragged<T> {
+    fn default() -> Self {
+        Self { ends: Vec::new(), items: Vec::new() }
+    }
+}
+
+impl<T> Ragged<T> {
+    pub fn push(&mut self, list: impl IntoIterator<Item = T>) {
+        self.items.extend(list);
+        self.ends.push(self.items.len());
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[T]> {
+        (0..self.len()).map(|row| &self[row])
+    }
+
+    /// All the lists, end to end.
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+}
+
+impl<T> Index<usize> for Ragged<T> {
+    type Output = [T];
+
+    fn index(&self, row: usize) -> &[T] {
+        let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.items[start..self.ends[row]]
+    }
+}
+
+impl<T, L: IntoIterator<Item = T>> FromIterator<L> for Ragged<T> {
+    fn from_iter<I: IntoIterator<Item = L>>(lists: I) -> Self {
+        let mut ragged = Self::default();
+        lists.into_iter().for_each(|list| ragged.push(list));
+        ragged
+    }
+}

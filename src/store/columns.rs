@@ -1,0 +1,97 @@
+//! Between Arrow columns and plain arrays.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, ArrowPrimitiveType, ListArray, PrimitiveArray, StringArray, UInt32Array,
+};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::Field;
+use ndarray::{Array2, ArrayView2};
+
+use super::Batch;
+use crate::error::{AtPath, Result};
+
+pub fn numbers<T: ArrowPrimitiveType>(values: impl IntoIterator<Item = T::Native>) -> ArrayRef {
+    Arc::new(PrimitiveArray::<T>::from_iter_values(values))
+}
+
+pub fn optional_numbers<T: ArrowPrimitiveType>(
+    values: impl IntoIterator<Item = Option<T::Native>>,
+) -> ArrayRef {
+    Arc::new(PrimitiveArray::<T>::from_iter(values))
+}
+
+pub fn texts<S: AsRef<str>>(values: impl IntoIterator<Item = S>) -> ArrayRef {
+    let values = values.into_iter().map(Some);
+    Arc::new(StringArray::from_iter(values))
+}
+
+/// The given rows of a column; a null position gives a null.
+pub fn take(column: &ArrayRef, rows: impl Into<UInt32Array>) -> ArrayRef {
+    arrow::compute::take(column, &rows.into(), None).expect("batches are far below Arrow's limits")
+}
+
+/// Cuts `values` into lists of the given lengths.
+pub fn lists(values: ArrayRef, lengths: impl IntoIterator<Item = usize>) -> ArrayRef {
+    // Parquet's specification names a list's items "element".
+    let item = Arc::new(Field::new("element", values.data_type().clone(), true));
+    let offsets = OffsetBuffer::from_lengths(lengths);
+    Arc::new(ListArray::new(item, offsets, values, None::<NullBuffer>))
+}
+
+/// A list for each row of a matrix.
+pub fn vectors<T: ArrowPrimitiveType>(matrix: ArrayView2<T::Native>) -> ArrayRef {
+    let values = matrix.as_standard_layout().into_owned();
+    let values = PrimitiveArray::<T>::new(values.into_raw_vec_and_offset().0.into(), None);
+    lists(Arc::new(values), vec![matrix.ncols(); matrix.nrows()])
+}
+
+impl Batch<'_> {
+    pub fn numbers<T: ArrowPrimitiveType>(&self, name: &str) -> Result<&[T::Native]> {
+        Ok(self.typed::<PrimitiveArray<T>>(name)?.values())
+    }
+
+    /// A list column, as its offsets and its items.
+    pub fn lists<T: ArrowPrimitiveType>(&self, name: &str) -> Result<(&[i32], &[T::Native])> {
+        let column: &ListArray = self.typed(name)?;
+        let items: &PrimitiveArray<T> = self.downcast(column.values(), name)?;
+        Ok((column.value_offsets(), items.values()))
+    }
+
+    /// A column of equally long lists, as a matrix.
+    pub fn vectors<T: ArrowPrimitiveType>(&self, name: &str) -> Result<Array2<T::Native>> {
+        let (offsets, items) = self.lists::<T>(name)?;
+        let shape = (offsets.len() - 1, offsets.get(1).map_or(0, |&x| x as usize));
+        Array2::from_shape_vec(shape, items.to_vec()).or_cannot("read", self.path)
+    }
+}
+
+/// The values of a column of numbers or text as bytes, which hash and compare whatever the type.
+pub struct Keys {
+    data: arrow::array::ArrayData,
+    width: Option<usize>,
+}
+
+impl Keys {
+    pub fn new(column: &ArrayRef) -> Self {
+        Self { data: column.to_data(), width: column.data_type().primitive_width() }
+    }
+
+    pub fn get(&self, row: usize) -> Option<&[u8]> {
+        let buffers = self.data.buffers();
+        self.data.is_valid(row).then(|| match self.width {
+            Some(width) => &buffers[0][(self.data.offset() + row) * width..][..width],
+            None => {
+                let offsets = self.data.buffer::<i32>(0);
+                &buffers[1][offsets[row] as usize..offsets[row + 1] as usize]
+            }
+        })
+    }
+
+    /// The row of each value.
+    pub fn index(&self) -> foldhash::HashMap<&[u8], u32> {
+        let rows = 0..self.data.len();
+        rows.filter_map(|row| Some((self.get(row)?, row as u32))).collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! Small files that are either whole or absent, even after a power cut.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{AtPath, Result};
+
+/// Creates a file and the folders above it.
+pub(super) fn create(path: &Path) -> Result<File> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).or_cannot("create", folder)?;
+    }
+    File::create(path).or_cannot("create", path)
+}
+
+/// Flushes a file, or a folder's list of names, to the disk.
+pub fn sync(path: &Path) -> Result<()> {
+    let flushed = File::open(path).and_then(|file| file.sync_all());
+    flushed.or_cannot("flush", path)
+}
+
+/// Swaps in new content in one step. The caller must be the file's only writer.
+pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
+    let draft = path.with_added_extension("tmp");
+    let mut file = create(&draft)?;
+    let written = file.write_all(content).and_then(|()| file.sync_all());
+    written.or_cannot("write", &draft)?;
+    fs::rename(&draft, path).or_cannot("replace", path)?;
+    path.parent().map_or(Ok(()), sync)
+}
+
+pub fn json_bytes(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = serde_json::to_vec_pretty(value).expect("keys are text");
+    bytes.push(b'\n');
+    bytes
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    replace_file(path, &json_bytes(value))
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_slice(&fs::read(path).or_cannot("read", path)?).or_cannot("read", path)
+}
+
+/// Removes a folder if it is there.
+pub fn remove_folder(path: &Path) -> Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome.or_cannot("remove", path),
+    }
+}

@@ -1,0 +1,48 @@
+//! The `[train]` section of the pipeline file.
+
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Workers update the shared weights whenever they are ready.
+    #[default]
+    Hogwild,
+    /// Workers take turns in a fixed order.
+    Deterministic,
+    /// One pair at a time, at a constant rate.
+    Reference,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    #[default]
+    Ranknet,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub mode: Mode,
+    pub loss: Loss,
+    /// The most; training stops earlier once validation stalls.
+    pub epochs: NonZeroU32,
+    /// Unset, it follows from the size of the features.
+    pub learning_rate: Option<f64>,
+    pub l2: Option<f64>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            mode: Mode::default(),
+            loss: Loss::default(),
+            epochs: NonZeroU32::new(30).expect("above 0"),
+            learning_rate: None,
+            l2: None,
+        }
+    }
+}

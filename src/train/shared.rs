@@ -1,0 +1,59 @@
+//! The weights that all workers read and update, without locks.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ndarray::Array2;
+
+use crate::kernels::{AdaGrad, Buffer, adagrad_step};
+
+/// W, and AdaGrad's sum of squared gradients for each weight. When two workers update one row at
+/// once, a step may be lost; Hogwild tolerates that, and no float is ever torn.
+pub struct SharedWeights {
+    weights: Vec<AtomicU32>,
+    squares: Vec<AtomicU32>,
+    shape: (usize, usize),
+}
+
+fn load(cells: &[AtomicU32], out: &mut [f32]) {
+    for (out, cell) in out.iter_mut().zip(cells) {
+        *out = f32::from_bits(cell.load(Relaxed));
+    }
+}
+
+fn store(cells: &[AtomicU32], values: &[f32]) {
+    for (cell, value) in cells.iter().zip(values) {
+        cell.store(value.to_bits(), Relaxed);
+    }
+}
+
+impl SharedWeights {
+    /// W = 0
+    pub fn new(shape: (usize, usize), first_square: f32) -> Self {
+        let filled = |value: f32| {
+            let cells = 0..shape.0 * shape.1;
+            cells.map(|_| AtomicU32::new(value.to_bits())).collect()
+        };
+        Self { weights: filled(0.0), squares: filled(first_square), shape }
+    }
+
+    pub fn read_row(&self, row: usize, out: &mut [f32]) {
+        load(&self.weights[row * self.shape.1..], out);
+    }
+
+    pub fn step_row(&self, row: usize, step: AdaGrad, gradient: &[f32], scratch: &mut Buffer) {
+        let start = row * self.shape.1;
+        let (weights, squares) = scratch.slice(2 * self.shape.1).split_at_mut(self.shape.1);
+        load(&self.weights[start..], weights);
+        load(&self.squares[start..], squares);
+        adagrad_step(step, gradient, weights, squares);
+        store(&self.weights[start..], weights);
+        store(&self.squares[start..], squares);
+    }
+
+    pub fn snapshot(&self) -> Array2<f32> {
+        let mut weights = Array2::zeros(self.shape);
+        load(&self.weights, weights.as_slice_mut().expect("row-major"));
+        weights
+    }
+}
