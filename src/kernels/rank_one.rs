@@ -12,6 +12,9 @@ pub fn add_outer(factor: f32, x: &[(usize, f32)], weights: &mut [f32], d: &[f32]
     Arch::new().dispatch(Outer(factor, x, weights, d));
 }
 
+/// Vectors of `d` that stay in registers while the rows of W go by.
+const STRIP: usize = 4;
+
 struct Form<'a>(&'a [(usize, f32)], &'a [f32], &'a [f32]);
 
 impl WithSimd for Form<'_> {
@@ -20,20 +23,27 @@ impl WithSimd for Form<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> f32 {
         let Self(x, weights, d) = self;
-        let (body, tail) = S::as_simd_f32s(d);
-        let (mut total, mut tail_total) = (simd.splat_f32s(0.0), 0.0);
-        for &(row, value) in x {
-            let (row_body, row_tail) = S::as_simd_f32s(&weights[row * d.len()..][..d.len()]);
-            let mut dot = simd.splat_f32s(0.0);
-            for (&weight, &difference) in row_body.iter().zip(body) {
-                dot = simd.mul_add_e_f32s(weight, difference, dot);
+        let strips = d.chunks_exact(STRIP * S::F32_LANES);
+        let tail = strips.remainder();
+        let mut total = simd.splat_f32s(0.0);
+        for (strip, start) in strips.zip((0..).step_by(STRIP * S::F32_LANES)) {
+            let mut sums = [simd.splat_f32s(0.0); STRIP];
+            for &(row, value) in x {
+                let row = &weights[row * d.len() + start..][..STRIP * S::F32_LANES];
+                for (sum, &weight) in sums.iter_mut().zip(S::as_simd_f32s(row).0) {
+                    *sum = simd.mul_add_e_f32s(simd.splat_f32s(value), weight, *sum);
+                }
             }
-            total = simd.mul_add_e_f32s(simd.splat_f32s(value), dot, total);
-            for (weight, difference) in row_tail.iter().zip(tail) {
-                tail_total += value * weight * difference;
+            for (sum, &difference) in sums.into_iter().zip(S::as_simd_f32s(strip).0) {
+                total = simd.mul_add_e_f32s(sum, difference, total);
             }
         }
-        simd.reduce_sum_f32s(total) + tail_total
+        let mut total = simd.reduce_sum_f32s(total);
+        for (&difference, column) in tail.iter().zip(d.len() - tail.len()..) {
+            let terms = x.iter().map(|&(row, value)| value * weights[row * d.len() + column]);
+            total += difference * terms.sum::<f32>();
+        }
+        total
     }
 }
 
@@ -45,16 +55,23 @@ impl WithSimd for Outer<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self(factor, x, weights, d) = self;
-        let (body, tail) = S::as_simd_f32s(d);
-        for &(row, value) in x {
-            let (row_body, row_tail) =
-                S::as_mut_simd_f32s(&mut weights[row * d.len()..][..d.len()]);
-            let step = simd.splat_f32s(factor * value);
-            for (weight, &difference) in row_body.iter_mut().zip(body) {
-                *weight = simd.mul_add_e_f32s(step, difference, *weight);
+        let strips = d.chunks_exact(STRIP * S::F32_LANES);
+        let tail = strips.remainder();
+        for (strip, start) in strips.zip((0..).step_by(STRIP * S::F32_LANES)) {
+            let mut steps = [simd.splat_f32s(factor); STRIP];
+            for (step, &difference) in steps.iter_mut().zip(S::as_simd_f32s(strip).0) {
+                *step = simd.mul_f32s(*step, difference);
             }
-            for (weight, difference) in row_tail.iter_mut().zip(tail) {
-                *weight += factor * value * difference;
+            for &(row, value) in x {
+                let row = &mut weights[row * d.len() + start..][..STRIP * S::F32_LANES];
+                for (weight, step) in S::as_mut_simd_f32s(row).0.iter_mut().zip(steps) {
+                    *weight = simd.mul_add_e_f32s(simd.splat_f32s(value), step, *weight);
+                }
+            }
+        }
+        for (&difference, column) in tail.iter().zip(d.len() - tail.len()..) {
+            for &(row, value) in x {
+                weights[row * d.len() + column] += factor * value * difference;
             }
         }
     }
@@ -73,7 +90,7 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn both_halves_equal_the_dense_products(rows in 1usize..9, columns in 1usize..70, seed: u64) {
+        fn both_halves_equal_the_dense_products(rows in 1usize..9, columns in 1usize..150, seed: u64) {
             let weights = random_matrix(rows, columns, seed);
             let (x, d) = (random_matrix(1, rows, seed ^ 1), random_matrix(1, columns, seed ^ 2));
             let sparse: Vec<_> = x.iter().copied().enumerate().collect();

@@ -2,47 +2,52 @@
 //! Their plain twin is the dense product, in the tests of `features::Rows`.
 
 use ndarray::{ArrayView2, ArrayViewMut2};
-use pulp::Arch;
+use pulp::{Arch, Simd, WithSimd};
 
 /// Stands in a slot that sets no feature.
 pub const NO_FEATURE: u32 = u32::MAX;
 
-/// out[i] += Σ source[f] over the features f in hot[i]
+/// outᵢ += Σ source_f over the features f of row i
 pub fn gather_rows(hot: ArrayView2<u32>, source: ArrayView2<f32>, out: ArrayViewMut2<f32>) {
-    add_rows(hot, source, out, |row, feature| (feature, row));
+    Arch::new().dispatch(AddRows::<true>(hot.view(), source.view(), out.reborrow()));
 }
 
-/// out[f] += source[i] for the features f in hot[i]
+/// out_f += sourceᵢ for the features f of row i
 pub fn scatter_rows(hot: ArrayView2<u32>, source: ArrayView2<f32>, out: ArrayViewMut2<f32>) {
-    add_rows(hot, source, out, |row, feature| (row, feature));
+    Arch::new().dispatch(AddRows::<false>(hot.view(), source.view(), out.reborrow()));
 }
 
-#[inline(always)]
-fn add_rows(
-    hot: ArrayView2<u32>,
-    source: ArrayView2<f32>,
-    out: ArrayViewMut2<f32>,
-    from_and_to: impl Fn(usize, usize) -> (usize, usize),
-) {
-    let width = source.ncols();
-    let source = source.to_slice().expect("row-major");
-    let out = out.into_slice().expect("row-major");
-    Arch::new().dispatch(
-        #[inline(always)]
-        || {
-            for (row, features) in hot.outer_iter().enumerate() {
-                for &feature in features {
-                    if feature != NO_FEATURE {
-                        let (from, to) = from_and_to(row, feature as usize);
-                        let sums = &mut out[to * width..][..width];
-                        for (sum, term) in sums.iter_mut().zip(&source[from * width..][..width]) {
-                            *sum += term;
-                        }
-                    }
+struct AddRows<'a, const GATHER: bool>(
+    ArrayView2<'a, u32>,
+    ArrayView2<'a, f32>,
+    ArrayViewMut2<'a, f32>,
+);
+
+impl<const GATHER: bool> WithSimd for AddRows<'_, GATHER> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self(hot, source, out) = self;
+        let width = source.ncols();
+        let source = source.to_slice().expect("row-major");
+        let out = out.into_slice().expect("row-major");
+        let slots = hot.to_slice().expect("row-major").chunks_exact(hot.ncols().max(1));
+        for (row, features) in slots.enumerate() {
+            for &feature in features.iter().filter(|&&feature| feature != NO_FEATURE) {
+                let feature = feature as usize;
+                let (from, to) = if GATHER { (feature, row) } else { (row, feature) };
+                let (terms, terms_tail) = S::as_simd_f32s(&source[from * width..][..width]);
+                let (sums, sums_tail) = S::as_mut_simd_f32s(&mut out[to * width..][..width]);
+                for (sum, &term) in sums.iter_mut().zip(terms) {
+                    *sum = simd.add_f32s(*sum, term);
+                }
+                for (sum, term) in sums_tail.iter_mut().zip(terms_tail) {
+                    *sum += term;
                 }
             }
-        },
-    );
+        }
+    }
 }
 
 /// out = sourceᵀ

@@ -41,7 +41,7 @@ impl Output {
             }
             outcome => outcome.or_cannot("lock", &path)?,
         }
-        let output = Self { root: root.to_owned(), _lock: lock };
+        let output = Self { root: root.canonicalize().or_cannot("open", root)?, _lock: lock };
         // A run that was killed just after its commit point left the link behind.
         if let Ok(Latest { run_id }) = read_json(&root.join("latest.json")) {
             output.link_latest(&run_id)?;

@@ -73,7 +73,7 @@ pub fn fit(
         l2 = 0.0;
         optimizer = Optimizer::Reference(Reference::new(shards, rate as f32)?);
     } else {
-        rate = options.learning_rate.unwrap_or(knob("RATE", 0.3) as f64 / shards.reach());
+        rate = options.learning_rate.unwrap_or(knob("RATE", 1.0) as f64 / shards.reach());
         l2 = options.l2.unwrap_or(if default_l2 { knob("L2", 1.0) as f64 } else { 0.0 });
         let deterministic = options.mode == Mode::Deterministic;
         optimizer =

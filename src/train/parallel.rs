@@ -37,7 +37,7 @@ impl<'a> Parallel<'a> {
         let workers = if deterministic { ROUND } else { rayon::current_num_threads() };
         Self {
             shards,
-            shared: SharedWeights::new(shards.shape(), knob("EPS", 0.01)),
+            shared: SharedWeights::new(shards.shape(), knob("EPS", 0.1)),
             step: AdaGrad { rate, scale: census.students as f32 / census.pairs as f32, decay: l2 },
             batch_size: (census.students / knob("STEPS", 100.0) as usize)
                 .clamp(8, knob("BATCH", 128.0) as usize),

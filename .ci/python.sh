@@ -1,0 +1,5 @@
+# Sourced: puts a Python environment with the checks' packages on the path.
+target=${CARGO_TARGET_DIR:-$PWD/target}
+[ -x "$target/venv/bin/pip" ] || python3 -m venv "$target/venv"
+export PATH="$target/venv/bin:$PATH" PYTHONDONTWRITEBYTECODE=1
+pip install --quiet --requirement .ci/requirements.txt

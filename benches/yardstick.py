@@ -1,0 +1,36 @@
+"""Calls the yardstick's scripts, which judge matchrank and its peers by one protocol."""
+
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+
+@dataclass
+class Result:
+    ndcg: float
+    error: float
+    fit_seconds: float
+
+
+def ask(yardstick: Path, script: str, *arguments: object) -> Result:
+    """Runs a script that prints one result."""
+    command = [sys.executable, str(yardstick / script), *map(str, arguments)]
+    line = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    found = re.search(r"ndcg@10 ([\d.]+) \(s\.e\. ([\d.]+)\)(?:\t([\d.]+) s)?", line)
+    if found is None:
+        raise SystemExit(f"{script} printed no result: {line}")
+    return Result(*(float(figure or "nan") for figure in found.groups()))
+
+
+def roles(cohort: Path) -> dict[str, object]:
+    """The pipeline keys that say what a cohort's columns are, and nothing else."""
+    colleges = pd.read_parquet(cohort / "colleges.parquet")
+    keys: dict[str, object] = {"split.column": "split"}
+    for key, column in (("colleges.label", "name"), ("colleges.capacity", "capacity")):
+        if column in colleges:
+            keys[key] = column
+    return keys

@@ -1,0 +1,125 @@
+//! Bad tables exit 2, name the cause, and leave the published run alone.
+
+use std::fs;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use crate::project::{Project, TABLES, stderr};
+use crate::table::Table;
+
+fn published_sample() -> Project {
+    let project = Project::split_sample();
+    project.run(&[]);
+    project
+}
+
+#[test]
+fn a_file_that_is_missing_empty_truncated_or_not_parquet_is_named() {
+    let project = published_sample();
+    for name in TABLES {
+        let file = format!("{name}.parquet");
+        let (path, table) = (project.path(&file), project.input(name));
+        let whole = fs::read(&path).unwrap();
+        fs::remove_file(&path).unwrap();
+        project.refuses(&[], &[&file, "no such file", &format!("{name}.path")]);
+        fs::write(&path, &whole[..whole.len() / 2]).unwrap();
+        project.refuses(&[], &[&file, "truncated"]);
+        fs::write(&path, "").unwrap();
+        project.refuses(&[], &[&file, "not a Parquet file"]);
+        project.put(name, table.rows(0..0));
+        project.refuses(&[], &[&file, "empty"]);
+        project.put(name, table);
+    }
+}
+
+#[test]
+fn a_missing_column_is_named_with_the_nearest() {
+    let project = published_sample();
+    for (key, wrong, near) in [
+        ("students.id", "studentid", "student_id"),
+        ("students.columns", "['gpa', 'incme']", "income"),
+        ("students.ignore", "['regoin']", "region"),
+        ("colleges.categorical", "['tution']", "tuition"),
+        ("colleges.label", "nam", "name"),
+        ("preferences.rank", "ranking", "rank"),
+        ("split.column", "splits", "split"),
+    ] {
+        project.refuses(&[&format!("{key}={wrong}")], &["no column", key, &format!("`{near}`")]);
+    }
+    project.refuses(&["students.columns=['split']"], &["split.column", "cannot be a feature"]);
+}
+
+#[test]
+fn a_bad_cell_is_named_by_file_column_and_row() {
+    let project = published_sample();
+    for (name, column, value, words) in [
+        ("preferences", "student_id", "9999", ["1 row(s)", "no profile", "9999 (row 8)"]),
+        ("preferences", "college_id", "77", ["1 row(s)", "no profile", "77 (row 8)"]),
+        ("preferences", "student_id", "", ["row 8", "student", "missing"]),
+        ("preferences", "rank", "", ["row 8", "rank", "missing"]),
+        ("preferences", "rank", "first", ["row 8", "`first`", "not a number"]),
+        ("students", "student_id", "3", ["1 row(s)", "repeat", "3 (row 8)"]),
+        ("colleges", "college_id", "", ["row 8", "id", "missing"]),
+        ("students", "split", "holdout", ["row 8", "`holdout`", "validation"]),
+    ] {
+        let clean = project.input(name);
+        let spell = |row, old: &str| if row == 7 { value } else { old }.to_owned();
+        project.put(name, clean.clone().respell(column, spell));
+        let place = format!("{name}.parquet: column `{column}`");
+        project.refuses(&[], &[&[place.as_str()], &words[..]].concat());
+        project.put(name, clean);
+    }
+}
+
+#[test]
+fn a_cohort_with_nothing_to_learn_from_is_refused() {
+    let project = published_sample();
+    project.edit("preferences", |table| table.filter("student_id", |id| id.ends_with('0')));
+    project.refuses(&[], &["no training student has a list"]);
+    Project::bare(1, 2, &[(0, 0, 1), (0, 1, 1)]).refuses(&[], &["no pair"]);
+    Project::bare(1, 1, &[(0, 0, 1)]).refuses(&[], &["one college"]);
+}
+
+#[test]
+fn blank_rows_and_empty_choices_change_nothing() {
+    let project = Project::split_sample();
+    let clean = project.run(&[]).scores();
+    let padded = |table: Table| {
+        let rows = (0..table.len()).map(Some);
+        table.rows([None].into_iter().chain(rows).chain([None, Some(0)]))
+    };
+    project.edit("students", |table| padded(table).rows(0..2002));
+    project.edit("colleges", |table| padded(table).rows(0..62));
+    project.edit("preferences", |table| {
+        let last = table.len() + 2;
+        padded(table).respell("college_id", |row, id| if row == last { "" } else { id }.to_owned())
+    });
+    let run = project.run(&[]);
+    assert_eq!(run.scores(), clean);
+    assert!(run.log.contains("1 row(s) name no college"));
+}
+
+#[test]
+fn damaged_bytes_give_an_error_or_a_run_but_never_a_crash() {
+    let project = Project::sample();
+    let mut draws = Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut refused = 0;
+    for name in TABLES {
+        let path = project.path(&format!("{name}.parquet"));
+        let whole = fs::read(&path).unwrap();
+        for _ in 0..40 {
+            let mut damaged = whole.clone();
+            for _ in 0..4 {
+                damaged[draws.random_range(0..whole.len())] = draws.random();
+            }
+            fs::write(&path, damaged).unwrap();
+            let output = project.command(&["--until=ingest"]).output().unwrap();
+            assert!(matches!(output.status.code(), Some(0 | 2)), "{}", stderr(&output));
+            assert!(!stderr(&output).contains("panicked"));
+            refused += usize::from(!output.status.success());
+        }
+        fs::write(&path, whole).unwrap();
+    }
+    assert!(refused > 30);
+}

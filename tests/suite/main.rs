@@ -1,0 +1,16 @@
+//! Drives the real binary and the public library. One target, so that it is linked once.
+
+mod bad_input;
+mod cache;
+mod features;
+mod ids;
+mod library;
+mod outputs;
+mod pairs;
+mod project;
+mod publishing;
+mod real_cohorts;
+mod settings;
+mod synth;
+mod table;
+mod training;

@@ -1,0 +1,49 @@
+//! Real admissions cohorts, which are not in the repository.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::project::{Project, TABLES, in_repository};
+
+/// From the folder that `MATCHRANK_COHORTS` names, or else beside the repository.
+pub fn cohort(name: &str) -> Option<PathBuf> {
+    let root = std::env::var_os("MATCHRANK_COHORTS");
+    let folder = root.map_or(in_repository("../shared/data"), PathBuf::from).join(name);
+    if !folder.is_dir() {
+        // Written directly, since the test runner hides what a passing test prints.
+        writeln!(std::io::stderr(), "skipped: {} is absent", folder.display()).ok();
+    }
+    folder.is_dir().then_some(folder)
+}
+
+fn lithuania() -> Option<Project> {
+    let (folder, project) = (cohort("lithuania")?, Project::empty());
+    let mut pipeline = fs::read_to_string(in_repository("pipelines/lithuania.toml")).unwrap();
+    pipeline = pipeline.replace("../cohorts/lithuania/", "").replace("../out/lithuania", "out");
+    fs::write(project.path("pipeline.toml"), pipeline).unwrap();
+    for name in TABLES.into_iter().chain(["preferences_as_submitted"]) {
+        let file = format!("{name}.parquet");
+        fs::copy(folder.join(&file), project.path(&file)).unwrap();
+    }
+    Some(project)
+}
+
+#[test]
+fn lithuania_is_ranked_twice_as_well_as_by_popularity() {
+    let Some(project) = lithuania() else { return };
+    let run = project.run(&[]);
+    assert!(run.metric("matchrank", "test", "ndcg", 10) > 0.130);
+    assert!((run.metric("popularity", "test", "ndcg", 10) - 0.064).abs() < 0.001);
+}
+
+#[test]
+fn lists_with_repeats_give_the_same_model() {
+    let Some(project) = lithuania() else { return };
+    let [clean, repeated] = ["preferences", "preferences_as_submitted"].map(|name| {
+        let path = format!("preferences.path={name}.parquet");
+        let flags = [&path, "train.mode=deterministic", "train.epochs=1", "--force"];
+        project.run(&flags).manifest["files"]["model/weights.parquet"].take()
+    });
+    assert!(clean.is_object() && clean == repeated);
+}
