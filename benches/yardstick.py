@@ -33,4 +33,6 @@ def roles(cohort: Path) -> dict[str, object]:
     for key, column in (("colleges.label", "name"), ("colleges.capacity", "capacity")):
         if column in colleges:
             keys[key] = column
+    if {"lat", "lon"} <= set(colleges):
+        keys["students.location"] = keys["colleges.location"] = ["lat", "lon"]
     return keys

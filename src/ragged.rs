@@ -29,6 +29,25 @@ impl<T> Ragged<T> {
         (0..self.len()).map(|row| &self[row])
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// The given rows' lists; none of an empty `Ragged`, which stands for something not in use.
+    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self
+    where
+        T: Copy,
+    {
+        let rows = rows.into_iter().filter(|_| !self.is_empty());
+        rows.map(|row| self[row].iter().copied()).collect()
+    }
+
+    /// Joins the items of two sets of equally long lists.
+    pub fn zip<U: Copy, V>(self, other: &Ragged<U>, join: impl Fn(T, U) -> V) -> Ragged<V> {
+        let items = self.items.into_iter().zip(&other.items).map(|(a, &b)| join(a, b));
+        Ragged { ends: self.ends, items: items.collect() }
+    }
+
     /// All the lists, end to end.
     pub fn items(&self) -> &[T] {
         &self.items

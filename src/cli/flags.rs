@@ -24,6 +24,28 @@ pub enum Command {
     /// Write a synthetic cohort with a planted model, and its pipeline file
     #[command(after_help = "Example:\n  matchrank synth demo --students 5000 --colleges 100")]
     Synth(SynthFlags),
+    /// Read students as JSON Lines from standard input, and answer each line at once
+    #[command(after_help = r#"Example:
+  echo '{"profile": {"gpa": 3.6}, "choices": [104]}' | matchrank recommend out/sample/latest"#)]
+    Recommend {
+        /// A run's folder
+        run: PathBuf,
+        /// How many colleges to give
+        #[arg(long, value_name = "K", default_value_t = 10, value_parser = value_parser!(u32).range(1..))]
+        top_k: u32,
+    },
+    /// Split one published score into its parts, largest first
+    #[command(after_help = "Example:\n  matchrank explain out/sample/latest 17 104")]
+    Explain {
+        /// A run's folder
+        run: PathBuf,
+        /// The student's id
+        #[arg(allow_negative_numbers = true)]
+        student: String,
+        /// The college's id
+        #[arg(allow_negative_numbers = true)]
+        college: String,
+    },
 }
 
 #[derive(Args)]
@@ -39,6 +61,9 @@ pub struct RunFlags {
     /// Run even the stages that are up to date
     #[arg(long)]
     pub force: bool,
+    /// Search the loss, the rate and the penalty on the validation students, and go on with the best
+    #[arg(long)]
+    pub tune: bool,
     /// Threads to use [default: every core that the process may use]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,

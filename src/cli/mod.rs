@@ -1,7 +1,9 @@
 //! The command: flags in, results on standard output, an exit code out.
 
+mod explain;
 mod flags;
 mod progress;
+mod recommend;
 mod summary;
 
 use std::io::{self, Write};
@@ -51,30 +53,36 @@ fn execute(command: Command) -> Result<()> {
         Command::Synth(flags) => {
             let (students, colleges) = (flags.students as usize, flags.colleges as usize);
             let file = crate::synth::write(&flags.folder, students, colleges, flags.seed)?;
-            print(format!("{}\n", file.display()).as_bytes())
+            print(format!("{}\n", file.display()).as_bytes()).map(drop)
+        }
+        Command::Recommend { run, top_k } => recommend::serve(&run, top_k as usize),
+        Command::Explain { run, student, college } => {
+            print(explain::table(&run, &student, &college)?.as_bytes()).map(drop)
         }
     }
 }
 
 fn run(flags: RunFlags) -> Result<()> {
     let threads = flags.threads.map_or(0, usize::from);
-    let mut pipeline = Pipeline::new(flags.pipeline).force(flags.force).threads(threads);
+    let mut pipeline =
+        Pipeline::new(flags.pipeline).force(flags.force).tune(flags.tune).threads(threads);
     for (key, value) in flags.set {
         pipeline = pipeline.set(&key, value);
     }
     let progress = Progress::new();
     let run = pipeline.run_until(flags.until, &|event| progress.show(event))?;
     progress.clear();
-    if flags.json { print(&json_bytes(&run.manifest)) } else { print(summary::of(&run).as_bytes()) }
+    let result = if flags.json { json_bytes(&run.manifest) } else { summary::of(&run).into() };
+    print(&result).map(drop)
 }
 
-/// A reader that has left, as `head` does, is no fault.
-fn print(result: &[u8]) -> Result<()> {
+/// Returns whether anyone is still reading. A reader that has left, as `head` does, is no fault.
+fn print(result: &[u8]) -> Result<bool> {
     match io::stdout().write_all(result) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             let message = format!("cannot write to standard output: {cause}");
             Err(Error::new(ErrorKind::Machine, message))
         }
-        _ => Ok(()),
+        outcome => Ok(outcome.is_ok()),
     }
 }

@@ -13,9 +13,22 @@ pub fn of(run: &Run) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let folder = run.folder().strip_prefix(here).unwrap_or(run.folder());
     let place = vec![format!("{heading} {}", folder.display())];
-    let parts = [sizes(manifest), times(manifest), metrics(&run.figures), place];
+    let parts = [sizes(manifest), times(manifest), metrics(&run.figures), winner(manifest), place];
     let parts = parts.iter().filter(|lines| !lines.is_empty());
     parts.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
+}
+
+/// What tuning chose, ready for the pipeline file.
+fn winner(manifest: &Manifest) -> Vec<String> {
+    let lines = manifest.training.iter().filter(|_| manifest.tuned).flat_map(|training| {
+        [
+            "[train]".to_owned(),
+            format!("loss = {:?}", training.loss.name()),
+            format!("learning_rate = {:?}", training.learning_rate),
+            format!("l2 = {:?}", training.l2),
+        ]
+    });
+    lines.collect()
 }
 
 fn count(number: usize) -> HumanCount {
@@ -45,6 +58,12 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
             count(cohort.college_features)
         ),
     ];
+    lines.extend(cohort.period.as_ref().map(|period| {
+        format!(
+            "period     {period}, and {} students of earlier ones",
+            count(cohort.earlier_students)
+        )
+    }));
     lines.extend(manifest.pairs.map(|table| {
         format!("pairs      {} in {} rows", HumanCount(table.pairs), HumanCount(table.rows))
     }));
@@ -76,10 +95,10 @@ fn metrics(figures: &[Figure]) -> Vec<String> {
     let held_out = figures.iter().any(|figure| figure.split != Split::Train);
     let shown = figures.iter().filter(|figure| (figure.split != Split::Train) == held_out);
     let lines = shown.map(|figure| {
-        let metric = format!("{}@{}", figure.metric.name(), figure.k);
+        let metric = format!("{}@{}", figure.name(), figure.k);
         let (ours, baseline) = (figure.matchrank.value(), figure.popularity.value());
-        format!("{:<11}{metric:<9}{ours:>10.4}{baseline:>12.4}", figure.split.name())
+        format!("{:<11}{metric:<19}{ours:>10.4}{baseline:>12.4}", figure.split.name())
     });
-    let header = format!("{:20}{:>10}{:>12}", "", "matchrank", "popularity");
+    let header = format!("{:30}{:>10}{:>12}", "", "matchrank", "popularity");
     figures.first().map(|_| header).into_iter().chain(lines).collect()
 }

@@ -1,9 +1,23 @@
 //! A profile column, reduced from the many stored types to the three that matter.
 
 use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::ids::plain_spelling;
 
 /// The code of a missing category.
 pub const MISSING: u32 = u32::MAX;
+
+/// The match key of a missing value.
+pub const NO_KEY: u64 = 0;
+
+/// What two cells share if they are the same but for letter case, spaces or `9.0` against `9`.
+pub fn match_key(text: &str) -> u64 {
+    match plain_spelling(text) {
+        "" => NO_KEY,
+        text => xxh3_64(text.to_lowercase().as_bytes()).max(1),
+    }
+}
 
 pub struct Column {
     pub name: String,

@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
-use arrow::array::{Array, ArrayRef, LargeStringArray, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, StringArray};
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
 
@@ -85,7 +85,7 @@ impl Ids {
 
 /// Finds the position, among `rows`, of an id from another table.
 pub(super) struct Lookup<'a> {
-    pub ids: &'a Ids,
+    ids: &'a Ids,
     pub rows: &'a [u32],
     exact: HashMap<&'a str, u32>,
     /// By loose spelling; `None` where two ids share one.
@@ -118,10 +118,44 @@ impl Lookup<'_> {
     }
 }
 
+/// Finds ids that a person or a program typed among those of a run.
+pub struct IdIndex {
+    /// Each id as text.
+    pub texts: Vec<String>,
+    pub is_numeric: bool,
+    positions: HashMap<String, u32>,
+}
+
+impl IdIndex {
+    pub fn new(ids: &ArrayRef) -> Self {
+        let is_numeric = ids.data_type() != &DataType::Utf8;
+        let texts = arrow::compute::cast(ids, &DataType::Utf8).expect("ids are numbers or text");
+        let texts =
+            texts.as_string::<i32>().iter().map(|id| Self::spelled(id.unwrap_or(""), is_numeric));
+        let texts: Vec<_> = texts.collect();
+        Self { positions: texts.iter().cloned().zip(0..).collect(), texts, is_numeric }
+    }
+
+    fn spelled(id: &str, is_numeric: bool) -> String {
+        whole_number(id).filter(|_| is_numeric).map_or_else(|| id.to_owned(), |x| x.to_string())
+    }
+
+    pub fn find(&self, id: &str) -> Option<u32> {
+        let find = |id| self.positions.get(&Self::spelled(id, self.is_numeric)).copied();
+        find(id).or_else(|| find(id.trim()))
+    }
+}
+
 fn whole_number(text: &str) -> Option<i128> {
     let (whole, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
     let whole = whole.parse().ok()?;
     fraction.bytes().all(|digit| digit == b'0').then_some(whole)
+}
+
+/// Without the spaces around it, or the `.0` that a float gave a whole number.
+pub(super) fn plain_spelling(text: &str) -> &str {
+    let whole = text.split_once('.').filter(|_| whole_number(text).is_some());
+    whole.map_or(text, |(whole, _)| whole).trim()
 }
 
 /// Sorts numbers by value and other ids by spelling, whichever type stored them.

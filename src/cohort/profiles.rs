@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::column::Column;
+use super::column::{Column, match_key};
 use super::ids::Ids;
 use super::roles::SideRoles;
 use super::table::{Field, Table};
@@ -17,6 +17,10 @@ pub struct Profiles {
     pub rows: Vec<u32>,
     /// In order of name, so that their order in the file changes nothing.
     pub columns: Vec<Column>,
+    /// Latitudes and longitudes, or nothing.
+    pub location: Vec<Vec<f64>>,
+    /// The match keys of each column that is compared with the other side.
+    pub keys: Vec<Vec<u64>>,
 }
 
 impl Profiles {
@@ -65,8 +69,38 @@ impl Profiles {
             ids,
             rows,
             columns,
+            location: location(table, roles)?,
+            keys: roles.compared.iter().map(|x| keys(table, x)).collect::<Result<_>>()?,
         })
     }
+}
+
+fn keys(table: &Table, &(key, name): &(&str, &str)) -> Result<Vec<u64>> {
+    let texts = table.texts(table.find(name, key)?)?;
+    Ok(texts.iter().map(|text| match_key(text.unwrap_or(""))).collect())
+}
+
+fn location(table: &Table, roles: &SideRoles) -> Result<Vec<Vec<f64>>> {
+    let key = format!("{}.location", roles.section);
+    let fields = find_all(table, roles.location.unwrap_or_default(), &key)?;
+    let read = |(axis, field)| {
+        let degrees = table.parsed_numbers(field)?;
+        for (row, &degrees) in degrees.iter().enumerate() {
+            let advice = |problem| format!("{problem}; `{key}` is [latitude, longitude]");
+            check_location(axis, degrees).map_err(|x| table.fault_at(field, row, advice(x)))?;
+        }
+        Ok(degrees)
+    };
+    fields.into_iter().enumerate().map(read).collect()
+}
+
+/// Axis 0 is latitude and 1 longitude. A value that is not finite is missing.
+pub fn check_location(axis: usize, degrees: f64) -> std::result::Result<(), String> {
+    let (name, limit) = [("latitude", 90.0), ("longitude", 360.0)][axis];
+    if degrees.is_finite() && degrees.abs() > limit {
+        return Err(format!("{degrees} is not a {name} in degrees"));
+    }
+    Ok(())
 }
 
 fn find_all(table: &Table, names: &[String], key: &str) -> Result<Vec<Field>> {
@@ -93,9 +127,7 @@ fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Result<Vec<Fie
         }
         None => {
             let is_free = |field: &Field| taken.iter().all(|(_, other)| other != field);
-            // pandas stores an unnamed index under this name.
-            let is_data = |field: &Field| !table.name(*field).starts_with("__index_level_");
-            table.fields().filter(is_free).filter(is_data).collect()
+            table.data_fields().filter(is_free).collect()
         }
     };
     let ignored = find_all(table, roles.ignore, &key("ignore"))?;

@@ -16,6 +16,7 @@ macro_rules! profile_roles {
             pub columns: Option<Vec<String>>,
             pub ignore: Vec<String>,
             pub categorical: Vec<String>,
+            pub location: Option<[String; 2]>,
             $(pub $role: Option<String>,)*
         }
 
@@ -27,6 +28,7 @@ macro_rules! profile_roles {
                     columns: None,
                     ignore: Vec::new(),
                     categorical: Vec::new(),
+                    location: None,
                     $($role: None,)*
                 }
             }
@@ -36,7 +38,8 @@ macro_rules! profile_roles {
             fn side<'a>(
                 &'a self,
                 section: &'static str,
-                reserved: impl IntoIterator<Item = (&'static str, &'a Option<String>)>,
+                reserved: impl IntoIterator<Item = (&'static str, Option<&'a str>)>,
+                compared: Vec<(&'static str, &'a str)>,
             ) -> SideRoles<'a> {
                 let reserved = reserved.into_iter();
                 SideRoles {
@@ -45,7 +48,9 @@ macro_rules! profile_roles {
                     columns: self.columns.as_deref(),
                     ignore: &self.ignore,
                     categorical: &self.categorical,
-                    reserved: reserved.filter_map(|(key, name)| Some((key, name.as_deref()?))).collect(),
+                    location: self.location.as_ref().map(|names| &names[..]),
+                    compared,
+                    reserved: reserved.filter_map(|(key, name)| Some((key, name?))).collect(),
                 }
             }
         }
@@ -90,6 +95,15 @@ impl Default for SplitRule {
     }
 }
 
+/// Two ways to say something of a student and a college together.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PairRoles {
+    /// A student column and a college column, compared for equality.
+    pub same: Vec<[String; 2]>,
+    pub table: Option<PathBuf>,
+}
+
 /// Everything that says how to read a cohort.
 #[derive(Clone, Copy, Serialize)]
 pub struct Roles<'a> {
@@ -97,6 +111,11 @@ pub struct Roles<'a> {
     pub colleges: &'a CollegeRoles,
     pub preferences: &'a PreferenceRoles,
     pub split: &'a SplitRule,
+    pub period: Option<&'a str>,
+    /// `features.same`
+    pub matched: &'a [[String; 2]],
+    /// `eligibility.same`
+    pub required: &'a [[String; 2]],
 }
 
 /// The roles in either profile table.
@@ -106,21 +125,31 @@ pub(super) struct SideRoles<'a> {
     pub columns: Option<&'a [String]>,
     pub ignore: &'a [String],
     pub categorical: &'a [String],
+    pub location: Option<&'a [String]>,
+    /// This side's half of `matched`, then of `required`, each after the key that names it.
+    pub compared: Vec<(&'static str, &'a str)>,
     /// Columns with another role, each after the key that names it.
     pub reserved: Vec<(&'static str, &'a str)>,
 }
 
 impl<'a> Roles<'a> {
     pub(super) fn of_students(self) -> SideRoles<'a> {
-        let reserved = [("split.column", &self.split.column)];
-        self.students.side("students", reserved)
+        let reserved = [("period", self.period), ("split.column", self.split.column.as_deref())];
+        self.students.side("students", reserved, self.compared(0))
     }
 
     pub(super) fn of_colleges(self) -> SideRoles<'a> {
         let reserved = [
-            ("colleges.label", &self.colleges.label),
-            ("colleges.capacity", &self.colleges.capacity),
+            ("period", self.period),
+            ("colleges.label", self.colleges.label.as_deref()),
+            ("colleges.capacity", self.colleges.capacity.as_deref()),
         ];
-        self.colleges.side("colleges", reserved)
+        self.colleges.side("colleges", reserved, self.compared(1))
+    }
+
+    fn compared(self, side: usize) -> Vec<(&'static str, &'a str)> {
+        let named = [("features.same", self.matched), ("eligibility.same", self.required)];
+        let halves = named.map(|(key, pairs)| pairs.iter().map(move |x| (key, x[side].as_str())));
+        halves.into_iter().flatten().collect()
     }
 }

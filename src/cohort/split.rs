@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::ids::id_order;
+use super::intakes::Intake;
 use super::lists::Lists;
 use super::profiles::Profiles;
 use super::roles::SplitRule;
@@ -55,8 +56,9 @@ impl Split {
     }
 }
 
-/// A random sample of one split, as rows of the student table in order of id.
+/// A random sample of one split of one intake, as rows of the student table in order of id.
 pub struct Shard {
+    pub intake: usize,
     pub split: Split,
     pub rows: Vec<u32>,
 }
@@ -65,43 +67,53 @@ pub(super) fn shards(
     table: &Table,
     rule: &SplitRule,
     students: &Profiles,
+    intakes: &[Intake],
     lists: &Lists,
 ) -> Result<Vec<Shard>> {
-    let column = match &rule.column {
-        Some(name) => {
-            let field = table.find(name, "split.column")?;
-            Some((field, table.texts(field)?))
-        }
-        None => None,
+    let read =
+        |name: &String| table.find(name, "split.column").and_then(|f| Ok((f, table.texts(f)?)));
+    let column = rule.column.as_ref().map(read).transpose()?;
+    let has_list = |row: u32| !lists[row as usize].is_empty();
+    let split_of = |row: u32| match &column {
+        None => Ok(Split::by_hash(students.ids.key(row), rule)),
+        Some((field, texts)) => match texts.value(row as usize) {
+            // Such a student is only scored, so the side makes no difference.
+            "" if !has_list(row) => Ok(Split::Train),
+            text => Split::parse(text).ok_or_else(|| {
+                let problem = format!("`{text}` is not train, validation or test; correct it");
+                table.fault_at(*field, row as usize, problem)
+            }),
+        },
     };
-    let mut members = Vec::with_capacity(students.rows.len());
-    for &row in &students.rows {
-        let id = students.ids.key(row);
-        let split = match &column {
-            None => Split::by_hash(id, rule),
-            Some((field, texts)) => match texts.value(row as usize) {
-                // Such a student is only scored, so the side makes no difference.
-                "" if lists[row as usize].is_empty() => Split::Train,
-                text => Split::parse(text).ok_or_else(|| {
-                    let problem = format!("`{text}` is not train, validation or test; correct it");
-                    table.fault_at(*field, row as usize, problem)
-                })?,
-            },
-        };
-        members.push((split, xxh3_64(id.as_bytes()), row));
+
+    // Earlier periods only teach, unless no later one has anyone to validate on.
+    let (mut members, mut validating) = (Vec::with_capacity(students.rows.len()), None);
+    for (intake, Intake { students: rows, .. }) in intakes.iter().enumerate() {
+        for &row in rows {
+            let split = match split_of(row)? {
+                split if intake > 0 && (split == Split::Test || !has_list(row)) => continue,
+                Split::Validation
+                    if has_list(row) && *validating.get_or_insert(intake) != intake =>
+                {
+                    Split::Train
+                }
+                split => split,
+            };
+            members.push(((intake, split), xxh3_64(students.ids.key(row).as_bytes()), row));
+        }
     }
     members.par_sort_unstable();
 
-    let splits = members.chunk_by(|a, b| a.0 == b.0);
-    let shards = splits.flat_map(|split| {
-        let count = split.len().div_ceil(SHARD_STUDENTS);
-        split.chunks(split.len().div_ceil(count))
+    let groups = members.chunk_by(|a, b| a.0 == b.0);
+    let shards = groups.flat_map(|group| {
+        let count = group.len().div_ceil(SHARD_STUDENTS);
+        group.chunks(group.len().div_ceil(count))
     });
     let shards = shards.collect::<Vec<_>>().into_par_iter().map(|shard| {
         let mut rows: Vec<_> = shard.iter().map(|member| member.2).collect();
         rows.sort_by_cached_key(|&row| id_order(students.ids.key(row)));
-        let split = shard[0].0;
-        Shard { split, rows }
+        let (intake, split) = shard[0].0;
+        Shard { intake, split, rows }
     });
     Ok(shards.collect())
 }

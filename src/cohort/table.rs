@@ -83,7 +83,12 @@ impl Table {
         self.frame.height()
     }
 
-    pub fn fields(&self) -> impl Iterator<Item = Field> + use<> {
+    /// Every column but an unnamed index that pandas stored.
+    pub fn data_fields(&self) -> impl Iterator<Item = Field> {
+        self.fields().filter(|&field| !self.name(field).starts_with("__index_level_"))
+    }
+
+    fn fields(&self) -> impl Iterator<Item = Field> + use<> {
         (0..self.frame.width()).map(Field)
     }
 
@@ -173,7 +178,8 @@ impl Table {
 
     /// A column of numbers, which may have been stored as text. NaN where null.
     pub fn parsed_numbers(&self, field: Field) -> Result<Vec<f64>> {
-        if self.column(field).dtype().is_numeric() {
+        let dtype = self.column(field).dtype();
+        if dtype.is_numeric() || dtype.is_bool() {
             return self.numbers(field);
         }
         let texts = self.texts(field)?;

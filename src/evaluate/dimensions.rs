@@ -1,12 +1,11 @@
 //! How few dimensions of the factors cost no validation quality.
 
 use faer::Accum::Add;
-use ndarray::s;
+use ndarray::Array2;
 
-use super::holdout::Holdout;
-use crate::features::Rows;
+use super::holdout::{Holdout, summed_ndcg};
 use crate::kernels::{multiply, view, view_mut};
-use crate::model::{Factors, Similarity};
+use crate::model::Factors;
 
 /// A loss in NDCG below this share is far inside the noise of any validation set.
 const NEGLIGIBLE: f64 = 0.002;
@@ -15,8 +14,7 @@ const NEGLIGIBLE: f64 = 0.002;
 /// lucky narrow width is not chosen. Without validation students, the full rank.
 pub fn choose_dimensions(
     factors: &Factors,
-    colleges: &Rows,
-    similarity: Similarity,
+    pair_weights: &Array2<f32>,
     holdout: &Holdout,
 ) -> usize {
     let rank = factors.dimensions();
@@ -24,29 +22,21 @@ pub fn choose_dimensions(
     let mut widths: Vec<_> = [1].into_iter().chain(steps).take_while(|&d| d < rank).collect();
     widths.push(rank);
 
-    let colleges = colleges.mapped(factors.college_map.view());
-    // A student's own length changes no order, so only the colleges' lengths matter.
-    let lengths_at = |&width: &usize| {
-        let cut = colleges.slice(s![.., ..width]);
-        cut.map_axis(ndarray::Axis(1), |row| row.dot(&row).sqrt().max(f32::MIN_POSITIVE))
-    };
-    let lengths: Option<Vec<_>> =
-        (similarity == Similarity::Cosine).then(|| widths.iter().map(lengths_at).collect());
-    let figures = holdout.ndcg_of_each(|students, buffer, judge| {
-        let students = students.mapped(factors.student_map.view());
-        let mut scores = buffer.matrix(students.nrows(), colleges.nrows());
+    let colleges = holdout.market.colleges.rows.mapped(factors.college_map.view());
+    let figures = holdout.means(|students, lists, judge, buffer| {
+        let embeddings = students.rows.mapped(factors.student_map.view());
+        let mut scores = buffer.matrix(students.len(), colleges.nrows());
         scores.fill(0.0);
+        holdout.market.meet_block((students, 0), pair_weights.view(), scores.view_mut());
         let mut done = 0;
-        for (step, &width) in widths.iter().enumerate() {
+        let each = widths.iter().map(|&width| {
             let [left, right] =
-                [&students, &colleges].map(|x| view(x.view()).subcols(done, width - done));
+                [&embeddings, &colleges].map(|x| view(x.view()).subcols(done, width - done));
             multiply(view_mut(scores.view_mut()), Add, left, right.transpose());
             done = width;
-            match &lengths {
-                Some(lengths) => judge((&scores / &lengths[step]).view()),
-                None => judge(scores.view()),
-            }
-        }
+            summed_ndcg(judge, scores.view(), lists)
+        });
+        each.collect()
     });
     let Some(full) = figures.last() else {
         return rank;

@@ -1,27 +1,28 @@
 //! The validation students on whom epochs and dimensions are chosen.
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, s};
 use rayon::prelude::*;
 
 use super::metrics::{Judge, Metric};
 use crate::cohort::Lists;
-use crate::features::{Rows, Scratch};
+use crate::features::{Encoded, Market, Scratch};
 use crate::kernels::Buffer;
 
-const CUTOFF: usize = 10;
+pub(super) const CUTOFF: usize = 10;
 const BLOCK_STUDENTS: usize = 128;
 /// Enough to tell two epochs apart; more would only slow a large cohort down.
 const ENOUGH_STUDENTS: usize = 30_000;
 
-pub struct Holdout {
-    blocks: Vec<(Rows, Lists)>,
-    students: usize,
+pub struct Holdout<'a> {
+    pub market: &'a Market,
     judge: Judge,
+    blocks: Vec<(Encoded, Lists)>,
+    students: usize,
 }
 
-impl Holdout {
-    pub fn new(levels: u32, colleges: usize) -> Self {
-        Self { blocks: Vec::new(), students: 0, judge: Judge::new(levels, colleges) }
+impl<'a> Holdout<'a> {
+    pub fn new(levels: u32, market: &'a Market) -> Self {
+        Self { market, judge: Judge::new(levels, market.len()), blocks: Vec::new(), students: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -33,52 +34,52 @@ impl Holdout {
     }
 
     /// Takes those of a shard's students who have a list.
-    pub fn add(&mut self, students: &Rows, lists: &Lists) {
+    pub fn add(&mut self, students: &Encoded, lists: &Lists) {
         let listed: Vec<_> = (0..lists.len()).filter(|&row| !lists[row].is_empty()).collect();
         self.students += listed.len();
-        self.blocks.extend(listed.chunks(BLOCK_STUDENTS).map(|rows| {
-            let lists = rows.iter().map(|&row| lists[row].iter().copied());
-            (students.select(rows), lists.collect())
-        }));
+        let block = |rows: &[usize]| (students.select(rows), lists.select(rows.iter().copied()));
+        self.blocks.extend(listed.chunks(BLOCK_STUDENTS).map(block));
     }
 
-    /// NDCG@10 of the scores X W Cᵀ.
-    pub fn ndcg(&self, weights: ArrayView2<f32>, colleges: &Rows) -> Option<f64> {
+    /// NDCG@10 of a W whose last columns are the pair features'.
+    pub fn ndcg(&self, weights: ArrayView2<f32>) -> Option<f64> {
         if self.is_empty() {
             return None;
         }
+        let colleges = &self.market.colleges.rows;
         let mut by_college = Array2::zeros((weights.nrows(), colleges.len()));
         colleges.spread(weights, by_college.view_mut(), &mut Scratch::default());
-        let figures = self.ndcg_of_each(|students, buffer, judge| {
+        let pair_weights = weights.slice(s![.., colleges.width()..]);
+        let figures = self.means(|students, lists, judge, buffer| {
             let mut scores = buffer.matrix(students.len(), colleges.len());
-            students.times(by_college.view(), scores.view_mut());
-            judge(scores.view());
+            students.rows.times(by_college.view(), scores.view_mut());
+            self.market.meet_block((students, 0), pair_weights, scores.view_mut());
+            vec![summed_ndcg(judge, scores.view(), lists)]
         });
-        figures.first().copied()
+        Some(figures[0])
     }
 
-    /// NDCG@10 of several models: `score` shows each one's scores for a block to the judge in turn.
-    pub(super) fn ndcg_of_each(
+    /// Means over the students of several figures, from their `sums` over each block.
+    pub(super) fn means(
         &self,
-        score: impl Fn(&Rows, &mut Buffer, &mut dyn FnMut(ArrayView2<f32>)) + Sync,
+        sums: impl Fn(&Encoded, &Lists, &mut Judge, &mut Buffer) -> Vec<f64> + Sync,
     ) -> Vec<f64> {
         let tools = || (self.judge.clone(), Buffer::default());
         let blocks =
             self.blocks.par_iter().map_init(tools, |(judge, buffer), (students, lists)| {
-                let mut sums = Vec::new();
-                score(students, buffer, &mut |scores| {
-                    let each = scores.outer_iter().zip(lists.iter()).map(|(row, list)| {
-                        let row = row.to_slice().expect("row-major");
-                        judge.place(row, list).measure(Metric::Ndcg, CUTOFF)
-                    });
-                    sums.push(each.sum::<f64>());
-                });
-                sums
+                sums(students, lists, judge, buffer)
             });
         // Summed in the blocks' order, so that threads change no bit.
         let blocks: Vec<_> = blocks.collect();
         let mean =
-            |model| blocks.iter().map(|sums| sums[model]).sum::<f64>() / self.students as f64;
+            |figure| blocks.iter().map(|sums| sums[figure]).sum::<f64>() / self.students as f64;
         (0..blocks.first().map_or(0, Vec::len)).map(mean).collect()
     }
+}
+
+pub(super) fn summed_ndcg(judge: &mut Judge, scores: ArrayView2<f32>, lists: &Lists) -> f64 {
+    let each = scores.outer_iter().zip(lists.iter()).map(|(row, list)| {
+        judge.place(row.to_slice().expect("row-major"), list).measure(Metric::Ndcg, CUTOFF)
+    });
+    each.sum()
 }

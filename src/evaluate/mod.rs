@@ -1,10 +1,12 @@
 //! How well the order of scores agrees with students' lists.
 
+mod balance;
 mod dimensions;
 mod holdout;
 mod mean;
 mod metrics;
 
+pub use balance::choose_balance;
 pub use dimensions::choose_dimensions;
 pub use holdout::Holdout;
 pub use mean::Mean;

@@ -132,6 +132,11 @@ impl Encoder {
         self.dense_columns().count() + self.hot_width()
     }
 
+    /// The student feature that is always 1.
+    pub fn constant(&self) -> Option<usize> {
+        matches!(self.added, Added::Constant).then(|| self.width() - 1)
+    }
+
     /// The features' names, in the order of the vector.
     pub fn names(&self) -> Vec<String> {
         let mut names: Vec<_> = self.dense_columns().map(|c| c.name.clone()).collect();

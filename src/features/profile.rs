@@ -9,7 +9,7 @@ use super::rows::Rows;
 use crate::cohort::{Column, Values};
 use crate::error::{Error, Result};
 
-/// What is known of a student, by column name in any letter case.
+/// What is known of a student: columns, by name in any letter case, and any choices so far.
 ///
 /// A column that is not given counts as missing; one that the model does not use is ignored.
 ///
@@ -18,12 +18,14 @@ use crate::error::{Error, Result};
 ///     .with("gpa", 3.4)
 ///     .with("region", "North")
 ///     .with("first_generation", true)
-///     .with("born", "2007-03-14");
+///     .with("born", "2007-03-14")
+///     .with_choices([104, 117]);
 /// ```
 #[derive(Debug, Clone, Default)]
 pub struct Profile {
     /// By lower-case name.
     values: BTreeMap<String, String>,
+    pub(crate) choices: Vec<String>,
 }
 
 impl Profile {
@@ -39,14 +41,21 @@ impl Profile {
         self
     }
 
-    fn get(&self, column: &str) -> Option<&str> {
+    /// Sets the ids of the colleges that the student has already chosen, best first.
+    #[must_use]
+    pub fn with_choices(mut self, ids: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.choices = ids.into_iter().map(|id| id.to_string()).collect();
+        self
+    }
+
+    pub(super) fn get(&self, column: &str) -> Option<&str> {
         let value = self.values.get(&column.trim().to_lowercase())?.trim();
         (!value.is_empty()).then_some(value)
     }
 }
 
 impl Encoder {
-    pub fn encode_profile(&self, profile: &Profile) -> Result<Rows> {
+    pub(super) fn encode_profile(&self, profile: &Profile) -> Result<Rows> {
         let columns = self.columns.iter().map(|ColumnRule { name, rule }| {
             let given = profile.get(name);
             let parsed = |parse: fn(&str) -> Option<f64>, missing, wanted| match given {
@@ -70,7 +79,7 @@ impl Encoder {
     }
 }
 
-fn number(text: &str) -> Option<f64> {
+pub(super) fn number(text: &str) -> Option<f64> {
     let flag = || text.to_lowercase().parse::<bool>().ok().map(f64::from);
     text.parse().ok().or_else(flag)
 }

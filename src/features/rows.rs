@@ -22,6 +22,11 @@ pub struct Rows {
 #[derive(Default)]
 pub struct Scratch(Buffer, Buffer);
 
+/// The given rows of a matrix, row-major.
+pub(super) fn select<T: Copy>(matrix: &Array2<T>, rows: &[usize]) -> Array2<T> {
+    Array2::from_shape_fn((rows.len(), matrix.ncols()), |(row, column)| matrix[[rows[row], column]])
+}
+
 impl Rows {
     pub fn len(&self) -> usize {
         self.dense.nrows()
@@ -54,11 +59,7 @@ impl Rows {
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
-        Self {
-            dense: self.dense.select(Axis(0), rows).as_standard_layout().into_owned(),
-            hot: self.hot.select(Axis(0), rows).as_standard_layout().into_owned(),
-            hot_width: self.hot_width,
-        }
+        Self { dense: select(&self.dense, rows), hot: select(&self.hot, rows), ..*self }
     }
 
     /// out = X·m
@@ -85,11 +86,11 @@ impl Rows {
         scatter_rows(self.hot.view(), m, ones);
     }
 
-    /// out = m·Xᵀ
+    /// out = m·Xᵀ. Columns of m past the width of X are passed over.
     pub fn spread(&self, m: ArrayView2<f32>, mut out: ArrayViewMut2<f32>, scratch: &mut Scratch) {
         let numbers = self.dense.ncols();
         if self.hot_width > 0 {
-            let mut turned = scratch.0.matrix(self.width(), m.nrows());
+            let mut turned = scratch.0.matrix(m.ncols(), m.nrows());
             transpose(m, turned.view_mut());
             let mut sums = scratch.1.matrix(self.len(), m.nrows());
             sums.fill(0.0);
@@ -101,13 +102,13 @@ impl Rows {
         multiply(view_mut(out), accum, view(m).subcols(0, numbers), dense);
     }
 
-    /// out = m·X
+    /// out = m·X. Columns of out past the width of X are left undefined.
     pub fn collect(&self, m: ArrayView2<f32>, mut out: ArrayViewMut2<f32>, scratch: &mut Scratch) {
         let numbers = self.dense.ncols();
         if self.hot_width > 0 {
             let mut turned = scratch.1.matrix(self.len(), m.nrows());
             transpose(m, turned.view_mut());
-            let mut sums = scratch.0.matrix(self.width(), m.nrows());
+            let mut sums = scratch.0.matrix(out.ncols(), m.nrows());
             sums.fill(0.0);
             scatter_rows(self.hot.view(), turned.view(), sums.slice_mut(s![numbers.., ..]));
             transpose(sums.view(), out.view_mut());

@@ -7,6 +7,7 @@ mod order;
 mod product;
 mod rank_one;
 mod ranknet;
+mod softmax;
 mod sparse;
 
 pub use adagrad::{AdaGrad, adagrad_step};
@@ -15,6 +16,7 @@ pub use order::{Standing, standing, top_k};
 pub use product::{multiply, view, view_mut};
 pub use rank_one::{add_outer, bilinear};
 pub use ranknet::{Winner, ranknet_pair, ranknet_row, sigmoid};
+pub use softmax::softmax;
 pub use sparse::{NO_FEATURE, gather_rows, scatter_rows, transpose};
 
 /// The score of a college that takes no part in a row.

@@ -15,6 +15,8 @@ pub struct Winner {
     pub score: f32,
     /// 1 − p*, which keeps its precision where p* is close to 1.
     pub doubt: f32,
+    /// What each of its pairs counts for.
+    pub weight: f32,
     /// ∂L/∂score; added to.
     pub slope: f32,
 }
@@ -45,9 +47,9 @@ fn ranknet_row_plain(row: &mut [f32], winners: &mut [Winner]) -> f32 {
         let score = std::mem::take(loser);
         for winner in winners.iter_mut().filter(|_| score != ABSENT) {
             let (loss, slope) = ranknet_pair(winner.score - score, winner.doubt);
-            total += f64::from(loss);
-            winner.slope += slope;
-            *loser -= slope;
+            total += f64::from(winner.weight * loss);
+            winner.slope += winner.weight * slope;
+            *loser -= winner.weight * slope;
         }
     }
     total as f32
@@ -75,7 +77,7 @@ impl WithSimd for Row<'_> {
         let (zero, one) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0));
         let absent = simd.splat_f32s(ABSENT);
 
-        let doubts = simd.splat_f32s(-winners.iter().map(|w| w.doubt).sum::<f32>());
+        let doubts = simd.splat_f32s(-winners.iter().map(|w| w.weight * w.doubt).sum::<f32>());
         let (mut top, mut sum, mut count) = (absent, zero, zero);
         for (&score, slope) in strengths.iter().zip(slopes.iter_mut()) {
             let skipped = simd.equal_f32s(score, absent);
@@ -94,19 +96,21 @@ impl WithSimd for Row<'_> {
         }
 
         let mut loss = 0.0;
-        for winner in winners {
+        for winner in winners.iter_mut().filter(|winner| winner.weight != 0.0) {
+            let weight = simd.splat_f32s(winner.weight);
             let weakness = simd.splat_f32s((top - winner.score).exp());
             let (mut upsets, mut logs) = (zero, LogSum::new(simd));
             for (&strength, slope) in strengths.iter().zip(slopes.iter_mut()) {
                 let odds = simd.mul_f32s(strength, weakness);
                 let whole = simd.add_f32s(one, odds);
                 let upset = simd.div_f32s(odds, whole);
-                *slope = simd.add_f32s(*slope, upset);
+                *slope = simd.mul_add_e_f32s(weight, upset, *slope);
                 upsets = simd.add_f32s(upsets, upset);
                 logs.add(simd, whole);
             }
-            winner.slope += winner.doubt * count - simd.reduce_sum_f32s(upsets);
-            loss += logs.total(simd) + winner.doubt * (winner.score * count - sum);
+            winner.slope += winner.weight * (winner.doubt * count - simd.reduce_sum_f32s(upsets));
+            let margins = winner.score * count - sum;
+            loss += winner.weight * (logs.total(simd) + winner.doubt * margins);
         }
         row.copy_from_slice(&out[..row.len()]);
         loss
@@ -123,30 +127,32 @@ mod tests {
     use crate::testing::{close, seeded};
 
     proptest! {
-        #![proptest_config(seeded())]
+           #![proptest_config(seeded())]
 
-        #[test]
-        fn a_row_equals_its_pairs_taken_one_by_one(
-            losers in vec(prop::option::weighted(0.9, -1f32..1.0), 0..200),
-            winners in vec((-1f32..1.0, 0f32..0.3), 0..8),
-            spread in prop::sample::select(vec![0.0, 1.0, 8.0, 45.0, 1000.0]),
-        ) {
-            let scores: Vec<_> = losers.iter().map(|s| s.map_or(ABSENT, |s| s * spread)).collect();
-            let winners: Vec<_> = winners
-                .iter()
-                .map(|&(score, doubt)| Winner { score: score * spread, doubt, slope: 1.0 })
-                .collect();
-            let (mut plain_row, mut plain_winners) = (scores.clone(), winners.clone());
-            let plain = ranknet_row_plain(&mut plain_row, &mut plain_winners);
-            for arch in instruction_sets() {
-                let (row, winners) = (&mut scores.clone(), &mut winners.clone());
-                let loss = arch.dispatch(Row { row, winners, scratch: &mut Buffer::default() });
-                prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
-                prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
-                for (fast, plain) in winners.iter().zip(&plain_winners) {
-                    prop_assert!(close(fast.slope, plain.slope, 1e-4));
-                }
-            }
-        }
-    }
+           #[test]
+           fn a_row_equals_its_pairs_taken_one_by_one(
+               losers in vec(prop::option::weighted(0.9, -1f32..1.0), 0..200),
+               winners in vec((-1f32..1.0, 0f32..0.3, 0u8..3), 0..8),
+               spread in prop::sample::select(vec![0.0, 1.0, 8.0, 45.0, 1000.0]),
+           ) {
+               let scores: Vec<_> = losers.iter().map(|s| s.map_or(ABSENT, |s| s * spread)).collect();
+               let winners: Vec<_> = winners
+                   .iter()
+                   .map(|&(score, doubt, weight)| {
+    Winner { score: score * spread, doubt, weight: f32::from(weight) / 2.0, slope: 1.0 }
+    })
+                   .collect();
+               let (mut plain_row, mut plain_winners) = (scores.clone(), winners.clone());
+               let plain = ranknet_row_plain(&mut plain_row, &mut plain_winners);
+               for arch in instruction_sets() {
+                   let (row, winners) = (&mut scores.clone(), &mut winners.clone());
+                   let loss = arch.dispatch(Row { row, winners, scratch: &mut Buffer::default() });
+                   prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
+                   prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
+                   for (fast, plain) in winners.iter().zip(&plain_winners) {
+                       prop_assert!(close(fast.slope, plain.slope, 1e-4));
+                   }
+               }
+           }
+       }
 }

@@ -1,17 +1,12 @@
 //! W = U Σ Vᵀ, as a map from each side's features to embeddings.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, Par, diag::Diag};
-use ndarray::{Array2, ArrayView2, s};
+use faer::Mat;
+use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
+use super::spectrum::{product, spectrum};
 use crate::error::{Error, Result};
 use crate::features::Rows;
-
-/// Singular values below this share of the largest are rounding error in a float32 W.
-const NOISE: f64 = 1e-6;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,36 +33,12 @@ impl Factors {
         let wide = if tall { weights.t() } else { weights.view() };
         let (short, long) = wide.dim();
         let w = Mat::from_fn(short, long, |i, j| f64::from(wide[[i, j]]));
-        let mut gram = Mat::zeros(short, short);
-        matmul(&mut gram, Accum::Replace, &w, w.transpose(), 1.0, Par::Seq);
-
-        let (mut values, mut left) = (Diag::<f64>::zeros(short), Mat::zeros(short, short));
-        let (vectors, tuning) = (ComputeEigenvectors::Yes, Default::default());
-        let mut memory =
-            MemBuffer::new(self_adjoint_evd_scratch::<f64>(short, vectors, Par::Seq, tuning));
-        let stack = MemStack::new(&mut memory);
-        self_adjoint_evd(
-            gram.as_ref(),
-            values.as_mut(),
-            Some(left.as_mut()),
-            Par::Seq,
-            stack,
-            tuning,
-        )
-        .map_err(|_| Error::input("the SVD did not converge; lower `train.learning_rate`"))?;
-        let mut right = Mat::zeros(long, short);
-        matmul(&mut right, Accum::Replace, w.transpose(), &left, 1.0, Par::Seq);
-
-        // Eigenvalues come smallest first. W = 0 keeps one dimension, of zeros.
-        let mut singular_values: Vec<_> =
-            (0..short).rev().map(|i| values[i].max(0.0).sqrt()).collect();
-        let floor = NOISE * singular_values[0];
-        singular_values.truncate(singular_values.partition_point(|&value| value > floor).max(1));
+        let (singular_values, left) = spectrum(&product(w.as_ref(), w.transpose()))?;
+        let right = product(w.transpose(), left.as_ref());
         let mut short_map = Array2::zeros((short, singular_values.len()));
         let mut long_map = Array2::zeros((long, singular_values.len()));
         for (d, value) in singular_values.iter().enumerate().filter(|x| *x.1 > 0.0) {
-            let (u, scaled_v) =
-                (left.col_as_slice(short - 1 - d), right.col_as_slice(short - 1 - d));
+            let (u, scaled_v) = (left.col_as_slice(d), right.col_as_slice(d));
             // A pair of singular vectors has no sign of its own: make the largest entry positive.
             let largest = u.iter().fold(0f64, |a, &b| if b.abs() > a.abs() { b } else { a });
             let root = value.sqrt().copysign(largest);
@@ -87,10 +58,11 @@ impl Factors {
         self.student_map.ncols()
     }
 
-    /// Keeps the first `dimensions`.
-    pub fn cut(&mut self, dimensions: usize) {
+    /// Keeps the first `dimensions`, or adds zeros up to them.
+    pub fn resize(&mut self, dimensions: usize) {
         for map in [&mut self.student_map, &mut self.college_map] {
-            *map = map.slice(s![.., ..dimensions]).as_standard_layout().into_owned();
+            let cell = |at| map.get(at).copied().unwrap_or(0.0);
+            *map = Array2::from_shape_fn((map.nrows(), dimensions), cell);
         }
     }
 }
@@ -143,7 +115,7 @@ mod tests {
     #[test]
     fn a_cut_keeps_the_largest_value_with_a_settled_sign() {
         let mut factors = Factors::of(array![[1.0, 0.0], [0.0, -9.0]].view()).unwrap();
-        factors.cut(1);
+        factors.resize(1);
         assert_eq!(factors.singular_values, [9.0, 1.0]);
         assert_eq!(factors.student_map, array![[0.0], [3.0]]);
         assert_eq!(factors.college_map, array![[0.0], [-3.0]]);

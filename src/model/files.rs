@@ -1,84 +1,95 @@
 //! The `model/` folder, which holds all that is needed to score a new student.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{Float32Type, Float64Type, Int32Type};
+use arrow::datatypes::{Float32Type, Float64Type, Int32Type, UInt32Type};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use super::factors::{Factors, Similarity};
+use super::factors::{Factors, Similarity, embed};
+use super::personal::{Balance, Personal};
+use super::tables::{read_map, read_pair_weights, write_map};
 use crate::error::{AtPath, Error, Result};
-use crate::features::Encoder;
-use crate::store::columns::{numbers, texts, vectors};
-use crate::store::{TableWriter, read_json, read_table, write_json, write_table};
+use crate::features::{Encoders, Market};
+use crate::store::columns::{lists, numbers};
+use crate::store::{Fingerprint, read_json, read_table, write_json, write_table};
 
 const FORMAT_VERSION: u32 = 1;
 const DESCRIPTION: &str = "model/model.json";
-const WEIGHTS: &str = "model/weights.parquet";
 const STUDENT_MAP: &str = "model/student_map.parquet";
 const COLLEGE_MAP: &str = "model/college_map.parquet";
 const SINGULAR_VALUES: &str = "model/singular_values.parquet";
 const COLLEGES: &str = "model/colleges.parquet";
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Encoders {
-    pub students: Encoder,
-    pub colleges: Encoder,
-}
+const PERSONAL: &str = "model/personal.parquet";
 
 #[derive(Serialize, Deserialize)]
-pub struct Description {
+struct Description {
     format_version: u32,
-    pub similarity: Similarity,
-    pub encoders: Encoders,
+    similarity: Similarity,
+    balance: Balance,
+    /// The tables written with it, so that a damaged or swapped one is noticed.
+    files: BTreeMap<String, Fingerprint>,
+    encoders: Encoders,
 }
 
 /// What scoring needs of a model.
 pub struct StoredModel {
-    pub description: Description,
+    pub encoders: Encoders,
+    pub similarity: Similarity,
     pub student_map: Array2<f32>,
-    pub college_ids: ArrayRef,
+    pub college_map: Array2<f32>,
+    pub pair_weights: Array2<f32>,
     pub college_embeddings: Array2<f32>,
+    pub college_ids: ArrayRef,
+    pub market: Market,
+    pub personal: Personal,
 }
 
 impl StoredModel {
+    /// Writes all but the weights, which training has written.
     pub fn write(
         run: &Path,
         encoders: &Encoders,
-        similarity: Similarity,
-        factors: &Factors,
-        (college_ids, college_embeddings): (&ArrayRef, &Array2<f32>),
+        (factors, similarity): (&Factors, Similarity),
+        (college_ids, market): (&ArrayRef, &Market),
+        personal: &Personal,
     ) -> Result<()> {
-        for (name, encoder, map) in [
-            (STUDENT_MAP, &encoders.students, &factors.student_map),
-            (COLLEGE_MAP, &encoders.colleges, &factors.college_map),
-        ] {
-            let vector = vectors::<Float32Type>(map.view());
-            let columns = vec![("feature", texts(encoder.names())), ("vector", vector)];
-            write_table(&run.join(name), columns)?;
-        }
+        write_map(&run.join(STUDENT_MAP), encoders.students.names(), &factors.student_map)?;
+        write_map(&run.join(COLLEGE_MAP), encoders.colleges.names(), &factors.college_map)?;
         let values = &factors.singular_values;
         let columns = vec![
             ("dimension", numbers::<Int32Type>(1..=values.len() as i32)),
             ("value", numbers::<Float64Type>(values.iter().copied())),
         ];
         write_table(&run.join(SINGULAR_VALUES), columns)?;
-        write_embeddings(&run.join(COLLEGES), "college_id", college_ids, college_embeddings)?;
-        let description =
-            Description { format_version: FORMAT_VERSION, similarity, encoders: encoders.clone() };
+        market.colleges.write(&run.join(COLLEGES), college_ids)?;
+        write_personal(&run.join(PERSONAL), college_ids, personal)?;
+
+        let files = [STUDENT_MAP, COLLEGE_MAP, COLLEGES, PERSONAL].into_iter();
+        let files = files.map(|name| Ok((name.to_owned(), Fingerprint::of_file(&run.join(name))?)));
+        let description = Description {
+            format_version: FORMAT_VERSION,
+            similarity,
+            balance: personal.balance,
+            files: files.collect::<Result<_>>()?,
+            encoders: encoders.clone(),
+        };
         write_json(&run.join(DESCRIPTION), &description)
     }
 
-    pub fn read(run: &Path) -> Result<Self> {
+    /// The model of a run that a user named.
+    pub fn of_run(run: &Path) -> Result<Self> {
         // A link such as `latest` may move between two reads.
         let resolved = run.canonicalize().or_cannot("open", run);
-        resolved.and_then(|run| Self::read_resolved(&run)).map_err(|cause| {
+        resolved.and_then(|run| Self::read(&run, &run)).map_err(|cause| {
             Error::input(format!("{cause}; give the folder of a whole run, such as out/latest"))
         })
     }
 
-    fn read_resolved(run: &Path) -> Result<Self> {
+    /// Until a run is published, the weights and the rest lie in two stages' folders.
+    pub fn read(trained: &Path, run: &Path) -> Result<Self> {
         let path = run.join(DESCRIPTION);
         let json: serde_json::Value = read_json(&path)?;
         if let Some(version) =
@@ -87,50 +98,54 @@ impl StoredModel {
             let problem = format!("its format version is {version}, which needs a newer matchrank");
             return Err(problem).or_cannot("read", &path);
         }
-        let description = Description::deserialize(json).or_cannot("read", &path)?;
-        let path = run.join(STUDENT_MAP);
-        let student_map = read_table(&path, &["vector"])?.vectors::<Float32Type>("vector")?;
-        let (college_ids, college_embeddings) = read_embeddings(&run.join(COLLEGES), "college_id")?;
-        if student_map.dim() != (description.encoders.students.width(), college_embeddings.ncols())
-        {
+        let Description { similarity, balance, files, encoders, .. } =
+            Description::deserialize(json).or_cannot("read", &path)?;
+        for (name, recorded) in files {
+            if Fingerprint::of_file(&run.join(&name))? != recorded {
+                return Err("it has changed since it was written")
+                    .or_cannot("read", &run.join(name));
+            }
+        }
+        let (college_ids, market) = encoders.read_market(&run.join(COLLEGES))?;
+        let mut model = Self {
+            college_embeddings: Array2::default((0, 0)),
+            similarity,
+            student_map: read_map(&run.join(STUDENT_MAP))?,
+            college_map: read_map(&run.join(COLLEGE_MAP))?,
+            pair_weights: read_pair_weights(trained, &encoders)?,
+            personal: read_personal(&run.join(PERSONAL), balance)?,
+            college_ids,
+            market,
+            encoders,
+        };
+        let widths = (model.encoders.students.width(), model.encoders.colleges.width());
+        if widths != (model.student_map.nrows(), model.college_map.nrows()) {
             return Err("it does not fit the model's other files").or_cannot("read", &path);
         }
-        Ok(Self { description, student_map, college_ids, college_embeddings })
+        model.college_embeddings =
+            embed(&model.market.colleges.rows, &model.college_map, similarity)?;
+        Ok(model)
     }
 }
 
-/// One row a weight, in W's row-major order.
-pub fn write_weights(run: &Path, weights: &Array2<f32>, encoders: &Encoders) -> Result<()> {
-    let college_features = texts(encoders.colleges.names());
-    let mut writer = TableWriter::new(run.join(WEIGHTS));
-    for (name, row) in encoders.students.names().iter().zip(weights.rows()) {
-        writer.write(vec![
-            ("student_feature", texts(std::iter::repeat_n(name, row.len()))),
-            ("college_feature", college_features.clone()),
-            ("weight", numbers::<Float32Type>(row.iter().copied())),
-        ])?;
-    }
-    writer.finish()
+fn write_personal(path: &Path, college_ids: &ArrayRef, personal: &Personal) -> Result<()> {
+    let (all, lengths) =
+        (personal.companions.items(), || personal.companions.iter().map(<[_]>::len));
+    let columns = vec![
+        ("college_id", college_ids.clone()),
+        ("typical_score", numbers::<Float32Type>(personal.typical.iter().copied())),
+        ("companions", lists(numbers::<UInt32Type>(all.iter().map(|x| x.0)), lengths())),
+        ("counts", lists(numbers::<Float32Type>(all.iter().map(|x| x.1)), lengths())),
+    ];
+    write_table(path, columns)
 }
 
-pub fn read_weights(run: &Path, encoders: &Encoders) -> Result<Array2<f32>> {
-    let path = run.join(WEIGHTS);
-    let weights = read_table(&path, &["weight"])?.numbers::<Float32Type>("weight")?.to_vec();
-    let shape = (encoders.students.width(), encoders.colleges.width());
-    Array2::from_shape_vec(shape, weights).or_cannot("read", &path)
-}
-
-pub fn write_embeddings(
-    path: &Path,
-    id: &str,
-    ids: &ArrayRef,
-    embeddings: &Array2<f32>,
-) -> Result<()> {
-    let embeddings = vectors::<Float32Type>(embeddings.view());
-    write_table(path, vec![(id, ids.clone()), ("embedding", embeddings)])
-}
-
-pub fn read_embeddings(path: &Path, id: &str) -> Result<(ArrayRef, Array2<f32>)> {
-    let table = read_table(path, &[id, "embedding"])?;
-    Ok((table.column(id)?.clone(), table.vectors::<Float32Type>("embedding")?))
+fn read_personal(path: &Path, balance: Balance) -> Result<Personal> {
+    let table = read_table(path, &["typical_score", "companions", "counts"])?;
+    let companions = table.ragged::<UInt32Type>("companions")?;
+    Ok(Personal {
+        companions: companions.zip(&table.ragged::<Float32Type>("counts")?, |j, count| (j, count)),
+        typical: table.numbers::<Float32Type>("typical_score")?.to_vec(),
+        balance,
+    })
 }

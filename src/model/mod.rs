@@ -1,9 +1,13 @@
-//! The factors of W, and the files of a stored model.
+//! The factors of W, the personal model, and the files of a stored model.
 
 mod factors;
 mod files;
+mod personal;
+mod spectrum;
+mod tables;
+mod whitened;
 
 pub use factors::{Factors, Similarity, embed};
-pub use files::{
-    Encoders, StoredModel, read_embeddings, read_weights, write_embeddings, write_weights,
-};
+pub use files::StoredModel;
+pub use personal::{Balance, CoListing, Personal, first_and_rest};
+pub use tables::{read_embeddings, read_weights, write_embeddings, write_weights};

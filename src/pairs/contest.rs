@@ -4,6 +4,7 @@ use rand::seq::index::sample;
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::Choice;
+use crate::features::Open;
 use crate::kernels::sigmoid;
 use crate::ragged::Ragged;
 use crate::random::Stream;
@@ -61,7 +62,7 @@ pub struct Entry {
 pub struct Contest<'a> {
     /// From the highest level down. Level 0 is an unlisted college.
     pub entries: &'a [Entry],
-    /// Whether every college that is not an entry takes part too, at level 0.
+    /// Whether every open college that is not an entry takes part too, at level 0.
     pub implied: bool,
 }
 
@@ -80,7 +81,7 @@ impl<'a> Contest<'a> {
         })
     }
 
-    /// How many pairs it holds, among `colleges` colleges.
+    /// How many pairs it holds, among `colleges` open colleges.
     pub fn pairs(self, colleges: usize) -> u64 {
         let implied = if self.implied { colleges - self.entries.len() } else { 0 };
         self.duels().map(|(_, beaten)| (beaten.len() + implied) as u64).sum()
@@ -122,14 +123,14 @@ impl Contests {
     pub fn push_list(
         &mut self,
         list: &[Choice],
-        colleges: usize,
+        open: &Open,
         (levels, unlisted): (u32, Unlisted),
         stream: &mut Stream,
     ) {
         let entry =
             |choice: &Choice| Entry { college: choice.college, level: level(choice.place, levels) };
         let mut entries: Vec<_> = list.iter().map(entry).collect();
-        let others = if list.is_empty() { 0 } else { colleges - list.len() };
+        let others = if list.is_empty() { 0 } else { open.len() - list.len() };
         let picks = match unlisted {
             Unlisted::Implied => Vec::new(),
             Unlisted::All => (0..others).collect(),
@@ -139,11 +140,12 @@ impl Contests {
         };
         if !picks.is_empty() {
             // The n-th unlisted college comes after every listed one with at most n unlisted before it.
-            let mut before: Vec<_> = list.iter().map(|choice| choice.college as usize).collect();
+            let mut before: Vec<_> =
+                list.iter().map(|choice| open.position(choice.college)).collect();
             before.sort_unstable();
             before.iter_mut().enumerate().for_each(|(listed, college)| *college -= listed);
             entries.extend(picks.into_iter().map(|n| Entry {
-                college: (n + before.partition_point(|&unlisted| unlisted <= n)) as u32,
+                college: open.nth(n + before.partition_point(|&unlisted| unlisted <= n)),
                 level: 0,
             }));
         }
@@ -155,17 +157,21 @@ impl Contests {
 impl Contests {
     /// Lists of any length from none to all, with ties.
     pub fn random(students: usize, colleges: usize, unlisted: Unlisted, seed: u64) -> Self {
+        Self::random_among((0..students).map(|_| Open::All(colleges)), unlisted, seed)
+    }
+
+    pub fn random_among(open: impl Iterator<Item = Open>, unlisted: Unlisted, seed: u64) -> Self {
         use rand::RngExt;
         let draws = &mut crate::random::stream(seed, "lists", 0);
         let samples = &mut crate::random::stream(seed, "samples", 0);
         let mut contests = Self::default();
-        for _ in 0..students {
-            let length = draws.random_range(0..=colleges);
-            let listed = sample(draws, colleges, length).into_iter();
-            let choice =
-                |college| Choice { college: college as u32, place: draws.random_range(0..4) };
+        for open in open {
+            let longest = if draws.random() { open.len() } else { open.len().min(5) };
+            let length = draws.random_range(0..=longest);
+            let listed = sample(draws, open.len(), length).into_iter();
+            let choice = |nth| Choice { college: open.nth(nth), place: draws.random_range(0..4) };
             let list: Vec<_> = listed.map(choice).collect();
-            contests.push_list(&list, colleges, (5, unlisted), samples);
+            contests.push_list(&list, &open, (5, unlisted), samples);
         }
         contests
     }

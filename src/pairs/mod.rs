@@ -4,4 +4,4 @@ mod contest;
 mod table;
 
 pub use contest::{Contest, Contests, Entry, Unlisted, doubt, level};
-pub use table::{PairReader, write_pairs};
+pub use table::{read_pairs, write_pairs};

@@ -70,57 +70,47 @@ pub fn write_pairs(
 }
 
 /// Folds the rows of a shard back into one contest a student.
-pub struct PairReader {
-    colleges: Keys,
-}
-
-impl PairReader {
-    pub fn new(college_ids: &ArrayRef) -> Self {
-        let colleges = Keys::new(college_ids);
-        Self { colleges }
-    }
-
-    pub fn read(&self, path: &Path, student_ids: &ArrayRef) -> Result<Contests> {
-        let (students, colleges) = (Keys::new(student_ids), self.colleges.index());
-        let mut contests = Contests::default();
-        let (mut entries, mut implied) = (Vec::new(), false);
-        let mut last_seen_by = vec![usize::MAX; colleges.len()];
-        let stranger = || Err("it holds an id that is not in its shard").or_cannot("read", path);
-        for batch in read_batches(path, &READ_COLUMNS)? {
-            let batch = batch?;
-            let owners = Keys::new(batch.column("student_id")?);
-            let side = |ids, levels| -> Result<_> {
-                Ok((Keys::new(batch.column(ids)?), batch.numbers::<Int32Type>(levels)?))
-            };
-            let sides = [side("college_id", "level")?, side("other_id", "other_level")?];
-            for row in 0..sides[0].1.len() {
-                while owners.get(row) != students.get(contests.len()) {
-                    contests.push(&mut entries, std::mem::take(&mut implied));
-                    if contests.len() == student_ids.len() {
-                        return stranger();
-                    }
+pub fn read_pairs(path: &Path, student_ids: &ArrayRef, college_ids: &ArrayRef) -> Result<Contests> {
+    let (students, colleges) = (Keys::new(student_ids), Keys::new(college_ids));
+    let colleges = colleges.index();
+    let mut contests = Contests::default();
+    let (mut entries, mut implied) = (Vec::new(), false);
+    let mut last_seen_by = vec![usize::MAX; colleges.len()];
+    let stranger = || Err("it holds an id that is not in its shard").or_cannot("read", path);
+    for batch in read_batches(path, &READ_COLUMNS)? {
+        let batch = batch?;
+        let owners = Keys::new(batch.column("student_id")?);
+        let side = |ids, levels| -> Result<_> {
+            Ok((Keys::new(batch.column(ids)?), batch.numbers::<Int32Type>(levels)?))
+        };
+        let sides = [side("college_id", "level")?, side("other_id", "other_level")?];
+        for row in 0..sides[0].1.len() {
+            while owners.get(row) != students.get(contests.len()) {
+                contests.push(&mut entries, std::mem::take(&mut implied));
+                if contests.len() == student_ids.len() {
+                    return stranger();
                 }
-                for (ids, levels) in &sides {
-                    let Some(id) = ids.get(row) else {
-                        implied = true;
-                        continue;
-                    };
-                    let Some(&college) = colleges.get(id) else {
-                        return stranger();
-                    };
-                    let seen_by = &mut last_seen_by[college as usize];
-                    if std::mem::replace(seen_by, contests.len()) != contests.len() {
-                        let level = levels[row] as u32;
-                        entries.push(Entry { college, level });
-                    }
+            }
+            for (ids, levels) in &sides {
+                let Some(id) = ids.get(row) else {
+                    implied = true;
+                    continue;
+                };
+                let Some(&college) = colleges.get(id) else {
+                    return stranger();
+                };
+                let seen_by = &mut last_seen_by[college as usize];
+                if std::mem::replace(seen_by, contests.len()) != contests.len() {
+                    let level = levels[row] as u32;
+                    entries.push(Entry { college, level });
                 }
             }
         }
-        while contests.len() < student_ids.len() {
-            contests.push(&mut entries, std::mem::take(&mut implied));
-        }
-        Ok(contests)
     }
+    while contests.len() < student_ids.len() {
+        contests.push(&mut entries, std::mem::take(&mut implied));
+    }
+    Ok(contests)
 }
 
 #[cfg(test)]
@@ -140,7 +130,7 @@ mod tests {
         for form in [Unlisted::Implied, Unlisted::All, Unlisted::Sample(4.try_into().unwrap())] {
             let written = Contests::random(600, 30, form, 1);
             write_pairs(&path, [written.clone()].into_iter(), &students, &colleges).unwrap();
-            assert_eq!(PairReader::new(&colleges).read(&path, &students).unwrap(), written);
+            assert_eq!(read_pairs(&path, &students, &colleges).unwrap(), written);
         }
     }
 }

@@ -37,6 +37,8 @@ pub struct Manifest {
     pub status: Status,
     matchrank_version: &'static str,
     pub settings: Settings,
+    /// If so, `training` holds the settings that won, and `settings` those that the search began at.
+    pub tuned: bool,
     pub inputs: BTreeMap<&'static str, Fingerprint>,
     pub stages: Vec<StageRecord>,
     pub cohort: Option<ingest::Sizes>,
@@ -50,7 +52,11 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub fn begin(settings: Settings) -> Self {
+    pub fn begin(
+        settings: Settings,
+        inputs: BTreeMap<&'static str, Fingerprint>,
+        tuned: bool,
+    ) -> Self {
         let created = Utc::now();
         Self {
             format_version: FORMAT_VERSION,
@@ -59,7 +65,8 @@ impl Manifest {
             status: Status::Partial,
             matchrank_version: env!("CARGO_PKG_VERSION"),
             settings,
-            inputs: BTreeMap::new(),
+            tuned,
+            inputs,
             stages: Vec::new(),
             cohort: None,
             pairs: None,

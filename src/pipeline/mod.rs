@@ -12,4 +12,4 @@ mod stages;
 pub use manifest::Manifest;
 pub use progress::{Event, Stage};
 pub use run::{Pipeline, Run};
-pub use stages::Figure;
+pub use stages::{Figure, find_student};

@@ -10,8 +10,12 @@ use super::manifest::Manifest;
 use super::output::Output;
 use super::progress::{Event, Stage, Watcher};
 use super::settings::Settings;
-use super::stages::{Figure, Shards, evaluate, factorize, ingest, pairs, publish, score, train};
+use super::stages::{
+    Figure, PUBLISHED, Shards, evaluate, factorize, ingest, pairs, publish, score, train,
+};
+use crate::cohort::Sources;
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::StoredModel;
 
 /// A pipeline file, ready to run.
 ///
@@ -32,6 +36,7 @@ pub struct Pipeline {
     overrides: Vec<(String, String)>,
     threads: usize,
     force: bool,
+    tune: bool,
 }
 
 /// A run that has been published.
@@ -63,7 +68,13 @@ impl Run {
 impl Pipeline {
     /// Names the file, which [`run`](Self::run) reads and checks.
     pub fn new(file: impl AsRef<Path>) -> Self {
-        Self { file: file.as_ref().to_owned(), overrides: Vec::new(), threads: 0, force: false }
+        Self {
+            file: file.as_ref().to_owned(),
+            overrides: Vec::new(),
+            threads: 0,
+            force: false,
+            tune: false,
+        }
     }
 
     /// Overrides a key, such as `train.epochs`, with a TOML value or a bare string.
@@ -81,6 +92,12 @@ impl Pipeline {
     /// Whether to run even the stages that are up to date.
     pub fn force(mut self, force: bool) -> Self {
         self.force = force;
+        self
+    }
+
+    /// Whether to search the training settings on the validation students, and go on with the best.
+    pub fn tune(mut self, tune: bool) -> Self {
+        self.tune = tune;
         self
     }
 
@@ -103,7 +120,7 @@ impl Pipeline {
 
     fn run_here(&self, settings: &Settings, last: Stage, watcher: Watcher) -> Result<Run> {
         let clock = Instant::now();
-        let inputs = ingest::Inputs::read(settings)?;
+        let (sources, inputs) = ingest::read_sources(settings)?;
         let output = Output::open(&settings.output)?;
         let mut cache = Cache {
             root: output.cache(),
@@ -114,11 +131,11 @@ impl Pipeline {
             clock,
         };
         let mut run = Run {
-            manifest: Manifest::begin(settings.clone()),
+            manifest: Manifest::begin(settings.clone(), inputs, self.tune),
             figures: Vec::new(),
             folder: PathBuf::new(),
         };
-        let files = compute(&mut run, inputs, last, &mut cache)?;
+        let files = compute(&mut run, sources, last, &mut cache)?;
         run.manifest.stages = cache.records.clone();
         run.manifest.warnings = cache.warnings.clone();
         if last == Stage::Publish {
@@ -135,7 +152,7 @@ impl Pipeline {
 /// Runs the cached stages up to `last`, and returns the files that they add to a run.
 fn compute(
     run: &mut Run,
-    inputs: ingest::Inputs,
+    sources: Sources,
     last: Stage,
     cache: &mut Cache,
 ) -> Result<publish::Files> {
@@ -146,13 +163,13 @@ fn compute(
         stage == last
     };
 
-    manifest.inputs = inputs.fingerprints();
     let key = (&manifest.inputs, ingest::settings_key(settings));
-    let ingested = cache.stage(Stage::Ingest, key, |job| ingest::run(job, inputs, settings))?;
+    let ingested = cache.stage(Stage::Ingest, key, |job| ingest::run(job, sources, settings))?;
     let shards = &Shards::open(&ingested)?;
     manifest.cohort = Some(ingested.facts.found.sizes.clone());
-    // No stage before `evaluate` reads the test students' lists, so none is redone for them.
-    let cohort = shards.fingerprints_without_test_lists();
+    // Nothing that shapes the model reads the test students' lists, so it is not redone for them.
+    let cohort = shards.fingerprint(false);
+    publish::add(&mut files, &ingested, PUBLISHED);
     if ends(Stage::Ingest, &ingested.path) {
         return Ok(files);
     }
@@ -160,17 +177,18 @@ fn compute(
     let key = (&cohort, &settings.pairs, settings.seed);
     let paired = cache.stage(Stage::Pairs, key, |job| pairs::run(job, shards, settings))?;
     manifest.pairs = Some(paired.facts.found);
-    publish::add(&mut files, &paired);
+    publish::add(&mut files, &paired, "");
     if ends(Stage::Pairs, &paired.path) {
         return Ok(files);
     }
 
     let gains = settings.evaluate.levels;
-    let key = (&cohort, &paired.files, &settings.train, settings.seed, gains);
-    let trained =
-        cache.stage(Stage::Train, key, |job| train::run(job, shards, &paired.path, settings))?;
+    let key = (&cohort, &paired.files, &settings.train, settings.seed, gains, manifest.tuned);
+    let trained = cache.stage(Stage::Train, key, |job| {
+        train::run(job, shards, &paired.path, (settings, manifest.tuned))
+    })?;
     manifest.training = Some(trained.facts.found.clone());
-    publish::add(&mut files, &trained);
+    publish::add(&mut files, &trained, "");
     if ends(Stage::Train, &trained.path) {
         return Ok(files);
     }
@@ -179,26 +197,31 @@ fn compute(
     let factorized = cache
         .stage(Stage::Factorize, key, |job| factorize::run(job, shards, &trained.path, settings))?;
     manifest.factors = Some(factorized.facts.found);
-    publish::add(&mut files, &factorized);
+    publish::add(&mut files, &factorized, "");
     if ends(Stage::Factorize, &factorized.path) {
         return Ok(files);
     }
 
-    let key = (&factorized.files, &settings.score);
+    let model = || StoredModel::read(&trained.path, &factorized.path);
+    // The history holds times, which differ even where the weights do not.
+    let weights: Vec<_> = trained.files.iter().filter(|x| x.0.starts_with("model/")).collect();
+    let model_files = (weights, &factorized.files);
+    let key = (shards.fingerprint(settings.score.completions), &model_files, &settings.score);
     let scored = cache.stage(Stage::Score, key, |job| {
-        score::run(job, shards, &factorized.path, &settings.score)
+        score::run(job, shards, (&model()?, &factorized.path), &settings.score)
     })?;
     manifest.scoring = Some(scored.facts.found);
-    publish::add(&mut files, &scored);
+    publish::add(&mut files, &scored, "");
     if ends(Stage::Score, &scored.path) {
         return Ok(files);
     }
 
-    let key = (&ingested.files, &factorized.files, &settings.evaluate);
+    let key =
+        (shards.fingerprint(true), &model_files, &settings.evaluate, settings.score.completions);
     let evaluated = cache.stage(Stage::Evaluate, key, |job| {
-        evaluate::run(job, shards, &factorized.path, &settings.evaluate)
+        evaluate::run(job, shards, (&model()?, &factorized.path), settings)
     })?;
-    publish::add(&mut files, &evaluated);
+    publish::add(&mut files, &evaluated, "");
     ends(Stage::Evaluate, &evaluated.path);
     run.figures = evaluated.facts.found;
     Ok(files)

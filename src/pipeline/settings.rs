@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{CollegeRoles, PreferenceRoles, Roles, SplitRule, StudentRoles};
+use crate::cohort::{CollegeRoles, PairRoles, PreferenceRoles, Roles, SplitRule, StudentRoles};
 use crate::model::Similarity;
 use crate::pairs::Unlisted;
-use crate::train::{self, Mode};
+use crate::train::{self, Loss, Mode};
 
 const MOST_LEVELS: u32 = 1_000_000;
 const MOST_CUTOFFS: usize = 100;
@@ -19,11 +19,13 @@ const TEN: NonZeroU32 = NonZeroU32::new(10).unwrap();
 pub struct Settings {
     pub output: PathBuf,
     pub seed: u64,
+    pub period: Option<String>,
     pub students: StudentRoles,
     pub colleges: CollegeRoles,
     pub preferences: PreferenceRoles,
     pub split: SplitRule,
     pub features: Features,
+    pub eligibility: PairRoles,
     pub pairs: Pairs,
     pub train: train::Options,
     pub factorize: Factorize,
@@ -35,6 +37,8 @@ pub struct Settings {
 #[serde(default)]
 pub struct Features {
     pub raw: bool,
+    pub same: Vec<[String; 2]>,
+    pub table: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -61,12 +65,13 @@ pub struct Factorize {
 pub struct Score {
     pub top_k: NonZeroU32,
     pub matrix: bool,
+    pub completions: bool,
     pub similarity: Similarity,
 }
 
 impl Default for Score {
     fn default() -> Self {
-        Self { top_k: TEN, matrix: true, similarity: Similarity::Dot }
+        Self { top_k: TEN, matrix: true, completions: false, similarity: Similarity::Dot }
     }
 }
 
@@ -90,19 +95,28 @@ impl Settings {
             colleges: &self.colleges,
             preferences: &self.preferences,
             split: &self.split,
+            period: self.period.as_deref(),
+            matched: &self.features.same,
+            required: &self.eligibility.same,
         }
     }
 
     /// Checks what the types cannot, and anchors the paths at `folder`.
     pub(super) fn checked(mut self, folder: &Path) -> Result<Self, String> {
-        for (key, path) in [
+        let optional = [
+            ("features.table", &mut self.features.table),
+            ("eligibility.table", &mut self.eligibility.table),
+        ];
+        let optional = optional.into_iter().filter_map(|(key, path)| Some((key, path.as_mut()?)));
+        let required = [
             ("output", &mut self.output),
             ("students.path", &mut self.students.path),
             ("colleges.path", &mut self.colleges.path),
             ("preferences.path", &mut self.preferences.path),
-        ] {
+        ];
+        for (key, path) in required.into_iter().chain(optional) {
             if path.as_os_str().is_empty() {
-                return Err(format!("`{key}` is missing; every pipeline needs it"));
+                return Err(format!("`{key}` is missing; give it a path"));
             }
             if path.to_string_lossy().contains("://") {
                 return Err(format!("`{key}` is a URL; give a local path"));
@@ -129,6 +143,20 @@ impl Settings {
         require(
             self.train.mode != Mode::Reference || l2.is_none_or(|l2| l2 == 0.0),
             "`train.mode = \"reference\"` has no penalty; remove `train.l2`",
+        )?;
+        require(
+            self.train.mode != Mode::Reference || self.train.loss == Loss::Ranknet,
+            "`train.mode = \"reference\"` steps on RankNet pairs only; remove `train.loss`",
+        )?;
+        let located = self.students.location.is_some();
+        require(
+            located == self.colleges.location.is_some(),
+            "a distance needs both `students.location` and `colleges.location`; set both or neither",
+        )?;
+        let Features { raw, same, table } = &self.features;
+        require(
+            !(*raw && (located || !same.is_empty() || table.is_some())),
+            "`features.raw` adds no features; turn it off, or remove `location`, `features.same` and `features.table`",
         )?;
         require(
             self.pairs.levels.max(self.evaluate.levels).get() <= MOST_LEVELS,

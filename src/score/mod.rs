@@ -1,7 +1,9 @@
-//! Scores from embeddings: in blocks for a cohort, one at a time for a program.
+//! Scores from a model: in blocks for a cohort, one at a time for a program, in parts for a person.
 
-mod blocks;
+mod explain;
 mod scorer;
+mod served;
 
-pub use blocks::for_each_block;
-pub use scorer::{Model, Recommendation};
+pub use explain::explain;
+pub use scorer::Scorer;
+pub use served::{Model, Recommendation};

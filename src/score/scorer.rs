@@ -1,80 +1,76 @@
-//! A stored model that scores students who were not in its run.
+//! The score matrix, a block of students at a time, so that it is never whole in memory.
 
-use std::path::Path;
+use std::ops::Range;
 
-use arrow::util::display::array_value_to_string;
+use faer::Accum::Replace;
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, s};
 
-use super::for_each_block;
-use crate::error::{AtPath, Result};
-use crate::features::Profile;
-use crate::kernels::top_k;
-use crate::model::{StoredModel, embed};
+use crate::error::Result;
+use crate::features::{Encoded, Market};
+use crate::kernels::{Buffer, multiply, view, view_mut};
+use crate::model::{Similarity, StoredModel, embed};
 
-/// A trained model, loaded from a run. It can be shared between threads.
-///
-/// ```
-/// use matchrank::{Model, Profile};
-///
-/// let model = Model::load("tests/fixtures/run-v1")?;
-/// let student = Profile::new().with("gpa", 3.6).with("interest", "engineering");
-/// let best = model.recommend(&student, 3)?;
-/// assert!(best[0].score >= best[1].score);
-/// # Ok::<(), matchrank::Error>(())
-/// ```
-pub struct Model {
-    stored: StoredModel,
-    college_ids: Vec<String>,
+const BLOCK_STUDENTS: usize = 128;
+
+/// A score is the dot product of two embeddings, plus the pair's terms.
+pub struct Scorer<'a> {
+    pub market: &'a Market,
+    pub college_embeddings: &'a Array2<f32>,
+    pub student_map: &'a Array2<f32>,
+    pub pair_weights: &'a Array2<f32>,
+    pub similarity: Similarity,
 }
 
-/// A college and its score for one student.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Recommendation {
-    /// The college's id, as text.
-    pub college_id: String,
-    /// Higher is better. Scores are comparable only within one student.
-    pub score: f32,
+impl StoredModel {
+    pub fn scorer(&self) -> Scorer<'_> {
+        Scorer {
+            market: &self.market,
+            college_embeddings: &self.college_embeddings,
+            student_map: &self.student_map,
+            pair_weights: &self.pair_weights,
+            similarity: self.similarity,
+        }
+    }
 }
 
-impl Model {
-    /// Loads the model of a run's folder, such as `out/latest`. Only its `model/` folder is read.
-    pub fn load(run: impl AsRef<Path>) -> Result<Self> {
-        let stored = StoredModel::read(run.as_ref())?;
-        let ids = &stored.college_ids;
-        let ids = (0..ids.len()).map(|row| array_value_to_string(ids, row));
-        let college_ids = ids.collect::<std::result::Result<_, _>>();
-        let college_ids = college_ids.or_cannot("read", run.as_ref())?;
-        Ok(Self { stored, college_ids })
+impl Scorer<'_> {
+    pub fn embed(&self, students: &Encoded) -> Result<Array2<f32>> {
+        embed(&students.rows, self.student_map, self.similarity)
     }
 
-    /// The colleges' ids as text, in the order of [`scores`](Self::scores).
-    pub fn college_ids(&self) -> &[String] {
-        &self.college_ids
+    /// Calls `visit` with each range of students and their scores. The same embeddings always give
+    /// the same bits, so metrics computed here are those of the published scores.
+    pub fn for_each_block(
+        &self,
+        students: &Encoded,
+        embeddings: &Array2<f32>,
+        mut visit: impl FnMut(Range<usize>, ArrayViewMut2<f32>) -> Result<()>,
+    ) -> Result<()> {
+        let mut buffer = Buffer::default();
+        for start in (0..students.len()).step_by(BLOCK_STUDENTS) {
+            let rows = start..students.len().min(start + BLOCK_STUDENTS);
+            let mut scores = buffer.matrix(rows.len(), self.market.len());
+            self.fill((students, start), embeddings.slice(s![rows.clone(), ..]), scores.view_mut());
+            visit(rows, scores)?;
+        }
+        Ok(())
     }
 
-    /// The student's score for every college.
-    ///
-    /// Fails if a value is not of its column's kind, such as a word where a number belongs.
-    pub fn scores(&self, profile: &Profile) -> Result<Vec<f32>> {
-        let description = &self.stored.description;
-        let features = description.encoders.students.encode_profile(profile)?;
-        let embedding = embed(&features, &self.stored.student_map, description.similarity)?;
-        let mut row = Vec::new();
-        for_each_block(&embedding, &self.stored.college_embeddings, |_, scores| {
-            row.extend(scores);
-            Ok(())
-        })?;
-        Ok(row)
+    /// The scores of a few students.
+    pub fn scores(&self, students: &Encoded) -> Result<Array2<f32>> {
+        let mut scores = Array2::zeros((students.len(), self.market.len()));
+        self.fill((students, 0), self.embed(students)?.view(), scores.view_mut());
+        Ok(scores)
     }
 
-    /// The student's `count` best colleges, best first.
-    pub fn recommend(&self, profile: &Profile, count: usize) -> Result<Vec<Recommendation>> {
-        let mut best = Vec::new();
-        top_k(&self.scores(profile)?, count.min(self.college_ids.len()), &mut best);
-        let recommendation = |(college, score): (u32, f32)| Recommendation {
-            college_id: self.college_ids[college as usize].clone(),
-            score,
-        };
-        Ok(best.into_iter().map(recommendation).collect())
+    fn fill(
+        &self,
+        from: (&Encoded, usize),
+        embeddings: ArrayView2<f32>,
+        mut out: ArrayViewMut2<f32>,
+    ) {
+        let colleges = view(self.college_embeddings.view()).transpose();
+        multiply(view_mut(out.view_mut()), Replace, view(embeddings), colleges);
+        self.market.meet_block(from, self.pair_weights.view(), out);
     }
 }

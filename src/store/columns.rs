@@ -11,6 +11,7 @@ use ndarray::{Array2, ArrayView2};
 
 use super::Batch;
 use crate::error::{AtPath, Result};
+use crate::ragged::Ragged;
 
 pub fn numbers<T: ArrowPrimitiveType>(values: impl IntoIterator<Item = T::Native>) -> ArrayRef {
     Arc::new(PrimitiveArray::<T>::from_iter_values(values))
@@ -47,13 +48,28 @@ pub fn vectors<T: ArrowPrimitiveType>(matrix: ArrayView2<T::Native>) -> ArrayRef
     lists(Arc::new(values), vec![matrix.ncols(); matrix.nrows()])
 }
 
+/// A list for each row of a `Ragged`.
+pub fn ragged<T: ArrowPrimitiveType>(rows: &Ragged<T::Native>) -> ArrayRef {
+    lists(numbers::<T>(rows.items().iter().copied()), rows.iter().map(<[_]>::len))
+}
+
 impl Batch<'_> {
+    pub fn has(&self, name: &str) -> bool {
+        self.column(name).is_ok()
+    }
+
+    pub fn ragged<T: ArrowPrimitiveType>(&self, name: &str) -> Result<Ragged<T::Native>> {
+        let (offsets, items) = self.lists::<T>(name)?;
+        let list = |ends: &[i32]| items[ends[0] as usize..ends[1] as usize].iter().copied();
+        Ok(offsets.windows(2).map(list).collect())
+    }
+
     pub fn numbers<T: ArrowPrimitiveType>(&self, name: &str) -> Result<&[T::Native]> {
         Ok(self.typed::<PrimitiveArray<T>>(name)?.values())
     }
 
     /// A list column, as its offsets and its items.
-    pub fn lists<T: ArrowPrimitiveType>(&self, name: &str) -> Result<(&[i32], &[T::Native])> {
+    fn lists<T: ArrowPrimitiveType>(&self, name: &str) -> Result<(&[i32], &[T::Native])> {
         let column: &ListArray = self.typed(name)?;
         let items: &PrimitiveArray<T> = self.downcast(column.values(), name)?;
         Ok((column.value_offsets(), items.values()))

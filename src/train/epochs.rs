@@ -1,14 +1,14 @@
 //! The epoch loop: defaults, early stopping, and the watch for divergence.
 
-use std::f64::consts::LN_2;
+use std::ops::ControlFlow;
 use std::time::Instant;
 
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
-use super::knob;
+use super::loss::Loss;
 use super::options::{Mode, Options};
-use super::parallel::Parallel;
+use super::parallel::{Parallel, Plan};
 use super::reference::Reference;
 use super::shards::Shards;
 use crate::error::{Error, Result};
@@ -16,14 +16,18 @@ use crate::random::stream;
 
 /// Epochs without a better validation figure before training stops.
 const PATIENCE: u32 = 3;
-/// W = 0 loses ln 2 a pair. A model that does far worse than knowing nothing has diverged.
-const DIVERGED_LOSS: f64 = 3.0 * LN_2;
+/// A model that loses this many times as much as one that knows nothing has diverged.
+const DIVERGED: f64 = 3.0;
+/// The defaults; a rate is divided by the features' reach.
+const RATE: f64 = 0.7;
+const REFERENCE_RATE: f64 = 0.01;
+const L2: f64 = 1.0;
 
 /// One row of the training history.
 #[derive(Debug, Clone, Copy)]
 pub struct Epoch {
     pub number: u32,
-    /// The mean over the pairs, each as it was met.
+    /// The mean over the loss's terms, each as it was met.
     pub loss: f64,
     pub validation_ndcg: Option<f64>,
     pub pairs: u64,
@@ -36,6 +40,7 @@ pub struct Epoch {
 pub struct Summary {
     pub epochs: u32,
     pub best_epoch: u32,
+    pub loss: Loss,
     pub learning_rate: f64,
     pub l2: f64,
 }
@@ -51,77 +56,98 @@ enum Optimizer<'a> {
     Reference(Reference<'a>),
 }
 
-/// Trains from W = 0 and keeps the epoch that `validate` rates highest, or the last if it rates
-/// none. `default_l2` says whether the features have a known scale, which a default penalty needs.
-pub fn fit(
-    shards: &Shards,
-    options: &Options,
-    (seed, default_l2): (u64, bool),
-    validate: impl Fn(ArrayView2<f32>) -> Option<f64>,
-    on_epoch: impl Fn(&Epoch),
-) -> Result<Fit> {
-    let pairs = shards.census.pairs;
-    if pairs == 0 {
-        return Err(Error::input(
-            "the training lists make no pair: each holds every college at one level; \
-             check `preferences.rank` and `pairs.levels`",
-        ));
-    }
-    let (rate, l2, mut optimizer);
-    if options.mode == Mode::Reference {
-        rate = options.learning_rate.unwrap_or(knob("REF", 0.01) as f64 / shards.reach().powi(2));
-        l2 = 0.0;
-        optimizer = Optimizer::Reference(Reference::new(shards, rate as f32)?);
-    } else {
-        rate = options.learning_rate.unwrap_or(knob("RATE", 1.0) as f64 / shards.reach());
-        l2 = options.l2.unwrap_or(if default_l2 { knob("L2", 1.0) as f64 } else { 0.0 });
-        let deterministic = options.mode == Mode::Deterministic;
-        optimizer =
-            Optimizer::Parallel(Parallel::new(shards, rate as f32, l2 as f32, deterministic));
-    }
-
-    let mut history = Vec::new();
-    let mut best: Option<(Epoch, Array2<f32>)> = None;
-    for number in 1..=options.epochs.get() {
-        let started = Instant::now();
-        let stream = &mut stream(seed, "epoch", number as usize);
-        let (loss, weights) = match &mut optimizer {
-            Optimizer::Parallel(parallel) => (parallel.epoch(stream)?, parallel.weights()),
-            Optimizer::Reference(reference) => (reference.epoch(stream), reference.weights()),
-        };
-        let seconds = started.elapsed().as_secs_f64();
-        let loss = loss / pairs as f64;
-        if !loss.is_finite() || !weights.iter().all(|weight| weight.is_finite()) {
-            return Err(diverged(number, loss, rate));
-        }
-        let epoch =
-            Epoch { number, loss, validation_ndcg: validate(weights.view()), pairs, seconds };
-        on_epoch(&epoch);
-        history.push(epoch);
-        match &best {
-            Some((best, _))
-                if epoch.validation_ndcg.is_some_and(|x| Some(x) <= best.validation_ndcg) =>
-            {
-                if number - best.number >= knob("PATIENCE", PATIENCE as f32) as u32 {
-                    break;
-                }
-            }
-            _ => best = Some((epoch, weights)),
-        }
-    }
-    let (best, weights) = best.expect("there is at least one epoch");
-    if best.loss > DIVERGED_LOSS {
-        return Err(diverged(best.number, best.loss, rate));
-    }
-    let summary =
-        Summary { epochs: history.len() as u32, best_epoch: best.number, learning_rate: rate, l2 };
-    Ok(Fit { weights, history, summary })
+/// All that stays the same from one training to the next.
+pub struct Task<'a> {
+    pub shards: &'a Shards<'a>,
+    pub seed: u64,
+    /// The row of W that every student has. Raw features have none, and no scale on which to
+    /// base a default penalty.
+    pub constant: Option<usize>,
+    /// Rates a W, if there are validation students.
+    pub validate: &'a dyn Fn(ArrayView2<f32>) -> Option<f64>,
 }
 
-fn diverged(epoch: u32, loss: f64, rate: f64) -> Error {
+impl Task<'_> {
+    /// The learning rate and the L2 penalty that `options` set or imply.
+    pub(super) fn rate_and_l2(&self, options: &Options) -> (f64, f64) {
+        let reach = self.shards.reach();
+        let (rate, l2) = match options.mode {
+            Mode::Reference => (REFERENCE_RATE / reach.powi(2), 0.0),
+            _ => (RATE / reach, self.constant.map_or(0.0, |_| L2)),
+        };
+        (options.learning_rate.unwrap_or(rounded(rate)), options.l2.unwrap_or(l2))
+    }
+
+    fn optimizer(&self, options: &Options) -> Result<Optimizer<'_>> {
+        let (rate, l2) = self.rate_and_l2(options);
+        if options.mode == Mode::Reference {
+            return Reference::new(self.shards, rate as f32).map(Optimizer::Reference);
+        }
+        let mut penalties = vec![l2 as f32; self.shards.shape().0];
+        // However strong the penalty, the model falls back on popularity and not on nothing.
+        self.constant.into_iter().for_each(|row| penalties[row] = l2.min(L2) as f32);
+        let deterministic = options.mode == Mode::Deterministic;
+        let plan = Plan { loss: options.loss, rate: rate as f32, penalties, deterministic };
+        Ok(Optimizer::Parallel(Parallel::new(self.shards, plan)))
+    }
+
+    /// Trains from W = 0 and keeps the epoch that validates best, or the last if none validates.
+    /// `on_epoch` may end it early.
+    pub fn fit(
+        &self,
+        options: &Options,
+        mut on_epoch: impl FnMut(&Epoch) -> ControlFlow<()>,
+    ) -> Result<Fit> {
+        let pairs = self.shards.census.pairs;
+        let (rate, l2) = self.rate_and_l2(options);
+        let mut optimizer = self.optimizer(options)?;
+        let mut history = Vec::new();
+        let mut best: Option<(Epoch, f64, Array2<f32>)> = None;
+        for number in 1..=options.epochs.get() {
+            let started = Instant::now();
+            let stream = &mut stream(self.seed, "epoch", number as usize);
+            let (tally, weights) = match &mut optimizer {
+                Optimizer::Parallel(parallel) => (parallel.epoch(stream)?, parallel.weights()),
+                Optimizer::Reference(reference) => (reference.epoch(stream), reference.weights()),
+            };
+            let seconds = started.elapsed().as_secs_f64();
+            let (loss, relative) = (tally.loss / tally.weight, tally.loss / tally.untrained);
+            if !loss.is_finite() || !weights.iter().all(|weight| weight.is_finite()) {
+                return Err(diverged(number, relative, rate));
+            }
+            let validation_ndcg = (self.validate)(weights.view());
+            let epoch = Epoch { number, loss, validation_ndcg, pairs, seconds };
+            history.push(epoch);
+            let leader = best.as_ref().map(|best| best.0);
+            let leader = leader
+                .filter(|x| validation_ndcg.is_some() && validation_ndcg <= x.validation_ndcg);
+            if leader.is_none() {
+                best = Some((epoch, relative, weights));
+            }
+            if on_epoch(&epoch).is_break() || leader.is_some_and(|x| number - x.number >= PATIENCE)
+            {
+                break;
+            }
+        }
+        let (best, relative, weights) = best.expect("there is at least one epoch");
+        if relative > DIVERGED {
+            return Err(diverged(best.number, relative, rate));
+        }
+        let (epochs, best_epoch) = (history.len() as u32, best.number);
+        let summary = Summary { epochs, best_epoch, loss: options.loss, learning_rate: rate, l2 };
+        Ok(Fit { weights, history, summary })
+    }
+}
+
+/// Two digits are enough, and read well in a pipeline file.
+pub(super) fn rounded(value: f64) -> f64 {
+    format!("{value:.1e}").parse().expect("a number was written")
+}
+
+fn diverged(epoch: u32, relative_loss: f64, rate: f64) -> Error {
     Error::input(format!(
-        "training diverged: the loss is {loss:.3e} a pair in epoch {epoch}, and was {LN_2:.2} \
-         untrained; lower `train.learning_rate` from {rate:.3e}"
+        "training diverged: in epoch {epoch} the loss is {relative_loss:.1e} times an untrained \
+         model's; lower `train.learning_rate` from {rate:.3e}"
     ))
 }
 
@@ -136,26 +162,27 @@ mod tests {
 
     fn load(index: usize) -> Result<Shard> {
         Ok(Shard {
-            students: Rows::random(30, 2, 2, index as u64),
+            market: 0,
+            students: Rows::random(30, 2, 2, index as u64).into(),
             contests: Contests::random(30, 9, Unlisted::Implied, index as u64),
         })
     }
 
-    fn deterministic() -> Options {
-        let mode = Mode::Deterministic;
-        Options { mode, ..Options::default() }
+    fn fit(room: usize, validate: &dyn Fn(ArrayView2<f32>) -> Option<f64>) -> Fit {
+        let markets = [Rows::random(9, 2, 1, 0).into()];
+        let shards = &Shards::open_keeping(room, 11, &load, &markets).unwrap();
+        let options = Options { mode: Mode::Deterministic, ..Options::default() };
+        let task = Task { shards, seed: 0, constant: None, validate };
+        task.fit(&options, |_| ControlFlow::Continue(())).unwrap()
     }
 
     #[test]
     fn the_best_epoch_is_kept_not_the_last() {
-        let colleges = Rows::random(9, 2, 1, 0);
-        let shards = Shards::open(2, &load, &colleges).unwrap();
         let seen = RefCell::new(Vec::new());
-        let validate = |weights: ArrayView2<f32>| {
+        let fit = fit(usize::MAX, &|weights| {
             seen.borrow_mut().push(weights.to_owned());
             Some(if seen.borrow().len() == 2 { 0.9 } else { 0.1 })
-        };
-        let fit = fit(&shards, &deterministic(), (0, true), validate, |_| {}).unwrap();
+        });
         assert_eq!((fit.summary.best_epoch, fit.summary.epochs), (2, 2 + PATIENCE));
         assert_eq!(fit.weights, seen.borrow()[1]);
         assert_ne!(Some(&fit.weights), seen.borrow().last());
@@ -163,11 +190,6 @@ mod tests {
 
     #[test]
     fn shards_read_again_each_epoch_train_like_shards_kept_in_memory() {
-        let colleges = Rows::random(9, 2, 1, 0);
-        let [streamed, kept] = [3000, usize::MAX].map(|room| {
-            let shards = Shards::open_keeping(room, 11, &load, &colleges).unwrap();
-            fit(&shards, &deterministic(), (0, true), |_| None, |_| {}).unwrap()
-        });
-        assert_eq!(streamed.weights, kept.weights);
+        assert_eq!(fit(3000, &|_| None).weights, fit(usize::MAX, &|_| None).weights);
     }
 }

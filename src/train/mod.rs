@@ -8,11 +8,10 @@ mod parallel;
 mod reference;
 mod shards;
 mod shared;
+mod tune;
 
-pub use epochs::{Epoch, Summary, fit};
+pub use epochs::{Epoch, Summary, Task};
+pub use loss::Loss;
 pub use options::{Mode, Options};
 pub use shards::{Shard, Shards};
-
-pub fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+pub use tune::{Trial, tune};

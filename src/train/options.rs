@@ -4,6 +4,8 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
+use super::loss::Loss;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -14,13 +16,6 @@ pub enum Mode {
     Deterministic,
     /// One pair at a time, at a constant rate.
     Reference,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Loss {
-    #[default]
-    Ranknet,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 use super::batch::{Batch, Student, Touched};
-use super::knob;
+use super::loss::{Loss, Tally};
 use super::shards::{Shards, WINDOW};
 use super::shared::SharedWeights;
 use crate::error::Result;
@@ -17,65 +17,86 @@ use crate::random::Stream;
 
 /// Batches that deterministic mode computes from the same weights; the most threads it can use.
 const ROUND: usize = 8;
+/// A small cohort takes smaller batches, to keep this many steps an epoch.
+const LEAST_STEPS: usize = 100;
+const BATCH_SIZES: (usize, usize) = (8, 128);
+/// AdaGrad's first sum of squares, which keeps a tiny first gradient from taking a full step.
+const FIRST_SQUARE: f32 = 0.05;
 
-/// Minimises Σ L / (pairs a student) + l2 · ‖W‖² / 2.
+/// What one training is to do.
+pub struct Plan {
+    pub loss: Loss,
+    pub rate: f32,
+    /// The L2 penalty of each row of W.
+    pub penalties: Vec<f32>,
+    pub deterministic: bool,
+}
+
+/// Minimises the loss, scaled to about one term a student, plus Σ penalty · w² / 2.
 pub struct Parallel<'a> {
     shards: &'a Shards<'a>,
+    plan: Plan,
     shared: SharedWeights,
-    /// With the whole of `l2` as its decay.
-    step: AdaGrad,
+    scale: f32,
     batch_size: usize,
-    deterministic: bool,
     workers: Vec<Batch>,
     average: Array2<f32>,
     epochs: u32,
 }
 
 impl<'a> Parallel<'a> {
-    pub fn new(shards: &'a Shards, rate: f32, l2: f32, deterministic: bool) -> Self {
+    pub fn new(shards: &'a Shards, plan: Plan) -> Self {
         let census = &shards.census;
-        let workers = if deterministic { ROUND } else { rayon::current_num_threads() };
+        let workers = if plan.deterministic { ROUND } else { rayon::current_num_threads() };
+        // Chosen so that one `l2` suits all three.
+        let students_a_pair = census.students as f32 / census.pairs as f32;
+        let scale = match plan.loss {
+            Loss::Ranknet => students_a_pair,
+            Loss::Lambdarank => students_a_pair.sqrt(),
+            Loss::PlackettLuce => 0.2,
+        };
         Self {
             shards,
-            shared: SharedWeights::new(shards.shape(), knob("EPS", 0.1)),
-            step: AdaGrad { rate, scale: census.students as f32 / census.pairs as f32, decay: l2 },
-            batch_size: (census.students / knob("STEPS", 100.0) as usize)
-                .clamp(8, knob("BATCH", 128.0) as usize),
-            deterministic,
+            plan,
+            shared: SharedWeights::new(shards.shape(), FIRST_SQUARE),
+            scale,
+            batch_size: (census.students / LEAST_STEPS).clamp(BATCH_SIZES.0, BATCH_SIZES.1),
             workers: (0..workers).map(|_| Batch::default()).collect(),
             average: Array2::zeros(shards.shape()),
             epochs: 0,
         }
     }
 
-    /// Returns the summed loss.
-    pub fn epoch(&mut self, stream: &mut Stream) -> Result<f64> {
+    pub fn epoch(&mut self, stream: &mut Stream) -> Result<Tally> {
         let mut order: Vec<_> = (0..self.shards.len()).collect();
         order.shuffle(stream);
         let mut workers = std::mem::take(&mut self.workers);
-        let mut loss = 0.0;
+        let mut tally = Tally::default();
         for window in order.chunks(WINDOW) {
             let shards = self.shards.get(window)?;
-            let mut students: Vec<Student> = Vec::new();
+            // A batch shares one product with the colleges, so it stays within one market.
+            let mut by_market = vec![Vec::<Student>::new(); self.shards.markets.len()];
             for shard in &shards {
                 let contests = shard.contests.iter().enumerate();
                 let with_pairs = contests.filter(|(_, contest)| !contest.entries.is_empty());
-                students.extend(with_pairs.map(|(student, _)| (&**shard, student)));
+                by_market[shard.market].extend(with_pairs.map(|(student, _)| (&**shard, student)));
             }
-            students.shuffle(stream);
-            let batches: Vec<_> = students.chunks(self.batch_size).collect();
-            loss += if self.deterministic {
-                self.in_rounds(&mut workers, &batches)
-            } else {
-                self.hogwild(&mut workers, &batches)
+            by_market.iter_mut().for_each(|students| students.shuffle(stream));
+            let mut batches: Vec<_> =
+                by_market.iter().flat_map(|x| x.chunks(self.batch_size)).collect();
+            batches.shuffle(stream);
+            let tallies = match self.plan.deterministic {
+                true => self.in_rounds(&mut workers, &batches),
+                false => self.hogwild(&mut workers, &batches),
             };
+            tallies.into_iter().for_each(|part| tally += part);
         }
         self.workers = workers;
         self.epochs += 1;
-        let share = (1.0 + knob("AVG", 1.0)) / (self.epochs as f32 + knob("AVG", 1.0));
+        let share = 2.0 / (self.epochs as f32 + 1.0);
         let blend = |average: &mut f32, &latest: &f32| *average += share * (latest - *average);
         self.average.zip_mut_with(&self.shared.snapshot(), blend);
-        Ok(loss)
+        Ok(tally)
     }
 
     /// The mean of the epochs' weights, the later ones counting more: it evens out SGD's noise.
@@ -83,27 +104,26 @@ impl<'a> Parallel<'a> {
         self.average.clone()
     }
 
-    fn hogwild(&self, workers: &mut [Batch], batches: &[&[Student]]) -> f64 {
+    fn hogwild(&self, workers: &mut [Batch], batches: &[&[Student]]) -> Vec<Tally> {
         let next = AtomicUsize::new(0);
         let work = |batch: &mut Batch| {
-            let (mut loss, mut scratch) = (0.0, Buffer::default());
+            let (mut tally, mut scratch) = (Tally::default(), Buffer::default());
             while let Some(students) = batches.get(next.fetch_add(1, Relaxed)) {
-                loss += self.compute(batch, students);
+                tally += self.compute(batch, students);
                 batch.gradient().for_each(|row| self.apply(row, &mut scratch));
             }
-            loss
+            tally
         };
-        workers.par_iter_mut().with_max_len(1).map(work).sum()
+        workers.par_iter_mut().with_max_len(1).map(work).collect()
     }
 
     /// Each round computes its batches side by side, then updates each row in their order.
-    fn in_rounds(&self, workers: &mut [Batch], batches: &[&[Student]]) -> f64 {
+    fn in_rounds(&self, workers: &mut [Batch], batches: &[&[Student]]) -> Vec<Tally> {
         let stripes = rayon::current_num_threads();
-        let mut loss = 0.0;
+        let mut tallies = Vec::new();
         for round in batches.chunks(ROUND) {
             let computing = workers.par_iter_mut().zip(round).with_max_len(1);
-            let losses = computing.map(|(batch, students)| self.compute(batch, students));
-            loss += losses.collect::<Vec<_>>().iter().sum::<f64>();
+            tallies.par_extend(computing.map(|(batch, students)| self.compute(batch, students)));
             (0..stripes).into_par_iter().for_each(|stripe| {
                 let mut scratch = Buffer::default();
                 let rows = workers[..round.len()].iter().flat_map(Batch::gradient);
@@ -111,19 +131,24 @@ impl<'a> Parallel<'a> {
                     .for_each(|row| self.apply(row, &mut scratch));
             });
         }
-        loss
+        tallies
     }
 
-    fn compute(&self, batch: &mut Batch, students: &[Student]) -> f64 {
+    fn compute(&self, batch: &mut Batch, students: &[Student]) -> Tally {
         let read_row = |row, out: &mut [f32]| self.shared.read_row(row, out);
-        batch.compute(students, self.shards.colleges, read_row)
+        let market = &self.shards.markets[students[0].0.market];
+        batch.compute(self.plan.loss, students, market, read_row)
     }
 
     /// A row's penalty is shared among the students who have its feature, so that an epoch
     /// applies it once and untouched rows cost nothing.
     fn apply(&self, (touched, gradient): (Touched, &[f32]), scratch: &mut Buffer) {
         let share = touched.holders as f32 / self.shards.census.holders[touched.row] as f32;
-        let step = AdaGrad { decay: self.step.decay * share, ..self.step };
+        let step = AdaGrad {
+            rate: self.plan.rate,
+            scale: self.scale,
+            decay: self.plan.penalties[touched.row] * share,
+        };
         self.shared.step_row(touched.row, step, gradient, scratch);
     }
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use ndarray::Array2;
 use rand::seq::SliceRandom;
 
+use super::loss::Tally;
 use super::shards::{Shard, Shards};
 use crate::error::{Error, Result};
-use crate::features::Rows;
+use crate::features::Market;
 use crate::kernels::{Buffer, add_outer, bilinear, ranknet_pair};
 use crate::pairs::{Entry, doubt};
 use crate::ragged::Ragged;
@@ -24,7 +25,10 @@ struct Pair {
 }
 
 pub struct Reference<'a> {
-    colleges: &'a Rows,
+    markets: &'a [Market],
+    shards: Vec<Arc<Shard>>,
+    /// Each student's shard and row in it.
+    places: Vec<(usize, usize)>,
     students: Ragged<(usize, f32)>,
     pairs: Vec<Pair>,
     rate: f32,
@@ -42,7 +46,9 @@ impl<'a> Reference<'a> {
             )));
         }
         let mut reference = Self {
-            colleges: shards.colleges,
+            markets: shards.markets,
+            shards: shards.get(&(0..shards.len()).collect::<Vec<_>>())?,
+            places: Vec::new(),
             students: Ragged::default(),
             pairs: Vec::with_capacity(pairs as usize),
             rate,
@@ -50,18 +56,19 @@ impl<'a> Reference<'a> {
             shape: shards.shape(),
         };
         reference.weights.matrix(reference.shape.0, reference.shape.1).fill(0.0);
-        for index in 0..shards.len() {
-            shards.get(&[index])?.into_iter().for_each(|shard| reference.expand(shard));
-        }
+        (0..shards.len()).for_each(|shard| reference.expand(shard));
         Ok(reference)
     }
 
-    fn expand(&mut self, shard: Arc<Shard>) {
+    fn expand(&mut self, index: usize) {
+        let shard = &self.shards[index];
         for (row, contest) in shard.contests.iter().enumerate() {
-            let mut implied = vec![contest.implied; self.colleges.len()];
-            contest.entries.iter().for_each(|entry| implied[entry.college as usize] = false);
-            let implied = (0..).zip(implied).filter(|x| x.1);
-            let implied: Vec<_> = implied.map(|(college, _)| Entry { college, level: 0 }).collect();
+            let open = self.markets[shard.market].open(&shard.students, row);
+            let is_implied = |&college: &u32| {
+                contest.implied && contest.entries.iter().all(|entry| entry.college != college)
+            };
+            let implied = (0..open.len()).map(|nth| open.nth(nth)).filter(is_implied);
+            let implied: Vec<_> = implied.map(|college| Entry { college, level: 0 }).collect();
             for (winner, beaten) in contest.duels() {
                 self.pairs.extend(beaten.iter().chain(&implied).map(|loser| Pair {
                     student: self.students.len() as u32,
@@ -70,25 +77,36 @@ impl<'a> Reference<'a> {
                     doubt: doubt(winner.level, loser.level),
                 }));
             }
-            self.students.push(shard.students.entries(row));
+            self.places.push((index, row));
+            self.students.push(shard.students.rows.entries(row));
         }
     }
 
-    /// W ← W − η (σ(o) − p*) x (cₐ − c_b)ᵀ, with o = xᵀ W (cₐ − c_b). Returns the summed loss.
-    pub fn epoch(&mut self, stream: &mut Stream) -> f64 {
+    /// W ← W − η (σ(o) − p*) x (cₐ − c_b)ᵀ, with o = xᵀ W (cₐ − c_b).
+    /// A pair's features count as the last of its college's.
+    pub fn epoch(&mut self, stream: &mut Stream) -> Tally {
         self.pairs.shuffle(stream);
         let weights = self.weights.slice(self.shape.0 * self.shape.1);
         let mut difference = Buffer::default();
         let difference = difference.slice(self.shape.1);
+        let college_width = self.markets[0].colleges.rows.width();
         let mut total = 0.0;
         for pair in &self.pairs {
+            let (index, row) = self.places[pair.student as usize];
+            let (shard, a, b) = (&self.shards[index], pair.winner as usize, pair.loser as usize);
+            let market = &self.markets[shard.market];
+            let (of_colleges, of_pairs) = difference.split_at_mut(college_width);
+            market.colleges.rows.difference(a, b, of_colleges);
+            if !of_pairs.is_empty() {
+                let [a, b] = [a, b].map(|j| market.pair_features(&shard.students, row, j));
+                of_pairs.iter_mut().enumerate().for_each(|(f, out)| *out = a[f] - b[f]);
+            }
             let x = &self.students[pair.student as usize];
-            self.colleges.difference(pair.winner as usize, pair.loser as usize, difference);
             let (loss, slope) = ranknet_pair(bilinear(x, weights, difference), pair.doubt);
             add_outer(-self.rate * slope, x, weights, difference);
             total += f64::from(loss);
         }
-        total
+        Tally::of_pairs(total, self.pairs.len() as f64)
     }
 
     pub fn weights(&self) -> Array2<f32> {
@@ -101,6 +119,7 @@ mod tests {
     use ndarray::array;
 
     use super::*;
+    use crate::features::Rows;
     use crate::pairs::Contests;
     use crate::random::stream;
     use crate::testing::all_close;
@@ -112,19 +131,19 @@ mod tests {
 
     #[test]
     fn steps_match_a_hand_calculation() {
-        let colleges = rows(array![[1.0, 0.0], [0.0, 3.0]]);
+        let colleges = [rows(array![[1.0, 0.0], [0.0, 3.0]]).into()];
         let load = |_| {
             let mut contests = Contests::default();
             contests.push(&mut vec![Entry { college: 0, level: 2 }], true);
-            let students = rows(array![[1.0, 2.0]]);
-            Ok(Shard { students, contests })
+            let students = rows(array![[1.0, 2.0]]).into();
+            Ok(Shard { market: 0, students, contests })
         };
         let shards = Shards::open(1, &load, &colleges).unwrap();
         let mut reference = Reference::new(&shards, 0.1).unwrap();
         let direction = array![[1.0, -3.0], [2.0, -6.0]];
 
         // o = 0, so L = ln 2 and the step is 0.1 · (σ(2) − 0.5) = 0.0380797.
-        let loss = reference.epoch(&mut stream(0, "", 0));
+        let loss = reference.epoch(&mut stream(0, "", 0)).loss;
         assert!((loss - 2f64.ln()).abs() < 1e-6);
         assert!(all_close(&reference.weights(), &(&direction * 0.038_079_7), 1e-6));
 

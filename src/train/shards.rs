@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::error::Result;
-use crate::features::Rows;
+use crate::error::{Error, Result};
+use crate::features::{Encoded, Market};
 use crate::pairs::Contests;
 
 /// Shards that are in use at once. Fixed, so that the thread count changes no batch.
@@ -14,13 +14,15 @@ pub(super) const WINDOW: usize = 8;
 const KEPT_BYTES: usize = 512 << 20;
 
 pub struct Shard {
-    pub students: Rows,
+    /// Which market these students meet.
+    pub market: usize,
+    pub students: Encoded,
     pub contests: Contests,
 }
 
 impl Shard {
     fn bytes(&self) -> usize {
-        4 * (self.students.dense.len() + self.students.hot.len()) + self.contests.bytes()
+        self.students.bytes() + self.contests.bytes()
     }
 }
 
@@ -38,7 +40,7 @@ pub(super) struct Census {
 type Load<'a> = &'a (dyn Fn(usize) -> Result<Shard> + Sync);
 
 pub struct Shards<'a> {
-    pub(super) colleges: &'a Rows,
+    pub(super) markets: &'a [Market],
     pub(super) census: Census,
     load: Load<'a>,
     kept: Vec<Option<Arc<Shard>>>,
@@ -46,18 +48,17 @@ pub struct Shards<'a> {
 
 impl<'a> Shards<'a> {
     /// Reads each of `count` shards once, to take the census.
-    pub fn open(count: usize, load: Load<'a>, colleges: &'a Rows) -> Result<Self> {
-        Self::open_keeping(KEPT_BYTES, count, load, colleges)
+    pub fn open(count: usize, load: Load<'a>, markets: &'a [Market]) -> Result<Self> {
+        Self::open_keeping(KEPT_BYTES, count, load, markets)
     }
 
     pub(super) fn open_keeping(
         mut room: usize,
         count: usize,
         load: Load<'a>,
-        colleges: &'a Rows,
+        markets: &'a [Market],
     ) -> Result<Self> {
-        let mut shards =
-            Self { colleges, census: Census::default(), load, kept: vec![None; count] };
+        let mut shards = Self { markets, census: Census::default(), load, kept: vec![None; count] };
         for window in (0..count).collect::<Vec<_>>().chunks(WINDOW) {
             for (&index, shard) in window.iter().zip(shards.get(window)?) {
                 shards.count(&shard);
@@ -65,18 +66,25 @@ impl<'a> Shards<'a> {
                 shards.kept[index] = (room > 0).then_some(shard);
             }
         }
+        if shards.census.pairs == 0 {
+            return Err(Error::input(
+                "the training lists make no pair: each holds every open college at one level; \
+                 check `preferences.rank`, `pairs.levels` and [eligibility]",
+            ));
+        }
         Ok(shards)
     }
 
     fn count(&mut self, shard: &Shard) {
         let census = &mut self.census;
-        census.holders.resize(shard.students.width(), 0);
+        census.holders.resize(shard.students.rows.width(), 0);
         for (student, contest) in shard.contests.iter().enumerate() {
-            let pairs = contest.pairs(self.colleges.len());
+            let pairs =
+                contest.pairs(self.markets[shard.market].open(&shard.students, student).len());
             if pairs > 0 {
                 census.students += 1;
                 census.pairs += pairs;
-                shard.students.entries(student).for_each(|(feature, value)| {
+                shard.students.rows.entries(student).for_each(|(feature, value)| {
                     census.holders[feature] += 1;
                     census.squares += f64::from(value).powi(2);
                 });
@@ -88,9 +96,10 @@ impl<'a> Shards<'a> {
         self.kept.len()
     }
 
-    /// The rows and columns of W.
+    /// The rows and columns of W, whose last columns are the pair features'.
     pub(super) fn shape(&self) -> (usize, usize) {
-        (self.census.holders.len(), self.colleges.width())
+        let market = &self.markets[0];
+        (self.census.holders.len(), market.colleges.rows.width() + market.pair_width())
     }
 
     pub(super) fn get(&self, indexes: &[usize]) -> Result<Vec<Arc<Shard>>> {
@@ -103,9 +112,10 @@ impl<'a> Shards<'a> {
 
     /// The typical ‖x‖·‖c‖: how far a score moves for a given change in W.
     pub(super) fn reach(&self) -> f64 {
-        let colleges = (0..self.colleges.len()).flat_map(|row| self.colleges.entries(row));
+        let rows = &self.markets[0].colleges.rows;
+        let colleges = (0..rows.len()).flat_map(|row| rows.entries(row));
         let colleges: f64 = colleges.map(|(_, value)| f64::from(value).powi(2)).sum();
-        let sizes = self.census.students as f64 * self.colleges.len() as f64;
+        let sizes = self.census.students as f64 * rows.len() as f64;
         let reach = (self.census.squares * colleges / sizes).sqrt();
         if reach > 0.0 { reach } else { 1.0 }
     }

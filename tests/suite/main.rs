@@ -2,11 +2,16 @@
 
 mod bad_input;
 mod cache;
+mod eligibility;
+mod explain;
 mod features;
 mod ids;
 mod library;
 mod outputs;
+mod pair_features;
 mod pairs;
+mod periods;
+mod personal;
 mod project;
 mod publishing;
 mod real_cohorts;
@@ -14,3 +19,4 @@ mod settings;
 mod synth;
 mod table;
 mod training;
+mod tuning;

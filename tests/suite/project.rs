@@ -72,7 +72,7 @@ impl Project {
             ("rank", ints(choices.iter().map(|choice| choice.2))),
         ]);
         project.put("preferences", preferences);
-        project.configure("split = { validation = 0, test = 0 }");
+        project.configure("split.validation = 0\nsplit.test = 0");
         project
     }
 
@@ -130,7 +130,7 @@ impl Project {
         assert!(output.status.success(), "{}", stderr(&output));
         let manifest: Value = serde_json::from_slice(&output.stdout).unwrap();
         let folder = self.path("out/runs").join(manifest["run_id"].as_str().unwrap());
-        Run { folder, manifest, log: stderr(&output), _scratch: self.0.clone() }
+        Run { folder, manifest, log: stderr(&output), scratch: self.0.clone() }
     }
 
     /// Expects exit code 2, a message with all of `words`, and no change to what is published.
@@ -158,7 +158,7 @@ pub struct Run {
     pub folder: PathBuf,
     pub manifest: Value,
     pub log: String,
-    _scratch: Rc<TempDir>,
+    scratch: Rc<TempDir>,
 }
 
 impl Run {
@@ -185,6 +185,23 @@ impl Run {
         let values = rows.only("metric", metric).only("k", &k.to_string()).floats("value");
         assert_eq!(values.len(), 1);
         values[0]
+    }
+
+    /// What `recommend` answers to each line.
+    pub fn recommend(&self, lines: &[impl AsRef<str>], top_k: usize) -> Vec<Value> {
+        let file = self.scratch.path().join("requests.jsonl");
+        fs::write(&file, lines.iter().flat_map(|x| [x.as_ref(), "\n"]).collect::<String>())
+            .unwrap();
+        let mut command = matchrank();
+        command.arg("recommend").arg(&self.folder).arg(format!("--top-k={top_k}"));
+        let output = command.stdin(fs::File::open(file).unwrap()).output().unwrap();
+        assert!(output.status.success(), "{}", stderr(&output));
+        let answers = String::from_utf8(output.stdout).unwrap();
+        answers.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub fn explain(&self, student: &str, college: &str) -> Output {
+        matchrank().arg("explain").arg(&self.folder).args([student, college]).output().unwrap()
     }
 
     /// The stages that did their work rather than skip it.

@@ -79,10 +79,10 @@ fn every_mode_and_form_reaches_the_same_least_loss() {
     for mode in ["reference", "hogwild", "deterministic"] {
         for form in ["implied", "all"] {
             let flags = [format!("train.mode={mode}"), format!("pairs.unlisted={form}")];
-            let run = planted.project.run(&[&flags[0], &flags[1], "train.epochs=60"]);
+            let run = planted.project.run(&[&flags[0], &flags[1], "train.epochs=100"]);
             let (weights, history) = (weights(&run), run.table("history.parquet").floats("loss"));
             let loss = planted.loss(&weights);
-            assert_close(&history[59..], &[loss], 0.01 * loss);
+            assert_close(&history[99..], &[loss], 0.01 * loss);
             for (cell, nudge) in (0..9).flat_map(|cell| [(cell, 0.3), (cell, -0.3)]) {
                 let mut nearby = weights.clone();
                 nearby[cell] += nudge;

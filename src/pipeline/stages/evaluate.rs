@@ -6,14 +6,15 @@ use arrow::datatypes::{Float64Type, Int32Type};
 use serde::{Deserialize, Serialize};
 
 use super::Shards;
-use super::factorize::{college_embeddings, student_embeddings};
-use crate::cohort::Split;
+use super::factorize::student_embeddings;
+use crate::cohort::{Choice, Split};
 use crate::error::Result;
 use crate::evaluate::{Judge, Mean, Metric};
+use crate::kernels::ABSENT;
+use crate::model::{StoredModel, first_and_rest};
 use crate::pairs::level;
 use crate::pipeline::cache::Job;
-use crate::pipeline::settings::Evaluate;
-use crate::score::for_each_block;
+use crate::pipeline::settings::Settings;
 use crate::store::columns::{numbers, take, texts};
 use crate::store::write_table;
 
@@ -21,50 +22,88 @@ use crate::store::write_table;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Figure {
     pub split: Split,
+    /// Whether it is of list completion: the first choice shown, the rest ranked.
+    pub completion: bool,
     pub metric: Metric,
     pub k: u32,
     pub matchrank: Mean,
     pub popularity: Mean,
 }
 
+impl Figure {
+    pub fn name(&self) -> String {
+        format!("{}{}", if self.completion { "completion_" } else { "" }, self.metric.name())
+    }
+}
+
+/// One shard's figures, and each student's part in them.
+struct Sheet<'a> {
+    judge: Judge,
+    popularity: &'a [f32],
+    baseline: Vec<f32>,
+    figures: Vec<Figure>,
+    /// A student, a position in `figures`, and a value.
+    rows: Vec<(u32, usize, f64)>,
+}
+
+impl Sheet<'_> {
+    /// The baseline ranks the same colleges as `scores` does.
+    fn add(&mut self, student: usize, completion: bool, scores: &[f32], list: &[Choice]) {
+        let masked = |(&score, &total): (&f32, &f32)| if score == ABSENT { ABSENT } else { total };
+        self.baseline.clear();
+        self.baseline.extend(scores.iter().zip(self.popularity).map(masked));
+        for (is_ours, scores) in [(true, scores), (false, &self.baseline)] {
+            self.judge.place(scores, list);
+            for (index, figure) in self.figures.iter_mut().enumerate() {
+                if figure.completion == completion {
+                    let value = self.judge.measure(figure.metric, figure.k as usize);
+                    if is_ours { &mut figure.matchrank } else { &mut figure.popularity }.add(value);
+                    self.rows.extend(is_ours.then_some((student as u32, index, value)));
+                }
+            }
+        }
+    }
+}
+
 pub fn run(
     job: &mut Job,
     shards: &Shards,
-    factorized: &Path,
-    settings: &Evaluate,
+    (model, factorized): (&StoredModel, &Path),
+    settings: &Settings,
 ) -> Result<Vec<Figure>> {
-    let (_, colleges) = college_embeddings(factorized)?;
-    let popularity = popularity(shards, settings.levels.get())?;
-    let judge = Judge::new(settings.levels.get(), colleges.nrows());
-    let by_shard = job.each(shards.all(), |shard| {
-        let (student_ids, students) = student_embeddings(factorized, shard)?;
-        let (lists, mut judge) = (shards.lists(shard)?, judge.clone());
-        let mut figures = blank_figures(shards.split(shard), &settings.cutoffs);
-        let (mut owners, mut values) = (Vec::new(), Vec::new());
-        for_each_block(&students, &colleges, |rows, scores| {
-            let listed = rows.zip(scores.outer_iter()).filter(|x| !lists[x.0].is_empty());
-            for (student, row) in listed {
-                judge.place(row.to_slice().expect("row-major"), &lists[student]);
-                for figure in &mut figures {
-                    let value = judge.measure(figure.metric, figure.k as usize);
-                    figure.matchrank.add(value);
-                    owners.push(student as u32);
-                    values.push(value);
-                }
-                judge.place(&popularity, &lists[student]);
-                for figure in &mut figures {
-                    figure.popularity.add(judge.measure(figure.metric, figure.k as usize));
+    let (cutoffs, levels) = (&settings.evaluate.cutoffs, settings.evaluate.levels.get());
+    let popularity = &popularity(shards, levels)?;
+    let by_shard = job.each(shards.scored(), |shard| {
+        let ((student_ids, students), lists) = (shards.students(shard)?, shards.lists(shard)?);
+        let split = shards.places[shard].split;
+        // The personal model has counted the training lists, so only others can test it.
+        let completes = settings.score.completions && split != Split::Train;
+        let (judge, figures) =
+            (Judge::new(levels, model.market.len()), blank_figures(split, cutoffs));
+        let mut sheet =
+            Sheet { judge, popularity, baseline: Vec::new(), figures, rows: Vec::new() };
+        let embeddings = student_embeddings(factorized, shard)?;
+        model.scorer().for_each_block(&students, &embeddings, |rows, mut scores| {
+            for (student, row) in
+                rows.zip(scores.outer_iter_mut()).filter(|x| !lists[x.0].is_empty())
+            {
+                let row = row.into_slice().expect("row-major");
+                sheet.add(student, false, row, &lists[student]);
+                if completes && let Some((first, rest)) = first_and_rest(&lists[student]) {
+                    model.personal.complete(row, &first);
+                    sheet.add(student, true, row, rest);
                 }
             }
             Ok(())
         })?;
-        let each = || figures.iter().cycle().take(values.len());
+        let Sheet { figures, rows, .. } = sheet;
+        let names: Vec<_> = figures.iter().map(Figure::name).collect();
         let columns = vec![
-            ("student_id", take(&student_ids, owners)),
-            ("split", texts(each().map(|figure| figure.split.name()))),
-            ("metric", texts(each().map(|figure| figure.metric.name()))),
-            ("k", numbers::<Int32Type>(each().map(|figure| figure.k as i32))),
-            ("value", numbers::<Float64Type>(values.iter().copied())),
+            ("student_id", take(&student_ids, rows.iter().map(|row| row.0).collect::<Vec<_>>())),
+            ("split", texts(rows.iter().map(|_| split.name()))),
+            ("metric", texts(rows.iter().map(|row| &names[row.1]))),
+            ("k", numbers::<Int32Type>(rows.iter().map(|row| figures[row.1].k as i32))),
+            ("value", numbers::<Float64Type>(rows.iter().map(|row| row.2))),
         ];
         write_table(&job.part("student_metrics", shard), columns)?;
         Ok(figures)
@@ -72,9 +111,9 @@ pub fn run(
 
     let mut figures = Vec::new();
     for split in Split::ALL {
-        let mut totals = blank_figures(split, &settings.cutoffs);
-        for shard in shards.of(split) {
-            for (total, part) in totals.iter_mut().zip(&by_shard[shard]) {
+        let mut totals = blank_figures(split, cutoffs);
+        for parts in by_shard.iter().filter(|parts| parts[0].split == split) {
+            for (total, part) in totals.iter_mut().zip(parts) {
                 total.matchrank.merge(part.matchrank);
                 total.popularity.merge(part.popularity);
             }
@@ -86,32 +125,30 @@ pub fn run(
 }
 
 fn blank_figures(split: Split, cutoffs: &[u32]) -> Vec<Figure> {
-    let figures = Metric::ALL.into_iter().flat_map(|metric| {
-        cutoffs.iter().map(move |&k| Figure {
-            split,
-            metric,
-            k,
-            matchrank: Mean::default(),
-            popularity: Mean::default(),
-        })
-    });
-    figures.collect()
+    let (mut figures, blank) = (Vec::new(), Mean::default());
+    for completion in [false, true] {
+        for metric in Metric::ALL {
+            let figure =
+                |&k| Figure { split, completion, metric, k, matchrank: blank, popularity: blank };
+            figures.extend(cutoffs.iter().map(figure));
+        }
+    }
+    figures
 }
 
 /// Each college's summed gain among the training students, as a score for everyone.
 fn popularity(shards: &Shards, levels: u32) -> Result<Vec<f32>> {
-    let mut totals = vec![0u64; shards.colleges.rows.len()];
-    for shard in shards.of(Split::Train) {
-        for choice in shards.lists(shard)?.items() {
+    let mut totals = vec![0u64; shards.markets[0].len()];
+    shards.each_training_list(|list| {
+        for choice in list {
             totals[choice.college as usize] += u64::from(level(choice.place, levels));
         }
-    }
+    })?;
     Ok(totals.into_iter().map(|total| total as f32).collect())
 }
 
 fn no_better_than_popularity(figures: &[Figure]) -> Option<String> {
-    let is_headline = |f: &&Figure| f.split == Split::Validation && f.metric == Metric::Ndcg;
-    let figure = figures.iter().rfind(is_headline)?;
+    let figure = figures.iter().rfind(|x| x.split == Split::Validation && x.name() == "ndcg")?;
     let (ours, baseline) = (figure.matchrank.value(), figure.popularity.value());
     (ours <= baseline).then(|| {
         format!(

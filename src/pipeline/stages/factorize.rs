@@ -1,20 +1,24 @@
-//! `factorize`: takes the SVD of W, and writes the maps and both sides' embeddings.
+//! `factorize`: takes the SVD of W, writes both sides' embeddings, and completes the stored model.
 
 use std::path::Path;
 
-use arrow::array::ArrayRef;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::Shards;
+use crate::cohort::Split;
 use crate::error::Result;
-use crate::evaluate::choose_dimensions;
-use crate::model::{Factors, StoredModel, embed, read_embeddings, read_weights, write_embeddings};
+use crate::evaluate::{Holdout, choose_balance, choose_dimensions};
+use crate::kernels::ABSENT;
+use crate::model::{
+    Balance, CoListing, Factors, Personal, StoredModel, embed, read_embeddings, read_weights,
+    write_embeddings,
+};
 use crate::pipeline::cache::Job;
 use crate::pipeline::settings::Settings;
+use crate::score::Scorer;
 use crate::store::part_name;
 
-const COLLEGES: &str = "embeddings/colleges.parquet";
 const STUDENTS: &str = "embeddings/students";
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -25,8 +29,18 @@ pub struct Widths {
 }
 
 pub fn run(job: &mut Job, shards: &Shards, trained: &Path, settings: &Settings) -> Result<Widths> {
-    let (colleges, similarity) = (&shards.colleges, settings.score.similarity);
-    let mut factors = Factors::of(read_weights(trained, &shards.encoders)?.view())?;
+    let (college_ids, market) = (&shards.college_ids[0], &shards.markets[0]);
+    let similarity = settings.score.similarity;
+    let holdout = shards.holdout(settings.evaluate.levels)?;
+    let (weights, pair_weights) = &read_weights(trained, &shards.encoders)?;
+    let whiten = !settings.features.raw;
+    let mut factors = match whiten {
+        true => {
+            let students = shards.students(shards.of(Split::Train)[0])?.1;
+            Factors::whitened(weights.view(), &students.rows, &market.colleges.rows)?
+        }
+        false => Factors::of(weights.view())?,
+    };
     let rank = factors.dimensions();
     let dimensions = match settings.factorize.dimensions.map(|asked| asked.get() as usize) {
         Some(asked) if asked > rank => {
@@ -36,32 +50,59 @@ pub fn run(job: &mut Job, shards: &Shards, trained: &Path, settings: &Settings) 
             rank
         }
         Some(asked) => asked,
-        None => {
-            let holdout = shards.holdout(settings.evaluate.levels)?;
-            choose_dimensions(&factors, &colleges.rows, similarity, &holdout)
-        }
+        None => choose_dimensions(&factors, pair_weights, &holdout),
     };
-    factors.cut(dimensions);
+    factors.resize(dimensions);
+    if whiten {
+        factors = factors.balanced()?;
+    }
 
-    let embeddings = embed(&colleges.rows, &factors.college_map, similarity)?;
-    write_embeddings(&job.folder.join(COLLEGES), "college_id", &colleges.ids, &embeddings)?;
-    let scored = (&colleges.ids, &embeddings);
-    StoredModel::write(job.folder, &shards.encoders, similarity, &factors, scored)?;
-    job.each(shards.all(), |shard| {
-        let students = shards.students(shard)?;
-        let embeddings = embed(&students.rows, &factors.student_map, similarity)?;
-        write_embeddings(&job.part(STUDENTS, shard), "student_id", &students.ids, &embeddings)
+    let college_embeddings = &embed(&market.colleges.rows, &factors.college_map, similarity)?;
+    let path = job.folder.join("embeddings/colleges.parquet");
+    write_embeddings(&path, "college_id", college_ids, college_embeddings)?;
+    let student_map = &factors.student_map;
+    let scorer = Scorer { market, college_embeddings, student_map, pair_weights, similarity };
+    job.each(shards.scored(), |shard| {
+        let (ids, students) = shards.students(shard)?;
+        write_embeddings(&job.part(STUDENTS, shard), "student_id", &ids, &scorer.embed(&students)?)
     })?;
+    let personal = fit_personal(shards, &scorer, &holdout)?;
+    let (factored, colleges) = ((&factors, similarity), (college_ids, market));
+    StoredModel::write(job.folder, &shards.encoders, factored, colleges, &personal)?;
     Ok(Widths { dimensions, rank })
 }
 
-pub(super) fn college_embeddings(factorized: &Path) -> Result<(ArrayRef, Array2<f32>)> {
-    read_embeddings(&factorized.join(COLLEGES), "college_id")
+fn fit_personal(shards: &Shards, scorer: &Scorer, holdout: &Holdout) -> Result<Personal> {
+    let count = || -> Result<_> {
+        let mut counts = CoListing::new(scorer.market.len());
+        shards.each_training_list(|list| counts.add(list))?;
+        Ok(counts.finish())
+    };
+    let (companions, typical) = rayon::join(count, || typical_scores(shards, scorer));
+    let mut personal =
+        Personal { companions: companions?, typical: typical?, balance: Balance::default() };
+    // An earlier period's validation students met other colleges.
+    if std::ptr::eq(holdout.market, scorer.market) {
+        personal.balance = choose_balance(&personal, scorer, holdout).unwrap_or_default();
+    }
+    Ok(personal)
 }
 
-pub(super) fn student_embeddings(
-    factorized: &Path,
-    shard: usize,
-) -> Result<(ArrayRef, Array2<f32>)> {
-    read_embeddings(&factorized.join(STUDENTS).join(part_name(shard)), "student_id")
+/// Each college's mean score, over the students of the first shard to whom it is open.
+fn typical_scores(shards: &Shards, scorer: &Scorer) -> Result<Vec<f32>> {
+    let (_, students) = shards.students(0)?;
+    let mut totals = vec![(0f32, 0f32); scorer.market.len()];
+    scorer.for_each_block(&students, &scorer.embed(&students)?, |_, scores| {
+        for row in scores.outer_iter() {
+            for (total, &score) in totals.iter_mut().zip(row).filter(|x| *x.1 != ABSENT) {
+                *total = (total.0 + score, total.1 + 1.0);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(totals.into_iter().map(|(sum, count)| sum / count.max(1.0)).collect())
+}
+
+pub(super) fn student_embeddings(factorized: &Path, shard: usize) -> Result<Array2<f32>> {
+    read_embeddings(&factorized.join(STUDENTS).join(part_name(shard)))
 }

@@ -10,4 +10,4 @@ mod shards;
 pub mod train;
 
 pub use evaluate::Figure;
-pub use shards::Shards;
+pub use shards::{PUBLISHED, Shards, find_student};

@@ -23,7 +23,6 @@ pub struct Counts {
 
 pub fn run(job: &mut Job, shards: &Shards, settings: &Settings) -> Result<Counts> {
     let (levels, unlisted) = (settings.pairs.levels.get(), settings.pairs.unlisted);
-    let colleges = shards.colleges.rows.len();
     let training = shards.of(Split::Train);
 
     let counts = training.par_iter().map(|&shard| count(shards, shard, levels, unlisted));
@@ -42,13 +41,14 @@ pub fn run(job: &mut Job, shards: &Shards, settings: &Settings) -> Result<Counts
     job.each(training, |shard| {
         let stream = &mut stream(settings.seed, "unlisted", shard);
         let lists = shards.lists(shard)?;
-        let contests = lists.iter().map(|list| {
+        let ((ids, students), market) = (shards.students(shard)?, shards.places[shard].market);
+        let contests = lists.iter().enumerate().map(|(student, list)| {
+            let open = shards.markets[market].open(&students, student);
             let mut contests = Contests::default();
-            contests.push_list(list, colleges, (levels, unlisted), stream);
+            contests.push_list(list, &open, (levels, unlisted), stream);
             contests
         });
-        let students = shards.student_ids(shard)?;
-        write_pairs(&job.part(TABLE, shard), contests, &students, &shards.colleges.ids)
+        write_pairs(&job.part(TABLE, shard), contests, &ids, &shards.college_ids[market])
     })?;
     Ok(counts)
 }
@@ -56,8 +56,10 @@ pub fn run(job: &mut Job, shards: &Shards, settings: &Settings) -> Result<Counts
 /// The size of a shard's table, without expanding it.
 fn count(shards: &Shards, shard: usize, levels: u32, unlisted: Unlisted) -> Result<Counts> {
     let mut counts = Counts::default();
-    for list in shards.lists(shard)?.iter() {
-        let (rows, pairs) = unlisted.size(list, shards.colleges.rows.len(), levels);
+    let (students, market) =
+        (shards.students(shard)?.1, &shards.markets[shards.places[shard].market]);
+    for (student, list) in shards.lists(shard)?.iter().enumerate() {
+        let (rows, pairs) = unlisted.size(list, market.open(&students, student).len(), levels);
         counts.rows += rows;
         counts.pairs += pairs;
     }

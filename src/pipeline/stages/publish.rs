@@ -21,8 +21,9 @@ const METRICS: &str = "metrics.parquet";
 /// Each file of a run by name, with its place in the cache.
 pub type Files = BTreeMap<String, (PathBuf, Fingerprint)>;
 
-pub fn add<T>(files: &mut Files, stage: &Folder<T>) {
-    for (name, fingerprint) in &stage.files {
+/// Adds those of a stage's files whose names start with `prefix`.
+pub fn add<T>(files: &mut Files, stage: &Folder<T>, prefix: &str) {
+    for (name, fingerprint) in stage.files.iter().filter(|file| file.0.starts_with(prefix)) {
         files.insert(name.clone(), (stage.path.join(name), fingerprint.clone()));
     }
 }
@@ -79,7 +80,7 @@ fn write_metrics(path: &Path, run_id: &str, figures: &[Figure]) -> Result<()> {
         ("split", texts(figures.iter().map(|f| f.split.name()))),
         ("slice_column", everyone()),
         ("slice_value", everyone()),
-        ("metric", texts(figures.iter().map(|f| f.metric.name()))),
+        ("metric", texts(figures.iter().map(|f| f.name()))),
         ("k", numbers::<Int32Type>(figures.iter().map(|f| f.k as i32))),
         ("value", numbers::<Float64Type>(means.iter().map(|mean| mean.value()))),
         ("low", optional_numbers::<Float64Type>(intervals().map(|x| Some(x?.0)))),

@@ -1,21 +1,26 @@
-//! `score`: writes the score matrix and each student's best colleges.
+//! `score`: writes the score matrix, each student's best colleges, and their lists' completions.
 
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use arrow::array::{ArrayRef, Float32Array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{Float32Type, Int32Type};
+use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
 use super::Shards;
-use super::factorize::{college_embeddings, student_embeddings};
+use super::factorize::student_embeddings;
 use crate::error::Result;
-use crate::kernels::top_k;
+use crate::kernels::{ABSENT, top_k};
+use crate::model::StoredModel;
 use crate::pipeline::cache::Job;
 use crate::pipeline::settings::Score;
-use crate::score::for_each_block;
 use crate::store::TableWriter;
-use crate::store::columns::{numbers, take, vectors};
+use crate::store::columns::{lists, numbers, take};
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Coverage {
@@ -26,47 +31,91 @@ pub struct Coverage {
 pub fn run(
     job: &mut Job,
     shards: &Shards,
-    factorized: &Path,
+    (model, factorized): (&StoredModel, &Path),
     settings: &Score,
 ) -> Result<Coverage> {
-    let (college_ids, colleges) = college_embeddings(factorized)?;
-    let k = (settings.top_k.get() as usize).min(colleges.nrows());
-    let recommended: Vec<_> = (0..colleges.nrows()).map(|_| AtomicBool::new(false)).collect();
-    job.each(shards.all(), |shard| {
-        let (student_ids, students) = student_embeddings(factorized, shard)?;
+    let k = (settings.top_k.get() as usize).min(model.market.len());
+    let recommended: Vec<_> = (0..model.market.len()).map(|_| AtomicBool::new(false)).collect();
+    job.each(shards.scored(), |shard| {
+        let (student_ids, students) = &shards.students(shard)?;
+        let top =
+            |table| TopWriter::new(job.part(table, shard), [student_ids, &model.college_ids], k);
         let mut matrix = settings.matrix.then(|| TableWriter::new(job.part("scores", shard)));
-        let mut recommendations = TableWriter::new(job.part("recommendations", shard));
-        let mut best = Vec::new();
-        for_each_block(&students, &colleges, |rows, scores| {
+        let mut recommendations = top("recommendations");
+        let mut completions = match settings.completions {
+            true => Some((top("completions"), shards.lists(shard)?)),
+            false => None,
+        };
+        let embeddings = student_embeddings(factorized, shard)?;
+        model.scorer().for_each_block(students, &embeddings, |rows, mut scores| {
             if let Some(matrix) = &mut matrix {
-                matrix.write(vec![
-                    ("student_id", student_ids.slice(rows.start, rows.len())),
-                    ("scores", vectors::<Float32Type>(scores)),
-                ])?;
+                let ids = student_ids.slice(rows.start, rows.len());
+                matrix.write(vec![("student_id", ids), ("scores", score_lists(scores.view()))])?;
             }
-            let (mut owners, mut picks, mut ranks, mut values) = (vec![], vec![], vec![], vec![]);
-            for (student, row) in rows.zip(scores.outer_iter()) {
-                top_k(row.to_slice().expect("row-major"), k, &mut best);
-                for (rank, &(college, score)) in (1..).zip(&best) {
-                    owners.push(student as u32);
-                    picks.push(college);
-                    ranks.push(rank);
-                    values.push(score);
+            for college in recommendations.write(rows.clone(), scores.view())? {
+                // Reading first keeps the threads from fighting over a flag that is already set.
+                if !recommended[college as usize].load(Relaxed) {
+                    recommended[college as usize].store(true, Relaxed);
                 }
             }
-            // Reading first keeps the threads from fighting over a flag that is already set.
-            let flags = picks.iter().map(|&college| &recommended[college as usize]);
-            flags.filter(|flag| !flag.load(Relaxed)).for_each(|flag| flag.store(true, Relaxed));
-            recommendations.write(vec![
-                ("student_id", take(&student_ids, owners)),
-                ("college_id", take(&college_ids, picks)),
-                ("rank", numbers::<Int32Type>(ranks)),
-                ("score", numbers::<Float32Type>(values)),
-            ])
+            if let Some((completions, lists)) = &mut completions {
+                for (student, row) in rows.clone().zip(scores.outer_iter_mut()) {
+                    let choices: Vec<_> = lists[student].iter().map(|x| x.college).collect();
+                    model.personal.complete(row.into_slice().expect("row-major"), &choices);
+                }
+                completions.write(rows, scores.view())?;
+            }
+            Ok(())
         })?;
-        matrix.map_or(Ok(()), TableWriter::finish)?;
-        recommendations.finish()
+        let completions = completions.map(|(top, _)| top.table);
+        let tables = [matrix, Some(recommendations.table), completions];
+        tables.into_iter().flatten().try_for_each(TableWriter::finish)
     })?;
     let colleges_recommended = recommended.iter().filter(|flag| flag.load(Relaxed)).count();
     Ok(Coverage { colleges_recommended })
+}
+
+/// A list for each row, with null for a closed college.
+fn score_lists(scores: ArrayView2<f32>) -> ArrayRef {
+    let all = scores.to_slice().expect("row-major");
+    let any_closed = all.iter().fold(false, |any, &score| any | (score == ABSENT));
+    let open = || NullBuffer::new(BooleanBuffer::collect_bool(all.len(), |at| all[at] != ABSENT));
+    let values = Float32Array::new(all.to_vec().into(), any_closed.then(open));
+    lists(Arc::new(values), vec![scores.ncols(); scores.nrows()])
+}
+
+/// A table of each student's `k` best colleges.
+struct TopWriter<'a> {
+    table: TableWriter,
+    /// The students' ids and the colleges'.
+    ids: [&'a ArrayRef; 2],
+    k: usize,
+}
+
+impl<'a> TopWriter<'a> {
+    fn new(path: PathBuf, ids: [&'a ArrayRef; 2], k: usize) -> Self {
+        Self { table: TableWriter::new(path), ids, k }
+    }
+
+    /// Returns the colleges that it wrote.
+    fn write(&mut self, students: Range<usize>, scores: ArrayView2<f32>) -> Result<Vec<u32>> {
+        let (mut owners, mut picks, mut ranks, mut values) = (vec![], vec![], vec![], vec![]);
+        let mut best = Vec::new();
+        for (student, row) in students.zip(scores.outer_iter()) {
+            top_k(row.to_slice().expect("row-major"), self.k, &mut best);
+            for (rank, &(college, score)) in (1..).zip(&best) {
+                owners.push(student as u32);
+                picks.push(college);
+                ranks.push(rank);
+                values.push(score);
+            }
+        }
+        self.table.write(vec![
+            ("student_id", take(self.ids[0], owners)),
+            ("college_id", take(self.ids[1], picks.clone())),
+            ("rank", numbers::<Int32Type>(ranks)),
+            ("score", numbers::<Float32Type>(values)),
+        ])?;
+        Ok(picks)
+    }
 }

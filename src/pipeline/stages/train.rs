@@ -1,52 +1,101 @@
 //! `train`: fits W to the pair table, and writes it with its history.
 
+use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::Arc;
 
+use arrow::array::{ArrayRef, BooleanArray};
 use arrow::datatypes::{Float64Type, Int32Type, Int64Type};
 
 use super::{Shards, pairs};
 use crate::cohort::Split;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::write_weights;
-use crate::pairs::PairReader;
+use crate::pairs::read_pairs;
 use crate::pipeline::cache::Job;
 use crate::pipeline::progress::Event;
 use crate::pipeline::settings::Settings;
-use crate::store::columns::{numbers, optional_numbers};
+use crate::store::columns::{numbers, optional_numbers, texts};
 use crate::store::{part_name, write_table};
-use crate::train::{self, Epoch, Summary};
+use crate::train::{self, Epoch, Mode, Summary, Task, Trial};
 
-pub fn run(job: &mut Job, shards: &Shards, paired: &Path, settings: &Settings) -> Result<Summary> {
-    let colleges = &shards.colleges.rows;
-    let training = shards.of(Split::Train);
-    let reader = PairReader::new(&shards.colleges.ids);
-    let load = |index: usize| {
-        let students = shards.students(training[index])?;
-        let path = paired.join(pairs::TABLE).join(part_name(training[index]));
-        Ok(train::Shard { contests: reader.read(&path, &students.ids)?, students: students.rows })
-    };
+pub fn run(
+    job: &mut Job,
+    shards: &Shards,
+    paired: &Path,
+    (settings, tune): (&Settings, bool),
+) -> Result<Summary> {
     let holdout = shards.holdout(settings.evaluate.levels)?;
+    if tune && (holdout.is_empty() || settings.train.mode == Mode::Reference) {
+        return Err(Error::input(
+            "--tune needs validation students with lists, and a `train.mode` other than \
+             \"reference\"; check [split] and [train]",
+        ));
+    }
     if holdout.is_empty() {
         let warning = "no validation student has a list, so training cannot stop early";
         job.warnings.push(warning.to_owned());
     }
-    let report = |epoch: &Epoch| {
-        let mut note = format!("epoch {}: loss {:.4}", epoch.number, epoch.loss);
-        note.extend(epoch.validation_ndcg.map(|ndcg| format!(", validation ndcg@10 {ndcg:.4}")));
-        (job.watcher)(Event::Note(&note));
-        let total = settings.train.epochs.get() as usize;
-        (job.watcher)(Event::Advanced { total });
+    let training = shards.of(Split::Train);
+    let load = |index: usize| {
+        let shard = training[index];
+        let ((ids, students), market) = (shards.students(shard)?, shards.places[shard].market);
+        let path = paired.join(pairs::TABLE).join(part_name(shard));
+        let contests = read_pairs(&path, &ids, &shards.college_ids[market])?;
+        Ok(train::Shard { market, students, contests })
     };
-    let fit = train::fit(
-        &train::Shards::open(training.len(), &load, colleges)?,
-        &settings.train,
-        (settings.seed, !settings.features.raw),
-        |weights| holdout.ndcg(weights, colleges),
-        report,
-    )?;
-    write_weights(job.folder, &fit.weights, &shards.encoders)?;
+    let task = Task {
+        shards: &train::Shards::open(training.len(), &load, &shards.markets)?,
+        seed: settings.seed,
+        constant: shards.encoders.students.constant(),
+        validate: &|weights| holdout.ndcg(weights),
+    };
+    let report = |what: String, ndcg: Option<f64>| {
+        let ndcg = ndcg.map(|ndcg| format!(", validation ndcg@10 {ndcg:.4}"));
+        (job.watcher)(Event::Note(&(what + &ndcg.unwrap_or_default())));
+        (job.watcher)(Event::Advanced { total: settings.train.epochs.get() as usize });
+    };
+    let fit = if tune {
+        let (trials, fit) = train::tune(&task, &settings.train, &|trial| {
+            let Trial { loss, learning_rate, l2, epochs, .. } = trial;
+            let what =
+                format!("tried {}, rate {learning_rate}, l2 {l2} for {epochs} epochs", loss.name());
+            report(what, trial.validation_ndcg);
+        })?;
+        write_trials(&job.folder.join("trials.parquet"), &trials)?;
+        fit
+    } else {
+        task.fit(&settings.train, |epoch| {
+            report(
+                format!("epoch {}: loss {:.4}", epoch.number, epoch.loss),
+                epoch.validation_ndcg,
+            );
+            ControlFlow::Continue(())
+        })?
+    };
+    write_weights(job.folder, fit.weights.view(), &shards.encoders)?;
     write_history(&job.folder.join("history.parquet"), &fit.history)?;
     Ok(fit.summary)
+}
+
+fn write_trials(path: &Path, trials: &[Trial]) -> Result<()> {
+    let floats = |part: fn(&Trial) -> f64| numbers::<Float64Type>(trials.iter().map(part));
+    let flags = |part: fn(&Trial) -> bool| -> ArrayRef {
+        Arc::new(trials.iter().map(part).collect::<BooleanArray>())
+    };
+    let validation = trials.iter().map(|trial| trial.validation_ndcg);
+    let columns = vec![
+        ("trial", numbers::<Int32Type>(1..=trials.len() as i32)),
+        ("loss", texts(trials.iter().map(|trial| trial.loss.name()))),
+        ("learning_rate", floats(|trial| trial.learning_rate)),
+        ("l2", floats(|trial| trial.l2)),
+        ("epochs", numbers::<Int32Type>(trials.iter().map(|trial| trial.epochs as i32))),
+        ("validation_ndcg", optional_numbers::<Float64Type>(validation)),
+        ("seconds", floats(|trial| trial.seconds)),
+        ("dropped", flags(|trial| trial.dropped)),
+        ("chosen", flags(|trial| trial.chosen)),
+    ];
+    write_table(path, columns)
 }
 
 fn write_history(path: &Path, history: &[Epoch]) -> Result<()> {

@@ -1,0 +1,76 @@
+//! `recommend`: a line of JSON in, a line of JSON out.
+
+use std::io::{self, BufRead, Read};
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::print;
+use crate::error::{Error, ErrorKind, Result};
+use crate::features::Profile;
+use crate::score::Model;
+
+const LONGEST_LINE: u64 = 16 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Request {
+    profile: Option<Map<String, Value>>,
+    choices: Option<Vec<Value>>,
+}
+
+pub fn serve(run: &Path, top_k: usize) -> Result<()> {
+    let model = Model::load(run)?;
+    let (mut input, mut line) = (io::stdin().lock(), Vec::new());
+    let failed =
+        |cause| Error::new(ErrorKind::Machine, format!("cannot read standard input: {cause}"));
+    loop {
+        line.clear();
+        let reply =
+            match input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(failed)? {
+                0 => return Ok(()),
+                length if length as u64 == LONGEST_LINE && !line.ends_with(b"\n") => {
+                    input.skip_until(b'\n').map_err(failed)?;
+                    Err(Error::input(format!("the line is longer than {LONGEST_LINE} bytes")))
+                }
+                _ => answer(&model, &line, top_k),
+            };
+        let reply = reply.unwrap_or_else(|error| json!({"error": error.to_string()}).to_string());
+        if !print(format!("{reply}\n").as_bytes())? {
+            return Ok(());
+        }
+    }
+}
+
+fn answer(model: &Model, line: &[u8], top_k: usize) -> Result<String> {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    // Through a map, since serde would also fill the struct from an array.
+    let request = serde_json::from_slice::<Map<_, _>>(line).and_then(Request::deserialize);
+    let request = request.map_err(|cause| {
+        Error::input(format!(r#"{cause}; a line is {{"profile": {{...}}, "choices": [...]}}"#))
+    })?;
+    let mut profile = Profile::new();
+    for (column, value) in request.profile.iter().flatten().filter(|x| !x.1.is_null()) {
+        profile = profile.with(column, text(value));
+    }
+    let profile = profile.with_choices(request.choices.iter().flatten().map(text));
+    let entries = model.recommend(&profile, top_k)?.into_iter().map(|college| {
+        // A number is written from its own digits, which no float rounds.
+        let id = match model.has_numeric_ids() {
+            true => college.college_id,
+            false => Value::from(college.college_id).to_string(),
+        };
+        format!(r#"{{"college_id":{id},"score":{:?}}}"#, college.score)
+    });
+    Ok(format!(r#"{{"recommendations":[{}]}}"#, entries.collect::<Vec<_>>().join(",")))
+}
+
+/// Spelled as a table's cell would be: 17, not 17.0.
+fn text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or(f64::NAN).to_string(),
+        other => other.to_string(),
+    }
+}

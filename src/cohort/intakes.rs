@@ -1,0 +1,80 @@
+//! Cuts both profile tables by period.
+
+use std::collections::BTreeMap;
+
+use arrow::array::LargeStringArray;
+
+use super::ids::{id_order, plain_spelling};
+use super::profiles::Profiles;
+use super::table::{Field, Table};
+use crate::error::Result;
+
+/// The students of one period, and the colleges that they meet.
+pub struct Intake {
+    /// Empty without periods.
+    pub period: String,
+    pub students: Vec<u32>,
+    /// Rows of the college table, in order of id. A college's index is its position here.
+    pub colleges: Vec<u32>,
+}
+
+/// A table's period column, if the pipeline has one.
+pub(super) struct Periods<'a>(&'a Table, Option<(Field, LargeStringArray)>);
+
+impl<'a> Periods<'a> {
+    pub fn read(table: &'a Table, column: Option<&str>) -> Result<Self> {
+        let read = |name| table.find(name, "period").and_then(|f| Ok((f, table.texts(f)?)));
+        Ok(Self(table, column.map(read).transpose()?))
+    }
+
+    pub fn of(&self, row: usize) -> Result<&str> {
+        let Some((field, texts)) = &self.1 else {
+            return Ok("");
+        };
+        match plain_spelling(texts.value(row)) {
+            "" => Err(self.0.fault_at(*field, row, "the period is missing; fill it in")),
+            period => Ok(period),
+        }
+    }
+}
+
+/// Every period that has students, the last first.
+pub(super) fn read(
+    sides: [(&Table, &Profiles); 2],
+    column: Option<&str>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Intake>> {
+    let [students, colleges] = sides.map(|(table, profiles)| -> Result<_> {
+        let periods = Periods::read(table, column)?;
+        let mut groups: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
+        for &row in &profiles.rows {
+            groups.entry(periods.of(row as usize)?).or_default().push(row);
+        }
+        Ok(groups.into_iter().map(|(period, rows)| (period.to_owned(), rows)).collect())
+    });
+    let (students, mut colleges): (BTreeMap<_, _>, BTreeMap<_, _>) = (students?, colleges?);
+    let (table, profiles) = sides[1];
+    let mut intakes = Vec::new();
+    for (period, students) in students {
+        let mut colleges = colleges.remove(&period).unwrap_or_default();
+        if colleges.len() < 2 {
+            let count = if colleges.is_empty() { "no" } else { "one" };
+            let when =
+                if column.is_some() { format!(" in period {period}") } else { String::new() };
+            return Err(table.fault(format!("it has {count} college{when}; ranking needs two")));
+        }
+        colleges.sort_by_cached_key(|&row| id_order(profiles.ids.key(row)));
+        intakes.push(Intake { period, students, colleges });
+    }
+    intakes.sort_by(|a, b| id_order(&b.period).cmp(&id_order(&a.period)));
+
+    let last = &intakes[0].period;
+    let starts_with_year = last.bytes().take_while(u8::is_ascii_digit).count() >= 4;
+    if intakes.len() > 1 && id_order(last).0.is_none() && !starts_with_year {
+        warnings.push(format!(
+            "periods are in alphabetical order, so `{last}` is taken as the last; \
+             if it is not, start each with its year"
+        ));
+    }
+    Ok(intakes)
+}

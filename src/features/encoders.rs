@@ -1,0 +1,68 @@
+//! Everything that is fitted to turn a cohort into features.
+
+use std::path::Path;
+
+use arrow::array::ArrayRef;
+use serde::{Deserialize, Serialize};
+
+use super::encoded::Encoded;
+use super::encoder::{Encoder, Side};
+use super::market::Market;
+use super::pair_rules::PairRules;
+use super::profile::Profile;
+use crate::cohort::{Cohort, Roles};
+use crate::error::Result;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Encoders {
+    pub students: Encoder,
+    pub colleges: Encoder,
+    pub pairs: PairRules,
+}
+
+impl Encoders {
+    /// Sees every college, and of the students only those who train.
+    pub fn fit(
+        cohort: &Cohort,
+        roles: Roles,
+        raw: bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
+        let (teachers, colleges) = (cohort.teachers(), cohort.distinct_colleges());
+        Ok(Self {
+            students: Encoder::fit(Side::Students, &cohort.students, &teachers, raw, warnings)?,
+            colleges: Encoder::fit(Side::Colleges, &cohort.colleges, &colleges, raw, warnings)?,
+            pairs: PairRules::fit(cohort, roles, warnings),
+        })
+    }
+
+    pub fn encode_students(&self, cohort: &Cohort, rows: &[u32]) -> Encoded {
+        let mut students = self.students.encode(&cohort.students, rows).into();
+        PairRules::add_traits(&mut students, &cohort.students, rows);
+        self.pairs.add_tables(&mut students, cohort, rows);
+        students
+    }
+
+    pub fn encode_market(&self, cohort: &Cohort, rows: &[u32]) -> Market {
+        let mut colleges = self.colleges.encode(&cohort.colleges, rows).into();
+        PairRules::add_traits(&mut colleges, &cohort.colleges, rows);
+        Market::new(colleges, self.pairs.clone())
+    }
+
+    pub fn encode_profile(&self, profile: &Profile) -> Result<Encoded> {
+        let mut student = self.students.encode_profile(profile)?.into();
+        self.pairs.add_profile(&mut student, profile)?;
+        Ok(student)
+    }
+
+    /// A file of encoded students, and their ids.
+    pub fn read_students(&self, path: &Path) -> Result<(ArrayRef, Encoded)> {
+        Encoded::read(path, self.students.hot_width())
+    }
+
+    /// A file of encoded colleges, and their ids.
+    pub fn read_market(&self, path: &Path) -> Result<(ArrayRef, Market)> {
+        let (ids, colleges) = Encoded::read(path, self.colleges.hot_width())?;
+        Ok((ids, Market::new(colleges, self.pairs.clone())))
+    }
+}
