@@ -20,15 +20,21 @@ def write_pipeline(file: Path, cohort: Path, settings: dict[str, object]) -> Pat
     return file
 
 
-def run(pipeline: Path, *flags: str) -> tuple[float, dict[str, Any]]:
-    """The wall seconds and the manifest of a run that skips no stage."""
+def call(*arguments: object) -> tuple[float, str]:
+    """The wall seconds and the standard output of a command."""
     start = time.perf_counter()
-    command = [str(BINARY), "run", str(pipeline), "--force", "--json", *flags]
+    command = [str(BINARY), *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     seconds = time.perf_counter() - start
     if done.returncode != 0:
         raise SystemExit(done.stderr)
-    return seconds, json.loads(done.stdout)
+    return seconds, done.stdout
+
+
+def run(pipeline: Path, *flags: str) -> tuple[float, dict[str, Any]]:
+    """The wall seconds and the manifest of a run that skips no stage."""
+    seconds, manifest = call("run", pipeline, "--force", "--json", *flags)
+    return seconds, json.loads(manifest)
 
 
 def verdict(name: str, value: float, target: float) -> bool:

@@ -21,7 +21,9 @@ pub enum ErrorKind {
     Machine,
     /// A setting, a table, a profile or a stored model is wrong.
     Input,
-    /// Another run holds the output folder.
+    /// The gate would not publish the run, which is kept for inspection.
+    Refused,
+    /// Another run holds the output folder, or has published since this one began.
     Busy,
 }
 

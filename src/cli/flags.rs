@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
-use crate::pipeline::Stage;
+use crate::pipeline::{Pipeline, Stage};
 
 /// Learns from profiles and ranked choices how every student would rank every college.
 #[derive(Parser)]
 #[command(name = "matchrank", version)]
 #[command(after_help = "Exit codes: 0 done; 1 a fault of the machine; \
-    2 bad flags, pipeline file or input; 4 another run holds the output.")]
+    2 bad flags, pipeline file or input; 3 the gate refused to publish; \
+    4 another run holds the output, or has published since this one began.")]
 pub struct Flags {
     #[command(subcommand)]
     pub command: Command,
@@ -21,6 +22,32 @@ pub enum Command {
     /// Run a pipeline's stages, skipping those that are up to date, and publish the result
     #[command(after_help = "Example:\n  matchrank run pipelines/sample.toml --set train.epochs=5")]
     Run(RunFlags),
+    /// Look at three tables, and print a commented pipeline file for them
+    #[command(
+        after_help = "Example:\n  matchrank init students.csv colleges.csv choices.csv > pipeline.toml"
+    )]
+    Init {
+        /// One row a student: a Parquet or CSV file, a folder of parts, or a glob
+        students: PathBuf,
+        /// One row a college
+        colleges: PathBuf,
+        /// One row a choice, or one row a student
+        preferences: PathBuf,
+    },
+    /// List a pipeline's runs, the newest first
+    #[command(after_help = "Example:\n  matchrank status pipelines/sample.toml")]
+    Status {
+        #[command(flatten)]
+        pipeline: PipelineFlags,
+    },
+    /// Make an earlier run the latest
+    #[command(after_help = "Example:\n  matchrank rollback pipelines/sample.toml")]
+    Rollback {
+        #[command(flatten)]
+        pipeline: PipelineFlags,
+        /// A run's id or folder [default: the run before the latest]
+        run: Option<PathBuf>,
+    },
     /// Write a synthetic cohort with a planted model, and its pipeline file
     #[command(after_help = "Example:\n  matchrank synth demo --students 5000 --colleges 100")]
     Synth(SynthFlags),
@@ -49,15 +76,35 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct RunFlags {
+pub struct PipelineFlags {
     /// The pipeline file (TOML)
-    pub pipeline: PathBuf,
+    pipeline: PathBuf,
     /// Override a key with a TOML value or a bare string; paths stay relative to the pipeline file
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
-    pub set: Vec<(String, String)>,
+    set: Vec<(String, String)>,
+}
+
+impl PipelineFlags {
+    pub fn open(self) -> Pipeline {
+        self.set
+            .into_iter()
+            .fold(Pipeline::new(self.pipeline), |pipeline, (key, value)| pipeline.set(&key, value))
+    }
+}
+
+#[derive(Args)]
+pub struct RunFlags {
+    #[command(flatten)]
+    pub pipeline: PipelineFlags,
     /// Stop after this stage
     #[arg(long, value_name = "STAGE", default_value = "publish", ignore_case = true)]
     pub until: Stage,
+    /// Name the run. Calls with one name continue it, on the inputs and settings that it began with
+    #[arg(long, value_name = "NAME")]
+    pub run_id: Option<String>,
+    /// Publish even what the gate refuses, or what was rolled back
+    #[arg(long)]
+    pub accept: bool,
     /// Run even the stages that are up to date
     #[arg(long)]
     pub force: bool,

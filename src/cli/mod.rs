@@ -2,19 +2,23 @@
 
 mod explain;
 mod flags;
+mod init;
 mod progress;
 mod recommend;
+mod status;
 mod summary;
 
 use std::io::{self, Write};
 use std::panic;
 use std::process::ExitCode;
-use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use clap::Parser;
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::Pipeline;
+use crate::pipeline;
 use crate::store::json_bytes;
 use flags::{Command, Flags, RunFlags};
 use progress::Progress;
@@ -26,6 +30,15 @@ static PANIC: Mutex<String> = Mutex::new(String::new());
 /// The entry point of the `matchrank` binary. Not part of the library's interface.
 pub fn main() -> ExitCode {
     let command = Flags::parse().command;
+    // Stopping is safe at any moment. A container's first process ignores a signal with no handler.
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(
+            signal,
+            128 + signal,
+            Arc::new(AtomicBool::new(true)),
+        )
+        .ok();
+    }
     panic::set_hook(Box::new(|panic| {
         if let Ok(mut last) = PANIC.lock() {
             *last = panic.to_string();
@@ -43,6 +56,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(match error.kind() {
         ErrorKind::Machine => 1,
         ErrorKind::Input => 2,
+        ErrorKind::Refused => 3,
         ErrorKind::Busy => 4,
     })
 }
@@ -50,6 +64,17 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> Result<()> {
     match command {
         Command::Run(flags) => run(flags),
+        Command::Init { students, colleges, preferences } => {
+            print(init::pipeline_file([students, colleges, preferences])?.as_bytes()).map(drop)
+        }
+        Command::Status { pipeline } => {
+            print(status::table(&pipeline::status(&pipeline.open().settings()?.output)?).as_bytes())
+                .map(drop)
+        }
+        Command::Rollback { pipeline, run } => {
+            let id = pipeline::rollback(&pipeline.open().settings()?.output, run.as_deref())?;
+            print(format!("The latest run is {id}\n").as_bytes()).map(drop)
+        }
         Command::Synth(flags) => {
             let (students, colleges) = (flags.students as usize, flags.colleges as usize);
             let file = crate::synth::write(&flags.folder, students, colleges, flags.seed)?;
@@ -64,16 +89,19 @@ fn execute(command: Command) -> Result<()> {
 
 fn run(flags: RunFlags) -> Result<()> {
     let threads = flags.threads.map_or(0, usize::from);
-    let mut pipeline =
-        Pipeline::new(flags.pipeline).force(flags.force).tune(flags.tune).threads(threads);
-    for (key, value) in flags.set {
-        pipeline = pipeline.set(&key, value);
-    }
+    let mut pipeline = flags
+        .pipeline
+        .open()
+        .force(flags.force)
+        .tune(flags.tune)
+        .accept(flags.accept)
+        .threads(threads);
+    pipeline.run_id = flags.run_id;
     let progress = Progress::new();
     let run = pipeline.run_until(flags.until, &|event| progress.show(event))?;
     progress.clear();
     let result = if flags.json { json_bytes(&run.manifest) } else { summary::of(&run).into() };
-    print(&result).map(drop)
+    print(&result).and_then(|_| run.check())
 }
 
 /// Returns whether anyone is still reading. A reader that has left, as `head` does, is no fault.

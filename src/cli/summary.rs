@@ -3,13 +3,15 @@
 use indicatif::HumanCount;
 
 use crate::cohort::Split;
-use crate::pipeline::{Figure, Manifest, Run, Stage};
+use crate::pipeline::{Figure, Manifest, Run, Status};
 
 pub fn of(run: &Run) -> String {
     let manifest = &run.manifest;
-    let published = manifest.stages.last().is_some_and(|stage| stage.name == Stage::Publish);
-    let heading =
-        if published { "Published" } else { "Nothing is published yet. The last stage wrote" };
+    let heading = match manifest.status {
+        Status::Complete => "Published",
+        Status::Refused => "Refused, and kept in",
+        Status::Partial => "Nothing is published yet. The last stage wrote",
+    };
     let here = std::env::current_dir().unwrap_or_default();
     let folder = run.folder().strip_prefix(here).unwrap_or(run.folder());
     let place = vec![format!("{heading} {}", folder.display())];
@@ -68,7 +70,13 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
         format!("pairs      {} in {} rows", HumanCount(table.pairs), HumanCount(table.rows))
     }));
     lines.extend(manifest.training.as_ref().map(|training| {
-        format!("model      epoch {} of {}", training.best_epoch, training.epochs)
+        let start = training.started_from.as_ref().map(|id| format!(", from run {id}"));
+        format!(
+            "model      epoch {} of {}{}",
+            training.best_epoch,
+            training.epochs,
+            start.unwrap_or_default()
+        )
     }));
     lines.extend(manifest.factors.map(|factors| {
         format!("factors    {} of {} dimensions", factors.dimensions, factors.rank)

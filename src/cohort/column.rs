@@ -1,4 +1,4 @@
-//! A profile column, reduced from the many stored types to the three that matter.
+//! A profile column, reduced from the many stored types to the four that matter.
 
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
@@ -19,11 +19,13 @@ pub fn match_key(text: &str) -> u64 {
     }
 }
 
+#[derive(Clone)]
 pub struct Column {
     pub name: String,
     pub values: Values,
 }
 
+#[derive(Clone)]
 pub enum Values {
     /// NaN where missing.
     Numbers(Vec<f64>),
@@ -31,22 +33,41 @@ pub enum Values {
     Dates(Vec<f64>),
     /// Positions in `names`.
     Categories { codes: Vec<u32>, names: Vec<String> },
+    /// `width` numbers a row, end to end; NaN where missing.
+    Vectors { width: usize, values: Vec<f32> },
 }
 
 impl Values {
-    /// Spaces around a value mean nothing, and a blank one is missing.
     pub fn categories<'a>(texts: impl IntoIterator<Item = Option<&'a str>>) -> Self {
-        let mut seen = HashMap::default();
-        let mut names = Vec::new();
-        let mut code_of = |text: &'a str| {
-            *seen.entry(text).or_insert_with(|| {
-                names.push(text.to_owned());
-                names.len() as u32 - 1
-            })
-        };
-        let texts = texts.into_iter().map(|text| text.unwrap_or("").trim());
-        let codes =
-            texts.map(|text| if text.is_empty() { MISSING } else { code_of(text) }).collect();
+        let (codes, names) = coded(texts);
         Self::Categories { codes, names }
     }
+
+    pub fn is_missing(&self, row: usize) -> bool {
+        match self {
+            Self::Numbers(all) | Self::Dates(all) => !all[row].is_finite(),
+            Self::Categories { codes, .. } => codes[row] == MISSING,
+            Self::Vectors { width, values } => {
+                *width == 0 || !values[row * width..][..*width].iter().all(|x| x.is_finite())
+            }
+        }
+    }
+}
+
+/// Each text's position among the distinct ones, and those. Spaces around a value mean nothing,
+/// and a blank one is missing.
+pub(super) fn coded<'a>(
+    texts: impl IntoIterator<Item = Option<&'a str>>,
+) -> (Vec<u32>, Vec<String>) {
+    let mut seen = HashMap::default();
+    let mut names = Vec::new();
+    let mut code_of = |text: &'a str| {
+        *seen.entry(text).or_insert_with(|| {
+            names.push(text.to_owned());
+            names.len() as u32 - 1
+        })
+    };
+    let texts = texts.into_iter().map(|text| text.unwrap_or("").trim());
+    let codes = texts.map(|text| if text.is_empty() { MISSING } else { code_of(text) }).collect();
+    (codes, names)
 }

@@ -1,13 +1,14 @@
 //! Ids: joined by their spelling as text, and written back in the type that they came in.
 
-use std::collections::hash_map::Entry;
+use std::cell::OnceCell;
 
 use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, StringArray};
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
 
-use super::table::{Field, Table};
-use crate::error::{Error, Result, first_few};
+use super::table::{Field, IdCells, Table};
+use super::text;
+use crate::error::Result;
 
 /// An id as a whole number, if it is one, and as text.
 type Spelling<'a> = (Option<i128>, &'a str);
@@ -16,29 +17,45 @@ type Spelling<'a> = (Option<i128>, &'a str);
 pub struct Ids {
     keys: LargeStringArray,
     data_type: DataType,
-    /// The file and the column, for messages.
-    pub(super) origin: String,
+    pub(super) field: Field,
 }
 
 impl Ids {
     pub(super) fn read(table: &Table, field: Field) -> Result<Self> {
-        let data_type = table.id_type(field)?;
-        let keys = table.texts(field)?;
-        let exact_below: Option<i128> = match data_type {
-            DataType::Float32 => Some(1 << f32::MANTISSA_DIGITS),
-            DataType::Float64 => Some(1 << f64::MANTISSA_DIGITS),
-            _ => None,
+        Self::of_cells(table, field, table.ids(field)?, |cell| cell)
+    }
+
+    /// `row_of` gives a cell's row, where a row holds a list of ids.
+    pub(super) fn of_cells(
+        table: &Table,
+        field: Field,
+        (keys, stored): IdCells,
+        row_of: impl Fn(usize) -> usize,
+    ) -> Result<Self> {
+        let too_large =
+            |key: &str, digits: u32| whole_number(key).is_some_and(|id| id.abs() >= 1 << digits);
+        let is_rounded = |key: &str| match stored {
+            Some(DataType::Float32) => too_large(key, f32::MANTISSA_DIGITS),
+            Some(DataType::Float64) => too_large(key, f64::MANTISSA_DIGITS),
+            Some(_) => false,
+            // A spreadsheet's short form of a long number.
+            None => key.contains("E+") && text::number(key) != [None; 2],
         };
-        if let Some(limit) = exact_below {
-            let rounded = |key: &str| whole_number(key).is_some_and(|id| id.abs() >= limit);
-            if let Some(row) = keys.iter().position(|key| key.is_some_and(rounded)) {
-                let problem = "the id is too large for a float to hold exactly; \
-                               export ids as integers or text";
-                return Err(table.fault_at(field, row, problem));
-            }
-        }
-        let origin = format!("{}: column `{}`", table.path.display(), table.name(field));
-        Ok(Self { keys, data_type, origin })
+        let cells = keys.iter().enumerate().filter_map(|(cell, key)| Some((cell, key?)));
+        let rounded =
+            cells.filter(|cell| is_rounded(cell.1)).map(|(cell, key)| (row_of(cell), key));
+        let complaint =
+            ("hold an id that a float has rounded, or may have", "export ids as integers or text");
+        table.check(field, rounded, complaint)?;
+        let (keys, data_type) = match stored {
+            Some(data_type) => (keys, data_type),
+            None => as_integers(&keys).map_or((keys, DataType::Utf8), |x| (x, DataType::Int64)),
+        };
+        Ok(Self { keys, data_type, field })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.keys.len()
     }
 
     pub(super) fn get(&self, row: usize) -> Option<&str> {
@@ -59,28 +76,42 @@ impl Ids {
         self.data_type != DataType::Utf8
     }
 
-    /// Indexes `rows`, whose ids must be unique.
-    pub(super) fn lookup<'a>(&'a self, rows: &'a [u32]) -> Result<Lookup<'a>> {
+    /// Indexes `rows` of `table`, and notes any whose id is not their own.
+    pub(super) fn lookup<'a>(&'a self, table: &Table, rows: &'a [u32]) -> Lookup<'a> {
         let mut exact = HashMap::with_capacity_and_hasher(rows.len(), Default::default());
-        let mut repeats = Vec::new();
-        for (position, &row) in (0..).zip(rows) {
-            match exact.entry(self.key(row)) {
-                Entry::Vacant(entry) => drop(entry.insert(position)),
-                Entry::Occupied(entry) => {
-                    repeats.push(format!("{} (row {})", entry.key(), row + 1))
-                }
-            }
-        }
-        if !repeats.is_empty() {
-            return Err(Error::input(format!(
-                "{}: {} row(s) repeat an id: {}; keep one row for each id",
-                self.origin,
-                repeats.len(),
-                first_few(repeats)
-            )));
-        }
-        Ok(Lookup { ids: self, rows, exact, loose: Default::default() })
+        let repeats =
+            (0..).zip(rows).filter(|&(at, &row)| *exact.entry(self.key(row)).or_insert(at) != at);
+        let repeats = repeats.map(|(_, &row)| (row as usize, self.key(row)));
+        table.note(self.field, repeats, ("repeat an id", "keep one row for each id"));
+        Lookup { ids: self, rows, exact, loose: Default::default() }
     }
+}
+
+/// The ids of a file without types, respelled as integers if all of them are that.
+fn as_integers(keys: &LargeStringArray) -> Option<LargeStringArray> {
+    // Where every id has a dot, as in 11.101, it is part of a code and marks no thousands.
+    let dots_group = keys.iter().flatten().any(|key| !key.contains('.'));
+    let integer = |key: &str| -> Option<i64> {
+        if text::is_code(key) || key.starts_with('+') {
+            return None;
+        }
+        if let Some(plain) = whole_number(key).filter(|_| !(dots_group && key.ends_with(".000"))) {
+            return plain.try_into().ok();
+        }
+        let is_spelled_out = key.contains("e+")
+            || key.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || ",.'".contains(c));
+        let [point, comma] = text::number(key).map(|x| x.filter(|x| x.fract() == 0.0 && *x < 1e15));
+        let value = match key.contains('.') && !key.contains([',', 'e']) {
+            true => comma.filter(|_| dots_group),
+            false => point.or(comma),
+        };
+        value.filter(|_| is_spelled_out).map(|value| value as i64)
+    };
+    let respelled = keys.iter().map(|key| match key.filter(|key| !text::is_gap(key)) {
+        Some(key) => integer(key).map(|id| Some(id.to_string())),
+        None => Some(None),
+    });
+    respelled.collect()
 }
 
 /// Finds the position, among `rows`, of an id from another table.
@@ -88,8 +119,8 @@ pub(super) struct Lookup<'a> {
     ids: &'a Ids,
     pub rows: &'a [u32],
     exact: HashMap<&'a str, u32>,
-    /// By loose spelling; `None` where two ids share one.
-    loose: std::cell::OnceCell<HashMap<Spelling<'a>, Option<u32>>>,
+    /// By loose spelling, as text and by value; `None` where two ids share one.
+    loose: [OnceCell<HashMap<Spelling<'a>, Option<u32>>>; 2],
 }
 
 impl Lookup<'_> {
@@ -106,7 +137,7 @@ impl Lookup<'_> {
                 number => (number, ""),
             }
         }
-        let loose = self.loose.get_or_init(|| {
+        let loose = self.loose[usize::from(by_value)].get_or_init(|| {
             let mut loose = HashMap::default();
             for (&key, &position) in &self.exact {
                 let entry = loose.entry(loosely(key, by_value));

@@ -19,36 +19,39 @@ pub struct Intake {
 }
 
 /// A table's period column, if the pipeline has one.
-pub(super) struct Periods<'a>(&'a Table, Option<(Field, LargeStringArray)>);
+pub(super) struct Periods {
+    pub field: Option<Field>,
+    texts: Option<LargeStringArray>,
+}
 
-impl<'a> Periods<'a> {
-    pub fn read(table: &'a Table, column: Option<&str>) -> Result<Self> {
-        let read = |name| table.find(name, "period").and_then(|f| Ok((f, table.texts(f)?)));
-        Ok(Self(table, column.map(read).transpose()?))
+impl Periods {
+    /// `rows` must each have a period.
+    pub fn read(
+        table: &Table,
+        column: Option<&str>,
+        rows: impl Iterator<Item = usize>,
+    ) -> Result<Self> {
+        let field = column.map(|name| table.find(name, "period")).transpose()?;
+        let periods = Self { field, texts: field.map(|field| table.texts(field)).transpose()? };
+        if let Some(field) = field {
+            let gaps = rows.filter(|&row| periods.of(row).is_empty()).map(|row| (row, ""));
+            table.check(field, gaps, ("have no period", "fill it in"))?;
+        }
+        Ok(periods)
     }
 
-    pub fn of(&self, row: usize) -> Result<&str> {
-        let Some((field, texts)) = &self.1 else {
-            return Ok("");
-        };
-        match plain_spelling(texts.value(row)) {
-            "" => Err(self.0.fault_at(*field, row, "the period is missing; fill it in")),
-            period => Ok(period),
-        }
+    pub fn of(&self, row: usize) -> &str {
+        self.texts.as_ref().map_or("", |texts| plain_spelling(texts.value(row)))
     }
 }
 
 /// Every period that has students, the last first.
-pub(super) fn read(
-    sides: [(&Table, &Profiles); 2],
-    column: Option<&str>,
-    warnings: &mut Vec<String>,
-) -> Result<Vec<Intake>> {
+pub(super) fn read(sides: [(&Table, &Profiles); 2], column: Option<&str>) -> Result<Vec<Intake>> {
     let [students, colleges] = sides.map(|(table, profiles)| -> Result<_> {
-        let periods = Periods::read(table, column)?;
+        let periods = Periods::read(table, column, profiles.rows.iter().map(|&row| row as usize))?;
         let mut groups: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
         for &row in &profiles.rows {
-            groups.entry(periods.of(row as usize)?).or_default().push(row);
+            groups.entry(periods.of(row as usize)).or_default().push(row);
         }
         Ok(groups.into_iter().map(|(period, rows)| (period.to_owned(), rows)).collect())
     });
@@ -71,7 +74,7 @@ pub(super) fn read(
     let last = &intakes[0].period;
     let starts_with_year = last.bytes().take_while(u8::is_ascii_digit).count() >= 4;
     if intakes.len() > 1 && id_order(last).0.is_none() && !starts_with_year {
-        warnings.push(format!(
+        table.findings.warn(format!(
             "periods are in alphabetical order, so `{last}` is taken as the last; \
              if it is not, start each with its year"
         ));

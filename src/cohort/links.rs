@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use super::ids::{Ids, Lookup};
 use super::intakes::{Intake, Periods};
 use super::profiles::Profiles;
-use super::roles::Roles;
-use super::table::{Field, Source, Table};
-use crate::error::{Error, Result, first_few};
+use super::roles::{Roles, UnknownIds};
+use super::table::{Field, Table};
+use super::text::is_gap;
+use crate::error::Result;
 use crate::ragged::Ragged;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,16 +18,29 @@ pub(super) struct Link {
     pub student: u32,
     /// An index among the colleges of the student's period.
     pub college: u32,
-    /// A row of the linking table.
-    pub row: u32,
+    /// Which of the table's cells named the college: its row, where there is one such column.
+    pub cell: u32,
 }
 
+/// One column's college ids.
+pub(super) struct CollegeCells {
+    pub ids: Ids,
+    /// Each id's row, where the column holds lists.
+    pub rows: Option<Vec<u32>>,
+}
+
+#[derive(Default)]
 pub(super) struct Joined {
     /// In order.
     pub links: Vec<Link>,
-    /// Rows that name a student and no college, as unpivoting a wide table leaves.
+    /// Cells beside a student that name no college.
     pub without_college: usize,
-    keys: Vec<Field>,
+    /// Cells that were dropped on request, for an id with no profile.
+    pub dropped: usize,
+    /// For each row, the student's row in their own table.
+    pub students: Vec<Option<u32>>,
+    /// The columns that were joined on, the student's first.
+    pub keys: Vec<Field>,
 }
 
 /// The numbers that a table gives for some pairs of a student and a college.
@@ -45,75 +59,99 @@ pub(super) struct Joiner<'a> {
 
 impl<'a> Joiner<'a> {
     pub fn new(
-        students: &'a Profiles,
-        colleges: &'a Profiles,
+        sides: [(&Table, &'a Profiles); 2],
         intakes: &'a [Intake],
         roles: Roles<'a>,
-    ) -> Result<Self> {
+    ) -> Self {
         let lookups = intakes.iter().map(|intake| {
-            let sides =
-                [students.ids.lookup(&intake.students)?, colleges.ids.lookup(&intake.colleges)?];
-            Ok((intake.period.as_str(), sides))
+            let rows = [&intake.students, &intake.colleges];
+            let lookups = [0, 1].map(|side| sides[side].1.ids.lookup(sides[side].0, rows[side]));
+            (intake.period.as_str(), lookups)
         });
-        Ok(Self {
-            roles,
-            profiles: [students, colleges],
-            by_period: lookups.collect::<Result<_>>()?,
-        })
+        Self { roles, profiles: sides.map(|side| side.1), by_period: lookups.collect() }
     }
 
     /// Every linking table names its id columns as the preferences do.
     pub fn join(&self, table: &Table) -> Result<Joined> {
-        let student_field = table.find(&self.roles.preferences.student, "preferences.student")?;
-        let college_field = table.find(&self.roles.preferences.college, "preferences.college")?;
-        let ids = [Ids::read(table, student_field)?, Ids::read(table, college_field)?];
-        let periods = Periods::read(table, self.roles.period)?;
-        let mut joined = Joined {
-            links: Vec::with_capacity(table.height()),
-            without_college: 0,
-            keys: vec![student_field, college_field],
+        let field = table.find(&self.roles.preferences.college, "preferences.college");
+        let ids = field.and_then(|field| Ids::read(table, field));
+        self.join_cells(table, ids.map(|ids| vec![CollegeCells { ids, rows: None }]))
+    }
+
+    pub fn join_cells(&self, table: &Table, columns: Result<Vec<CollegeCells>>) -> Result<Joined> {
+        let field = table.find(&self.roles.preferences.student, "preferences.student");
+        let students = field.and_then(|field| Ids::read(table, field));
+        let (students, columns) = match (students, columns) {
+            (Err(first), Err(second)) => {
+                table.findings.reject(first);
+                return Err(second);
+            }
+            (students, columns) => (students?, columns?),
         };
-        joined.keys.extend(self.roles.period.map(|name| table.find(name, "period")).transpose()?);
-        let mut strangers = [Vec::new(), Vec::new()];
-        for row in 0..table.height() {
-            let Some(college) = ids[1].get(row) else {
-                joined.without_college += usize::from(ids[0].get(row).is_some());
-                continue;
-            };
-            let Some(student) = ids[0].get(row) else {
-                let problem = "the student is missing; fill it in or drop the row";
-                return Err(table.fault_at(student_field, row, problem));
-            };
-            let (lookups, row) = (self.by_period.get(periods.of(row)?), row as u32);
-            let student =
-                lookups.and_then(|[x, _]| Some(x.rows[x.find(student, &ids[0])? as usize]));
-            let college = lookups.and_then(|[_, x]| x.find(college, &ids[1]));
-            strangers[0].extend(student.is_none().then_some(row));
-            strangers[1].extend(college.is_none().then_some(row));
-            let link = |(student, college)| Link { student, college, row };
-            joined.links.extend(student.zip(college).map(link));
+        let named = (0..table.height()).filter(|&row| students.get(row).is_some());
+        let periods = Periods::read(table, self.roles.period, named)?;
+        let lookups = |row| self.by_period.get(periods.of(row));
+        let student_of = |row| {
+            let [known, _] = lookups(row)?;
+            Some(known.rows[known.find(students.get(row)?, &students)? as usize])
+        };
+        let mut joined = Joined {
+            students: (0..table.height()).map(student_of).collect(),
+            keys: [students.field].into_iter().chain(periods.field).collect(),
+            ..Joined::default()
+        };
+        let (mut unowned, mut earlier_cells) = (Vec::new(), 0);
+        for CollegeCells { ids, rows } in &columns {
+            let mut strangers = Vec::new();
+            for cell in 0..ids.len() {
+                let row = rows.as_ref().map_or(cell, |rows| rows[cell] as usize);
+                let find = |id| lookups(row).and_then(|[_, known]| known.find(id, ids));
+                let found = ids.get(cell).map(|id| (id, find(id)));
+                let Some((id, college)) = found.filter(|x| x.1.is_some() || !is_gap(x.0)) else {
+                    joined.without_college += usize::from(students.get(row).is_some());
+                    continue;
+                };
+                if let Some((student, college)) = joined.students[row].zip(college) {
+                    joined.links.push(Link {
+                        student,
+                        college,
+                        cell: (earlier_cells + cell) as u32,
+                    });
+                    continue;
+                }
+                joined.dropped += 1;
+                unowned.extend(joined.students[row].is_none().then_some(row));
+                strangers.extend(college.is_none().then_some((row, id)));
+            }
+            self.note_strangers(table, (1, ids.field), strangers);
+            joined.keys.push(ids.field);
+            earlier_cells += ids.len();
         }
-        for side in 0..2 {
-            self.refuse_strangers(&ids[side], &strangers[side], self.profiles[side])?;
-        }
+        unowned.sort_unstable();
+        unowned.dedup();
+        let unowned = unowned.into_iter().map(|row| (row, students.get(row).unwrap_or("")));
+        let (nameless, strangers): (Vec<_>, _) = unowned.partition(|cell| cell.1.is_empty());
+        table.note(students.field, nameless, ("have no student", "fill it in or drop the row"));
+        self.note_strangers(table, (0, students.field), strangers);
         joined.links.par_sort_unstable();
         Ok(joined)
     }
 
-    fn refuse_strangers(&self, ids: &Ids, rows: &[u32], profiles: &Profiles) -> Result<()> {
-        if rows.is_empty() {
-            return Ok(());
+    fn note_strangers(
+        &self,
+        table: &Table,
+        (side, field): (usize, Field),
+        cells: Vec<(usize, &str)>,
+    ) {
+        if self.roles.preferences.unknown_ids == UnknownIds::Refuse {
+            let problem = format!(
+                "hold an id that has no profile{} in {}",
+                self.roles.period.map_or("", |_| " for that period"),
+                self.profiles[side].origin.path.display()
+            );
+            let advice = r#"add the profiles, or set `preferences.unknown_ids = "drop"`"#;
+            table.note(field, cells, (&problem, advice));
         }
-        let mut seen = foldhash::HashSet::default();
-        let distinct = rows.iter().filter(|&&row| seen.insert(ids.key(row)));
-        Err(Error::input(format!(
-            "{}: {} row(s) hold an id that has no profile{} in {}: {}; add the profiles or drop the rows",
-            ids.origin,
-            rows.len(),
-            self.roles.period.map_or("", |_| " for that period"),
-            profiles.origin,
-            first_few(distinct.map(|&row| format!("{} (row {})", ids.key(row), row + 1)))
-        )))
     }
 
     /// Makes a list for each row of the student table from that student's links.
@@ -124,30 +162,29 @@ impl<'a> Joiner<'a> {
         students.map(group).map(|links| list(links.unwrap_or_default())).collect()
     }
 
-    pub fn open_colleges(&self, source: Source) -> Result<Ragged<u32>> {
-        let mut links = self.join(&Table::parse(source)?)?.links;
+    pub fn open_colleges(&self, table: &Table) -> Result<Ragged<u32>> {
+        let mut links = self.join(table)?.links;
         links.dedup_by_key(|link| (link.student, link.college));
         Ok(self.by_student(&links, |links| links.iter().map(|link| link.college).collect()))
     }
 
-    pub fn pair_columns(&self, source: Source) -> Result<PairColumns> {
-        let table = Table::parse(source)?;
-        let Joined { links, keys, .. } = self.join(&table)?;
+    pub fn pair_columns(&self, table: &Table) -> Result<PairColumns> {
+        let Joined { links, keys, .. } = self.join(table)?;
         let is_repeat = |x: &&[Link]| (x[0].student, x[0].college) == (x[1].student, x[1].college);
-        if let Some([first, second]) = links.windows(2).find(is_repeat) {
-            return Err(table.fault(format!(
-                "rows {} and {} are for the same student and college; keep one",
-                first.row + 1,
-                second.row + 1
-            )));
-        }
-        let mut columns = Vec::new();
-        for field in table.data_fields().filter(|field| !keys.contains(field)) {
-            columns.push((table.name(field).to_owned(), table.parsed_numbers(field)?));
-        }
+        let repeats = links.windows(2).filter(is_repeat).map(|pair| (pair[1].cell as usize, ""));
+        table.note(
+            keys[0],
+            repeats,
+            ("repeat the same student and college", "keep one row for each pair"),
+        );
+        let read = |field| {
+            Some((table.name(field).to_owned(), table.findings.keep(table.numbers(field))?))
+        };
+        let fields = table.data_fields().filter(|field| !keys.contains(field));
+        let mut columns: Vec<_> = fields.filter_map(read).collect();
         columns.sort_by_cached_key(|column| column.0.to_lowercase());
         let rows =
-            self.by_student(&links, |links| links.iter().map(|x| (x.college, x.row)).collect());
+            self.by_student(&links, |links| links.iter().map(|x| (x.college, x.cell)).collect());
         Ok(PairColumns { rows, columns })
     }
 }

@@ -1,9 +1,13 @@
 //! The preferences table, as one ordered list a student.
 
-use super::links::{Joiner, Link};
+use super::links::{Joined, Joiner, Link};
 use super::table::Table;
+use super::wide;
 use crate::error::Result;
 use crate::ragged::Ragged;
+
+/// A list's pairs grow with the square of its length.
+const LONGEST_LIST: usize = 50_000;
 
 /// One college on a student's list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,19 +20,50 @@ pub struct Choice {
 /// Each list runs from the best place down.
 pub type Lists = Ragged<Choice>;
 
-pub(super) fn read(table: &Table, joiner: &Joiner, warnings: &mut Vec<String>) -> Result<Lists> {
-    let field = table.find(&joiner.roles.preferences.rank, "preferences.rank")?;
-    let ranks = table.parsed_numbers(field)?;
+/// The lists, and how many choices were dropped for an id with no profile.
+pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, usize)> {
+    let (joined, ranks) = match &joiner.roles.preferences.choices {
+        Some(choices) => (wide::join(table, choices, joiner)?, None),
+        None => long(table, joiner)?,
+    };
+    if let dropped @ 1.. = joined.dropped {
+        let warning = format!(
+            "preferences: {dropped} choice(s) hold an id that has no profile, and are dropped"
+        );
+        table.findings.warn(warning);
+    }
+    let rank =
+        |link: &Link| ranks.as_ref().map_or(link.cell.into(), |ranks| ranks[link.cell as usize]);
+    let ranked = |link: &Link| (link.college, rank(link));
+    let lists =
+        joiner.by_student(&joined.links, |links| into_list(links.iter().map(ranked).collect()));
+    match lists.iter().map(<[_]>::len).max() {
+        Some(longest) if longest > LONGEST_LIST => Err(table.fault(format!(
+            "a list has {longest} colleges, past the limit of {LONGEST_LIST}; \
+             check `preferences.student`, or export only the top of each list"
+        ))),
+        _ => Ok((lists, joined.dropped)),
+    }
+}
+
+/// A row for each choice, and the rows' ranks.
+fn long(table: &Table, joiner: &Joiner) -> Result<(Joined, Option<Vec<f64>>)> {
+    let field = table.find(&joiner.roles.preferences.rank, "preferences.rank");
+    let ranks = table.findings.keep(field.and_then(|field| Ok((field, table.numbers(field)?))));
     let joined = joiner.join(table)?;
-    let rows = joined.links.iter().map(|link| link.row as usize);
-    if let Some(row) = rows.filter(|&row| !ranks[row].is_finite()).min() {
-        return Err(table.fault_at(field, row, "the rank is missing; fill it in or drop the row"));
+    if let Some((field, ranks)) = &ranks {
+        let rows = joined.links.iter().map(|link| link.cell as usize);
+        let mut gaps: Vec<_> =
+            rows.filter(|&row| !ranks[row].is_finite()).map(|row| (row, "")).collect();
+        gaps.sort_unstable();
+        table.note(*field, gaps, ("have no rank", "fill it in or drop the row"));
     }
     if let skipped @ 1.. = joined.without_college {
-        warnings.push(format!("preferences: {skipped} row(s) name no college and are skipped"));
+        table
+            .findings
+            .warn(format!("preferences: {skipped} row(s) name no college and are skipped"));
     }
-    let ranked = |link: &Link| (link.college, ranks[link.row as usize]);
-    Ok(joiner.by_student(&joined.links, |links| into_list(links.iter().map(ranked).collect())))
+    Ok((joined, ranks.map(|ranks| ranks.1)))
 }
 
 /// Ranks give order only: equal ranks tie, gaps close, a repeated college keeps its best rank.

@@ -1,34 +1,43 @@
 //! Reads and checks the input tables, and splits the students. The only user of polars.
 
 mod column;
+mod findings;
 mod ids;
 mod intakes;
 mod links;
 mod lists;
+mod portrait;
 mod profiles;
 mod roles;
 mod split;
+pub mod survey;
 mod table;
+pub mod text;
+mod wide;
 
 pub use column::{Column, MISSING, NO_KEY, Values, match_key};
 pub use ids::{IdIndex, id_order};
 pub use intakes::Intake;
 pub use links::PairColumns;
 pub use lists::{Choice, Lists, without};
+pub use portrait::{Drift, Portrait};
 pub use profiles::{Profiles, check_location};
-pub use roles::{CollegeRoles, PairRoles, PreferenceRoles, Roles, SplitRule, StudentRoles};
+pub use roles::{
+    Choices, CollegeRoles, PairRoles, PreferenceRoles, Roles, SplitRule, StudentRoles,
+};
 pub use split::{Shard, Split};
-pub use table::Source;
+pub use table::{Source, folded};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ragged::Ragged;
+use findings::Findings;
 use links::Joiner;
 use table::Table;
 
 pub struct Sources {
     pub students: Source,
     pub colleges: Source,
-    pub preferences: Source,
+    pub preferences: Option<Source>,
     pub pair_features: Option<Source>,
     pub eligibility: Option<Source>,
 }
@@ -40,6 +49,8 @@ pub struct Cohort {
     /// The last period first. Without periods there is one.
     pub intakes: Vec<Intake>,
     pub lists: Lists,
+    /// Choices that were dropped on request, for an id with no profile.
+    pub dropped_choices: usize,
     pub pair_columns: Option<PairColumns>,
     /// The colleges that the eligibility table opens to each student, in order.
     pub open: Option<Ragged<u32>>,
@@ -48,28 +59,56 @@ pub struct Cohort {
 }
 
 impl Cohort {
+    /// An error lists every problem that could be found.
     pub fn read(sources: Sources, roles: Roles, warnings: &mut Vec<String>) -> Result<Self> {
-        let student_table = Table::parse(sources.students)?;
-        let college_table = Table::parse(sources.colleges)?;
-        let students = Profiles::read(&student_table, &roles.of_students(), warnings)?;
-        let colleges = Profiles::read(&college_table, &roles.of_colleges(), warnings)?;
-        let sides = [(&student_table, &students), (&college_table, &colleges)];
-        let intakes = intakes::read(sides, roles.period, warnings)?;
+        let findings = Findings::default();
+        let cohort = Self::check(sources, roles, &findings);
+        findings.finish(cohort, warnings)
+    }
 
-        let joiner = Joiner::new(&students, &colleges, &intakes, roles)?;
-        let lists = lists::read(&Table::parse(sources.preferences)?, &joiner, warnings)?;
-        let pair_columns = sources.pair_features.map(|source| joiner.pair_columns(source));
-        let open = sources.eligibility.map(|source| joiner.open_colleges(source));
-        let (pair_columns, open) = (pair_columns.transpose()?, open.transpose()?);
-        let shards = split::shards(&student_table, roles.split, &students, &intakes, &lists)?;
-        let cohort = Self { students, colleges, intakes, lists, pair_columns, open, shards };
-        if cohort.teachers().is_empty() {
-            return Err(Error::input(
-                "no training student has a list, so there is nothing to learn from; \
-                 check [split] and the preferences table",
-            ));
-        }
-        Ok(cohort)
+    fn check(sources: Sources, roles: Roles, findings: &Findings) -> Option<Self> {
+        let parse = |source, id: &str| {
+            findings
+                .keep(Table::parse(source, id, roles.spelling, findings).and_then(Table::with_rows))
+        };
+        let side = |source, roles: roles::SideRoles| {
+            let table = parse(source, roles.id)?;
+            let profiles = findings.keep(Profiles::read(&table, &roles))?;
+            Some((table, profiles))
+        };
+        let students = side(sources.students, roles.of_students());
+        let colleges = side(sources.colleges, roles.of_colleges());
+        let linking = [sources.preferences, sources.pair_features, sources.eligibility];
+        let [preferences, pair_features, eligibility] =
+            linking.map(|source| parse(source?, &roles.preferences.student));
+        let ((student_table, students), (college_table, colleges)) = (students?, colleges?);
+        let sides = [(&student_table, &students), (&college_table, &colleges)];
+        let intakes = findings.keep(intakes::read(sides, roles.period))?;
+
+        let joiner = Joiner::new(sides, &intakes, roles);
+        let lists = preferences.and_then(|table| findings.keep(lists::read(&table, &joiner)));
+        let (lists, dropped_choices) =
+            lists.unwrap_or_else(|| (joiner.by_student(&[], |_| Vec::new()), 0));
+        let pair_columns =
+            pair_features.and_then(|table| findings.keep(joiner.pair_columns(&table)));
+        let open = eligibility.and_then(|table| findings.keep(joiner.open_colleges(&table)));
+        let shards = findings.keep(split::shards(
+            &student_table,
+            roles.split,
+            &students,
+            &intakes,
+            &lists,
+        ))?;
+        Some(Self {
+            students,
+            colleges,
+            intakes,
+            lists,
+            dropped_choices,
+            pair_columns,
+            open,
+            shards,
+        })
     }
 
     /// The rows of the training students who listed something.

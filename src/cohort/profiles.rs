@@ -1,16 +1,17 @@
 //! A profile table: its ids, and the columns that are features.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::column::{Column, match_key};
 use super::ids::Ids;
 use super::roles::SideRoles;
-use super::table::{Field, Table};
-use crate::error::Result;
+use super::table::{Field, Origin, Table, folded};
+use crate::error::{Result, first_few};
 
 pub struct Profiles {
-    /// The file, for messages.
-    pub origin: String,
+    pub origin: Arc<Origin>,
     pub ids: Ids,
     pub id_name: String,
     /// The table's rows, less the blank ones.
@@ -24,53 +25,44 @@ pub struct Profiles {
 }
 
 impl Profiles {
-    pub(super) fn read(
-        table: &Table,
-        roles: &SideRoles,
-        warnings: &mut Vec<String>,
-    ) -> Result<Self> {
-        let section = roles.section;
+    /// Notes the problems after which the rest can still be checked.
+    pub(super) fn read(table: &Table, roles: &SideRoles) -> Result<Self> {
+        let (section, findings) = (roles.section, table.findings);
         let id = table.find(roles.id, &format!("{section}.id"))?;
         let ids = Ids::read(table, id)?;
-        let mut rows = Vec::with_capacity(table.height());
-        for row in 0..table.height() {
-            if ids.get(row).is_some() {
-                rows.push(row as u32);
-            } else if !table.is_blank(row) {
-                return Err(table.fault_at(
-                    id,
-                    row,
-                    "the id is missing; fill it in or drop the row",
-                ));
-            }
-        }
+        let (rows, others): (Vec<_>, Vec<_>) =
+            (0..table.height() as u32).partition(|&row| ids.get(row as usize).is_some());
+        let nameless =
+            others.into_iter().map(|row| (row as usize, "")).filter(|x| !table.is_blank(x.0));
+        table.note(id, nameless, ("have no id", "fill it in or drop the row"));
         if rows.is_empty() {
-            return Err(table.fault("the table is empty but for blank rows; check the export"));
+            return Err(table.fault("the table is empty but for rows with no id; check the export"));
         }
 
-        let categorical = find_all(table, roles.categorical, &format!("{section}.categorical"))?;
-        let fields = feature_fields(table, roles, id)?;
+        let categorical = find_all(table, roles.categorical, &format!("{section}.categorical"));
+        let fields = feature_fields(table, roles, id);
         let values =
             fields.par_iter().map(|field| table.values(*field, categorical.contains(field)));
         let mut columns = Vec::new();
         for (&field, values) in fields.iter().zip(values.collect::<Vec<_>>()) {
             let name = table.name(field).to_owned();
-            match values? {
-                Some(values) => columns.push(Column { name, values }),
-                None => warnings.push(format!(
+            match findings.keep(values) {
+                Some(Some(values)) => columns.push(Column { name, values }),
+                Some(None) => findings.warn(format!(
                     "{section}: column `{name}` is left out: its type, {}, cannot be a feature",
                     table.type_name(field)
                 )),
+                None => {}
             }
         }
         Ok(Self {
-            origin: table.path.display().to_string(),
+            origin: table.origin.clone(),
             id_name: table.name(id).to_owned(),
             ids,
             rows,
             columns,
-            location: location(table, roles)?,
-            keys: roles.compared.iter().map(|x| keys(table, x)).collect::<Result<_>>()?,
+            location: location(table, roles),
+            keys: roles.compared.iter().filter_map(|x| findings.keep(keys(table, x))).collect(),
         })
     }
 }
@@ -80,59 +72,75 @@ fn keys(table: &Table, &(key, name): &(&str, &str)) -> Result<Vec<u64>> {
     Ok(texts.iter().map(|text| match_key(text.unwrap_or(""))).collect())
 }
 
-fn location(table: &Table, roles: &SideRoles) -> Result<Vec<Vec<f64>>> {
+fn location(table: &Table, roles: &SideRoles) -> Vec<Vec<f64>> {
     let key = format!("{}.location", roles.section);
-    let fields = find_all(table, roles.location.unwrap_or_default(), &key)?;
-    let read = |(axis, field)| {
-        let degrees = table.parsed_numbers(field)?;
-        for (row, &degrees) in degrees.iter().enumerate() {
-            let advice = |problem| format!("{problem}; `{key}` is [latitude, longitude]");
-            check_location(axis, degrees).map_err(|x| table.fault_at(field, row, advice(x)))?;
-        }
+    let read = |(axis, name): (usize, &String)| {
+        let field = table.find(name, &key)?;
+        let degrees = table.numbers(field)?;
+        let wrong = degrees.iter().enumerate().filter(|x| check_location(axis, *x.1).is_err());
+        let problem = format!("are not a {} in degrees", AXES[axis].0);
+        let advice = format!("`{key}` is [latitude, longitude]");
+        table.check(field, wrong.map(|(row, x)| (row, x.to_string())), (&problem, &advice))?;
         Ok(degrees)
     };
-    fields.into_iter().enumerate().map(read).collect()
+    let names = roles.location.unwrap_or_default().iter();
+    names.enumerate().filter_map(|axis| table.findings.keep(read(axis))).collect()
 }
+
+const AXES: [(&str, f64); 2] = [("latitude", 90.0), ("longitude", 360.0)];
 
 /// Axis 0 is latitude and 1 longitude. A value that is not finite is missing.
 pub fn check_location(axis: usize, degrees: f64) -> std::result::Result<(), String> {
-    let (name, limit) = [("latitude", 90.0), ("longitude", 360.0)][axis];
+    let (name, limit) = AXES[axis];
     if degrees.is_finite() && degrees.abs() > limit {
         return Err(format!("{degrees} is not a {name} in degrees"));
     }
     Ok(())
 }
 
-fn find_all(table: &Table, names: &[String], key: &str) -> Result<Vec<Field>> {
-    names.iter().map(|name| table.find(name, key)).collect()
+fn find_all(table: &Table, names: &[String], key: &str) -> Vec<Field> {
+    names.iter().filter_map(|name| table.findings.keep(table.find(name, key))).collect()
 }
 
-fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Result<Vec<Field>> {
+fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Vec<Field> {
     let key = |name| format!("{}.{name}", roles.section);
     let mut taken = vec![(key("id"), id)];
     for &(role, name) in &roles.reserved {
-        taken.push((role.to_owned(), table.find(name, role)?));
+        taken.extend(
+            table.findings.keep(table.find(name, role)).map(|field| (role.to_owned(), field)),
+        );
     }
-    let mut fields = match roles.columns {
-        Some(names) => {
-            let fields = find_all(table, names, &key("columns"))?;
-            if let Some((role, field)) = taken.iter().find(|(_, field)| fields.contains(field)) {
-                return Err(table.fault(format!(
-                    "column `{}` is `{role}`, so it cannot be a feature; take it out of `{}`",
-                    table.name(*field),
-                    key("columns")
-                )));
-            }
-            fields
-        }
-        None => {
-            let is_free = |field: &Field| taken.iter().all(|(_, other)| other != field);
-            table.data_fields().filter(is_free).collect()
-        }
+    let ignored = match roles.columns {
+        // Here a misspelling lets nothing in, and a column that nobody uses is free to go.
+        Some(_) => roles.ignore.iter().filter_map(|name| table.find(name, "").ok()).collect(),
+        None => find_all(table, roles.ignore, &key("ignore")),
     };
-    let ignored = find_all(table, roles.ignore, &key("ignore"))?;
+    let is_free = |field: &Field| taken.iter().all(|(_, other)| other != field);
+    let mut fields: Vec<_> = table.data_fields().filter(is_free).collect();
+    if let Some(names) = roles.columns {
+        let free = std::mem::replace(&mut fields, find_all(table, names, &key("columns")));
+        for (role, field) in taken.iter().filter(|(_, field)| fields.contains(field)) {
+            table.findings.reject(table.fault(format!(
+                "column `{}` is `{role}`, so it cannot be a feature; take it out of `{}`",
+                table.name(*field),
+                key("columns")
+            )));
+        }
+        let located = roles.location.unwrap_or_default().iter().map(String::as_str);
+        let paired = located.chain(roles.compared.iter().map(|compared| compared.1));
+        let paired: Vec<_> = paired.filter_map(|name| table.find(name, "").ok()).collect();
+        let is_new =
+            |field: &&Field| ![&fields, &ignored, &paired].iter().any(|x| x.contains(field));
+        let new = first_few(free.iter().filter(is_new).map(|&x| format!("`{}`", table.name(x))));
+        if !new.is_empty() {
+            let (section, columns, ignore) = (roles.section, key("columns"), key("ignore"));
+            table.findings.warn(format!(
+                "{section}: not used, being in neither `{columns}` nor `{ignore}`: {new}"
+            ));
+        }
+    }
     fields.retain(|field| !ignored.contains(field));
-    fields.sort_by_cached_key(|&field| (table.name(field).to_lowercase(), table.name(field)));
+    fields.sort_by_cached_key(|&field| (folded(table.name(field)), table.name(field)));
     fields.dedup();
-    Ok(fields)
+    fields
 }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::text::Spelling;
+
 /// Declares a profile table's section: the keys of both sides, then that side's own columns.
 /// (serde's `flatten` would hide which key is at fault.)
 macro_rules! profile_roles {
@@ -67,6 +69,25 @@ pub struct PreferenceRoles {
     pub student: String,
     pub college: String,
     pub rank: String,
+    /// Set for one row a student; `college` and `rank` are then not read.
+    pub choices: Option<Choices>,
+    pub unknown_ids: UnknownIds,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a column's name, a glob, or an array of names")]
+pub enum Choices {
+    /// A column of lists, or a glob.
+    One(String),
+    Many(Vec<String>),
+}
+
+/// What becomes of a row that names a student or a college with no profile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum UnknownIds {
+    Refuse,
+    Drop,
 }
 
 impl Default for PreferenceRoles {
@@ -76,12 +97,14 @@ impl Default for PreferenceRoles {
             student: "student_id".to_owned(),
             college: "college_id".to_owned(),
             rank: "rank".to_owned(),
+            choices: None,
+            unknown_ids: UnknownIds::Refuse,
         }
     }
 }
 
 /// By a column of the students, or else by these shares.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SplitRule {
     pub column: Option<String>,
@@ -112,6 +135,7 @@ pub struct Roles<'a> {
     pub preferences: &'a PreferenceRoles,
     pub split: &'a SplitRule,
     pub period: Option<&'a str>,
+    pub spelling: Spelling,
     /// `features.same`
     pub matched: &'a [[String; 2]],
     /// `eligibility.same`

@@ -33,7 +33,7 @@ impl Split {
         }
     }
 
-    fn parse(text: &str) -> Option<Self> {
+    pub(super) fn parse(text: &str) -> Option<Self> {
         match text.trim().to_lowercase().as_str() {
             "train" | "training" => Some(Self::Train),
             "validation" | "valid" | "val" | "dev" => Some(Self::Validation),
@@ -74,23 +74,24 @@ pub(super) fn shards(
         |name: &String| table.find(name, "split.column").and_then(|f| Ok((f, table.texts(f)?)));
     let column = rule.column.as_ref().map(read).transpose()?;
     let has_list = |row: u32| !lists[row as usize].is_empty();
+    if let Some((field, texts)) = &column {
+        let cells = students.rows.iter().map(|&row| (row as usize, texts.value(row as usize)));
+        // A student with no list is only scored, so their side may be blank.
+        let wrong = cells.filter(|&(row, text)| {
+            Split::parse(text).is_none() && (!text.is_empty() || has_list(row as u32))
+        });
+        table.check(*field, wrong, ("are not train, validation or test", "correct them"))?;
+    }
     let split_of = |row: u32| match &column {
-        None => Ok(Split::by_hash(students.ids.key(row), rule)),
-        Some((field, texts)) => match texts.value(row as usize) {
-            // Such a student is only scored, so the side makes no difference.
-            "" if !has_list(row) => Ok(Split::Train),
-            text => Split::parse(text).ok_or_else(|| {
-                let problem = format!("`{text}` is not train, validation or test; correct it");
-                table.fault_at(*field, row as usize, problem)
-            }),
-        },
+        None => Split::by_hash(students.ids.key(row), rule),
+        Some((_, texts)) => Split::parse(texts.value(row as usize)).unwrap_or(Split::Train),
     };
 
     // Earlier periods only teach, unless no later one has anyone to validate on.
     let (mut members, mut validating) = (Vec::with_capacity(students.rows.len()), None);
     for (intake, Intake { students: rows, .. }) in intakes.iter().enumerate() {
         for &row in rows {
-            let split = match split_of(row)? {
+            let split = match split_of(row) {
                 split if intake > 0 && (split == Split::Test || !has_list(row)) => continue,
                 Split::Validation
                     if has_list(row) && *validating.get_or_insert(intake) != intake =>

@@ -25,6 +25,10 @@ impl<'a> Holdout<'a> {
         Self { market, judge: Judge::new(levels, market.len()), blocks: Vec::new(), students: 0 }
     }
 
+    pub fn len(&self) -> usize {
+        self.students
+    }
+
     pub fn is_empty(&self) -> bool {
         self.students == 0
     }

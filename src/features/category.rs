@@ -11,7 +11,7 @@ use crate::cohort::MISSING;
 use crate::kernels::NO_FEATURE;
 
 /// Past this many values, the rarest are pooled.
-const MOST_VALUES: usize = 2000;
+pub const MOST_VALUES: usize = 2000;
 /// A column with this many values a row names people or places rather than kinds of them.
 const NAMING_SHARE: f64 = 0.9;
 
@@ -65,6 +65,11 @@ impl CategoryRule {
         let mut values: Vec<_> = usual_forms.map(|form| form.1.to_owned()).collect();
         values.sort_by_cached_key(|value| value.to_lowercase());
         Ok(Self { other: values.len() < distinct, values, missing, codes: OnceLock::new() })
+    }
+
+    /// Whether values were pooled only because there are too many.
+    pub fn is_full(&self) -> bool {
+        self.other && self.values.len() == MOST_VALUES
     }
 
     pub fn hot_width(&self) -> usize {

@@ -1,16 +1,20 @@
 //! The rules for all the columns of one side, and the order of their features.
 
-use ndarray::Array2;
+use ndarray::{Array2, s};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::category::CategoryRule;
+use super::category::{CategoryRule, MOST_VALUES};
 use super::number::NumberRule;
 use super::rows::Rows;
-use crate::cohort::{Column, MISSING, Profiles, Values};
-use crate::error::{Error, Result};
+use super::rule::Rule;
+use super::vector::VectorRule;
+use crate::cohort::{Column, Profiles, Values};
+use crate::error::Result;
 use crate::kernels::NO_FEATURE;
 
+/// The most features of one side that hold a number. Whitening takes their cube in time.
+const MOST_DENSE: usize = 10_000;
 const BINS: usize = 8;
 /// More number columns than this are an embedding or the like, where bins only cost time.
 const MOST_BINNED_COLUMNS: usize = 16;
@@ -19,15 +23,6 @@ const MOST_BINNED_COLUMNS: usize = 16;
 pub enum Side {
     Students,
     Colleges,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Rule {
-    /// A number exactly as given.
-    Raw,
-    Number(NumberRule),
-    Category(CategoryRule),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -69,16 +64,22 @@ impl Encoder {
             Side::Students => ("students", (rows.len() / 500).clamp(3, 20)),
             Side::Colleges => ("colleges", 2),
         };
-        let is_number = |column: &&Column| !matches!(column.values, Values::Categories { .. });
+        let is_number =
+            |column: &&Column| matches!(column.values, Values::Numbers(_) | Values::Dates(_));
         let binned = profiles.columns.iter().filter(is_number).count() <= MOST_BINNED_COLUMNS;
         let bins = if binned { BINS } else { 1 };
         let fit = |column: &Column| match &column.values {
             Values::Numbers(_) if raw => Ok(Rule::Raw),
+            Values::Vectors { width, .. } if raw => Ok(Rule::RawVector(*width)),
             _ if raw => Err("`features.raw` takes numbers only"),
             Values::Numbers(all) | Values::Dates(all) => {
                 let values = rows.iter().map(|&row| all[row as usize]).collect();
                 let is_date = matches!(column.values, Values::Dates(_));
                 NumberRule::fit(values, is_date, bins).map(Rule::Number)
+            }
+            Values::Vectors { width, values } => {
+                let vectors = rows.iter().map(|&row| &values[row as usize * width..][..*width]);
+                VectorRule::fit(vectors.collect()).map(Rule::Vector)
             }
             Values::Categories { codes, names } => {
                 let codes = rows.iter().map(|&row| codes[row as usize]);
@@ -89,6 +90,12 @@ impl Encoder {
         let mut columns = Vec::new();
         for (column, rule) in profiles.columns.iter().zip(rules) {
             let name = column.name.clone();
+            if matches!(&rule, Ok(Rule::Category(rule)) if rule.is_full()) {
+                warnings.push(format!(
+                    "{section}: column `{name}` is past the limit of {MOST_VALUES} categories, so the \
+                     rarest share one feature; group its values, or put it in `{section}.ignore`"
+                ));
+            }
             match rule {
                 Ok(rule) => columns.push(ColumnRule { name, rule }),
                 Err(why) => warnings.push(format!("{section}: column `{name}` is left out: {why}")),
@@ -102,21 +109,31 @@ impl Encoder {
                 ids: rows.iter().map(|&row| profiles.ids.key(row).to_owned()).collect(),
             },
         };
-        Ok(Self { columns, added })
+        let encoder = Self { columns, added };
+        match encoder.dense_width() {
+            ..=MOST_DENSE => Ok(encoder),
+            width => Err(profiles.origin.fault(format!(
+                "it has {width} numbers a row, past the limit of {MOST_DENSE}; put some columns in `{section}.ignore`"
+            ))),
+        }
     }
 
-    fn dense_columns(&self) -> impl Iterator<Item = &ColumnRule> {
-        let columns = self.columns.iter();
-        columns.filter(|column| !matches!(column.rule, Rule::Category(_)))
+    pub(super) fn dense_width(&self) -> usize {
+        self.columns.iter().map(|column| column.rule.dense_width()).sum()
+    }
+
+    /// The names of the columns in use, and of those among them that are categories.
+    pub fn column_names(&self) -> [Vec<String>; 2] {
+        let categories = self.columns.iter().filter(|x| matches!(x.rule, Rule::Category(_)));
+        [
+            self.columns.iter().map(|x| x.name.clone()).collect(),
+            categories.map(|x| x.name.clone()).collect(),
+        ]
     }
 
     /// How many features each categorical slot chooses among; the last slot is the added one.
     fn slot_widths(&self) -> impl Iterator<Item = usize> {
-        let columns = self.columns.iter().map(|column| match &column.rule {
-            Rule::Raw => 0,
-            Rule::Number(rule) => rule.hot_width(),
-            Rule::Category(rule) => rule.hot_width(),
-        });
+        let columns = self.columns.iter().map(|column| column.rule.hot_width());
         columns.chain([match &self.added {
             Added::Nothing => 0,
             Added::Constant => 1,
@@ -129,7 +146,7 @@ impl Encoder {
     }
 
     pub fn width(&self) -> usize {
-        self.dense_columns().count() + self.hot_width()
+        self.dense_width() + self.hot_width()
     }
 
     /// The student feature that is always 1.
@@ -139,14 +156,9 @@ impl Encoder {
 
     /// The features' names, in the order of the vector.
     pub fn names(&self) -> Vec<String> {
-        let mut names: Vec<_> = self.dense_columns().map(|c| c.name.clone()).collect();
-        for ColumnRule { name, rule } in &self.columns {
-            match rule {
-                Rule::Raw => {}
-                Rule::Number(rule) => names.extend(rule.hot_names(name)),
-                Rule::Category(rule) => names.extend(rule.hot_names(name)),
-            }
-        }
+        let mut names: Vec<_> =
+            self.columns.iter().flat_map(|x| x.rule.dense_names(&x.name)).collect();
+        names.extend(self.columns.iter().flat_map(|x| x.rule.hot_names(&x.name)));
         match &self.added {
             Added::Nothing => {}
             Added::Constant => names.push("(constant)".to_owned()),
@@ -160,37 +172,19 @@ impl Encoder {
         self.encode_columns(&profiles.columns, rows, |row| profiles.ids.key(row))
     }
 
-    pub(super) fn encode_columns<'a>(
+    pub fn encode_columns<'a>(
         &self,
         table: &[Column],
         rows: &[u32],
         id_of: impl Fn(u32) -> &'a str,
     ) -> Rows {
-        let mut numbers: Vec<Vec<f32>> = Vec::new();
-        let mut slots: Vec<Vec<u32>> = Vec::new();
-        let mut table = table.iter();
+        let mut dense = Array2::zeros((rows.len(), self.dense_width()));
+        let (mut slots, mut start, mut table) = (Vec::new(), 0, table.iter());
         for ColumnRule { name, rule } in &self.columns {
-            let column = table.find(|column| column.name == *name);
-            let rows = rows.iter().map(|&row| row as usize);
-            slots.push(match (rule, &column.expect("fitted in this order").values) {
-                (Rule::Raw, Values::Numbers(values)) => {
-                    numbers.push(rows.map(|row| values[row] as f32).collect());
-                    Vec::new()
-                }
-                (Rule::Number(rule), Values::Numbers(values) | Values::Dates(values)) => {
-                    let values = rows.map(|row| values[row]);
-                    numbers.push(values.clone().map(|x| rule.standardised(x)).collect());
-                    values.map(|x| rule.code(x)).collect()
-                }
-                (Rule::Category(rule), Values::Categories { codes, names }) => {
-                    let name = |code: u32| (code != MISSING).then(|| names[code as usize].as_str());
-                    let mut known = foldhash::HashMap::default();
-                    let mut code =
-                        |code| *known.entry(code).or_insert_with(|| rule.code(name(code)));
-                    rows.map(|row| code(codes[row])).collect()
-                }
-                _ => unreachable!("a column is encoded as the kind that it was fitted as"),
-            });
+            let column = table.find(|column| column.name == *name).expect("fitted in this order");
+            let block = dense.slice_mut(s![.., start..start + rule.dense_width()]);
+            slots.push(rule.encode(&column.values, rows, block));
+            start += rule.dense_width();
         }
         slots.push(match &self.added {
             Added::Nothing | Added::Constant => vec![0; rows.len()],
@@ -209,33 +203,28 @@ impl Encoder {
         }
         // Saturation leaves `NO_FEATURE` as it is.
         let feature = |(row, slot): (usize, usize)| used[slot].0[row].saturating_add(used[slot].1);
-        Rows {
-            dense: Array2::from_shape_fn((rows.len(), numbers.len()), |(row, c)| numbers[c][row]),
-            hot: Array2::from_shape_fn((rows.len(), used.len()), feature),
-            hot_width,
-        }
+        Rows { dense, hot: Array2::from_shape_fn((rows.len(), used.len()), feature), hot_width }
     }
 }
 
 /// Raw features have no way to stand for a missing value, and nothing added to fall back on.
 fn check_raw(profiles: &Profiles) -> Result<()> {
-    let mut problem = Some("it has no column of numbers; add one".to_owned());
-    for Column { name, values } in &profiles.columns {
-        let Values::Numbers(values) = values else {
-            continue;
+    let fault =
+        |problem: String| profiles.origin.fault(format!("{problem}, or turn `features.raw` off"));
+    let is_numeric = |x: &&Column| matches!(x.values, Values::Numbers(_) | Values::Vectors { .. });
+    let mut numeric = profiles.columns.iter().filter(is_numeric).peekable();
+    numeric.peek().ok_or_else(|| fault("it has no column of numbers; add one".to_owned()))?;
+    for Column { name, values } in numeric {
+        let is_gap = |row: &usize| match values {
+            Values::Numbers(all) => !(all[*row] as f32).is_finite(),
+            values => values.is_missing(*row),
         };
-        let mut rows = profiles.rows.iter();
-        let gap = rows.find(|&&row| !(values[row as usize] as f32).is_finite());
-        problem = gap.map(|row| {
-            let row = row + 1;
-            format!("column `{name}`, row {row}: the value is missing or out of range; fill it in")
-        });
-        if problem.is_some() {
-            break;
+        if let Some(row) = profiles.rows.iter().map(|&row| row as usize).find(is_gap) {
+            let place = profiles.origin.place(row);
+            return Err(fault(format!(
+                "column `{name}`, {place}: the value is missing or out of range; fill it in"
+            )));
         }
     }
-    problem.map_or(Ok(()), |problem| {
-        let message = format!("{}: {problem}, or turn `features.raw` off", profiles.origin);
-        Err(Error::input(message))
-    })
+    Ok(())
 }

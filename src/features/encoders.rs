@@ -11,7 +11,7 @@ use super::market::Market;
 use super::pair_rules::PairRules;
 use super::profile::Profile;
 use crate::cohort::{Cohort, Roles};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Encoders {
@@ -29,11 +29,36 @@ impl Encoders {
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let (teachers, colleges) = (cohort.teachers(), cohort.distinct_colleges());
+        if teachers.is_empty() {
+            return Err(Error::input(
+                "no training student has a list, so there is nothing to learn from; \
+                 check [split] and the preferences table",
+            ));
+        }
         Ok(Self {
             students: Encoder::fit(Side::Students, &cohort.students, &teachers, raw, warnings)?,
             colleges: Encoder::fit(Side::Colleges, &cohort.colleges, &colleges, raw, warnings)?,
             pairs: PairRules::fit(cohort, roles, warnings),
         })
+    }
+
+    /// Takes a stored model's encoders over to another cohort, whose columns are made to fit.
+    pub fn adopt(mut self, cohort: &mut Cohort, roles: Roles) -> Result<Self> {
+        for (encoder, profiles) in
+            [(&self.students, &mut cohort.students), (&self.colleges, &mut cohort.colleges)]
+        {
+            let height = profiles.rows.last().map_or(0, |&row| row as usize + 1);
+            let problems;
+            (profiles.columns, problems) =
+                encoder.conform(std::mem::take(&mut profiles.columns), height);
+            if !problems.is_empty() {
+                return Err(profiles
+                    .origin
+                    .fault(format!("{}; export it as it was for `model`", problems.join("; "))));
+            }
+        }
+        self.pairs.adopt(cohort, roles)?;
+        Ok(self)
     }
 
     pub fn encode_students(&self, cohort: &Cohort, rows: &[u32]) -> Encoded {

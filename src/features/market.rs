@@ -73,6 +73,11 @@ impl Market {
         Self { colleges, rules, sites, site_of }
     }
 
+    /// The same colleges, with another encoder's feature vectors.
+    pub fn with_rows(&self, rows: super::Rows) -> Self {
+        Self::new(Encoded { rows, ..self.colleges.clone() }, self.rules.clone())
+    }
+
     pub fn len(&self) -> usize {
         self.colleges.len()
     }

@@ -66,7 +66,7 @@ impl NumberRule {
         if value.is_finite() { standardised as f32 } else { 0.0 }
     }
 
-    fn bins(&self) -> usize {
+    pub fn bins(&self) -> usize {
         self.edges.len() + usize::from(!self.edges.is_empty())
     }
 

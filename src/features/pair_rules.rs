@@ -3,11 +3,12 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
+use super::conform::number;
 use super::distance;
 use super::encoded::Encoded;
 use super::number::NumberRule;
-use super::profile::{Profile, number};
-use crate::cohort::{Cohort, Profiles, Roles, check_location, match_key};
+use super::profile::Profile;
+use crate::cohort::{Cohort, Profiles, Roles, check_location, folded, match_key};
 use crate::error::{Error, Result};
 
 /// A pair's features come in this order: distance, equal columns, the table's.
@@ -43,6 +44,30 @@ impl PairRules {
             required: roles.required.to_vec(),
             table,
         }
+    }
+
+    /// Takes a stored model's rules over to another cohort, which must have what they need.
+    pub(super) fn adopt(&mut self, cohort: &Cohort, roles: Roles) -> Result<()> {
+        let spelled = |pairs: &[[String; 2]]| {
+            pairs.as_flattened().iter().map(|x| folded(x)).collect::<Vec<_>>()
+        };
+        let given = cohort.pair_columns.iter().flat_map(|table| &table.columns);
+        let has_column = |name: &str| given.clone().any(|column| folded(&column.0) == folded(name));
+        let has_table = self.table.is_some() == cohort.pair_columns.is_some();
+        for (key, agrees) in [
+            ("students.location", self.location.is_some() == roles.students.location.is_some()),
+            ("features.same", spelled(&self.matched) == spelled(roles.matched)),
+            ("features.table", has_table && self.table.iter().flatten().all(|x| has_column(&x.0))),
+        ] {
+            if !agrees {
+                return Err(Error::input(format!(
+                    "`{key}` is not as it was when `model` was trained; set it as in that run's manifest.json"
+                )));
+            }
+        }
+        self.location = roles.students.location.clone();
+        self.required = roles.required.to_vec();
+        Ok(())
     }
 
     /// Where the features of equal columns start.
@@ -94,8 +119,10 @@ impl PairRules {
         let Some((table, rules)) = cohort.pair_columns.as_ref().zip(self.table.as_ref()) else {
             return;
         };
-        let rule_of = |name: &String| rules.iter().find(|rule| rule.0 == *name).map(|rule| &rule.1);
-        let columns = table.columns.iter().filter_map(|(name, all)| Some((rule_of(name)?, all)));
+        let column_of =
+            |name| table.columns.iter().find(|column| folded(&column.0) == folded(name));
+        let columns =
+            rules.iter().map(|(name, rule)| (rule, &column_of(name).expect("fitted or adopted").1));
         let columns: Vec<_> = columns.collect();
         for pairs in rows.map(|student| &table.rows[student]) {
             let mut values = Vec::new();

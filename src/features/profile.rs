@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
-
-use super::encoder::{ColumnRule, Encoder, Rule};
+use super::encoder::Encoder;
 use super::rows::Rows;
-use crate::cohort::{Column, Values};
+use crate::cohort::{Column, Values, folded};
 use crate::error::{Error, Result};
 
 /// What is known of a student: columns, by name in any letter case, and any choices so far.
@@ -34,10 +32,11 @@ impl Profile {
         Self::default()
     }
 
-    /// Sets a column to a number, a boolean, a category, or a date or time in ISO 8601.
+    /// Sets a column to a number, a boolean, a category, a date or time, or a list of numbers
+    /// such as `[0.1, 0.2]`.
     #[must_use]
     pub fn with(mut self, column: &str, value: impl ToString) -> Self {
-        self.values.insert(column.trim().to_lowercase(), value.to_string());
+        self.values.insert(folded(column), value.to_string());
         self
     }
 
@@ -49,50 +48,22 @@ impl Profile {
     }
 
     pub(super) fn get(&self, column: &str) -> Option<&str> {
-        let value = self.values.get(&column.trim().to_lowercase())?.trim();
+        let value = self.values.get(&folded(column))?.trim();
         (!value.is_empty()).then_some(value)
     }
 }
 
 impl Encoder {
     pub(super) fn encode_profile(&self, profile: &Profile) -> Result<Rows> {
-        let columns = self.columns.iter().map(|ColumnRule { name, rule }| {
-            let given = profile.get(name);
-            let parsed = |parse: fn(&str) -> Option<f64>, missing, wanted| match given {
-                None => Ok(Values::Numbers(vec![missing])),
-                Some(text) => parse(text).map(|x| Values::Numbers(vec![x])).ok_or_else(|| {
-                    Error::input(format!("profile column `{name}`: `{text}` is not {wanted}"))
-                }),
-            };
-            let values = match rule {
-                Rule::Category(_) => Values::categories([given]),
-                Rule::Number(rule) if rule.is_date => {
-                    parsed(days, f64::NAN, "a date like 2007-03-14")?
-                }
-                Rule::Number(_) => parsed(number, f64::NAN, "a number")?,
-                Rule::Raw => parsed(finite_number, 0.0, "a finite number")?,
-            };
-            let name = name.clone();
-            Ok(Column { name, values })
+        let given = self.columns.iter().map(|column| Column {
+            name: column.name.clone(),
+            values: Values::categories([profile.get(&column.name)]),
         });
-        Ok(self.encode_columns(&columns.collect::<Result<Vec<_>>>()?, &[0], |_| ""))
+        match self.conform(given.collect(), 1) {
+            (columns, problems) if problems.is_empty() => {
+                Ok(self.encode_columns(&columns, &[0], |_| ""))
+            }
+            (_, problems) => Err(Error::input(format!("profile {}", problems.join("; ")))),
+        }
     }
-}
-
-pub(super) fn number(text: &str) -> Option<f64> {
-    let flag = || text.to_lowercase().parse::<bool>().ok().map(f64::from);
-    text.parse().ok().or_else(flag)
-}
-
-fn finite_number(text: &str) -> Option<f64> {
-    number(text).filter(|&x| (x as f32).is_finite())
-}
-
-fn days(text: &str) -> Option<f64> {
-    let time = text
-        .parse::<NaiveDate>()
-        .map(|date| date.and_time(NaiveTime::MIN))
-        .or_else(|_| text.replacen(' ', "T", 1).parse::<NaiveDateTime>())
-        .or_else(|_| text.parse::<DateTime<chrono::Utc>>().map(|time| time.naive_utc()));
-    Some(time.ok()?.and_utc().timestamp_micros() as f64 / 86_400e6)
 }

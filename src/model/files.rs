@@ -1,7 +1,7 @@
 //! The `model/` folder, which holds all that is needed to score a new student.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{Float32Type, Float64Type, Int32Type, UInt32Type};
@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use super::factors::{Factors, Similarity, embed};
 use super::personal::{Balance, Personal};
-use super::tables::{read_map, read_pair_weights, write_map};
+use super::tables::{PAIR_WEIGHTS, WEIGHTS, read_map, read_pair_weights, read_weights, write_map};
 use crate::error::{AtPath, Error, Result};
 use crate::features::{Encoders, Market};
 use crate::store::columns::{lists, numbers};
-use crate::store::{Fingerprint, read_json, read_table, write_json, write_table};
+use crate::store::{Fingerprint, latest, read_table, read_versioned, write_json, write_table};
 
 const FORMAT_VERSION: u32 = 1;
-const DESCRIPTION: &str = "model/model.json";
+pub const DESCRIPTION: &str = "model/model.json";
 const STUDENT_MAP: &str = "model/student_map.parquet";
 const COLLEGE_MAP: &str = "model/college_map.parquet";
 const SINGULAR_VALUES: &str = "model/singular_values.parquet";
@@ -36,6 +36,8 @@ struct Description {
 
 /// What scoring needs of a model.
 pub struct StoredModel {
+    folder: PathBuf,
+    files: BTreeMap<String, Fingerprint>,
     pub encoders: Encoders,
     pub similarity: Similarity,
     pub student_map: Array2<f32>,
@@ -48,7 +50,7 @@ pub struct StoredModel {
 }
 
 impl StoredModel {
-    /// Writes all but the weights, which training has written.
+    /// Writes all but the weights, which must be there already.
     pub fn write(
         run: &Path,
         encoders: &Encoders,
@@ -67,7 +69,9 @@ impl StoredModel {
         market.colleges.write(&run.join(COLLEGES), college_ids)?;
         write_personal(&run.join(PERSONAL), college_ids, personal)?;
 
-        let files = [STUDENT_MAP, COLLEGE_MAP, COLLEGES, PERSONAL].into_iter();
+        let files =
+            [WEIGHTS, PAIR_WEIGHTS, STUDENT_MAP, COLLEGE_MAP, SINGULAR_VALUES, COLLEGES, PERSONAL];
+        let files = files.into_iter().filter(|name| run.join(name).exists());
         let files = files.map(|name| Ok((name.to_owned(), Fingerprint::of_file(&run.join(name))?)));
         let description = Description {
             format_version: FORMAT_VERSION,
@@ -81,38 +85,57 @@ impl StoredModel {
 
     /// The model of a run that a user named.
     pub fn of_run(run: &Path) -> Result<Self> {
-        // A link such as `latest` may move between two reads.
-        let resolved = run.canonicalize().or_cannot("open", run);
-        resolved.and_then(|run| Self::read(&run, &run)).map_err(|cause| {
+        Self::read(&latest::resolve(run)?).map_err(|cause| {
             Error::input(format!("{cause}; give the folder of a whole run, such as out/latest"))
         })
     }
 
-    /// Until a run is published, the weights and the rest lie in two stages' folders.
-    pub fn read(trained: &Path, run: &Path) -> Result<Self> {
+    /// Each file's name in a run, and its path.
+    pub fn files(&self) -> impl Iterator<Item = (&str, PathBuf)> {
+        let names = self.files.keys().map(String::as_str).chain([DESCRIPTION]);
+        names.map(|name| (name, self.folder.join(name)))
+    }
+
+    /// Of all the model's files.
+    pub fn fingerprint(&self) -> Result<Fingerprint> {
+        Fingerprint::of_file(&self.folder.join(DESCRIPTION))
+    }
+
+    /// W, which scoring does not need.
+    pub fn weights(&self) -> Result<Array2<f32>> {
+        self.files
+            .get(WEIGHTS)
+            .map_or(Ok(()), |recorded| recorded.verify(&self.folder.join(WEIGHTS)))?;
+        Ok(read_weights(&self.folder, &self.encoders)?.0)
+    }
+
+    pub fn factors(&self) -> Result<Factors> {
+        let path = self.folder.join(SINGULAR_VALUES);
+        Ok(Factors {
+            student_map: self.student_map.clone(),
+            college_map: self.college_map.clone(),
+            singular_values: read_table(&path, &["value"])?
+                .numbers::<Float64Type>("value")?
+                .to_vec(),
+        })
+    }
+
+    pub fn read(run: &Path) -> Result<Self> {
         let path = run.join(DESCRIPTION);
-        let json: serde_json::Value = read_json(&path)?;
-        if let Some(version) =
-            json["format_version"].as_u64().filter(|&v| v > FORMAT_VERSION.into())
-        {
-            let problem = format!("its format version is {version}, which needs a newer matchrank");
-            return Err(problem).or_cannot("read", &path);
-        }
         let Description { similarity, balance, files, encoders, .. } =
-            Description::deserialize(json).or_cannot("read", &path)?;
-        for (name, recorded) in files {
-            if Fingerprint::of_file(&run.join(&name))? != recorded {
-                return Err("it has changed since it was written")
-                    .or_cannot("read", &run.join(name));
-            }
+            read_versioned(&path, FORMAT_VERSION)?;
+        for (name, recorded) in files.iter().filter(|file| file.0 != WEIGHTS) {
+            recorded.verify(&run.join(name))?;
         }
         let (college_ids, market) = encoders.read_market(&run.join(COLLEGES))?;
         let mut model = Self {
+            folder: run.to_owned(),
+            files,
             college_embeddings: Array2::default((0, 0)),
             similarity,
             student_map: read_map(&run.join(STUDENT_MAP))?,
             college_map: read_map(&run.join(COLLEGE_MAP))?,
-            pair_weights: read_pair_weights(trained, &encoders)?,
+            pair_weights: read_pair_weights(run, &encoders)?,
             personal: read_personal(&run.join(PERSONAL), balance)?,
             college_ids,
             market,

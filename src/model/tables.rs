@@ -9,10 +9,10 @@ use ndarray::{Array2, ArrayView2, Axis};
 use crate::error::{AtPath, Result};
 use crate::features::Encoders;
 use crate::store::columns::{numbers, texts, vectors};
-use crate::store::{TableWriter, read_table, write_table};
+use crate::store::{TableWriter, link_or_copy, read_table, write_table};
 
-const WEIGHTS: &str = "model/weights.parquet";
-const PAIR_WEIGHTS: &str = "model/pair_weights.parquet";
+pub(super) const WEIGHTS: &str = "model/weights.parquet";
+pub(super) const PAIR_WEIGHTS: &str = "model/pair_weights.parquet";
 
 /// Writes a trained matrix as W and, from its last columns if there are any, the pair weights.
 pub fn write_weights(run: &Path, weights: ArrayView2<f32>, encoders: &Encoders) -> Result<()> {
@@ -77,4 +77,10 @@ pub fn write_embeddings(
 
 pub fn read_embeddings(path: &Path) -> Result<Array2<f32>> {
     read_table(path, &["embedding"])?.vectors::<Float32Type>("embedding")
+}
+
+/// Puts the weights of one folder into another.
+pub fn link_weights(from: &Path, to: &Path) -> Result<()> {
+    let mut present = [WEIGHTS, PAIR_WEIGHTS].into_iter().filter(|name| from.join(name).exists());
+    present.try_for_each(|name| link_or_copy(&from.join(name), &to.join(name)))
 }

@@ -6,13 +6,14 @@ use toml::{Table, Value};
 
 use super::settings::Settings;
 use crate::error::{Error, Result, nearest};
+use crate::store::decode;
 
 /// Reads `path`. Each override is a dotted key and a TOML value or bare string.
 pub fn load(path: &Path, overrides: &[(String, String)]) -> Result<Settings> {
     let settings = || -> std::result::Result<Settings, String> {
-        let text = std::fs::read_to_string(path).map_err(|cause| {
-            format!("cannot read it ({cause}); give a TOML file saved as UTF-8")
-        })?;
+        let bytes = std::fs::read(path)
+            .map_err(|cause| format!("cannot read it ({cause}); give a TOML file"))?;
+        let text = decode(&bytes).ok_or("it is not text; give a TOML file saved as UTF-8")?;
         let mut table: Table = text.parse().map_err(|cause| format!("{cause}"))?;
         check_keys(&table)?;
         for (key, text) in overrides {
@@ -64,7 +65,7 @@ fn apply(table: &mut Table, key: &str, text: &str) -> std::result::Result<(), St
 /// Refuses an unknown key, naming the nearest known one from any section.
 fn check_keys(table: &Table) -> std::result::Result<(), String> {
     // JSON keeps the keys that are unset by default, which TOML would drop.
-    let defaults = serde_json::to_value(Settings::default()).expect("settings are plain data");
+    let defaults = serde_json::to_value(Settings::every_key()).expect("settings are plain data");
     let mut known = Vec::new();
     for (name, value) in defaults.as_object().into_iter().flatten() {
         let keys = value.as_object().into_iter().flatten();

@@ -2,14 +2,17 @@
 
 mod cache;
 mod file;
+mod gate;
 mod manifest;
+mod order;
 mod output;
 mod progress;
 mod run;
 mod settings;
 mod stages;
 
-pub use manifest::Manifest;
+pub use manifest::{Manifest, Status};
+pub use output::{Listed, rollback, status};
 pub use progress::{Event, Stage};
 pub use run::{Pipeline, Run};
 pub use stages::{Figure, find_student};

@@ -1,8 +1,10 @@
 //! The stages, and what they tell whoever is watching.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
     Ingest,
@@ -11,6 +13,7 @@ pub enum Stage {
     Factorize,
     Score,
     Evaluate,
+    Refit,
     Publish,
 }
 

@@ -1,21 +1,18 @@
-//! The order of the stages, and what each one depends on.
+//! One call of a pipeline: from its file to a published run.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::cache::Cache;
-use super::manifest::Manifest;
-use super::output::Output;
+use super::cache::{Cache, Done};
+use super::manifest::{Manifest, StageRecord, Status, StoredRun};
+use super::order::{Made, Order};
+use super::output::{Output, check_run_id};
 use super::progress::{Event, Stage, Watcher};
 use super::settings::Settings;
-use super::stages::{
-    Figure, PUBLISHED, Shards, evaluate, factorize, ingest, pairs, publish, score, train,
-};
-use crate::cohort::Sources;
+use super::stages::{Figure, Shards, ingest, publish};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::StoredModel;
+use crate::store::json_bytes;
 
 /// A pipeline file, ready to run.
 ///
@@ -37,6 +34,8 @@ pub struct Pipeline {
     threads: usize,
     force: bool,
     tune: bool,
+    accept: bool,
+    pub(crate) run_id: Option<String>,
 }
 
 /// A run that has been published.
@@ -63,6 +62,20 @@ impl Run {
     pub fn warnings(&self) -> &[String] {
         &self.manifest.warnings
     }
+
+    /// The gate's refusal, as an error.
+    pub(crate) fn check(&self) -> Result<()> {
+        let Some(verdict) =
+            self.manifest.gate.as_ref().filter(|_| self.manifest.status == Status::Refused)
+        else {
+            return Ok(());
+        };
+        let (reasons, folder) = (verdict.reasons.join("\n- "), self.folder.display());
+        let message = format!(
+            "the gate refused to publish:\n- {reasons}\nThe run is kept in {folder}. To publish it all the same, run again with --accept."
+        );
+        Err(Error::new(ErrorKind::Refused, message))
+    }
 }
 
 impl Pipeline {
@@ -74,6 +87,8 @@ impl Pipeline {
             threads: 0,
             force: false,
             tune: false,
+            accept: false,
+            run_id: None,
         }
     }
 
@@ -101,13 +116,25 @@ impl Pipeline {
         self
     }
 
+    /// Whether to publish even what the gate refuses, or what was rolled back.
+    pub fn accept(mut self, accept: bool) -> Self {
+        self.accept = accept;
+        self
+    }
+
     /// Runs every stage and publishes the result. After an error, the last run stays published.
     pub fn run(&self) -> Result<Run> {
-        self.run_until(Stage::Publish, &|_| {})
+        let run = self.run_until(Stage::Publish, &|_| {})?;
+        run.check().map(|()| run)
+    }
+
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        super::file::load(&self.file, &self.overrides)
     }
 
     pub(crate) fn run_until(&self, last: Stage, watcher: Watcher) -> Result<Run> {
-        let settings = super::file::load(&self.file, &self.overrides)?;
+        self.run_id.as_deref().map_or(Ok(()), check_run_id)?;
+        let settings = self.settings()?;
         // This count respects a container's CPU quota.
         let allowed = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let threads = if self.threads == 0 { allowed() } else { self.threads };
@@ -120,109 +147,117 @@ impl Pipeline {
 
     fn run_here(&self, settings: &Settings, last: Stage, watcher: Watcher) -> Result<Run> {
         let clock = Instant::now();
-        let (sources, inputs) = ingest::read_sources(settings)?;
-        let output = Output::open(&settings.output)?;
-        let mut cache = Cache {
-            root: output.cache(),
+        let mut output = Output::open(&settings.output)?;
+        // A scheduler may repeat a task that was done but did not live to say so.
+        if let Some(id) = self.run_id.as_deref().filter(|id| output.has_published(id)) {
+            watcher(Event::Warning(&format!(
+                "run {id} is already published; a new run needs a new --run-id"
+            )));
+            let StoredRun { folder, manifest } = StoredRun::open(&output.run(id))?;
+            return Ok(Run { manifest, figures: Vec::new(), folder });
+        }
+        let begun = self.run_id.as_deref().map(|id| output.pending(id)).transpose()?.flatten();
+        let (mut manifest, earlier) = self.manifest(settings, begun, &output, watcher)?;
+        let settings = &manifest.settings.clone();
+        let published = output.latest().map(|id| StoredRun::open(&output.run(id)));
+        let save = |output: &Output, manifest: &Manifest| {
+            self.run_id.as_ref().map_or(Ok(()), |_| output.save_pending(manifest))
+        };
+
+        let root = output.cache();
+        let cache = &mut Cache {
+            root,
             force: self.force,
             watcher,
-            records: Vec::new(),
-            warnings: Vec::new(),
+            manifest: &mut manifest,
+            earlier,
             clock,
         };
-        let mut run = Run {
-            manifest: Manifest::begin(settings.clone(), inputs, self.tune),
-            figures: Vec::new(),
-            folder: PathBuf::new(),
-        };
-        let files = compute(&mut run, sources, last, &mut cache)?;
-        run.manifest.stages = cache.records.clone();
-        run.manifest.warnings = cache.warnings.clone();
-        if last == Stage::Publish {
-            watcher(Event::Started(last));
-            let assembled = cache.root.join("publish");
-            publish::assemble(&assembled, files, &run.figures, &mut run.manifest)?;
-            run.folder = output.publish(&assembled, &run.manifest.run_id)?;
-            cache.record(last, false);
+        let ingested = ingest(cache, settings)?;
+        if cache.earlier.is_empty() {
+            save(&output, cache.manifest)?;
         }
-        Ok(run)
+        note_drift(cache, published.as_ref());
+        let (shards, published) = (&Shards::open(&ingested)?, published.as_ref());
+        let made =
+            Order { cache, shards, settings, published, last, made: Made::default() }.run()?;
+        if cache.manifest.stages.len() >= cache.earlier.len() {
+            save(&output, cache.manifest)?;
+        }
+        let folder = match last {
+            Stage::Publish => {
+                publish::run(cache, &mut output, (shards, &made), (published, self.accept))?
+            }
+            _ => cache.root.join(cache.manifest.cache.last().expect("ingest has run")),
+        };
+        Ok(Run { manifest, figures: made.figures, folder })
+    }
+
+    /// A new run's manifest, or a begun one's and the stages that it has been through.
+    fn manifest(
+        &self,
+        settings: &Settings,
+        begun: Option<Manifest>,
+        output: &Output,
+        watcher: Watcher,
+    ) -> Result<(Manifest, Vec<StageRecord>)> {
+        let is_different = |begun: &Manifest| json_bytes(&begun.settings) != json_bytes(settings);
+        if begun.as_ref().is_some_and(is_different) {
+            watcher(Event::Warning(
+                "the settings have changed since this run began; it goes on with its own",
+            ));
+        }
+        let mut manifest = begun.unwrap_or_else(|| {
+            Manifest::begin(self.run_id.as_deref(), settings.clone(), output.latest())
+        });
+        manifest.tuned |= self.tune && manifest.training.is_none();
+        if manifest.tuned && manifest.settings.model.is_some() {
+            return Err(Error::input(
+                "`model` scores with no training, so there is nothing to --tune",
+            ));
+        }
+        manifest.threads = rayon::current_num_threads();
+        manifest.warnings.clear();
+        manifest.cache.clear();
+        let earlier = std::mem::take(&mut manifest.stages);
+        Ok((manifest, earlier))
     }
 }
 
-/// Runs the cached stages up to `last`, and returns the files that they add to a run.
-fn compute(
-    run: &mut Run,
-    sources: Sources,
-    last: Stage,
-    cache: &mut Cache,
-) -> Result<publish::Files> {
-    let settings = &run.manifest.settings.clone();
-    let (manifest, mut files) = (&mut run.manifest, BTreeMap::new());
-    let mut ends = |stage: Stage, folder: &Path| {
-        run.folder = folder.to_owned();
-        stage == last
-    };
-
-    let key = (&manifest.inputs, ingest::settings_key(settings));
-    let ingested = cache.stage(Stage::Ingest, key, |job| ingest::run(job, sources, settings))?;
-    let shards = &Shards::open(&ingested)?;
-    manifest.cohort = Some(ingested.facts.found.sizes.clone());
-    // Nothing that shapes the model reads the test students' lists, so it is not redone for them.
-    let cohort = shards.fingerprint(false);
-    publish::add(&mut files, &ingested, PUBLISHED);
-    if ends(Stage::Ingest, &ingested.path) {
-        return Ok(files);
+/// A begun run reads its inputs again only if the cache has lost them.
+fn ingest(cache: &mut Cache, settings: &Settings) -> Result<Done<ingest::Layout>> {
+    let mut read = None;
+    if cache.earlier.is_empty() {
+        let inputs = read.insert(ingest::Inputs::read(settings)?);
+        cache.manifest.inputs = inputs.fingerprints.clone();
     }
-
-    let key = (&cohort, &settings.pairs, settings.seed);
-    let paired = cache.stage(Stage::Pairs, key, |job| pairs::run(job, shards, settings))?;
-    manifest.pairs = Some(paired.facts.found);
-    publish::add(&mut files, &paired, "");
-    if ends(Stage::Pairs, &paired.path) {
-        return Ok(files);
-    }
-
-    let gains = settings.evaluate.levels;
-    let key = (&cohort, &paired.files, &settings.train, settings.seed, gains, manifest.tuned);
-    let trained = cache.stage(Stage::Train, key, |job| {
-        train::run(job, shards, &paired.path, (settings, manifest.tuned))
+    let expected = &cache.manifest.inputs.clone();
+    let ingested = cache.stage(Stage::Ingest, (expected, ingest::settings_key(settings)), |job| {
+        let inputs = read.map_or_else(|| ingest::Inputs::read(settings), Ok)?;
+        if inputs.fingerprints != *expected {
+            return Err(Error::input(
+                "the inputs have changed since this run began, and the cache no longer holds what \
+                 it saw; start again with a new --run-id",
+            ));
+        }
+        ingest::run(job, inputs, settings)
     })?;
-    manifest.training = Some(trained.facts.found.clone());
-    publish::add(&mut files, &trained, "");
-    if ends(Stage::Train, &trained.path) {
-        return Ok(files);
-    }
+    cache.manifest.cohort = Some(ingested.facts.found.sizes.clone());
+    cache.manifest.portrait = ingested.facts.found.portrait.clone();
+    Ok(ingested)
+}
 
-    let key = (&cohort, &trained.files, &settings.factorize, settings.score.similarity, gains);
-    let factorized = cache
-        .stage(Stage::Factorize, key, |job| factorize::run(job, shards, &trained.path, settings))?;
-    manifest.factors = Some(factorized.facts.found);
-    publish::add(&mut files, &factorized, "");
-    if ends(Stage::Factorize, &factorized.path) {
-        return Ok(files);
+fn note_drift(cache: &mut Cache, published: Option<&Result<StoredRun>>) {
+    match published {
+        Some(Ok(StoredRun { manifest: earlier, .. })) => {
+            let drift = cache.manifest.portrait.drift_since(&earlier.portrait, &earlier.run_id);
+            drift
+                .large
+                .iter()
+                .for_each(|change| cache.warn(&format!("drift since the published run: {change}")));
+            cache.manifest.drift = Some(drift);
+        }
+        Some(Err(cause)) => cache.warn(&format!("the published run is damaged: {cause}")),
+        None => {}
     }
-
-    let model = || StoredModel::read(&trained.path, &factorized.path);
-    // The history holds times, which differ even where the weights do not.
-    let weights: Vec<_> = trained.files.iter().filter(|x| x.0.starts_with("model/")).collect();
-    let model_files = (weights, &factorized.files);
-    let key = (shards.fingerprint(settings.score.completions), &model_files, &settings.score);
-    let scored = cache.stage(Stage::Score, key, |job| {
-        score::run(job, shards, (&model()?, &factorized.path), &settings.score)
-    })?;
-    manifest.scoring = Some(scored.facts.found);
-    publish::add(&mut files, &scored, "");
-    if ends(Stage::Score, &scored.path) {
-        return Ok(files);
-    }
-
-    let key =
-        (shards.fingerprint(true), &model_files, &settings.evaluate, settings.score.completions);
-    let evaluated = cache.stage(Stage::Evaluate, key, |job| {
-        evaluate::run(job, shards, (&model()?, &factorized.path), settings)
-    })?;
-    publish::add(&mut files, &evaluated, "");
-    ends(Stage::Evaluate, &evaluated.path);
-    run.figures = evaluated.facts.found;
-    Ok(files)
 }

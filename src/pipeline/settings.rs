@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::cohort::text::Spelling;
 use crate::cohort::{CollegeRoles, PairRoles, PreferenceRoles, Roles, SplitRule, StudentRoles};
 use crate::model::Similarity;
 use crate::pairs::Unlisted;
@@ -19,7 +20,11 @@ const TEN: NonZeroU32 = NonZeroU32::new(10).unwrap();
 pub struct Settings {
     pub output: PathBuf,
     pub seed: u64,
+    pub keep: Keep,
     pub period: Option<String>,
+    /// A run whose model scores this cohort, with no training.
+    pub model: Option<PathBuf>,
+    pub input: Spelling,
     pub students: StudentRoles,
     pub colleges: CollegeRoles,
     pub preferences: PreferenceRoles,
@@ -31,6 +36,31 @@ pub struct Settings {
     pub factorize: Factorize,
     pub score: Score,
     pub evaluate: Evaluate,
+    pub gate: Option<Gate>,
+}
+
+/// How many published runs stay.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Keep(pub NonZeroU32);
+
+impl Default for Keep {
+    fn default() -> Self {
+        Self(NonZeroU32::new(7).expect("above 0"))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gate {
+    pub max_drop: f64,
+    pub max_row_drop: f64,
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self { max_drop: 0.05, max_row_drop: 0.2 }
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -89,6 +119,32 @@ impl Default for Evaluate {
 }
 
 impl Settings {
+    /// The defaults, with the sections that are absent by default.
+    pub(super) fn every_key() -> Self {
+        Self { gate: Some(Gate::default()), ..Self::default() }
+    }
+
+    /// What decides a run's result, given the content of its inputs.
+    pub fn recipe(&self) -> Self {
+        let mut recipe = Self { keep: Keep::default(), gate: None, ..self.clone() };
+        recipe.paths().for_each(|(_, path)| *path = PathBuf::new());
+        recipe
+    }
+
+    fn paths(&mut self) -> impl Iterator<Item = (&'static str, &mut PathBuf)> {
+        let needs_lists = self.model.is_none() || self.preferences.path != Path::new("");
+        let paths = [
+            ("output", Some(&mut self.output)),
+            ("students.path", Some(&mut self.students.path)),
+            ("colleges.path", Some(&mut self.colleges.path)),
+            ("preferences.path", Some(&mut self.preferences.path).filter(|_| needs_lists)),
+            ("features.table", self.features.table.as_mut()),
+            ("eligibility.table", self.eligibility.table.as_mut()),
+            ("model", self.model.as_mut()),
+        ];
+        paths.into_iter().filter_map(|(key, path)| Some((key, path?)))
+    }
+
     pub fn roles(&self) -> Roles<'_> {
         Roles {
             students: &self.students,
@@ -96,6 +152,7 @@ impl Settings {
             preferences: &self.preferences,
             split: &self.split,
             period: self.period.as_deref(),
+            spelling: self.input,
             matched: &self.features.same,
             required: &self.eligibility.same,
         }
@@ -103,18 +160,7 @@ impl Settings {
 
     /// Checks what the types cannot, and anchors the paths at `folder`.
     pub(super) fn checked(mut self, folder: &Path) -> Result<Self, String> {
-        let optional = [
-            ("features.table", &mut self.features.table),
-            ("eligibility.table", &mut self.eligibility.table),
-        ];
-        let optional = optional.into_iter().filter_map(|(key, path)| Some((key, path.as_mut()?)));
-        let required = [
-            ("output", &mut self.output),
-            ("students.path", &mut self.students.path),
-            ("colleges.path", &mut self.colleges.path),
-            ("preferences.path", &mut self.preferences.path),
-        ];
-        for (key, path) in required.into_iter().chain(optional) {
+        for (key, path) in self.paths() {
             if path.as_os_str().is_empty() {
                 return Err(format!("`{key}` is missing; give it a path"));
             }
@@ -147,6 +193,15 @@ impl Settings {
         require(
             self.train.mode != Mode::Reference || self.train.loss == Loss::Ranknet,
             "`train.mode = \"reference\"` steps on RankNet pairs only; remove `train.loss`",
+        )?;
+        let shares = self.gate.iter().flat_map(|gate| [gate.max_drop, gate.max_row_drop]);
+        require(
+            shares.into_iter().all(|share| (0.0..=1.0).contains(&share)),
+            "`gate.max_drop` and `gate.max_row_drop` are shares from 0 to 1, such as 0.05",
+        )?;
+        require(
+            self.model.is_none() || !(self.train.warm_start || self.train.refit),
+            "`model` scores with no training; remove it, or `train.warm_start` and `train.refit`",
         )?;
         let located = self.students.location.is_some();
         require(

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{AtPath, Result};
+use crate::error::{AtPath, Error, Result};
 
 /// Creates a file and the folders above it.
 pub(super) fn create(path: &Path) -> Result<File> {
@@ -44,7 +44,8 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_slice(&fs::read(path).or_cannot("read", path)?).or_cannot("read", path)
+    let parsed = serde_json::from_slice(&fs::read(path).or_cannot("read", path)?);
+    parsed.map_err(|cause| format!("it is damaged ({cause})")).or_cannot("read", path)
 }
 
 /// Removes a folder if it is there.
@@ -53,4 +54,39 @@ pub fn remove_folder(path: &Path) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         outcome => outcome.or_cannot("remove", path),
     }
+}
+
+/// Gives a file that never changes a second name.
+pub fn link_or_copy(source: &Path, target: &Path) -> Result<()> {
+    let folder = target.parent().expect("a file in a folder");
+    fs::create_dir_all(folder).or_cannot("create", folder)?;
+    // A link costs no space or time, but not every file system has them.
+    if fs::hard_link(source, target).is_err() {
+        fs::copy(source, target).or_cannot("write", target)?;
+        sync(target)?;
+    }
+    Ok(())
+}
+
+/// Reads a stored format. Whatever is wrong with it is for the user to put right.
+pub fn read_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
+    let read = || {
+        let json: serde_json::Value = read_json(path)?;
+        match json["format_version"].as_u64() {
+            Some(version) if version > newest.into() => {
+                Err(format!("its format version is {version}, which needs a newer matchrank"))
+                    .or_cannot("read", path)
+            }
+            _ => T::deserialize(json)
+                .map_err(|cause| format!("it is damaged ({cause})"))
+                .or_cannot("read", path),
+        }
+    };
+    read().map_err(|cause| Error::input(cause.to_string()))
+}
+
+/// Whether `path` holds a format that only a later program knows.
+pub fn is_newer(path: &Path, newest: u32) -> bool {
+    read_json::<serde_json::Value>(path)
+        .is_ok_and(|json| json["format_version"].as_u64() > Some(newest.into()))
 }

@@ -34,6 +34,15 @@ impl Fingerprint {
         Ok(Self::finish(&hasher))
     }
 
+    /// Fails unless the file is as it was when this was taken.
+    pub fn verify(&self, path: &Path) -> Result<()> {
+        let is_same = Self::of_file(path)? == *self;
+        is_same
+            .then_some(())
+            .ok_or("it is damaged, or has changed since it was written")
+            .or_cannot("read", path)
+    }
+
     fn finish(hasher: &blake3::Hasher) -> Self {
         Self { bytes: hasher.count(), blake3: hasher.finalize().to_string() }
     }

@@ -3,11 +3,17 @@
 pub mod columns;
 mod durable;
 mod folder;
+pub mod latest;
 mod table;
+mod text;
 
-pub use durable::{json_bytes, read_json, remove_folder, replace_file, sync, write_json};
+pub use durable::{
+    is_newer, json_bytes, link_or_copy, read_json, read_versioned, remove_folder, replace_file,
+    sync, write_json,
+};
 pub use folder::{Draft, Fingerprint, Folder};
-pub use table::{Batch, TableWriter, read_batches, read_table, write_table};
+pub use table::{Batch, TableWriter, read_batches, read_table, read_whole, write_table};
+pub use text::decode;
 
 /// The file name of one shard of a table.
 pub fn part_name(index: usize) -> String {

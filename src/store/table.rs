@@ -98,6 +98,10 @@ impl Batch<'_> {
         column.or_cannot("read", self.path)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.rows.schema_ref().fields().iter().map(|field| field.name().as_str())
+    }
+
     pub fn typed<A: Array + 'static>(&self, name: &str) -> Result<&A> {
         self.downcast(self.column(name)?, name)
     }
@@ -113,10 +117,12 @@ impl Batch<'_> {
     }
 }
 
-fn open(path: &Path, columns: &[&str]) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+fn open(path: &Path, columns: Option<&[&str]>) -> Result<ParquetRecordBatchReaderBuilder<File>> {
     let file = File::open(path).or_cannot("read", path)?;
     let builder = ParquetRecordBatchReaderBuilder::try_new(file).or_cannot("read", path)?;
-    let mask = ProjectionMask::columns(builder.parquet_schema(), columns.iter().copied());
+    let named =
+        |names: &[&str]| ProjectionMask::columns(builder.parquet_schema(), names.iter().copied());
+    let mask = columns.map_or(ProjectionMask::all(), named);
     Ok(builder.with_projection(mask))
 }
 
@@ -125,7 +131,7 @@ pub fn read_batches<'a>(
     path: &'a Path,
     columns: &[&str],
 ) -> Result<impl Iterator<Item = Result<Batch<'a>>> + use<'a>> {
-    let reader = open(path, columns)?.with_batch_size(BATCH_ROWS).build();
+    let reader = open(path, Some(columns))?.with_batch_size(BATCH_ROWS).build();
     Ok(reader.or_cannot("read", path)?.map(move |rows| {
         let rows = rows.or_cannot("read", path)?;
         Ok(Batch { path, rows })
@@ -134,6 +140,14 @@ pub fn read_batches<'a>(
 
 /// Reads the named columns of a file whole.
 pub fn read_table<'a>(path: &'a Path, columns: &[&str]) -> Result<Batch<'a>> {
+    read(path, Some(columns))
+}
+
+pub fn read_whole(path: &Path) -> Result<Batch<'_>> {
+    read(path, None)
+}
+
+fn read<'a>(path: &'a Path, columns: Option<&[&str]>) -> Result<Batch<'a>> {
     // The builder cuts the batch size down to the number of rows.
     let reader = open(path, columns)?.with_batch_size(usize::MAX).build();
     let mut reader = reader.or_cannot("read", path)?;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::loss::Loss;
 use super::options::{Mode, Options};
 use super::parallel::{Parallel, Plan};
+use super::progress::{Checkpoints, Epoch, Progress};
 use super::reference::Reference;
 use super::shards::Shards;
 use crate::error::{Error, Result};
@@ -23,18 +24,6 @@ const RATE: f64 = 0.7;
 const REFERENCE_RATE: f64 = 0.01;
 const L2: f64 = 1.0;
 
-/// One row of the training history.
-#[derive(Debug, Clone, Copy)]
-pub struct Epoch {
-    pub number: u32,
-    /// The mean over the loss's terms, each as it was met.
-    pub loss: f64,
-    pub validation_ndcg: Option<f64>,
-    pub pairs: u64,
-    /// The pass over the pairs, without validation.
-    pub seconds: f64,
-}
-
 /// How training went, with the settings that were left to it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
@@ -43,6 +32,8 @@ pub struct Summary {
     pub loss: Loss,
     pub learning_rate: f64,
     pub l2: f64,
+    /// The run whose model a warm start began from.
+    pub started_from: Option<String>,
 }
 
 pub struct Fit {
@@ -65,6 +56,9 @@ pub struct Task<'a> {
     pub constant: Option<usize>,
     /// Rates a W, if there are validation students.
     pub validate: &'a dyn Fn(ArrayView2<f32>) -> Option<f64>,
+    /// The weights of a warm start, NaN where they are new.
+    pub start: Option<&'a Array2<f32>>,
+    pub checkpoints: Option<&'a dyn Checkpoints>,
 }
 
 impl Task<'_> {
@@ -81,62 +75,137 @@ impl Task<'_> {
     fn optimizer(&self, options: &Options) -> Result<Optimizer<'_>> {
         let (rate, l2) = self.rate_and_l2(options);
         if options.mode == Mode::Reference {
-            return Reference::new(self.shards, rate as f32).map(Optimizer::Reference);
+            let mut reference = Reference::new(self.shards, rate as f32)?;
+            self.start.into_iter().for_each(|start| reference.set_weights(&known(start)));
+            return Ok(Optimizer::Reference(reference));
         }
         let mut penalties = vec![l2 as f32; self.shards.shape().0];
         // However strong the penalty, the model falls back on popularity and not on nothing.
         self.constant.into_iter().for_each(|row| penalties[row] = l2.min(L2) as f32);
         let deterministic = options.mode == Mode::Deterministic;
         let plan = Plan { loss: options.loss, rate: rate as f32, penalties, deterministic };
-        Ok(Optimizer::Parallel(Parallel::new(self.shards, plan)))
+        let mut parallel = Parallel::new(self.shards, plan);
+        self.start.into_iter().for_each(|start| parallel.warm(start));
+        Ok(Optimizer::Parallel(parallel))
     }
 
-    /// Trains from W = 0 and keeps the epoch that validates best, or the last if none validates.
-    /// `on_epoch` may end it early.
+    /// A warm start's model counts as a candidate: more epochs on the same students overfit.
+    fn beginning(&self) -> Progress {
+        let Some(best_weights) = self.start.map(known) else {
+            return Progress::default();
+        };
+        let validation_ndcg = (self.validate)(best_weights.view());
+        Progress {
+            history: vec![Epoch { validation_ndcg, ..Epoch::default() }],
+            best_weights,
+            state: Vec::new(),
+        }
+    }
+
+    /// Trains, and keeps the epoch that validates best, or the last if none validates.
+    /// `on_epoch` may end it early, and also hears of the epochs that a checkpoint holds.
     pub fn fit(
         &self,
         options: &Options,
         mut on_epoch: impl FnMut(&Epoch) -> ControlFlow<()>,
     ) -> Result<Fit> {
-        let pairs = self.shards.census.pairs;
         let (rate, l2) = self.rate_and_l2(options);
-        let mut optimizer = self.optimizer(options)?;
-        let mut history = Vec::new();
-        let mut best: Option<(Epoch, f64, Array2<f32>)> = None;
-        for number in 1..=options.epochs.get() {
-            let started = Instant::now();
-            let stream = &mut stream(self.seed, "epoch", number as usize);
-            let (tally, weights) = match &mut optimizer {
-                Optimizer::Parallel(parallel) => (parallel.epoch(stream)?, parallel.weights()),
-                Optimizer::Reference(reference) => (reference.epoch(stream), reference.weights()),
-            };
-            let seconds = started.elapsed().as_secs_f64();
-            let (loss, relative) = (tally.loss / tally.weight, tally.loss / tally.untrained);
-            if !loss.is_finite() || !weights.iter().all(|weight| weight.is_finite()) {
-                return Err(diverged(number, relative, rate));
-            }
-            let validation_ndcg = (self.validate)(weights.view());
-            let epoch = Epoch { number, loss, validation_ndcg, pairs, seconds };
-            history.push(epoch);
-            let leader = best.as_ref().map(|best| best.0);
-            let leader = leader
-                .filter(|x| validation_ndcg.is_some() && validation_ndcg <= x.validation_ndcg);
-            if leader.is_none() {
-                best = Some((epoch, relative, weights));
-            }
-            if on_epoch(&epoch).is_break() || leader.is_some_and(|x| number - x.number >= PATIENCE)
-            {
-                break;
+        let name = format!("{}-{rate:e}-{l2:e}", options.loss.name());
+        let saved = self.checkpoints.and_then(|checkpoints| checkpoints.load(&name));
+        let mut progress = saved.unwrap_or_else(|| self.beginning());
+        progress.history.iter().for_each(|epoch| _ = on_epoch(epoch));
+        if progress.epochs() == 0 || !progress.state.is_empty() {
+            let mut optimizer = self.optimizer(options)?;
+            optimizer.resume(&progress, self.seed);
+            loop {
+                let number = progress.epochs() + 1;
+                let (epoch, weights) = self.epoch(&mut optimizer, number, rate)?;
+                progress.history.push(epoch);
+                let best = progress.best().map_or(number, |best| best.number);
+                if best == number {
+                    progress.best_weights = weights;
+                }
+                let stops = on_epoch(&epoch).is_break()
+                    || number - best >= PATIENCE
+                    || number >= options.epochs.get();
+                if let Some(checkpoints) = self.checkpoints {
+                    progress.state = if stops { Vec::new() } else { optimizer.state() };
+                    checkpoints.save(&name, &progress)?;
+                }
+                if stops {
+                    break;
+                }
             }
         }
-        let (best, relative, weights) = best.expect("there is at least one epoch");
-        if relative > DIVERGED {
-            return Err(diverged(best.number, relative, rate));
+        // A warm start that diverges would otherwise pass, on the model that it began from.
+        let (best, epochs) =
+            (progress.best().expect("there is at least one epoch"), progress.epochs());
+        let judged = progress.history.iter().find(|epoch| epoch.number == best.number.max(1));
+        if let Some(epoch) = judged.filter(|epoch| epoch.relative_loss > DIVERGED) {
+            return Err(diverged(epoch.number, epoch.relative_loss, rate));
         }
-        let (epochs, best_epoch) = (history.len() as u32, best.number);
-        let summary = Summary { epochs, best_epoch, loss: options.loss, learning_rate: rate, l2 };
-        Ok(Fit { weights, history, summary })
+        let summary = Summary {
+            epochs,
+            best_epoch: best.number,
+            loss: options.loss,
+            learning_rate: rate,
+            l2,
+            started_from: None,
+        };
+        Ok(Fit { weights: progress.best_weights, history: progress.history, summary })
     }
+
+    fn epoch(
+        &self,
+        optimizer: &mut Optimizer,
+        number: u32,
+        rate: f64,
+    ) -> Result<(Epoch, Array2<f32>)> {
+        let started = Instant::now();
+        let stream = &mut stream(self.seed, "epoch", number as usize);
+        let (tally, weights) = match optimizer {
+            Optimizer::Parallel(parallel) => (parallel.epoch(stream)?, parallel.weights()),
+            Optimizer::Reference(reference) => (reference.epoch(stream), reference.weights()),
+        };
+        let seconds = started.elapsed().as_secs_f64();
+        let (loss, relative_loss) = (tally.loss / tally.weight, tally.loss / tally.untrained);
+        if !loss.is_finite() || !weights.iter().all(|weight| weight.is_finite()) {
+            return Err(diverged(number, relative_loss, rate));
+        }
+        let (validation_ndcg, pairs) = ((self.validate)(weights.view()), self.shards.census.pairs);
+        Ok((
+            Epoch { number, loss: Some(loss), relative_loss, validation_ndcg, pairs, seconds },
+            weights,
+        ))
+    }
+}
+
+impl Optimizer<'_> {
+    fn state(&self) -> Vec<Array2<f32>> {
+        match self {
+            Self::Parallel(parallel) => parallel.state().into(),
+            Self::Reference(reference) => vec![reference.weights()],
+        }
+    }
+
+    fn resume(&mut self, progress: &Progress, seed: u64) {
+        match (self, &progress.state[..]) {
+            (Self::Parallel(parallel), [weights, squares, average]) => {
+                parallel.resume([weights, squares, average], progress.epochs());
+            }
+            (Self::Reference(reference), [weights]) => {
+                reference.set_weights(weights);
+                // Each epoch shuffles the order that the last one left.
+                (1..=progress.epochs())
+                    .for_each(|x| reference.shuffle(&mut stream(seed, "epoch", x as usize)));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn known(start: &Array2<f32>) -> Array2<f32> {
+    start.mapv(|weight| if weight.is_nan() { 0.0 } else { weight })
 }
 
 /// Two digits are enough, and read well in a pipeline file.
@@ -172,7 +241,8 @@ mod tests {
         let markets = [Rows::random(9, 2, 1, 0).into()];
         let shards = &Shards::open_keeping(room, 11, &load, &markets).unwrap();
         let options = Options { mode: Mode::Deterministic, ..Options::default() };
-        let task = Task { shards, seed: 0, constant: None, validate };
+        let task =
+            Task { shards, seed: 0, constant: None, validate, start: None, checkpoints: None };
         task.fit(&options, |_| ControlFlow::Continue(())).unwrap()
     }
 

@@ -5,13 +5,15 @@ mod epochs;
 mod loss;
 mod options;
 mod parallel;
+mod progress;
 mod reference;
 mod shards;
 mod shared;
 mod tune;
 
-pub use epochs::{Epoch, Summary, Task};
+pub use epochs::{Summary, Task};
 pub use loss::Loss;
 pub use options::{Mode, Options};
+pub use progress::{Checkpoints, Epoch, Progress};
 pub use shards::{Shard, Shards};
 pub use tune::{Trial, tune};

@@ -28,6 +28,10 @@ pub struct Options {
     /// Unset, it follows from the size of the features.
     pub learning_rate: Option<f64>,
     pub l2: Option<f64>,
+    /// Start from the published model.
+    pub warm_start: bool,
+    /// After evaluation, train again on every student.
+    pub refit: bool,
 }
 
 impl Default for Options {
@@ -38,6 +42,8 @@ impl Default for Options {
             epochs: NonZeroU32::new(30).expect("above 0"),
             learning_rate: None,
             l2: None,
+            warm_start: false,
+            refit: false,
         }
     }
 }

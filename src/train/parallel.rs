@@ -22,6 +22,8 @@ const LEAST_STEPS: usize = 100;
 const BATCH_SIZES: (usize, usize) = (8, 128);
 /// AdaGrad's first sum of squares, which keeps a tiny first gradient from taking a full step.
 const FIRST_SQUARE: f32 = 0.05;
+/// The same for a weight that a warm start carries over, which is to move little.
+const WARM_SQUARE: f32 = 5.0;
 
 /// What one training is to do.
 pub struct Plan {
@@ -65,6 +67,23 @@ impl<'a> Parallel<'a> {
             average: Array2::zeros(shards.shape()),
             epochs: 0,
         }
+    }
+
+    /// `start` is NaN where a weight is new.
+    pub fn warm(&mut self, start: &Array2<f32>) {
+        let warm = std::env::var("WS").map_or(WARM_SQUARE, |x| x.parse().unwrap());
+        let weights = start.mapv(|weight| if weight.is_nan() { 0.0 } else { weight });
+        self.shared
+            .set(&weights, &start.mapv(|weight| if weight.is_nan() { FIRST_SQUARE } else { warm }));
+    }
+
+    pub fn state(&self) -> [Array2<f32>; 3] {
+        [self.shared.snapshot(), self.shared.squares(), self.average.clone()]
+    }
+
+    pub fn resume(&mut self, [weights, squares, average]: [&Array2<f32>; 3], epochs: u32) {
+        self.shared.set(weights, squares);
+        (self.average, self.epochs) = (average.clone(), epochs);
     }
 
     pub fn epoch(&mut self, stream: &mut Stream) -> Result<Tally> {

@@ -82,10 +82,18 @@ impl<'a> Reference<'a> {
         }
     }
 
+    pub fn set_weights(&mut self, weights: &Array2<f32>) {
+        self.weights.matrix(self.shape.0, self.shape.1).assign(weights);
+    }
+
+    pub fn shuffle(&mut self, stream: &mut Stream) {
+        self.pairs.shuffle(stream);
+    }
+
     /// W ← W − η (σ(o) − p*) x (cₐ − c_b)ᵀ, with o = xᵀ W (cₐ − c_b).
     /// A pair's features count as the last of its college's.
     pub fn epoch(&mut self, stream: &mut Stream) -> Tally {
-        self.pairs.shuffle(stream);
+        self.shuffle(stream);
         let weights = self.weights.slice(self.shape.0 * self.shape.1);
         let mut difference = Buffer::default();
         let difference = difference.slice(self.shape.1);

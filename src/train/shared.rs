@@ -51,9 +51,22 @@ impl SharedWeights {
         store(&self.squares[start..], squares);
     }
 
+    pub fn set(&self, weights: &Array2<f32>, squares: &Array2<f32>) {
+        store(&self.weights, weights.as_slice().expect("row-major"));
+        store(&self.squares, squares.as_slice().expect("row-major"));
+    }
+
     pub fn snapshot(&self) -> Array2<f32> {
-        let mut weights = Array2::zeros(self.shape);
-        load(&self.weights, weights.as_slice_mut().expect("row-major"));
-        weights
+        self.copy(&self.weights)
+    }
+
+    pub fn squares(&self) -> Array2<f32> {
+        self.copy(&self.squares)
+    }
+
+    fn copy(&self, cells: &[AtomicU32]) -> Array2<f32> {
+        let mut matrix = Array2::zeros(self.shape);
+        load(cells, matrix.as_slice_mut().expect("row-major"));
+        matrix
     }
 }

@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use super::epochs::{Epoch, Fit, Task, rounded};
+use super::epochs::{Fit, Task, rounded};
 use super::loss::Loss;
 use super::options::Options;
+use super::progress::Epoch;
 use crate::error::{ErrorKind, Result};
 
 /// The factor between neighbouring values of the penalty, or of the rate.

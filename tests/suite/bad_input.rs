@@ -2,10 +2,7 @@
 
 use std::fs;
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
-
-use crate::project::{Project, TABLES, stderr};
+use crate::project::{Project, TABLES};
 use crate::table::Table;
 
 fn published_sample() -> Project {
@@ -54,13 +51,13 @@ fn a_missing_column_is_named_with_the_nearest() {
 fn a_bad_cell_is_named_by_file_column_and_row() {
     let project = published_sample();
     for (name, column, value, words) in [
-        ("preferences", "student_id", "9999", ["1 row(s)", "no profile", "9999 (row 8)"]),
-        ("preferences", "college_id", "77", ["1 row(s)", "no profile", "77 (row 8)"]),
-        ("preferences", "student_id", "", ["row 8", "student", "missing"]),
-        ("preferences", "rank", "", ["row 8", "rank", "missing"]),
+        ("preferences", "student_id", "9999", ["1 row(s)", "no profile", "`9999` (row 8)"]),
+        ("preferences", "college_id", "77", ["1 row(s)", "no profile", "`77` (row 8)"]),
+        ("preferences", "student_id", "", ["row 8", "1 row(s)", "no student"]),
+        ("preferences", "rank", "", ["row 8", "1 row(s)", "no rank"]),
         ("preferences", "rank", "first", ["row 8", "`first`", "not a number"]),
-        ("students", "student_id", "3", ["1 row(s)", "repeat", "3 (row 8)"]),
-        ("colleges", "college_id", "", ["row 8", "id", "missing"]),
+        ("students", "student_id", "3", ["1 row(s)", "repeat", "`3` (row 8)"]),
+        ("colleges", "college_id", "", ["row 8", "1 row(s)", "no id"]),
         ("students", "split", "holdout", ["row 8", "`holdout`", "validation"]),
     ] {
         let clean = project.input(name);
@@ -101,25 +98,29 @@ fn blank_rows_and_empty_choices_change_nothing() {
 }
 
 #[test]
-fn damaged_bytes_give_an_error_or_a_run_but_never_a_crash() {
+fn every_problem_is_reported_at_once_with_counts_and_rows() {
+    let project = published_sample();
+    let at = |rows: &'static [usize], value: &'static str| {
+        move |row, old: &str| if rows.contains(&row) { value } else { old }.to_owned()
+    };
+    project.edit("students", |table| table.respell("split", at(&[4], "holdout")));
+    project.edit("preferences", |table| {
+        let table = table.respell("college_id", at(&[1, 2, 3], "77"));
+        table.respell("student_id", at(&[9], "9999")).respell("rank", at(&[20, 21], ""))
+    });
+    let words = ["5 problems", "3 row(s) hold an id", "`9999` (row 10)", "row 21, row 22", "`gap`"];
+    project.refuses(&["students.ignore=['gap']"], &[&words[..], &["`holdout` (row 5)"]].concat());
+}
+
+#[test]
+fn choices_with_no_profile_are_dropped_on_request_and_counted() {
     let project = Project::sample();
-    let mut draws = Xoshiro256PlusPlus::seed_from_u64(1);
-    let mut refused = 0;
-    for name in TABLES {
-        let path = project.path(&format!("{name}.parquet"));
-        let whole = fs::read(&path).unwrap();
-        for _ in 0..40 {
-            let mut damaged = whole.clone();
-            for _ in 0..4 {
-                damaged[draws.random_range(0..whole.len())] = draws.random();
-            }
-            fs::write(&path, damaged).unwrap();
-            let output = project.command(&["--until=ingest"]).output().unwrap();
-            assert!(matches!(output.status.code(), Some(0 | 2)), "{}", stderr(&output));
-            assert!(!stderr(&output).contains("panicked"));
-            refused += usize::from(!output.status.success());
-        }
-        fs::write(&path, whole).unwrap();
-    }
-    assert!(refused > 30);
+    let whole = project.input("preferences");
+    let strangers = whole.only("college_id", "101").len();
+    project.edit("colleges", |table| table.rows(1..60));
+    project.refuses(&[], &[&format!("{strangers} row(s)"), "preferences.unknown_ids"]);
+    let dropped = project.run(&["preferences.unknown_ids=drop"]);
+    assert_eq!(dropped.manifest["cohort"]["dropped_choices"], strangers);
+    project.put("preferences", whole.filter("college_id", |id| id != "101"));
+    assert_eq!(project.run(&[]).scores(), dropped.scores());
 }

@@ -4,7 +4,8 @@ use std::fs;
 
 use crate::project::Project;
 
-const ALL: [&str; 7] = ["ingest", "pairs", "train", "factorize", "score", "evaluate", "publish"];
+pub const ALL: [&str; 7] =
+    ["ingest", "pairs", "train", "factorize", "score", "evaluate", "publish"];
 
 #[test]
 fn a_changed_setting_redoes_only_what_depends_on_it() {

@@ -60,5 +60,5 @@ fn ids_above_two_to_the_53_are_exact_or_refused() {
     ids.sort();
     assert_eq!(project.run(&[]).scores().into_keys().collect::<Vec<_>>(), ids);
     project.edit("preferences", |table| table.cast("student_id", &Float64));
-    project.refuses(&[], &["too large for a float"]);
+    project.refuses(&[], &["a float has rounded"]);
 }

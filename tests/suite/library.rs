@@ -57,7 +57,7 @@ fn an_unseen_category_is_scored_from_what_is_known() {
 fn a_stored_run_of_format_1_still_gives_its_scores() {
     let run = in_repository("tests/fixtures/run-v1");
     let (model, published) = (Model::load(&run).unwrap(), Table::read(&run.join("scores")));
-    let students = Table::read(&in_repository("tests/fixtures/run-v1-students.parquet"));
+    let students = Table::read(&in_repository("tests/fixtures/cohort-v1/students.parquet"));
     for (id, profile) in profiles(&students) {
         let expected = &published.only("student_id", &id).vectors("scores")[0];
         assert_close(&scores(&model, &profile), expected, 1e-4);

@@ -51,7 +51,7 @@ fn a_missing_location_is_scored_and_a_wrong_one_is_named() {
     assert!(run.flat_scores().iter().all(|score| score.is_finite()) && test_ndcg(&run) > 0.85);
     project.refuses(
         &["students.location=['lon', 'lat']"],
-        &["students.parquet: column `lon`, row 1", "not a latitude", "[latitude, longitude]"],
+        &["students.parquet: column `lon`", "(row 1)", "not a latitude", "[latitude, longitude]"],
     );
     Project::sample().refuses(&["students.location=['gpa', 'gpa']"], &["`colleges.location`"]);
 }
@@ -84,5 +84,8 @@ fn a_table_of_pairs_may_lack_rows_and_values_but_not_repeat_one() {
     let run = project.run(&["features.table=visits.parquet"]);
     assert!(run.flat_scores().iter().all(|score| score.is_finite()) && test_ndcg(&run) > 0.9);
     project.put("visits", table.rows([0, 1, 0]));
-    project.refuses(&["features.table=visits.parquet"], &["visits.parquet", "rows 1 and 3"]);
+    project.refuses(
+        &["features.table=visits.parquet"],
+        &["visits.parquet", "repeat the same student and college: row 3"],
+    );
 }

@@ -47,7 +47,7 @@ fn a_list_may_name_only_its_own_periods_colleges() {
     let project = project();
     let opened_later = |row, old: &str| if row == 4 { "e" } else { old }.to_owned();
     project.edit("preferences", |table| table.respell("college_id", opened_later));
-    project.refuses(&[], &["no profile for that period", "e (row 5)"]);
+    project.refuses(&[], &["no profile for that period", "`e` (row 5)"]);
 }
 
 #[test]

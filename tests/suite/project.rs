@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::rc::Rc;
 
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -25,6 +28,30 @@ pub fn matchrank() -> Command {
 
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Written directly, since the test runner hides what a passing test prints.
+pub fn skip(why: &str) {
+    writeln!(std::io::stderr(), "skipped: {why}").ok();
+}
+
+/// A folder of data that is not in the repository: the one that `variable` names, or one beside it.
+pub fn outside(variable: &str, name: &str) -> Option<PathBuf> {
+    let beside = in_repository("../shared").join(name);
+    let folder = std::env::var_os(variable).map_or(beside, PathBuf::from);
+    if !folder.is_dir() {
+        skip(&format!("{} is absent", folder.display()));
+    }
+    folder.is_dir().then_some(folder)
+}
+
+pub fn draws(seed: u64) -> Xoshiro256PlusPlus {
+    Xoshiro256PlusPlus::seed_from_u64(seed)
+}
+
+pub fn stdout(output: &Output) -> String {
+    assert!(output.status.success(), "{}", stderr(output));
+    String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
 pub fn stderr(output: &Output) -> String {
@@ -124,6 +151,43 @@ impl Project {
         command
     }
 
+    /// The same, as the arguments of a shell's `prefix`.
+    pub fn under(&self, prefix: &str, flags: &[&str]) -> Command {
+        let (run, mut shell) = (self.command(flags), Command::new("sh"));
+        shell.args(["-c", &format!("{prefix} \"$@\""), "sh"]);
+        shell.arg(run.get_program()).args(run.get_args());
+        shell
+    }
+
+    /// A command other than `run` that takes the pipeline file.
+    pub fn call(&self, command: &str, arguments: &[&str]) -> Output {
+        matchrank().arg(command).arg(self.path("pipeline.toml")).args(arguments).output().unwrap()
+    }
+
+    /// Expects an exit code, a message with all of `words`, and the same run to stay the latest.
+    #[track_caller]
+    pub fn exits(&self, code: i32, flags: &[&str], words: &[&str]) -> Output {
+        let latest = self.latest();
+        let output = self.command(flags).output().unwrap();
+        let message = stderr(&output);
+        assert_eq!(output.status.code(), Some(code), "{message}");
+        assert!(words.iter().all(|word| message.contains(word)), "{words:?} not in {message}");
+        assert_eq!(self.latest(), latest);
+        output
+    }
+
+    /// The published run's id.
+    pub fn latest(&self) -> Option<String> {
+        let pointer: Value = serde_json::from_str(&self.published().0?).unwrap();
+        Some(pointer["run_id"].as_str().unwrap().to_owned())
+    }
+
+    /// Writes a file, and the folders above it.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
     #[track_caller]
     pub fn run(&self, flags: &[&str]) -> Run {
         let output = self.command(flags).arg("--json").output().unwrap();
@@ -137,11 +201,7 @@ impl Project {
     #[track_caller]
     pub fn refuses(&self, flags: &[&str], words: &[&str]) {
         let published = self.published();
-        let output = self.command(flags).output().unwrap();
-        let message = stderr(&output);
-        assert_eq!(output.status.code(), Some(2), "{message}");
-        assert!(words.iter().all(|word| message.contains(word)), "{words:?} not in {message}");
-        assert!(output.stdout.is_empty() && !message.contains("panicked"), "{message}");
+        assert!(self.exits(2, flags, words).stdout.is_empty());
         assert_eq!(self.published(), published);
     }
 
@@ -162,6 +222,14 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn id(&self) -> &str {
+        self.manifest["run_id"].as_str().unwrap()
+    }
+
+    pub fn validation_ndcg(&self) -> f64 {
+        self.metric("matchrank", "validation", "ndcg", 10)
+    }
+
     pub fn table(&self, name: &str) -> Table {
         Table::read(&self.folder.join(name))
     }

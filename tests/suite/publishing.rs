@@ -1,11 +1,10 @@
 //! `latest` is always a whole run.
 
-use std::fs::{self, File};
-use std::process::Command;
+use std::fs;
 
 use serde_json::Value;
 
-use crate::project::{Project, stderr};
+use crate::project::{Project, skip};
 
 #[test]
 fn latest_names_the_new_run_and_old_runs_stay_as_they_were() {
@@ -44,30 +43,15 @@ fn a_lagging_link_is_put_right_by_the_next_command() {
 }
 
 #[test]
-fn a_held_output_exits_4() {
+fn the_threads_are_the_cores_that_the_process_may_use() {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let Some(allowed) = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"))
+    else {
+        return skip("this system cannot confine a process to one core");
+    };
+    let core = allowed.trim().split(['-', ',']).next().unwrap();
     let project = Project::sample();
-    project.run(&[]);
-    let lock = File::open(project.path("out/.lock")).unwrap();
-    lock.lock().unwrap();
-    assert_eq!(project.command(&[]).output().unwrap().status.code(), Some(4));
-    lock.unlock().unwrap();
-    project.run(&[]);
-}
-
-#[test]
-fn a_failed_write_exits_1_and_the_next_run_needs_no_clean_up() {
-    let project = Project::sample();
-    project.run(&[]);
-    let published = project.published();
-    for blocks in [1, 100, 500] {
-        let run = project.command(&["--force"]);
-        let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\"");
-        let mut limited = Command::new("sh");
-        limited.args(["-c", &script, "sh"]).arg(run.get_program()).args(run.get_args());
-        let output = limited.output().unwrap();
-        assert_eq!(output.status.code(), Some(1), "{}", stderr(&output));
-        assert!(stderr(&output).contains("cannot write"));
-        assert_eq!(project.published(), published);
-    }
-    assert_eq!(project.run(&[]).scores().len(), 2000);
+    let output = project.under(&format!("exec taskset -c {core}"), &["--json"]).output().unwrap();
+    assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap()["threads"], 1);
+    assert_eq!(project.run(&["--threads=3"]).manifest["threads"], 3);
 }

@@ -1,24 +1,12 @@
 //! Real admissions cohorts, which are not in the repository.
 
 use std::fs;
-use std::io::Write;
-use std::path::PathBuf;
 
-use crate::project::{Project, TABLES, in_repository};
-
-/// From the folder that `MATCHRANK_COHORTS` names, or else beside the repository.
-pub fn cohort(name: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("MATCHRANK_COHORTS");
-    let folder = root.map_or(in_repository("../shared/data"), PathBuf::from).join(name);
-    if !folder.is_dir() {
-        // Written directly, since the test runner hides what a passing test prints.
-        writeln!(std::io::stderr(), "skipped: {} is absent", folder.display()).ok();
-    }
-    folder.is_dir().then_some(folder)
-}
+use crate::project::{Project, TABLES, in_repository, outside};
 
 fn lithuania() -> Option<Project> {
-    let (folder, project) = (cohort("lithuania")?, Project::empty());
+    let (folder, project) =
+        (outside("MATCHRANK_COHORTS", "data")?.join("lithuania"), Project::empty());
     let mut pipeline = fs::read_to_string(in_repository("pipelines/lithuania.toml")).unwrap();
     pipeline = pipeline.replace("../cohorts/lithuania/", "").replace("../out/lithuania", "out");
     fs::write(project.path("pipeline.toml"), pipeline).unwrap();

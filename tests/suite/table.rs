@@ -54,11 +54,27 @@ impl Table {
     }
 
     pub fn write(&self, path: &Path) {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
         let columns = self.0.iter().map(|(name, column)| (name, column.clone(), true));
         let batch = RecordBatch::try_from_iter_with_nullable(columns).unwrap();
         let mut writer = ArrowWriter::try_new(File::create(path).unwrap(), batch.schema(), None);
         writer.as_mut().unwrap().write(&batch).unwrap();
         writer.unwrap().close().unwrap();
+    }
+
+    /// Separated text, with a header. `spell` is given each cell's column and text.
+    pub fn csv(&self, separator: &str, spell: impl Fn(&str, &str) -> String) -> String {
+        let names = self.names();
+        let columns: Vec<_> = names.iter().map(|name| self.texts(name)).collect();
+        let line = |row: usize| {
+            let cells = names.iter().zip(&columns).map(|(name, cells)| spell(name, &cells[row]));
+            cells.collect::<Vec<_>>().join(separator) + "\n"
+        };
+        names.join(separator) + "\n" + &(0..self.len()).map(line).collect::<String>()
+    }
+
+    pub fn plain_csv(&self) -> String {
+        self.csv(",", |_, text| text.to_owned())
     }
 
     pub fn len(&self) -> usize {

@@ -12,7 +12,6 @@ use crate::error::Result;
 use crate::evaluate::{Judge, Mean, Metric};
 use crate::kernels::ABSENT;
 use crate::model::{StoredModel, first_and_rest};
-use crate::pairs::level;
 use crate::pipeline::cache::Job;
 use crate::pipeline::settings::Settings;
 use crate::store::columns::{numbers, take, texts};
@@ -72,7 +71,7 @@ pub fn run(
     settings: &Settings,
 ) -> Result<Vec<Figure>> {
     let (cutoffs, levels) = (&settings.evaluate.cutoffs, settings.evaluate.levels.get());
-    let popularity = &popularity(shards, levels)?;
+    let popularity = &shards.popularity(0, settings.evaluate.levels)?;
     let by_shard = job.each(shards.scored(), |shard| {
         let ((student_ids, students), lists) = (shards.students(shard)?, shards.lists(shard)?);
         let split = shards.places[shard].split;
@@ -134,17 +133,6 @@ fn blank_figures(split: Split, cutoffs: &[u32]) -> Vec<Figure> {
         }
     }
     figures
-}
-
-/// Each college's summed gain among the training students, as a score for everyone.
-fn popularity(shards: &Shards, levels: u32) -> Result<Vec<f32>> {
-    let mut totals = vec![0u64; shards.markets[0].len()];
-    shards.each_training_list(|list| {
-        for choice in list {
-            totals[choice.college as usize] += u64::from(level(choice.place, levels));
-        }
-    })?;
-    Ok(totals.into_iter().map(|total| total as f32).collect())
 }
 
 fn no_better_than_popularity(figures: &[Figure]) -> Option<String> {

@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
 use super::Shards;
 use crate::cohort::Split;
 use crate::error::Result;
-use crate::evaluate::{Holdout, choose_balance, choose_dimensions};
+use crate::evaluate::{Holdout, Rating, choose_balance, choose_dimensions, rate};
 use crate::kernels::ABSENT;
 use crate::model::{
-    Balance, CoListing, Factors, Personal, StoredModel, embed, read_embeddings, read_weights,
-    write_embeddings,
+    Balance, CoListing, Factors, Personal, Similarity, StoredModel, embed, link_weights,
+    read_embeddings, read_weights, write_embeddings,
 };
 use crate::pipeline::cache::Job;
 use crate::pipeline::settings::Settings;
@@ -28,19 +28,16 @@ pub struct Widths {
     pub rank: usize,
 }
 
-pub fn run(job: &mut Job, shards: &Shards, trained: &Path, settings: &Settings) -> Result<Widths> {
-    let (college_ids, market) = (&shards.college_ids[0], &shards.markets[0]);
-    let similarity = settings.score.similarity;
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Found {
+    pub widths: Widths,
+    pub rating: Option<Rating>,
+}
+
+pub fn run(job: &mut Job, shards: &Shards, trained: &Path, settings: &Settings) -> Result<Found> {
     let holdout = shards.holdout(settings.evaluate.levels)?;
     let (weights, pair_weights) = &read_weights(trained, &shards.encoders)?;
-    let whiten = !settings.features.raw;
-    let mut factors = match whiten {
-        true => {
-            let students = shards.students(shards.of(Split::Train)[0])?.1;
-            Factors::whitened(weights.view(), &students.rows, &market.colleges.rows)?
-        }
-        false => Factors::of(weights.view())?,
-    };
+    let factors = full_factors(shards, weights.view(), settings)?;
     let rank = factors.dimensions();
     let dimensions = match settings.factorize.dimensions.map(|asked| asked.get() as usize) {
         Some(asked) if asked > rank => {
@@ -52,11 +49,61 @@ pub fn run(job: &mut Job, shards: &Shards, trained: &Path, settings: &Settings) 
         Some(asked) => asked,
         None => choose_dimensions(&factors, pair_weights, &holdout),
     };
-    factors.resize(dimensions);
-    if whiten {
-        factors = factors.balanced()?;
-    }
+    let factors = cut(factors, dimensions, settings)?;
+    link_weights(trained, job.folder)?;
+    write(job, shards, (&factors, pair_weights), settings.score.similarity, |scorer| {
+        let mut personal = count_lists(shards, scorer, &[Split::Train])?;
+        // An earlier period's validation students met other colleges.
+        if shards.validation_market() == 0 {
+            personal.balance = choose_balance(&personal, scorer, &holdout).unwrap_or_default();
+        }
+        Ok(personal)
+    })?;
+    let rating = rating(shards, &holdout, (&factors, pair_weights), settings)?;
+    Ok(Found { widths: Widths { dimensions, rank }, rating })
+}
 
+pub(super) fn full_factors(
+    shards: &Shards,
+    weights: ArrayView2<f32>,
+    settings: &Settings,
+) -> Result<Factors> {
+    if settings.features.raw {
+        return Factors::of(weights);
+    }
+    let students = shards.students(shards.of(Split::Train)[0])?.1;
+    Factors::whitened(weights, &students.rows, &shards.markets[0].colleges.rows)
+}
+
+pub(super) fn cut(mut factors: Factors, dimensions: usize, settings: &Settings) -> Result<Factors> {
+    factors.resize(dimensions);
+    if settings.features.raw { Ok(factors) } else { factors.balanced() }
+}
+
+pub(super) fn rating(
+    shards: &Shards,
+    holdout: &Holdout,
+    (factors, pair_weights): (&Factors, &Array2<f32>),
+    settings: &Settings,
+) -> Result<Option<Rating>> {
+    let popularity = shards.popularity(shards.validation_market(), settings.evaluate.levels)?;
+    rate(
+        holdout,
+        [&factors.student_map, &factors.college_map, pair_weights],
+        settings.score.similarity,
+        &popularity,
+    )
+}
+
+/// Writes the embeddings and the model, whose weights must be there already.
+pub(super) fn write(
+    job: &Job,
+    shards: &Shards,
+    (factors, pair_weights): (&Factors, &Array2<f32>),
+    similarity: Similarity,
+    personal: impl FnOnce(&Scorer) -> Result<Personal>,
+) -> Result<()> {
+    let (college_ids, market) = (&shards.college_ids[0], &shards.markets[0]);
     let college_embeddings = &embed(&market.colleges.rows, &factors.college_map, similarity)?;
     let path = job.folder.join("embeddings/colleges.parquet");
     write_embeddings(&path, "college_id", college_ids, college_embeddings)?;
@@ -66,30 +113,28 @@ pub fn run(job: &mut Job, shards: &Shards, trained: &Path, settings: &Settings) 
         let (ids, students) = shards.students(shard)?;
         write_embeddings(&job.part(STUDENTS, shard), "student_id", &ids, &scorer.embed(&students)?)
     })?;
-    let personal = fit_personal(shards, &scorer, &holdout)?;
-    let (factored, colleges) = ((&factors, similarity), (college_ids, market));
-    StoredModel::write(job.folder, &shards.encoders, factored, colleges, &personal)?;
-    Ok(Widths { dimensions, rank })
+    StoredModel::write(
+        job.folder,
+        &shards.encoders,
+        (factors, similarity),
+        (college_ids, market),
+        &personal(&scorer)?,
+    )
 }
 
-fn fit_personal(shards: &Shards, scorer: &Scorer, holdout: &Holdout) -> Result<Personal> {
+/// The personal model that the lists of `splits` give, with the default balance.
+pub(super) fn count_lists(shards: &Shards, scorer: &Scorer, splits: &[Split]) -> Result<Personal> {
     let count = || -> Result<_> {
         let mut counts = CoListing::new(scorer.market.len());
-        shards.each_training_list(|list| counts.add(list))?;
+        shards.each_list(splits, 0, |list| counts.add(list))?;
         Ok(counts.finish())
     };
     let (companions, typical) = rayon::join(count, || typical_scores(shards, scorer));
-    let mut personal =
-        Personal { companions: companions?, typical: typical?, balance: Balance::default() };
-    // An earlier period's validation students met other colleges.
-    if std::ptr::eq(holdout.market, scorer.market) {
-        personal.balance = choose_balance(&personal, scorer, holdout).unwrap_or_default();
-    }
-    Ok(personal)
+    Ok(Personal { companions: companions?, typical: typical?, balance: Balance::default() })
 }
 
 /// Each college's mean score, over the students of the first shard to whom it is open.
-fn typical_scores(shards: &Shards, scorer: &Scorer) -> Result<Vec<f32>> {
+pub(super) fn typical_scores(shards: &Shards, scorer: &Scorer) -> Result<Vec<f32>> {
     let (_, students) = shards.students(0)?;
     let mut totals = vec![(0f32, 0f32); scorer.market.len()];
     scorer.for_each_block(&students, &scorer.embed(&students)?, |_, scores| {

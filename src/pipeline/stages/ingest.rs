@@ -1,47 +1,59 @@
 //! `ingest`: checks the tables, fits the encoders, and writes the students in shards.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::shards::{Place, write_encoders, write_market, write_shard};
-use crate::cohort::{Cohort, Lists, Shard, Source, Sources, Split, without};
+use super::held;
+use super::shards::{Place, STORED, write_encoders, write_market, write_shard};
+use crate::cohort::{Cohort, Lists, Portrait, Shard, Source, Sources, Split, without};
 use crate::error::{Error, Result};
 use crate::features::{Encoded, Encoders, Market};
+use crate::model::StoredModel;
 use crate::pipeline::cache::Job;
 use crate::pipeline::settings::Settings;
-use crate::store::Fingerprint;
+use crate::store::{Fingerprint, link_or_copy};
 
 /// Training holds about six copies of W: 5 GB at this size.
 const MOST_WEIGHTS: usize = 200_000_000;
 
-/// The tables, read but not yet parsed, and their fingerprints.
-pub fn read_sources(settings: &Settings) -> Result<(Sources, BTreeMap<&'static str, Fingerprint>)> {
-    let mut fingerprints = BTreeMap::new();
-    let mut read = |section, key, path: &PathBuf| -> Result<Source> {
-        let source = Source::read(path, &format!("{section}.{key}"))?;
-        fingerprints.insert(section, Fingerprint::of_bytes(&source.bytes));
-        Ok(source)
-    };
-    let sources = Sources {
-        students: read("students", "path", &settings.students.path)?,
-        colleges: read("colleges", "path", &settings.colleges.path)?,
-        preferences: read("preferences", "path", &settings.preferences.path)?,
-        pair_features: settings
-            .features
-            .table
-            .as_ref()
-            .map(|x| read("features", "table", x))
-            .transpose()?,
-        eligibility: settings
-            .eligibility
-            .table
-            .as_ref()
-            .map(|x| read("eligibility", "table", x))
-            .transpose()?,
-    };
-    Ok((sources, fingerprints))
+/// The tables, read but not yet parsed, and any stored model.
+pub struct Inputs {
+    sources: Sources,
+    model: Option<StoredModel>,
+    pub fingerprints: BTreeMap<String, Fingerprint>,
+}
+
+impl Inputs {
+    pub fn read(settings: &Settings) -> Result<Self> {
+        let mut fingerprints = BTreeMap::new();
+        let mut read = |section: &str, key, path: &PathBuf| -> Result<Source> {
+            let source = Source::read(path, &format!("check `{section}.{key}`"))?;
+            fingerprints.insert(section.to_owned(), source.fingerprint());
+            Ok(source)
+        };
+        let students = read("students", "path", &settings.students.path)?;
+        let colleges = read("colleges", "path", &settings.colleges.path)?;
+        let optional = [
+            (
+                "preferences",
+                "path",
+                Some(&settings.preferences.path).filter(|path| *path != Path::new("")),
+            ),
+            ("features", "table", settings.features.table.as_ref()),
+            ("eligibility", "table", settings.eligibility.table.as_ref()),
+        ];
+        let [a, b, c] = optional
+            .map(|(section, key, path)| path.map(|path| read(section, key, path)).transpose());
+        let sources =
+            Sources { students, colleges, preferences: a?, pair_features: b?, eligibility: c? };
+        let model = settings.model.as_deref().map(StoredModel::of_run).transpose()?;
+        if let Some(model) = &model {
+            fingerprints.insert("model".to_owned(), model.fingerprint()?);
+        }
+        Ok(Self { sources, model, fingerprints })
+    }
 }
 
 /// The settings that this stage depends on. A table's content counts, not its path.
@@ -68,10 +80,14 @@ pub struct Sizes {
     pub earlier_students: usize,
     pub colleges: usize,
     pub choices: usize,
+    /// Under `preferences.unknown_ids`, in any period.
+    pub dropped_choices: usize,
     pub splits: BTreeMap<Split, SplitSize>,
     pub student_features: usize,
     pub college_features: usize,
     pub pair_features: usize,
+    /// The split of each shard of the run's tables.
+    pub shards: Vec<Split>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,7 +95,9 @@ pub struct Layout {
     pub markets: usize,
     /// For each shard.
     pub places: Vec<Place>,
+    pub has_validation: bool,
     pub sizes: Sizes,
+    pub portrait: Portrait,
 }
 
 /// What one shard holds.
@@ -91,10 +109,37 @@ struct Count {
     shut_out: usize,
 }
 
-pub fn run(job: &mut Job, sources: Sources, settings: &Settings) -> Result<Layout> {
-    let cohort = Cohort::read(sources, settings.roles(), &mut job.warnings)?;
-    let encoders =
-        Encoders::fit(&cohort, settings.roles(), settings.features.raw, &mut job.warnings)?;
+/// Reads the columns that a stored model was trained on, whatever the pipeline file names.
+fn read_for(
+    job: &mut Job,
+    model: StoredModel,
+    sources: Sources,
+    settings: &Settings,
+) -> Result<(Cohort, Encoders)> {
+    for (name, path) in model.files() {
+        link_or_copy(&path, &job.folder.join(STORED).join(name))?;
+    }
+    model.weights().map_err(|damage| Error::input(damage.to_string()))?;
+    let mut settings = settings.clone();
+    let ([students, ours], [colleges, theirs]) =
+        (model.encoders.students.column_names(), model.encoders.colleges.column_names());
+    (settings.students.columns, settings.students.categorical) = (Some(students), ours);
+    (settings.colleges.columns, settings.colleges.categorical) = (Some(colleges), theirs);
+    let mut cohort = Cohort::read(sources, settings.roles(), &mut job.warnings)?;
+    let encoders = model.encoders.adopt(&mut cohort, settings.roles())?;
+    Ok((cohort, encoders))
+}
+
+pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout> {
+    let (cohort, encoders) = match inputs.model {
+        Some(model) => read_for(job, model, inputs.sources, settings)?,
+        None => {
+            let cohort = Cohort::read(inputs.sources, settings.roles(), &mut job.warnings)?;
+            let encoders =
+                Encoders::fit(&cohort, settings.roles(), settings.features.raw, &mut job.warnings)?;
+            (cohort, encoders)
+        }
+    };
     let (rows, columns) =
         (encoders.students.width(), encoders.colleges.width() + encoders.pairs.width());
     if rows * columns > MOST_WEIGHTS {
@@ -107,6 +152,7 @@ pub fn run(job: &mut Job, sources: Sources, settings: &Settings) -> Result<Layou
 
     let mut markets = Vec::new();
     for (index, intake) in cohort.intakes.iter().enumerate() {
+        held::write(&held::colleges_path(job.folder, index), &cohort.colleges, &intake.colleges)?;
         markets.push(encoders.encode_market(&cohort, &intake.colleges));
         write_market(
             job.folder,
@@ -122,6 +168,9 @@ pub fn run(job: &mut Job, sources: Sources, settings: &Settings) -> Result<Layou
         let (lists, count) = open_lists(&cohort, shard, &students, &markets[shard.intake]);
         let ids = cohort.students.ids.column(&shard.rows);
         write_shard(job.folder, (index, place(shard)), (&ids, &students), &lists)?;
+        if shard.split == Split::Validation {
+            held::write(&held::students_path(job.folder, index), &cohort.students, &shard.rows)?;
+        }
         Ok(count)
     })?;
 
@@ -135,7 +184,11 @@ pub fn run(job: &mut Job, sources: Sources, settings: &Settings) -> Result<Layou
             .push(format!("no college is open to {shut_out} student(s); check [eligibility]"));
     }
     let places = cohort.shards.iter().map(place).collect();
-    Ok(Layout { markets: markets.len(), places, sizes: sizes(&cohort, &encoders, &counts) })
+    let mut counted = cohort.shards.iter().zip(&counts);
+    let has_validation =
+        counted.any(|(shard, count)| shard.split == Split::Validation && count.choices > 0);
+    let (sizes, portrait) = (sizes(&cohort, &encoders, &counts), Portrait::of(&cohort));
+    Ok(Layout { markets: markets.len(), places, has_validation, sizes, portrait })
 }
 
 /// A shard's lists, less closed colleges. A list never opens a college: a test student's would
@@ -168,6 +221,7 @@ fn sizes(cohort: &Cohort, encoders: &Encoders, counts: &[Count]) -> Sizes {
         period: Some(last.period.clone()).filter(|period| !period.is_empty()),
         students: last.students.len(),
         colleges: last.colleges.len(),
+        dropped_choices: cohort.dropped_choices,
         splits: Split::ALL.map(|split| (split, SplitSize::default())).into(),
         student_features: encoders.students.width(),
         college_features: encoders.colleges.width(),
@@ -179,6 +233,7 @@ fn sizes(cohort: &Cohort, encoders: &Encoders, counts: &[Count]) -> Sizes {
             sizes.earlier_students += shard.rows.len();
             continue;
         }
+        sizes.shards.push(shard.split);
         let size = sizes.splits.entry(shard.split).or_default();
         size.students += shard.rows.len();
         size.without_list += count.without_list;

@@ -1,13 +1,18 @@
 //! Each stage reads earlier stages' files, calls the algorithms, and writes files of its own.
 
+pub mod adopt;
+mod checkpoints;
 pub mod evaluate;
 pub mod factorize;
+mod held;
 pub mod ingest;
 pub mod pairs;
 pub mod publish;
+pub mod refit;
 pub mod score;
 mod shards;
 pub mod train;
+mod warm;
 
 pub use evaluate::Figure;
 pub use shards::{PUBLISHED, Shards, find_student};

@@ -1,71 +1,107 @@
-//! `publish`: puts the stages' files together as one run.
+//! `publish`: puts the stages' files together as one run, and makes it the latest if it may.
 
-use std::collections::BTreeMap;
-use std::fs;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
 use arrow::array::StringArray;
 use arrow::datatypes::{Float64Type, Int32Type, Int64Type};
 
-use super::Figure;
-use crate::error::{AtPath, Result};
-use crate::pipeline::manifest::{Manifest, StageRecord, Status};
-use crate::pipeline::progress::Stage;
+use super::{Figure, Shards};
+use crate::error::Result;
+use crate::pipeline::cache::Cache;
+use crate::pipeline::gate::{self, Candidate};
+use crate::pipeline::manifest::{MANIFEST, Manifest, Status, StoredRun};
+use crate::pipeline::order::Made;
+use crate::pipeline::output::Output;
+use crate::pipeline::progress::{Event, Stage};
 use crate::store::columns::{numbers, optional_numbers, texts};
-use crate::store::{Fingerprint, Folder, remove_folder, sync, write_json, write_table};
+use crate::store::{
+    Fingerprint, Folder, link_or_copy, remove_folder, sync, write_json, write_table,
+};
 
 const METRICS: &str = "metrics.parquet";
 
 /// Each file of a run by name, with its place in the cache.
 pub type Files = BTreeMap<String, (PathBuf, Fingerprint)>;
 
-/// Adds those of a stage's files whose names start with `prefix`.
-pub fn add<T>(files: &mut Files, stage: &Folder<T>, prefix: &str) {
+/// Adds those of a stage's files whose names start with `prefix`, under the folder `under`.
+pub fn add<T>(files: &mut Files, stage: &Folder<T>, prefix: &str, under: &str) {
     for (name, fingerprint) in stage.files.iter().filter(|file| file.0.starts_with(prefix)) {
-        files.insert(name.clone(), (stage.path.join(name), fingerprint.clone()));
+        files.insert(format!("{under}{name}"), (stage.path.join(name), fingerprint.clone()));
     }
 }
 
-/// Builds the run in `folder`, its manifest last.
-pub fn assemble(
-    folder: &Path,
-    files: Files,
-    figures: &[Figure],
-    manifest: &mut Manifest,
-) -> Result<()> {
-    let started = Instant::now();
+/// Returns the run's folder, which a refused run has too.
+pub fn run(
+    cache: &mut Cache,
+    output: &mut Output,
+    (shards, made): (&Shards, &Made),
+    (published, accept): (Option<&Result<StoredRun>>, bool),
+) -> Result<PathBuf> {
+    (cache.watcher)(Event::Started(Stage::Publish));
+    let draft = cache.root.join(format!("publish-{:024}", 0));
+    assemble(&draft, made, cache.manifest)?;
+
+    let manifest = &*cache.manifest;
+    let candidate =
+        Candidate { manifest, shards, model: made.model.as_ref().expect("every run has a model") };
+    let mut verdict = manifest.settings.gate.map(|gate| gate::judge(gate, &candidate, published));
+    if let Some(id) = output.rolled_back(manifest) {
+        verdict
+            .get_or_insert_default()
+            .reasons
+            .push(format!("this is the result of run {id}, which was rolled back"));
+    }
+    cache.manifest.status = Status::Complete;
+    if let Some(verdict) = &mut verdict {
+        verdict
+            .skipped
+            .iter()
+            .for_each(|why| cache.warn(&format!("the gate skips a comparison: {why}")));
+        verdict.accepted = accept && !verdict.reasons.is_empty();
+        if accept {
+            verdict
+                .reasons
+                .iter()
+                .for_each(|reason| cache.warn(&format!("accepted, although {reason}")));
+        } else if !verdict.reasons.is_empty() {
+            cache.manifest.status = Status::Refused;
+        }
+    }
+    cache.manifest.gate = verdict;
+    cache.record(Stage::Publish, false);
+
+    let manifest = &*cache.manifest;
+    write_json(&draft.join(MANIFEST), manifest)?;
+    let folder = output.store(&draft, &manifest.run_id)?;
+    if manifest.status == Status::Complete {
+        output.publish(manifest)?;
+    }
+    if let Err(cause) = output.prune(manifest.settings.keep.0.get() as usize) {
+        (cache.watcher)(Event::Warning(&format!(
+            "old runs are left for the next one to remove: {cause}"
+        )));
+    }
+    Ok(folder)
+}
+
+/// Builds the run in `folder`, but for its manifest.
+fn assemble(folder: &Path, made: &Made, manifest: &mut Manifest) -> Result<()> {
     remove_folder(folder)?;
     // Written here because it holds the run's id, which a cached stage cannot know.
     let metrics = folder.join(METRICS);
-    write_metrics(&metrics, &manifest.run_id, figures)?;
+    write_metrics(&metrics, &manifest.run_id, &made.figures)?;
     sync(&metrics)?;
     manifest.files.insert(METRICS.to_owned(), Fingerprint::of_file(&metrics)?);
 
-    let mut folders = std::collections::BTreeSet::new();
-    for (name, (source, fingerprint)) in files {
-        let target = folder.join(&name);
-        let parent = target.parent().expect("inside the folder");
-        if folders.insert(parent.to_owned()) {
-            fs::create_dir_all(parent).or_cannot("create", parent)?;
-        }
-        // A link costs no space or time, but not every file system has them.
-        if fs::hard_link(&source, &target).is_err() {
-            fs::copy(&source, &target).or_cannot("write", &target)?;
-            sync(&target)?;
-        }
-        manifest.files.insert(name, fingerprint);
+    let mut folders = BTreeSet::new();
+    for (name, (source, fingerprint)) in &made.files {
+        link_or_copy(source, &folder.join(name))?;
+        folders.extend(Path::new(name).ancestors().skip(1));
+        manifest.files.insert(name.clone(), fingerprint.clone());
     }
-    folders.iter().try_for_each(|folder| sync(folder))?;
-
-    manifest.status = Status::Complete;
-    manifest.stages.push(StageRecord {
-        name: Stage::Publish,
-        seconds: started.elapsed().as_secs_f64(),
-        cached: false,
-    });
-    write_json(&folder.join("manifest.json"), manifest)
+    folders.into_iter().try_for_each(|name| sync(&folder.join(name)))
 }
 
 fn write_metrics(path: &Path, run_id: &str, figures: &[Figure]) -> Result<()> {

@@ -9,12 +9,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::array::{ArrayRef, Float32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{Float32Type, Int32Type};
+use indicatif::HumanBytes;
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
 use super::Shards;
 use super::factorize::student_embeddings;
-use crate::error::Result;
+use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::kernels::{ABSENT, top_k};
 use crate::model::StoredModel;
 use crate::pipeline::cache::Job;
@@ -28,12 +29,28 @@ pub struct Coverage {
     pub colleges_recommended: usize,
 }
 
+/// Refuses a matrix that cannot fit on the disk of `folder`, before time goes into it.
+pub fn check_room(folder: &Path, shards: &Shards, settings: &Score) -> Result<()> {
+    let sizes = &shards.ingested.facts.found.sizes;
+    let needed = 4 * sizes.students as u64 * sizes.colleges as u64;
+    let free = fs4::available_space(folder).or_cannot("measure the free space of", folder)?;
+    if settings.matrix && needed > free {
+        let (needed, free) = (HumanBytes(needed), HumanBytes(free));
+        let message = format!(
+            "the score matrix needs {needed} and the disk has {free} free; set `score.matrix = false`, or lower `keep`"
+        );
+        return Err(Error::new(ErrorKind::Machine, message));
+    }
+    Ok(())
+}
+
 pub fn run(
     job: &mut Job,
     shards: &Shards,
     (model, factorized): (&StoredModel, &Path),
     settings: &Score,
 ) -> Result<Coverage> {
+    check_room(job.folder, shards, settings)?;
     let k = (settings.top_k.get() as usize).min(model.market.len());
     let recommended: Vec<_> = (0..model.market.len()).map(|_| AtomicBool::new(false)).collect();
     job.each(shards.scored(), |shard| {

@@ -8,19 +8,24 @@ use arrow::datatypes::UInt32Type;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::held::HELD;
 use super::ingest::Layout;
 use crate::cohort::{Choice, IdIndex, Lists, Split};
 use crate::error::Result;
 use crate::evaluate::Holdout;
 use crate::features::{Encoded, Encoders, Market};
+use crate::pairs::level;
 use crate::pipeline::cache::{Done, Job};
 use crate::pipeline::progress::Event;
-use crate::store::columns::{Keys, lists, numbers};
+use crate::store::columns::{lists, numbers};
 use crate::store::{Fingerprint, part_name, read_json, read_table, write_json, write_table};
 
 const ENCODERS: &str = "encoders.json";
 /// The last period's students, which `explain` reads.
 pub const PUBLISHED: &str = "features/";
+
+/// A copy of the model that `model` names.
+pub const STORED: &str = "stored";
 
 /// Whose students a shard holds.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -30,7 +35,7 @@ pub struct Place {
     pub split: Split,
 }
 
-fn students_path(folder: &Path, shard: usize, market: usize) -> PathBuf {
+pub(super) fn students_path(folder: &Path, shard: usize, market: usize) -> PathBuf {
     folder.join(if market == 0 { PUBLISHED } else { "earlier" }).join(part_name(shard))
 }
 
@@ -89,7 +94,7 @@ pub fn find_student(run: &Path, encoders: &Encoders, id: &str) -> Result<Option<
 
 /// The ingested cohort: the colleges in memory, the students a shard at a time.
 pub struct Shards<'a> {
-    ingested: &'a Done<Layout>,
+    pub ingested: &'a Done<Layout>,
     pub places: &'a [Place],
     pub encoders: Encoders,
     /// For each market.
@@ -109,8 +114,9 @@ impl<'a> Shards<'a> {
     /// What the files hold, and the market of each shard.
     pub fn fingerprint(&self, with_test_lists: bool) -> Fingerprint {
         let (files, hidden) = (self.ingested.files.iter(), lists_folder(Split::Test));
-        let files: Vec<_> =
-            files.filter(|x| with_test_lists || !x.0.starts_with(&hidden)).collect();
+        let files: Vec<_> = files
+            .filter(|x| !x.0.starts_with(HELD) && (with_test_lists || !x.0.starts_with(&hidden)))
+            .collect();
         Fingerprint::of_bytes(&crate::store::json_bytes(&(files, self.places)))
     }
 
@@ -142,14 +148,17 @@ impl<'a> Shards<'a> {
         Ok(colleges.zip(&places, |college, place| Choice { college, place }))
     }
 
-    /// Visits every training list, as a list of the last period's colleges, less any that closed.
-    pub fn each_training_list(&self, mut visit: impl FnMut(&[Choice])) -> Result<()> {
-        let (last, mut list) = (Keys::new(&self.college_ids[0]), Vec::new());
-        let last = last.index();
-        for shard in self.of(Split::Train) {
-            let ids = &self.college_ids[self.places[shard].market];
-            let keys = Keys::new(ids);
-            let now: Vec<_> = (0..ids.len()).map(|row| last.get(keys.get(row)?).copied()).collect();
+    /// Visits every list of `splits`, as a list of one market's colleges, less any that it lacks.
+    pub fn each_list(
+        &self,
+        splits: &[Split],
+        market: usize,
+        mut visit: impl FnMut(&[Choice]),
+    ) -> Result<()> {
+        for shard in self.matching(|place| splits.contains(&place.split)) {
+            let now =
+                positions(&self.college_ids[self.places[shard].market], &self.college_ids[market]);
+            let mut list = Vec::new();
             for choices in self.lists(shard)?.iter() {
                 let carried = |x: &Choice| Some(Choice { college: now[x.college as usize]?, ..*x });
                 list.clear();
@@ -160,18 +169,50 @@ impl<'a> Shards<'a> {
         Ok(())
     }
 
-    /// The first validation shards, which are a random sample of them all. They are of one period.
+    /// Each college's summed gain among the training students, as a score for everyone.
+    pub fn popularity(&self, market: usize, levels: NonZeroU32) -> Result<Vec<f32>> {
+        let mut totals = vec![0u64; self.markets[market].len()];
+        self.each_list(&[Split::Train], market, |list| {
+            list.iter().for_each(|x| {
+                totals[x.college as usize] += u64::from(level(x.place, levels.get()))
+            });
+        })?;
+        Ok(totals.into_iter().map(|total| total as f32).collect())
+    }
+
+    pub fn has_validation(&self) -> bool {
+        self.ingested.facts.found.has_validation
+    }
+
+    /// The validation students who have lists are all of one period.
+    pub fn validation_market(&self) -> usize {
+        self.of(Split::Validation).last().map_or(0, |&shard| self.places[shard].market)
+    }
+
+    /// The first validation shards, which are a random sample of them all.
     pub fn holdout(&self, levels: NonZeroU32) -> Result<Holdout<'_>> {
-        let shards = self.of(Split::Validation);
-        let market = shards.last().map_or(0, |&shard| self.places[shard].market);
-        let mut holdout = Holdout::new(levels.get(), &self.markets[market]);
-        for shard in shards {
-            if !holdout.is_full() && self.places[shard].market == market {
-                holdout.add(&self.students(shard)?.1, &self.lists(shard)?);
+        let holdout = Holdout::new(levels.get(), &self.markets[self.validation_market()]);
+        self.fill_holdout(holdout, |shard| Ok(self.students(shard)?.1))
+    }
+
+    pub(super) fn fill_holdout<'b>(
+        &self,
+        mut holdout: Holdout<'b>,
+        students: impl Fn(usize) -> Result<Encoded>,
+    ) -> Result<Holdout<'b>> {
+        for shard in self.of(Split::Validation) {
+            if !holdout.is_full() && self.places[shard].market == self.validation_market() {
+                holdout.add(&students(shard)?, &self.lists(shard)?);
             }
         }
         Ok(holdout)
     }
+}
+
+/// Where each of `ids` stands `among` others.
+pub(super) fn positions(ids: &ArrayRef, among: &ArrayRef) -> Vec<Option<u32>> {
+    let among = IdIndex::new(among);
+    IdIndex::new(ids).texts.iter().map(|id| among.find(id)).collect()
 }
 
 impl Job<'_> {

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray};
 use arrow::datatypes::{Float64Type, Int32Type, Int64Type};
 
-use super::{Shards, pairs};
+use super::checkpoints::Files;
+use super::{Shards, pairs, warm};
 use crate::cohort::Split;
 use crate::error::{Error, Result};
 use crate::model::write_weights;
 use crate::pairs::read_pairs;
 use crate::pipeline::cache::Job;
+use crate::pipeline::manifest::StoredRun;
 use crate::pipeline::progress::Event;
 use crate::pipeline::settings::Settings;
 use crate::store::columns::{numbers, optional_numbers, texts};
@@ -22,7 +24,7 @@ use crate::train::{self, Epoch, Mode, Summary, Task, Trial};
 pub fn run(
     job: &mut Job,
     shards: &Shards,
-    paired: &Path,
+    (paired, published): (&Path, Option<&Result<StoredRun>>),
     (settings, tune): (&Settings, bool),
 ) -> Result<Summary> {
     let holdout = shards.holdout(settings.evaluate.levels)?;
@@ -36,6 +38,20 @@ pub fn run(
         let warning = "no validation student has a list, so training cannot stop early";
         job.warnings.push(warning.to_owned());
     }
+    // Tuning compares settings, which a common start would hide.
+    let published = published.filter(|_| settings.train.warm_start && !tune);
+    let start = published.and_then(|run| {
+        let start = run
+            .as_ref()
+            .map_err(Clone::clone)
+            .and_then(|run| Ok((warm::start(shards, settings, run)?, run)));
+        start.map_err(|why| job.warnings.push(format!("training starts cold: {why}"))).ok()
+    });
+    let started_from = start.as_ref().map(|(_, run)| run.manifest.run_id.clone());
+    let checkpoints = job
+        .checkpoints
+        .join(started_from.as_ref().map_or("cold".to_owned(), |id| format!("from-{id}")));
+
     let training = shards.of(Split::Train);
     let load = |index: usize| {
         let shard = training[index];
@@ -49,6 +65,8 @@ pub fn run(
         seed: settings.seed,
         constant: shards.encoders.students.constant(),
         validate: &|weights| holdout.ndcg(weights),
+        start: start.as_ref().map(|start| &start.0),
+        checkpoints: Some(&Files { folder: &checkpoints, watcher: job.watcher }),
     };
     let report = |what: String, ndcg: Option<f64>| {
         let ndcg = ndcg.map(|ndcg| format!(", validation ndcg@10 {ndcg:.4}"));
@@ -66,16 +84,16 @@ pub fn run(
         fit
     } else {
         task.fit(&settings.train, |epoch| {
-            report(
-                format!("epoch {}: loss {:.4}", epoch.number, epoch.loss),
-                epoch.validation_ndcg,
-            );
+            let loss = epoch
+                .loss
+                .map_or("the published model".to_owned(), |loss| format!("loss {loss:.4}"));
+            report(format!("epoch {}: {loss}", epoch.number), epoch.validation_ndcg);
             ControlFlow::Continue(())
         })?
     };
     write_weights(job.folder, fit.weights.view(), &shards.encoders)?;
     write_history(&job.folder.join("history.parquet"), &fit.history)?;
-    Ok(fit.summary)
+    Ok(Summary { started_from, ..fit.summary })
 }
 
 fn write_trials(path: &Path, trials: &[Trial]) -> Result<()> {
@@ -103,7 +121,7 @@ fn write_history(path: &Path, history: &[Epoch]) -> Result<()> {
     let validation = optional_numbers::<Float64Type>(epochs().map(|e| e.validation_ndcg));
     let columns = vec![
         ("epoch", numbers::<Int32Type>(epochs().map(|e| e.number as i32))),
-        ("loss", numbers::<Float64Type>(epochs().map(|e| e.loss))),
+        ("loss", optional_numbers::<Float64Type>(epochs().map(|e| e.loss))),
         ("validation_ndcg", validation),
         ("pairs", numbers::<Int64Type>(epochs().map(|e| e.pairs as i64))),
         ("seconds", numbers::<Float64Type>(epochs().map(|e| e.seconds))),

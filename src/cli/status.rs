@@ -1,0 +1,34 @@
+//! `status`: a line for each run.
+
+use crate::pipeline::{Listed, Status};
+
+pub fn table(runs: &[Listed]) -> String {
+    if runs.is_empty() {
+        return "No run yet.\n".to_owned();
+    }
+    let width = runs.iter().map(|run| run.run_id.len()).max().unwrap_or(0).max(3);
+    let mut table = format!(
+        "{:width$}  {:11}  {:19}  {:>9}  {:>7}\n",
+        "run", "state", "began (UTC)", "students", "ndcg@10"
+    );
+    for Listed { run_id, state, manifest } in runs {
+        let details = manifest.as_ref().map_or_else(ToString::to_string, |run| {
+            let students = run.cohort.as_ref().map_or(0, |cohort| cohort.students);
+            let ndcg =
+                run.validation.map_or("-".to_owned(), |rating| format!("{:.4}", rating.ndcg));
+            let note = match run.status {
+                Status::Partial => {
+                    run.stages.last().map(|stage| format!("done up to {}", stage.name))
+                }
+                _ => run.gate.as_ref().and_then(|verdict| verdict.reasons.first().cloned()),
+            };
+            format!(
+                "{}  {students:>9}  {ndcg:>7}  {}",
+                run.created.format("%Y-%m-%d %H:%M:%S"),
+                note.unwrap_or_default()
+            )
+        });
+        table += &format!("{run_id:width$}  {state:11}  {}\n", details.trim_end());
+    }
+    table
+}

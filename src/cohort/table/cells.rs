@@ -1,0 +1,75 @@
+//! A polars column's cells, as plain values.
+
+use arrow::array::LargeStringArray;
+use arrow::datatypes::DataType as Arrow;
+use polars::prelude::{Column, DataType, IntoColumn, PolarsResult, TimeUnit};
+
+use crate::ragged::Ragged;
+
+/// NaN where null. A date or time is in days since 1970.
+pub fn numbers(column: &Column) -> PolarsResult<Vec<f64>> {
+    let ticks_a_unit = match column.dtype() {
+        DataType::Datetime(TimeUnit::Milliseconds, _) => 86_400e3,
+        DataType::Datetime(TimeUnit::Microseconds, _) => 86_400e6,
+        DataType::Datetime(TimeUnit::Nanoseconds, _) => 86_400e9,
+        _ => 1.0,
+    };
+    let column = match column.dtype() {
+        DataType::Decimal(..) => column.cast(&DataType::Float64)?,
+        _ => column.to_physical_repr().cast(&DataType::Float64)?,
+    };
+    Ok(column.f64()?.iter().map(|x| x.map_or(f64::NAN, |x| x / ticks_a_unit)).collect())
+}
+
+/// Every value as text, with whole numbers spelled alike whatever their type: 17, not 17.0.
+pub fn texts(column: &Column) -> PolarsResult<LargeStringArray> {
+    let dtype = column.dtype();
+    if dtype.is_float() {
+        let single = *dtype == DataType::Float32;
+        let spell = |x: f64| if single { (x as f32).to_string() } else { x.to_string() };
+        return Ok(numbers(column)?
+            .into_iter()
+            .map(|x| x.is_finite().then(|| spell(x + 0.0)))
+            .collect());
+    }
+    let has_fraction = matches!(dtype, DataType::Decimal(_, scale) if *scale > 0);
+    let column = column.cast(&DataType::String)?;
+    let texts = column.str()?.iter().map(|text| match text {
+        Some(text) if has_fraction => Some(text.trim_end_matches('0').trim_end_matches('.')),
+        text => text.filter(|text| !text.trim().is_empty()),
+    });
+    Ok(texts.collect())
+}
+
+/// All the items of a list column, and each row's positions among them.
+pub fn items(column: &Column) -> PolarsResult<(Column, Ragged<u32>)> {
+    let lists = column.list()?.rechunk();
+    let array = lists.downcast_as_array();
+    let is_null = |row| array.validity().is_some_and(|valid| !valid.get_bit(row));
+    let rows = (0..column.len()).map(|row| {
+        let (start, end) = if is_null(row) { (0, 0) } else { array.offsets().start_end(row) };
+        start as u32..end as u32
+    });
+    Ok((lists.get_inner().into_column(), rows.collect()))
+}
+
+/// The type in which ids of this type are written back, if they can be ids.
+pub fn id_type(dtype: &DataType) -> Option<Arrow> {
+    Some(match dtype {
+        DataType::Int8 => Arrow::Int8,
+        DataType::Int16 => Arrow::Int16,
+        DataType::Int32 => Arrow::Int32,
+        DataType::Int64 => Arrow::Int64,
+        DataType::UInt8 => Arrow::UInt8,
+        DataType::UInt16 => Arrow::UInt16,
+        DataType::UInt32 => Arrow::UInt32,
+        DataType::UInt64 => Arrow::UInt64,
+        DataType::Float32 => Arrow::Float32,
+        DataType::Float64 => Arrow::Float64,
+        DataType::Decimal(digits, scale) => Arrow::Decimal128(*digits as u8, *scale as i8),
+        DataType::String | DataType::Categorical(..) | DataType::Enum(..) | DataType::Null => {
+            Arrow::Utf8
+        }
+        _ => return None,
+    })
+}

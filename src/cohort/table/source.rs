@@ -1,0 +1,140 @@
+//! From a path to a table's files: one file, a folder of parts, or a glob.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use crate::error::{AtPath, Error, Result};
+use crate::store::{Fingerprint, json_bytes};
+
+const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+/// What exports leave beside their data.
+const SIDE_FILES: [&str; 9] =
+    ["crc", "json", "log", "manifest", "md", "toml", "yaml", "yml", "ini"];
+/// Folders that show that the files beside them are not simply the table.
+const WARNING_SIGNS: [(&str, &str); 3] = [
+    ("_temporary", "the export is unfinished; wait for it, or export again"),
+    ("_delta_log", "it is a Delta table, whose files include deleted rows; export it as Parquet"),
+    (".hoodie", "it is a Hudi table, whose files include deleted rows; export it as Parquet"),
+];
+
+/// A table's bytes, held so that what is fingerprinted is what is parsed.
+pub struct Source {
+    pub path: PathBuf,
+    pub(super) parts: Vec<Part>,
+}
+
+pub(super) struct Part {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    /// The columns that the folders above it stand for.
+    pub partitions: Vec<(String, Option<String>)>,
+}
+
+impl Source {
+    /// `advice` says where the path came from.
+    pub fn read(path: &Path, advice: &str) -> Result<Self> {
+        let fault = |problem: &str| Error::input(format!("{}: {problem}", path.display()));
+        let base = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new(""));
+        let mut files = Vec::new();
+        for found in matches(base, path).map_err(|problem| fault(&problem))? {
+            list(&found, &mut files)?;
+        }
+        files.retain(|file| is_data(file.strip_prefix(base).unwrap_or(file)));
+        files.sort();
+        files.dedup();
+        if files.is_empty() {
+            let problem = if path.is_dir() { "the folder holds no table" } else { "no such file" };
+            return Err(fault(&format!("{problem}; {advice}")));
+        }
+        let read = |path: PathBuf| match std::fs::read(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                Err(fault("its files changed while they were read; run again"))
+            }
+            bytes => Ok(Part {
+                bytes: bytes.or_cannot("read", &path)?,
+                partitions: partitions(path.strip_prefix(base).unwrap_or(&path)),
+                path,
+            }),
+        };
+        let parts = files.into_par_iter().map(read).collect::<Result<_>>()?;
+        Ok(Self { path: path.to_owned(), parts })
+    }
+
+    /// Of the content alone: Spark gives its parts new names every night.
+    pub fn fingerprint(&self) -> Fingerprint {
+        let each = self.parts.par_iter().map(|x| (Fingerprint::of_bytes(&x.bytes), &x.partitions));
+        match &each.collect::<Vec<_>>()[..] {
+            [(only, partitions)] if partitions.is_empty() => only.clone(),
+            all => Fingerprint {
+                bytes: all.iter().map(|part| part.0.bytes).sum(),
+                ..Fingerprint::of_bytes(&json_bytes(&all))
+            },
+        }
+    }
+}
+
+/// Only what lies past `base`, which exists, can be a pattern.
+fn matches(base: &Path, path: &Path) -> std::result::Result<Vec<PathBuf>, String> {
+    if base == path {
+        return Ok(vec![path.to_owned()]);
+    }
+    let escaped = PathBuf::from(glob::Pattern::escape(&base.to_string_lossy()));
+    let pattern = escaped.join(path.strip_prefix(base).expect("an ancestor"));
+    let found = glob::glob(&pattern.to_string_lossy());
+    let found = found.map_err(|cause| format!("no such file, and as a glob: {}", cause.msg))?;
+    let found = found.collect::<std::result::Result<Vec<_>, _>>().map_err(|x| x.to_string())?;
+    for folder in found.iter().flat_map(|file| file.ancestors().take_while(|x| x.starts_with(base)))
+    {
+        check_folder(folder)?;
+    }
+    Ok(found)
+}
+
+fn check_folder(folder: &Path) -> std::result::Result<(), String> {
+    if folder.join("metadata").is_dir() && folder.join("data").is_dir() {
+        return Err(
+            "it is an Iceberg table, whose files include deleted rows; export it as Parquet".into(),
+        );
+    }
+    match WARNING_SIGNS.iter().find(|(sign, _)| folder.join(sign).is_dir()) {
+        Some((sign, problem)) => Err(format!("it holds `{sign}`, so {problem}")),
+        None => Ok(()),
+    }
+}
+
+fn list(path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+    let is_shown = |x: &walkdir::DirEntry| x.depth() == 0 || is_data(x.file_name().as_ref());
+    for entry in WalkDir::new(path).follow_links(true).into_iter().filter_entry(is_shown) {
+        let entry = entry.or_cannot("list", path)?;
+        if entry.file_type().is_dir() {
+            let fault = |problem| Error::input(format!("{}: {problem}", entry.path().display()));
+            check_folder(entry.path()).map_err(fault)?;
+        } else if entry.file_type().is_file() {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(())
+}
+
+/// Hadoop's convention hides names that start with a dot or an underscore.
+fn is_data(relative: &Path) -> bool {
+    relative.iter().map(|name| name.to_string_lossy().to_lowercase()).all(|name| {
+        let is_side_file = SIDE_FILES.contains(&name.rsplit('.').next().unwrap_or_default());
+        let is_hidden = name.starts_with(['.', '_', '~']) || name.starts_with("readme");
+        !name.ends_with("$folder$")
+            && (name.contains('=') && !name.starts_with('.') || !(is_hidden || is_side_file))
+    })
+}
+
+fn partitions(relative: &Path) -> Vec<(String, Option<String>)> {
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let folders = relative.parent().into_iter().flatten();
+    let pairs = folders.filter_map(|name| name.to_str()?.split_once('='));
+    pairs
+        .map(|(name, value)| (decoded(name), (value != HIVE_NULL).then(|| decoded(value))))
+        .collect()
+}

@@ -1,0 +1,82 @@
+//! Preferences with one row a student: a column for each choice, or one column of lists.
+
+use super::ids::Ids;
+use super::links::{CollegeCells, Joined, Joiner};
+use super::roles::Choices;
+use super::table::{Field, Table, folded};
+use crate::error::Result;
+
+const KEY: &str = "preferences.choices";
+
+/// Of one student's links, the earlier cell is the better choice.
+pub(super) fn join(table: &Table, choices: &Choices, joiner: &Joiner) -> Result<Joined> {
+    let cells = fields(table, choices).and_then(|fields| match (choices, &fields[..]) {
+        (Choices::One(name), &[field]) if table.is_list(field) || !is_glob(name) => {
+            Ok(vec![of_lists(table, field)?])
+        }
+        _ => fields
+            .iter()
+            .map(|&x| Ok(CollegeCells { ids: Ids::read(table, x)?, rows: None }))
+            .collect(),
+    });
+    let joined = joiner.join_cells(table, cells)?;
+    let mut seen = foldhash::HashSet::default();
+    let rows = joined.students.iter().enumerate();
+    let repeats = rows.filter(|(_, student)| student.is_some_and(|student| !seen.insert(student)));
+    let advice = format!("with `{KEY}`, keep one row for each student");
+    table.note(joined.keys[0], repeats.map(|(row, _)| (row, "")), ("repeat a student", &advice));
+    Ok(joined)
+}
+
+fn is_glob(name: &str) -> bool {
+    name.contains(['*', '?', '['])
+}
+
+/// The columns, best choice first.
+pub(super) fn fields(table: &Table, choices: &Choices) -> Result<Vec<Field>> {
+    let name = match choices {
+        Choices::Many(names) => return names.iter().map(|name| table.find(name, KEY)).collect(),
+        Choices::One(name) => name,
+    };
+    let exact = table.find(name, KEY);
+    let Some(pattern) =
+        glob::Pattern::new(&folded(name)).ok().filter(|_| exact.is_err() && is_glob(name))
+    else {
+        return Ok(vec![exact?]);
+    };
+    let matching = table.data_fields().filter(|&field| pattern.matches(&folded(table.name(field))));
+    let mut numbered: Vec<_> = matching.map(|field| (place(table.name(field)), field)).collect();
+    numbered.sort_by_key(|column| column.0);
+    let unclear = numbered.windows(2).find(|pair| pair[0].0.is_none() || pair[0].0 == pair[1].0);
+    match unclear.map(|pair| table.name(pair[0].1)) {
+        Some(column) => Err(table.fault(format!(
+            "`{name}` matches `{column}`, whose name gives it no place of its own in a list; \
+             name the columns in order in `{KEY}`"
+        ))),
+        None if numbered.is_empty() => {
+            Err(table.fault(format!("no column matches `{name}`; check `{KEY}`")))
+        }
+        None => Ok(numbered.into_iter().map(|column| column.1).collect()),
+    }
+}
+
+/// The last number in a column's name, or else its ordinal: `choice_10` comes after `choice_2`.
+pub(super) fn place(name: &str) -> Option<u64> {
+    let ordinals = [
+        "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth",
+        "tenth",
+    ];
+    let number = name.rsplit(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
+    number.or_else(|| (1..).zip(ordinals).find(|x| name.to_lowercase().contains(x.1)).map(|x| x.0))
+}
+
+pub(super) fn of_lists(table: &Table, field: Field) -> Result<CollegeCells> {
+    let ((all, stored), lists) = table.id_lists(field)?;
+    let keys = lists.items().iter().map(|&at| {
+        arrow::array::Array::is_valid(&all, at as usize).then(|| all.value(at as usize))
+    });
+    let rows: Vec<_> =
+        (0..).zip(lists.iter()).flat_map(|(row, list)| vec![row; list.len()]).collect();
+    let ids = Ids::of_cells(table, field, (keys.collect(), stored), |cell| rows[cell] as usize)?;
+    Ok(CollegeCells { ids, rows: Some(rows) })
+}

@@ -1,0 +1,83 @@
+//! Columns that an encoder was not fitted on, made into the kinds that it expects.
+
+use super::encoder::{ColumnRule, Encoder};
+use super::rule::Rule;
+use crate::cohort::text::{self, Quantity, is_gap, settle};
+use crate::cohort::{Column, MISSING, Values, folded};
+
+impl Encoder {
+    /// The encoder's own columns out of `given`, and the problems. A column that has one is all
+    /// missing.
+    pub fn conform(&self, mut given: Vec<Column>, height: usize) -> (Vec<Column>, Vec<String>) {
+        let mut problems = Vec::new();
+        let blank = || Values::Categories { codes: vec![MISSING; height], names: Vec::new() };
+        let columns = self.columns.iter().map(|ColumnRule { name, rule }| {
+            let exact = given.iter().position(|column| column.name == *name);
+            let at = exact.or_else(|| given.iter().position(|x| folded(&x.name) == folded(name)));
+            let values = at.map_or_else(blank, |at| given.swap_remove(at).values);
+            let values = converted(rule, values).unwrap_or_else(|problem| {
+                problems.push(format!("column `{name}`: {problem}"));
+                converted(rule, blank()).expect("a blank fits every rule")
+            });
+            Column { name: name.clone(), values }
+        });
+        (columns.collect(), problems)
+    }
+}
+
+fn converted(rule: &Rule, values: Values) -> Result<Values, String> {
+    let is_date = matches!(rule, Rule::Number(rule) if rule.is_date);
+    let is_vector = matches!(rule, Rule::Vector(_) | Rule::RawVector(_));
+    match (rule, values) {
+        (Rule::Category(_), values @ Values::Categories { .. }) => Ok(values),
+        (Rule::Category(_), Values::Numbers(all)) => {
+            let texts: Vec<_> = all.iter().map(|x| x.is_finite().then(|| x.to_string())).collect();
+            Ok(Values::categories(texts.iter().map(Option::as_deref)))
+        }
+        (_, Values::Categories { codes, names }) => {
+            let width = rule.dense_width();
+            let read = |name: &String| {
+                let (value, wanted) = match () {
+                    () if is_gap(name) => (Some(vec![f64::NAN; width]), String::new()),
+                    () if is_vector => (text::vector(name), format!("a list of {width} numbers")),
+                    () if is_date => (
+                        settle(Quantity::Date.read(name), None).map(|x| vec![x]),
+                        "a date like 2007-03-14".to_owned(),
+                    ),
+                    () => (
+                        number(name).filter(|&x| fits(rule, x)).map(|x| vec![x]),
+                        "a number".to_owned(),
+                    ),
+                };
+                value
+                    .filter(|x| x.len() == width)
+                    .ok_or_else(|| format!("`{name:.40}` is not {wanted}"))
+            };
+            let (known, blank) =
+                (names.iter().map(read).collect::<Result<Vec<_>, _>>()?, vec![f64::NAN; width]);
+            let all =
+                codes.iter().flat_map(|&code| known.get(code as usize).unwrap_or(&blank)).copied();
+            Ok(match is_vector {
+                true => Values::Vectors { width, values: all.map(|x| x as f32).collect() },
+                false => Values::Numbers(all.collect()),
+            })
+        }
+        (Rule::Raw | Rule::Number(_), values @ Values::Numbers(_)) if !is_date => Ok(values),
+        (_, values @ Values::Dates(_)) if is_date => Ok(values),
+        (_, values @ Values::Vectors { width, .. }) if is_vector && width == rule.dense_width() => {
+            Ok(values)
+        }
+        _ => Err("it is not of the kind that the model was trained on".to_owned()),
+    }
+}
+
+/// A raw feature has nothing to clip it.
+fn fits(rule: &Rule, value: f64) -> bool {
+    !matches!(rule, Rule::Raw) || (value as f32).is_finite()
+}
+
+/// One value has no neighbours to show its convention, so a lone point is a decimal point.
+pub(super) fn number(text: &str) -> Option<f64> {
+    let convention = (!text.contains(',')).then_some(0);
+    settle(Quantity::Number.read(text), convention).or(text::flag(text).map(f64::from))
+}

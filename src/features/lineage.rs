@@ -1,0 +1,75 @@
+//! Which of an earlier model's features each of today's continues.
+
+use foldhash::HashMap;
+use ndarray::{Array2, ArrayView2};
+
+use super::encoder::Encoder;
+use super::encoders::Encoders;
+use super::rule::Rule;
+
+/// For each of today's features, its position in the earlier model.
+pub struct Lineage {
+    pub students: Vec<Option<usize>>,
+    pub colleges: Vec<Option<usize>>,
+    pub pairs: Vec<Option<usize>>,
+}
+
+impl Lineage {
+    pub fn between(earlier: &Encoders, today: &Encoders) -> Self {
+        Self {
+            students: of_side(&earlier.students, &today.students),
+            colleges: of_side(&earlier.colleges, &today.colleges),
+            pairs: by_name(&earlier.pairs.names(), &today.pairs.names()),
+        }
+    }
+
+    /// The earlier W and pair weights as today's one matrix; NaN for a weight that is new.
+    pub fn carry(&self, weights: ArrayView2<f32>, pair_weights: ArrayView2<f32>) -> Array2<f32> {
+        let split = self.colleges.len();
+        Array2::from_shape_fn((self.students.len(), split + self.pairs.len()), |(row, column)| {
+            let weight = match column.checked_sub(split) {
+                None => self.students[row].zip(self.colleges[column]).map(|at| weights[at]),
+                Some(pair) => self.students[row].zip(self.pairs[pair]).map(|at| pair_weights[at]),
+            };
+            weight.unwrap_or(f32::NAN)
+        })
+    }
+}
+
+fn by_name(earlier: &[String], today: &[String]) -> Vec<Option<usize>> {
+    let exact: HashMap<_, _> = earlier.iter().zip(0..).collect();
+    let loose: HashMap<_, _> = earlier.iter().map(|name| name.to_lowercase()).zip(0..).collect();
+    today
+        .iter()
+        .map(|name| exact.get(name).or_else(|| loose.get(&name.to_lowercase())).copied())
+        .collect()
+}
+
+/// A bin's edges, and so its name, move every night: it continues the bin of the same quantile.
+fn of_side(earlier: &Encoder, today: &Encoder) -> Vec<Option<usize>> {
+    let mut lineage = by_name(&earlier.names(), &today.names());
+    let earlier_bins = bins(earlier);
+    for (name, (start, count)) in bins(today) {
+        if let Some(&(earlier_start, earlier_count)) = earlier_bins.get(&name) {
+            for bin in 0..count {
+                lineage[start + bin] =
+                    Some(earlier_start + (2 * bin + 1) * earlier_count / (2 * count));
+            }
+        }
+    }
+    lineage
+}
+
+/// The first bin of each binned column, and how many it has.
+fn bins(encoder: &Encoder) -> HashMap<String, (usize, usize)> {
+    let (mut all, mut start) = (HashMap::default(), encoder.dense_width());
+    for column in &encoder.columns {
+        if let Rule::Number(rule) = &column.rule
+            && rule.bins() > 0
+        {
+            all.insert(column.name.to_lowercase(), (start, rule.bins()));
+        }
+        start += column.rule.hot_width();
+    }
+    all
+}

@@ -1,0 +1,173 @@
+//! The order of the cached stages, and what each one depends on.
+
+use super::cache::{Cache, Done};
+use super::manifest::{EVALUATED, StoredRun};
+use super::progress::Stage;
+use super::settings::Settings;
+use super::stages::publish::{self, Files};
+use super::stages::{
+    Figure, PUBLISHED, Shards, adopt, evaluate, factorize, pairs, refit, score, train,
+};
+use crate::error::{Error, Result};
+use crate::model::{DESCRIPTION, StoredModel};
+use crate::store::Fingerprint;
+
+/// What the stages so far add to a run.
+#[derive(Default)]
+pub struct Made {
+    pub files: Files,
+    pub figures: Vec<Figure>,
+    /// Of the model that was evaluated.
+    pub model: Option<Fingerprint>,
+}
+
+/// The stages after `ingest`, up to `last`.
+pub struct Order<'a, 'b> {
+    pub cache: &'a mut Cache<'b>,
+    pub shards: &'a Shards<'a>,
+    pub settings: &'a Settings,
+    pub published: Option<&'a Result<StoredRun>>,
+    pub last: Stage,
+    pub made: Made,
+}
+
+type Factorized = Done<factorize::Found>;
+
+impl Order<'_, '_> {
+    pub fn run(mut self) -> Result<Made> {
+        publish::add(&mut self.made.files, self.shards.ingested, PUBLISHED, "");
+        let Some(factorized) = self.model()? else {
+            return Ok(self.made);
+        };
+        // With a refit the published scores come last, since they are the refitted model's.
+        let refits = self.settings.train.refit;
+        if !refits && self.last >= Stage::Score {
+            self.score(&factorized)?;
+        }
+        if self.last >= if refits { Stage::Score } else { Stage::Evaluate } {
+            self.evaluate(&factorized)?;
+        }
+        if refits && self.last >= Stage::Score && self.last != Stage::Evaluate {
+            let refitted = self.refit(&factorized)?;
+            if self.last != Stage::Refit {
+                self.score(&refitted)?;
+            }
+        }
+        Ok(self.made)
+    }
+
+    fn add<T>(&mut self, stage: &Done<T>) {
+        publish::add(&mut self.made.files, stage, "", "");
+    }
+
+    fn model(&mut self) -> Result<Option<Factorized>> {
+        let (shards, settings) = (self.shards, self.settings);
+        // Nothing that shapes the model reads the test students' lists, so it is not redone for them.
+        let (cohort, gains) = (shards.fingerprint(false), settings.evaluate.levels);
+        let trained = if settings.model.is_none() { self.train(&cohort)? } else { None };
+        if self.last < Stage::Factorize {
+            return Ok(None);
+        }
+        let key = (
+            &cohort,
+            trained.as_ref().map(|x| &x.files),
+            &settings.factorize,
+            settings.score.similarity,
+            gains,
+        );
+        let factorized = self.cache.stage(Stage::Factorize, key, |job| match &trained {
+            Some(trained) => factorize::run(job, shards, &trained.path, settings),
+            None => adopt::run(job, shards, settings),
+        })?;
+        let found = factorized.facts.found;
+        (self.cache.manifest.factors, self.cache.manifest.validation) =
+            (Some(found.widths), found.rating);
+        self.made.model = factorized.files.get(DESCRIPTION).cloned();
+        self.add(&factorized);
+        Ok(Some(factorized))
+    }
+
+    fn train(&mut self, cohort: &Fingerprint) -> Result<Option<Done<crate::train::Summary>>> {
+        let (shards, settings, published) = (self.shards, self.settings, self.published);
+        if settings.gate.is_some() && !shards.has_validation() {
+            return Err(Error::input(
+                "[gate] needs validation students with lists; check [split], or remove [gate]",
+            ));
+        } else if self.last < Stage::Pairs {
+            return Ok(None);
+        }
+        let will_score = self.last >= Stage::Score;
+        let check_room = |folder: &_| {
+            if will_score { score::check_room(folder, shards, &settings.score) } else { Ok(()) }
+        };
+        let key = (cohort, &settings.pairs, settings.seed);
+        let paired = self.cache.stage(Stage::Pairs, key, |job| {
+            check_room(job.folder).and_then(|()| pairs::run(job, shards, settings))
+        })?;
+        self.cache.manifest.pairs = Some(paired.facts.found);
+        self.add(&paired);
+        if self.last < Stage::Train {
+            return Ok(None);
+        }
+
+        // A warm start's model is not in the key: on unchanged input, more epochs only overfit.
+        let (options, tuned) = (
+            crate::train::Options { refit: false, ..settings.train.clone() },
+            self.cache.manifest.tuned,
+        );
+        let key = (cohort, &paired.files, options, settings.seed, settings.evaluate.levels, tuned);
+        let trained = self.cache.stage(Stage::Train, key, |job| {
+            check_room(job.folder)?;
+            train::run(job, shards, (&paired.path, published), (settings, tuned))
+        })?;
+        self.cache.manifest.training = Some(trained.facts.found.clone());
+        self.add(&trained);
+        Ok(Some(trained))
+    }
+
+    fn score(&mut self, model: &Factorized) -> Result<()> {
+        let (shards, settings) = (self.shards, &self.settings.score);
+        let key = (shards.fingerprint(settings.completions), &model.files, settings);
+        let scored = self.cache.stage(Stage::Score, key, |job| {
+            score::run(job, shards, (&StoredModel::read(&model.path)?, &model.path), settings)
+        })?;
+        self.cache.manifest.scoring = Some(scored.facts.found);
+        self.add(&scored);
+        Ok(())
+    }
+
+    fn evaluate(&mut self, model: &Factorized) -> Result<()> {
+        let (shards, settings) = (self.shards, self.settings);
+        let key = (
+            shards.fingerprint(true),
+            &model.files,
+            &settings.evaluate,
+            settings.score.completions,
+        );
+        let evaluated = self.cache.stage(Stage::Evaluate, key, |job| {
+            evaluate::run(job, shards, (&StoredModel::read(&model.path)?, &model.path), settings)
+        })?;
+        self.add(&evaluated);
+        self.made.figures = evaluated.facts.found;
+        Ok(())
+    }
+
+    fn refit(&mut self, evaluated: &Factorized) -> Result<Factorized> {
+        let (shards, settings) = (self.shards, self.settings);
+        let training = self.cache.manifest.training.clone().expect("a refit follows a training");
+        let key = (
+            shards.fingerprint(true),
+            &evaluated.files,
+            &training,
+            &settings.pairs,
+            settings.train.mode,
+            settings.seed,
+        );
+        let refitted = self.cache.stage(Stage::Refit, key, |job| {
+            refit::run(job, shards, (&StoredModel::read(&evaluated.path)?, &training), settings)
+        })?;
+        publish::add(&mut self.made.files, evaluated, "model/", EVALUATED);
+        self.add(&refitted);
+        Ok(refitted)
+    }
+}

@@ -1,0 +1,73 @@
+//! `ledger.json`: the order in which runs were published, and which were rolled back.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::own_runs;
+use crate::error::{Error, Result};
+use crate::pipeline::manifest::Status;
+use crate::store::latest::RUNS;
+use crate::store::{read_versioned, write_json};
+
+const FORMAT_VERSION: u32 = 1;
+const LEDGER: &str = "ledger.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Ledger {
+    format_version: u32,
+    /// The latest last.
+    pub published: Vec<String>,
+    pub rolled_back: Vec<Ban>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ban {
+    pub run_id: String,
+    /// What tells its result from the one that took its place.
+    pub marks: Vec<String>,
+}
+
+impl Ledger {
+    /// `latest` is what the commit point names, which the file may lag behind.
+    pub fn read(root: &Path, latest: Option<&str>) -> Result<Self> {
+        let path = root.join(LEDGER);
+        let mut ledger = if path.exists() {
+            let advise = |cause| {
+                Error::input(format!("{cause}; deleting it loses only the record of rollbacks"))
+            };
+            read_versioned(&path, FORMAT_VERSION).map_err(advise)?
+        } else {
+            let runs = own_runs(root)
+                .into_iter()
+                .filter(|x| latest.is_some() && x.manifest.status == Status::Complete);
+            let published = runs.map(|run| run.manifest.run_id).collect();
+            Self { format_version: FORMAT_VERSION, published, rolled_back: Vec::new() }
+        };
+        latest.into_iter().for_each(|id| ledger.advance(id));
+        // A published run that has lost its folder must not pass for no run at all.
+        ledger
+            .published
+            .retain(|id| Some(id.as_str()) == latest || root.join(RUNS).join(id).is_dir());
+        Ok(ledger)
+    }
+
+    pub fn write(&self, root: &Path) -> Result<()> {
+        write_json(&root.join(LEDGER), self)
+    }
+
+    pub fn advance(&mut self, run_id: &str) {
+        self.published.retain(|id| id != run_id);
+        self.published.push(run_id.to_owned());
+        self.rolled_back.retain(|ban| ban.run_id != run_id);
+    }
+
+    /// Lifts the ban on a result that has been published again.
+    pub fn pardon(&mut self, marks: &[String]) {
+        self.rolled_back.iter_mut().for_each(|ban| ban.marks.retain(|mark| !marks.contains(mark)));
+    }
+
+    pub fn is_rolled_back(&self, run_id: &str) -> bool {
+        self.rolled_back.iter().any(|ban| ban.run_id == run_id)
+    }
+}

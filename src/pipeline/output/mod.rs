@@ -1,0 +1,124 @@
+//! The output folder: its lock, its runs, and which of them is the latest.
+
+mod ledger;
+mod pending;
+mod prune;
+mod rollback;
+mod status;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::manifest::{MANIFEST, Manifest, StoredRun};
+use crate::error::{AtPath, Error, Result};
+use crate::store::latest::{self, LINK, RUNS};
+use crate::store::sync;
+use ledger::Ledger;
+pub use pending::check_run_id;
+pub use rollback::rollback;
+pub use status::{Listed, status};
+
+/// Held by one run at a time.
+pub struct Output {
+    root: PathBuf,
+    ledger: Ledger,
+    _lock: File,
+}
+
+impl Output {
+    pub fn open(root: &Path) -> Result<Self> {
+        let link = root.join(LINK);
+        let in_the_way = if root.is_file() { root } else { &link };
+        if root.is_file() || (link.exists() && !link.is_symlink()) {
+            return Err(in_the_way_of(in_the_way));
+        }
+        fs::create_dir_all(root).or_cannot("create", root)?;
+        let (lock, committed) = (latest::lock(root)?, latest::read(root)?);
+        let ledger = Ledger::read(root, committed.as_deref())?;
+        let output =
+            Self { root: root.canonicalize().or_cannot("open", root)?, ledger, _lock: lock };
+        if let Some(id) = output.latest() {
+            let manifest = output.run(id).join(MANIFEST);
+            if Manifest::is_newer(&manifest) {
+                Manifest::read(&manifest)?;
+            }
+            // A run that was killed just after its commit point left the link behind.
+            if committed.is_some() { latest::link(root, id)? } else { latest::commit(root, id)? }
+        }
+        Ok(output)
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        self.root.join("cache")
+    }
+
+    pub fn run(&self, run_id: &str) -> PathBuf {
+        self.root.join(RUNS).join(run_id)
+    }
+
+    pub fn latest(&self) -> Option<&str> {
+        self.ledger.published.last().map(String::as_str)
+    }
+
+    pub fn has_published(&self, run_id: &str) -> bool {
+        self.ledger.published.iter().any(|id| id == run_id) && self.run(run_id).exists()
+    }
+
+    /// The run that was rolled back with the same result as this one.
+    pub fn rolled_back(&self, manifest: &Manifest) -> Option<&str> {
+        let marks = manifest.marks();
+        let mut bans = self.ledger.rolled_back.iter();
+        bans.find(|ban| ban.marks.iter().any(|mark| marks.contains(mark)))
+            .map(|ban| ban.run_id.as_str())
+    }
+
+    /// Moves a whole run into `runs/`, in place of an unpublished one of the same name.
+    pub fn store(&self, assembled: &Path, run_id: &str) -> Result<PathBuf> {
+        let (runs, run) = (self.root.join(RUNS), self.run(run_id));
+        prune::remove_run(&run)?;
+        if run.exists() {
+            return Err(in_the_way_of(&run));
+        }
+        fs::create_dir_all(&runs).or_cannot("create", &runs)?;
+        fs::rename(assembled, &run).or_cannot("create", &run)?;
+        sync(&runs).map(|()| run)
+    }
+
+    /// Makes a stored run the latest.
+    pub fn publish(&mut self, manifest: &Manifest) -> Result<()> {
+        // Written first, so that all that can fail for want of space does so before the commit.
+        self.ledger.write(&self.root)?;
+        latest::commit(&self.root, &manifest.run_id)?;
+        self.ledger.advance(&manifest.run_id);
+        self.ledger.pardon(&manifest.marks());
+        // The next command brings a lagging ledger up to date.
+        self.ledger.write(&self.root).ok();
+        Ok(())
+    }
+}
+
+fn in_the_way_of(path: &Path) -> Error {
+    Error::input(format!(
+        "{} is in the way of the output; move it, or change `output`",
+        path.display()
+    ))
+}
+
+/// The names in a folder, in order; none if it is not there.
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+/// The runs that matchrank wrote here, oldest first. A copy under another name is not one.
+fn own_runs(root: &Path) -> Vec<StoredRun> {
+    let open = |name: String| {
+        StoredRun::open(&root.join(RUNS).join(&name)).ok().filter(|x| x.manifest.run_id == name)
+    };
+    let mut runs: Vec<_> = names_in(&root.join(RUNS)).into_iter().filter_map(open).collect();
+    runs.sort_by_key(|run| run.manifest.created);
+    runs
+}

@@ -1,0 +1,54 @@
+//! Runs that were begun under a `--run-id`, each kept as its manifest so far.
+
+use std::path::{Path, PathBuf};
+
+use super::{Output, names_in};
+use crate::error::{Error, ErrorKind, Result};
+use crate::pipeline::manifest::Manifest;
+use crate::store::write_json;
+
+const PENDING: &str = "pending";
+const LONGEST_ID: usize = 200;
+
+/// An id is a folder's name, on any system.
+pub fn check_run_id(id: &str) -> Result<()> {
+    let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "._-+:".contains(c));
+    if is_plain && id.len() <= LONGEST_ID && id.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        return Ok(());
+    }
+    Err(Error::input(format!(
+        "--run-id takes up to {LONGEST_ID} letters, digits and . _ - + :, the first a letter or digit"
+    )))
+}
+
+pub(super) fn path(root: &Path, run_id: &str) -> PathBuf {
+    root.join(PENDING).join(format!("{run_id}.json"))
+}
+
+pub(super) fn all(root: &Path) -> Vec<Manifest> {
+    let read = |name: String| {
+        let id = name.strip_suffix(".json")?;
+        Manifest::read(&path(root, id)).ok().filter(|manifest| manifest.run_id == id)
+    };
+    names_in(&root.join(PENDING)).into_iter().filter_map(read).collect()
+}
+
+impl Output {
+    /// What earlier calls with this id left. It cannot go on once another run has published.
+    pub fn pending(&self, run_id: &str) -> Result<Option<Manifest>> {
+        let path = path(&self.root, run_id);
+        let manifest = path.exists().then(|| Manifest::read(&path)).transpose()?;
+        if manifest.as_ref().is_some_and(|manifest| manifest.follows.as_deref() != self.latest()) {
+            let latest = self.latest().unwrap_or_default();
+            let message = format!(
+                "run {latest} has been published since {run_id} began; start again with a new --run-id"
+            );
+            return Err(Error::new(ErrorKind::Busy, message));
+        }
+        Ok(manifest)
+    }
+
+    pub fn save_pending(&self, manifest: &Manifest) -> Result<()> {
+        write_json(&path(&self.root, &manifest.run_id), manifest)
+    }
+}

@@ -1,0 +1,56 @@
+//! Makes an earlier run the latest.
+
+use std::path::Path;
+
+use super::Output;
+use super::ledger::Ban;
+use crate::error::{Error, Result};
+use crate::pipeline::manifest::{Status, StoredRun};
+use crate::store::latest;
+
+/// `run` is a run's id or folder; unset, the last before the latest that was not rolled back.
+/// Returns the id of the run that is then the latest.
+pub fn rollback(output: &Path, run: Option<&Path>) -> Result<String> {
+    let nothing =
+        || Error::input(format!("{} holds no earlier run to roll back to", output.display()));
+    latest::read(output)?.ok_or_else(nothing)?;
+    let mut output = Output::open(output)?;
+    let current = output.latest().ok_or_else(nothing)?.to_owned();
+    let folder = match run {
+        Some(run) => locate(&output, run)?,
+        None => {
+            let mut earlier = output.ledger.published.iter().rev().skip(1);
+            output.run(earlier.find(|id| !output.ledger.is_rolled_back(id)).ok_or_else(nothing)?)
+        }
+    };
+    let advise = |cause| {
+        Error::input(format!("{cause}; name another run, as `matchrank status` lists them"))
+    };
+    let target =
+        StoredRun::open(&folder).and_then(|run| run.verify().map(|()| run)).map_err(advise)?;
+    let id = &target.manifest.run_id;
+    if target.manifest.status == Status::Refused {
+        return Err(Error::input(format!(
+            "the gate refused run {id}; only `matchrank run --accept` publishes past it"
+        )));
+    } else if !folder.ends_with(id) {
+        return Err(advise(Error::input(format!("{} is a copy of run {id}", folder.display()))));
+    }
+    if *id != current {
+        let marks =
+            StoredRun::open(&output.run(&current)).into_iter().flat_map(|run| run.manifest.marks());
+        let marks = marks.filter(|mark| !target.manifest.marks().contains(mark)).collect();
+        output.ledger.rolled_back.push(Ban { run_id: current, marks });
+        output.publish(&target.manifest)?;
+    }
+    Ok(id.clone())
+}
+
+fn locate(output: &Output, run: &Path) -> Result<std::path::PathBuf> {
+    let by_id = run.to_str().filter(|id| super::check_run_id(id).is_ok()).map(|id| output.run(id));
+    let folder = by_id.filter(|folder| folder.is_dir()).or_else(|| latest::resolve(run).ok());
+    folder.filter(|folder| folder.parent() == output.run("any").parent()).ok_or_else(|| {
+        let (run, output) = (run.display(), output.root.display());
+        Error::input(format!("{run} is not a run of {output}; `matchrank status` lists them"))
+    })
+}

@@ -1,0 +1,86 @@
+//! Which run of an output folder is the published one, and the lock that guards it.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::durable::{read_json, write_json};
+use crate::error::{AtPath, Error, ErrorKind, Result};
+
+pub const RUNS: &str = "runs";
+pub const LINK: &str = "latest";
+const POINTER: &str = "latest.json";
+
+#[derive(Serialize, Deserialize)]
+struct Pointer {
+    run_id: String,
+}
+
+/// The system's lock, which dies with its process.
+pub fn lock(output: &Path) -> Result<File> {
+    let path = output.join(".lock");
+    let lock = File::options().create(true).append(true).open(&path).or_cannot("create", &path)?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            let message = format!("another run holds {}; wait for it to end", output.display());
+            Err(Error::new(ErrorKind::Busy, message))
+        }
+        outcome => outcome.or_cannot("lock", &path).map(|()| lock),
+    }
+}
+
+/// The published run's id.
+pub fn read(output: &Path) -> Result<Option<String>> {
+    let path = output.join(POINTER);
+    let advise = |cause| Error::input(format!("{cause}; delete it, and the next run restores it"));
+    let pointer = path.exists().then(|| read_json::<Pointer>(&path).map_err(advise));
+    Ok(pointer.transpose()?.map(|pointer| pointer.run_id))
+}
+
+/// The one commit point. The caller holds the lock.
+pub fn commit(output: &Path, run_id: &str) -> Result<()> {
+    write_json(&output.join(POINTER), &Pointer { run_id: run_id.to_owned() })?;
+    link(output, run_id)
+}
+
+fn is_linked(output: &Path, run_id: &str) -> bool {
+    fs::read_link(output.join(LINK)).is_ok_and(|target| target == Path::new(RUNS).join(run_id))
+}
+
+/// The caller holds the lock.
+pub fn link(output: &Path, run_id: &str) -> Result<()> {
+    if is_linked(output, run_id) {
+        return Ok(());
+    }
+    let (link, draft) = (output.join(LINK), output.join("latest.tmp"));
+    if draft.is_symlink() {
+        fs::remove_file(&draft).or_cannot("remove", &draft)?;
+    }
+    std::os::unix::fs::symlink(Path::new(RUNS).join(run_id), &draft).or_cannot("create", &draft)?;
+    fs::rename(&draft, &link).or_cannot("replace", &link)
+}
+
+/// Like [`read`], for a command that holds no lock. It mends a lagging link if it may.
+pub fn look(output: &Path) -> Result<Option<String>> {
+    let latest = read(output)?;
+    // Locking only then keeps a reader from turning a run away.
+    if latest.as_ref().is_some_and(|id| !is_linked(output, id))
+        && let Ok(_lock) = lock(output)
+        && let Some(id) = read(output)?
+    {
+        link(output, &id).ok();
+    }
+    Ok(latest)
+}
+
+/// The folder that a user's RUN stands for now: `latest` may move between two reads.
+pub fn resolve(run: &Path) -> Result<PathBuf> {
+    let output = run.parent().filter(|_| run.ends_with(LINK));
+    let latest = output.map(|output| Ok(look(output)?.map(|id| output.join(RUNS).join(id))));
+    let folder = latest.transpose()?.flatten().unwrap_or_else(|| run.to_owned());
+    let resolved = folder.canonicalize().or_cannot("open", run);
+    resolved.map_err(|cause| {
+        Error::input(format!("{cause}; give the folder of a whole run, such as out/latest"))
+    })
+}

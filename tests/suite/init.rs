@@ -1,0 +1,79 @@
+//! `init` prints a pipeline file that runs.
+
+use toml::Value;
+
+use crate::project::{Project, TABLES, matchrank, stderr, stdout};
+use crate::table::{floats, ints, texts};
+
+fn init(project: &Project, extension: &str) -> toml::Table {
+    let files = TABLES.map(|name| format!("{name}.{extension}"));
+    let output = matchrank().current_dir(project.path("")).arg("init").args(files).output();
+    let file = stdout(&output.unwrap());
+    project.write("pipeline.toml", &file);
+    file.parse().unwrap()
+}
+
+fn names(value: &Value) -> Vec<&str> {
+    value.as_array().unwrap().iter().map(|name| name.as_str().unwrap()).collect()
+}
+
+#[test]
+fn it_spots_names_codes_and_coordinates() {
+    let project = Project::split_sample();
+    for (name, rows) in [("students", 2000), ("colleges", 60)] {
+        let degrees = |start: f64| floats((0..rows).map(|row| start + f64::from(row % 17) / 9.0));
+        project
+            .edit(name, |table| table.with("Latitude", degrees(54.0)).with("lng", degrees(23.0)));
+    }
+    project.edit("students", |table| {
+        let table = table.with("full_name", texts((0..2000).map(|row| format!("Person {row}"))));
+        table.with("zip", ints((0..2000).map(|row| 10_000 + row % 40)))
+    });
+    let file = init(&project, "parquet");
+    assert_eq!(names(&file["students"]["ignore"]), ["full_name"]);
+    assert_eq!(names(&file["students"]["categorical"]), ["zip"]);
+    assert_eq!(names(&file["colleges"]["location"]), ["Latitude", "lng"]);
+    assert_eq!(file["colleges"]["label"].as_str(), Some("name"));
+    assert_eq!(file["split"]["column"].as_str(), Some("split"));
+    let text = std::fs::read_to_string(project.path("pipeline.toml")).unwrap();
+    for column in project.input("students").names() {
+        let quoted = format!("\"{column}\"");
+        assert!(text.lines().any(|line| line.contains(&quoted) && line.contains("# ")), "{column}");
+    }
+
+    let first = project.run(&["train.mode=deterministic"]);
+    assert!(first.manifest["gate"].is_object() && !first.log.contains("warning"), "{}", first.log);
+    project.edit("students", |table| table.with("admitted_to", ints((0..2000).map(|row| row % 9))));
+    let second = project.run(&["train.mode=deterministic"]);
+    assert!(
+        second.log.contains("warning: students: not used") && second.log.contains("`admitted_to`")
+    );
+    assert_eq!(second.scores(), first.scores());
+}
+
+#[test]
+fn it_finds_the_joins_under_other_names_in_csv() {
+    let project = Project::sample();
+    let headers = [["student_id", "Seeker"], ["college_id", "Job no"]];
+    for (name, [old, new]) in TABLES.into_iter().zip(headers) {
+        project
+            .write(&format!("{name}.csv"), project.input(name).plain_csv().replacen(old, new, 1));
+    }
+    let long = project.input("preferences").plain_csv();
+    let long = long.replacen("student_id,college_id,rank", "who,what,priority", 1);
+    let choices = project.input("preferences").len();
+    for table in [long, crate::forms::wide(&project).plain_csv()] {
+        project.write("preferences.csv", table);
+        assert_eq!(init(&project, "csv")["colleges"]["id"].as_str(), Some("Job no"));
+        assert_eq!(project.run(&[]).manifest["cohort"]["choices"], choices);
+    }
+}
+
+#[test]
+fn tables_in_the_wrong_order_are_refused() {
+    let project = Project::sample();
+    let files =
+        ["students", "preferences", "colleges"].map(|x| project.path(&format!("{x}.parquet")));
+    let output = matchrank().arg("init").args(files).output().unwrap();
+    assert!(output.status.code() == Some(2) && stderr(&output).contains("in the order"));
+}
