@@ -16,6 +16,10 @@ impl<T> Default for Ragged<T> {
 }
 
 impl<T> Ragged<T> {
+    pub fn with_capacity(lists: usize, items: usize) -> Self {
+        Self { ends: Vec::with_capacity(lists), items: Vec::with_capacity(items) }
+    }
+
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) {
         self.items.extend(list);
         self.ends.push(self.items.len());

@@ -73,6 +73,30 @@ pub enum Command {
         #[arg(allow_negative_numbers = true)]
         college: String,
     },
+    /// Judge another model's scores, on a pipeline's students and by a run's metrics
+    #[command(
+        after_help = "Example:\n  matchrank evaluate pipeline.toml lightgbm.parquet --output metrics.parquet"
+    )]
+    Evaluate {
+        #[command(flatten)]
+        pipeline: PipelineFlags,
+        /// A table of student_id, college_id and score, for every college or only the best
+        scores: PathBuf,
+        /// Where to write the metrics (Parquet)
+        #[arg(long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Print the paired differences between two runs, overall and by slice
+    #[command(after_help = "Example:\n  matchrank compare out/runs/monday out/latest")]
+    Compare {
+        /// The folder of the run that is the baseline
+        first: PathBuf,
+        /// The folder of the run that is judged against it
+        second: PathBuf,
+        /// Also write every difference of every slice (Parquet)
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]

@@ -1,8 +1,10 @@
 //! The command: flags in, results on standard output, an exit code out.
 
 mod explain;
+mod figures;
 mod flags;
 mod init;
+mod judge;
 mod progress;
 mod recommend;
 mod status;
@@ -79,6 +81,12 @@ fn execute(command: Command) -> Result<()> {
             let (students, colleges) = (flags.students as usize, flags.colleges as usize);
             let file = crate::synth::write(&flags.folder, students, colleges, flags.seed)?;
             print(format!("{}\n", file.display()).as_bytes()).map(drop)
+        }
+        Command::Evaluate { pipeline, scores, output } => {
+            print(judge::evaluate(&pipeline.open(), &scores, &output)?.as_bytes()).map(drop)
+        }
+        Command::Compare { first, second, output } => {
+            print(judge::compare([&first, &second], output.as_deref())?.as_bytes()).map(drop)
         }
         Command::Recommend { run, top_k } => recommend::serve(&run, top_k as usize),
         Command::Explain { run, student, college } => {

@@ -2,8 +2,8 @@
 
 use indicatif::HumanCount;
 
-use crate::cohort::Split;
-use crate::pipeline::{Figure, Manifest, Run, Status};
+use super::figures::by_model;
+use crate::pipeline::{Manifest, Run, Status};
 
 pub fn of(run: &Run) -> String {
     let manifest = &run.manifest;
@@ -14,8 +14,12 @@ pub fn of(run: &Run) -> String {
     };
     let here = std::env::current_dir().unwrap_or_default();
     let folder = run.folder().strip_prefix(here).unwrap_or(run.folder());
-    let place = vec![format!("{heading} {}", folder.display())];
-    let parts = [sizes(manifest), times(manifest), metrics(&run.figures), winner(manifest), place];
+    let mut place = vec![format!("{heading} {}", folder.display())];
+    let report = folder.join("report.html");
+    place.extend(report.is_file().then(|| format!("The report is {}", report.display())));
+    let metrics =
+        by_model(&run.figures, |x| ["ndcg", "map", "completion_ndcg"].contains(&&*x.metric));
+    let parts = [sizes(manifest), times(manifest), metrics, winner(manifest), place];
     let parts = parts.iter().filter(|lines| !lines.is_empty());
     parts.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }
@@ -96,17 +100,4 @@ fn times(manifest: &Manifest) -> Vec<String> {
         line(&stage.name, stage.seconds) + if stage.cached { "  up to date" } else { "" }
     });
     lines.chain([total]).collect()
-}
-
-/// The held-out splits, or the training students where nobody is held out.
-fn metrics(figures: &[Figure]) -> Vec<String> {
-    let held_out = figures.iter().any(|figure| figure.split != Split::Train);
-    let shown = figures.iter().filter(|figure| (figure.split != Split::Train) == held_out);
-    let lines = shown.map(|figure| {
-        let metric = format!("{}@{}", figure.name(), figure.k);
-        let (ours, baseline) = (figure.matchrank.value(), figure.popularity.value());
-        format!("{:<11}{metric:<19}{ours:>10.4}{baseline:>12.4}", figure.split.name())
-    });
-    let header = format!("{:30}{:>10}{:>12}", "", "matchrank", "popularity");
-    figures.first().map(|_| header).into_iter().chain(lines).collect()
 }

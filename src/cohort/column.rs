@@ -1,6 +1,7 @@
 //! A profile column, reduced from the many stored types to the four that matter.
 
 use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::ids::plain_spelling;
@@ -11,11 +12,28 @@ pub const MISSING: u32 = u32::MAX;
 /// The match key of a missing value.
 pub const NO_KEY: u64 = 0;
 
-/// What two cells share if they are the same but for letter case, spaces or `9.0` against `9`.
+/// What the ways of typing one category share: letter case, the forms of accents, quotes and
+/// dashes, and a full stop at the end mean nothing.
+pub fn category_key(text: &str) -> String {
+    let plain = |letter| match letter {
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        '–' | '—' => '-',
+        other => other,
+    };
+    let text = text.strip_suffix('.').unwrap_or(text);
+    if text.is_ascii() {
+        text.to_lowercase()
+    } else {
+        text.nfkc().map(plain).collect::<String>().to_lowercase()
+    }
+}
+
+/// What two cells share if they are one category but for spaces or `9.0` against `9`.
 pub fn match_key(text: &str) -> u64 {
     match plain_spelling(text) {
         "" => NO_KEY,
-        text => xxh3_64(text.to_lowercase().as_bytes()).max(1),
+        text => xxh3_64(category_key(text).as_bytes()).max(1),
     }
 }
 

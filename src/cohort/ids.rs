@@ -1,8 +1,10 @@
 //! Ids: joined by their spelling as text, and written back in the type that they came in.
 
-use std::cell::OnceCell;
+use std::borrow::Cow;
+use std::sync::OnceLock;
 
-use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray, StringArray};
+use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
 
@@ -11,18 +13,28 @@ use super::text;
 use crate::error::Result;
 
 /// An id as a whole number, if it is one, and as text.
-type Spelling<'a> = (Option<i128>, &'a str);
+pub(super) type Spelling<'a> = (Option<i128>, &'a str);
 
 /// A column of ids.
 pub struct Ids {
-    keys: LargeStringArray,
+    /// Where the ids are integers, which join far faster than their spellings.
+    pub(super) integers: Option<Int64Array>,
+    /// Spelled from the integers only if something asks.
+    keys: OnceLock<LargeStringArray>,
     data_type: DataType,
     pub(super) field: Field,
 }
 
 impl Ids {
     pub(super) fn read(table: &Table, field: Field) -> Result<Self> {
-        Self::of_cells(table, field, table.ids(field)?, |cell| cell)
+        match table.integers(field)? {
+            Some((integers, data_type)) => Ok(Self::of_integers(integers, data_type, field)),
+            None => Self::of_cells(table, field, table.ids(field)?, |cell| cell),
+        }
+    }
+
+    fn of_integers(integers: Int64Array, data_type: DataType, field: Field) -> Self {
+        Self { integers: Some(integers), keys: OnceLock::new(), data_type, field }
     }
 
     /// `row_of` gives a cell's row, where a row holds a list of ids.
@@ -47,48 +59,77 @@ impl Ids {
         let complaint =
             ("hold an id that a float has rounded, or may have", "export ids as integers or text");
         table.check(field, rounded, complaint)?;
-        let (keys, data_type) = match stored {
-            Some(data_type) => (keys, data_type),
-            None => as_integers(&keys).map_or((keys, DataType::Utf8), |x| (x, DataType::Int64)),
-        };
-        Ok(Self { keys, data_type, field })
+        Ok(match stored.is_none().then(|| as_integers(&keys)).flatten() {
+            Some(integers) => Self::of_integers(integers, DataType::Int64, field),
+            None => Self {
+                integers: None,
+                keys: keys.into(),
+                data_type: stored.unwrap_or(DataType::Utf8),
+                field,
+            },
+        })
+    }
+
+    fn keys(&self) -> &LargeStringArray {
+        let spell =
+            |integers| cast(integers, &DataType::LargeUtf8).expect("any number has a spelling");
+        self.keys.get_or_init(|| spell(self.cells()).as_string().clone())
+    }
+
+    fn cells(&self) -> &dyn Array {
+        match &self.integers {
+            Some(integers) => integers,
+            None => self.keys.get().expect("one form is there from the start"),
+        }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.keys.len()
+        self.cells().len()
     }
 
-    pub(super) fn get(&self, row: usize) -> Option<&str> {
-        self.keys.is_valid(row).then(|| self.keys.value(row))
+    pub(super) fn has(&self, row: usize) -> bool {
+        self.cells().is_valid(row)
+    }
+
+    pub(super) fn get(&self, row: usize) -> Option<Cow<'_, str>> {
+        self.has(row).then(|| match &self.integers {
+            Some(integers) => integers.value(row).to_string().into(),
+            None => self.keys().value(row).into(),
+        })
     }
 
     pub fn key(&self, row: u32) -> &str {
-        self.keys.value(row as usize)
+        self.keys().value(row as usize)
     }
 
     /// The ids of `rows`, in their own type.
     pub fn column(&self, rows: &[u32]) -> ArrayRef {
-        let keys = StringArray::from_iter_values(rows.iter().map(|&row| self.key(row)));
-        arrow::compute::cast(&keys, &self.data_type).expect("the keys were spelled from this type")
+        let spelled = || StringArray::from_iter_values(rows.iter().map(|&row| self.key(row)));
+        let ids = match &self.integers {
+            Some(all) => cast(
+                &Int64Array::from_iter_values(rows.iter().map(|&x| all.value(x as usize))),
+                &self.data_type,
+            ),
+            None => cast(&spelled(), &self.data_type),
+        };
+        ids.expect("the ids came from this type")
     }
 
-    fn is_numeric(&self) -> bool {
+    pub(super) fn is_numeric(&self) -> bool {
         self.data_type != DataType::Utf8
     }
 
-    /// Indexes `rows` of `table`, and notes any whose id is not their own.
-    pub(super) fn lookup<'a>(&'a self, table: &Table, rows: &'a [u32]) -> Lookup<'a> {
-        let mut exact = HashMap::with_capacity_and_hasher(rows.len(), Default::default());
-        let repeats =
-            (0..).zip(rows).filter(|&(at, &row)| *exact.entry(self.key(row)).or_insert(at) != at);
-        let repeats = repeats.map(|(_, &row)| (row as usize, self.key(row)));
-        table.note(self.field, repeats, ("repeat an id", "keep one row for each id"));
-        Lookup { ids: self, rows, exact, loose: Default::default() }
+    /// Puts rows in [`id_order`].
+    pub(super) fn sort(&self, rows: &mut [u32]) {
+        match &self.integers {
+            Some(integers) => rows.sort_by_cached_key(|&row| integers.value(row as usize)),
+            None => rows.sort_by_cached_key(|&row| id_order(self.key(row))),
+        }
     }
 }
 
-/// The ids of a file without types, respelled as integers if all of them are that.
-fn as_integers(keys: &LargeStringArray) -> Option<LargeStringArray> {
+/// The ids of a file without types, as integers if all of them are that.
+fn as_integers(keys: &LargeStringArray) -> Option<Int64Array> {
     // Where every id has a dot, as in 11.101, it is part of a code and marks no thousands.
     let dots_group = keys.iter().flatten().any(|key| !key.contains('.'));
     let integer = |key: &str| -> Option<i64> {
@@ -108,45 +149,20 @@ fn as_integers(keys: &LargeStringArray) -> Option<LargeStringArray> {
         value.filter(|_| is_spelled_out).map(|value| value as i64)
     };
     let respelled = keys.iter().map(|key| match key.filter(|key| !text::is_gap(key)) {
-        Some(key) => integer(key).map(|id| Some(id.to_string())),
+        Some(key) => integer(key).map(Some),
         None => Some(None),
     });
     respelled.collect()
 }
 
-/// Finds the position, among `rows`, of an id from another table.
-pub(super) struct Lookup<'a> {
-    ids: &'a Ids,
-    pub rows: &'a [u32],
-    exact: HashMap<&'a str, u32>,
-    /// By loose spelling, as text and by value; `None` where two ids share one.
-    loose: [OnceCell<HashMap<Spelling<'a>, Option<u32>>>; 2],
-}
-
-impl Lookup<'_> {
-    /// Spaces around an id mean nothing. Where either table holds numbers, `007`, `7` and `7.0`
-    /// are one id; between two columns of text, they are three.
-    pub fn find(&self, key: &str, from: &Ids) -> Option<u32> {
-        if let Some(&position) = self.exact.get(key) {
-            return Some(position);
-        }
-        let by_value = self.ids.is_numeric() || from.is_numeric();
-        fn loosely(key: &str, by_value: bool) -> Spelling<'_> {
-            match whole_number(key).filter(|_| by_value) {
-                None => (None, key.trim()),
-                number => (number, ""),
-            }
-        }
-        let loose = self.loose[usize::from(by_value)].get_or_init(|| {
-            let mut loose = HashMap::default();
-            for (&key, &position) in &self.exact {
-                let entry = loose.entry(loosely(key, by_value));
-                entry.and_modify(|x| *x = None).or_insert(Some(position));
-            }
-            loose
-        });
-        *loose.get(&loosely(key, by_value))?
+/// A run's ids as text, spelled alike whatever type holds them.
+pub fn id_texts(ids: &ArrayRef) -> StringArray {
+    let texts =
+        cast(ids, &DataType::Utf8).expect("ids are numbers or text").as_string::<i32>().clone();
+    if ids.data_type().is_integer() || ids.data_type() == &DataType::Utf8 {
+        return texts;
     }
+    texts.iter().map(|id| Some(IdIndex::spelled(id?, true))).collect()
 }
 
 /// Finds ids that a person or a program typed among those of a run.
@@ -160,10 +176,7 @@ pub struct IdIndex {
 impl IdIndex {
     pub fn new(ids: &ArrayRef) -> Self {
         let is_numeric = ids.data_type() != &DataType::Utf8;
-        let texts = arrow::compute::cast(ids, &DataType::Utf8).expect("ids are numbers or text");
-        let texts =
-            texts.as_string::<i32>().iter().map(|id| Self::spelled(id.unwrap_or(""), is_numeric));
-        let texts: Vec<_> = texts.collect();
+        let texts: Vec<_> = id_texts(ids).iter().map(|id| id.unwrap_or("").to_owned()).collect();
         Self { positions: texts.iter().cloned().zip(0..).collect(), texts, is_numeric }
     }
 
@@ -177,7 +190,7 @@ impl IdIndex {
     }
 }
 
-fn whole_number(text: &str) -> Option<i128> {
+pub(super) fn whole_number(text: &str) -> Option<i128> {
     let (whole, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
     let whole = whole.parse().ok()?;
     fraction.bytes().all(|digit| digit == b'0').then_some(whole)

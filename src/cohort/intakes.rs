@@ -66,7 +66,7 @@ pub(super) fn read(sides: [(&Table, &Profiles); 2], column: Option<&str>) -> Res
                 if column.is_some() { format!(" in period {period}") } else { String::new() };
             return Err(table.fault(format!("it has {count} college{when}; ranking needs two")));
         }
-        colleges.sort_by_cached_key(|&row| id_order(profiles.ids.key(row)));
+        profiles.ids.sort(&mut colleges);
         intakes.push(Intake { period, students, colleges });
     }
     intakes.sort_by(|a, b| id_order(&b.period).cmp(&id_order(&a.period)));

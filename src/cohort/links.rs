@@ -3,8 +3,10 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::ids::{Ids, Lookup};
+use super::column::MISSING;
+use super::ids::Ids;
 use super::intakes::{Intake, Periods};
+use super::lookup::Lookup;
 use super::profiles::Profiles;
 use super::roles::{Roles, UnknownIds};
 use super::table::{Field, Table};
@@ -37,10 +39,24 @@ pub(super) struct Joined {
     pub without_college: usize,
     /// Cells that were dropped on request, for an id with no profile.
     pub dropped: usize,
-    /// For each row, the student's row in their own table.
-    pub students: Vec<Option<u32>>,
+    /// For each row, the student's row in their own table, or [`MISSING`].
+    pub students: Vec<u32>,
     /// The columns that were joined on, the student's first.
     pub keys: Vec<Field>,
+}
+
+impl Joined {
+    /// For a table with one row a pair.
+    pub fn note_repeats(&self, table: &Table) {
+        let is_repeat = |x: &&[Link]| (x[0].student, x[0].college) == (x[1].student, x[1].college);
+        let repeats =
+            self.links.windows(2).filter(is_repeat).map(|pair| (pair[1].cell as usize, ""));
+        table.note(
+            self.keys[0],
+            repeats,
+            ("repeat the same student and college", "keep one row for each pair"),
+        );
+    }
 }
 
 /// The numbers that a table gives for some pairs of a student and a college.
@@ -54,7 +70,9 @@ pub struct PairColumns {
 pub(super) struct Joiner<'a> {
     pub roles: Roles<'a>,
     profiles: [&'a Profiles; 2],
-    by_period: HashMap<&'a str, [Lookup<'a>; 2]>,
+    /// For each intake, of its students and its colleges.
+    lookups: Vec<[Lookup<'a>; 2]>,
+    intakes: HashMap<&'a str, usize>,
 }
 
 impl<'a> Joiner<'a> {
@@ -65,10 +83,15 @@ impl<'a> Joiner<'a> {
     ) -> Self {
         let lookups = intakes.iter().map(|intake| {
             let rows = [&intake.students, &intake.colleges];
-            let lookups = [0, 1].map(|side| sides[side].1.ids.lookup(sides[side].0, rows[side]));
-            (intake.period.as_str(), lookups)
+            [0, 1].map(|side| Lookup::new(sides[side].0, &sides[side].1.ids, rows[side]))
         });
-        Self { roles, profiles: sides.map(|side| side.1), by_period: lookups.collect() }
+        let (lookups, periods) = (lookups.collect(), intakes.iter().map(|x| x.period.as_str()));
+        Self {
+            roles,
+            profiles: sides.map(|side| side.1),
+            lookups,
+            intakes: periods.zip(0..).collect(),
+        }
     }
 
     /// Every linking table names its id columns as the preferences do.
@@ -78,50 +101,75 @@ impl<'a> Joiner<'a> {
         self.join_cells(table, ids.map(|ids| vec![CollegeCells { ids, rows: None }]))
     }
 
+    pub fn join_on(
+        &self,
+        table: &Table,
+        [student, college]: [Field; 2],
+        period: Option<&str>,
+    ) -> Result<Joined> {
+        let (students, ids) =
+            rayon::join(|| Ids::read(table, student), || Ids::read(table, college));
+        self.link(table, students?, vec![CollegeCells { ids: ids?, rows: None }], period)
+    }
+
     pub fn join_cells(&self, table: &Table, columns: Result<Vec<CollegeCells>>) -> Result<Joined> {
         let field = table.find(&self.roles.preferences.student, "preferences.student");
-        let students = field.and_then(|field| Ids::read(table, field));
-        let (students, columns) = match (students, columns) {
+        match (field.and_then(|field| Ids::read(table, field)), columns) {
             (Err(first), Err(second)) => {
                 table.findings.reject(first);
-                return Err(second);
+                Err(second)
             }
-            (students, columns) => (students?, columns?),
+            (students, columns) => self.link(table, students?, columns?, self.roles.period),
+        }
+    }
+
+    fn link(
+        &self,
+        table: &Table,
+        students: Ids,
+        columns: Vec<CollegeCells>,
+        period: Option<&str>,
+    ) -> Result<Joined> {
+        let periods =
+            Periods::read(table, period, (0..table.height()).filter(|&row| students.has(row)))?;
+        let lookups = |row| match period {
+            Some(_) => self.intakes.get(periods.of(row)).map(|&intake| &self.lookups[intake]),
+            None => self.lookups.first(),
         };
-        let named = (0..table.height()).filter(|&row| students.get(row).is_some());
-        let periods = Periods::read(table, self.roles.period, named)?;
-        let lookups = |row| self.by_period.get(periods.of(row));
         let student_of = |row| {
             let [known, _] = lookups(row)?;
-            Some(known.rows[known.find(students.get(row)?, &students)? as usize])
+            Some(known.rows[known.find(&students, row)? as usize])
         };
         let mut joined = Joined {
-            students: (0..table.height()).map(student_of).collect(),
+            students: resolve(table.height(), student_of),
             keys: [students.field].into_iter().chain(periods.field).collect(),
             ..Joined::default()
         };
         let (mut unowned, mut earlier_cells) = (Vec::new(), 0);
-        for CollegeCells { ids, rows } in &columns {
+        for CollegeCells { ids, rows } in columns {
+            let row_of = |cell| rows.as_ref().map_or(cell, |rows| rows[cell] as usize);
+            let colleges = resolve(ids.len(), |cell| lookups(row_of(cell))?[1].find(&ids, cell));
             let mut strangers = Vec::new();
-            for cell in 0..ids.len() {
-                let row = rows.as_ref().map_or(cell, |rows| rows[cell] as usize);
-                let find = |id| lookups(row).and_then(|[_, known]| known.find(id, ids));
-                let found = ids.get(cell).map(|id| (id, find(id)));
-                let Some((id, college)) = found.filter(|x| x.1.is_some() || !is_gap(x.0)) else {
-                    joined.without_college += usize::from(students.get(row).is_some());
-                    continue;
-                };
-                if let Some((student, college)) = joined.students[row].zip(college) {
+            joined
+                .links
+                .reserve_exact(colleges.iter().filter(|&&college| college != MISSING).count());
+            for (cell, college) in colleges.into_iter().enumerate() {
+                let (row, student) = (row_of(cell), joined.students[row_of(cell)]);
+                if student != MISSING && college != MISSING {
                     joined.links.push(Link {
                         student,
                         college,
                         cell: (earlier_cells + cell) as u32,
                     });
-                    continue;
+                } else if let Some(id) =
+                    ids.get(cell).filter(|id| college != MISSING || !is_gap(id))
+                {
+                    joined.dropped += 1;
+                    unowned.extend((student == MISSING).then_some(row));
+                    strangers.extend((college == MISSING).then_some((row, id)));
+                } else {
+                    joined.without_college += usize::from(students.has(row));
                 }
-                joined.dropped += 1;
-                unowned.extend(joined.students[row].is_none().then_some(row));
-                strangers.extend(college.is_none().then_some((row, id)));
             }
             self.note_strangers(table, (1, ids.field), strangers);
             joined.keys.push(ids.field);
@@ -129,11 +177,13 @@ impl<'a> Joiner<'a> {
         }
         unowned.sort_unstable();
         unowned.dedup();
-        let unowned = unowned.into_iter().map(|row| (row, students.get(row).unwrap_or("")));
+        let unowned = unowned.into_iter().map(|row| (row, students.get(row).unwrap_or_default()));
         let (nameless, strangers): (Vec<_>, _) = unowned.partition(|cell| cell.1.is_empty());
         table.note(students.field, nameless, ("have no student", "fill it in or drop the row"));
         self.note_strangers(table, (0, students.field), strangers);
-        joined.links.par_sort_unstable();
+        // In two steps, since most tables come in order of student already.
+        joined.links.par_sort_unstable_by_key(|link| link.student);
+        joined.links.par_chunk_by_mut(|a, b| a.student == b.student).for_each(<[_]>::sort_unstable);
         Ok(joined)
     }
 
@@ -141,7 +191,7 @@ impl<'a> Joiner<'a> {
         &self,
         table: &Table,
         (side, field): (usize, Field),
-        cells: Vec<(usize, &str)>,
+        cells: Vec<(usize, std::borrow::Cow<str>)>,
     ) {
         if self.roles.preferences.unknown_ids == UnknownIds::Refuse {
             let problem = format!(
@@ -155,36 +205,52 @@ impl<'a> Joiner<'a> {
     }
 
     /// Makes a list for each row of the student table from that student's links.
-    pub fn by_student<T>(&self, links: &[Link], list: impl Fn(&[Link]) -> Vec<T>) -> Ragged<T> {
+    pub fn by_student<T>(
+        &self,
+        links: &[Link],
+        mut list: impl FnMut(&[Link], &mut Vec<T>),
+    ) -> Ragged<T> {
         let mut groups = links.chunk_by(|a, b| a.student == b.student).peekable();
-        let students = 0..self.profiles[0].rows.last().map_or(0, |row| row + 1);
-        let group = |student| groups.next_if(|links| links[0].student == student);
-        students.map(group).map(|links| list(links.unwrap_or_default())).collect()
+        let students = self.profiles[0].rows.last().map_or(0, |row| row + 1);
+        let (mut lists, mut items) =
+            (Ragged::with_capacity(students as usize, links.len()), Vec::new());
+        for student in 0..students {
+            list(
+                groups.next_if(|links| links[0].student == student).unwrap_or_default(),
+                &mut items,
+            );
+            lists.push(items.drain(..));
+        }
+        lists
     }
 
     pub fn open_colleges(&self, table: &Table) -> Result<Ragged<u32>> {
         let mut links = self.join(table)?.links;
         links.dedup_by_key(|link| (link.student, link.college));
-        Ok(self.by_student(&links, |links| links.iter().map(|link| link.college).collect()))
+        Ok(self.by_student(&links, |links, out| out.extend(links.iter().map(|link| link.college))))
     }
 
     pub fn pair_columns(&self, table: &Table) -> Result<PairColumns> {
-        let Joined { links, keys, .. } = self.join(table)?;
-        let is_repeat = |x: &&[Link]| (x[0].student, x[0].college) == (x[1].student, x[1].college);
-        let repeats = links.windows(2).filter(is_repeat).map(|pair| (pair[1].cell as usize, ""));
-        table.note(
-            keys[0],
-            repeats,
-            ("repeat the same student and college", "keep one row for each pair"),
-        );
+        let joined = self.join(table)?;
+        joined.note_repeats(table);
+        let Joined { links, keys, .. } = joined;
         let read = |field| {
             Some((table.name(field).to_owned(), table.findings.keep(table.numbers(field))?))
         };
         let fields = table.data_fields().filter(|field| !keys.contains(field));
         let mut columns: Vec<_> = fields.filter_map(read).collect();
         columns.sort_by_cached_key(|column| column.0.to_lowercase());
-        let rows =
-            self.by_student(&links, |links| links.iter().map(|x| (x.college, x.cell)).collect());
+        let rows = self
+            .by_student(&links, |links, out| out.extend(links.iter().map(|x| (x.college, x.cell))));
         Ok(PairColumns { rows, columns })
     }
+}
+
+/// What `find` gives for each of `count` cells, or [`MISSING`].
+fn resolve(count: usize, find: impl Fn(usize) -> Option<u32> + Sync) -> Vec<u32> {
+    (0..count)
+        .into_par_iter()
+        .with_min_len(1 << 14)
+        .map(|cell| find(cell).unwrap_or(MISSING))
+        .collect()
 }

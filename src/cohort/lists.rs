@@ -34,9 +34,12 @@ pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, usize)> {
     }
     let rank =
         |link: &Link| ranks.as_ref().map_or(link.cell.into(), |ranks| ranks[link.cell as usize]);
-    let ranked = |link: &Link| (link.college, rank(link));
-    let lists =
-        joiner.by_student(&joined.links, |links| into_list(links.iter().map(ranked).collect()));
+    let mut ranked = Vec::new();
+    let lists = joiner.by_student(&joined.links, |links, list| {
+        ranked.clear();
+        ranked.extend(links.iter().map(|link| (link.college, rank(link))));
+        order(&mut ranked, list);
+    });
     match lists.iter().map(<[_]>::len).max() {
         Some(longest) if longest > LONGEST_LIST => Err(table.fault(format!(
             "a list has {longest} colleges, past the limit of {LONGEST_LIST}; \
@@ -67,21 +70,21 @@ fn long(table: &Table, joiner: &Joiner) -> Result<(Joined, Option<Vec<f64>>)> {
 }
 
 /// Ranks give order only: equal ranks tie, gaps close, a repeated college keeps its best rank.
-fn into_list(mut ranked: Vec<(u32, f64)>) -> Vec<Choice> {
+fn order(ranked: &mut Vec<(u32, f64)>, list: &mut Vec<Choice>) {
     ranked.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     ranked.dedup_by_key(|choice| choice.0);
     ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let tiers = (0..).zip(ranked.chunk_by(|a, b| a.1 == b.1));
-    let tier = |(place, tier): (u32, &[(u32, f64)])| -> Vec<_> {
-        tier.iter().map(|&(college, _)| Choice { college, place }).collect()
-    };
-    tiers.flat_map(tier).collect()
+    for (place, tier) in (0..).zip(ranked.chunk_by(|a, b| a.1 == b.1)) {
+        list.extend(tier.iter().map(|&(college, _)| Choice { college, place }));
+    }
 }
 
 /// A list less some colleges, with the gaps closed.
 pub fn without(list: &[Choice], is_dropped: impl Fn(u32) -> bool) -> Vec<Choice> {
     let kept = list.iter().filter(|choice| !is_dropped(choice.college));
-    into_list(kept.map(|choice| (choice.college, f64::from(choice.place))).collect())
+    let mut list = Vec::new();
+    order(&mut kept.map(|choice| (choice.college, f64::from(choice.place))).collect(), &mut list);
+    list
 }
 
 #[cfg(test)]
@@ -90,7 +93,8 @@ mod tests {
 
     #[test]
     fn ranks_give_order_only() {
-        let list = into_list(vec![(7, 30.0), (5, 40.0), (5, 10.0), (4, 30.0), (9, 31.0)]);
+        let mut list = Vec::new();
+        order(&mut vec![(7, 30.0), (5, 40.0), (5, 10.0), (4, 30.0), (9, 31.0)], &mut list);
         let places =
             |list: &[Choice]| list.iter().map(|c| (c.college, c.place)).collect::<Vec<_>>();
         assert_eq!(places(&list), [(5, 0), (4, 1), (7, 1), (9, 2)]);

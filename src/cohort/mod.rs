@@ -6,17 +6,20 @@ mod ids;
 mod intakes;
 mod links;
 mod lists;
+mod lookup;
 mod portrait;
 mod profiles;
 mod roles;
+mod scores;
+mod slices;
 mod split;
 pub mod survey;
 mod table;
 pub mod text;
 mod wide;
 
-pub use column::{Column, MISSING, NO_KEY, Values, match_key};
-pub use ids::{IdIndex, id_order};
+pub use column::{Column, MISSING, NO_KEY, Values, category_key, match_key};
+pub use ids::{IdIndex, id_order, id_texts};
 pub use intakes::Intake;
 pub use links::PairColumns;
 pub use lists::{Choice, Lists, without};
@@ -25,6 +28,7 @@ pub use profiles::{Profiles, check_location};
 pub use roles::{
     Choices, CollegeRoles, PairRoles, PreferenceRoles, Roles, SplitRule, StudentRoles,
 };
+pub use slices::{Grouping, LEAST_SLICE, OTHER_SLICE, Slices};
 pub use split::{Shard, Split};
 pub use table::{Source, folded};
 
@@ -40,6 +44,8 @@ pub struct Sources {
     pub preferences: Option<Source>,
     pub pair_features: Option<Source>,
     pub eligibility: Option<Source>,
+    /// Another model's.
+    pub scores: Option<Source>,
 }
 
 /// The tables, checked and joined. Whatever is held for each student is held by table row.
@@ -54,6 +60,8 @@ pub struct Cohort {
     pub pair_columns: Option<PairColumns>,
     /// The colleges that the eligibility table opens to each student, in order.
     pub open: Option<Ragged<u32>>,
+    pub scores: Option<scores::Scores>,
+    pub groupings: Vec<Grouping>,
     /// The last period's first.
     pub shards: Vec<Shard>,
 }
@@ -86,12 +94,22 @@ impl Cohort {
         let intakes = findings.keep(intakes::read(sides, roles.period))?;
 
         let joiner = Joiner::new(sides, &intakes, roles);
-        let lists = preferences.and_then(|table| findings.keep(lists::read(&table, &joiner)));
+        let read_scores = |source| {
+            let table = Table::parse(source, "score", roles.spelling, findings)?.with_rows()?;
+            scores::read(&table, &joiner)
+        };
+        let (lists, scores) = rayon::join(
+            || preferences.map(|table| lists::read(&table, &joiner)),
+            || sources.scores.map(read_scores),
+        );
+        let (lists, scores) =
+            (lists.and_then(|x| findings.keep(x)), scores.and_then(|x| findings.keep(x)));
         let (lists, dropped_choices) =
-            lists.unwrap_or_else(|| (joiner.by_student(&[], |_| Vec::new()), 0));
+            lists.unwrap_or_else(|| (joiner.by_student(&[], |_, _| {}), 0));
         let pair_columns =
             pair_features.and_then(|table| findings.keep(joiner.pair_columns(&table)));
         let open = eligibility.and_then(|table| findings.keep(joiner.open_colleges(&table)));
+        let groupings = slices::read(&student_table, roles.slices, &intakes[0].students, &lists);
         let shards = findings.keep(split::shards(
             &student_table,
             roles.split,
@@ -107,6 +125,8 @@ impl Cohort {
             dropped_choices,
             pair_columns,
             open,
+            scores,
+            groupings,
             shards,
         })
     }
@@ -121,7 +141,7 @@ impl Cohort {
     /// The latest row of every college of any period, in order of id.
     pub fn distinct_colleges(&self) -> Vec<u32> {
         let mut rows: Vec<_> = self.intakes.iter().flat_map(|x| x.colleges.clone()).collect();
-        rows.sort_by_cached_key(|&row| id_order(self.colleges.ids.key(row)));
+        self.colleges.ids.sort(&mut rows);
         rows.dedup_by_key(|row| self.colleges.ids.key(*row));
         rows
     }

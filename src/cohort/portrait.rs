@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Cohort, MISSING, Profiles, Values, folded};
+use super::{Cohort, MISSING, Profiles, Values, category_key, folded};
 use crate::error::first_few;
 
 /// Numbers are described by every twentieth, without the two ends.
@@ -137,7 +137,7 @@ impl ColumnPortrait {
                     counts.into_iter().zip(names).filter(|x| x.0 >= LEAST_HOLDERS).collect();
                 common.sort_unstable();
                 for (count, name) in common.into_iter().rev().take(MOST_VALUES) {
-                    *portrait.shares.entry(name.to_lowercase()).or_default() +=
+                    *portrait.shares.entry(category_key(name)).or_default() +=
                         count as f64 / present as f64;
                 }
             }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::LargeStringArray;
 use rayon::prelude::*;
 
 use super::column::{Column, match_key};
@@ -22,6 +23,7 @@ pub struct Profiles {
     pub location: Vec<Vec<f64>>,
     /// The match keys of each column that is compared with the other side.
     pub keys: Vec<Vec<u64>>,
+    labels: Option<LargeStringArray>,
 }
 
 impl Profiles {
@@ -31,7 +33,7 @@ impl Profiles {
         let id = table.find(roles.id, &format!("{section}.id"))?;
         let ids = Ids::read(table, id)?;
         let (rows, others): (Vec<_>, Vec<_>) =
-            (0..table.height() as u32).partition(|&row| ids.get(row as usize).is_some());
+            (0..table.height() as u32).partition(|&row| ids.has(row as usize));
         let nameless =
             others.into_iter().map(|row| (row as usize, "")).filter(|x| !table.is_blank(x.0));
         table.note(id, nameless, ("have no id", "fill it in or drop the row"));
@@ -40,7 +42,7 @@ impl Profiles {
         }
 
         let categorical = find_all(table, roles.categorical, &format!("{section}.categorical"));
-        let fields = feature_fields(table, roles, id);
+        let fields = if roles.has_features { feature_fields(table, roles, id) } else { Vec::new() };
         let values =
             fields.par_iter().map(|field| table.values(*field, categorical.contains(field)));
         let mut columns = Vec::new();
@@ -55,6 +57,8 @@ impl Profiles {
                 None => {}
             }
         }
+        let label = roles.reserved.iter().find(|role| role.0 == "colleges.label");
+        let label = label.and_then(|role| table.find(role.1, role.0).ok());
         Ok(Self {
             origin: table.origin.clone(),
             id_name: table.name(id).to_owned(),
@@ -63,7 +67,14 @@ impl Profiles {
             columns,
             location: location(table, roles),
             keys: roles.compared.iter().filter_map(|x| findings.keep(keys(table, x))).collect(),
+            labels: label.and_then(|field| findings.keep(table.texts(field))),
         })
+    }
+
+    /// What a reader knows a row by: its label, or else its id.
+    pub fn label(&self, row: u32) -> &str {
+        let label = self.labels.as_ref().map(|labels| labels.value(row as usize).trim());
+        label.filter(|label| !label.is_empty()).unwrap_or(self.ids.key(row))
     }
 }
 

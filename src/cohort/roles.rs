@@ -46,6 +46,7 @@ macro_rules! profile_roles {
                 let reserved = reserved.into_iter();
                 SideRoles {
                     section,
+                    has_features: true,
                     id: &self.id,
                     columns: self.columns.as_deref(),
                     ignore: &self.ignore,
@@ -110,11 +111,13 @@ pub struct SplitRule {
     pub column: Option<String>,
     pub validation: f64,
     pub test: f64,
+    /// The last period is the test split, and the earlier ones train and validate.
+    pub by_period: bool,
 }
 
 impl Default for SplitRule {
     fn default() -> Self {
-        Self { column: None, validation: 0.1, test: 0.1 }
+        Self { column: None, validation: 0.1, test: 0.1, by_period: false }
     }
 }
 
@@ -140,11 +143,16 @@ pub struct Roles<'a> {
     pub matched: &'a [[String; 2]],
     /// `eligibility.same`
     pub required: &'a [[String; 2]],
+    /// `evaluate.slices`
+    pub slices: &'a [String],
+    /// Judging another model's scores needs none.
+    pub has_features: bool,
 }
 
 /// The roles in either profile table.
 pub(super) struct SideRoles<'a> {
     pub section: &'static str,
+    pub has_features: bool,
     pub id: &'a str,
     pub columns: Option<&'a [String]>,
     pub ignore: &'a [String],
@@ -159,7 +167,10 @@ pub(super) struct SideRoles<'a> {
 impl<'a> Roles<'a> {
     pub(super) fn of_students(self) -> SideRoles<'a> {
         let reserved = [("period", self.period), ("split.column", self.split.column.as_deref())];
-        self.students.side("students", reserved, self.compared(0))
+        SideRoles {
+            has_features: self.has_features,
+            ..self.students.side("students", reserved, self.compared(0))
+        }
     }
 
     pub(super) fn of_colleges(self) -> SideRoles<'a> {
@@ -168,7 +179,10 @@ impl<'a> Roles<'a> {
             ("colleges.label", self.colleges.label.as_deref()),
             ("colleges.capacity", self.colleges.capacity.as_deref()),
         ];
-        self.colleges.side("colleges", reserved, self.compared(1))
+        SideRoles {
+            has_features: self.has_features,
+            ..self.colleges.side("colleges", reserved, self.compared(1))
+        }
     }
 
     fn compared(self, side: usize) -> Vec<(&'static str, &'a str)> {

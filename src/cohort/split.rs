@@ -4,7 +4,6 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::ids::id_order;
 use super::intakes::Intake;
 use super::lists::Lists;
 use super::profiles::Profiles;
@@ -73,6 +72,10 @@ pub(super) fn shards(
     let read =
         |name: &String| table.find(name, "split.column").and_then(|f| Ok((f, table.texts(f)?)));
     let column = rule.column.as_ref().map(read).transpose()?;
+    if rule.by_period && intakes.len() < 2 {
+        return Err(table
+            .fault("it holds one period, and `split.by_period` needs an earlier one to train on"));
+    }
     let has_list = |row: u32| !lists[row as usize].is_empty();
     if let Some((field, texts)) = &column {
         let cells = students.rows.iter().map(|&row| (row as usize, texts.value(row as usize)));
@@ -92,6 +95,8 @@ pub(super) fn shards(
     for (intake, Intake { students: rows, .. }) in intakes.iter().enumerate() {
         for &row in rows {
             let split = match split_of(row) {
+                _ if rule.by_period && intake == 0 => Split::Test,
+                Split::Test if rule.by_period && has_list(row) => Split::Train,
                 split if intake > 0 && (split == Split::Test || !has_list(row)) => continue,
                 Split::Validation
                     if has_list(row) && *validating.get_or_insert(intake) != intake =>
@@ -112,7 +117,7 @@ pub(super) fn shards(
     });
     let shards = shards.collect::<Vec<_>>().into_par_iter().map(|shard| {
         let mut rows: Vec<_> = shard.iter().map(|member| member.2).collect();
-        rows.sort_by_cached_key(|&row| id_order(students.ids.key(row)));
+        students.ids.sort(&mut rows);
         let (intake, split) = shard[0].0;
         Shard { intake, split, rows }
     });

@@ -22,7 +22,7 @@ pub(super) fn join(table: &Table, choices: &Choices, joiner: &Joiner) -> Result<
     let joined = joiner.join_cells(table, cells)?;
     let mut seen = foldhash::HashSet::default();
     let rows = joined.students.iter().enumerate();
-    let repeats = rows.filter(|(_, student)| student.is_some_and(|student| !seen.insert(student)));
+    let repeats = rows.filter(|&(_, &student)| student != super::MISSING && !seen.insert(student));
     let advice = format!("with `{KEY}`, keep one row for each student");
     table.note(joined.keys[0], repeats.map(|(row, _)| (row, "")), ("repeat a student", &advice));
     Ok(joined)

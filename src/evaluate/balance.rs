@@ -1,7 +1,6 @@
 //! How far the personal model should trust the profile and the choices.
 
-use super::holdout::{CUTOFF, Holdout};
-use super::metrics::Metric;
+use super::holdout::{Holdout, ndcg};
 use crate::model::{Balance, Personal, first_and_rest};
 use crate::score::Scorer;
 
@@ -21,8 +20,7 @@ pub fn choose_balance(personal: &Personal, scorer: &Scorer, holdout: &Holdout) -
             };
             let mut completion = personal.begin(row.to_slice().expect("row-major"), &first);
             for (sum, &balance) in sums.iter_mut().zip(grid) {
-                *sum +=
-                    judge.place(completion.chances(balance), rest).measure(Metric::Ndcg, CUTOFF);
+                *sum += ndcg(judge, completion.chances(balance), rest);
             }
         }
         sums

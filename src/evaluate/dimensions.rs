@@ -11,12 +11,20 @@ use crate::model::Factors;
 const NEGLIGIBLE: f64 = 0.002;
 
 /// The least width from which on every wider one keeps the quality of the full rank, so that one
-/// lucky narrow width is not chosen. Without validation students, the full rank.
-pub fn choose_dimensions(
+/// lucky narrow width is not chosen.
+pub fn narrowest(rated: &[(usize, f64)]) -> Option<usize> {
+    let full = rated.last()?.1;
+    let too_narrow =
+        rated.iter().rposition(|&(_, ndcg)| ndcg < full * (1.0 - crate::knob("NEG", NEGLIGIBLE)));
+    Some(rated[too_narrow.map_or(0, |step| step + 1)].0)
+}
+
+/// Some widths up to the full rank, each with its NDCG@10; none without validation students.
+pub fn rate_widths(
     factors: &Factors,
     pair_weights: &Array2<f32>,
     holdout: &Holdout,
-) -> usize {
+) -> Vec<(usize, f64)> {
     let rank = factors.dimensions();
     let steps = (0..).flat_map(|power| [2 << power, 3 << power]);
     let mut widths: Vec<_> = [1].into_iter().chain(steps).take_while(|&d| d < rank).collect();
@@ -38,9 +46,5 @@ pub fn choose_dimensions(
         });
         each.collect()
     });
-    let Some(full) = figures.last() else {
-        return rank;
-    };
-    let too_narrow = figures.iter().rposition(|ndcg| *ndcg < full * (1.0 - NEGLIGIBLE));
-    widths[too_narrow.map_or(0, |step| step + 1)]
+    widths.into_iter().zip(figures).collect()
 }

@@ -3,12 +3,14 @@
 use ndarray::{Array2, ArrayView2, s};
 use rayon::prelude::*;
 
-use super::metrics::{Judge, Metric};
-use crate::cohort::Lists;
+use super::metrics::Judge;
+use super::protocol::Convention;
+use super::ranking::Ranking;
+use crate::cohort::{Choice, Lists};
 use crate::features::{Encoded, Market, Scratch};
 use crate::kernels::Buffer;
 
-pub(super) const CUTOFF: usize = 10;
+const CUTOFF: usize = 10;
 const BLOCK_STUDENTS: usize = 128;
 /// Enough to tell two epochs apart; more would only slow a large cohort down.
 const ENOUGH_STUDENTS: usize = 30_000;
@@ -22,7 +24,12 @@ pub struct Holdout<'a> {
 
 impl<'a> Holdout<'a> {
     pub fn new(levels: u32, market: &'a Market) -> Self {
-        Self { market, judge: Judge::new(levels, market.len()), blocks: Vec::new(), students: 0 }
+        Self {
+            market,
+            judge: Judge::new(levels, Convention::Matchrank, market.len()),
+            blocks: Vec::new(),
+            students: 0,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -81,9 +88,11 @@ impl<'a> Holdout<'a> {
     }
 }
 
+pub(super) fn ndcg(judge: &mut Judge, row: &[f32], list: &[Choice]) -> f64 {
+    judge.place(Ranking::Row(row), list).ndcg(CUTOFF)
+}
+
 pub(super) fn summed_ndcg(judge: &mut Judge, scores: ArrayView2<f32>, lists: &Lists) -> f64 {
-    let each = scores.outer_iter().zip(lists.iter()).map(|(row, list)| {
-        judge.place(row.to_slice().expect("row-major"), list).measure(Metric::Ndcg, CUTOFF)
-    });
-    each.sum()
+    let each = scores.outer_iter().zip(lists.iter());
+    each.map(|(row, list)| ndcg(judge, row.to_slice().expect("row-major"), list)).sum()
 }

@@ -1,19 +1,32 @@
 //! A mean over students, with its uncertainty.
 
 use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+/// Past this, t is normal to three digits, and slow to work out.
+const MOST_FREEDOM: u64 = 5000;
+
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Mean {
-    pub count: u64,
+    count: u64,
     sum: f64,
     squares: f64,
 }
 
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Estimate {
+    pub value: f64,
+    /// At 95%. One student gives none.
+    pub interval: Option<(f64, f64)>,
+    pub students: u64,
+}
+
 impl Mean {
+    /// NaN stands for a student who has no value.
     pub fn add(&mut self, value: f64) {
-        self.count += 1;
-        self.sum += value;
-        self.squares += value * value;
+        if !value.is_nan() {
+            self.merge(Self { count: 1, sum: value, squares: value * value });
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -22,15 +35,81 @@ impl Mean {
         self.squares += other.squares;
     }
 
-    pub fn value(&self) -> f64 {
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    fn value(&self) -> f64 {
         self.sum / self.count as f64
     }
 
-    /// mean ± 1.96 s / √n, within [0, 1]: a 95% interval. One student gives none.
-    pub fn interval(&self) -> Option<(f64, f64)> {
-        let (n, mean) = (self.count as f64, self.value());
-        let variance = (self.squares - n * mean * mean).max(0.0) / (n - 1.0);
-        let margin = 1.96 * (variance / n).sqrt();
-        (self.count > 1).then(|| ((mean - margin).max(0.0), (mean + margin).min(1.0)))
+    /// s / √n, and the distribution of the mean's error in that unit.
+    fn error(&self) -> Option<(f64, StudentsT)> {
+        let freedom = self.count.saturating_sub(1);
+        let t = StudentsT::new(0.0, 1.0, freedom.min(MOST_FREEDOM) as f64).ok()?;
+        let variance = (self.squares - self.sum * self.value()).max(0.0) / freedom as f64;
+        Some(((variance / self.count as f64).sqrt(), t))
+    }
+
+    /// m ± t · s / √n
+    pub fn estimate(&self) -> Estimate {
+        let (value, margin) =
+            (self.value(), self.error().map(|(error, t)| t.inverse_cdf(0.975) * error));
+        Estimate { value, interval: margin.map(|x| (value - x, value + x)), students: self.count }
+    }
+
+    /// Wilson's interval, for the n' coin tosses that would give the same error: m (1 − m) / n' = s² / n.
+    /// Most students score 0 and a few score much, and an even interval then misses too often.
+    pub fn estimate_of_share(&self) -> Estimate {
+        let m = self.value().clamp(0.0, 1.0);
+        let interval = self.error().map(|(error, t)| {
+            let spread = m * (1.0 - m);
+            let per_toss =
+                if spread < 1e-12 { 1.0 / self.count as f64 } else { error * error / spread };
+            let q = t.inverse_cdf(0.975).powi(2) * per_toss;
+            let (centre, margin) = (m + q / 2.0, (q * spread + q * q / 4.0).sqrt());
+            (
+                ((centre - margin) / (1.0 + q)).clamp(0.0, m),
+                ((centre + margin) / (1.0 + q)).clamp(m, 1.0),
+            )
+        });
+        Estimate { value: m, interval, students: self.count }
+    }
+
+    /// The two-sided t-test of a true mean of 0.
+    pub fn p_value(&self) -> Option<f64> {
+        self.error().map(|(error, t)| match self.value().abs() {
+            // Differences of equal figures, but for rounding.
+            ..1e-12 => 1.0,
+            size => 2.0 * t.cdf(-size / error),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(values: &[f64]) -> Mean {
+        let mut mean = Mean::default();
+        values.iter().for_each(|&value| mean.add(value));
+        mean
+    }
+
+    #[test]
+    fn the_test_and_its_interval_are_students() {
+        // The extra hours of sleep in Student (1908): t = 4.0621 on 9 degrees of freedom.
+        let mean = of(&[1.2, 2.4, 1.3, 1.3, 0.0, f64::NAN, 1.0, 1.8, 0.8, 4.6, 1.4]);
+        let (low, high) = mean.estimate().interval.unwrap();
+        assert!((low - 0.70011).abs() < 1e-5 && (high - 2.45989).abs() < 1e-5);
+        assert!((mean.p_value().unwrap() - 0.002833).abs() < 1e-6);
+    }
+
+    #[test]
+    fn no_success_still_leaves_room_and_one_student_has_no_interval() {
+        let (low, high) = of(&[0.0; 30]).estimate_of_share().interval.unwrap();
+        assert!(low == 0.0 && (0.1..0.13).contains(&high));
+        assert!(of(&[0.3]).estimate_of_share().interval.is_none());
+        assert_eq!([[0.0; 3], [1.0; 3]].map(|x| of(&x).p_value()), [Some(1.0), Some(0.0)]);
     }
 }

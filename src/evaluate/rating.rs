@@ -3,8 +3,7 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use super::holdout::{CUTOFF, Holdout};
-use super::metrics::Metric;
+use super::holdout::{Holdout, ndcg};
 use crate::error::Result;
 use crate::kernels::ABSENT;
 use crate::model::{Similarity, embed};
@@ -35,12 +34,12 @@ pub fn rate(
         let Ok(mut scores) = scorer.scores(students) else { return sums };
         for (row, list) in scores.outer_iter_mut().zip(lists.iter()) {
             let row = row.into_slice().expect("row-major");
-            let ours = judge.place(row, list).measure(Metric::Ndcg, CUTOFF);
+            let ours = ndcg(judge, row, list);
             row.iter_mut()
                 .zip(popularity)
                 .filter(|x| *x.0 != ABSENT)
                 .for_each(|(score, &total)| *score = total);
-            let theirs = judge.place(row, list).measure(Metric::Ndcg, CUTOFF);
+            let theirs = ndcg(judge, row, list);
             sums.iter_mut()
                 .zip([ours, theirs, (ours - theirs).powi(2)])
                 .for_each(|(sum, x)| *sum += x);

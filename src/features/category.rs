@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::MISSING;
+use crate::cohort::{MISSING, category_key};
 use crate::kernels::NO_FEATURE;
 
 /// Past this many values, the rarest are pooled.
@@ -27,7 +27,7 @@ pub struct CategoryRule {
 }
 
 impl CategoryRule {
-    /// Values that differ only in letter case are one. The error is why the column is of no use.
+    /// Values with one [`category_key`] are one. The error is why the column is of no use.
     pub fn fit(
         codes: impl Iterator<Item = u32>,
         names: &[String],
@@ -42,7 +42,7 @@ impl CategoryRule {
         }
         let mut spellings: BTreeMap<String, Vec<(usize, &str)>> = BTreeMap::new();
         for (name, &count) in names.iter().zip(&counts).filter(|x| *x.1 > 0) {
-            spellings.entry(name.to_lowercase()).or_default().push((count, name));
+            spellings.entry(category_key(name)).or_default().push((count, name));
         }
         let distinct = spellings.len();
         match distinct {
@@ -63,7 +63,7 @@ impl CategoryRule {
         common.truncate(MOST_VALUES);
         let usual_forms = common.iter().filter_map(|(_, forms)| forms.iter().max());
         let mut values: Vec<_> = usual_forms.map(|form| form.1.to_owned()).collect();
-        values.sort_by_cached_key(|value| value.to_lowercase());
+        values.sort_by_cached_key(|value| category_key(value));
         Ok(Self { other: values.len() < distinct, values, missing, codes: OnceLock::new() })
     }
 
@@ -81,10 +81,10 @@ impl CategoryRule {
         let Some(value) = value else {
             return if self.missing { known + u32::from(self.other) } else { NO_FEATURE };
         };
-        let folded = self.values.iter().map(|value| value.to_lowercase());
+        let folded = self.values.iter().map(|value| category_key(value));
         let codes = self.codes.get_or_init(|| folded.zip(0..).collect());
         let unknown = if self.other { known } else { NO_FEATURE };
-        codes.get(&value.to_lowercase()).copied().unwrap_or(unknown)
+        codes.get(&category_key(value)).copied().unwrap_or(unknown)
     }
 
     pub fn hot_names(&self, column: &str) -> Vec<String> {

@@ -24,10 +24,13 @@ pub fn site(degrees: ArrayView1<f64>) -> Site {
     [latitude.cos() * longitude.cos(), latitude.cos() * longitude.sin(), latitude.sin()]
 }
 
+pub fn squared_chord(a: &Site, b: &Site) -> f32 {
+    ((a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)) as f32
+}
+
 fn kilometres(a: &Site, b: &Site) -> f32 {
-    let square = (a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2);
     // `clamp` keeps NaN, which `min` would not.
-    2.0 * EARTH_RADIUS_KM * ((square as f32).sqrt() / 2.0).clamp(0.0, 1.0).asin()
+    2.0 * EARTH_RADIUS_KM * (squared_chord(a, b).sqrt() / 2.0).clamp(0.0, 1.0).asin()
 }
 
 /// The features that are not 0 for the distance between two sites.

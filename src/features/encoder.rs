@@ -32,20 +32,18 @@ pub(super) struct ColumnRule {
 }
 
 /// The features that come after the columns' own.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Added {
+    #[default]
     Nothing,
     /// 1 for every student, so that a college can be popular with all.
     Constant,
     /// One feature a college, for what its profile does not tell. In order of id.
-    Ids {
-        name: String,
-        ids: Vec<String>,
-    },
+    Ids { name: String, ids: Vec<String> },
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Encoder {
     pub(super) columns: Vec<ColumnRule>,
     added: Added,
@@ -147,6 +145,14 @@ impl Encoder {
 
     pub fn width(&self) -> usize {
         self.dense_width() + self.hot_width()
+    }
+
+    /// The colleges' ids, which are the last features; none on the students' side.
+    pub fn ids(&self) -> &[String] {
+        match &self.added {
+            Added::Ids { ids, .. } => ids,
+            _ => &[],
+        }
     }
 
     /// The student feature that is always 1.

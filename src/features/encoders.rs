@@ -42,6 +42,12 @@ impl Encoders {
         })
     }
 
+    /// With no features: only locations, and what opens a college.
+    pub fn blank(cohort: &Cohort, roles: Roles) -> Self {
+        let pairs = PairRules::fit(cohort, roles, &mut Vec::new());
+        Self { students: Encoder::default(), colleges: Encoder::default(), pairs }
+    }
+
     /// Takes a stored model's encoders over to another cohort, whose columns are made to fit.
     pub fn adopt(mut self, cohort: &mut Cohort, roles: Roles) -> Result<Self> {
         for (encoder, profiles) in

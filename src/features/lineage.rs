@@ -6,6 +6,7 @@ use ndarray::{Array2, ArrayView2};
 use super::encoder::Encoder;
 use super::encoders::Encoders;
 use super::rule::Rule;
+use crate::cohort::category_key;
 
 /// For each of today's features, its position in the earlier model.
 pub struct Lineage {
@@ -38,10 +39,10 @@ impl Lineage {
 
 fn by_name(earlier: &[String], today: &[String]) -> Vec<Option<usize>> {
     let exact: HashMap<_, _> = earlier.iter().zip(0..).collect();
-    let loose: HashMap<_, _> = earlier.iter().map(|name| name.to_lowercase()).zip(0..).collect();
+    let loose: HashMap<_, _> = earlier.iter().map(|name| category_key(name)).zip(0..).collect();
     today
         .iter()
-        .map(|name| exact.get(name).or_else(|| loose.get(&name.to_lowercase())).copied())
+        .map(|name| exact.get(name).or_else(|| loose.get(&category_key(name))).copied())
         .collect()
 }
 

@@ -5,7 +5,7 @@ use ndarray::{ArrayView2, ArrayViewMut2};
 use super::distance::{self, Site};
 use super::encoded::Encoded;
 use super::pair_rules::PairRules;
-use crate::cohort::NO_KEY;
+use crate::cohort::{Choice, Lists, NO_KEY, without};
 use crate::kernels::ABSENT;
 
 pub struct Market {
@@ -50,6 +50,17 @@ impl Open {
         let position = self.position(college);
         position < self.len() && self.nth(position) == college
     }
+
+    /// Sets the score of every other college to [`ABSENT`].
+    pub fn close_others(&self, scores: &mut [f32]) {
+        if let Self::Only(open) = self {
+            let mut next = 0;
+            for college in open.iter().map(|&j| j as usize).chain([scores.len()]) {
+                scores[next..college].fill(ABSENT);
+                next = college + 1;
+            }
+        }
+    }
 }
 
 /// One student's distances, kept from scoring for the gradient.
@@ -87,6 +98,19 @@ impl Market {
         self.rules.width()
     }
 
+    pub fn has_locations(&self) -> bool {
+        !self.sites.is_empty()
+    }
+
+    /// Scores that put the colleges in order of distance, and those of unknown distance last.
+    pub fn nearness(&self, students: &Encoded, student: usize, scores: &mut Vec<f32>) {
+        let home = distance::site(students.location.row(student));
+        let nearness = |site| (-distance::squared_chord(&home, site)).max(f32::MIN);
+        let by_site: Vec<_> = self.sites.iter().map(nearness).collect();
+        scores.clear();
+        scores.extend(self.site_of.iter().map(|&site| by_site[site as usize]));
+    }
+
     /// A missing value, on either side, closes nothing.
     pub fn open(&self, students: &Encoded, student: usize) -> Open {
         let mut open = match students.open.is_empty() {
@@ -111,7 +135,7 @@ impl Market {
         scores: &mut [f32],
         meeting: &mut Meeting,
     ) -> usize {
-        if !self.sites.is_empty() {
+        if self.has_locations() {
             let home = distance::site(students.location.row(student));
             meeting.distances.clear();
             meeting.distances.extend(self.sites.iter().map(|site| distance::entries(&home, site)));
@@ -124,13 +148,7 @@ impl Market {
         }
         self.each_sparse_feature(students, student, |j, f, value| scores[j] += weights[f] * value);
         let open = self.open(students, student);
-        if let Open::Only(open) = &open {
-            let mut next = 0;
-            for college in open.iter().map(|&j| j as usize).chain([self.len()]) {
-                scores[next..college].fill(ABSENT);
-                next = college + 1;
-            }
-        }
+        open.close_others(scores);
         open.len()
     }
 
@@ -143,7 +161,7 @@ impl Market {
         meeting: &mut Meeting,
     ) {
         out.fill(0.0);
-        if !self.sites.is_empty() {
+        if self.has_locations() {
             meeting.by_site.fill(0.0);
             for (slope, &site) in slopes.iter().zip(&self.site_of) {
                 meeting.by_site[site as usize] += slope;
@@ -219,6 +237,25 @@ impl Market {
         }
         features.resize(self.pair_width(), 0.0);
         features
+    }
+
+    /// The lists of `students`, less closed colleges. A list never opens a college: a test
+    /// student's would then show in their scores.
+    pub fn open_lists<'a>(
+        &self,
+        students: &Encoded,
+        lists: impl Iterator<Item = &'a [Choice]>,
+    ) -> Lists {
+        let mut kept = Lists::default();
+        for (student, list) in lists.enumerate() {
+            let open = self.open(students, student);
+            if list.iter().all(|choice| open.contains(choice.college)) {
+                kept.push(list.iter().copied());
+            } else {
+                kept.push(without(list, |college| !open.contains(college)));
+            }
+        }
+        kept
     }
 }
 

@@ -1,7 +1,9 @@
 //! The pipeline file, the order of the stages, their cache, and publishing.
 
 mod cache;
+mod compare;
 mod file;
+mod foreign;
 mod gate;
 mod manifest;
 mod order;
@@ -11,8 +13,10 @@ mod run;
 mod settings;
 mod stages;
 
+pub use compare::compare;
+pub use foreign::judge_scores;
 pub use manifest::{Manifest, Status};
 pub use output::{Listed, rollback, status};
 pub use progress::{Event, Stage};
 pub use run::{Pipeline, Run};
-pub use stages::{Figure, find_student};
+pub use stages::find_student;

@@ -6,9 +6,11 @@ use super::progress::Stage;
 use super::settings::Settings;
 use super::stages::publish::{self, Files};
 use super::stages::{
-    Figure, PUBLISHED, Shards, adopt, evaluate, factorize, pairs, refit, score, train,
+    LABELS, PUBLISHED, SLICES, Shards, adopt, evaluate, factorize, pairs, refit, report, score,
+    train,
 };
 use crate::error::{Error, Result};
+use crate::evaluate::Figure;
 use crate::model::{DESCRIPTION, StoredModel};
 use crate::store::Fingerprint;
 
@@ -35,7 +37,9 @@ type Factorized = Done<factorize::Found>;
 
 impl Order<'_, '_> {
     pub fn run(mut self) -> Result<Made> {
-        publish::add(&mut self.made.files, self.shards.ingested, PUBLISHED, "");
+        for table in [PUBLISHED, SLICES] {
+            publish::add(&mut self.made.files, self.shards.ingested, table, "");
+        }
         let Some(factorized) = self.model()? else {
             return Ok(self.made);
         };
@@ -44,16 +48,20 @@ impl Order<'_, '_> {
         if !refits && self.last >= Stage::Score {
             self.score(&factorized)?;
         }
-        if self.last >= if refits { Stage::Score } else { Stage::Evaluate } {
-            self.evaluate(&factorized)?;
+        if self.last < if refits { Stage::Score } else { Stage::Evaluate } {
+            return Ok(self.made);
         }
-        if refits && self.last >= Stage::Score && self.last != Stage::Evaluate {
+        let evaluated = self.evaluate(&factorized)?;
+        if refits && self.last != Stage::Evaluate {
             let refitted = self.refit(&factorized)?;
             if self.last != Stage::Refit {
                 self.score(&refitted)?;
             }
         }
-        Ok(self.made)
+        if self.last >= Stage::Report {
+            self.report(&factorized, &evaluated)?;
+        }
+        Ok(Made { figures: evaluated.facts.found.figures, ..self.made })
     }
 
     fn add<T>(&mut self, stage: &Done<T>) {
@@ -79,7 +87,7 @@ impl Order<'_, '_> {
             Some(trained) => factorize::run(job, shards, &trained.path, settings),
             None => adopt::run(job, shards, settings),
         })?;
-        let found = factorized.facts.found;
+        let found = &factorized.facts.found;
         (self.cache.manifest.factors, self.cache.manifest.validation) =
             (Some(found.widths), found.rating);
         self.made.model = factorized.files.get(DESCRIPTION).cloned();
@@ -125,34 +133,60 @@ impl Order<'_, '_> {
         Ok(Some(trained))
     }
 
-    fn score(&mut self, model: &Factorized) -> Result<()> {
+    fn score<T>(&mut self, model: &Done<T>) -> Result<()> {
         let (shards, settings) = (self.shards, &self.settings.score);
-        let key = (shards.fingerprint(settings.completions), &model.files, settings);
+        let (files, path) = (&model.files, &model.path);
+        let key = (shards.fingerprint(settings.completions), files, settings);
         let scored = self.cache.stage(Stage::Score, key, |job| {
-            score::run(job, shards, (&StoredModel::read(&model.path)?, &model.path), settings)
+            score::run(job, shards, (&StoredModel::read(path)?, path), settings)
         })?;
         self.cache.manifest.scoring = Some(scored.facts.found);
         self.add(&scored);
         Ok(())
     }
 
-    fn evaluate(&mut self, model: &Factorized) -> Result<()> {
+    fn evaluate(&mut self, model: &Factorized) -> Result<Done<evaluate::Found>> {
         let (shards, settings) = (self.shards, self.settings);
-        let key = (
-            shards.fingerprint(true),
-            &model.files,
-            &settings.evaluate,
-            settings.score.completions,
-        );
+        let training = self.cache.manifest.training.clone();
+        let of_folds = settings
+            .evaluate
+            .folds
+            .map(|_| (&training, &settings.train, &settings.pairs, settings.seed));
+        let cohort = (shards.fingerprint(true), shards.files_under(SLICES));
+        let key = (cohort, &model.files, &settings.evaluate, settings.score.completions, of_folds);
         let evaluated = self.cache.stage(Stage::Evaluate, key, |job| {
-            evaluate::run(job, shards, (&StoredModel::read(&model.path)?, &model.path), settings)
+            evaluate::run(
+                job,
+                shards,
+                (&StoredModel::read(&model.path)?, training.as_ref()),
+                settings,
+            )
         })?;
         self.add(&evaluated);
-        self.made.figures = evaluated.facts.found;
+        Ok(evaluated)
+    }
+
+    fn report(&mut self, factorized: &Factorized, evaluated: &Done<evaluate::Found>) -> Result<()> {
+        let (shards, notes) = (self.shards, &report::Notes::of(self.cache.manifest));
+        let (history, trained) =
+            self.made.files.get("history.parquet").map(|x| (x.0.as_path(), &x.1)).unzip();
+        let key = (
+            evaluated.path.file_name(),
+            &evaluated.files,
+            trained,
+            shards.files_under(LABELS),
+            notes,
+        );
+        let sources =
+            report::Sources { history, factorized, evaluated: &evaluated.facts.found, notes };
+        let reported = self.cache.stage(Stage::Report, key, |job| {
+            report::run(job, shards, sources, &self.settings.evaluate)
+        })?;
+        self.add(&reported);
         Ok(())
     }
 
-    fn refit(&mut self, evaluated: &Factorized) -> Result<Factorized> {
+    fn refit(&mut self, evaluated: &Factorized) -> Result<Done<()>> {
         let (shards, settings) = (self.shards, self.settings);
         let training = self.cache.manifest.training.clone().expect("a refit follows a training");
         let key = (

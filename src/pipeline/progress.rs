@@ -14,6 +14,7 @@ pub enum Stage {
     Score,
     Evaluate,
     Refit,
+    Report,
     Publish,
 }
 

@@ -10,8 +10,9 @@ use super::order::{Made, Order};
 use super::output::{Output, check_run_id};
 use super::progress::{Event, Stage, Watcher};
 use super::settings::Settings;
-use super::stages::{Figure, Shards, ingest, publish};
+use super::stages::{Shards, ingest, publish};
 use crate::error::{Error, ErrorKind, Result};
+use crate::evaluate::Figure;
 use crate::store::json_bytes;
 
 /// A pipeline file, ready to run.

@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::cohort::text::Spelling;
 use crate::cohort::{CollegeRoles, PairRoles, PreferenceRoles, Roles, SplitRule, StudentRoles};
+use crate::evaluate::Protocol;
 use crate::model::Similarity;
 use crate::pairs::Unlisted;
 use crate::train::{self, Loss, Mode};
 
 const MOST_LEVELS: u32 = 1_000_000;
 const MOST_CUTOFFS: usize = 100;
+const MOST_SLICES: usize = 100;
+const MOST_FOLDS: u32 = 100;
 const TEN: NonZeroU32 = NonZeroU32::new(10).unwrap();
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -35,7 +38,7 @@ pub struct Settings {
     pub train: train::Options,
     pub factorize: Factorize,
     pub score: Score,
-    pub evaluate: Evaluate,
+    pub evaluate: Protocol,
     pub gate: Option<Gate>,
 }
 
@@ -105,19 +108,6 @@ impl Default for Score {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Evaluate {
-    pub cutoffs: Vec<u32>,
-    pub levels: NonZeroU32,
-}
-
-impl Default for Evaluate {
-    fn default() -> Self {
-        Self { cutoffs: vec![5, 10], levels: TEN }
-    }
-}
-
 impl Settings {
     /// The defaults, with the sections that are absent by default.
     pub(super) fn every_key() -> Self {
@@ -155,6 +145,8 @@ impl Settings {
             spelling: self.input,
             matched: &self.features.same,
             required: &self.eligibility.same,
+            slices: &self.evaluate.slices,
+            has_features: true,
         }
     }
 
@@ -202,6 +194,22 @@ impl Settings {
         require(
             self.model.is_none() || !(self.train.warm_start || self.train.refit),
             "`model` scores with no training; remove it, or `train.warm_start` and `train.refit`",
+        )?;
+        require(
+            !self.split.by_period || self.period.is_some() && self.split.column.is_none(),
+            "`split.by_period` needs `period`, and no `split.column`",
+        )?;
+        require(
+            self.evaluate.folds.is_none_or(|folds| (2..=MOST_FOLDS).contains(&folds)),
+            &format!("`evaluate.folds` takes a number from 2 to {MOST_FOLDS}"),
+        )?;
+        require(
+            self.evaluate.folds.is_none() || !(self.model.is_some() || self.split.by_period),
+            "`evaluate.folds` trains on the last period; remove it, or `model` and `split.by_period`",
+        )?;
+        require(
+            self.evaluate.slices.len() <= MOST_SLICES,
+            &format!("`evaluate.slices` takes up to {MOST_SLICES} columns"),
         )?;
         let located = self.students.location.is_some();
         require(

@@ -36,6 +36,14 @@ pub struct Summary {
     pub started_from: Option<String>,
 }
 
+impl Summary {
+    /// `options`, with what this training chose.
+    pub fn settled(&self, options: &Options) -> Options {
+        let (learning_rate, l2) = (Some(self.learning_rate), Some(self.l2));
+        Options { loss: self.loss, learning_rate, l2, ..options.clone() }
+    }
+}
+
 pub struct Fit {
     pub weights: Array2<f32>,
     pub history: Vec<Epoch>,

@@ -32,7 +32,7 @@ fn all_three_tables_may_be_csv() {
 #[test]
 fn an_ordinary_file_gives_the_scores_of_a_clean_one() {
     let project = Project::sample();
-    let accented = |_, region: &str| region.replace("Coast", "Région côtière");
+    let accented = |_, region: &str| region.replace("Coast", "Région côte d'Or");
     project.edit("students", |table| table.respell("region", accented));
     let (clean, table) = (project.run(&[]).scores(), project.input("students"));
     let plain = table.plain_csv();
@@ -53,7 +53,7 @@ fn an_ordinary_file_gives_the_scores_of_a_clean_one() {
         _ => format!("\"{text}\""),
     });
     let utf16 = format!("\u{feff}{}", plain.replace(',', "\t"));
-    let files: [(&str, Vec<u8>); 11] = [
+    let files: [(&str, Vec<u8>); 13] = [
         ("Excel in Europe", format!("\u{feff}{}", european.replace('\n', "\r\n")).into()),
         ("Excel in America", american.into()),
         ("Excel's Unicode text", utf16.encode_utf16().flat_map(u16::to_le_bytes).collect()),
@@ -64,6 +64,8 @@ fn an_ordinary_file_gives_the_scores_of_a_clean_one() {
         ("spaces", plain.replace(',', ", ").into()),
         ("bare returns and bars", plain.replace('\n', "\r").replace(',', "|").into()),
         ("a typed header", plain.replace("student_id", "Student ID").into()),
+        ("a fence", format!("```csv\n{plain}```\n").into()),
+        ("other keyboards", plain.replacen('é', "e\u{301}", 9).replacen('\'', "’", 5).into()),
         ("gzip", gzip(&plain)),
     ];
     for (name, bytes) in files {

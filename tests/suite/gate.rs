@@ -40,7 +40,7 @@ fn the_published_model_is_rated_on_the_same_students() {
     let project = Project::sample();
     project.configure("[gate]");
     let published = project.run(&[]).validation_ndcg();
-    let flags = ["students.ignore=['interest']", "--accept"];
+    let flags = ["train.l2=10000", "--accept"];
     let worse = project.run(&flags);
     let verdict = &worse.manifest["gate"];
     assert!((verdict["published_ndcg"].as_f64().unwrap() - published).abs() < 1e-9);

@@ -73,7 +73,7 @@ fn it_finds_the_joins_under_other_names_in_csv() {
 fn tables_in_the_wrong_order_are_refused() {
     let project = Project::sample();
     let files =
-        ["students", "preferences", "colleges"].map(|x| project.path(&format!("{x}.parquet")));
+        ["preferences", "students", "colleges"].map(|x| project.path(&format!("{x}.parquet")));
     let output = matchrank().arg("init").args(files).output().unwrap();
     assert!(output.status.code() == Some(2) && stderr(&output).contains("in the order"));
 }

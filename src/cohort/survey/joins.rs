@@ -163,7 +163,8 @@ pub fn rank(table: &Table, known: &[Known]) -> Result<Known> {
             ))
         }
         _ => Err(table.fault(
-            "no column is clearly a rank; add one called `rank`, with 1 for the best choice",
+            "no column is clearly a rank; add one called `rank`, with 1 for the best choice, \
+             or give the tables in the order students, colleges, preferences",
         )),
     }
 }

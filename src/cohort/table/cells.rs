@@ -1,6 +1,6 @@
 //! A polars column's cells, as plain values.
 
-use arrow::array::LargeStringArray;
+use arrow::array::{Int64Array, LargeStringArray};
 use arrow::datatypes::DataType as Arrow;
 use polars::prelude::{Column, DataType, IntoColumn, PolarsResult, TimeUnit};
 
@@ -18,7 +18,25 @@ pub fn numbers(column: &Column) -> PolarsResult<Vec<f64>> {
         DataType::Decimal(..) => column.cast(&DataType::Float64)?,
         _ => column.to_physical_repr().cast(&DataType::Float64)?,
     };
-    Ok(column.f64()?.iter().map(|x| x.map_or(f64::NAN, |x| x / ticks_a_unit)).collect())
+    let mut numbers = Vec::with_capacity(column.len());
+    for chunk in column.f64()?.downcast_iter() {
+        match chunk.validity() {
+            None => numbers.extend(chunk.values().iter().map(|x| x / ticks_a_unit)),
+            Some(_) => {
+                numbers.extend(chunk.iter().map(|x| x.map_or(f64::NAN, |x| x / ticks_a_unit)))
+            }
+        }
+    }
+    Ok(numbers)
+}
+
+pub fn integers(column: &Column) -> PolarsResult<Int64Array> {
+    let column = column.cast(&DataType::Int64)?;
+    if column.has_nulls() {
+        return Ok(column.i64()?.iter().collect());
+    }
+    let chunks: Vec<_> = column.i64()?.downcast_iter().map(|chunk| &chunk.values()[..]).collect();
+    Ok(chunks.concat().into())
 }
 
 /// Every value as text, with whole numbers spelled alike whatever their type: 17, not 17.0.

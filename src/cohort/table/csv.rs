@@ -35,7 +35,11 @@ pub fn read(bytes: &[u8], id: &str, warn: impl Fn(String)) -> Result<Sheet, Stri
         let is_header = cells()
             .map(|cell| cell.trim_start_matches('\u{feff}'))
             .eq(header.iter().map(str::trim));
-        if is_header || cells().all(|cell| cell.trim_matches(['-', '+', '\u{1a}']).is_empty()) {
+        let is_fence = record.len() == 1 && record[0].starts_with("```");
+        if is_header
+            || is_fence
+            || cells().all(|cell| cell.trim_matches(['-', '+', '\u{1a}']).is_empty())
+        {
             continue;
         }
         if named > 1 && is_remark(&record, named) {

@@ -11,7 +11,7 @@ mod typing;
 use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::LargeStringArray;
+use arrow::array::{Int64Array, LargeStringArray};
 use arrow::datatypes::DataType as Arrow;
 pub use origin::Origin;
 use origin::PartOrigin;
@@ -190,6 +190,13 @@ impl<'a> Table<'a> {
 
     pub fn ids(&self, field: Field) -> Result<IdCells> {
         self.id_cells(field, self.column(field))
+    }
+
+    /// A column of integers that fit 64 signed bits, and the type in which it is stored.
+    pub fn integers(&self, field: Field) -> Result<Option<(Int64Array, Arrow)>> {
+        let stored = cells::id_type(self.column(field).dtype());
+        let stored = stored.filter(|stored| stored.is_integer() && *stored != Arrow::UInt64);
+        stored.map(|stored| Ok((self.converted(field, cells::integers)?, stored))).transpose()
     }
 
     fn id_cells(&self, field: Field, ids: &Column) -> Result<IdCells> {

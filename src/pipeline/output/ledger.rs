@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::own_runs;
 use crate::error::{Error, Result};
-use crate::pipeline::manifest::Status;
+use crate::pipeline::manifest::{MANIFEST, Status};
 use crate::store::latest::RUNS;
 use crate::store::{read_versioned, write_json};
 
@@ -46,9 +46,9 @@ impl Ledger {
         };
         latest.into_iter().for_each(|id| ledger.advance(id));
         // A published run that has lost its folder must not pass for no run at all.
-        ledger
-            .published
-            .retain(|id| Some(id.as_str()) == latest || root.join(RUNS).join(id).is_dir());
+        ledger.published.retain(|id| {
+            Some(id.as_str()) == latest || root.join(RUNS).join(id).join(MANIFEST).exists()
+        });
         Ok(ledger)
     }
 

@@ -37,5 +37,7 @@ pub fn run(job: &mut Job, shards: &Shards, settings: &Settings) -> Result<Found>
     Ok(Found {
         widths: Widths { dimensions: model.0.dimensions(), rank: model.0.singular_values.len() },
         rating,
+        spectrum: model.0.singular_values.clone(),
+        by_width: Vec::new(),
     })
 }

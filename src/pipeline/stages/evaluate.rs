@@ -1,148 +1,152 @@
-//! `evaluate`: judges the published scores, and popularity's, against every split's lists.
+//! `evaluate`: judges the published scores, and the baselines, against every split's lists.
 
 use std::path::Path;
 
-use arrow::datatypes::{Float64Type, Int32Type};
 use serde::{Deserialize, Serialize};
 
 use super::Shards;
-use super::factorize::student_embeddings;
-use crate::cohort::{Choice, Split};
+use super::folds::{self, Fold};
+use crate::cohort::{IdIndex, Split};
 use crate::error::Result;
-use crate::evaluate::{Judge, Mean, Metric};
-use crate::kernels::ABSENT;
-use crate::model::{StoredModel, first_and_rest};
+use crate::evaluate::{
+    COMPLETION, Calibration, Figure, OURS, Panel, Ranking, StudentTable, Totals, best_split,
+    write_comparisons,
+};
+use crate::model::{Personal, StoredModel, first_and_rest};
 use crate::pipeline::cache::Job;
 use crate::pipeline::settings::Settings;
-use crate::store::columns::{numbers, take, texts};
-use crate::store::write_table;
+use crate::random::stream;
+use crate::score::Scorer;
+use crate::train::Summary;
 
-/// One metric of one split, for the model and for the baseline.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Figure {
-    pub split: Split,
-    /// Whether it is of list completion: the first choice shown, the rest ranked.
-    pub completion: bool,
-    pub metric: Metric,
-    pub k: u32,
-    pub matchrank: Mean,
-    pub popularity: Mean,
+pub const STUDENT_METRICS: &str = "student_metrics";
+/// Shards whose sums are held at once.
+const WINDOW: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+pub struct Found {
+    pub figures: Vec<Figure>,
+    /// On the split that summaries rest on.
+    pub calibration: Calibration,
 }
 
-impl Figure {
-    pub fn name(&self) -> String {
-        format!("{}{}", if self.completion { "completion_" } else { "" }, self.metric.name())
-    }
-}
-
-/// One shard's figures, and each student's part in them.
-struct Sheet<'a> {
-    judge: Judge,
-    popularity: &'a [f32],
-    baseline: Vec<f32>,
-    figures: Vec<Figure>,
-    /// A student, a position in `figures`, and a value.
-    rows: Vec<(u32, usize, f64)>,
-}
-
-impl Sheet<'_> {
-    /// The baseline ranks the same colleges as `scores` does.
-    fn add(&mut self, student: usize, completion: bool, scores: &[f32], list: &[Choice]) {
-        let masked = |(&score, &total): (&f32, &f32)| if score == ABSENT { ABSENT } else { total };
-        self.baseline.clear();
-        self.baseline.extend(scores.iter().zip(self.popularity).map(masked));
-        for (is_ours, scores) in [(true, scores), (false, &self.baseline)] {
-            self.judge.place(scores, list);
-            for (index, figure) in self.figures.iter_mut().enumerate() {
-                if figure.completion == completion {
-                    let value = self.judge.measure(figure.metric, figure.k as usize);
-                    if is_ours { &mut figure.matchrank } else { &mut figure.popularity }.add(value);
-                    self.rows.extend(is_ours.then_some((student as u32, index, value)));
-                }
-            }
-        }
-    }
+/// One model, to be judged on shards.
+pub(super) struct Examiner<'a> {
+    pub shards: &'a Shards<'a>,
+    pub panel: Panel<'a>,
+    pub scorer: Scorer<'a>,
+    pub personal: Option<&'a Personal>,
+    /// Only its students are judged.
+    pub fold: Option<Fold>,
 }
 
 pub fn run(
     job: &mut Job,
     shards: &Shards,
-    (model, factorized): (&StoredModel, &Path),
+    (model, training): (&StoredModel, Option<&Summary>),
     settings: &Settings,
-) -> Result<Vec<Figure>> {
-    let (cutoffs, levels) = (&settings.evaluate.cutoffs, settings.evaluate.levels.get());
-    let popularity = &shards.popularity(0, settings.evaluate.levels)?;
-    let by_shard = job.each(shards.scored(), |shard| {
-        let ((student_ids, students), lists) = (shards.students(shard)?, shards.lists(shard)?);
-        let split = shards.places[shard].split;
-        // The personal model has counted the training lists, so only others can test it.
-        let completes = settings.score.completions && split != Split::Train;
-        let (judge, figures) =
-            (Judge::new(levels, model.market.len()), blank_figures(split, cutoffs));
-        let mut sheet =
-            Sheet { judge, popularity, baseline: Vec::new(), figures, rows: Vec::new() };
-        let embeddings = student_embeddings(factorized, shard)?;
-        model.scorer().for_each_block(&students, &embeddings, |rows, mut scores| {
-            for (student, row) in
-                rows.zip(scores.outer_iter_mut()).filter(|x| !lists[x.0].is_empty())
-            {
-                let row = row.into_slice().expect("row-major");
-                sheet.add(student, false, row, &lists[student]);
-                if completes && let Some((first, rest)) = first_and_rest(&lists[student]) {
-                    model.personal.complete(row, &first);
-                    sheet.add(student, true, row, rest);
-                }
-            }
-            Ok(())
-        })?;
-        let Sheet { figures, rows, .. } = sheet;
-        let names: Vec<_> = figures.iter().map(Figure::name).collect();
-        let columns = vec![
-            ("student_id", take(&student_ids, rows.iter().map(|row| row.0).collect::<Vec<_>>())),
-            ("split", texts(rows.iter().map(|_| split.name()))),
-            ("metric", texts(rows.iter().map(|row| &names[row.1]))),
-            ("k", numbers::<Int32Type>(rows.iter().map(|row| figures[row.1].k as i32))),
-            ("value", numbers::<Float64Type>(rows.iter().map(|row| row.2))),
-        ];
-        write_table(&job.part("student_metrics", shard), columns)?;
-        Ok(figures)
-    })?;
-
-    let mut figures = Vec::new();
+) -> Result<Found> {
+    let (panel, scorer) = (panel(shards, settings)?, model.scorer());
+    let mut examiner = Examiner { shards, panel, scorer, personal: None, fold: None };
+    let (mut figures, mut calibrations) = (Vec::new(), Vec::new());
     for split in Split::ALL {
-        let mut totals = blank_figures(split, cutoffs);
-        for parts in by_shard.iter().filter(|parts| parts[0].split == split) {
-            for (total, part) in totals.iter_mut().zip(parts) {
-                total.matchrank.merge(part.matchrank);
-                total.popularity.merge(part.popularity);
-            }
-        }
-        figures.extend(totals.into_iter().filter(|figure| figure.matchrank.count > 0));
+        // The personal model has counted the training lists, so only others can test it.
+        examiner.personal =
+            Some(&model.personal).filter(|_| settings.score.completions && split != Split::Train);
+        let totals = examiner.judge(job, &[split], split.name())?;
+        calibrations.push((split.name(), totals.calibration.clone()));
+        figures.extend(examiner.panel.figures(split.name(), totals));
     }
-    job.warnings.extend(no_better_than_popularity(&figures));
-    Ok(figures)
+    if let Some((folds, training)) = settings.evaluate.folds.zip(training) {
+        let totals =
+            folds::run(job, shards, folds, (training, model.student_map.ncols()), settings)?;
+        calibrations.push((folds::SPLIT, totals.calibration.clone()));
+        figures.extend(examiner.panel.figures(folds::SPLIT, totals));
+    }
+    write_comparisons(&job.folder.join("comparisons.parquet"), &figures)?;
+    job.warnings.extend(no_better_than_popularity(&figures, settings.evaluate.headline()));
+    let calibration = calibrations.into_iter().find(|x| Some(x.0) == best_split(&figures));
+    Ok(Found { figures, calibration: calibration.unwrap_or_default().1 })
 }
 
-fn blank_figures(split: Split, cutoffs: &[u32]) -> Vec<Figure> {
-    let (mut figures, blank) = (Vec::new(), Mean::default());
-    for completion in [false, true] {
-        for metric in Metric::ALL {
-            let figure =
-                |&k| Figure { split, completion, metric, k, matchrank: blank, popularity: blank };
-            figures.extend(cutoffs.iter().map(figure));
-        }
-    }
-    figures
+pub(super) fn panel<'a>(shards: &'a Shards, settings: &'a Settings) -> Result<Panel<'a>> {
+    let (ids, popularity) =
+        (IdIndex::new(&shards.college_ids[0]), shards.popularity(0, settings.evaluate.levels)?);
+    Ok(Panel::new(OURS, &settings.evaluate, (&shards.markets[0], &ids.texts), popularity))
 }
 
-fn no_better_than_popularity(figures: &[Figure]) -> Option<String> {
-    let figure = figures.iter().rfind(|x| x.split == Split::Validation && x.name() == "ndcg")?;
-    let (ours, baseline) = (figure.matchrank.value(), figure.popularity.value());
+impl Examiner<'_> {
+    /// Writes each student's metrics under the split `name`, and returns their sums.
+    pub fn judge(&self, job: &Job, splits: &[Split], name: &str) -> Result<Totals> {
+        let mut shards = self.shards.scored();
+        shards.retain(|&shard| splits.contains(&self.shards.places[shard].split));
+        let earlier_parts =
+            self.fold.map_or(0, |fold| (1 + fold.index as usize) * self.shards.places.len());
+        let mut totals = Totals::default();
+        for window in shards.chunks(WINDOW) {
+            let judge = |shard| {
+                self.judge_shard(shard, &job.part(STUDENT_METRICS, earlier_parts + shard), name)
+            };
+            job.each_of(window, self.shards.places.len(), judge)?
+                .into_iter()
+                .for_each(|part| totals.merge(part));
+        }
+        Ok(totals)
+    }
+
+    fn judge_shard(&self, shard: usize, path: &Path, split: &str) -> Result<Totals> {
+        let (ids, students) = self.shards.students(shard)?;
+        let (lists, slices) = (self.shards.lists(shard)?, self.shards.slices(shard)?);
+        let members = self.fold.map(|fold| fold.members(&ids));
+        let measures = ["", COMPLETION].map(|prefix| self.panel.protocol.measures(prefix));
+        let (mut sheet, mut table) =
+            (self.panel.sheet(&students, &slices), StudentTable::default());
+        let draws = &mut stream(0, "calibration", shard);
+        // With no student held out, the training students are all there is to show.
+        let calibrates = split != Split::Train.name() || !self.shards.has_validation();
+        self.scorer.for_each_block(
+            &students,
+            &self.scorer.embed(&students)?,
+            |rows, mut scores| {
+                let judged = rows.zip(scores.outer_iter_mut());
+                for (student, row) in
+                    judged.filter(|x| members.as_ref().is_none_or(|members| members[x.0]))
+                {
+                    let (row, list) = (row.into_slice().expect("row-major"), &lists[student]);
+                    let open = self.scorer.market.open(&students, student);
+                    table.add(student, 0, sheet.add(student, (Ranking::Row(row), &open), list));
+                    if calibrates && !list.is_empty() {
+                        sheet.calibrate(row, list, draws);
+                    }
+                    if let Some((personal, (first, rest))) =
+                        self.personal.and_then(|x| Some((x, first_and_rest(list)?)))
+                    {
+                        personal.complete(row, &first);
+                        table.add(
+                            student,
+                            measures[0].len(),
+                            sheet.add_completion(student, row, rest),
+                        );
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        table.write(path, &ids, split, &measures.concat())?;
+        Ok(sheet.totals)
+    }
+}
+
+fn no_better_than_popularity(figures: &[Figure], k: u32) -> Option<String> {
+    let is_headline =
+        |x: &&Figure| x.slice.is_none() && x.measure.metric == "ndcg" && x.measure.k == Some(k);
+    let mut validation =
+        figures.iter().filter(is_headline).filter(|x| x.split == Split::Validation.name());
+    let (ours, baseline) = (validation.next()?.estimate.value, validation.next()?.estimate.value);
     (ours <= baseline).then(|| {
         format!(
             "the model does not beat popularity on the validation students \
-             (ndcg@{} {ours:.4} against {baseline:.4}); the profiles may say little of the choices",
-            figure.k
+             (ndcg@{k} {ours:.4} against {baseline:.4}); the profiles may say little of the choices"
         )
     })
 }

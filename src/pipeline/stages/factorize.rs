@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::Shards;
 use crate::cohort::Split;
 use crate::error::Result;
-use crate::evaluate::{Holdout, Rating, choose_balance, choose_dimensions, rate};
+use crate::evaluate::{Holdout, Rating, choose_balance, narrowest, rate, rate_widths};
 use crate::kernels::ABSENT;
 use crate::model::{
     Balance, CoListing, Factors, Personal, Similarity, StoredModel, embed, link_weights,
@@ -28,17 +28,22 @@ pub struct Widths {
     pub rank: usize,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Found {
     pub widths: Widths,
     pub rating: Option<Rating>,
+    /// The singular values before the cut.
+    pub spectrum: Vec<f64>,
+    /// Validation NDCG@10 at some widths.
+    pub by_width: Vec<(usize, f64)>,
 }
 
 pub fn run(job: &mut Job, shards: &Shards, trained: &Path, settings: &Settings) -> Result<Found> {
     let holdout = shards.holdout(settings.evaluate.levels)?;
     let (weights, pair_weights) = &read_weights(trained, &shards.encoders)?;
     let factors = full_factors(shards, weights.view(), settings)?;
-    let rank = factors.dimensions();
+    let (rank, spectrum) = (factors.dimensions(), factors.singular_values.clone());
+    let by_width = rate_widths(&factors, pair_weights, &holdout);
     let dimensions = match settings.factorize.dimensions.map(|asked| asked.get() as usize) {
         Some(asked) if asked > rank => {
             job.warnings.push(format!(
@@ -47,7 +52,7 @@ pub fn run(job: &mut Job, shards: &Shards, trained: &Path, settings: &Settings) 
             rank
         }
         Some(asked) => asked,
-        None => choose_dimensions(&factors, pair_weights, &holdout),
+        None => narrowest(&by_width).unwrap_or(rank),
     };
     let factors = cut(factors, dimensions, settings)?;
     link_weights(trained, job.folder)?;
@@ -60,14 +65,23 @@ pub fn run(job: &mut Job, shards: &Shards, trained: &Path, settings: &Settings) 
         Ok(personal)
     })?;
     let rating = rating(shards, &holdout, (&factors, pair_weights), settings)?;
-    Ok(Found { widths: Widths { dimensions, rank }, rating })
+    Ok(Found { widths: Widths { dimensions, rank }, rating, spectrum, by_width })
 }
 
-pub(super) fn full_factors(
+/// The factors and the pair weights of a trained matrix.
+pub(super) fn at_width(
     shards: &Shards,
-    weights: ArrayView2<f32>,
+    trained: &Array2<f32>,
+    dimensions: usize,
     settings: &Settings,
-) -> Result<Factors> {
+) -> Result<(Factors, Array2<f32>)> {
+    let (weights, pair_weights) =
+        trained.view().split_at(Axis(1), shards.encoders.colleges.width());
+    let factors = full_factors(shards, weights.as_standard_layout().view(), settings)?;
+    Ok((cut(factors, dimensions, settings)?, pair_weights.as_standard_layout().into_owned()))
+}
+
+fn full_factors(shards: &Shards, weights: ArrayView2<f32>, settings: &Settings) -> Result<Factors> {
     if settings.features.raw {
         return Factors::of(weights);
     }
@@ -75,7 +89,7 @@ pub(super) fn full_factors(
     Factors::whitened(weights, &students.rows, &shards.markets[0].colleges.rows)
 }
 
-pub(super) fn cut(mut factors: Factors, dimensions: usize, settings: &Settings) -> Result<Factors> {
+fn cut(mut factors: Factors, dimensions: usize, settings: &Settings) -> Result<Factors> {
     factors.resize(dimensions);
     if settings.features.raw { Ok(factors) } else { factors.balanced() }
 }

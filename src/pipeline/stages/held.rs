@@ -1,5 +1,5 @@
-//! The validation students' and the colleges' columns before encoding, so that another run's
-//! model can be rated on them.
+//! Columns as they were before encoding: the validation students' and the colleges', so that
+//! another run's model can be rated on them, and the colleges' labels.
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -18,6 +18,7 @@ use crate::store::columns::{numbers, texts, vectors};
 use crate::store::{part_name, read_whole, write_table};
 
 pub const HELD: &str = "held/";
+pub const LABELS: &str = "held/labels.parquet";
 const ID: &str = "id";
 /// What goes before a column's name.
 const DATE: &str = "date ";
@@ -29,6 +30,13 @@ pub fn students_path(folder: &Path, shard: usize) -> PathBuf {
 
 pub fn colleges_path(folder: &Path, market: usize) -> PathBuf {
     folder.join(HELD).join("colleges").join(part_name(market))
+}
+
+pub fn write_labels(folder: &Path, colleges: &Profiles, rows: &[u32]) -> Result<()> {
+    write_table(
+        &folder.join(LABELS),
+        vec![("label", texts(rows.iter().map(|&row| colleges.label(row))))],
+    )
 }
 
 pub fn write(path: &Path, profiles: &Profiles, rows: &[u32]) -> Result<()> {
@@ -84,6 +92,17 @@ fn encode(path: &Path, encoder: &Encoder) -> Result<Rows> {
 }
 
 impl Shards<'_> {
+    /// Of the last period's colleges.
+    pub fn labels(&self) -> Result<Vec<String>> {
+        let path = self.ingested.path.join(LABELS);
+        Ok(read_whole(&path)?
+            .typed::<StringArray>("label")?
+            .iter()
+            .flatten()
+            .map(str::to_owned)
+            .collect())
+    }
+
     pub fn validation_market_under(&self, encoders: &Encoders) -> Result<Market> {
         let market = self.validation_market();
         Ok(self.markets[market]

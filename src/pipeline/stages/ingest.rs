@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::held;
-use super::shards::{Place, STORED, write_encoders, write_market, write_shard};
-use crate::cohort::{Cohort, Lists, Portrait, Shard, Source, Sources, Split, without};
+use super::shards::{Place, SLICES, STORED, write_encoders, write_market, write_shard};
+use crate::cohort::{Cohort, Lists, Portrait, Shard, Slices, Source, Sources, Split};
 use crate::error::{Error, Result};
 use crate::features::{Encoded, Encoders, Market};
 use crate::model::StoredModel;
@@ -26,28 +26,32 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    pub fn sources(settings: &Settings) -> Result<Sources> {
+        let read = |key: &str, path: &PathBuf| Source::read(path, &format!("check `{key}`"));
+        let optional = |key, path: Option<&PathBuf>| path.map(|path| read(key, path)).transpose();
+        let lists = Some(&settings.preferences.path).filter(|path| *path != Path::new(""));
+        Ok(Sources {
+            students: read("students.path", &settings.students.path)?,
+            colleges: read("colleges.path", &settings.colleges.path)?,
+            preferences: optional("preferences.path", lists)?,
+            pair_features: optional("features.table", settings.features.table.as_ref())?,
+            eligibility: optional("eligibility.table", settings.eligibility.table.as_ref())?,
+            scores: None,
+        })
+    }
+
     pub fn read(settings: &Settings) -> Result<Self> {
-        let mut fingerprints = BTreeMap::new();
-        let mut read = |section: &str, key, path: &PathBuf| -> Result<Source> {
-            let source = Source::read(path, &format!("check `{section}.{key}`"))?;
-            fingerprints.insert(section.to_owned(), source.fingerprint());
-            Ok(source)
-        };
-        let students = read("students", "path", &settings.students.path)?;
-        let colleges = read("colleges", "path", &settings.colleges.path)?;
-        let optional = [
-            (
-                "preferences",
-                "path",
-                Some(&settings.preferences.path).filter(|path| *path != Path::new("")),
-            ),
-            ("features", "table", settings.features.table.as_ref()),
-            ("eligibility", "table", settings.eligibility.table.as_ref()),
+        let sources = Self::sources(settings)?;
+        let named = [
+            ("students", Some(&sources.students)),
+            ("colleges", Some(&sources.colleges)),
+            ("preferences", sources.preferences.as_ref()),
+            ("features", sources.pair_features.as_ref()),
+            ("eligibility", sources.eligibility.as_ref()),
         ];
-        let [a, b, c] = optional
-            .map(|(section, key, path)| path.map(|path| read(section, key, path)).transpose());
-        let sources =
-            Sources { students, colleges, preferences: a?, pair_features: b?, eligibility: c? };
+        let named =
+            named.into_iter().filter_map(|(name, x)| Some((name.to_owned(), x?.fingerprint())));
+        let mut fingerprints: BTreeMap<_, _> = named.collect();
         let model = settings.model.as_deref().map(StoredModel::of_run).transpose()?;
         if let Some(model) = &model {
             fingerprints.insert("model".to_owned(), model.fingerprint()?);
@@ -150,6 +154,7 @@ pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout>
     }
     write_encoders(job.folder, &encoders)?;
 
+    held::write_labels(job.folder, &cohort.colleges, &cohort.intakes[0].colleges)?;
     let mut markets = Vec::new();
     for (index, intake) in cohort.intakes.iter().enumerate() {
         held::write(&held::colleges_path(job.folder, index), &cohort.colleges, &intake.colleges)?;
@@ -168,6 +173,9 @@ pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout>
         let (lists, count) = open_lists(&cohort, shard, &students, &markets[shard.intake]);
         let ids = cohort.students.ids.column(&shard.rows);
         write_shard(job.folder, (index, place(shard)), (&ids, &students), &lists)?;
+        if shard.intake == 0 {
+            Slices::new(&cohort.groupings, &shard.rows).write(&job.part(SLICES, index), &ids)?;
+        }
         if shard.split == Split::Validation {
             held::write(&held::students_path(job.folder, index), &cohort.students, &shard.rows)?;
         }
@@ -191,27 +199,20 @@ pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout>
     Ok(Layout { markets: markets.len(), places, has_validation, sizes, portrait })
 }
 
-/// A shard's lists, less closed colleges. A list never opens a college: a test student's would
-/// then show in their scores.
 fn open_lists(
     cohort: &Cohort,
     shard: &Shard,
     students: &Encoded,
     market: &Market,
 ) -> (Lists, Count) {
-    let (mut lists, mut count) = (Lists::default(), Count::default());
-    for (student, &row) in shard.rows.iter().enumerate() {
-        let (list, open) = (&cohort.lists[row as usize], market.open(students, student));
-        if list.iter().all(|choice| open.contains(choice.college)) {
-            lists.push(list.iter().copied());
-        } else {
-            lists.push(without(list, |college| !open.contains(college)));
-        }
-        count.choices += lists[student].len();
-        count.without_list += usize::from(lists[student].is_empty());
-        count.closed_choices += list.len() - lists[student].len();
-        count.shut_out += usize::from(open.len() == 0);
-    }
+    let given = shard.rows.iter().map(|&row| &cohort.lists[row as usize]);
+    let lists = market.open_lists(students, given.clone());
+    let count = Count {
+        choices: lists.items().len(),
+        without_list: lists.iter().filter(|list| list.is_empty()).count(),
+        closed_choices: given.map(<[_]>::len).sum::<usize>() - lists.items().len(),
+        shut_out: (0..students.len()).filter(|&row| market.open(students, row).len() == 0).count(),
+    };
     (lists, count)
 }
 

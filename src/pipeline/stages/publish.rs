@@ -2,23 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use arrow::array::StringArray;
-use arrow::datatypes::{Float64Type, Int32Type, Int64Type};
-
-use super::{Figure, Shards};
+use super::Shards;
 use crate::error::Result;
+use crate::evaluate::write_metrics;
 use crate::pipeline::cache::Cache;
 use crate::pipeline::gate::{self, Candidate};
 use crate::pipeline::manifest::{MANIFEST, Manifest, Status, StoredRun};
 use crate::pipeline::order::Made;
 use crate::pipeline::output::Output;
 use crate::pipeline::progress::{Event, Stage};
-use crate::store::columns::{numbers, optional_numbers, texts};
-use crate::store::{
-    Fingerprint, Folder, link_or_copy, remove_folder, sync, write_json, write_table,
-};
+use crate::store::{Fingerprint, Folder, link_or_copy, remove_folder, sync, write_json};
 
 const METRICS: &str = "metrics.parquet";
 
@@ -102,26 +96,4 @@ fn assemble(folder: &Path, made: &Made, manifest: &mut Manifest) -> Result<()> {
         manifest.files.insert(name.clone(), fingerprint.clone());
     }
     folders.into_iter().try_for_each(|name| sync(&folder.join(name)))
-}
-
-fn write_metrics(path: &Path, run_id: &str, figures: &[Figure]) -> Result<()> {
-    let ours = figures.iter().map(|f| ("matchrank", f, f.matchrank));
-    let rows = ours.chain(figures.iter().map(|f| ("popularity", f, f.popularity)));
-    let (models, figures, means): (Vec<_>, Vec<_>, Vec<_>) = rows.collect();
-    let everyone = || Arc::new(StringArray::new_null(models.len()));
-    let intervals = || means.iter().map(|mean| mean.interval());
-    let columns = vec![
-        ("run_id", texts(models.iter().map(|_| run_id))),
-        ("model", texts(&models)),
-        ("split", texts(figures.iter().map(|f| f.split.name()))),
-        ("slice_column", everyone()),
-        ("slice_value", everyone()),
-        ("metric", texts(figures.iter().map(|f| f.name()))),
-        ("k", numbers::<Int32Type>(figures.iter().map(|f| f.k as i32))),
-        ("value", numbers::<Float64Type>(means.iter().map(|mean| mean.value()))),
-        ("low", optional_numbers::<Float64Type>(intervals().map(|x| Some(x?.0)))),
-        ("high", optional_numbers::<Float64Type>(intervals().map(|x| Some(x?.1)))),
-        ("students", numbers::<Int64Type>(means.iter().map(|mean| mean.count as i64))),
-    ];
-    write_table(path, columns)
 }

@@ -7,15 +7,13 @@ use ndarray::{Axis, concatenate};
 
 use super::Shards;
 use super::checkpoints::Files;
-use super::factorize::{self, Found, Widths};
+use super::factorize;
 use crate::cohort::Split;
 use crate::error::Result;
 use crate::model::{Personal, StoredModel, write_weights};
-use crate::pairs::Contests;
 use crate::pipeline::cache::Job;
 use crate::pipeline::progress::Event;
 use crate::pipeline::settings::Settings;
-use crate::random::stream;
 use crate::train::{self, Options, Summary, Task};
 
 pub fn run(
@@ -23,22 +21,8 @@ pub fn run(
     shards: &Shards,
     (evaluated, training): (&StoredModel, &Summary),
     settings: &Settings,
-) -> Result<Found> {
-    let load = |shard: usize| {
-        let (students, market) = (shards.students(shard)?.1, shards.places[shard].market);
-        let (mut contests, stream) =
-            (Contests::default(), &mut stream(settings.seed, "unlisted", shard));
-        for (student, list) in shards.lists(shard)?.iter().enumerate() {
-            let open = shards.markets[market].open(&students, student);
-            contests.push_list(
-                list,
-                &open,
-                (settings.pairs.levels.get(), settings.pairs.unlisted),
-                stream,
-            );
-        }
-        Ok(train::Shard { market, students, contests })
-    };
+) -> Result<()> {
+    let load = |shard| shards.training_shard(shard, settings);
     // A warm start's epochs count from a trained model, so its refit is one more, on everyone.
     let joined = |weights: ndarray::Array2<f32>| {
         let all = concatenate(Axis(1), &[weights.view(), evaluated.pair_weights.view()])
@@ -57,28 +41,20 @@ pub fn run(
         start: start.as_ref(),
         checkpoints: Some(&Files { folder: job.checkpoints, watcher: job.watcher }),
     };
-    let (learning_rate, l2) = (Some(training.learning_rate), Some(training.l2));
-    let options =
-        Options { loss: training.loss, epochs, learning_rate, l2, ..settings.train.clone() };
+    let options = Options { epochs, ..training.settled(&settings.train) };
     let fit = task.fit(&options, |_| {
         (job.watcher)(Event::Advanced { total: epochs.get() as usize });
         ControlFlow::Continue(())
     })?;
     write_weights(job.folder, fit.weights.view(), &shards.encoders)?;
 
-    let (weights, pair_weights) =
-        fit.weights.view().split_at(Axis(1), shards.encoders.colleges.width());
-    let factors = factorize::full_factors(shards, weights.as_standard_layout().view(), settings)?;
-    let widths = Widths { dimensions: evaluated.student_map.ncols(), rank: factors.dimensions() };
-    let model = (
-        &factorize::cut(factors, widths.dimensions, settings)?,
-        &pair_weights.as_standard_layout().into_owned(),
-    );
+    let (factors, pair_weights) =
+        factorize::at_width(shards, &fit.weights, evaluated.student_map.ncols(), settings)?;
+    let model = (&factors, &pair_weights);
     factorize::write(job, shards, model, settings.score.similarity, |scorer| {
         Ok(Personal {
             balance: evaluated.personal.balance,
             ..factorize::count_lists(shards, scorer, &Split::ALL)?
         })
-    })?;
-    Ok(Found { widths, rating: None })
+    })
 }

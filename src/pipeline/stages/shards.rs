@@ -1,4 +1,4 @@
-//! The files that `ingest` leaves for the later stages. Only those under `features/` join a run.
+//! The files that `ingest` leaves for the later stages. Only `features/` and `student_slices/` join a run.
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -8,22 +8,25 @@ use arrow::datatypes::UInt32Type;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::folds::Fold;
 use super::held::HELD;
 use super::ingest::Layout;
-use crate::cohort::{Choice, IdIndex, Lists, Split};
+use crate::cohort::{Choice, IdIndex, Lists, Slices, Split};
 use crate::error::Result;
-use crate::evaluate::Holdout;
+use crate::evaluate::{Holdout, Popularity};
 use crate::features::{Encoded, Encoders, Market};
-use crate::pairs::level;
+use crate::pairs::Contests;
 use crate::pipeline::cache::{Done, Job};
 use crate::pipeline::progress::Event;
+use crate::pipeline::settings::Settings;
+use crate::random::stream;
 use crate::store::columns::{lists, numbers};
 use crate::store::{Fingerprint, part_name, read_json, read_table, write_json, write_table};
 
 const ENCODERS: &str = "encoders.json";
 /// The last period's students, which `explain` reads.
 pub const PUBLISHED: &str = "features/";
-
+pub const SLICES: &str = "student_slices/";
 /// A copy of the model that `model` names.
 pub const STORED: &str = "stored";
 
@@ -100,6 +103,8 @@ pub struct Shards<'a> {
     /// For each market.
     pub college_ids: Vec<ArrayRef>,
     pub markets: Vec<Market>,
+    /// Its students seem to have no lists.
+    pub(super) hidden: Option<Fold>,
 }
 
 impl<'a> Shards<'a> {
@@ -108,16 +113,25 @@ impl<'a> Shards<'a> {
         let layout = &ingested.facts.found;
         let read = |market| encoders.read_market(&market_path(&ingested.path, market));
         let (college_ids, markets) = (0..layout.markets).map(read).collect::<Result<_>>()?;
-        Ok(Self { ingested, places: &layout.places, encoders, college_ids, markets })
+        Ok(Self { ingested, places: &layout.places, encoders, college_ids, markets, hidden: None })
     }
 
-    /// What the files hold, and the market of each shard.
+    /// What the files of profiles and lists hold, and the market of each shard.
     pub fn fingerprint(&self, with_test_lists: bool) -> Fingerprint {
-        let (files, hidden) = (self.ingested.files.iter(), lists_folder(Split::Test));
-        let files: Vec<_> = files
-            .filter(|x| !x.0.starts_with(HELD) && (with_test_lists || !x.0.starts_with(&hidden)))
-            .collect();
+        let test_lists = lists_folder(Split::Test);
+        let skipped = &[HELD, SLICES, &test_lists][..if with_test_lists { 2 } else { 3 }];
+        let is_read = |name: &str| !skipped.iter().any(|folder| name.starts_with(folder));
+        let files: Vec<_> = self.ingested.files.iter().filter(|x| is_read(x.0)).collect();
         Fingerprint::of_bytes(&crate::store::json_bytes(&(files, self.places)))
+    }
+
+    /// The fingerprints of the files whose names start with `prefix`.
+    pub fn files_under(&self, prefix: &str) -> Vec<&Fingerprint> {
+        self.ingested.files.iter().filter(|x| x.0.starts_with(prefix)).map(|x| x.1).collect()
+    }
+
+    pub fn slices(&self, shard: usize) -> Result<Slices> {
+        Ok(Slices::read(&self.ingested.path.join(SLICES).join(part_name(shard)))?.1)
     }
 
     fn matching(&self, wanted: impl Fn(Place) -> bool) -> Vec<usize> {
@@ -145,7 +159,15 @@ impl<'a> Shards<'a> {
         let table = read_table(&path, &["colleges", "places"])?;
         let (colleges, places) =
             (table.ragged::<UInt32Type>("colleges")?, table.ragged::<UInt32Type>("places")?);
-        Ok(colleges.zip(&places, |college, place| Choice { college, place }))
+        let lists = colleges.zip(&places, |college, place| Choice { college, place });
+        let Some(fold) = self.hidden.filter(|_| self.places[shard].market == 0) else {
+            return Ok(lists);
+        };
+        let members =
+            fold.members(&Encoded::read_ids(&students_path(&self.ingested.path, shard, 0))?);
+        let shown =
+            lists.iter().zip(members).map(|(list, is_member)| if is_member { &[] } else { list });
+        Ok(shown.map(|list| list.iter().copied()).collect())
     }
 
     /// Visits every list of `splits`, as a list of one market's colleges, less any that it lacks.
@@ -169,15 +191,22 @@ impl<'a> Shards<'a> {
         Ok(())
     }
 
-    /// Each college's summed gain among the training students, as a score for everyone.
     pub fn popularity(&self, market: usize, levels: NonZeroU32) -> Result<Vec<f32>> {
-        let mut totals = vec![0u64; self.markets[market].len()];
-        self.each_list(&[Split::Train], market, |list| {
-            list.iter().for_each(|x| {
-                totals[x.college as usize] += u64::from(level(x.place, levels.get()))
-            });
-        })?;
-        Ok(totals.into_iter().map(|total| total as f32).collect())
+        let mut popularity = Popularity::new(self.markets[market].len(), levels);
+        self.each_list(&[Split::Train], market, |list| popularity.add(list.iter().copied()))?;
+        Ok(popularity.scores())
+    }
+
+    /// A shard to train on, straight from its lists.
+    pub fn training_shard(&self, shard: usize, settings: &Settings) -> Result<crate::train::Shard> {
+        let (students, market) = (self.students(shard)?.1, self.places[shard].market);
+        let (mut contests, stream) =
+            (Contests::default(), &mut stream(settings.seed, "unlisted", shard));
+        let form = (settings.pairs.levels.get(), settings.pairs.unlisted);
+        for (student, list) in self.lists(shard)?.iter().enumerate() {
+            contests.push_list(list, &self.markets[market].open(&students, student), form, stream);
+        }
+        Ok(crate::train::Shard { market, students, contests })
     }
 
     pub fn has_validation(&self) -> bool {
@@ -222,10 +251,18 @@ impl Job<'_> {
         shards: Vec<usize>,
         work: impl Fn(usize) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let total = shards.len();
+        self.each_of(&shards, shards.len(), work)
+    }
+
+    /// The same for some of the stage's `total` shards.
+    pub(super) fn each_of<T: Send>(
+        &self,
+        shards: &[usize],
+        total: usize,
+        work: impl Fn(usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         let advance = |_: &T| (self.watcher)(Event::Advanced { total });
-        let shards = shards.into_par_iter().with_max_len(1);
-        shards.map(|shard| work(shard).inspect(advance)).collect()
+        shards.par_iter().with_max_len(1).map(|&shard| work(shard).inspect(advance)).collect()
     }
 
     /// The path of one shard of this stage's table.

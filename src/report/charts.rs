@@ -1,0 +1,212 @@
+//! Charts as SVG, narrow enough for a phone. plotters escapes their text.
+
+use std::ops::Range;
+
+use minijinja::Value;
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use super::map::{COLOURS, Map};
+
+const WIDTH: u32 = 400;
+const ROW_HEIGHT: u32 = 36;
+/// A longer label would run off the chart.
+const LONGEST_LABEL: usize = 58;
+const INK: RGBColor = RGBColor(33, 37, 41);
+const GRID: RGBColor = RGBColor(228, 231, 235);
+pub const GREY: RGBColor = RGBColor(130, 138, 148);
+/// After Okabe and Ito, whose colours stay apart for most colour-blind readers.
+pub const PALETTE: [RGBColor; COLOURS] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(60, 60, 60),
+];
+
+type Drawn = Result<(), Box<dyn std::error::Error>>;
+
+fn svg(height: u32, draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> Drawn) -> Value {
+    let mut svg = String::new();
+    let area = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
+    draw(&area).and_then(|()| Ok(area.present()?)).expect("a string takes any drawing");
+    drop(area);
+    Value::from_safe_string(svg.replacen(
+        r#"xmlns="http://www.w3.org/2000/svg""#,
+        r#"role="img""#,
+        1,
+    ))
+}
+
+fn font() -> TextStyle<'static> {
+    ("sans-serif", 15).into_font().color(&INK)
+}
+
+/// The values' range, with a margin.
+fn around(values: impl IntoIterator<Item = f64>) -> Range<f64> {
+    let ends = |(low, high): (f64, f64), value: f64| (low.min(value), high.max(value));
+    let (low, high) = values.into_iter().fold((f64::MAX, f64::MIN), ends);
+    let margin = if high - low > 1e-9 * high.abs() {
+        0.05 * (high - low)
+    } else {
+        0.05 * high.abs().max(1.0)
+    };
+    low - margin..high + margin
+}
+
+fn tick(value: &f64) -> String {
+    ((value * 1e4).round() / 1e4 + 0.0).to_string()
+}
+
+pub struct Row {
+    pub label: String,
+    pub value: f64,
+    pub interval: Option<(f64, f64)>,
+    /// A second value, to hold the first against.
+    pub mark: Option<f64>,
+    pub colour: RGBColor,
+}
+
+/// A labelled bar for each row.
+pub fn bars(rows: &[Row], axis: &str) -> Option<Value> {
+    let ends = |row: &Row| [Some(row.value), row.mark, row.interval.map(|x| x.1)];
+    let mut range = around(rows.iter().flat_map(ends).flatten().chain([0.0]));
+    range.start = if rows.iter().all(|row| row.value >= 0.0) { 0.0 } else { range.start };
+    let count = rows.len() as f64;
+    (!rows.is_empty()).then(|| {
+        svg(rows.len() as u32 * ROW_HEIGHT + 50, |area| {
+            let mut chart = ChartBuilder::on(area)
+                .margin_left(6)
+                .margin_right(14)
+                .x_label_area_size(42)
+                .build_cartesian_2d(range.clone(), 0.0..count)?;
+            chart
+                .configure_mesh()
+                .disable_mesh()
+                .x_labels(6)
+                .x_label_formatter(&tick)
+                .x_desc(axis)
+                .axis_style(GREY)
+                .label_style(font())
+                .draw()?;
+            for (at, row) in rows.iter().enumerate() {
+                let (middle, mut label) =
+                    (count - at as f64 - 0.72, row.label.replace(char::is_control, " "));
+                if let Some((cut, _)) = label.char_indices().nth(LONGEST_LABEL) {
+                    label.replace_range(cut.., "…");
+                }
+                let (plot, above) =
+                    (chart.plotting_area(), font().pos(Pos::new(HPos::Left, VPos::Center)));
+                plot.draw(&Text::new(label, (range.start, middle + 0.44), above))?;
+                plot.draw(&Rectangle::new(
+                    [(0.0, middle + 0.16), (row.value, middle - 0.16)],
+                    row.colour.mix(0.8).filled(),
+                ))?;
+                if let Some((low, high)) = row.interval {
+                    plot.draw(&PathElement::new(
+                        [(low, middle), (high, middle)],
+                        INK.stroke_width(2),
+                    ))?;
+                }
+                if let Some(mark) = row.mark {
+                    plot.draw(&Circle::new((mark, middle), 4, PALETTE[4].filled()))?;
+                }
+            }
+            Ok(())
+        })
+    })
+}
+
+#[derive(Default)]
+pub struct Curve<'a> {
+    pub points: &'a [(f64, f64)],
+    pub axes: [&'a str; 2],
+    /// The x of a point to ring.
+    pub chosen: Option<f64>,
+    /// Whether to draw y = x from a half to 1.
+    pub has_diagonal: bool,
+    /// Whether x counts something. If it doubles, it is spaced by its logarithm.
+    pub is_count: bool,
+    pub doubles: bool,
+}
+
+impl Curve<'_> {
+    pub fn draw(&self) -> Option<Value> {
+        let place = |&(x, y): &(f64, f64)| (if self.doubles { x.log2() } else { x }, y);
+        let diagonal = if self.has_diagonal { vec![(0.5, 0.5), (1.0, 1.0)] } else { Vec::new() };
+        let (xs, ys): (Vec<_>, Vec<_>) =
+            self.points.iter().map(place).chain(diagonal.clone()).unzip();
+        let spell = |x: &f64| match (self.is_count && (x - x.round()).abs() > 1e-9, self.doubles) {
+            (true, _) => String::new(),
+            (_, true) => tick(&x.exp2()),
+            _ => tick(x),
+        };
+        (!self.points.is_empty()).then(|| {
+            svg(250, |area| {
+                let mut chart = ChartBuilder::on(area)
+                    .margin_top(8)
+                    .margin_right(14)
+                    .x_label_area_size(42)
+                    .y_label_area_size(64)
+                    .build_cartesian_2d(around(xs), around(ys))?;
+                let mut mesh = chart.configure_mesh();
+                mesh.x_labels(8)
+                    .y_labels(6)
+                    .max_light_lines(0)
+                    .bold_line_style(GRID)
+                    .axis_style(GREY)
+                    .label_style(font());
+                mesh.x_label_formatter(&spell)
+                    .y_label_formatter(&tick)
+                    .x_desc(self.axes[0])
+                    .y_desc(self.axes[1])
+                    .draw()?;
+                chart.draw_series(LineSeries::new(diagonal, GREY))?;
+                chart.draw_series(
+                    LineSeries::new(
+                        self.points.iter().map(place),
+                        PALETTE[0].filled().stroke_width(2),
+                    )
+                    .point_size(3),
+                )?;
+                let chosen = self.points.iter().filter(|point| Some(point.0) == self.chosen);
+                chart.draw_series(
+                    chosen.map(|point| Circle::new(place(point), 7, PALETTE[1].stroke_width(2))),
+                )?;
+                Ok(())
+            })
+        })
+    }
+}
+
+pub fn dots(map: &Map) -> Value {
+    let (xs, ys): (Vec<_>, Vec<_>) = map.dots.iter().map(|dot| dot.0).unzip();
+    let radius = if map.dots.len() > 200 { 2 } else { 4 };
+    svg(340, |area| {
+        let mut chart =
+            ChartBuilder::on(area).margin(8).build_cartesian_2d(around(xs), around(ys))?;
+        let colour =
+            |group: Option<usize>| group.map_or(RGBColor(190, 195, 202), |group| PALETTE[group]);
+        chart.draw_series(
+            map.dots
+                .iter()
+                .rev()
+                .map(|dot| Circle::new(dot.0, radius, colour(dot.1).mix(0.8).filled())),
+        )?;
+        let named = map.dots[..map.labels.len()].iter().enumerate().rev();
+        chart.draw_series(named.map(|(at, dot)| {
+            EmptyElement::at(dot.0)
+                + Circle::new((0, 0), 8, WHITE.filled())
+                + Circle::new((0, 0), 8, colour(dot.1).stroke_width(2))
+                + Text::new(
+                    (at + 1).to_string(),
+                    (0, 1),
+                    font().pos(Pos::new(HPos::Center, VPos::Center)),
+                )
+        }))?;
+        Ok(())
+    })
+}

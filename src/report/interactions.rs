@@ -1,0 +1,79 @@
+//! The pairs of a student feature and a college feature that move the scores most.
+
+use ndarray::Axis;
+
+use crate::cohort::LEAST_SLICE;
+use crate::features::Rows;
+use crate::model::StoredModel;
+
+const SHOWN: usize = 14;
+/// Of one feature, so that a single strong theme does not fill the list.
+const MOST_ALIKE: usize = 2;
+
+pub struct Interaction {
+    pub student: String,
+    pub college: String,
+    /// What having both adds to a score.
+    pub weight: f64,
+}
+
+/// Each feature's standard deviation; 0 if too few rows have it.
+fn spreads(rows: &Rows, least_holders: usize) -> Vec<f32> {
+    let mut sums = vec![(0, 0.0, 0.0); rows.width()];
+    for (feature, value) in (0..rows.len()).flat_map(|row| rows.entries(row)) {
+        let (count, sum, squares) = &mut sums[feature];
+        (*count, *sum, *squares) = (*count + 1, *sum + value, *squares + value * value);
+    }
+    let n = rows.len() as f32;
+    let spread = |(count, sum, squares): (usize, f32, f32)| match count >= least_holders {
+        true => (squares / n - (sum / n).powi(2)).max(0.0).sqrt(),
+        false => 0.0,
+    };
+    sums.into_iter().map(spread).collect()
+}
+
+/// Chosen by |w| · sd(x) · sd(c) among the features that enough of `students` have, and ordered by |w|.
+pub fn interactions(model: &StoredModel, students: &Rows, labels: &[String]) -> Vec<Interaction> {
+    let (ours, theirs) = (spreads(students, LEAST_SLICE), spreads(&model.market.colleges.rows, 1));
+    let mut strongest = Vec::new();
+    for (f, vector) in model.student_map.axis_iter(Axis(0)).enumerate().filter(|x| ours[x.0] > 0.0)
+    {
+        let weights = model.college_map.dot(&vector);
+        let strengths: Vec<_> =
+            weights.iter().zip(&theirs).map(|(w, sd)| w.abs() * ours[f] * sd).collect();
+        let mut best = Vec::new();
+        crate::kernels::top_k(&strengths, MOST_ALIKE.min(strengths.len()), &mut best);
+        strongest.extend(
+            best.iter()
+                .filter(|x| x.1 > 0.0)
+                .map(|&(g, strength)| (strength, f, g as usize, weights[g as usize])),
+        );
+    }
+    strongest.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut uses = vec![0; theirs.len()];
+    strongest.retain(|&(_, _, g, _)| {
+        uses[g] += 1;
+        uses[g] <= MOST_ALIKE
+    });
+    strongest.truncate(SHOWN);
+    strongest.sort_by(|a, b| b.3.abs().total_cmp(&a.3.abs()));
+
+    let names = [&model.encoders.students, &model.encoders.colleges].map(|encoder| encoder.names());
+    let (colleges, first_id) =
+        (&model.market.colleges.rows, theirs.len() - model.encoders.colleges.ids().len());
+    let name = |side: usize, feature: usize| match [students, colleges][side].dense.ncols() {
+        numbers if feature < numbers => format!("higher {}", names[side][feature]),
+        _ => names[side][feature].clone(),
+    };
+    let label = |g| {
+        (0..colleges.len())
+            .find(|&j| colleges.entries(j).any(|x| x.0 == g))
+            .map(|j| labels[j].clone())
+    };
+    let interaction = |(_, f, g, weight): (f32, usize, usize, f32)| Interaction {
+        student: name(0, f),
+        college: (g >= first_id).then(|| label(g)).flatten().unwrap_or_else(|| name(1, g)),
+        weight: weight.into(),
+    };
+    strongest.into_iter().map(interaction).collect()
+}

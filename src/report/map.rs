@@ -1,0 +1,64 @@
+//! The colleges' embeddings, laid flat.
+
+use foldhash::HashMap;
+use ndarray::Axis;
+
+use crate::error::Result;
+use crate::kernels::NO_FEATURE;
+use crate::model::{Factors, StoredModel};
+
+/// The most popular; more would only hide each other.
+const MOST_DOTS: usize = 1500;
+const NAMED: usize = 8;
+pub(super) const COLOURS: usize = 7;
+
+pub struct Map {
+    /// From the most popular college down, each with its position in `groups`.
+    pub dots: Vec<((f64, f64), Option<usize>)>,
+    /// Of the first dots.
+    pub labels: Vec<String>,
+    /// The commonest values of the college column that best tells the dots apart.
+    pub groups: Vec<String>,
+}
+
+/// By the embeddings' first two principal components.
+pub fn map(model: &StoredModel, popularity: &[f32], labels: &[String]) -> Result<Map> {
+    let mut shown: Vec<_> = (0..popularity.len()).collect();
+    shown.sort_by(|&a, &b| popularity[b].total_cmp(&popularity[a]));
+    shown.truncate(MOST_DOTS);
+    let embeddings = model.college_embeddings.select(Axis(0), &shown);
+    let mut factors =
+        Factors::of((&embeddings - &embeddings.mean_axis(Axis(0)).expect("two colleges")).view())?;
+    factors.resize(2);
+    let scale = |axis: usize| factors.singular_values.get(axis).map_or(0.0, |value| value.sqrt());
+    let places = factors
+        .student_map
+        .outer_iter()
+        .map(|x| (f64::from(x[0]) * scale(0), f64::from(x[1]) * scale(1)));
+    let places: Vec<_> = places.collect();
+
+    let rows = &model.market.colleges.rows;
+    let groupings = rows.hot.columns().into_iter().map(|column| {
+        let mut sums: HashMap<u32, (f64, f64, f64)> = HashMap::default();
+        for (&college, (x, y)) in shown.iter().zip(&places).filter(|x| column[*x.0] != NO_FEATURE) {
+            let sum = sums.entry(column[college]).or_default();
+            *sum = (sum.0 + 1.0, sum.1 + x, sum.2 + y);
+        }
+        let mut groups: Vec<_> = sums.into_iter().filter(|group| group.1.0 > 1.0).collect();
+        groups.sort_by(|a, b| b.1.0.total_cmp(&a.1.0).then(a.0.cmp(&b.0)));
+        groups.truncate(COLOURS);
+        let explained: f64 = groups.iter().map(|(_, (count, x, y))| (x * x + y * y) / count).sum();
+        (explained, groups.into_iter().map(|group| group.0).collect::<Vec<_>>(), column)
+    });
+    let best = groupings.max_by(|a, b| a.0.total_cmp(&b.0));
+    let group_of = |college: usize| {
+        best.as_ref()
+            .and_then(|(_, codes, column)| codes.iter().position(|&x| x == column[college]))
+    };
+    let (names, codes) = (model.encoders.colleges.names(), best.iter().flat_map(|best| &best.1));
+    Ok(Map {
+        dots: places.iter().copied().zip(shown.iter().copied().map(group_of)).collect(),
+        labels: shown.iter().take(NAMED).map(|&college| labels[college].clone()).collect(),
+        groups: codes.map(|&code| names[rows.dense.ncols() + code as usize].clone()).collect(),
+    })
+}

@@ -1,0 +1,89 @@
+//! How the model stands against the baselines, and among the slices: the page's first half.
+
+use minijinja::value::Serde;
+use minijinja::{Value, context};
+
+use super::charts::{self, GREY, PALETTE, Row};
+use crate::evaluate::{Figure, Measure, OURS, Protocol, best_split};
+
+/// Of one column.
+const WORST_SLICES: usize = 12;
+
+/// Nothing where no student has a list.
+pub fn context(figures: &[Figure], protocol: &Protocol) -> Option<Value> {
+    let (split, k) = (best_split(figures)?, protocol.headline());
+    let figures: Vec<_> = figures.iter().filter(|figure| figure.split == split).collect();
+    let overall = |metric: &str, k| -> Vec<&Figure> {
+        let measure = Measure::new(metric, k);
+        figures.iter().copied().filter(|x| x.slice.is_none() && x.measure == measure).collect()
+    };
+    let headline = overall("ndcg", Some(k));
+    let rival =
+        headline[1..].iter().max_by(|a, b| a.estimate.value.total_cmp(&b.estimate.value))?;
+    let models: Vec<_> = headline.iter().map(|figure| &figure.model).collect();
+
+    let is_clear =
+        |x: &Figure| x.lead.as_ref().and_then(|lead| lead.p_value).is_some_and(|p| p < 0.05);
+    let is_ahead = |x: &Figure| x.estimate.value < headline[0].estimate.value;
+    let verdict = match () {
+        () if headline[1..].iter().all(|x| is_clear(x) && is_ahead(x)) => "better",
+        () if is_clear(rival) && !is_ahead(rival) => "worse",
+        () => "unclear",
+    };
+    let row = |x: &&Figure| {
+        let cells = overall(&x.measure.metric, x.measure.k);
+        let cells = models.iter().map(|&model| cells.iter().find(|x| x.model == *model));
+        context! { measure => Serde(&x.measure), cells => Serde(cells.collect::<Vec<_>>()) }
+    };
+    let own = figures
+        .iter()
+        .filter(|x| x.slice.is_none() && x.model == OURS && x.measure.k.is_none_or(|x| x == k));
+    let bar = |x: &&Figure| bar(x, &x.model, None, if x.model == OURS { PALETTE[0] } else { GREY });
+    let pair = |metric| {
+        [OURS, &rival.model]
+            .map(|model| overall(metric, Some(k)).into_iter().find(|x| x.model == model))
+    };
+    Some(context! {
+        split, k, verdict,
+        rival => Serde(rival),
+        models => Serde(&models),
+        ours => Serde(headline[0]),
+        baselines => Serde(&headline[1..]),
+        first_choice => Serde(pair("first_choice")),
+        hit_rate => Serde(pair("hit_rate")),
+        coverage => Serde(pair("coverage")[0]),
+        chart => charts::bars(&headline.iter().map(bar).collect::<Vec<_>>(), &format!("NDCG@{k}")),
+        rows => own.map(row).collect::<Vec<_>>(),
+        slices => slices(&figures, k),
+    })
+}
+
+fn bar(figure: &Figure, name: &str, mark: Option<f64>, colour: plotters::style::RGBColor) -> Row {
+    let (value, interval) = (figure.estimate.value, figure.estimate.interval);
+    Row { label: format!("{value:.3}  {name}"), value, interval, mark, colour }
+}
+
+fn slices(figures: &[&Figure], k: u32) -> Vec<Value> {
+    let measure = Measure::new("ndcg", Some(k));
+    let sliced = figures
+        .iter()
+        .filter(|x| x.measure == measure)
+        .filter_map(|&x| Some((x.slice.as_ref()?, x)));
+    let sliced: Vec<_> = sliced.collect();
+    let mut columns = Vec::new();
+    for column in sliced.chunk_by(|a, b| a.0[0] == b.0[0]) {
+        let slices = column.chunk_by(|a, b| a.0 == b.0).map(|models| {
+            let (([_, value], ours), popularity) = (models[0], models[1].1);
+            let name =
+                format!("{value} ({} students)", indicatif::HumanCount(ours.estimate.students));
+            bar(ours, &name, Some(popularity.estimate.value), PALETTE[0])
+        });
+        let mut rows: Vec<_> = slices.collect();
+        rows.sort_by(|a, b| a.value.total_cmp(&b.value));
+        let (name, hidden) = (&column[0].0[0], rows.len().saturating_sub(WORST_SLICES));
+        let chart = charts::bars(&rows[..rows.len() - hidden], &format!("NDCG@{k}"));
+        columns.push((rows[0].value, context! { name, hidden, chart }));
+    }
+    columns.sort_by(|a, b| a.0.total_cmp(&b.0));
+    columns.into_iter().map(|column| column.1).collect()
+}
