@@ -45,6 +45,3 @@ pub use error::{Error, ErrorKind, Result};
 pub use features::Profile;
 pub use pipeline::{Pipeline, Run};
 pub use score::{Model, Recommendation};
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |x| x.parse().unwrap())
-}

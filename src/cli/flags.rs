@@ -85,6 +85,8 @@ pub enum Command {
         /// Where to write the metrics (Parquet)
         #[arg(long, value_name = "FILE")]
         output: PathBuf,
+        #[command(flatten)]
+        threads: Threads,
     },
     /// Print the paired differences between two runs, overall and by slice
     #[command(after_help = "Example:\n  matchrank compare out/runs/monday out/latest")]
@@ -117,6 +119,19 @@ impl PipelineFlags {
 }
 
 #[derive(Args)]
+pub struct Threads {
+    /// Threads to use [default: every core that the process may use]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Threads {
+    pub fn count(&self) -> usize {
+        self.threads.map_or(0, usize::from)
+    }
+}
+
+#[derive(Args)]
 pub struct RunFlags {
     #[command(flatten)]
     pub pipeline: PipelineFlags,
@@ -135,9 +150,8 @@ pub struct RunFlags {
     /// Search the loss, the rate and the penalty on the validation students, and go on with the best
     #[arg(long)]
     pub tune: bool,
-    /// Threads to use [default: every core that the process may use]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
-    pub threads: Option<u16>,
+    #[command(flatten)]
+    pub threads: Threads,
     /// Print the run's manifest instead of the summary
     #[arg(long)]
     pub json: bool,

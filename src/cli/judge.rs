@@ -12,7 +12,9 @@ use crate::store::read_batches;
 pub fn evaluate(pipeline: &Pipeline, scores: &Path, output: &Path) -> Result<String> {
     check_replaceable(output)?;
     let settings = pipeline.settings()?;
-    let figures = logged(|warnings| pipeline::judge_scores(&settings, scores, warnings))?;
+    let figures = logged(|warnings| {
+        pipeline.on_threads(|| pipeline::judge_scores(&settings, scores, warnings))
+    })?;
     let model = figures.first().map(|figure| &figure.model).ok_or_else(|| {
         Error::input(format!(
             "{}: no student has both a score and a list; check the ids",

@@ -82,8 +82,9 @@ fn execute(command: Command) -> Result<()> {
             let file = crate::synth::write(&flags.folder, students, colleges, flags.seed)?;
             print(format!("{}\n", file.display()).as_bytes()).map(drop)
         }
-        Command::Evaluate { pipeline, scores, output } => {
-            print(judge::evaluate(&pipeline.open(), &scores, &output)?.as_bytes()).map(drop)
+        Command::Evaluate { pipeline, scores, output, threads } => {
+            let pipeline = pipeline.open().threads(threads.count());
+            print(judge::evaluate(&pipeline, &scores, &output)?.as_bytes()).map(drop)
         }
         Command::Compare { first, second, output } => {
             print(judge::compare([&first, &second], output.as_deref())?.as_bytes()).map(drop)
@@ -96,7 +97,7 @@ fn execute(command: Command) -> Result<()> {
 }
 
 fn run(flags: RunFlags) -> Result<()> {
-    let threads = flags.threads.map_or(0, usize::from);
+    let threads = flags.threads.count();
     let mut pipeline = flags
         .pipeline
         .open()

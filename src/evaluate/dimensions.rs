@@ -14,8 +14,7 @@ const NEGLIGIBLE: f64 = 0.002;
 /// lucky narrow width is not chosen.
 pub fn narrowest(rated: &[(usize, f64)]) -> Option<usize> {
     let full = rated.last()?.1;
-    let too_narrow =
-        rated.iter().rposition(|&(_, ndcg)| ndcg < full * (1.0 - crate::knob("NEG", NEGLIGIBLE)));
+    let too_narrow = rated.iter().rposition(|&(_, ndcg)| ndcg < full * (1.0 - NEGLIGIBLE));
     Some(rated[too_narrow.map_or(0, |step| step + 1)].0)
 }
 

@@ -179,9 +179,9 @@ impl Order<'_, '_> {
         );
         let sources =
             report::Sources { history, factorized, evaluated: &evaluated.facts.found, notes };
-        let reported = self.cache.stage(Stage::Report, key, |job| {
-            report::run(job, shards, sources, &self.settings.evaluate)
-        })?;
+        let reported = self
+            .cache
+            .stage(Stage::Report, key, |job| report::run(job, shards, sources, self.settings))?;
         self.add(&reported);
         Ok(())
     }

@@ -136,6 +136,10 @@ impl Pipeline {
     pub(crate) fn run_until(&self, last: Stage, watcher: Watcher) -> Result<Run> {
         self.run_id.as_deref().map_or(Ok(()), check_run_id)?;
         let settings = self.settings()?;
+        self.on_threads(|| self.run_here(&settings, last, watcher))
+    }
+
+    pub(crate) fn on_threads<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         // This count respects a container's CPU quota.
         let allowed = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let threads = if self.threads == 0 { allowed() } else { self.threads };
@@ -143,7 +147,7 @@ impl Pipeline {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|cause| {
                 Error::new(ErrorKind::Machine, format!("cannot start {threads} threads: {cause}"))
             })?;
-        pool.install(|| self.run_here(&settings, last, watcher))
+        pool.install(work)
     }
 
     fn run_here(&self, settings: &Settings, last: Stage, watcher: Watcher) -> Result<Run> {

@@ -10,7 +10,9 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use super::map::{COLOURS, Map};
 
 const WIDTH: u32 = 400;
-const ROW_HEIGHT: u32 = 36;
+/// In pixels: a row's bar with the space under it, and a line of its label.
+const BAR: f64 = 21.0;
+const LINE: f64 = 15.0;
 /// A longer label would run off the chart.
 const LONGEST_LABEL: usize = 58;
 const INK: RGBColor = RGBColor(33, 37, 41);
@@ -62,7 +64,8 @@ fn tick(value: &f64) -> String {
 }
 
 pub struct Row {
-    pub label: String,
+    /// Its lines.
+    pub label: Vec<String>,
     pub value: f64,
     pub interval: Option<(f64, f64)>,
     /// A second value, to hold the first against.
@@ -75,14 +78,14 @@ pub fn bars(rows: &[Row], axis: &str) -> Option<Value> {
     let ends = |row: &Row| [Some(row.value), row.mark, row.interval.map(|x| x.1)];
     let mut range = around(rows.iter().flat_map(ends).flatten().chain([0.0]));
     range.start = if rows.iter().all(|row| row.value >= 0.0) { 0.0 } else { range.start };
-    let count = rows.len() as f64;
+    let height: f64 = rows.iter().map(|row| BAR + LINE * row.label.len() as f64).sum();
     (!rows.is_empty()).then(|| {
-        svg(rows.len() as u32 * ROW_HEIGHT + 50, |area| {
+        svg(height as u32 + 42, |area| {
             let mut chart = ChartBuilder::on(area)
                 .margin_left(6)
                 .margin_right(14)
                 .x_label_area_size(42)
-                .build_cartesian_2d(range.clone(), 0.0..count)?;
+                .build_cartesian_2d(range.clone(), 0.0..height)?;
             chart
                 .configure_mesh()
                 .disable_mesh()
@@ -92,17 +95,24 @@ pub fn bars(rows: &[Row], axis: &str) -> Option<Value> {
                 .axis_style(GREY)
                 .label_style(font())
                 .draw()?;
-            for (at, row) in rows.iter().enumerate() {
-                let (middle, mut label) =
-                    (count - at as f64 - 0.72, row.label.replace(char::is_control, " "));
-                if let Some((cut, _)) = label.char_indices().nth(LONGEST_LABEL) {
-                    label.replace_range(cut.., "…");
+            let (plot, mut top) = (chart.plotting_area(), height);
+            for row in rows {
+                for line in &row.label {
+                    let mut line = line.replace(char::is_control, " ");
+                    if let Some((cut, _)) = line.char_indices().nth(LONGEST_LABEL) {
+                        line.replace_range(cut.., "…");
+                    }
+                    plot.draw(&Text::new(
+                        line,
+                        (range.start, top - LINE / 2.0),
+                        font().pos(Pos::new(HPos::Left, VPos::Center)),
+                    ))?;
+                    top -= LINE;
                 }
-                let (plot, above) =
-                    (chart.plotting_area(), font().pos(Pos::new(HPos::Left, VPos::Center)));
-                plot.draw(&Text::new(label, (range.start, middle + 0.44), above))?;
+                let middle = top - 7.0;
+                top -= BAR;
                 plot.draw(&Rectangle::new(
-                    [(0.0, middle + 0.16), (row.value, middle - 0.16)],
+                    [(0.0, middle + 6.0), (row.value, middle - 6.0)],
                     row.colour.mix(0.8).filled(),
                 ))?;
                 if let Some((low, high)) = row.interval {
@@ -196,7 +206,7 @@ pub fn dots(map: &Map) -> Value {
                 .rev()
                 .map(|dot| Circle::new(dot.0, radius, colour(dot.1).mix(0.8).filled())),
         )?;
-        let named = map.dots[..map.labels.len()].iter().enumerate().rev();
+        let named = map.named.iter().map(|named| &map.dots[named.0]).enumerate();
         chart.draw_series(named.map(|(at, dot)| {
             EmptyElement::at(dot.0)
                 + Circle::new((0, 0), 8, WHITE.filled())

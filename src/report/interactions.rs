@@ -6,7 +6,7 @@ use crate::cohort::LEAST_SLICE;
 use crate::features::Rows;
 use crate::model::StoredModel;
 
-const SHOWN: usize = 14;
+const SHOWN: usize = 12;
 /// Of one feature, so that a single strong theme does not fill the list.
 const MOST_ALIKE: usize = 2;
 
@@ -33,8 +33,28 @@ fn spreads(rows: &Rows, least_holders: usize) -> Vec<f32> {
 }
 
 /// Chosen by |w| · sd(x) · sd(c) among the features that enough of `students` have, and ordered by |w|.
-pub fn interactions(model: &StoredModel, students: &Rows, labels: &[String]) -> Vec<Interaction> {
-    let (ours, theirs) = (spreads(students, LEAST_SLICE), spreads(&model.market.colleges.rows, 1));
+/// The columns of `coordinates` are passed over: a band of latitude means nothing to a reader.
+pub fn interactions(
+    model: &StoredModel,
+    students: &Rows,
+    labels: &[String],
+    coordinates: &[&String],
+) -> Vec<Interaction> {
+    let names = [&model.encoders.students, &model.encoders.colleges].map(|encoder| encoder.names());
+    let colleges = &model.market.colleges.rows;
+    let [ours, theirs] = [(students, LEAST_SLICE, &names[0]), (colleges, 1, &names[1])].map(
+        |(rows, least, names)| {
+            let is_coordinate = |name: &str| {
+                name.split(' ').any(|word| coordinates.iter().any(|x| x.eq_ignore_ascii_case(word)))
+            };
+            Vec::from_iter(
+                spreads(rows, least)
+                    .into_iter()
+                    .zip(names)
+                    .map(|(sd, name)| if is_coordinate(name) { 0.0 } else { sd }),
+            )
+        },
+    );
     let mut strongest = Vec::new();
     for (f, vector) in model.student_map.axis_iter(Axis(0)).enumerate().filter(|x| ours[x.0] > 0.0)
     {
@@ -58,12 +78,11 @@ pub fn interactions(model: &StoredModel, students: &Rows, labels: &[String]) -> 
     strongest.truncate(SHOWN);
     strongest.sort_by(|a, b| b.3.abs().total_cmp(&a.3.abs()));
 
-    let names = [&model.encoders.students, &model.encoders.colleges].map(|encoder| encoder.names());
-    let (colleges, first_id) =
-        (&model.market.colleges.rows, theirs.len() - model.encoders.colleges.ids().len());
+    let first_id = theirs.len() - model.encoders.colleges.ids().len();
     let name = |side: usize, feature: usize| match [students, colleges][side].dense.ncols() {
         numbers if feature < numbers => format!("higher {}", names[side][feature]),
-        _ => names[side][feature].clone(),
+        _ if names[side][feature].contains(['<', '>']) => names[side][feature].clone(),
+        _ => names[side][feature].replacen('=', " is ", 1),
     };
     let label = |g| {
         (0..colleges.len())

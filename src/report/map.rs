@@ -10,13 +10,15 @@ use crate::model::{Factors, StoredModel};
 /// The most popular; more would only hide each other.
 const MOST_DOTS: usize = 1500;
 const NAMED: usize = 8;
+/// The least gap between two named dots, as a share of the map, so that neither hides the other.
+const ROOM: f64 = 0.06;
 pub(super) const COLOURS: usize = 7;
 
 pub struct Map {
     /// From the most popular college down, each with its position in `groups`.
     pub dots: Vec<((f64, f64), Option<usize>)>,
-    /// Of the first dots.
-    pub labels: Vec<String>,
+    /// Some dots, by position, and their labels.
+    pub named: Vec<(usize, String)>,
     /// The commonest values of the college column that best tells the dots apart.
     pub groups: Vec<String>,
 }
@@ -38,13 +40,19 @@ pub fn map(model: &StoredModel, popularity: &[f32], labels: &[String]) -> Result
     let places: Vec<_> = places.collect();
 
     let rows = &model.market.colleges.rows;
+    let (names, [_, categories]) =
+        (model.encoders.colleges.names(), model.encoders.colleges.column_names());
+    let name = |code: u32| &names[rows.dense.ncols() + code as usize];
+    let is_category =
+        |code| categories.iter().any(|column| name(code).starts_with(&format!("{column}=")));
     let groupings = rows.hot.columns().into_iter().map(|column| {
         let mut sums: HashMap<u32, (f64, f64, f64)> = HashMap::default();
         for (&college, (x, y)) in shown.iter().zip(&places).filter(|x| column[*x.0] != NO_FEATURE) {
             let sum = sums.entry(column[college]).or_default();
             *sum = (sum.0 + 1.0, sum.1 + x, sum.2 + y);
         }
-        let mut groups: Vec<_> = sums.into_iter().filter(|group| group.1.0 > 1.0).collect();
+        let mut groups: Vec<_> =
+            sums.into_iter().filter(|group| group.1.0 > 1.0 && is_category(group.0)).collect();
         groups.sort_by(|a, b| b.1.0.total_cmp(&a.1.0).then(a.0.cmp(&b.0)));
         groups.truncate(COLOURS);
         let explained: f64 = groups.iter().map(|(_, (count, x, y))| (x * x + y * y) / count).sum();
@@ -55,10 +63,27 @@ pub fn map(model: &StoredModel, popularity: &[f32], labels: &[String]) -> Result
         best.as_ref()
             .and_then(|(_, codes, column)| codes.iter().position(|&x| x == column[college]))
     };
-    let (names, codes) = (model.encoders.colleges.names(), best.iter().flat_map(|best| &best.1));
+    let codes = best.iter().flat_map(|best| &best.1);
     Ok(Map {
         dots: places.iter().copied().zip(shown.iter().copied().map(group_of)).collect(),
-        labels: shown.iter().take(NAMED).map(|&college| labels[college].clone()).collect(),
-        groups: codes.map(|&code| names[rows.dense.ncols() + code as usize].clone()).collect(),
+        named: apart(&places).into_iter().map(|dot| (dot, labels[shown[dot]].clone())).collect(),
+        groups: codes.map(|&code| name(code).clone()).collect(),
     })
+}
+
+/// The first places that are not close to an earlier one of them.
+fn apart(places: &[(f64, f64)]) -> Vec<usize> {
+    let (xs, ys): (Vec<_>, Vec<_>) = places.iter().copied().unzip();
+    let rooms = [&xs, &ys].map(|all| {
+        ROOM * (all.iter().fold(0.0, |a, &b| b.max(a)) - all.iter().fold(0.0, |a, &b| b.min(a)))
+    });
+    let is_clear =
+        |a: usize, b: usize| (xs[a] - xs[b]).abs() > rooms[0] || (ys[a] - ys[b]).abs() > rooms[1];
+    let mut chosen = Vec::new();
+    for dot in 0..places.len() {
+        if chosen.len() < NAMED && chosen.iter().all(|&other| is_clear(dot, other)) {
+            chosen.push(dot);
+        }
+    }
+    chosen
 }

@@ -42,7 +42,7 @@ pub fn page(found: &Findings) -> String {
         found.by_width.iter().map(|&(width, ndcg)| (width as f64, ndcg)).collect();
     let (width, calibration) = (Some(found.dimensions as f64), found.calibration.points());
     let interactions = found.interactions.iter().map(|x| Row {
-        label: format!("{} × {}", x.student, x.college),
+        label: vec![format!("Students: {}", x.student), format!("Colleges: {}", x.college)],
         value: x.weight,
         interval: None,
         mark: None,
@@ -67,7 +67,7 @@ pub fn page(found: &Findings) -> String {
         protocol => Serde(found.protocol),
         dimensions => found.dimensions,
         rank => found.spectrum.len(),
-        named => Serde(&found.map.labels),
+        named => Serde(found.map.named.iter().map(|named| &named.1).collect::<Vec<_>>()),
         groups => Serde(found.map.groups.iter().zip(colours).collect::<Vec<_>>()),
         least_slice => LEAST_SLICE,
         digest => &found.digest[..12],

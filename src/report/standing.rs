@@ -38,7 +38,14 @@ pub fn context(figures: &[Figure], protocol: &Protocol) -> Option<Value> {
     let own = figures
         .iter()
         .filter(|x| x.slice.is_none() && x.model == OURS && x.measure.k.is_none_or(|x| x == k));
-    let bar = |x: &&Figure| bar(x, &x.model, None, if x.model == OURS { PALETTE[0] } else { GREY });
+    let bar = |x: &&Figure| {
+        bar(
+            x,
+            format!("{}: {:.3}", x.model, x.estimate.value),
+            None,
+            if x.model == OURS { PALETTE[0] } else { GREY },
+        )
+    };
     let pair = |metric| {
         [OURS, &rival.model]
             .map(|model| overall(metric, Some(k)).into_iter().find(|x| x.model == model))
@@ -58,9 +65,14 @@ pub fn context(figures: &[Figure], protocol: &Protocol) -> Option<Value> {
     })
 }
 
-fn bar(figure: &Figure, name: &str, mark: Option<f64>, colour: plotters::style::RGBColor) -> Row {
+fn bar(
+    figure: &Figure,
+    label: String,
+    mark: Option<f64>,
+    colour: plotters::style::RGBColor,
+) -> Row {
     let (value, interval) = (figure.estimate.value, figure.estimate.interval);
-    Row { label: format!("{value:.3}  {name}"), value, interval, mark, colour }
+    Row { label: vec![label], value, interval, mark, colour }
 }
 
 fn slices(figures: &[&Figure], k: u32) -> Vec<Value> {
@@ -74,9 +86,9 @@ fn slices(figures: &[&Figure], k: u32) -> Vec<Value> {
     for column in sliced.chunk_by(|a, b| a.0[0] == b.0[0]) {
         let slices = column.chunk_by(|a, b| a.0 == b.0).map(|models| {
             let (([_, value], ours), popularity) = (models[0], models[1].1);
-            let name =
-                format!("{value} ({} students)", indicatif::HumanCount(ours.estimate.students));
-            bar(ours, &name, Some(popularity.estimate.value), PALETTE[0])
+            let students = indicatif::HumanCount(ours.estimate.students);
+            let label = format!("{value}: {:.3}, over {students} students", ours.estimate.value);
+            bar(ours, label, Some(popularity.estimate.value), PALETTE[0])
         });
         let mut rows: Vec<_> = slices.collect();
         rows.sort_by(|a, b| a.value.total_cmp(&b.value));

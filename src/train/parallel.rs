@@ -71,10 +71,11 @@ impl<'a> Parallel<'a> {
 
     /// `start` is NaN where a weight is new.
     pub fn warm(&mut self, start: &Array2<f32>) {
-        let warm = std::env::var("WS").map_or(WARM_SQUARE, |x| x.parse().unwrap());
         let weights = start.mapv(|weight| if weight.is_nan() { 0.0 } else { weight });
-        self.shared
-            .set(&weights, &start.mapv(|weight| if weight.is_nan() { FIRST_SQUARE } else { warm }));
+        self.shared.set(
+            &weights,
+            &start.mapv(|weight| if weight.is_nan() { FIRST_SQUARE } else { WARM_SQUARE }),
+        );
     }
 
     pub fn state(&self) -> [Array2<f32>; 3] {

@@ -4,16 +4,17 @@ use std::fs;
 
 use crate::project::Project;
 
-pub const ALL: [&str; 7] =
-    ["ingest", "pairs", "train", "factorize", "score", "evaluate", "publish"];
+pub const ALL: [&str; 8] =
+    ["ingest", "pairs", "train", "factorize", "score", "evaluate", "report", "publish"];
 
 #[test]
 fn a_changed_setting_redoes_only_what_depends_on_it() {
     let project = Project::sample();
     assert_eq!(project.run(&[]).worked(), ALL);
     for (setting, worked) in [
-        ("seed=0", &ALL[6..]),
+        ("seed=0", &ALL[7..]),
         ("evaluate.cutoffs=[3]", &ALL[5..]),
+        ("evaluate.slices=['region']", &["ingest", "evaluate", "report", "publish"]),
         ("score.top_k=3", &["score", "publish"]),
         ("score.similarity=cosine", &ALL[3..]),
         ("factorize.dimensions=2", &ALL[3..]),
@@ -61,7 +62,7 @@ fn a_damaged_or_uncommitted_stage_is_done_again() {
     fs::remove_file(evaluated.unwrap().path().join("stage.json")).unwrap();
 
     let second = project.run(&[]);
-    assert_eq!(second.worked(), ALL[4..]);
+    assert_eq!(second.worked(), ["score", "evaluate", "publish"]);
     assert_eq!(second.scores(), scores);
 }
 

@@ -248,8 +248,13 @@ impl Run {
         self.scores().into_values().flatten().collect()
     }
 
+    /// The metrics of everyone, without those of slices.
+    pub fn overall(&self) -> Table {
+        self.table("metrics.parquet").only("slice_column", "")
+    }
+
     pub fn metric(&self, model: &str, split: &str, metric: &str, k: u32) -> f64 {
-        let rows = self.table("metrics.parquet").only("model", model).only("split", split);
+        let rows = self.overall().only("model", model).only("split", split);
         let values = rows.only("metric", metric).only("k", &k.to_string()).floats("value");
         assert_eq!(values.len(), 1);
         values[0]

@@ -121,9 +121,10 @@ fn deterministic_gives_the_same_bytes_at_any_thread_count_and_in_any_order() {
     let files = |threads| {
         let mut files =
             project.run(&[threads, "--force", "train.epochs=3"]).manifest["files"].take();
-        // These hold times and the run's id.
+        // These hold times, the run's id, and what changed since the last run.
         files["history.parquet"].take();
         files["metrics.parquet"].take();
+        files["report.html"].take();
         files
     };
     let first = files("--threads=1");
@@ -151,7 +152,7 @@ fn test_students_lists_change_no_score() {
             false => id.to_owned(),
         })
     });
-    assert_eq!(project.run(&[]).worked(), ["ingest", "evaluate", "publish"]);
+    assert_eq!(project.run(&[]).worked(), ["ingest", "evaluate", "report", "publish"]);
     let after = project.run(&["--force"]);
     assert_eq!(after.scores(), before.scores());
     let ndcg = |run: &Run| run.metric("matchrank", "test", "ndcg", 10);

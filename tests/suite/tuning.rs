@@ -61,7 +61,7 @@ fn without_signal_the_tuned_model_is_no_worse_than_popularity() {
             table.rows(rows).with("student_id", table.column("student_id").clone())
         });
         let run = project.run(&["--tune"]);
-        let rows = run.table("metrics.parquet").only("split", "test").only("metric", "ndcg");
+        let rows = run.overall().only("split", "test").only("metric", "ndcg");
         let popularity = rows.only("model", "popularity").only("k", "10");
         let (value, high) = (popularity.floats("value")[0], popularity.floats("high")[0]);
         let error = (high - value) / 1.96;

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::model::StoredModel;
 use crate::pipeline::cache::{Done, Job};
 use crate::pipeline::manifest::Manifest;
+use crate::pipeline::settings::Settings;
 use crate::report::{self, Findings};
 use crate::store::{read_whole, replace_file};
 
@@ -50,14 +51,12 @@ pub struct Sources<'a> {
     pub notes: &'a Notes,
 }
 
-pub fn run(
-    job: &Job,
-    shards: &Shards,
-    sources: Sources,
-    protocol: &crate::evaluate::Protocol,
-) -> Result<()> {
+pub fn run(job: &Job, shards: &Shards, sources: Sources, settings: &Settings) -> Result<()> {
     let (model, factors) =
         (&StoredModel::read(&sources.factorized.path)?, &sources.factorized.facts.found);
+    let (protocol, located) =
+        (&settings.evaluate, [&settings.students.location, &settings.colleges.location]);
+    let coordinates: Vec<_> = located.into_iter().flatten().flatten().collect();
     let sample = shards.students(shards.of(Split::Train).first().copied().unwrap_or(0))?.1;
     let (labels, popularity) = (shards.labels()?, shards.popularity(0, protocol.levels)?);
     let page = report::page(&Findings {
@@ -68,7 +67,7 @@ pub fn run(
         spectrum: &factors.spectrum,
         by_width: &factors.by_width,
         dimensions: factors.widths.dimensions,
-        interactions: report::interactions(model, &sample.rows, &labels),
+        interactions: report::interactions(model, &sample.rows, &labels, &coordinates),
         map: report::map(model, &popularity, &labels)?,
         digest: model.fingerprint()?.blake3,
         notes: minijinja::value::Serde(sources.notes).into(),

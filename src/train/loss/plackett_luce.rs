@@ -14,24 +14,6 @@ fn log_add(a: f32, b: f32) -> f32 {
 pub fn descend(field: Field) -> Tally {
     let Field { listed, winners, losers, unlisted, .. } = field;
     let ideal: f32 = (0..).zip(listed).map(|(at, entry)| entry.level as f32 * discount(at)).sum();
-    if crate::knob("LN", 0.0) > 0.0 {
-        let mut tally = Tally::default();
-        let lu = softmax(losers);
-        let all = winners.iter().fold(lu, |s, w| log_add(s, w.score));
-        let total: f32 = listed.iter().map(|e| e.level as f32 / ideal).sum();
-        for (w, e) in winners.iter_mut().zip(listed) {
-            let weight = e.level as f32 / ideal;
-            w.slope = total * (w.score - all).exp() - weight;
-            tally += Tally {
-                loss: f64::from(weight * (all - w.score)),
-                untrained: f64::from(weight) * ((unlisted + listed.len()) as f64).ln(),
-                weight: weight.into(),
-            };
-        }
-        let push = total * (lu - all).exp();
-        losers.iter_mut().for_each(|share| *share *= push);
-        return tally;
-    }
     let tiers: Vec<_> = listed.chunk_by(|a, b| a.level == b.level).collect();
     let mut tally = Tally::default();
 

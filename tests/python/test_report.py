@@ -1,0 +1,42 @@
+"""The report, opened in headless Chromium."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+MARKUP = "<script>alert(1)</script>"
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+
+
+@pytest.fixture
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_it_draws_every_chart_offline_and_shows_markup_as_text(matchrank, sample, browser, width):
+    students, colleges = (sample.with_name(f"{name}.parquet") for name in ("students", "colleges"))
+    pd.read_parquet(students).replace("North", MARKUP).to_parquet(students)
+    pd.read_parquet(colleges).assign(name=MARKUP).to_parquet(colleges)
+    matchrank("run", sample, "--set=evaluate.slices=['region']", "--set=split.test=0.3")
+    address = (sample.parent / "out/latest/report.html").resolve().as_uri()
+
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    faults, requests = [], []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda fault: faults.append(fault))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address)
+
+    assert (faults, requests, page.locator("script").count()) == ([], [address], 0)
+    assert page.locator("ol li").first.inner_text() == MARKUP
+    assert page.locator("svg text", has_text=MARKUP).count() > 0
+    charts = page.locator("figure svg").all()
+    assert len(charts) == 10
+    for chart in charts:
+        assert chart.bounding_box()["width"] > 300
+        assert chart.locator("rect, circle").count() >= 3
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
