@@ -46,7 +46,9 @@ def nested(table: pd.DataFrame, values: Any) -> dict[str, dict[str, Any]]:
     starts = np.flatnonzero(np.diff(ids, prepend=-1))
     names = np.array([str(college) for college in range(COLLEGES)], object)
     colleges, values = names[table.college_id.to_numpy()].tolist(), values.tolist()
-    spans = zip(ids[starts].tolist(), starts.tolist(), [*starts[1:].tolist(), len(ids)], strict=True)
+    spans = zip(
+        ids[starts].tolist(), starts.tolist(), [*starts[1:].tolist(), len(ids)], strict=True
+    )
     return {str(x): dict(zip(colleges[a:b], values[a:b], strict=True)) for x, a, b in spans}
 
 
@@ -65,7 +67,9 @@ def by_trec_eval(folder: Path) -> list[float]:
 def by_ranx(folder: Path) -> list[float]:
     lists, top = read(folder)
     names = [f"{metric}@10" for metric in METRICS]
-    found = ranx.evaluate(ranx.Qrels(lists), ranx.Run(top), names, threads=2, save_results_in_run=False)
+    found = ranx.evaluate(
+        ranx.Qrels(lists), ranx.Run(top), names, threads=2, save_results_in_run=False
+    )
     return [found[name] for name in names]
 
 
