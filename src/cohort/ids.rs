@@ -7,6 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray, Strin
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::table::{Field, IdCells, Table};
 use super::text;
@@ -27,10 +28,7 @@ pub struct Ids {
 
 impl Ids {
     pub(super) fn read(table: &Table, field: Field) -> Result<Self> {
-        match table.integers(field)? {
-            Some((integers, data_type)) => Ok(Self::of_integers(integers, data_type, field)),
-            None => Self::of_cells(table, field, table.ids(field)?, |cell| cell),
-        }
+        Self::of_cells(table, field, table.ids(field)?, |cell| cell)
     }
 
     fn of_integers(integers: Int64Array, data_type: DataType, field: Field) -> Self {
@@ -41,9 +39,15 @@ impl Ids {
     pub(super) fn of_cells(
         table: &Table,
         field: Field,
-        (keys, stored): IdCells,
+        cells: IdCells,
         row_of: impl Fn(usize) -> usize,
     ) -> Result<Self> {
+        let (keys, stored) = match cells {
+            IdCells::Integers(integers, stored) => {
+                return Ok(Self::of_integers(integers, stored, field));
+            }
+            IdCells::Texts(keys, stored) => (keys, stored),
+        };
         let too_large =
             |key: &str, digits: u32| whole_number(key).is_some_and(|id| id.abs() >= 1 << digits);
         let is_rounded = |key: &str| match stored {
@@ -100,6 +104,16 @@ impl Ids {
 
     pub fn key(&self, row: u32) -> &str {
         self.keys().value(row as usize)
+    }
+
+    /// XXH3 of the id's spelling.
+    pub(super) fn hash(&self, row: u32) -> u64 {
+        match &self.integers {
+            Some(integers) => {
+                xxh3_64(itoa::Buffer::new().format(integers.value(row as usize)).as_bytes())
+            }
+            None => xxh3_64(self.key(row).as_bytes()),
+        }
     }
 
     /// The ids of `rows`, in their own type.

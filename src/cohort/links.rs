@@ -33,7 +33,7 @@ pub(super) struct CollegeCells {
 
 #[derive(Default)]
 pub(super) struct Joined {
-    /// In order.
+    /// In order of student, and then of cell.
     pub links: Vec<Link>,
     /// Cells beside a student that name no college.
     pub without_college: usize,
@@ -45,12 +45,26 @@ pub(super) struct Joined {
     pub keys: Vec<Field>,
 }
 
+/// The last student to have named each college.
+#[derive(Default)]
+pub(super) struct Seen(Vec<u32>);
+
+impl Seen {
+    /// Each student's colleges must come together.
+    pub fn is_first(&mut self, student: u32, college: u32) -> bool {
+        if college as usize >= self.0.len() {
+            self.0.resize(college as usize + 1, MISSING);
+        }
+        std::mem::replace(&mut self.0[college as usize], student) != student
+    }
+}
+
 impl Joined {
     /// For a table with one row a pair.
     pub fn note_repeats(&self, table: &Table) {
-        let is_repeat = |x: &&[Link]| (x[0].student, x[0].college) == (x[1].student, x[1].college);
-        let repeats =
-            self.links.windows(2).filter(is_repeat).map(|pair| (pair[1].cell as usize, ""));
+        let mut seen = Seen::default();
+        let repeats = self.links.iter().filter(|link| !seen.is_first(link.student, link.college));
+        let repeats = repeats.map(|link| (link.cell as usize, ""));
         table.note(
             self.keys[0],
             repeats,
@@ -96,9 +110,13 @@ impl<'a> Joiner<'a> {
 
     /// Every linking table names its id columns as the preferences do.
     pub fn join(&self, table: &Table) -> Result<Joined> {
-        let field = table.find(&self.roles.preferences.college, "preferences.college");
-        let ids = field.and_then(|field| Ids::read(table, field));
-        self.join_cells(table, ids.map(|ids| vec![CollegeCells { ids, rows: None }]))
+        self.join_cells(table, || {
+            let ids = Ids::read(
+                table,
+                table.find(&self.roles.preferences.college, "preferences.college")?,
+            )?;
+            Ok(vec![CollegeCells { ids, rows: None }])
+        })
     }
 
     pub fn join_on(
@@ -112,9 +130,13 @@ impl<'a> Joiner<'a> {
         self.link(table, students?, vec![CollegeCells { ids: ids?, rows: None }], period)
     }
 
-    pub fn join_cells(&self, table: &Table, columns: Result<Vec<CollegeCells>>) -> Result<Joined> {
+    pub fn join_cells(
+        &self,
+        table: &Table,
+        columns: impl FnOnce() -> Result<Vec<CollegeCells>> + Send,
+    ) -> Result<Joined> {
         let field = table.find(&self.roles.preferences.student, "preferences.student");
-        match (field.and_then(|field| Ids::read(table, field)), columns) {
+        match rayon::join(|| Ids::read(table, field?), columns) {
             (Err(first), Err(second)) => {
                 table.findings.reject(first);
                 Err(second)
@@ -181,9 +203,9 @@ impl<'a> Joiner<'a> {
         let (nameless, strangers): (Vec<_>, _) = unowned.partition(|cell| cell.1.is_empty());
         table.note(students.field, nameless, ("have no student", "fill it in or drop the row"));
         self.note_strangers(table, (0, students.field), strangers);
-        // In two steps, since most tables come in order of student already.
-        joined.links.par_sort_unstable_by_key(|link| link.student);
-        joined.links.par_chunk_by_mut(|a, b| a.student == b.student).for_each(<[_]>::sort_unstable);
+        if !joined.links.is_sorted_by_key(|link| link.student) {
+            joined.links.par_sort_unstable_by_key(|link| (link.student, link.cell));
+        }
         Ok(joined)
     }
 
@@ -226,6 +248,7 @@ impl<'a> Joiner<'a> {
 
     pub fn open_colleges(&self, table: &Table) -> Result<Ragged<u32>> {
         let mut links = self.join(table)?.links;
+        links.par_sort_unstable();
         links.dedup_by_key(|link| (link.student, link.college));
         Ok(self.by_student(&links, |links, out| out.extend(links.iter().map(|link| link.college))))
     }
@@ -233,7 +256,8 @@ impl<'a> Joiner<'a> {
     pub fn pair_columns(&self, table: &Table) -> Result<PairColumns> {
         let joined = self.join(table)?;
         joined.note_repeats(table);
-        let Joined { links, keys, .. } = joined;
+        let Joined { mut links, keys, .. } = joined;
+        links.par_sort_unstable();
         let read = |field| {
             Some((table.name(field).to_owned(), table.findings.keep(table.numbers(field))?))
         };

@@ -1,6 +1,6 @@
 //! The preferences table, as one ordered list a student.
 
-use super::links::{Joined, Joiner, Link};
+use super::links::{Joined, Joiner, Link, Seen};
 use super::table::Table;
 use super::wide;
 use crate::error::Result;
@@ -34,11 +34,11 @@ pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, usize)> {
     }
     let rank =
         |link: &Link| ranks.as_ref().map_or(link.cell.into(), |ranks| ranks[link.cell as usize]);
-    let mut ranked = Vec::new();
+    let (mut ranked, mut seen) = (Vec::new(), Seen::default());
     let lists = joiner.by_student(&joined.links, |links, list| {
         ranked.clear();
         ranked.extend(links.iter().map(|link| (link.college, rank(link))));
-        order(&mut ranked, list);
+        order(&mut ranked, |college| seen.is_first(links[0].student, college), list);
     });
     match lists.iter().map(<[_]>::len).max() {
         Some(longest) if longest > LONGEST_LIST => Err(table.fault(format!(
@@ -70,10 +70,13 @@ fn long(table: &Table, joiner: &Joiner) -> Result<(Joined, Option<Vec<f64>>)> {
 }
 
 /// Ranks give order only: equal ranks tie, gaps close, a repeated college keeps its best rank.
-fn order(ranked: &mut Vec<(u32, f64)>, list: &mut Vec<Choice>) {
-    ranked.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    ranked.dedup_by_key(|choice| choice.0);
-    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+fn order(
+    ranked: &mut Vec<(u32, f64)>,
+    mut is_kept: impl FnMut(u32) -> bool,
+    list: &mut Vec<Choice>,
+) {
+    ranked.sort_unstable_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+    ranked.retain(|choice| is_kept(choice.0));
     for (place, tier) in (0..).zip(ranked.chunk_by(|a, b| a.1 == b.1)) {
         list.extend(tier.iter().map(|&(college, _)| Choice { college, place }));
     }
@@ -81,10 +84,10 @@ fn order(ranked: &mut Vec<(u32, f64)>, list: &mut Vec<Choice>) {
 
 /// A list less some colleges, with the gaps closed.
 pub fn without(list: &[Choice], is_dropped: impl Fn(u32) -> bool) -> Vec<Choice> {
-    let kept = list.iter().filter(|choice| !is_dropped(choice.college));
-    let mut list = Vec::new();
-    order(&mut kept.map(|choice| (choice.college, f64::from(choice.place))).collect(), &mut list);
-    list
+    let (mut ranked, mut kept) =
+        (list.iter().map(|x| (x.college, f64::from(x.place))).collect(), Vec::new());
+    order(&mut ranked, |college| !is_dropped(college), &mut kept);
+    kept
 }
 
 #[cfg(test)]
@@ -93,8 +96,12 @@ mod tests {
 
     #[test]
     fn ranks_give_order_only() {
-        let mut list = Vec::new();
-        order(&mut vec![(7, 30.0), (5, 40.0), (5, 10.0), (4, 30.0), (9, 31.0)], &mut list);
+        let (mut list, mut seen) = (Vec::new(), Seen::default());
+        order(
+            &mut vec![(7, 30.0), (5, 40.0), (5, 10.0), (4, 30.0), (9, 31.0)],
+            |x| seen.is_first(0, x),
+            &mut list,
+        );
         let places =
             |list: &[Choice]| list.iter().map(|c| (c.college, c.place)).collect::<Vec<_>>();
         assert_eq!(places(&list), [(5, 0), (4, 1), (7, 1), (9, 2)]);

@@ -6,16 +6,24 @@ use std::sync::OnceLock;
 use arrow::array::Array;
 use foldhash::HashMap;
 
+use super::column::MISSING;
 use super::ids::{Ids, Spelling, whole_number};
 use super::table::Table;
 
 pub(super) struct Lookup<'a> {
     ids: &'a Ids,
     pub rows: &'a [u32],
-    /// The first is for integer ids, and the second for all others.
-    exact: (HashMap<i64, u32>, HashMap<&'a str, u32>),
+    index: Index<'a>,
     /// By loose spelling, as text and by value; `None` where two ids share one.
     loose: [OnceLock<HashMap<Spelling<'a>, Option<u32>>>; 2],
+}
+
+/// From an id to its position.
+enum Index<'a> {
+    /// Integers with few gaps, from the least of them on; [`MISSING`] in the gaps.
+    Run(i64, Vec<u32>),
+    Integers(HashMap<i64, u32>),
+    Texts(HashMap<&'a str, u32>),
 }
 
 /// Each key's first position, and the rows that repeat one.
@@ -26,50 +34,78 @@ fn index<K: Hash + Eq>(rows: &[u32], key: impl Fn(u32) -> K) -> (HashMap<K, u32>
     (first, repeats)
 }
 
+/// The same as a table, where that is no larger.
+fn run(rows: &[u32], id: impl Fn(u32) -> i64) -> Option<(Index<'static>, Vec<u32>)> {
+    let (least, most) =
+        (rows.iter().map(|&row| id(row)).min()?, rows.iter().map(|&row| id(row)).max()?);
+    let span = Some(most.abs_diff(least)).filter(|&span| span < 4 * rows.len() as u64)?;
+    let (mut first, mut repeats) = (vec![MISSING; span as usize + 1], Vec::new());
+    for (at, &row) in (0..).zip(rows) {
+        match &mut first[id(row).abs_diff(least) as usize] {
+            free @ &mut MISSING => *free = at,
+            _ => repeats.push(row),
+        }
+    }
+    Some((Index::Run(least, first), repeats))
+}
+
 impl<'a> Lookup<'a> {
     /// Indexes `rows` of `table`, and notes any whose id is not their own.
     pub fn new(table: &Table, ids: &'a Ids, rows: &'a [u32]) -> Self {
-        let mut lookup = Self { ids, rows, exact: Default::default(), loose: Default::default() };
-        let repeats;
-        match &ids.integers {
-            Some(all) => (lookup.exact.0, repeats) = index(rows, |row| all.value(row as usize)),
-            None => (lookup.exact.1, repeats) = index(rows, |row| ids.key(row)),
-        }
+        let (index, repeats) = match &ids.integers {
+            Some(all) => run(rows, |row| all.value(row as usize)).unwrap_or_else(|| {
+                let (first, repeats) = index(rows, |row| all.value(row as usize));
+                (Index::Integers(first), repeats)
+            }),
+            None => {
+                let (first, repeats) = index(rows, |row| ids.key(row));
+                (Index::Texts(first), repeats)
+            }
+        };
         let repeats = repeats.into_iter().map(|row| (row as usize, ids.key(row)));
         table.note(ids.field, repeats, ("repeat an id", "keep one row for each id"));
-        lookup
+        Self { ids, rows, index, loose: Default::default() }
     }
 
     /// The position among `rows`. Spaces around an id mean nothing. Where either table holds
     /// numbers, `007`, `7` and `7.0` are one id; between two columns of text, they are three.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, from: &Ids, cell: usize) -> Option<u32> {
-        match (&self.ids.integers, &from.integers) {
-            (Some(_), Some(all)) => {
-                self.exact.0.get(&all.value(cell)).copied().filter(|_| all.is_valid(cell))
+        match (&self.index, &from.integers) {
+            (Index::Run(..) | Index::Integers(_), Some(all)) => {
+                self.find_integer(all.value(cell)).filter(|_| all.is_valid(cell))
             }
-            (Some(_), None) => {
-                self.exact.0.get(&whole_number(&from.get(cell)?)?.try_into().ok()?).copied()
+            _ => self.find_spelled(&from.get(cell)?, self.ids.is_numeric() || from.is_numeric()),
+        }
+    }
+
+    #[inline(always)]
+    fn find_integer(&self, id: i64) -> Option<u32> {
+        match &self.index {
+            Index::Run(least, first) => {
+                first.get(id.checked_sub(*least)? as usize).copied().filter(|&at| at != MISSING)
             }
-            (None, _) => {
-                self.find_spelled(&from.get(cell)?, self.ids.is_numeric() || from.is_numeric())
-            }
+            Index::Integers(first) => first.get(&id).copied(),
+            Index::Texts(_) => None,
         }
     }
 
     fn find_spelled(&self, key: &str, by_value: bool) -> Option<u32> {
+        let Index::Texts(exact) = &self.index else {
+            return self.find_integer(whole_number(key)?.try_into().ok()?);
+        };
         fn loosely(key: &str, by_value: bool) -> Spelling<'_> {
             match whole_number(key).filter(|_| by_value) {
                 None => (None, key.trim()),
                 number => (number, ""),
             }
         }
-        if let Some(&position) = self.exact.1.get(key) {
+        if let Some(&position) = exact.get(key) {
             return Some(position);
         }
         let loose = self.loose[usize::from(by_value)].get_or_init(|| {
             let mut loose = HashMap::default();
-            for (&key, &position) in &self.exact.1 {
+            for (&key, &position) in exact {
                 let entry = loose.entry(loosely(key, by_value));
                 entry.and_modify(|x| *x = None).or_insert(Some(position));
             }

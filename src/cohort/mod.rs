@@ -12,6 +12,7 @@ mod profiles;
 mod roles;
 mod scores;
 mod slices;
+mod spill;
 mod split;
 pub mod survey;
 mod table;
@@ -32,12 +33,20 @@ pub use slices::{Grouping, LEAST_SLICE, OTHER_SLICE, Slices};
 pub use split::{Shard, Split};
 pub use table::{Source, folded};
 
+use std::path::Path;
+
 use crate::error::Result;
 use crate::ragged::Ragged;
 use findings::Findings;
 use links::Joiner;
+use portrait::ColumnPortrait;
+use spill::{Spill, Spilled};
 use table::Table;
 
+/// Encoders are fitted on at most this many students, which settles any quantile or common category.
+const SAMPLE_STUDENTS: usize = 1 << 17;
+
+#[derive(Clone)]
 pub struct Sources {
     pub students: Source,
     pub colleges: Source,
@@ -64,43 +73,58 @@ pub struct Cohort {
     pub groupings: Vec<Grouping>,
     /// The last period's first.
     pub shards: Vec<Shard>,
+    /// The features of every row of the college table.
+    pub college_columns: Vec<Column>,
+    /// Of the sample, and then of each shard.
+    student_columns: Option<(Spill, Vec<Spilled>)>,
+    portraits: Vec<(String, ColumnPortrait)>,
 }
 
 impl Cohort {
-    /// An error lists every problem that could be found.
-    pub fn read(sources: Sources, roles: Roles, warnings: &mut Vec<String>) -> Result<Self> {
+    /// An error lists every problem that could be found. The students' features go to a file in
+    /// `scratch`; without one, no feature is read.
+    pub fn read(
+        sources: Sources,
+        roles: Roles,
+        scratch: Option<&Path>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
         let findings = Findings::default();
-        let cohort = Self::check(sources, roles, &findings);
+        let cohort =
+            Self::check(sources.clone(), roles, scratch.map(Spill::new).transpose()?, &findings);
+        let Sources { students, colleges, preferences, pair_features, eligibility, scores } =
+            sources;
+        let all = [Some(students), Some(colleges), preferences, pair_features, eligibility, scores];
+        all.iter().flatten().try_for_each(Source::check_unchanged)?;
         findings.finish(cohort, warnings)
     }
 
-    fn check(sources: Sources, roles: Roles, findings: &Findings) -> Option<Self> {
-        let parse = |source, id: &str| {
-            findings
-                .keep(Table::parse(source, id, roles.spelling, findings).and_then(Table::with_rows))
-        };
+    fn check(
+        sources: Sources,
+        roles: Roles,
+        spill: Option<Spill>,
+        findings: &Findings,
+    ) -> Option<Self> {
+        let parse =
+            |source, id: &str| Table::parse(source, id, roles.spelling, findings)?.with_rows();
         let side = |source, roles: roles::SideRoles| {
-            let table = parse(source, roles.id)?;
-            let profiles = findings.keep(Profiles::read(&table, &roles))?;
+            let table = findings.keep(parse(source, roles.id))?;
+            let profiles = findings.keep(Profiles::read(&table, &roles, spill.is_some()))?;
             Some((table, profiles))
         };
         let students = side(sources.students, roles.of_students());
         let colleges = side(sources.colleges, roles.of_colleges());
         let linking = [sources.preferences, sources.pair_features, sources.eligibility];
         let [preferences, pair_features, eligibility] =
-            linking.map(|source| parse(source?, &roles.preferences.student));
+            linking.map(|source| findings.keep(parse(source?, &roles.preferences.student)));
         let ((student_table, students), (college_table, colleges)) = (students?, colleges?);
         let sides = [(&student_table, &students), (&college_table, &colleges)];
         let intakes = findings.keep(intakes::read(sides, roles.period))?;
 
         let joiner = Joiner::new(sides, &intakes, roles);
-        let read_scores = |source| {
-            let table = Table::parse(source, "score", roles.spelling, findings)?.with_rows()?;
-            scores::read(&table, &joiner)
-        };
         let (lists, scores) = rayon::join(
             || preferences.map(|table| lists::read(&table, &joiner)),
-            || sources.scores.map(read_scores),
+            || sources.scores.map(|source| scores::read(&parse(source, "score")?, &joiner)),
         );
         let (lists, scores) =
             (lists.and_then(|x| findings.keep(x)), scores.and_then(|x| findings.keep(x)));
@@ -109,15 +133,13 @@ impl Cohort {
         let pair_columns =
             pair_features.and_then(|table| findings.keep(joiner.pair_columns(&table)));
         let open = eligibility.and_then(|table| findings.keep(joiner.open_colleges(&table)));
-        let groupings = slices::read(&student_table, roles.slices, &intakes[0].students, &lists);
-        let shards = findings.keep(split::shards(
-            &student_table,
-            roles.split,
-            &students,
-            &intakes,
-            &lists,
-        ))?;
-        Some(Self {
+        drop(joiner);
+        let (groupings, shards) = rayon::join(
+            || slices::read(&student_table, roles.slices, &intakes[0].students, &lists),
+            || split::shards(&student_table, roles.split, &students, &intakes, &lists),
+        );
+        let (college_columns, portraits) = colleges.read_columns(&college_table, "colleges", Ok);
+        let mut cohort = Self {
             students,
             colleges,
             intakes,
@@ -127,15 +149,41 @@ impl Cohort {
             open,
             scores,
             groupings,
-            shards,
-        })
+            shards: findings.keep(shards).unwrap_or_default(),
+            college_columns,
+            student_columns: None,
+            portraits,
+        };
+        if let Some(spill) = spill {
+            let sample = cohort.sample();
+            let sets: Vec<_> = [&sample]
+                .into_iter()
+                .chain(cohort.shards.iter().map(|x| &x.rows))
+                .map(Vec::as_slice)
+                .collect();
+            let (columns, portraits) =
+                cohort.students.read_columns(&student_table, "students", |x| spill.write(x, &sets));
+            cohort.portraits.extend(portraits);
+            cohort.student_columns = Some((spill, columns));
+        }
+        Some(cohort)
     }
 
-    /// The rows of the training students who listed something.
-    pub fn teachers(&self) -> Vec<u32> {
+    /// Rows of training students who listed something: all, or an even sample of very many.
+    pub fn sample(&self) -> Vec<u32> {
         let training = self.shards.iter().filter(|s| s.split == Split::Train);
         let rows = training.flat_map(|shard| shard.rows.iter().copied());
-        rows.filter(|&row| !self.lists[row as usize].is_empty()).collect()
+        let rows: Vec<_> = rows.filter(|&row| !self.lists[row as usize].is_empty()).collect();
+        rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_STUDENTS).max(1)).collect()
+    }
+
+    /// The features of a shard's students, or without one, of the [`sample`](Self::sample).
+    pub fn student_columns(&self, shard: Option<usize>) -> Result<Vec<Column>> {
+        let Some((spill, columns)) = &self.student_columns else { return Ok(Vec::new()) };
+        columns
+            .iter()
+            .map(|column| spill.read(column, shard.map_or(0, |shard| shard + 1)))
+            .collect()
     }
 
     /// The latest row of every college of any period, in order of id.

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Cohort, MISSING, Profiles, Values, category_key, folded};
+use super::{Cohort, MISSING, Values, category_key};
 use crate::error::first_few;
 
 /// Numbers are described by every twentieth, without the two ends.
@@ -57,10 +56,13 @@ pub struct ColumnDrift {
 
 impl Portrait {
     pub fn of(cohort: &Cohort) -> Self {
-        let mut portrait = Self::default();
-        portrait.add("students", &cohort.students);
-        portrait.add("colleges", &cohort.colleges);
-        portrait.rows.insert("preferences".to_owned(), cohort.lists.items().len());
+        let mut portrait =
+            Self { columns: cohort.portraits.iter().cloned().collect(), ..Self::default() };
+        let rows =
+            [cohort.students.rows.len(), cohort.colleges.rows.len(), cohort.lists.items().len()];
+        portrait.rows.extend(
+            ["students", "colleges", "preferences"].map(str::to_owned).into_iter().zip(rows),
+        );
         let features =
             cohort.pair_columns.as_ref().map(|table| ("features", table.rows.items().len()));
         let eligibility = cohort.open.as_ref().map(|open| ("eligibility", open.items().len()));
@@ -68,16 +70,6 @@ impl Portrait {
             .rows
             .extend(features.into_iter().chain(eligibility).map(|x| (x.0.to_owned(), x.1)));
         portrait
-    }
-
-    fn add(&mut self, table: &str, profiles: &Profiles) {
-        self.rows.insert(table.to_owned(), profiles.rows.len());
-        self.columns.par_extend(profiles.columns.par_iter().map(|column| {
-            (
-                format!("{table}.{}", folded(&column.name)),
-                ColumnPortrait::of(&column.values, &profiles.rows),
-            )
-        }));
     }
 
     pub fn drift_since(&self, earlier: &Self, run_id: &str) -> Drift {
@@ -115,7 +107,7 @@ impl Portrait {
 }
 
 impl ColumnPortrait {
-    fn of(values: &Values, rows: &[u32]) -> Self {
+    pub(super) fn of(values: &Values, rows: &[u32]) -> Self {
         let rows = || rows.iter().map(|&row| row as usize);
         let present = rows().filter(|&row| !values.is_missing(row)).count();
         let mut portrait =

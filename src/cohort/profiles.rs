@@ -7,9 +7,13 @@ use rayon::prelude::*;
 
 use super::column::{Column, match_key};
 use super::ids::Ids;
+use super::portrait::ColumnPortrait;
 use super::roles::SideRoles;
 use super::table::{Field, Origin, Table, folded};
 use crate::error::{Result, first_few};
+
+/// Each is whole in memory while it is read.
+const COLUMNS_AT_ONCE: usize = 8;
 
 pub struct Profiles {
     pub origin: Arc<Origin>,
@@ -17,8 +21,9 @@ pub struct Profiles {
     pub id_name: String,
     /// The table's rows, less the blank ones.
     pub rows: Vec<u32>,
-    /// In order of name, so that their order in the file changes nothing.
-    pub columns: Vec<Column>,
+    /// The features, each with whether it is a code. In order of name, so that their order in the
+    /// file changes nothing.
+    fields: Vec<(Field, bool)>,
     /// Latitudes and longitudes, or nothing.
     pub location: Vec<Vec<f64>>,
     /// The match keys of each column that is compared with the other side.
@@ -28,35 +33,20 @@ pub struct Profiles {
 
 impl Profiles {
     /// Notes the problems after which the rest can still be checked.
-    pub(super) fn read(table: &Table, roles: &SideRoles) -> Result<Self> {
+    pub(super) fn read(table: &Table, roles: &SideRoles, has_features: bool) -> Result<Self> {
         let (section, findings) = (roles.section, table.findings);
         let id = table.find(roles.id, &format!("{section}.id"))?;
         let ids = Ids::read(table, id)?;
         let (rows, others): (Vec<_>, Vec<_>) =
             (0..table.height() as u32).partition(|&row| ids.has(row as usize));
-        let nameless =
-            others.into_iter().map(|row| (row as usize, "")).filter(|x| !table.is_blank(x.0));
+        let nameless = table.filled(others)?.into_iter().map(|row| (row as usize, ""));
         table.note(id, nameless, ("have no id", "fill it in or drop the row"));
         if rows.is_empty() {
             return Err(table.fault("the table is empty but for rows with no id; check the export"));
         }
 
         let categorical = find_all(table, roles.categorical, &format!("{section}.categorical"));
-        let fields = if roles.has_features { feature_fields(table, roles, id) } else { Vec::new() };
-        let values =
-            fields.par_iter().map(|field| table.values(*field, categorical.contains(field)));
-        let mut columns = Vec::new();
-        for (&field, values) in fields.iter().zip(values.collect::<Vec<_>>()) {
-            let name = table.name(field).to_owned();
-            match findings.keep(values) {
-                Some(Some(values)) => columns.push(Column { name, values }),
-                Some(None) => findings.warn(format!(
-                    "{section}: column `{name}` is left out: its type, {}, cannot be a feature",
-                    table.type_name(field)
-                )),
-                None => {}
-            }
-        }
+        let fields = if has_features { feature_fields(table, roles, id) } else { Vec::new() };
         let label = roles.reserved.iter().find(|role| role.0 == "colleges.label");
         let label = label.and_then(|role| table.find(role.1, role.0).ok());
         Ok(Self {
@@ -64,11 +54,38 @@ impl Profiles {
             id_name: table.name(id).to_owned(),
             ids,
             rows,
-            columns,
+            fields: fields.into_iter().map(|field| (field, categorical.contains(&field))).collect(),
             location: location(table, roles),
             keys: roles.compared.iter().filter_map(|x| findings.keep(keys(table, x))).collect(),
             labels: label.and_then(|field| findings.keep(table.texts(field))),
         })
+    }
+
+    /// Reads the features a few at a time, and returns what `keep` makes of each, and its portrait.
+    pub(super) fn read_columns<T: Send>(
+        &self,
+        table: &Table,
+        section: &str,
+        keep: impl Fn(Column) -> Result<T> + Sync,
+    ) -> (Vec<T>, Vec<(String, ColumnPortrait)>) {
+        let read = |&(field, is_code): &(Field, bool)| {
+            let name = table.name(field).to_owned();
+            let Some(values) = table.values(field, is_code)? else {
+                let kind = table.type_name(field);
+                table.findings.warn(format!(
+                    "{section}: column `{name}` is left out: its type, {kind}, cannot be a feature"
+                ));
+                return Ok(None);
+            };
+            let portrait =
+                (format!("{section}.{}", folded(&name)), ColumnPortrait::of(&values, &self.rows));
+            Ok(Some((keep(Column { name, values })?, portrait)))
+        };
+        let read = self
+            .fields
+            .chunks(COLUMNS_AT_ONCE)
+            .flat_map(|x| x.par_iter().map(read).collect::<Vec<_>>());
+        read.filter_map(|column| table.findings.keep(column)?).unzip()
     }
 
     /// What a reader knows a row by: its label, or else its id.

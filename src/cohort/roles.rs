@@ -46,7 +46,6 @@ macro_rules! profile_roles {
                 let reserved = reserved.into_iter();
                 SideRoles {
                     section,
-                    has_features: true,
                     id: &self.id,
                     columns: self.columns.as_deref(),
                     ignore: &self.ignore,
@@ -145,14 +144,11 @@ pub struct Roles<'a> {
     pub required: &'a [[String; 2]],
     /// `evaluate.slices`
     pub slices: &'a [String],
-    /// Judging another model's scores needs none.
-    pub has_features: bool,
 }
 
 /// The roles in either profile table.
 pub(super) struct SideRoles<'a> {
     pub section: &'static str,
-    pub has_features: bool,
     pub id: &'a str,
     pub columns: Option<&'a [String]>,
     pub ignore: &'a [String],
@@ -167,10 +163,7 @@ pub(super) struct SideRoles<'a> {
 impl<'a> Roles<'a> {
     pub(super) fn of_students(self) -> SideRoles<'a> {
         let reserved = [("period", self.period), ("split.column", self.split.column.as_deref())];
-        SideRoles {
-            has_features: self.has_features,
-            ..self.students.side("students", reserved, self.compared(0))
-        }
+        self.students.side("students", reserved, self.compared(0))
     }
 
     pub(super) fn of_colleges(self) -> SideRoles<'a> {
@@ -179,10 +172,7 @@ impl<'a> Roles<'a> {
             ("colleges.label", self.colleges.label.as_deref()),
             ("colleges.capacity", self.colleges.capacity.as_deref()),
         ];
-        SideRoles {
-            has_features: self.has_features,
-            ..self.colleges.side("colleges", reserved, self.compared(1))
-        }
+        self.colleges.side("colleges", reserved, self.compared(1))
     }
 
     fn compared(self, side: usize) -> Vec<(&'static str, &'a str)> {

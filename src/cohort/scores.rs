@@ -5,7 +5,7 @@ use super::table::Table;
 use crate::error::Result;
 use crate::ragged::Ragged;
 
-/// For each row of the student table, colleges in order, each with its score.
+/// For each row of the student table, colleges, each with its score.
 pub type Scores = Ragged<(u32, f64)>;
 
 /// A missing score is no row. Without scores, ranks serve.

@@ -2,7 +2,6 @@
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::intakes::Intake;
 use super::lists::Lists;
@@ -43,8 +42,8 @@ impl Split {
 
     /// Fixed for good: a student must stay on one side from night to night.
     /// Test and validation grow from opposite ends, so changing one share leaves the other be.
-    fn by_hash(id: &str, rule: &SplitRule) -> Self {
-        let draw = (xxh3_64(id.as_bytes()) >> 11) as f64 / (1u64 << 53) as f64;
+    fn by_hash(hash: u64, rule: &SplitRule) -> Self {
+        let draw = (hash >> 11) as f64 / (1u64 << 53) as f64;
         if draw < rule.test {
             Self::Test
         } else if draw >= 1.0 - rule.validation {
@@ -85,16 +84,17 @@ pub(super) fn shards(
         });
         table.check(*field, wrong, ("are not train, validation or test", "correct them"))?;
     }
-    let split_of = |row: u32| match &column {
-        None => Split::by_hash(students.ids.key(row), rule),
+    let split_of = |row: u32, hash| match &column {
+        None => Split::by_hash(hash, rule),
         Some((_, texts)) => Split::parse(texts.value(row as usize)).unwrap_or(Split::Train),
     };
 
     // Earlier periods only teach, unless no later one has anyone to validate on.
-    let (mut members, mut validating) = (Vec::with_capacity(students.rows.len()), None);
+    let (mut groups, mut validating) = (vec![Vec::new(); Split::ALL.len() * intakes.len()], None);
     for (intake, Intake { students: rows, .. }) in intakes.iter().enumerate() {
         for &row in rows {
-            let split = match split_of(row) {
+            let hash = students.ids.hash(row);
+            let split = match split_of(row, hash) {
                 _ if rule.by_period && intake == 0 => Split::Test,
                 Split::Test if rule.by_period && has_list(row) => Split::Train,
                 split if intake > 0 && (split == Split::Test || !has_list(row)) => continue,
@@ -105,23 +105,22 @@ pub(super) fn shards(
                 }
                 split => split,
             };
-            members.push(((intake, split), xxh3_64(students.ids.key(row).as_bytes()), row));
+            groups[Split::ALL.len() * intake + split as usize].push((hash, row));
         }
     }
-    members.par_sort_unstable();
 
-    let groups = members.chunk_by(|a, b| a.0 == b.0);
-    let shards = groups.flat_map(|group| {
-        let count = group.len().div_ceil(SHARD_STUDENTS);
-        group.chunks(group.len().div_ceil(count))
-    });
-    let shards = shards.collect::<Vec<_>>().into_par_iter().map(|shard| {
-        let mut rows: Vec<_> = shard.iter().map(|member| member.2).collect();
-        students.ids.sort(&mut rows);
-        let (intake, split) = shard[0].0;
-        Shard { intake, split, rows }
-    });
-    Ok(shards.collect())
+    let mut shards = Vec::new();
+    for (at, mut members) in groups.into_iter().enumerate().filter(|group| !group.1.is_empty()) {
+        members.par_sort_unstable();
+        let (intake, split) = (at / Split::ALL.len(), Split::ALL[at % Split::ALL.len()]);
+        let size = members.len().div_ceil(members.len().div_ceil(SHARD_STUDENTS));
+        shards.par_extend(members.par_chunks(size).map(|members| {
+            let mut rows: Vec<_> = members.iter().map(|member| member.1).collect();
+            students.ids.sort(&mut rows);
+            Shard { intake, split, rows }
+        }));
+    }
+    Ok(shards)
 }
 
 #[cfg(test)]
@@ -132,7 +131,10 @@ mod tests {
     fn the_hash_split_never_changes() {
         let rule = SplitRule::default();
         let side = |split| -> Vec<u32> {
-            let in_split = |id: &u32| Split::by_hash(&id.to_string(), &rule) == split;
+            let in_split = |id: &u32| {
+                Split::by_hash(xxhash_rust::xxh3::xxh3_64(id.to_string().as_bytes()), &rule)
+                    == split
+            };
             (1..=40).filter(in_split).collect()
         };
         // Worked out with the reference XXH3 implementation.

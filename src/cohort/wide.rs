@@ -10,15 +10,17 @@ const KEY: &str = "preferences.choices";
 
 /// Of one student's links, the earlier cell is the better choice.
 pub(super) fn join(table: &Table, choices: &Choices, joiner: &Joiner) -> Result<Joined> {
-    let cells = fields(table, choices).and_then(|fields| match (choices, &fields[..]) {
-        (Choices::One(name), &[field]) if table.is_list(field) || !is_glob(name) => {
-            Ok(vec![of_lists(table, field)?])
-        }
-        _ => fields
-            .iter()
-            .map(|&x| Ok(CollegeCells { ids: Ids::read(table, x)?, rows: None }))
-            .collect(),
-    });
+    let cells = || {
+        fields(table, choices).and_then(|fields| match (choices, &fields[..]) {
+            (Choices::One(name), &[field]) if table.is_list(field) || !is_glob(name) => {
+                Ok(vec![of_lists(table, field)?])
+            }
+            _ => fields
+                .iter()
+                .map(|&x| Ok(CollegeCells { ids: Ids::read(table, x)?, rows: None }))
+                .collect(),
+        })
+    };
     let joined = joiner.join_cells(table, cells)?;
     let mut seen = foldhash::HashSet::default();
     let rows = joined.students.iter().enumerate();
@@ -71,12 +73,9 @@ pub(super) fn place(name: &str) -> Option<u64> {
 }
 
 pub(super) fn of_lists(table: &Table, field: Field) -> Result<CollegeCells> {
-    let ((all, stored), lists) = table.id_lists(field)?;
-    let keys = lists.items().iter().map(|&at| {
-        arrow::array::Array::is_valid(&all, at as usize).then(|| all.value(at as usize))
-    });
+    let (cells, lengths) = table.id_lists(field)?;
     let rows: Vec<_> =
-        (0..).zip(lists.iter()).flat_map(|(row, list)| vec![row; list.len()]).collect();
-    let ids = Ids::of_cells(table, field, (keys.collect(), stored), |cell| rows[cell] as usize)?;
+        (0..).zip(lengths).flat_map(|(row, length)| std::iter::repeat_n(row, length)).collect();
+    let ids = Ids::of_cells(table, field, cells, |cell| rows[cell] as usize)?;
     Ok(CollegeCells { ids, rows: Some(rows) })
 }

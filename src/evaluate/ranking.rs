@@ -8,14 +8,14 @@ pub enum Ranking<'a> {
     Row(&'a [f32]),
     /// A row that many students share, with the standing of each of its scores.
     Shared(&'a [f32], &'a [Standing]),
-    /// The scores of some of this many open colleges, in order of college. The rest tie below them.
+    /// The scores of some of this many open colleges. The rest tie below them.
     Given(&'a [(u32, f64)], usize),
     /// Every order of this many is as likely.
     Chance(usize),
 }
 
 fn score_of(given: &[(u32, f64)], college: u32) -> Option<f64> {
-    given.binary_search_by_key(&college, |entry| entry.0).ok().map(|at| given[at].1)
+    given.iter().find(|entry| entry.0 == college).map(|entry| entry.1)
 }
 
 impl Ranking<'_> {

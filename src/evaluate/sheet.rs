@@ -2,6 +2,8 @@
 
 use std::f64::consts::LN_2;
 
+use foldhash::HashMap;
+
 use super::figures::Figure;
 use super::metrics::Judge;
 use super::odds::{Calibration, LogLoss};
@@ -83,6 +85,7 @@ impl<'a> Panel<'a> {
             slices,
             judge: self.judge.clone(),
             log_loss: LogLoss::default(),
+            chances: HashMap::default(),
             values: Vec::new(),
             row: Vec::new(),
             best: Vec::new(),
@@ -128,6 +131,8 @@ pub struct Sheet<'a> {
     slices: &'a Slices,
     judge: Judge,
     log_loss: LogLoss,
+    /// Chance's values for a list without ties, by its length and the number of open colleges.
+    chances: HashMap<(usize, usize), Vec<f64>>,
     /// The last student's, model by model.
     values: Vec<f64>,
     row: Vec<f32>,
@@ -173,24 +178,33 @@ impl Sheet<'_> {
     }
 
     fn measure(&mut self, student: usize, (ranking, open): (Ranking, &Open), list: &[Choice]) {
-        let Self { panel, judge, values, row, .. } = self;
+        let Self { panel, judge, values, row, chances, .. } = self;
         values.clear();
-        let mut measure =
-            |ranking: Ranking| panel.measure(judge, (ranking, open.len()), list, values);
-        measure(ranking);
+        let mut measure = |ranking: Ranking, out: &mut Vec<f64>| {
+            panel.measure(judge, (ranking, open.len()), list, out)
+        };
+        measure(ranking, values);
         let (popularity, standings) = &panel.popularity;
         if open.len() == popularity.len() {
-            measure(Ranking::Shared(popularity, standings));
+            measure(Ranking::Shared(popularity, standings), values);
         } else {
             row.clone_from(popularity);
             open.close_others(row);
-            measure(Ranking::Row(row));
+            measure(Ranking::Row(row), values);
         }
-        measure(Ranking::Chance(open.len()));
+        if list.iter().zip(0..).all(|(choice, place)| choice.place == place) {
+            let known = chances.entry((list.len(), open.len())).or_default();
+            if known.is_empty() {
+                measure(Ranking::Chance(open.len()), known);
+            }
+            values.extend(&*known);
+        } else {
+            measure(Ranking::Chance(open.len()), values);
+        }
         if panel.market.has_locations() {
             panel.market.nearness(self.students, student, row);
             open.close_others(row);
-            measure(Ranking::Row(row));
+            measure(Ranking::Row(row), values);
         }
     }
 

@@ -3,7 +3,7 @@
 use super::encoder::{ColumnRule, Encoder};
 use super::rule::Rule;
 use crate::cohort::text::{self, Quantity, is_gap, settle};
-use crate::cohort::{Column, MISSING, Values, folded};
+use crate::cohort::{Column, MISSING, Profiles, Values, folded};
 
 impl Encoder {
     /// The encoder's own columns out of `given`, and the problems. A column that has one is all
@@ -22,6 +22,21 @@ impl Encoder {
             Column { name: name.clone(), values }
         });
         (columns.collect(), problems)
+    }
+
+    /// The same for a table, where a problem is an error.
+    pub fn conform_all(
+        &self,
+        profiles: &Profiles,
+        given: Vec<Column>,
+        height: usize,
+    ) -> crate::Result<Vec<Column>> {
+        match self.conform(given, height) {
+            (columns, problems) if problems.is_empty() => Ok(columns),
+            (_, problems) => Err(profiles
+                .origin
+                .fault(format!("{}; export it as it was for `model`", problems.join("; ")))),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use ndarray::Array2;
 use super::rows::{Rows, select};
 use crate::error::Result;
 use crate::ragged::Ragged;
-use crate::store::columns::{ragged, vectors};
+use crate::store::columns::{packed, ragged, vectors};
 use crate::store::{read_table, write_table};
 
 const COLUMNS: [&str; 8] =
@@ -64,8 +64,8 @@ impl Encoded {
     pub fn write(&self, path: &Path, ids: &ArrayRef) -> Result<()> {
         let columns = [
             Some(ids.clone()),
-            Some(vectors::<Float32Type>(self.rows.dense.view())),
-            Some(vectors::<UInt32Type>(self.rows.hot.view())),
+            Some(packed(&self.rows.dense)),
+            Some(packed(&self.rows.hot)),
             (!self.location.is_empty()).then(|| vectors::<Float64Type>(self.location.view())),
             (!self.keys.is_empty()).then(|| vectors::<UInt64Type>(self.keys.view())),
             (!self.open.is_empty()).then(|| ragged::<UInt32Type>(&self.open)),
@@ -79,8 +79,8 @@ impl Encoded {
     pub(super) fn read(path: &Path, hot_width: usize) -> Result<(ArrayRef, Self)> {
         let table = read_table(path, &COLUMNS)?;
         let mut encoded = Self::from(Rows {
-            dense: table.vectors::<Float32Type>("dense")?,
-            hot: table.vectors::<UInt32Type>("hot")?,
+            dense: table.packed("dense")?,
+            hot: table.packed("hot")?,
             hot_width,
         });
         if table.has("location") {

@@ -53,7 +53,7 @@ impl Encoder {
     /// Fits on `rows` alone. Columns of no use are left out, each with a warning.
     pub fn fit(
         side: Side,
-        profiles: &Profiles,
+        (profiles, table): (&Profiles, &[Column]),
         rows: &[u32],
         raw: bool,
         warnings: &mut Vec<String>,
@@ -64,7 +64,7 @@ impl Encoder {
         };
         let is_number =
             |column: &&Column| matches!(column.values, Values::Numbers(_) | Values::Dates(_));
-        let binned = profiles.columns.iter().filter(is_number).count() <= MOST_BINNED_COLUMNS;
+        let binned = table.iter().filter(is_number).count() <= MOST_BINNED_COLUMNS;
         let bins = if binned { BINS } else { 1 };
         let fit = |column: &Column| match &column.values {
             Values::Numbers(_) if raw => Ok(Rule::Raw),
@@ -84,9 +84,9 @@ impl Encoder {
                 CategoryRule::fit(codes, names, least_count).map(Rule::Category)
             }
         };
-        let rules: Vec<_> = profiles.columns.par_iter().map(fit).collect();
+        let rules: Vec<_> = table.par_iter().map(fit).collect();
         let mut columns = Vec::new();
-        for (column, rule) in profiles.columns.iter().zip(rules) {
+        for (column, rule) in table.iter().zip(rules) {
             let name = column.name.clone();
             if matches!(&rule, Ok(Rule::Category(rule)) if rule.is_full()) {
                 warnings.push(format!(
@@ -100,7 +100,12 @@ impl Encoder {
             }
         }
         let added = match side {
-            _ if raw => check_raw(profiles).map(|()| Added::Nothing)?,
+            _ if raw && columns.is_empty() => {
+                return Err(profiles
+                    .origin
+                    .fault("it has no column of numbers; add one, or turn `features.raw` off"));
+            }
+            _ if raw => Added::Nothing,
             Side::Students => Added::Constant,
             Side::Colleges => Added::Ids {
                 name: profiles.id_name.clone(),
@@ -174,10 +179,6 @@ impl Encoder {
     }
 
     /// Encodes `rows` of a table that holds every fitted column.
-    pub fn encode(&self, profiles: &Profiles, rows: &[u32]) -> Rows {
-        self.encode_columns(&profiles.columns, rows, |row| profiles.ids.key(row))
-    }
-
     pub fn encode_columns<'a>(
         &self,
         table: &[Column],
@@ -213,22 +214,23 @@ impl Encoder {
     }
 }
 
-/// Raw features have no way to stand for a missing value, and nothing added to fall back on.
-fn check_raw(profiles: &Profiles) -> Result<()> {
-    let fault =
-        |problem: String| profiles.origin.fault(format!("{problem}, or turn `features.raw` off"));
-    let is_numeric = |x: &&Column| matches!(x.values, Values::Numbers(_) | Values::Vectors { .. });
-    let mut numeric = profiles.columns.iter().filter(is_numeric).peekable();
-    numeric.peek().ok_or_else(|| fault("it has no column of numbers; add one".to_owned()))?;
-    for Column { name, values } in numeric {
-        let is_gap = |row: &usize| match values {
-            Values::Numbers(all) => !(all[*row] as f32).is_finite(),
-            values => values.is_missing(*row),
+/// Raw features have no way to stand for a missing value. Each of `rows` is a position in
+/// `columns`, and a row of the profiles' table.
+pub fn check_raw(
+    profiles: &Profiles,
+    columns: &[Column],
+    rows: impl Iterator<Item = (usize, u32)> + Clone,
+) -> Result<()> {
+    for Column { name, values } in columns {
+        let is_gap = |&(at, _): &(usize, u32)| match values {
+            Values::Numbers(all) => !(all[at] as f32).is_finite(),
+            Values::Vectors { .. } => values.is_missing(at),
+            _ => false,
         };
-        if let Some(row) = profiles.rows.iter().map(|&row| row as usize).find(is_gap) {
-            let place = profiles.origin.place(row);
-            return Err(fault(format!(
-                "column `{name}`, {place}: the value is missing or out of range; fill it in"
+        if let Some((_, row)) = rows.clone().find(is_gap) {
+            let place = profiles.origin.place(row as usize);
+            return Err(profiles.origin.fault(format!(
+                "column `{name}`, {place}: the value is missing or out of range; fill it in, or turn `features.raw` off"
             )));
         }
     }

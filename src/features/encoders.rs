@@ -6,11 +6,11 @@ use arrow::array::ArrayRef;
 use serde::{Deserialize, Serialize};
 
 use super::encoded::Encoded;
-use super::encoder::{Encoder, Side};
+use super::encoder::{Encoder, Side, check_raw};
 use super::market::Market;
 use super::pair_rules::PairRules;
 use super::profile::Profile;
-use crate::cohort::{Cohort, Roles};
+use crate::cohort::{Cohort, Column, Roles};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,16 +28,37 @@ impl Encoders {
         raw: bool,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
-        let (teachers, colleges) = (cohort.teachers(), cohort.distinct_colleges());
+        let (teachers, colleges) = (cohort.sample(), cohort.distinct_colleges());
         if teachers.is_empty() {
             return Err(Error::input(
                 "no training student has a list, so there is nothing to learn from; \
                  check [split] and the preferences table",
             ));
         }
+        if raw {
+            check_raw(
+                &cohort.colleges,
+                &cohort.college_columns,
+                cohort.colleges.rows.iter().map(|&row| (row as usize, row)),
+            )?;
+        }
+        let (sample, teachers) =
+            (cohort.student_columns(None)?, Vec::from_iter(0..teachers.len() as u32));
         Ok(Self {
-            students: Encoder::fit(Side::Students, &cohort.students, &teachers, raw, warnings)?,
-            colleges: Encoder::fit(Side::Colleges, &cohort.colleges, &colleges, raw, warnings)?,
+            students: Encoder::fit(
+                Side::Students,
+                (&cohort.students, &sample),
+                &teachers,
+                raw,
+                warnings,
+            )?,
+            colleges: Encoder::fit(
+                Side::Colleges,
+                (&cohort.colleges, &cohort.college_columns),
+                &colleges,
+                raw,
+                warnings,
+            )?,
             pairs: PairRules::fit(cohort, roles, warnings),
         })
     }
@@ -48,34 +69,34 @@ impl Encoders {
         Self { students: Encoder::default(), colleges: Encoder::default(), pairs }
     }
 
-    /// Takes a stored model's encoders over to another cohort, whose columns are made to fit.
+    /// Takes a stored model's encoders over to another cohort, whose colleges' columns are made to fit.
     pub fn adopt(mut self, cohort: &mut Cohort, roles: Roles) -> Result<Self> {
-        for (encoder, profiles) in
-            [(&self.students, &mut cohort.students), (&self.colleges, &mut cohort.colleges)]
-        {
-            let height = profiles.rows.last().map_or(0, |&row| row as usize + 1);
-            let problems;
-            (profiles.columns, problems) =
-                encoder.conform(std::mem::take(&mut profiles.columns), height);
-            if !problems.is_empty() {
-                return Err(profiles
-                    .origin
-                    .fault(format!("{}; export it as it was for `model`", problems.join("; "))));
-            }
-        }
+        let height = cohort.colleges.rows.last().map_or(0, |&row| row as usize + 1);
+        cohort.college_columns = self.colleges.conform_all(
+            &cohort.colleges,
+            std::mem::take(&mut cohort.college_columns),
+            height,
+        )?;
         self.pairs.adopt(cohort, roles)?;
         Ok(self)
     }
 
-    pub fn encode_students(&self, cohort: &Cohort, rows: &[u32]) -> Encoded {
-        let mut students = self.students.encode(&cohort.students, rows).into();
+    /// `columns` hold just `rows`, in their order.
+    pub fn encode_students(&self, cohort: &Cohort, rows: &[u32], columns: &[Column]) -> Encoded {
+        let mut students = self
+            .students
+            .encode_columns(columns, &Vec::from_iter(0..rows.len() as u32), |_| "")
+            .into();
         PairRules::add_traits(&mut students, &cohort.students, rows);
         self.pairs.add_tables(&mut students, cohort, rows);
         students
     }
 
     pub fn encode_market(&self, cohort: &Cohort, rows: &[u32]) -> Market {
-        let mut colleges = self.colleges.encode(&cohort.colleges, rows).into();
+        let mut colleges = self
+            .colleges
+            .encode_columns(&cohort.college_columns, rows, |row| cohort.colleges.ids.key(row))
+            .into();
         PairRules::add_traits(&mut colleges, &cohort.colleges, rows);
         Market::new(colleges, self.pairs.clone())
     }

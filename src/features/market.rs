@@ -5,7 +5,7 @@ use ndarray::{ArrayView2, ArrayViewMut2};
 use super::distance::{self, Site};
 use super::encoded::Encoded;
 use super::pair_rules::PairRules;
-use crate::cohort::{Choice, Lists, NO_KEY, without};
+use crate::cohort::{Choice, Lists, MISSING, NO_KEY, without};
 use crate::kernels::ABSENT;
 
 pub struct Market {
@@ -14,6 +14,8 @@ pub struct Market {
     /// Colleges share few places, so a distance is worked out once for each.
     sites: Vec<Site>,
     site_of: Vec<u32>,
+    /// In a [`part`](Self::part), where each college of the whole stands, or [`MISSING`].
+    positions: Option<Vec<u32>>,
 }
 
 /// The colleges that are open to one student.
@@ -81,12 +83,28 @@ impl Market {
                 sites.len() as u32 - 1
             }));
         }
-        Self { colleges, rules, sites, site_of }
+        Self { colleges, rules, sites, site_of, positions: None }
     }
 
     /// The same colleges, with another encoder's feature vectors.
     pub fn with_rows(&self, rows: super::Rows) -> Self {
         Self::new(Encoded { rows, ..self.colleges.clone() }, self.rules.clone())
+    }
+
+    /// Some of the colleges, over just the categorical features that they have, and those features.
+    pub fn part(&self, chosen: &[usize]) -> (Self, Vec<u32>) {
+        let (mut colleges, mut positions) =
+            (self.colleges.select(chosen), vec![MISSING; self.len()]);
+        chosen.iter().zip(0..).for_each(|(&college, at)| positions[college] = at);
+        let features = colleges.rows.compact();
+        (Self { positions: Some(positions), ..Self::new(colleges, self.rules.clone()) }, features)
+    }
+
+    /// Where a college of the whole market stands in this one.
+    pub fn position(&self, college: u32) -> Option<u32> {
+        self.positions
+            .as_ref()
+            .map_or(Some(college), |all| Some(all[college as usize]).filter(|&at| at != MISSING))
     }
 
     pub fn len(&self) -> usize {
@@ -116,8 +134,11 @@ impl Market {
         let mut open = match students.open.is_empty() {
             true if self.rules.required.is_empty() => return Open::All(self.len()),
             true => (0..self.len() as u32).collect(),
-            false => students.open[student].to_vec(),
+            false => {
+                Vec::from_iter(students.open[student].iter().filter_map(|&j| self.position(j)))
+            }
         };
+        open.sort_unstable();
         for column in self.rules.matched.len()..students.keys.ncols() {
             let (ours, theirs) =
                 (students.keys[[student, column]], self.colleges.keys.column(column));
@@ -188,7 +209,8 @@ impl Market {
         }
         if !students.paired.is_empty() {
             let rows = students.pair_values[student].chunks_exact(self.rules.table_width());
-            for (&j, values) in students.paired[student].iter().zip(rows) {
+            let paired = students.paired[student].iter().zip(rows);
+            for (j, values) in paired.filter_map(|(&j, values)| Some((self.position(j)?, values))) {
                 let features = (self.rules.table_start()..).zip(values);
                 features.for_each(|(feature, &value)| visit(j as usize, feature, value));
             }
@@ -249,7 +271,9 @@ impl Market {
         let mut kept = Lists::default();
         for (student, list) in lists.enumerate() {
             let open = self.open(students, student);
-            if list.iter().all(|choice| open.contains(choice.college)) {
+            if matches!(open, Open::All(_))
+                || list.iter().all(|choice| open.contains(choice.college))
+            {
                 kept.push(list.iter().copied());
             } else {
                 kept.push(without(list, |college| !open.contains(college)));

@@ -16,7 +16,7 @@ mod rule;
 mod vector;
 
 pub use encoded::Encoded;
-pub use encoder::Encoder;
+pub use encoder::{Encoder, check_raw};
 pub use encoders::Encoders;
 pub use lineage::Lineage;
 pub use market::{Market, Meeting, Open};

@@ -27,7 +27,7 @@ pub struct PairRules {
 impl PairRules {
     pub(super) fn fit(cohort: &Cohort, roles: Roles, warnings: &mut Vec<String>) -> Self {
         let table = cohort.pair_columns.as_ref().map(|table| {
-            let teachers = cohort.teachers().into_iter();
+            let teachers = cohort.sample().into_iter();
             let rows: Vec<_> = teachers.flat_map(|student| &table.rows[student as usize]).collect();
             let rules = table.columns.iter().filter_map(|(name, all)| {
                 let values = rows.iter().map(|&&(_, row)| all[row as usize]).collect();

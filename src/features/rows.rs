@@ -24,7 +24,10 @@ pub struct Scratch(Buffer, Buffer);
 
 /// The given rows of a matrix, row-major.
 pub(super) fn select<T: Copy>(matrix: &Array2<T>, rows: &[usize]) -> Array2<T> {
-    Array2::from_shape_fn((rows.len(), matrix.ncols()), |(row, column)| matrix[[rows[row], column]])
+    let mut cells = Vec::with_capacity(rows.len() * matrix.ncols());
+    rows.iter()
+        .for_each(|&row| cells.extend_from_slice(matrix.row(row).to_slice().expect("row-major")));
+    Array2::from_shape_vec((rows.len(), matrix.ncols()), cells).expect("sized to fit")
 }
 
 impl Rows {
@@ -60,6 +63,21 @@ impl Rows {
 
     pub fn select(&self, rows: &[usize]) -> Self {
         Self { dense: select(&self.dense, rows), hot: select(&self.hot, rows), ..*self }
+    }
+
+    /// Numbers the categorical features afresh, as they first occur, and returns their old numbers.
+    pub fn compact(&mut self) -> Vec<u32> {
+        let (mut slots, mut kept) = (vec![NO_FEATURE; self.hot_width], Vec::new());
+        for feature in self.hot.iter_mut().filter(|feature| **feature != NO_FEATURE) {
+            let slot = &mut slots[*feature as usize];
+            if *slot == NO_FEATURE {
+                *slot = kept.len() as u32;
+                kept.push(*feature);
+            }
+            *feature = *slot;
+        }
+        self.hot_width = kept.len();
+        kept
     }
 
     /// out = X·m

@@ -10,4 +10,4 @@ mod whitened;
 pub use factors::{Factors, Similarity, embed};
 pub use files::{DESCRIPTION, StoredModel};
 pub use personal::{Balance, CoListing, Personal, first_and_rest};
-pub use tables::{link_weights, read_embeddings, read_weights, write_embeddings, write_weights};
+pub use tables::{link_weights, read_weights, write_embeddings, write_weights};

@@ -75,10 +75,6 @@ pub fn write_embeddings(
     write_table(path, vec![(id, ids.clone()), ("embedding", embeddings)])
 }
 
-pub fn read_embeddings(path: &Path) -> Result<Array2<f32>> {
-    read_table(path, &["embedding"])?.vectors::<Float32Type>("embedding")
-}
-
 /// Puts the weights of one folder into another.
 pub fn link_weights(from: &Path, to: &Path) -> Result<()> {
     let mut present = [WEIGHTS, PAIR_WEIGHTS].into_iter().filter(|name| from.join(name).exists());

@@ -161,12 +161,26 @@ impl Contests {
     }
 
     pub fn random_among(open: impl Iterator<Item = Open>, unlisted: Unlisted, seed: u64) -> Self {
+        Self::random_lists(open, unlisted, seed, 0.5)
+    }
+
+    pub fn random_short(open: impl Iterator<Item = Open>, unlisted: Unlisted, seed: u64) -> Self {
+        Self::random_lists(open, unlisted, seed, 0.0)
+    }
+
+    fn random_lists(
+        open: impl Iterator<Item = Open>,
+        unlisted: Unlisted,
+        seed: u64,
+        long_share: f64,
+    ) -> Self {
         use rand::RngExt;
         let draws = &mut crate::random::stream(seed, "lists", 0);
         let samples = &mut crate::random::stream(seed, "samples", 0);
         let mut contests = Self::default();
         for open in open {
-            let longest = if draws.random() { open.len() } else { open.len().min(5) };
+            let longest =
+                if draws.random_bool(long_share) { open.len() } else { open.len().min(5) };
             let length = draws.random_range(0..=longest);
             let listed = sample(draws, open.len(), length).into_iter();
             let choice = |nth| Choice { college: open.nth(nth), place: draws.random_range(0..4) };

@@ -6,10 +6,12 @@ use rayon::prelude::*;
 
 use super::settings::Settings;
 use super::stages::ingest::Inputs;
-use crate::cohort::{Cohort, Roles, Shard, Slices, Source, Split};
+use crate::cohort::{Choice, Cohort, Intake, Slices, Source, Split};
 use crate::error::Result;
 use crate::evaluate::{BASELINES, Figure, Panel, Popularity, Ranking, Totals};
 use crate::features::{Encoders, Market, Open};
+
+const BLOCK: usize = 8192;
 
 pub fn judge_scores(
     settings: &Settings,
@@ -18,8 +20,8 @@ pub fn judge_scores(
 ) -> Result<Vec<Figure>> {
     let mut sources = Inputs::sources(settings)?;
     (sources.scores, sources.pair_features) = (Some(Source::read(scores, "check the path")?), None);
-    let roles = Roles { has_features: false, ..settings.roles() };
-    let cohort = &Cohort::read(sources, roles, warnings)?;
+    let roles = settings.roles();
+    let cohort = &Cohort::read(sources, roles, None, warnings)?;
     let encoders = &Encoders::blank(cohort, roles);
     let markets: Vec<_> =
         cohort.intakes.iter().map(|x| encoders.encode_market(cohort, &x.colleges)).collect();
@@ -31,8 +33,9 @@ pub fn judge_scores(
 
     let mut figures = Vec::new();
     for split in Split::ALL {
-        let shards = cohort.shards.par_iter().filter(|x| x.intake == 0 && x.split == split);
-        let parts = shards.map(|shard| judge(cohort, (encoders, &markets[0]), &panel, shard));
+        let rows = rows_of(cohort, 0, split);
+        let parts =
+            rows.par_chunks(BLOCK).map(|rows| judge(cohort, (encoders, &markets[0]), &panel, rows));
         let (mut totals, mut all) = (Totals::default(), Counts::default());
         for (part, counts) in parts.collect::<Vec<_>>() {
             totals.merge(part);
@@ -59,6 +62,14 @@ pub fn judge_scores(
 /// Of the students with a list: all, those with no score, and those with fewer than a cutoff.
 type Counts = [usize; 3];
 
+/// In the order of the table, in which lists and scores lie in memory.
+fn rows_of(cohort: &Cohort, intake: usize, split: Split) -> Vec<u32> {
+    let mut is_member = vec![false; cohort.lists.len()];
+    let shards = cohort.shards.iter().filter(|x| (x.intake, x.split) == (intake, split));
+    shards.flat_map(|shard| &shard.rows).for_each(|&row| is_member[row as usize] = true);
+    (0..).zip(is_member).filter(|row| row.1).map(|row| row.0).collect()
+}
+
 fn model_name(scores: &Path) -> String {
     let name = scores.file_name().unwrap_or_default().to_string_lossy();
     match name.split('.').next().unwrap_or_default() {
@@ -76,20 +87,22 @@ fn popularity(
     let (ids, last) = (&cohort.colleges.ids, &cohort.intakes[0].colleges);
     let positions: foldhash::HashMap<_, _> =
         last.iter().map(|&row| ids.key(row)).zip(0..).collect();
-    let carried = |intake: &crate::cohort::Intake| -> Vec<_> {
-        intake.colleges.iter().map(|&row| positions.get(ids.key(row)).copied()).collect()
-    };
-    let carried: Vec<_> = cohort.intakes.iter().map(carried).collect();
     let mut popularity = Popularity::new(last.len(), settings.evaluate.levels);
-    for Shard { intake, rows, .. } in cohort.shards.iter().filter(|x| x.split == Split::Train) {
-        let lists = rows.iter().map(|&row| &cohort.lists[row as usize]);
-        let lists = markets[*intake].open_lists(&encoders.encode_students(cohort, rows), lists);
-        popularity.add(lists.items().iter().filter_map(|&choice| {
-            Some(crate::cohort::Choice {
-                college: carried[*intake][choice.college as usize]?,
-                ..choice
-            })
-        }));
+    for (intake, (market, Intake { colleges, .. })) in
+        markets.iter().zip(&cohort.intakes).enumerate()
+    {
+        let carried: Vec<_> =
+            colleges.iter().map(|&row| positions.get(ids.key(row)).copied()).collect();
+        for rows in rows_of(cohort, intake, Split::Train).chunks(BLOCK) {
+            let lists = rows.iter().map(|&row| &cohort.lists[row as usize]);
+            let lists = market.open_lists(&encoders.encode_students(cohort, rows, &[]), lists);
+            popularity.add(
+                lists
+                    .items()
+                    .iter()
+                    .filter_map(|&x| Some(Choice { college: carried[x.college as usize]?, ..x })),
+            );
+        }
     }
     popularity.scores()
 }
@@ -98,19 +111,16 @@ fn judge(
     cohort: &Cohort,
     (encoders, market): (&Encoders, &Market),
     panel: &Panel,
-    shard: &Shard,
+    rows: &[u32],
 ) -> (Totals, Counts) {
-    let (students, slices) = (
-        encoders.encode_students(cohort, &shard.rows),
-        Slices::new(&cohort.groupings, &shard.rows),
-    );
-    let lists =
-        market.open_lists(&students, shard.rows.iter().map(|&row| &cohort.lists[row as usize]));
+    let (students, slices) =
+        (encoders.encode_students(cohort, rows, &[]), Slices::new(&cohort.groupings, rows));
+    let lists = market.open_lists(&students, rows.iter().map(|&row| &cohort.lists[row as usize]));
     let scores = cohort
         .scores
         .as_ref()
         .expect("its source was given")
-        .select(shard.rows.iter().map(|&row| row as usize));
+        .select(rows.iter().map(|&row| row as usize));
     let deepest = *panel.protocol.cutoffs.last().expect("checked") as usize;
     let (mut sheet, mut counts, mut kept) =
         (panel.sheet(&students, &slices), Counts::default(), Vec::new());

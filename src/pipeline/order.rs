@@ -138,7 +138,7 @@ impl Order<'_, '_> {
         let (files, path) = (&model.files, &model.path);
         let key = (shards.fingerprint(settings.completions), files, settings);
         let scored = self.cache.stage(Stage::Score, key, |job| {
-            score::run(job, shards, (&StoredModel::read(path)?, path), settings)
+            score::run(job, shards, &StoredModel::read(path)?, settings)
         })?;
         self.cache.manifest.scoring = Some(scored.facts.found);
         self.add(&scored);

@@ -146,7 +146,6 @@ impl Settings {
             matched: &self.features.same,
             required: &self.eligibility.same,
             slices: &self.evaluate.slices,
-            has_features: true,
         }
     }
 

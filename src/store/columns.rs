@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, ListArray, PrimitiveArray, StringArray, UInt32Array,
+    Array, ArrayRef, ArrowPrimitiveType, BinaryArray, ListArray, PrimitiveArray, StringArray,
+    UInt32Array,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::Field;
+use bytemuck::Pod;
 use ndarray::{Array2, ArrayView2};
 
 use super::Batch;
@@ -48,6 +50,14 @@ pub fn vectors<T: ArrowPrimitiveType>(matrix: ArrayView2<T::Native>) -> ArrayRef
     lists(Arc::new(values), vec![matrix.ncols(); matrix.nrows()])
 }
 
+/// Each row of a matrix as its little-endian bytes, which Parquet moves several times as fast as lists.
+pub fn packed<T: Pod>(matrix: &Array2<T>) -> ArrayRef {
+    const _: () = assert!(cfg!(target_endian = "little"));
+    let bytes: &[u8] = bytemuck::cast_slice(matrix.as_slice().expect("row-major"));
+    let offsets = OffsetBuffer::from_lengths(vec![matrix.ncols() * size_of::<T>(); matrix.nrows()]);
+    Arc::new(BinaryArray::new(offsets, bytes.into(), None))
+}
+
 /// A list for each row of a `Ragged`.
 pub fn ragged<T: ArrowPrimitiveType>(rows: &Ragged<T::Native>) -> ArrayRef {
     lists(numbers::<T>(rows.items().iter().copied()), rows.iter().map(<[_]>::len))
@@ -73,6 +83,14 @@ impl Batch<'_> {
         let column: &ListArray = self.typed(name)?;
         let items: &PrimitiveArray<T> = self.downcast(column.values(), name)?;
         Ok((column.value_offsets(), items.values()))
+    }
+
+    /// What [`packed`] wrote.
+    pub fn packed<T: Pod>(&self, name: &str) -> Result<Array2<T>> {
+        let column: &BinaryArray = self.typed(name)?;
+        let width = column.value_offsets().get(1).map_or(0, |&end| end as usize / size_of::<T>());
+        let items = bytemuck::pod_collect_to_vec(column.value_data());
+        Array2::from_shape_vec((column.len(), width), items).or_cannot("read", self.path)
     }
 
     /// A column of equally long lists, as a matrix.

@@ -68,7 +68,7 @@ fn properties(batch: &RecordBatch) -> WriterProperties {
             path.extend(["list".to_owned(), item.name().clone()]);
             leaf = item.data_type();
         }
-        if *leaf == DataType::Float32 && field.name() != "target" {
+        if matches!(leaf, DataType::Float32 | DataType::Binary) && field.name() != "target" {
             let path = ColumnPath::new(path);
             builder = builder
                 .set_column_dictionary_enabled(path.clone(), false)

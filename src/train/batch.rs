@@ -2,10 +2,11 @@
 
 use ndarray::{Array2, s};
 
-use super::loss::{Descent, Loss, Tally};
+use super::loss::{Descent, Loss, Tail, Tally};
 use super::shards::Shard;
 use crate::features::{Market, Meeting, Rows, Scratch};
 use crate::kernels::{Buffer, NO_FEATURE};
+use crate::pairs::{Contest, Entry};
 
 /// A student, as a row of a shard.
 pub type Student<'a> = (&'a Shard, usize);
@@ -30,6 +31,7 @@ pub struct Batch {
     pair_slopes: Buffer,
     meeting: Meeting,
     descent: Descent,
+    entries: Vec<Entry>,
 }
 
 impl Batch {
@@ -39,7 +41,7 @@ impl Batch {
         &mut self,
         loss: Loss,
         students: &[Student],
-        market: &Market,
+        (market, tail): (&Market, Option<Tail>),
         read_row: impl Fn(usize, &mut [f32]),
     ) -> Tally {
         let (x, colleges) = (self.gather(students), &market.colleges.rows);
@@ -59,7 +61,19 @@ impl Batch {
             let pair_weights = &tastes.row(i).to_slice().expect("row-major")[colleges.width()..];
             let who = (&shard.students, student);
             let open = market.meet(who, pair_weights, row, &mut self.meeting);
-            tally += self.descent.descend(loss, shard.contests.get(student), row, open);
+            let Contest { entries, implied } = shard.contests.get(student);
+            let placed = |x: &Entry| Entry {
+                college: market.position(x.college).expect("never left out"),
+                ..*x
+            };
+            self.entries.clear();
+            self.entries.extend(entries.iter().map(placed));
+            tally += self.descent.descend(
+                loss,
+                Contest { entries: &self.entries, implied },
+                row,
+                (open, tail),
+            );
             let out = pair_slopes.row_mut(i).into_slice().expect("row-major");
             market.pair_gradient(who, row, out, &mut self.meeting);
         }
@@ -159,8 +173,8 @@ mod tests {
             let students: Vec<_> = (0..STUDENTS).map(|student| (&shard, student)).collect();
             let read = |row, out: &mut [f32]| out.copy_from_slice(weights.row(row).to_slice().unwrap());
             let mut batch = Batch::default();
-            batch.compute(loss, &students[1..], &market, read);
-            let tally = batch.compute(loss, &students, &market, read);
+            batch.compute(loss, &students[1..], (&market, None), read);
+            let tally = batch.compute(loss, &students, (&market, None), read);
             let mut gradient = Array2::zeros(weights.dim());
             for (touched, row) in batch.gradient() {
                 gradient.row_mut(touched.row).assign(&ndarray::aview1(row));

@@ -91,7 +91,13 @@ impl Task<'_> {
         // However strong the penalty, the model falls back on popularity and not on nothing.
         self.constant.into_iter().for_each(|row| penalties[row] = l2.min(L2) as f32);
         let deterministic = options.mode == Mode::Deterministic;
-        let plan = Plan { loss: options.loss, rate: rate as f32, penalties, deterministic };
+        let plan = Plan {
+            loss: options.loss,
+            rate: rate as f32,
+            penalties,
+            deterministic,
+            sample_size: options.sampled_colleges.get() as usize,
+        };
         let mut parallel = Parallel::new(self.shards, plan);
         self.start.into_iter().for_each(|start| parallel.warm(start));
         Ok(Optimizer::Parallel(parallel))

@@ -7,6 +7,7 @@ mod options;
 mod parallel;
 mod progress;
 mod reference;
+mod sample;
 mod shards;
 mod shared;
 mod tune;

@@ -28,6 +28,8 @@ pub struct Options {
     /// Unset, it follows from the size of the features.
     pub learning_rate: Option<f64>,
     pub l2: Option<f64>,
+    /// With more than twice as many colleges, each batch meets a sample of this size.
+    pub sampled_colleges: NonZeroU32,
     /// Start from the published model.
     pub warm_start: bool,
     /// After evaluation, train again on every student.
@@ -42,6 +44,7 @@ impl Default for Options {
             epochs: NonZeroU32::new(30).expect("above 0"),
             learning_rate: None,
             l2: None,
+            sampled_colleges: NonZeroU32::new(3072).expect("above 0"),
             warm_start: false,
             refit: false,
         }

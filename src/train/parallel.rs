@@ -5,10 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ndarray::Array2;
 use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use super::batch::{Batch, Student, Touched};
+use super::batch::{Batch, Student};
 use super::loss::{Loss, Tally};
+use super::sample::Sample;
 use super::shards::{Shards, WINDOW};
 use super::shared::SharedWeights;
 use crate::error::Result;
@@ -32,7 +34,18 @@ pub struct Plan {
     /// The L2 penalty of each row of W.
     pub penalties: Vec<f32>,
     pub deterministic: bool,
+    /// Of colleges, for each batch.
+    pub sample_size: usize,
 }
+
+#[derive(Default)]
+struct Worker {
+    batch: Batch,
+    sample: Option<Sample>,
+}
+
+/// A batch's students, and the seed of its sample.
+type Job<'a> = (&'a [Student<'a>], u64);
 
 /// Minimises the loss, scaled to about one term a student, plus Σ penalty · w² / 2.
 pub struct Parallel<'a> {
@@ -41,7 +54,7 @@ pub struct Parallel<'a> {
     shared: SharedWeights,
     scale: f32,
     batch_size: usize,
-    workers: Vec<Batch>,
+    workers: Vec<Worker>,
     average: Array2<f32>,
     epochs: u32,
 }
@@ -63,7 +76,7 @@ impl<'a> Parallel<'a> {
             shared: SharedWeights::new(shards.shape(), FIRST_SQUARE),
             scale,
             batch_size: (census.students / LEAST_STEPS).clamp(BATCH_SIZES.0, BATCH_SIZES.1),
-            workers: (0..workers).map(|_| Batch::default()).collect(),
+            workers: (0..workers).map(|_| Worker::default()).collect(),
             average: Array2::zeros(shards.shape()),
             epochs: 0,
         }
@@ -105,6 +118,9 @@ impl<'a> Parallel<'a> {
             let mut batches: Vec<_> =
                 by_market.iter().flat_map(|x| x.chunks(self.batch_size)).collect();
             batches.shuffle(stream);
+            let first: u64 = stream.clone().random();
+            let batches: Vec<_> =
+                (0..).zip(batches).map(|(at, students)| (students, first ^ at)).collect();
             let tallies = match self.plan.deterministic {
                 true => self.in_rounds(&mut workers, &batches),
                 false => self.hogwild(&mut workers, &batches),
@@ -124,13 +140,13 @@ impl<'a> Parallel<'a> {
         self.average.clone()
     }
 
-    fn hogwild(&self, workers: &mut [Batch], batches: &[&[Student]]) -> Vec<Tally> {
+    fn hogwild(&self, workers: &mut [Worker], jobs: &[Job]) -> Vec<Tally> {
         let next = AtomicUsize::new(0);
-        let work = |batch: &mut Batch| {
+        let work = |worker: &mut Worker| {
             let (mut tally, mut scratch) = (Tally::default(), Buffer::default());
-            while let Some(students) = batches.get(next.fetch_add(1, Relaxed)) {
-                tally += self.compute(batch, students);
-                batch.gradient().for_each(|row| self.apply(row, &mut scratch));
+            while let Some(job) = jobs.get(next.fetch_add(1, Relaxed)) {
+                tally += self.compute(worker, job);
+                self.apply(worker, |_| true, &mut scratch);
             }
             tally
         };
@@ -138,37 +154,55 @@ impl<'a> Parallel<'a> {
     }
 
     /// Each round computes its batches side by side, then updates each row in their order.
-    fn in_rounds(&self, workers: &mut [Batch], batches: &[&[Student]]) -> Vec<Tally> {
+    fn in_rounds(&self, workers: &mut [Worker], jobs: &[Job]) -> Vec<Tally> {
         let stripes = rayon::current_num_threads();
         let mut tallies = Vec::new();
-        for round in batches.chunks(ROUND) {
+        for round in jobs.chunks(ROUND) {
             let computing = workers.par_iter_mut().zip(round).with_max_len(1);
-            tallies.par_extend(computing.map(|(batch, students)| self.compute(batch, students)));
+            tallies.par_extend(computing.map(|(worker, job)| self.compute(worker, job)));
             (0..stripes).into_par_iter().for_each(|stripe| {
                 let mut scratch = Buffer::default();
-                let rows = workers[..round.len()].iter().flat_map(Batch::gradient);
-                rows.filter(|(touched, _)| touched.row % stripes == stripe)
-                    .for_each(|row| self.apply(row, &mut scratch));
+                for worker in &workers[..round.len()] {
+                    self.apply(worker, |row| row % stripes == stripe, &mut scratch);
+                }
             });
         }
         tallies
     }
 
-    fn compute(&self, batch: &mut Batch, students: &[Student]) -> Tally {
-        let read_row = |row, out: &mut [f32]| self.shared.read_row(row, out);
-        let market = &self.shards.markets[students[0].0.market];
-        batch.compute(self.plan.loss, students, market, read_row)
+    fn compute(&self, Worker { batch, sample }: &mut Worker, &(students, seed): &Job) -> Tally {
+        let whole = &self.shards.markets[students[0].0.market];
+        *sample =
+            Sample::draw(students, whole, self.plan.sample_size, &mut Stream::seed_from_u64(seed));
+        let columns = sample.as_ref().map(|sample| &sample.columns[..]);
+        let market = sample.as_ref().map_or((whole, None), |x| (&x.market, Some(x.tail)));
+        batch.compute(self.plan.loss, students, market, |row, out| {
+            self.shared.read_row(row, columns, out)
+        })
     }
 
     /// A row's penalty is shared among the students who have its feature, so that an epoch
-    /// applies it once and untouched rows cost nothing.
-    fn apply(&self, (touched, gradient): (Touched, &[f32]), scratch: &mut Buffer) {
-        let share = touched.holders as f32 / self.shards.census.holders[touched.row] as f32;
-        let step = AdaGrad {
-            rate: self.plan.rate,
-            scale: self.scale,
-            decay: self.plan.penalties[touched.row] * share,
-        };
-        self.shared.step_row(touched.row, step, gradient, scratch);
+    /// applies it once and untouched rows cost nothing. A sampled column carries that of the others.
+    fn apply(&self, worker: &Worker, is_ours: impl Fn(usize) -> bool, scratch: &mut Buffer) {
+        for (touched, gradient) in worker.batch.gradient().filter(|row| is_ours(row.0.row)) {
+            let share = touched.holders as f32 / self.shards.census.holders[touched.row] as f32;
+            let decay = self.plan.penalties[touched.row] * share;
+            let step =
+                |weight| AdaGrad { rate: self.plan.rate, scale: self.scale, decay: decay * weight };
+            let Some(Sample { columns, tail_columns, tail, .. }) = &worker.sample else {
+                self.shared.step_row((touched.row, None), step(1.0), gradient, scratch);
+                continue;
+            };
+            let (before, after) = (0..tail_columns.start, tail_columns.end..columns.len());
+            for (span, weight) in [(before, 1.0), (tail_columns.clone(), tail.weight), (after, 1.0)]
+            {
+                self.shared.step_row(
+                    (touched.row, Some(&columns[span.clone()])),
+                    step(weight),
+                    &gradient[span],
+                    scratch,
+                );
+            }
+        }
     }
 }

@@ -27,6 +27,20 @@ fn store(cells: &[AtomicU32], values: &[f32]) {
     }
 }
 
+fn gather(cells: &[AtomicU32], columns: Option<&[u32]>, out: &mut [f32]) {
+    let Some(columns) = columns else { return load(cells, out) };
+    for (out, &column) in out.iter_mut().zip(columns) {
+        *out = f32::from_bits(cells[column as usize].load(Relaxed));
+    }
+}
+
+fn scatter(cells: &[AtomicU32], columns: Option<&[u32]>, values: &[f32]) {
+    let Some(columns) = columns else { return store(cells, values) };
+    for (value, &column) in values.iter().zip(columns) {
+        cells[column as usize].store(value.to_bits(), Relaxed);
+    }
+}
+
 impl SharedWeights {
     /// W = 0
     pub fn new(shape: (usize, usize), first_square: f32) -> Self {
@@ -37,18 +51,25 @@ impl SharedWeights {
         Self { weights: filled(0.0), squares: filled(first_square), shape }
     }
 
-    pub fn read_row(&self, row: usize, out: &mut [f32]) {
-        load(&self.weights[row * self.shape.1..], out);
+    /// With `columns`, just those of the row.
+    pub fn read_row(&self, row: usize, columns: Option<&[u32]>, out: &mut [f32]) {
+        gather(&self.weights[row * self.shape.1..], columns, out);
     }
 
-    pub fn step_row(&self, row: usize, step: AdaGrad, gradient: &[f32], scratch: &mut Buffer) {
-        let start = row * self.shape.1;
-        let (weights, squares) = scratch.slice(2 * self.shape.1).split_at_mut(self.shape.1);
-        load(&self.weights[start..], weights);
-        load(&self.squares[start..], squares);
+    pub fn step_row(
+        &self,
+        (row, columns): (usize, Option<&[u32]>),
+        step: AdaGrad,
+        gradient: &[f32],
+        scratch: &mut Buffer,
+    ) {
+        let cells = [&self.weights, &self.squares].map(|cells| &cells[row * self.shape.1..]);
+        let (weights, squares) = scratch.slice(2 * gradient.len()).split_at_mut(gradient.len());
+        gather(cells[0], columns, weights);
+        gather(cells[1], columns, squares);
         adagrad_step(step, gradient, weights, squares);
-        store(&self.weights[start..], weights);
-        store(&self.squares[start..], squares);
+        scatter(cells[0], columns, weights);
+        scatter(cells[1], columns, squares);
     }
 
     pub fn set(&self, weights: &Array2<f32>, squares: &Array2<f32>) {

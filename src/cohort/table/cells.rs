@@ -2,9 +2,7 @@
 
 use arrow::array::{Int64Array, LargeStringArray};
 use arrow::datatypes::DataType as Arrow;
-use polars::prelude::{Column, DataType, IntoColumn, PolarsResult, TimeUnit};
-
-use crate::ragged::Ragged;
+use polars::prelude::{Column, DataType, IntoColumn, ListChunked, PolarsResult, Series, TimeUnit};
 
 /// NaN where null. A date or time is in days since 1970.
 pub fn numbers(column: &Column) -> PolarsResult<Vec<f64>> {
@@ -59,16 +57,35 @@ pub fn texts(column: &Column) -> PolarsResult<LargeStringArray> {
     Ok(texts.collect())
 }
 
-/// All the items of a list column, and each row's positions among them.
-pub fn items(column: &Column) -> PolarsResult<(Column, Ragged<u32>)> {
-    let lists = column.list()?.rechunk();
-    let array = lists.downcast_as_array();
-    let is_null = |row| array.validity().is_some_and(|valid| !valid.get_bit(row));
-    let rows = (0..column.len()).map(|row| {
-        let (start, end) = if is_null(row) { (0, 0) } else { array.offsets().start_end(row) };
-        start as u32..end as u32
-    });
-    Ok((lists.get_inner().into_column(), rows.collect()))
+/// All the items of a list column, end to end, and the length of each row's list.
+pub fn items(column: &Column) -> PolarsResult<(Column, Vec<usize>)> {
+    let lists = column.list()?;
+    let (mut items, mut lengths) = (Series::new_empty("".into(), lists.inner_dtype()), Vec::new());
+    for chunk in lists.downcast_iter() {
+        let ranges = chunk.offsets().offset_and_length_iter().enumerate();
+        let ranges: Vec<_> = ranges
+            .map(|(row, (start, length))| {
+                (start, if chunk.validity().is_none_or(|x| x.get_bit(row)) { length } else { 0 })
+            })
+            .collect();
+        let inner = ListChunked::from_chunk_iter_like(lists, [chunk.clone()]).get_inner();
+        // A null may cover items, which are then stepped over.
+        for run in ranges.chunk_by(|a, b| a.0 + a.1 == b.0) {
+            items.append(&inner.slice(run[0].0 as i64, run.iter().map(|range| range.1).sum()))?;
+        }
+        lengths.extend(ranges.iter().map(|range| range.1));
+    }
+    Ok((items.into_column(), lengths))
+}
+
+/// NaN where null.
+pub fn singles(column: &Column) -> PolarsResult<Vec<f32>> {
+    let (column, mut singles) =
+        (column.cast(&DataType::Float32)?, Vec::with_capacity(column.len()));
+    for chunk in column.f32()?.downcast_iter() {
+        singles.extend(chunk.iter().map(|x| x.copied().unwrap_or(f32::NAN)));
+    }
+    Ok(singles)
 }
 
 /// The type in which ids of this type are written back, if they can be ids.

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use csv::{ReaderBuilder, StringRecord};
 use polars::prelude::{IntoColumn, StringChunkedBuilder};
 
-use super::sheet::{MOST_COLUMNS, Sheet, Stored, folded};
+use super::sheet::{MOST_COLUMNS, Sheet, folded};
+use super::stack::{Piece, Stored};
 use crate::cohort::text::is_null;
 use crate::error::first_few;
 use crate::store::decode;
@@ -82,7 +83,9 @@ pub fn read(bytes: &[u8], id: &str, warn: impl Fn(String)) -> Result<Sheet, Stri
     }
     let columns = columns.into_iter().map(|column| column.finish().into_column());
     let columns = columns.filter(|cells| is_named(cells.name()));
-    let columns = columns.map(|cells| Stored { cells, is_untyped: true }).collect();
+    let columns = columns
+        .map(|cells| (cells.name().to_string(), Piece::Read(Stored { cells, is_untyped: true })))
+        .collect();
     Ok(Sheet { columns, height: lines.len(), lines: Some(lines), separator: Some(separator) })
 }
 

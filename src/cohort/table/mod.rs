@@ -1,4 +1,4 @@
-//! One input table, from whatever files hold it, handed on as plain columns.
+//! One input table, from whatever files hold it, handed on a plain column at a time.
 
 mod cells;
 mod csv;
@@ -6,6 +6,7 @@ mod origin;
 mod parquet;
 mod sheet;
 mod source;
+mod stack;
 mod typing;
 
 use std::fmt::Display;
@@ -18,8 +19,9 @@ use origin::PartOrigin;
 use polars::prelude::{Column, DataType, PolarsResult};
 use rayon::prelude::*;
 pub use sheet::folded;
-use sheet::{MOST_ROWS, Sheet, Stored};
+use sheet::{MOST_ROWS, Sheet};
 pub use source::Source;
+use stack::{Stack, Stored};
 
 use super::findings::Findings;
 use super::text::Spelling;
@@ -32,7 +34,7 @@ const SHOWN_CHARACTERS: usize = 40;
 pub struct Table<'a> {
     pub origin: Arc<Origin>,
     pub findings: &'a Findings,
-    columns: Vec<Stored>,
+    columns: Vec<Stack>,
     height: usize,
     separator: Option<u8>,
     spelling: Spelling,
@@ -44,8 +46,12 @@ pub struct Table<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Field(usize);
 
-/// Ids as text, and the type in which they are stored; none in a file without types.
-pub(super) type IdCells = (LargeStringArray, Option<Arrow>);
+/// Ids, and the type in which they are stored; none in a file without types.
+pub(super) enum IdCells {
+    /// Any that fit 64 signed bits.
+    Integers(Int64Array, Arrow),
+    Texts(LargeStringArray, Option<Arrow>),
+}
 
 impl<'a> Table<'a> {
     /// `id` names a column, by which a text file's header is known. The table may have no rows.
@@ -68,7 +74,7 @@ impl<'a> Table<'a> {
         }
         let separator = sheets.iter().find_map(|sheet| sheet.separator);
         let warn = |warning| findings.warn(origin.fault(warning).to_string());
-        let columns = sheet::stack(sheets, warn).map_err(|problem| origin.fault(problem))?;
+        let columns = stack::stack(sheets, warn).map_err(|problem| origin.fault(problem))?;
         let (origin, habits) = (origin.into(), Default::default());
         Ok(Self { origin, findings, columns, height, separator, spelling, habits })
     }
@@ -133,16 +139,17 @@ impl<'a> Table<'a> {
         (0..self.columns.len()).map(Field)
     }
 
-    fn column(&self, field: Field) -> &Column {
-        &self.columns[field.0].cells
+    /// Reads it from its files, each time.
+    fn read(&self, field: Field) -> Result<Stored> {
+        self.columns[field.0].read(|problem| self.fault(problem))
     }
 
     pub fn name(&self, field: Field) -> &str {
-        self.column(field).name()
+        &self.columns[field.0].name
     }
 
     pub fn type_name(&self, field: Field) -> String {
-        self.column(field).dtype().to_string()
+        self.read(field).map_or("unknown".to_owned(), |stored| stored.cells.dtype().to_string())
     }
 
     /// Finds the column that the setting `key` names, in any letter case.
@@ -166,66 +173,82 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Whether a row holds nothing at all, as a spreadsheet leaves at the end of a table.
-    pub fn is_blank(&self, row: usize) -> bool {
-        self.data_fields().all(|field| {
-            self.column(field).get(row).is_ok_and(|cell| {
-                cell.is_null()
-                    || cell.is_nan()
-                    || cell.get_str().is_some_and(|s| s.trim().is_empty())
-            })
-        })
+    /// Those of `rows` that hold anything: a spreadsheet leaves blank ones at the end of a table.
+    pub fn filled(&self, mut rows: Vec<u32>) -> Result<Vec<u32>> {
+        let mut filled = Vec::new();
+        for field in self.data_fields() {
+            if rows.is_empty() {
+                break;
+            }
+            let cells = self.read(field)?.cells;
+            filled.extend(rows.extract_if(.., |row| {
+                cells.get(*row as usize).is_ok_and(|cell| {
+                    !cell.is_null()
+                        && !cell.is_nan()
+                        && cell.get_str().is_none_or(|s| !s.trim().is_empty())
+                })
+            }));
+        }
+        filled.sort_unstable();
+        Ok(filled)
     }
 
-    fn converted<T>(&self, field: Field, to: impl Fn(&Column) -> PolarsResult<T>) -> Result<T> {
-        to(self.column(field)).map_err(|cause| {
-            let (name, kind) = (self.name(field), self.type_name(field));
-            self.fault(format!("column `{name}` ({kind}) cannot be read: {cause}"))
+    fn converted<T>(
+        &self,
+        field: Field,
+        cells: &Column,
+        to: impl Fn(&Column) -> PolarsResult<T>,
+    ) -> Result<T> {
+        to(cells).map_err(|cause| {
+            self.fault(format!(
+                "column `{}` ({}) cannot be read: {cause}",
+                self.name(field),
+                cells.dtype()
+            ))
         })
     }
 
     pub fn texts(&self, field: Field) -> Result<LargeStringArray> {
-        self.converted(field, cells::texts)
+        self.converted(field, &self.read(field)?.cells, cells::texts)
     }
 
     pub fn ids(&self, field: Field) -> Result<IdCells> {
-        self.id_cells(field, self.column(field))
+        self.id_cells(field, &self.read(field)?)
     }
 
-    /// A column of integers that fit 64 signed bits, and the type in which it is stored.
-    pub fn integers(&self, field: Field) -> Result<Option<(Int64Array, Arrow)>> {
-        let stored = cells::id_type(self.column(field).dtype());
-        let stored = stored.filter(|stored| stored.is_integer() && *stored != Arrow::UInt64);
-        stored.map(|stored| Ok((self.converted(field, cells::integers)?, stored))).transpose()
-    }
-
-    fn id_cells(&self, field: Field, ids: &Column) -> Result<IdCells> {
-        let stored = cells::id_type(ids.dtype()).ok_or_else(|| {
-            let (name, kind) = (self.name(field), self.type_name(field));
+    fn id_cells(&self, field: Field, Stored { cells, is_untyped }: &Stored) -> Result<IdCells> {
+        let stored = cells::id_type(cells.dtype()).ok_or_else(|| {
+            let (name, kind) = (self.name(field), cells.dtype());
             self.fault(format!(
                 "column `{name}` has the type {kind}; export ids as whole numbers or text"
             ))
         })?;
-        let texts = self.converted(field, |_| cells::texts(ids))?;
-        Ok((texts, Some(stored).filter(|_| !self.columns[field.0].is_untyped)))
+        Ok(match stored.is_integer() && stored != Arrow::UInt64 {
+            true => IdCells::Integers(self.converted(field, cells, cells::integers)?, stored),
+            false => IdCells::Texts(
+                self.converted(field, cells, cells::texts)?,
+                Some(stored).filter(|_| !is_untyped),
+            ),
+        })
     }
 
     pub fn is_list(&self, field: Field) -> bool {
-        matches!(self.column(field).dtype(), DataType::List(_))
+        self.read(field).is_ok_and(|stored| matches!(stored.cells.dtype(), DataType::List(_)))
     }
 
-    /// All the ids in a column of lists, stored or spelled out, and each row's positions among them.
-    pub fn id_lists(&self, field: Field) -> Result<(IdCells, Ragged<u32>)> {
-        if self.is_list(field) {
-            let (items, rows) = self.converted(field, cells::items)?;
-            return Ok((self.id_cells(field, &items)?, rows));
+    /// All the ids in a column of lists, stored or spelled out, and the length of each row's list.
+    pub fn id_lists(&self, field: Field) -> Result<(IdCells, Vec<usize>)> {
+        let column = self.read(field)?.cells;
+        if matches!(column.dtype(), DataType::List(_)) {
+            let (cells, lengths) = self.converted(field, &column, cells::items)?;
+            return Ok((self.id_cells(field, &Stored { cells, is_untyped: false })?, lengths));
         }
-        let (mut all, mut rows) = (Vec::new(), Ragged::default());
-        for text in &self.texts(field)? {
-            let start = all.len() as u32;
-            all.extend(text.into_iter().flat_map(super::text::items).map(Some));
-            rows.push(start..all.len() as u32);
-        }
-        Ok(((all.into_iter().collect(), None), rows))
+        let texts = self.converted(field, &column, cells::texts)?;
+        let lists: Ragged<_> =
+            texts.iter().map(|text| text.into_iter().flat_map(super::text::items)).collect();
+        Ok((
+            IdCells::Texts(LargeStringArray::from_iter_values(lists.items()), None),
+            lists.iter().map(<[_]>::len).collect(),
+        ))
     }
 }

@@ -1,46 +1,106 @@
-//! One Parquet file, as columns.
+//! One Parquet file, of which one column is read at a time.
 
-use std::io::Cursor;
+use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use polars::io::parquet::metadata::FileMetadataRef;
 use polars::prelude::{
     Column, DataType, IntoColumn, ParallelStrategy, ParquetReader, PolarsError, PolarsResult,
     SerReader,
 };
 use serde_json::Value;
 
-use super::sheet::{MOST_COLUMNS, MOST_ROWS, Sheet, Stored};
+use super::sheet::{MOST_COLUMNS, MOST_ROWS, Sheet};
+use super::stack::{Piece, Stored};
 
-pub fn read(bytes: Vec<u8>) -> Result<Sheet, String> {
+struct Opened {
+    path: PathBuf,
+    footer: FileMetadataRef,
+}
+
+/// A column that is still in its file.
+pub struct Unread {
+    file: Arc<Opened>,
+    /// Among the file's columns, and among the fields that this one opens into.
+    position: (usize, usize),
+}
+
+fn guarded<T>(decode: impl FnOnce() -> PolarsResult<T>) -> Result<T, String> {
     // polars panics on some kinds of damage.
-    let cause = match catch_unwind(AssertUnwindSafe(|| decode(bytes))) {
-        Ok(Ok(sheet)) => return sheet,
+    let cause = match catch_unwind(AssertUnwindSafe(decode)) {
+        Ok(Ok(decoded)) => return Ok(decoded),
         Ok(Err(error)) => error.to_string(),
         Err(_) => "its pages cannot be decoded".to_owned(),
     };
     Err(format!("the Parquet file is truncated or damaged ({cause}); export it again"))
 }
 
-fn decode(bytes: Vec<u8>) -> PolarsResult<Result<Sheet, String>> {
-    let mut reader = ParquetReader::new(Cursor::new(bytes)).read_parallel(ParallelStrategy::None);
-    let footer = reader.get_metadata()?.clone();
-    let height = footer.row_groups.iter().map(|group| group.num_rows()).sum();
-    if height != footer.num_rows || height > MOST_ROWS {
-        return Err(PolarsError::ComputeError(format!("it claims {height} rows").into()));
+fn reader(path: &Path) -> PolarsResult<ParquetReader<File>> {
+    Ok(ParquetReader::new(File::open(path)?).read_parallel(ParallelStrategy::None))
+}
+
+fn miscounted(height: usize) -> PolarsError {
+    PolarsError::ComputeError(format!("it claims {height} rows").into())
+}
+
+pub fn open(path: &Path) -> Result<Sheet, String> {
+    guarded(|| {
+        let mut reader = reader(path)?;
+        let footer = reader.get_metadata()?.clone();
+        let height = footer.row_groups.iter().map(|group| group.num_rows()).sum();
+        if height != footer.num_rows || height > MOST_ROWS {
+            return Err(miscounted(height));
+        }
+        if reader.schema()?.len() > MOST_COLUMNS {
+            return Ok(Err(Sheet::too_wide()));
+        }
+        let (file, mut columns) = (Arc::new(Opened { path: path.to_owned(), footer }), Vec::new());
+        for (top, empty) in
+            reader.with_slice(Some((0, 0))).finish()?.into_columns().into_iter().enumerate()
+        {
+            let mut fields = Vec::new();
+            add_plain(empty, &mut fields)?;
+            columns.extend(fields.iter().enumerate().map(|(inner, field)| {
+                (
+                    field.name().to_string(),
+                    Piece::Unread(Unread { file: file.clone(), position: (top, inner) }),
+                )
+            }));
+        }
+        let notes = file.footer.key_value_metadata().iter().flatten();
+        let pandas =
+            notes.filter(|note| note.key == "pandas").find_map(|note| note.value.as_deref());
+        let index = pandas.and_then(|json| range_index(json, height));
+        let index =
+            index.filter(|index| columns.iter().all(|other| other.0 != index.name().as_str()));
+        columns.extend(index.map(|cells| {
+            (cells.name().to_string(), Piece::Read(Stored { cells, is_untyped: false }))
+        }));
+        Ok(Ok(Sheet { columns, height, lines: None, separator: None }))
+    })?
+}
+
+impl Unread {
+    /// The error names the file.
+    pub fn read(&self) -> Result<Column, String> {
+        let (Opened { path, footer }, (top, inner)) = (&*self.file, self.position);
+        let read = guarded(|| {
+            let (mut reader, mut fields) =
+                (reader(path)?.with_projection(Some(vec![top])), Vec::new());
+            reader.set_metadata(footer.clone());
+            reader
+                .finish()?
+                .into_columns()
+                .into_iter()
+                .try_for_each(|x| add_plain(x, &mut fields))?;
+            let field =
+                fields.into_iter().nth(inner).filter(|field| field.len() == footer.num_rows);
+            field.ok_or_else(|| miscounted(footer.num_rows))
+        });
+        read.map_err(|problem| format!("{}: {problem}", path.display()))
     }
-    if reader.schema()?.len() > MOST_COLUMNS {
-        return Ok(Err(Sheet::too_wide()));
-    }
-    let mut columns = Vec::new();
-    for column in reader.finish()?.into_columns() {
-        add_plain(column, &mut columns)?;
-    }
-    let notes = footer.key_value_metadata().iter().flatten();
-    let pandas = notes.filter(|note| note.key == "pandas").find_map(|note| note.value.as_deref());
-    let index = pandas.and_then(|json| range_index(json, height));
-    columns.extend(index.filter(|index| columns.iter().all(|other| other.name() != index.name())));
-    let columns = columns.into_iter().map(|cells| Stored { cells, is_untyped: false }).collect();
-    Ok(Ok(Sheet { columns, height, lines: None, separator: None }))
 }
 
 /// Opens a struct into its fields, and gives categories and strings stored as bytes one type.

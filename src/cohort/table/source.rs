@@ -1,7 +1,7 @@
 //! From a path to a table's files: one file, a folder of parts, or a glob.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use percent_encoding::percent_decode_str;
 use rayon::prelude::*;
@@ -21,15 +21,17 @@ const WARNING_SIGNS: [(&str, &str); 3] = [
     (".hoodie", "it is a Hudi table, whose files include deleted rows; export it as Parquet"),
 ];
 
-/// A table's bytes, held so that what is fingerprinted is what is parsed.
+/// A table's files, as they were when they were listed.
+#[derive(Clone)]
 pub struct Source {
     pub path: PathBuf,
     pub(super) parts: Vec<Part>,
 }
 
+#[derive(Clone)]
 pub(super) struct Part {
     pub path: PathBuf,
-    pub bytes: Vec<u8>,
+    stamp: Option<(u64, SystemTime)>,
     /// The columns that the folders above it stand for.
     pub partitions: Vec<(String, Option<String>)>,
 }
@@ -50,31 +52,42 @@ impl Source {
             let problem = if path.is_dir() { "the folder holds no table" } else { "no such file" };
             return Err(fault(&format!("{problem}; {advice}")));
         }
-        let read = |path: PathBuf| match std::fs::read(&path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => {
-                Err(fault("its files changed while they were read; run again"))
-            }
-            bytes => Ok(Part {
-                bytes: bytes.or_cannot("read", &path)?,
-                partitions: partitions(path.strip_prefix(base).unwrap_or(&path)),
-                path,
-            }),
+        let part = |path: PathBuf| Part {
+            stamp: stamp(&path),
+            partitions: partitions(path.strip_prefix(base).unwrap_or(&path)),
+            path,
         };
-        let parts = files.into_par_iter().map(read).collect::<Result<_>>()?;
-        Ok(Self { path: path.to_owned(), parts })
+        Ok(Self { path: path.to_owned(), parts: files.into_iter().map(part).collect() })
+    }
+
+    /// A file is read more than once, and all that came of it must be of one version.
+    pub fn check_unchanged(&self) -> Result<()> {
+        match self.parts.iter().find(|part| part.stamp != stamp(&part.path)) {
+            Some(part) => Err(Error::input(format!(
+                "{}: it changed while it was read; run again",
+                part.path.display()
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Of the content alone: Spark gives its parts new names every night.
-    pub fn fingerprint(&self) -> Fingerprint {
-        let each = self.parts.par_iter().map(|x| (Fingerprint::of_bytes(&x.bytes), &x.partitions));
-        match &each.collect::<Vec<_>>()[..] {
+    pub fn fingerprint(&self) -> Result<Fingerprint> {
+        let each =
+            self.parts.par_iter().map(|x| Ok((Fingerprint::of_file(&x.path)?, &x.partitions)));
+        Ok(match &each.collect::<Result<Vec<_>>>()?[..] {
             [(only, partitions)] if partitions.is_empty() => only.clone(),
             all => Fingerprint {
                 bytes: all.iter().map(|part| part.0.bytes).sum(),
                 ..Fingerprint::of_bytes(&json_bytes(&all))
             },
-        }
+        })
     }
+}
+
+fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+    let file = path.metadata().ok()?;
+    Some((file.len(), file.modified().ok()?))
 }
 
 /// Only what lies past `base`, which exists, can be a pattern.

@@ -2,7 +2,7 @@
 
 use polars::prelude::DataType;
 
-use super::{Field, Table, cells};
+use super::{Field, Stored, Table, cells};
 use crate::cohort::column::{MISSING, Values, coded};
 use crate::cohort::text::{self, Quantity, Reading, evident, is_gap, settle};
 use crate::error::Result;
@@ -17,6 +17,7 @@ const MOST_CODES: usize = 50;
 /// A column of text as its distinct values, which are each read once.
 struct Distinct {
     field: Field,
+    is_untyped: bool,
     codes: Vec<u32>,
     names: Vec<String>,
 }
@@ -63,18 +64,18 @@ impl Distinct {
 }
 
 impl Table<'_> {
-    fn distinct(&self, field: Field) -> Result<Distinct> {
-        let (codes, names) = coded(&self.texts(field)?);
-        Ok(Distinct { field, codes, names })
+    fn distinct(&self, field: Field, stored: &Stored) -> Result<Distinct> {
+        let (codes, names) = coded(&self.converted(field, &stored.cells, cells::texts)?);
+        Ok(Distinct { field, is_untyped: stored.is_untyped, codes, names })
     }
 
     /// A column of numbers, which may have been stored as text. NaN where null.
     pub fn numbers(&self, field: Field) -> Result<Vec<f64>> {
-        let dtype = self.column(field).dtype();
-        if dtype.is_numeric() || dtype.is_bool() {
-            return self.converted(field, cells::numbers);
+        let stored = self.read(field)?;
+        if stored.cells.dtype().is_numeric() || stored.cells.dtype().is_bool() {
+            return self.converted(field, &stored.cells, cells::numbers);
         }
-        let column = self.distinct(field)?;
+        let column = self.distinct(field, &stored)?;
         if let Some(flags) = column.flags() {
             return Ok(flags);
         }
@@ -85,43 +86,41 @@ impl Table<'_> {
 
     /// A profile column; `None` for a type that cannot be a feature.
     pub fn values(&self, field: Field, categorical: bool) -> Result<Option<Values>> {
-        let numbers = || self.converted(field, cells::numbers);
-        Ok(Some(match self.column(field).dtype() {
+        let stored = self.read(field)?;
+        let numbers = || self.converted(field, &stored.cells, cells::numbers);
+        Ok(Some(match stored.cells.dtype() {
             DataType::List(item) if item.is_numeric() => {
-                let (items, rows) = self.converted(field, cells::items)?;
-                let items = self.converted(field, |_| cells::numbers(&items))?;
-                self.vectors(
-                    field,
-                    rows.iter().map(|row| row.iter().map(|&at| items[at as usize]).collect()),
-                )?
+                let (items, lengths) = self.converted(field, &stored.cells, cells::items)?;
+                self.vectors(field, self.converted(field, &items, cells::singles)?, &lengths)?
             }
             dtype if dtype.is_nested() || dtype.is_binary() => return Ok(None),
-            dtype if categorical || dtype.is_null() => Values::categories(&self.texts(field)?),
-            DataType::String => self.inferred(self.distinct(field)?)?,
+            dtype if categorical || dtype.is_null() => {
+                Values::categories(&self.converted(field, &stored.cells, cells::texts)?)
+            }
+            DataType::String => self.inferred(self.distinct(field, &stored)?)?,
             DataType::Date | DataType::Datetime(..) => Values::Dates(numbers()?),
             _ => Values::Numbers(numbers()?),
         }))
     }
 
-    /// An empty list is a missing value.
-    fn vectors(&self, field: Field, rows: impl Iterator<Item = Vec<f64>>) -> Result<Values> {
-        let (mut width, mut values, mut uneven) = (0, Vec::new(), Vec::new());
-        for (row, list) in rows.enumerate().filter(|row| !row.1.is_empty()) {
-            width = if width == 0 { list.len() } else { width };
-            if list.len() == width {
-                values.resize(row * width, f32::NAN);
-                values.extend(list.iter().map(|&x| x as f32));
-            } else {
-                uneven.push((row, ""));
-            }
-        }
+    /// From the lists' items, end to end. An empty list is a missing value.
+    fn vectors(&self, field: Field, mut values: Vec<f32>, lengths: &[usize]) -> Result<Values> {
+        let width = lengths.iter().copied().find(|&length| length > 0).unwrap_or(0);
+        let uneven = (0..lengths.len()).filter(|&row| ![0, width].contains(&lengths[row]));
         let problem = format!("hold a list that is not {width} long like the first");
         self.check(
             field,
-            uneven,
+            uneven.map(|row| (row, "")),
             (&problem, "make the lists equally long, or put the column in `ignore`"),
         )?;
-        values.resize(self.height * width, f32::NAN);
+        // From the end, so that a list is moved before its place is taken.
+        let mut end = values.len();
+        values.resize(lengths.len() * width, 0.0);
+        for (row, &length) in lengths.iter().enumerate().rev() {
+            values.copy_within(end - length..end, row * width);
+            values[row * width..][length..width].fill(f32::NAN);
+            end -= length;
+        }
         Ok(Values::Vectors { width, values })
     }
 
@@ -132,10 +131,18 @@ impl Table<'_> {
         let vector = |name: &String| text::vector(name).or(is_gap(name).then(Vec::new));
         let lists = column.names.iter().map(vector).collect::<Option<Vec<_>>>();
         if let Some(lists) = lists.filter(|_| column.present().next().is_some()) {
-            let row = |&code: &u32| lists.get(code as usize).cloned().unwrap_or_default();
-            return self.vectors(column.field, column.codes.iter().map(row));
+            let rows = column
+                .codes
+                .iter()
+                .map(|&code| lists.get(code as usize).map_or(&[][..], Vec::as_slice));
+            let lengths: Vec<_> = rows.clone().map(<[_]>::len).collect();
+            return self.vectors(
+                column.field,
+                rows.flatten().map(|&x| x as f32).collect(),
+                &lengths,
+            );
         }
-        let is_untyped = self.columns[column.field.0].is_untyped;
+        let is_untyped = column.is_untyped;
         let gaps: Vec<_> = column.names.iter().map(|name| is_gap(name)).collect();
         let present = column.cells_where(|code| !gaps[code]).count();
         for quantity in [Quantity::Date, Quantity::Number] {
@@ -190,15 +197,18 @@ impl Table<'_> {
     }
 
     fn habit(&self, quantity: Quantity) -> Option<usize> {
-        *self.habits[quantity as usize].get_or_init(|| {
-            let columns = self.columns.iter().filter_map(|column| column.cells.str().ok());
-            let readings = columns.filter_map(|column| {
-                let sample = column.iter().take(SAMPLE_ROWS).flatten();
-                let readings =
-                    sample.map(|text| Some(quantity.read(text)).filter(|x| *x != [None; 2]));
-                readings.collect::<Option<Vec<_>>>()
-            });
-            evident(&readings.flatten().collect::<Vec<_>>())
-        })
+        if let Some(&known) = self.habits[quantity as usize].get() {
+            return known;
+        }
+        // Not inside `get_or_init`: a thread that waits for polars takes up other columns meanwhile.
+        let readings = self.fields().filter_map(|field| {
+            let cells = self.read(field).ok()?.cells;
+            let sample = cells.str().ok()?.iter().take(SAMPLE_ROWS).flatten();
+            sample
+                .map(|text| Some(quantity.read(text)).filter(|x| *x != [None; 2]))
+                .collect::<Option<Vec<_>>>()
+        });
+        let habit = evident(&readings.flatten().collect::<Vec<_>>());
+        *self.habits[quantity as usize].get_or_init(|| habit)
     }
 }

@@ -12,12 +12,11 @@ use crate::evaluate::{Holdout, Rating, choose_balance, narrowest, rate, rate_wid
 use crate::kernels::ABSENT;
 use crate::model::{
     Balance, CoListing, Factors, Personal, Similarity, StoredModel, embed, link_weights,
-    read_embeddings, read_weights, write_embeddings,
+    read_weights, write_embeddings,
 };
 use crate::pipeline::cache::Job;
 use crate::pipeline::settings::Settings;
 use crate::score::Scorer;
-use crate::store::part_name;
 
 const STUDENTS: &str = "embeddings/students";
 
@@ -160,8 +159,4 @@ pub(super) fn typical_scores(shards: &Shards, scorer: &Scorer) -> Result<Vec<f32
         Ok(())
     })?;
     Ok(totals.into_iter().map(|(sum, count)| sum / count.max(1.0)).collect())
-}
-
-pub(super) fn student_embeddings(factorized: &Path, shard: usize) -> Result<Array2<f32>> {
-    read_embeddings(&factorized.join(STUDENTS).join(part_name(shard)))
 }

@@ -5,12 +5,12 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::{AsArray, StringArray};
+use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use ndarray::Array2;
 
 use super::Shards;
-use crate::cohort::{Column, Profiles, Values};
+use crate::cohort::{Column, Profiles, Values, id_texts};
 use crate::error::Result;
 use crate::evaluate::Holdout;
 use crate::features::{Encoder, Encoders, Market, Rows};
@@ -39,9 +39,10 @@ pub fn write_labels(folder: &Path, colleges: &Profiles, rows: &[u32]) -> Result<
     )
 }
 
-pub fn write(path: &Path, profiles: &Profiles, rows: &[u32]) -> Result<()> {
+/// `ids` are those of `rows`.
+pub fn write(path: &Path, ids: &ArrayRef, columns: &[Column], rows: &[u32]) -> Result<()> {
     let at = || rows.iter().map(|&row| row as usize);
-    let columns = profiles.columns.iter().map(|Column { name, values }| {
+    let columns = columns.iter().map(|Column { name, values }| {
         let array = match values {
             Values::Numbers(all) | Values::Dates(all) => {
                 numbers::<Float64Type>(at().map(|row| all[row]))
@@ -57,7 +58,7 @@ pub fn write(path: &Path, profiles: &Profiles, rows: &[u32]) -> Result<()> {
         (format!("{}{name}", if matches!(values, Values::Dates(_)) { DATE } else { OTHER }), array)
     });
     let columns: Vec<_> = columns.collect();
-    let ids = (ID, texts(rows.iter().map(|&row| profiles.ids.key(row))));
+    let ids = (ID, Arc::new(id_texts(ids)) as ArrayRef);
     write_table(
         path,
         [ids].into_iter().chain(columns.iter().map(|x| (x.0.as_str(), x.1.clone()))).collect(),

@@ -9,7 +9,7 @@ use super::held;
 use super::shards::{Place, SLICES, STORED, write_encoders, write_market, write_shard};
 use crate::cohort::{Cohort, Lists, Portrait, Shard, Slices, Source, Sources, Split};
 use crate::error::{Error, Result};
-use crate::features::{Encoded, Encoders, Market};
+use crate::features::{Encoded, Encoders, Market, check_raw};
 use crate::model::StoredModel;
 use crate::pipeline::cache::Job;
 use crate::pipeline::settings::Settings;
@@ -49,9 +49,10 @@ impl Inputs {
             ("features", sources.pair_features.as_ref()),
             ("eligibility", sources.eligibility.as_ref()),
         ];
-        let named =
-            named.into_iter().filter_map(|(name, x)| Some((name.to_owned(), x?.fingerprint())));
-        let mut fingerprints: BTreeMap<_, _> = named.collect();
+        let named = named
+            .into_iter()
+            .filter_map(|(name, x)| Some(x?.fingerprint().map(|found| (name.to_owned(), found))));
+        let mut fingerprints: BTreeMap<_, _> = named.collect::<Result<_>>()?;
         let model = settings.model.as_deref().map(StoredModel::of_run).transpose()?;
         if let Some(model) = &model {
             fingerprints.insert("model".to_owned(), model.fingerprint()?);
@@ -129,7 +130,7 @@ fn read_for(
         (model.encoders.students.column_names(), model.encoders.colleges.column_names());
     (settings.students.columns, settings.students.categorical) = (Some(students), ours);
     (settings.colleges.columns, settings.colleges.categorical) = (Some(colleges), theirs);
-    let mut cohort = Cohort::read(sources, settings.roles(), &mut job.warnings)?;
+    let mut cohort = Cohort::read(sources, settings.roles(), Some(job.folder), &mut job.warnings)?;
     let encoders = model.encoders.adopt(&mut cohort, settings.roles())?;
     Ok((cohort, encoders))
 }
@@ -138,7 +139,12 @@ pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout>
     let (cohort, encoders) = match inputs.model {
         Some(model) => read_for(job, model, inputs.sources, settings)?,
         None => {
-            let cohort = Cohort::read(inputs.sources, settings.roles(), &mut job.warnings)?;
+            let cohort = Cohort::read(
+                inputs.sources,
+                settings.roles(),
+                Some(job.folder),
+                &mut job.warnings,
+            )?;
             let encoders =
                 Encoders::fit(&cohort, settings.roles(), settings.features.raw, &mut job.warnings)?;
             (cohort, encoders)
@@ -157,19 +163,26 @@ pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout>
     held::write_labels(job.folder, &cohort.colleges, &cohort.intakes[0].colleges)?;
     let mut markets = Vec::new();
     for (index, intake) in cohort.intakes.iter().enumerate() {
-        held::write(&held::colleges_path(job.folder, index), &cohort.colleges, &intake.colleges)?;
-        markets.push(encoders.encode_market(&cohort, &intake.colleges));
-        write_market(
-            job.folder,
-            index,
-            &cohort.colleges.ids.column(&intake.colleges),
-            &markets[index],
+        let ids = cohort.colleges.ids.column(&intake.colleges);
+        held::write(
+            &held::colleges_path(job.folder, index),
+            &ids,
+            &cohort.college_columns,
+            &intake.colleges,
         )?;
+        markets.push(encoders.encode_market(&cohort, &intake.colleges));
+        write_market(job.folder, index, &ids, &markets[index])?;
     }
     let place = |shard: &Shard| Place { market: shard.intake, split: shard.split };
     let counts = job.each((0..cohort.shards.len()).collect(), |index| {
         let shard = &cohort.shards[index];
-        let students = encoders.encode_students(&cohort, &shard.rows);
+        let mut columns = cohort.student_columns(Some(index))?;
+        if settings.model.is_some() {
+            columns = encoders.students.conform_all(&cohort.students, columns, shard.rows.len())?;
+        } else if settings.features.raw {
+            check_raw(&cohort.students, &columns, shard.rows.iter().copied().enumerate())?;
+        }
+        let students = encoders.encode_students(&cohort, &shard.rows, &columns);
         let (lists, count) = open_lists(&cohort, shard, &students, &markets[shard.intake]);
         let ids = cohort.students.ids.column(&shard.rows);
         write_shard(job.folder, (index, place(shard)), (&ids, &students), &lists)?;
@@ -177,7 +190,12 @@ pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout>
             Slices::new(&cohort.groupings, &shard.rows).write(&job.part(SLICES, index), &ids)?;
         }
         if shard.split == Split::Validation {
-            held::write(&held::students_path(job.folder, index), &cohort.students, &shard.rows)?;
+            held::write(
+                &held::students_path(job.folder, index),
+                &ids,
+                &columns,
+                &Vec::from_iter(0..ids.len() as u32),
+            )?;
         }
         Ok(count)
     })?;

@@ -14,7 +14,6 @@ use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
 use super::Shards;
-use super::factorize::student_embeddings;
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::kernels::{ABSENT, top_k};
 use crate::model::StoredModel;
@@ -47,7 +46,7 @@ pub fn check_room(folder: &Path, shards: &Shards, settings: &Score) -> Result<()
 pub fn run(
     job: &mut Job,
     shards: &Shards,
-    (model, factorized): (&StoredModel, &Path),
+    model: &StoredModel,
     settings: &Score,
 ) -> Result<Coverage> {
     check_room(job.folder, shards, settings)?;
@@ -63,7 +62,8 @@ pub fn run(
             true => Some((top("completions"), shards.lists(shard)?)),
             false => None,
         };
-        let embeddings = student_embeddings(factorized, shard)?;
+        // The same bits as the published embeddings, and quicker than reading those.
+        let embeddings = model.scorer().embed(students)?;
         model.scorer().for_each_block(students, &embeddings, |rows, mut scores| {
             if let Some(matrix) = &mut matrix {
                 let ids = student_ids.slice(rows.start, rows.len());

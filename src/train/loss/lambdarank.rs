@@ -38,15 +38,19 @@ pub fn descend(mut field: Field) -> Tally {
     let mut tally = among_listed(&mut field, weight);
     // Every loser but the rivals is at the floor, so a winner has one weight against them all.
     rivals.iter().for_each(|&(college, _)| field.losers[college as usize] = ABSENT);
-    field.unlisted -= rivals.len();
+    let tail = field.tail;
+    let stands_for = |college: u32| if college as usize >= tail.from { tail.weight } else { 1.0 };
+    field.unlisted -= rivals.iter().map(|rival| stands_for(rival.0)).sum::<f32>();
     for ((winner, entry), height) in field.winners.iter_mut().zip(listed).zip(&heights) {
         winner.weight = entry.level as f32 * height / ideal;
     }
     tally += against_losers(&mut field);
     for (b, &(college, score)) in (listed.len()..).zip(&rivals) {
         for (a, winner) in field.winners.iter_mut().enumerate() {
-            let ((loss, slope), weight) =
-                (ranknet_pair(winner.score - score, winner.doubt), weight(a, b));
+            let ((loss, slope), weight) = (
+                ranknet_pair(winner.score - score, winner.doubt),
+                weight(a, b) * stands_for(college),
+            );
             tally += Tally::of_pairs((weight * loss).into(), weight.into());
             winner.slope += weight * slope;
             field.losers[college as usize] -= weight * slope;

@@ -58,6 +58,14 @@ impl AddAssign for Tally {
     }
 }
 
+/// The last colleges of a row, which are a sample.
+#[derive(Debug, Clone, Copy)]
+pub struct Tail {
+    pub from: usize,
+    /// How many colleges each stands for.
+    pub weight: f32,
+}
+
 /// A student's contest, laid out for a loss.
 struct Field<'a> {
     listed: &'a [Entry],
@@ -65,8 +73,10 @@ struct Field<'a> {
     winners: &'a mut [Winner],
     /// The scores of the unlisted colleges, among [`ABSENT`] ones. The loss leaves their slopes.
     losers: &'a mut [f32],
-    /// How many of `losers` are not absent.
-    unlisted: usize,
+    /// How many colleges the losers that are not absent stand for.
+    unlisted: f32,
+    /// Of `losers`; empty without a sample.
+    tail: Tail,
     scratch: &'a mut Buffer,
 }
 
@@ -81,7 +91,13 @@ pub struct Descent {
 impl Descent {
     /// `row` comes in as the scores r, [`ABSENT`] for all but the `open` colleges, and goes out
     /// as ∂L/∂r.
-    pub fn descend(&mut self, loss: Loss, contest: Contest, row: &mut [f32], open: usize) -> Tally {
+    pub fn descend(
+        &mut self,
+        loss: Loss,
+        contest: Contest,
+        row: &mut [f32],
+        (open, tail): (usize, Option<Tail>),
+    ) -> Tally {
         let (listed, sampled) = contest.parts();
         self.winners.clear();
         self.winners.extend(listed.iter().map(|entry| Winner {
@@ -97,7 +113,11 @@ impl Descent {
             false => (&mut self.losers[..], sampled.len()),
         };
         let (winners, scratch) = (&mut self.winners[..], &mut self.scratch);
-        let field = Field { listed, winners, losers, unlisted, scratch };
+        let tail =
+            tail.filter(|_| contest.implied).unwrap_or(Tail { from: losers.len(), weight: 1.0 });
+        let in_tail = losers[tail.from..].iter().filter(|&&score| score != ABSENT).count();
+        let unlisted = unlisted as f32 + (tail.weight - 1.0) * in_tail as f32;
+        let field = Field { listed, winners, losers, unlisted, tail, scratch };
         let tally = match loss {
             Loss::Ranknet => ranknet::descend(field),
             Loss::Lambdarank => lambdarank::descend(field),

@@ -12,18 +12,20 @@ fn log_add(a: f32, b: f32) -> f32 {
 /// L = Σₐ wₐ · (log(e^rₐ + Σ e^r_b) − rₐ) over the listed colleges a, where b runs over those of a
 /// lower level, and wₐ = lₐ / ideal DCG is what the choice is worth to the student's NDCG.
 pub fn descend(field: Field) -> Tally {
-    let Field { listed, winners, losers, unlisted, .. } = field;
+    let Field { listed, winners, losers, unlisted, tail, .. } = field;
     let ideal: f32 = (0..).zip(listed).map(|(at, entry)| entry.level as f32 * discount(at)).sum();
     let tiers: Vec<_> = listed.chunk_by(|a, b| a.level == b.level).collect();
     let mut tally = Tally::default();
 
     // Upwards: each winner against the sum of all below its tier.
+    let lift = tail.weight.ln();
+    losers[tail.from..].iter_mut().for_each(|score| *score += lift);
     let log_unlisted = softmax(losers);
     let (mut below, mut end) = (log_unlisted, listed.len());
     let mut pulls = Vec::with_capacity(tiers.len());
     for tier in tiers.iter().rev() {
         let weight = tier[0].level as f32 / ideal;
-        let untrained = ((1 + unlisted + listed.len() - end) as f64).ln();
+        let untrained = f64::from((unlisted + (1 + listed.len() - end) as f32).ln());
         // The log of Σ wₐ / (e^rₐ + Σ e^r_b), which times e^r_b is this tier's slope at b.
         let (mut pull, mut with_tier) = (ABSENT, below);
         for winner in &mut winners[end - tier.len()..end] {

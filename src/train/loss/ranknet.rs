@@ -32,6 +32,11 @@ pub fn among_listed(field: &mut Field, weight: impl Fn(usize, usize) -> f32) -> 
 /// The pairs of a listed and an unlisted college, each with its winner's weight.
 pub fn against_losers(field: &mut Field) -> Tally {
     let weights: f32 = field.winners.iter().map(|winner| winner.weight).sum();
-    let loss = ranknet_row(field.losers, field.winners, field.scratch);
-    Tally::of_pairs(loss.into(), f64::from(weights) * field.unlisted as f64)
+    let (head, tail) = field.losers.split_at_mut(field.tail.from);
+    let mut loss = ranknet_row(head, field.winners, field.scratch);
+    if !tail.is_empty() {
+        field.winners.iter_mut().for_each(|winner| winner.weight *= field.tail.weight);
+        loss += ranknet_row(tail, field.winners, field.scratch);
+    }
+    Tally::of_pairs(loss.into(), f64::from(weights) * f64::from(field.unlisted))
 }
