@@ -1,14 +1,37 @@
-"""Runs the release binary for the benchmarks."""
+"""Runs the release binary, and the peers' programs, for the benchmarks."""
 
 import json
 import os
 import subprocess
-import time
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "matchrank"
+# A child's peak memory counts that of the process that started it, so a small one does.
+LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - start} {usage.ru_maxrss}", file=sys.stderr)
+sys.exit(status != 0)
+"""
+
+
+@dataclass
+class Done:
+    seconds: float
+    peak_mib: float
+    output: str
+
+    @property
+    def manifest(self) -> Any:
+        return json.loads(self.output)
+
+    def stage_seconds(self, *names: str) -> float:
+        return float(sum(x["seconds"] for x in self.manifest["stages"] if x["name"] in names))
 
 
 def write_pipeline(file: Path, cohort: Path, settings: dict[str, object]) -> Path:
@@ -20,25 +43,19 @@ def write_pipeline(file: Path, cohort: Path, settings: dict[str, object]) -> Pat
     return file
 
 
-def call(*arguments: object) -> tuple[float, str]:
-    """The wall seconds and the standard output of a command."""
-    start = time.perf_counter()
-    command = [str(BINARY), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    seconds = time.perf_counter() - start
+def measure(*command: object) -> Done:
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
+    done = subprocess.run(launch, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise SystemExit(done.stderr)
-    return seconds, done.stdout
+    seconds, peak_kib = map(float, done.stderr.split()[-2:])
+    return Done(seconds, peak_kib / 1024, done.stdout)
 
 
-def run(pipeline: Path, *flags: str) -> tuple[float, dict[str, Any]]:
-    """The wall seconds and the manifest of a run that skips no stage."""
-    seconds, manifest = call("run", pipeline, "--force", "--json", *flags)
-    return seconds, json.loads(manifest)
+def run(pipeline: Path, *flags: str, threads: int = 2) -> Done:
+    """A run that skips no stage."""
+    return measure(BINARY, "run", pipeline, "--force", "--json", f"--threads={threads}", *flags)
 
 
-def verdict(name: str, value: float, target: float) -> bool:
-    """Prints a figure beside the least that it should be."""
-    met = value >= target
-    print(f"{name}: {value:.4g} (target {target:g}{'' if met else ', MISSED'})")
-    return met
+def median(runs: list[Done]) -> Done:
+    return sorted(runs, key=lambda done: done.seconds)[len(runs) // 2]

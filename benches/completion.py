@@ -1,19 +1,15 @@
-"""List completion through `recommend` beside EASE and LightGBM, and the time of one answer.
-
-usage: python benches/completion.py COHORT YARDSTICK
-"""
+"""List completion through `recommend` beside EASE and LightGBM, and the time of one answer."""
 
 import json
 import shlex
 import statistics
 import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
 import pandas as pd
-from command import BINARY, run, verdict, write_pipeline
+from command import BINARY, run, write_pipeline
+from results import Results
 from yardstick import ask, roles
 
 STUDENTS = 5000
@@ -43,22 +39,15 @@ def round_trips(command: list[str], lines: list[str]) -> list[float]:
     return times[1:]
 
 
-def main(cohort: Path, yardstick: Path) -> bool:
-    met = True
-    with tempfile.TemporaryDirectory() as scratch:
-        pipeline = write_pipeline(Path(scratch, "pipeline.toml"), cohort, roles(cohort))
-        run(pipeline, "--tune", "--threads=2")
-        command = [str(BINARY), "recommend", f"{scratch}/out/latest"]
-        ours = ask(yardstick, "completion.py", cohort, "--command", shlex.join(command))
-        for name, with_choices in (("a profile", False), ("a profile and a list", True)):
-            times = round_trips(command, requests(cohort, with_choices))
-            mean, slow = statistics.mean(times), statistics.quantiles(times, n=100)[-1]
-            print(f"{name}: {mean:.3f} ms an answer, 99% within {slow:.3f} ms")
-            met &= verdict("answers a millisecond", 1 / mean, 1)
-    for peer in ("popularity", "ease", "lightgbm"):
-        print(f"{peer}: ndcg@10 {ask(yardstick, 'completion.py', cohort, peer).ndcg:.4f}")
-    return verdict(f"completion ndcg@10 (± {ours.error})", ours.ndcg, 0.425) and met
-
-
-if __name__ == "__main__":
-    sys.exit(not main(Path(sys.argv[1]), Path(sys.argv[2])))
+def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> None:
+    cohort = cohorts / "lithuania"
+    run(write_pipeline(scratch / "pipeline.toml", cohort, roles(cohort)), "--tune")
+    command = [str(BINARY), "recommend", f"{scratch}/out/latest"]
+    for name, with_choices in (("a profile", False), ("a profile and a list", True)):
+        mean = statistics.mean(round_trips(command, requests(cohort, with_choices)))
+        results.at_most(f"milliseconds to answer {name}", mean, 1)
+    ours = ask(yardstick, "completion.py", cohort, "--command", shlex.join(command))
+    results.at_least("completion NDCG@10", ours.ndcg, 0.425)
+    for peer in ("ease", "lightgbm"):
+        theirs = ask(yardstick, "completion.py", cohort, peer).ndcg
+        results.at_least(f"completion NDCG@10, against {peer}", ours.ndcg, theirs)

@@ -1,11 +1,6 @@
-"""`evaluate` on top-10 lists beside trec_eval and ranx, from Parquet files to five figures.
-
-usage: python benches/judging.py [STUDENTS]
-"""
+"""`evaluate` on top-10 lists beside trec_eval and ranx, from Parquet files to five figures."""
 
 import statistics
-import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -14,8 +9,11 @@ import numpy as np
 import pandas as pd
 import pytrec_eval
 import ranx
-from command import call, verdict, write_pipeline
+from command import BINARY, write_pipeline
+from command import measure as call
+from results import Results
 
+STUDENTS = 1_000_000
 COLLEGES = 2000
 TOP = 10
 LIST_LENGTH = 5
@@ -77,31 +75,30 @@ def by_matchrank(folder: Path) -> list[float]:
     keys: dict[str, object] = {"split.validation": 0, "split.test": 0, "evaluate.cutoffs": [10]}
     pipeline = write_pipeline(folder / "pipeline.toml", folder, keys)
     output = folder / "metrics.parquet"
-    call("evaluate", pipeline, folder / "top.parquet", "--output", output, "--threads=2")
+    call(BINARY, "evaluate", pipeline, folder / "top.parquet", "--output", output, "--threads=2")
     rows = pd.read_parquet(output).query("model == 'top' and slice_column.isna()")
     return list(rows.set_index("metric").value[list(METRICS)])
 
 
-def main(students: int) -> bool:
+def measure(results: Results, scratch: Path) -> None:
+    # ranx compiles its functions on their first call, which is not counted.
+    write_cohort(scratch, 100)
+    by_ranx(scratch)
+    write_cohort(scratch, STUDENTS)
     seconds, figures = {}, []
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        # ranx compiles its functions on their first call, which is not counted.
-        write_cohort(folder, 100)
-        by_ranx(folder)
-        write_cohort(folder, students)
-        for judge, rounds in ((by_matchrank, 5), (by_trec_eval, 1), (by_ranx, 1)):
-            times = []
-            for _ in range(rounds):
-                start = time.perf_counter()
-                figures.append(judge(folder))
-                times.append(time.perf_counter() - start)
-            seconds[judge] = statistics.median(times)
-            print(f"{judge.__name__[3:]}: {seconds[judge]:.2f} s, ndcg@10 {figures[-1][0]:.6f}")
+    for judge, rounds in ((by_matchrank, 5), (by_trec_eval, 1), (by_ranx, 1)):
+        times = []
+        for _ in range(rounds):
+            start = time.perf_counter()
+            figures.append(judge(scratch))
+            times.append(time.perf_counter() - start)
+        seconds[judge] = statistics.median(times)
+        results.add(
+            "judge 1,000,000 top tens",
+            judge.__name__[3:],
+            seconds[judge],
+            note=f"{figures[-1][0]:.6f}",
+        )
     np.testing.assert_allclose(figures, [figures[0]] * len(figures), atol=1e-6)
     ratio = min(seconds[by_trec_eval], seconds[by_ranx]) / seconds[by_matchrank]
-    return verdict("the faster peer over matchrank", ratio, 10)
-
-
-if __name__ == "__main__":
-    sys.exit(not main(int(sys.argv[1]) if sys.argv[1:] else 1_000_000))
+    results.at_least("the faster of trec_eval and ranx over evaluate", ratio, 10)

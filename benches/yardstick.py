@@ -1,12 +1,12 @@
 """Calls the yardstick's scripts, which judge matchrank and its peers by one protocol."""
 
 import re
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from command import measure
 
 
 @dataclass
@@ -14,16 +14,17 @@ class Result:
     ndcg: float
     error: float
     fit_seconds: float
+    peak_mib: float
 
 
 def ask(yardstick: Path, script: str, *arguments: object) -> Result:
     """Runs a script that prints one result."""
-    command = [sys.executable, str(yardstick / script), *map(str, arguments)]
-    line = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    found = re.search(r"ndcg@10 ([\d.]+) \(s\.e\. ([\d.]+)\)(?:\t([\d.]+) s)?", line)
+    done = measure(sys.executable, yardstick / script, *arguments)
+    found = re.search(r"ndcg@10 ([\d.]+) \(s\.e\. ([\d.]+)\)(?:\t([\d.]+) s)?", done.output)
     if found is None:
-        raise SystemExit(f"{script} printed no result: {line}")
-    return Result(*(float(figure or "nan") for figure in found.groups()))
+        raise SystemExit(f"{script} printed no result: {done.output}")
+    ndcg, error, seconds = (float(figure or "nan") for figure in found.groups())
+    return Result(ndcg, error, seconds, done.peak_mib)
 
 
 def roles(cohort: Path) -> dict[str, object]:

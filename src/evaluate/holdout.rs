@@ -52,6 +52,14 @@ impl<'a> Holdout<'a> {
         self.blocks.extend(listed.chunks(BLOCK_STUDENTS).map(block));
     }
 
+    /// The first students, for a search that would be slow on them all.
+    pub(super) fn head(&self, students: usize) -> Self {
+        let blocks: Vec<_> =
+            self.blocks.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
+        let students = blocks.iter().map(|block| block.1.len()).sum();
+        Self { market: self.market, judge: self.judge.clone(), blocks, students }
+    }
+
     /// NDCG@10 of a W whose last columns are the pair features'.
     pub fn ndcg(&self, weights: ArrayView2<f32>) -> Option<f64> {
         if self.is_empty() {

@@ -1,6 +1,6 @@
 //! Places in a row of scores, found without sorting it.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 
 use pulp::{Arch, Simd, WithSimd};
 
@@ -57,9 +57,11 @@ pub fn top_k(row: &[f32], k: usize, best: &mut Vec<(u32, f32)>) {
     Arch::new().dispatch(Top(row, k, best));
 }
 
-fn better_first(a: &(u32, f32), b: &(u32, f32)) -> Ordering {
-    // Adding 0 turns −0 into +0, which `total_cmp` would otherwise tell apart.
-    (b.1 + 0.0).total_cmp(&(a.1 + 0.0)).then(a.0.cmp(&b.0))
+/// An integer that rises with the score, and that is one for −0 and +0.
+#[inline(always)]
+fn ordered(score: f32) -> u32 {
+    let bits = (score + 0.0).to_bits();
+    bits ^ ((bits as i32 >> 31) as u32 | 1 << 31)
 }
 
 struct Top<'a>(&'a [f32], usize, &'a mut Vec<(u32, f32)>);
@@ -68,39 +70,48 @@ impl WithSimd for Top<'_> {
     type Output = ();
 
     /// Deals the row into groups. The k-th highest of the groups' maxima cannot exceed the k-th
-    /// highest score, and few scores reach it.
+    /// highest score, so only the few groups that reach it are looked through.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         const GROUPS: usize = 64;
         let Self(row, k, best) = self;
-        let mut floor = f32::MIN;
-        if (1..=GROUPS).contains(&k) {
-            let mut maxima = [ABSENT; GROUPS];
-            for chunk in row.chunks_exact(GROUPS) {
-                let lanes = S::as_mut_simd_f32s(&mut maxima).0.iter_mut();
-                for (maximum, &scores) in lanes.zip(S::as_simd_f32s(chunk).0) {
-                    *maximum = simd.max_f32s(*maximum, scores);
-                }
+        let (body, tail) = row.as_chunks::<GROUPS>();
+        let mut maxima = [ABSENT; GROUPS];
+        maxima[..tail.len()].copy_from_slice(tail);
+        for chunk in body {
+            let lanes = S::as_mut_simd_f32s(&mut maxima).0.iter_mut();
+            for (maximum, &scores) in lanes.zip(S::as_simd_f32s(chunk).0) {
+                *maximum = simd.max_f32s(*maximum, scores);
             }
-            floor = floor.max(*maxima.select_nth_unstable_by(GROUPS - k, f32::total_cmp).1);
         }
+        // Bit by bit, since counting takes no branch that could be mispredicted. Half the bits will do.
+        let (keys, mut floor) = (maxima.map(ordered), 0);
+        for bit in (16..32).rev() {
+            let reached: u32 = keys.iter().map(|&key| u32::from(key >= floor | 1 << bit)).sum();
+            floor |= u32::from(reached as usize >= k) << bit;
+        }
+        let floor = floor.max(ordered(f32::MIN));
+        let lowest = f32::from_bits(if floor >> 31 == 1 { floor ^ 1 << 31 } else { !floor });
+        let mut groups =
+            (0..GROUPS).fold(0u64, |all, group| all | u64::from(keys[group] >= floor) << group);
         best.clear();
-        for (chunk, start) in row.chunks(GROUPS).zip((0..).step_by(GROUPS)) {
-            let mut reached = 0u64;
-            for (offset, &score) in chunk.iter().enumerate() {
-                reached |= u64::from(score >= floor) << offset;
+        while groups != 0 {
+            let mut at = groups.trailing_zeros() as usize;
+            while at < row.len() {
+                if row[at] >= lowest {
+                    best.push((at as u32, row[at]));
+                }
+                at += GROUPS;
             }
-            while reached != 0 {
-                let offset = reached.trailing_zeros();
-                best.push((start + offset, chunk[offset as usize]));
-                reached &= reached - 1;
-            }
+            groups &= groups - 1;
         }
+        let better_first =
+            |&(at, score): &(u32, f32)| Reverse(u64::from(ordered(score)) << 32 | u64::from(!at));
         if best.len() > 4 * k {
-            best.select_nth_unstable_by(k, better_first);
+            best.select_nth_unstable_by_key(k, better_first);
             best.truncate(k);
         }
-        best.sort_unstable_by(better_first);
+        best.sort_unstable_by_key(better_first);
         best.truncate(k);
     }
 }

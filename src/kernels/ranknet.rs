@@ -6,8 +6,8 @@ use super::buffer::LINE;
 use super::lanes::{LogSum, exp};
 use super::{ABSENT, Buffer};
 
-/// Past this gap between a loser and a winner, e^gap nears the end of `f32`.
-const WIDEST_GAP: f32 = 60.0;
+/// Past this gap between a loser and a winner, the square of e^gap nears the end of `f32`.
+const WIDEST_GAP: f32 = 42.0;
 
 /// A listed college, set against every loser of a row.
 #[derive(Debug, Clone, Copy)]
@@ -65,10 +65,11 @@ impl WithSimd for Row<'_> {
     type Output = f32;
 
     /// e⁻ᵒ = e^(loser − top) · e^(top − winner), so a college costs one exp and a pair none.
+    /// Two pairs share a division and a step of the logarithm: 1/a = b/(ab), log a + log b = log ab.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> f32 {
         let Self { row, winners, .. } = self;
-        let padded = row.len().next_multiple_of(LINE);
+        let padded = row.len().next_multiple_of(2 * LINE);
         let (strengths, out) = self.scratch.slice(2 * padded).split_at_mut(padded);
         strengths[..row.len()].copy_from_slice(row);
         strengths[row.len()..].fill(ABSENT);
@@ -97,18 +98,26 @@ impl WithSimd for Row<'_> {
 
         let mut loss = 0.0;
         for winner in winners.iter_mut().filter(|winner| winner.weight != 0.0) {
-            let weight = simd.splat_f32s(winner.weight);
-            let weakness = simd.splat_f32s((top - winner.score).exp());
+            let weakness = (top - winner.score).exp();
+            let [factor, push] = [weakness, winner.weight * weakness].map(|x| simd.splat_f32s(x));
             let (mut upsets, mut logs) = (zero, LogSum::new(simd));
-            for (&strength, slope) in strengths.iter().zip(slopes.iter_mut()) {
-                let odds = simd.mul_f32s(strength, weakness);
-                let whole = simd.add_f32s(one, odds);
-                let upset = simd.div_f32s(odds, whole);
-                *slope = simd.mul_add_e_f32s(weight, upset, *slope);
-                upsets = simd.add_f32s(upsets, upset);
-                logs.add(simd, whole);
+            for (&[a, b], slopes) in
+                strengths.as_chunks().0.iter().zip(slopes.as_chunks_mut::<2>().0)
+            {
+                let wholes =
+                    (simd.mul_add_e_f32s(a, factor, one), simd.mul_add_e_f32s(b, factor, one));
+                let product = simd.mul_f32s(wholes.0, wholes.1);
+                let inverse = simd.div_f32s(one, product);
+                // σ(−o) for each, but for the factor `weakness`.
+                let a = simd.mul_f32s(simd.mul_f32s(a, wholes.1), inverse);
+                let b = simd.mul_f32s(simd.mul_f32s(b, wholes.0), inverse);
+                slopes[0] = simd.mul_add_e_f32s(push, a, slopes[0]);
+                slopes[1] = simd.mul_add_e_f32s(push, b, slopes[1]);
+                upsets = simd.add_f32s(upsets, simd.add_f32s(a, b));
+                logs.add(simd, product);
             }
-            winner.slope += winner.weight * (winner.doubt * count - simd.reduce_sum_f32s(upsets));
+            winner.slope +=
+                winner.weight * (winner.doubt * count - weakness * simd.reduce_sum_f32s(upsets));
             let margins = winner.score * count - sum;
             loss += winner.weight * (logs.total(simd) + winner.doubt * margins);
         }
@@ -127,32 +136,32 @@ mod tests {
     use crate::testing::{close, seeded};
 
     proptest! {
-           #![proptest_config(seeded())]
+        #![proptest_config(seeded())]
 
-           #[test]
-           fn a_row_equals_its_pairs_taken_one_by_one(
-               losers in vec(prop::option::weighted(0.9, -1f32..1.0), 0..200),
-               winners in vec((-1f32..1.0, 0f32..0.3, 0u8..3), 0..8),
-               spread in prop::sample::select(vec![0.0, 1.0, 8.0, 45.0, 1000.0]),
-           ) {
-               let scores: Vec<_> = losers.iter().map(|s| s.map_or(ABSENT, |s| s * spread)).collect();
-               let winners: Vec<_> = winners
-                   .iter()
-                   .map(|&(score, doubt, weight)| {
-    Winner { score: score * spread, doubt, weight: f32::from(weight) / 2.0, slope: 1.0 }
-    })
-                   .collect();
-               let (mut plain_row, mut plain_winners) = (scores.clone(), winners.clone());
-               let plain = ranknet_row_plain(&mut plain_row, &mut plain_winners);
-               for arch in instruction_sets() {
-                   let (row, winners) = (&mut scores.clone(), &mut winners.clone());
-                   let loss = arch.dispatch(Row { row, winners, scratch: &mut Buffer::default() });
-                   prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
-                   prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
-                   for (fast, plain) in winners.iter().zip(&plain_winners) {
-                       prop_assert!(close(fast.slope, plain.slope, 1e-4));
-                   }
-               }
-           }
-       }
+        #[test]
+        fn a_row_equals_its_pairs_taken_one_by_one(
+            losers in vec(prop::option::weighted(0.9, -1f32..1.0), 0..200),
+            winners in vec((-1f32..1.0, 0f32..0.3, 0u8..3), 0..8),
+            spread in prop::sample::select(vec![0.0, 1.0, 8.0, 21.0, 45.0, 1000.0]),
+        ) {
+            let scores: Vec<_> = losers.iter().map(|s| s.map_or(ABSENT, |s| s * spread)).collect();
+            let winners: Vec<_> = winners
+                .iter()
+                .map(|&(score, doubt, weight)| {
+                    Winner { score: score * spread, doubt, weight: f32::from(weight) / 2.0, slope: 1.0 }
+                })
+                .collect();
+            let (mut plain_row, mut plain_winners) = (scores.clone(), winners.clone());
+            let plain = ranknet_row_plain(&mut plain_row, &mut plain_winners);
+            for arch in instruction_sets() {
+                let (row, winners) = (&mut scores.clone(), &mut winners.clone());
+                let loss = arch.dispatch(Row { row, winners, scratch: &mut Buffer::default() });
+                prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
+                prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
+                for (fast, plain) in winners.iter().zip(&plain_winners) {
+                    prop_assert!(close(fast.slope, plain.slope, 1e-4));
+                }
+            }
+        }
+    }
 }

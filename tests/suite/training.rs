@@ -185,3 +185,19 @@ fn a_penalty_shrinks_the_weights() {
     let [free, held] = ["train.l2=0", "train.l2=5"].map(|l2| weights(&project.run(&[l2])));
     assert!(dot(&held, &held) < 0.25 * dot(&free, &free));
 }
+
+#[test]
+fn a_sample_of_the_colleges_trains_nearly_as_well_as_all_of_them() {
+    let project = Project::synthetic(6000, 800);
+    project.configure(
+        "epochs = 4\n[split]\nvalidation = 0.3\n[features]\nsame = [['region', 'region']]",
+    );
+    for loss in ["ranknet", "lambdarank", "plackett-luce"] {
+        let loss = format!("train.loss={loss}");
+        let exact = project.run(&[&loss]);
+        let [one, three] = ["--threads=1", "--threads=3"]
+            .map(|x| project.run(&[&loss, x, "train.sampled_colleges=128", "--force"]));
+        assert!(weights(&one) == weights(&three) && weights(&one) != weights(&exact));
+        assert!(one.validation_ndcg() > 0.97 * exact.validation_ndcg(), "{loss}");
+    }
+}

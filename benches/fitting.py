@@ -1,0 +1,72 @@
+"""Time to fit, and test NDCG@10, on real cohorts: matchrank beside its peers."""
+
+import statistics
+from pathlib import Path
+
+import pandas as pd
+from command import Done, median, run, write_pipeline
+from results import Results
+from yardstick import ask, roles
+
+TARGETS = {"lithuania": 0.147, "lithuania-institutions": 0.668, "wpi": 0.515}
+PEERS = ("popularity", "lightfm", "lightgbm", "xgboost")
+# Plackett-Luce is what tuning chooses on the validation students.
+SETTINGS = {
+    "default": (),
+    "plackett-luce": ("--set=train.loss=plackett-luce",),
+    "--tune": ("--tune",),
+}
+UP_TO_TRAIN = ("ingest", "pairs", "train")
+# Hogwild differs from run to run, so each figure is a mean over seeds.
+SEEDS = range(5)
+
+
+def over_seeds(
+    pipeline: Path, cohort: Path, yardstick: Path, flags: tuple[str, ...]
+) -> tuple[float, float, Done]:
+    """The mean NDCG@10 by the yardstick and by the runs themselves, and the median run."""
+    figures, runs, latest = [], [], pipeline.parent / "out" / "latest"
+    headline = "model == 'matchrank' and split == 'test' and metric == 'ndcg' and k == 10"
+    for seed in SEEDS:
+        runs.append(run(pipeline, f"--set=seed={seed}", *flags))
+        own = pd.read_parquet(latest / "metrics.parquet").query(headline).value.iloc[0]
+        figures.append((ask(yardstick, "judge.py", cohort, latest).ndcg, own))
+    judged, own = map(statistics.mean, zip(*figures, strict=True))
+    return judged, own, median(runs)
+
+
+def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> None:
+    for name, target in TARGETS.items():
+        pipeline = write_pipeline(scratch / "pipeline.toml", cohorts / name, roles(cohorts / name))
+        ours = {x: over_seeds(pipeline, cohorts / name, yardstick, SETTINGS[x]) for x in SETTINGS}
+        for setting, (ndcg, _, done) in ours.items():
+            note = f"{ndcg:.4f}; whole run {done.seconds:.2f} s"
+            results.add(
+                f"fit {name}",
+                f"matchrank, {setting}",
+                done.stage_seconds(*UP_TO_TRAIN),
+                done.peak_mib,
+                note,
+            )
+        peers = {peer: ask(yardstick, "peers.py", cohorts / name, peer) for peer in PEERS}
+        for peer, x in peers.items():
+            results.add(f"fit {name}", peer, x.fit_seconds, x.peak_mib, f"{x.ndcg:.4f} ± {x.error}")
+        results.at_least(f"{name}: tuned NDCG@10", ours["--tune"][0], target)
+        if name != "lithuania":
+            continue
+        lightfm, lightgbm = peers["lightfm"].fit_seconds, peers["lightgbm"].fit_seconds
+        ndcg, own, done = ours["default"]
+        results.at_least("default NDCG@10", ndcg, 0.130)
+        results.at_most("its gap to the run's own figure", abs(ndcg - own), 0.001)
+        results.at_least("LightFM's fit over a whole default run", lightfm / done.seconds, 3)
+        results.at_least(
+            "LightGBM's fit over a whole tuned run", lightgbm / ours["--tune"][2].seconds, 1
+        )
+        ndcg, _, done = ours["plackett-luce"]
+        results.at_least("plackett-luce NDCG@10, against LightGBM's", ndcg, peers["lightgbm"].ndcg)
+        for peer, seconds, ratio in (("LightGBM", lightgbm, 40), ("LightFM", lightfm, 10)):
+            results.at_least(
+                f"{peer}'s fit over its stages up to train",
+                seconds / done.stage_seconds(*UP_TO_TRAIN),
+                ratio,
+            )

@@ -1,0 +1,38 @@
+"""What the benchmarks measured, and the targets that they hold it to."""
+
+import math
+import sys
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Results:
+    rows: list[str] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)
+    all_met: bool = True
+
+    def add(
+        self, task: str, tool: str, seconds: float, peak_mib: float = math.nan, note: str = ""
+    ) -> None:
+        peak = "" if math.isnan(peak_mib) else f"{peak_mib:,.0f}"
+        self.keep(self.rows, f"| {task} | {tool} | {seconds:.3g} | {peak} | {note} |")
+
+    def at_least(self, name: str, value: float, target: float) -> None:
+        self.hold(name, value, f"at least {target:g}", value >= target)
+
+    def at_most(self, name: str, value: float, target: float) -> None:
+        self.hold(name, value, f"at most {target:g}", value <= target)
+
+    def hold(self, name: str, value: float, target: str, met: bool) -> None:
+        self.all_met &= met
+        self.keep(self.targets, f"| {name} | {value:.4g} | {target}{'' if met else ': MISSED'} |")
+
+    @staticmethod
+    def keep(lines: list[str], line: str) -> None:
+        lines.append(line)
+        print(line, file=sys.stderr, flush=True)
+
+    def tables(self) -> str:
+        first = ["| Task | Tool | Seconds | Peak MiB | Result |", "|---|---|---|---|---|"]
+        second = ["", "| Figure | Measured | Target |", "|---|---|---|"]
+        return "\n".join(first + self.rows + second + self.targets)
