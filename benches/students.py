@@ -31,6 +31,14 @@ def stages(done: Done) -> str:
     return ", ".join(f"{x['name']} {x['seconds']:.1f}" for x in done.manifest["stages"])
 
 
+def with_seats(scratch: Path, pipeline: Path) -> Done:
+    """The same model from the cache, with seats for nine students in ten, given out by lottery."""
+    colleges = pd.read_parquet(scratch / "colleges.parquet")
+    colleges.assign(seats=STUDENTS * 9 // (10 * COLLEGES)).to_parquet(scratch / "seats.parquet")
+    keys = ("colleges.path=seats.parquet", "colleges.capacity=seats", "assign={}")
+    return call(BINARY, "run", pipeline, "--json", "--threads=2", *(f"--set={key}" for key in keys))
+
+
 def measure(results: Results, scratch: Path) -> None:
     pipeline, latest = write_dense(scratch, STUDENTS, COLLEGES, KEYS), scratch / "out" / "latest"
     million = run(pipeline)
@@ -76,6 +84,16 @@ def measure(results: Results, scratch: Path) -> None:
         "peak of writing the matrix, over the whole run's", matrix.peak_mib / million.peak_mib, 1
     )
     results.at_least("two threads over one", first_epoch(pipeline, threads=1)[0] / epoch, 1.8)
+
+    seated = with_seats(scratch, pipeline)
+    results.add(
+        "assign 1,000,000 students", "matchrank", seated.stage_seconds("assign"), seated.peak_mib
+    )
+    results.at_most(
+        "assigning them over one epoch's train stage",
+        seated.stage_seconds("assign") / million.stage_seconds("train"),
+        1,
+    )
 
     shutil.rmtree(scratch / "out")
     repeat(scratch, 10)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from results import Results
 
-SYNTHETIC = ("throughput", "judging", "colleges", "students")
+SYNTHETIC = ("throughput", "judging", "seats", "colleges", "students")
 REAL = ("fitting", "completion", "nightly")
 
 

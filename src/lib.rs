@@ -26,6 +26,7 @@ mod error;
 mod evaluate;
 mod features;
 mod kernels;
+mod market;
 mod model;
 mod pairs;
 mod pipeline;

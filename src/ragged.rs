@@ -52,6 +52,11 @@ impl<T> Ragged<T> {
         Ragged { ends: self.ends, items: items.collect() }
     }
 
+    pub fn list_mut(&mut self, row: usize) -> &mut [T] {
+        let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &mut self.items[start..self.ends[row]]
+    }
+
     /// All the lists, end to end.
     pub fn items(&self) -> &[T] {
         &self.items

@@ -11,7 +11,19 @@ from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, chain
 
 PIPELINE = os.environ.get("MATCHRANK_PIPELINE", str(Path(__file__).with_name("pipeline.toml")))
-STAGES = ("ingest", "pairs", "train", "factorize", "score", "evaluate", "report", "publish")
+# A stage that the pipeline file does not ask for does nothing.
+STAGES = (
+    "ingest",
+    "pairs",
+    "train",
+    "factorize",
+    "score",
+    "evaluate",
+    "demand",
+    "assign",
+    "report",
+    "publish",
+)
 # The id becomes a folder's name, and Spark cannot read a path with a colon in it.
 RUN_ID = "{{ run_id | replace(':', '') | replace('~', '-') }}"
 

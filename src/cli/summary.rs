@@ -89,6 +89,11 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
         let (colleges, k) = (count(scoring.colleges_recommended), manifest.settings.score.top_k);
         format!("coverage   {colleges} colleges are in someone's top {k}")
     }));
+    lines.extend(manifest.placements.as_ref().map(|seats| {
+        let [placed, unplaced, drawn] =
+            [seats.by_rank.iter().sum(), seats.unplaced, seats.predicted].map(HumanCount);
+        format!("seats      {placed} placed, {unplaced} not; {drawn} lists drawn from the model")
+    }));
     lines
 }
 

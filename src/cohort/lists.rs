@@ -32,12 +32,13 @@ pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, usize)> {
         );
         table.findings.warn(warning);
     }
+    let sign = if ranks.is_some() && joiner.roles.preferences.high_first { -1.0 } else { 1.0 };
     let rank =
         |link: &Link| ranks.as_ref().map_or(link.cell.into(), |ranks| ranks[link.cell as usize]);
     let (mut ranked, mut seen) = (Vec::new(), Seen::default());
     let lists = joiner.by_student(&joined.links, |links, list| {
         ranked.clear();
-        ranked.extend(links.iter().map(|link| (link.college, rank(link))));
+        ranked.extend(links.iter().map(|link| (link.college, sign * rank(link) + 0.0)));
         order(&mut ranked, |college| seen.is_first(links[0].student, college), list);
     });
     match lists.iter().map(<[_]>::len).max() {

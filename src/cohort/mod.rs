@@ -1,5 +1,6 @@
 //! Reads and checks the input tables, and splits the students. The only user of polars.
 
+mod capacities;
 mod column;
 mod findings;
 mod ids;
@@ -27,7 +28,7 @@ pub use lists::{Choice, Lists, without};
 pub use portrait::{Drift, Portrait};
 pub use profiles::{Profiles, check_location};
 pub use roles::{
-    Choices, CollegeRoles, PairRoles, PreferenceRoles, Roles, SplitRule, StudentRoles,
+    Choices, CollegeRoles, PairRoles, PreferenceRoles, Roles, Seats, SplitRule, StudentRoles,
 };
 pub use slices::{Grouping, LEAST_SLICE, OTHER_SLICE, Slices};
 pub use split::{Shard, Split};
@@ -53,7 +54,7 @@ pub struct Sources {
     pub preferences: Option<Source>,
     pub pair_features: Option<Source>,
     pub eligibility: Option<Source>,
-    /// Another model's.
+    /// Another model's, or the colleges' priorities.
     pub scores: Option<Source>,
 }
 
@@ -70,6 +71,8 @@ pub struct Cohort {
     /// The colleges that the eligibility table opens to each student, in order.
     pub open: Option<Ragged<u32>>,
     pub scores: Option<scores::Scores>,
+    /// For each row of the college table, NaN where unknown.
+    pub capacities: Option<Vec<f64>>,
     pub groupings: Vec<Grouping>,
     /// The last period's first.
     pub shards: Vec<Shard>,
@@ -124,7 +127,7 @@ impl Cohort {
         let joiner = Joiner::new(sides, &intakes, roles);
         let (lists, scores) = rayon::join(
             || preferences.map(|table| lists::read(&table, &joiner)),
-            || sources.scores.map(|source| scores::read(&parse(source, "score")?, &joiner)),
+            || sources.scores.map(|source| scores::read(&parse(source, "student_id")?, &joiner)),
         );
         let (lists, scores) =
             (lists.and_then(|x| findings.keep(x)), scores.and_then(|x| findings.keep(x)));
@@ -134,6 +137,8 @@ impl Cohort {
             pair_features.and_then(|table| findings.keep(joiner.pair_columns(&table)));
         let open = eligibility.and_then(|table| findings.keep(joiner.open_colleges(&table)));
         drop(joiner);
+        let capacities =
+            findings.keep(capacities::read(&college_table, roles, &intakes[0].colleges)).flatten();
         let (groupings, shards) = rayon::join(
             || slices::read(&student_table, roles.slices, &intakes[0].students, &lists),
             || split::shards(&student_table, roles.split, &students, &intakes, &lists),
@@ -148,6 +153,7 @@ impl Cohort {
             pair_columns,
             open,
             scores,
+            capacities,
             groupings,
             shards: findings.keep(shards).unwrap_or_default(),
             college_columns,

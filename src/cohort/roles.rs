@@ -69,6 +69,8 @@ pub struct PreferenceRoles {
     pub student: String,
     pub college: String,
     pub rank: String,
+    /// Whether `rank` is a score, of which the highest is the best.
+    pub high_first: bool,
     /// Set for one row a student; `college` and `rank` are then not read.
     pub choices: Option<Choices>,
     pub unknown_ids: UnknownIds,
@@ -97,6 +99,7 @@ impl Default for PreferenceRoles {
             student: "student_id".to_owned(),
             college: "college_id".to_owned(),
             rank: "rank".to_owned(),
+            high_first: false,
             choices: None,
             unknown_ids: UnknownIds::Refuse,
         }
@@ -129,6 +132,14 @@ pub struct PairRoles {
     pub table: Option<PathBuf>,
 }
 
+/// What a run needs of `colleges.capacity`.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum Seats {
+    Unread,
+    Optional,
+    Required,
+}
+
 /// Everything that says how to read a cohort.
 #[derive(Clone, Copy, Serialize)]
 pub struct Roles<'a> {
@@ -144,6 +155,7 @@ pub struct Roles<'a> {
     pub required: &'a [[String; 2]],
     /// `evaluate.slices`
     pub slices: &'a [String],
+    pub seats: Seats,
 }
 
 /// The roles in either profile table.

@@ -1,4 +1,4 @@
-//! Another model's table of scores, in full or for each student's best colleges only.
+//! A table of scores for some pairs of a student and a college: another model's, or priorities.
 
 use super::links::Joiner;
 use super::table::Table;

@@ -14,6 +14,9 @@ const CUTOFF: usize = 10;
 const BLOCK_STUDENTS: usize = 128;
 /// Enough to tell two epochs apart; more would only slow a large cohort down.
 const ENOUGH_STUDENTS: usize = 30_000;
+/// A search for one or two numbers takes fewer.
+const SEARCH_SCORES: usize = 4_000_000;
+const LEAST_SEARCH_STUDENTS: usize = 1000;
 
 pub struct Holdout<'a> {
     pub market: &'a Market,
@@ -53,7 +56,8 @@ impl<'a> Holdout<'a> {
     }
 
     /// The first students, for a search that would be slow on them all.
-    pub(super) fn head(&self, students: usize) -> Self {
+    pub(super) fn head(&self) -> Self {
+        let students = (SEARCH_SCORES / self.market.len()).max(LEAST_SEARCH_STUDENTS);
         let blocks: Vec<_> =
             self.blocks.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
         let students = blocks.iter().map(|block| block.1.len()).sum();

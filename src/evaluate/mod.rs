@@ -11,6 +11,7 @@ mod popularity;
 mod protocol;
 mod ranking;
 mod rating;
+mod sharpness;
 mod sheet;
 #[cfg(test)]
 mod simulation;
@@ -29,6 +30,7 @@ pub use popularity::Popularity;
 pub use protocol::{Measure, Protocol};
 pub use ranking::Ranking;
 pub use rating::{Rating, rate};
+pub use sharpness::choose_sharpness;
 pub use sheet::{BASELINES, COMPLETION, Panel, Totals};
 pub use student_table::StudentTable;
 pub use tallies::Tallies;

@@ -15,6 +15,9 @@ use crate::store::latest;
 
 const HELD_OUT: [&str; 3] = ["validation", "test", CROSS_VALIDATION];
 
+/// The slices shard by shard, and each student's shard and row.
+type Slicing = (Vec<Slices>, HashMap<u128, (usize, usize)>);
+
 fn key(id: &str) -> u128 {
     xxh3_128(id.as_bytes())
 }
@@ -46,8 +49,7 @@ impl StoredRun {
         })
     }
 
-    /// The slices shard by shard, and each student's shard and row.
-    fn slices(&self) -> Result<(Vec<Slices>, HashMap<u128, (usize, usize)>)> {
+    fn slices(&self) -> Result<Slicing> {
         let (mut shards, mut places) = (Vec::new(), HashMap::default());
         for path in self.parts(SLICES) {
             let (ids, slices) = Slices::read(&path?)?;

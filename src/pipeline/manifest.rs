@@ -62,6 +62,7 @@ pub struct Manifest {
     pub factors: Option<factorize::Widths>,
     pub validation: Option<Rating>,
     pub scoring: Option<score::Coverage>,
+    pub placements: Option<crate::market::Placements>,
     pub gate: Option<Verdict>,
     pub drift: Option<Drift>,
     pub warnings: Vec<String>,

@@ -6,11 +6,13 @@ use super::progress::Stage;
 use super::settings::Settings;
 use super::stages::publish::{self, Files};
 use super::stages::{
-    LABELS, PUBLISHED, SLICES, Shards, adopt, evaluate, factorize, pairs, refit, report, score,
-    train,
+    LABELS, PRIORITIES, PUBLISHED, SLICES, Shards, adopt, assign, demand, evaluate, factorize,
+    pairs, refit, report, score, train,
 };
 use crate::error::{Error, Result};
 use crate::evaluate::Figure;
+use crate::market::Forecast;
+use crate::market::Placements;
 use crate::model::{DESCRIPTION, StoredModel};
 use crate::store::Fingerprint;
 
@@ -52,14 +54,19 @@ impl Order<'_, '_> {
             return Ok(self.made);
         }
         let evaluated = self.evaluate(&factorized)?;
-        if refits && self.last != Stage::Evaluate {
-            let refitted = self.refit(&factorized)?;
-            if self.last != Stage::Refit {
-                self.score(&refitted)?;
-            }
+        let refitted = (refits && self.last != Stage::Evaluate)
+            .then(|| self.refit(&factorized))
+            .transpose()?;
+        if let Some(refitted) = refitted.as_ref().filter(|_| self.last != Stage::Refit) {
+            self.score(refitted)?;
         }
+        let published = refitted
+            .as_ref()
+            .map_or((&factorized.path, &factorized.files), |x| (&x.path, &x.files));
+        let market =
+            self.market([published.0, &factorized.path], [published.1, &factorized.files])?;
         if self.last >= Stage::Report {
-            self.report(&factorized, &evaluated)?;
+            self.report(&factorized, &evaluated, &market)?;
         }
         Ok(Made { figures: evaluated.facts.found.figures, ..self.made })
     }
@@ -166,7 +173,41 @@ impl Order<'_, '_> {
         Ok(evaluated)
     }
 
-    fn report(&mut self, factorized: &Factorized, evaluated: &Done<evaluate::Found>) -> Result<()> {
+    /// `demand` and `assign`, where they are asked for.
+    fn market(
+        &mut self,
+        models: demand::Models,
+        files: impl serde::Serialize + Copy,
+    ) -> Result<(Option<Forecast>, Option<Placements>)> {
+        let (shards, settings) = (self.shards, self.settings);
+        let key =
+            || (shards.fingerprint(true), shards.files_under(LABELS), files, settings.pairs.levels);
+        let (mut forecast, mut placements) = (None, None);
+        if let Some(asked) = settings.demand.as_ref().filter(|_| self.last >= Stage::Demand) {
+            let done = self.cache.stage(Stage::Demand, (key(), asked), |job| {
+                demand::run(job, shards, models, (settings, asked))
+            })?;
+            self.add(&done);
+            forecast = Some(done.facts.found);
+        }
+        if let Some(rules) = settings.assign.as_ref().filter(|_| self.last >= Stage::Assign) {
+            let key = (key(), shards.files_under(PRIORITIES), rules.unranked, settings.seed);
+            let done = self.cache.stage(Stage::Assign, key, |job| {
+                assign::run(job, shards, (models, forecast.as_ref()), (settings, rules))
+            })?;
+            self.add(&done);
+            placements = Some(done.facts.found);
+        }
+        self.cache.manifest.placements = placements.clone();
+        Ok((forecast, placements))
+    }
+
+    fn report(
+        &mut self,
+        factorized: &Factorized,
+        evaluated: &Done<evaluate::Found>,
+        market: &(Option<Forecast>, Option<Placements>),
+    ) -> Result<()> {
         let (shards, notes) = (self.shards, &report::Notes::of(self.cache.manifest));
         let (history, trained) =
             self.made.files.get("history.parquet").map(|x| (x.0.as_path(), &x.1)).unzip();
@@ -176,9 +217,15 @@ impl Order<'_, '_> {
             trained,
             shards.files_under(LABELS),
             notes,
+            market,
         );
-        let sources =
-            report::Sources { history, factorized, evaluated: &evaluated.facts.found, notes };
+        let sources = report::Sources {
+            history,
+            factorized,
+            evaluated: &evaluated.facts.found,
+            notes,
+            market,
+        };
         let reported = self
             .cache
             .stage(Stage::Report, key, |job| report::run(job, shards, sources, self.settings))?;

@@ -14,6 +14,8 @@ pub enum Stage {
     Score,
     Evaluate,
     Refit,
+    Demand,
+    Assign,
     Report,
     Publish,
 }

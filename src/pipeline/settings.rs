@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::text::Spelling;
-use crate::cohort::{CollegeRoles, PairRoles, PreferenceRoles, Roles, SplitRule, StudentRoles};
+use crate::cohort::{
+    CollegeRoles, PairRoles, PreferenceRoles, Roles, Seats, SplitRule, StudentRoles,
+};
 use crate::evaluate::Protocol;
 use crate::model::Similarity;
 use crate::pairs::Unlisted;
@@ -40,6 +42,38 @@ pub struct Settings {
     pub score: Score,
     pub evaluate: Protocol,
     pub gate: Option<Gate>,
+    pub demand: Option<Demand>,
+    pub assign: Option<Assign>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Demand {
+    /// How many students to name for each college.
+    pub prospects: NonZeroU32,
+}
+
+impl Default for Demand {
+    fn default() -> Self {
+        Self { prospects: NonZeroU32::new(100).expect("above 0") }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Assign {
+    /// A table, or a run with the sides swapped.
+    pub priorities: Option<PathBuf>,
+    pub unranked: Unranked,
+}
+
+/// What a college makes of a student who is missing from its priorities.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unranked {
+    #[default]
+    Last,
+    Unacceptable,
 }
 
 /// How many published runs stay.
@@ -111,7 +145,12 @@ impl Default for Score {
 impl Settings {
     /// The defaults, with the sections that are absent by default.
     pub(super) fn every_key() -> Self {
-        Self { gate: Some(Gate::default()), ..Self::default() }
+        Self {
+            gate: Some(Gate::default()),
+            demand: Some(Demand::default()),
+            assign: Some(Assign::default()),
+            ..Self::default()
+        }
     }
 
     /// What decides a run's result, given the content of its inputs.
@@ -131,6 +170,7 @@ impl Settings {
             ("features.table", self.features.table.as_mut()),
             ("eligibility.table", self.eligibility.table.as_mut()),
             ("model", self.model.as_mut()),
+            ("assign.priorities", self.assign.as_mut().and_then(|x| x.priorities.as_mut())),
         ];
         paths.into_iter().filter_map(|(key, path)| Some((key, path?)))
     }
@@ -146,6 +186,11 @@ impl Settings {
             matched: &self.features.same,
             required: &self.eligibility.same,
             slices: &self.evaluate.slices,
+            seats: match (&self.assign, &self.demand) {
+                (Some(_), _) => Seats::Required,
+                (_, Some(_)) => Seats::Optional,
+                _ => Seats::Unread,
+            },
         }
     }
 
@@ -209,6 +254,16 @@ impl Settings {
         require(
             self.evaluate.slices.len() <= MOST_SLICES,
             &format!("`evaluate.slices` takes up to {MOST_SLICES} columns"),
+        )?;
+        require(
+            self.assign.is_none() || self.colleges.capacity.is_some(),
+            "[assign] needs `colleges.capacity`, the column of seats",
+        )?;
+        require(
+            self.assign
+                .as_ref()
+                .is_none_or(|x| x.priorities.is_some() || x.unranked == Unranked::Last),
+            "with no `assign.priorities`, `assign.unranked` would shut everyone out; remove it",
         )?;
         let located = self.students.location.is_some();
         require(

@@ -3,9 +3,11 @@
 mod charts;
 mod interactions;
 mod map;
+mod market;
 mod page;
 mod standing;
 
 pub use interactions::interactions;
 pub use map::map;
+pub use market::{demand, placements};
 pub use page::{Findings, page};

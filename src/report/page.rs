@@ -23,6 +23,8 @@ pub struct Findings<'a> {
     pub dimensions: usize,
     pub interactions: Vec<Interaction>,
     pub map: Map,
+    pub demand: Option<Value>,
+    pub placements: Option<Value>,
     /// Of the model's description, as in the manifest.
     pub digest: String,
     pub notes: Value,
@@ -64,6 +66,8 @@ pub fn page(found: &Findings) -> String {
     let context = context! {
         charts,
         standing => standing::context(found.figures, found.protocol),
+        demand => found.demand.clone(),
+        placements => found.placements.clone(),
         protocol => Serde(found.protocol),
         dimensions => found.dimensions,
         rank => found.spectrum.len(),

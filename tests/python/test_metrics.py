@@ -1,27 +1,18 @@
 """The metrics agree with trec_eval's and scikit-learn's, on the sample and on a real cohort."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 import pytrec_eval
 from sklearn.metrics import ndcg_score
 
-COHORTS = Path(os.environ.get("MATCHRANK_COHORTS", Path(__file__).parents[3] / "shared/data"))
 TREC_NAMES = {"ndcg": "ndcg_cut", "map": "map_cut", "recall": "recall", "precision": "P"}
 
 
 @pytest.fixture(params=["sample", "lithuania"])
-def pipeline(request, sample):
-    if request.param == "lithuania":
-        if not (COHORTS / "lithuania").is_dir():
-            pytest.skip(f"{COHORTS / 'lithuania'} is absent")
-        for table in sample.parent.glob("*.parquet"):
-            table.write_bytes((COHORTS / "lithuania" / table.name).read_bytes())
-        text = sample.read_text().replace('capacity = "capacity"', "")
-        sample.write_text(text + '[split]\ncolumn = "split"\n')
+def pipeline(request, sample, use_cohort):
+    if request.param != "sample":
+        use_cohort(request.param)
     return sample
 
 

@@ -21,7 +21,14 @@ def test_it_draws_every_chart_offline_and_shows_markup_as_text(matchrank, sample
     students, colleges = (sample.with_name(f"{name}.parquet") for name in ("students", "colleges"))
     pd.read_parquet(students).replace("North", MARKUP).to_parquet(students)
     pd.read_parquet(colleges).assign(name=MARKUP).to_parquet(colleges)
-    matchrank("run", sample, "--set=evaluate.slices=['region']", "--set=split.test=0.3")
+    matchrank(
+        "run",
+        sample,
+        "--set=evaluate.slices=['region']",
+        "--set=split.test=0.3",
+        "--set=demand={}",
+        "--set=assign={}",
+    )
     address = (sample.parent / "out/latest/report.html").resolve().as_uri()
 
     page = browser.new_page(viewport={"width": width, "height": 800})
@@ -35,7 +42,7 @@ def test_it_draws_every_chart_offline_and_shows_markup_as_text(matchrank, sample
     assert page.locator("ol li").first.inner_text() == MARKUP
     assert page.locator("svg text", has_text=MARKUP).count() > 0
     charts = page.locator("figure svg").all()
-    assert len(charts) == 10
+    assert len(charts) == 13
     for chart in charts:
         assert chart.bounding_box()["width"] > 300
         assert chart.locator("rect, circle").count() >= 3

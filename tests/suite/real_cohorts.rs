@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::project::{Project, TABLES, in_repository, outside};
 
-fn lithuania() -> Option<Project> {
+pub fn lithuania() -> Option<Project> {
     let (folder, project) =
         (outside("MATCHRANK_COHORTS", "data")?.join("lithuania"), Project::empty());
     let mut pipeline = fs::read_to_string(in_repository("pipelines/lithuania.toml")).unwrap();

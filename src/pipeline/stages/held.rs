@@ -1,5 +1,5 @@
 //! Columns as they were before encoding: the validation students' and the colleges', so that
-//! another run's model can be rated on them, and the colleges' labels.
+//! another run's model can be rated on them, and the colleges' labels and capacities.
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use ndarray::Array2;
 
 use super::Shards;
-use crate::cohort::{Column, Profiles, Values, id_texts};
+use crate::cohort::{Cohort, Column, Values, id_texts};
 use crate::error::Result;
 use crate::evaluate::Holdout;
 use crate::features::{Encoder, Encoders, Market, Rows};
@@ -32,10 +32,14 @@ pub fn colleges_path(folder: &Path, market: usize) -> PathBuf {
     folder.join(HELD).join("colleges").join(part_name(market))
 }
 
-pub fn write_labels(folder: &Path, colleges: &Profiles, rows: &[u32]) -> Result<()> {
+pub fn write_labels(folder: &Path, cohort: &Cohort) -> Result<()> {
+    let rows = || cohort.intakes[0].colleges.iter().copied();
+    let seats =
+        rows().map(|row| cohort.capacities.as_ref().map_or(f64::NAN, |all| all[row as usize]));
+    let labels = texts(rows().map(|row| cohort.colleges.label(row)));
     write_table(
         &folder.join(LABELS),
-        vec![("label", texts(rows.iter().map(|&row| colleges.label(row))))],
+        vec![("label", labels), ("capacity", numbers::<Float64Type>(seats))],
     )
 }
 
@@ -102,6 +106,13 @@ impl Shards<'_> {
             .flatten()
             .map(str::to_owned)
             .collect())
+    }
+
+    /// NaN where unknown.
+    pub fn capacities(&self) -> Result<Vec<f64>> {
+        Ok(read_whole(&self.ingested.path.join(LABELS))?
+            .numbers::<Float64Type>("capacity")?
+            .to_vec())
     }
 
     pub fn validation_market_under(&self, encoders: &Encoders) -> Result<Market> {

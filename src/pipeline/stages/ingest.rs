@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::held;
 use super::shards::{Place, SLICES, STORED, write_encoders, write_market, write_shard};
+use super::{held, priorities};
 use crate::cohort::{Cohort, Lists, Portrait, Shard, Slices, Source, Sources, Split};
 use crate::error::{Error, Result};
 use crate::features::{Encoded, Encoders, Market, check_raw};
 use crate::model::StoredModel;
 use crate::pipeline::cache::Job;
+use crate::pipeline::manifest::StoredRun;
 use crate::pipeline::settings::Settings;
 use crate::store::{Fingerprint, link_or_copy};
 
@@ -22,6 +23,8 @@ const MOST_WEIGHTS: usize = 200_000_000;
 pub struct Inputs {
     sources: Sources,
     model: Option<StoredModel>,
+    /// A run that gives the priorities.
+    swapped: Option<StoredRun>,
     pub fingerprints: BTreeMap<String, Fingerprint>,
 }
 
@@ -41,13 +44,19 @@ impl Inputs {
     }
 
     pub fn read(settings: &Settings) -> Result<Self> {
-        let sources = Self::sources(settings)?;
+        let mut sources = Self::sources(settings)?;
+        let given = settings.assign.as_ref().and_then(|assign| assign.priorities.as_deref());
+        let swapped = given.map(priorities::as_run).transpose()?.flatten();
+        let table = given.filter(|_| swapped.is_none());
+        sources.scores =
+            table.map(|path| Source::read(path, "check `assign.priorities`")).transpose()?;
         let named = [
             ("students", Some(&sources.students)),
             ("colleges", Some(&sources.colleges)),
             ("preferences", sources.preferences.as_ref()),
             ("features", sources.pair_features.as_ref()),
             ("eligibility", sources.eligibility.as_ref()),
+            ("priorities", sources.scores.as_ref()),
         ];
         let named = named
             .into_iter()
@@ -57,7 +66,10 @@ impl Inputs {
         if let Some(model) = &model {
             fingerprints.insert("model".to_owned(), model.fingerprint()?);
         }
-        Ok(Self { sources, model, fingerprints })
+        fingerprints.extend(
+            swapped.as_ref().map(|run| ("priorities".to_owned(), priorities::fingerprint(run))),
+        );
+        Ok(Self { sources, model, swapped, fingerprints })
     }
 }
 
@@ -160,7 +172,8 @@ pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout>
     }
     write_encoders(job.folder, &encoders)?;
 
-    held::write_labels(job.folder, &cohort.colleges, &cohort.intakes[0].colleges)?;
+    held::write_labels(job.folder, &cohort)?;
+    inputs.swapped.iter().try_for_each(|run| priorities::keep_run(job.folder, run))?;
     let mut markets = Vec::new();
     for (index, intake) in cohort.intakes.iter().enumerate() {
         let ids = cohort.colleges.ids.column(&intake.colleges);
@@ -187,6 +200,10 @@ pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout>
         let ids = cohort.students.ids.column(&shard.rows);
         write_shard(job.folder, (index, place(shard)), (&ids, &students), &lists)?;
         if shard.intake == 0 {
+            cohort
+                .scores
+                .iter()
+                .try_for_each(|all| priorities::keep_rows(job.folder, index, all, &shard.rows))?;
             Slices::new(&cohort.groupings, &shard.rows).write(&job.part(SLICES, index), &ids)?;
         }
         if shard.split == Split::Validation {

@@ -10,6 +10,7 @@ use super::ingest::Sizes;
 use super::{Shards, evaluate, factorize};
 use crate::cohort::Split;
 use crate::error::Result;
+use crate::market::{Forecast, Placements};
 use crate::model::StoredModel;
 use crate::pipeline::cache::{Done, Job};
 use crate::pipeline::manifest::Manifest;
@@ -49,6 +50,7 @@ pub struct Sources<'a> {
     pub factorized: &'a Done<factorize::Found>,
     pub evaluated: &'a evaluate::Found,
     pub notes: &'a Notes,
+    pub market: &'a (Option<Forecast>, Option<Placements>),
 }
 
 pub fn run(job: &Job, shards: &Shards, sources: Sources, settings: &Settings) -> Result<()> {
@@ -69,10 +71,29 @@ pub fn run(job: &Job, shards: &Shards, sources: Sources, settings: &Settings) ->
         dimensions: factors.widths.dimensions,
         interactions: report::interactions(model, &sample.rows, &labels, &coordinates),
         map: report::map(model, &popularity, &labels)?,
+        demand: sources
+            .market
+            .0
+            .as_ref()
+            .map(|forecast| demand(shards, forecast, &labels))
+            .transpose()?,
+        placements: sources.market.1.as_ref().map(report::placements),
         digest: model.fingerprint()?.blake3,
         notes: minijinja::value::Serde(sources.notes).into(),
     });
     replace_file(&job.folder.join("report.html"), page.as_bytes())
+}
+
+fn demand(shards: &Shards, forecast: &Forecast, labels: &[String]) -> Result<minijinja::Value> {
+    let mut stated = vec![0.0; labels.len()];
+    for shard in shards.scored() {
+        shards
+            .lists(shard)?
+            .items()
+            .iter()
+            .for_each(|choice| stated[choice.college as usize] += 1.0);
+    }
+    Ok(report::demand(forecast, &stated, &shards.capacities()?, labels))
 }
 
 /// The loss, and the validation NDCG, by epoch.

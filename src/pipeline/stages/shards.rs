@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::folds::Fold;
 use super::held::HELD;
 use super::ingest::Layout;
+use super::priorities::PRIORITIES;
 use crate::cohort::{Choice, IdIndex, Lists, Slices, Split};
 use crate::error::Result;
 use crate::evaluate::{Holdout, Popularity};
@@ -119,7 +120,8 @@ impl<'a> Shards<'a> {
     /// What the files of profiles and lists hold, and the market of each shard.
     pub fn fingerprint(&self, with_test_lists: bool) -> Fingerprint {
         let test_lists = lists_folder(Split::Test);
-        let skipped = &[HELD, SLICES, &test_lists][..if with_test_lists { 2 } else { 3 }];
+        let skipped =
+            &[HELD, SLICES, PRIORITIES, &test_lists][..if with_test_lists { 3 } else { 4 }];
         let is_read = |name: &str| !skipped.iter().any(|folder| name.starts_with(folder));
         let files: Vec<_> = self.ingested.files.iter().filter(|x| is_read(x.0)).collect();
         Fingerprint::of_bytes(&crate::store::json_bytes(&(files, self.places)))
@@ -128,6 +130,14 @@ impl<'a> Shards<'a> {
     /// The fingerprints of the files whose names start with `prefix`.
     pub fn files_under(&self, prefix: &str) -> Vec<&Fingerprint> {
         self.ingested.files.iter().filter(|x| x.0.starts_with(prefix)).map(|x| x.1).collect()
+    }
+
+    /// The ids of the last period's students, shard after shard.
+    pub fn scored_ids(&self) -> Result<Vec<ArrayRef>> {
+        self.scored()
+            .into_par_iter()
+            .map(|shard| Encoded::read_ids(&students_path(&self.ingested.path, shard, 0)))
+            .collect()
     }
 
     pub fn slices(&self, shard: usize) -> Result<Slices> {

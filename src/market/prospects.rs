@@ -1,0 +1,84 @@
+//! For each college, the students most likely to want it.
+
+/// A chance, and a student.
+type Prospect = (f32, u32);
+
+pub struct Prospects {
+    count: usize,
+    /// A chance must pass its college's floor to be among the best.
+    floors: Vec<f32>,
+    best: Vec<Vec<Prospect>>,
+}
+
+impl Prospects {
+    pub fn new(colleges: usize, count: usize) -> Self {
+        Self { count, floors: vec![0.0; colleges], best: vec![Vec::new(); colleges] }
+    }
+
+    /// For students who come after these, to be merged in.
+    pub fn for_later(&self) -> Self {
+        Self { floors: self.floors.clone(), ..Self::new(self.floors.len(), self.count) }
+    }
+
+    /// Students must come in rising order: of equal chances the earlier wins.
+    pub fn add(&mut self, student: u32, chances: &[f32]) {
+        for (college, &chance) in chances.iter().enumerate() {
+            if chance > self.floors[college] {
+                self.keep(college, (chance, student));
+            }
+        }
+    }
+
+    fn keep(&mut self, college: usize, prospect: Prospect) {
+        self.best[college].push(prospect);
+        if self.best[college].len() >= 2 * self.count {
+            self.trim(college);
+            self.floors[college] = self.best[college][self.count - 1].0;
+        }
+    }
+
+    fn trim(&mut self, college: usize) {
+        self.best[college].sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+        self.best[college].truncate(self.count);
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        for (college, prospects) in later.best.into_iter().enumerate() {
+            prospects.into_iter().for_each(|prospect| self.keep(college, prospect));
+        }
+    }
+
+    /// Each college's, best first.
+    pub fn finish(mut self) -> Vec<Vec<Prospect>> {
+        (0..self.best.len()).for_each(|college| self.trim(college));
+        self.best
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn the_prospects_are_the_head_of_a_stable_sort(chances in vec(0u8..9, 0..90), count in 1usize..6) {
+            let students: Vec<_> = chances.into_iter().map(f32::from).zip(0..).collect();
+            let mut all = Prospects::new(1, count);
+            for shard in students.chunks(13) {
+                let mut part = all.for_later();
+                shard.iter().for_each(|&(chance, student)| part.add(student, &[chance]));
+                all.merge(part);
+            }
+            let mut sorted: Vec<_> = students.into_iter().filter(|x| x.0 > 0.0).collect();
+            sorted.sort_by(|a, b| b.0.total_cmp(&a.0));
+            sorted.truncate(count);
+            prop_assert_eq!(all.finish(), [sorted]);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Student-proposing deferred acceptance (Gale and Shapley, 1962).
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ragged::Ragged;
+
+/// The priority of a student whom a college has not ranked.
+pub const UNRANKED: f64 = f64::NEG_INFINITY;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Application {
+    pub college: u32,
+    /// On the student's list, where ties share one.
+    pub place: u32,
+    /// The student's at that college; higher is better.
+    pub priority: f64,
+}
+
+/// How many students got which choice.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Placements {
+    /// From the first choice down.
+    pub by_rank: Vec<u64>,
+    pub unplaced: u64,
+    /// Of all those, how many on a list drawn from the model.
+    pub predicted: u64,
+}
+
+impl Placements {
+    pub fn add(&mut self, place: Option<u32>, is_predicted: bool) {
+        self.predicted += u64::from(is_predicted);
+        match place.map(|place| place as usize) {
+            Some(place) => {
+                self.by_rank.resize(self.by_rank.len().max(place + 1), 0);
+                self.by_rank[place] += 1;
+            }
+            None => self.unplaced += 1,
+        }
+    }
+}
+
+/// An integer that rises with the priority, and that is one for −0 and +0.
+fn ordered(priority: f64) -> u64 {
+    let bits = (priority + 0.0).to_bits();
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}
+
+/// For each student, the position on their list of the seat that they get. Of equal priorities
+/// the lower `lottery` number wins; no two are the same.
+pub fn assign(
+    lists: &Ragged<Application>,
+    lottery: &[u32],
+    capacities: &[u64],
+    takes_unranked: bool,
+) -> Vec<Option<u32>> {
+    // Each college's held students, with the weakest on top.
+    let mut held = vec![BinaryHeap::<(Reverse<u64>, u32, u32)>::new(); capacities.len()];
+    let mut positions = vec![0; lists.len()];
+    for mut student in 0..lists.len() {
+        while let Some(&Application { college, priority, .. }) =
+            lists[student].get(positions[student] as usize)
+        {
+            let (held, claim) = (
+                &mut held[college as usize],
+                (Reverse(ordered(priority)), lottery[student], student as u32),
+            );
+            if takes_unranked || priority != UNRANKED {
+                if (held.len() as u64) < capacities[college as usize] {
+                    held.push(claim);
+                    break;
+                } else if let Some(mut weakest) =
+                    held.peek_mut().filter(|weakest| claim < **weakest)
+                {
+                    student = std::mem::replace(&mut *weakest, claim).2 as usize;
+                }
+            }
+            positions[student] += 1;
+        }
+    }
+    positions
+        .into_iter()
+        .zip(lists.iter())
+        .map(|(at, list)| ((at as usize) < list.len()).then_some(at))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::subsequence;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn list() -> impl Strategy<Value = Vec<Application>> {
+        let priorities = vec(prop::sample::select(vec![UNRANKED, -1.5, -0.0, 0.0, 2.0]), 5);
+        (subsequence(vec![0, 1, 2, 3, 4], 0..=5).prop_shuffle(), priorities).prop_map(
+            |(colleges, priorities)| {
+                colleges
+                    .into_iter()
+                    .zip(priorities)
+                    .map(|(college, priority)| Application { college, place: 0, priority })
+                    .collect()
+            },
+        )
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn no_pair_blocks_and_no_college_is_over_capacity(
+            lists in vec(list(), 0..25), capacities in vec(0u64..4, 5), takes_unranked: bool,
+        ) {
+            let lottery: Vec<_> = (0..lists.len() as u32).map(|student| student * 7 % 29).collect();
+            let seats = assign(&lists.iter().cloned().collect(), &lottery, &capacities, takes_unranked);
+            let accepts = |x: &Application| takes_unranked || x.priority != UNRANKED;
+            let seated = |college| {
+                let all = (0..lists.len()).filter_map(|i| Some((lists[i][seats[i]? as usize], lottery[i])));
+                all.filter(|x| x.0.college == college).collect::<Vec<_>>()
+            };
+            for (college, &capacity) in (0..).zip(&capacities) {
+                prop_assert!(seated(college).len() as u64 <= capacity && seated(college).iter().all(|x| accepts(&x.0)));
+            }
+            for (student, list) in lists.iter().enumerate() {
+                for wanted in list[..seats[student].map_or(list.len(), |at| at as usize)].iter().filter(|x| accepts(x)) {
+                    let rivals = seated(wanted.college);
+                    prop_assert_eq!(rivals.len() as u64, capacities[wanted.college as usize]);
+                    prop_assert!(rivals.iter().all(|x| (x.0.priority, lottery[student]) > (wanted.priority, x.1)));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn of_two_stable_assignments_the_students_get_theirs() {
+        let list = |first: u32| {
+            [(first, 0.0), (1 - first, 1.0)].map(|(college, priority)| Application {
+                college,
+                place: 0,
+                priority,
+            })
+        };
+        assert_eq!(
+            assign(&[list(0), list(1)].into_iter().collect(), &[1, 2], &[1, 1], true),
+            [Some(0); 2]
+        );
+    }
+}
