@@ -3,6 +3,11 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
+use regex::Regex;
+
+/// Below a folder of this name, a local path stands for an object's URL.
+pub(crate) const STAND_IN: &str = "s3:";
+
 /// The result of anything in matchrank that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -35,7 +40,11 @@ impl Error {
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, message }
+        // A full disk is this machine's, and not the bucket's.
+        Self {
+            kind,
+            message: if kind == ErrorKind::Machine { message } else { with_urls(message) },
+        }
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
@@ -64,6 +73,15 @@ impl<T, E: Display> AtPath<T> for std::result::Result<T, E> {
             Error::new(ErrorKind::Machine, message)
         })
     }
+}
+
+/// Names objects by their URLs, and not by their local copies.
+pub(crate) fn with_urls(text: String) -> String {
+    if !text.contains(STAND_IN) {
+        return text;
+    }
+    let copies = Regex::new(&format!(r"/\S*/{STAND_IN}/")).expect("a fixed pattern");
+    copies.replace_all(&text, "s3://").into_owned()
 }
 
 /// The candidate spelled most like `name`, in any letter case.

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use crate::cohort::IdIndex;
 use crate::error::{Error, Result};
-use crate::model::StoredModel;
-use crate::pipeline::find_student;
+use crate::model::{MODEL, StoredModel};
+use crate::pipeline::{PUBLISHED, find_student};
 use crate::score::explain;
 use crate::store::latest;
 
 pub fn table(run: &Path, student: &str, college: &str) -> Result<String> {
     // Resolved once, so that the model and the student come from the same run.
-    let run = &latest::resolve(run)?;
+    let run = &latest::resolve(run, &[MODEL, PUBLISHED])?;
     let model = StoredModel::of_run(run)?;
     let unknown =
         |side, id| Error::input(format!("{} has no {side} `{id}`; check the id", run.display()));

@@ -21,7 +21,13 @@ pub struct Flags {
 pub enum Command {
     /// Run a pipeline's stages, skipping those that are up to date, and publish the result
     #[command(after_help = "Example:\n  matchrank run pipelines/sample.toml --set train.epochs=5")]
-    Run(RunFlags),
+    Run {
+        #[command(flatten)]
+        flags: RunFlags,
+        /// Stop after this stage
+        #[arg(long, value_name = "STAGE", default_value = "publish", ignore_case = true)]
+        until: Stage,
+    },
     /// Look at three tables, and print a commented pipeline file for them
     #[command(
         after_help = "Example:\n  matchrank init students.csv colleges.csv choices.csv > pipeline.toml"
@@ -83,7 +89,7 @@ pub enum Command {
         /// A table of student_id, college_id and score, for every college or only the best
         scores: PathBuf,
         /// Where to write the metrics (Parquet)
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", value_parser = local)]
         output: PathBuf,
         #[command(flatten)]
         threads: Threads,
@@ -96,9 +102,29 @@ pub enum Command {
         /// The folder of the run that is judged against it
         second: PathBuf,
         /// Also write every difference of every slice (Parquet)
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", value_parser = local)]
         output: Option<PathBuf>,
     },
+    /// Print the JSON Schema of the pipeline file, with which an editor completes and checks it
+    #[command(after_help = "Example:\n  matchrank schema > pipeline.schema.json")]
+    Schema,
+    /// Print the script with which a shell completes commands and flags
+    #[command(after_help = "Example:\n  matchrank shell-completions bash > matchrank.bash")]
+    ShellCompletions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// For pipelines/spark/job.py alone; these may change with it
+    #[command(subcommand, hide = true)]
+    Shard(ShardCommand),
+}
+
+#[derive(Subcommand)]
+pub enum ShardCommand {
+    /// Like `run`, but ask on standard output for the work on shards
+    Drive(RunFlags),
+    /// Do the task on standard input
+    Work(Threads),
 }
 
 #[derive(Args)]
@@ -135,9 +161,6 @@ impl Threads {
 pub struct RunFlags {
     #[command(flatten)]
     pub pipeline: PipelineFlags,
-    /// Stop after this stage
-    #[arg(long, value_name = "STAGE", default_value = "publish", ignore_case = true)]
-    pub until: Stage,
     /// Name the run. Calls with one name continue it, on the inputs and settings that it began with
     #[arg(long, value_name = "NAME")]
     pub run_id: Option<String>,
@@ -160,6 +183,7 @@ pub struct RunFlags {
 #[derive(Args)]
 pub struct SynthFlags {
     /// Where to write the three tables and pipeline.toml
+    #[arg(value_parser = local)]
     pub folder: PathBuf,
     /// How many students
     #[arg(long, value_name = "M", value_parser = value_parser!(u32).range(1..=1_000_000_000))]
@@ -175,4 +199,8 @@ pub struct SynthFlags {
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in train.epochs=5")?;
     Ok((key.to_owned(), value.to_owned()))
+}
+
+fn local(text: &str) -> Result<PathBuf, &'static str> {
+    if text.contains("://") { Err("give a local path") } else { Ok(text.into()) }
 }

@@ -7,6 +7,7 @@ use toml::Value;
 use crate::cohort::survey::{Role, Survey, Verdict, survey};
 use crate::cohort::{Choices, Source};
 use crate::error::{AtPath, Result};
+use crate::store::s3::is_url;
 
 /// The paths of the students, the colleges and the preferences.
 pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
@@ -18,7 +19,11 @@ pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
     let tables = [("students", &students), ("colleges", &colleges), ("preferences", &preferences)];
     for ((section, verdicts), path) in tables.into_iter().zip(paths) {
         // Where the file will be saved is not known.
-        let path = std::path::absolute(&path).or_cannot("find", &path)?;
+        let path = if is_url(&path) {
+            path
+        } else {
+            std::path::absolute(&path).or_cannot("find", &path)?
+        };
         file += &format!("\n[{section}]\n{}", line("path", path.to_string_lossy().as_ref()));
         file += &if section == "preferences" {
             links(verdicts, choices.as_ref())

@@ -9,11 +9,16 @@ use crate::evaluate::{Figure, write_comparisons, write_metrics};
 use crate::pipeline::{self, Pipeline};
 use crate::store::read_batches;
 
-pub fn evaluate(pipeline: &Pipeline, scores: &Path, output: &Path) -> Result<String> {
+pub fn evaluate(
+    pipeline: &Pipeline,
+    scores: &Path,
+    output: &Path,
+    threads: usize,
+) -> Result<String> {
     check_replaceable(output)?;
     let settings = pipeline.settings()?;
     let figures = logged(|warnings| {
-        pipeline.on_threads(|| pipeline::judge_scores(&settings, scores, warnings))
+        pipeline::on_threads(threads, || pipeline::judge_scores(&settings, scores, warnings))
     })?;
     let model = figures.first().map(|figure| &figure.model).ok_or_else(|| {
         Error::input(format!(

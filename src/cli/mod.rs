@@ -7,6 +7,7 @@ mod init;
 mod judge;
 mod progress;
 mod recommend;
+mod shard;
 mod status;
 mod summary;
 
@@ -16,13 +17,13 @@ use std::process::ExitCode;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline;
+use crate::pipeline::{self, Scheduler, Stage};
 use crate::store::json_bytes;
-use flags::{Command, Flags, RunFlags};
+use flags::{Command, Flags, RunFlags, ShardCommand};
 use progress::Progress;
 
 /// The last panic's message. Those that a library raises on a damaged table are caught and
@@ -65,7 +66,17 @@ pub fn main() -> ExitCode {
 
 fn execute(command: Command) -> Result<()> {
     match command {
-        Command::Run(flags) => run(flags),
+        Command::Run { flags, until } => run(flags, until, None),
+        Command::Shard(ShardCommand::Drive(flags)) => run(flags, Stage::Publish, Some(&shard::ask)),
+        Command::Shard(ShardCommand::Work(threads)) => {
+            print(shard::work(threads.count())?.as_bytes()).map(drop)
+        }
+        Command::Schema => print(&json_bytes(&pipeline::schema())).map(drop),
+        Command::ShellCompletions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Flags::command(), "matchrank", &mut script);
+            print(&script).map(drop)
+        }
         Command::Init { students, colleges, preferences } => {
             print(init::pipeline_file([students, colleges, preferences])?.as_bytes()).map(drop)
         }
@@ -83,8 +94,8 @@ fn execute(command: Command) -> Result<()> {
             print(format!("{}\n", file.display()).as_bytes()).map(drop)
         }
         Command::Evaluate { pipeline, scores, output, threads } => {
-            let pipeline = pipeline.open().threads(threads.count());
-            print(judge::evaluate(&pipeline, &scores, &output)?.as_bytes()).map(drop)
+            print(judge::evaluate(&pipeline.open(), &scores, &output, threads.count())?.as_bytes())
+                .map(drop)
         }
         Command::Compare { first, second, output } => {
             print(judge::compare([&first, &second], output.as_deref())?.as_bytes()).map(drop)
@@ -96,7 +107,7 @@ fn execute(command: Command) -> Result<()> {
     }
 }
 
-fn run(flags: RunFlags) -> Result<()> {
+fn run(flags: RunFlags, until: Stage, scheduler: Option<Scheduler>) -> Result<()> {
     let threads = flags.threads.count();
     let mut pipeline = flags
         .pipeline
@@ -107,7 +118,7 @@ fn run(flags: RunFlags) -> Result<()> {
         .threads(threads);
     pipeline.run_id = flags.run_id;
     let progress = Progress::new();
-    let run = pipeline.run_until(flags.until, &|event| progress.show(event))?;
+    let run = pipeline.run_until(until, scheduler, &|event| progress.show(event))?;
     progress.clear();
     let result = if flags.json { json_bytes(&run.manifest) } else { summary::of(&run).into() };
     print(&result).and_then(|_| run.check())

@@ -16,7 +16,12 @@ pub fn of(run: &Run) -> String {
     let folder = run.folder().strip_prefix(here).unwrap_or(run.folder());
     let mut place = vec![format!("{heading} {}", folder.display())];
     let report = folder.join("report.html");
-    place.extend(report.is_file().then(|| format!("The report is {}", report.display())));
+    place.extend(
+        manifest
+            .files
+            .contains_key("report.html")
+            .then(|| format!("The report is {}", report.display())),
+    );
     let metrics =
         by_model(&run.figures, |x| ["ndcg", "map", "completion_ndcg"].contains(&&*x.metric));
     let parts = [sizes(manifest), times(manifest), metrics, winner(manifest), place];

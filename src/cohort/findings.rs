@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, with_urls};
 
 const MOST_SHOWN: usize = 50;
 
@@ -18,7 +18,7 @@ impl Findings {
     }
 
     pub fn warn(&self, warning: String) {
-        self.warnings.lock().expect("held only to push").push(warning);
+        self.warnings.lock().expect("held only to push").push(with_urls(warning));
     }
 
     /// Notes an error, so that checking can go on without the value.

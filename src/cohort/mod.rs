@@ -30,7 +30,7 @@ pub use profiles::{Profiles, check_location};
 pub use roles::{
     Choices, CollegeRoles, PairRoles, PreferenceRoles, Roles, Seats, SplitRule, StudentRoles,
 };
-pub use slices::{Grouping, LEAST_SLICE, OTHER_SLICE, Slices};
+pub use slices::{Grouping, LEAST_SLICE, OTHER_SLICE, SliceRule, Slices};
 pub use split::{Shard, Split};
 pub use table::{Source, folded};
 
@@ -140,7 +140,14 @@ impl Cohort {
         let capacities =
             findings.keep(capacities::read(&college_table, roles, &intakes[0].colleges)).flatten();
         let (groupings, shards) = rayon::join(
-            || slices::read(&student_table, roles.slices, &intakes[0].students, &lists),
+            || {
+                slices::read(
+                    &student_table,
+                    (roles.slices, roles.slice_rules),
+                    &intakes[0].students,
+                    &lists,
+                )
+            },
             || split::shards(&student_table, roles.split, &students, &intakes, &lists),
         );
         let (college_columns, portraits) = colleges.read_columns(&college_table, "colleges", Ok);

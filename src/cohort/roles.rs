@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::slices::SliceRule;
 use super::text::Spelling;
 
 /// Declares a profile table's section: the keys of both sides, then that side's own columns.
 /// (serde's `flatten` would hide which key is at fault.)
 macro_rules! profile_roles {
     ($name:ident, $id:literal $(, $role:ident)*) => {
-        #[derive(Debug, Clone, Serialize, Deserialize)]
+        #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
         #[serde(default)]
         pub struct $name {
             pub path: PathBuf,
@@ -62,7 +64,7 @@ macro_rules! profile_roles {
 profile_roles!(StudentRoles, "student_id");
 profile_roles!(CollegeRoles, "college_id", label, capacity);
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PreferenceRoles {
     pub path: PathBuf,
@@ -76,7 +78,7 @@ pub struct PreferenceRoles {
     pub unknown_ids: UnknownIds,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a column's name, a glob, or an array of names")]
 pub enum Choices {
     /// A column of lists, or a glob.
@@ -85,7 +87,7 @@ pub enum Choices {
 }
 
 /// What becomes of a row that names a student or a college with no profile.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum UnknownIds {
     Refuse,
@@ -107,7 +109,7 @@ impl Default for PreferenceRoles {
 }
 
 /// By a column of the students, or else by these shares.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SplitRule {
     pub column: Option<String>,
@@ -124,7 +126,7 @@ impl Default for SplitRule {
 }
 
 /// Two ways to say something of a student and a college together.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PairRoles {
     /// A student column and a college column, compared for equality.
@@ -155,6 +157,8 @@ pub struct Roles<'a> {
     pub required: &'a [[String; 2]],
     /// `evaluate.slices`
     pub slices: &'a [String],
+    /// Where they were fitted on other students.
+    pub slice_rules: &'a [SliceRule],
     pub seats: Seats,
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
+use serde::{Deserialize, Serialize};
 
 use super::column::{MISSING, Values, category_key, coded};
 use super::lists::Lists;
@@ -23,9 +24,17 @@ const MOST_NUMBERS: usize = 10;
 const QUANTILES: usize = 5;
 const MOST_SLICES: usize = 1000;
 
+/// What a grouping took from the students, by which another part of the cohort is grouped alike.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SliceRule {
+    column: String,
+    edges: Option<Vec<f64>>,
+    common: BTreeMap<String, String>,
+}
+
 /// One way to group the students.
 pub struct Grouping {
-    column: String,
+    pub rule: SliceRule,
     names: ArrayRef,
     /// For each row of the student table, a position in `names`.
     codes: Vec<u32>,
@@ -34,10 +43,27 @@ pub struct Grouping {
 /// The groupings by `columns` and by list length, with quantiles and sizes among `rows`.
 pub(super) fn read(
     table: &Table,
-    columns: &[String],
+    (columns, rules): (&[String], &[SliceRule]),
     rows: &[u32],
     lists: &Lists,
 ) -> Vec<Grouping> {
+    let known = |column: &str| rules.iter().find(|rule| rule.column == column);
+    let ranges = |column: &str, all: &[f64], spell| {
+        let edges =
+            known(column).map_or_else(|| quantiles(all, rows), |rule| rule.edges.clone())?;
+        Some((by_range(all, &edges, spell), edges))
+    };
+    let grouping = |column: &str, (mut codes, mut names): (Vec<u32>, Vec<String>), edges| {
+        codes.iter_mut().for_each(|code| *code = (*code).min(names.len() as u32));
+        names.push(MISSING_SLICE.to_owned());
+        let fit =
+            || SliceRule { column: column.to_owned(), edges, common: common(&codes, &names, rows) };
+        let rule = known(column).cloned().unwrap_or_else(fit);
+        let shown = names
+            .iter()
+            .map(|x| rule.common.get(&category_key(x)).map_or(OTHER_SLICE, String::as_str));
+        Grouping { names: texts(shown), rule, codes }
+    };
     let by_column = |name: &String| {
         let field = table.find(name, "evaluate.slices")?;
         let column = table.name(field);
@@ -46,16 +72,17 @@ pub(super) fn read(
                 "column `{column}` cannot group students; take it out of `evaluate.slices`"
             ))
         };
-        let ranges = match table.values(field, false) {
+        let cut = match table.values(field, false) {
             Ok(None | Some(Values::Vectors { .. })) => return Err(unfit()),
             _ if column == ID => return Err(unfit()),
-            Ok(Some(Values::Numbers(all))) => by_range(&all, rows, |edge| edge.to_string()),
-            Ok(Some(Values::Dates(all))) => by_range(&all, rows, day),
+            Ok(Some(Values::Numbers(all))) => ranges(column, &all, number as fn(f64) -> String),
+            Ok(Some(Values::Dates(all))) => ranges(column, &all, day),
             // Numbers mixed with words are categories here.
             _ => None,
         };
-        let groups = ranges.map_or_else(|| table.texts(field).map(|texts| coded(&texts)), Ok)?;
-        Ok(Grouping::new(column, groups, rows))
+        let (groups, edges) = cut.unzip();
+        let groups = groups.map_or_else(|| table.texts(field).map(|texts| coded(&texts)), Ok)?;
+        Ok(grouping(column, groups, edges))
     };
     let mut groupings: Vec<_> =
         columns.iter().filter_map(|x| table.findings.keep(by_column(x))).collect();
@@ -63,17 +90,22 @@ pub(super) fn read(
     let lengths =
         lists.iter().map(|list| if list.is_empty() { f64::NAN } else { list.len() as f64 });
     let lengths: Vec<_> = lengths.collect();
-    let groups = by_range(&lengths, rows, |edge| edge.to_string()).unwrap_or_else(|| {
+    let (groups, edges) = ranges(LIST_LENGTH, &lengths, number).unzip();
+    let groups = groups.unwrap_or_else(|| {
         let longest = lists.iter().map(<[_]>::len).max().unwrap_or(0);
         (
             lists.iter().map(|list| list.len() as u32).collect(),
             (0..=longest).map(|x| x.to_string()).collect(),
         )
     });
-    groupings.push(Grouping::new(LIST_LENGTH, groups, rows));
+    groupings.push(grouping(LIST_LENGTH, groups, edges));
     let mut seen = foldhash::HashSet::default();
-    groupings.retain(|grouping| seen.insert(grouping.column.clone()));
+    groupings.retain(|grouping| seen.insert(grouping.rule.column.clone()));
     groupings
+}
+
+fn number(edge: f64) -> String {
+    edge.to_string()
 }
 
 fn day(days: f64) -> String {
@@ -81,12 +113,8 @@ fn day(days: f64) -> String {
     time.map_or(days.to_string(), |time| time.date_naive().to_string())
 }
 
-/// Codes and names; `None` if there are few enough numbers to name each.
-fn by_range(
-    all: &[f64],
-    rows: &[u32],
-    spell: fn(f64) -> String,
-) -> Option<(Vec<u32>, Vec<String>)> {
+/// `None` if there are few enough numbers to name each.
+fn quantiles(all: &[f64], rows: &[u32]) -> Option<Vec<f64>> {
     let present = || rows.iter().map(|&row| all[row as usize]).filter(|x| x.is_finite());
     let mut seen = foldhash::HashSet::default();
     present().filter(|x| seen.insert(x.to_bits())).nth(MOST_NUMBERS)?;
@@ -96,6 +124,11 @@ fn by_range(
     let quantile = |part: usize| sorted[part * sorted.len() / QUANTILES].max(above_least);
     let mut edges: Vec<_> = (1..QUANTILES).map(quantile).collect();
     edges.dedup();
+    Some(edges)
+}
+
+/// Codes and names.
+fn by_range(all: &[f64], edges: &[f64], spell: fn(f64) -> String) -> (Vec<u32>, Vec<String>) {
     let mut names = vec![format!("< {}", spell(edges[0]))];
     names
         .extend(edges.windows(2).map(|ends| format!("{} to < {}", spell(ends[0]), spell(ends[1]))));
@@ -103,30 +136,22 @@ fn by_range(
     let code = |&x: &f64| {
         if x.is_finite() { edges.partition_point(|&edge| edge <= x) as u32 } else { MISSING }
     };
-    Some((all.iter().map(code).collect(), names))
+    (all.iter().map(code).collect(), names)
 }
 
-impl Grouping {
-    /// The spellings of a name become its usual one, and rare ones are pooled.
-    fn new(column: &str, (mut codes, mut names): (Vec<u32>, Vec<String>), rows: &[u32]) -> Self {
-        codes.iter_mut().for_each(|code| *code = (*code).min(names.len() as u32));
-        names.push(MISSING_SLICE.to_owned());
-        let mut counts = vec![0usize; names.len()];
-        rows.iter().for_each(|&row| counts[codes[row as usize] as usize] += 1);
-        let mut alike: BTreeMap<String, (usize, (usize, &str))> = BTreeMap::new();
-        for (name, &count) in names.iter().zip(&counts) {
-            let (total, usual) = alike.entry(category_key(name)).or_default();
-            (*total, *usual) = (*total + count, (*usual).max((count, name)));
-        }
-        let mut totals: Vec<_> = alike.values().map(|group| group.0).collect();
-        totals.sort_unstable_by(|a, b| b.cmp(a));
-        let least = totals.get(MOST_SLICES).map_or(0, |total| total + 1).max(LEAST_SLICE);
-        let shown = names.iter().map(|name| match alike[&category_key(name)] {
-            (total, (_, usual)) if total >= least => usual,
-            _ => OTHER_SLICE,
-        });
-        Self { column: column.to_owned(), names: texts(shown), codes }
+/// The usual spelling of each name that is not rare, by its key.
+fn common(codes: &[u32], names: &[String], rows: &[u32]) -> BTreeMap<String, String> {
+    let mut counts = vec![0usize; names.len()];
+    rows.iter().for_each(|&row| counts[codes[row as usize] as usize] += 1);
+    let mut alike: BTreeMap<String, (usize, (usize, &str))> = BTreeMap::new();
+    for (name, &count) in names.iter().zip(&counts) {
+        let (total, usual) = alike.entry(category_key(name)).or_default();
+        (*total, *usual) = (*total + count, (*usual).max((count, name)));
     }
+    let mut totals: Vec<_> = alike.values().map(|group| group.0).collect();
+    totals.sort_unstable_by(|a, b| b.cmp(a));
+    let least = totals.get(MOST_SLICES).map_or(0, |total| total + 1).max(LEAST_SLICE);
+    alike.into_iter().filter(|x| x.1.0 >= least).map(|(key, x)| (key, x.1.1.to_owned())).collect()
 }
 
 /// The slices of one shard's students: for each grouping, its column's name and their values.
@@ -137,7 +162,7 @@ impl Slices {
     pub fn new(groupings: &[Grouping], rows: &[u32]) -> Self {
         let values = |grouping: &Grouping| {
             let codes: Vec<_> = rows.iter().map(|&row| grouping.codes[row as usize]).collect();
-            (grouping.column.clone(), take(&grouping.names, codes).as_string().clone())
+            (grouping.rule.column.clone(), take(&grouping.names, codes).as_string().clone())
         };
         Self(groupings.iter().map(values).collect())
     }

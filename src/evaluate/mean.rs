@@ -6,7 +6,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 /// Past this, t is normal to three digits, and slow to work out.
 const MOST_FREEDOM: u64 = 5000;
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Mean {
     count: u64,
     sum: f64,

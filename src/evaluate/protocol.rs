@@ -3,6 +3,7 @@
 use std::fmt;
 use std::num::NonZeroU32;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// In the order of [`Judge::at`](super::metrics::Judge::at).
@@ -10,7 +11,7 @@ pub(super) const AT_CUTOFF: [&str; 7] =
     ["ndcg", "map", "recall", "precision", "hit_rate", "mrr", "first_choice"];
 const OF_PAIRS: [&str; 2] = ["pair_accuracy", "log_loss"];
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Convention {
     #[default]
@@ -21,7 +22,7 @@ pub enum Convention {
     Boosters,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Protocol {
     /// Once checked, in rising order.

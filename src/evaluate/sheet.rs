@@ -3,6 +3,7 @@
 use std::f64::consts::LN_2;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::figures::Figure;
 use super::metrics::Judge;
@@ -34,7 +35,7 @@ pub struct Panel<'a> {
 }
 
 /// Sums over students.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Totals {
     shared: Tallies,
     completion: Tallies,

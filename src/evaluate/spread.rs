@@ -1,11 +1,13 @@
 //! How widely a cohort's recommendations spread over the colleges.
 
+use serde::{Deserialize, Serialize};
+
 use super::figures::Figure;
 use super::mean::Estimate;
 use super::protocol::Measure;
 
 /// For each cutoff, how often each college stands between it and the cutoff before.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Spread {
     counts: Vec<Vec<u64>>,
     students: u64,

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::figures::{Figure, Lead};
 use super::mean::Mean;
 use super::protocol::Measure;
 use crate::cohort::{LEAST_SLICE, OTHER_SLICE};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Tally {
     students: usize,
     /// One for each value of a student.
@@ -39,7 +40,7 @@ impl Tally {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Tallies {
     everyone: Tally,
     /// By column, and by value.

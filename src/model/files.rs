@@ -14,9 +14,11 @@ use super::tables::{PAIR_WEIGHTS, WEIGHTS, read_map, read_pair_weights, read_wei
 use crate::error::{AtPath, Error, Result};
 use crate::features::{Encoders, Market};
 use crate::store::columns::{lists, numbers};
+use crate::store::s3::Local;
 use crate::store::{Fingerprint, latest, read_table, read_versioned, write_json, write_table};
 
 const FORMAT_VERSION: u32 = 1;
+pub const MODEL: &str = "model/";
 pub const DESCRIPTION: &str = "model/model.json";
 const STUDENT_MAP: &str = "model/student_map.parquet";
 const COLLEGE_MAP: &str = "model/college_map.parquet";
@@ -36,7 +38,7 @@ struct Description {
 
 /// What scoring needs of a model.
 pub struct StoredModel {
-    folder: PathBuf,
+    folder: Local,
     files: BTreeMap<String, Fingerprint>,
     pub encoders: Encoders,
     pub similarity: Similarity,
@@ -85,9 +87,11 @@ impl StoredModel {
 
     /// The model of a run that a user named.
     pub fn of_run(run: &Path) -> Result<Self> {
-        Self::read(&latest::resolve(run)?).map_err(|cause| {
+        let folder = latest::resolve(run, &[MODEL])?;
+        let model = Self::read(&folder).map_err(|cause| {
             Error::input(format!("{cause}; give the folder of a whole run, such as out/latest"))
-        })
+        })?;
+        Ok(Self { folder, ..model })
     }
 
     /// Each file's name in a run, and its path.
@@ -129,7 +133,7 @@ impl StoredModel {
         }
         let (college_ids, market) = encoders.read_market(&run.join(COLLEGES))?;
         let mut model = Self {
-            folder: run.to_owned(),
+            folder: run.into(),
             files,
             college_embeddings: Array2::default((0, 0)),
             similarity,

@@ -8,6 +8,6 @@ mod tables;
 mod whitened;
 
 pub use factors::{Factors, Similarity, embed};
-pub use files::{DESCRIPTION, StoredModel};
+pub use files::{DESCRIPTION, MODEL, StoredModel};
 pub use personal::{Balance, CoListing, Personal, first_and_rest};
 pub use tables::{link_weights, read_weights, write_embeddings, write_weights};

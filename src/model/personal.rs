@@ -13,6 +13,7 @@ const LEADING_CHOICES: usize = 50;
 const FADE: f32 = 0.8;
 
 /// Counts how often one college's applicants also list another.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CoListing(Vec<HashMap<u32, f32>>);
 
 impl CoListing {
@@ -28,6 +29,14 @@ impl CoListing {
             for other in list.iter().filter(|other| other.college != lead.college) {
                 *self.0[lead.college as usize].entry(other.college).or_default() += weight;
             }
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (ours, theirs) in self.0.iter_mut().zip(other.0) {
+            theirs
+                .into_iter()
+                .for_each(|(college, count)| *ours.entry(college).or_default() += count);
         }
     }
 

@@ -1,6 +1,7 @@
 //! All of one student's pairs, held as the colleges and their levels rather than pair by pair.
 
 use rand::seq::index::sample;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::Choice;
@@ -20,7 +21,7 @@ pub fn doubt(level: u32, other_level: u32) -> f32 {
 }
 
 /// How the pair table holds the colleges that a student did not list.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[serde(expecting = "expected \"implied\", \"all\" or a number of colleges above 0")]
 pub enum Unlisted {

@@ -14,14 +14,16 @@ use crate::store::{Draft, Fingerprint, Folder, json_bytes, remove_folder};
 /// Tells this build from every other, even at the same version number.
 const PROGRAM: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));
 
+pub const CACHE: &str = "cache";
 const KEY_DIGITS: usize = 24;
+const EXCHANGE: &str = "exchange";
 const CHECKPOINTS: &str = ".checkpoints";
 
 #[derive(Serialize, Deserialize)]
 pub struct Outcome<T> {
     pub found: T,
     /// Kept, so that a skipped stage still gives them.
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 /// A stage's committed files.
@@ -69,7 +71,7 @@ impl Cache<'_> {
         }
         let done = match earlier {
             Some(done) => done,
-            None => self.work((&path, &checkpoints), work).inspect_err(|_| {
+            None => do_work((&path, &checkpoints), self.watcher, work).inspect_err(|_| {
                 // Frees a full disk. The first error is the one to report.
                 remove_folder(&path).ok();
             })?,
@@ -79,19 +81,6 @@ impl Cache<'_> {
         self.manifest.cache.push(name);
         self.record(stage, cached);
         Ok(done)
-    }
-
-    fn work<T: Serialize>(
-        &self,
-        (path, checkpoints): (&Path, &Path),
-        work: impl FnOnce(&mut Job) -> Result<T>,
-    ) -> Result<Done<T>> {
-        let draft = Draft::begin(path.to_owned())?;
-        let mut job =
-            Job { folder: draft.path(), checkpoints, warnings: Vec::new(), watcher: self.watcher };
-        let found = work(&mut job)?;
-        let warnings = job.warnings;
-        draft.commit(Outcome { found, warnings })
     }
 
     pub fn warn(&mut self, warning: &str) {
@@ -109,10 +98,28 @@ impl Cache<'_> {
     }
 }
 
+/// Commits what `work` writes to `path`.
+pub fn do_work<T: Serialize>(
+    (path, checkpoints): (&Path, &Path),
+    watcher: Watcher,
+    work: impl FnOnce(&mut Job) -> Result<T>,
+) -> Result<Done<T>> {
+    let draft = Draft::begin(path.to_owned())?;
+    let mut job = Job { folder: draft.path(), checkpoints, warnings: Vec::new(), watcher };
+    let found = work(&mut job)?;
+    let warnings = job.warnings;
+    draft.commit(Outcome { found, warnings })
+}
+
+/// The folder in the cache that the machines of one run share.
+pub fn exchange_name(manifest: &Manifest) -> String {
+    format!("{EXCHANGE}-{}", &Fingerprint::of_bytes(&json_bytes(manifest)).blake3[..KEY_DIGITS])
+}
+
 /// Whether a folder in the cache has a name that a stage gives.
 pub fn is_stage_folder(name: &str) -> bool {
     name.trim_end_matches(CHECKPOINTS).split_once('-').is_some_and(|(stage, key)| {
         let is_key = key.len() == KEY_DIGITS && key.bytes().all(|digit| digit.is_ascii_hexdigit());
-        is_key && <Stage as clap::ValueEnum>::from_str(stage, false).is_ok()
+        is_key && (stage == EXCHANGE || <Stage as clap::ValueEnum>::from_str(stage, false).is_ok())
     })
 }

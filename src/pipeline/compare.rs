@@ -11,7 +11,6 @@ use super::stages::evaluate::STUDENT_METRICS;
 use crate::cohort::{Slices, id_texts};
 use crate::error::{Error, Result};
 use crate::evaluate::{COMPLETION, CROSS_VALIDATION, Figure, Measure, StudentTable, Tallies};
-use crate::store::latest;
 
 const HELD_OUT: [&str; 3] = ["validation", "test", CROSS_VALIDATION];
 
@@ -63,7 +62,8 @@ impl StoredRun {
 
 /// The first run is the baseline, so a difference is the second's value less the first's.
 pub fn compare(runs: [&Path; 2], warnings: &mut Vec<String>) -> Result<Vec<Figure>> {
-    let [first, second] = runs.map(|run| StoredRun::open(&latest::resolve(run)?));
+    let [first, second] =
+        runs.map(|run| StoredRun::named(run, &[&format!("{STUDENT_METRICS}/"), SLICES]));
     let (first, second) = (&first?, &second?);
     let [a, b] = [first, second].map(|run| &run.manifest.settings.evaluate);
     if (a.levels, a.convention) != (b.levels, b.convention) {
@@ -77,7 +77,8 @@ pub fn compare(runs: [&Path; 2], warnings: &mut Vec<String>) -> Result<Vec<Figur
             "the runs are of different periods, so their students are not the same",
         ));
     }
-    if first.manifest.inputs.get("preferences") != second.manifest.inputs.get("preferences") {
+    let [ours, theirs] = [first, second].map(|run| run.manifest.inputs.get("preferences"));
+    if ours.zip(theirs).is_some_and(|(ours, theirs)| ours != theirs) {
         warnings
             .push("the runs read different preferences; each is judged against its own".to_owned());
     }

@@ -1,7 +1,7 @@
 //! `manifest.json`: what a run was made from, and how it went.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use chrono::{DateTime, Utc};
 use rayon::prelude::*;
@@ -15,7 +15,8 @@ use crate::cohort::{Drift, Portrait};
 use crate::error::{Error, Result};
 use crate::evaluate::Rating;
 use crate::model::{DESCRIPTION, StoredModel};
-use crate::store::{Fingerprint, is_newer, json_bytes, read_versioned};
+use crate::store::s3::Local;
+use crate::store::{Fingerprint, is_newer, json_bytes, latest, read_versioned};
 use crate::train;
 
 const FORMAT_VERSION: u32 = 1;
@@ -106,13 +107,19 @@ impl Manifest {
 
 /// A finished run on the disk.
 pub struct StoredRun {
-    pub folder: PathBuf,
+    pub folder: Local,
     pub manifest: Manifest,
 }
 
 impl StoredRun {
     pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self { folder: folder.to_owned(), manifest: Manifest::read(&folder.join(MANIFEST))? })
+        Ok(Self { folder: folder.into(), manifest: Manifest::read(&folder.join(MANIFEST))? })
+    }
+
+    /// A run that a user named, of which the folders `wanted` will be read.
+    pub fn named(run: &Path, wanted: &[&str]) -> Result<Self> {
+        let folder = latest::resolve(run, &[&[MANIFEST], wanted].concat())?;
+        Ok(Self { manifest: Manifest::read(&folder.join(MANIFEST))?, folder })
     }
 
     pub fn verify(&self) -> Result<()> {

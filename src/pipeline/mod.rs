@@ -1,6 +1,7 @@
 //! The pipeline file, the order of the stages, their cache, and publishing.
 
 mod cache;
+mod cluster;
 mod compare;
 mod file;
 mod foreign;
@@ -10,13 +11,16 @@ mod order;
 mod output;
 mod progress;
 mod run;
+mod schema;
 mod settings;
 mod stages;
 
+pub use cluster::{Scheduler, Task};
 pub use compare::compare;
 pub use foreign::judge_scores;
 pub use manifest::{Manifest, Status};
 pub use output::{Listed, rollback, status};
 pub use progress::{Event, Stage};
-pub use run::{Pipeline, Run};
-pub use stages::find_student;
+pub use run::{Pipeline, Run, on_threads};
+pub use schema::schema;
+pub use stages::{PUBLISHED, find_student};

@@ -9,11 +9,11 @@ use super::stages::{
     LABELS, PRIORITIES, PUBLISHED, SLICES, Shards, adopt, assign, demand, evaluate, factorize,
     pairs, refit, report, score, train,
 };
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::evaluate::Figure;
 use crate::market::Forecast;
 use crate::market::Placements;
-use crate::model::{DESCRIPTION, StoredModel};
+use crate::model::{DESCRIPTION, MODEL, StoredModel};
 use crate::store::Fingerprint;
 
 /// What the stages so far add to a run.
@@ -35,7 +35,7 @@ pub struct Order<'a, 'b> {
     pub made: Made,
 }
 
-type Factorized = Done<factorize::Found>;
+pub type Factorized = Done<factorize::Found>;
 
 impl Order<'_, '_> {
     pub fn run(mut self) -> Result<Made> {
@@ -71,7 +71,7 @@ impl Order<'_, '_> {
         Ok(Made { figures: evaluated.facts.found.figures, ..self.made })
     }
 
-    fn add<T>(&mut self, stage: &Done<T>) {
+    pub fn add<T>(&mut self, stage: &Done<T>) {
         publish::add(&mut self.made.files, stage, "", "");
     }
 
@@ -90,7 +90,16 @@ impl Order<'_, '_> {
             settings.score.similarity,
             gains,
         );
-        let factorized = self.cache.stage(Stage::Factorize, key, |job| match &trained {
+        self.factorize(key, trained.as_ref()).map(Some)
+    }
+
+    pub fn factorize(
+        &mut self,
+        key: impl serde::Serialize,
+        trained: Option<&Done<crate::train::Summary>>,
+    ) -> Result<Factorized> {
+        let (shards, settings) = (self.shards, self.settings);
+        let factorized = self.cache.stage(Stage::Factorize, key, |job| match trained {
             Some(trained) => factorize::run(job, shards, &trained.path, settings),
             None => adopt::run(job, shards, settings),
         })?;
@@ -99,16 +108,13 @@ impl Order<'_, '_> {
             (Some(found.widths), found.rating);
         self.made.model = factorized.files.get(DESCRIPTION).cloned();
         self.add(&factorized);
-        Ok(Some(factorized))
+        Ok(factorized)
     }
 
     fn train(&mut self, cohort: &Fingerprint) -> Result<Option<Done<crate::train::Summary>>> {
         let (shards, settings, published) = (self.shards, self.settings, self.published);
-        if settings.gate.is_some() && !shards.has_validation() {
-            return Err(Error::input(
-                "[gate] needs validation students with lists; check [split], or remove [gate]",
-            ));
-        } else if self.last < Stage::Pairs {
+        shards.check_gate(settings)?;
+        if self.last < Stage::Pairs {
             return Ok(None);
         }
         let will_score = self.last >= Stage::Score;
@@ -133,7 +139,12 @@ impl Order<'_, '_> {
         let key = (cohort, &paired.files, options, settings.seed, settings.evaluate.levels, tuned);
         let trained = self.cache.stage(Stage::Train, key, |job| {
             check_room(job.folder)?;
-            train::run(job, shards, (&paired.path, published), (settings, tuned))
+            train::run(
+                job,
+                shards,
+                (train::Students::Paired(&paired.path), published),
+                (settings, tuned),
+            )
         })?;
         self.cache.manifest.training = Some(trained.facts.found.clone());
         self.add(&trained);
@@ -147,7 +158,7 @@ impl Order<'_, '_> {
         let scored = self.cache.stage(Stage::Score, key, |job| {
             score::run(job, shards, &StoredModel::read(path)?, settings)
         })?;
-        self.cache.manifest.scoring = Some(scored.facts.found);
+        self.cache.manifest.scoring = Some(score::Coverage::of(&scored.facts.found));
         self.add(&scored);
         Ok(())
     }
@@ -202,7 +213,7 @@ impl Order<'_, '_> {
         Ok((forecast, placements))
     }
 
-    fn report(
+    pub fn report(
         &mut self,
         factorized: &Factorized,
         evaluated: &Done<evaluate::Found>,
@@ -247,7 +258,7 @@ impl Order<'_, '_> {
         let refitted = self.cache.stage(Stage::Refit, key, |job| {
             refit::run(job, shards, (&StoredModel::read(&evaluated.path)?, &training), settings)
         })?;
-        publish::add(&mut self.made.files, evaluated, "model/", EVALUATED);
+        publish::add(&mut self.made.files, evaluated, MODEL, EVALUATED);
         self.add(&refitted);
         Ok(refitted)
     }

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::cache::{Cache, Done};
-use super::manifest::{Manifest, StageRecord, Status, StoredRun};
+use super::cluster::{Driver, Scheduler};
+use super::manifest::{EVALUATED, Manifest, StageRecord, Status, StoredRun};
 use super::order::{Made, Order};
 use super::output::{Output, check_run_id};
 use super::progress::{Event, Stage, Watcher};
 use super::settings::Settings;
-use super::stages::{Shards, ingest, publish};
+use super::stages::{PUBLISHED, Shards, ingest, publish};
 use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::Figure;
+use crate::model::MODEL;
 use crate::store::json_bytes;
 
 /// A pipeline file, ready to run.
@@ -54,7 +56,7 @@ impl Run {
         &self.manifest.run_id
     }
 
-    /// The folder that holds its tables and its model.
+    /// The folder that holds its tables and its model; a URL if `output` is one.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -125,7 +127,7 @@ impl Pipeline {
 
     /// Runs every stage and publishes the result. After an error, the last run stays published.
     pub fn run(&self) -> Result<Run> {
-        let run = self.run_until(Stage::Publish, &|_| {})?;
+        let run = self.run_until(Stage::Publish, None, &|_| {})?;
         run.check().map(|()| run)
     }
 
@@ -133,24 +135,24 @@ impl Pipeline {
         super::file::load(&self.file, &self.overrides)
     }
 
-    pub(crate) fn run_until(&self, last: Stage, watcher: Watcher) -> Result<Run> {
+    /// With a `scheduler`, on many machines, and then only to the end.
+    pub(crate) fn run_until(
+        &self,
+        last: Stage,
+        scheduler: Option<Scheduler>,
+        watcher: Watcher,
+    ) -> Result<Run> {
         self.run_id.as_deref().map_or(Ok(()), check_run_id)?;
         let settings = self.settings()?;
-        self.on_threads(|| self.run_here(&settings, last, watcher))
+        on_threads(self.threads, || self.run_here(&settings, (last, scheduler), watcher))
     }
 
-    pub(crate) fn on_threads<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        // This count respects a container's CPU quota.
-        let allowed = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let threads = if self.threads == 0 { allowed() } else { self.threads };
-        let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|cause| {
-                Error::new(ErrorKind::Machine, format!("cannot start {threads} threads: {cause}"))
-            })?;
-        pool.install(work)
-    }
-
-    fn run_here(&self, settings: &Settings, last: Stage, watcher: Watcher) -> Result<Run> {
+    fn run_here(
+        &self,
+        settings: &Settings,
+        (last, scheduler): (Stage, Option<Scheduler>),
+        watcher: Watcher,
+    ) -> Result<Run> {
         let clock = Instant::now();
         let mut output = Output::open(&settings.output)?;
         // A scheduler may repeat a task that was done but did not live to say so.
@@ -159,14 +161,15 @@ impl Pipeline {
                 "run {id} is already published; a new run needs a new --run-id"
             )));
             let StoredRun { folder, manifest } = StoredRun::open(&output.run(id))?;
-            return Ok(Run { manifest, figures: Vec::new(), folder });
+            return Ok(Run { manifest, figures: Vec::new(), folder: output.address(&folder) });
         }
-        let begun = self.run_id.as_deref().map(|id| output.pending(id)).transpose()?.flatten();
+        let resumable = self.run_id.as_deref().filter(|_| scheduler.is_none());
+        let begun = resumable.map(|id| output.pending(id)).transpose()?.flatten();
         let (mut manifest, earlier) = self.manifest(settings, begun, &output, watcher)?;
         let settings = &manifest.settings.clone();
-        let published = output.latest().map(|id| StoredRun::open(&output.run(id)));
+        let published = output.published(&read_of_published(settings))?;
         let save = |output: &Output, manifest: &Manifest| {
-            self.run_id.as_ref().map_or(Ok(()), |_| output.save_pending(manifest))
+            resumable.map_or(Ok(()), |_| output.save_pending(manifest))
         };
 
         let root = output.cache();
@@ -178,14 +181,23 @@ impl Pipeline {
             earlier,
             clock,
         };
-        let ingested = ingest(cache, settings)?;
+        let mut driver =
+            scheduler.map(|scheduler| Driver::begin(scheduler, cache, settings)).transpose()?;
+        let ingested = match &mut driver {
+            Some(driver) => driver.ingest(cache)?,
+            None => ingest(cache, settings)?,
+        };
         if cache.earlier.is_empty() {
             save(&output, cache.manifest)?;
         }
         note_drift(cache, published.as_ref());
-        let (shards, published) = (&Shards::open(&ingested)?, published.as_ref());
-        let made =
-            Order { cache, shards, settings, published, last, made: Made::default() }.run()?;
+        let (shards, published) = (&mut Shards::open(&ingested)?, published.as_ref());
+        let made = match &mut driver {
+            Some(driver) => driver.run(cache, shards, published)?,
+            None => {
+                Order { cache, shards, settings, published, last, made: Made::default() }.run()?
+            }
+        };
         if cache.manifest.stages.len() >= cache.earlier.len() {
             save(&output, cache.manifest)?;
         }
@@ -195,7 +207,7 @@ impl Pipeline {
             }
             _ => cache.root.join(cache.manifest.cache.last().expect("ingest has run")),
         };
-        Ok(Run { manifest, figures: made.figures, folder })
+        Ok(Run { manifest, figures: made.figures, folder: output.address(&folder) })
     }
 
     /// A new run's manifest, or a begun one's and the stages that it has been through.
@@ -227,6 +239,24 @@ impl Pipeline {
         let earlier = std::mem::take(&mut manifest.stages);
         Ok((manifest, earlier))
     }
+}
+
+/// With 0, every core that the process may use.
+pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    // This count respects a container's CPU quota.
+    let allowed = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let threads = if threads == 0 { allowed() } else { threads };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|cause| {
+        Error::new(ErrorKind::Machine, format!("cannot start {threads} threads: {cause}"))
+    })?;
+    pool.install(work)
+}
+
+/// The folders of the published run that the gate and a warm start read.
+fn read_of_published(settings: &Settings) -> Vec<&'static str> {
+    let folders =
+        [MODEL, EVALUATED].into_iter().chain(settings.split.column.as_ref().map(|_| PUBLISHED));
+    folders.filter(|_| settings.gate.is_some() || settings.train.warm_start).collect()
 }
 
 /// A begun run reads its inputs again only if the cache has lost them.

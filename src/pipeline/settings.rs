@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::text::Spelling;
@@ -12,6 +13,7 @@ use crate::cohort::{
 use crate::evaluate::Protocol;
 use crate::model::Similarity;
 use crate::pairs::Unlisted;
+use crate::store::s3::{check_url, is_url};
 use crate::train::{self, Loss, Mode};
 
 const MOST_LEVELS: u32 = 1_000_000;
@@ -20,7 +22,7 @@ const MOST_SLICES: usize = 100;
 const MOST_FOLDS: u32 = 100;
 const TEN: NonZeroU32 = NonZeroU32::new(10).unwrap();
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Settings {
     pub output: PathBuf,
@@ -46,7 +48,7 @@ pub struct Settings {
     pub assign: Option<Assign>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Demand {
     /// How many students to name for each college.
@@ -59,7 +61,7 @@ impl Default for Demand {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Assign {
     /// A table, or a run with the sides swapped.
@@ -68,7 +70,7 @@ pub struct Assign {
 }
 
 /// What a college makes of a student who is missing from its priorities.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Unranked {
     #[default]
@@ -77,7 +79,7 @@ pub enum Unranked {
 }
 
 /// How many published runs stay.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Keep(pub NonZeroU32);
 
@@ -87,7 +89,7 @@ impl Default for Keep {
     }
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Gate {
     pub max_drop: f64,
@@ -100,7 +102,7 @@ impl Default for Gate {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Features {
     pub raw: bool,
@@ -108,7 +110,7 @@ pub struct Features {
     pub table: Option<PathBuf>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Pairs {
     pub levels: NonZeroU32,
@@ -121,13 +123,13 @@ impl Default for Pairs {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Factorize {
     pub dimensions: Option<NonZeroU32>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Score {
     pub top_k: NonZeroU32,
@@ -186,6 +188,7 @@ impl Settings {
             matched: &self.features.same,
             required: &self.eligibility.same,
             slices: &self.evaluate.slices,
+            slice_rules: &[],
             seats: match (&self.assign, &self.demand) {
                 (Some(_), _) => Seats::Required,
                 (_, Some(_)) => Seats::Optional,
@@ -200,10 +203,10 @@ impl Settings {
             if path.as_os_str().is_empty() {
                 return Err(format!("`{key}` is missing; give it a path"));
             }
-            if path.to_string_lossy().contains("://") {
-                return Err(format!("`{key}` is a URL; give a local path"));
+            check_url(path).map_err(|problem| format!("`{key}`: {problem}"))?;
+            if !is_url(path) {
+                *path = folder.join(&*path);
             }
-            *path = folder.join(&*path);
         }
         let cutoffs = &mut self.evaluate.cutoffs;
         cutoffs.sort_unstable();

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 use super::durable::{read_json, remove_folder, sync, write_json};
 use crate::error::{AtPath, Result};
 
-const MANIFEST: &str = "stage.json";
+pub const STAGE: &str = "stage.json";
 const FORMAT_VERSION: u32 = 1;
 
 /// Identifies a file by its content.
@@ -78,7 +78,7 @@ impl Draft {
             .collect::<Result<_>>()?;
         entries.par_iter().try_for_each(|x| sync(x.path()))?;
         let folder = Folder { path: self.0, format_version: FORMAT_VERSION, files, facts };
-        write_json(&folder.path.join(MANIFEST), &folder)?;
+        write_json(&folder.path.join(STAGE), &folder)?;
         Ok(folder)
     }
 }
@@ -96,7 +96,7 @@ pub struct Folder<T> {
 impl<T: DeserializeOwned> Folder<T> {
     /// `None` unless the folder was committed and every file is still as it was then.
     pub fn open(path: &Path) -> Option<Self> {
-        let mut folder: Self = read_json(&path.join(MANIFEST)).ok()?;
+        let mut folder: Self = read_json(&path.join(STAGE)).ok()?;
         folder.path = path.to_owned();
         let intact = folder.files.par_iter().all(|(name, recorded)| {
             Fingerprint::of_file(&path.join(name)).is_ok_and(|found| found == *recorded)

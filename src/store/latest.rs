@@ -1,16 +1,17 @@
 //! Which run of an output folder is the published one, and the lock that guards it.
 
 use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::durable::{read_json, write_json};
+use super::s3::{Bucket, Local, is_url};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 
 pub const RUNS: &str = "runs";
 pub const LINK: &str = "latest";
-const POINTER: &str = "latest.json";
+pub const POINTER: &str = "latest.json";
 
 #[derive(Serialize, Deserialize)]
 struct Pointer {
@@ -75,12 +76,35 @@ pub fn look(output: &Path) -> Result<Option<String>> {
 }
 
 /// The folder that a user's RUN stands for now: `latest` may move between two reads.
-pub fn resolve(run: &Path) -> Result<PathBuf> {
+/// Of a run in a bucket, only the `wanted` files and folders/ are fetched.
+pub fn resolve(run: &Path, wanted: &[&str]) -> Result<Local> {
+    if is_url(run) {
+        return download(run, wanted);
+    }
     let output = run.parent().filter(|_| run.ends_with(LINK));
     let latest = output.map(|output| Ok(look(output)?.map(|id| output.join(RUNS).join(id))));
     let folder = latest.transpose()?.flatten().unwrap_or_else(|| run.to_owned());
     let resolved = folder.canonicalize().or_cannot("open", run);
-    resolved.map_err(|cause| {
+    resolved.map(|folder| folder.as_path().into()).map_err(|cause| {
         Error::input(format!("{cause}; give the folder of a whole run, such as out/latest"))
     })
+}
+
+fn download(run: &Path, wanted: &[&str]) -> Result<Local> {
+    let mut bucket = Bucket::open(run)?;
+    if let Some(output) = run.parent().filter(|output| run.ends_with(LINK) && is_url(output)) {
+        let copy = Local::for_copy_of(output)?;
+        Bucket::open(output)?.download_file(POINTER, &copy)?;
+        let none =
+            || Error::input(format!("{} holds no published run; check the URL", output.display()));
+        bucket = Bucket::open(&output.join(RUNS).join(read(&copy)?.ok_or_else(none)?))?;
+    }
+    let copy = Local::for_copy_of(&bucket.url)?;
+    for name in wanted {
+        match name.ends_with('/') {
+            true => bucket.download_folder(name, &copy)?,
+            false => drop(bucket.download_file(name, &copy)?),
+        }
+    }
+    Ok(copy)
 }

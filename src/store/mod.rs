@@ -4,6 +4,7 @@ pub mod columns;
 mod durable;
 mod folder;
 pub mod latest;
+pub mod s3;
 mod table;
 mod text;
 
@@ -11,7 +12,7 @@ pub use durable::{
     is_newer, json_bytes, link_or_copy, read_json, read_versioned, remove_folder, replace_file,
     sync, write_json,
 };
-pub use folder::{Draft, Fingerprint, Folder};
+pub use folder::{Draft, Fingerprint, Folder, STAGE};
 pub use table::{Batch, TableWriter, read_batches, read_table, read_whole, write_table};
 pub use text::decode;
 

@@ -123,6 +123,7 @@ impl Task<'_> {
         options: &Options,
         mut on_epoch: impl FnMut(&Epoch) -> ControlFlow<()>,
     ) -> Result<Fit> {
+        self.shards.check_has_pairs()?;
         let (rate, l2) = self.rate_and_l2(options);
         let name = format!("{}-{rate:e}-{l2:e}", options.loss.name());
         let saved = self.checkpoints.and_then(|checkpoints| checkpoints.load(&name));

@@ -1,6 +1,7 @@
 //! Fits W to the pairs: losses, optimizers, the shared weights and the epoch loop.
 
 mod batch;
+mod cluster;
 mod epochs;
 mod loss;
 mod options;
@@ -12,9 +13,10 @@ mod shards;
 mod shared;
 mod tune;
 
+pub use cluster::{Cluster, Orders, State};
 pub use epochs::{Summary, Task};
-pub use loss::Loss;
+pub use loss::{Loss, Tally};
 pub use options::{Mode, Options};
 pub use progress::{Checkpoints, Epoch, Progress};
-pub use shards::{Shard, Shards};
+pub use shards::{Census, Shard, Shards};
 pub use tune::{Trial, tune};

@@ -7,8 +7,10 @@ use ndarray::Array2;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::batch::{Batch, Student};
+use super::cluster::Orders;
 use super::loss::{Loss, Tally};
 use super::sample::Sample;
 use super::shards::{Shards, WINDOW};
@@ -28,6 +30,7 @@ const FIRST_SQUARE: f32 = 0.05;
 const WARM_SQUARE: f32 = 5.0;
 
 /// What one training is to do.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub loss: Loss,
     pub rate: f32,
@@ -51,7 +54,7 @@ type Job<'a> = (&'a [Student<'a>], u64);
 pub struct Parallel<'a> {
     shards: &'a Shards<'a>,
     plan: Plan,
-    shared: SharedWeights,
+    pub(super) shared: SharedWeights,
     scale: f32,
     batch_size: usize,
     workers: Vec<Worker>,
@@ -75,7 +78,7 @@ impl<'a> Parallel<'a> {
             plan,
             shared: SharedWeights::new(shards.shape(), FIRST_SQUARE),
             scale,
-            batch_size: (census.students / LEAST_STEPS).clamp(BATCH_SIZES.0, BATCH_SIZES.1),
+            batch_size: (shards.own_students / LEAST_STEPS).clamp(BATCH_SIZES.0, BATCH_SIZES.1),
             workers: (0..workers).map(|_| Worker::default()).collect(),
             average: Array2::zeros(shards.shape()),
             epochs: 0,
@@ -92,7 +95,8 @@ impl<'a> Parallel<'a> {
     }
 
     pub fn state(&self) -> [Array2<f32>; 3] {
-        [self.shared.snapshot(), self.shared.squares(), self.average.clone()]
+        let [weights, squares] = self.shared.state();
+        [weights, squares, self.average.clone()]
     }
 
     pub fn resume(&mut self, [weights, squares, average]: [&Array2<f32>; 3], epochs: u32) {
@@ -101,6 +105,25 @@ impl<'a> Parallel<'a> {
     }
 
     pub fn epoch(&mut self, stream: &mut Stream) -> Result<Tally> {
+        let tally = match self.shards.cluster {
+            None => self.pass(stream)?,
+            Some(cluster) => {
+                let (plan, census) = (self.plan.clone(), self.shards.census.clone());
+                let orders = Orders { plan, census, seed: stream.random() };
+                let (tally, [weights, squares]) = orders.merged(cluster, self.shared.state())?;
+                self.shared.set(&weights, &squares);
+                tally
+            }
+        };
+        self.epochs += 1;
+        let share = 2.0 / (self.epochs as f32 + 1.0);
+        let blend = |average: &mut f32, &latest: &f32| *average += share * (latest - *average);
+        self.average.zip_mut_with(&self.shared.snapshot(), blend);
+        Ok(tally)
+    }
+
+    /// Once over this machine's students.
+    pub(super) fn pass(&mut self, stream: &mut Stream) -> Result<Tally> {
         let mut order: Vec<_> = (0..self.shards.len()).collect();
         order.shuffle(stream);
         let mut workers = std::mem::take(&mut self.workers);
@@ -128,10 +151,6 @@ impl<'a> Parallel<'a> {
             tallies.into_iter().for_each(|part| tally += part);
         }
         self.workers = workers;
-        self.epochs += 1;
-        let share = 2.0 / (self.epochs as f32 + 1.0);
-        let blend = |average: &mut f32, &latest: &f32| *average += share * (latest - *average);
-        self.average.zip_mut_with(&self.shared.snapshot(), blend);
         Ok(tally)
     }
 

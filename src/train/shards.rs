@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
+use super::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::features::{Encoded, Market};
 use crate::pairs::Contests;
@@ -27,8 +29,8 @@ impl Shard {
 }
 
 /// Totals over the students who have pairs.
-#[derive(Default)]
-pub(super) struct Census {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Census {
     pub students: usize,
     pub pairs: u64,
     /// How many students have each feature.
@@ -37,11 +39,25 @@ pub(super) struct Census {
     pub squares: f64,
 }
 
+impl Census {
+    pub fn merge(&mut self, other: &Self) {
+        self.students += other.students;
+        self.pairs += other.pairs;
+        self.holders.resize(self.holders.len().max(other.holders.len()), 0);
+        self.holders.iter_mut().zip(&other.holders).for_each(|(sum, count)| *sum += count);
+        self.squares += other.squares;
+    }
+}
+
 type Load<'a> = &'a (dyn Fn(usize) -> Result<Shard> + Sync);
 
 pub struct Shards<'a> {
     pub(super) markets: &'a [Market],
-    pub(super) census: Census,
+    /// Of every machine's students.
+    pub census: Census,
+    pub(super) own_students: usize,
+    /// If set, the students are all on other machines.
+    pub(super) cluster: Option<&'a dyn Cluster>,
     load: Load<'a>,
     kept: Vec<Option<Arc<Shard>>>,
 }
@@ -52,13 +68,26 @@ impl<'a> Shards<'a> {
         Self::open_keeping(KEPT_BYTES, count, load, markets)
     }
 
+    pub fn on_cluster(cluster: &'a dyn Cluster, markets: &'a [Market]) -> Self {
+        let (census, load) =
+            (cluster.census().clone(), &|_| unreachable!("there is no shard here"));
+        Self { markets, census, own_students: 0, cluster: Some(cluster), load, kept: Vec::new() }
+    }
+
     pub(super) fn open_keeping(
         mut room: usize,
         count: usize,
         load: Load<'a>,
         markets: &'a [Market],
     ) -> Result<Self> {
-        let mut shards = Self { markets, census: Census::default(), load, kept: vec![None; count] };
+        let mut shards = Self {
+            markets,
+            census: Census::default(),
+            own_students: 0,
+            cluster: None,
+            load,
+            kept: vec![None; count],
+        };
         for window in (0..count).collect::<Vec<_>>().chunks(WINDOW) {
             for (&index, shard) in window.iter().zip(shards.get(window)?) {
                 shards.count(&shard);
@@ -66,13 +95,17 @@ impl<'a> Shards<'a> {
                 shards.kept[index] = (room > 0).then_some(shard);
             }
         }
-        if shards.census.pairs == 0 {
+        Ok(Self { own_students: shards.census.students, ..shards })
+    }
+
+    pub(super) fn check_has_pairs(&self) -> Result<()> {
+        if self.census.pairs == 0 {
             return Err(Error::input(
                 "the training lists make no pair: each holds every open college at one level; \
                  check `preferences.rank`, `pairs.levels` and [eligibility]",
             ));
         }
-        Ok(shards)
+        Ok(())
     }
 
     fn count(&mut self, shard: &Shard) {

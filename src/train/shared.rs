@@ -81,8 +81,9 @@ impl SharedWeights {
         self.copy(&self.weights)
     }
 
-    pub fn squares(&self) -> Array2<f32> {
-        self.copy(&self.squares)
+    /// W and the squares.
+    pub fn state(&self) -> [Array2<f32>; 2] {
+        [self.snapshot(), self.copy(&self.squares)]
     }
 
     fn copy(&self, cells: &[AtomicU32]) -> Array2<f32> {

@@ -2,6 +2,7 @@
 
 mod cells;
 mod csv;
+mod download;
 mod origin;
 mod parquet;
 mod sheet;
@@ -27,6 +28,7 @@ use super::findings::Findings;
 use super::text::Spelling;
 use crate::error::{Error, Result, first_few, nearest};
 use crate::ragged::Ragged;
+use crate::store::s3::Local;
 
 /// A cell is cut to this many characters in a message.
 const SHOWN_CHARACTERS: usize = 40;
@@ -40,6 +42,8 @@ pub struct Table<'a> {
     spelling: Spelling,
     /// The conventions for numbers and for dates that the table as a whole shows.
     habits: [OnceLock<Option<usize>>; 2],
+    /// Columns are read from the files for as long as the table lasts.
+    _files: Local,
 }
 
 /// The position of a column in its table.
@@ -64,7 +68,8 @@ impl<'a> Table<'a> {
         let paths: Vec<_> = source.parts.iter().map(|part| part.path.clone()).collect();
         let sheets = source.parts.into_par_iter().map(|part| Sheet::read(part, id, findings));
         let mut sheets = sheets.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
-        let (mut origin, mut height) = (Origin { path: source.path, parts: Vec::new() }, 0);
+        let (mut origin, mut height) =
+            (Origin { path: source.path.to_path_buf(), parts: Vec::new() }, 0);
         for (path, sheet) in paths.into_iter().zip(&mut sheets) {
             origin.parts.push(PartOrigin { path, first_row: height, lines: sheet.lines.take() });
             height += sheet.height;
@@ -76,7 +81,16 @@ impl<'a> Table<'a> {
         let warn = |warning| findings.warn(origin.fault(warning).to_string());
         let columns = stack::stack(sheets, warn).map_err(|problem| origin.fault(problem))?;
         let (origin, habits) = (origin.into(), Default::default());
-        Ok(Self { origin, findings, columns, height, separator, spelling, habits })
+        Ok(Self {
+            origin,
+            findings,
+            columns,
+            height,
+            separator,
+            spelling,
+            habits,
+            _files: source.path,
+        })
     }
 
     pub fn with_rows(self) -> Result<Self> {

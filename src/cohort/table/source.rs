@@ -7,7 +7,9 @@ use percent_encoding::percent_decode_str;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::download::download;
 use crate::error::{AtPath, Error, Result};
+use crate::store::s3::{Local, is_url};
 use crate::store::{Fingerprint, json_bytes};
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -24,7 +26,7 @@ const WARNING_SIGNS: [(&str, &str); 3] = [
 /// A table's files, as they were when they were listed.
 #[derive(Clone)]
 pub struct Source {
-    pub path: PathBuf,
+    pub(super) path: Local,
     pub(super) parts: Vec<Part>,
 }
 
@@ -39,6 +41,8 @@ pub(super) struct Part {
 impl Source {
     /// `advice` says where the path came from.
     pub fn read(path: &Path, advice: &str) -> Result<Self> {
+        let local = if is_url(path) { download(path, is_data)? } else { path.into() };
+        let path = &*local;
         let fault = |problem: &str| Error::input(format!("{}: {problem}", path.display()));
         let base = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new(""));
         let mut files = Vec::new();
@@ -57,7 +61,8 @@ impl Source {
             partitions: partitions(path.strip_prefix(base).unwrap_or(&path)),
             path,
         };
-        Ok(Self { path: path.to_owned(), parts: files.into_iter().map(part).collect() })
+        let parts = files.into_iter().map(part).collect();
+        Ok(Self { path: local, parts })
     }
 
     /// A file is read more than once, and all that came of it must be of one version.

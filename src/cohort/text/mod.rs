@@ -7,20 +7,21 @@ mod numbers;
 pub use dates::date;
 pub use lists::{items, vector};
 pub use numbers::{flag, is_code, number};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A text's value under each of two conventions: a decimal point or comma; day or month first.
 pub type Reading = [Option<f64>; 2];
 
 /// The `[input]` section. It settles only what the text itself leaves open.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Spelling {
     pub decimal: Option<Decimal>,
     pub date_order: Option<DateOrder>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub enum Decimal {
     #[serde(rename = ".")]
     Point,
@@ -28,7 +29,7 @@ pub enum Decimal {
     Comma,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum DateOrder {
     Dmy,

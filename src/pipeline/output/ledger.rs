@@ -11,7 +11,7 @@ use crate::store::latest::RUNS;
 use crate::store::{read_versioned, write_json};
 
 const FORMAT_VERSION: u32 = 1;
-const LEDGER: &str = "ledger.json";
+pub const LEDGER: &str = "ledger.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Ledger {

@@ -3,40 +3,53 @@
 mod ledger;
 mod pending;
 mod prune;
+mod remote;
 mod rollback;
 mod status;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use super::cache::CACHE;
 use super::manifest::{MANIFEST, Manifest, StoredRun};
-use crate::error::{AtPath, Error, Result};
-use crate::store::latest::{self, LINK, RUNS};
+use crate::error::{AtPath, Error, Result, with_urls};
+use crate::store::latest::{self, LINK, POINTER, RUNS};
+use crate::store::s3::{is_url, lasting_folder, stand_in};
 use crate::store::sync;
-use ledger::Ledger;
+use ledger::{LEDGER, Ledger};
 pub use pending::check_run_id;
+use remote::Remote;
 pub use rollback::rollback;
 pub use status::{Listed, status};
 
 /// Held by one run at a time.
 pub struct Output {
     root: PathBuf,
+    cache: PathBuf,
     ledger: Ledger,
+    /// If set, `root` only mirrors it.
+    remote: Option<Remote>,
     _lock: File,
 }
 
 impl Output {
-    pub fn open(root: &Path) -> Result<Self> {
+    pub fn open(place: &Path) -> Result<Self> {
+        let lasting = is_url(place).then(|| lasting_folder(place)).transpose()?;
+        let root = &lasting.as_ref().map_or(place.to_owned(), |folder| stand_in(folder, place));
         let link = root.join(LINK);
         let in_the_way = if root.is_file() { root } else { &link };
         if root.is_file() || (link.exists() && !link.is_symlink()) {
             return Err(in_the_way_of(in_the_way));
         }
         fs::create_dir_all(root).or_cannot("create", root)?;
-        let (lock, committed) = (latest::lock(root)?, latest::read(root)?);
+        let lock = latest::lock(root)?;
+        let remote = lasting.as_ref().map(|_| Remote::pull(place, root)).transpose()?;
+        let committed = latest::read(root)?;
         let ledger = Ledger::read(root, committed.as_deref())?;
-        let output =
-            Self { root: root.canonicalize().or_cannot("open", root)?, ledger, _lock: lock };
+        let whole = root.canonicalize().or_cannot("open", root)?;
+        let cache = lasting.as_ref().unwrap_or(&whole).join(CACHE);
+        let output = Self { root: whole, cache, ledger, remote, _lock: lock };
         if let Some(id) = output.latest() {
             let manifest = output.run(id).join(MANIFEST);
             if Manifest::is_newer(&manifest) {
@@ -49,7 +62,22 @@ impl Output {
     }
 
     pub fn cache(&self) -> PathBuf {
-        self.root.join("cache")
+        self.cache.clone()
+    }
+
+    /// Where users find one of the output's folders.
+    pub fn address(&self, folder: &Path) -> PathBuf {
+        match self.remote {
+            Some(_) => with_urls(folder.to_string_lossy().into_owned()).into(),
+            None => folder.to_owned(),
+        }
+    }
+
+    /// The latest run, of which the folders `wanted` will be read. The inner error is its damage.
+    pub fn published(&self, wanted: &[&str]) -> Result<Option<Result<StoredRun>>> {
+        let Some(id) = self.latest() else { return Ok(None) };
+        self.remote.iter().try_for_each(|remote| remote.fetch(id, wanted))?;
+        Ok(Some(StoredRun::open(&self.run(id))))
     }
 
     pub fn run(&self, run_id: &str) -> PathBuf {
@@ -73,27 +101,44 @@ impl Output {
     }
 
     /// Moves a whole run into `runs/`, in place of an unpublished one of the same name.
-    pub fn store(&self, assembled: &Path, run_id: &str) -> Result<PathBuf> {
-        let (runs, run) = (self.root.join(RUNS), self.run(run_id));
+    /// `staged` gives the URLs of those of its files that are in the bucket already.
+    pub fn store(
+        &self,
+        assembled: &Path,
+        manifest: &Manifest,
+        staged: &BTreeMap<&str, &Path>,
+    ) -> Result<PathBuf> {
+        let (runs, run) = (self.root.join(RUNS), self.run(&manifest.run_id));
         prune::remove_run(&run)?;
         if run.exists() {
             return Err(in_the_way_of(&run));
         }
         fs::create_dir_all(&runs).or_cannot("create", &runs)?;
         fs::rename(assembled, &run).or_cannot("create", &run)?;
-        sync(&runs).map(|()| run)
+        sync(&runs)?;
+        self.remote.iter().try_for_each(|remote| remote.store(manifest, staged))?;
+        Ok(run)
     }
 
     /// Makes a stored run the latest.
     pub fn publish(&mut self, manifest: &Manifest) -> Result<()> {
         // Written first, so that all that can fail for want of space does so before the commit.
-        self.ledger.write(&self.root)?;
+        self.write_ledger()?;
         latest::commit(&self.root, &manifest.run_id)?;
+        if let Some(remote) = &mut self.remote {
+            remote.verify(manifest)?;
+            remote.replace(POINTER)?;
+        }
         self.ledger.advance(&manifest.run_id);
         self.ledger.pardon(&manifest.marks());
         // The next command brings a lagging ledger up to date.
-        self.ledger.write(&self.root).ok();
+        self.write_ledger().ok();
         Ok(())
+    }
+
+    fn write_ledger(&mut self) -> Result<()> {
+        self.ledger.write(&self.root)?;
+        self.remote.iter_mut().try_for_each(|remote| remote.replace(LEDGER))
     }
 }
 

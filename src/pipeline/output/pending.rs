@@ -7,7 +7,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::manifest::Manifest;
 use crate::store::write_json;
 
-const PENDING: &str = "pending";
+pub(super) const PENDING: &str = "pending";
 const LONGEST_ID: usize = 200;
 
 /// An id is a folder's name, on any system.
@@ -49,6 +49,7 @@ impl Output {
     }
 
     pub fn save_pending(&self, manifest: &Manifest) -> Result<()> {
-        write_json(&path(&self.root, &manifest.run_id), manifest)
+        write_json(&path(&self.root, &manifest.run_id), manifest)?;
+        self.remote.iter().try_for_each(|x| x.send(&format!("{PENDING}/{}.json", manifest.run_id)))
     }
 }

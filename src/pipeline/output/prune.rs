@@ -16,8 +16,15 @@ use crate::store::remove_folder;
 const REMOVING: &str = ".removing.json";
 
 impl Output {
+    /// Follows the run of `manifest`. A bucket has no lock, so only a run that has published may prune it.
+    pub fn prune(&self, manifest: &Manifest) -> Result<()> {
+        self.prune_here(manifest.settings.keep.0.get() as usize)?;
+        let remote = self.remote.as_ref().filter(|_| self.latest() == Some(&manifest.run_id));
+        remote.map_or(Ok(()), |remote| remote.prune(&manifest.run_id))
+    }
+
     /// Keeps `keep` published runs, and as many unpublished ones that are no older than those.
-    pub fn prune(&self, keep: usize) -> Result<()> {
+    fn prune_here(&self, keep: usize) -> Result<()> {
         let published = &self.ledger.published;
         // A reader may still be in the run before the latest.
         let kept_ids = &published[published.len().saturating_sub(keep.max(2))..];

@@ -4,16 +4,19 @@ use std::path::Path;
 
 use super::Output;
 use super::ledger::Ban;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::manifest::{Status, StoredRun};
-use crate::store::latest;
+use crate::store::latest::{self, LINK};
+use crate::store::s3::{is_url, lasting_folder, stand_in};
 
 /// `run` is a run's id or folder; unset, the last before the latest that was not rolled back.
 /// Returns the id of the run that is then the latest.
 pub fn rollback(output: &Path, run: Option<&Path>) -> Result<String> {
     let nothing =
         || Error::input(format!("{} holds no earlier run to roll back to", output.display()));
-    latest::read(output)?.ok_or_else(nothing)?;
+    if !is_url(output) {
+        latest::read(output)?.ok_or_else(nothing)?;
+    }
     let mut output = Output::open(output)?;
     let current = output.latest().ok_or_else(nothing)?.to_owned();
     let folder = match run {
@@ -26,8 +29,11 @@ pub fn rollback(output: &Path, run: Option<&Path>) -> Result<String> {
     let advise = |cause| {
         Error::input(format!("{cause}; name another run, as `matchrank status` lists them"))
     };
-    let target =
-        StoredRun::open(&folder).and_then(|run| run.verify().map(|()| run)).map_err(advise)?;
+    let target = StoredRun::open(&folder).map_err(advise)?;
+    let checked =
+        output.remote.as_ref().map_or_else(|| target.verify(), |x| x.verify(&target.manifest));
+    checked
+        .map_err(|cause| if cause.kind() == ErrorKind::Input { advise(cause) } else { cause })?;
     let id = &target.manifest.run_id;
     if target.manifest.status == Status::Refused {
         return Err(Error::input(format!(
@@ -48,7 +54,15 @@ pub fn rollback(output: &Path, run: Option<&Path>) -> Result<String> {
 
 fn locate(output: &Output, run: &Path) -> Result<std::path::PathBuf> {
     let by_id = run.to_str().filter(|id| super::check_run_id(id).is_ok()).map(|id| output.run(id));
-    let folder = by_id.filter(|folder| folder.is_dir()).or_else(|| latest::resolve(run).ok());
+    let by_path = || {
+        // The mirror of this output holds its runs and its link.
+        let mirror = |output| Some(stand_in(&lasting_folder(output).ok()?, run));
+        let output = run.ancestors().nth(if run.ends_with(LINK) { 1 } else { 2 });
+        let path =
+            if is_url(run) { mirror(output.filter(|x| is_url(x))?)? } else { run.to_owned() };
+        Some(latest::resolve(&path, &[]).ok()?.to_path_buf())
+    };
+    let folder = by_id.filter(|folder| folder.is_dir()).or_else(by_path);
     folder.filter(|folder| folder.parent() == output.run("any").parent()).ok_or_else(|| {
         let (run, output) = (run.display(), output.root.display());
         Error::input(format!("{run} is not a run of {output}; `matchrank status` lists them"))

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use super::ledger::Ledger;
+use super::remote::Remote;
 use super::{own_runs, pending};
 use crate::error::Result;
 use crate::pipeline::manifest::{Manifest, Status, StoredRun};
 use crate::store::latest::{self, RUNS};
+use crate::store::s3::{Local, is_url};
 
 pub struct Listed {
     pub run_id: String,
@@ -17,6 +19,10 @@ pub struct Listed {
 
 /// The newest first.
 pub fn status(output: &Path) -> Result<Vec<Listed>> {
+    if is_url(output) {
+        let mirror = Local::for_copy_of(output)?;
+        return Remote::pull(output, &mirror).and_then(|_| status(&mirror));
+    }
     let ledger = Ledger::read(output, latest::look(output)?.as_deref())?;
     let mut manifests: Vec<_> = own_runs(output).into_iter().map(|run| run.manifest).collect();
     for begun in pending::all(output) {

@@ -46,26 +46,47 @@ pub fn run(
     (model, training): (&StoredModel, Option<&Summary>),
     settings: &Settings,
 ) -> Result<Found> {
-    let (panel, scorer) = (panel(shards, settings)?, model.scorer());
-    let mut examiner = Examiner { shards, panel, scorer, personal: None, fold: None };
-    let (mut figures, mut calibrations) = (Vec::new(), Vec::new());
-    for split in Split::ALL {
-        // The personal model has counted the training lists, so only others can test it.
-        examiner.personal =
-            Some(&model.personal).filter(|_| settings.score.completions && split != Split::Train);
-        let totals = examiner.judge(job, &[split], split.name())?;
-        calibrations.push((split.name(), totals.calibration.clone()));
-        figures.extend(examiner.panel.figures(split.name(), totals));
-    }
+    let mut sums = by_split(job, shards, model, settings)?;
     if let Some((folds, training)) = settings.evaluate.folds.zip(training) {
         let totals =
             folds::run(job, shards, folds, (training, model.student_map.ncols()), settings)?;
-        calibrations.push((folds::SPLIT, totals.calibration.clone()));
-        figures.extend(examiner.panel.figures(folds::SPLIT, totals));
+        sums.push((folds::SPLIT.to_owned(), totals));
+    }
+    conclude(job, shards, sums, settings)
+}
+
+/// Writes each student's metrics, and returns each split's name and sums.
+pub fn by_split(
+    job: &Job,
+    shards: &Shards,
+    model: &StoredModel,
+    settings: &Settings,
+) -> Result<Vec<(String, Totals)>> {
+    let (panel, scorer) = (panel(shards, settings)?, model.scorer());
+    let mut examiner = Examiner { shards, panel, scorer, personal: None, fold: None };
+    let judge = |split: Split| {
+        // The personal model has counted the training lists, so only others can test it.
+        examiner.personal =
+            Some(&model.personal).filter(|_| settings.score.completions && split != Split::Train);
+        Ok((split.name().to_owned(), examiner.judge(job, &[split], split.name())?))
+    };
+    Split::ALL.into_iter().map(judge).collect()
+}
+
+pub fn conclude(
+    job: &mut Job,
+    shards: &Shards,
+    sums: Vec<(String, Totals)>,
+    settings: &Settings,
+) -> Result<Found> {
+    let (panel, mut figures, mut calibrations) = (panel(shards, settings)?, Vec::new(), Vec::new());
+    for (split, totals) in sums {
+        calibrations.push((split.clone(), totals.calibration.clone()));
+        figures.extend(panel.figures(&split, totals));
     }
     write_comparisons(&job.folder.join("comparisons.parquet"), &figures)?;
     job.warnings.extend(no_better_than_popularity(&figures, settings.evaluate.headline()));
-    let calibration = calibrations.into_iter().find(|x| Some(x.0) == best_split(&figures));
+    let calibration = calibrations.into_iter().find(|x| Some(x.0.as_str()) == best_split(&figures));
     Ok(Found { figures, calibration: calibration.unwrap_or_default().1 })
 }
 

@@ -18,7 +18,7 @@ use crate::pipeline::cache::Job;
 use crate::pipeline::settings::Settings;
 use crate::score::Scorer;
 
-const STUDENTS: &str = "embeddings/students";
+pub const STUDENTS: &str = "embeddings/students";
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Widths {
@@ -122,10 +122,7 @@ pub(super) fn write(
     write_embeddings(&path, "college_id", college_ids, college_embeddings)?;
     let student_map = &factors.student_map;
     let scorer = Scorer { market, college_embeddings, student_map, pair_weights, similarity };
-    job.each(shards.scored(), |shard| {
-        let (ids, students) = shards.students(shard)?;
-        write_embeddings(&job.part(STUDENTS, shard), "student_id", &ids, &scorer.embed(&students)?)
-    })?;
+    embed_students(job, shards, &scorer)?;
     StoredModel::write(
         job.folder,
         &shards.encoders,
@@ -135,13 +132,17 @@ pub(super) fn write(
     )
 }
 
+pub fn embed_students(job: &Job, shards: &Shards, scorer: &Scorer) -> Result<()> {
+    let write = |shard| {
+        let (ids, students) = shards.students(shard)?;
+        write_embeddings(&job.part(STUDENTS, shard), "student_id", &ids, &scorer.embed(&students)?)
+    };
+    job.each(shards.scored(), write).map(drop)
+}
+
 /// The personal model that the lists of `splits` give, with the default balance.
 pub(super) fn count_lists(shards: &Shards, scorer: &Scorer, splits: &[Split]) -> Result<Personal> {
-    let count = || -> Result<_> {
-        let mut counts = CoListing::new(scorer.market.len());
-        shards.each_list(splits, 0, |list| counts.add(list))?;
-        Ok(counts.finish())
-    };
+    let count = || shards.companions(splits).map(CoListing::finish);
     let (companions, typical) = rayon::join(count, || typical_scores(shards, scorer));
     Ok(Personal { companions: companions?, typical: typical?, balance: Balance::default() })
 }

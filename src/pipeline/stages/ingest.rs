@@ -5,16 +5,18 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::shards::{Place, SLICES, STORED, write_encoders, write_market, write_shard};
+use super::shards::{ENCODERS, Place, SLICES, STORED, write_encoders, write_market, write_shard};
 use super::{held, priorities};
-use crate::cohort::{Cohort, Lists, Portrait, Shard, Slices, Source, Sources, Split};
+use crate::cohort::{
+    Cohort, Lists, Portrait, Roles, Shard, SliceRule, Slices, Source, Sources, Split,
+};
 use crate::error::{Error, Result};
 use crate::features::{Encoded, Encoders, Market, check_raw};
 use crate::model::StoredModel;
 use crate::pipeline::cache::Job;
 use crate::pipeline::manifest::StoredRun;
 use crate::pipeline::settings::Settings;
-use crate::store::{Fingerprint, link_or_copy};
+use crate::store::{Fingerprint, link_or_copy, read_json};
 
 /// Training holds about six copies of W: 5 GB at this size.
 const MOST_WEIGHTS: usize = 200_000_000;
@@ -26,6 +28,40 @@ pub struct Inputs {
     /// A run that gives the priorities.
     swapped: Option<StoredRun>,
     pub fingerprints: BTreeMap<String, Fingerprint>,
+    /// Set where the tables hold one shard of a larger cohort.
+    pub fitted: Option<Fitted>,
+}
+
+/// What this stage takes from the students, and every shard of a cohort must share.
+#[derive(Serialize, Deserialize)]
+pub struct Fitted {
+    encoders: Encoders,
+    slice_rules: Vec<SliceRule>,
+}
+
+impl Fitted {
+    pub fn of(folder: &Path, layout: &Layout) -> Result<Self> {
+        Ok(Self {
+            encoders: read_json(&folder.join(ENCODERS))?,
+            slice_rules: layout.slice_rules.clone(),
+        })
+    }
+
+    fn read(
+        self,
+        job: &mut Job,
+        sources: Sources,
+        mut settings: Settings,
+    ) -> Result<(Cohort, Encoders)> {
+        let ([_, ours], [_, theirs]) =
+            (self.encoders.students.column_names(), self.encoders.colleges.column_names());
+        settings.students.categorical.extend(ours);
+        settings.colleges.categorical.extend(theirs);
+        let roles = Roles { slice_rules: &self.slice_rules, ..settings.roles() };
+        let mut cohort = Cohort::read(sources, roles, Some(job.folder), &mut job.warnings)?;
+        let encoders = self.encoders.adopt(&mut cohort, roles)?;
+        Ok((cohort, encoders))
+    }
 }
 
 impl Inputs {
@@ -69,7 +105,7 @@ impl Inputs {
         fingerprints.extend(
             swapped.as_ref().map(|run| ("priorities".to_owned(), priorities::fingerprint(run))),
         );
-        Ok(Self { sources, model, swapped, fingerprints })
+        Ok(Self { sources, model, swapped, fingerprints, fitted: None })
     }
 }
 
@@ -107,6 +143,36 @@ pub struct Sizes {
     pub shards: Vec<Split>,
 }
 
+impl Sizes {
+    /// The same colleges and features, with no students.
+    pub fn none_like(other: &Self) -> Self {
+        let Self { colleges, student_features, college_features, pair_features, .. } = *other;
+        let period = other.period.clone();
+        Self {
+            period,
+            colleges,
+            student_features,
+            college_features,
+            pair_features,
+            ..Self::default()
+        }
+    }
+
+    /// Adds the students of another part of the cohort.
+    pub fn add(&mut self, other: &Self) {
+        self.students += other.students;
+        self.earlier_students += other.earlier_students;
+        self.choices += other.choices;
+        self.dropped_choices += other.dropped_choices;
+        self.shards.extend(&other.shards);
+        for (&split, theirs) in &other.splits {
+            let ours = self.splits.entry(split).or_default();
+            ours.students += theirs.students;
+            ours.without_list += theirs.without_list;
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Layout {
     pub markets: usize,
@@ -115,6 +181,7 @@ pub struct Layout {
     pub has_validation: bool,
     pub sizes: Sizes,
     pub portrait: Portrait,
+    slice_rules: Vec<SliceRule>,
 }
 
 /// What one shard holds.
@@ -138,19 +205,19 @@ fn read_for(
     }
     model.weights().map_err(|damage| Error::input(damage.to_string()))?;
     let mut settings = settings.clone();
-    let ([students, ours], [colleges, theirs]) =
+    let ([students, _], [colleges, _]) =
         (model.encoders.students.column_names(), model.encoders.colleges.column_names());
-    (settings.students.columns, settings.students.categorical) = (Some(students), ours);
-    (settings.colleges.columns, settings.colleges.categorical) = (Some(colleges), theirs);
-    let mut cohort = Cohort::read(sources, settings.roles(), Some(job.folder), &mut job.warnings)?;
-    let encoders = model.encoders.adopt(&mut cohort, settings.roles())?;
-    Ok((cohort, encoders))
+    (settings.students.columns, settings.students.categorical) = (Some(students), Vec::new());
+    (settings.colleges.columns, settings.colleges.categorical) = (Some(colleges), Vec::new());
+    Fitted { encoders: model.encoders, slice_rules: Vec::new() }.read(job, sources, settings)
 }
 
 pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout> {
-    let (cohort, encoders) = match inputs.model {
-        Some(model) => read_for(job, model, inputs.sources, settings)?,
-        None => {
+    let is_fitted_elsewhere = inputs.fitted.is_some() || inputs.model.is_some();
+    let (cohort, encoders) = match (inputs.fitted, inputs.model) {
+        (Some(fitted), _) => fitted.read(job, inputs.sources, settings.clone())?,
+        (_, Some(model)) => read_for(job, model, inputs.sources, settings)?,
+        _ => {
             let cohort = Cohort::read(
                 inputs.sources,
                 settings.roles(),
@@ -190,9 +257,10 @@ pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout>
     let counts = job.each((0..cohort.shards.len()).collect(), |index| {
         let shard = &cohort.shards[index];
         let mut columns = cohort.student_columns(Some(index))?;
-        if settings.model.is_some() {
+        if is_fitted_elsewhere {
             columns = encoders.students.conform_all(&cohort.students, columns, shard.rows.len())?;
-        } else if settings.features.raw {
+        }
+        if settings.features.raw && settings.model.is_none() {
             check_raw(&cohort.students, &columns, shard.rows.iter().copied().enumerate())?;
         }
         let students = encoders.encode_students(&cohort, &shard.rows, &columns);
@@ -231,7 +299,8 @@ pub fn run(job: &mut Job, inputs: Inputs, settings: &Settings) -> Result<Layout>
     let has_validation =
         counted.any(|(shard, count)| shard.split == Split::Validation && count.choices > 0);
     let (sizes, portrait) = (sizes(&cohort, &encoders, &counts), Portrait::of(&cohort));
-    Ok(Layout { markets: markets.len(), places, has_validation, sizes, portrait })
+    let slice_rules = cohort.groupings.into_iter().map(|grouping| grouping.rule).collect();
+    Ok(Layout { markets: markets.len(), places, has_validation, sizes, portrait, slice_rules })
 }
 
 fn open_lists(

@@ -21,15 +21,18 @@ pub struct Counts {
     pub pairs: u64,
 }
 
+impl Counts {
+    pub fn plus(self, other: Self) -> Self {
+        Self { rows: self.rows + other.rows, pairs: self.pairs + other.pairs }
+    }
+}
+
 pub fn run(job: &mut Job, shards: &Shards, settings: &Settings) -> Result<Counts> {
     let (levels, unlisted) = (settings.pairs.levels.get(), settings.pairs.unlisted);
     let training = shards.of(Split::Train);
 
     let counts = training.par_iter().map(|&shard| count(shards, shard, levels, unlisted));
-    let counts = counts.try_reduce(Counts::default, |a, b| {
-        let (rows, pairs) = (a.rows + b.rows, a.pairs + b.pairs);
-        Ok(Counts { rows, pairs })
-    })?;
+    let counts = counts.try_reduce(Counts::default, |a, b| Ok(a.plus(b)))?;
     if counts.rows > MOST_ROWS {
         return Err(Error::input(format!(
             "the pair table would have {} rows, past the limit of {MOST_ROWS}; set \

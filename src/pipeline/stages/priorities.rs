@@ -9,7 +9,7 @@ use super::Shards;
 use super::shards::{PUBLISHED, positions, students_path};
 use crate::error::{Error, Result};
 use crate::market::Application;
-use crate::model::StoredModel;
+use crate::model::{MODEL, StoredModel};
 use crate::pipeline::manifest::{MANIFEST, StoredRun};
 use crate::ragged::Ragged;
 use crate::store::columns::{lists, numbers};
@@ -22,15 +22,15 @@ pub const PRIORITIES: &str = "priorities/";
 
 /// `None` for a table.
 pub fn as_run(path: &Path) -> Result<Option<StoredRun>> {
-    let folder = latest::resolve(path).ok().filter(|folder| folder.join(MANIFEST).exists());
-    folder.map(|folder| StoredRun::open(&folder)).transpose()
+    let is_run = latest::resolve(path, &[MANIFEST]).is_ok_and(|x| x.join(MANIFEST).exists());
+    is_run.then(|| StoredRun::named(path, &[MODEL, PUBLISHED])).transpose()
 }
 
 fn needed(run: &StoredRun) -> impl Iterator<Item = (&String, &Fingerprint)> {
     run.manifest
         .files
         .iter()
-        .filter(|file| file.0.starts_with("model/") || file.0.starts_with(PUBLISHED))
+        .filter(|file| file.0.starts_with(MODEL) || file.0.starts_with(PUBLISHED))
 }
 
 pub fn fingerprint(run: &StoredRun) -> Fingerprint {

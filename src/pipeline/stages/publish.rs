@@ -12,11 +12,12 @@ use crate::pipeline::manifest::{MANIFEST, Manifest, Status, StoredRun};
 use crate::pipeline::order::Made;
 use crate::pipeline::output::Output;
 use crate::pipeline::progress::{Event, Stage};
+use crate::store::s3::is_url;
 use crate::store::{Fingerprint, Folder, link_or_copy, remove_folder, sync, write_json};
 
 const METRICS: &str = "metrics.parquet";
 
-/// Each file of a run by name, with its place in the cache.
+/// Each file of a run by name, with its place in the cache, or its URL.
 pub type Files = BTreeMap<String, (PathBuf, Fingerprint)>;
 
 /// Adds those of a stage's files whose names start with `prefix`, under the folder `under`.
@@ -68,11 +69,13 @@ pub fn run(
 
     let manifest = &*cache.manifest;
     write_json(&draft.join(MANIFEST), manifest)?;
-    let folder = output.store(&draft, &manifest.run_id)?;
+    let sources = made.files.iter().map(|(name, file)| (name.as_str(), file.0.as_path()));
+    let folder =
+        output.store(&draft, manifest, &sources.filter(|file| is_url(file.1)).collect())?;
     if manifest.status == Status::Complete {
         output.publish(manifest)?;
     }
-    if let Err(cause) = output.prune(manifest.settings.keep.0.get() as usize) {
+    if let Err(cause) = output.prune(manifest) {
         (cache.watcher)(Event::Warning(&format!(
             "old runs are left for the next one to remove: {cause}"
         )));
@@ -91,8 +94,10 @@ fn assemble(folder: &Path, made: &Made, manifest: &mut Manifest) -> Result<()> {
 
     let mut folders = BTreeSet::new();
     for (name, (source, fingerprint)) in &made.files {
-        link_or_copy(source, &folder.join(name))?;
-        folders.extend(Path::new(name).ancestors().skip(1));
+        if !is_url(source) {
+            link_or_copy(source, &folder.join(name))?;
+            folders.extend(Path::new(name).ancestors().skip(1));
+        }
         manifest.files.insert(name.clone(), fingerprint.clone());
     }
     folders.into_iter().try_for_each(|name| sync(&folder.join(name)))

@@ -24,8 +24,16 @@ use crate::store::columns::{lists, numbers, take};
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Coverage {
-    /// How many colleges are among anyone's recommendations.
     pub colleges_recommended: usize,
+}
+
+/// The colleges that are among anyone's recommendations.
+pub type Recommended = Vec<usize>;
+
+impl Coverage {
+    pub fn of(recommended: &Recommended) -> Self {
+        Self { colleges_recommended: recommended.len() }
+    }
 }
 
 /// Refuses a matrix that cannot fit on the disk of `folder`, before time goes into it.
@@ -48,7 +56,7 @@ pub fn run(
     shards: &Shards,
     model: &StoredModel,
     settings: &Score,
-) -> Result<Coverage> {
+) -> Result<Recommended> {
     check_room(job.folder, shards, settings)?;
     let k = (settings.top_k.get() as usize).min(model.market.len());
     let recommended: Vec<_> = (0..model.market.len()).map(|_| AtomicBool::new(false)).collect();
@@ -88,8 +96,7 @@ pub fn run(
         let tables = [matrix, Some(recommendations.table), completions];
         tables.into_iter().flatten().try_for_each(TableWriter::finish)
     })?;
-    let colleges_recommended = recommended.iter().filter(|flag| flag.load(Relaxed)).count();
-    Ok(Coverage { colleges_recommended })
+    Ok((0..recommended.len()).filter(|&college| recommended[college].load(Relaxed)).collect())
 }
 
 /// A list for each row, with null for a closed college.

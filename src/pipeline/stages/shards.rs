@@ -13,9 +13,10 @@ use super::held::HELD;
 use super::ingest::Layout;
 use super::priorities::PRIORITIES;
 use crate::cohort::{Choice, IdIndex, Lists, Slices, Split};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::evaluate::{Holdout, Popularity};
 use crate::features::{Encoded, Encoders, Market};
+use crate::model::CoListing;
 use crate::pairs::Contests;
 use crate::pipeline::cache::{Done, Job};
 use crate::pipeline::progress::Event;
@@ -24,7 +25,7 @@ use crate::random::stream;
 use crate::store::columns::{lists, numbers};
 use crate::store::{Fingerprint, part_name, read_json, read_table, write_json, write_table};
 
-const ENCODERS: &str = "encoders.json";
+pub(super) const ENCODERS: &str = "encoders.json";
 /// The last period's students, which `explain` reads.
 pub const PUBLISHED: &str = "features/";
 pub const SLICES: &str = "student_slices/";
@@ -106,6 +107,14 @@ pub struct Shards<'a> {
     pub markets: Vec<Market>,
     /// Its students seem to have no lists.
     pub(super) hidden: Option<Fold>,
+    pub everyone: Everyone,
+}
+
+/// Sums over the whole cohort's training lists, where these shards are only a part of it.
+#[derive(Default)]
+pub struct Everyone {
+    pub popularity: Option<Vec<f32>>,
+    pub companions: Option<CoListing>,
 }
 
 impl<'a> Shards<'a> {
@@ -114,7 +123,15 @@ impl<'a> Shards<'a> {
         let layout = &ingested.facts.found;
         let read = |market| encoders.read_market(&market_path(&ingested.path, market));
         let (college_ids, markets) = (0..layout.markets).map(read).collect::<Result<_>>()?;
-        Ok(Self { ingested, places: &layout.places, encoders, college_ids, markets, hidden: None })
+        Ok(Self {
+            ingested,
+            places: &layout.places,
+            encoders,
+            college_ids,
+            markets,
+            hidden: None,
+            everyone: Everyone::default(),
+        })
     }
 
     /// What the files of profiles and lists hold, and the market of each shard.
@@ -202,9 +219,20 @@ impl<'a> Shards<'a> {
     }
 
     pub fn popularity(&self, market: usize, levels: NonZeroU32) -> Result<Vec<f32>> {
+        if let Some(known) = self.everyone.popularity.as_ref().filter(|_| market == 0) {
+            return Ok(known.clone());
+        }
         let mut popularity = Popularity::new(self.markets[market].len(), levels);
         self.each_list(&[Split::Train], market, |list| popularity.add(list.iter().copied()))?;
         Ok(popularity.scores())
+    }
+
+    pub fn companions(&self, splits: &[Split]) -> Result<CoListing> {
+        if let Some(known) = &self.everyone.companions {
+            return Ok(known.clone());
+        }
+        let mut counts = CoListing::new(self.markets[0].len());
+        self.each_list(splits, 0, |list| counts.add(list)).map(|()| counts)
     }
 
     /// A shard to train on, straight from its lists.
@@ -221,6 +249,15 @@ impl<'a> Shards<'a> {
 
     pub fn has_validation(&self) -> bool {
         self.ingested.facts.found.has_validation
+    }
+
+    pub fn check_gate(&self, settings: &Settings) -> Result<()> {
+        match settings.gate.is_some() && !self.has_validation() {
+            true => Err(Error::input(
+                "[gate] needs validation students with lists; check [split], or remove [gate]",
+            )),
+            false => Ok(()),
+        }
     }
 
     /// The validation students who have lists are all of one period.

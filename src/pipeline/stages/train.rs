@@ -19,12 +19,49 @@ use crate::pipeline::progress::Event;
 use crate::pipeline::settings::Settings;
 use crate::store::columns::{numbers, optional_numbers, texts};
 use crate::store::{part_name, write_table};
-use crate::train::{self, Epoch, Mode, Summary, Task, Trial};
+use crate::train::{self, Cluster, Epoch, Mode, Summary, Task, Trial};
+
+/// Where the training students are.
+pub enum Students<'a> {
+    /// Here, with their pair table in this folder.
+    Paired(&'a Path),
+    Cluster(&'a dyn Cluster),
+}
 
 pub fn run(
     job: &mut Job,
     shards: &Shards,
-    (paired, published): (&Path, Option<&Result<StoredRun>>),
+    (students, published): (Students, Option<&Result<StoredRun>>),
+    how: (&Settings, bool),
+) -> Result<Summary> {
+    let mut fit = |students: train::Shards| fit(job, shards, (&students, published), how);
+    match students {
+        Students::Paired(folder) => with_table(shards, folder, fit),
+        Students::Cluster(cluster) => fit(train::Shards::on_cluster(cluster, &shards.markets)),
+    }
+}
+
+/// Lends out the training students with their rows of the pair table in `paired`.
+pub fn with_table<T>(
+    shards: &Shards,
+    paired: &Path,
+    work: impl FnOnce(train::Shards) -> Result<T>,
+) -> Result<T> {
+    let training = shards.of(Split::Train);
+    let load = |index: usize| {
+        let shard = training[index];
+        let ((ids, students), market) = (shards.students(shard)?, shards.places[shard].market);
+        let path = paired.join(pairs::TABLE).join(part_name(shard));
+        let contests = read_pairs(&path, &ids, &shards.college_ids[market])?;
+        Ok(train::Shard { market, students, contests })
+    };
+    work(train::Shards::open(training.len(), &load, &shards.markets)?)
+}
+
+fn fit(
+    job: &mut Job,
+    shards: &Shards,
+    (students, published): (&train::Shards, Option<&Result<StoredRun>>),
     (settings, tune): (&Settings, bool),
 ) -> Result<Summary> {
     let holdout = shards.holdout(settings.evaluate.levels)?;
@@ -52,16 +89,8 @@ pub fn run(
         .checkpoints
         .join(started_from.as_ref().map_or("cold".to_owned(), |id| format!("from-{id}")));
 
-    let training = shards.of(Split::Train);
-    let load = |index: usize| {
-        let shard = training[index];
-        let ((ids, students), market) = (shards.students(shard)?, shards.places[shard].market);
-        let path = paired.join(pairs::TABLE).join(part_name(shard));
-        let contests = read_pairs(&path, &ids, &shards.college_ids[market])?;
-        Ok(train::Shard { market, students, contests })
-    };
     let task = Task {
-        shards: &train::Shards::open(training.len(), &load, &shards.markets)?,
+        shards: students,
         seed: settings.seed,
         constant: shards.encoders.students.constant(),
         validate: &|weights| holdout.ndcg(weights),

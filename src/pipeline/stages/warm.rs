@@ -1,5 +1,7 @@
 //! The published model, as a start for today's training.
 
+use std::path::Path;
+
 use foldhash::HashMap;
 use ndarray::Array2;
 use xxhash_rust::xxh3::xxh3_64;
@@ -40,18 +42,18 @@ impl Shards<'_> {
         let Some(then) = same_period.filter(|_| is_given) else {
             return Ok(!is_given && earlier.split != settings.split);
         };
-        let keys = |folder, shard| -> Result<Vec<u64>> {
+        let keys = |folder: &Path, shard| -> Result<Vec<u64>> {
             let ids = IdIndex::new(&Encoded::read_ids(&students_path(folder, shard, 0))?);
             Ok(ids.texts.iter().map(|id| xxh3_64(id.as_bytes())).collect())
         };
         let mut sides = HashMap::default();
-        for (shard, &split) in then.shards.iter().enumerate() {
-            let keys = keys(&published.folder, shard)?.into_iter();
+        for (shard, &split) in now.shards.iter().enumerate() {
+            let keys = keys(&self.ingested.path, shard)?.into_iter();
             sides.extend(keys.map(|key| (key, split)));
         }
-        for (shard, split) in now.shards.iter().enumerate() {
+        for (shard, split) in then.shards.iter().enumerate() {
             let has_moved = |key| sides.get(&key).is_some_and(|side| side != split);
-            if keys(&self.ingested.path, shard)?.into_iter().any(has_moved) {
+            if keys(&published.folder, shard)?.into_iter().any(has_moved) {
                 return Ok(true);
             }
         }

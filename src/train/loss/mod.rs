@@ -7,12 +7,13 @@ mod ranknet;
 
 use std::ops::AddAssign;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::kernels::{ABSENT, Buffer, Winner};
 use crate::pairs::{Contest, Entry, doubt};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Loss {
     #[default]
@@ -34,7 +35,7 @@ impl Loss {
 }
 
 /// Sums over the terms of a loss.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub loss: f64,
     /// What the same terms would lose if all scores were equal.

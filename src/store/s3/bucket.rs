@@ -1,0 +1,158 @@
+//! The objects under one URL, by their names below it.
+
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use object_store::aws::AmazonS3;
+use object_store::path::Path as Key;
+use object_store::{
+    Error as Fault, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion,
+};
+use rayon::prelude::*;
+
+use super::client::{WAITERS, connect, fault, is_refusal, wait};
+use super::{address, check_url};
+use crate::error::{Error, Result};
+
+/// An object's ETag; `None` for an object that is not there.
+pub type Version = Option<String>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Object {
+    /// Empty for the URL's own object.
+    pub name: String,
+    pub bytes: u64,
+    pub version: Version,
+}
+
+pub struct Bucket {
+    pub url: PathBuf,
+    pub(super) store: AmazonS3,
+    prefix: String,
+}
+
+impl Bucket {
+    pub fn open(url: &Path) -> Result<Self> {
+        check_url(url).map_err(Error::input)?;
+        let address = address(url).expect("an S3 URL");
+        let (bucket, prefix) = address.split_once('/').unwrap_or((address, ""));
+        let url = format!("s3://{address}").into();
+        Ok(Self { url, store: connect(bucket)?, prefix: prefix.to_owned() })
+    }
+
+    pub(super) fn key(&self, name: &str) -> Result<Key> {
+        let key = format!("{}/{name}", self.prefix);
+        Key::parse(&key).map_err(|cause| Error::input(format!("{}: {cause}", self.url.display())))
+    }
+
+    pub(super) fn fault(&self, action: &str, name: &str) -> impl Fn(Fault) -> Error {
+        let url = if name.is_empty() { self.url.clone() } else { self.url.join(name) };
+        move |cause| fault(action, &url, &cause)
+    }
+
+    fn object(&self, found: ObjectMeta) -> Object {
+        let name = found.location.as_ref().strip_prefix(&self.prefix).unwrap_or_default();
+        Object {
+            name: name.trim_start_matches('/').to_owned(),
+            bytes: found.size,
+            version: found.e_tag,
+        }
+    }
+
+    /// The URL's own object. A reply to HEAD gives no reason, so a refusal counts as absence.
+    pub fn itself(&self) -> Result<Option<Object>> {
+        if self.prefix.is_empty() {
+            return Ok(None);
+        }
+        match wait(self.store.head(&self.key("")?)) {
+            Err(cause) if is_refusal(&cause) => Ok(None),
+            found => Ok(Some(self.object(found.map_err(self.fault("read", ""))?))),
+        }
+    }
+
+    /// Everything below a folder, from every page, in order of name.
+    pub fn list(&self, folder: &str) -> Result<Vec<Object>> {
+        let found = wait(self.store.list(Some(&self.key(folder)?)).try_collect::<Vec<_>>());
+        let found = found.map_err(self.fault("list", folder))?;
+        let mut objects: Vec<_> = found.into_iter().map(|x| self.object(x)).collect();
+        objects.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(objects)
+    }
+
+    /// The names of the folders in a folder.
+    pub fn folders(&self, folder: &str) -> Result<Vec<String>> {
+        let found = wait(self.store.list_with_delimiter(Some(&self.key(folder)?)));
+        let found = found.map_err(self.fault("list", folder))?.common_prefixes;
+        Ok(found.iter().filter_map(|key| key.filename()).map(str::to_owned).collect())
+    }
+
+    /// A small object, if it is there.
+    pub fn read(&self, name: &str) -> Result<Option<(Bytes, Version)>> {
+        let key = self.key(name)?;
+        let read = wait(async {
+            let reply = self.store.get(&key).await?;
+            let version = reply.meta.e_tag.clone();
+            Ok((reply.bytes().await?, version))
+        });
+        match read {
+            Err(cause @ Fault::NotFound { .. }) if !cause.to_string().contains("NoSuchBucket") => {
+                Ok(None)
+            }
+            read => read.map(Some).map_err(self.fault("read", name)),
+        }
+    }
+
+    pub fn write(&self, name: &str, content: Vec<u8>) -> Result<()> {
+        wait(self.store.put(&self.key(name)?, content.into()))
+            .map(drop)
+            .map_err(self.fault("write", name))
+    }
+
+    /// Writes only over the version `seen`. Returns the new one, or `None` if another writer came first.
+    pub fn replace(&self, name: &str, seen: &Version, content: &[u8]) -> Result<Option<Version>> {
+        let mode = match seen {
+            Some(_) => PutMode::Update(UpdateVersion { e_tag: seen.clone(), version: None }),
+            None => PutMode::Create,
+        };
+        let key = self.key(name)?;
+        let cause = match wait(self.store.put_opts(&key, content.to_vec().into(), mode.into())) {
+            Ok(written) => return Ok(Some(written.e_tag)),
+            Err(cause) => cause,
+        };
+        // A write whose reply was lost is repeated, and then finds itself in the way.
+        match (self.read(name), cause) {
+            (Ok(Some((found, version))), _) if found == content => Ok(Some(version)),
+            (Ok(_), Fault::Precondition { .. } | Fault::AlreadyExists { .. }) => Ok(None),
+            (_, cause) => Err(self.fault("write", name)(cause)),
+        }
+    }
+
+    /// Within the server, from the first name of each pair to the second.
+    pub fn copy(&self, names: &[(String, String)]) -> Result<()> {
+        self.each(names, |(from, to)| {
+            wait(self.store.copy(&self.key(from)?, &self.key(to)?)).map_err(self.fault("write", to))
+        })
+    }
+
+    /// Removes those that are there.
+    pub fn remove(&self, names: impl IntoIterator<Item = String>) -> Result<()> {
+        let keys =
+            names.into_iter().map(|name| self.key(&name).map(Ok)).collect::<Result<Vec<_>>>()?;
+        let removed = self.store.delete_stream(Box::pin(futures_util::stream::iter(keys)));
+        wait(removed.try_collect::<Vec<_>>()).map(drop).map_err(self.fault("remove from", ""))
+    }
+
+    pub fn remove_folder(&self, folder: &str) -> Result<()> {
+        self.remove(self.list(folder)?.into_iter().map(|object| object.name))
+    }
+
+    /// Makes requests side by side.
+    pub fn each<T: Sync>(
+        &self,
+        items: &[T],
+        request: impl Fn(&T) -> Result<()> + Sync + Send,
+    ) -> Result<()> {
+        WAITERS.install(|| items.par_iter().with_max_len(1).try_for_each(request))
+    }
+}

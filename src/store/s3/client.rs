@@ -1,0 +1,120 @@
+//! The connection to S3, as the AWS variables describe it, and its faults in plain words.
+
+use std::env;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use object_store::ClientConfigKey::{AllowHttp, Timeout};
+use object_store::aws::AmazonS3ConfigKey::{self as Key, Client};
+use object_store::aws::{AmazonS3, AmazonS3Builder};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use regex::Regex;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::error::{Error, ErrorKind, Result};
+
+const REQUESTS_AT_ONCE: usize = 16;
+const SECRETS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+/// A shorter value is no real secret, and would be found inside ordinary words.
+const LEAST_SECRET: usize = 8;
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("threads can start")
+});
+
+/// Threads that only wait. They also keep the waiting off a caller's own async threads.
+pub static WAITERS: LazyLock<ThreadPool> = LazyLock::new(|| {
+    ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build().expect("threads can start")
+});
+
+pub fn wait<T: Send>(request: impl Future<Output = T> + Send) -> T {
+    WAITERS.install(|| RUNTIME.block_on(request))
+}
+
+pub fn endpoint() -> Option<String> {
+    let builder = AmazonS3Builder::from_env();
+    builder.get_config_value(&Key::S3Endpoint).or(builder.get_config_value(&Key::Endpoint))
+}
+
+pub fn connect(bucket: &str) -> Result<AmazonS3> {
+    let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
+    if let Some(endpoint) = endpoint() {
+        let shape = Regex::new(r"^https?://[\w.:\[\]-]+(/[\w./-]*)?$").expect("a fixed pattern");
+        if !shape.is_match(&endpoint) {
+            return Err(Error::input(
+                "write AWS_ENDPOINT_URL as https://HOST[:PORT], with no key in it",
+            ));
+        }
+        // As in AWS's own tools, naming an http endpoint is asking for it.
+        if endpoint.starts_with("http:") {
+            builder = builder.with_config(Client(AllowHttp), "true");
+        }
+    }
+    if env::var_os("AWS_TIMEOUT").is_none() {
+        // A part shares the line with the other requests.
+        builder = builder.with_config(Client(Timeout), "120s");
+    }
+    check_keys(&builder)?;
+    builder.build().map_err(|cause| Error::input(format!("check the AWS variables: {cause}")))
+}
+
+fn check_keys(builder: &AmazonS3Builder) -> Result<()> {
+    // object_store panics on what cannot go in a header, such as a line break read from a file.
+    for name in SECRETS.into_iter().chain(["AWS_REGION", "AWS_DEFAULT_REGION"]) {
+        if env::var(name).is_ok_and(|value| !value.chars().all(|c| c.is_ascii_graphic())) {
+            return Err(Error::input(format!(
+                "{name} holds a space, a line break or an accent; remove it"
+            )));
+        }
+    }
+    let sources = [
+        Key::AccessKeyId,
+        Key::SecretAccessKey,
+        Key::WebIdentityTokenFile,
+        Key::ContainerCredentialsRelativeUri,
+        Key::ContainerCredentialsFullUri,
+    ];
+    let has_keys = sources.iter().any(|key| builder.get_config_value(key).is_some())
+        || builder.get_config_value(&Key::SkipSignature).is_some_and(|x| x == "true");
+    // object_store would ask the instance for a role all the same.
+    let is_barred =
+        env::var("AWS_EC2_METADATA_DISABLED").is_ok_and(|x| x.eq_ignore_ascii_case("true"));
+    match is_barred && !has_keys {
+        true => Err(Error::input("S3 needs keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")),
+        false => Ok(()),
+    }
+}
+
+/// Whether the server answered, and found fault with the request.
+pub fn is_refusal(cause: &object_store::Error) -> bool {
+    cause.to_string().contains("status code: 4")
+}
+
+/// object_store gives a failed listing no kind, so the kind is read from the text.
+pub fn fault(action: &str, url: &Path, cause: &object_store::Error) -> Error {
+    let text = cause.to_string();
+    let tag = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+    let (kind, advice) = if has(&["NoSuchBucket"]) {
+        (ErrorKind::Input, "there is no such bucket; check its name and AWS_ENDPOINT_URL")
+    } else if has(&["Received redirect", "AuthorizationHeaderMalformed"]) {
+        (ErrorKind::Input, "the bucket is in another region; set AWS_REGION")
+    } else if has(&["code: 401", "code: 403", "ExpiredToken", "InvalidToken"]) {
+        let advice = "access is denied; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, \
+            AWS_SESSION_TOKEN and the bucket's policy";
+        (ErrorKind::Input, advice)
+    } else if has(&["/latest/api/token"]) {
+        let advice = "no keys were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
+        (ErrorKind::Input, advice)
+    } else if has(&["code: 412"]) {
+        (ErrorKind::Input, "it changed while it was read; run again")
+    } else {
+        (ErrorKind::Machine, "the request failed; check the server and the network, and run again")
+    };
+    // A server's reply may quote the request, with its keys.
+    let mut detail = tag("Code").or(text.split('<').next()).unwrap_or_default().trim().to_owned();
+    for secret in SECRETS.into_iter().flat_map(env::var).filter(|x| x.len() >= LEAST_SECRET) {
+        detail = detail.replace(&secret, "***");
+    }
+    Error::new(kind, format!("cannot {action} {}: {advice} ({detail})", url.display()))
+}
