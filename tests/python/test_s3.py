@@ -1,0 +1,208 @@
+"""Tables and outputs in a bucket."""
+
+import itertools
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from servers import KEYS, SEAWEEDFS
+
+TABLES = ("students", "colleges", "preferences")
+SAME = "--set=train.mode=deterministic"
+
+
+@pytest.fixture
+def pipeline(bucket, sample):
+    """The sample's pipeline, from the bucket to the bucket."""
+    text = sample.read_text().replace('"out"', f'"{bucket.url}/out"')
+    for name in TABLES:
+        bucket.put(f"{name}.parquet", sample.with_name(f"{name}.parquet").read_bytes())
+        text = text.replace(f'"{name}.parquet"', f'"{bucket.url}/{name}.parquet"')
+    file = sample.with_name("s3.toml")
+    file.write_text(text)
+    return file
+
+
+def is_put(request, ending):
+    return request.command == "PUT" and request.path.endswith(ending)
+
+
+def refusal(status, code, more=""):
+    return status, [], f"<Error><Code>{code}</Code>{more}</Error>".encode()
+
+
+def assert_same_scores(bucket, local):
+    bucket.latest(copy=local / "copy")
+    for table in ("scores", "recommendations"):
+        ours, theirs = (pd.read_parquet(local / run / table) for run in ("copy", "out/latest"))
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+
+
+def test_a_table_of_1100_parts_gives_the_local_scores(matchrank, bucket, sample, pipeline):
+    students = pd.read_parquet(sample.with_name("students.parquet"))
+    for at in range(1100):
+        bucket.put(f"parts/day {at % 3}/{at}.parquet", students.iloc[at::1100].to_parquet(index=False))
+    bucket.put("parts/_SUCCESS", b"")
+    bucket.put("parts-old/0.parquet", students.to_parquet())
+    matchrank("run", sample, SAME)
+    for path in ("parts/", "parts/day */*.parquet"):
+        done = matchrank("run", pipeline, SAME, f"--set=students.path={bucket.url}/{path}")
+        assert f"Published {bucket.url}/out/runs/" in done.stdout
+        assert_same_scores(bucket, sample.parent)
+    assert any("continuation-token" in path for _, path, _ in bucket.proxy.seen)
+    assert not list((sample.parent / "machine/matchrank/downloads").iterdir())
+
+
+def test_large_files_travel_in_parts(matchrank, bucket, sample, pipeline):
+    matchrank("synth", sample.parent / "large", "--students=9000", "--colleges=400")
+    for name in TABLES:
+        table = pd.read_parquet(sample.parent / f"large/{name}.parquet")
+        if name == "students":
+            table["notes"] = [np.random.default_rng(x).bytes(1200).hex() for x in range(9000)]
+        table.to_parquet(sample.with_name(f"{name}.parquet"))
+        bucket.put(f"{name}.parquet", table.to_parquet())
+    for file in (sample, pipeline):
+        matchrank("run", file, SAME, "--set=train.epochs=1", "--set=students.ignore=['notes']")
+    assert_same_scores(bucket, sample.parent)
+    assert any("partNumber=2" in path for _, path, _ in bucket.proxy.seen)
+    assert len({span for _, path, span in bucket.proxy.seen if span and "/students." in path}) > 1
+
+
+def test_every_command_follows_latest(matchrank, bucket, sample, pipeline):
+    latest, local = f"{bucket.url}/out/latest", sample.parent / "out/latest"
+    matchrank("run", sample, SAME)
+    matchrank("run", pipeline, SAME, "--run-id=first")
+    for command, *rest in (["recommend"], ["explain", "17", "104"]):
+        ours, theirs = (matchrank(command, x, *rest, stdin="{}").stdout for x in (latest, local))
+        assert ours == theirs != ""
+    matchrank("run", sample, f"--set=model={latest}", "--set=output=scored")
+    assert bucket.url in matchrank("init", *(f"{bucket.url}/{x}.parquet" for x in TABLES)).stdout
+    scores = f"{bucket.url}/out/runs/first/recommendations"
+    assert "ndcg" in matchrank("evaluate", pipeline, scores, "--output", local.with_name("m")).stdout
+
+    elsewhere = {"XDG_CACHE_HOME": str(sample.parent / "elsewhere")}
+    nightly = ("--set=gate={}", "--set=train.warm_start=true", "--run-id=second")
+    matchrank("run", pipeline, *nightly, "--until=pairs")
+    assert "begun" in matchrank("status", pipeline).stdout
+    matchrank("run", pipeline, *nightly, env=elsewhere)
+    assert bucket.latest()["training"]["started_from"] == "first"
+    assert "ndcg" in matchrank("compare", f"{bucket.url}/out/runs/first", latest).stdout
+    matchrank("rollback", pipeline)
+    assert bucket.latest()["run_id"] == "first"
+    assert "rolled back" in matchrank("status", pipeline, env=elsewhere).stdout
+    matchrank("rollback", pipeline, f"{bucket.url}/out/runs/second")
+    assert bucket.latest()["run_id"] == "second"
+    bucket.put("out/runs/first/report.html", b"cut short")
+    assert "report.html is missing, or" in matchrank("rollback", pipeline, "first", code=2).stderr
+
+
+def test_the_gate_keeps_a_refused_run_and_pruning_spares_other_files(matchrank, bucket, pipeline):
+    bucket.put("out/runs/notes/todo.txt", b"mine")
+    for night in "abc":
+        matchrank("run", pipeline, "--set=keep=2", f"--run-id={night}")
+    assert {name.split("/")[0] for name in bucket.names("out/runs")} == {"b", "c", "notes"}
+    assert bucket.names("out/uploads") == {"b.json", "c.json"}
+    blind = ("--set=gate={}", "--set=students.columns=[]", "--run-id=d")
+    assert f"kept in {bucket.url}/out/runs/d" in matchrank("run", pipeline, *blind, code=3).stderr
+    assert bucket.latest()["run_id"] == "c"
+    matchrank("run", pipeline, *blind, "--accept")
+    assert bucket.latest()["run_id"] == "d"
+
+
+def test_bad_input_is_named_by_its_url(matchrank, bucket, pipeline):
+    bucket.put("cut.parquet", bucket.get("students.parquet")[:500])
+    bucket.put("delta/part.parquet", bucket.get("students.parquet"))
+    bucket.put("delta/_delta_log/0.json", b"{}")
+    for name, problem in {"absent": "no such file", "cut.parquet": "the Parquet", "delta": "it holds `_delta_log`"}.items():
+        done = matchrank("run", pipeline, f"--set=students.path={bucket.url}/{name}", code=2)
+        assert f"error: {bucket.url}/{name}: {problem}" in done.stderr
+    assert "no published run" in matchrank("recommend", f"{bucket.url}/out/latest", code=2).stderr
+
+
+def test_a_wrong_key_or_bucket_is_named_and_no_secret_is(matchrank, bucket, pipeline):
+    first = matchrank("run", pipeline, "--run-id=first", "--json")
+    shown = first.stdout + first.stderr
+    for key in ("output", "students.path"):
+        done = matchrank("run", pipeline, f"--set={key}=s3://absent/folder", code=2)
+        assert "s3://absent/folder" in done.stderr and "no such bucket" in done.stderr
+    shown += matchrank("run", pipeline, "--set=output=s3://me:wrong-secret@cohorts/x", code=2).stderr
+    shown += matchrank("run", pipeline, env={"AWS_ACCESS_KEY_ID": "wrong-secret\n"}, code=2).stderr
+    if not SEAWEEDFS:
+        # The mock takes any secret. This is AWS's reply, which quotes the request.
+        bucket.proxy.meddle = lambda x: refusal(403, "SignatureDoesNotMatch", str(x.headers))
+    done = matchrank("run", pipeline, env={"AWS_SECRET_ACCESS_KEY": "wrong-secret"}, code=2)
+    assert "access is denied; check AWS_ACCESS_KEY_ID" in done.stderr
+    assert not any(secret in shown + done.stderr for secret in [*KEYS.values(), "wrong-secret"])
+    assert bucket.latest()["run_id"] == "first"
+
+
+def test_a_server_that_stops_during_the_upload_leaves_latest_whole(matchrank, bucket, pipeline):
+    matchrank("run", pipeline, "--run-id=first")
+    puts = itertools.count()
+
+    def stop_midway(request):
+        if request.command != "PUT" or "/runs/" not in request.path or next(puts) < 5:
+            return request.forward()
+        bucket.proxy.stop()
+
+    bucket.proxy.meddle = stop_midway
+    done = matchrank("run", pipeline, "--run-id=second", code=1)
+    assert f"cannot write {bucket.url}/out/runs/second/" in done.stderr
+    assert bucket.latest()["run_id"] == "first" and bucket.names("out/runs/second")
+    matchrank("run", pipeline, "--run-id=third", env={"AWS_ENDPOINT_URL": bucket.endpoint})
+    assert bucket.latest()["run_id"] == "third" and not bucket.names("out/runs/second")
+
+
+def test_passing_faults_and_lost_replies_are_retried(matchrank, bucket, pipeline):
+    tried = set()
+
+    def fail_once(request):
+        if (request.command, request.path) in tried:
+            return request.forward()
+        tried.add((request.command, request.path))
+        if is_put(request, ".json"):
+            request.forward()
+        return refusal(503, "SlowDown")
+
+    bucket.proxy.meddle = fail_once
+    matchrank("run", pipeline, "--run-id=first")
+    assert bucket.latest()["run_id"] == "first"
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_of_two_racing_runs_one_publishes(matchrank, bucket, pipeline, is_first):
+    if not is_first:
+        matchrank("run", pipeline)
+    both = threading.Barrier(2, timeout=120)
+    # The mock checks a condition and writes in two steps.
+    turns = threading.Semaphore(2 if SEAWEEDFS else 1)
+
+    def hold_the_commit(request):
+        if is_put(request, "/latest.json"):
+            both.wait()
+        with turns:
+            return request.forward()
+
+    def run(name):
+        machine = {"XDG_CACHE_HOME": str(pipeline.with_name(name))}
+        return matchrank("run", pipeline, f"--run-id={name}", env=machine, code=None).returncode
+
+    bucket.proxy.meddle = hold_the_commit
+    with ThreadPoolExecutor() as pool:
+        codes = dict(zip(pool.map(run, "ab"), "ab", strict=True))
+    assert set(codes) == {0, 4} and bucket.latest()["run_id"] == codes[0]
+    assert json.loads(bucket.get("out/ledger.json"))["published"][-1] == codes[0]
+
+
+def test_a_second_call_with_one_id_cannot_mix_its_files_in(matchrank, bucket, pipeline):
+    bucket.proxy.meddle = lambda x: refusal(400, "Stop") if is_put(x, ".html") else x.forward()
+    matchrank("run", pipeline, "--run-id=night", code=1)
+    bucket.proxy.meddle = lambda request: request.forward()
+    elsewhere = {"XDG_CACHE_HOME": str(pipeline.with_name("elsewhere"))}
+    done = matchrank("run", pipeline, "--run-id=night", env=elsewhere, code=4)
+    assert "with another result" in done.stderr
+    matchrank("run", pipeline, "--run-id=night")
+    assert bucket.latest()["run_id"] == "night"
