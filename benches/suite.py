@@ -9,7 +9,7 @@ from pathlib import Path
 
 from results import Results
 
-SYNTHETIC = ("throughput", "judging", "seats", "colleges", "students")
+SYNTHETIC = ("throughput", "judging", "seats", "colleges", "students", "spark")
 REAL = ("fitting", "completion", "nightly")
 
 

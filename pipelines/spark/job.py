@@ -121,7 +121,9 @@ def answer(
 def start_spark(binary: str) -> SparkSession:
     builder = SparkSession.builder.appName("matchrank")
     # The default, INT96, is deprecated, and cannot hold every date.
-    spark = builder.config("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS").getOrCreate()
+    spark = builder.config(
+        "spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS"
+    ).getOrCreate()
     spark.sparkContext.addFile(binary)
     return spark
 

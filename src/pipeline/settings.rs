@@ -24,6 +24,7 @@ const TEN: NonZeroU32 = NonZeroU32::new(10).unwrap();
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(title = "A matchrank pipeline file")]
 pub struct Settings {
     pub output: PathBuf,
     pub seed: u64,

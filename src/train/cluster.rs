@@ -1,6 +1,6 @@
 //! An epoch over many machines: each trains the same start on its own students, and the results are merged.
 
-use ndarray::{Array2, Zip};
+use ndarray::Array2;
 use rand::SeedableRng;
 use serde::{Deserialize, Serialize};
 
@@ -42,29 +42,18 @@ impl Orders {
         Ok((tally, parallel.shared.state()))
     }
 
-    pub(super) fn merged(&self, cluster: &dyn Cluster, start: State) -> Result<(Tally, State)> {
-        let knob = |name: &str| std::env::var(name).map_or(0.0, |x| x.parse::<f32>().unwrap());
-        let (power, squares_power, gain_power) = (knob("MP"), knob("MS"), knob("MG"));
-        let zeros = || Array2::<f32>::zeros(start[0].dim());
-        let (mut moved, mut says, mut says2, mut learned) = (zeros(), zeros(), zeros(), zeros());
+    /// The mean of the machines' weights, and of their squares. Summed squares slow the steps down
+    /// too soon, and a merged step that is much longer than the mean overshoots.
+    pub(super) fn merged(&self, cluster: &dyn Cluster, start: &State) -> Result<(Tally, State)> {
+        let mut means = start.clone();
         let (mut total, mut count) = (Tally::default(), 0f32);
-        cluster.epoch(self, &start, &mut |tally, [weights, squares]| {
+        cluster.epoch(self, start, &mut |tally, state| {
             total += tally;
             count += 1.0;
-            let (step, new) = (weights - &start[0], squares - &start[1]);
-            let say = new.mapv(|x| (x + 1e-12).powf(power));
-            moved += &(&say * &step);
-            says2 += &(&say * &say);
-            says += &say;
-            learned += &new;
+            for (mean, theirs) in means.iter_mut().zip(&state) {
+                mean.zip_mut_with(theirs, |mean, theirs| *mean += (theirs - *mean) / count);
+            }
         })?;
-        let [mut weights, mut squares] = start;
-        Zip::from(&mut weights)
-            .and(&moved)
-            .and(&says)
-            .and(&says2)
-            .for_each(|w, m, s, s2| *w += m / s * (s * s / s2).powf(gain_power));
-        squares.scaled_add(count.powf(-squares_power), &learned);
-        Ok((total, [weights, squares]))
+        Ok((total, means))
     }
 }

@@ -110,7 +110,7 @@ impl<'a> Parallel<'a> {
             Some(cluster) => {
                 let (plan, census) = (self.plan.clone(), self.shards.census.clone());
                 let orders = Orders { plan, census, seed: stream.random() };
-                let (tally, [weights, squares]) = orders.merged(cluster, self.shared.state())?;
+                let (tally, [weights, squares]) = orders.merged(cluster, &self.shared.state())?;
                 self.shared.set(&weights, &squares);
                 tally
             }

@@ -30,7 +30,9 @@ def environment(monkeypatch):
 def matchrank():
     def call(*arguments, code=0, stdin="", env=None):
         command, env = ["matchrank", *arguments], os.environ | (env or {})
-        done = subprocess.run(command, input=stdin, env=env, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, input=stdin, env=env, capture_output=True, text=True, check=False
+        )
         assert code is None or done.returncode == code, done.stderr
         return done
 
@@ -58,8 +60,15 @@ class Bucket:
 
     def names(self, folder):
         start = f"{self.prefix}/{folder}/"
-        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket="cohorts", Prefix=start)
-        return {x["Key"].removeprefix(start) for page in pages for x in page.get("Contents", []) if x["Size"]}
+        pages = self.client.get_paginator("list_objects_v2").paginate(
+            Bucket="cohorts", Prefix=start
+        )
+        return {
+            x["Key"].removeprefix(start)
+            for page in pages
+            for x in page.get("Contents", [])
+            if x["Size"]
+        }
 
     def latest(self, copy=None):
         """The published run's manifest, once its files are seen to be whole."""

@@ -44,7 +44,9 @@ def assert_same_scores(bucket, local):
 def test_a_table_of_1100_parts_gives_the_local_scores(matchrank, bucket, sample, pipeline):
     students = pd.read_parquet(sample.with_name("students.parquet"))
     for at in range(1100):
-        bucket.put(f"parts/day {at % 3}/{at}.parquet", students.iloc[at::1100].to_parquet(index=False))
+        bucket.put(
+            f"parts/day {at % 3}/{at}.parquet", students.iloc[at::1100].to_parquet(index=False)
+        )
     bucket.put("parts/_SUCCESS", b"")
     bucket.put("parts-old/0.parquet", students.to_parquet())
     matchrank("run", sample, SAME)
@@ -81,7 +83,9 @@ def test_every_command_follows_latest(matchrank, bucket, sample, pipeline):
     matchrank("run", sample, f"--set=model={latest}", "--set=output=scored")
     assert bucket.url in matchrank("init", *(f"{bucket.url}/{x}.parquet" for x in TABLES)).stdout
     scores = f"{bucket.url}/out/runs/first/recommendations"
-    assert "ndcg" in matchrank("evaluate", pipeline, scores, "--output", local.with_name("m")).stdout
+    assert (
+        "ndcg" in matchrank("evaluate", pipeline, scores, "--output", local.with_name("m")).stdout
+    )
 
     elsewhere = {"XDG_CACHE_HOME": str(sample.parent / "elsewhere")}
     nightly = ("--set=gate={}", "--set=train.warm_start=true", "--run-id=second")
@@ -116,7 +120,11 @@ def test_bad_input_is_named_by_its_url(matchrank, bucket, pipeline):
     bucket.put("cut.parquet", bucket.get("students.parquet")[:500])
     bucket.put("delta/part.parquet", bucket.get("students.parquet"))
     bucket.put("delta/_delta_log/0.json", b"{}")
-    for name, problem in {"absent": "no such file", "cut.parquet": "the Parquet", "delta": "it holds `_delta_log`"}.items():
+    for name, problem in {
+        "absent": "no such file",
+        "cut.parquet": "the Parquet",
+        "delta": "it holds `_delta_log`",
+    }.items():
         done = matchrank("run", pipeline, f"--set=students.path={bucket.url}/{name}", code=2)
         assert f"error: {bucket.url}/{name}: {problem}" in done.stderr
     assert "no published run" in matchrank("recommend", f"{bucket.url}/out/latest", code=2).stderr
@@ -128,7 +136,9 @@ def test_a_wrong_key_or_bucket_is_named_and_no_secret_is(matchrank, bucket, pipe
     for key in ("output", "students.path"):
         done = matchrank("run", pipeline, f"--set={key}=s3://absent/folder", code=2)
         assert "s3://absent/folder" in done.stderr and "no such bucket" in done.stderr
-    shown += matchrank("run", pipeline, "--set=output=s3://me:wrong-secret@cohorts/x", code=2).stderr
+    shown += matchrank(
+        "run", pipeline, "--set=output=s3://me:wrong-secret@cohorts/x", code=2
+    ).stderr
     shown += matchrank("run", pipeline, env={"AWS_ACCESS_KEY_ID": "wrong-secret\n"}, code=2).stderr
     if not SEAWEEDFS:
         # The mock takes any secret. This is AWS's reply, which quotes the request.

@@ -121,12 +121,19 @@ def test_pyspark_reads_every_table(matchrank, sample, monkeypatch):
     from pyspark.sql import SparkSession
 
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-    more = ("demand={}", "assign={}", "score.completions=true", "features.same=[['region','region']]")
+    more = (
+        "demand={}",
+        "assign={}",
+        "score.completions=true",
+        "features.same=[['region','region']]",
+    )
     matchrank("run", sample, "--tune", *(f"--set={key}" for key in more))
     files = (sample.parent / "out/latest").resolve().rglob("*.parquet")
     tables = {file.parent if file.name.startswith("part-") else file for file in files}
     assert len(tables) >= 20
-    with SparkSession.builder.config(map=LOOPBACK | {"spark.master": "local"}).getOrCreate() as spark:
+    with SparkSession.builder.config(
+        map=LOOPBACK | {"spark.master": "local"}
+    ).getOrCreate() as spark:
         for path in tables:
             ours, theirs = spark.read.parquet(str(path)), pd.read_parquet(path)
             assert (ours.columns, len(ours.collect())) == (list(theirs), len(theirs)), path
@@ -153,7 +160,9 @@ def drive(matchrank, pipeline, put, *flags):
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as driver:
         for line in filter(lambda line: line.startswith("request "), driver.stdout):
             asked = json.loads(line.removeprefix("request "))
-            done = cut(asked["cut"], asked["into"]) if "cut" in asked else [*map(work, asked["run"])]
+            done = (
+                cut(asked["cut"], asked["into"]) if "cut" in asked else [*map(work, asked["run"])]
+            )
             print(json.dumps({"done": done}), file=driver.stdin, flush=True)
     assert driver.returncode == 0
 
@@ -176,7 +185,9 @@ def test_shards_score_and_judge_as_one_machine_does(matchrank, sample):
     ours, again, local = (sample.parent / name / "latest" for name in ("out", "again", "local"))
 
     for name in ("recommendations", "completions"):
-        pd.testing.assert_frame_equal(*(table(x, name, ["student_id", "rank"]) for x in (ours, again)))
+        pd.testing.assert_frame_equal(
+            *(table(x, name, ["student_id", "rank"]) for x in (ours, again))
+        )
     figures = (table(x, "metrics.parquet", KEYS).drop(columns="run_id") for x in (ours, again))
     pd.testing.assert_frame_equal(*figures)
     counts = (pd.read_parquet(x / "model/personal.parquet").counts for x in (ours, local))

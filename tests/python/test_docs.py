@@ -1,0 +1,112 @@
+"""Runs the examples in the docs, and holds the references to the program."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import pandas as pd
+import pytest
+from conftest import ROOT
+from test_spark import LOOPBACK
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The checks themselves, and what changes the machine.
+NOT_RUN = ("cargo ", ".ci/", "sudo ")
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    for folder in ("data", "pipelines"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [x for x in PAGES if blocks(x)], ids=lambda page: page.name)
+def test_the_examples_run(page, matchrank, checkout, bucket, monkeypatch):
+    if "cohorts/wpi" in page.read_text():
+        cohorts = Path(os.environ.get("MATCHRANK_COHORTS", ROOT.parent / "shared/data"))
+        if not cohorts.is_dir():
+            pytest.skip(f"{cohorts} is absent")
+        (checkout / "cohorts").symlink_to(cohorts)
+    (checkout / "spark-defaults.conf").write_text(
+        "".join(f"{k} {v}\n" for k, v in LOOPBACK.items())
+    )
+    monkeypatch.setenv("SPARK_CONF_DIR", str(checkout))
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    matchrank("run", "pipelines/sample.toml")
+    for language, code in blocks(page):
+        script = "\n".join(x for x in code.splitlines() if not x.startswith(NOT_RUN))
+        commands = {
+            "sh": ["bash", "-e", "-o", "pipefail", "-c", script],
+            "python": [sys.executable, "-c", code],
+            "toml": ["matchrank", "run", "example.toml"],
+            "text": ["true"],
+        }
+        (checkout / "example.toml").write_text(code)
+        done = subprocess.run(commands[language], capture_output=True, text=True, check=False)
+        assert done.returncode == 0 and '"error"' not in done.stdout, code + done.stderr
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', page.read_text()):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            assert target.exists(), (page, link)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+            slugs = [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+            assert anchor in slugs, (page, link)
+
+
+def test_the_schema_knows_the_examples_and_the_reference_knows_the_schema(matchrank):
+    schema = json.loads(matchrank("schema").stdout)
+    for file in ROOT.glob("pipelines/**/*.toml"):
+        jsonschema.validate(tomllib.loads(file.read_text()), schema)
+    for unlisted in ("all", 20):
+        jsonschema.validate({"pairs": {"unlisted": unlisted}}, schema)
+    for wrong in ({"train": {"epoch": 3}}, {"train": {"loss": "hinge"}}, {"keep": 0}):
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(wrong, schema)
+    reference = (ROOT / "docs/pipeline.md").read_text()
+    for name, section in schema["properties"].items():
+        for key in [f"{name}.{key}" for key in section.get("properties", [])] or [name]:
+            assert f"`{key}`" in reference
+
+
+def test_the_reference_has_every_column(matchrank, sample):
+    keys = ("demand={}", "assign={}", "features.same=[['region','region']]")
+    matchrank("run", sample, "--tune", *(f"--set={key}" for key in keys))
+    run, lines = sample.parent / "out/latest", (ROOT / "docs/output.md").read_text().splitlines()
+    for file in run.resolve().rglob("*.parquet"):
+        name = re.sub("part-.*", "", str(file.relative_to(run.resolve())))
+        if name not in ("features/", "model/colleges.parquet", "model/personal.parquet"):
+            row = next(x for x in lines if x.startswith("| `") and f"`{name}`" in x.split("|")[1])
+            assert set(pd.read_parquet(file)) <= set(re.findall(r"\w+", row)), name
+
+
+def test_each_command_has_an_example_and_the_shard_commands_are_hidden(matchrank):
+    listed = matchrank("--help").stdout.split("Commands:")[1].split("Options:")[0]
+    commands = set(re.findall(r"^  (\S+)", listed, re.M)) - {"help"}
+    assert len(commands) == 11 and "shard" not in commands
+    for command in commands:
+        assert f"matchrank {command} " in matchrank(command, "--help").stdout.split("Example:")[1]
+    assert "--run-id" in matchrank("shell-completions", "bash").stdout
+
+
+def test_every_example_pipeline_runs(matchrank, checkout):
+    cohorts = Path(os.environ.get("MATCHRANK_COHORTS", ROOT.parent / "shared/data"))
+    (checkout / "cohorts").symlink_to(cohorts)
+    for file in sorted(checkout.glob("pipelines/**/*.toml")):
+        if cohorts.is_dir() or "cohorts/" not in file.read_text():
+            assert "Published" in matchrank("run", file).stdout
