@@ -50,7 +50,7 @@ pub fn differences(figures: &[Figure], shown: impl Fn(&Figure) -> bool) -> Vec<S
         "metric",
         "baseline",
         "students",
-        "its value",
+        "baseline's",
         "difference",
         "95% interval",
         "p",

@@ -89,8 +89,14 @@ fn profiles(verdicts: &[Verdict]) -> String {
 }
 
 fn links(verdicts: &[Verdict], choices: Option<&Choices>) -> String {
-    let singles = [("student", Role::Student), ("college", Role::College), ("rank", Role::Rank)];
+    let singles = [
+        ("student", Role::Student),
+        ("college", Role::College),
+        ("rank", Role::Rank),
+        ("rank", Role::Score),
+    ];
     let mut keys = singles.map(|(key, role)| single(key, verdicts, role)).concat();
+    keys.extend(with(verdicts, &[Role::Score]).map(|_| line("high_first", true)));
     keys.extend(choices.map(|choices| match choices {
         Choices::One(name) => line("choices", name.as_str()),
         Choices::Many(names) => line("choices", names.clone()),

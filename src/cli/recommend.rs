@@ -1,5 +1,6 @@
 //! `recommend`: a line of JSON in, a line of JSON out.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, Read};
 use std::path::Path;
 
@@ -7,11 +8,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::print;
+use super::progress::log;
 use crate::error::{Error, ErrorKind, Result};
 use crate::features::Profile;
 use crate::score::Model;
 
 const LONGEST_LINE: u64 = 16 << 20;
+/// So many of the profiles' columns are checked, each once.
+const MOST_CHECKED: usize = 200;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +27,7 @@ struct Request {
 pub fn serve(run: &Path, top_k: usize) -> Result<()> {
     let model = Model::load(run)?;
     let (mut input, mut line) = (io::stdin().lock(), Vec::new());
+    let mut checked = BTreeSet::new();
     let failed =
         |cause| Error::new(ErrorKind::Machine, format!("cannot read standard input: {cause}"));
     loop {
@@ -34,7 +39,7 @@ pub fn serve(run: &Path, top_k: usize) -> Result<()> {
                     input.skip_until(b'\n').map_err(failed)?;
                     Err(Error::input(format!("the line is longer than {LONGEST_LINE} bytes")))
                 }
-                _ => answer(&model, &line, top_k),
+                _ => answer(&model, &line, top_k, &mut checked),
             };
         let reply = reply.unwrap_or_else(|error| json!({"error": error.to_string()}).to_string());
         if !print(format!("{reply}\n").as_bytes())? {
@@ -43,7 +48,12 @@ pub fn serve(run: &Path, top_k: usize) -> Result<()> {
     }
 }
 
-fn answer(model: &Model, line: &[u8], top_k: usize) -> Result<String> {
+fn answer(
+    model: &Model,
+    line: &[u8],
+    top_k: usize,
+    checked: &mut BTreeSet<String>,
+) -> Result<String> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     // Through a map, since serde would also fill the struct from an array.
     let request = serde_json::from_slice::<Map<_, _>>(line).and_then(Request::deserialize);
@@ -52,6 +62,9 @@ fn answer(model: &Model, line: &[u8], top_k: usize) -> Result<String> {
     })?;
     let mut profile = Profile::new();
     for (column, value) in request.profile.iter().flatten().filter(|x| !x.1.is_null()) {
+        if checked.len() < MOST_CHECKED && checked.insert(column.clone()) && !model.uses(column) {
+            log(&format!("warning: the model does not use the profile's {column:?}"));
+        }
         profile = profile.with(column, text(value));
     }
     let profile = profile.with_choices(request.choices.iter().flatten().map(text));

@@ -186,7 +186,8 @@ impl<'a> Joiner<'a> {
                 } else if let Some(id) =
                     ids.get(cell).filter(|id| college != MISSING || !is_gap(id))
                 {
-                    joined.dropped += 1;
+                    joined.dropped +=
+                        usize::from(self.roles.preferences.unknown_ids == UnknownIds::Drop);
                     unowned.extend((student == MISSING).then_some(row));
                     strangers.extend((college == MISSING).then_some((row, id)));
                 } else {

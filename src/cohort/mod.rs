@@ -110,16 +110,20 @@ impl Cohort {
     ) -> Option<Self> {
         let parse =
             |source, id: &str| Table::parse(source, id, roles.spelling, findings)?.with_rows();
-        let side = |source, roles: roles::SideRoles| {
-            let table = findings.keep(parse(source, roles.id))?;
-            let profiles = findings.keep(Profiles::read(&table, &roles, spill.is_some()))?;
-            Some((table, profiles))
-        };
-        let students = side(sources.students, roles.of_students());
-        let colleges = side(sources.colleges, roles.of_colleges());
+        let students = findings.keep(parse(sources.students, &roles.students.id));
+        let colleges = findings.keep(parse(sources.colleges, &roles.colleges.id));
         let linking = [sources.preferences, sources.pair_features, sources.eligibility];
         let [preferences, pair_features, eligibility] =
             linking.map(|source| findings.keep(parse(source?, &roles.preferences.student)));
+        let mut of_students = roles.of_students();
+        if let (Some(students), Some(preferences)) = (&students, &preferences) {
+            of_students.reserved.extend(wide::among_profiles(preferences, roles, students));
+        }
+        let [students, colleges] =
+            [(students, of_students), (colleges, roles.of_colleges())].map(|(table, roles)| {
+                let profiles = Profiles::read(table.as_ref()?, &roles, spill.is_some());
+                table.zip(findings.keep(profiles))
+            });
         let ((student_table, students), (college_table, colleges)) = (students?, colleges?);
         let sides = [(&student_table, &students), (&college_table, &colleges)];
         let intakes = findings.keep(intakes::read(sides, roles.period))?;

@@ -28,6 +28,13 @@ pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<Scores> {
         rayon::join(|| joiner.join_on(table, [student, college], period), || table.numbers(field));
     let (joined, scores) = (joined?, scores?);
     joined.note_repeats(table);
+    let blank = joined.links.iter().filter(|link| scores[link.cell as usize].is_nan()).count();
+    let column = table.name(field);
+    if blank > 0 && blank == joined.links.len() {
+        return Err(table.fault(format!("column `{column}` is empty; check the export")));
+    } else if blank > 0 {
+        table.findings.warn(format!("{blank} row(s) have no `{column}`, and count as absent"));
+    }
     if let dropped @ 1.. = joined.dropped {
         table
             .findings

@@ -2,7 +2,7 @@
 
 use super::ids::Ids;
 use super::links::{CollegeCells, Joined, Joiner};
-use super::roles::Choices;
+use super::roles::{Choices, Roles};
 use super::table::{Field, Table, folded};
 use crate::error::Result;
 
@@ -28,6 +28,18 @@ pub(super) fn join(table: &Table, choices: &Choices, joiner: &Joiner) -> Result<
     let advice = format!("with `{KEY}`, keep one row for each student");
     table.note(joined.keys[0], repeats.map(|(row, _)| (row, "")), ("repeat a student", &advice));
     Ok(joined)
+}
+
+/// The columns of choices that the students' table has too, as when one file is both tables.
+/// As features, they would give the answer away.
+pub(super) fn among_profiles<'a>(
+    table: &'a Table,
+    roles: Roles,
+    students: &Table,
+) -> Vec<(&'static str, &'a str)> {
+    let choices = roles.preferences.choices.iter().flat_map(|x| fields(table, x)).flatten();
+    let names = choices.map(|field| table.name(field));
+    names.filter(|name| students.find(name, "").is_ok()).map(|name| (KEY, name)).collect()
 }
 
 fn is_glob(name: &str) -> bool {

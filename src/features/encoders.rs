@@ -10,7 +10,7 @@ use super::encoder::{Encoder, Side, check_raw};
 use super::market::Market;
 use super::pair_rules::PairRules;
 use super::profile::Profile;
-use crate::cohort::{Cohort, Column, Roles};
+use crate::cohort::{Cohort, Column, Roles, folded};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -99,6 +99,14 @@ impl Encoders {
             .into();
         PairRules::add_traits(&mut colleges, &cohort.colleges, rows);
         Market::new(colleges, self.pairs.clone())
+    }
+
+    pub fn reads_of_profile(&self, column: &str) -> bool {
+        let PairRules { location, matched, required, .. } = &self.pairs;
+        let compared = matched.iter().chain(required).map(|names| &names[0]);
+        let features = self.students.columns.iter().map(|column| &column.name);
+        let mut names = features.chain(location.iter().flatten()).chain(compared);
+        names.any(|name| folded(name) == folded(column))
     }
 
     pub fn encode_profile(&self, profile: &Profile) -> Result<Encoded> {

@@ -144,28 +144,32 @@ impl Pipeline {
     ) -> Result<Run> {
         self.run_id.as_deref().map_or(Ok(()), check_run_id)?;
         let settings = self.settings()?;
-        on_threads(self.threads, || self.run_here(&settings, (last, scheduler), watcher))
+        on_threads(self.threads, || {
+            let (clock, mut output) = (Instant::now(), Output::open(&settings.output)?);
+            let outcome = self.run_in((&mut output, clock), &settings, (last, scheduler), watcher);
+            outcome.map_err(|cause| output.explain(cause))
+        })
     }
 
-    fn run_here(
+    fn run_in(
         &self,
+        (output, clock): (&mut Output, Instant),
         settings: &Settings,
         (last, scheduler): (Stage, Option<Scheduler>),
         watcher: Watcher,
     ) -> Result<Run> {
-        let clock = Instant::now();
-        let mut output = Output::open(&settings.output)?;
         // A scheduler may repeat a task that was done but did not live to say so.
         if let Some(id) = self.run_id.as_deref().filter(|id| output.has_published(id)) {
+            let latest = output.latest().unwrap_or(id);
             watcher(Event::Warning(&format!(
-                "run {id} is already published; a new run needs a new --run-id"
+                "run {id} is already published, and the latest is {latest}; a new run needs a new --run-id"
             )));
             let StoredRun { folder, manifest } = StoredRun::open(&output.run(id))?;
             return Ok(Run { manifest, figures: Vec::new(), folder: output.address(&folder) });
         }
         let resumable = self.run_id.as_deref().filter(|_| scheduler.is_none());
         let begun = resumable.map(|id| output.pending(id)).transpose()?.flatten();
-        let (mut manifest, earlier) = self.manifest(settings, begun, &output, watcher)?;
+        let (mut manifest, earlier) = self.manifest(settings, begun, output, watcher)?;
         let settings = &manifest.settings.clone();
         let published = output.published(&read_of_published(settings))?;
         let save = |output: &Output, manifest: &Manifest| {
@@ -188,7 +192,7 @@ impl Pipeline {
             None => ingest(cache, settings)?,
         };
         if cache.earlier.is_empty() {
-            save(&output, cache.manifest)?;
+            save(output, cache.manifest)?;
         }
         note_drift(cache, published.as_ref());
         let (shards, published) = (&mut Shards::open(&ingested)?, published.as_ref());
@@ -199,11 +203,11 @@ impl Pipeline {
             }
         };
         if cache.manifest.stages.len() >= cache.earlier.len() {
-            save(&output, cache.manifest)?;
+            save(output, cache.manifest)?;
         }
         let folder = match last {
             Stage::Publish => {
-                publish::run(cache, &mut output, (shards, &made), (published, self.accept))?
+                publish::run(cache, output, (shards, &made), (published, self.accept))?
             }
             _ => cache.root.join(cache.manifest.cache.last().expect("ingest has run")),
         };

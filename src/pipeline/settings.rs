@@ -13,7 +13,7 @@ use crate::cohort::{
 use crate::evaluate::Protocol;
 use crate::model::Similarity;
 use crate::pairs::Unlisted;
-use crate::store::s3::{check_url, is_url};
+use crate::store::s3::{as_url, check_url};
 use crate::train::{self, Loss, Mode};
 
 const MOST_LEVELS: u32 = 1_000_000;
@@ -205,9 +205,7 @@ impl Settings {
                 return Err(format!("`{key}` is missing; give it a path"));
             }
             check_url(path).map_err(|problem| format!("`{key}`: {problem}"))?;
-            if !is_url(path) {
-                *path = folder.join(&*path);
-            }
+            *path = as_url(path).unwrap_or_else(|| folder.join(&*path));
         }
         let cutoffs = &mut self.evaluate.cutoffs;
         cutoffs.sort_unstable();

@@ -41,6 +41,10 @@ impl Model {
         Ok(Self { colleges: IdIndex::new(&stored.college_ids), stored })
     }
 
+    pub(crate) fn uses(&self, column: &str) -> bool {
+        self.stored.encoders.reads_of_profile(column)
+    }
+
     pub(crate) fn has_numeric_ids(&self) -> bool {
         self.colleges.is_numeric
     }

@@ -12,6 +12,7 @@ use crate::error::{AtPath, Error, ErrorKind, Result};
 pub const RUNS: &str = "runs";
 pub const LINK: &str = "latest";
 pub const POINTER: &str = "latest.json";
+pub const LONGEST_ID: usize = 200;
 
 #[derive(Serialize, Deserialize)]
 struct Pointer {
@@ -31,12 +32,24 @@ pub fn lock(output: &Path) -> Result<File> {
     }
 }
 
+/// An id is a folder's name, on any system.
+pub fn is_run_id(id: &str) -> bool {
+    let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "._-+:".contains(c));
+    is_plain && id.len() <= LONGEST_ID && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+}
+
 /// The published run's id.
 pub fn read(output: &Path) -> Result<Option<String>> {
     let path = output.join(POINTER);
-    let advise = |cause| Error::input(format!("{cause}; delete it, and the next run restores it"));
+    let advise =
+        |cause: Error| Error::input(format!("{cause}; delete it, and the next run restores it"));
     let pointer = path.exists().then(|| read_json::<Pointer>(&path).map_err(advise));
-    Ok(pointer.transpose()?.map(|pointer| pointer.run_id))
+    match pointer.transpose()?.map(|pointer| pointer.run_id) {
+        Some(id) if !is_run_id(&id) => {
+            Err(advise(Error::input(format!("{} names no run", path.display()))))
+        }
+        id => Ok(id),
+    }
 }
 
 /// The one commit point. The caller holds the lock.

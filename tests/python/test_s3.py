@@ -216,3 +216,33 @@ def test_a_second_call_with_one_id_cannot_mix_its_files_in(matchrank, bucket, pi
     assert "with another result" in done.stderr
     matchrank("run", pipeline, "--run-id=night")
     assert bucket.latest()["run_id"] == "night"
+
+
+def test_a_run_whose_files_the_winner_pruned_exits_4(matchrank, bucket, pipeline):
+    elsewhere = {"XDG_CACHE_HOME": str(pipeline.with_name("elsewhere"))}
+
+    def overtake(request):
+        if not is_put(request, "/runs/slow/manifest.json"):
+            return request.forward()
+        matchrank("run", pipeline, "--run-id=fast", env=elsewhere)
+        return refusal(400, "Gone")
+
+    bucket.proxy.meddle = overtake
+    assert "another run has published" in matchrank("run", pipeline, "--run-id=slow", code=4).stderr
+    assert bucket.latest()["run_id"] == "fast"
+
+
+def test_a_folder_named_like_a_file_may_have_a_marker(matchrank, bucket, pipeline):
+    bucket.put("export/students.parquet/", b"")
+    bucket.put("export/students.parquet/0.parquet", bucket.get("students.parquet"))
+    spaced = {"XDG_CACHE_HOME": str(pipeline.with_name("my cache"))}
+    for path in ("export", "export/students.parquet"):
+        done = matchrank("run", pipeline, f"--set=students.path={bucket.url}/{path}", env=spaced)
+        assert f"Published {bucket.url}/out/runs/" in done.stdout
+
+
+def test_a_garbled_variable_or_pointer_is_an_error(matchrank, bucket, pipeline):
+    for name, value in (("AWS_ENDPOINT_URL", "http://127.0.0.1:99999"), ("AWS_REGION", '"eu"')):
+        assert name in matchrank("run", pipeline, env={name: value}, code=2).stderr
+    bucket.put("out/latest.json", b'{"run_id": "/x"}')
+    assert "names no run" in matchrank("recommend", f"{bucket.url}/out/latest", code=2).stderr

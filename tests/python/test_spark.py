@@ -197,11 +197,20 @@ def test_shards_score_and_judge_as_one_machine_does(matchrank, sample):
         matchrank("explain", ours, student, "104")
 
 
+def test_a_delta_table_is_refused_before_spark_reads_it(matchrank, sample, bucket):
+    bucket.put("delta/0.parquet", b"unread")
+    bucket.put("delta/_delta_log/0.json", b"{}")
+    flag = f"--set=students.path={bucket.url}/delta/*.parquet"
+    assert "Delta table" in matchrank("shard", "drive", sample, flag, code=2).stderr
+    assert not any(method == "GET" and "0.parquet" in path for method, path, _ in bucket.proxy.seen)
+
+
 def test_shards_publish_to_a_bucket_night_after_night(matchrank, sample, bucket):
     def put(url, content):
         bucket.put(url.removeprefix(f"{bucket.url}/"), content)
 
-    keys = (f"output={bucket.url}/out", "gate={}", "train.warm_start=true", "train.epochs=3")
+    output = bucket.url.replace("s3:", "s3a:")
+    keys = (f"output={output}/out", "gate={}", "train.warm_start=true", "train.epochs=3")
     for night in ("first", "second"):
         drive(matchrank, sample, put, f"--run-id={night}", *(f"--set={key}" for key in keys))
     run = bucket.latest()

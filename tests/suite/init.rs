@@ -77,3 +77,51 @@ fn tables_in_the_wrong_order_are_refused() {
     let output = matchrank().arg("init").args(files).output().unwrap();
     assert!(output.status.code() == Some(2) && stderr(&output).contains("in the order"));
 }
+
+#[test]
+fn choices_in_the_students_own_file_are_no_features() {
+    let project = Project::sample();
+    let lists = crate::forms::wide(&project);
+    let ids = lists.texts("student_id");
+    let students = project.input("students");
+    let all = students.texts("student_id");
+    let mut both = students.rows(ids.iter().map(|id| all.iter().position(|x| x == id).unwrap()));
+    project.write("students.csv", both.plain_csv());
+    for name in lists.names().into_iter().filter(|name| *name != "student_id") {
+        both = both.with(name, texts(lists.texts(name)));
+    }
+    project.write("preferences.csv", both.plain_csv());
+    let keys = ["preferences.path=preferences.csv", "preferences.choices=choice_*"];
+    let scores = ["students.path=students.csv", "students.path=preferences.csv"]
+        .map(|path| project.run(&[keys[0], keys[1], path]).scores());
+    assert_eq!(scores[0], scores[1]);
+
+    project.write("students.csv", both.plain_csv());
+    project.write("colleges.csv", project.input("colleges").plain_csv());
+    assert!(names(&init(&project, "csv")["students"]["ignore"]).contains(&"Choice 5"));
+    project.run(&[]);
+    project.refuses(&["students.columns=['choice_5']"], &["`Choice 5` is `preferences.choices`"]);
+}
+
+#[test]
+fn it_takes_stars_for_a_score_and_sets_an_outcome_aside() {
+    let project = Project::sample();
+    let coded = |ids: Vec<String>| texts(ids.iter().map(|id| format!("C{id}")));
+    for name in ["colleges", "preferences"] {
+        project.edit(name, |table| {
+            let ids = coded(table.texts("college_id"));
+            table.with("college_id", ids)
+        });
+    }
+    let went_to = coded((0..2000).map(|row| (101 + row % 60).to_string()).collect());
+    project.edit("students", |table| table.with("went_to", went_to));
+    assert_eq!(names(&init(&project, "parquet")["students"]["ignore"]), ["went_to"]);
+    let by_rank = project.run(&["train.mode=deterministic"]).scores();
+
+    project.edit("preferences", |table| {
+        let stars = floats(table.floats("rank").iter().map(|rank| 100.0 - rank));
+        table.without("rank").with("stars", stars)
+    });
+    assert_eq!(init(&project, "parquet")["preferences"]["high_first"].as_bool(), Some(true));
+    assert_eq!(project.run(&["train.mode=deterministic"]).scores(), by_rank);
+}

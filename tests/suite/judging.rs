@@ -205,3 +205,15 @@ fn a_stored_run_of_format_1_can_be_compared() {
             .contains("+0.0000")
     );
 }
+
+#[test]
+fn blank_scores_are_counted_and_an_empty_column_is_refused() {
+    let project = Project::sample();
+    let given = project.run(&[]).table("recommendations");
+    for (blanks, words) in [(3, "3 row(s) have no `score`"), (usize::MAX, "`score` is empty")] {
+        let blank = |row, score: &str| if row < blanks { String::new() } else { score.to_owned() };
+        project.write("given.csv", given.rows(0..given.len()).respell("score", blank).plain_csv());
+        let log = stderr(&evaluate(&project, "given.csv", &[]));
+        assert!(log.contains(words), "{log}");
+    }
+}

@@ -43,6 +43,7 @@ pub enum Role {
     Student,
     College,
     Rank,
+    Score,
     Choice,
 }
 
@@ -85,7 +86,7 @@ pub fn label(table: &Table, known: &[Known]) -> Option<Known> {
 }
 
 pub fn capacity(table: &Table, known: &[Known]) -> Option<Known> {
-    let words = ["capacity", "seats", "places", "quota", "openings", "vacancies"];
+    let words = ["capacity", "seats", "places", "quota", "openings", "vacancies", "headcount"];
     let field =
         free(table, known).find(|&x| is_named(table, x, &words) && table.numbers(x).is_ok())?;
     Some((field, Role::Capacity, "by its name, a number of seats".to_owned()))
@@ -98,7 +99,7 @@ pub fn feature(table: &Table, field: Field) -> (Role, String) {
         Ok(None) => {
             return ignored(&format!("its type, {}, cannot be a feature", table.type_name(field)));
         }
-        Err(problem) => return ignored(&problem.to_string()),
+        Err(problem) => return ignored(&format!("{problem}; then move it to `columns`")),
     };
     let present = (0..table.height()).filter(|&row| !values.is_missing(row)).count();
     let count = match &values {

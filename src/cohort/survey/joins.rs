@@ -135,6 +135,29 @@ fn best(tables: &[Table; 3], side: usize, references: &[Reference]) -> Result<(F
     })
 }
 
+/// The students' columns that name colleges, and so may give the answer away.
+pub fn outcomes(
+    [students, colleges, preferences]: &[Table; 3],
+    known: &[Vec<Known>; 3],
+) -> Vec<Known> {
+    let choices = known[2].iter().filter(|column| column.1 == Role::Choice);
+    let choices: Vec<_> = choices.flat_map(|x| students.find(preferences.name(x.0), "")).collect();
+    let ids = distinct(colleges, known[1][0].0);
+    let reason = |field| {
+        if choices.contains(&field) {
+            return Some("it holds the choices themselves");
+        }
+        // Numbers match by chance.
+        let values = students.numbers(field).is_err().then(|| distinct(students, field))?;
+        (values.len() > 2 && 10 * values.intersection(&ids).count() > 9 * values.len()).then_some(
+            "it names colleges; move it to `columns` only if it is known before the choices are made",
+        )
+    };
+    free(students, &known[0])
+        .filter_map(|x| Some((x, Role::Ignored, reason(x)?.to_owned())))
+        .collect()
+}
+
 pub fn rank(table: &Table, known: &[Known]) -> Result<Known> {
     let numeric: Vec<_> =
         free(table, known).filter(|&field| table.numbers(field).is_ok()).collect();
@@ -154,17 +177,21 @@ pub fn rank(table: &Table, known: &[Known]) -> Result<Known> {
     {
         return Ok((field, Role::Rank, "by its name; the lowest number is the best".to_owned()));
     }
-    match numeric[..] {
-        [field] if !is_named(table, field, &["score", "rating", "stars", "points", "weight"]) => {
-            Ok((
-                field,
-                Role::Rank,
-                "the only other number; check that the lowest is the best".to_owned(),
-            ))
+    let words = ["score", "rating", "stars", "points", "weight"];
+    let scores: Vec<_> = numeric.iter().filter(|&&x| is_named(table, x, &words)).collect();
+    match (&scores[..], &numeric[..]) {
+        ([field], _) => {
+            Ok((**field, Role::Score, "by its name; check that the highest is the best".to_owned()))
+        }
+        ([], [field]) => {
+            let reason =
+                "the only other number; if the highest is the best, set `high_first = true`";
+            Ok((*field, Role::Rank, reason.to_owned()))
         }
         _ => Err(table.fault(
-            "no column is clearly a rank; add one called `rank`, with 1 for the best choice, \
-             or give the tables in the order students, colleges, preferences",
+            "no column is clearly a rank; call one `rank` if 1 is the best choice, or `score` if \
+             the highest is; number columns of choices, as in `choice_1`; or give the tables in \
+             the order students, colleges, preferences",
         )),
     }
 }

@@ -60,6 +60,8 @@ pub fn survey([students, colleges, preferences]: [Source; 3]) -> Result<Survey> 
         let rank = joins::rank(&tables[2], &known[2])?;
         known[2].push(rank);
     }
+    let outcomes = joins::outcomes(&tables, &known);
+    known[0].extend(outcomes);
     known[0].extend(columns::split(&tables[0], &known[0]));
     known[1].extend(columns::label(&tables[1], &known[1]));
     known[1].extend(columns::capacity(&tables[1], &known[1]));

@@ -1,6 +1,7 @@
 //! Copies a table's files from a bucket, so that they can be found and read like local ones.
 
-use std::fs;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
@@ -8,8 +9,15 @@ use glob::{MatchOptions, Pattern};
 use crate::error::{AtPath, Error, Result};
 use crate::store::s3::{Bucket, Local, Object, check_url};
 
+/// What is needed of the files.
+#[derive(Clone, Copy)]
+pub enum Depth {
+    Names,
+    Content,
+}
+
 /// `url` is a file, a folder or a glob. Of what `is_data` rejects, only the folders are made.
-pub fn download(url: &Path, is_data: fn(&Path) -> bool) -> Result<Local> {
+pub fn download(url: &Path, is_data: fn(&Path) -> bool, depth: Depth) -> Result<Local> {
     check_url(url).map_err(Error::input)?;
     let is_plain = |path: &&Path| !path.to_string_lossy().contains(['*', '?', '[']);
     let base = url.ancestors().find(is_plain).expect("a bucket's name is plain");
@@ -22,15 +30,24 @@ pub fn download(url: &Path, is_data: fn(&Path) -> bool) -> Result<Local> {
         is_data(name) && name.ancestors().any(|path| matches(pattern, path))
     };
     let (listed, mut files) = (list(&bucket)?, Vec::new());
+    let parents: BTreeSet<_> =
+        listed.iter().flat_map(|x| Path::new(&x.name).ancestors().skip(1)).collect();
     for object in &listed {
         let path: PathBuf = root.join(&object.name).components().collect();
         // An empty object marks a folder, unless it is a part that was cut short.
-        let is_folder = object.bytes == 0 && path.extension().is_none_or(|x| x != "parquet");
+        let is_folder = object.bytes == 0
+            && (parents.contains(Path::new(&object.name))
+                || path.extension().is_none_or(|x| x != "parquet"));
         let folder = if is_folder { &path } else { path.parent().expect("below the copy's own") };
         fs::create_dir_all(folder).or_cannot("create", folder)?;
         files.extend((!is_folder && is_wanted(object)).then(|| (object.clone(), path)));
     }
-    bucket.download(&files)?;
+    match depth {
+        Depth::Names => files
+            .iter()
+            .try_for_each(|file| File::create(&file.1).map(drop).or_cannot("create", &file.1))?,
+        Depth::Content => bucket.download(&files)?,
+    }
     match list(&bucket)?.into_iter().filter(is_wanted).eq(listed.into_iter().filter(is_wanted)) {
         true => Ok(copy),
         false => {

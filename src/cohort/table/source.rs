@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::download::download;
+use super::download::{Depth, download};
 use crate::error::{AtPath, Error, Result};
 use crate::store::s3::{Local, is_url};
 use crate::store::{Fingerprint, json_bytes};
@@ -41,7 +41,16 @@ pub(super) struct Part {
 impl Source {
     /// `advice` says where the path came from.
     pub fn read(path: &Path, advice: &str) -> Result<Self> {
-        let local = if is_url(path) { download(path, is_data)? } else { path.into() };
+        Self::find(path, advice, Depth::Content)
+    }
+
+    /// Refuses what [`read`](Self::read) would, for a table that another program is to read.
+    pub fn check(path: &Path, advice: &str) -> Result<()> {
+        Self::find(path, advice, Depth::Names).map(drop)
+    }
+
+    fn find(path: &Path, advice: &str, depth: Depth) -> Result<Self> {
+        let local = if is_url(path) { download(path, is_data, depth)? } else { path.into() };
         let path = &*local;
         let fault = |problem: &str| Error::input(format!("{}: {problem}", path.display()));
         let base = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new(""));

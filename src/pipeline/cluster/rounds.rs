@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use super::exchange::{Exchange, Ticket};
 use super::task::{Step, Task};
+use crate::cohort::Source;
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::pipeline::cache::{Done, Job, do_work};
 use crate::pipeline::settings::Settings;
@@ -69,6 +70,10 @@ impl<'a> Rounds<'a> {
         place: &Path,
         scratch: PathBuf,
     ) -> Result<Self> {
+        // Spark would read an unfinished export, or a Delta table's deleted rows.
+        for (path, _) in student_tables(&mut settings.clone()) {
+            Source::check(path, "check the pipeline file")?;
+        }
         std::fs::create_dir_all(&scratch).or_cannot("create", &scratch)?;
         let cut = Cut { sample: Vec::new(), shards: Vec::new() };
         let mut rounds =

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::exchange::Ticket;
 use super::rounds::Rounds;
 use super::task::{Step, read_state, write_state};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::train::{Census, Cluster, Orders, State, Tally};
 
 pub struct Trainers<'a> {
@@ -22,6 +22,19 @@ impl Cluster for Trainers<'_> {
     }
 
     fn epoch(
+        &self,
+        orders: &Orders,
+        start: &State,
+        merge: &mut dyn FnMut(Tally, State),
+    ) -> Result<()> {
+        // Tuning takes a fault of the input for divergence, and would go on.
+        let outcome = self.round(orders, start, merge);
+        outcome.map_err(|cause| Error::new(ErrorKind::Machine, cause.to_string()))
+    }
+}
+
+impl Trainers<'_> {
+    fn round(
         &self,
         orders: &Orders,
         start: &State,

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use super::cache::CACHE;
 use super::manifest::{MANIFEST, Manifest, StoredRun};
-use crate::error::{AtPath, Error, Result, with_urls};
+use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::store::latest::{self, LINK, POINTER, RUNS};
 use crate::store::s3::{is_url, lasting_folder, stand_in};
 use crate::store::sync;
@@ -67,9 +67,20 @@ impl Output {
 
     /// Where users find one of the output's folders.
     pub fn address(&self, folder: &Path) -> PathBuf {
-        match self.remote {
-            Some(_) => with_urls(folder.to_string_lossy().into_owned()).into(),
-            None => folder.to_owned(),
+        match (&self.remote, folder.strip_prefix(&self.root)) {
+            (Some(remote), Ok(name)) => remote.url().join(name),
+            _ => folder.to_owned(),
+        }
+    }
+
+    /// A run that wins a race prunes the loser's files, and that is then why the loser fails.
+    pub fn explain(&self, cause: Error) -> Error {
+        let remote = self.remote.as_ref().filter(|_| cause.kind() != ErrorKind::Busy);
+        match remote.map(Remote::check_not_overtaken) {
+            Some(Err(race)) if race.kind() == ErrorKind::Busy => {
+                Error::new(ErrorKind::Busy, format!("{race} (and then: {cause})"))
+            }
+            _ => cause,
         }
     }
 

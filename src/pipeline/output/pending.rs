@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 use super::{Output, names_in};
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::manifest::Manifest;
+use crate::store::latest::{LONGEST_ID, is_run_id};
 use crate::store::write_json;
 
 pub(super) const PENDING: &str = "pending";
-const LONGEST_ID: usize = 200;
 
-/// An id is a folder's name, on any system.
 pub fn check_run_id(id: &str) -> Result<()> {
-    let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "._-+:".contains(c));
-    if is_plain && id.len() <= LONGEST_ID && id.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+    if is_run_id(id) {
         return Ok(());
     }
     Err(Error::input(format!(

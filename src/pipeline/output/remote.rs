@@ -71,6 +71,10 @@ impl Remote {
         })
     }
 
+    pub fn url(&self) -> &Path {
+        &self.bucket.url
+    }
+
     /// Brings some of a run's folders into the mirror.
     pub fn fetch(&self, run_id: &str, folders: &[&str]) -> Result<()> {
         folders.iter().try_for_each(|x| self.bucket.download_folder(&in_run(run_id, x), &self.root))
@@ -97,7 +101,7 @@ impl Remote {
         )
     }
 
-    fn check_not_overtaken(&self) -> Result<()> {
+    pub fn check_not_overtaken(&self) -> Result<()> {
         let now = self.bucket.read(POINTER)?.and_then(|found| found.1);
         if now == self.versions[POINTER] { Ok(()) } else { Err(self.overtaken()) }
     }
@@ -167,6 +171,8 @@ impl Remote {
     /// The claim goes last, so that a removal that is cut short is taken up again.
     fn remove_run(&self, id: &str) -> Result<()> {
         let (claim, whole) = (claim(id), in_run(id, MANIFEST));
+        // A rollback may have chosen this run since pruning began.
+        self.check_not_overtaken()?;
         if let Some((manifest, _)) = self.bucket.read(&whole)? {
             self.bucket.write(&claim, manifest.into())?;
         }

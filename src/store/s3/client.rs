@@ -10,6 +10,7 @@ use object_store::aws::{AmazonS3, AmazonS3Builder};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use regex::Regex;
 use tokio::runtime::{Builder, Runtime};
+use url::Url;
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -39,8 +40,9 @@ pub fn endpoint() -> Option<String> {
 pub fn connect(bucket: &str) -> Result<AmazonS3> {
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
     if let Some(endpoint) = endpoint() {
-        let shape = Regex::new(r"^https?://[\w.:\[\]-]+(/[\w./-]*)?$").expect("a fixed pattern");
-        if !shape.is_match(&endpoint) {
+        let shape =
+            Regex::new(r"(?-u)^https?://[\w.:\[\]-]+(/[\w./-]*)?$").expect("a fixed pattern");
+        if !shape.is_match(&endpoint) || Url::parse(&endpoint).is_err() {
             return Err(Error::input(
                 "write AWS_ENDPOINT_URL as https://HOST[:PORT], with no key in it",
             ));
@@ -60,12 +62,17 @@ pub fn connect(bucket: &str) -> Result<AmazonS3> {
 
 fn check_keys(builder: &AmazonS3Builder) -> Result<()> {
     // object_store panics on what cannot go in a header, such as a line break read from a file.
-    for name in SECRETS.into_iter().chain(["AWS_REGION", "AWS_DEFAULT_REGION"]) {
+    for name in SECRETS {
         if env::var(name).is_ok_and(|value| !value.chars().all(|c| c.is_ascii_graphic())) {
             return Err(Error::input(format!(
                 "{name} holds a space, a line break or an accent; remove it"
             )));
         }
+    }
+    let is_region =
+        |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    if builder.get_config_value(&Key::Region).is_some_and(|region| !is_region(&region)) {
+        return Err(Error::input("write AWS_REGION as in eu-west-1, with no quotes or spaces"));
     }
     let sources = [
         Key::AccessKeyId,

@@ -5,7 +5,7 @@ mod client;
 mod local;
 mod transfer;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use bucket::{Bucket, Object, Version};
 pub use local::{Local, lasting_folder, stand_in};
@@ -20,6 +20,11 @@ fn address(path: &Path) -> Option<&str> {
         .iter()
         .any(|known| known.eq_ignore_ascii_case(scheme))
         .then(|| rest.trim_end_matches('/'))
+}
+
+/// An S3 URL in its one spelling, by which two can be compared.
+pub fn as_url(path: &Path) -> Option<PathBuf> {
+    address(path).map(|address| format!("s3://{address}").into())
 }
 
 pub fn is_url(path: &Path) -> bool {

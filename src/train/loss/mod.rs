@@ -8,7 +8,7 @@ mod ranknet;
 use std::ops::AddAssign;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::kernels::{ABSENT, Buffer, Winner};
 use crate::pairs::{Contest, Entry, doubt};
@@ -37,11 +37,17 @@ impl Loss {
 /// Sums over the terms of a loss.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Tally {
+    #[serde(deserialize_with = "diverged_if_null")]
     pub loss: f64,
     /// What the same terms would lose if all scores were equal.
     pub untrained: f64,
     /// The terms' weights, by which `loss` becomes a mean.
     pub weight: f64,
+}
+
+/// JSON writes a number that is not finite as null.
+fn diverged_if_null<'a, D: Deserializer<'a>>(from: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or(f64::NAN))
 }
 
 impl Tally {
