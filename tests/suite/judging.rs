@@ -125,7 +125,7 @@ fn bad_scores_are_named_and_no_other_file_is_written_over() {
         ),
         ("student_id,college_id,score\n1,999,2", "no profile"),
         ("student_id,college_id,score\n1,101,high", "`high` (line 2)"),
-        ("student_id,college_id,score\n1,101,", "no student has both"),
+        ("student_id,college_id,score\n1,101,", "`score` is empty"),
     ] {
         project.write("bad.csv", rows);
         let output = evaluate(&project, "bad.csv", &[]);
