@@ -11,7 +11,8 @@ use crate::table::{Table, assert_close, ints, texts};
 fn forecast(project: &Project, waiting: Vec<String>) -> (Run, f64, f64) {
     let (whole, waiting) = (project.input("preferences"), BTreeSet::from_iter(waiting));
     project.put("preferences", whole.filter("student_id", |id| !waiting.contains(id)));
-    let run = project.run(&["demand={}", "score.matrix=false", "train.mode=deterministic"]);
+    // On one thread the default mode is repeatable.
+    let run = project.run(&["demand={}", "score.matrix=false", "--threads=1"]);
     let (demand, firsts) = (run.table("demand.parquet"), whole.only("rank", "1"));
     let training =
         BTreeSet::from_iter(project.input("students").only("split", "train").texts("student_id"));
