@@ -88,8 +88,18 @@ impl Profiles {
         read.filter_map(|column| table.findings.keep(column)?).unzip()
     }
 
-    /// What a reader knows a row by: its label, or else its id.
-    pub fn label(&self, row: u32) -> &str {
+    /// What a reader knows each row by: its label, with its id where two share one, or else its id.
+    pub fn labels(&self, rows: &[u32]) -> Vec<String> {
+        let mut counts = foldhash::HashMap::<_, usize>::default();
+        rows.iter().for_each(|&row| *counts.entry(self.label(row)).or_default() += 1);
+        let unique = |&row: &u32| match self.label(row) {
+            label if counts[label] > 1 => format!("{label} ({})", self.ids.key(row)),
+            label => label.to_owned(),
+        };
+        rows.iter().map(unique).collect()
+    }
+
+    fn label(&self, row: u32) -> &str {
         let label = self.labels.as_ref().map(|labels| labels.value(row as usize).trim());
         label.filter(|label| !label.is_empty()).unwrap_or(self.ids.key(row))
     }

@@ -34,3 +34,11 @@ fn it_names_the_planted_links_and_no_single_student() {
     assert!(page.contains("Students: interest is law") && page.contains("Colleges: field is law"));
     assert!(!page.contains("secret"));
 }
+
+#[test]
+fn colleges_of_one_name_are_told_apart() {
+    let project = Project::sample();
+    project.edit("colleges", |table| table.respell("name", |_, _| "Medicine".to_owned()));
+    let page = page(&project.run(&["demand={}"]));
+    assert!(page.contains("Medicine (1") && !page.contains("Medicine<"));
+}

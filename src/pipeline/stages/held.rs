@@ -36,7 +36,8 @@ pub fn write_labels(folder: &Path, cohort: &Cohort) -> Result<()> {
     let rows = || cohort.intakes[0].colleges.iter().copied();
     let seats =
         rows().map(|row| cohort.capacities.as_ref().map_or(f64::NAN, |all| all[row as usize]));
-    let labels = texts(rows().map(|row| cohort.colleges.label(row)));
+    let labels =
+        texts(cohort.colleges.labels(&cohort.intakes[0].colleges).iter().map(String::as_str));
     write_table(
         &folder.join(LABELS),
         vec![("label", labels), ("capacity", numbers::<Float64Type>(seats))],
