@@ -10,10 +10,11 @@ from yardstick import ask, roles
 
 TARGETS = {"lithuania": 0.147, "lithuania-institutions": 0.668, "wpi": 0.515}
 PEERS = ("popularity", "lightfm", "lightgbm", "xgboost")
-# Plackett-Luce is what tuning chooses on the validation students.
+# On the validation students, Plackett-Luce wins, and is within 2% of its best in three epochs.
 SETTINGS = {
     "default": (),
     "plackett-luce": ("--set=train.loss=plackett-luce",),
+    "3 epochs of it": ("--set=train.loss=plackett-luce", "--set=train.epochs=3"),
     "--tune": ("--tune",),
 }
 UP_TO_TRAIN = ("ingest", "pairs", "train")
@@ -62,8 +63,8 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
         results.at_least(
             "LightGBM's fit over a whole tuned run", lightgbm / ours["--tune"][2].seconds, 1
         )
-        ndcg, _, done = ours["plackett-luce"]
-        results.at_least("plackett-luce NDCG@10, against LightGBM's", ndcg, peers["lightgbm"].ndcg)
+        ndcg, _, done = ours["3 epochs of it"]
+        results.at_least("NDCG@10 of 3 epochs, against LightGBM's", ndcg, peers["lightgbm"].ndcg)
         for peer, seconds, ratio in (("LightGBM", lightgbm, 40), ("LightFM", lightfm, 10)):
             results.at_least(
                 f"{peer}'s fit over its stages up to train",

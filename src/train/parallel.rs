@@ -28,6 +28,9 @@ const BATCH_SIZES: (usize, usize) = (8, 128);
 const FIRST_SQUARE: f32 = 0.05;
 /// The same for a weight that a warm start carries over, which is to move little.
 const WARM_SQUARE: f32 = 5.0;
+/// A warm start counts as so many epochs in the average. One epoch alone is too noisy to beat it,
+/// and the model would then never learn from new students.
+const WARM_EPOCHS: u32 = 4;
 
 /// What one training is to do.
 #[derive(Clone, Serialize, Deserialize)]
@@ -60,6 +63,8 @@ pub struct Parallel<'a> {
     workers: Vec<Worker>,
     average: Array2<f32>,
     epochs: u32,
+    /// In the average from the start.
+    earlier_epochs: u32,
 }
 
 impl<'a> Parallel<'a> {
@@ -82,6 +87,7 @@ impl<'a> Parallel<'a> {
             workers: (0..workers).map(|_| Worker::default()).collect(),
             average: Array2::zeros(shards.shape()),
             epochs: 0,
+            earlier_epochs: 0,
         }
     }
 
@@ -92,6 +98,7 @@ impl<'a> Parallel<'a> {
             &weights,
             &start.mapv(|weight| if weight.is_nan() { FIRST_SQUARE } else { WARM_SQUARE }),
         );
+        (self.average, self.earlier_epochs) = (weights, WARM_EPOCHS);
     }
 
     pub fn state(&self) -> [Array2<f32>; 3] {
@@ -116,7 +123,7 @@ impl<'a> Parallel<'a> {
             }
         };
         self.epochs += 1;
-        let share = 2.0 / (self.epochs as f32 + 1.0);
+        let share = 2.0 / (self.earlier_epochs + self.epochs + 1) as f32;
         let blend = |average: &mut f32, &latest: &f32| *average += share * (latest - *average);
         self.average.zip_mut_with(&self.shared.snapshot(), blend);
         Ok(tally)
