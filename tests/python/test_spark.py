@@ -113,7 +113,10 @@ def test_lithuania_comes_within_two_percent(matchrank, submit, sample, use_cohor
     matchrank("run", sample, *flags, "--set=output=local")
     assert "Lost executor" in submit(f"--shards={shards}", *flags, on_line=kill_an_executor)
     ours, local = (ndcg(sample.parent / name / "latest") for name in ("out", "local"))
-    print(f"{shards} shards: {ours:.4f}, and on one machine {local:.4f}")
+    epochs = [
+        manifest(sample.parent / x / "latest")["training"]["epochs"] for x in ("out", "local")
+    ]
+    print(f"{shards} shards: {ours:.4f}, and on one machine {local:.4f}; epochs {epochs}")
     assert ours >= 0.98 * local
 
 
