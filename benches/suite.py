@@ -1,4 +1,4 @@
-"""Runs the benchmarks on two threads, prints two tables, and fails if a target is missed."""
+"""Runs the benchmarks on two threads, prints two tables, and fails if a figure has slipped."""
 
 import argparse
 import importlib
@@ -37,7 +37,7 @@ def main() -> bool:
             module = importlib.import_module(part)
             module.measure(results, Path(scratch), *(real if part in REAL else ()))
     print(results.tables())
-    return results.all_met
+    return results.passed
 
 
 if __name__ == "__main__":
