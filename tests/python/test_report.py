@@ -39,7 +39,7 @@ def test_it_draws_every_chart_offline_and_shows_markup_as_text(matchrank, sample
     page.goto(address)
 
     assert (faults, requests, page.locator("script").count()) == ([], [address], 0)
-    assert page.locator("ol li").first.inner_text() == MARKUP
+    assert page.locator("ol li").first.inner_text().startswith(f"{MARKUP} (")
     assert page.locator("svg text", has_text=MARKUP).count() > 0
     charts = page.locator("figure svg").all()
     assert len(charts) == 13
