@@ -1,5 +1,6 @@
 """The report, opened in headless Chromium."""
 
+import re
 import shutil
 
 import pandas as pd
@@ -39,7 +40,7 @@ def test_it_draws_every_chart_offline_and_shows_markup_as_text(matchrank, sample
     page.goto(address)
 
     assert (faults, requests, page.locator("script").count()) == ([], [address], 0)
-    assert page.locator("ol li").first.inner_text().startswith(f"{MARKUP} (")
+    assert re.fullmatch(rf"{re.escape(MARKUP)} \(1\d\d\)", page.locator("ol li").first.inner_text())
     assert page.locator("svg text", has_text=MARKUP).count() > 0
     charts = page.locator("figure svg").all()
     assert len(charts) == 13
