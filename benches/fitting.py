@@ -9,7 +9,6 @@ from results import Results
 from yardstick import ask, roles
 
 TARGETS = {"lithuania": 0.147, "lithuania-institutions": 0.668, "wpi": 0.515}
-FLOORS = {"lithuania": 0.147, "lithuania-institutions": 0.664, "wpi": 0.510}
 PEERS = ("popularity", "lightfm", "lightgbm", "xgboost")
 # On the validation students, Plackett-Luce wins, and is within 2% of its best in three epochs.
 SETTINGS = {
@@ -53,14 +52,16 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
         peers = {peer: ask(yardstick, "peers.py", cohorts / name, peer) for peer in PEERS}
         for peer, x in peers.items():
             results.add(f"fit {name}", peer, x.fit_seconds, x.peak_mib, f"{x.ndcg:.4f} ± {x.error}")
-        results.at_least(f"{name}: tuned NDCG@10", ours["--tune"][0], target, FLOORS[name])
+        # A target below the untuned result would ask nothing of the tuning.
+        least = max(target, ours["default"][0])
+        results.at_least(f"{name}: tuned NDCG@10", ours["--tune"][0], least)
         if name != "lithuania":
             continue
         lightfm, lightgbm = peers["lightfm"].fit_seconds, peers["lightgbm"].fit_seconds
         ndcg, own, done = ours["default"]
         results.at_least("default NDCG@10", ndcg, 0.130)
         results.at_most("its gap to the run's own figure", abs(ndcg - own), 0.001)
-        results.at_least("LightFM's fit over a whole default run", lightfm / done.seconds, 3, 2.5)
+        results.at_least("LightFM's fit over a whole default run", lightfm / done.seconds, 3)
         results.at_least(
             "LightGBM's fit over a whole tuned run", lightgbm / ours["--tune"][2].seconds, 1
         )

@@ -17,16 +17,15 @@ class Results:
         peak = "" if math.isnan(peak_mib) else f"{peak_mib:,.0f}"
         self.keep(self.rows, f"| {task} | {tool} | {seconds:.3g} | {peak} | {note} |")
 
-    def at_least(self, name: str, value: float, target: float, floor: float = math.inf) -> None:
-        """A target that is known to be missed, or barely met, fails only past its `floor`."""
-        self.hold(name, value, f"at least {target:g}", (value >= target, value >= floor))
+    def at_least(self, name: str, value: float, target: float) -> None:
+        self.check(name, value, f"at least {target:.4g}", value >= target)
 
-    def at_most(self, name: str, value: float, target: float, ceiling: float = -math.inf) -> None:
-        self.hold(name, value, f"at most {target:g}", (value <= target, value <= ceiling))
+    def at_most(self, name: str, value: float, target: float) -> None:
+        self.check(name, value, f"at most {target:.4g}", value <= target)
 
-    def hold(self, name: str, value: float, target: str, held: tuple[bool, bool]) -> None:
-        self.passed &= any(held)
-        verdict = "" if held[0] else ": missed, as known" if held[1] else ": MISSED"
+    def check(self, name: str, value: float, target: str, is_met: bool) -> None:
+        self.passed &= is_met
+        verdict = "" if is_met else ": MISSED"
         self.keep(self.targets, f"| {name} | {value:.4g} | {target}{verdict} |")
 
     @staticmethod

@@ -64,7 +64,7 @@ def measure(results: Results, scratch: Path) -> None:
         / 1e9
     )
     results.add("exact epoch", "matchrank", epoch, note=f"{rate:.0f} GFLOP/s")
-    results.at_least("an epoch's rate over the product's", rate / limit, 0.5, 0.45)
+    results.at_least("an epoch's rate over the product's", rate / limit, 0.5)
 
     scoring, peers = (
         million.stage_seconds("score"),
@@ -73,7 +73,7 @@ def measure(results: Results, scratch: Path) -> None:
     results.add("top 10", "matchrank", scoring, note="written to Parquet")
     for name, (seconds, peak_mib) in peers.items():
         results.add("top 10", name, seconds, peak_mib, "the search alone")
-    results.at_most("scoring over faiss' search", scoring / peers["faiss"][0], 0.5, 1)
+    results.at_most("scoring over faiss' search", scoring / peers["faiss"][0], 0.5)
 
     flags = ("--json", "--threads=2", "--set=score.matrix=true", "--until=score")
     matrix = call(BINARY, "run", pipeline, *flags)

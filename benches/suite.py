@@ -1,4 +1,4 @@
-"""Runs the benchmarks on two threads, prints two tables, and fails if a figure has slipped."""
+"""Runs the benchmarks on two threads, prints two tables, and fails if a target is missed."""
 
 import argparse
 import importlib
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from results import Results
 
-SYNTHETIC = ("throughput", "judging", "seats", "colleges", "students", "spark")
+SYNTHETIC = ("throughput", "evaluation", "seats", "colleges", "students", "spark")
 REAL = ("fitting", "completion", "nightly")
 
 
@@ -18,7 +18,7 @@ def main() -> bool:
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(REAL + SYNTHETIC)} (default: all)")
     parser.add_argument("--cohorts", type=Path, help="the folder of real cohorts")
     parser.add_argument(
-        "--yardstick", type=Path, help="the scripts that judge them, and fit the peers"
+        "--yardstick", type=Path, help="the scripts that evaluate them, and fit the peers"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(REAL + SYNTHETIC):

@@ -1,8 +1,18 @@
-//! Digests the sources, so that a rebuilt program never trusts an older program's cache.
+//! Digests the sources, so that a rebuilt program never trusts an older program's cache, and tells
+//! the tests which of their outside data is there.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 fn main() -> std::io::Result<()> {
+    for (cfg, variable, name) in
+        [("has_cohorts", "MATCHRANK_COHORTS", "data"), ("has_forms", "MATCHRANK_FORMS", "forms")]
+    {
+        println!("cargo::rerun-if-env-changed={variable}");
+        let folder = std::env::var(variable).unwrap_or(format!("../shared/{name}"));
+        if std::path::Path::new(&folder).is_dir() {
+            println!("cargo::rerun-if-changed={folder}\ncargo::rustc-cfg={cfg}");
+        }
+    }
     let mut hasher = DefaultHasher::new();
     for root in ["src", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={root}");

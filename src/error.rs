@@ -1,21 +1,37 @@
 //! The one error type, sorted by who can put the fault right.
 
 use std::fmt::{self, Display};
-use std::path::Path;
+use std::panic::AssertUnwindSafe;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use regex::Regex;
+/// The local copy of an S3 object lies below a folder of this name, at its bucket and key.
+pub(crate) const S3_COPIES: &str = "s3:";
 
-/// Below a folder of this name, a local path stands for an object's URL.
-pub(crate) const STAND_IN: &str = "s3:";
+type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// The result of anything in matchrank that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A failure, with a message that names its cause and what to do about it.
+///
+/// Where the system or a library failed, [`source`](std::error::Error::source) gives its error.
+///
+/// ```
+/// use std::error::Error as _;
+///
+/// let error = matchrank::Model::load("no/such/run").err().unwrap();
+/// assert_eq!(error.kind(), matchrank::ErrorKind::Input);
+/// let cause = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());
+/// assert_eq!(cause.unwrap().kind(), std::io::ErrorKind::NotFound);
+/// ```
 #[derive(Debug, Clone)]
 pub struct Error {
     kind: ErrorKind,
+    /// What could not be done, and to which file.
+    action: Option<(&'static str, PathBuf)>,
     message: String,
+    source: Option<Arc<AssertUnwindSafe<Cause>>>,
 }
 
 /// What has to change before trying again.
@@ -30,6 +46,8 @@ pub enum ErrorKind {
     Refused,
     /// Another run holds the output folder, or has published since this one began.
     Busy,
+    /// The caller [cancelled](crate::Monitor::cancel) the work.
+    Cancelled,
 }
 
 impl Error {
@@ -39,49 +57,68 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
-        // A full disk is this machine's, and not the bucket's.
-        Self {
-            kind,
-            message: if kind == ErrorKind::Machine { message } else { with_urls(message) },
-        }
+        Self { kind, action: None, message: message.into(), source: None }
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Input, message)
     }
+
+    pub(crate) fn caused_by(self, cause: impl Into<Cause>) -> Self {
+        Self { source: Some(Arc::new(AssertUnwindSafe(cause.into()))), ..self }
+    }
+
+    /// The same failure, as one that the user can put right.
+    pub(crate) fn into_input(self) -> Self {
+        Self { kind: ErrorKind::Input, ..self }
+    }
+
+    pub(crate) fn advise(self, advice: &str) -> Self {
+        Self { message: format!("{}; {advice}", self.message), ..self }.into_input()
+    }
 }
 
 impl Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((action, path)) = &self.action {
+            // A full disk is this machine's, and not the bucket's.
+            let is_local = self.kind == ErrorKind::Machine;
+            let name = if is_local { path.display().to_string() } else { display_name(path) };
+            write!(formatter, "cannot {action} {name}: ")?;
+        }
         formatter.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.source.as_ref()?.0)
+    }
+}
 
 /// Names the file behind a fault of the machine.
 pub(crate) trait AtPath<T> {
     /// Reads as "cannot `action` `path`: cause".
-    fn or_cannot(self, action: &str, path: &Path) -> Result<T>;
+    fn or_cannot(self, action: &'static str, path: &Path) -> Result<T>;
 }
 
-impl<T, E: Display> AtPath<T> for std::result::Result<T, E> {
-    fn or_cannot(self, action: &str, path: &Path) -> Result<T> {
+impl<T, E: Into<Cause>> AtPath<T> for std::result::Result<T, E> {
+    fn or_cannot(self, action: &'static str, path: &Path) -> Result<T> {
         self.map_err(|cause| {
-            let message = format!("cannot {action} {}: {cause}", path.display());
-            Error::new(ErrorKind::Machine, message)
+            let cause = cause.into();
+            let error = Error::new(ErrorKind::Machine, cause.to_string()).caused_by(cause);
+            Error { action: Some((action, path.to_owned())), ..error }
         })
     }
 }
 
-/// Names objects by their URLs, and not by their local copies.
-pub(crate) fn with_urls(text: String) -> String {
-    if !text.contains(STAND_IN) {
-        return text;
+/// A path as users know it: the copy of an S3 object goes by the object's URL.
+pub(crate) fn display_name(path: &Path) -> String {
+    let mut parts = path.iter();
+    match parts.any(|part| part == S3_COPIES) {
+        true => format!("s3://{}", parts.as_path().display()),
+        false => path.display().to_string(),
     }
-    let copies = Regex::new(&format!(r"/\S*/{STAND_IN}/")).expect("a fixed pattern");
-    copies.replace_all(&text, "s3://").into_owned()
 }
 
 /// The candidate spelled most like `name`, in any letter case.

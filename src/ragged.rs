@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-/// A list of `T` for each student.
+/// A list of `T` for each student, or each college.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Ragged<T> {
     ends: Vec<usize>,
@@ -46,10 +46,9 @@ impl<T> Ragged<T> {
         rows.map(|row| self[row].iter().copied()).collect()
     }
 
-    /// Joins the items of two sets of equally long lists.
-    pub fn zip<U: Copy, V>(self, other: &Ragged<U>, join: impl Fn(T, U) -> V) -> Ragged<V> {
-        let items = self.items.into_iter().zip(&other.items).map(|(a, &b)| join(a, b));
-        Ragged { ends: self.ends, items: items.collect() }
+    /// Lists as long as these, of other items.
+    pub fn with_items<U>(&self, items: impl IntoIterator<Item = U>) -> Ragged<U> {
+        Ragged { ends: self.ends.clone(), items: items.into_iter().collect() }
     }
 
     pub fn list_mut(&mut self, row: usize) -> &mut [T] {
@@ -63,10 +62,11 @@ impl<T> Ragged<T> {
     }
 }
 
-impl<T> Index<usize> for Ragged<T> {
+impl<T, I: Into<usize>> Index<I> for Ragged<T> {
     type Output = [T];
 
-    fn index(&self, row: usize) -> &[T] {
+    fn index(&self, row: I) -> &[T] {
+        let row = row.into();
         let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.items[start..self.ends[row]]
     }

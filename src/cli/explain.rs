@@ -1,31 +1,28 @@
 //! `explain`: one published score, part by part.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::cohort::IdIndex;
-use crate::error::{Error, Result};
-use crate::model::{MODEL, StoredModel};
-use crate::pipeline::{PUBLISHED, find_student};
-use crate::score::explain;
-use crate::store::latest;
+use crate::cohort::{FEATURES, read_encoded};
+use crate::error::{Error, Result, display_name};
+use crate::format::{MODEL, read_student_ids, student_files};
+use crate::input::IdIndex;
+use crate::model::Model;
+use crate::score::contributions;
+use crate::store::{latest, read_table};
 
 pub fn table(run: &Path, student: &str, college: &str) -> Result<String> {
     // Resolved once, so that the model and the student come from the same run.
-    let run = &latest::resolve(run, &[MODEL, PUBLISHED])?;
-    let model = StoredModel::of_run(run)?;
+    let run = &latest::resolve(run, &[MODEL, FEATURES])?;
+    let model = Model::load(&**run)?;
+    let find = |path: PathBuf| {
+        let found = read_student_ids(&path).map(|ids| IdIndex::new(ids).find::<u32>(student));
+        found.map(|row| Some((path, row?))).transpose()
+    };
     let unknown =
-        |side, id| Error::input(format!("{} has no {side} `{id}`; check the id", run.display()));
-    let index = IdIndex::new(&model.college_ids).find(college);
-    let index = index.ok_or_else(|| unknown("college", college))?;
-    let (students, row) =
-        find_student(run, &model.encoders, student)?.ok_or_else(|| unknown("student", student))?;
-    if !model.market.open(&students, row).contains(index) {
-        let message =
-            format!("college `{college}` is not open to student `{student}`, so it has no score");
-        return Err(Error::input(message));
-    }
-
-    let parts = explain(&model, &students, row, index as usize);
+        || Error::input(format!("{} has no student `{student}`; check the id", display_name(run)));
+    let (path, row) = student_files(run).find_map(find).ok_or_else(unknown)??;
+    let (_, students) = read_encoded(&read_table(&path, None)?, &model.encoders().students)?;
+    let parts = contributions(&model, &students, row as usize, college)?;
     // Tabs and line breaks in a category would break the table.
     let cell = |name: &str| name.replace(char::is_control, " ");
     let mut table = "part\tstudent_feature\tcollege_or_pair_feature\n".to_owned();

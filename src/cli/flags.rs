@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
-use crate::pipeline::{Pipeline, Stage};
+use crate::monitor::Stage;
+use crate::pipeline::Pipeline;
 
 /// Learns from profiles and ranked choices how every student would rank every college.
 #[derive(Parser)]

@@ -1,20 +1,15 @@
 //! Progress on standard error: a bar on a terminal, plain lines in a log.
 
-use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::pipeline::Event;
+use super::terminal::log_line;
+use crate::monitor::{Event, Monitor};
 
-/// A closed standard error must not stop a run.
-pub fn log(line: &str) {
-    writeln!(std::io::stderr(), "{line}").ok();
-}
+pub struct ProgressDisplay(ProgressBar);
 
-pub struct Progress(ProgressBar);
-
-impl Progress {
+impl ProgressDisplay {
     pub fn new() -> Self {
         let style =
             ProgressStyle::with_template("{spinner} {prefix:9} {bar:24} {elapsed} {wide_msg}");
@@ -25,9 +20,9 @@ impl Progress {
         Self(bar.with_finish(ProgressFinish::AndClear))
     }
 
-    pub fn show(&self, event: Event) {
-        let bar = &self.0;
-        match event {
+    pub fn monitor(&self) -> Monitor {
+        let bar = self.0.clone();
+        Monitor::new().on_event(move |event| match event {
             Event::Started(stage) => {
                 bar.reset();
                 bar.set_prefix(stage.to_string());
@@ -37,15 +32,15 @@ impl Progress {
                 bar.set_length(total as u64);
                 bar.inc(1);
             }
-            Event::Note(note) if bar.is_hidden() => log(&format!("{}: {note}", bar.prefix())),
+            Event::Note(note) if bar.is_hidden() => log_line(&format!("{}: {note}", bar.prefix())),
             Event::Note(note) => bar.set_message(note.to_owned()),
-            Event::Warning(warning) => bar.suspend(|| log(&format!("warning: {warning}"))),
-            Event::Finished(stage) if bar.is_hidden() => {
-                let outcome = if stage.cached { "up to date" } else { "done" };
-                log(&format!("{}: {outcome} ({:.2} s)", stage.name, stage.seconds));
+            Event::Warning(warning) => bar.suspend(|| log_line(&format!("warning: {warning}"))),
+            Event::Finished { stage, seconds, cached } if bar.is_hidden() => {
+                let outcome = if cached { "up to date" } else { "done" };
+                log_line(&format!("{stage}: {outcome} ({seconds:.2} s)"));
             }
-            Event::Finished(_) => {}
-        }
+            Event::Finished { .. } => {}
+        })
     }
 
     /// Takes the bar off the screen, before a result is printed there.

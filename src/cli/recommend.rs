@@ -7,15 +7,14 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::print;
-use super::progress::log;
+use super::terminal::{log_line, print_result};
 use crate::error::{Error, ErrorKind, Result};
 use crate::features::Profile;
-use crate::score::Model;
+use crate::model::Model;
 
-const LONGEST_LINE: u64 = 16 << 20;
+const MAX_LINE_LENGTH: u64 = 16 << 20;
 /// So many of the profiles' columns are checked, each once.
-const MOST_CHECKED: usize = 200;
+const MAX_CHECKED: usize = 200;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,17 +31,21 @@ pub fn serve(run: &Path, top_k: usize) -> Result<()> {
         |cause| Error::new(ErrorKind::Machine, format!("cannot read standard input: {cause}"));
     loop {
         line.clear();
-        let reply =
-            match input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(failed)? {
-                0 => return Ok(()),
-                length if length as u64 == LONGEST_LINE && !line.ends_with(b"\n") => {
-                    input.skip_until(b'\n').map_err(failed)?;
-                    Err(Error::input(format!("the line is longer than {LONGEST_LINE} bytes")))
-                }
-                _ => answer(&model, &line, top_k, &mut checked),
-            };
+        let reply = match input
+            .by_ref()
+            .take(MAX_LINE_LENGTH)
+            .read_until(b'\n', &mut line)
+            .map_err(failed)?
+        {
+            0 => return Ok(()),
+            length if length as u64 == MAX_LINE_LENGTH && !line.ends_with(b"\n") => {
+                input.skip_until(b'\n').map_err(failed)?;
+                Err(Error::input(format!("the line is longer than {MAX_LINE_LENGTH} bytes")))
+            }
+            _ => answer(&model, &line, top_k, &mut checked),
+        };
         let reply = reply.unwrap_or_else(|error| json!({"error": error.to_string()}).to_string());
-        if !print(format!("{reply}\n").as_bytes())? {
+        if !print_result(format!("{reply}\n").as_bytes())? {
             return Ok(());
         }
     }
@@ -62,15 +65,18 @@ fn answer(
     })?;
     let mut profile = Profile::new();
     for (column, value) in request.profile.iter().flatten().filter(|x| !x.1.is_null()) {
-        if checked.len() < MOST_CHECKED && checked.insert(column.clone()) && !model.uses(column) {
-            log(&format!("warning: the model does not use the profile's {column:?}"));
+        if checked.len() < MAX_CHECKED
+            && checked.insert(column.clone())
+            && !model.encoders().uses_student_column(column)
+        {
+            log_line(&format!("warning: the model does not use the profile's {column:?}"));
         }
         profile = profile.with(column, text(value));
     }
     let profile = profile.with_choices(request.choices.iter().flatten().map(text));
     let entries = model.recommend(&profile, top_k)?.into_iter().map(|college| {
         // A number is written from its own digits, which no float rounds.
-        let id = match model.has_numeric_ids() {
+        let id = match model.colleges.ids.is_numeric() {
             true => college.college_id,
             false => Value::from(college.college_id).to_string(),
         };

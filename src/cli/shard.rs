@@ -4,13 +4,15 @@ use std::io::stdin;
 
 use serde_json::{Value, json};
 
-use super::print;
+use super::terminal::print_result;
 use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::{Task, on_threads};
+use crate::monitor::on_threads;
+use crate::pipeline::cluster::Task;
+use crate::pipeline::run_task;
 
 /// The driver's request is a line on standard output, and the reply a line on standard input.
 pub fn ask(request: &Value) -> Result<Value> {
-    print(format!("request {request}\n").as_bytes())?;
+    print_result(format!("request {request}\n").as_bytes())?;
     let reply = stdin().lines().next().and_then(|line| serde_json::from_str(&line.ok()?).ok());
     reply.ok_or_else(|| Error::new(ErrorKind::Machine, "the Spark job has stopped answering"))
 }
@@ -19,7 +21,7 @@ pub fn ask(request: &Value) -> Result<Value> {
 pub fn work(threads: usize) -> Result<String> {
     let task: Task = serde_json::from_reader(stdin().lock())
         .map_err(|cause| Error::input(format!("standard input holds no task: {cause}")))?;
-    match on_threads(threads, || task.run()) {
+    match on_threads(threads, || run_task(task)) {
         Err(cause) if cause.kind() != ErrorKind::Input => Err(cause),
         outcome => Ok(json!(outcome.map_err(|problem| problem.to_string())).to_string()),
     }

@@ -1,8 +1,9 @@
 //! `status`: a line for each run.
 
-use crate::pipeline::{Listed, Status};
+use crate::format::Status;
+use crate::pipeline::output::RunListing;
 
-pub fn table(runs: &[Listed]) -> String {
+pub fn table(runs: &[RunListing]) -> String {
     if runs.is_empty() {
         return "No run yet.\n".to_owned();
     }
@@ -11,22 +12,21 @@ pub fn table(runs: &[Listed]) -> String {
         "{:width$}  {:11}  {:19}  {:>9}  {:>7}\n",
         "run", "state", "began (UTC)", "students", "ndcg@10"
     );
-    for Listed { run_id, state, manifest } in runs {
+    for RunListing { run_id, state, manifest } in runs {
         let details = manifest.as_ref().map_or_else(ToString::to_string, |run| {
             let students = run.cohort.as_ref().map_or(0, |cohort| cohort.students);
-            let ndcg =
-                run.validation.map_or("-".to_owned(), |rating| format!("{:.4}", rating.ndcg));
+            let ndcg = run
+                .validation
+                .as_ref()
+                .map_or("-".to_owned(), |rating| format!("{:.4}", rating.ndcg));
             let note = match run.status {
                 Status::Partial => {
                     run.stages.last().map(|stage| format!("done up to {}", stage.name))
                 }
                 _ => run.gate.as_ref().and_then(|verdict| verdict.reasons.first().cloned()),
             };
-            format!(
-                "{}  {students:>9}  {ndcg:>7}  {}",
-                run.created.format("%Y-%m-%d %H:%M:%S"),
-                note.unwrap_or_default()
-            )
+            let began = run.created.format("%Y-%m-%d %H:%M:%S");
+            format!("{began}  {students:>9}  {ndcg:>7}  {}", note.unwrap_or_default())
         });
         table += &format!("{run_id:width$}  {state:11}  {}\n", details.trim_end());
     }

@@ -2,8 +2,9 @@
 
 use indicatif::HumanCount;
 
-use super::figures::by_model;
-use crate::pipeline::{Manifest, Run, Status};
+use super::metrics::by_model;
+use crate::format::{Manifest, Status, TrainingRecord};
+use crate::pipeline::Run;
 
 pub fn of(run: &Run) -> String {
     let manifest = &run.manifest;
@@ -15,15 +16,11 @@ pub fn of(run: &Run) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let folder = run.folder().strip_prefix(here).unwrap_or(run.folder());
     let mut place = vec![format!("{heading} {}", folder.display())];
-    let report = folder.join("report.html");
-    place.extend(
-        manifest
-            .files
-            .contains_key("report.html")
-            .then(|| format!("The report is {}", report.display())),
-    );
+    if manifest.files.contains_key("report.html") {
+        place.push(format!("The report is {}", folder.join("report.html").display()));
+    }
     let metrics =
-        by_model(&run.figures, |x| ["ndcg", "map", "completion_ndcg"].contains(&&*x.metric));
+        by_model(&run.metrics, |x| ["ndcg", "map", "completion_ndcg"].contains(&&*x.metric));
     let parts = [sizes(manifest), times(manifest), metrics, winner(manifest), place];
     let parts = parts.iter().filter(|lines| !lines.is_empty());
     parts.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
@@ -31,14 +28,16 @@ pub fn of(run: &Run) -> String {
 
 /// What tuning chose, ready for the pipeline file.
 fn winner(manifest: &Manifest) -> Vec<String> {
-    let lines = manifest.training.iter().filter(|_| manifest.tuned).flat_map(|training| {
-        [
-            "[train]".to_owned(),
-            format!("loss = {:?}", training.loss.name()),
-            format!("learning_rate = {:?}", training.learning_rate),
-            format!("l2 = {:?}", training.l2),
-        ]
-    });
+    let lines = manifest.training.iter().filter(|_| manifest.tuned).flat_map(
+        |TrainingRecord { fit: training, .. }| {
+            [
+                "[train]".to_owned(),
+                format!("loss = {:?}", training.loss.name()),
+                format!("learning_rate = {:?}", training.learning_rate),
+                format!("l2 = {:?}", training.l2),
+            ]
+        },
+    );
     lines.collect()
 }
 
@@ -54,38 +53,30 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
     let splits: Vec<_> =
         splits.map(|(split, size)| format!("{} {}", count(size.students), split.name())).collect();
     let without_list = cohort.splits.values().map(|size| size.without_list).sum();
+    let [students, earlier] = [cohort.students, cohort.earlier_students].map(count);
+    let [ours, theirs] = [cohort.student_features, cohort.college_features].map(count);
     let mut lines = vec![
         format!(
-            "students   {} ({}); {} without a list",
-            count(cohort.students),
+            "students   {students} ({}); {} without a list",
             splits.join(", "),
             count(without_list)
         ),
         format!("colleges   {}", count(cohort.colleges)),
         format!("choices    {}", count(cohort.choices)),
-        format!(
-            "features   {} × {}",
-            count(cohort.student_features),
-            count(cohort.college_features)
-        ),
+        format!("features   {ours} × {theirs}"),
     ];
-    lines.extend(cohort.period.as_ref().map(|period| {
-        format!(
-            "period     {period}, and {} students of earlier ones",
-            count(cohort.earlier_students)
-        )
-    }));
-    lines.extend(manifest.pairs.map(|table| {
+    lines.extend(
+        cohort
+            .period
+            .iter()
+            .map(|x| format!("period     {x}, and {earlier} students of earlier ones")),
+    );
+    lines.extend(manifest.pairs.iter().map(|table| {
         format!("pairs      {} in {} rows", HumanCount(table.pairs), HumanCount(table.rows))
     }));
-    lines.extend(manifest.training.as_ref().map(|training| {
-        let start = training.started_from.as_ref().map(|id| format!(", from run {id}"));
-        format!(
-            "model      epoch {} of {}{}",
-            training.best_epoch,
-            training.epochs,
-            start.unwrap_or_default()
-        )
+    lines.extend(manifest.training.iter().map(|TrainingRecord { fit, started_from }| {
+        let start = started_from.as_ref().map_or(String::new(), |id| format!(", from run {id}"));
+        format!("model      epoch {} of {}{start}", fit.best_epoch, fit.epochs)
     }));
     lines.extend(manifest.factors.map(|factors| {
         format!("factors    {} of {} dimensions", factors.dimensions, factors.rank)

@@ -1,11 +1,11 @@
 //! The colleges' numbers of seats.
 
 use super::roles::{Roles, Seats};
-use super::table::Table;
 use crate::error::Result;
+use crate::input::Table;
 
 /// For each row of the table, NaN where unknown. Only `rows` are checked.
-pub(super) fn read(table: &Table, roles: Roles, rows: &[u32]) -> Result<Option<Vec<f64>>> {
+pub(super) fn read(table: &Table, roles: &Roles, rows: &[u32]) -> Result<Option<Vec<f64>>> {
     let Some(name) = roles.colleges.capacity.as_ref().filter(|_| roles.seats != Seats::Unread)
     else {
         return Ok(None);
@@ -14,16 +14,10 @@ pub(super) fn read(table: &Table, roles: Roles, rows: &[u32]) -> Result<Option<V
     let seats = table.numbers(field)?;
     let cells = || rows.iter().map(|&row| (row as usize, seats[row as usize]));
     let wrong = cells().filter(|(_, x)| !x.is_nan() && (*x < 0.0 || x.fract() != 0.0));
-    table.note(
-        field,
-        wrong.map(|(row, x)| (row, x.to_string())),
-        ("are not a number of seats", "give whole numbers from 0 up"),
-    );
+    let wrong = wrong.map(|(row, x)| (row, x.to_string()));
+    table.note(field, wrong, "are not a number of seats", "give whole numbers from 0 up");
     let gaps = cells().filter(|(_, x)| x.is_nan() && roles.seats == Seats::Required);
-    table.note(
-        field,
-        gaps.map(|(row, _)| (row, "")),
-        ("have no capacity", "[assign] needs it, and 0 means no seat"),
-    );
+    let gaps = gaps.map(|(row, _)| (row, ""));
+    table.note(field, gaps, "have no capacity", "[assign] needs it, and 0 means no seat");
     Ok(Some(seats))
 }

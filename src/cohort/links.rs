@@ -3,15 +3,15 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::column::MISSING;
-use super::ids::Ids;
-use super::intakes::{Intake, Periods};
 use super::lookup::Lookup;
+use super::periods::{Period, PeriodColumn};
 use super::profiles::Profiles;
 use super::roles::{Roles, UnknownIds};
-use super::table::{Field, Table};
-use super::text::is_gap;
 use crate::error::Result;
+use crate::features::PairColumns;
+use crate::index::CollegeIndex;
+use crate::input::text::is_gap;
+use crate::input::{Field, Ids, MISSING, Table};
 use crate::ragged::Ragged;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +19,7 @@ pub(super) struct Link {
     /// A row of the student table.
     pub student: u32,
     /// An index among the colleges of the student's period.
-    pub college: u32,
+    pub college: CollegeIndex,
     /// Which of the table's cells named the college: its row, where there is one such column.
     pub cell: u32,
 }
@@ -51,11 +51,11 @@ pub(super) struct Seen(Vec<u32>);
 
 impl Seen {
     /// Each student's colleges must come together.
-    pub fn is_first(&mut self, student: u32, college: u32) -> bool {
-        if college as usize >= self.0.len() {
-            self.0.resize(college as usize + 1, MISSING);
+    pub fn is_first(&mut self, student: u32, college: CollegeIndex) -> bool {
+        if usize::from(college) >= self.0.len() {
+            self.0.resize(usize::from(college) + 1, MISSING);
         }
-        std::mem::replace(&mut self.0[college as usize], student) != student
+        std::mem::replace(&mut self.0[college], student) != student
     }
 }
 
@@ -65,64 +65,47 @@ impl Joined {
         let mut seen = Seen::default();
         let repeats = self.links.iter().filter(|link| !seen.is_first(link.student, link.college));
         let repeats = repeats.map(|link| (link.cell as usize, ""));
-        table.note(
-            self.keys[0],
-            repeats,
-            ("repeat the same student and college", "keep one row for each pair"),
-        );
+        let advice = "keep one row for each pair";
+        table.note(self.keys[0], repeats, "repeat the same student and college", advice);
     }
 }
 
-/// The numbers that a table gives for some pairs of a student and a college.
-pub struct PairColumns {
-    /// For each student, colleges in order, each with its row in `columns`.
-    pub rows: Ragged<(u32, u32)>,
-    /// In order of name.
-    pub columns: Vec<(String, Vec<f64>)>,
-}
-
 pub(super) struct Joiner<'a> {
-    pub roles: Roles<'a>,
+    pub roles: &'a Roles,
     profiles: [&'a Profiles; 2],
-    /// For each intake, of its students and its colleges.
+    /// For each period, of its students and its colleges.
     lookups: Vec<[Lookup<'a>; 2]>,
-    intakes: HashMap<&'a str, usize>,
+    periods: HashMap<&'a str, usize>,
 }
 
 impl<'a> Joiner<'a> {
     pub fn new(
         sides: [(&Table, &'a Profiles); 2],
-        intakes: &'a [Intake],
-        roles: Roles<'a>,
+        periods: &'a [Period],
+        roles: &'a Roles,
     ) -> Self {
-        let lookups = intakes.iter().map(|intake| {
-            let rows = [&intake.students, &intake.colleges];
+        let lookups = periods.iter().map(|period| {
+            let rows = [&period.students, &period.colleges];
             [0, 1].map(|side| Lookup::new(sides[side].0, &sides[side].1.ids, rows[side]))
         });
-        let (lookups, periods) = (lookups.collect(), intakes.iter().map(|x| x.period.as_str()));
-        Self {
-            roles,
-            profiles: sides.map(|side| side.1),
-            lookups,
-            intakes: periods.zip(0..).collect(),
-        }
+        let (lookups, profiles) = (lookups.collect(), sides.map(|side| side.1));
+        let periods = periods.iter().map(|period| period.name.as_str()).zip(0..).collect();
+        Self { roles, profiles, lookups, periods }
     }
 
     /// Every linking table names its id columns as the preferences do.
     pub fn join(&self, table: &Table) -> Result<Joined> {
         self.join_cells(table, || {
-            let ids = Ids::read(
-                table,
-                table.find(&self.roles.preferences.college, "preferences.college")?,
-            )?;
-            Ok(vec![CollegeCells { ids, rows: None }])
+            let field = table.find(&self.roles.preferences.college, "preferences.college")?;
+            Ok(vec![CollegeCells { ids: Ids::read(table, field)?, rows: None }])
         })
     }
 
     pub fn join_on(
         &self,
         table: &Table,
-        [student, college]: [Field; 2],
+        student: Field,
+        college: Field,
         period: Option<&str>,
     ) -> Result<Joined> {
         let (students, ids) =
@@ -138,10 +121,12 @@ impl<'a> Joiner<'a> {
         let field = table.find(&self.roles.preferences.student, "preferences.student");
         match rayon::join(|| Ids::read(table, field?), columns) {
             (Err(first), Err(second)) => {
-                table.findings.reject(first);
+                table.diagnostics.reject(first);
                 Err(second)
             }
-            (students, columns) => self.link(table, students?, columns?, self.roles.period),
+            (students, columns) => {
+                self.link(table, students?, columns?, self.roles.period.as_deref())
+            }
         }
     }
 
@@ -152,10 +137,13 @@ impl<'a> Joiner<'a> {
         columns: Vec<CollegeCells>,
         period: Option<&str>,
     ) -> Result<Joined> {
-        let periods =
-            Periods::read(table, period, (0..table.height()).filter(|&row| students.has(row)))?;
+        let periods = PeriodColumn::read(
+            table,
+            period,
+            (0..table.height()).filter(|&row| students.has(row)),
+        )?;
         let lookups = |row| match period {
-            Some(_) => self.intakes.get(periods.of(row)).map(|&intake| &self.lookups[intake]),
+            Some(_) => self.periods.get(periods.of(row)).map(|&period| &self.lookups[period]),
             None => self.lookups.first(),
         };
         let student_of = |row| {
@@ -171,59 +159,57 @@ impl<'a> Joiner<'a> {
         for CollegeCells { ids, rows } in columns {
             let row_of = |cell| rows.as_ref().map_or(cell, |rows| rows[cell] as usize);
             let colleges = resolve(ids.len(), |cell| lookups(row_of(cell))?[1].find(&ids, cell));
-            let mut strangers = Vec::new();
+            let mut unknown = Vec::new();
             joined
                 .links
                 .reserve_exact(colleges.iter().filter(|&&college| college != MISSING).count());
             for (cell, college) in colleges.into_iter().enumerate() {
                 let (row, student) = (row_of(cell), joined.students[row_of(cell)]);
                 if student != MISSING && college != MISSING {
-                    joined.links.push(Link {
-                        student,
-                        college,
-                        cell: (earlier_cells + cell) as u32,
-                    });
+                    let cell = (earlier_cells + cell) as u32;
+                    joined.links.push(Link { student, college: college.into(), cell });
                 } else if let Some(id) =
                     ids.get(cell).filter(|id| college != MISSING || !is_gap(id))
                 {
                     joined.dropped +=
                         usize::from(self.roles.preferences.unknown_ids == UnknownIds::Drop);
                     unowned.extend((student == MISSING).then_some(row));
-                    strangers.extend((college == MISSING).then_some((row, id)));
+                    unknown.extend((college == MISSING).then_some((row, id)));
                 } else {
                     joined.without_college += usize::from(students.has(row));
                 }
             }
-            self.note_strangers(table, (1, ids.field), strangers);
+            self.note_unknown_ids(table, ids.field, self.profiles[1], unknown);
             joined.keys.push(ids.field);
             earlier_cells += ids.len();
         }
         unowned.sort_unstable();
         unowned.dedup();
         let unowned = unowned.into_iter().map(|row| (row, students.get(row).unwrap_or_default()));
-        let (nameless, strangers): (Vec<_>, _) = unowned.partition(|cell| cell.1.is_empty());
-        table.note(students.field, nameless, ("have no student", "fill it in or drop the row"));
-        self.note_strangers(table, (0, students.field), strangers);
+        let (nameless, unknown): (Vec<_>, _) = unowned.partition(|cell| cell.1.is_empty());
+        table.note(students.field, nameless, "have no student", "fill it in or drop the row");
+        self.note_unknown_ids(table, students.field, self.profiles[0], unknown);
         if !joined.links.is_sorted_by_key(|link| link.student) {
             joined.links.par_sort_unstable_by_key(|link| (link.student, link.cell));
         }
         Ok(joined)
     }
 
-    fn note_strangers(
+    fn note_unknown_ids(
         &self,
         table: &Table,
-        (side, field): (usize, Field),
+        field: Field,
+        profiles: &Profiles,
         cells: Vec<(usize, std::borrow::Cow<str>)>,
     ) {
         if self.roles.preferences.unknown_ids == UnknownIds::Refuse {
             let problem = format!(
                 "hold an id that has no profile{} in {}",
-                self.roles.period.map_or("", |_| " for that period"),
-                self.profiles[side].origin.path.display()
+                self.roles.period.as_ref().map_or("", |_| " for that period"),
+                profiles.origin.name
             );
             let advice = r#"add the profiles, or set `preferences.unknown_ids = "drop"`"#;
-            table.note(field, cells, (&problem, advice));
+            table.note(field, cells, &problem, advice);
         }
     }
 
@@ -247,7 +233,7 @@ impl<'a> Joiner<'a> {
         lists
     }
 
-    pub fn open_colleges(&self, table: &Table) -> Result<Ragged<u32>> {
+    pub fn open_colleges(&self, table: &Table) -> Result<Ragged<CollegeIndex>> {
         let mut links = self.join(table)?.links;
         links.par_sort_unstable();
         links.dedup_by_key(|link| (link.student, link.college));
@@ -260,7 +246,7 @@ impl<'a> Joiner<'a> {
         let Joined { mut links, keys, .. } = joined;
         links.par_sort_unstable();
         let read = |field| {
-            Some((table.name(field).to_owned(), table.findings.keep(table.numbers(field))?))
+            Some((table.name(field).to_owned(), table.diagnostics.keep(table.numbers(field))?))
         };
         let fields = table.data_fields().filter(|field| !keys.contains(field));
         let mut columns: Vec<_> = fields.filter_map(read).collect();

@@ -1,24 +1,14 @@
 //! The preferences table, as one ordered list a student.
 
+use super::choice::{Choice, Lists};
 use super::links::{Joined, Joiner, Link, Seen};
-use super::table::Table;
 use super::wide;
 use crate::error::Result;
-use crate::ragged::Ragged;
+use crate::index::CollegeIndex;
+use crate::input::Table;
 
 /// A list's pairs grow with the square of its length.
-const LONGEST_LIST: usize = 50_000;
-
-/// One college on a student's list.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Choice {
-    pub college: u32,
-    /// 0 for the first choice. Ties share a place, and no place is skipped.
-    pub place: u32,
-}
-
-/// Each list runs from the best place down.
-pub type Lists = Ragged<Choice>;
+const MAX_LIST_LENGTH: usize = 50_000;
 
 /// The lists, and how many choices were dropped for an id with no profile.
 pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, usize)> {
@@ -26,12 +16,7 @@ pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, usize)> {
         Some(choices) => (wide::join(table, choices, joiner)?, None),
         None => long(table, joiner)?,
     };
-    if let dropped @ 1.. = joined.dropped {
-        let warning = format!(
-            "preferences: {dropped} choice(s) hold an id that has no profile, and are dropped"
-        );
-        table.findings.warn(warning);
-    }
+    table.warn_of(joined.dropped, "choice(s) hold an id that has no profile, and are dropped");
     let sign = if ranks.is_some() && joiner.roles.preferences.high_first { -1.0 } else { 1.0 };
     let rank =
         |link: &Link| ranks.as_ref().map_or(link.cell.into(), |ranks| ranks[link.cell as usize]);
@@ -42,8 +27,8 @@ pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, usize)> {
         order(&mut ranked, |college| seen.is_first(links[0].student, college), list);
     });
     match lists.iter().map(<[_]>::len).max() {
-        Some(longest) if longest > LONGEST_LIST => Err(table.fault(format!(
-            "a list has {longest} colleges, past the limit of {LONGEST_LIST}; \
+        Some(longest) if longest > MAX_LIST_LENGTH => Err(table.fault(format!(
+            "a list has {longest} colleges, past the limit of {MAX_LIST_LENGTH}; \
              check `preferences.student`, or export only the top of each list"
         ))),
         _ => Ok((lists, joined.dropped)),
@@ -53,27 +38,23 @@ pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, usize)> {
 /// A row for each choice, and the rows' ranks.
 fn long(table: &Table, joiner: &Joiner) -> Result<(Joined, Option<Vec<f64>>)> {
     let field = table.find(&joiner.roles.preferences.rank, "preferences.rank");
-    let ranks = table.findings.keep(field.and_then(|field| Ok((field, table.numbers(field)?))));
+    let ranks = table.diagnostics.keep(field.and_then(|field| Ok((field, table.numbers(field)?))));
     let joined = joiner.join(table)?;
     if let Some((field, ranks)) = &ranks {
         let rows = joined.links.iter().map(|link| link.cell as usize);
         let mut gaps: Vec<_> =
             rows.filter(|&row| !ranks[row].is_finite()).map(|row| (row, "")).collect();
         gaps.sort_unstable();
-        table.note(*field, gaps, ("have no rank", "fill it in or drop the row"));
+        table.note(*field, gaps, "have no rank", "fill it in or drop the row");
     }
-    if let skipped @ 1.. = joined.without_college {
-        table
-            .findings
-            .warn(format!("preferences: {skipped} row(s) name no college and are skipped"));
-    }
+    table.warn_of(joined.without_college, "row(s) name no college and are skipped");
     Ok((joined, ranks.map(|ranks| ranks.1)))
 }
 
 /// Ranks give order only: equal ranks tie, gaps close, a repeated college keeps its best rank.
 fn order(
-    ranked: &mut Vec<(u32, f64)>,
-    mut is_kept: impl FnMut(u32) -> bool,
+    ranked: &mut Vec<(CollegeIndex, f64)>,
+    mut is_kept: impl FnMut(CollegeIndex) -> bool,
     list: &mut Vec<Choice>,
 ) {
     ranked.sort_unstable_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
@@ -83,29 +64,18 @@ fn order(
     }
 }
 
-/// A list less some colleges, with the gaps closed.
-pub fn without(list: &[Choice], is_dropped: impl Fn(u32) -> bool) -> Vec<Choice> {
-    let (mut ranked, mut kept) =
-        (list.iter().map(|x| (x.college, f64::from(x.place))).collect(), Vec::new());
-    order(&mut ranked, |college| !is_dropped(college), &mut kept);
-    kept
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cohort::choice::{list_of, retain_choices};
 
     #[test]
     fn ranks_give_order_only() {
         let (mut list, mut seen) = (Vec::new(), Seen::default());
-        order(
-            &mut vec![(7, 30.0), (5, 40.0), (5, 10.0), (4, 30.0), (9, 31.0)],
-            |x| seen.is_first(0, x),
-            &mut list,
-        );
-        let places =
-            |list: &[Choice]| list.iter().map(|c| (c.college, c.place)).collect::<Vec<_>>();
-        assert_eq!(places(&list), [(5, 0), (4, 1), (7, 1), (9, 2)]);
-        assert_eq!(places(&without(&list, |college| college == 5)), [(4, 0), (7, 0), (9, 1)]);
+        let ranked = [(7, 30.0), (5, 40.0), (5, 10.0), (4, 30.0), (9, 31.0)];
+        let mut ranked = ranked.map(|(college, rank)| (CollegeIndex(college), rank)).to_vec();
+        order(&mut ranked, |college| seen.is_first(0, college), &mut list);
+        assert_eq!(list, list_of([(5, 0), (4, 1), (7, 1), (9, 2)]));
+        assert_eq!(retain_choices(&list, |x| x.0 != 5), list_of([(4, 0), (7, 0), (9, 1)]));
     }
 }

@@ -6,20 +6,18 @@ use std::sync::OnceLock;
 use arrow::array::Array;
 use foldhash::HashMap;
 
-use super::column::MISSING;
-use super::ids::{Ids, Spelling, whole_number};
-use super::table::Table;
+use crate::input::{IdKey, Ids, MISSING, Table, whole_number};
 
 pub(super) struct Lookup<'a> {
     ids: &'a Ids,
     pub rows: &'a [u32],
-    index: Index<'a>,
+    index: Positions<'a>,
     /// By loose spelling, as text and by value; `None` where two ids share one.
-    loose: [OnceLock<HashMap<Spelling<'a>, Option<u32>>>; 2],
+    loose: [OnceLock<HashMap<IdKey<'a>, Option<u32>>>; 2],
 }
 
 /// From an id to its position.
-enum Index<'a> {
+enum Positions<'a> {
     /// Integers with few gaps, from the least of them on; [`MISSING`] in the gaps.
     Run(i64, Vec<u32>),
     Integers(HashMap<i64, u32>),
@@ -35,7 +33,7 @@ fn index<K: Hash + Eq>(rows: &[u32], key: impl Fn(u32) -> K) -> (HashMap<K, u32>
 }
 
 /// The same as a table, where that is no larger.
-fn run(rows: &[u32], id: impl Fn(u32) -> i64) -> Option<(Index<'static>, Vec<u32>)> {
+fn run(rows: &[u32], id: impl Fn(u32) -> i64) -> Option<(Positions<'static>, Vec<u32>)> {
     let (least, most) =
         (rows.iter().map(|&row| id(row)).min()?, rows.iter().map(|&row| id(row)).max()?);
     let span = Some(most.abs_diff(least)).filter(|&span| span < 4 * rows.len() as u64)?;
@@ -46,7 +44,7 @@ fn run(rows: &[u32], id: impl Fn(u32) -> i64) -> Option<(Index<'static>, Vec<u32
             _ => repeats.push(row),
         }
     }
-    Some((Index::Run(least, first), repeats))
+    Some((Positions::Run(least, first), repeats))
 }
 
 impl<'a> Lookup<'a> {
@@ -55,15 +53,15 @@ impl<'a> Lookup<'a> {
         let (index, repeats) = match &ids.integers {
             Some(all) => run(rows, |row| all.value(row as usize)).unwrap_or_else(|| {
                 let (first, repeats) = index(rows, |row| all.value(row as usize));
-                (Index::Integers(first), repeats)
+                (Positions::Integers(first), repeats)
             }),
             None => {
                 let (first, repeats) = index(rows, |row| ids.key(row));
-                (Index::Texts(first), repeats)
+                (Positions::Texts(first), repeats)
             }
         };
         let repeats = repeats.into_iter().map(|row| (row as usize, ids.key(row)));
-        table.note(ids.field, repeats, ("repeat an id", "keep one row for each id"));
+        table.note(ids.field, repeats, "repeat an id", "keep one row for each id");
         Self { ids, rows, index, loose: Default::default() }
     }
 
@@ -72,7 +70,7 @@ impl<'a> Lookup<'a> {
     #[inline(always)]
     pub fn find(&self, from: &Ids, cell: usize) -> Option<u32> {
         match (&self.index, &from.integers) {
-            (Index::Run(..) | Index::Integers(_), Some(all)) => {
+            (Positions::Run(..) | Positions::Integers(_), Some(all)) => {
                 self.find_integer(all.value(cell)).filter(|_| all.is_valid(cell))
             }
             _ => self.find_spelled(&from.get(cell)?, self.ids.is_numeric() || from.is_numeric()),
@@ -82,19 +80,19 @@ impl<'a> Lookup<'a> {
     #[inline(always)]
     fn find_integer(&self, id: i64) -> Option<u32> {
         match &self.index {
-            Index::Run(least, first) => {
+            Positions::Run(least, first) => {
                 first.get(id.checked_sub(*least)? as usize).copied().filter(|&at| at != MISSING)
             }
-            Index::Integers(first) => first.get(&id).copied(),
-            Index::Texts(_) => None,
+            Positions::Integers(first) => first.get(&id).copied(),
+            Positions::Texts(_) => None,
         }
     }
 
     fn find_spelled(&self, key: &str, by_value: bool) -> Option<u32> {
-        let Index::Texts(exact) = &self.index else {
+        let Positions::Texts(exact) = &self.index else {
             return self.find_integer(whole_number(key)?.try_into().ok()?);
         };
-        fn loosely(key: &str, by_value: bool) -> Spelling<'_> {
+        fn loosely(key: &str, by_value: bool) -> IdKey<'_> {
             match whole_number(key).filter(|_| by_value) {
                 None => (None, key.trim()),
                 number => (number, ""),

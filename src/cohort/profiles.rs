@@ -5,12 +5,11 @@ use std::sync::Arc;
 use arrow::array::LargeStringArray;
 use rayon::prelude::*;
 
-use super::column::{Column, match_key};
-use super::ids::Ids;
-use super::portrait::ColumnPortrait;
 use super::roles::SideRoles;
-use super::table::{Field, Origin, Table, folded};
+use super::stats::ColumnStats;
 use crate::error::{Result, first_few};
+use crate::features::{AXES, is_in_range};
+use crate::input::{Column, Field, Ids, Origin, Table, folded, match_key};
 
 /// Each is whole in memory while it is read.
 const COLUMNS_AT_ONCE: usize = 8;
@@ -34,13 +33,13 @@ pub struct Profiles {
 impl Profiles {
     /// Notes the problems after which the rest can still be checked.
     pub(super) fn read(table: &Table, roles: &SideRoles, has_features: bool) -> Result<Self> {
-        let (section, findings) = (roles.section, table.findings);
+        let (section, diagnostics) = (roles.section, table.diagnostics);
         let id = table.find(roles.id, &format!("{section}.id"))?;
         let ids = Ids::read(table, id)?;
         let (rows, others): (Vec<_>, Vec<_>) =
             (0..table.height() as u32).partition(|&row| ids.has(row as usize));
         let nameless = table.filled(others)?.into_iter().map(|row| (row as usize, ""));
-        table.note(id, nameless, ("have no id", "fill it in or drop the row"));
+        table.note(id, nameless, "have no id", "fill it in or drop the row");
         if rows.is_empty() {
             return Err(table.fault("the table is empty but for rows with no id; check the export"));
         }
@@ -55,37 +54,41 @@ impl Profiles {
             ids,
             rows,
             fields: fields.into_iter().map(|field| (field, categorical.contains(&field))).collect(),
-            location: location(table, roles),
-            keys: roles.compared.iter().filter_map(|x| findings.keep(keys(table, x))).collect(),
-            labels: label.and_then(|field| findings.keep(table.texts(field))),
+            location: read_location(table, roles.location.unwrap_or_default(), section),
+            keys: roles
+                .compared
+                .iter()
+                .filter_map(|x| diagnostics.keep(read_keys(table, x.1, x.0)))
+                .collect(),
+            labels: label.and_then(|field| diagnostics.keep(table.texts(field))),
         })
     }
 
-    /// Reads the features a few at a time, and returns what `keep` makes of each, and its portrait.
+    /// Reads the features a few at a time, and returns what `keep` makes of each, and its statistics.
     pub(super) fn read_columns<T: Send>(
         &self,
         table: &Table,
         section: &str,
         keep: impl Fn(Column) -> Result<T> + Sync,
-    ) -> (Vec<T>, Vec<(String, ColumnPortrait)>) {
+    ) -> (Vec<T>, Vec<(String, ColumnStats)>) {
         let read = |&(field, is_code): &(Field, bool)| {
             let name = table.name(field).to_owned();
             let Some(values) = table.values(field, is_code)? else {
                 let kind = table.type_name(field);
-                table.findings.warn(format!(
+                table.diagnostics.warn(format!(
                     "{section}: column `{name}` is left out: its type, {kind}, cannot be a feature"
                 ));
                 return Ok(None);
             };
-            let portrait =
-                (format!("{section}.{}", folded(&name)), ColumnPortrait::of(&values, &self.rows));
-            Ok(Some((keep(Column { name, values })?, portrait)))
+            let stats =
+                (format!("{section}.{}", folded(&name)), ColumnStats::of(&values, &self.rows));
+            Ok(Some((keep(Column { name, values })?, stats)))
         };
         let read = self
             .fields
             .chunks(COLUMNS_AT_ONCE)
             .flat_map(|x| x.par_iter().map(read).collect::<Vec<_>>());
-        read.filter_map(|column| table.findings.keep(column)?).unzip()
+        read.filter_map(|column| table.diagnostics.keep(column)?).unzip()
     }
 
     /// What a reader knows each row by: its label, with its id where two share one, or else its id.
@@ -105,39 +108,29 @@ impl Profiles {
     }
 }
 
-fn keys(table: &Table, &(key, name): &(&str, &str)) -> Result<Vec<u64>> {
+/// The match keys of the column that the setting `key` names.
+pub fn read_keys(table: &Table, name: &str, key: &str) -> Result<Vec<u64>> {
     let texts = table.texts(table.find(name, key)?)?;
     Ok(texts.iter().map(|text| match_key(text.unwrap_or(""))).collect())
 }
 
-fn location(table: &Table, roles: &SideRoles) -> Vec<Vec<f64>> {
-    let key = format!("{}.location", roles.section);
+/// Latitudes and longitudes. A column with a problem is noted and left out.
+pub fn read_location(table: &Table, names: &[String], section: &str) -> Vec<Vec<f64>> {
+    let key = format!("{section}.location");
     let read = |(axis, name): (usize, &String)| {
         let field = table.find(name, &key)?;
         let degrees = table.numbers(field)?;
-        let wrong = degrees.iter().enumerate().filter(|x| check_location(axis, *x.1).is_err());
+        let wrong = degrees.iter().enumerate().filter(|x| !is_in_range(axis, *x.1));
         let problem = format!("are not a {} in degrees", AXES[axis].0);
         let advice = format!("`{key}` is [latitude, longitude]");
-        table.check(field, wrong.map(|(row, x)| (row, x.to_string())), (&problem, &advice))?;
+        table.check(field, wrong.map(|(row, x)| (row, x.to_string())), &problem, &advice)?;
         Ok(degrees)
     };
-    let names = roles.location.unwrap_or_default().iter();
-    names.enumerate().filter_map(|axis| table.findings.keep(read(axis))).collect()
-}
-
-const AXES: [(&str, f64); 2] = [("latitude", 90.0), ("longitude", 360.0)];
-
-/// Axis 0 is latitude and 1 longitude. A value that is not finite is missing.
-pub fn check_location(axis: usize, degrees: f64) -> std::result::Result<(), String> {
-    let (name, limit) = AXES[axis];
-    if degrees.is_finite() && degrees.abs() > limit {
-        return Err(format!("{degrees} is not a {name} in degrees"));
-    }
-    Ok(())
+    names.iter().enumerate().filter_map(|axis| table.diagnostics.keep(read(axis))).collect()
 }
 
 fn find_all(table: &Table, names: &[String], key: &str) -> Vec<Field> {
-    names.iter().filter_map(|name| table.findings.keep(table.find(name, key))).collect()
+    names.iter().filter_map(|name| table.diagnostics.keep(table.find(name, key))).collect()
 }
 
 fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Vec<Field> {
@@ -145,7 +138,7 @@ fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Vec<Field> {
     let mut taken = vec![(key("id"), id)];
     for &(role, name) in &roles.reserved {
         taken.extend(
-            table.findings.keep(table.find(name, role)).map(|field| (role.to_owned(), field)),
+            table.diagnostics.keep(table.find(name, role)).map(|field| (role.to_owned(), field)),
         );
     }
     let ignored = match roles.columns {
@@ -158,7 +151,7 @@ fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Vec<Field> {
     if let Some(names) = roles.columns {
         let free = std::mem::replace(&mut fields, find_all(table, names, &key("columns")));
         for (role, field) in taken.iter().filter(|(_, field)| fields.contains(field)) {
-            table.findings.reject(table.fault(format!(
+            table.diagnostics.reject(table.fault(format!(
                 "column `{}` is `{role}`, so it cannot be a feature; take it out of `{}`",
                 table.name(*field),
                 key("columns")
@@ -172,7 +165,7 @@ fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Vec<Field> {
         let new = first_few(free.iter().filter(is_new).map(|&x| format!("`{}`", table.name(x))));
         if !new.is_empty() {
             let (section, columns, ignore) = (roles.section, key("columns"), key("ignore"));
-            table.findings.warn(format!(
+            table.diagnostics.warn(format!(
                 "{section}: not used, being in neither `{columns}` nor `{ignore}`: {new}"
             ));
         }

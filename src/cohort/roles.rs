@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::slices::SliceRule;
-use super::text::Spelling;
+use crate::input::text::Spelling;
 
 /// Declares a profile table's section: the keys of both sides, then that side's own columns.
 /// (serde's `flatten` would hide which key is at fault.)
@@ -42,10 +41,9 @@ macro_rules! profile_roles {
             fn side<'a>(
                 &'a self,
                 section: &'static str,
-                reserved: impl IntoIterator<Item = (&'static str, Option<&'a str>)>,
+                reserved: &[(&'static str, &'a Option<String>)],
                 compared: Vec<(&'static str, &'a str)>,
             ) -> SideRoles<'a> {
-                let reserved = reserved.into_iter();
                 SideRoles {
                     section,
                     id: &self.id,
@@ -54,7 +52,7 @@ macro_rules! profile_roles {
                     categorical: &self.categorical,
                     location: self.location.as_ref().map(|names| &names[..]),
                     compared,
-                    reserved: reserved.filter_map(|(key, name)| Some((key, name?))).collect(),
+                    reserved: reserved.iter().filter_map(|x| Some((x.0, x.1.as_deref()?))).collect(),
                 }
             }
         }
@@ -135,30 +133,30 @@ pub struct PairRoles {
 }
 
 /// What a run needs of `colleges.capacity`.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Seats {
     Unread,
     Optional,
     Required,
 }
 
-/// Everything that says how to read a cohort.
-#[derive(Clone, Copy, Serialize)]
-pub struct Roles<'a> {
-    pub students: &'a StudentRoles,
-    pub colleges: &'a CollegeRoles,
-    pub preferences: &'a PreferenceRoles,
-    pub split: &'a SplitRule,
-    pub period: Option<&'a str>,
+/// Everything that says how to read and encode a cohort. Its paths are blank.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Roles {
+    pub students: StudentRoles,
+    pub colleges: CollegeRoles,
+    pub preferences: PreferenceRoles,
+    pub split: SplitRule,
+    pub period: Option<String>,
     pub spelling: Spelling,
+    /// `features.raw`
+    pub raw: bool,
     /// `features.same`
-    pub matched: &'a [[String; 2]],
+    pub matched: Vec<[String; 2]>,
     /// `eligibility.same`
-    pub required: &'a [[String; 2]],
+    pub required: Vec<[String; 2]>,
     /// `evaluate.slices`
-    pub slices: &'a [String],
-    /// Where they were fitted on other students.
-    pub slice_rules: &'a [SliceRule],
+    pub slices: Vec<String>,
     pub seats: Seats,
 }
 
@@ -176,23 +174,23 @@ pub(super) struct SideRoles<'a> {
     pub reserved: Vec<(&'static str, &'a str)>,
 }
 
-impl<'a> Roles<'a> {
-    pub(super) fn of_students(self) -> SideRoles<'a> {
-        let reserved = [("period", self.period), ("split.column", self.split.column.as_deref())];
-        self.students.side("students", reserved, self.compared(0))
+impl Roles {
+    pub(super) fn of_students(&self) -> SideRoles<'_> {
+        let reserved = [("period", &self.period), ("split.column", &self.split.column)];
+        self.students.side("students", &reserved, self.compared(0))
     }
 
-    pub(super) fn of_colleges(self) -> SideRoles<'a> {
+    pub(super) fn of_colleges(&self) -> SideRoles<'_> {
         let reserved = [
-            ("period", self.period),
-            ("colleges.label", self.colleges.label.as_deref()),
-            ("colleges.capacity", self.colleges.capacity.as_deref()),
+            ("period", &self.period),
+            ("colleges.label", &self.colleges.label),
+            ("colleges.capacity", &self.colleges.capacity),
         ];
-        self.colleges.side("colleges", reserved, self.compared(1))
+        self.colleges.side("colleges", &reserved, self.compared(1))
     }
 
-    fn compared(self, side: usize) -> Vec<(&'static str, &'a str)> {
-        let named = [("features.same", self.matched), ("eligibility.same", self.required)];
+    fn compared(&self, side: usize) -> Vec<(&'static str, &str)> {
+        let named = [("features.same", &self.matched), ("eligibility.same", &self.required)];
         let halves = named.map(|(key, pairs)| pairs.iter().map(move |x| (key, x[side].as_str())));
         halves.into_iter().flatten().collect()
     }

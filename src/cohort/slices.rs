@@ -1,28 +1,27 @@
 //! Groups of students, by a column or by the length of their lists, for separate figures.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use serde::{Deserialize, Serialize};
 
-use super::column::{MISSING, Values, category_key, coded};
-use super::lists::Lists;
-use super::table::Table;
+use super::choice::Lists;
 use crate::error::Result;
+use crate::input::{MISSING, Table, Values, category_key, coded};
 use crate::store::columns::{take, texts};
-use crate::store::{read_whole, write_table};
+use crate::store::{Columns, TableBatch};
 
 /// A figure of fewer students says little, and too much about each of them.
-pub const LEAST_SLICE: usize = 20;
+pub const MIN_SLICE: usize = 20;
 pub const OTHER_SLICE: &str = "(other)";
 const MISSING_SLICE: &str = "(missing)";
 const LIST_LENGTH: &str = "list_length";
 const ID: &str = "student_id";
 /// A column with more numbers than this is cut at its quantiles.
-const MOST_NUMBERS: usize = 10;
+const MAX_NUMBERS: usize = 10;
 const QUANTILES: usize = 5;
-const MOST_SLICES: usize = 1000;
+const MAX_SLICES: usize = 1000;
 
 /// What a grouping took from the students, by which another part of the cohort is grouped alike.
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,7 +42,8 @@ pub struct Grouping {
 /// The groupings by `columns` and by list length, with quantiles and sizes among `rows`.
 pub(super) fn read(
     table: &Table,
-    (columns, rules): (&[String], &[SliceRule]),
+    columns: &[String],
+    rules: &[SliceRule],
     rows: &[u32],
     lists: &Lists,
 ) -> Vec<Grouping> {
@@ -85,7 +85,7 @@ pub(super) fn read(
         Ok(grouping(column, groups, edges))
     };
     let mut groupings: Vec<_> =
-        columns.iter().filter_map(|x| table.findings.keep(by_column(x))).collect();
+        columns.iter().filter_map(|x| table.diagnostics.keep(by_column(x))).collect();
 
     let lengths =
         lists.iter().map(|list| if list.is_empty() { f64::NAN } else { list.len() as f64 });
@@ -117,7 +117,7 @@ fn day(days: f64) -> String {
 fn quantiles(all: &[f64], rows: &[u32]) -> Option<Vec<f64>> {
     let present = || rows.iter().map(|&row| all[row as usize]).filter(|x| x.is_finite());
     let mut seen = foldhash::HashSet::default();
-    present().filter(|x| seen.insert(x.to_bits())).nth(MOST_NUMBERS)?;
+    present().filter(|x| seen.insert(x.to_bits())).nth(MAX_NUMBERS)?;
     let mut sorted: Vec<_> = present().collect();
     sorted.sort_unstable_by(f64::total_cmp);
     let above_least = sorted[sorted.partition_point(|&x| x == sorted[0])];
@@ -150,7 +150,7 @@ fn common(codes: &[u32], names: &[String], rows: &[u32]) -> BTreeMap<String, Str
     }
     let mut totals: Vec<_> = alike.values().map(|group| group.0).collect();
     totals.sort_unstable_by(|a, b| b.cmp(a));
-    let least = totals.get(MOST_SLICES).map_or(0, |total| total + 1).max(LEAST_SLICE);
+    let least = totals.get(MAX_SLICES).map_or(0, |total| total + 1).max(MIN_SLICE);
     alike.into_iter().filter(|x| x.1.0 >= least).map(|(key, x)| (key, x.1.1.to_owned())).collect()
 }
 
@@ -171,18 +171,18 @@ impl Slices {
         self.0.iter().map(move |(column, values)| (column.as_str(), values.value(student)))
     }
 
-    pub fn write(&self, path: &Path, ids: &ArrayRef) -> Result<()> {
-        let columns =
-            self.0.iter().map(|x| (x.0.as_str(), std::sync::Arc::new(x.1.clone()) as ArrayRef));
-        write_table(path, [(ID, ids.clone())].into_iter().chain(columns).collect())
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let pick = |all: &StringArray| rows.iter().map(|&row| Some(all.value(row))).collect();
+        Self(self.0.iter().map(|(column, values)| (column.clone(), pick(values))).collect())
     }
 
-    /// The students' ids, and their slices.
-    pub fn read(path: &Path) -> Result<(ArrayRef, Self)> {
-        let table = read_whole(path)?;
+    pub fn to_columns(&self, ids: &ArrayRef) -> Columns<'_> {
+        let columns = self.0.iter().map(|x| (x.0.as_str(), Arc::new(x.1.clone()) as ArrayRef));
+        [(ID, ids.clone())].into_iter().chain(columns).collect()
+    }
+
+    pub fn from_table(table: &TableBatch) -> Result<Self> {
         let column = |name: &str| Ok((name.to_owned(), table.typed::<StringArray>(name)?.clone()));
-        let columns =
-            table.names().filter(|&name| name != ID).map(column).collect::<Result<_>>()?;
-        Ok((table.column(ID)?.clone(), Self(columns)))
+        table.names().filter(|&name| name != ID).map(column).collect::<Result<_>>().map(Self)
     }
 }

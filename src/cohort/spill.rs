@@ -1,4 +1,4 @@
-//! The students' features on the disk: written a column at a time, and read a shard at a time.
+//! The students' features on their way to the shards: in a column at a time, out a shard at a time.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -6,104 +6,63 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bytemuck::Pod;
+use arrow::array::RecordBatch;
+use arrow::ipc::reader::StreamReader;
 
-use super::column::{Column, Values, coded};
+use super::raw_columns::{raw_array, raw_column};
 use crate::error::{AtPath, Result};
+use crate::input::Column;
+use crate::store::columns::ipc_bytes;
+use crate::store::record_batch;
 
-/// A file with no name, so that it goes with the process.
-pub struct Spill {
-    folder: PathBuf,
-    file: File,
-    end: AtomicU64,
+pub enum Spill {
+    Memory,
+    /// The file has no name, so that it goes with the process.
+    Disk {
+        folder: PathBuf,
+        file: File,
+        end: AtomicU64,
+    },
 }
 
-/// An offset, and a length in bytes.
-type Span = (u64, usize);
-
-enum Block {
-    /// Numbers that lose nothing as float32.
-    Singles(Span),
-    Numbers(Span),
-    Dates(Span),
-    /// The codes, and the names as JSON.
-    Categories(Span, Span),
-    Vectors(usize, Span),
-}
-
-/// One column, with a block for each set of rows.
-pub struct Spilled {
-    name: String,
-    blocks: Vec<Block>,
+/// Some rows of one column.
+pub enum Spilled {
+    Kept(RecordBatch),
+    /// As Arrow IPC, in the file.
+    Written {
+        offset: u64,
+        bytes: usize,
+    },
 }
 
 impl Spill {
-    pub fn new(folder: &Path) -> Result<Self> {
+    pub fn in_folder(folder: &Path) -> Result<Self> {
         let file = tempfile::tempfile_in(folder).or_cannot("write in", folder)?;
-        Ok(Self { folder: folder.to_owned(), file, end: AtomicU64::new(0) })
+        Ok(Self::Disk { folder: folder.to_owned(), file, end: AtomicU64::new(0) })
     }
 
-    fn put<T: Pod>(&self, items: &[T]) -> Result<Span> {
-        let bytes = bytemuck::cast_slice(items);
-        let offset = self.end.fetch_add(bytes.len() as u64, Relaxed);
-        self.file.write_all_at(bytes, offset).or_cannot("write in", &self.folder)?;
-        Ok((offset, bytes.len()))
+    pub fn write(&self, column: &Column, rows: &[u32]) -> Result<Spilled> {
+        let (name, array) = raw_array(column, rows);
+        let batch = record_batch(vec![(&name, array)]);
+        let Self::Disk { folder, file, end } = self else { return Ok(Spilled::Kept(batch)) };
+        let bytes = ipc_bytes(&batch);
+        let offset = end.fetch_add(bytes.len() as u64, Relaxed);
+        file.write_all_at(&bytes, offset).or_cannot("write in", folder)?;
+        Ok(Spilled::Written { offset, bytes: bytes.len() })
     }
 
-    fn get<T: Pod>(&self, (offset, bytes): Span) -> Result<Vec<T>> {
-        let mut items = vec![T::zeroed(); bytes / size_of::<T>()];
-        self.file
-            .read_exact_at(bytemuck::cast_slice_mut(&mut items), offset)
-            .or_cannot("read in", &self.folder)?;
-        Ok(items)
-    }
-
-    pub fn write(&self, Column { name, values }: Column, sets: &[&[u32]]) -> Result<Spilled> {
-        let block = |rows: &&[u32]| {
-            let rows = rows.iter().map(|&row| row as usize);
-            let numbers = |all: &[f64]| Vec::from_iter(rows.clone().map(|row| all[row]));
-            Ok(match &values {
-                Values::Numbers(all) => match numbers(all) {
-                    wide if wide.iter().any(|&x| f64::from(x as f32) != x && !x.is_nan()) => {
-                        Block::Numbers(self.put(&wide)?)
-                    }
-                    narrow => {
-                        Block::Singles(self.put(&Vec::from_iter(narrow.iter().map(|&x| x as f32)))?)
-                    }
-                },
-                Values::Dates(all) => Block::Dates(self.put(&numbers(all))?),
-                Values::Categories { codes, names } => {
-                    let (codes, names) =
-                        coded(rows.map(|row| names.get(codes[row] as usize).map(String::as_str)));
-                    Block::Categories(
-                        self.put(&codes)?,
-                        self.put(&serde_json::to_vec(&names).expect("plain text"))?,
-                    )
-                }
-                Values::Vectors { width, values } => {
-                    let vectors = Vec::from_iter(rows.map(|row| &values[row * width..][..*width]));
-                    Block::Vectors(*width, self.put(&vectors.concat())?)
-                }
-            })
-        };
-        Ok(Spilled { name, blocks: sets.iter().map(block).collect::<Result<_>>()? })
-    }
-
-    /// The rows of one set, in their order there.
-    pub fn read(&self, column: &Spilled, set: usize) -> Result<Column> {
-        let values = match column.blocks[set] {
-            Block::Singles(span) => {
-                Values::Numbers(self.get::<f32>(span)?.into_iter().map(f64::from).collect())
+    pub fn read(&self, spilled: &Spilled) -> Result<Column> {
+        let batch = match (spilled, self) {
+            (Spilled::Kept(batch), _) => batch.clone(),
+            (&Spilled::Written { offset, bytes }, Self::Disk { folder, file, .. }) => {
+                let mut bytes = vec![0; bytes];
+                file.read_exact_at(&mut bytes, offset).or_cannot("read in", folder)?;
+                let reader = StreamReader::try_new(&bytes[..], None);
+                let batch = reader.and_then(|mut reader| reader.next().expect("one was written"));
+                batch.or_cannot("read in", folder)?
             }
-            Block::Numbers(span) => Values::Numbers(self.get(span)?),
-            Block::Dates(span) => Values::Dates(self.get(span)?),
-            Block::Categories(codes, names) => Values::Categories {
-                codes: self.get(codes)?,
-                names: serde_json::from_slice(&self.get(names)?)
-                    .or_cannot("read in", &self.folder)?,
-            },
-            Block::Vectors(width, span) => Values::Vectors { width, values: self.get(span)? },
+            (_, Self::Memory) => unreachable!("nothing is written without a file"),
         };
-        Ok(Column { name: column.name.clone(), values })
+        Ok(raw_column(batch.schema_ref().field(0).name(), batch.column(0)))
     }
 }

@@ -3,12 +3,13 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::intakes::Intake;
-use super::lists::Lists;
+use super::choice::Lists;
+use super::periods::Period;
 use super::profiles::Profiles;
 use super::roles::SplitRule;
-use super::table::Table;
 use crate::error::Result;
+use crate::index::PeriodIndex;
+use crate::input::Table;
 
 const SHARD_STUDENTS: usize = 8192;
 
@@ -31,7 +32,7 @@ impl Split {
         }
     }
 
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         match text.trim().to_lowercase().as_str() {
             "train" | "training" => Some(Self::Train),
             "validation" | "valid" | "val" | "dev" => Some(Self::Validation),
@@ -54,24 +55,27 @@ impl Split {
     }
 }
 
-/// A random sample of one split of one intake, as rows of the student table in order of id.
-pub struct Shard {
-    pub intake: usize,
+/// Students of one split of one period, as rows of the student table.
+pub struct ShardRows {
+    pub period: PeriodIndex,
     pub split: Split,
     pub rows: Vec<u32>,
 }
 
+/// With `shuffled`, each shard is a random sample in order of id. Otherwise the shards follow the
+/// table, which is quicker where nothing is trained.
 pub(super) fn shards(
     table: &Table,
     rule: &SplitRule,
     students: &Profiles,
-    intakes: &[Intake],
+    periods: &[Period],
     lists: &Lists,
-) -> Result<Vec<Shard>> {
+    shuffled: bool,
+) -> Result<Vec<ShardRows>> {
     let read =
         |name: &String| table.find(name, "split.column").and_then(|f| Ok((f, table.texts(f)?)));
     let column = rule.column.as_ref().map(read).transpose()?;
-    if rule.by_period && intakes.len() < 2 {
+    if rule.by_period && periods.len() < 2 {
         return Err(table
             .fault("it holds one period, and `split.by_period` needs an earlier one to train on"));
     }
@@ -82,42 +86,47 @@ pub(super) fn shards(
         let wrong = cells.filter(|&(row, text)| {
             Split::parse(text).is_none() && (!text.is_empty() || has_list(row as u32))
         });
-        table.check(*field, wrong, ("are not train, validation or test", "correct them"))?;
+        table.check(*field, wrong, "are not train, validation or test", "correct them")?;
     }
     let split_of = |row: u32, hash| match &column {
         None => Split::by_hash(hash, rule),
         Some((_, texts)) => Split::parse(texts.value(row as usize)).unwrap_or(Split::Train),
     };
 
-    // Earlier periods only teach, unless no later one has anyone to validate on.
-    let (mut groups, mut validating) = (vec![Vec::new(); Split::ALL.len() * intakes.len()], None);
-    for (intake, Intake { students: rows, .. }) in intakes.iter().enumerate() {
+    // Earlier periods are only trained on, unless no later one has anyone to validate on.
+    let (mut groups, mut validating) = (vec![Vec::new(); Split::ALL.len() * periods.len()], None);
+    for (period, Period { students: rows, .. }) in periods.iter().enumerate() {
         for &row in rows {
             let hash = students.ids.hash(row);
             let split = match split_of(row, hash) {
-                _ if rule.by_period && intake == 0 => Split::Test,
+                _ if rule.by_period && period == 0 => Split::Test,
                 Split::Test if rule.by_period && has_list(row) => Split::Train,
-                split if intake > 0 && (split == Split::Test || !has_list(row)) => continue,
+                split if period > 0 && (split == Split::Test || !has_list(row)) => continue,
                 Split::Validation
-                    if has_list(row) && *validating.get_or_insert(intake) != intake =>
+                    if has_list(row) && *validating.get_or_insert(period) != period =>
                 {
                     Split::Train
                 }
                 split => split,
             };
-            groups[Split::ALL.len() * intake + split as usize].push((hash, row));
+            groups[Split::ALL.len() * period + split as usize].push((hash, row));
         }
     }
 
     let mut shards = Vec::new();
     for (at, mut members) in groups.into_iter().enumerate().filter(|group| !group.1.is_empty()) {
-        members.par_sort_unstable();
-        let (intake, split) = (at / Split::ALL.len(), Split::ALL[at % Split::ALL.len()]);
+        if shuffled {
+            members.par_sort_unstable();
+        }
+        let (period, split) =
+            (PeriodIndex((at / Split::ALL.len()) as u32), Split::ALL[at % Split::ALL.len()]);
         let size = members.len().div_ceil(members.len().div_ceil(SHARD_STUDENTS));
         shards.par_extend(members.par_chunks(size).map(|members| {
             let mut rows: Vec<_> = members.iter().map(|member| member.1).collect();
-            students.ids.sort(&mut rows);
-            Shard { intake, split, rows }
+            if shuffled {
+                students.ids.sort(&mut rows);
+            }
+            ShardRows { period, split, rows }
         }));
     }
     Ok(shards)

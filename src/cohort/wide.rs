@@ -1,10 +1,9 @@
 //! Preferences with one row a student: a column for each choice, or one column of lists.
 
-use super::ids::Ids;
 use super::links::{CollegeCells, Joined, Joiner};
 use super::roles::{Choices, Roles};
-use super::table::{Field, Table, folded};
 use crate::error::Result;
+use crate::input::{Field, Ids, MISSING, Table, folded};
 
 const KEY: &str = "preferences.choices";
 
@@ -24,9 +23,9 @@ pub(super) fn join(table: &Table, choices: &Choices, joiner: &Joiner) -> Result<
     let joined = joiner.join_cells(table, cells)?;
     let mut seen = foldhash::HashSet::default();
     let rows = joined.students.iter().enumerate();
-    let repeats = rows.filter(|&(_, &student)| student != super::MISSING && !seen.insert(student));
+    let repeats = rows.filter(|&(_, &student)| student != MISSING && !seen.insert(student));
     let advice = format!("with `{KEY}`, keep one row for each student");
-    table.note(joined.keys[0], repeats.map(|(row, _)| (row, "")), ("repeat a student", &advice));
+    table.note(joined.keys[0], repeats.map(|(row, _)| (row, "")), "repeat a student", &advice);
     Ok(joined)
 }
 
@@ -34,7 +33,7 @@ pub(super) fn join(table: &Table, choices: &Choices, joiner: &Joiner) -> Result<
 /// As features, they would give the answer away.
 pub(super) fn among_profiles<'a>(
     table: &'a Table,
-    roles: Roles,
+    roles: &Roles,
     students: &Table,
 ) -> Vec<(&'static str, &'a str)> {
     let choices = roles.preferences.choices.iter().flat_map(|x| fields(table, x)).flatten();

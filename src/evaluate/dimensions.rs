@@ -1,11 +1,7 @@
 //! How few dimensions of the factors cost no validation quality.
 
-use faer::Accum::Add;
-use ndarray::Array2;
-
 use super::holdout::{Holdout, summed_ndcg};
-use crate::kernels::{multiply, view, view_mut};
-use crate::model::Factors;
+use crate::model::Model;
 
 /// A loss in NDCG below this share is far inside the noise of any validation set.
 const NEGLIGIBLE: f64 = 0.002;
@@ -19,31 +15,17 @@ pub fn narrowest(rated: &[(usize, f64)]) -> Option<usize> {
 }
 
 /// Some widths up to the full rank, each with its NDCG@10; none without validation students.
-pub fn rate_widths(
-    factors: &Factors,
-    pair_weights: &Array2<f32>,
-    holdout: &Holdout,
-) -> Vec<(usize, f64)> {
-    let rank = factors.dimensions();
+pub fn rate_widths(model: &Model, holdout: &Holdout) -> Vec<(usize, f64)> {
+    let rank = model.parameters.factors.dimensions();
     let steps = (0..).flat_map(|power| [2 << power, 3 << power]);
     let mut widths: Vec<_> = [1].into_iter().chain(steps).take_while(|&d| d < rank).collect();
     widths.push(rank);
-
-    let colleges = holdout.market.colleges.rows.mapped(factors.college_map.view());
-    let figures = holdout.means(|students, lists, judge, buffer| {
-        let embeddings = students.rows.mapped(factors.student_map.view());
-        let mut scores = buffer.matrix(students.len(), colleges.nrows());
-        scores.fill(0.0);
-        holdout.market.meet_block((students, 0), pair_weights.view(), scores.view_mut());
-        let mut done = 0;
-        let each = widths.iter().map(|&width| {
-            let [left, right] =
-                [&embeddings, &colleges].map(|x| view(x.view()).subcols(done, width - done));
-            multiply(view_mut(scores.view_mut()), Add, left, right.transpose());
-            done = width;
-            summed_ndcg(judge, scores.view(), lists)
+    let means = holdout.means(|students, lists, metrics, buffer| {
+        let mut sums = Vec::new();
+        model.for_each_width(students, &widths, buffer, |x| {
+            sums.push(summed_ndcg(metrics, x, lists))
         });
-        each.collect()
+        sums
     });
-    widths.into_iter().zip(figures).collect()
+    widths.into_iter().zip(means).collect()
 }

@@ -1,110 +1,122 @@
 //! The validation students on whom epochs and dimensions are chosen.
 
-use ndarray::{Array2, ArrayView2, s};
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use super::metrics::Judge;
-use super::protocol::Convention;
+use super::metrics::RankMetrics;
+use super::options::Convention;
 use super::ranking::Ranking;
-use crate::cohort::{Choice, Lists};
-use crate::features::{Encoded, Market, Scratch};
+use crate::cohort::{Choice, Cohort, Colleges, Lists, Split, View};
+use crate::error::Result;
+use crate::features::{Encoded, Encoders};
 use crate::kernels::Buffer;
+use crate::model::{BLOCK_STUDENTS, Weights};
 
 const CUTOFF: usize = 10;
-const BLOCK_STUDENTS: usize = 128;
+
 /// Enough to tell two epochs apart; more would only slow a large cohort down.
 const ENOUGH_STUDENTS: usize = 30_000;
 /// A search for one or two numbers takes fewer.
 const SEARCH_SCORES: usize = 4_000_000;
-const LEAST_SEARCH_STUDENTS: usize = 1000;
+const MIN_SEARCH_STUDENTS: usize = 1000;
 
-pub struct Holdout<'a> {
-    pub market: &'a Market,
-    judge: Judge,
+pub struct Holdout {
+    pub colleges: Arc<Colleges>,
+    metrics: RankMetrics,
+    /// Only students who have a list.
     blocks: Vec<(Encoded, Lists)>,
-    students: usize,
 }
 
-impl<'a> Holdout<'a> {
-    pub fn new(levels: u32, market: &'a Market) -> Self {
-        Self {
-            market,
-            judge: Judge::new(levels, Convention::Matchrank, market.len()),
-            blocks: Vec::new(),
-            students: 0,
+impl Holdout {
+    /// The first validation shards of `view`, which are a random sample of them all.
+    pub fn of(view: &View, levels: NonZeroU32) -> Result<Self> {
+        let colleges = view.cohort.colleges[view.cohort.validation_period()].clone();
+        Self::with(view, levels, colleges, |shard| Ok(view.cohort.students(shard)?.1))
+    }
+
+    /// The same students and colleges, as another model's encoders see them.
+    pub fn under(cohort: &Cohort, levels: NonZeroU32, encoders: &Encoders) -> Result<Self> {
+        let colleges = cohort.colleges_under(&encoders.colleges, cohort.validation_period())?;
+        let students = |shard| cohort.students_under(&encoders.students, shard);
+        Self::with(&View::all(cohort), levels, colleges, students)
+    }
+
+    fn with(
+        view: &View,
+        levels: NonZeroU32,
+        colleges: Arc<Colleges>,
+        students: impl Fn(usize) -> Result<Encoded>,
+    ) -> Result<Self> {
+        let metrics = RankMetrics::new(levels.get(), Convention::Matchrank, colleges.set.len());
+        let mut holdout = Self { colleges, metrics, blocks: Vec::new() };
+        for shard in
+            view.period(view.cohort.validation_period()).splits(&[Split::Validation]).shards
+        {
+            if holdout.len() < ENOUGH_STUDENTS {
+                let (students, lists) = (students(shard)?, view.lists(shard)?);
+                let listed: Vec<_> = (0..lists.len()).filter(|&x| !lists[x].is_empty()).collect();
+                let block = |rows: &[usize]| (students.select(rows), lists.select(rows.to_vec()));
+                holdout.blocks.extend(listed.chunks(BLOCK_STUDENTS).map(block));
+            }
         }
+        Ok(holdout)
     }
 
     pub fn len(&self) -> usize {
-        self.students
+        self.blocks.iter().map(|block| block.1.len()).sum()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.students == 0
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.students >= ENOUGH_STUDENTS
-    }
-
-    /// Takes those of a shard's students who have a list.
-    pub fn add(&mut self, students: &Encoded, lists: &Lists) {
-        let listed: Vec<_> = (0..lists.len()).filter(|&row| !lists[row].is_empty()).collect();
-        self.students += listed.len();
-        let block = |rows: &[usize]| (students.select(rows), lists.select(rows.iter().copied()));
-        self.blocks.extend(listed.chunks(BLOCK_STUDENTS).map(block));
+        self.blocks.is_empty()
     }
 
     /// The first students, for a search that would be slow on them all.
     pub(super) fn head(&self) -> Self {
-        let students = (SEARCH_SCORES / self.market.len()).max(LEAST_SEARCH_STUDENTS);
-        let blocks: Vec<_> =
-            self.blocks.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
-        let students = blocks.iter().map(|block| block.1.len()).sum();
-        Self { market: self.market, judge: self.judge.clone(), blocks, students }
+        let students = (SEARCH_SCORES / self.colleges.set.len()).max(MIN_SEARCH_STUDENTS);
+        let blocks = self.blocks.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
+        Self { colleges: self.colleges.clone(), metrics: self.metrics.clone(), blocks }
     }
 
-    /// NDCG@10 of a W whose last columns are the pair features'.
-    pub fn ndcg(&self, weights: ArrayView2<f32>) -> Option<f64> {
-        if self.is_empty() {
-            return None;
-        }
-        let colleges = &self.market.colleges.rows;
-        let mut by_college = Array2::zeros((weights.nrows(), colleges.len()));
-        colleges.spread(weights, by_college.view_mut(), &mut Scratch::default());
-        let pair_weights = weights.slice(s![.., colleges.width()..]);
-        let figures = self.means(|students, lists, judge, buffer| {
-            let mut scores = buffer.matrix(students.len(), colleges.len());
-            students.rows.times(by_college.view(), scores.view_mut());
-            self.market.meet_block((students, 0), pair_weights, scores.view_mut());
-            vec![summed_ndcg(judge, scores.view(), lists)]
+    /// NDCG@10, if there is a student.
+    pub fn ndcg(&self, weights: &Weights) -> Option<f64> {
+        let score = (!self.is_empty()).then(|| weights.scorer(&self.colleges.set))?;
+        let means = self.means(|students, lists, metrics, buffer| {
+            let mut scores = buffer.matrix(students.len(), self.colleges.set.len());
+            score(students, scores.view_mut());
+            vec![summed_ndcg(metrics, scores.view(), lists)]
         });
-        Some(figures[0])
+        Some(means[0])
     }
 
     /// Means over the students of several figures, from their `sums` over each block.
     pub(super) fn means(
         &self,
-        sums: impl Fn(&Encoded, &Lists, &mut Judge, &mut Buffer) -> Vec<f64> + Sync,
+        sums: impl Fn(&Encoded, &Lists, &mut RankMetrics, &mut Buffer) -> Vec<f64> + Sync,
     ) -> Vec<f64> {
-        let tools = || (self.judge.clone(), Buffer::default());
+        let tools = || (self.metrics.clone(), Buffer::default());
         let blocks =
-            self.blocks.par_iter().map_init(tools, |(judge, buffer), (students, lists)| {
-                sums(students, lists, judge, buffer)
+            self.blocks.par_iter().map_init(tools, |(metrics, buffer), (students, lists)| {
+                sums(students, lists, metrics, buffer)
             });
         // Summed in the blocks' order, so that threads change no bit.
         let blocks: Vec<_> = blocks.collect();
-        let mean =
-            |figure| blocks.iter().map(|sums| sums[figure]).sum::<f64>() / self.students as f64;
+        let mean = |metric| blocks.iter().map(|sums| sums[metric]).sum::<f64>() / self.len() as f64;
         (0..blocks.first().map_or(0, Vec::len)).map(mean).collect()
     }
 }
 
-pub(super) fn ndcg(judge: &mut Judge, row: &[f32], list: &[Choice]) -> f64 {
-    judge.place(Ranking::Row(row), list).ndcg(CUTOFF)
+pub(super) fn row_ndcg(metrics: &mut RankMetrics, row: &[f32], list: &[Choice]) -> f64 {
+    metrics.place(Ranking::Row(row), list).ndcg(CUTOFF)
 }
 
-pub(super) fn summed_ndcg(judge: &mut Judge, scores: ArrayView2<f32>, lists: &Lists) -> f64 {
+pub(super) fn summed_ndcg(
+    metrics: &mut RankMetrics,
+    scores: ArrayView2<f32>,
+    lists: &Lists,
+) -> f64 {
     let each = scores.outer_iter().zip(lists.iter());
-    each.map(|(row, list)| ndcg(judge, row.to_slice().expect("row-major"), list)).sum()
+    each.map(|(row, list)| row_ndcg(metrics, row.to_slice().expect("row-major"), list)).sum()
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// Past this, t is normal to three digits, and slow to work out.
-const MOST_FREEDOM: u64 = 5000;
+const MAX_FREEDOM: u64 = 5000;
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Mean {
@@ -46,7 +46,7 @@ impl Mean {
     /// s / √n, and the distribution of the mean's error in that unit.
     fn error(&self) -> Option<(f64, StudentsT)> {
         let freedom = self.count.saturating_sub(1);
-        let t = StudentsT::new(0.0, 1.0, freedom.min(MOST_FREEDOM) as f64).ok()?;
+        let t = StudentsT::new(0.0, 1.0, freedom.min(MAX_FREEDOM) as f64).ok()?;
         let variance = (self.squares - self.sum * self.value()).max(0.0) / freedom as f64;
         Some(((variance / self.count as f64).sqrt(), t))
     }

@@ -1,33 +1,34 @@
 //! One student's metrics, each averaged over every order of tied scores.
 
-use super::protocol::{AT_CUTOFF, Convention};
+use super::options::{AT_CUTOFF, Convention};
 use super::ranking::Ranking;
 use crate::cohort::Choice;
-use crate::kernels::Standing;
+use crate::index::CollegeIndex;
+use crate::kernels::Rank;
 use crate::pairs::level;
 
 #[derive(Clone, Copy)]
-struct Listed {
-    college: u32,
-    standing: Standing,
+struct ListedCollege {
+    college: CollegeIndex,
+    rank: Rank,
     level: u32,
     gain: f64,
     is_first: bool,
 }
 
 #[derive(Clone)]
-pub struct Judge {
+pub struct RankMetrics {
     levels: u32,
     convention: Convention,
     /// At t, the sum of the discounts 1 / log₂(position + 1) of the first t positions.
     discounts: Vec<f64>,
     /// In the order of the list.
-    listed: Vec<Listed>,
+    listed: Vec<ListedCollege>,
     /// Those that reach above a cutoff, best first.
-    found: Vec<Listed>,
+    found: Vec<ListedCollege>,
 }
 
-impl Judge {
+impl RankMetrics {
     pub fn new(levels: u32, convention: Convention, colleges: usize) -> Self {
         let mut discounts = vec![0.0];
         for position in 1..=colleges {
@@ -47,15 +48,15 @@ impl Judge {
                 Convention::Boosters => (f64::from(level) - top).exp2() - (-top).exp2(),
                 _ => f64::from(level),
             };
-            let (standing, is_first) = (ranking.standing(college), place == list[0].place);
-            Listed { college, standing, level, gain, is_first }
+            let (rank, is_first) = (ranking.rank_of(college), place == list[0].place);
+            ListedCollege { college, rank, level, gain, is_first }
         }));
         self
     }
 
     pub fn break_ties(&mut self, ranking: Ranking, precedence: &[u32]) {
         for listed in &mut self.listed {
-            listed.standing = ranking.untied(listed.college, listed.standing, precedence);
+            listed.rank = ranking.untied(listed.college, listed.rank, precedence);
         }
     }
 
@@ -64,7 +65,7 @@ impl Judge {
         let discounts =
             |from: usize, count: usize| self.discounts[k.min(from + count)] - self.discounts[from];
         let (mut found, mut best) = (0.0, 0.0);
-        for (ideal, &Listed { standing: Standing { above, tied }, gain, .. }) in
+        for (ideal, &ListedCollege { rank: Rank { above, tied }, gain, .. }) in
             self.listed.iter().enumerate()
         {
             if above < k {
@@ -82,15 +83,15 @@ impl Judge {
     /// recall = h / listed; precision = h / k; a hit is h > 0; RR = 1 / the first one's position.
     pub fn at(&mut self, k: usize) -> [f64; AT_CUTOFF.len()] {
         self.found.clear();
-        self.found.extend(self.listed.iter().filter(|listed| listed.standing.above < k));
+        self.found.extend(self.listed.iter().filter(|listed| listed.rank.above < k));
         if self.found.is_empty() {
             return Default::default();
         }
-        self.found.sort_unstable_by_key(|listed| listed.standing.above);
+        self.found.sort_unstable_by_key(|listed| listed.rank.above);
         let (mut precisions, mut earlier, mut hits, mut firsts) = (0.0, 0.0, 0.0, 0.0);
         let (mut missed, mut reciprocal) = (1.0, 0.0);
-        for tie in self.found.chunk_by(|a, b| a.standing == b.standing) {
-            let (Standing { above, tied }, count) = (tie[0].standing, tie.len() as f64);
+        for tie in self.found.chunk_by(|a, b| a.rank == b.rank) {
+            let (Rank { above, tied }, count) = (tie[0].rank, tie.len() as f64);
             let (inside, share) = (tied.min(k - above), 1.0 / tied as f64);
             let hit_given_a_hit = (count - 1.0) / (tied as f64 - 1.0).max(1.0);
             for ahead in 0..inside {
@@ -124,13 +125,13 @@ impl Judge {
     pub fn pair_accuracy(&self, open: usize) -> f64 {
         let count = self.listed.len();
         // In halves. Two listed colleges win one pair between them, which is taken off again.
-        let won = |x: &Listed| 2 * (open - x.standing.above) - x.standing.tied - 1;
+        let won = |x: &ListedCollege| 2 * (open - x.rank.above) - x.rank.tied - 1;
         let mut right = self.listed.iter().map(won).sum::<usize>() - count * (count - 1);
         let mut pairs = count * (open - count);
         for winner in &self.listed {
             let beaten = &self.listed[self.listed.partition_point(|x| x.level >= winner.level)..];
             let halves =
-                |x: &Listed| (x.standing.above.cmp(&winner.standing.above) as isize + 1) as usize;
+                |x: &ListedCollege| (x.rank.above.cmp(&winner.rank.above) as isize + 1) as usize;
             right += beaten.iter().map(halves).sum::<usize>();
             pairs += beaten.len();
         }
@@ -144,10 +145,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::cohort::list_of;
     use crate::testing::seeded;
 
     fn list(places: &[u32]) -> Vec<Choice> {
-        (0..).zip(places).map(|(college, &place)| Choice { college, place }).collect()
+        list_of((0..).zip(places.iter().copied()))
     }
 
     #[test]
@@ -160,11 +162,11 @@ mod tests {
             (b_d_a_e_c, Convention::TrecEval, 1, [0.3333, 0.7556]),
             ([1.0; 5], Convention::Matchrank, 0, [0.4592, 0.7430]),
         ] {
-            let mut judge = Judge::new(3, convention, 5);
-            judge.place(Ranking::Row(&scores), &list(&[0, 1, 2]));
+            let mut metrics = RankMetrics::new(3, convention, 5);
+            metrics.place(Ranking::Row(&scores), &list(&[0, 1, 2]));
             for (k, expected) in [2, 5].into_iter().zip(expected) {
                 assert!(
-                    (judge.at(k)[metric] - expected).abs() < 5e-5,
+                    (metrics.at(k)[metric] - expected).abs() < 5e-5,
                     "{convention:?} {metric} {k}"
                 );
             }
@@ -175,8 +177,8 @@ mod tests {
     fn exponential_gain_does_not_overflow_on_a_long_list() {
         let (list, scores) =
             (list(&Vec::from_iter(0..5000)), Vec::from_iter((0..5000).map(|j| -j as f32)));
-        let mut judge = Judge::new(1_000_000, Convention::Boosters, 5000);
-        assert!((judge.place(Ranking::Row(&scores), &list).ndcg(5000) - 1.0).abs() < 1e-12);
+        let mut metrics = RankMetrics::new(1_000_000, Convention::Boosters, 5000);
+        assert!((metrics.place(Ranking::Row(&scores), &list).ndcg(5000) - 1.0).abs() < 1e-12);
     }
 
     /// From the definitions, for the colleges in `order`; the last value is the pair accuracy.
@@ -219,9 +221,9 @@ mod tests {
             let each: Vec<_> = orders.map(|order| plain(&order, &places, k)).collect();
 
             let row: Vec<_> = scores.iter().copied().map(f32::from).collect();
-            let mut judge = Judge::new(3, Convention::Matchrank, 5);
-            let values = judge.place(Ranking::Row(&row), &list(&places)).at(k);
-            for (metric, found) in values.into_iter().chain([judge.pair_accuracy(5)]).enumerate() {
+            let mut metrics = RankMetrics::new(3, Convention::Matchrank, 5);
+            let values = metrics.place(Ranking::Row(&row), &list(&places)).at(k);
+            for (metric, found) in values.into_iter().chain([metrics.pair_accuracy(5)]).enumerate() {
                 let mean = each.iter().map(|x| x[metric]).sum::<f64>() / each.len() as f64;
                 prop_assert!((found - mean).abs() < 1e-9 || found.is_nan() && mean.is_nan(), "{metric}");
             }

@@ -1,36 +1,38 @@
 //! How well the order of scores agrees with students' lists.
 
-mod balance;
 mod dimensions;
-mod figures;
+mod evaluator;
+mod exposure;
+mod external_scores;
 mod holdout;
+mod list_stats;
 mod mean;
+mod metric_row;
 mod metrics;
 mod odds;
-mod popularity;
-mod protocol;
+mod options;
+mod paired;
+mod personal_params;
 mod ranking;
-mod rating;
-mod sharpness;
-mod sheet;
+mod reader;
 #[cfg(test)]
 mod simulation;
-mod spread;
-mod student_table;
-mod tallies;
+mod splits;
+mod sums;
+mod temperature;
+mod validation;
 
-pub use balance::choose_balance;
 pub use dimensions::{narrowest, rate_widths};
-pub use figures::{
-    CROSS_VALIDATION, Figure, Lead, OURS, best_split, write_comparisons, write_metrics,
-};
+pub use evaluator::{BASELINES, Evaluator, Totals};
+pub use external_scores::evaluate_scores;
 pub use holdout::Holdout;
-pub use odds::Calibration;
-pub use popularity::Popularity;
-pub use protocol::{Measure, Protocol};
-pub use ranking::Ranking;
-pub use rating::{Rating, rate};
-pub use sharpness::choose_sharpness;
-pub use sheet::{BASELINES, COMPLETION, Panel, Totals};
-pub use student_table::StudentTable;
-pub use tallies::Tallies;
+pub use list_stats::{ListStats, Popularity};
+pub use mean::Estimate;
+pub use metric_row::{CROSS_VALIDATION, MetricRow, OURS, PairedDifference, best_split};
+pub use options::{EvaluateOptions, Measure};
+pub use paired::Comparison;
+pub use personal_params::choose_personal_params;
+pub use reader::{MetricsReader, MetricsSink, MetricsSpec, StudentMetrics};
+pub use splits::{Evaluation, SplitTotals};
+pub use temperature::choose_inverse_temperature;
+pub use validation::{ValidationScore, validate, validate_earlier};

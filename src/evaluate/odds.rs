@@ -11,7 +11,7 @@ use crate::random::Stream;
 const BINS: usize = 10;
 const DRAWS_A_STUDENT: usize = 32;
 /// A bin of fewer pairs is mostly noise.
-const LEAST_PAIRS: f64 = 50.0;
+const MIN_PAIRS: f64 = 50.0;
 
 /// Working space.
 #[derive(Default)]
@@ -24,8 +24,8 @@ impl LogLoss {
         let winners = &mut self.0;
         winners.clear();
         winners.extend(list.iter().map(|choice| {
-            let score = std::mem::replace(&mut row[choice.college as usize], ABSENT);
-            Winner { score, doubt: 0.0, weight: 1.0, slope: 0.0 }
+            let score = std::mem::replace(&mut row[choice.college], ABSENT);
+            Winner { score, complement: 0.0, weight: 1.0, gradient: 0.0 }
         }));
         let mut total = f64::from(ranknet_row(row, winners, &mut self.1));
         let mut pairs = list.len() * (open - list.len());
@@ -53,13 +53,13 @@ impl Calibration {
         for _ in 0..DRAWS_A_STUDENT {
             let (winner, other) =
                 (list[draws.random_range(0..list.len())], draws.random_range(0..row.len()));
-            let listed = list.iter().find(|choice| choice.college as usize == other);
+            let listed = list.iter().find(|choice| usize::from(choice.college) == other);
             if row[other] == ABSENT
                 || listed.is_some_and(|x| level(x.place, levels) >= level(winner.place, levels))
             {
                 continue;
             }
-            let margin = row[winner.college as usize] - row[other];
+            let margin = row[winner.college] - row[other];
             let chance = f64::from(sigmoid(margin.abs()));
             let right = if margin == 0.0 { 0.5 } else { f64::from(margin > 0.0) };
             let bin = &mut self.0[(((2.0 * chance - 1.0) * BINS as f64) as usize).min(BINS - 1)];
@@ -74,7 +74,7 @@ impl Calibration {
 
     /// Each bin's stated chance, and the observed one.
     pub fn points(&self) -> Vec<(f64, f64)> {
-        let filled = self.0.iter().filter(|bin| bin[0] >= LEAST_PAIRS);
+        let filled = self.0.iter().filter(|bin| bin[0] >= MIN_PAIRS);
         filled.map(|[count, stated, right]| (stated / count, right / count)).collect()
     }
 }
@@ -82,11 +82,12 @@ impl Calibration {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cohort::list_of;
     use crate::random::stream;
 
     #[test]
     fn the_log_loss_matches_a_hand_calculation() {
-        let list = [(0, 0), (1, 1)].map(|(college, place)| Choice { college, place });
+        let list = list_of([(0, 0), (1, 1)]);
         let found = LogLoss::default().of(&mut [3f32.ln(), 0.0, ABSENT, 2f32.ln()], 3, &list, 10);
         // The three pairs have the chances 3/4, 3/5 and 1/3.
         assert!((found + 0.15f64.ln() / 3.0).abs() < 1e-6);
@@ -99,13 +100,9 @@ mod tests {
             for _ in 0..40_000 {
                 let margin: f32 = draws.random_range(-3.0..3.0);
                 let college = u32::from(draws.random::<f32>() < sigmoid(margin));
-                calibration.add(&[0.0, scale * margin], &[Choice { college, place: 0 }], 10, draws);
+                calibration.add(&[0.0, scale * margin], &list_of([(college, 0)]), 10, draws);
             }
-            calibration
-                .points()
-                .iter()
-                .map(|(stated, seen)| (stated - seen).abs())
-                .fold(0.0, f64::max)
+            calibration.points().iter().map(|x| (x.0 - x.1).abs()).fold(0.0, f64::max)
         };
         assert!(gap(1.0) < 0.03 && gap(2.0) > 0.1);
     }

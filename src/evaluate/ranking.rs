@@ -1,61 +1,62 @@
 //! One student's order of the colleges that are open to them, in each form that it comes in.
 
-use crate::kernels::{ABSENT, Standing, standing, top_k};
+use crate::index::CollegeIndex;
+use crate::kernels::{ABSENT, Rank, rank_of, top_k};
 
 #[derive(Clone, Copy)]
 pub enum Ranking<'a> {
     /// A score for each college, [`ABSENT`] where it is closed.
     Row(&'a [f32]),
     /// A row that many students share, with the standing of each of its scores.
-    Shared(&'a [f32], &'a [Standing]),
+    Shared(&'a [f32], &'a [Rank]),
     /// The scores of some of this many open colleges. The rest tie below them.
-    Given(&'a [(u32, f64)], usize),
+    Given(&'a [(CollegeIndex, f64)], usize),
     /// Every order of this many is as likely.
     Chance(usize),
 }
 
-fn score_of(given: &[(u32, f64)], college: u32) -> Option<f64> {
+fn score_of(given: &[(CollegeIndex, f64)], college: CollegeIndex) -> Option<f64> {
     given.iter().find(|entry| entry.0 == college).map(|entry| entry.1)
 }
 
 impl Ranking<'_> {
-    pub fn standing(self, college: u32) -> Standing {
+    pub fn rank_of(self, college: CollegeIndex) -> Rank {
         match self {
-            Self::Row(row) => standing(row, row[college as usize]),
-            Self::Shared(_, standings) => standings[college as usize],
+            Self::Row(row) => rank_of(row, row[college]),
+            Self::Shared(_, ranks) => ranks[college],
             Self::Given(given, open) => match score_of(given, college) {
-                Some(score) => Standing {
+                Some(score) => Rank {
                     above: given.iter().filter(|other| other.1 > score).count(),
                     tied: given.iter().filter(|other| other.1 == score).count(),
                 },
-                None => Standing { above: given.len(), tied: open - given.len() },
+                None => Rank { above: given.len(), tied: open - given.len() },
             },
-            Self::Chance(open) => Standing { above: 0, tied: open },
+            Self::Chance(open) => Rank { above: 0, tied: open },
         }
     }
 
     /// A college's standing once the lower `precedence` wins each tie. One with no score is then
     /// past every cutoff.
-    pub fn untied(self, college: u32, found: Standing, precedence: &[u32]) -> Standing {
-        let precedes = |other: usize| precedence[other] < precedence[college as usize];
+    pub fn untied(self, college: CollegeIndex, found: Rank, precedence: &[u32]) -> Rank {
+        let precedes = |other: usize| precedence[other] < precedence[college];
         let ahead = match self {
             Self::Chance(_) => return found,
             Self::Row(_) | Self::Shared(..) if found.tied == 1 => 0,
             Self::Row(row) | Self::Shared(row, _) => {
-                (0..row.len()).filter(|&j| row[j] == row[college as usize] && precedes(j)).count()
+                (0..row.len()).filter(|&j| row[j] == row[college] && precedes(j)).count()
             }
             Self::Given(given, _) => match score_of(given, college) {
                 Some(score) => {
-                    given.iter().filter(|x| x.1 == score && precedes(x.0 as usize)).count()
+                    given.iter().filter(|x| x.1 == score && precedes(x.0.into())).count()
                 }
-                None => return Standing { above: usize::MAX, tied: 1 },
+                None => return Rank { above: usize::MAX, tied: 1 },
             },
         };
-        Standing { above: found.above + ahead, tied: 1 }
+        Rank { above: found.above + ahead, tied: 1 }
     }
 
     /// Fills `best` with the `k` best colleges that have a score. Of equal scores the earlier wins.
-    pub fn top(self, k: usize, best: &mut Vec<(u32, f32)>) {
+    pub fn top(self, k: usize, best: &mut Vec<(CollegeIndex, f32)>) {
         match self {
             Self::Row(row) | Self::Shared(row, _) => top_k(row, k.min(row.len()), best),
             Self::Given(given, _) => {
@@ -70,13 +71,13 @@ impl Ranking<'_> {
 }
 
 /// The standing of each score of a row in which no college is closed.
-pub fn standings(row: &[f32]) -> Vec<Standing> {
+pub fn all_ranks(row: &[f32]) -> Vec<Rank> {
     debug_assert!(!row.contains(&ABSENT));
     let mut sorted = row.to_vec();
     sorted.sort_unstable_by(|a, b| b.total_cmp(a));
     let of = |&score: &f32| {
         let above = sorted.partition_point(|&other| other > score);
-        Standing { above, tied: sorted.partition_point(|&other| other >= score) - above }
+        Rank { above, tied: sorted.partition_point(|&other| other >= score) - above }
     };
     row.iter().map(of).collect()
 }
@@ -87,6 +88,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::index::indexes;
     use crate::testing::seeded;
 
     proptest! {
@@ -95,14 +97,14 @@ mod tests {
         #[test]
         fn every_form_of_one_order_gives_the_same_standings(scores in vec(0u8..5, 1..40)) {
             let row: Vec<_> = scores.iter().copied().map(f32::from).collect();
-            let given: Vec<_> = (0..).zip(row.iter().copied().map(f64::from)).filter(|x| x.1 > 0.0).collect();
-            let (known, precedence) = (standings(&row), Vec::from_iter((0..row.len() as u32).rev()));
+            let given: Vec<_> = (0..).map(CollegeIndex).zip(row.iter().copied().map(f64::from)).filter(|x| x.1 > 0.0).collect();
+            let (known, precedence) = (all_ranks(&row), Vec::from_iter((0..row.len() as u32).rev()));
             for ranking in [Ranking::Shared(&row, &known), Ranking::Given(&given, row.len())] {
-                for college in 0..row.len() as u32 {
-                    let plain = Ranking::Row(&row).standing(college);
-                    prop_assert_eq!(ranking.standing(college), plain);
+                for college in indexes::<CollegeIndex>(row.len()) {
+                    let plain = Ranking::Row(&row).rank_of(college);
+                    prop_assert_eq!(ranking.rank_of(college), plain);
                     let untied = [ranking, Ranking::Row(&row)].map(|x| x.untied(college, plain, &precedence));
-                    prop_assert!(untied[0] == untied[1] || row[college as usize] == 0.0);
+                    prop_assert!(untied[0] == untied[1] || row[college] == 0.0);
                 }
             }
         }

@@ -7,23 +7,23 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{MISSING, category_key};
+use crate::input::{MISSING, category_key};
 use crate::kernels::NO_FEATURE;
 
 /// Past this many values, the rarest are pooled.
-pub const MOST_VALUES: usize = 2000;
+pub const MAX_VALUES: usize = 2000;
 /// A column with this many values a row names people or places rather than kinds of them.
 const NAMING_SHARE: f64 = 0.9;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CategoryRule {
-    values: Vec<String>,
+    pub values: Vec<String>,
     /// Whether the rare values share a feature, which unseen values then get too.
-    other: bool,
+    pub other: bool,
     /// Whether a missing value is a feature.
-    missing: bool,
+    pub missing: bool,
     #[serde(skip)]
-    codes: OnceLock<HashMap<String, u32>>,
+    pub codes: OnceLock<HashMap<String, u32>>,
 }
 
 impl CategoryRule {
@@ -32,7 +32,7 @@ impl CategoryRule {
         codes: impl Iterator<Item = u32>,
         names: &[String],
         least_count: usize,
-    ) -> Result<Self, &'static str> {
+    ) -> std::result::Result<Self, &'static str> {
         let (mut counts, mut missing) = (vec![0; names.len()], false);
         for code in codes {
             match code {
@@ -60,7 +60,7 @@ impl CategoryRule {
             return Err("its values seldom repeat, like names");
         }
         common.sort_by_key(|&(count, _)| Reverse(count));
-        common.truncate(MOST_VALUES);
+        common.truncate(MAX_VALUES);
         let usual_forms = common.iter().filter_map(|(_, forms)| forms.iter().max());
         let mut values: Vec<_> = usual_forms.map(|form| form.1.to_owned()).collect();
         values.sort_by_cached_key(|value| category_key(value));
@@ -69,7 +69,7 @@ impl CategoryRule {
 
     /// Whether values were pooled only because there are too many.
     pub fn is_full(&self) -> bool {
-        self.other && self.values.len() == MOST_VALUES
+        self.other && self.values.len() == MAX_VALUES
     }
 
     pub fn hot_width(&self) -> usize {

@@ -2,8 +2,9 @@
 
 use super::encoder::{ColumnRule, Encoder};
 use super::rule::Rule;
-use crate::cohort::text::{self, Quantity, is_gap, settle};
-use crate::cohort::{Column, MISSING, Profiles, Values, folded};
+use crate::error::Result;
+use crate::input::text::{Quantity, is_gap, parse_flag, parse_vector, settle};
+use crate::input::{Column, MISSING, Origin, Values, folded};
 
 impl Encoder {
     /// The encoder's own columns out of `given`, and the problems. A column that has one is all
@@ -27,20 +28,20 @@ impl Encoder {
     /// The same for a table, where a problem is an error.
     pub fn conform_all(
         &self,
-        profiles: &Profiles,
+        origin: &Origin,
         given: Vec<Column>,
         height: usize,
-    ) -> crate::Result<Vec<Column>> {
+    ) -> Result<Vec<Column>> {
         match self.conform(given, height) {
             (columns, problems) if problems.is_empty() => Ok(columns),
-            (_, problems) => Err(profiles
-                .origin
-                .fault(format!("{}; export it as it was for `model`", problems.join("; ")))),
+            (_, problems) => Err(origin
+                .fault(problems.join("; "))
+                .advise("give it as it was when the model was trained")),
         }
     }
 }
 
-fn converted(rule: &Rule, values: Values) -> Result<Values, String> {
+fn converted(rule: &Rule, values: Values) -> std::result::Result<Values, String> {
     let is_date = matches!(rule, Rule::Number(rule) if rule.is_date);
     let is_vector = matches!(rule, Rule::Vector(_) | Rule::RawVector(_));
     match (rule, values) {
@@ -51,25 +52,20 @@ fn converted(rule: &Rule, values: Values) -> Result<Values, String> {
         }
         (_, Values::Categories { codes, names }) => {
             let width = rule.dense_width();
-            let read = |name: &String| {
-                let (value, wanted) = match () {
-                    () if is_gap(name) => (Some(vec![f64::NAN; width]), String::new()),
-                    () if is_vector => (text::vector(name), format!("a list of {width} numbers")),
-                    () if is_date => (
-                        settle(Quantity::Date.read(name), None).map(|x| vec![x]),
-                        "a date like 2007-03-14".to_owned(),
-                    ),
-                    () => (
-                        number(name).filter(|&x| fits(rule, x)).map(|x| vec![x]),
-                        "a number".to_owned(),
-                    ),
-                };
-                value
-                    .filter(|x| x.len() == width)
-                    .ok_or_else(|| format!("`{name:.40}` is not {wanted}"))
+            let wanted = match is_vector {
+                true => format!("a list of {width} numbers"),
+                false => if is_date { "a date like 2007-03-14" } else { "a number" }.to_owned(),
             };
-            let (known, blank) =
-                (names.iter().map(read).collect::<Result<Vec<_>, _>>()?, vec![f64::NAN; width]);
+            let read = |name: &String| match () {
+                () if is_gap(name) => Some(vec![f64::NAN; width]),
+                () if is_vector => parse_vector(name).filter(|x| x.len() == width),
+                () if is_date => settle(Quantity::Date.read(name), None).map(|x| vec![x]),
+                () => lone_number(name).filter(|&x| fits(rule, x)).map(|x| vec![x]),
+            };
+            let known =
+                names.iter().map(|x| read(x).ok_or_else(|| format!("`{x:.40}` is not {wanted}")));
+            let known = known.collect::<std::result::Result<Vec<_>, _>>()?;
+            let blank = vec![f64::NAN; width];
             let all =
                 codes.iter().flat_map(|&code| known.get(code as usize).unwrap_or(&blank)).copied();
             Ok(match is_vector {
@@ -92,7 +88,7 @@ fn fits(rule: &Rule, value: f64) -> bool {
 }
 
 /// One value has no neighbours to show its convention, so a lone point is a decimal point.
-pub(super) fn number(text: &str) -> Option<f64> {
+pub(super) fn lone_number(text: &str) -> Option<f64> {
     let convention = (!text.contains(',')).then_some(0);
-    settle(Quantity::Number.read(text), convention).or(text::flag(text).map(f64::from))
+    settle(Quantity::Number.read(text), convention).or(parse_flag(text).map(f64::from))
 }

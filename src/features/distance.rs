@@ -19,6 +19,14 @@ pub fn names() -> impl Iterator<Item = String> {
 /// A point on the unit sphere; NaN where unknown.
 pub type Site = [f64; 3];
 
+/// Each axis of a location, and its limit in degrees.
+pub const AXES: [(&str, f64); 2] = [("latitude", 90.0), ("longitude", 360.0)];
+
+/// A value that is not finite is missing, and so in range.
+pub fn is_in_range(axis: usize, degrees: f64) -> bool {
+    !degrees.is_finite() || degrees.abs() <= AXES[axis].1
+}
+
 pub fn site(degrees: ArrayView1<f64>) -> Site {
     let (latitude, longitude) = (degrees[0].to_radians(), degrees[1].to_radians());
     [latitude.cos() * longitude.cos(), latitude.cos() * longitude.sin(), latitude.sin()]

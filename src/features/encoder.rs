@@ -4,29 +4,24 @@ use ndarray::{Array2, s};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::category::{CategoryRule, MOST_VALUES};
+use super::category::{CategoryRule, MAX_VALUES};
 use super::number::NumberRule;
 use super::rows::Rows;
 use super::rule::Rule;
 use super::vector::VectorRule;
-use crate::cohort::{Column, Profiles, Values};
 use crate::error::Result;
+use crate::input::{Column, Origin, Values, id_order};
 use crate::kernels::NO_FEATURE;
+use crate::monitor::Monitor;
 
 /// The most features of one side that hold a number. Whitening takes their cube in time.
-const MOST_DENSE: usize = 10_000;
+const MAX_DENSE: usize = 10_000;
 const BINS: usize = 8;
 /// More number columns than this are an embedding or the like, where bins only cost time.
-const MOST_BINNED_COLUMNS: usize = 16;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Side {
-    Students,
-    Colleges,
-}
+const MAX_BINNED_COLUMNS: usize = 16;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct ColumnRule {
+pub struct ColumnRule {
     pub name: String,
     pub rule: Rule,
 }
@@ -34,7 +29,7 @@ pub(super) struct ColumnRule {
 /// The features that come after the columns' own.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Added {
+pub enum Added {
     #[default]
     Nothing,
     /// 1 for every student, so that a college can be popular with all.
@@ -45,26 +40,28 @@ enum Added {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Encoder {
-    pub(super) columns: Vec<ColumnRule>,
-    added: Added,
+    pub columns: Vec<ColumnRule>,
+    pub added: Added,
 }
 
 impl Encoder {
-    /// Fits on `rows` alone. Columns of no use are left out, each with a warning.
+    /// Fits on `rows` of `table` alone. `added` tells the side, and is left out of `raw` features.
+    /// Columns of no use are left out, each with a warning.
     pub fn fit(
-        side: Side,
-        (profiles, table): (&Profiles, &[Column]),
+        origin: &Origin,
+        table: &[Column],
         rows: &[u32],
+        added: Added,
         raw: bool,
-        warnings: &mut Vec<String>,
+        monitor: &Monitor,
     ) -> Result<Self> {
-        let (section, least_count) = match side {
-            Side::Students => ("students", (rows.len() / 500).clamp(3, 20)),
-            Side::Colleges => ("colleges", 2),
+        let (section, least_count) = match added {
+            Added::Ids { .. } => ("colleges", 2),
+            _ => ("students", (rows.len() / 500).clamp(3, 20)),
         };
         let is_number =
             |column: &&Column| matches!(column.values, Values::Numbers(_) | Values::Dates(_));
-        let binned = table.iter().filter(is_number).count() <= MOST_BINNED_COLUMNS;
+        let binned = table.iter().filter(is_number).count() <= MAX_BINNED_COLUMNS;
         let bins = if binned { BINS } else { 1 };
         let fit = |column: &Column| match &column.values {
             Values::Numbers(_) if raw => Ok(Rule::Raw),
@@ -89,34 +86,26 @@ impl Encoder {
         for (column, rule) in table.iter().zip(rules) {
             let name = column.name.clone();
             if matches!(&rule, Ok(Rule::Category(rule)) if rule.is_full()) {
-                warnings.push(format!(
-                    "{section}: column `{name}` is past the limit of {MOST_VALUES} categories, so the \
+                monitor.warn(format!(
+                    "{section}: column `{name}` is past the limit of {MAX_VALUES} categories, so the \
                      rarest share one feature; group its values, or put it in `{section}.ignore`"
                 ));
             }
             match rule {
                 Ok(rule) => columns.push(ColumnRule { name, rule }),
-                Err(why) => warnings.push(format!("{section}: column `{name}` is left out: {why}")),
+                Err(why) => monitor.warn(format!("{section}: column `{name}` is left out: {why}")),
             }
         }
-        let added = match side {
-            _ if raw && columns.is_empty() => {
-                return Err(profiles
-                    .origin
-                    .fault("it has no column of numbers; add one, or turn `features.raw` off"));
-            }
-            _ if raw => Added::Nothing,
-            Side::Students => Added::Constant,
-            Side::Colleges => Added::Ids {
-                name: profiles.id_name.clone(),
-                ids: rows.iter().map(|&row| profiles.ids.key(row).to_owned()).collect(),
-            },
-        };
-        let encoder = Self { columns, added };
+        if raw && columns.is_empty() {
+            return Err(
+                origin.fault("it has no column of numbers; add one, or turn `features.raw` off")
+            );
+        }
+        let encoder = Self { columns, added: if raw { Added::Nothing } else { added } };
         match encoder.dense_width() {
-            ..=MOST_DENSE => Ok(encoder),
-            width => Err(profiles.origin.fault(format!(
-                "it has {width} numbers a row, past the limit of {MOST_DENSE}; put some columns in `{section}.ignore`"
+            ..=MAX_DENSE => Ok(encoder),
+            width => Err(origin.fault(format!(
+                "it has {width} numbers a row, past the limit of {MAX_DENSE}; put some columns in `{section}.ignore`"
             ))),
         }
     }
@@ -125,13 +114,10 @@ impl Encoder {
         self.columns.iter().map(|column| column.rule.dense_width()).sum()
     }
 
-    /// The names of the columns in use, and of those among them that are categories.
-    pub fn column_names(&self) -> [Vec<String>; 2] {
+    /// The columns in use that are categories.
+    pub fn categories(&self) -> impl Iterator<Item = String> {
         let categories = self.columns.iter().filter(|x| matches!(x.rule, Rule::Category(_)));
-        [
-            self.columns.iter().map(|x| x.name.clone()).collect(),
-            categories.map(|x| x.name.clone()).collect(),
-        ]
+        categories.map(|column| column.name.clone())
     }
 
     /// How many features each categorical slot chooses among; the last slot is the added one.
@@ -196,8 +182,7 @@ impl Encoder {
         slots.push(match &self.added {
             Added::Nothing | Added::Constant => vec![0; rows.len()],
             Added::Ids { ids, .. } => {
-                let order = crate::cohort::id_order;
-                let find = |id| ids.binary_search_by_key(&order(id), |known| order(known));
+                let find = |id| ids.binary_search_by_key(&id_order(id), |known| id_order(known));
                 let code = |&row| find(id_of(row)).map_or(NO_FEATURE, |code| code as u32);
                 rows.iter().map(code).collect()
             }
@@ -217,7 +202,7 @@ impl Encoder {
 /// Raw features have no way to stand for a missing value. Each of `rows` is a position in
 /// `columns`, and a row of the profiles' table.
 pub fn check_raw(
-    profiles: &Profiles,
+    origin: &Origin,
     columns: &[Column],
     rows: impl Iterator<Item = (usize, u32)> + Clone,
 ) -> Result<()> {
@@ -228,8 +213,8 @@ pub fn check_raw(
             _ => false,
         };
         if let Some((_, row)) = rows.clone().find(is_gap) {
-            let place = profiles.origin.place(row as usize);
-            return Err(profiles.origin.fault(format!(
+            let place = origin.place(row as usize);
+            return Err(origin.fault(format!(
                 "column `{name}`, {place}: the value is missing or out of range; fill it in, or turn `features.raw` off"
             )));
         }

@@ -1,24 +1,32 @@
 //! Fitted encoders, which turn a profile into a vector, and a student and a college into a pair's.
 
 mod category;
+mod college_set;
 mod conform;
 mod distance;
 mod encoded;
 mod encoder;
 mod encoders;
-mod lineage;
-mod market;
+mod mapping;
 mod number;
+mod open;
 mod pair_rules;
 mod profile;
 mod rows;
 mod rule;
 mod vector;
 
+pub use category::CategoryRule;
+pub use college_set::{CollegeSet, PairScratch};
+pub use distance::{AXES, is_in_range};
 pub use encoded::Encoded;
-pub use encoder::{Encoder, check_raw};
+pub use encoder::{Added, ColumnRule, Encoder, check_raw};
 pub use encoders::Encoders;
-pub use lineage::Lineage;
-pub use market::{Market, Meeting, Open};
+pub use mapping::FeatureMapping;
+pub use number::NumberRule;
+pub use open::Open;
+pub use pair_rules::{PairColumns, PairRules};
 pub use profile::Profile;
 pub use rows::{Rows, Scratch};
+pub use rule::Rule;
+pub use vector::VectorRule;

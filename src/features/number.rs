@@ -10,19 +10,23 @@ const CLIPPED_SHARE: f64 = 0.005;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct NumberRule {
     pub is_date: bool,
-    low: f64,
-    high: f64,
-    mean: f64,
-    scale: f64,
+    pub low: f64,
+    pub high: f64,
+    pub mean: f64,
+    pub scale: f64,
     /// The lowest value of every bin but the first.
-    edges: Vec<f64>,
+    pub edges: Vec<f64>,
     /// Whether a missing value is a feature.
-    missing: bool,
+    pub missing: bool,
 }
 
 impl NumberRule {
     /// The error is why the column is of no use.
-    pub fn fit(mut values: Vec<f64>, is_date: bool, bins: usize) -> Result<Self, &'static str> {
+    pub fn fit(
+        mut values: Vec<f64>,
+        is_date: bool,
+        bins: usize,
+    ) -> std::result::Result<Self, &'static str> {
         let all = values.len();
         values.retain(|value| value.is_finite());
         values.sort_unstable_by(f64::total_cmp);

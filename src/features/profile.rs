@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::encoder::Encoder;
-use super::rows::Rows;
-use crate::cohort::{Column, Values, folded};
-use crate::error::{Error, Result};
+use crate::input::folded;
 
 /// What is known of a student: columns, by name in any letter case, and any choices so far.
 ///
@@ -50,20 +47,5 @@ impl Profile {
     pub(super) fn get(&self, column: &str) -> Option<&str> {
         let value = self.values.get(&folded(column))?.trim();
         (!value.is_empty()).then_some(value)
-    }
-}
-
-impl Encoder {
-    pub(super) fn encode_profile(&self, profile: &Profile) -> Result<Rows> {
-        let given = self.columns.iter().map(|column| Column {
-            name: column.name.clone(),
-            values: Values::categories([profile.get(&column.name)]),
-        });
-        match self.conform(given.collect(), 1) {
-            (columns, problems) if problems.is_empty() => {
-                Ok(self.encode_columns(&columns, &[0], |_| ""))
-            }
-            (_, problems) => Err(Error::input(format!("profile {}", problems.join("; ")))),
-        }
     }
 }

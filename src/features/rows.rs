@@ -23,11 +23,17 @@ pub struct Rows {
 pub struct Scratch(Buffer, Buffer);
 
 /// The given rows of a matrix, row-major.
-pub(super) fn select<T: Copy>(matrix: &Array2<T>, rows: &[usize]) -> Array2<T> {
+pub(super) fn select_rows<T: Copy>(matrix: &Array2<T>, rows: &[usize]) -> Array2<T> {
     let mut cells = Vec::with_capacity(rows.len() * matrix.ncols());
     rows.iter()
         .for_each(|&row| cells.extend_from_slice(matrix.row(row).to_slice().expect("row-major")));
     Array2::from_shape_vec((rows.len(), matrix.ncols()), cells).expect("sized to fit")
+}
+
+impl From<Array2<f32>> for Rows {
+    fn from(dense: Array2<f32>) -> Self {
+        Self { hot: Array2::zeros((dense.nrows(), 0)), dense, hot_width: 0 }
+    }
 }
 
 impl Rows {
@@ -62,7 +68,7 @@ impl Rows {
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
-        Self { dense: select(&self.dense, rows), hot: select(&self.hot, rows), ..*self }
+        Self { dense: select_rows(&self.dense, rows), hot: select_rows(&self.hot, rows), ..*self }
     }
 
     /// Numbers the categorical features afresh, as they first occur, and returns their old numbers.
@@ -105,7 +111,7 @@ impl Rows {
     }
 
     /// out = m·Xᵀ. Columns of m past the width of X are passed over.
-    pub fn spread(&self, m: ArrayView2<f32>, mut out: ArrayViewMut2<f32>, scratch: &mut Scratch) {
+    pub fn project(&self, m: ArrayView2<f32>, mut out: ArrayViewMut2<f32>, scratch: &mut Scratch) {
         let numbers = self.dense.ncols();
         if self.hot_width > 0 {
             let mut turned = scratch.0.matrix(m.ncols(), m.nrows());
@@ -121,7 +127,12 @@ impl Rows {
     }
 
     /// out = m·X. Columns of out past the width of X are left undefined.
-    pub fn collect(&self, m: ArrayView2<f32>, mut out: ArrayViewMut2<f32>, scratch: &mut Scratch) {
+    pub fn back_project(
+        &self,
+        m: ArrayView2<f32>,
+        mut out: ArrayViewMut2<f32>,
+        scratch: &mut Scratch,
+    ) {
         let numbers = self.dense.ncols();
         if self.hot_width > 0 {
             let mut turned = scratch.1.matrix(self.len(), m.nrows());
@@ -194,11 +205,11 @@ mod tests {
             prop_assert!(all_close(&out, &x.t().dot(&m), 1e-4));
 
             let (m, mut out) = (random_matrix(k, width, !seed), stale(k, rows));
-            sparse.spread(m.view(), out.view_mut(), scratch);
+            sparse.project(m.view(), out.view_mut(), scratch);
             prop_assert!(all_close(&out, &m.dot(&x.t()), 1e-4));
 
             let (m, mut out) = (random_matrix(k, rows, !seed), stale(k, width));
-            sparse.collect(m.view(), out.view_mut(), scratch);
+            sparse.back_project(m.view(), out.view_mut(), scratch);
             prop_assert!(all_close(&out, &m.dot(&x), 1e-4));
         }
     }

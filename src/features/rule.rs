@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::category::CategoryRule;
 use super::number::NumberRule;
 use super::vector::VectorRule;
-use crate::cohort::{MISSING, Values};
+use crate::input::{MISSING, Values};
 use crate::kernels::NO_FEATURE;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

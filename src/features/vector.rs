@@ -6,11 +6,11 @@ use crate::kernels::NO_FEATURE;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct VectorRule {
-    mean: Vec<f64>,
+    pub mean: Vec<f64>,
     /// One for the block, which keeps its angles and puts it on a par with one category.
-    scale: f64,
+    pub scale: f64,
     /// Whether a missing value is a feature.
-    missing: bool,
+    pub missing: bool,
 }
 
 fn is_whole(vector: &[f32]) -> bool {
@@ -19,7 +19,7 @@ fn is_whole(vector: &[f32]) -> bool {
 
 impl VectorRule {
     /// The error is why the column is of no use.
-    pub fn fit(mut vectors: Vec<&[f32]>) -> Result<Self, &'static str> {
+    pub fn fit(mut vectors: Vec<&[f32]>) -> std::result::Result<Self, &'static str> {
         let all = vectors.len();
         vectors.retain(|vector| !vector.is_empty() && is_whole(vector));
         let mut mean = vec![0.0; vectors.first().ok_or("it is always missing")?.len()];

@@ -53,7 +53,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kernels::instruction_sets;
+    use crate::kernels::lanes::instruction_sets;
     use crate::testing::{close, seeded};
 
     proptest! {

@@ -62,3 +62,12 @@ impl<S: Simd> LogSum<S> {
         simd.reduce_product_f32s(self.mantissas).ln() + doublings as f32 * std::f32::consts::LN_2
     }
 }
+
+/// Every instruction set that this machine can run.
+#[cfg(test)]
+pub fn instruction_sets() -> Vec<pulp::Arch> {
+    let mut sets = vec![pulp::Arch::Scalar, pulp::Arch::new()];
+    #[cfg(target_arch = "x86_64")]
+    sets.extend(pulp::x86::V3::try_new().map(pulp::Arch::V3));
+    sets
+}

@@ -4,23 +4,24 @@ use std::cmp::Reverse;
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::ABSENT;
+/// The score of a college that takes no part in a row.
+pub const ABSENT: f32 = f32::NEG_INFINITY;
 
-/// Where one score stands in its row.
+/// The rank of one score in its row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Standing {
+pub struct Rank {
     /// How many scores are higher.
     pub above: usize,
     /// How many are equal, itself included.
     pub tied: usize,
 }
 
-pub fn standing(row: &[f32], score: f32) -> Standing {
+pub fn rank_of(row: &[f32], score: f32) -> Rank {
     Arch::new().dispatch(Count(row, score))
 }
 
-fn standing_plain(row: &[f32], score: f32) -> Standing {
-    Standing {
+fn standing_plain(row: &[f32], score: f32) -> Rank {
+    Rank {
         above: row.iter().filter(|&&other| other > score).count(),
         tied: row.iter().filter(|&&other| other == score).count(),
     }
@@ -29,10 +30,10 @@ fn standing_plain(row: &[f32], score: f32) -> Standing {
 struct Count<'a>(&'a [f32], f32);
 
 impl WithSimd for Count<'_> {
-    type Output = Standing;
+    type Output = Rank;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Standing {
+    fn with_simd<S: Simd>(self, simd: S) -> Rank {
         let (body, tail) = S::as_simd_f32s(self.0);
         let score = simd.splat_f32s(self.1);
         let (zero, one) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0));
@@ -44,7 +45,7 @@ impl WithSimd for Count<'_> {
             tied = simd.add_f32s(tied, simd.select_f32s(equal, one, zero));
         }
         let tail = standing_plain(tail, self.1);
-        Standing {
+        Rank {
             above: simd.reduce_sum_f32s(above) as usize + tail.above,
             tied: simd.reduce_sum_f32s(tied) as usize + tail.tied,
         }
@@ -53,8 +54,8 @@ impl WithSimd for Count<'_> {
 
 /// Fills `best` with the `k` highest scores and their positions, best first.
 /// Of equal scores the earlier wins; [`ABSENT`] ones are passed over.
-pub fn top_k(row: &[f32], k: usize, best: &mut Vec<(u32, f32)>) {
-    Arch::new().dispatch(Top(row, k, best));
+pub fn top_k<I: From<u32> + Into<usize> + Copy>(row: &[f32], k: usize, best: &mut Vec<(I, f32)>) {
+    Arch::new().dispatch(TopK(row, k, best));
 }
 
 /// An integer that rises with the score, and that is one for −0 and +0.
@@ -64,9 +65,9 @@ fn ordered(score: f32) -> u32 {
     bits ^ ((bits as i32 >> 31) as u32 | 1 << 31)
 }
 
-struct Top<'a>(&'a [f32], usize, &'a mut Vec<(u32, f32)>);
+struct TopK<'a, I>(&'a [f32], usize, &'a mut Vec<(I, f32)>);
 
-impl WithSimd for Top<'_> {
+impl<I: From<u32> + Into<usize> + Copy> WithSimd for TopK<'_, I> {
     type Output = ();
 
     /// Deals the row into groups. The k-th highest of the groups' maxima cannot exceed the k-th
@@ -99,14 +100,15 @@ impl WithSimd for Top<'_> {
             let mut at = groups.trailing_zeros() as usize;
             while at < row.len() {
                 if row[at] >= lowest {
-                    best.push((at as u32, row[at]));
+                    best.push((I::from(at as u32), row[at]));
                 }
                 at += GROUPS;
             }
             groups &= groups - 1;
         }
-        let better_first =
-            |&(at, score): &(u32, f32)| Reverse(u64::from(ordered(score)) << 32 | u64::from(!at));
+        let better_first = |&(at, score): &(I, f32)| {
+            Reverse(u64::from(ordered(score)) << 32 | u64::from(!(at.into() as u32)))
+        };
         if best.len() > 4 * k {
             best.select_nth_unstable_by_key(k, better_first);
             best.truncate(k);
@@ -122,7 +124,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kernels::instruction_sets;
+    use crate::index::CollegeIndex;
+    use crate::kernels::lanes::instruction_sets;
     use crate::testing::seeded;
 
     fn row_with_ties() -> impl Strategy<Value = Vec<f32>> {
@@ -131,25 +134,25 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded())]
+            #![proptest_config(seeded())]
 
-        #[test]
-        fn a_standing_equals_the_plain_count(row in row_with_ties()) {
-            for arch in instruction_sets() {
-                prop_assert_eq!(arch.dispatch(Count(&row, row[0])), standing_plain(&row, row[0]));
+            #[test]
+            fn a_rank_equals_the_plain_count(row in row_with_ties()) {
+                for arch in instruction_sets() {
+                    prop_assert_eq!(arch.dispatch(Count(&row, row[0])), standing_plain(&row, row[0]));
+                }
+            }
+
+            #[test]
+            fn the_top_is_the_head_of_a_stable_sort(row in row_with_ties(), k in 0usize..80) {
+                let mut sorted: Vec<_> = (0..).map(CollegeIndex).zip(row.clone()).filter(|x| x.1 != ABSENT).collect();
+                sorted.sort_by(|a, b| b.1.partial_cmp(&a.1).unwrap());
+                sorted.truncate(k);
+                for arch in instruction_sets() {
+                    let mut best = vec![(CollegeIndex(7), 7.0)];
+    arch.dispatch(TopK(&row, k, &mut best));
+                    prop_assert_eq!(&best, &sorted);
+                }
             }
         }
-
-        #[test]
-        fn the_top_is_the_head_of_a_stable_sort(row in row_with_ties(), k in 0usize..80) {
-            let mut sorted: Vec<_> = (0..).zip(row.clone()).filter(|x| x.1 != ABSENT).collect();
-            sorted.sort_by(|a, b| b.1.partial_cmp(&a.1).unwrap());
-            sorted.truncate(k);
-            for arch in instruction_sets() {
-                let mut best = vec![(7, 7.0)];
-                arch.dispatch(Top(&row, k, &mut best));
-                prop_assert_eq!(&best, &sorted);
-            }
-        }
-    }
 }

@@ -83,7 +83,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kernels::instruction_sets;
+    use crate::kernels::lanes::instruction_sets;
     use crate::testing::{all_close, close, random_matrix, seeded};
 
     proptest! {

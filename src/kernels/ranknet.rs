@@ -2,9 +2,9 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::buffer::LINE;
+use super::buffer::{Buffer, LINE};
 use super::lanes::{LogSum, exp};
-use super::{ABSENT, Buffer};
+use super::order::ABSENT;
 
 /// Past this gap between a loser and a winner, the square of e^gap nears the end of `f32`.
 const WIDEST_GAP: f32 = 42.0;
@@ -14,11 +14,11 @@ const WIDEST_GAP: f32 = 42.0;
 pub struct Winner {
     pub score: f32,
     /// 1 − p*, which keeps its precision where p* is close to 1.
-    pub doubt: f32,
+    pub complement: f32,
     /// What each of its pairs counts for.
     pub weight: f32,
     /// ∂L/∂score; added to.
-    pub slope: f32,
+    pub gradient: f32,
 }
 
 /// σ(x) = 1 / (1 + e⁻ˣ)
@@ -28,11 +28,11 @@ pub fn sigmoid(x: f32) -> f32 {
 
 /// L = log(1 + eᵒ) − p*·o and ∂L/∂o = σ(o) − p*, for the margin o and doubt 1 − p*.
 #[inline]
-pub fn ranknet_pair(margin: f32, doubt: f32) -> (f32, f32) {
+pub fn ranknet_pair(margin: f32, complement: f32) -> (f32, f32) {
     let small = (-margin.abs()).exp();
     let upset = if margin < 0.0 { 1.0 } else { small } / (1.0 + small);
-    let loss = (1.0 + small).ln() + (-margin).max(0.0) + doubt * margin;
-    (loss, doubt - upset)
+    let loss = (1.0 + small).ln() + (-margin).max(0.0) + complement * margin;
+    (loss, complement - upset)
 }
 
 /// Sums the loss over winners × losers. `row` comes in as the losers' scores, [`ABSENT`]
@@ -46,10 +46,10 @@ fn ranknet_row_plain(row: &mut [f32], winners: &mut [Winner]) -> f32 {
     for loser in row {
         let score = std::mem::take(loser);
         for winner in winners.iter_mut().filter(|_| score != ABSENT) {
-            let (loss, slope) = ranknet_pair(winner.score - score, winner.doubt);
+            let (loss, gradient) = ranknet_pair(winner.score - score, winner.complement);
             total += f64::from(winner.weight * loss);
-            winner.slope += winner.weight * slope;
-            *loser -= winner.weight * slope;
+            winner.gradient += winner.weight * gradient;
+            *loser -= winner.weight * gradient;
         }
     }
     total as f32
@@ -74,18 +74,18 @@ impl WithSimd for Row<'_> {
         strengths[..row.len()].copy_from_slice(row);
         strengths[row.len()..].fill(ABSENT);
         let strengths = S::as_mut_simd_f32s(strengths).0;
-        let slopes = S::as_mut_simd_f32s(out).0;
+        let gradients = S::as_mut_simd_f32s(out).0;
         let (zero, one) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0));
         let absent = simd.splat_f32s(ABSENT);
 
-        let doubts = simd.splat_f32s(-winners.iter().map(|w| w.weight * w.doubt).sum::<f32>());
+        let doubts = simd.splat_f32s(-winners.iter().map(|w| w.weight * w.complement).sum::<f32>());
         let (mut top, mut sum, mut count) = (absent, zero, zero);
-        for (&score, slope) in strengths.iter().zip(slopes.iter_mut()) {
+        for (&score, gradient) in strengths.iter().zip(gradients.iter_mut()) {
             let skipped = simd.equal_f32s(score, absent);
             top = simd.max_f32s(top, score);
             sum = simd.add_f32s(sum, simd.select_f32s(skipped, zero, score));
             count = simd.add_f32s(count, simd.select_f32s(skipped, zero, one));
-            *slope = simd.select_f32s(skipped, zero, doubts);
+            *gradient = simd.select_f32s(skipped, zero, doubts);
         }
         let top = simd.reduce_max_f32s(top);
         let (sum, count) = (simd.reduce_sum_f32s(sum), simd.reduce_sum_f32s(count));
@@ -101,8 +101,8 @@ impl WithSimd for Row<'_> {
             let weakness = (top - winner.score).exp();
             let [factor, push] = [weakness, winner.weight * weakness].map(|x| simd.splat_f32s(x));
             let (mut upsets, mut logs) = (zero, LogSum::new(simd));
-            for (&[a, b], slopes) in
-                strengths.as_chunks().0.iter().zip(slopes.as_chunks_mut::<2>().0)
+            for (&[a, b], gradients) in
+                strengths.as_chunks().0.iter().zip(gradients.as_chunks_mut::<2>().0)
             {
                 let wholes =
                     (simd.mul_add_e_f32s(a, factor, one), simd.mul_add_e_f32s(b, factor, one));
@@ -111,15 +111,15 @@ impl WithSimd for Row<'_> {
                 // σ(−o) for each, but for the factor `weakness`.
                 let a = simd.mul_f32s(simd.mul_f32s(a, wholes.1), inverse);
                 let b = simd.mul_f32s(simd.mul_f32s(b, wholes.0), inverse);
-                slopes[0] = simd.mul_add_e_f32s(push, a, slopes[0]);
-                slopes[1] = simd.mul_add_e_f32s(push, b, slopes[1]);
+                gradients[0] = simd.mul_add_e_f32s(push, a, gradients[0]);
+                gradients[1] = simd.mul_add_e_f32s(push, b, gradients[1]);
                 upsets = simd.add_f32s(upsets, simd.add_f32s(a, b));
                 logs.add(simd, product);
             }
-            winner.slope +=
-                winner.weight * (winner.doubt * count - weakness * simd.reduce_sum_f32s(upsets));
+            winner.gradient += winner.weight
+                * (winner.complement * count - weakness * simd.reduce_sum_f32s(upsets));
             let margins = winner.score * count - sum;
-            loss += winner.weight * (logs.total(simd) + winner.doubt * margins);
+            loss += winner.weight * (logs.total(simd) + winner.complement * margins);
         }
         row.copy_from_slice(&out[..row.len()]);
         loss
@@ -132,7 +132,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kernels::instruction_sets;
+    use crate::kernels::lanes::instruction_sets;
     use crate::testing::{close, seeded};
 
     proptest! {
@@ -147,8 +147,8 @@ mod tests {
             let scores: Vec<_> = losers.iter().map(|s| s.map_or(ABSENT, |s| s * spread)).collect();
             let winners: Vec<_> = winners
                 .iter()
-                .map(|&(score, doubt, weight)| {
-                    Winner { score: score * spread, doubt, weight: f32::from(weight) / 2.0, slope: 1.0 }
+                .map(|&(score, complement, weight)| {
+                    Winner { score: score * spread, complement, weight: f32::from(weight) / 2.0, gradient: 1.0 }
                 })
                 .collect();
             let (mut plain_row, mut plain_winners) = (scores.clone(), winners.clone());
@@ -159,7 +159,7 @@ mod tests {
                 prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
                 prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
                 for (fast, plain) in winners.iter().zip(&plain_winners) {
-                    prop_assert!(close(fast.slope, plain.slope, 1e-4));
+                    prop_assert!(close(fast.gradient, plain.gradient, 1e-4));
                 }
             }
         }

@@ -2,8 +2,8 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::ABSENT;
 use super::lanes::exp;
+use super::order::ABSENT;
 
 /// Turns each score r into eʳ / Σ eʳ and returns log Σ eʳ. [`ABSENT`] scores become 0, and a row
 /// of nothing else returns [`ABSENT`].
@@ -49,7 +49,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::kernels::instruction_sets;
+    use crate::kernels::lanes::instruction_sets;
     use crate::testing::{close, seeded};
 
     proptest! {

@@ -2,52 +2,48 @@
 
 use rand::RngExt;
 
-use super::Forecast;
+use super::forecast::Forecast;
+use crate::index::CollegeIndex;
 use crate::kernels::softmax;
 use crate::random::Stream;
 
 /// Draws in a row that may hit a college already on the list, before those are taken out.
-const MOST_REPEATS: usize = 8;
+const MAX_REPEATS: usize = 8;
 
 pub struct ListDrawer<'a> {
     forecast: &'a Forecast,
-    /// The length of a list where nobody has stated one.
-    usual_length: usize,
     running_sums: Vec<f64>,
 }
 
 impl<'a> ListDrawer<'a> {
-    pub fn new(forecast: &'a Forecast, usual_length: usize) -> Self {
-        Self { forecast, usual_length, running_sums: Vec::new() }
+    pub fn new(forecast: &'a Forecast) -> Self {
+        Self { forecast, running_sums: Vec::new() }
     }
 
     /// As long as a stated list picked at random. Each choice is drawn from the colleges left, in
     /// proportion to its chance. `scores` are used up.
-    pub fn draw(&mut self, scores: &mut [f32], draws: &mut Stream) -> Vec<u32> {
+    pub fn draw(&mut self, scores: &mut [f32], draws: &mut Stream) -> Vec<CollegeIndex> {
         let length = self.length(draws);
-        scores.iter_mut().for_each(|score| *score *= self.forecast.sharpness);
+        scores.iter_mut().for_each(|score| *score *= self.forecast.inverse_temperature);
         softmax(scores);
-        let mut list = Vec::with_capacity(length);
+        let mut list: Vec<CollegeIndex> = Vec::with_capacity(length);
         while list.len() < length {
-            list.iter().for_each(|&college| scores[college as usize] = 0.0);
+            list.iter().for_each(|&college| scores[college] = 0.0);
             let mut total = 0.0;
             self.running_sums.clear();
-            self.running_sums.extend(scores.iter().zip(&self.forecast.corrections).map(
-                |(chance, factor)| {
-                    total += f64::from(chance * factor);
-                    total
-                },
-            ));
+            for (chance, factor) in scores.iter().zip(&self.forecast.corrections) {
+                total += f64::from(chance * factor);
+                self.running_sums.push(total);
+            }
             if total == 0.0 {
                 break;
             }
             let mut repeats = 0;
-            while list.len() < length && repeats < MOST_REPEATS {
+            while list.len() < length && repeats < MAX_REPEATS {
                 let point = draws.random_range(0.0..total);
-                match self.running_sums.partition_point(|&sum| sum <= point) as u32 {
-                    college if list.contains(&college) || college as usize == scores.len() => {
-                        repeats += 1
-                    }
+                let at = self.running_sums.partition_point(|&sum| sum <= point);
+                match CollegeIndex(at as u32) {
+                    college if list.contains(&college) || at == scores.len() => repeats += 1,
                     college => list.push(college),
                 }
             }
@@ -62,7 +58,7 @@ impl<'a> ListDrawer<'a> {
             nth -= count as i64;
             nth < 0
         };
-        counts.iter().position(holds_nth).map_or(self.usual_length, |at| at + 1)
+        counts.iter().position(holds_nth).map_or(self.forecast.usual_length, |at| at + 1)
     }
 }
 
@@ -75,22 +71,25 @@ mod tests {
     #[test]
     fn lists_follow_plackett_luce_and_hold_no_closed_college() {
         let forecast = Forecast {
-            sharpness: 2.0,
+            inverse_temperature: 2.0,
             corrections: vec![1.0, 1.0, 1.0, 2.0],
+            usual_length: 1,
             lengths: vec![7, 0, 0, 0, 0, 3],
             first_choices: Vec::new(),
             applicants: Vec::new(),
         };
-        let (mut drawer, draws) = (ListDrawer::new(&forecast, 1), &mut stream(0, "", 0));
+        let (mut drawer, draws) = (ListDrawer::new(&forecast), &mut stream(0, "", 0));
         // The odds are 36 : 2 : 0 : 2.
         let lists = Vec::from_iter(
             (0..20_000).map(|_| drawer.draw(&mut [6f32.ln(), 2f32.ln() / 2.0, ABSENT, 0.0], draws)),
         );
-        assert!(lists.iter().all(|list| list.len() == 3 && !list.contains(&2)));
+        assert!(lists.iter().all(|list| list.len() == 3 && !list.contains(&CollegeIndex(2))));
         for (order, chance) in
             [([0, 1, 3], 0.45), ([0, 3, 1], 0.45), ([3, 0, 1], 0.05 * 36.0 / 38.0)]
         {
-            let share = lists.iter().filter(|list| **list == order).count() as f64 / 20_000.0;
+            let share = lists.iter().filter(|list| **list == order.map(CollegeIndex)).count()
+                as f64
+                / 20_000.0;
             assert!((share - chance).abs() < 0.01, "{order:?}: {share}");
         }
     }

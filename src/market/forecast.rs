@@ -5,17 +5,18 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{DiscreteCDF, NegativeBinomial};
 use statrs::function::gamma::ln_gamma;
 
-use crate::cohort::Choice;
+use crate::cohort::{Choice, split_first_place};
+use crate::index::CollegeIndex;
 
-/// The trust in a college that no student with a list has met: its profile alone may be out by a
+/// The Gamma shape for a college that no student with a list could choose: its profile alone may be out by a
 /// factor of two or more.
-const NEW_COLLEGE_TRUST: f64 = 2.0;
+const NEW_COLLEGE_SHAPE: f64 = 2.0;
 const TAILS: [f64; 2] = [0.05, 0.95];
 
 /// Sums for each college.
 #[derive(Clone, Default)]
-pub struct Counts {
-    /// Of the chances of students with a list, and of those without.
+pub struct DemandCounts {
+    /// The summed chances of students with a list, and of those without.
     expected: [Vec<f64>; 2],
     /// First choices, a tie sharing one; and applicants.
     stated: [Vec<f64>; 2],
@@ -24,7 +25,7 @@ pub struct Counts {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Outlook {
+pub struct CountForecast {
     pub mean: f64,
     /// At 90%.
     pub interval: [f64; 2],
@@ -33,16 +34,18 @@ pub struct Outlook {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Forecast {
     /// The factor on scores before their softmax.
-    pub sharpness: f32,
+    pub inverse_temperature: f32,
     /// The factor on each college's chance to be a first choice.
     pub corrections: Vec<f32>,
+    /// The length of a list where nobody has stated one.
+    pub usual_length: usize,
     /// How many lists have each length; at 0, the students who are forecast.
     pub lengths: Vec<u64>,
-    pub first_choices: Vec<Outlook>,
-    pub applicants: Vec<Outlook>,
+    pub first_choices: Vec<CountForecast>,
+    pub applicants: Vec<CountForecast>,
 }
 
-impl Counts {
+impl DemandCounts {
     pub fn new(colleges: usize) -> Self {
         let zeros = [(); 2].map(|()| vec![0.0; colleges]);
         Self { expected: zeros.clone(), stated: zeros, lengths: vec![0] }
@@ -51,33 +54,35 @@ impl Counts {
     pub fn add(&mut self, chances: &[f32], list: &[Choice]) {
         let expected = &mut self.expected[usize::from(list.is_empty())];
         expected.iter_mut().zip(chances).for_each(|(sum, &chance)| *sum += f64::from(chance));
-        let firsts = list.partition_point(|choice| choice.place == 0);
-        list[..firsts]
-            .iter()
-            .for_each(|x| self.stated[0][x.college as usize] += 1.0 / firsts as f64);
-        list.iter().for_each(|x| self.stated[1][x.college as usize] += 1.0);
+        let firsts = split_first_place(list).0;
+        firsts.iter().for_each(|x| self.stated[0][x.college] += 1.0 / firsts.len() as f64);
+        list.iter().for_each(|x| self.stated[1][x.college] += 1.0);
         self.lengths.resize(self.lengths.len().max(list.len() + 1), 0);
         self.lengths[list.len()] += 1;
     }
 
     /// `positions` gives each of the other's colleges among these, if it is one.
-    pub fn merge(&mut self, other: &Self, positions: &[Option<u32>]) {
+    pub fn merge(
+        &mut self,
+        other: &Self,
+        positions: impl Iterator<Item = Option<CollegeIndex>> + Clone,
+    ) {
         let ours = self.expected.iter_mut().chain(&mut self.stated);
         for (ours, theirs) in ours.zip(other.expected.iter().chain(&other.stated)) {
-            let terms = positions.iter().zip(theirs).filter_map(|(&at, term)| Some((at?, term)));
-            terms.for_each(|(at, term)| ours[at as usize] += term);
+            let terms = positions.clone().zip(theirs).filter_map(|(at, term)| Some((at?, term)));
+            terms.for_each(|(at, term)| ours[at] += term);
         }
         self.lengths.resize(self.lengths.len().max(other.lengths.len()), 0);
         self.lengths.iter_mut().zip(&other.lengths).for_each(|(sum, count)| *sum += count);
     }
 
     /// `usual_length` stands in where nobody has a list.
-    pub fn forecast(self, sharpness: f32, usual_length: f64) -> Forecast {
+    pub fn forecast(self, inverse_temperature: f32, usual_length: usize) -> Forecast {
         let ([known, unknown], students) = (&self.expected, self.lengths[0] as f64);
         let lists = self.lengths[1..].iter().sum::<u64>() as f64;
         let choices =
             self.lengths.iter().zip(0..).map(|(count, length)| count * length).sum::<u64>() as f64;
-        let length = if lists > 0.0 { choices / lists } else { usual_length };
+        let length = if lists > 0.0 { choices / lists } else { usual_length as f64 };
         let [mut first_choices, mut applicants] =
             [(&self.stated[0], 1.0), (&self.stated[1], length)].map(|(stated, each)| {
                 let known: Vec<_> = known.iter().map(|expected| expected * each).collect();
@@ -94,14 +99,18 @@ impl Counts {
         for (first, all) in first_choices.iter_mut().zip(&mut applicants) {
             all.0 = all.0.max(first.0);
         }
-        let outlooks = |all: &[(f64, f64)]| {
-            all.iter().zip(unknown).map(|(x, sum)| outlook(x.0 * sum, x.1, students)).collect()
+        let forecasts = |all: &[(f64, f64)]| {
+            all.iter()
+                .zip(unknown)
+                .map(|(x, sum)| count_forecast(x.0 * sum, x.1, students))
+                .collect()
         };
         Forecast {
-            sharpness,
+            inverse_temperature,
             corrections: first_choices.iter().map(|x| x.0 as f32).collect(),
-            first_choices: outlooks(&first_choices),
-            applicants: outlooks(&applicants),
+            first_choices: forecasts(&first_choices),
+            applicants: forecasts(&applicants),
+            usual_length,
             lengths: self.lengths,
         }
     }
@@ -121,16 +130,16 @@ fn corrections(observed: &[f64], expected: &[f64]) -> Vec<(f64, f64)> {
     let shape = shapes.max_by(|a, b| a.0.total_cmp(&b.0)).expect("a fixed grid").1;
     let posterior = |(&o, &e): (&f64, &f64)| match e > 0.0 {
         true => ((o + shape) / (e + shape), o + shape),
-        false => (1.0, NEW_COLLEGE_TRUST),
+        false => (1.0, NEW_COLLEGE_SHAPE),
     };
     counts().map(posterior).collect()
 }
 
 /// A Poisson count whose own mean is uncertain is negative binomial.
-fn outlook(mean: f64, shape: f64, most: f64) -> Outlook {
+fn count_forecast(mean: f64, shape: f64, most: f64) -> CountForecast {
     let mean = mean.min(most);
     let counts = NegativeBinomial::new(shape, shape / (shape + mean)).ok().filter(|_| mean > 1e-9);
     let [low, high] =
         TAILS.map(|tail| counts.map_or(0.0, |counts| counts.inverse_cdf(tail) as f64));
-    Outlook { mean, interval: [low.min(mean.floor()), high.max(mean.ceil()).min(most)] }
+    CountForecast { mean, interval: [low.min(mean.floor()), high.max(mean.ceil()).min(most)] }
 }

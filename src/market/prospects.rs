@@ -1,7 +1,9 @@
 //! For each college, the students most likely to want it.
 
+use crate::index::StudentIndex;
+
 /// A chance, and a student.
-type Prospect = (f32, u32);
+type Prospect = (f32, StudentIndex);
 
 pub struct Prospects {
     count: usize,
@@ -21,7 +23,7 @@ impl Prospects {
     }
 
     /// Students must come in rising order: of equal chances the earlier wins.
-    pub fn add(&mut self, student: u32, chances: &[f32]) {
+    pub fn add(&mut self, student: StudentIndex, chances: &[f32]) {
         for (college, &chance) in chances.iter().enumerate() {
             if chance > self.floors[college] {
                 self.keep(college, (chance, student));
@@ -68,7 +70,7 @@ mod tests {
 
         #[test]
         fn the_prospects_are_the_head_of_a_stable_sort(chances in vec(0u8..9, 0..90), count in 1usize..6) {
-            let students: Vec<_> = chances.into_iter().map(f32::from).zip(0..).collect();
+            let students: Vec<_> = chances.into_iter().map(f32::from).zip((0..).map(StudentIndex)).collect();
             let mut all = Prospects::new(1, count);
             for shard in students.chunks(13) {
                 let mut part = all.for_later();

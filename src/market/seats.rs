@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::index::{CollegeIndex, StudentIndex, indexes};
 use crate::ragged::Ragged;
 
 /// The priority of a student whom a college has not ranked.
@@ -12,7 +13,7 @@ pub const UNRANKED: f64 = f64::NEG_INFINITY;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Application {
-    pub college: u32,
+    pub college: CollegeIndex,
     /// On the student's list, where ties share one.
     pub place: u32,
     /// The student's at that college; higher is better.
@@ -25,7 +26,7 @@ pub struct Placements {
     /// From the first choice down.
     pub by_rank: Vec<u64>,
     pub unplaced: u64,
-    /// Of all those, how many on a list drawn from the model.
+    /// How many students, placed or not, had a list drawn from the model.
     pub predicted: u64,
 }
 
@@ -50,41 +51,36 @@ fn ordered(priority: f64) -> u64 {
 
 /// For each student, the position on their list of the seat that they get. Of equal priorities
 /// the lower `lottery` number wins; no two are the same.
-pub fn assign(
+pub fn deferred_acceptance(
     lists: &Ragged<Application>,
     lottery: &[u32],
     capacities: &[u64],
     takes_unranked: bool,
 ) -> Vec<Option<u32>> {
     // Each college's held students, with the weakest on top.
-    let mut held = vec![BinaryHeap::<(Reverse<u64>, u32, u32)>::new(); capacities.len()];
+    let mut held = vec![BinaryHeap::<(Reverse<u64>, u32, StudentIndex)>::new(); capacities.len()];
     let mut positions = vec![0; lists.len()];
-    for mut student in 0..lists.len() {
+    for mut student in indexes::<StudentIndex>(lists.len()) {
         while let Some(&Application { college, priority, .. }) =
             lists[student].get(positions[student] as usize)
         {
-            let (held, claim) = (
-                &mut held[college as usize],
-                (Reverse(ordered(priority)), lottery[student], student as u32),
-            );
+            let (held, claim) =
+                (&mut held[college], (Reverse(ordered(priority)), lottery[student], student));
             if takes_unranked || priority != UNRANKED {
-                if (held.len() as u64) < capacities[college as usize] {
+                if (held.len() as u64) < capacities[college] {
                     held.push(claim);
                     break;
                 } else if let Some(mut weakest) =
                     held.peek_mut().filter(|weakest| claim < **weakest)
                 {
-                    student = std::mem::replace(&mut *weakest, claim).2 as usize;
+                    student = std::mem::replace(&mut *weakest, claim).2;
                 }
             }
             positions[student] += 1;
         }
     }
-    positions
-        .into_iter()
-        .zip(lists.iter())
-        .map(|(at, list)| ((at as usize) < list.len()).then_some(at))
-        .collect()
+    let each = positions.into_iter().zip(lists.iter());
+    each.map(|(at, list)| ((at as usize) < list.len()).then_some(at)).collect()
 }
 
 #[cfg(test)]
@@ -98,15 +94,11 @@ mod tests {
 
     fn list() -> impl Strategy<Value = Vec<Application>> {
         let priorities = vec(prop::sample::select(vec![UNRANKED, -1.5, -0.0, 0.0, 2.0]), 5);
-        (subsequence(vec![0, 1, 2, 3, 4], 0..=5).prop_shuffle(), priorities).prop_map(
-            |(colleges, priorities)| {
-                colleges
-                    .into_iter()
-                    .zip(priorities)
-                    .map(|(college, priority)| Application { college, place: 0, priority })
-                    .collect()
-            },
-        )
+        let colleges = subsequence(Vec::from_iter(indexes(5)), 0..=5).prop_shuffle();
+        (colleges, priorities).prop_map(|(colleges, priorities)| {
+            let each = colleges.into_iter().zip(priorities);
+            each.map(|(college, priority)| Application { college, place: 0, priority }).collect()
+        })
     }
 
     proptest! {
@@ -117,19 +109,19 @@ mod tests {
             lists in vec(list(), 0..25), capacities in vec(0u64..4, 5), takes_unranked: bool,
         ) {
             let lottery: Vec<_> = (0..lists.len() as u32).map(|student| student * 7 % 29).collect();
-            let seats = assign(&lists.iter().cloned().collect(), &lottery, &capacities, takes_unranked);
+            let seats = deferred_acceptance(&lists.iter().cloned().collect(), &lottery, &capacities, takes_unranked);
             let accepts = |x: &Application| takes_unranked || x.priority != UNRANKED;
             let seated = |college| {
                 let all = (0..lists.len()).filter_map(|i| Some((lists[i][seats[i]? as usize], lottery[i])));
                 all.filter(|x| x.0.college == college).collect::<Vec<_>>()
             };
-            for (college, &capacity) in (0..).zip(&capacities) {
+            for (college, &capacity) in (0..).map(CollegeIndex).zip(&capacities) {
                 prop_assert!(seated(college).len() as u64 <= capacity && seated(college).iter().all(|x| accepts(&x.0)));
             }
             for (student, list) in lists.iter().enumerate() {
                 for wanted in list[..seats[student].map_or(list.len(), |at| at as usize)].iter().filter(|x| accepts(x)) {
                     let rivals = seated(wanted.college);
-                    prop_assert_eq!(rivals.len() as u64, capacities[wanted.college as usize]);
+                    prop_assert_eq!(rivals.len() as u64, capacities[wanted.college]);
                     prop_assert!(rivals.iter().all(|x| (x.0.priority, lottery[student]) > (wanted.priority, x.1)));
                 }
             }
@@ -138,16 +130,10 @@ mod tests {
 
     #[test]
     fn of_two_stable_assignments_the_students_get_theirs() {
-        let list = |first: u32| {
-            [(first, 0.0), (1 - first, 1.0)].map(|(college, priority)| Application {
-                college,
-                place: 0,
-                priority,
-            })
-        };
-        assert_eq!(
-            assign(&[list(0), list(1)].into_iter().collect(), &[1, 2], &[1, 1], true),
-            [Some(0); 2]
-        );
+        let apply =
+            |college, priority| Application { college: CollegeIndex(college), place: 0, priority };
+        let lists =
+            [0, 1].map(|first| [apply(first, 0.0), apply(1 - first, 1.0)]).into_iter().collect();
+        assert_eq!(deferred_acceptance(&lists, &[1, 2], &[1, 1], true), [Some(0); 2]);
     }
 }

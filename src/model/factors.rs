@@ -9,14 +9,19 @@ use super::spectrum::{product, spectrum};
 use crate::error::{Error, Result};
 use crate::features::Rows;
 
+/// How a student's and a college's embeddings make a score.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Similarity {
+    /// Their dot product.
     #[default]
     Dot,
+    /// The cosine of their angle.
     Cosine,
 }
 
+#[derive(Clone)]
 pub struct Factors {
     /// U Σ^½, a row for each student feature.
     pub student_map: Array2<f32>,

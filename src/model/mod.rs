@@ -1,13 +1,15 @@
-//! The factors of W, the personal model, and the files of a stored model.
+//! The model: its weights, their factors, the score formula, and the personal model.
 
 mod factors;
-mod files;
 mod personal;
+mod score;
 mod spectrum;
-mod tables;
+mod trained;
+mod weights;
 mod whitened;
 
-pub use factors::{Factors, Similarity, embed};
-pub use files::{DESCRIPTION, MODEL, StoredModel};
-pub use personal::{Balance, CoListing, Personal, first_and_rest};
-pub use tables::{link_weights, read_weights, write_embeddings, write_weights};
+pub use factors::{Factors, Similarity};
+pub use personal::{CoListing, Personal, PersonalParams};
+pub use score::{BLOCK_STUDENTS, Bilinear, Scorer};
+pub use trained::{Model, Parameters};
+pub use weights::{Weights, remapped};

@@ -1,64 +1,68 @@
 //! The personal model: a student's shared scores, moved by what goes with their choices.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::Choice;
+use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, softmax};
 use crate::ragged::Ragged;
 
 /// Only a list's first choices lead to others, which keeps the cost of a long list linear.
 const LEADING_CHOICES: usize = 50;
 /// What a choice says of the rest of its list, against the choice one place higher.
-const FADE: f32 = 0.8;
+const DECAY: f32 = 0.8;
 
 /// Counts how often one college's applicants also list another.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct CoListing(Vec<HashMap<u32, f32>>);
+#[derive(Serialize, Deserialize)]
+pub struct CoListing(#[serde(serialize_with = "in_order")] Vec<HashMap<CollegeIndex, f32>>);
+
+/// The same counts must always give the same bytes.
+fn in_order<S: serde::Serializer>(
+    all: &[HashMap<CollegeIndex, f32>],
+    to: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    to.collect_seq(all.iter().map(BTreeMap::from_iter))
+}
 
 impl CoListing {
     pub fn new(colleges: usize) -> Self {
         Self(vec![HashMap::default(); colleges])
     }
 
-    /// nₐⱼ += FADE^place(a) / √(length − 1), so that a long list does not drown short ones.
+    /// nₐⱼ += DECAY^place(a) / √(length − 1), so that a long list does not drown short ones.
     pub fn add(&mut self, list: &[Choice]) {
         let spread = (list.len() as f32 - 1.0).sqrt();
         for lead in list.iter().take(LEADING_CHOICES) {
-            let weight = FADE.powi(lead.place as i32) / spread;
+            let weight = DECAY.powi(lead.place as i32) / spread;
             for other in list.iter().filter(|other| other.college != lead.college) {
-                *self.0[lead.college as usize].entry(other.college).or_default() += weight;
+                *self.0[lead.college].entry(other.college).or_default() += weight;
             }
         }
     }
 
     pub fn merge(&mut self, other: Self) {
         for (ours, theirs) in self.0.iter_mut().zip(other.0) {
-            theirs
-                .into_iter()
-                .for_each(|(college, count)| *ours.entry(college).or_default() += count);
+            theirs.into_iter().for_each(|(other, count)| *ours.entry(other).or_default() += count);
         }
     }
 
-    pub fn finish(self) -> Ragged<(u32, f32)> {
-        let sorted = |counts: HashMap<u32, f32>| {
-            let mut counts: Vec<_> = counts.into_iter().collect();
-            counts.sort_unstable_by_key(|count| count.0);
-            counts
-        };
-        self.0.into_iter().map(sorted).collect()
+    pub fn finish(self) -> Ragged<(CollegeIndex, f32)> {
+        self.0.into_iter().map(BTreeMap::from_iter).collect()
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Balance {
+pub struct PersonalParams {
     /// γ: how far the profile tilts what goes with a choice.
     pub profile: f32,
     /// κ: how many lists' worth of trust the shared model gets beside the counts.
     pub prior: f32,
 }
 
-impl Default for Balance {
+impl Default for PersonalParams {
     fn default() -> Self {
         Self { profile: 0.4, prior: 4.0 }
     }
@@ -66,28 +70,33 @@ impl Default for Balance {
 
 pub struct Personal {
     /// For each college a, the colleges j listed with it, and nₐⱼ.
-    pub companions: Ragged<(u32, f32)>,
+    pub companions: Ragged<(CollegeIndex, f32)>,
     /// r̄ⱼ: each college's score for the average student.
     pub typical: Vec<f32>,
-    pub balance: Balance,
+    pub params: PersonalParams,
 }
 
 impl Personal {
-    /// Replaces a student's shared scores by the log of each college's chance to be listed too.
-    /// With no choices they stay as they are.
-    pub fn complete(&self, scores: &mut [f32], choices: &[u32]) {
-        if !choices.is_empty() {
-            let mut completion = self.begin(scores, choices);
-            completion.chances(self.balance);
-            let logs = completion.logs();
-            scores.copy_from_slice(&logs);
-        }
+    pub fn empty(colleges: usize) -> Self {
+        let companions = CoListing::new(colleges).finish();
+        Self { companions, typical: vec![0.0; colleges], params: PersonalParams::default() }
     }
 
-    /// The part of the work that is the same for every balance.
-    pub fn begin<'a>(&'a self, scores: &[f32], choices: &'a [u32]) -> Completion<'a> {
+    /// The log of each college's chance to be listed too, from a student's shared scores. With no
+    /// choices, those scores.
+    pub fn complete(&self, scores: &[f32], choices: &[Choice]) -> Vec<f32> {
+        if choices.is_empty() {
+            return scores.to_vec();
+        }
+        let mut completion = self.begin(scores, choices);
+        completion.chances(self.params);
+        completion.logs()
+    }
+
+    /// The part of the work that is the same for all parameters.
+    pub fn begin<'a>(&'a self, scores: &[f32], choices: &'a [Choice]) -> Completion<'a> {
         let mut scores = scores.to_vec();
-        choices.iter().for_each(|&college| scores[college as usize] = ABSENT);
+        choices.iter().for_each(|choice| scores[choice.college] = ABSENT);
         let mut shared = scores.clone();
         let log_sum = softmax(&mut shared);
         Completion {
@@ -105,7 +114,7 @@ impl Personal {
 
 pub struct Completion<'a> {
     personal: &'a Personal,
-    leads: &'a [u32],
+    leads: &'a [Choice],
     /// The shared scores r, less the choices.
     scores: Vec<f32>,
     /// log Σ eʳ
@@ -113,7 +122,7 @@ pub struct Completion<'a> {
     /// pⱼ = softmax(r)
     shared: Vec<f32>,
     /// A γ, and under it each lead's counts mₐⱼ.
-    tilt: (f32, Ragged<(u32, f32)>),
+    tilt: (f32, Ragged<(CollegeIndex, f32)>),
     /// The share of pⱼ in `chances`.
     trust: f32,
     chances: Vec<f32>,
@@ -121,31 +130,31 @@ pub struct Completion<'a> {
 
 impl Completion<'_> {
     /// Pⱼ = mean over the choices a of (mₐⱼ + κ pⱼ) / (Σⱼ mₐⱼ + κ); [`ABSENT`] if chosen or closed.
-    pub fn chances(&mut self, balance: Balance) -> &[f32] {
-        if self.tilt.0 != balance.profile {
-            let counts = self.leads.iter().map(|&lead| self.tilted(lead, balance.profile));
-            self.tilt = (balance.profile, counts.collect());
+    pub fn chances(&mut self, params: PersonalParams) -> &[f32] {
+        if self.tilt.0 != params.profile {
+            let counts = self.leads.iter().map(|lead| self.tilted(lead.college, params.profile));
+            self.tilt = (params.profile, counts.collect());
         }
-        let share = |counts: &[(u32, f32)]| {
+        let share = |counts: &[(CollegeIndex, f32)]| {
             let total: f32 = counts.iter().map(|count| count.1).sum();
-            1.0 / ((total + balance.prior) * self.leads.len() as f32)
+            1.0 / ((total + params.prior) * self.leads.len() as f32)
         };
-        self.trust = balance.prior * self.tilt.1.iter().map(share).sum::<f32>();
+        self.trust = params.prior * self.tilt.1.iter().map(share).sum::<f32>();
         let of_shared = |(&p, &r): (&f32, &f32)| if r == ABSENT { ABSENT } else { self.trust * p };
         self.chances.clear();
         self.chances.extend(self.shared.iter().zip(&self.scores).map(of_shared));
         for counts in self.tilt.1.iter() {
             let share = share(counts);
-            counts.iter().for_each(|&(j, count)| self.chances[j as usize] += share * count);
+            counts.iter().for_each(|&(j, count)| self.chances[j] += share * count);
         }
         &self.chances
     }
 
     /// mₐⱼ ∝ nₐⱼ · e^(γ (rⱼ − r̄ⱼ)) over the colleges still to be had, with the same total as nₐⱼ.
-    fn tilted(&self, lead: u32, profile: f32) -> Vec<(u32, f32)> {
-        let all = self.personal.companions[lead as usize].iter().copied();
-        let mut counts: Vec<_> = all.filter(|&(j, _)| self.scores[j as usize] != ABSENT).collect();
-        let lift = |j: u32| self.scores[j as usize] - self.personal.typical[j as usize];
+    fn tilted(&self, lead: CollegeIndex, profile: f32) -> Vec<(CollegeIndex, f32)> {
+        let all = self.personal.companions[lead].iter().copied();
+        let mut counts: Vec<_> = all.filter(|&(j, _)| self.scores[j] != ABSENT).collect();
+        let lift = |j: CollegeIndex| self.scores[j] - self.personal.typical[j];
         let mut tilts: Vec<_> = counts.iter().map(|&(j, _)| profile * lift(j)).collect();
         softmax(&mut tilts);
         let total: f32 = counts.iter().map(|count| count.1).sum();
@@ -165,33 +174,24 @@ impl Completion<'_> {
     }
 }
 
-/// List completion shows the colleges in first place, and asks for the rest, if there is a rest.
-pub fn first_and_rest(list: &[Choice]) -> Option<(Vec<u32>, &[Choice])> {
-    let (first, rest) = list.split_at(list.partition_point(|choice| choice.place == 0));
-    (!rest.is_empty()).then(|| (first.iter().map(|choice| choice.college).collect(), rest))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cohort::list_of;
     use crate::testing::close;
 
     fn personal(lists: &[&[u32]]) -> Personal {
         let mut counts = CoListing::new(5);
-        for list in lists {
-            let choices = list.iter().zip(0..).map(|(&college, place)| Choice { college, place });
-            counts.add(&choices.collect::<Vec<_>>());
-        }
-        let balance = Balance { profile: 1.0, prior: 1.0 };
-        Personal { companions: counts.finish(), typical: vec![0.0; 5], balance }
+        lists.iter().for_each(|list| counts.add(&list_of(list.iter().copied().zip(0..))));
+        let params = PersonalParams { profile: 1.0, prior: 1.0 };
+        Personal { companions: counts.finish(), typical: vec![0.0; 5], params }
     }
 
     #[test]
     fn a_completion_matches_a_hand_calculation() {
         let personal = personal(&[&[0, 1], &[0, 1], &[0, 2], &[0, 4], &[3]]);
         // Among colleges 1 to 3, p is 1/6, 4/6, 1/6, and the counts 2, 1, 0 tilt to 1, 2, 0.
-        let mut scores = [9.0, 0.0, 4f32.ln(), 0.0, ABSENT];
-        personal.complete(&mut scores, &[0]);
+        let scores = personal.complete(&[9.0, 0.0, 4f32.ln(), 0.0, ABSENT], &list_of([(0, 0)]));
         let expected = [0.0, 7.0 / 24.0, 16.0 / 24.0, 1.0 / 24.0, 0.0];
         assert!(scores.iter().zip(expected).all(|(score, p)| close(score.exp(), p, 1e-6)));
         assert_eq!([scores[0], scores[4]], [ABSENT; 2]);
@@ -199,8 +199,8 @@ mod tests {
 
     #[test]
     fn a_choice_that_nobody_made_leaves_the_shared_order_however_wide() {
-        let mut scores = [-300.0, -200.0, 5.0, 1.0, 0.0];
-        personal(&[&[0, 1]]).complete(&mut scores, &[4]);
+        let scores =
+            personal(&[&[0, 1]]).complete(&[-300.0, -200.0, 5.0, 1.0, 0.0], &list_of([(4, 0)]));
         assert!(scores[0].is_finite() && scores[0] < scores[1]);
         assert!(scores[1] < scores[3] && scores[3] < scores[2]);
     }

@@ -1,7 +1,9 @@
-//! From lists to pairs: levels, soft targets, and the pair table's files.
+//! From lists to pairs: levels, soft targets, and each student's pairs in a compact form.
 
-mod contest;
-mod table;
+mod expand;
+mod group;
+mod options;
 
-pub use contest::{Contest, Contests, Entry, Unlisted, doubt, level};
-pub use table::{read_pairs, write_pairs};
+pub use expand::PairCounts;
+pub use group::{Entry, QueryGroup, QueryGroups, level, sort_entries, target_complement};
+pub use options::{PairOptions, Unlisted};

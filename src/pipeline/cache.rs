@@ -1,15 +1,16 @@
-//! Runs a stage, or finds its files from an earlier run with the same inputs and settings.
+//! Runs a stage, or finds its files from an earlier run with the same parameters.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::manifest::{Manifest, StageRecord};
-use super::progress::{Event, Stage, Watcher};
+use super::executor::{Executor, Step};
+use super::workspace::{StageOutput, Workspace};
 use crate::error::Result;
-use crate::store::{Draft, Fingerprint, Folder, json_bytes, remove_folder};
+use crate::format::{Manifest, StageRecord};
+use crate::monitor::{Event, Monitor, Stage};
+use crate::store::{Fingerprint, remove_folder};
 
 /// Tells this build from every other, even at the same version number.
 const PROGRAM: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));
@@ -19,31 +20,11 @@ const KEY_DIGITS: usize = 24;
 const EXCHANGE: &str = "exchange";
 const CHECKPOINTS: &str = ".checkpoints";
 
-#[derive(Serialize, Deserialize)]
-pub struct Outcome<T> {
-    pub found: T,
-    /// Kept, so that a skipped stage still gives them.
-    pub warnings: Vec<String>,
-}
-
-/// A stage's committed files.
-pub type Done<T> = Folder<Outcome<T>>;
-
-/// What a stage works with.
-pub struct Job<'a> {
-    /// Where its files go, named as they are in a run.
-    pub folder: &'a Path,
-    /// For files that outlast a killed attempt at the same work.
-    pub checkpoints: &'a Path,
-    pub warnings: Vec<String>,
-    pub watcher: Watcher<'a>,
-}
-
 pub struct Cache<'a> {
     pub root: PathBuf,
     pub force: bool,
-    pub watcher: Watcher<'a>,
-    pub manifest: &'a mut Manifest,
+    pub monitor: &'a Monitor,
+    pub manifest: Manifest,
     /// What earlier calls with the same run id did.
     pub earlier: Vec<StageRecord>,
     /// When the last stage ended: what a stage does to find its key is its own time.
@@ -51,75 +32,67 @@ pub struct Cache<'a> {
 }
 
 impl Cache<'_> {
-    /// `key` must hold everything that `work` depends on: settings, and its inputs' fingerprints.
-    pub fn stage<T: Serialize + DeserializeOwned>(
+    /// `before_work` is called unless the stage is skipped.
+    pub fn run<S: Step>(
         &mut self,
-        stage: Stage,
-        key: impl Serialize,
-        work: impl FnOnce(&mut Job) -> Result<T>,
-    ) -> Result<Done<T>> {
-        (self.watcher)(Event::Started(stage));
-        let key = Fingerprint::of_bytes(&json_bytes(&(PROGRAM, key))).blake3;
-        let name = format!("{stage}-{}", &key[..KEY_DIGITS]);
+        step: S,
+        executor: &Executor,
+        before_work: impl FnOnce() -> Result<()>,
+    ) -> Result<StageOutput<S::Output>> {
+        self.monitor.check_cancelled()?;
+        self.monitor.emit(Event::Started(S::STAGE));
+        // A cluster's tasks leave nothing in the cache, so its stages are never found there.
+        let exchange = executor.cluster().map(|driver| &driver.name);
+        let name = folder_name(&S::STAGE.to_string(), &(PROGRAM, exchange, &step));
         let (path, checkpoints) =
             (self.root.join(&name), self.root.join(format!("{name}{CHECKPOINTS}")));
-        let is_forced = self.force && self.earlier.iter().all(|record| record.name != stage);
-        let earlier = if is_forced { None } else { Done::<T>::open(&path) };
-        let cached = earlier.is_some();
+        let is_forced = self.force && self.earlier.iter().all(|record| record.name != S::STAGE);
         if is_forced {
             remove_folder(&checkpoints)?;
         }
-        let done = match earlier {
-            Some(done) => done,
-            None => do_work((&path, &checkpoints), self.watcher, work).inspect_err(|_| {
-                // Frees a full disk. The first error is the one to report.
-                remove_folder(&path).ok();
-            })?,
-        };
+        let earlier = (!is_forced).then(|| StageOutput::read(&path).ok()).flatten();
+        let earlier = earlier.filter(|output| output.files.verify().is_ok());
+        let cached = earlier.is_some();
+        let work =
+            |workspace: &Workspace| before_work().and_then(|()| step.run(workspace, executor));
+        let output = earlier
+            .map_or_else(|| StageOutput::commit(&path, &checkpoints, self.monitor, work), Ok);
+        // Removing the folder frees a full disk. The first error is the one to report.
+        let output = output.inspect_err(|_| _ = remove_folder(&path))?;
         remove_folder(&checkpoints)?;
-        done.facts.warnings.iter().for_each(|warning| self.warn(warning));
+        output.warnings.iter().for_each(|warning| self.warn(warning.to_string()));
         self.manifest.cache.push(name);
-        self.record(stage, cached);
-        Ok(done)
+        self.record(S::STAGE, cached);
+        Ok(output)
     }
 
-    pub fn warn(&mut self, warning: &str) {
-        (self.watcher)(Event::Warning(warning));
-        self.manifest.warnings.push(warning.to_owned());
+    pub fn warn(&mut self, warning: String) {
+        self.monitor.emit(Event::Warning(&warning));
+        self.manifest.warnings.push(warning);
     }
 
-    pub fn record(&mut self, name: Stage, cached: bool) {
+    pub fn record(&mut self, stage: Stage, cached: bool) {
         let seconds = std::mem::replace(&mut self.clock, Instant::now()).elapsed().as_secs_f64();
-        let earlier = self.earlier.iter().filter(|record| record.name == name);
+        let earlier = self.earlier.iter().filter(|record| record.name == stage);
         let seconds = earlier.fold(seconds, |sum, record| sum + record.seconds);
-        let record = StageRecord { name, seconds, cached };
-        (self.watcher)(Event::Finished(&record));
-        self.manifest.stages.push(record);
+        self.monitor.emit(Event::Finished { stage, seconds, cached });
+        self.manifest.stages.push(StageRecord { name: stage, seconds, cached });
+    }
+
+    /// The folder in the cache that the machines of this run share.
+    pub fn exchange_name(&self) -> String {
+        folder_name(EXCHANGE, &self.manifest)
     }
 }
 
-/// Commits what `work` writes to `path`.
-pub fn do_work<T: Serialize>(
-    (path, checkpoints): (&Path, &Path),
-    watcher: Watcher,
-    work: impl FnOnce(&mut Job) -> Result<T>,
-) -> Result<Done<T>> {
-    let draft = Draft::begin(path.to_owned())?;
-    let mut job = Job { folder: draft.path(), checkpoints, warnings: Vec::new(), watcher };
-    let found = work(&mut job)?;
-    let warnings = job.warnings;
-    draft.commit(Outcome { found, warnings })
-}
-
-/// The folder in the cache that the machines of one run share.
-pub fn exchange_name(manifest: &Manifest) -> String {
-    format!("{EXCHANGE}-{}", &Fingerprint::of_bytes(&json_bytes(manifest)).blake3[..KEY_DIGITS])
+fn folder_name(kind: &str, key: &impl Serialize) -> String {
+    format!("{kind}-{}", &Fingerprint::of_json(key).blake3[..KEY_DIGITS])
 }
 
 /// Whether a folder in the cache has a name that a stage gives.
 pub fn is_stage_folder(name: &str) -> bool {
     name.trim_end_matches(CHECKPOINTS).split_once('-').is_some_and(|(stage, key)| {
         let is_key = key.len() == KEY_DIGITS && key.bytes().all(|digit| digit.is_ascii_hexdigit());
-        is_key && (stage == EXCHANGE || <Stage as clap::ValueEnum>::from_str(stage, false).is_ok())
+        is_key && (stage == EXCHANGE || serde_json::from_value::<Stage>(stage.into()).is_ok())
     })
 }

@@ -1,26 +1,21 @@
-//! The pipeline file, the order of the stages, their cache, and publishing.
+//! The library's caching client: one plan of stages, their cache, the gate, and publishing.
 
 mod cache;
-mod cluster;
+pub mod cluster;
 mod compare;
-mod file;
-mod foreign;
+mod executor;
 mod gate;
-mod manifest;
-mod order;
-mod output;
-mod progress;
+mod inputs;
+pub mod output;
+mod plan;
+mod previous;
+mod publish;
 mod run;
-mod schema;
-mod settings;
 mod stages;
+mod worker;
+mod workspace;
 
-pub use cluster::{Scheduler, Task};
-pub use compare::compare;
-pub use foreign::judge_scores;
-pub use manifest::{Manifest, Status};
-pub use output::{Listed, rollback, status};
-pub use progress::{Event, Stage};
-pub use run::{Pipeline, Run, on_threads};
-pub use schema::schema;
-pub use stages::{PUBLISHED, find_student};
+pub use compare::compare_runs;
+pub use inputs::{open_sources, table_paths};
+pub use run::{Pipeline, Run};
+pub use worker::run_task;

@@ -1,21 +1,21 @@
 //! One call of a pipeline: from its file to a published run.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::cache::{Cache, Done};
-use super::cluster::{Driver, Scheduler};
-use super::manifest::{EVALUATED, Manifest, StageRecord, Status, StoredRun};
-use super::order::{Made, Order};
-use super::output::{Output, check_run_id};
-use super::progress::{Event, Stage, Watcher};
-use super::settings::Settings;
-use super::stages::{PUBLISHED, Shards, ingest, publish};
+use super::cache::{CACHE, Cache};
+use super::executor::Executor;
+use super::plan::{Plan, Results, planned_stages};
+use super::publish::publish_run;
+use crate::cohort::FEATURES;
 use crate::error::{Error, ErrorKind, Result};
-use crate::evaluate::Figure;
-use crate::model::MODEL;
-use crate::store::json_bytes;
+use crate::evaluate::MetricRow;
+use crate::format::{EVALUATED, MODEL, Manifest, StageRecord, Status, StoredRun};
+use crate::monitor::{Event, Monitor, Stage, on_threads};
+use crate::pipeline::cluster::{Driver, Scheduler};
+use crate::pipeline::output::{Output, check_run_id};
+use crate::settings::{Config, load_config};
+use crate::store::{is_url, json_bytes};
 
 /// A pipeline file, ready to run.
 ///
@@ -38,6 +38,7 @@ pub struct Pipeline {
     force: bool,
     tune: bool,
     accept: bool,
+    monitor: Monitor,
     pub(crate) run_id: Option<String>,
 }
 
@@ -45,7 +46,7 @@ pub struct Pipeline {
 #[derive(Debug)]
 pub struct Run {
     pub(crate) manifest: Manifest,
-    pub(crate) figures: Vec<Figure>,
+    pub(crate) metrics: Vec<MetricRow>,
     /// For a run that was stopped early, its last stage's folder.
     folder: PathBuf,
 }
@@ -91,6 +92,7 @@ impl Pipeline {
             force: false,
             tune: false,
             accept: false,
+            monitor: Monitor::new(),
             run_id: None,
         }
     }
@@ -125,112 +127,116 @@ impl Pipeline {
         self
     }
 
+    /// Reports progress to a [`Monitor`], which can also cancel the run. The stages that have ended
+    /// stay in the cache.
+    ///
+    /// ```
+    /// use matchrank::{ErrorKind, Monitor, Pipeline};
+    ///
+    /// # let scratch = tempfile::tempdir().unwrap();
+    /// # let output = scratch.path().display();
+    /// let monitor = Monitor::new();
+    /// let pipeline = Pipeline::new("pipelines/sample.toml").monitor(monitor.clone());
+    /// monitor.cancel();
+    /// assert_eq!(pipeline.set("output", output).run().unwrap_err().kind(), ErrorKind::Cancelled);
+    /// ```
+    pub fn monitor(mut self, monitor: Monitor) -> Self {
+        self.monitor = monitor;
+        self
+    }
+
     /// Runs every stage and publishes the result. After an error, the last run stays published.
     pub fn run(&self) -> Result<Run> {
-        let run = self.run_until(Stage::Publish, None, &|_| {})?;
+        let run = self.run_until(Stage::Publish, None)?;
         run.check().map(|()| run)
     }
 
-    pub(crate) fn settings(&self) -> Result<Settings> {
-        super::file::load(&self.file, &self.overrides)
+    pub(crate) fn config(&self) -> Result<Config> {
+        load_config(&self.file, &self.overrides)
     }
 
     /// With a `scheduler`, on many machines, and then only to the end.
-    pub(crate) fn run_until(
-        &self,
-        last: Stage,
-        scheduler: Option<Scheduler>,
-        watcher: Watcher,
-    ) -> Result<Run> {
+    pub(crate) fn run_until(&self, last: Stage, scheduler: Option<Scheduler>) -> Result<Run> {
         self.run_id.as_deref().map_or(Ok(()), check_run_id)?;
-        let settings = self.settings()?;
+        let config = self.config()?;
         on_threads(self.threads, || {
-            let (clock, mut output) = (Instant::now(), Output::open(&settings.output)?);
-            let outcome = self.run_in((&mut output, clock), &settings, (last, scheduler), watcher);
+            let (clock, mut output) = (Instant::now(), Output::open(&config.output)?);
+            let outcome = self.run_in(&mut output, &config, last, scheduler, clock);
             outcome.map_err(|cause| output.explain(cause))
         })
     }
 
     fn run_in(
         &self,
-        (output, clock): (&mut Output, Instant),
-        settings: &Settings,
-        (last, scheduler): (Stage, Option<Scheduler>),
-        watcher: Watcher,
+        output: &mut Output,
+        config: &Config,
+        last: Stage,
+        scheduler: Option<Scheduler>,
+        clock: Instant,
     ) -> Result<Run> {
         // A scheduler may repeat a task that was done but did not live to say so.
         if let Some(id) = self.run_id.as_deref().filter(|id| output.has_published(id)) {
             let latest = output.latest().unwrap_or(id);
-            watcher(Event::Warning(&format!(
+            self.monitor.emit(Event::Warning(&format!(
                 "run {id} is already published, and the latest is {latest}; a new run needs a new --run-id"
             )));
             let StoredRun { folder, manifest } = StoredRun::open(&output.run(id))?;
-            return Ok(Run { manifest, figures: Vec::new(), folder: output.address(&folder) });
+            return Ok(Run { manifest, metrics: Vec::new(), folder: output.address(&folder) });
         }
         let resumable = self.run_id.as_deref().filter(|_| scheduler.is_none());
         let begun = resumable.map(|id| output.pending(id)).transpose()?.flatten();
-        let (mut manifest, earlier) = self.manifest(settings, begun, output, watcher)?;
-        let settings = &manifest.settings.clone();
-        let published = output.published(&read_of_published(settings))?;
-        let save = |output: &Output, manifest: &Manifest| {
-            resumable.map_or(Ok(()), |_| output.save_pending(manifest))
-        };
-
-        let root = output.cache();
-        let cache = &mut Cache {
-            root,
-            force: self.force,
-            watcher,
-            manifest: &mut manifest,
-            earlier,
-            clock,
-        };
-        let mut driver =
-            scheduler.map(|scheduler| Driver::begin(scheduler, cache, settings)).transpose()?;
-        let ingested = match &mut driver {
-            Some(driver) => driver.ingest(cache)?,
-            None => ingest(cache, settings)?,
-        };
-        if cache.earlier.is_empty() {
-            save(output, cache.manifest)?;
-        }
-        note_drift(cache, published.as_ref());
-        let (shards, published) = (&mut Shards::open(&ingested)?, published.as_ref());
-        let made = match &mut driver {
-            Some(driver) => driver.run(cache, shards, published)?,
-            None => {
-                Order { cache, shards, settings, published, last, made: Made::default() }.run()?
+        let (manifest, earlier) = self.manifest(config, begun, output)?;
+        let config = &manifest.settings.clone();
+        let published = output.published(&read_of_published(config))?;
+        let (root, force, monitor) = (output.cache(), self.force, &self.monitor);
+        let cache = Cache { root, force, monitor, manifest, earlier, clock };
+        let executor = match scheduler {
+            Some(scheduler) => {
+                let name = cache.exchange_name();
+                let shared =
+                    if is_url(&config.output) { &config.output.join(CACHE) } else { &cache.root };
+                let driver =
+                    Driver::begin(scheduler, config, &shared.join(&name), cache.root.join(&name));
+                Executor::Cluster(driver?.into())
             }
+            None => Executor::Local,
         };
-        if cache.manifest.stages.len() >= cache.earlier.len() {
-            save(output, cache.manifest)?;
+        let stages = planned_stages(config, last);
+        let will_score = stages.contains(&Stage::Score) && scheduler.is_none();
+        let mut plan =
+            Plan { config, cache, executor, published, will_score, results: Results::default() };
+        let cached = stages.strip_suffix(&[Stage::Publish]).unwrap_or(&stages);
+        for (done, &stage) in (1..).zip(cached) {
+            plan.run_stage(stage)?;
+            // A begun run keeps its record of the stages that it has been through.
+            if resumable.is_some()
+                && [1, cached.len()].contains(&done)
+                && done >= plan.cache.earlier.len()
+            {
+                output.save_pending(&plan.cache.manifest)?;
+            }
         }
         let folder = match last {
-            Stage::Publish => {
-                publish::run(cache, output, (shards, &made), (published, self.accept))?
-            }
-            _ => cache.root.join(cache.manifest.cache.last().expect("ingest has run")),
+            Stage::Publish => publish_run(&mut plan, output, self.accept)?,
+            _ => plan.cache.root.join(plan.cache.manifest.cache.last().expect("ingest has run")),
         };
-        Ok(Run { manifest, figures: made.figures, folder: output.address(&folder) })
+        let (manifest, metrics) = (plan.cache.manifest, plan.results.evaluation.rows);
+        Ok(Run { manifest, metrics, folder: output.address(&folder) })
     }
 
     /// A new run's manifest, or a begun one's and the stages that it has been through.
     fn manifest(
         &self,
-        settings: &Settings,
+        config: &Config,
         begun: Option<Manifest>,
         output: &Output,
-        watcher: Watcher,
     ) -> Result<(Manifest, Vec<StageRecord>)> {
-        let is_different = |begun: &Manifest| json_bytes(&begun.settings) != json_bytes(settings);
-        if begun.as_ref().is_some_and(is_different) {
-            watcher(Event::Warning(
-                "the settings have changed since this run began; it goes on with its own",
-            ));
+        if begun.as_ref().is_some_and(|begun| json_bytes(&begun.settings) != json_bytes(config)) {
+            let warning = "the settings have changed since this run began; it goes on with its own";
+            self.monitor.emit(Event::Warning(warning));
         }
-        let mut manifest = begun.unwrap_or_else(|| {
-            Manifest::begin(self.run_id.as_deref(), settings.clone(), output.latest())
-        });
+        let begin = || Manifest::begin(self.run_id.as_deref(), config.clone(), output.latest());
+        let mut manifest = begun.unwrap_or_else(begin);
         manifest.tuned |= self.tune && manifest.training.is_none();
         if manifest.tuned && manifest.settings.model.is_some() {
             return Err(Error::input(
@@ -245,58 +251,9 @@ impl Pipeline {
     }
 }
 
-/// With 0, every core that the process may use.
-pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    // This count respects a container's CPU quota.
-    let allowed = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let threads = if threads == 0 { allowed() } else { threads };
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|cause| {
-        Error::new(ErrorKind::Machine, format!("cannot start {threads} threads: {cause}"))
-    })?;
-    pool.install(work)
-}
-
 /// The folders of the published run that the gate and a warm start read.
-fn read_of_published(settings: &Settings) -> Vec<&'static str> {
+fn read_of_published(config: &Config) -> Vec<&'static str> {
     let folders =
-        [MODEL, EVALUATED].into_iter().chain(settings.split.column.as_ref().map(|_| PUBLISHED));
-    folders.filter(|_| settings.gate.is_some() || settings.train.warm_start).collect()
-}
-
-/// A begun run reads its inputs again only if the cache has lost them.
-fn ingest(cache: &mut Cache, settings: &Settings) -> Result<Done<ingest::Layout>> {
-    let mut read = None;
-    if cache.earlier.is_empty() {
-        let inputs = read.insert(ingest::Inputs::read(settings)?);
-        cache.manifest.inputs = inputs.fingerprints.clone();
-    }
-    let expected = &cache.manifest.inputs.clone();
-    let ingested = cache.stage(Stage::Ingest, (expected, ingest::settings_key(settings)), |job| {
-        let inputs = read.map_or_else(|| ingest::Inputs::read(settings), Ok)?;
-        if inputs.fingerprints != *expected {
-            return Err(Error::input(
-                "the inputs have changed since this run began, and the cache no longer holds what \
-                 it saw; start again with a new --run-id",
-            ));
-        }
-        ingest::run(job, inputs, settings)
-    })?;
-    cache.manifest.cohort = Some(ingested.facts.found.sizes.clone());
-    cache.manifest.portrait = ingested.facts.found.portrait.clone();
-    Ok(ingested)
-}
-
-fn note_drift(cache: &mut Cache, published: Option<&Result<StoredRun>>) {
-    match published {
-        Some(Ok(StoredRun { manifest: earlier, .. })) => {
-            let drift = cache.manifest.portrait.drift_since(&earlier.portrait, &earlier.run_id);
-            drift
-                .large
-                .iter()
-                .for_each(|change| cache.warn(&format!("drift since the published run: {change}")));
-            cache.manifest.drift = Some(drift);
-        }
-        Some(Err(cause)) => cache.warn(&format!("the published run is damaged: {cause}")),
-        None => {}
-    }
+        [MODEL, EVALUATED].into_iter().chain(config.split.column.as_ref().map(|_| FEATURES));
+    folders.filter(|_| config.gate.is_some() || config.train.warm_start).collect()
 }

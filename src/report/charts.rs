@@ -7,14 +7,14 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::map::{COLOURS, Map};
+use super::map::{COLOURS, CollegeMap};
 
 const WIDTH: u32 = 400;
 /// In pixels: a row's bar with the space under it, and a line of its label.
 const BAR: f64 = 21.0;
 const LINE: f64 = 15.0;
 /// A longer label would run off the chart.
-const LONGEST_LABEL: usize = 58;
+const MAX_LABEL_LENGTH: usize = 58;
 const INK: RGBColor = RGBColor(33, 37, 41);
 const GRID: RGBColor = RGBColor(228, 231, 235);
 pub const GREY: RGBColor = RGBColor(130, 138, 148);
@@ -63,7 +63,7 @@ fn tick(value: &f64) -> String {
     ((value * 1e4).round() / 1e4 + 0.0).to_string()
 }
 
-pub struct Row {
+pub struct Bar {
     /// Its lines.
     pub label: Vec<String>,
     pub value: f64,
@@ -74,8 +74,8 @@ pub struct Row {
 }
 
 /// A labelled bar for each row.
-pub fn bars(rows: &[Row], axis: &str) -> Option<Value> {
-    let ends = |row: &Row| [Some(row.value), row.mark, row.interval.map(|x| x.1)];
+pub fn bars(rows: &[Bar], axis: &str) -> Option<Value> {
+    let ends = |row: &Bar| [Some(row.value), row.mark, row.interval.map(|x| x.1)];
     let mut range = around(rows.iter().flat_map(ends).flatten().chain([0.0]));
     range.start = if rows.iter().all(|row| row.value >= 0.0) { 0.0 } else { range.start };
     let height: f64 = rows.iter().map(|row| BAR + LINE * row.label.len() as f64).sum();
@@ -99,7 +99,7 @@ pub fn bars(rows: &[Row], axis: &str) -> Option<Value> {
             for row in rows {
                 for line in &row.label {
                     let mut line = line.replace(char::is_control, " ");
-                    if let Some((cut, _)) = line.char_indices().nth(LONGEST_LABEL) {
+                    if let Some((cut, _)) = line.char_indices().nth(MAX_LABEL_LENGTH) {
                         line.replace_range(cut.., "…");
                     }
                     plot.draw(&Text::new(
@@ -192,7 +192,7 @@ impl Curve<'_> {
     }
 }
 
-pub fn dots(map: &Map) -> Value {
+pub fn dots(map: &CollegeMap) -> Value {
     let (xs, ys): (Vec<_>, Vec<_>) = map.dots.iter().map(|dot| dot.0).unzip();
     let radius = if map.dots.len() > 200 { 2 } else { 4 };
     svg(340, |area| {

@@ -1,14 +1,14 @@
 //! The pairs of a student feature and a college feature that move the scores most.
 
-use ndarray::Axis;
-
-use crate::cohort::LEAST_SLICE;
+use crate::cohort::MIN_SLICE;
 use crate::features::Rows;
-use crate::model::StoredModel;
+use crate::index::FeatureIndex;
+use crate::kernels::top_k;
+use crate::model::Model;
 
 const SHOWN: usize = 12;
-/// Of one feature, so that a single strong theme does not fill the list.
-const MOST_ALIKE: usize = 2;
+/// The most that share one feature, so that a single strong theme does not fill the list.
+const MAX_ALIKE: usize = 2;
 
 pub struct Interaction {
     pub student: String,
@@ -34,61 +34,48 @@ fn spreads(rows: &Rows, least_holders: usize) -> Vec<f32> {
 
 /// Chosen by |w| · sd(x) · sd(c) among the features that enough of `students` have, and ordered by |w|.
 /// The columns of `coordinates` are passed over: a band of latitude means nothing to a reader.
-pub fn interactions(
-    model: &StoredModel,
+pub fn strongest_interactions(
+    model: &Model,
     students: &Rows,
     labels: &[String],
     coordinates: &[&String],
 ) -> Vec<Interaction> {
-    let names = [&model.encoders.students, &model.encoders.colleges].map(|encoder| encoder.names());
-    let colleges = &model.market.colleges.rows;
-    let [ours, theirs] = [(students, LEAST_SLICE, &names[0]), (colleges, 1, &names[1])].map(
-        |(rows, least, names)| {
-            let is_coordinate = |name: &str| {
-                name.split(' ').any(|word| coordinates.iter().any(|x| x.eq_ignore_ascii_case(word)))
-            };
-            Vec::from_iter(
-                spreads(rows, least)
-                    .into_iter()
-                    .zip(names)
-                    .map(|(sd, name)| if is_coordinate(name) { 0.0 } else { sd }),
-            )
-        },
-    );
+    let names = [model.encoders().students.names(), model.encoders().colleges.names()];
+    let (colleges, factors) = (model.colleges.set.rows(), &model.parameters.factors);
+    let is_coordinate = |word: &str| coordinates.iter().any(|x| x.eq_ignore_ascii_case(word));
+    let deviations = |rows, least_holders, names: &[String]| {
+        let each = spreads(rows, least_holders).into_iter().zip(names);
+        Vec::from_iter(each.map(|(sd, x)| if x.split(' ').any(is_coordinate) { 0.0 } else { sd }))
+    };
+    let (ours, theirs) =
+        (deviations(students, MIN_SLICE, &names[0]), deviations(colleges, 1, &names[1]));
     let mut strongest = Vec::new();
-    for (f, vector) in model.student_map.axis_iter(Axis(0)).enumerate().filter(|x| ours[x.0] > 0.0)
-    {
-        let weights = model.college_map.dot(&vector);
+    for (f, vector) in factors.student_map.outer_iter().enumerate().filter(|x| ours[x.0] > 0.0) {
+        let weights = factors.college_map.dot(&vector);
         let strengths: Vec<_> =
             weights.iter().zip(&theirs).map(|(w, sd)| w.abs() * ours[f] * sd).collect();
-        let mut best = Vec::new();
-        crate::kernels::top_k(&strengths, MOST_ALIKE.min(strengths.len()), &mut best);
-        strongest.extend(
-            best.iter()
-                .filter(|x| x.1 > 0.0)
-                .map(|&(g, strength)| (strength, f, g as usize, weights[g as usize])),
-        );
+        let mut best: Vec<(FeatureIndex, f32)> = Vec::new();
+        top_k(&strengths, MAX_ALIKE.min(strengths.len()), &mut best);
+        best.retain(|&(_, strength)| strength > 0.0);
+        strongest.extend(best.iter().map(|&(g, x)| (x, f, g.into(), weights[usize::from(g)])));
     }
     strongest.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut uses = vec![0; theirs.len()];
     strongest.retain(|&(_, _, g, _)| {
         uses[g] += 1;
-        uses[g] <= MOST_ALIKE
+        uses[g] <= MAX_ALIKE
     });
     strongest.truncate(SHOWN);
     strongest.sort_by(|a, b| b.3.abs().total_cmp(&a.3.abs()));
 
-    let first_id = theirs.len() - model.encoders.colleges.ids().len();
+    let first_id = theirs.len() - model.encoders().colleges.ids().len();
     let name = |side: usize, feature: usize| match [students, colleges][side].dense.ncols() {
         numbers if feature < numbers => format!("higher {}", names[side][feature]),
         _ if names[side][feature].contains(['<', '>']) => names[side][feature].clone(),
         _ => names[side][feature].replacen('=', " is ", 1),
     };
-    let label = |g| {
-        (0..colleges.len())
-            .find(|&j| colleges.entries(j).any(|x| x.0 == g))
-            .map(|j| labels[j].clone())
-    };
+    let holder = |g| (0..colleges.len()).find(|&j| colleges.entries(j).any(|x| x.0 == g));
+    let label = |g| holder(g).map(|college| labels[college].clone());
     let interaction = |(_, f, g, weight): (f32, usize, usize, f32)| Interaction {
         student: name(0, f),
         college: (g >= first_id).then(|| label(g)).flatten().unwrap_or_else(|| name(1, g)),

@@ -5,16 +5,16 @@ use ndarray::Axis;
 
 use crate::error::Result;
 use crate::kernels::NO_FEATURE;
-use crate::model::{Factors, StoredModel};
+use crate::model::{Factors, Model};
 
 /// The most popular; more would only hide each other.
-const MOST_DOTS: usize = 1500;
+const MAX_DOTS: usize = 1500;
 const NAMED: usize = 8;
 /// The least gap between two named dots, as a share of the map, so that neither hides the other.
 const ROOM: f64 = 0.06;
 pub(super) const COLOURS: usize = 7;
 
-pub struct Map {
+pub struct CollegeMap {
     /// From the most popular college down, each with its position in `groups`.
     pub dots: Vec<((f64, f64), Option<usize>)>,
     /// Some dots, by position, and their labels.
@@ -24,24 +24,21 @@ pub struct Map {
 }
 
 /// By the embeddings' first two principal components.
-pub fn map(model: &StoredModel, popularity: &[f32], labels: &[String]) -> Result<Map> {
+pub fn college_map(model: &Model, popularity: &[f32], labels: &[String]) -> Result<CollegeMap> {
     let mut shown: Vec<_> = (0..popularity.len()).collect();
     shown.sort_by(|&a, &b| popularity[b].total_cmp(&popularity[a]));
-    shown.truncate(MOST_DOTS);
-    let embeddings = model.college_embeddings.select(Axis(0), &shown);
+    shown.truncate(MAX_DOTS);
+    let embeddings = model.college_embeddings.dense.select(Axis(0), &shown);
     let mut factors =
         Factors::of((&embeddings - &embeddings.mean_axis(Axis(0)).expect("two colleges")).view())?;
     factors.resize(2);
     let scale = |axis: usize| factors.singular_values.get(axis).map_or(0.0, |value| value.sqrt());
-    let places = factors
-        .student_map
-        .outer_iter()
-        .map(|x| (f64::from(x[0]) * scale(0), f64::from(x[1]) * scale(1)));
-    let places: Vec<_> = places.collect();
+    let place =
+        |x: ndarray::ArrayView1<f32>| (f64::from(x[0]) * scale(0), f64::from(x[1]) * scale(1));
+    let places: Vec<_> = factors.student_map.outer_iter().map(place).collect();
 
-    let rows = &model.market.colleges.rows;
-    let (names, [_, categories]) =
-        (model.encoders.colleges.names(), model.encoders.colleges.column_names());
+    let (rows, encoder) = (model.colleges.set.rows(), &model.encoders().colleges);
+    let (names, categories) = (encoder.names(), Vec::from_iter(encoder.categories()));
     let name = |code: u32| &names[rows.dense.ncols() + code as usize];
     let is_category =
         |code| categories.iter().any(|column| name(code).starts_with(&format!("{column}=")));
@@ -64,7 +61,7 @@ pub fn map(model: &StoredModel, popularity: &[f32], labels: &[String]) -> Result
             .and_then(|(_, codes, column)| codes.iter().position(|&x| x == column[college]))
     };
     let codes = best.iter().flat_map(|best| &best.1);
-    Ok(Map {
+    Ok(CollegeMap {
         dots: places.iter().copied().zip(shown.iter().copied().map(group_of)).collect(),
         named: apart(&places).into_iter().map(|dot| (dot, labels[shown[dot]].clone())).collect(),
         groups: codes.map(|&code| name(code).clone()).collect(),

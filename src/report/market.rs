@@ -2,15 +2,27 @@
 
 use minijinja::{Value, context};
 
-use super::charts::{self, GREY, PALETTE, Row};
+use super::charts;
+use super::charts::{Bar, GREY, PALETTE};
+use crate::cohort::{Choice, Cohort, View};
+use crate::error::Result;
+use crate::index::PeriodIndex;
 use crate::market::{Forecast, Placements};
 
 /// At each end of the order.
 const COLLEGES: usize = 8;
 const RANKS: usize = 6;
 
-/// `stated` are the applicants so far. Colleges are ordered by applicants a seat, if seats are known.
-pub fn demand(forecast: &Forecast, stated: &[f64], capacities: &[f64], labels: &[String]) -> Value {
+/// Colleges are ordered by applicants a seat, stated and forecast, if seats are known.
+pub fn demand_section(
+    cohort: &Cohort,
+    forecast: &Forecast,
+    capacities: &[f64],
+    labels: &[String],
+) -> Result<Value> {
+    let mut stated = vec![0.0; labels.len()];
+    let count = |list: &[Choice]| list.iter().for_each(|choice| stated[choice.college] += 1.0);
+    View::latest(cohort).for_each_list(PeriodIndex::LATEST, count)?;
     let has_seats = capacities.iter().any(|&seats| seats > 0.0);
     let total = |j: usize| stated[j] + forecast.applicants[j].mean;
     let pressure = |j: usize| if has_seats { total(j) / capacities[j] } else { total(j) };
@@ -21,7 +33,7 @@ pub fn demand(forecast: &Forecast, stated: &[f64], capacities: &[f64], labels: &
         let [low, high] = forecast.applicants[j].interval.map(|end| stated[j] + end);
         let seats =
             has_seats.then(|| format!(" for {} seats, {:.1} a seat", capacities[j], pressure(j)));
-        Row {
+        Bar {
             label: vec![
                 labels[j].clone(),
                 format!("{:.0} applicants{}", total(j), seats.unwrap_or_default()),
@@ -33,34 +45,28 @@ pub fn demand(forecast: &Forecast, stated: &[f64], capacities: &[f64], labels: &
         }
     };
     let (most, rest) = order.split_at(order.len().min(COLLEGES));
-    context! {
+    Ok(context! {
         has_seats,
         waiting => forecast.lengths[0],
         most => charts::bars(&Vec::from_iter(most.iter().map(row)), "Applicants"),
         least => charts::bars(&Vec::from_iter(rest.iter().rev().take(COLLEGES).map(row)), "Applicants"),
-    }
+    })
 }
 
-pub fn placements(placements: &Placements) -> Value {
+pub fn placements_section(placements: &Placements) -> Value {
     let (first, later) = placements.by_rank.split_at(placements.by_rank.len().min(RANKS));
-    let mut counts: Vec<_> = (1..)
-        .zip(first)
-        .map(|(rank, &count)| (format!("Choice {rank}"), count, PALETTE[0]))
-        .collect();
-    counts.extend(
-        (!later.is_empty()).then(|| ("A later choice".to_owned(), later.iter().sum(), PALETTE[0])),
-    );
+    let named =
+        (1..).zip(first).map(|(rank, &count)| (format!("Choice {rank}"), count, PALETTE[0]));
+    let mut counts: Vec<_> = named.collect();
+    if !later.is_empty() {
+        counts.push(("A later choice".to_owned(), later.iter().sum(), PALETTE[0]));
+    }
     counts.push(("No seat".to_owned(), placements.unplaced, GREY));
     let students: u64 = counts.iter().map(|row| row.1).sum();
     let rows = counts.into_iter().map(|(name, count, colour)| {
         let value = 100.0 * count as f64 / students as f64;
-        Row {
-            label: vec![format!("{name}: {value:.1}%")],
-            value,
-            interval: None,
-            mark: None,
-            colour,
-        }
+        let label = vec![format!("{name}: {value:.1}%")];
+        Bar { label, value, interval: None, mark: None, colour }
     });
     context! { students, predicted => placements.predicted, chart => charts::bars(&Vec::from_iter(rows), "Students (%)") }
 }

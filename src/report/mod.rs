@@ -1,13 +1,15 @@
-//! `report.html`: a run's findings on one page, which needs no network and shows no single student.
+//! What a run says of itself: `report.html`, which needs no network and shows no single student,
+//! and the drift of its tables.
 
+mod baselines;
 mod charts;
+mod drift;
 mod interactions;
 mod map;
 mod market;
+mod notes;
 mod page;
-mod standing;
 
-pub use interactions::interactions;
-pub use map::map;
-pub use market::{demand, placements};
-pub use page::{Findings, page};
+pub use drift::drift_since;
+pub use notes::Notes;
+pub use page::{ReportData, render_page};

@@ -1,49 +1,64 @@
 //! Fills the page's template, which escapes all that it is given but the charts.
 
 use minijinja::value::Serde;
-use minijinja::{Environment, Value, context};
+use minijinja::{Environment, context};
+use serde::Serialize;
 
-use super::charts::{self, Curve, PALETTE, Row};
-use super::interactions::Interaction;
-use super::map::Map;
-use super::standing;
-use crate::cohort::LEAST_SLICE;
-use crate::evaluate::{Calibration, Figure, Protocol};
+use super::baselines::baselines_section;
+use super::charts;
+use super::charts::{Bar, Curve, PALETTE};
+use super::interactions::strongest_interactions;
+use super::map::college_map;
+use super::market::{demand_section, placements_section};
+use super::notes::Notes;
+use crate::cohort::{Cohort, MIN_SLICE, Split, View};
+use crate::error::Result;
+use crate::evaluate::{EvaluateOptions, Evaluation};
+use crate::market::{Forecast, Placements};
+use crate::model::Model;
+use crate::train::{Epoch, FactorSummary};
 
-const MOST_SINGULAR_VALUES: usize = 64;
+const MAX_SINGULAR_VALUES: u32 = 64;
 
-pub struct Findings<'a> {
-    pub protocol: &'a Protocol,
-    pub figures: &'a [Figure],
-    pub calibration: &'a Calibration,
-    /// The loss, and the validation NDCG, by epoch.
-    pub history: [Vec<(f64, f64)>; 2],
-    pub spectrum: &'a [f64],
-    pub by_width: &'a [(usize, f64)],
-    pub dimensions: usize,
-    pub interactions: Vec<Interaction>,
-    pub map: Map,
-    pub demand: Option<Value>,
-    pub placements: Option<Value>,
-    /// Of the model's description, as in the manifest.
-    pub digest: String,
-    pub notes: Value,
+/// What the stages found.
+#[derive(Serialize)]
+pub struct ReportData<'a> {
+    pub options: &'a EvaluateOptions,
+    pub evaluation: &'a Evaluation,
+    pub history: &'a [Epoch],
+    pub factors: &'a FactorSummary,
+    pub forecast: Option<&'a Forecast>,
+    pub placements: Option<&'a Placements>,
+    /// The columns of latitude and longitude, on both sides.
+    pub coordinates: Vec<&'a String>,
+    pub notes: Notes,
 }
 
-pub fn page(found: &Findings) -> String {
-    let [losses, ratings] = &found.history;
+/// `digest` is that of the model's description, as in the manifest.
+pub fn render_page(
+    found: &ReportData,
+    cohort: &Cohort,
+    model: &Model,
+    digest: &str,
+) -> Result<String> {
+    let (labels, capacities) = (cohort.labels()?, cohort.capacities()?);
+    let training = View::all(cohort).splits(&[Split::Train]).shards;
+    let (_, sample) = cohort.students(training.first().copied().unwrap_or(0))?;
+    let interactions = strongest_interactions(model, &sample.rows, &labels, &found.coordinates);
+    let map = college_map(model, &found.factors.popularity, &labels)?;
+    let demand = found.forecast.map(|x| demand_section(cohort, x, &capacities, &labels));
+    let FactorSummary { dimensions, spectrum, by_width, .. } = found.factors;
+    let curve = |value: fn(&Epoch) -> Option<f64>| {
+        Vec::from_iter(found.history.iter().filter_map(|x| Some((x.number.into(), value(x)?))))
+    };
+    let (losses, ratings) = (&curve(|epoch| epoch.loss), &curve(|epoch| epoch.validation_ndcg));
     let best = ratings.iter().rev().max_by(|a, b| a.1.total_cmp(&b.1)).map(|point| point.0);
     let counted =
         |points, axes, chosen| Curve { points, axes, chosen, is_count: true, ..Curve::default() };
-    let spectrum: Vec<_> = (1..)
-        .map(f64::from)
-        .zip(found.spectrum.iter().copied())
-        .take(MOST_SINGULAR_VALUES)
-        .collect();
-    let by_width: Vec<_> =
-        found.by_width.iter().map(|&(width, ndcg)| (width as f64, ndcg)).collect();
-    let (width, calibration) = (Some(found.dimensions as f64), found.calibration.points());
-    let interactions = found.interactions.iter().map(|x| Row {
+    let spectrum: Vec<_> = (1..=MAX_SINGULAR_VALUES).map(f64::from).zip(spectrum.clone()).collect();
+    let by_width: Vec<_> = by_width.iter().map(|&(width, ndcg)| (width as f64, ndcg)).collect();
+    let (width, calibration) = (Some(*dimensions as f64), found.evaluation.calibration.points());
+    let interactions = interactions.iter().map(|x| Bar {
         label: vec![format!("Students: {}", x.student), format!("Colleges: {}", x.college)],
         value: x.weight,
         interval: None,
@@ -58,28 +73,25 @@ pub fn page(found: &Findings) -> String {
         spectrum => counted(&spectrum, ["Dimension", "Singular value"], width).draw(),
         widths => Curve { doubles: true, ..counted(&by_width, ["Dimensions kept", "Validation NDCG@10"], width) }.draw(),
         interactions => charts::bars(&interactions.collect::<Vec<_>>(), "Added to the score"),
-        map => charts::dots(&found.map),
+        map => charts::dots(&map),
     };
     let mut environment = Environment::new();
     environment.add_filter("fixed", |value: f64, digits: usize| format!("{value:.digits$}"));
     environment.add_filter("count", |count: u64| indicatif::HumanCount(count).to_string());
     let context = context! {
         charts,
-        standing => standing::context(found.figures, found.protocol),
-        demand => found.demand.clone(),
-        placements => found.placements.clone(),
-        protocol => Serde(found.protocol),
-        dimensions => found.dimensions,
-        rank => found.spectrum.len(),
-        named => Serde(found.map.named.iter().map(|named| &named.1).collect::<Vec<_>>()),
-        groups => Serde(found.map.groups.iter().zip(colours).collect::<Vec<_>>()),
-        least_slice => LEAST_SLICE,
-        digest => &found.digest[..12],
-        notes => found.notes.clone(),
+        baselines => baselines_section(&found.evaluation.rows, found.options),
+        demand => demand.transpose()?,
+        placements => found.placements.map(placements_section),
+        options => Serde(found.options),
+        dimensions => *dimensions,
+        rank => found.factors.spectrum.len(),
+        named => Serde(map.named.iter().map(|named| &named.1).collect::<Vec<_>>()),
+        groups => Serde(map.groups.iter().zip(colours).collect::<Vec<_>>()),
+        least_slice => MIN_SLICE,
+        digest => &digest[..12],
+        notes => Serde(&found.notes),
     };
-    environment
-        .render_named_str("page.html", include_str!("page.html"), context)
-        .expect("a fixed template")
-        .trim_start()
-        .to_owned()
+    let page = environment.render_named_str("page.html", include_str!("page.html"), context);
+    Ok(page.expect("a fixed template").trim_start().to_owned())
 }

@@ -1,55 +1,44 @@
 //! One score as a sum over named features.
 
-use crate::features::Encoded;
-use crate::model::{Similarity, StoredModel};
+use crate::error::{Error, Result};
+use crate::features::{Encoded, Encoders};
+use crate::model::Model;
 
-/// What one student feature adds with one feature of the college, or of the pair.
-pub struct Part {
+/// What one feature of a student adds to a score, with one feature of the college or of the pair.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Contribution {
+    /// The student's feature, such as `interest=law`.
     pub student_feature: String,
+    /// The college's or the pair's feature, such as `field=law`.
     pub other_feature: String,
+    /// What the two add to the score.
     pub value: f64,
 }
 
-/// r = Σ x_f c_g (u_f · v_g) + Σ x_f φ_k w_fk, largest part first.
-pub fn explain(
-    model: &StoredModel,
+/// The parts of the score of a row of `students`, largest first. `college` is an id.
+pub fn contributions(
+    model: &Model,
     students: &Encoded,
     student: usize,
-    college: usize,
-) -> Vec<Part> {
-    let colleges = &model.market.colleges.rows;
-    let length = |rows: &crate::features::Rows, row, map: &ndarray::Array2<f32>| {
-        let embedding = rows.select(&[row]).mapped(map.view());
-        embedding.row(0).dot(&embedding.row(0)).sqrt()
-    };
-    let divisor = match model.similarity {
-        Similarity::Dot => 1.0,
-        Similarity::Cosine => {
-            let ours = length(&students.rows, student, &model.student_map);
-            (ours * length(colleges, college, &model.college_map)).max(f32::MIN_POSITIVE)
-        }
-    };
-    let encoders = &model.encoders;
-    let (college_names, pair_names) = (encoders.colleges.names(), encoders.pairs.names());
-    let student_names = encoders.students.names();
-    let pair_features = model.market.pair_features(students, student, college);
-
-    let mut parts = Vec::new();
-    for (f, x) in students.rows.entries(student) {
-        let with_college = colleges.entries(college).map(|(g, c)| {
-            (
-                &college_names[g],
-                c * model.student_map.row(f).dot(&model.college_map.row(g)) / divisor,
-            )
-        });
-        let with_pair = pair_features.iter().zip(model.pair_weights.row(f)).map(|(phi, w)| phi * w);
-        let terms = with_college.chain(pair_names.iter().zip(with_pair));
-        parts.extend(terms.filter(|term| x * term.1 != 0.0).map(|(name, term)| Part {
-            student_feature: student_names[f].clone(),
-            other_feature: name.clone(),
-            value: f64::from(x * term),
-        }));
+    college: &str,
+) -> Result<Vec<Contribution>> {
+    let unknown = || Error::input(format!("the model has no college `{college}`; check the id"));
+    let index = model.colleges.ids.find(college).ok_or_else(unknown)?;
+    if !model.colleges.set.open(students, student).contains(index) {
+        return Err(Error::input(format!(
+            "college `{college}` is not open to the student, so it has no score"
+        )));
     }
-    parts.sort_by(|a, b| b.value.abs().total_cmp(&a.value.abs()));
-    parts
+    let Encoders { students: ours, colleges, pairs } = model.encoders();
+    let (ours, others) = (ours.names(), [colleges.names(), pairs.names()].concat());
+    let mut terms = model.terms(students, student, index);
+    terms.retain(|term| term.value != 0.0);
+    terms.sort_by(|a, b| b.value.abs().total_cmp(&a.value.abs()));
+    let named = terms.into_iter().map(|term| Contribution {
+        student_feature: ours[term.student_feature].clone(),
+        other_feature: others[term.other_feature].clone(),
+        value: term.value.into(),
+    });
+    Ok(named.collect())
 }

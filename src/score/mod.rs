@@ -1,9 +1,9 @@
-//! Scores from a model: in blocks for a cohort, one at a time for a program, in parts for a person.
+//! One pass over a cohort's scores, which feeds any number of readers; and the parts of one score.
 
 mod explain;
-mod scorer;
-mod served;
+mod reader;
+mod top;
 
-pub use explain::explain;
-pub use scorer::Scorer;
-pub use served::{Model, Recommendation};
+pub use explain::{Contribution, contributions};
+pub use reader::{ScoreBlock, ScoreReader, read_scores};
+pub use top::TopColleges;

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, BinaryArray, ListArray, PrimitiveArray, StringArray,
-    UInt32Array,
+    Array, ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, ListArray, PrimitiveArray,
+    RecordBatch, StringArray, UInt32Array,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::datatypes::Field;
+use arrow::datatypes::{Field, UInt32Type};
 use bytemuck::Pod;
 use ndarray::{Array2, ArrayView2};
 
-use super::Batch;
-use crate::error::{AtPath, Result};
+use super::table::TableBatch;
+use crate::error::{AtPath, Error, Result};
+use crate::index::CollegeIndex;
 use crate::ragged::Ragged;
 
 pub fn numbers<T: ArrowPrimitiveType>(values: impl IntoIterator<Item = T::Native>) -> ArrayRef {
@@ -58,12 +59,24 @@ pub fn packed<T: Pod>(matrix: &Array2<T>) -> ArrayRef {
     Arc::new(BinaryArray::new(offsets, bytes.into(), None))
 }
 
-/// A list for each row of a `Ragged`.
-pub fn ragged<T: ArrowPrimitiveType>(rows: &Ragged<T::Native>) -> ArrayRef {
-    lists(numbers::<T>(rows.items().iter().copied()), rows.iter().map(<[_]>::len))
+/// A list for each row of a `Ragged`, of one `part` of each item.
+pub fn list_column<T: ArrowPrimitiveType, I>(
+    rows: &Ragged<I>,
+    part: impl Fn(&I) -> T::Native,
+) -> ArrayRef {
+    lists(numbers::<T>(rows.items().iter().map(part)), rows.iter().map(<[_]>::len))
 }
 
-impl Batch<'_> {
+pub fn flags(values: impl IntoIterator<Item = bool>) -> ArrayRef {
+    Arc::new(values.into_iter().map(Some).collect::<BooleanArray>())
+}
+
+pub fn concatenated(parts: &[ArrayRef]) -> Result<ArrayRef> {
+    let joined = arrow::compute::concat(&Vec::from_iter(parts.iter().map(AsRef::as_ref)));
+    joined.map_err(|cause| Error::input(format!("cannot join a column's parts: {cause}")))
+}
+
+impl TableBatch {
     pub fn has(&self, name: &str) -> bool {
         self.column(name).is_ok()
     }
@@ -72,6 +85,18 @@ impl Batch<'_> {
         let (offsets, items) = self.lists::<T>(name)?;
         let list = |ends: &[i32]| items[ends[0] as usize..ends[1] as usize].iter().copied();
         Ok(offsets.windows(2).map(list).collect())
+    }
+
+    /// Lists of colleges, each with its value in the lists of the column `values`.
+    pub fn by_college<T: ArrowPrimitiveType, I>(
+        &self,
+        colleges: &str,
+        values: &str,
+        item: impl Fn(CollegeIndex, T::Native) -> I,
+    ) -> Result<Ragged<I>> {
+        let (colleges, values) = (self.ragged::<UInt32Type>(colleges)?, self.lists::<T>(values)?.1);
+        let pairs = colleges.items().iter().zip(values);
+        Ok(colleges.with_items(pairs.map(|(&college, &value)| item(college.into(), value))))
     }
 
     pub fn numbers<T: ArrowPrimitiveType>(&self, name: &str) -> Result<&[T::Native]> {
@@ -90,14 +115,14 @@ impl Batch<'_> {
         let column: &BinaryArray = self.typed(name)?;
         let width = column.value_offsets().get(1).map_or(0, |&end| end as usize / size_of::<T>());
         let items = bytemuck::pod_collect_to_vec(column.value_data());
-        Array2::from_shape_vec((column.len(), width), items).or_cannot("read", self.path)
+        Array2::from_shape_vec((column.len(), width), items).or_cannot("read", &self.path)
     }
 
     /// A column of equally long lists, as a matrix.
     pub fn vectors<T: ArrowPrimitiveType>(&self, name: &str) -> Result<Array2<T::Native>> {
         let (offsets, items) = self.lists::<T>(name)?;
         let shape = (offsets.len() - 1, offsets.get(1).map_or(0, |&x| x as usize));
-        Array2::from_shape_vec(shape, items.to_vec()).or_cannot("read", self.path)
+        Array2::from_shape_vec(shape, items.to_vec()).or_cannot("read", &self.path)
     }
 }
 
@@ -128,4 +153,14 @@ impl Keys {
         let rows = 0..self.data.len();
         rows.filter_map(|row| Some((self.get(row)?, row as u32))).collect()
     }
+}
+
+/// A batch in Arrow's IPC stream format.
+pub fn ipc_bytes(batch: &RecordBatch) -> Vec<u8> {
+    let write = || {
+        let bytes = Vec::with_capacity(batch.get_array_memory_size());
+        let mut writer = arrow::ipc::writer::StreamWriter::try_new(bytes, batch.schema_ref())?;
+        writer.write(batch).and_then(|()| writer.into_inner())
+    };
+    write().expect("memory takes any batch")
 }

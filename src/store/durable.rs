@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::error::{AtPath, Error, Result};
 
 /// Creates a file and the folders above it.
-pub(super) fn create(path: &Path) -> Result<File> {
+pub fn create_file(path: &Path) -> Result<File> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder).or_cannot("create", folder)?;
     }
@@ -26,7 +26,7 @@ pub fn sync(path: &Path) -> Result<()> {
 /// Swaps in new content in one step. The caller must be the file's only writer.
 pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
     let draft = path.with_added_extension("tmp");
-    let mut file = create(&draft)?;
+    let mut file = create_file(&draft)?;
     let written = file.write_all(content).and_then(|()| file.sync_all());
     written.or_cannot("write", &draft)?;
     fs::rename(&draft, path).or_cannot("replace", path)?;
@@ -56,6 +56,14 @@ pub fn remove_folder(path: &Path) -> Result<()> {
     }
 }
 
+/// Removes a file if it is there.
+pub fn remove_file(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome.or_cannot("remove", path),
+    }
+}
+
 /// Gives a file that never changes a second name.
 pub fn link_or_copy(source: &Path, target: &Path) -> Result<()> {
     let folder = target.parent().expect("a file in a folder");
@@ -70,19 +78,14 @@ pub fn link_or_copy(source: &Path, target: &Path) -> Result<()> {
 
 /// Reads a stored format. Whatever is wrong with it is for the user to put right.
 pub fn read_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
-    let read = || {
-        let json: serde_json::Value = read_json(path)?;
-        match json["format_version"].as_u64() {
-            Some(version) if version > newest.into() => {
-                Err(format!("its format version is {version}, which needs a newer matchrank"))
-                    .or_cannot("read", path)
-            }
-            _ => T::deserialize(json)
-                .map_err(|cause| format!("it is damaged ({cause})"))
-                .or_cannot("read", path),
+    let json: serde_json::Value = read_json(path).map_err(Error::into_input)?;
+    let read = match json["format_version"].as_u64() {
+        Some(version) if version > newest.into() => {
+            Err(format!("its format version is {version}, which needs a newer matchrank"))
         }
+        _ => T::deserialize(json).map_err(|cause| format!("it is damaged ({cause})")),
     };
-    read().map_err(|cause| Error::input(cause.to_string()))
+    read.or_cannot("read", path).map_err(Error::into_input)
 }
 
 /// Whether `path` holds a format that only a later program knows.

@@ -5,14 +5,17 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::durable::{read_json, write_json};
-use super::s3::{Bucket, Local, is_url};
-use crate::error::{AtPath, Error, ErrorKind, Result};
+use super::durable::{read_json, remove_file, write_json};
+use super::local::LocalPath;
+use super::url::is_url;
+use crate::error::{AtPath, Error, ErrorKind, Result, display_name};
 
 pub const RUNS: &str = "runs";
 pub const LINK: &str = "latest";
 pub const POINTER: &str = "latest.json";
-pub const LONGEST_ID: usize = 200;
+/// What to do about a path that is not a run.
+pub const GIVE_A_RUN: &str = "give the folder of a whole run, such as out/latest";
+pub const MAX_ID_LENGTH: usize = 200;
 
 #[derive(Serialize, Deserialize)]
 struct Pointer {
@@ -25,7 +28,7 @@ pub fn lock(output: &Path) -> Result<File> {
     let lock = File::options().create(true).append(true).open(&path).or_cannot("create", &path)?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => {
-            let message = format!("another run holds {}; wait for it to end", output.display());
+            let message = format!("another run holds {}; wait for it to end", display_name(output));
             Err(Error::new(ErrorKind::Busy, message))
         }
         outcome => outcome.or_cannot("lock", &path).map(|()| lock),
@@ -35,18 +38,17 @@ pub fn lock(output: &Path) -> Result<File> {
 /// An id is a folder's name, on any system.
 pub fn is_run_id(id: &str) -> bool {
     let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "._-+:".contains(c));
-    is_plain && id.len() <= LONGEST_ID && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+    is_plain && id.len() <= MAX_ID_LENGTH && id.starts_with(|c: char| c.is_ascii_alphanumeric())
 }
 
 /// The published run's id.
 pub fn read(output: &Path) -> Result<Option<String>> {
     let path = output.join(POINTER);
-    let advise =
-        |cause: Error| Error::input(format!("{cause}; delete it, and the next run restores it"));
+    let advise = |cause: Error| cause.advise("delete it, and the next run restores it");
     let pointer = path.exists().then(|| read_json::<Pointer>(&path).map_err(advise));
     match pointer.transpose()?.map(|pointer| pointer.run_id) {
         Some(id) if !is_run_id(&id) => {
-            Err(advise(Error::input(format!("{} names no run", path.display()))))
+            Err(advise(Error::input(format!("{} names no run", display_name(&path)))))
         }
         id => Ok(id),
     }
@@ -68,9 +70,7 @@ pub fn link(output: &Path, run_id: &str) -> Result<()> {
         return Ok(());
     }
     let (link, draft) = (output.join(LINK), output.join("latest.tmp"));
-    if draft.is_symlink() {
-        fs::remove_file(&draft).or_cannot("remove", &draft)?;
-    }
+    remove_file(&draft)?;
     std::os::unix::fs::symlink(Path::new(RUNS).join(run_id), &draft).or_cannot("create", &draft)?;
     fs::rename(&draft, &link).or_cannot("replace", &link)
 }
@@ -90,29 +90,35 @@ pub fn look(output: &Path) -> Result<Option<String>> {
 
 /// The folder that a user's RUN stands for now: `latest` may move between two reads.
 /// Of a run in a bucket, only the `wanted` files and folders/ are fetched.
-pub fn resolve(run: &Path, wanted: &[&str]) -> Result<Local> {
+pub fn resolve(run: &Path, wanted: &[&str]) -> Result<LocalPath> {
     if is_url(run) {
         return download(run, wanted);
     }
     let output = run.parent().filter(|_| run.ends_with(LINK));
-    let latest = output.map(|output| Ok(look(output)?.map(|id| output.join(RUNS).join(id))));
+    let latest = output.map(|output| look(output).map(|id| Some(output.join(RUNS).join(id?))));
     let folder = latest.transpose()?.flatten().unwrap_or_else(|| run.to_owned());
     let resolved = folder.canonicalize().or_cannot("open", run);
-    resolved.map(|folder| folder.as_path().into()).map_err(|cause| {
-        Error::input(format!("{cause}; give the folder of a whole run, such as out/latest"))
-    })
+    resolved.map(|folder| folder.as_path().into()).map_err(|cause| cause.advise(GIVE_A_RUN))
 }
 
-fn download(run: &Path, wanted: &[&str]) -> Result<Local> {
+#[cfg(not(feature = "s3"))]
+fn download(_: &Path, _: &[&str]) -> Result<LocalPath> {
+    Err(Error::input("a run in S3 needs matchrank's Cargo feature `s3`"))
+}
+
+#[cfg(feature = "s3")]
+fn download(run: &Path, wanted: &[&str]) -> Result<LocalPath> {
+    use super::s3::Bucket;
+
     let mut bucket = Bucket::open(run)?;
     if let Some(output) = run.parent().filter(|output| run.ends_with(LINK) && is_url(output)) {
-        let copy = Local::for_copy_of(output)?;
+        let copy = LocalPath::for_copy_of(output)?;
         Bucket::open(output)?.download_file(POINTER, &copy)?;
         let none =
             || Error::input(format!("{} holds no published run; check the URL", output.display()));
         bucket = Bucket::open(&output.join(RUNS).join(read(&copy)?.ok_or_else(none)?))?;
     }
-    let copy = Local::for_copy_of(&bucket.url)?;
+    let copy = LocalPath::for_copy_of(&bucket.url)?;
     for name in wanted {
         match name.ends_with('/') {
             true => bucket.download_folder(name, &copy)?,

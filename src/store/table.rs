@@ -11,12 +11,26 @@ use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
 
-use super::durable::create;
+use super::durable::create_file;
 use crate::error::{AtPath, Result};
 
 /// Bounds a writer's memory.
 const ROW_GROUP_BYTES: usize = 32 << 20;
 const BATCH_ROWS: usize = 1 << 16;
+
+/// A table's columns, each after its name.
+pub type Columns<'a> = Vec<(&'a str, ArrayRef)>;
+
+/// The file name of one shard of a table.
+pub fn part_name(index: usize) -> String {
+    format!("part-{index:05}.parquet")
+}
+
+/// Every column may hold nulls, so that all shards of a table have one schema.
+pub fn record_batch(columns: Columns) -> RecordBatch {
+    let columns = columns.into_iter().map(|(name, array)| (name, array, true));
+    RecordBatch::try_from_iter_with_nullable(columns).expect("the columns are equally long")
+}
 
 /// A Parquet file being written. The first batch gives the schema, so write at least one.
 pub struct TableWriter {
@@ -26,19 +40,15 @@ pub struct TableWriter {
 
 impl TableWriter {
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        let path = path.into();
-        Self { path, writer: None }
+        Self { path: path.into(), writer: None }
     }
 
-    pub fn write(&mut self, columns: Vec<(&str, ArrayRef)>) -> Result<()> {
-        // Every column may hold nulls, so that all shards of a table have one schema.
-        let columns = columns.into_iter().map(|(name, array)| (name, array, true));
-        let batch = RecordBatch::try_from_iter_with_nullable(columns);
-        let batch = batch.or_cannot("write", &self.path)?;
+    pub fn write(&mut self, columns: Columns) -> Result<()> {
+        let batch = record_batch(columns);
         let writer = match &mut self.writer {
             Some(writer) => writer,
             empty => {
-                let file = create(&self.path)?;
+                let file = create_file(&self.path)?;
                 let writer = ArrowWriter::try_new(file, batch.schema(), Some(properties(&batch)));
                 empty.insert(writer.or_cannot("write", &self.path)?)
             }
@@ -79,23 +89,24 @@ fn properties(batch: &RecordBatch) -> WriterProperties {
     builder.build()
 }
 
-pub fn write_table(path: &Path, columns: Vec<(&str, ArrayRef)>) -> Result<()> {
+pub fn write_table(path: &Path, columns: Columns) -> Result<()> {
     let mut writer = TableWriter::new(path);
     writer.write(columns)?;
     writer.finish()
 }
 
 /// Rows read from a file, which errors can name.
-pub struct Batch<'a> {
-    pub(super) path: &'a Path,
-    rows: RecordBatch,
+#[derive(Clone)]
+pub struct TableBatch {
+    pub(super) path: PathBuf,
+    pub(super) rows: RecordBatch,
 }
 
-impl Batch<'_> {
+impl TableBatch {
     pub fn column(&self, name: &str) -> Result<&ArrayRef> {
         let column = self.rows.column_by_name(name);
         let column = column.ok_or_else(|| format!("it has no column `{name}`"));
-        column.or_cannot("read", self.path)
+        column.or_cannot("read", &self.path)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -113,7 +124,7 @@ impl Batch<'_> {
     ) -> Result<&'b A> {
         let typed = array.as_any().downcast_ref();
         let typed = typed.ok_or_else(|| format!("column `{name}` has the wrong type"));
-        typed.or_cannot("read", self.path)
+        typed.or_cannot("read", &self.path)
     }
 }
 
@@ -130,28 +141,18 @@ fn open(path: &Path, columns: Option<&[&str]>) -> Result<ParquetRecordBatchReade
 pub fn read_batches<'a>(
     path: &'a Path,
     columns: &[&str],
-) -> Result<impl Iterator<Item = Result<Batch<'a>>> + use<'a>> {
+) -> Result<impl Iterator<Item = Result<TableBatch>> + use<'a>> {
     let reader = open(path, Some(columns))?.with_batch_size(BATCH_ROWS).build();
-    Ok(reader.or_cannot("read", path)?.map(move |rows| {
-        let rows = rows.or_cannot("read", path)?;
-        Ok(Batch { path, rows })
-    }))
+    let batch = move |rows| TableBatch { path: path.to_owned(), rows };
+    Ok(reader.or_cannot("read", path)?.map(move |rows| rows.map(batch).or_cannot("read", path)))
 }
 
-/// Reads the named columns of a file whole.
-pub fn read_table<'a>(path: &'a Path, columns: &[&str]) -> Result<Batch<'a>> {
-    read(path, Some(columns))
-}
-
-pub fn read_whole(path: &Path) -> Result<Batch<'_>> {
-    read(path, None)
-}
-
-fn read<'a>(path: &'a Path, columns: Option<&[&str]>) -> Result<Batch<'a>> {
+/// Reads the named columns of a file whole, or with `None`, all of them.
+pub fn read_table(path: &Path, columns: Option<&[&str]>) -> Result<TableBatch> {
     // The builder cuts the batch size down to the number of rows.
     let reader = open(path, columns)?.with_batch_size(usize::MAX).build();
     let mut reader = reader.or_cannot("read", path)?;
     let empty = RecordBatch::new_empty(arrow::array::RecordBatchReader::schema(&reader));
     let rows = reader.next().unwrap_or(Ok(empty)).or_cannot("read", path)?;
-    Ok(Batch { path, rows })
+    Ok(TableBatch { path: path.to_owned(), rows })
 }

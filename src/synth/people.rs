@@ -8,7 +8,7 @@ use crate::random::Stream;
 pub const REGIONS: [&str; 6] = ["North", "East", "South", "West", "Central", "Coast"];
 pub const FIELDS: [&str; 7] =
     ["arts", "business", "education", "engineering", "health", "law", "science"];
-const LONGEST_LIST: usize = 8;
+const MAX_LIST_LENGTH: usize = 8;
 /// 1 January 2007, in days since 1970.
 const FIRST_BIRTHDAY: i32 = 13_514;
 
@@ -84,7 +84,7 @@ impl Student {
         // Each choice is drawn from the colleges left, in proportion to e^utility.
         let mut odds: Vec<_> =
             colleges.iter().map(|college| (utility(college) as f32).exp()).collect();
-        for _ in 0..draws.random_range(2..=LONGEST_LIST).min(colleges.len() - 1) {
+        for _ in 0..draws.random_range(2..=MAX_LIST_LENGTH).min(colleges.len() - 1) {
             let mut left = draws.random::<f32>() * odds.iter().sum::<f32>();
             let mut open = odds.iter().enumerate().filter(|x| *x.1 > 0.0);
             let last = open.next_back().map(|x| x.0);

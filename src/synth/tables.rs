@@ -1,24 +1,16 @@
 //! The synthetic cohort as the columns of its three tables.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, BooleanArray};
 use arrow::datatypes::{Date32Type, Float64Type, Int32Type, Int64Type};
 
 use super::people::{College, FIELDS, REGIONS, Student};
-use crate::store::columns::{numbers, optional_numbers, texts};
-
-type Columns = Vec<(&'static str, ArrayRef)>;
+use crate::store::Columns;
+use crate::store::columns::{flags, numbers, optional_numbers, texts};
 
 fn college_id(position: usize) -> i64 {
     position as i64 + 101
 }
 
-fn flags(values: impl Iterator<Item = bool>) -> ArrayRef {
-    Arc::new(values.map(Some).collect::<BooleanArray>())
-}
-
-pub fn colleges(colleges: &[College]) -> Columns {
+pub fn colleges(colleges: &[College]) -> Columns<'static> {
     let all = || colleges.iter();
     let name = |(position, college): (usize, &College)| {
         let (initial, rest) = FIELDS[college.field].split_at(1);
@@ -37,7 +29,7 @@ pub fn colleges(colleges: &[College]) -> Columns {
     ]
 }
 
-pub fn students(students: &[Student]) -> Columns {
+pub fn students(students: &[Student]) -> Columns<'static> {
     let all = || students.iter();
     vec![
         ("student_id", numbers::<Int64Type>(all().map(|s| s.id))),
@@ -50,7 +42,7 @@ pub fn students(students: &[Student]) -> Columns {
     ]
 }
 
-pub fn preferences(students: &[Student]) -> Columns {
+pub fn preferences(students: &[Student]) -> Columns<'static> {
     let choices = students.iter().flat_map(|student| {
         let ranked = student.list.iter().zip(1..);
         ranked.map(|(&college, rank)| (student.id, college_id(college), rank))

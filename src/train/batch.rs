@@ -2,18 +2,19 @@
 
 use ndarray::{Array2, s};
 
-use super::loss::{Descent, Loss, Tail, Tally};
-use super::shards::Shard;
-use crate::features::{Market, Meeting, Rows, Scratch};
+use super::training_set::TrainingShard;
+use crate::features::{CollegeSet, Rows};
 use crate::kernels::{Buffer, NO_FEATURE};
-use crate::pairs::{Contest, Entry};
+use crate::model::{Bilinear, Scorer};
+use crate::pairs::{Entry, QueryGroup};
+use crate::train::loss::{Loss, LossScratch, LossSum, Tail};
 
 /// A student, as a row of a shard.
-pub type Student<'a> = (&'a Shard, usize);
+pub type BatchStudent<'a> = (&'a TrainingShard, usize);
 
 /// A row of W that a batch touches.
 #[derive(Clone, Copy)]
-pub struct Touched {
+pub struct TouchedRow {
     pub row: usize,
     /// How many of the batch's students have that feature.
     pub holders: u32,
@@ -21,82 +22,79 @@ pub struct Touched {
 
 #[derive(Default)]
 pub struct Batch {
-    touched: Vec<Touched>,
+    touched: Vec<TouchedRow>,
     /// Where each categorical feature stands among the batch's own.
     slots: Vec<u32>,
     weights: Buffer,
-    tastes: Buffer,
+    projections: Buffer,
     scores: Buffer,
-    scratch: Scratch,
-    pair_slopes: Buffer,
-    meeting: Meeting,
-    descent: Descent,
+    scorer: Scorer,
+    pair_gradients: Buffer,
+    loss_scratch: LossScratch,
     entries: Vec<Entry>,
 }
 
 impl Batch {
     /// R = X W Cᵀ and ∂L/∂W = Xᵀ (∂L/∂R) C, so all of a student's pairs share two products.
-    /// The last columns of W, for the pair features, meet each student's own φ instead of C.
+    /// `read_row` gives a row of [W P]; the pair weights P take each student's own φ in place of C.
     pub fn compute(
         &mut self,
         loss: Loss,
-        students: &[Student],
-        (market, tail): (&Market, Option<Tail>),
+        students: &[BatchStudent],
+        colleges: &CollegeSet,
+        tail: Option<Tail>,
         read_row: impl Fn(usize, &mut [f32]),
-    ) -> Tally {
-        let (x, colleges) = (self.gather(students), &market.colleges.rows);
-        let width = colleges.width() + market.pair_width();
+    ) -> LossSum {
+        let (x, c) = (self.gather(students), colleges.rows());
+        let width = c.width() + colleges.pair_width();
         let mut weights = self.weights.matrix(x.width(), width);
         for (touched, row) in self.touched.iter().zip(weights.rows_mut()) {
             read_row(touched.row, row.into_slice().expect("row-major"));
         }
-        let mut tastes = self.tastes.matrix(x.len(), width);
-        let mut scores = self.scores.matrix(x.len(), colleges.len());
-        let mut pair_slopes = self.pair_slopes.matrix(x.len(), market.pair_width());
-        x.times(weights.view(), tastes.view_mut());
-        colleges.spread(tastes.view(), scores.view_mut(), &mut self.scratch);
-        let mut tally = Tally::default();
-        for (i, &(shard, student)) in students.iter().enumerate() {
-            let row = scores.row_mut(i).into_slice().expect("row-major");
-            let pair_weights = &tastes.row(i).to_slice().expect("row-major")[colleges.width()..];
-            let who = (&shard.students, student);
-            let open = market.meet(who, pair_weights, row, &mut self.meeting);
-            let Contest { entries, implied } = shard.contests.get(student);
-            let placed = |x: &Entry| Entry {
-                college: market.position(x.college).expect("never left out"),
-                ..*x
-            };
-            self.entries.clear();
-            self.entries.extend(entries.iter().map(placed));
-            tally += self.descent.descend(
-                loss,
-                Contest { entries: &self.entries, implied },
-                row,
-                (open, tail),
-            );
-            let out = pair_slopes.row_mut(i).into_slice().expect("row-major");
-            market.pair_gradient(who, row, out, &mut self.meeting);
-        }
-        colleges.collect(scores.view(), tastes.view_mut(), &mut self.scratch);
-        tastes.slice_mut(s![.., colleges.width()..]).assign(&pair_slopes);
-        x.transposed_times(tastes.view(), weights);
-        tally
+        let mut projections = self.projections.matrix(x.len(), width);
+        let mut scores = self.scores.matrix(x.len(), c.len());
+        let mut pair_gradients = self.pair_gradients.matrix(x.len(), colleges.pair_width());
+        x.times(weights.view(), projections.view_mut());
+        let mut sum = LossSum::default();
+        self.scorer.score_block(
+            Bilinear::Projected { students: projections.view(), colleges: c },
+            projections.slice(s![.., c.width()..]),
+            students.iter().map(|&(shard, student)| (&shard.students, student)),
+            colleges,
+            scores.view_mut(),
+            |at, row, open, distances| {
+                let (shard, student) = students[at];
+                let QueryGroup { entries, implied } = shard.groups.get(student);
+                let place = |college| colleges.position(college).expect("never left out");
+                self.entries.clear();
+                self.entries
+                    .extend(entries.iter().map(|x| Entry { college: place(x.college), ..*x }));
+                let group = QueryGroup { entries: &self.entries, implied };
+                sum += self.loss_scratch.loss_and_gradient(loss, group, row, open, tail);
+                let out = pair_gradients.row_mut(at).into_slice().expect("row-major");
+                colleges.pair_gradient(&shard.students, student, row, out, distances);
+            },
+        );
+        c.back_project(scores.view(), projections.view_mut(), &mut self.scorer.scratch);
+        projections.slice_mut(s![.., c.width()..]).assign(&pair_gradients);
+        x.transposed_times(projections.view(), weights);
+        sum
     }
 
     /// The rows of ∂L/∂W from the last `compute`; all others are 0.
-    pub fn gradient(&self) -> impl Iterator<Item = (Touched, &[f32])> {
+    pub fn gradient(&self) -> impl Iterator<Item = (TouchedRow, &[f32])> {
         let rows = self.weights.last_matrix().into_outer_iter();
         let rows = rows.map(|row| row.to_slice().expect("row-major"));
         self.touched.iter().copied().zip(rows)
     }
 
     /// The students' vectors, over just the features that any of them has.
-    fn gather(&mut self, students: &[Student]) -> Rows {
+    fn gather(&mut self, students: &[BatchStudent]) -> Rows {
         let like = &students[0].0.students.rows;
         let numbers = like.dense.ncols();
         let holders = students.len() as u32;
         self.touched.clear();
-        self.touched.extend((0..numbers).map(|row| Touched { row, holders }));
+        self.touched.extend((0..numbers).map(|row| TouchedRow { row, holders }));
         self.slots.resize(like.hot_width, NO_FEATURE);
         let mut dense = Array2::zeros((students.len(), numbers));
         let mut hot = Array2::from_elem((students.len(), like.hot.ncols()), NO_FEATURE);
@@ -108,7 +106,7 @@ impl Batch {
                 if *slot == NO_FEATURE {
                     *slot = (self.touched.len() - numbers) as u32;
                     let row = numbers + feature as usize;
-                    self.touched.push(Touched { row, holders: 0 });
+                    self.touched.push(TouchedRow { row, holders: 0 });
                 }
                 self.touched[numbers + *slot as usize].holders += 1;
                 hot[[i, column]] = *slot;
@@ -127,32 +125,33 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::pairs::{Contests, Unlisted};
+    use crate::index::{CollegeIndex, PeriodIndex, indexes};
+    use crate::pairs::{QueryGroups, Unlisted};
     use crate::testing::{close, random_matrix, seeded};
-    use crate::train::loss::plain;
+    use crate::train::loss::plain_loss;
 
     const STUDENTS: usize = 3;
 
     /// For each student and college, the college's features and then the pair's.
-    fn opposite(shard: &Shard, market: &Market) -> Array3<f64> {
-        let colleges = market.colleges.rows.to_dense();
+    fn opposite(shard: &TrainingShard, colleges: &CollegeSet) -> Array3<f64> {
+        let rows = colleges.rows().to_dense();
         let mut all =
-            Array3::zeros((STUDENTS, market.len(), colleges.ncols() + market.pair_width()));
-        for (i, j) in ndarray::indices((STUDENTS, market.len())) {
-            let features = colleges.row(j).into_iter().copied();
-            let features = features.chain(market.pair_features(&shard.students, i, j));
+            Array3::zeros((STUDENTS, colleges.len(), rows.ncols() + colleges.pair_width()));
+        for (i, j) in ndarray::indices((STUDENTS, colleges.len())) {
+            let of_pair = colleges.pair_features(&shard.students, i, CollegeIndex(j as u32));
+            let features = rows.row(j).into_iter().copied().chain(of_pair);
             all.slice_mut(s![i, j, ..]).assign(&Array1::from_iter(features.map(f64::from)));
         }
         all
     }
 
-    fn levels(shard: &Shard, market: &Market, student: usize) -> Vec<Option<f64>> {
-        let (contest, open) = (shard.contests.get(student), market.open(&shard.students, student));
-        let implied = |college| (contest.implied && open.contains(college)).then_some(0.0);
-        let mut levels: Vec<_> = (0..market.len() as u32).map(implied).collect();
-        for entry in contest.entries {
+    fn levels(shard: &TrainingShard, colleges: &CollegeSet, student: usize) -> Vec<Option<f64>> {
+        let (group, open) = (shard.groups.get(student), colleges.open(&shard.students, student));
+        let implied = |college| (group.implied && open.contains(college)).then_some(0.0);
+        let mut levels: Vec<_> = indexes(colleges.len()).map(implied).collect();
+        for entry in group.entries {
             assert!(open.contains(entry.college));
-            levels[entry.college as usize] = Some(entry.level.into());
+            levels[entry.college] = Some(entry.level.into());
         }
         levels
     }
@@ -165,36 +164,36 @@ mod tests {
             seed: u64, n in 2usize..70, form in 0usize..3, loss in prop::sample::select(&Loss::ALL),
         ) {
             let forms = [Unlisted::Implied, Unlisted::All, Unlisted::Sample(2.try_into().unwrap())];
-            let (students, market) = Market::random(STUDENTS, n, seed);
-            let open = (0..STUDENTS).map(|student| market.open(&students, student));
-            let shard = Shard { market: 0, contests: Contests::random_among(open, forms[form], seed), students };
-            let (x, opposite) = (shard.students.rows.to_dense().mapv(f64::from), opposite(&shard, &market));
+            let (students, colleges) = CollegeSet::random(STUDENTS, n, seed);
+            let open = (0..STUDENTS).map(|student| colleges.open(&students, student));
+            let shard = TrainingShard { period: PeriodIndex::LATEST, groups: QueryGroups::random_among(open, forms[form], seed, 0.5), students };
+            let (x, opposite) = (shard.students.rows.to_dense().mapv(f64::from), opposite(&shard, &colleges));
             let weights = random_matrix(x.ncols(), opposite.dim().2, seed);
             let students: Vec<_> = (0..STUDENTS).map(|student| (&shard, student)).collect();
             let read = |row, out: &mut [f32]| out.copy_from_slice(weights.row(row).to_slice().unwrap());
             let mut batch = Batch::default();
-            batch.compute(loss, &students[1..], (&market, None), read);
-            let tally = batch.compute(loss, &students, (&market, None), read);
+            batch.compute(loss, &students[1..], &colleges, None, read);
+            let sum = batch.compute(loss, &students, &colleges, None, read);
             let mut gradient = Array2::zeros(weights.dim());
             for (touched, row) in batch.gradient() {
                 gradient.row_mut(touched.row).assign(&ndarray::aview1(row));
             }
 
             let weights = weights.mapv(f64::from);
-            let plain_loss = |nudged: &Array2<f64>| -> f64 {
+            let total = |nudged: &Array2<f64>| -> f64 {
                 let scores = |w: &Array2<f64>, i: usize| opposite.slice(s![i, .., ..]).dot(&x.row(i).dot(w)).to_vec();
-                let each = |i| plain::loss(loss, &levels(&shard, &market, i), &scores(nudged, i), &scores(&weights, i));
+                let each = |i| plain_loss(loss, &levels(&shard, &colleges, i), &scores(nudged, i), &scores(&weights, i));
                 (0..STUDENTS).map(each).sum()
             };
-            prop_assert!(close(tally.loss as f32, plain_loss(&weights) as f32, 1e-4));
-            for (cell, &slope) in gradient.indexed_iter() {
+            prop_assert!(close(sum.loss as f32, total(&weights) as f32, 1e-4));
+            for (cell, &gradient) in gradient.indexed_iter() {
                 let nudged = |by| {
                     let mut weights = weights.clone();
                     weights[cell] += by;
-                    plain_loss(&weights)
+                    total(&weights)
                 };
                 let difference = (nudged(1e-5) - nudged(-1e-5)) / 2e-5;
-                prop_assert!(close(slope, difference as f32, 2e-3), "{slope} {difference}");
+                prop_assert!(close(gradient, difference as f32, 2e-3), "{gradient} {difference}");
             }
         }
     }

@@ -3,195 +3,211 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use super::loss::Loss;
-use super::options::{Mode, Options};
-use super::parallel::{Parallel, Plan};
-use super::progress::{Checkpoints, Epoch, Progress};
-use super::reference::Reference;
-use super::shards::Shards;
+use super::checkpoint::{Checkpoint, Checkpoints, Epoch};
+use super::cluster::OptimizerSpec;
+use super::options::{Mode, TrainOptions};
+use super::parallel::ParallelSgd;
+use super::reference::ReferenceSgd;
+use super::training_set::TrainingSet;
+use super::warm_start::WarmStart;
 use crate::error::{Error, Result};
+use crate::model::Weights;
+use crate::monitor::{Event, Monitor};
 use crate::random::stream;
+use crate::train::loss::Loss;
 
 /// Epochs without a better validation figure before training stops.
 const PATIENCE: u32 = 3;
 /// A model that loses this many times as much as one that knows nothing has diverged.
 const DIVERGED: f64 = 3.0;
-/// The defaults; a rate is divided by the features' reach.
+/// The defaults; a rate is divided by the features' scale.
 const RATE: f64 = 0.7;
 const REFERENCE_RATE: f64 = 0.01;
 const L2: f64 = 1.0;
 
 /// How training went, with the settings that were left to it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Summary {
+pub struct TrainingSummary {
     pub epochs: u32,
     pub best_epoch: u32,
     pub loss: Loss,
     pub learning_rate: f64,
     pub l2: f64,
-    /// The run whose model a warm start began from.
-    pub started_from: Option<String>,
 }
 
-impl Summary {
+impl TrainingSummary {
     /// `options`, with what this training chose.
-    pub fn settled(&self, options: &Options) -> Options {
+    pub fn settled(&self, options: &TrainOptions) -> TrainOptions {
         let (learning_rate, l2) = (Some(self.learning_rate), Some(self.l2));
-        Options { loss: self.loss, learning_rate, l2, ..options.clone() }
+        TrainOptions { loss: self.loss, learning_rate, l2, ..options.clone() }
     }
 }
 
-pub struct Fit {
-    pub weights: Array2<f32>,
+pub struct Trained {
+    pub weights: Weights,
     pub history: Vec<Epoch>,
-    pub summary: Summary,
+    pub summary: TrainingSummary,
+}
+
+/// The loss has grown instead of falling. A search goes on past it, and anything else stops.
+#[derive(Debug)]
+pub struct Diverged {
+    epoch: u32,
+    relative_loss: f64,
+    rate: f64,
+}
+
+impl From<Diverged> for Error {
+    fn from(Diverged { epoch, relative_loss, rate }: Diverged) -> Self {
+        Self::input(format!(
+            "training diverged: in epoch {epoch} the loss is {relative_loss:.1e} times an untrained \
+             model's; lower `train.learning_rate` from {rate:.3e}"
+        ))
+    }
 }
 
 enum Optimizer<'a> {
-    Parallel(Parallel<'a>),
-    Reference(Reference<'a>),
+    Parallel(ParallelSgd<'a>),
+    Reference(ReferenceSgd<'a>),
 }
 
 /// All that stays the same from one training to the next.
-pub struct Task<'a> {
-    pub shards: &'a Shards<'a>,
+pub struct Trainer<'a> {
+    pub data: &'a TrainingSet<'a>,
     pub seed: u64,
-    /// The row of W that every student has. Raw features have none, and no scale on which to
-    /// base a default penalty.
-    pub constant: Option<usize>,
-    /// Rates a W, if there are validation students.
-    pub validate: &'a dyn Fn(ArrayView2<f32>) -> Option<f64>,
-    /// The weights of a warm start, NaN where they are new.
-    pub start: Option<&'a Array2<f32>>,
-    pub checkpoints: Option<&'a dyn Checkpoints>,
+    /// Rates weights, if there are validation students.
+    pub validate: &'a dyn Fn(&Weights) -> Option<f64>,
+    pub start: Option<&'a WarmStart>,
+    /// With a name that tells this trainer's checkpoints from others'.
+    pub checkpoints: Option<(&'a dyn Checkpoints, &'a str)>,
+    pub monitor: &'a Monitor,
 }
 
-impl Task<'_> {
+impl Trainer<'_> {
+    /// The row of W that every student has. Raw features have none, and no scale on which to
+    /// base a default penalty.
+    fn constant(&self) -> Option<usize> {
+        self.data.view.cohort.encoders.students.constant()
+    }
     /// The learning rate and the L2 penalty that `options` set or imply.
-    pub(super) fn rate_and_l2(&self, options: &Options) -> (f64, f64) {
-        let reach = self.shards.reach();
+    pub(super) fn rate_and_l2(&self, options: &TrainOptions) -> (f64, f64) {
+        let feature_scale = self.data.feature_scale();
         let (rate, l2) = match options.mode {
-            Mode::Reference => (REFERENCE_RATE / reach.powi(2), 0.0),
-            _ => (RATE / reach, self.constant.map_or(0.0, |_| L2)),
+            Mode::Reference => (REFERENCE_RATE / feature_scale.powi(2), 0.0),
+            _ => (RATE / feature_scale, self.constant().map_or(0.0, |_| L2)),
         };
         (options.learning_rate.unwrap_or(rounded(rate)), options.l2.unwrap_or(l2))
     }
 
-    fn optimizer(&self, options: &Options) -> Result<Optimizer<'_>> {
+    fn optimizer(&self, options: &TrainOptions) -> Result<Optimizer<'_>> {
         let (rate, l2) = self.rate_and_l2(options);
         if options.mode == Mode::Reference {
-            let mut reference = Reference::new(self.shards, rate as f32)?;
-            self.start.into_iter().for_each(|start| reference.set_weights(&known(start)));
+            let mut reference = ReferenceSgd::new(self.data, rate as f32)?;
+            self.start.into_iter().for_each(|start| reference.set_weights(&start.weights.joined()));
             return Ok(Optimizer::Reference(reference));
         }
-        let mut penalties = vec![l2 as f32; self.shards.shape().0];
+        let mut penalties = vec![l2 as f32; self.data.shape().0];
         // However strong the penalty, the model falls back on popularity and not on nothing.
-        self.constant.into_iter().for_each(|row| penalties[row] = l2.min(L2) as f32);
-        let deterministic = options.mode == Mode::Deterministic;
-        let plan = Plan {
+        self.constant().into_iter().for_each(|row| penalties[row] = l2.min(L2) as f32);
+        let spec = OptimizerSpec {
             loss: options.loss,
             rate: rate as f32,
             penalties,
-            deterministic,
+            deterministic: options.mode == Mode::Deterministic,
             sample_size: options.sampled_colleges.get() as usize,
         };
-        let mut parallel = Parallel::new(self.shards, plan);
+        let mut parallel = ParallelSgd::new(self.data, spec);
         self.start.into_iter().for_each(|start| parallel.warm(start));
         Ok(Optimizer::Parallel(parallel))
     }
 
     /// A warm start's model counts as a candidate: more epochs on the same students overfit.
-    fn beginning(&self) -> Progress {
-        let Some(best_weights) = self.start.map(known) else {
-            return Progress::default();
+    fn beginning(&self) -> Checkpoint {
+        let Some(best_weights) = self.start.map(|start| start.weights.clone()) else {
+            return Checkpoint::default();
         };
-        let validation_ndcg = (self.validate)(best_weights.view());
-        Progress {
-            history: vec![Epoch { validation_ndcg, ..Epoch::default() }],
-            best_weights,
-            state: Vec::new(),
-        }
+        let epoch = Epoch { validation_ndcg: (self.validate)(&best_weights), ..Epoch::default() };
+        Checkpoint { history: vec![epoch], best_weights, state: Vec::new() }
     }
 
     /// Trains, and keeps the epoch that validates best, or the last if none validates.
     /// `on_epoch` may end it early, and also hears of the epochs that a checkpoint holds.
     pub fn fit(
         &self,
-        options: &Options,
+        options: &TrainOptions,
         mut on_epoch: impl FnMut(&Epoch) -> ControlFlow<()>,
-    ) -> Result<Fit> {
-        self.shards.check_has_pairs()?;
-        let (rate, l2) = self.rate_and_l2(options);
-        let name = format!("{}-{rate:e}-{l2:e}", options.loss.name());
-        let saved = self.checkpoints.and_then(|checkpoints| checkpoints.load(&name));
-        let mut progress = saved.unwrap_or_else(|| self.beginning());
-        progress.history.iter().for_each(|epoch| _ = on_epoch(epoch));
-        if progress.epochs() == 0 || !progress.state.is_empty() {
-            let mut optimizer = self.optimizer(options)?;
-            optimizer.resume(&progress, self.seed);
-            loop {
-                let number = progress.epochs() + 1;
-                let (epoch, weights) = self.epoch(&mut optimizer, number, rate)?;
-                progress.history.push(epoch);
-                let best = progress.best().map_or(number, |best| best.number);
+    ) -> Result<std::result::Result<Trained, Diverged>> {
+        if self.data.stats.pairs == 0 {
+            return Err(Error::input(
+                "the training lists make no pair: each holds every open college at one level; \
+                 check `preferences.rank`, `pairs.levels` and [eligibility]",
+            ));
+        }
+        let ((rate, l2), loss) = (self.rate_and_l2(options), options.loss);
+        let diverged =
+            |x: &Epoch| Diverged { epoch: x.number, relative_loss: x.relative_loss, rate };
+        let files = self
+            .checkpoints
+            .map(|(all, name)| (all, format!("{name}-{}-{rate:e}-{l2:e}", loss.name())));
+        let saved = files.as_ref().and_then(|(all, name)| all.load(name));
+        if let Some(saved) = &saved {
+            self.monitor.emit(Event::Note(&format!("resuming after epoch {}", saved.epochs())));
+        }
+        let mut checkpoint = saved.unwrap_or_else(|| self.beginning());
+        checkpoint.history.iter().for_each(|epoch| _ = on_epoch(epoch));
+        if checkpoint.epochs() == 0 || !checkpoint.state.is_empty() {
+            let (mut optimizer, mut stops) = (self.optimizer(options)?, false);
+            optimizer.resume(&checkpoint, self.seed);
+            while !stops {
+                let number = checkpoint.epochs() + 1;
+                let (mut epoch, weights) = self.epoch(&mut optimizer, number)?;
+                let is_finite =
+                    weights.colleges.iter().chain(&weights.pairs).all(|x| x.is_finite());
+                if !is_finite || !epoch.loss.is_some_and(f64::is_finite) {
+                    return Ok(Err(diverged(&epoch)));
+                }
+                epoch.validation_ndcg = (self.validate)(&weights);
+                checkpoint.history.push(epoch);
+                let best = checkpoint.best().map_or(number, |best| best.number);
                 if best == number {
-                    progress.best_weights = weights;
+                    checkpoint.best_weights = weights;
                 }
-                let stops = on_epoch(&epoch).is_break()
-                    || number - best >= PATIENCE
-                    || number >= options.epochs.get();
-                if let Some(checkpoints) = self.checkpoints {
-                    progress.state = if stops { Vec::new() } else { optimizer.state() };
-                    checkpoints.save(&name, &progress)?;
-                }
-                if stops {
-                    break;
+                let is_last = number - best >= PATIENCE || number >= options.epochs.get();
+                stops = on_epoch(&epoch).is_break() || is_last;
+                if let Some((all, name)) = &files {
+                    checkpoint.state = if stops { Vec::new() } else { optimizer.state() };
+                    all.save(name, &checkpoint)?;
                 }
             }
         }
         // A warm start that diverges would otherwise pass, on the model that it began from.
-        let (best, epochs) =
-            (progress.best().expect("there is at least one epoch"), progress.epochs());
-        let judged = progress.history.iter().find(|epoch| epoch.number == best.number.max(1));
-        if let Some(epoch) = judged.filter(|epoch| epoch.relative_loss > DIVERGED) {
-            return Err(diverged(epoch.number, epoch.relative_loss, rate));
+        let (best_epoch, epochs) =
+            (checkpoint.best().expect("one has run").number, checkpoint.epochs());
+        let checked = checkpoint.history.iter().find(|epoch| epoch.number == best_epoch.max(1));
+        if let Some(epoch) = checked.filter(|epoch| epoch.relative_loss > DIVERGED) {
+            return Ok(Err(diverged(epoch)));
         }
-        let summary = Summary {
-            epochs,
-            best_epoch: best.number,
-            loss: options.loss,
-            learning_rate: rate,
-            l2,
-            started_from: None,
-        };
-        Ok(Fit { weights: progress.best_weights, history: progress.history, summary })
+        let summary = TrainingSummary { epochs, best_epoch, loss, learning_rate: rate, l2 };
+        Ok(Ok(Trained { weights: checkpoint.best_weights, history: checkpoint.history, summary }))
     }
 
-    fn epoch(
-        &self,
-        optimizer: &mut Optimizer,
-        number: u32,
-        rate: f64,
-    ) -> Result<(Epoch, Array2<f32>)> {
-        let started = Instant::now();
-        let stream = &mut stream(self.seed, "epoch", number as usize);
-        let (tally, weights) = match optimizer {
-            Optimizer::Parallel(parallel) => (parallel.epoch(stream)?, parallel.weights()),
+    /// One pass, not yet validated.
+    fn epoch(&self, optimizer: &mut Optimizer, number: u32) -> Result<(Epoch, Weights)> {
+        self.monitor.check_cancelled()?;
+        let (started, stream) = (Instant::now(), &mut stream(self.seed, "epoch", number as usize));
+        let (sum, joined) = match optimizer {
+            Optimizer::Parallel(parallel) => {
+                (parallel.epoch(stream, self.monitor)?, parallel.weights())
+            }
             Optimizer::Reference(reference) => (reference.epoch(stream), reference.weights()),
         };
-        let seconds = started.elapsed().as_secs_f64();
-        let (loss, relative_loss) = (tally.loss / tally.weight, tally.loss / tally.untrained);
-        if !loss.is_finite() || !weights.iter().all(|weight| weight.is_finite()) {
-            return Err(diverged(number, relative_loss, rate));
-        }
-        let (validation_ndcg, pairs) = ((self.validate)(weights.view()), self.shards.census.pairs);
-        Ok((
-            Epoch { number, loss: Some(loss), relative_loss, validation_ndcg, pairs, seconds },
-            weights,
-        ))
+        let (seconds, pairs) = (started.elapsed().as_secs_f64(), self.data.stats.pairs);
+        let (loss, relative_loss) = (Some(sum.loss / sum.weight), sum.loss / sum.untrained);
+        let epoch = Epoch { number, loss, relative_loss, validation_ndcg: None, pairs, seconds };
+        Ok((epoch, self.data.split_weights(joined)))
     }
 }
 
@@ -199,19 +215,19 @@ impl Optimizer<'_> {
     fn state(&self) -> Vec<Array2<f32>> {
         match self {
             Self::Parallel(parallel) => parallel.state().into(),
-            Self::Reference(reference) => vec![reference.weights()],
+            Self::Reference(reference) => vec![reference.weights().to_owned()],
         }
     }
 
-    fn resume(&mut self, progress: &Progress, seed: u64) {
-        match (self, &progress.state[..]) {
+    fn resume(&mut self, checkpoint: &Checkpoint, seed: u64) {
+        match (self, &checkpoint.state[..]) {
             (Self::Parallel(parallel), [weights, squares, average]) => {
-                parallel.resume([weights, squares, average], progress.epochs());
+                parallel.resume(weights, squares, average, checkpoint.epochs());
             }
             (Self::Reference(reference), [weights]) => {
                 reference.set_weights(weights);
                 // Each epoch shuffles the order that the last one left.
-                (1..=progress.epochs())
+                (1..=checkpoint.epochs())
                     .for_each(|x| reference.shuffle(&mut stream(seed, "epoch", x as usize)));
             }
             _ => {}
@@ -219,20 +235,9 @@ impl Optimizer<'_> {
     }
 }
 
-fn known(start: &Array2<f32>) -> Array2<f32> {
-    start.mapv(|weight| if weight.is_nan() { 0.0 } else { weight })
-}
-
 /// Two digits are enough, and read well in a pipeline file.
 pub(super) fn rounded(value: f64) -> f64 {
     format!("{value:.1e}").parse().expect("a number was written")
-}
-
-fn diverged(epoch: u32, relative_loss: f64, rate: f64) -> Error {
-    Error::input(format!(
-        "training diverged: in epoch {epoch} the loss is {relative_loss:.1e} times an untrained \
-         model's; lower `train.learning_rate` from {rate:.3e}"
-    ))
 }
 
 #[cfg(test)]
@@ -240,41 +245,28 @@ mod tests {
     use std::cell::RefCell;
 
     use super::*;
-    use crate::features::Rows;
-    use crate::pairs::{Contests, Unlisted};
-    use crate::train::Shard;
-
-    fn load(index: usize) -> Result<Shard> {
-        Ok(Shard {
-            market: 0,
-            students: Rows::random(30, 2, 2, index as u64).into(),
-            contests: Contests::random(30, 9, Unlisted::Implied, index as u64),
-        })
-    }
-
-    fn fit(room: usize, validate: &dyn Fn(ArrayView2<f32>) -> Option<f64>) -> Fit {
-        let markets = [Rows::random(9, 2, 1, 0).into()];
-        let shards = &Shards::open_keeping(room, 11, &load, &markets).unwrap();
-        let options = Options { mode: Mode::Deterministic, ..Options::default() };
-        let task =
-            Task { shards, seed: 0, constant: None, validate, start: None, checkpoints: None };
-        task.fit(&options, |_| ControlFlow::Continue(())).unwrap()
-    }
+    use crate::cohort::View;
+    use crate::pairs::PairOptions;
+    use crate::testing::small_cohort;
 
     #[test]
     fn the_best_epoch_is_kept_not_the_last() {
-        let seen = RefCell::new(Vec::new());
-        let fit = fit(usize::MAX, &|weights| {
-            seen.borrow_mut().push(weights.to_owned());
-            Some(if seen.borrow().len() == 2 { 0.9 } else { 0.1 })
-        });
-        assert_eq!((fit.summary.best_epoch, fit.summary.epochs), (2, 2 + PATIENCE));
-        assert_eq!(fit.weights, seen.borrow()[1]);
-        assert_ne!(Some(&fit.weights), seen.borrow().last());
-    }
-
-    #[test]
-    fn shards_read_again_each_epoch_train_like_shards_kept_in_memory() {
-        assert_eq!(fit(3000, &|_| None).weights, fit(usize::MAX, &|_| None).weights);
+        let (cohort, seen) = (small_cohort(|_| true), RefCell::new(Vec::new()));
+        let trainer = Trainer {
+            data: &TrainingSet::of_lists(View::all(&cohort), PairOptions::default(), 0).unwrap(),
+            seed: 0,
+            validate: &|weights| {
+                seen.borrow_mut().push(weights.clone());
+                Some(if seen.borrow().len() == 2 { 0.9 } else { 0.1 })
+            },
+            start: None,
+            checkpoints: None,
+            monitor: &Monitor::new(),
+        };
+        let fit = trainer.fit(&TrainOptions::default(), |_| ControlFlow::Continue(()));
+        let Trained { weights, summary, .. } = fit.unwrap().unwrap();
+        assert_eq!((summary.best_epoch, summary.epochs), (2, 2 + PATIENCE));
+        assert_eq!(weights, seen.borrow()[1]);
+        assert_ne!(Some(&weights), seen.borrow().last());
     }
 }

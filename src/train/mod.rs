@@ -1,22 +1,34 @@
-//! Fits W to the pairs: losses, optimizers, the shared weights and the epoch loop.
+//! Fits a model: losses, optimizers, the epoch loop, tuning, the factors, folds and the refit.
 
 mod batch;
+mod checkpoint;
 mod cluster;
 mod epochs;
-mod loss;
+mod factorize;
+mod fitting;
+mod folds;
+pub mod loss;
 mod options;
 mod parallel;
-mod progress;
+mod pretrained;
 mod reference;
+mod refit;
 mod sample;
-mod shards;
 mod shared;
+mod stats;
+mod training_set;
 mod tune;
+mod warm_start;
 
-pub use cluster::{Cluster, Orders, State};
-pub use epochs::{Summary, Task};
-pub use loss::{Loss, Tally};
-pub use options::{Mode, Options};
-pub use progress::{Checkpoints, Epoch, Progress};
-pub use shards::{Census, Shard, Shards};
-pub use tune::{Trial, tune};
+pub use checkpoint::{Checkpoint, Checkpoints, Epoch};
+pub use cluster::{EpochSpec, OptimizerState};
+pub use epochs::{Trained, TrainingSummary};
+pub use factorize::{FactorOptions, FactorSummary, factorize};
+pub use fitting::{TrainSpec, Training};
+pub use options::{Mode, TrainOptions};
+pub use parallel::ParallelSgd;
+pub use pretrained::adopt;
+pub use stats::TrainingStats;
+pub use training_set::TrainingSet;
+pub use tune::Trial;
+pub use warm_start::WarmStart;

@@ -5,15 +5,17 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::loss::Loss;
+use crate::train::loss::Loss;
 
+/// How the threads share the training.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Mode {
     /// Workers update the shared weights whenever they are ready.
     #[default]
     Hogwild,
-    /// Workers take turns in a fixed order.
+    /// Workers take turns in a fixed order, so that the same input always gives the same model.
     Deterministic,
     /// One pair at a time, at a constant rate.
     Reference,
@@ -21,7 +23,7 @@ pub enum Mode {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Options {
+pub struct TrainOptions {
     pub mode: Mode,
     pub loss: Loss,
     /// The most; training stops earlier once validation stalls.
@@ -37,7 +39,7 @@ pub struct Options {
     pub refit: bool,
 }
 
-impl Default for Options {
+impl Default for TrainOptions {
     fn default() -> Self {
         Self {
             mode: Mode::default(),

@@ -58,7 +58,8 @@ impl SharedWeights {
 
     pub fn step_row(
         &self,
-        (row, columns): (usize, Option<&[u32]>),
+        row: usize,
+        columns: Option<&[u32]>,
         step: AdaGrad,
         gradient: &[f32],
         scratch: &mut Buffer,

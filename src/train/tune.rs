@@ -2,15 +2,15 @@
 
 use std::ops::ControlFlow;
 
-use super::epochs::{Fit, Task, rounded};
-use super::loss::Loss;
-use super::options::Options;
-use super::progress::Epoch;
-use crate::error::{ErrorKind, Result};
+use super::checkpoint::Epoch;
+use super::epochs::{Diverged, Trained, Trainer, rounded};
+use super::options::TrainOptions;
+use crate::error::Result;
+use crate::train::loss::Loss;
 
 /// The factor between neighbouring values of the penalty, or of the rate.
 const STEP: f64 = 3.0;
-const MOST_STEPS: usize = 6;
+const MAX_STEPS: usize = 6;
 /// Where profiles say little, noise can end a walk long before it gets here. The last penalty
 /// leaves little but popularity.
 const STRONG_PENALTIES: [f64; 2] = [100.0, 10_000.0];
@@ -32,26 +32,30 @@ pub struct Trial {
 }
 
 struct Search<'a> {
-    task: &'a Task<'a>,
+    trainer: &'a Trainer<'a>,
     on_trial: &'a dyn Fn(&Trial),
     trials: Vec<Trial>,
     /// The best trial so far, by its position in `trials`.
-    leader: Option<(usize, Options, Fit)>,
+    leader: Option<(usize, TrainOptions, Trained)>,
 }
 
 /// Starts from `start` and changes one setting at a time, for as long as that pays.
 /// Returns every trial, and the winner's fit.
-pub fn tune(task: &Task, start: &Options, on_trial: &dyn Fn(&Trial)) -> Result<(Vec<Trial>, Fit)> {
-    let mut search = Search { task, on_trial, trials: Vec::new(), leader: None };
-    let (rate, l2) = task.rate_and_l2(start);
-    let start = Options { learning_rate: Some(rate), l2: Some(l2), ..start.clone() };
+pub fn search(
+    trainer: &Trainer,
+    start: &TrainOptions,
+    on_trial: &dyn Fn(&Trial),
+) -> Result<(Vec<Trial>, Trained)> {
+    let mut search = Search { trainer, on_trial, trials: Vec::new(), leader: None };
+    let (rate, l2) = trainer.rate_and_l2(start);
+    let start = TrainOptions { learning_rate: Some(rate), l2: Some(l2), ..start.clone() };
     for loss in Loss::ALL {
-        search.attempt(Options { loss, ..start.clone() })?;
+        search.attempt(TrainOptions { loss, ..start.clone() })?;
     }
     if let Some((_, leader, _)) = &search.leader {
         let leader = leader.clone();
         for l2 in STRONG_PENALTIES {
-            search.attempt(Options { l2: Some(l2), ..leader.clone() })?;
+            search.attempt(TrainOptions { l2: Some(l2), ..leader.clone() })?;
         }
     }
     search.walk(|options, factor| {
@@ -62,7 +66,7 @@ pub fn tune(task: &Task, start: &Options, on_trial: &dyn Fn(&Trial)) -> Result<(
     })?;
     let Some((winner, _, fit)) = search.leader else {
         // Every loss diverged; a plain training says so, and what to change.
-        return task.fit(&start, |_| ControlFlow::Continue(())).map(|fit| (search.trials, fit));
+        return Ok((search.trials, trainer.fit(&start, |_| ControlFlow::Continue(()))??));
     };
     search.trials[winner].chosen = true;
     Ok((search.trials, fit))
@@ -70,10 +74,10 @@ pub fn tune(task: &Task, start: &Options, on_trial: &dyn Fn(&Trial)) -> Result<(
 
 impl Search<'_> {
     /// Moves one of the leader's settings up while that pays, or else down.
-    fn walk(&mut self, change: impl Fn(&mut Options, f64)) -> Result<()> {
+    fn walk(&mut self, change: impl Fn(&mut TrainOptions, f64)) -> Result<()> {
         for factor in [STEP, STEP.recip()] {
             let mut steps = 0;
-            while let Some((_, leader, _)) = self.leader.as_ref().filter(|_| steps < MOST_STEPS) {
+            while let Some((_, leader, _)) = self.leader.as_ref().filter(|_| steps < MAX_STEPS) {
                 let mut options = leader.clone();
                 change(&mut options, factor);
                 if !self.attempt(options)? {
@@ -89,8 +93,8 @@ impl Search<'_> {
     }
 
     /// Whether these settings took the lead.
-    fn attempt(&mut self, options: Options) -> Result<bool> {
-        let (learning_rate, l2) = self.task.rate_and_l2(&options);
+    fn attempt(&mut self, options: TrainOptions) -> Result<bool> {
+        let (learning_rate, l2) = self.trainer.rate_and_l2(&options);
         let settings = (options.loss, learning_rate, l2);
         if self.trials.iter().any(|x| (x.loss, x.learning_rate, x.l2) == settings) {
             return Ok(false);
@@ -106,7 +110,7 @@ impl Search<'_> {
             chosen: false,
         };
         let pace = self.leader.as_ref().map_or(&[][..], |leader| &leader.2.history);
-        let outcome = self.task.fit(&options, |epoch| {
+        let outcome = self.trainer.fit(&options, |epoch| {
             trial.epochs = epoch.number;
             trial.seconds += epoch.seconds;
             trial.validation_ndcg =
@@ -115,14 +119,12 @@ impl Search<'_> {
             let trails = trial.validation_ndcg < bar.map(|bar| bar * (1.0 - DROP_SHARE));
             trial.dropped = trails && epoch.number >= GRACE_EPOCHS;
             if trial.dropped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
+        })?;
         let leads = outcome.is_ok() && trial.validation_ndcg > best(pace);
         match outcome {
             Ok(fit) if leads => self.leader = Some((self.trials.len(), options, fit)),
             Ok(_) => {}
-            // Divergence is the only fault of the input that is still possible here.
-            Err(error) if error.kind() == ErrorKind::Input => trial.validation_ndcg = None,
-            Err(error) => return Err(error),
+            Err(Diverged { .. }) => trial.validation_ndcg = None,
         }
         (self.on_trial)(&trial);
         self.trials.push(trial);

@@ -104,15 +104,20 @@ def sample(tmp_path):
     return file
 
 
+def real_cohorts():
+    """Their folder; without it the test is skipped."""
+    folder = Path(os.environ.get("MATCHRANK_COHORTS", ROOT.parent / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip(f"{folder} is absent")
+    return folder
+
+
 @pytest.fixture
 def use_cohort(sample):
     """Puts a real cohort in the sample's place, or skips the test."""
 
     def use(name):
-        folder = Path(os.environ.get("MATCHRANK_COHORTS", ROOT.parent / "shared/data")) / name
-        if not folder.is_dir():
-            pytest.skip(f"{folder} is absent")
-        for table in folder.glob("*.parquet"):
+        for table in (real_cohorts() / name).glob("*.parquet"):
             sample.with_name(table.name).write_bytes(table.read_bytes())
         absent = 'label = "name"' if name == "wpi" else 'capacity = "capacity"'
         sample.write_text(sample.read_text().replace(absent, "") + '[split]\ncolumn = "split"\n')

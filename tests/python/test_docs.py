@@ -1,7 +1,7 @@
 """Runs the examples in the docs, and holds the references to the program."""
 
 import json
-import os
+
 import re
 import shutil
 import subprocess
@@ -12,7 +12,7 @@ from pathlib import Path
 import jsonschema
 import pandas as pd
 import pytest
-from conftest import ROOT
+from conftest import ROOT, real_cohorts
 from test_spark import LOOPBACK
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -35,10 +35,7 @@ def checkout(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [x for x in PAGES if blocks(x)], ids=lambda page: page.name)
 def test_the_examples_run(page, matchrank, checkout, bucket, monkeypatch):
     if "cohorts/wpi" in page.read_text():
-        cohorts = Path(os.environ.get("MATCHRANK_COHORTS", ROOT.parent / "shared/data"))
-        if not cohorts.is_dir():
-            pytest.skip(f"{cohorts} is absent")
-        (checkout / "cohorts").symlink_to(cohorts)
+        (checkout / "cohorts").symlink_to(real_cohorts())
     (checkout / "spark-defaults.conf").write_text(
         "".join(f"{k} {v}\n" for k, v in LOOPBACK.items())
     )
@@ -104,9 +101,27 @@ def test_each_command_has_an_example_and_the_shard_commands_are_hidden(matchrank
     assert "--run-id" in matchrank("shell-completions", "bash").stdout
 
 
-def test_every_example_pipeline_runs(matchrank, checkout):
-    cohorts = Path(os.environ.get("MATCHRANK_COHORTS", ROOT.parent / "shared/data"))
-    (checkout / "cohorts").symlink_to(cohorts)
-    for file in sorted(checkout.glob("pipelines/**/*.toml")):
-        if cohorts.is_dir() or "cohorts/" not in file.read_text():
-            assert "Published" in matchrank("run", file).stdout
+@pytest.mark.parametrize("is_real", [False, True])
+def test_every_example_pipeline_runs(matchrank, checkout, is_real):
+    if is_real:
+        (checkout / "cohorts").symlink_to(real_cohorts())
+    files = sorted(checkout.glob("pipelines/**/*.toml"))
+    files = [file for file in files if ("cohorts/" in file.read_text()) == is_real]
+    assert files and all("Published" in matchrank("run", file).stdout for file in files)
+
+
+def test_the_rust_example_writes_no_file_and_gets_the_commands_scores(matchrank, checkout):
+    example = Path(shutil.which("matchrank")).with_name("examples") / "in_memory"
+    # With no room for any file, a write would end it.
+    command = ["sh", "-c", 'ulimit -f 0; exec "$0"', example]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    matchrank("run", "pipelines/sample.toml", "--set=train.mode=deterministic")
+    best = pd.read_parquet("out/sample/latest/recommendations")
+    best = best.query("student_id <= 2 and rank <= 3").sort_values(["student_id", "rank"])
+    ours = [line.split() for line in lines if line.startswith("row ")]
+    assert [int(words[3]) for words in ours] == list(best.college_id)
+    assert [float(words[5]) for words in ours] == pytest.approx(list(best.score), abs=1e-5)
+    metrics = pd.read_parquet("out/sample/latest/metrics.parquet")
+    wanted = "split == 'test' and metric == 'ndcg' and k == 10 and slice_column.isna()"
+    theirs = dict(metrics.query(wanted)[["model", "value"]].values)
+    assert {line.split()[0]: float(line.split()[2]) for line in lines[len(ours) :]} == theirs

@@ -155,7 +155,8 @@ def drive(matchrank, pipeline, put, *flags):
         return {"sample": names[0], "shards": names[1:]}
 
     def work(task):
-        first, _ = (matchrank("shard", "work", "--threads=1", stdin=task) for _ in range(2))
+        first, second = (matchrank("shard", "work", "--threads=1", stdin=task) for _ in range(2))
+        assert first.stdout == second.stdout
         return json.loads(first.stdout)
 
     command, pipe = ["matchrank", "shard", "drive", pipeline, *flags], subprocess.PIPE
@@ -174,7 +175,7 @@ def put_here(path, content):
     Path(path).write_bytes(content)
 
 
-def test_shards_score_and_judge_as_one_machine_does(matchrank, sample):
+def test_shards_score_and_evaluate_as_one_machine_does(matchrank, sample):
     for name in ("students", "colleges", "preferences"):
         rows = pd.read_parquet(sample.with_name(f"{name}.parquet"))
         years = pd.concat([rows.assign(year=2024), rows.assign(year=2025)], ignore_index=True)
@@ -198,6 +199,23 @@ def test_shards_score_and_judge_as_one_machine_does(matchrank, sample):
     assert manifest(ours)["pairs"] == manifest(local)["pairs"]
     for student in "345":
         matchrank("explain", ours, student, "104")
+
+
+def test_a_warning_from_every_shard_is_given_once(matchrank, sample):
+    choices = pd.read_parquet(sample.with_name("preferences.parquet"))
+    choices.loc[:40, "college_id"] = 999
+    choices.to_parquet(sample.with_name("preferences.parquet"))
+    drive(matchrank, sample, put_here, "--set=preferences.unknown_ids=drop", "--set=train.epochs=1")
+    run = manifest(sample.parent / "out/latest")
+    assert run["cohort"]["dropped_choices"] == 41
+    assert ["41 choice(s)" in warning for warning in run["warnings"]] == [True]
+
+
+def test_tuning_goes_on_past_a_shard_that_diverges(matchrank, sample):
+    flags = ("--tune", "--set=train.epochs=1", "--set=train.learning_rate=30")
+    drive(matchrank, sample, put_here, *flags)
+    trials = pd.read_parquet(sample.parent / "out/latest/trials.parquet")
+    assert trials.validation_ndcg.isna().any() and trials.chosen.sum() == 1
 
 
 def test_a_delta_table_is_refused_before_spark_reads_it(matchrank, sample, bucket):

@@ -6,13 +6,16 @@ use crate::project::{Project, Run};
 use crate::real_cohorts::lithuania;
 use crate::table::{Table, assert_close, ints, texts};
 
+/// The default mode: on one thread, where it is repeatable, and as users run it.
+const DEFAULT_MODES: [&[&str]; 2] =
+    [&["train.mode=hogwild", "--threads=1"], &["train.mode=hogwild"]];
+
 /// Removes some students' lists, forecasts them, and returns the run, the share of colleges whose
 /// first choices lie in their interval, and the error over that of scaling up the other students' counts.
-fn forecast(project: &Project, waiting: Vec<String>) -> (Run, f64, f64) {
+fn forecast(project: &Project, waiting: Vec<String>, flags: &[&str]) -> (Run, f64, f64) {
     let (whole, waiting) = (project.input("preferences"), BTreeSet::from_iter(waiting));
     project.put("preferences", whole.filter("student_id", |id| !waiting.contains(id)));
-    // On one thread the default mode is repeatable.
-    let run = project.run(&["demand={}", "score.matrix=false", "--threads=1"]);
+    let run = project.run(&[&["demand={}", "score.matrix=false", "--force"], flags].concat());
     let (demand, firsts) = (run.table("demand.parquet"), whole.only("rank", "1"));
     let training =
         BTreeSet::from_iter(project.input("students").only("split", "train").texts("student_id"));
@@ -37,7 +40,7 @@ fn forecast(project: &Project, waiting: Vec<String>) -> (Run, f64, f64) {
     let covered = (0..truth.len()).filter(|&j| (low[j]..=high[j]).contains(&truth[j])).count()
         as f64
         / truth.len() as f64;
-    println!("covered {covered:.3}, error {ratio:.3} of the baseline's");
+    println!("{flags:?}: covered {covered:.3}, error {ratio:.3} of the baseline's");
     project.put("preferences", whole);
     (run, covered, ratio)
 }
@@ -48,10 +51,15 @@ fn students(project: &Project, column: &str, value: &str) -> Vec<String> {
 
 #[test]
 fn a_region_that_has_not_chosen_yet_is_forecast_from_its_profiles() {
+    forecast_the_north(&["train.mode=deterministic"]);
+    DEFAULT_MODES.into_iter().for_each(forecast_the_north);
+}
+
+fn forecast_the_north(flags: &[&str]) {
     let project = Project::split_sample();
     project.configure("features.same = [['region', 'region']]");
     let waiting = students(&project, "region", "North");
-    let (run, covered, ratio) = forecast(&project, waiting.clone());
+    let (run, covered, ratio) = forecast(&project, waiting.clone(), flags);
     assert!(covered > 0.85 && ratio < 0.65);
     let demand = run.table("demand.parquet");
     let [first, all] = ["first_choices", "applicants"].map(|name| demand.floats(name));
@@ -101,19 +109,23 @@ fn a_college_that_is_new_this_year_is_forecast_from_its_profile() {
 }
 
 #[test]
+#[cfg_attr(not(has_cohorts), ignore = "needs the real cohorts")]
 fn lithuanias_test_students_are_forecast_as_well_as_by_their_peers_counts() {
-    let Some(project) = lithuania() else { return };
-    let (_, covered, ratio) = forecast(&project, students(&project, "split", "test"));
-    assert!(covered >= 0.85 && ratio <= 1.05);
+    let project = lithuania();
+    for flags in DEFAULT_MODES {
+        let (_, covered, ratio) = forecast(&project, students(&project, "split", "test"), flags);
+        assert!(covered >= 0.85 && ratio <= 1.05);
+    }
 }
 
 #[test]
+#[cfg_attr(not(has_cohorts), ignore = "needs the real cohorts")]
 fn each_of_lithuanias_largest_municipalities_is_forecast_far_better() {
-    let Some(project) = lithuania() else { return };
+    let project = lithuania();
     for name in ["Vilniaus m. sav.", "Kauno m. sav.", "Klaipėdos m. sav."] {
-        assert!(
-            forecast(&project, students(&project, "residence_municipality", name)).2 <= 0.65,
-            "{name}"
-        );
+        for flags in DEFAULT_MODES {
+            let waiting = students(&project, "residence_municipality", name);
+            assert!(forecast(&project, waiting, flags).2 <= 0.65, "{name}");
+        }
     }
 }

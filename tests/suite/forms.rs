@@ -10,8 +10,9 @@ use crate::project::{Project, outside};
 use crate::table::{Table, assert_close, texts};
 
 #[test]
+#[cfg_attr(not(has_forms), ignore = "needs other tools' exports")]
 fn every_tools_export_gives_the_scores_of_the_clean_one() {
-    let Some(forms) = outside("MATCHRANK_FORMS", "forms") else { return };
+    let forms = outside("MATCHRANK_FORMS", "forms");
     let scores = |form: &std::path::Path| {
         let project = Project::empty();
         let pipeline = fs::read_to_string(form.join("pipeline.toml")).unwrap();

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cache;
+mod cache_keys;
 mod crashes;
 mod csv;
 mod damage;
@@ -9,13 +10,15 @@ mod demand;
 mod eligibility;
 mod evaluation;
 mod explain;
+mod external_scores;
 mod features;
 mod forms;
 mod gate;
 mod history;
 mod ids;
+mod in_memory;
 mod init;
-mod judging;
+
 mod library;
 mod limits;
 mod outputs;

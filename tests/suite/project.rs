@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Write;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::rc::Rc;
@@ -30,19 +30,10 @@ pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// Written directly, since the test runner hides what a passing test prints.
-pub fn skip(why: &str) {
-    writeln!(std::io::stderr(), "skipped: {why}").ok();
-}
-
 /// A folder of data that is not in the repository: the one that `variable` names, or one beside it.
-pub fn outside(variable: &str, name: &str) -> Option<PathBuf> {
-    let beside = in_repository("../shared").join(name);
-    let folder = std::env::var_os(variable).map_or(beside, PathBuf::from);
-    if !folder.is_dir() {
-        skip(&format!("{} is absent", folder.display()));
-    }
-    folder.is_dir().then_some(folder)
+/// The build script looks for the same, and a test that needs an absent one is ignored.
+pub fn outside(variable: &str, name: &str) -> PathBuf {
+    std::env::var_os(variable).map_or(in_repository("../shared").join(name), PathBuf::from)
 }
 
 pub fn draws(seed: u64) -> Xoshiro256PlusPlus {

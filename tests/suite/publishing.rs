@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::project::{Project, skip};
+use crate::project::Project;
 
 #[test]
 fn latest_names_the_new_run_and_old_runs_stay_as_they_were() {
@@ -43,12 +43,10 @@ fn a_lagging_link_is_put_right_by_the_next_command() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs taskset")]
 fn the_threads_are_the_cores_that_the_process_may_use() {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let Some(allowed) = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"))
-    else {
-        return skip("this system cannot confine a process to one core");
-    };
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
     let core = allowed.trim().split(['-', ',']).next().unwrap();
     let project = Project::sample();
     let output = project.under(&format!("exec taskset -c {core}"), &["--json"]).output().unwrap();

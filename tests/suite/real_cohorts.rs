@@ -4,9 +4,9 @@ use std::fs;
 
 use crate::project::{Project, TABLES, in_repository, outside};
 
-pub fn lithuania() -> Option<Project> {
+pub fn lithuania() -> Project {
     let (folder, project) =
-        (outside("MATCHRANK_COHORTS", "data")?.join("lithuania"), Project::empty());
+        (outside("MATCHRANK_COHORTS", "data").join("lithuania"), Project::empty());
     let mut pipeline = fs::read_to_string(in_repository("pipelines/lithuania.toml")).unwrap();
     pipeline = pipeline.replace("../cohorts/lithuania/", "").replace("../out/lithuania", "out");
     fs::write(project.path("pipeline.toml"), pipeline).unwrap();
@@ -14,20 +14,22 @@ pub fn lithuania() -> Option<Project> {
         let file = format!("{name}.parquet");
         fs::copy(folder.join(&file), project.path(&file)).unwrap();
     }
-    Some(project)
+    project
 }
 
 #[test]
+#[cfg_attr(not(has_cohorts), ignore = "needs the real cohorts")]
 fn lithuania_is_ranked_twice_as_well_as_by_popularity() {
-    let Some(project) = lithuania() else { return };
+    let project = lithuania();
     let run = project.run(&[]);
     assert!(run.metric("matchrank", "test", "ndcg", 10) > 0.130);
     assert!((run.metric("popularity", "test", "ndcg", 10) - 0.064).abs() < 0.001);
 }
 
 #[test]
+#[cfg_attr(not(has_cohorts), ignore = "needs the real cohorts")]
 fn lists_with_repeats_give_the_same_model() {
-    let Some(project) = lithuania() else { return };
+    let project = lithuania();
     let [clean, repeated] = ["preferences", "preferences_as_submitted"].map(|name| {
         let path = format!("preferences.path={name}.parquet");
         let flags = [&path, "train.mode=deterministic", "train.epochs=1", "--force"];

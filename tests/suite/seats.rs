@@ -60,6 +60,16 @@ fn the_lottery_follows_the_seed() {
 }
 
 #[test]
+fn the_lotterys_own_seed_takes_the_place_of_the_runs_and_retrains_nothing() {
+    let project = crowded();
+    let lottery = |run: &Run| run.table("assignment.parquet").floats("lottery");
+    let (first, other) = (project.run(&[]), project.run(&["assign.seed=5"]));
+    assert_eq!(other.worked(), ["assign", "publish"]);
+    assert_ne!(lottery(&other), lottery(&first));
+    assert_eq!(lottery(&other), lottery(&project.run(&["seed=5"])));
+}
+
+#[test]
 fn a_student_with_no_list_gets_a_drawn_one_and_is_marked() {
     let project = Project::sample();
     project.edit("preferences", |table| table.filter("student_id", |id| !id.ends_with('7')));
@@ -136,8 +146,9 @@ fn a_run_with_the_sides_swapped_gives_the_priorities() {
 }
 
 #[test]
+#[cfg_attr(not(has_cohorts), ignore = "needs the real cohorts")]
 fn the_worked_example_on_wpi_runs() {
-    let Some(cohorts) = outside("MATCHRANK_COHORTS", "data") else { return };
+    let cohorts = outside("MATCHRANK_COHORTS", "data");
     let project = Project::empty();
     std::os::unix::fs::symlink(cohorts, project.path("cohorts")).unwrap();
     for name in ["pipelines/wpi/centres.toml", "pipelines/wpi/students.toml"] {

@@ -5,10 +5,8 @@
 
 mod driver;
 mod exchange;
-mod rounds;
-mod task;
-mod trainers;
+mod protocol;
 
-pub use driver::Driver;
-pub use rounds::Scheduler;
-pub use task::Task;
+pub use driver::{Driver, Partition};
+pub use exchange::Exchange;
+pub use protocol::{Scheduler, Task};

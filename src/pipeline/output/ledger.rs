@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::own_runs;
-use crate::error::{Error, Result};
-use crate::pipeline::manifest::{MANIFEST, Status};
+use super::runs::own_runs;
+use crate::error::Result;
+use crate::format::{MANIFEST, Status};
 use crate::store::latest::RUNS;
 use crate::store::{read_versioned, write_json};
 
@@ -18,11 +18,11 @@ pub struct Ledger {
     format_version: u32,
     /// The latest last.
     pub published: Vec<String>,
-    pub rolled_back: Vec<Ban>,
+    pub rolled_back: Vec<RolledBack>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Ban {
+pub struct RolledBack {
     pub run_id: String,
     /// What tells its result from the one that took its place.
     pub marks: Vec<String>,
@@ -33,15 +33,12 @@ impl Ledger {
     pub fn read(root: &Path, latest: Option<&str>) -> Result<Self> {
         let path = root.join(LEDGER);
         let mut ledger = if path.exists() {
-            let advise = |cause| {
-                Error::input(format!("{cause}; deleting it loses only the record of rollbacks"))
-            };
-            read_versioned(&path, FORMAT_VERSION).map_err(advise)?
+            let advice = "deleting it loses only the record of rollbacks";
+            read_versioned(&path, FORMAT_VERSION).map_err(|cause| cause.advise(advice))?
         } else {
-            let runs = own_runs(root)
-                .into_iter()
-                .filter(|x| latest.is_some() && x.manifest.status == Status::Complete);
-            let published = runs.map(|run| run.manifest.run_id).collect();
+            let runs = own_runs(root).into_iter().filter(|_| latest.is_some());
+            let published =
+                runs.filter(|x| x.status == Status::Complete).map(|x| x.run_id).collect();
             Self { format_version: FORMAT_VERSION, published, rolled_back: Vec::new() }
         };
         latest.into_iter().for_each(|id| ledger.advance(id));
@@ -59,15 +56,17 @@ impl Ledger {
     pub fn advance(&mut self, run_id: &str) {
         self.published.retain(|id| id != run_id);
         self.published.push(run_id.to_owned());
-        self.rolled_back.retain(|ban| ban.run_id != run_id);
+        self.rolled_back.retain(|entry| entry.run_id != run_id);
     }
 
-    /// Lifts the ban on a result that has been published again.
-    pub fn pardon(&mut self, marks: &[String]) {
-        self.rolled_back.iter_mut().for_each(|ban| ban.marks.retain(|mark| !marks.contains(mark)));
+    /// Stops refusing a result that has been published again.
+    pub fn unblock(&mut self, marks: &[String]) {
+        self.rolled_back
+            .iter_mut()
+            .for_each(|entry| entry.marks.retain(|mark| !marks.contains(mark)));
     }
 
     pub fn is_rolled_back(&self, run_id: &str) -> bool {
-        self.rolled_back.iter().any(|ban| ban.run_id == run_id)
+        self.rolled_back.iter().any(|entry| entry.run_id == run_id)
     }
 }

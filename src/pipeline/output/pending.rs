@@ -1,40 +1,25 @@
 //! Runs that were begun under a `--run-id`, each kept as its manifest so far.
 
-use std::path::{Path, PathBuf};
-
-use super::{Output, names_in};
+use super::folder::Output;
+use super::runs::{PENDING, pending_path};
 use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::manifest::Manifest;
-use crate::store::latest::{LONGEST_ID, is_run_id};
+use crate::format::Manifest;
+use crate::store::latest::{MAX_ID_LENGTH, is_run_id};
 use crate::store::write_json;
-
-pub(super) const PENDING: &str = "pending";
 
 pub fn check_run_id(id: &str) -> Result<()> {
     if is_run_id(id) {
         return Ok(());
     }
     Err(Error::input(format!(
-        "--run-id takes up to {LONGEST_ID} letters, digits and . _ - + :, the first a letter or digit"
+        "--run-id takes up to {MAX_ID_LENGTH} letters, digits and . _ - + :, the first a letter or digit"
     )))
-}
-
-pub(super) fn path(root: &Path, run_id: &str) -> PathBuf {
-    root.join(PENDING).join(format!("{run_id}.json"))
-}
-
-pub(super) fn all(root: &Path) -> Vec<Manifest> {
-    let read = |name: String| {
-        let id = name.strip_suffix(".json")?;
-        Manifest::read(&path(root, id)).ok().filter(|manifest| manifest.run_id == id)
-    };
-    names_in(&root.join(PENDING)).into_iter().filter_map(read).collect()
 }
 
 impl Output {
     /// What earlier calls with this id left. It cannot go on once another run has published.
     pub fn pending(&self, run_id: &str) -> Result<Option<Manifest>> {
-        let path = path(&self.root, run_id);
+        let path = pending_path(&self.root, run_id);
         let manifest = path.exists().then(|| Manifest::read(&path)).transpose()?;
         if manifest.as_ref().is_some_and(|manifest| manifest.follows.as_deref() != self.latest()) {
             let latest = self.latest().unwrap_or_default();
@@ -47,7 +32,7 @@ impl Output {
     }
 
     pub fn save_pending(&self, manifest: &Manifest) -> Result<()> {
-        write_json(&path(&self.root, &manifest.run_id), manifest)?;
+        write_json(&pending_path(&self.root, &manifest.run_id), manifest)?;
         self.remote.iter().try_for_each(|x| x.send(&format!("{PENDING}/{}.json", manifest.run_id)))
     }
 }

@@ -1,19 +1,14 @@
 //! Removes old runs and what only they needed, and nothing that matchrank did not write.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io::ErrorKind;
-use std::path::{Component, Path};
 
-use super::{Output, names_in, own_runs, pending};
-use crate::error::{AtPath, Result};
+use super::folder::Output;
+use super::runs::{REMOVING, names_in, own_runs, pending_path, pending_runs, remove_run};
+use crate::error::Result;
+use crate::format::Manifest;
 use crate::pipeline::cache::is_stage_folder;
-use crate::pipeline::manifest::{MANIFEST, Manifest};
 use crate::store::latest::RUNS;
-use crate::store::remove_folder;
-
-/// A run's manifest goes by this name while its files are removed, so that it is not seen as whole.
-const REMOVING: &str = ".removing.json";
+use crate::store::{remove_file, remove_folder};
 
 impl Output {
     /// Follows the run of `manifest`. A bucket has no lock, so only a run that has published may prune it.
@@ -28,7 +23,7 @@ impl Output {
         let published = &self.ledger.published;
         // A reader may still be in the run before the latest.
         let kept_ids = &published[published.len().saturating_sub(keep.max(2))..];
-        let runs = own_runs(&self.root).into_iter().map(|run| run.manifest);
+        let runs = own_runs(&self.root).into_iter();
         let (mut kept, others): (Vec<_>, Vec<_>) =
             runs.partition(|run| kept_ids.contains(&run.run_id));
         let is_full = published.len() >= keep;
@@ -46,17 +41,17 @@ impl Output {
                 kept.push(run);
             } else {
                 remove_run(&self.run(&run.run_id))?;
-                remove_file(&pending::path(&self.root, &run.run_id))?;
+                remove_file(&pending_path(&self.root, &run.run_id))?;
             }
         }
         let folders = names_in(&self.root.join(RUNS)).into_iter().map(|name| self.run(&name));
         folders.filter(|run| run.join(REMOVING).exists()).try_for_each(|run| remove_run(&run))?;
 
-        let (open, overtaken): (Vec<_>, Vec<_>) = pending::all(&self.root)
+        let (open, overtaken): (Vec<_>, Vec<_>) = pending_runs(&self.root)
             .into_iter()
             .partition(|run| run.follows.as_deref() == self.latest());
         for run in overtaken.iter().filter(|run| !is_recent(run)) {
-            remove_file(&pending::path(&self.root, &run.run_id))?;
+            remove_file(&pending_path(&self.root, &run.run_id))?;
         }
         let needed: BTreeSet<_> = kept.iter().chain(&open).flat_map(|run| &run.cache).collect();
         // A run that is still open may be in the middle of a stage that its manifest does not name.
@@ -68,36 +63,4 @@ impl Output {
             .filter(|name| is_stage_folder(name) && !needed.contains(name) && !is_spared(name));
         unused.try_for_each(|name| remove_folder(&self.cache().join(name)))
     }
-}
-
-fn remove_file(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
-        outcome => outcome.or_cannot("remove", path),
-    }
-}
-
-/// Removes the files that a run's manifest lists, and the folders that are then empty.
-pub(super) fn remove_run(run: &Path) -> Result<()> {
-    let (whole, removing) = (run.join(MANIFEST), run.join(REMOVING));
-    let manifest = Manifest::read(&whole).or_else(|_| Manifest::read(&removing));
-    let Some(manifest) = manifest.ok().filter(|x| run.ends_with(&x.run_id) && !run.is_symlink())
-    else {
-        return Ok(());
-    };
-    if whole.exists() {
-        fs::rename(&whole, &removing).or_cannot("remove", &whole)?;
-    }
-    let is_inside =
-        |name: &&Path| name.components().all(|part| matches!(part, Component::Normal(_)));
-    let mut folders = BTreeSet::new();
-    for name in manifest.files.keys().map(Path::new).filter(is_inside) {
-        remove_file(&run.join(name))?;
-        folders.extend(name.ancestors().skip(1));
-    }
-    // One that holds somebody else's file stays.
-    folders.into_iter().rev().for_each(|folder| _ = fs::remove_dir(run.join(folder)));
-    remove_file(&removing)?;
-    fs::remove_dir(run).ok();
-    Ok(())
 }

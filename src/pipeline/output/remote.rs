@@ -6,14 +6,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::ledger::LEDGER;
-use super::pending::PENDING;
-use super::{check_run_id, names_in};
+use super::runs::{PENDING, names_in};
 use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::format::{MANIFEST, Manifest};
 use crate::pipeline::cache::{CACHE, is_stage_folder};
-use crate::pipeline::manifest::{MANIFEST, Manifest};
-use crate::store::latest::{POINTER, RUNS};
+use crate::store::latest::{POINTER, RUNS, is_run_id};
 use crate::store::s3::{Bucket, Version};
-use crate::store::{json_bytes, remove_folder};
+use crate::store::{json_bytes, remove_file, remove_folder};
 
 /// A run's manifest is put here before its files, to claim its id and to name what to clean up.
 const UPLOADS: &str = "uploads";
@@ -21,7 +20,7 @@ const UPLOADS: &str = "uploads";
 pub struct Remote {
     bucket: Bucket,
     root: PathBuf,
-    /// Of the pointer and the ledger, as they were last read or written.
+    /// The versions of the pointer and the ledger, as they were last read or written.
     versions: BTreeMap<&'static str, Version>,
     /// What was there when this run began; anything later is another run's business.
     runs: BTreeSet<String>,
@@ -42,8 +41,7 @@ impl Remote {
     pub fn pull(url: &Path, root: &Path) -> Result<Self> {
         let (bucket, mut versions) = (Bucket::open(url)?, BTreeMap::new());
         for name in [POINTER, LEDGER] {
-            let path = root.join(name);
-            path.exists().then(|| fs::remove_file(&path)).transpose().or_cannot("remove", &path)?;
+            remove_file(&root.join(name))?;
             versions.insert(name, bucket.download_file(name, root)?);
         }
         [RUNS, PENDING, UPLOADS].iter().try_for_each(|name| remove_folder(&root.join(name)))?;
@@ -51,7 +49,7 @@ impl Remote {
         let claimed = names_in(&root.join(UPLOADS)).into_iter();
         let mut runs = bucket.folders(RUNS)?;
         runs.extend(claimed.filter_map(|name| name.strip_suffix(".json").map(str::to_owned)));
-        runs.retain(|id| check_run_id(id).is_ok());
+        runs.retain(|id| is_run_id(id));
         runs.sort();
         runs.dedup();
         bucket.each(&runs, |id| bucket.download_file(&in_run(id, MANIFEST), root).map(drop))?;
@@ -94,11 +92,9 @@ impl Remote {
     }
 
     fn overtaken(&self) -> Error {
-        let url = self.bucket.url.display();
-        Error::new(
-            ErrorKind::Busy,
-            format!("another run has published to {url} since this one began"),
-        )
+        let message =
+            format!("another run has published to {} since this one began", self.url().display());
+        Error::new(ErrorKind::Busy, message)
     }
 
     pub fn check_not_overtaken(&self) -> Result<()> {

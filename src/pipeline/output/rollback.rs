@@ -1,13 +1,14 @@
 //! Makes an earlier run the latest.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Output;
-use super::ledger::Ban;
-use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::manifest::{Status, StoredRun};
-use crate::store::latest::{self, LINK};
-use crate::store::s3::{is_url, lasting_folder, stand_in};
+use super::folder::Output;
+use super::ledger::RolledBack;
+use crate::error::{Error, ErrorKind, Result, display_name};
+use crate::format::{Status, StoredRun};
+use crate::store::latest::{LINK, is_run_id};
+use crate::store::s3::{lasting_folder, stand_in};
+use crate::store::{is_url, latest};
 
 /// `run` is a run's id or folder; unset, the last before the latest that was not rolled back.
 /// Returns the id of the run that is then the latest.
@@ -26,34 +27,36 @@ pub fn rollback(output: &Path, run: Option<&Path>) -> Result<String> {
             output.run(earlier.find(|id| !output.ledger.is_rolled_back(id)).ok_or_else(nothing)?)
         }
     };
-    let advise = |cause| {
-        Error::input(format!("{cause}; name another run, as `matchrank status` lists them"))
-    };
+    let advise = |cause: Error| cause.advise("name another run, as `matchrank status` lists them");
     let target = StoredRun::open(&folder).map_err(advise)?;
-    let checked =
-        output.remote.as_ref().map_or_else(|| target.verify(), |x| x.verify(&target.manifest));
-    checked
-        .map_err(|cause| if cause.kind() == ErrorKind::Input { advise(cause) } else { cause })?;
+    let checked = output
+        .remote
+        .as_ref()
+        .map_or_else(|| target.files().verify(), |x| x.verify(&target.manifest));
+    checked.map_err(|x| if x.kind() == ErrorKind::Input { advise(x) } else { x })?;
     let id = &target.manifest.run_id;
     if target.manifest.status == Status::Refused {
         return Err(Error::input(format!(
             "the gate refused run {id}; only `matchrank run --accept` publishes past it"
         )));
     } else if !folder.ends_with(id) {
-        return Err(advise(Error::input(format!("{} is a copy of run {id}", folder.display()))));
+        return Err(advise(Error::input(format!(
+            "{} is a copy of run {id}",
+            display_name(&folder)
+        ))));
     }
     if *id != current {
         let marks =
             StoredRun::open(&output.run(&current)).into_iter().flat_map(|run| run.manifest.marks());
         let marks = marks.filter(|mark| !target.manifest.marks().contains(mark)).collect();
-        output.ledger.rolled_back.push(Ban { run_id: current, marks });
+        output.ledger.rolled_back.push(RolledBack { run_id: current, marks });
         output.publish(&target.manifest)?;
     }
     Ok(id.clone())
 }
 
-fn locate(output: &Output, run: &Path) -> Result<std::path::PathBuf> {
-    let by_id = run.to_str().filter(|id| super::check_run_id(id).is_ok()).map(|id| output.run(id));
+fn locate(output: &Output, run: &Path) -> Result<PathBuf> {
+    let by_id = run.to_str().filter(|id| is_run_id(id)).map(|id| output.run(id));
     let by_path = || {
         // The mirror of this output holds its runs and its link.
         let mirror = |output| Some(stand_in(&lasting_folder(output).ok()?, run));
@@ -64,7 +67,7 @@ fn locate(output: &Output, run: &Path) -> Result<std::path::PathBuf> {
     };
     let folder = by_id.filter(|folder| folder.is_dir()).or_else(by_path);
     folder.filter(|folder| folder.parent() == output.run("any").parent()).ok_or_else(|| {
-        let (run, output) = (run.display(), output.root.display());
+        let (run, output) = (run.display(), display_name(&output.root));
         Error::input(format!("{run} is not a run of {output}; `matchrank status` lists them"))
     })
 }

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use super::ledger::Ledger;
 use super::remote::Remote;
-use super::{own_runs, pending};
+use super::runs::{own_runs, pending_runs};
 use crate::error::Result;
-use crate::pipeline::manifest::{Manifest, Status, StoredRun};
-use crate::store::latest::{self, RUNS};
-use crate::store::s3::{Local, is_url};
+use crate::format::{Manifest, Status, StoredRun};
+use crate::store::latest::RUNS;
+use crate::store::{LocalPath, is_url, latest};
 
-pub struct Listed {
+pub struct RunListing {
     pub run_id: String,
     pub state: &'static str,
     /// The error is why the run cannot be opened.
@@ -18,14 +18,14 @@ pub struct Listed {
 }
 
 /// The newest first.
-pub fn status(output: &Path) -> Result<Vec<Listed>> {
+pub fn list_runs(output: &Path) -> Result<Vec<RunListing>> {
     if is_url(output) {
-        let mirror = Local::for_copy_of(output)?;
-        return Remote::pull(output, &mirror).and_then(|_| status(&mirror));
+        let mirror = LocalPath::for_copy_of(output)?;
+        return Remote::pull(output, &mirror).and_then(|_| list_runs(&mirror));
     }
     let ledger = Ledger::read(output, latest::look(output)?.as_deref())?;
-    let mut manifests: Vec<_> = own_runs(output).into_iter().map(|run| run.manifest).collect();
-    for begun in pending::all(output) {
+    let mut manifests = own_runs(output);
+    for begun in pending_runs(output) {
         manifests.extend(manifests.iter().all(|run| run.run_id != begun.run_id).then_some(begun));
     }
     manifests.sort_by_key(|manifest| std::cmp::Reverse(manifest.created));
@@ -37,18 +37,14 @@ pub fn status(output: &Path) -> Result<Vec<Listed>> {
         Status::Partial => "begun",
         Status::Complete => "unpublished",
     };
-    let listed = |x: Manifest| Listed {
+    let listed = |x: Manifest| RunListing {
         run_id: x.run_id.clone(),
         state: state(&x.run_id, x.status),
         manifest: Ok(x),
     };
     let unreadable = ledger.published.iter().rev().filter_map(|id| {
-        let cause = StoredRun::open(&output.join(RUNS).join(id)).err()?;
-        Some(Listed {
-            run_id: id.clone(),
-            state: state(id, Status::Complete),
-            manifest: Err(cause),
-        })
+        let manifest = Err(StoredRun::open(&output.join(RUNS).join(id)).err()?);
+        Some(RunListing { run_id: id.clone(), state: state(id, Status::Complete), manifest })
     });
     Ok(unreadable.chain(manifests.into_iter().map(listed)).collect())
 }

@@ -1,24 +1,23 @@
-//! Each stage reads earlier stages' files, calls the algorithms, and writes files of its own.
+//! Each stage's parameters, and how it reads earlier files, calls the library and writes its own.
 
-pub mod adopt;
-pub mod assign;
-mod checkpoints;
-pub mod demand;
-pub mod evaluate;
-pub mod factorize;
-mod folds;
-mod held;
-pub mod ingest;
-pub mod pairs;
-mod priorities;
-pub mod publish;
-pub mod refit;
-pub mod report;
-pub mod score;
-mod shards;
-pub mod train;
-mod warm;
+mod assign;
+mod demand;
+mod evaluate;
+mod factorize;
+mod ingest;
+mod pairs;
+mod refit;
+mod report;
+mod score;
+mod train;
 
-pub use held::LABELS;
-pub use priorities::PRIORITIES;
-pub use shards::{PUBLISHED, SLICES, Shards, find_student};
+pub use assign::AssignStep;
+pub use demand::DemandStep;
+pub use evaluate::{EvaluateJob, EvaluateStep};
+pub use factorize::{EmbedJob, FactorizeStep, ListStatsJob};
+pub use ingest::{IngestJob, IngestStep, PRETRAINED, SWAPPED};
+pub use pairs::{PairsJob, PairsStep};
+pub use refit::RefitStep;
+pub use report::ReportStep;
+pub use score::ScoreStep;
+pub use train::{StatsJob, TrainOutput, TrainStep};

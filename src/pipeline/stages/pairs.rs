@@ -1,70 +1,49 @@
 //! `pairs`: expands the training students' lists into the pair table.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Shards;
-use crate::cohort::Split;
-use crate::error::{Error, Result};
-use crate::pairs::{Contests, Unlisted, write_pairs};
-use crate::pipeline::cache::Job;
-use crate::pipeline::settings::Settings;
-use crate::random::stream;
+use crate::cohort::{Cohort, Split, View};
+use crate::error::Result;
+use crate::format::write_pairs;
+use crate::monitor::{Monitor, Stage};
+use crate::pairs::{PairCounts, PairOptions};
+use crate::pipeline::executor::{Executor, Step};
+use crate::pipeline::workspace::{Job, Workspace};
+use crate::store::Artifacts;
 
-pub const TABLE: &str = "pairs";
-const MOST_ROWS: u64 = 5_000_000_000;
-
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Counts {
-    pub rows: u64,
-    /// What the rows stand for.
-    pub pairs: u64,
+#[derive(Serialize)]
+pub struct PairsStep {
+    pub cohort: Artifacts,
+    pub job: PairsJob,
 }
 
-impl Counts {
-    pub fn plus(self, other: Self) -> Self {
-        Self { rows: self.rows + other.rows, pairs: self.pairs + other.pairs }
+impl Step for PairsStep {
+    const STAGE: Stage = Stage::Pairs;
+    type Output = PairCounts;
+
+    fn run(self, workspace: &Workspace, executor: &Executor) -> Result<PairCounts> {
+        let parts = executor.map(&self.job, &self.cohort, &Artifacts::default(), workspace)?;
+        Ok(parts.into_iter().fold(PairCounts::default(), PairCounts::plus))
     }
 }
 
-pub fn run(job: &mut Job, shards: &Shards, settings: &Settings) -> Result<Counts> {
-    let (levels, unlisted) = (settings.pairs.levels.get(), settings.pairs.unlisted);
-    let training = shards.of(Split::Train);
-
-    let counts = training.par_iter().map(|&shard| count(shards, shard, levels, unlisted));
-    let counts = counts.try_reduce(Counts::default, |a, b| Ok(a.plus(b)))?;
-    if counts.rows > MOST_ROWS {
-        return Err(Error::input(format!(
-            "the pair table would have {} rows, past the limit of {MOST_ROWS}; set \
-             `pairs.unlisted = \"implied\"`, or lower `pairs.levels`",
-            counts.rows
-        )));
-    }
-
-    job.each(training, |shard| {
-        let stream = &mut stream(settings.seed, "unlisted", shard);
-        let lists = shards.lists(shard)?;
-        let ((ids, students), market) = (shards.students(shard)?, shards.places[shard].market);
-        let contests = lists.iter().enumerate().map(|(student, list)| {
-            let open = shards.markets[market].open(&students, student);
-            let mut contests = Contests::default();
-            contests.push_list(list, &open, (levels, unlisted), stream);
-            contests
-        });
-        write_pairs(&job.part(TABLE, shard), contests, &ids, &shards.college_ids[market])
-    })?;
-    Ok(counts)
+#[derive(Serialize, Deserialize)]
+pub struct PairsJob {
+    pub options: PairOptions,
+    pub seed: u64,
 }
 
-/// The size of a shard's table, without expanding it.
-fn count(shards: &Shards, shard: usize, levels: u32, unlisted: Unlisted) -> Result<Counts> {
-    let mut counts = Counts::default();
-    let (students, market) =
-        (shards.students(shard)?.1, &shards.markets[shards.places[shard].market]);
-    for (student, list) in shards.lists(shard)?.iter().enumerate() {
-        let (rows, pairs) = unlisted.size(list, market.open(&students, student).len(), levels);
-        counts.rows += rows;
-        counts.pairs += pairs;
+impl Job for PairsJob {
+    const NAME: &str = "pairs";
+    type Output = PairCounts;
+
+    fn run(&self, cohort: Artifacts, _: &Artifacts, workspace: &Workspace) -> Result<PairCounts> {
+        let cohort = Cohort::open(cohort)?;
+        let view = View::all(&cohort).splits(&[Split::Train]);
+        let counts = self.options.count(&view, &Monitor::new())?;
+        view.map(workspace.monitor, |x| {
+            write_pairs(workspace.folder, &x, self.options, self.seed)
+        })?;
+        Ok(counts)
     }
-    Ok(counts)
 }

@@ -1,60 +1,44 @@
-//! `refit`: trains again on every student, with all that was chosen on the validation students.
+//! `refit`: trains again on every student, and writes that model in place of the evaluated one.
 
 use std::num::NonZeroU32;
-use std::ops::ControlFlow;
 
-use ndarray::{Axis, concatenate};
+use serde::Serialize;
 
-use super::Shards;
-use super::checkpoints::Files;
-use super::factorize;
-use crate::cohort::Split;
+use super::factorize::write_embedded;
+use crate::cohort::Cohort;
 use crate::error::Result;
-use crate::model::{Personal, StoredModel, write_weights};
-use crate::pipeline::cache::Job;
-use crate::pipeline::progress::Event;
-use crate::pipeline::settings::Settings;
-use crate::train::{self, Options, Summary, Task};
+use crate::format::{read_model, write_weights};
+use crate::monitor::Stage;
+use crate::pairs::PairOptions;
+use crate::pipeline::executor::{Executor, Step};
+use crate::pipeline::workspace::Workspace;
+use crate::store::Artifacts;
+use crate::train::{TrainSpec, Training};
 
-pub fn run(
-    job: &mut Job,
-    shards: &Shards,
-    (evaluated, training): (&StoredModel, &Summary),
-    settings: &Settings,
-) -> Result<()> {
-    let load = |shard| shards.training_shard(shard, settings);
-    // A warm start's epochs count from a trained model, so its refit is one more, on everyone.
-    let joined = |weights: ndarray::Array2<f32>| {
-        let all = concatenate(Axis(1), &[weights.view(), evaluated.pair_weights.view()])
-            .expect("one row a feature");
-        all.as_standard_layout().into_owned()
-    };
-    let start =
-        training.started_from.as_ref().map(|_| evaluated.weights().map(joined)).transpose()?;
-    let epochs =
-        NonZeroU32::new(training.best_epoch).filter(|_| start.is_none()).unwrap_or(NonZeroU32::MIN);
-    let task = Task {
-        shards: &train::Shards::open(shards.places.len(), &load, &shards.markets)?,
-        seed: settings.seed,
-        constant: shards.encoders.students.constant(),
-        validate: &|_| None,
-        start: start.as_ref(),
-        checkpoints: Some(&Files { folder: job.checkpoints, watcher: job.watcher }),
-    };
-    let options = Options { epochs, ..training.settled(&settings.train) };
-    let fit = task.fit(&options, |_| {
-        (job.watcher)(Event::Advanced { total: epochs.get() as usize });
-        ControlFlow::Continue(())
-    })?;
-    write_weights(job.folder, fit.weights.view(), &shards.encoders)?;
+#[derive(Serialize)]
+pub struct RefitStep {
+    pub cohort: Artifacts,
+    pub evaluated: Artifacts,
+    pub pairs: PairOptions,
+    pub spec: TrainSpec,
+    /// How many the evaluated model took, unless it began warm.
+    pub epochs: Option<NonZeroU32>,
+}
 
-    let (factors, pair_weights) =
-        factorize::at_width(shards, &fit.weights, evaluated.student_map.ncols(), settings)?;
-    let model = (&factors, &pair_weights);
-    factorize::write(job, shards, model, settings.score.similarity, |scorer| {
-        Ok(Personal {
-            balance: evaluated.personal.balance,
-            ..factorize::count_lists(shards, scorer, &Split::ALL)?
-        })
-    })
+impl Step for RefitStep {
+    const STAGE: Stage = Stage::Refit;
+    type Output = ();
+
+    fn run(self, workspace: &Workspace, executor: &Executor) -> Result<()> {
+        let (cohort, monitor) = (&Cohort::open(self.cohort.clone())?, workspace.monitor);
+        let training = Training {
+            cohort,
+            spec: &self.spec,
+            checkpoints: Some(&workspace.checkpoints),
+            monitor,
+        };
+        let model = training.refit(self.pairs, &read_model(&self.evaluated)?, self.epochs)?;
+        write_weights(workspace.folder, &*(model.parameters.weights)()?, &cohort.encoders)?;
+        write_embedded(&model, &self.cohort, workspace, executor)
+    }
 }

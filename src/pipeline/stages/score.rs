@@ -1,145 +1,73 @@
 //! `score`: writes the score matrix, each student's best colleges, and their lists' completions.
 
-use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::path::Path;
 
-use arrow::array::{ArrayRef, Float32Array};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::datatypes::{Float32Type, Int32Type};
 use indicatif::HumanBytes;
-use ndarray::ArrayView2;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::Shards;
+use crate::cohort::{Cohort, View};
 use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::kernels::{ABSENT, top_k};
-use crate::model::StoredModel;
-use crate::pipeline::cache::Job;
-use crate::pipeline::settings::Score;
-use crate::store::TableWriter;
-use crate::store::columns::{lists, numbers, take};
+use crate::format::{ScoreTable, ScoreWriter, ScoringRecord, read_model};
+use crate::monitor::Stage;
+use crate::pipeline::executor::{Executor, Step};
+use crate::pipeline::workspace::{Job, Workspace};
+use crate::score::read_scores;
+use crate::settings::ScoreOptions;
+use crate::store::Artifacts;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Coverage {
-    pub colleges_recommended: usize,
+#[derive(Serialize)]
+pub struct ScoreStep<'a> {
+    pub cohort: Artifacts,
+    pub model: Artifacts,
+    pub options: &'a ScoreOptions,
 }
 
-/// The colleges that are among anyone's recommendations.
-pub type Recommended = Vec<usize>;
+impl Step for ScoreStep<'_> {
+    const STAGE: Stage = Stage::Score;
+    type Output = ScoringRecord;
 
-impl Coverage {
-    pub fn of(recommended: &Recommended) -> Self {
-        Self { colleges_recommended: recommended.len() }
+    fn run(self, workspace: &Workspace, executor: &Executor) -> Result<ScoringRecord> {
+        let parts = executor.map(self.options, &self.cohort, &self.model, workspace)?;
+        let recommended = (0..parts[0].len()).filter(|&college| parts.iter().any(|x| x[college]));
+        Ok(ScoringRecord { colleges_recommended: recommended.count() })
     }
 }
 
-/// Refuses a matrix that cannot fit on the disk of `folder`, before time goes into it.
-pub fn check_room(folder: &Path, shards: &Shards, settings: &Score) -> Result<()> {
-    let sizes = &shards.ingested.facts.found.sizes;
-    let needed = 4 * sizes.students as u64 * sizes.colleges as u64;
-    let free = fs4::available_space(folder).or_cannot("measure the free space of", folder)?;
-    if settings.matrix && needed > free {
-        let (needed, free) = (HumanBytes(needed), HumanBytes(free));
-        let message = format!(
-            "the score matrix needs {needed} and the disk has {free} free; set `score.matrix = false`, or lower `keep`"
-        );
-        return Err(Error::new(ErrorKind::Machine, message));
+impl Job for ScoreOptions {
+    const NAME: &str = "score";
+    /// For each college, whether it is among anyone's recommendations.
+    type Output = Vec<bool>;
+
+    fn run(
+        &self,
+        cohort: Artifacts,
+        model: &Artifacts,
+        workspace: &Workspace,
+    ) -> Result<Vec<bool>> {
+        let (cohort, model) = (Cohort::open(cohort)?, read_model(model)?);
+        let (view, colleges, k) =
+            (View::latest(&cohort), model.colleges.set.len(), self.top_k.get() as usize);
+        self.check_room(workspace.folder, cohort.shard_starts()[view.shards.len()] * colleges)?;
+        let writer = |table| ScoreWriter::new(workspace.folder, table, colleges);
+        let matrix = self.matrix.then(|| writer(ScoreTable::Matrix));
+        let completions =
+            self.completions.then(|| writer(ScoreTable::Completions(k, &model.personal)));
+        let writers = (writer(ScoreTable::Recommendations(k)), (matrix, completions));
+        Ok(read_scores(&model, &view, writers, workspace.monitor)?.0.is_named)
     }
-    Ok(())
 }
 
-pub fn run(
-    job: &mut Job,
-    shards: &Shards,
-    model: &StoredModel,
-    settings: &Score,
-) -> Result<Recommended> {
-    check_room(job.folder, shards, settings)?;
-    let k = (settings.top_k.get() as usize).min(model.market.len());
-    let recommended: Vec<_> = (0..model.market.len()).map(|_| AtomicBool::new(false)).collect();
-    job.each(shards.scored(), |shard| {
-        let (student_ids, students) = &shards.students(shard)?;
-        let top =
-            |table| TopWriter::new(job.part(table, shard), [student_ids, &model.college_ids], k);
-        let mut matrix = settings.matrix.then(|| TableWriter::new(job.part("scores", shard)));
-        let mut recommendations = top("recommendations");
-        let mut completions = match settings.completions {
-            true => Some((top("completions"), shards.lists(shard)?)),
-            false => None,
-        };
-        // The same bits as the published embeddings, and quicker than reading those.
-        let embeddings = model.scorer().embed(students)?;
-        model.scorer().for_each_block(students, &embeddings, |rows, mut scores| {
-            if let Some(matrix) = &mut matrix {
-                let ids = student_ids.slice(rows.start, rows.len());
-                matrix.write(vec![("student_id", ids), ("scores", score_lists(scores.view()))])?;
-            }
-            for college in recommendations.write(rows.clone(), scores.view())? {
-                // Reading first keeps the threads from fighting over a flag that is already set.
-                if !recommended[college as usize].load(Relaxed) {
-                    recommended[college as usize].store(true, Relaxed);
-                }
-            }
-            if let Some((completions, lists)) = &mut completions {
-                for (student, row) in rows.clone().zip(scores.outer_iter_mut()) {
-                    let choices: Vec<_> = lists[student].iter().map(|x| x.college).collect();
-                    model.personal.complete(row.into_slice().expect("row-major"), &choices);
-                }
-                completions.write(rows, scores.view())?;
-            }
-            Ok(())
-        })?;
-        let completions = completions.map(|(top, _)| top.table);
-        let tables = [matrix, Some(recommendations.table), completions];
-        tables.into_iter().flatten().try_for_each(TableWriter::finish)
-    })?;
-    Ok((0..recommended.len()).filter(|&college| recommended[college].load(Relaxed)).collect())
-}
-
-/// A list for each row, with null for a closed college.
-fn score_lists(scores: ArrayView2<f32>) -> ArrayRef {
-    let all = scores.to_slice().expect("row-major");
-    let any_closed = all.iter().fold(false, |any, &score| any | (score == ABSENT));
-    let open = || NullBuffer::new(BooleanBuffer::collect_bool(all.len(), |at| all[at] != ABSENT));
-    let values = Float32Array::new(all.to_vec().into(), any_closed.then(open));
-    lists(Arc::new(values), vec![scores.ncols(); scores.nrows()])
-}
-
-/// A table of each student's `k` best colleges.
-struct TopWriter<'a> {
-    table: TableWriter,
-    /// The students' ids and the colleges'.
-    ids: [&'a ArrayRef; 2],
-    k: usize,
-}
-
-impl<'a> TopWriter<'a> {
-    fn new(path: PathBuf, ids: [&'a ArrayRef; 2], k: usize) -> Self {
-        Self { table: TableWriter::new(path), ids, k }
-    }
-
-    /// Returns the colleges that it wrote.
-    fn write(&mut self, students: Range<usize>, scores: ArrayView2<f32>) -> Result<Vec<u32>> {
-        let (mut owners, mut picks, mut ranks, mut values) = (vec![], vec![], vec![], vec![]);
-        let mut best = Vec::new();
-        for (student, row) in students.zip(scores.outer_iter()) {
-            top_k(row.to_slice().expect("row-major"), self.k, &mut best);
-            for (rank, &(college, score)) in (1..).zip(&best) {
-                owners.push(student as u32);
-                picks.push(college);
-                ranks.push(rank);
-                values.push(score);
-            }
+impl ScoreOptions {
+    /// Refuses a matrix of `cells` scores that cannot fit on the disk of `folder`.
+    pub fn check_room(&self, folder: &Path, cells: usize) -> Result<()> {
+        let free = fs4::available_space(folder).or_cannot("measure the free space of", folder)?;
+        let (needed, free) = (HumanBytes(4 * cells as u64), HumanBytes(free));
+        if self.matrix && needed.0 > free.0 {
+            let message = format!(
+                "the score matrix needs {needed} and the disk has {free} free; set `score.matrix = false`, or lower `keep`"
+            );
+            return Err(Error::new(ErrorKind::Machine, message));
         }
-        self.table.write(vec![
-            ("student_id", take(self.ids[0], owners)),
-            ("college_id", take(self.ids[1], picks.clone())),
-            ("rank", numbers::<Int32Type>(ranks)),
-            ("score", numbers::<Float32Type>(values)),
-        ])?;
-        Ok(picks)
+        Ok(())
     }
 }

@@ -1,159 +1,142 @@
-//! `train`: fits W to the pair table, and writes it with its history.
+//! `train`: fits the weights to the pair table, and writes them with their history.
 
-use std::ops::ControlFlow;
-use std::path::Path;
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
 
-use arrow::array::{ArrayRef, BooleanArray};
-use arrow::datatypes::{Float64Type, Int32Type, Int64Type};
+use crate::cohort::{Cohort, Split, View};
+use crate::error::{AtPath, Result};
+use crate::format::{
+    read_matrices, read_pairs, write_history, write_matrices, write_trials, write_weights,
+};
+use crate::monitor::Stage;
+use crate::pipeline::cluster::Driver;
+use crate::pipeline::executor::{Executor, Step};
+use crate::pipeline::workspace::{Job, Workspace};
+use crate::store::Artifacts;
+use crate::train::loss::LossSum;
+use crate::train::{
+    Epoch, EpochSpec, OptimizerState, ParallelSgd, TrainSpec, Trained, Training, TrainingSet,
+    TrainingStats, TrainingSummary, WarmStart,
+};
 
-use super::checkpoints::Files;
-use super::{Shards, pairs, warm};
-use crate::cohort::Split;
-use crate::error::{Error, Result};
-use crate::model::write_weights;
-use crate::pairs::read_pairs;
-use crate::pipeline::cache::Job;
-use crate::pipeline::manifest::StoredRun;
-use crate::pipeline::progress::Event;
-use crate::pipeline::settings::Settings;
-use crate::store::columns::{numbers, optional_numbers, texts};
-use crate::store::{part_name, write_table};
-use crate::train::{self, Cluster, Epoch, Mode, Summary, Task, Trial};
+const STATE: &str = "state.safetensors";
 
-/// Where the training students are.
-pub enum Students<'a> {
-    /// Here, with their pair table in this folder.
-    Paired(&'a Path),
-    Cluster(&'a dyn Cluster),
+/// Gives the published run's id and its weights, or why there can be no warm start.
+pub type StartLoader<'a> = Box<dyn Fn(&Cohort) -> Result<(String, WarmStart)> + 'a>;
+
+#[derive(Serialize)]
+pub struct TrainStep<'a> {
+    pub cohort: Artifacts,
+    pub pairs: Artifacts,
+    pub spec: TrainSpec,
+    pub tune: bool,
+    /// Left out of the key on purpose: on unchanged input, more epochs only overfit.
+    #[serde(skip)]
+    pub start: Option<StartLoader<'a>>,
 }
 
-pub fn run(
-    job: &mut Job,
-    shards: &Shards,
-    (students, published): (Students, Option<&Result<StoredRun>>),
-    how: (&Settings, bool),
-) -> Result<Summary> {
-    let mut fit = |students: train::Shards| fit(job, shards, (&students, published), how);
-    match students {
-        Students::Paired(folder) => with_table(shards, folder, fit),
-        Students::Cluster(cluster) => fit(train::Shards::on_cluster(cluster, &shards.markets)),
+#[derive(Serialize, Deserialize)]
+pub struct TrainOutput {
+    pub summary: TrainingSummary,
+    pub history: Vec<Epoch>,
+    pub started_from: Option<String>,
+}
+
+impl Step for TrainStep<'_> {
+    const STAGE: Stage = Stage::Train;
+    type Output = TrainOutput;
+
+    fn run(self, workspace: &Workspace, executor: &Executor) -> Result<TrainOutput> {
+        let (cohort, monitor) = (&Cohort::open(self.cohort.clone())?, workspace.monitor);
+        let on_cluster = executor.cluster().map(|driver| {
+            move |spec: &_, start: &_, merge: &mut dyn FnMut(_, _)| {
+                cluster_epoch(driver, spec, start, merge)
+            }
+        });
+        let data = match &on_cluster {
+            None => training_set(cohort, &self.pairs)?,
+            Some(epoch) => {
+                let mut stats = TrainingStats::default();
+                let parts =
+                    executor.map(&StatsJob, &self.cohort, &Artifacts::default(), workspace)?;
+                parts.into_iter().for_each(|part| stats.merge(part));
+                TrainingSet::on_cluster(cohort, epoch, stats)
+            }
+        };
+        let cold = |why| monitor.warn(format!("training starts cold: {why}"));
+        let start = self.start.and_then(|load| load(cohort).map_err(cold).ok());
+        let training = Training {
+            cohort,
+            spec: &self.spec,
+            checkpoints: Some(&workspace.checkpoints),
+            monitor,
+        };
+        let Trained { weights, history, summary } = if self.tune {
+            let (trials, winner) = training.tune(&data)?;
+            write_trials(workspace.folder, &trials).map(|()| winner)?
+        } else {
+            training.fit(&data, start.as_ref().map(|(id, start)| (id.as_str(), start)))?
+        };
+        write_weights(workspace.folder, &weights, &cohort.encoders)?;
+        write_history(workspace.folder, &history)?;
+        Ok(TrainOutput { summary, history, started_from: start.map(|start| start.0) })
     }
 }
 
-/// Lends out the training students with their rows of the pair table in `paired`.
-pub fn with_table<T>(
-    shards: &Shards,
-    paired: &Path,
-    work: impl FnOnce(train::Shards) -> Result<T>,
-) -> Result<T> {
-    let training = shards.of(Split::Train);
-    let load = |index: usize| {
-        let shard = training[index];
-        let ((ids, students), market) = (shards.students(shard)?, shards.places[shard].market);
-        let path = paired.join(pairs::TABLE).join(part_name(shard));
-        let contests = read_pairs(&path, &ids, &shards.college_ids[market])?;
-        Ok(train::Shard { market, students, contests })
-    };
-    work(train::Shards::open(training.len(), &load, &shards.markets)?)
+fn training_set<'a>(cohort: &'a Cohort, pairs: &'a Artifacts) -> Result<TrainingSet<'a>> {
+    let view = View::all(cohort).splits(&[Split::Train]);
+    TrainingSet::open(view, |shard| read_pairs(&pairs.folder, shard))
 }
 
-fn fit(
-    job: &mut Job,
-    shards: &Shards,
-    (students, published): (&train::Shards, Option<&Result<StoredRun>>),
-    (settings, tune): (&Settings, bool),
-) -> Result<Summary> {
-    let holdout = shards.holdout(settings.evaluate.levels)?;
-    if tune && (holdout.is_empty() || settings.train.mode == Mode::Reference) {
-        return Err(Error::input(
-            "--tune needs validation students with lists, and a `train.mode` other than \
-             \"reference\"; check [split] and [train]",
-        ));
+fn read_state(files: &Artifacts) -> Result<OptimizerState> {
+    let state = read_matrices(&files.folder.join(STATE)).and_then(|(all, ())| all.try_into().ok());
+    state.ok_or("it is damaged").or_cannot("read", &files.folder.join(STATE))
+}
+
+fn cluster_epoch(
+    driver: &Driver,
+    spec: &EpochSpec,
+    start: &OptimizerState,
+    merge: &mut dyn FnMut(LossSum, OptimizerState),
+) -> Result<()> {
+    let (scratch, mut used) = (driver.scratch()?, Vec::new());
+    write_matrices(&scratch.path().join(STATE), &start.each_ref(), &())?;
+    driver.round(
+        |_| spec,
+        &Artifacts::seal(scratch.path())?,
+        true,
+        |_, output| {
+            merge(output.value, read_state(&output.files)?);
+            used.extend(output.files.files.into_values());
+            Ok(())
+        },
+    )?;
+    driver.exchange.discard(&used);
+    Ok(())
+}
+
+/// Counts one part's training students.
+#[derive(Serialize, Deserialize)]
+pub struct StatsJob;
+
+impl Job for StatsJob {
+    const NAME: &str = "training stats";
+    const READS_PAIRS: bool = true;
+    type Output = TrainingStats;
+
+    fn run(&self, files: Artifacts, _: &Artifacts, _: &Workspace) -> Result<TrainingStats> {
+        Ok(training_set(&Cohort::open(files.clone())?, &files)?.stats)
     }
-    if holdout.is_empty() {
-        let warning = "no validation student has a list, so training cannot stop early";
-        job.warnings.push(warning.to_owned());
+}
+
+impl Job for EpochSpec {
+    const NAME: &str = "epoch";
+    const READS_PAIRS: bool = true;
+    type Output = LossSum;
+
+    fn run(&self, files: Artifacts, start: &Artifacts, workspace: &Workspace) -> Result<LossSum> {
+        let cohort = Cohort::open(files.clone())?;
+        let (sum, state) =
+            ParallelSgd::part_of_epoch(training_set(&cohort, &files)?, self, &read_state(start)?)?;
+        write_matrices(&workspace.folder.join(STATE), &state.each_ref(), &()).map(|()| sum)
     }
-    // Tuning compares settings, which a common start would hide.
-    let published = published.filter(|_| settings.train.warm_start && !tune);
-    let start = published.and_then(|run| {
-        let start = run
-            .as_ref()
-            .map_err(Clone::clone)
-            .and_then(|run| Ok((warm::start(shards, settings, run)?, run)));
-        start.map_err(|why| job.warnings.push(format!("training starts cold: {why}"))).ok()
-    });
-    let started_from = start.as_ref().map(|(_, run)| run.manifest.run_id.clone());
-    let checkpoints = job
-        .checkpoints
-        .join(started_from.as_ref().map_or("cold".to_owned(), |id| format!("from-{id}")));
-
-    let task = Task {
-        shards: students,
-        seed: settings.seed,
-        constant: shards.encoders.students.constant(),
-        validate: &|weights| holdout.ndcg(weights),
-        start: start.as_ref().map(|start| &start.0),
-        checkpoints: Some(&Files { folder: &checkpoints, watcher: job.watcher }),
-    };
-    let report = |what: String, ndcg: Option<f64>| {
-        let ndcg = ndcg.map(|ndcg| format!(", validation ndcg@10 {ndcg:.4}"));
-        (job.watcher)(Event::Note(&(what + &ndcg.unwrap_or_default())));
-        (job.watcher)(Event::Advanced { total: settings.train.epochs.get() as usize });
-    };
-    let fit = if tune {
-        let (trials, fit) = train::tune(&task, &settings.train, &|trial| {
-            let Trial { loss, learning_rate, l2, epochs, .. } = trial;
-            let what =
-                format!("tried {}, rate {learning_rate}, l2 {l2} for {epochs} epochs", loss.name());
-            report(what, trial.validation_ndcg);
-        })?;
-        write_trials(&job.folder.join("trials.parquet"), &trials)?;
-        fit
-    } else {
-        task.fit(&settings.train, |epoch| {
-            let loss = epoch
-                .loss
-                .map_or("the published model".to_owned(), |loss| format!("loss {loss:.4}"));
-            report(format!("epoch {}: {loss}", epoch.number), epoch.validation_ndcg);
-            ControlFlow::Continue(())
-        })?
-    };
-    write_weights(job.folder, fit.weights.view(), &shards.encoders)?;
-    write_history(&job.folder.join("history.parquet"), &fit.history)?;
-    Ok(Summary { started_from, ..fit.summary })
-}
-
-fn write_trials(path: &Path, trials: &[Trial]) -> Result<()> {
-    let floats = |part: fn(&Trial) -> f64| numbers::<Float64Type>(trials.iter().map(part));
-    let flags = |part: fn(&Trial) -> bool| -> ArrayRef {
-        Arc::new(trials.iter().map(part).collect::<BooleanArray>())
-    };
-    let validation = trials.iter().map(|trial| trial.validation_ndcg);
-    let columns = vec![
-        ("trial", numbers::<Int32Type>(1..=trials.len() as i32)),
-        ("loss", texts(trials.iter().map(|trial| trial.loss.name()))),
-        ("learning_rate", floats(|trial| trial.learning_rate)),
-        ("l2", floats(|trial| trial.l2)),
-        ("epochs", numbers::<Int32Type>(trials.iter().map(|trial| trial.epochs as i32))),
-        ("validation_ndcg", optional_numbers::<Float64Type>(validation)),
-        ("seconds", floats(|trial| trial.seconds)),
-        ("dropped", flags(|trial| trial.dropped)),
-        ("chosen", flags(|trial| trial.chosen)),
-    ];
-    write_table(path, columns)
-}
-
-fn write_history(path: &Path, history: &[Epoch]) -> Result<()> {
-    let epochs = || history.iter();
-    let validation = optional_numbers::<Float64Type>(epochs().map(|e| e.validation_ndcg));
-    let columns = vec![
-        ("epoch", numbers::<Int32Type>(epochs().map(|e| e.number as i32))),
-        ("loss", optional_numbers::<Float64Type>(epochs().map(|e| e.loss))),
-        ("validation_ndcg", validation),
-        ("pairs", numbers::<Int64Type>(epochs().map(|e| e.pairs as i64))),
-        ("seconds", numbers::<Float64Type>(epochs().map(|e| e.seconds))),
-    ];
-    write_table(path, columns)
 }

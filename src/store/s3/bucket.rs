@@ -11,9 +11,9 @@ use object_store::{
 };
 use rayon::prelude::*;
 
-use super::client::{WAITERS, connect, fault, is_refusal, wait};
-use super::{address, check_url};
+use super::client::{REQUEST_THREADS, connect, is_refusal, request_error, wait};
 use crate::error::{Error, Result};
+use crate::store::url::{bucket_and_key, check_url};
 
 /// An object's ETag; `None` for an object that is not there.
 pub type Version = Option<String>;
@@ -35,7 +35,7 @@ pub struct Bucket {
 impl Bucket {
     pub fn open(url: &Path) -> Result<Self> {
         check_url(url).map_err(Error::input)?;
-        let address = address(url).expect("an S3 URL");
+        let address = bucket_and_key(url).expect("an S3 URL");
         let (bucket, prefix) = address.split_once('/').unwrap_or((address, ""));
         let url = format!("s3://{address}").into();
         Ok(Self { url, store: connect(bucket)?, prefix: prefix.to_owned() })
@@ -48,7 +48,7 @@ impl Bucket {
 
     pub(super) fn fault(&self, action: &str, name: &str) -> impl Fn(Fault) -> Error {
         let url = if name.is_empty() { self.url.clone() } else { self.url.join(name) };
-        move |cause| fault(action, &url, &cause)
+        move |cause| request_error(action, &url, &cause).caused_by(cause)
     }
 
     fn object(&self, found: ObjectMeta) -> Object {
@@ -153,6 +153,6 @@ impl Bucket {
         items: &[T],
         request: impl Fn(&T) -> Result<()> + Sync + Send,
     ) -> Result<()> {
-        WAITERS.install(|| items.par_iter().with_max_len(1).try_for_each(request))
+        REQUEST_THREADS.install(|| items.par_iter().with_max_len(1).try_for_each(request))
     }
 }

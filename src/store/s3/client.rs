@@ -17,19 +17,19 @@ use crate::error::{Error, ErrorKind, Result};
 const REQUESTS_AT_ONCE: usize = 16;
 const SECRETS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 /// A shorter value is no real secret, and would be found inside ordinary words.
-const LEAST_SECRET: usize = 8;
+const MIN_SECRET: usize = 8;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("threads can start")
 });
 
 /// Threads that only wait. They also keep the waiting off a caller's own async threads.
-pub static WAITERS: LazyLock<ThreadPool> = LazyLock::new(|| {
+pub static REQUEST_THREADS: LazyLock<ThreadPool> = LazyLock::new(|| {
     ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build().expect("threads can start")
 });
 
 pub fn wait<T: Send>(request: impl Future<Output = T> + Send) -> T {
-    WAITERS.install(|| RUNTIME.block_on(request))
+    REQUEST_THREADS.install(|| RUNTIME.block_on(request))
 }
 
 pub fn endpoint() -> Option<String> {
@@ -98,7 +98,7 @@ pub fn is_refusal(cause: &object_store::Error) -> bool {
 }
 
 /// object_store gives a failed listing no kind, so the kind is read from the text.
-pub fn fault(action: &str, url: &Path, cause: &object_store::Error) -> Error {
+pub fn request_error(action: &str, url: &Path, cause: &object_store::Error) -> Error {
     let text = cause.to_string();
     let tag = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
     let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
@@ -120,7 +120,7 @@ pub fn fault(action: &str, url: &Path, cause: &object_store::Error) -> Error {
     };
     // A server's reply may quote the request, with its keys.
     let mut detail = tag("Code").or(text.split('<').next()).unwrap_or_default().trim().to_owned();
-    for secret in SECRETS.into_iter().flat_map(env::var).filter(|x| x.len() >= LEAST_SECRET) {
+    for secret in SECRETS.into_iter().flat_map(env::var).filter(|x| x.len() >= MIN_SECRET) {
         detail = detail.replace(&secret, "***");
     }
     Error::new(kind, format!("cannot {action} {}: {advice} ({detail})", url.display()))

@@ -2,49 +2,8 @@
 
 mod bucket;
 mod client;
-mod local;
+mod copies;
 mod transfer;
 
-use std::path::{Path, PathBuf};
-
 pub use bucket::{Bucket, Object, Version};
-pub use local::{Local, lasting_folder, stand_in};
-
-/// Spark users write `s3a`.
-const SCHEMES: [&str; 2] = ["s3", "s3a"];
-
-/// What follows the scheme of an S3 URL: the bucket and the key.
-fn address(path: &Path) -> Option<&str> {
-    let (scheme, rest) = path.to_str()?.split_once("://")?;
-    SCHEMES
-        .iter()
-        .any(|known| known.eq_ignore_ascii_case(scheme))
-        .then(|| rest.trim_end_matches('/'))
-}
-
-/// An S3 URL in its one spelling, by which two can be compared.
-pub fn as_url(path: &Path) -> Option<PathBuf> {
-    address(path).map(|address| format!("s3://{address}").into())
-}
-
-pub fn is_url(path: &Path) -> bool {
-    address(path).is_some()
-}
-
-/// The problem does not repeat the URL, which may hold a secret.
-pub fn check_url(path: &Path) -> Result<(), &'static str> {
-    let Some(address) = address(path) else {
-        let is_other = path.to_string_lossy().contains("://");
-        return if is_other { Err("give a local path or an s3:// URL") } else { Ok(()) };
-    };
-    let mut segments = address.split('/');
-    let bucket = segments.next().unwrap_or_default();
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    if !bucket.starts_with(|c: char| c.is_ascii_alphanumeric()) || !bucket.chars().all(is_plain) {
-        return Err("write s3://BUCKET/KEY, and put keys and endpoints in the AWS variables");
-    }
-    match segments.any(|x| ["", ".", ".."].contains(&x) || x.contains(char::is_control)) {
-        true => Err("an S3 key cannot have an empty part, `.` or `..`"),
-        false => Ok(()),
-    }
-}
+pub use copies::{lasting_folder, stand_in};

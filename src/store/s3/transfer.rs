@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use object_store::{GetOptions, ObjectStore, ObjectStoreExt};
 
-use super::bucket::{Bucket, Object};
+use super::bucket::{Bucket, Object, Version};
 use super::client::wait;
 use crate::error::{AtPath, Result};
-use crate::store::durable::create;
+use crate::store::durable::create_file;
 
 const PART_BYTES: u64 = 8 << 20;
 /// S3's limit.
-const MOST_PARTS: u64 = 10_000;
+const MAX_PARTS: u64 = 10_000;
 
 fn ranges(bytes: u64, size: u64) -> impl Iterator<Item = std::ops::Range<u64>> {
     (0..bytes.div_ceil(size)).map(move |part| part * size..bytes.min((part + 1) * size))
@@ -24,7 +24,7 @@ impl Bucket {
     pub fn download(&self, objects: &[(Object, PathBuf)]) -> Result<()> {
         let mut parts = Vec::new();
         for (object, path) in objects {
-            create(path)?;
+            create_file(path)?;
             parts.extend(ranges(object.bytes, PART_BYTES).map(|range| (object, path, range)));
         }
         self.each(&parts, |(object, path, range)| {
@@ -47,10 +47,10 @@ impl Bucket {
     }
 
     /// Copies a small object to the same name under `root`, if it is there.
-    pub fn download_file(&self, name: &str, root: &Path) -> Result<super::Version> {
+    pub fn download_file(&self, name: &str, root: &Path) -> Result<Version> {
         let Some((content, version)) = self.read(name)? else { return Ok(None) };
         let path = root.join(name);
-        create(&path)?.write_all_at(&content, 0).or_cannot("write", &path)?;
+        create_file(&path)?.write_all_at(&content, 0).or_cannot("write", &path)?;
         Ok(version)
     }
 
@@ -65,12 +65,11 @@ impl Bucket {
     fn upload_in_parts(&self, path: &Path, name: &str, bytes: u64) -> Result<()> {
         let (file, fault) = (File::open(path).or_cannot("read", path)?, self.fault("write", name));
         let mut upload = wait(self.store.put_multipart(&self.key(name)?)).map_err(&fault)?;
-        let sent =
-            ranges(bytes, PART_BYTES.max(bytes.div_ceil(MOST_PARTS))).try_for_each(|range| {
-                let mut part = vec![0; (range.end - range.start) as usize];
-                file.read_exact_at(&mut part, range.start).or_cannot("read", path)?;
-                wait(upload.put_part(part.into())).map_err(&fault)
-            });
+        let sent = ranges(bytes, PART_BYTES.max(bytes.div_ceil(MAX_PARTS))).try_for_each(|range| {
+            let mut part = vec![0; (range.end - range.start) as usize];
+            file.read_exact_at(&mut part, range.start).or_cannot("read", path)?;
+            wait(upload.put_part(part.into())).map_err(&fault)
+        });
         let done = sent.and_then(|()| wait(upload.complete()).map(drop).map_err(&fault));
         // Parts that are left are billed.
         done.inspect_err(|_| _ = wait(upload.abort()))

@@ -1,7 +1,7 @@
 //! The Plackett-Luce likelihood: each choice is drawn from itself and all that it beats.
 
+use super::input::{LossInput, LossSum};
 use super::lambdarank::discount;
-use super::{Field, Tally};
 use crate::kernels::{ABSENT, softmax};
 
 /// log(eᵃ + eᵇ)
@@ -11,11 +11,11 @@ fn log_add(a: f32, b: f32) -> f32 {
 
 /// L = Σₐ wₐ · (log(e^rₐ + Σ e^r_b) − rₐ) over the listed colleges a, where b runs over those of a
 /// lower level, and wₐ = lₐ / ideal DCG is what the choice is worth to the student's NDCG.
-pub fn descend(field: Field) -> Tally {
-    let Field { listed, winners, losers, unlisted, tail, .. } = field;
+pub fn loss_and_gradient(input: LossInput) -> LossSum {
+    let LossInput { listed, winners, losers, unlisted, tail, .. } = input;
     let ideal: f32 = (0..).zip(listed).map(|(at, entry)| entry.level as f32 * discount(at)).sum();
     let tiers: Vec<_> = listed.chunk_by(|a, b| a.level == b.level).collect();
-    let mut tally = Tally::default();
+    let mut sum = LossSum::default();
 
     // Upwards: each winner against the sum of all below its tier.
     let lift = tail.weight.ln();
@@ -30,11 +30,11 @@ pub fn descend(field: Field) -> Tally {
         let (mut pull, mut with_tier) = (ABSENT, below);
         for winner in &mut winners[end - tier.len()..end] {
             let log_sum = log_add(winner.score, below);
-            winner.slope = weight * (winner.score - log_sum).exp_m1();
+            winner.gradient = weight * (winner.score - log_sum).exp_m1();
             pull = log_add(pull, weight.ln() - log_sum);
             with_tier = log_add(with_tier, winner.score);
             let (loss, weight) = (f64::from(log_sum - winner.score), f64::from(weight));
-            tally += Tally { loss: weight * loss, untrained: weight * untrained, weight };
+            sum += LossSum { loss: weight * loss, untrained: weight * untrained, weight };
         }
         pulls.push(pull);
         (below, end) = (with_tier, end - tier.len());
@@ -43,10 +43,10 @@ pub fn descend(field: Field) -> Tally {
     // Downwards: each college is pushed down by every tier above it.
     let (mut above, mut winners) = (ABSENT, winners.iter_mut());
     for (tier, &pull) in tiers.iter().zip(pulls.iter().rev()) {
-        winners.by_ref().take(tier.len()).for_each(|w| w.slope += (w.score + above).exp());
+        winners.by_ref().take(tier.len()).for_each(|w| w.gradient += (w.score + above).exp());
         above = log_add(above, pull);
     }
     let push = (log_unlisted + above).exp();
     losers.iter_mut().for_each(|share| *share *= push);
-    tally
+    sum
 }

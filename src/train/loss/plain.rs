@@ -1,11 +1,11 @@
 //! The losses as defined, term by term and in double precision: the twins of the fast ones.
 
-use super::Loss;
+use super::kind::Loss;
 use super::lambdarank::{DEPTH, discount};
 
 /// `levels` is `None` for a college that takes no part. LambdaRank's weights come from `held`,
 /// the scores at which its slope is taken.
-pub fn loss(loss: Loss, levels: &[Option<f64>], r: &[f64], held: &[f64]) -> f64 {
+pub fn plain_loss(loss: Loss, levels: &[Option<f64>], r: &[f64], held: &[f64]) -> f64 {
     let mut present: Vec<_> = (0..r.len()).filter_map(|j| Some((j, levels[j]?))).collect();
     present.sort_by(|a, b| b.1.total_cmp(&a.1));
     let ideal: f64 = (0..).zip(&present).map(|(at, x)| x.1 * f64::from(discount(at))).sum();

@@ -1,0 +1,103 @@
+//! Scores a batch of students.
+
+use arrow::array::RecordBatch;
+use rayon::prelude::*;
+
+use super::model::Recommendation;
+use crate::cohort::{read_keys, read_location};
+use crate::error::Result;
+use crate::features::{ColumnRule, Encoded, Rule};
+use crate::input::text::Spelling;
+use crate::input::{Column, Diagnostics, MemorySource, Table};
+use crate::model::{BLOCK_STUDENTS, Model};
+use crate::monitor::Monitor;
+
+impl Model {
+    /// The scores of each row of `students`, in the order of [`college_ids`](Self::college_ids):
+    /// negative infinity where a college is closed.
+    ///
+    /// The batch must have every student column that the model uses, in any letter case, and its
+    /// other columns are ignored. As with a [`Profile`], no table of pair features or of eligibility
+    /// has a row for these students.
+    ///
+    /// ```
+    /// use matchrank::{Dataset, Settings};
+    ///
+    /// let data = Dataset::synthetic(300, 20, 0);
+    /// let model = matchrank::fit(&data, &Settings::new())?.model;
+    /// let scores = model.score_batch(&data.students()[0])?;
+    /// assert_eq!((scores.len(), scores[0].len()), (300, 20));
+    /// # Ok::<(), matchrank::Error>(())
+    /// ```
+    pub fn score_batch(&self, students: &RecordBatch) -> Result<Vec<Vec<f32>>> {
+        self.map_batch(students, <[f32]>::to_vec)
+    }
+
+    /// The `count` best open colleges for each row of `students`, best first. The batch is read as
+    /// by [`score_batch`](Self::score_batch), but its scores are never all in memory.
+    ///
+    /// ```
+    /// use matchrank::{Dataset, Settings};
+    ///
+    /// let data = Dataset::synthetic(300, 20, 0);
+    /// let model = matchrank::fit(&data, &Settings::new())?.model;
+    /// let best = model.recommend_batch(&data.students()[0], 3)?;
+    /// assert!(best.len() == 300 && best.iter().all(|x| x[0].score >= x[2].score));
+    /// # Ok::<(), matchrank::Error>(())
+    /// ```
+    pub fn recommend_batch(
+        &self,
+        students: &RecordBatch,
+        count: usize,
+    ) -> Result<Vec<Vec<Recommendation>>> {
+        self.map_batch(students, |scores| self.best_of(scores, count))
+    }
+
+    fn map_batch<T: Send>(
+        &self,
+        batch: &RecordBatch,
+        of_row: impl Fn(&[f32]) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        if batch.num_rows() == 0 {
+            return Ok(Vec::new());
+        }
+        let (students, rows) = (self.encode_batch(batch)?, Vec::from_iter(0..batch.num_rows()));
+        let blocks = rows.par_chunks(BLOCK_STUDENTS).map(|rows| {
+            let scores = self.score_all(&students.select(rows))?;
+            Ok(Vec::from_iter(
+                scores.outer_iter().map(|x| of_row(x.to_slice().expect("row-major"))),
+            ))
+        });
+        Ok(blocks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    fn encode_batch(&self, batch: &RecordBatch) -> Result<Encoded> {
+        let (encoders, diagnostics) = (self.encoders(), Diagnostics::default());
+        let source = MemorySource { name: "students", batches: vec![batch.clone()] };
+        let table = Table::parse(&source, "", Spelling::default(), &diagnostics)?;
+        let read = |ColumnRule { name, rule }: &ColumnRule| {
+            let field = table.find(name, "students.columns")?;
+            let values = table.values(field, matches!(rule, Rule::Category(_)))?;
+            let unfit = || {
+                table.fault(format!(
+                    "column `{name}` has the type {}, which is no feature's",
+                    table.type_name(field)
+                ))
+            };
+            Ok(Column { name: name.clone(), values: values.ok_or_else(unfit)? })
+        };
+        let columns =
+            encoders.students.columns.iter().filter_map(|x| diagnostics.keep(read(x))).collect();
+        let location =
+            read_location(&table, encoders.pairs.location.as_slice().as_flattened(), "students");
+        let keys = encoders.compared_columns().map(|name| read_keys(&table, name, "features.same"));
+        let keys: Vec<_> = keys.filter_map(|keys| diagnostics.keep(keys)).collect();
+        let origin = table.origin.clone();
+        drop(table);
+        let columns = diagnostics.finish(Some(columns), &Monitor::new())?;
+        let columns = encoders.students.conform_all(&origin, columns, batch.num_rows())?;
+        let rows = Vec::from_iter(0..batch.num_rows() as u32);
+        let features = encoders.students.encode_columns(&columns, &rows, |_| "");
+        Ok(Encoded::from(features).with_pair_columns(&location, &keys, &rows))
+    }
+}

@@ -1,0 +1,152 @@
+//! Fits and evaluates in memory, by the code that a pipeline's stages call.
+
+use std::num::NonZeroU32;
+use std::time::Instant;
+
+use super::dataset::Dataset;
+use super::metric::Metric;
+use super::settings::Settings;
+use crate::cohort::{Cohort, Fitted, Split, View};
+use crate::error::Result;
+use crate::evaluate::{CROSS_VALIDATION, Evaluator, ListStats, OURS, Totals};
+use crate::model::Model;
+use crate::monitor::{Event, Monitor, Stage, Warning, on_threads};
+use crate::settings::Config;
+use crate::train::{FactorOptions, Trained, Training, TrainingSet, adopt, factorize};
+
+/// What [`fit`] returns.
+#[non_exhaustive]
+pub struct Fit {
+    /// The trained model. With `train.refit`, it has seen every student.
+    pub model: Model,
+    /// Those of the model before any refit, and of the baselines, on each split.
+    pub metrics: Vec<Metric>,
+    /// What deserves a look, such as a column that was left out.
+    pub warnings: Vec<String>,
+}
+
+/// Trains a model and measures it, without writing a file.
+///
+/// In [`Mode::Deterministic`], the model is the one that `matchrank run` gives on the same tables.
+///
+/// ```
+/// use matchrank::{Dataset, Profile, Settings};
+///
+/// let settings = Settings::new().set("colleges.label", "name");
+/// let fit = matchrank::fit(&Dataset::synthetic(1000, 20, 0), &settings)?;
+/// assert!(fit.warnings.is_empty());
+/// assert_eq!(fit.model.recommend(&Profile::new().with("interest", "law"), 3)?.len(), 3);
+/// # Ok::<(), matchrank::Error>(())
+/// ```
+pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
+    let config = &settings.config()?;
+    on_threads(settings.threads, || {
+        let mut stages = Stages { monitor: &settings.monitor, warnings: Vec::new() };
+        let cohort =
+            &stages.run(Stage::Ingest, |monitor| data.encode(&config.roles(), None, monitor))?;
+        let (students, spec) = (View::all(cohort).splits(&[Split::Train]), &config.train_spec());
+        let Trained { weights, summary, .. } = stages.run(Stage::Train, |monitor| {
+            config.pairs.count(&students, &Monitor::new())?;
+            let data = TrainingSet::of_lists(students.clone(), config.pairs, config.seed)?;
+            let training = Training { cohort, spec, checkpoints: None, monitor };
+            if settings.tune { Ok(training.tune(&data)?.1) } else { training.fit(&data, None) }
+        })?;
+        let (mut model, factors) = stages.run(Stage::Factorize, |monitor| {
+            let stats = ListStats::of(&students, config.evaluate.levels)?;
+            factorize(cohort, weights, stats, config.factor_options(), monitor)
+        })?;
+        let spec = &config.settled_spec(&summary);
+        let metrics = stages.run(Stage::Evaluate, |monitor| {
+            let training = Training { cohort, spec, checkpoints: None, monitor };
+            let folds = config.evaluate.folds.map(|count| {
+                training.cross_validate(
+                    count,
+                    config.pairs,
+                    &model,
+                    &config.evaluate,
+                    &|_, _, _| Ok(()),
+                )
+            });
+            measure(&model, cohort, config, factors.popularity, folds.transpose()?, monitor)
+        })?;
+        if config.train.refit {
+            model = stages.run(Stage::Refit, |monitor| {
+                let training = Training { cohort, spec, checkpoints: None, monitor };
+                training.refit(config.pairs, &model, NonZeroU32::new(summary.best_epoch))
+            })?;
+        }
+        Ok(Fit { model, metrics, warnings: stages.warnings })
+    })
+}
+
+impl Model {
+    /// Measures the model and the baselines on any tables, as a pipeline with the key `model` does.
+    ///
+    /// `settings` must name the columns, locations and `features.same` as the fit's did. Their split
+    /// divides the students, and popularity is counted on its training students. Warnings go to
+    /// their monitor.
+    ///
+    /// ```
+    /// use matchrank::{Dataset, Settings};
+    ///
+    /// let model = matchrank::fit(&Dataset::synthetic(300, 20, 0), &Settings::new())?.model;
+    /// let metrics = model.evaluate(&Dataset::synthetic(500, 20, 0), &Settings::new().cutoffs([1]))?;
+    /// assert!(metrics.iter().any(|x| x.model == "matchrank" && x.metric == "ndcg"));
+    /// # Ok::<(), matchrank::Error>(())
+    /// ```
+    pub fn evaluate(&self, data: &Dataset, settings: &Settings) -> Result<Vec<Metric>> {
+        let config = &settings.config()?;
+        on_threads(settings.threads, || {
+            let mut stages = Stages { monitor: &settings.monitor, warnings: Vec::new() };
+            let mut roles = config.roles();
+            let fitted = Fitted::pretrained(self.encoders(), &mut roles);
+            let cohort = &stages.run(Stage::Ingest, |x| data.encode(&roles, Some(&fitted), x))?;
+            stages.run(Stage::Evaluate, |monitor| {
+                let training = View::all(cohort).splits(&[Split::Train]);
+                let popularity = ListStats::of(&training, config.evaluate.levels)?.popularity;
+                let options = FactorOptions {
+                    similarity: self.parameters.similarity,
+                    ..config.factor_options()
+                };
+                let (model, factors) = adopt(cohort, self, &popularity, options, monitor)?;
+                measure(&model, cohort, config, factors.popularity, None, monitor)
+            })
+        })
+    }
+}
+
+fn measure(
+    model: &Model,
+    cohort: &Cohort,
+    config: &Config,
+    popularity: Vec<f32>,
+    folds: Option<Totals>,
+    monitor: &Monitor,
+) -> Result<Vec<Metric>> {
+    let evaluator = Evaluator::new(OURS, &config.evaluate, cohort.latest_colleges(), popularity);
+    let mut totals =
+        evaluator.by_split(model, cohort, config.score.completions, &|_, _, _| Ok(()), monitor)?;
+    totals.extend(folds.map(|folds| (CROSS_VALIDATION.to_owned(), folds)));
+    Ok(evaluator.conclude(totals, monitor).rows.into_iter().map(Metric::of).collect())
+}
+
+/// Tells the monitor of each stage, and keeps the warnings.
+struct Stages<'a> {
+    monitor: &'a Monitor,
+    warnings: Vec<String>,
+}
+
+impl Stages<'_> {
+    fn run<T>(&mut self, stage: Stage, work: impl FnOnce(&Monitor) -> Result<T>) -> Result<T> {
+        self.monitor.check_cancelled()?;
+        self.monitor.emit(Event::Started(stage));
+        let started = Instant::now();
+        let (outcome, warnings) = self.monitor.with_warnings(work);
+        for warning in warnings.iter().map(Warning::to_string) {
+            self.monitor.emit(Event::Warning(&warning));
+            self.warnings.push(warning);
+        }
+        let seconds = started.elapsed().as_secs_f64();
+        outcome.inspect(|_| self.monitor.emit(Event::Finished { stage, seconds, cached: false }))
+    }
+}

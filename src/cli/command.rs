@@ -1,0 +1,108 @@
+//! Runs the command that the flags name, and maps its outcome to an exit code.
+
+use std::panic;
+use std::process::ExitCode;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use clap::{CommandFactory, Parser};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::flags::{Command, Flags, RunFlags, ShardCommand, SynthFlags};
+use super::progress::ProgressDisplay;
+use super::terminal::{log_line, print_result};
+use super::{evaluate, explain, init, recommend, shard, status, summary};
+use crate::error::{Error, ErrorKind, Result};
+use crate::monitor::Stage;
+use crate::pipeline::cluster::Scheduler;
+use crate::pipeline::output::{list_runs, rollback};
+use crate::settings::json_schema;
+use crate::store::json_bytes;
+use crate::synth::write_synthetic;
+
+/// The last panic's message. Those that a library raises on a damaged table are caught and
+/// reported as bad input, so none is printed until it is known to have escaped.
+static PANIC: Mutex<String> = Mutex::new(String::new());
+
+/// The entry point of the `matchrank` binary. Not part of the library's interface.
+pub fn command_line() -> ExitCode {
+    let command = Flags::parse().command;
+    // Stopping is safe at any moment. A container's first process ignores a signal with no handler.
+    for signal in [SIGINT, SIGTERM] {
+        let always = Arc::new(AtomicBool::new(true));
+        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, always).ok();
+    }
+    panic::set_hook(Box::new(|panic| {
+        if let Ok(mut last) = PANIC.lock() {
+            *last = panic.to_string();
+        }
+    }));
+    let outcome = panic::catch_unwind(|| execute(command)).unwrap_or_else(|_| {
+        let cause = PANIC.lock().map(|last| last.clone()).unwrap_or_default();
+        let message = format!("a bug in matchrank, which is worth reporting: {cause}");
+        Err(Error::new(ErrorKind::Machine, message))
+    });
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    log_line(&format!("error: {error}"));
+    ExitCode::from(match error.kind() {
+        ErrorKind::Machine | ErrorKind::Cancelled => 1,
+        ErrorKind::Input => 2,
+        ErrorKind::Refused => 3,
+        ErrorKind::Busy => 4,
+    })
+}
+
+fn execute(command: Command) -> Result<()> {
+    let result: Vec<u8> = match command {
+        Command::Run { flags, until } => return run(flags, until, None),
+        Command::Shard(ShardCommand::Drive(flags)) => {
+            return run(flags, Stage::Publish, Some(&shard::ask));
+        }
+        Command::Recommend { run, top_k } => return recommend::serve(&run, top_k as usize),
+        Command::Shard(ShardCommand::Work(threads)) => shard::work(threads.count())?.into(),
+        Command::Schema => json_bytes(&json_schema()),
+        Command::ShellCompletions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Flags::command(), "matchrank", &mut script);
+            script
+        }
+        Command::Init { students, colleges, preferences } => {
+            init::pipeline_file([students, colleges, preferences])?.into()
+        }
+        Command::Status { pipeline } => {
+            status::table(&list_runs(&pipeline.open().config()?.output)?).into()
+        }
+        Command::Rollback { pipeline, run } => {
+            let id = rollback(&pipeline.open().config()?.output, run.as_deref())?;
+            format!("The latest run is {id}\n").into()
+        }
+        Command::Synth(SynthFlags { folder, students, colleges, seed }) => {
+            let file = write_synthetic(&folder, students as usize, colleges as usize, seed)?;
+            format!("{}\n", file.display()).into()
+        }
+        Command::Evaluate { pipeline, scores, output, threads } => {
+            evaluate::scores(&pipeline.open(), &scores, &output, threads.count())?.into()
+        }
+        Command::Compare { first, second, output } => {
+            evaluate::runs([&first, &second], output.as_deref())?.into()
+        }
+        Command::Explain { run, student, college } => {
+            explain::table(&run, &student, &college)?.into()
+        }
+    };
+    print_result(&result).map(drop)
+}
+
+fn run(flags: RunFlags, until: Stage, scheduler: Option<Scheduler>) -> Result<()> {
+    let progress = ProgressDisplay::new();
+    let pipeline = flags.pipeline.open().force(flags.force).tune(flags.tune).accept(flags.accept);
+    let mut pipeline = pipeline.threads(flags.threads.count()).monitor(progress.monitor());
+    pipeline.run_id = flags.run_id;
+    let run = pipeline.run_until(until, scheduler);
+    progress.clear();
+    let run = run?;
+    let result = if flags.json { json_bytes(&run.manifest) } else { summary::of(&run).into() };
+    print_result(&result).and_then(|_| run.check())
+}

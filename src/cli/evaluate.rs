@@ -1,0 +1,81 @@
+//! `evaluate` and `compare`: metrics that no run holds yet.
+
+use std::path::Path;
+
+use super::metrics::{by_model, differences};
+use super::terminal::log_line;
+use crate::error::{AtPath, Error, Result};
+use crate::evaluate::{BASELINES, MetricRow, evaluate_scores};
+use crate::format::{write_comparisons, write_metrics};
+use crate::input::TablePath;
+use crate::monitor::{Monitor, on_threads};
+use crate::pipeline::{Pipeline, compare_runs, open_sources, table_paths};
+use crate::store::read_batches;
+
+pub fn scores(pipeline: &Pipeline, scores: &Path, output: &Path, threads: usize) -> Result<String> {
+    check_replaceable(output)?;
+    let (config, name) = (pipeline.config()?, model_name(scores));
+    let mut paths = table_paths(&config);
+    paths.remove("features");
+    let sources = open_sources(&paths, Some(TablePath::new(scores, "check the path")))?;
+    let evaluate =
+        |monitor: &_| evaluate_scores(&name, &sources, &config.roles(), &config.evaluate, monitor);
+    let metrics = logged(|monitor| on_threads(threads, || evaluate(monitor)))?;
+    if metrics.is_empty() {
+        let problem = "no student has both a score and a list; check the ids";
+        return Err(Error::input(format!("{}: {problem}", scores.display())));
+    }
+    replace(output, |draft| write_metrics(draft, &name, &metrics))?;
+    let is_headline = |row: &MetricRow| row.is_headline(config.evaluate.headline());
+    let tables = [by_model(&metrics, |_| true), differences(&metrics, is_headline)];
+    Ok(tables.map(|lines| lines.join("\n") + "\n").join("\n"))
+}
+
+fn model_name(scores: &Path) -> String {
+    let name = scores.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.split('.').next().unwrap_or_default();
+    let is_unfit = stem.is_empty() || stem.contains('*') || BASELINES.contains(&stem);
+    if is_unfit { "scores" } else { stem }.to_owned()
+}
+
+pub fn runs(runs: [&Path; 2], output: Option<&Path>) -> Result<String> {
+    output.map_or(Ok(()), check_replaceable)?;
+    let metrics = logged(|monitor| compare_runs(runs, monitor))?;
+    output.map_or(Ok(()), |output| replace(output, |draft| write_comparisons(draft, &metrics)))?;
+    let k = metrics.iter().filter_map(|metric| metric.measure.k).min_by_key(|k| k.abs_diff(10));
+    let shown = |x: &MetricRow| x.slice.is_none() || x.measure.metric == "ndcg" && x.measure.k == k;
+    let (first, second) = (runs[0].display(), runs[1].display());
+    Ok(format!(
+        "Each difference is {second} less {first}.\n\n{}\n",
+        differences(&metrics, shown).join("\n")
+    ))
+}
+
+fn logged<T>(work: impl FnOnce(&Monitor) -> T) -> T {
+    let (outcome, warnings) = Monitor::new().with_warnings(work);
+    warnings.iter().for_each(|warning| log_line(&format!("warning: {warning}")));
+    outcome
+}
+
+/// Only an earlier table of figures, outside any run, may be written over.
+fn check_replaceable(output: &Path) -> Result<()> {
+    let holds_figures = || {
+        let first =
+            read_batches(output, &["slice_column"]).ok().and_then(|mut batches| batches.next());
+        first.is_some_and(|batch| batch.is_ok_and(|batch| batch.has("slice_column")))
+    };
+    let is_empty = output.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
+    if output.exists() && !is_empty && (!holds_figures() || output.with_file_name("model").is_dir())
+    {
+        let name = output.display();
+        return Err(Error::input(format!(
+            "{name} exists and would be lost; choose another --output"
+        )));
+    }
+    Ok(())
+}
+
+fn replace(output: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let draft = output.with_added_extension("tmp");
+    write(&draft).and_then(|()| std::fs::rename(&draft, output).or_cannot("replace", output))
+}

@@ -1,0 +1,43 @@
+//! A student's list of choices.
+
+use crate::index::CollegeIndex;
+use crate::ragged::Ragged;
+
+/// One college on a student's list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Choice {
+    pub college: CollegeIndex,
+    /// 0 for the first choice. Ties share a place, and no place is skipped.
+    pub place: u32,
+}
+
+/// Each list runs from the best place down.
+pub type Lists = Ragged<Choice>;
+
+/// The choices in first place, and the rest.
+pub fn split_first_place(list: &[Choice]) -> (&[Choice], &[Choice]) {
+    list.split_at(list.partition_point(|choice| choice.place == 0))
+}
+
+/// A list less some colleges, with the gaps closed.
+pub fn retain_choices(list: &[Choice], is_kept: impl Fn(CollegeIndex) -> bool) -> Vec<Choice> {
+    let mut kept: Vec<_> = list.iter().copied().filter(|choice| is_kept(choice.college)).collect();
+    for (place, tie) in (0..).zip(kept.chunk_by_mut(|a, b| a.place == b.place)) {
+        tie.iter_mut().for_each(|choice| choice.place = place);
+    }
+    kept
+}
+
+/// A list in terms of another period's colleges, less any that have no position there.
+pub fn carried(
+    list: &[Choice],
+    positions: &[Option<CollegeIndex>],
+) -> impl Iterator<Item = Choice> {
+    list.iter().filter_map(|x| Some(Choice { college: positions[x.college]?, place: x.place }))
+}
+
+/// A list from each choice's college and place.
+#[cfg(test)]
+pub fn list_of(choices: impl IntoIterator<Item = (u32, u32)>) -> Vec<Choice> {
+    choices.into_iter().map(|(college, place)| Choice { college: college.into(), place }).collect()
+}

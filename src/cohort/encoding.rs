@@ -1,0 +1,156 @@
+//! Fits the encoders to the checked tables, and encodes students and colleges with them.
+
+use serde::{Deserialize, Serialize};
+
+use super::choice::{Lists, retain_choices};
+use super::periods::Period;
+use super::profiles::Profiles;
+use super::roles::Roles;
+use super::slices::SliceRule;
+use super::tables::Tables;
+use crate::error::{Error, Result};
+use crate::features::{
+    Added, CollegeSet, Encoded, Encoder, Encoders, NumberRule, Open, PairRules, check_raw,
+};
+use crate::input::{Column, IdIndex, folded};
+use crate::monitor::Monitor;
+
+/// What is taken from the students, and every part of one cohort must share.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Fitted {
+    pub encoders: Encoders,
+    pub slice_rules: Vec<SliceRule>,
+}
+
+/// One period's colleges, with their ids.
+pub struct Colleges {
+    pub ids: IdIndex,
+    pub set: CollegeSet,
+}
+
+impl Tables {
+    /// Sees every college, and of the students only those who train.
+    pub fn fit_encoders(&self, roles: &Roles, monitor: &Monitor) -> Result<Encoders> {
+        let (sample, colleges) = (self.sample(), self.distinct_colleges());
+        if sample.is_empty() {
+            return Err(Error::input(
+                "no training student has a list, so there is nothing to learn from; \
+                 check [split] and the preferences table",
+            ));
+        }
+        let Profiles { origin, ids, id_name, rows, .. } = &self.colleges;
+        if roles.raw {
+            check_raw(origin, &self.college_columns, rows.iter().map(|&row| (row as usize, row)))?;
+        }
+        let ids = colleges.iter().map(|&row| ids.key(row).to_owned()).collect();
+        let (added, raw) = (Added::Ids { name: id_name.clone(), ids }, roles.raw);
+        let (columns, rows) = (self.sample_columns()?, Vec::from_iter(0..sample.len() as u32));
+        Ok(Encoders {
+            students: Encoder::fit(
+                &self.students.origin,
+                &columns,
+                &rows,
+                Added::Constant,
+                raw,
+                monitor,
+            )?,
+            colleges: Encoder::fit(origin, &self.college_columns, &colleges, added, raw, monitor)?,
+            pairs: pair_rules(roles, self.pair_columns.as_ref().map(|x| x.fit(&sample, monitor))),
+        })
+    }
+
+    /// Takes over encoders that were fitted elsewhere, whose needs these tables must meet.
+    pub fn conform_to(&mut self, encoders: Encoders, roles: &Roles) -> Result<Encoders> {
+        let height = self.colleges.rows.last().map_or(0, |&row| row as usize + 1);
+        let given = std::mem::take(&mut self.college_columns);
+        self.college_columns =
+            encoders.colleges.conform_all(&self.colleges.origin, given, height)?;
+        let names =
+            |pairs: &[[String; 2]]| Vec::from_iter(pairs.as_flattened().iter().map(|x| folded(x)));
+        let has_table = match (&encoders.pairs.table, &self.pair_columns) {
+            (Some(rules), Some(table)) => rules.iter().all(|rule| table.find(&rule.0).is_some()),
+            (rules, table) => rules.is_none() && table.is_none(),
+        };
+        for (key, agrees) in [
+            (
+                "students.location",
+                encoders.pairs.location.is_some() == roles.students.location.is_some(),
+            ),
+            ("features.same", names(&encoders.pairs.matched) == names(&roles.matched)),
+            ("features.table", has_table),
+        ] {
+            if !agrees {
+                return Err(Error::input(format!(
+                    "`{key}` is not as it was when the model was trained; set it as it was then, which a run's manifest.json records"
+                )));
+            }
+        }
+        let PairRules { matched, table, .. } = encoders.pairs;
+        Ok(Encoders { pairs: PairRules { matched, ..pair_rules(roles, table) }, ..encoders })
+    }
+
+    pub fn encode_colleges(&self, encoders: &Encoders, period: &Period) -> Colleges {
+        let (Profiles { ids, location, keys, .. }, rows) = (&self.colleges, &period.colleges);
+        let features =
+            encoders.colleges.encode_columns(&self.college_columns, rows, |x| ids.key(x));
+        let encoded = Encoded::from(features).with_pair_columns(location, keys, rows);
+        let set = CollegeSet::new(encoded, encoders.pairs.clone());
+        Colleges { ids: IdIndex::new(ids.column(rows)), set }
+    }
+
+    /// `columns` hold just `rows`, in their order.
+    pub fn encode_students(
+        &self,
+        encoders: &Encoders,
+        rows: &[u32],
+        columns: &[Column],
+    ) -> Encoded {
+        let all = Vec::from_iter(0..rows.len() as u32);
+        let features = Encoded::from(encoders.students.encode_columns(columns, &all, |_| ""));
+        let mut students =
+            features.with_pair_columns(&self.students.location, &self.students.keys, rows);
+        if let Some(open) = &self.open {
+            students.open = open.select(rows.iter().map(|&row| row as usize));
+        }
+        self.pair_columns.iter().for_each(|x| encoders.pairs.encode_table(&mut students, x, rows));
+        students
+    }
+
+    /// The lists of `rows`, less closed colleges. A list never opens a college: a test student's
+    /// would then show in their scores.
+    pub fn open_lists(&self, rows: &[u32], students: &Encoded, colleges: &CollegeSet) -> Lists {
+        let mut kept = Lists::default();
+        for (student, &row) in rows.iter().enumerate() {
+            match (colleges.open(students, student), &self.lists[row as usize]) {
+                (Open::All(_), list) => kept.push(list.iter().copied()),
+                (open, list) => kept.push(retain_choices(list, |college| open.contains(college))),
+            }
+        }
+        kept
+    }
+}
+
+/// `table` has the rules for the table of pair features, if there is one.
+pub fn pair_rules(roles: &Roles, table: Option<Vec<(String, NumberRule)>>) -> PairRules {
+    let (matched, required) = (roles.matched.clone(), roles.required.clone());
+    PairRules { location: roles.students.location.clone(), matched, required, table }
+}
+
+impl Fitted {
+    /// `roles`, with the fitted categories read as such whatever their values look like.
+    pub fn roles(&self, mut roles: Roles) -> Roles {
+        roles.students.categorical.extend(self.encoders.students.categories());
+        roles.colleges.categorical.extend(self.encoders.colleges.categories());
+        roles
+    }
+
+    /// For a trained model, whose columns are read whichever ones `roles` name.
+    pub fn pretrained(encoders: &Encoders, roles: &mut Roles) -> Self {
+        let names =
+            |encoder: &Encoder| Some(encoder.columns.iter().map(|x| x.name.clone()).collect());
+        (roles.students.columns, roles.students.categorical) = (names(&encoders.students), vec![]);
+        (roles.colleges.columns, roles.colleges.categorical) = (names(&encoders.colleges), vec![]);
+        roles.raw = false;
+        Self { encoders: encoders.clone(), slice_rules: Vec::new() }
+    }
+}

@@ -1,0 +1,120 @@
+//! What one profile column is, by its name and its values.
+
+use super::joins::distinct;
+use super::roles::{KnownColumn, Role, free_fields, is_named};
+use crate::cohort::split::Split;
+use crate::features::is_in_range;
+use crate::input::{Field, Table, Values};
+
+/// A column with this many values a row names people or places rather than kinds of them.
+const NAMING_SHARE: f64 = 0.9;
+const PERSONAL_WORDS: [&str; 11] = [
+    "firstname",
+    "lastname",
+    "surname",
+    "forename",
+    "email",
+    "mail",
+    "phone",
+    "telephone",
+    "mobile",
+    "ssn",
+    "passport",
+];
+const CODE_WORDS: [&str; 12] = [
+    "id", "code", "zip", "zipcode", "postcode", "postal", "plz", "fips", "district", "region",
+    "type", "category",
+];
+
+pub fn coordinates(table: &Table) -> Option<[Field; 2]> {
+    let find = |axis, words: &[&str]| {
+        let in_range = |degrees: Vec<f64>| degrees.into_iter().all(|x| is_in_range(axis, x));
+        table.data_fields().find(|&field| {
+            is_named(table, field, words) && table.numbers(field).is_ok_and(in_range)
+        })
+    };
+    Some([find(0, &["lat", "latitude"])?, find(1, &["lon", "lng", "long", "longitude"])?])
+}
+
+pub fn split(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
+    let holds_splits = |&field: &Field| {
+        table.texts(field).is_ok_and(|texts| {
+            let mut splits = texts.iter().flatten().map(Split::parse);
+            splits.all(|split| split.is_some())
+                && texts.iter().flatten().any(|x| Split::parse(x) == Some(Split::Train))
+        })
+    };
+    Some((
+        free_fields(table, known).find(holds_splits)?,
+        Role::Split,
+        "its values are train, validation and test".to_owned(),
+    ))
+}
+
+pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
+    let texts = free_fields(table, known)
+        .filter(|&x| matches!(table.values(x, false), Ok(Some(Values::Categories { .. }))));
+    let rated = texts.map(|field| {
+        ((is_named(table, field, &["name", "title", "label"]), distinct(table, field).len()), field)
+    });
+    let ((is_name, values), field) = rated.max_by_key(|column| column.0)?;
+    let share = values as f64 / table.height() as f64;
+    (share > if is_name { 0.25 } else { NAMING_SHARE })
+        .then(|| (field, Role::Label, "it reads like the colleges' names".to_owned()))
+}
+
+pub fn capacity(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
+    let words = ["capacity", "seats", "places", "quota", "openings", "vacancies", "headcount"];
+    let field = free_fields(table, known)
+        .find(|&x| is_named(table, x, &words) && table.numbers(x).is_ok())?;
+    Some((field, Role::Capacity, "by its name, a number of seats".to_owned()))
+}
+
+pub fn feature(table: &Table, field: Field) -> (Role, String) {
+    let ignored = |why: &str| (Role::Ignored, why.to_owned());
+    let values = match table.values(field, false) {
+        Ok(Some(values)) => values,
+        Ok(None) => {
+            return ignored(&format!("its type, {}, cannot be a feature", table.type_name(field)));
+        }
+        Err(problem) => return ignored(&format!("{problem}; then move it to `columns`")),
+    };
+    let present = (0..table.height()).filter(|&row| !values.is_missing(row)).count();
+    let count = match &values {
+        Values::Categories { names, .. } => names.len(),
+        Values::Numbers(all) | Values::Dates(all) => all
+            .iter()
+            .filter(|x| x.is_finite())
+            .map(|x| x.to_bits())
+            .collect::<foldhash::HashSet<_>>()
+            .len(),
+        Values::Vectors { .. } => present,
+    };
+    let is_naming = count as f64 > NAMING_SHARE * present as f64;
+    let is_own_name = is_named(table, field, &["name"])
+        && is_named(table, field, &["first", "last", "full", "given", "family"])
+        || table.name(field).eq_ignore_ascii_case("name");
+    match values {
+        _ if present == 0 => ignored("it is always missing"),
+        _ if count == 1 && present == table.height() => ignored("it is constant"),
+        _ if count > 2 && (is_own_name || is_named(table, field, &PERSONAL_WORDS)) => {
+            ignored("by its name, it identifies a person")
+        }
+        Values::Categories { .. } if is_naming => ignored("its values seldom repeat, like names"),
+        Values::Categories { .. } => (Role::Category, format!("text with {count} values")),
+        Values::Numbers(all)
+            if count > 2
+                && is_named(table, field, &CODE_WORDS)
+                && all.iter().all(|x| !x.is_finite() || x.fract() == 0.0) =>
+        {
+            match is_naming {
+                true => ignored("a code that seldom repeats, like an id"),
+                false => (Role::Code, format!("{count} whole numbers, named like a code")),
+            }
+        }
+        Values::Numbers(_) if count == 2 => (Role::Number, "it has two values".to_owned()),
+        Values::Numbers(_) => (Role::Number, format!("{count} different numbers")),
+        Values::Dates(_) => (Role::Date, "every value is a date or a time".to_owned()),
+        Values::Vectors { width, .. } => (Role::Vector, format!("lists of {width} numbers")),
+    }
+}

@@ -1,0 +1,43 @@
+//! The roles that a column can be given, and what its name says of them.
+
+use crate::input::{Field, Table};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Id,
+    Period,
+    Split,
+    Label,
+    Capacity,
+    Latitude,
+    Longitude,
+    Number,
+    Date,
+    Vector,
+    Category,
+    Code,
+    Ignored,
+    Student,
+    College,
+    Rank,
+    Score,
+    Choice,
+}
+
+/// A column whose role is settled, and the reason.
+pub type KnownColumn = (Field, Role, String);
+
+pub fn free_fields<'a>(table: &'a Table, known: &'a [KnownColumn]) -> impl Iterator<Item = Field> {
+    table.data_fields().filter(|field| known.iter().all(|known| known.0 != *field))
+}
+
+/// Whether one of `words` is a word of the column's name, as in `home_zip` or `HomeZip`.
+pub fn is_named(table: &Table, field: Field, words: &[&str]) -> bool {
+    let (mut spaced, mut after_small) = (String::new(), false);
+    for letter in table.name(field).chars() {
+        spaced.extend((after_small && letter.is_uppercase()).then_some('_'));
+        spaced.push(letter);
+        after_small = letter.is_lowercase();
+    }
+    spaced.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word))
+}

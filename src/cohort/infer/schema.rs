@@ -1,0 +1,98 @@
+//! The role of every column of the three tables.
+
+use super::roles::Role;
+use super::{columns, joins};
+use crate::cohort::roles::Choices;
+use crate::error::Result;
+use crate::input::text::Spelling;
+use crate::input::{Diagnostics, Source, Table, folded};
+
+/// A column, its role, and why it has that.
+pub struct InferredColumn {
+    pub name: String,
+    pub role: Role,
+    pub reason: String,
+}
+
+pub struct InferredSchema {
+    pub students: Vec<InferredColumn>,
+    pub colleges: Vec<InferredColumn>,
+    pub preferences: Vec<InferredColumn>,
+    pub choices: Option<Choices>,
+    /// Student and college columns that hold the same kind of category.
+    pub same: Vec<[String; 2]>,
+}
+
+/// The students, the colleges and the preferences.
+pub fn infer_schema([students, colleges, preferences]: [&dyn Source; 3]) -> Result<InferredSchema> {
+    let diagnostics = &Diagnostics::default();
+    let parse =
+        |source, id| Table::parse(source, id, Spelling::default(), diagnostics)?.with_rows();
+    let tables = [
+        parse(students, "student_id")?,
+        parse(colleges, "college_id")?,
+        parse(preferences, "student_id")?,
+    ];
+    let (mut known, choices) = joins::find(&tables)?;
+
+    let has = |table: &Table, name| table.find(name, "").ok();
+    let shared =
+        |name| Some([has(&tables[0], name)?, has(&tables[1], name)?, has(&tables[2], name)?]);
+    let periods =
+        ["year", "period", "intake", "cohort", "term", "season", "admission_year", "academic_year"];
+    for (known, field) in
+        known.iter_mut().zip(periods.into_iter().find_map(shared).into_iter().flatten())
+    {
+        known.push((field, Role::Period, "all three tables have it".to_owned()));
+    }
+    if let [Some(ours), Some(theirs)] = [0, 1].map(|side| columns::coordinates(&tables[side])) {
+        for (known, fields) in known.iter_mut().zip([ours, theirs]) {
+            let reason = "in degrees on both sides, so distance is a feature too".to_owned();
+            known.extend([
+                (fields[0], Role::Latitude, reason.clone()),
+                (fields[1], Role::Longitude, reason),
+            ]);
+        }
+    }
+    if choices.is_none() {
+        let rank = joins::rank(&tables[2], &known[2])?;
+        known[2].push(rank);
+    }
+    let outcomes = joins::outcomes(&tables, &known);
+    known[0].extend(outcomes);
+    known[0].extend(columns::split(&tables[0], &known[0]));
+    known[1].extend(columns::label(&tables[1], &known[1]));
+    known[1].extend(columns::capacity(&tables[1], &known[1]));
+
+    let [students, colleges, preferences] = [0, 1, 2].map(|side| {
+        let table = &tables[side];
+        let column = |field| {
+            let (role, reason) = match known[side].iter().find(|known| known.0 == field) {
+                Some((_, role, reason)) => (*role, reason.clone()),
+                None if side == 2 => (Role::Ignored, "a list needs only the order".to_owned()),
+                None => columns::feature(table, field),
+            };
+            InferredColumn { name: table.name(field).to_owned(), role, reason }
+        };
+        table.data_fields().map(column).collect::<Vec<_>>()
+    });
+    let same = same_categories([(&tables[0], &students), (&tables[1], &colleges)]);
+    Ok(InferredSchema { students, colleges, preferences, choices, same })
+}
+
+/// Categories whose names end alike, such as `home_city` and `city`, and that share their values.
+fn same_categories(sides: [(&Table, &[InferredColumn]); 2]) -> Vec<[String; 2]> {
+    let [ours, theirs] = sides.map(|(table, columns)| {
+        let all = table
+            .data_fields()
+            .zip(columns)
+            .filter(|x| matches!(x.1.role, Role::Category | Role::Code));
+        all.map(|(field, column)| (&column.name, joins::distinct(table, field))).collect::<Vec<_>>()
+    });
+    let last_word = |name: &str| folded(name).rsplit('_').next().map(str::to_owned);
+    let pairs = ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b)));
+    let alike = pairs.filter(|(a, b)| {
+        last_word(a.0) == last_word(b.0) && 2 * a.1.intersection(&b.1).count() > b.1.len()
+    });
+    alike.map(|(a, b)| [a.0.clone(), b.0.clone()]).collect()
+}

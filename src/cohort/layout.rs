@@ -1,0 +1,105 @@
+//! The tables that hold an encoded cohort, in memory or on a disk. `features/` and
+//! `student_slices/` join a run, and are stored formats.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{Float32Type, Float64Type, UInt32Type, UInt64Type};
+use serde::{Deserialize, Serialize};
+
+use super::encoding::Colleges;
+use super::split::Split;
+use crate::error::Result;
+use crate::features::{CollegeSet, Encoded, Encoder, Encoders, Rows};
+use crate::index::{CollegeIndex, PeriodIndex};
+use crate::input::IdIndex;
+use crate::store::columns::{list_column, packed, vectors};
+use crate::store::{Columns, TableBatch, part_name};
+
+pub const LAYOUT: &str = "layout.parquet";
+/// The latest period's students.
+pub const FEATURES: &str = "features/";
+pub const SLICES: &str = "student_slices/";
+pub const LABELS: &str = "labels.parquet";
+pub const CAPACITIES: &str = "capacities.parquet";
+pub const PRIORITIES: &str = "priorities/";
+/// What every use of a cohort reads.
+pub const PROFILES: [&str; 4] = [LAYOUT, "colleges/", FEATURES, "earlier/"];
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct ShardInfo {
+    pub period: PeriodIndex,
+    pub split: Split,
+    pub students: usize,
+}
+
+/// Nothing here depends on the test students' lists, since the model must not.
+#[derive(Serialize, Deserialize)]
+pub struct Layout {
+    pub encoders: Encoders,
+    pub periods: usize,
+    /// The latest period's first.
+    pub shards: Vec<ShardInfo>,
+    /// Whether any validation student has a list.
+    pub has_validation: bool,
+}
+
+/// The name of one shard of a table, whose own name ends in a slash.
+pub fn part_of(table: &str, shard: usize) -> String {
+    format!("{table}{}", part_name(shard))
+}
+
+pub fn students_table(period: PeriodIndex) -> &'static str {
+    if period == PeriodIndex::LATEST { FEATURES } else { "earlier/" }
+}
+
+pub fn lists_table(split: Split) -> &'static str {
+    ["lists/train/", "lists/validation/", "lists/test/"][split as usize]
+}
+
+/// Columns that are not in use are left out.
+pub fn encoded_columns(ids: &ArrayRef, encoded: &Encoded) -> Columns<'static> {
+    let Encoded { rows, location, keys, open, paired, pair_values } = encoded;
+    let colleges = |lists| list_column::<UInt32Type, CollegeIndex>(lists, |college| college.0);
+    let columns = [
+        Some(("id", ids.clone())),
+        Some(("dense", packed(&rows.dense))),
+        Some(("hot", packed(&rows.hot))),
+        (!location.is_empty()).then(|| ("location", vectors::<Float64Type>(location.view()))),
+        (!keys.is_empty()).then(|| ("keys", vectors::<UInt64Type>(keys.view()))),
+        (!open.is_empty()).then(|| ("open", colleges(open))),
+        (!paired.is_empty()).then(|| ("paired", colleges(paired))),
+        (!paired.is_empty())
+            .then(|| ("pair_values", list_column::<Float32Type, _>(pair_values, |&x| x))),
+    ];
+    columns.into_iter().flatten().collect()
+}
+
+/// The ids and the members in a table of [`encoded_columns`], which `encoder` encoded.
+pub fn read_encoded(table: &TableBatch, encoder: &Encoder) -> Result<(ArrayRef, Encoded)> {
+    let (dense, hot) = (table.packed("dense")?, table.packed("hot")?);
+    let mut encoded = Encoded::from(Rows { dense, hot, hot_width: encoder.hot_width() });
+    let colleges = |name| {
+        table.ragged::<UInt32Type>(name).map(|x| x.with_items(x.items().iter().map(|&j| j.into())))
+    };
+    if table.has("location") {
+        encoded.location = table.vectors::<Float64Type>("location")?;
+    }
+    if table.has("keys") {
+        encoded.keys = table.vectors::<UInt64Type>("keys")?;
+    }
+    if table.has("open") {
+        encoded.open = colleges("open")?;
+    }
+    if table.has("paired") {
+        encoded.paired = colleges("paired")?;
+        encoded.pair_values = table.ragged::<Float32Type>("pair_values")?;
+    }
+    Ok((table.column("id")?.clone(), encoded))
+}
+
+pub fn read_colleges(table: &TableBatch, encoders: &Encoders) -> Result<Arc<Colleges>> {
+    let (ids, encoded) = read_encoded(table, &encoders.colleges)?;
+    let set = CollegeSet::new(encoded, encoders.pairs.clone());
+    Ok(Arc::new(Colleges { ids: IdIndex::new(ids), set }))
+}

@@ -1,0 +1,55 @@
+//! Feature columns as they were before encoding, to and from Arrow arrays.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, LargeListArray};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field as ArrowField, Float32Type, Float64Type, UInt32Type};
+
+use crate::input::{Column, MISSING, Values, coded, doubles};
+use crate::store::columns::{numbers, texts};
+
+/// What goes before a column's name, since dates are numbers too.
+const DATE: &str = "date ";
+const OTHER: &str = "column ";
+
+/// Some `rows` of a column, after a name that [`raw_column`] understands.
+pub fn raw_array(Column { name, values }: &Column, rows: &[u32]) -> (String, ArrayRef) {
+    let rows = rows.iter().map(|&row| row as usize);
+    let array: ArrayRef = match values {
+        Values::Numbers(all) | Values::Dates(all) => {
+            let all: Vec<_> = rows.map(|row| all[row]).collect();
+            match all.iter().all(|&x| f64::from(x as f32) == x || x.is_nan()) {
+                true => numbers::<Float32Type>(all.iter().map(|&x| x as f32)),
+                false => numbers::<Float64Type>(all),
+            }
+        }
+        Values::Categories { codes, names } => {
+            let (codes, names) = coded(rows.map(|x| names.get(codes[x] as usize).map(|x| &**x)));
+            let codes = codes.into_iter().map(|code| (code != MISSING).then_some(code));
+            Arc::new(DictionaryArray::<UInt32Type>::new(codes.collect(), texts(names)))
+        }
+        Values::Vectors { width, values } => {
+            let offsets = OffsetBuffer::from_lengths(rows.clone().map(|_| *width));
+            let items = Vec::from_iter(rows.map(|row| &values[row * width..][..*width])).concat();
+            let item = ArrowField::new_list_field(DataType::Float32, true).into();
+            Arc::new(LargeListArray::new(item, offsets, numbers::<Float32Type>(items), None))
+        }
+    };
+    (format!("{}{name}", if matches!(values, Values::Dates(_)) { DATE } else { OTHER }), array)
+}
+
+pub fn raw_column(name: &str, array: &ArrayRef) -> Column {
+    let values = if let Some(categories) = array.as_dictionary_opt::<UInt32Type>() {
+        let names = categories.values().as_string::<i32>().iter().flatten().map(str::to_owned);
+        let codes = categories.keys().iter().map(|code| code.unwrap_or(MISSING));
+        Values::Categories { codes: codes.collect(), names: names.collect() }
+    } else if let Some(lists) = array.as_list_opt::<i64>() {
+        let values = lists.values().as_primitive::<Float32Type>().values().to_vec();
+        Values::Vectors { width: values.len() / lists.len().max(1), values }
+    } else {
+        let all = doubles(array).expect("it was written as floats");
+        if name.starts_with(DATE) { Values::Dates(all) } else { Values::Numbers(all) }
+    };
+    Column { name: name.split_once(' ').unwrap_or_default().1.to_owned(), values }
+}

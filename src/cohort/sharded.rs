@@ -1,0 +1,144 @@
+//! An encoded cohort: the colleges in memory, and the students a shard at a time.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, StringArray};
+use arrow::datatypes::{Float64Type, UInt32Type};
+use rayon::prelude::*;
+
+use super::choice::{Choice, Lists};
+use super::encoding::Colleges;
+use super::layout::{
+    CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, SLICES, ShardInfo, lists_table, part_of,
+    read_colleges, read_encoded, students_table,
+};
+use super::raw_columns::raw_column;
+use super::scores::GivenScores;
+use super::slices::Slices;
+use super::split::Split;
+use crate::error::{AtPath, Result};
+use crate::features::{Encoded, Encoder, Encoders, Rows};
+use crate::index::PeriodIndex;
+use crate::input::{IdIndex, id_texts};
+use crate::store::TableStore;
+use crate::store::columns::concatenated;
+
+pub struct Cohort {
+    pub encoders: Arc<Encoders>,
+    /// For each period.
+    pub colleges: Vec<Arc<Colleges>>,
+    /// The latest period's first.
+    pub shards: Vec<ShardInfo>,
+    /// Whether any validation student has a list.
+    pub has_validation: bool,
+    store: Box<dyn TableStore>,
+}
+
+impl Cohort {
+    /// Opens what [`ingest`](super::ingest::ingest) wrote.
+    pub fn open(store: impl TableStore + 'static) -> Result<Self> {
+        let table = store.read(LAYOUT, None)?;
+        let layout = serde_json::from_str(table.typed::<StringArray>("json")?.value(0));
+        let Layout { encoders, periods, shards, has_validation } =
+            layout.or_cannot("read", LAYOUT.as_ref())?;
+        let read =
+            |period| read_colleges(&store.read(&part_of("colleges/", period), None)?, &encoders);
+        let colleges = (0..periods).map(read).collect::<Result<_>>()?;
+        Ok(Self {
+            encoders: encoders.into(),
+            colleges,
+            shards,
+            has_validation,
+            store: Box::new(store),
+        })
+    }
+
+    /// The colleges that the outputs cover.
+    pub fn latest_colleges(&self) -> &Arc<Colleges> {
+        &self.colleges[PeriodIndex::LATEST]
+    }
+
+    /// How many students come before each shard, and last, how many there are.
+    pub fn shard_starts(&self) -> Vec<usize> {
+        let mut starts = vec![0];
+        self.shards.iter().for_each(|shard| starts.push(starts[starts.len() - 1] + shard.students));
+        starts
+    }
+
+    /// The ids of the latest period's students, in the order of [`StudentIndex`].
+    pub fn latest_ids(&self) -> Result<ArrayRef> {
+        let latest = self.shards.partition_point(|shard| shard.period == PeriodIndex::LATEST);
+        concatenated(&(0..latest).into_par_iter().map(|x| self.ids(x)).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// The validation students who have lists are all of one period.
+    pub fn validation_period(&self) -> PeriodIndex {
+        let last = self.shards.iter().rfind(|shard| shard.split == Split::Validation);
+        last.map_or(PeriodIndex::LATEST, |shard| shard.period)
+    }
+
+    /// What readers know each of the latest colleges by.
+    pub fn labels(&self) -> Result<Vec<String>> {
+        Ok(IdIndex::new(self.store.read(LABELS, None)?.column("label")?.clone()).texts)
+    }
+
+    /// The latest colleges' seats, NaN where unknown.
+    pub fn capacities(&self) -> Result<Vec<f64>> {
+        Ok(self.store.read(CAPACITIES, None)?.numbers::<Float64Type>("capacity")?.to_vec())
+    }
+
+    fn students_name(&self, shard: usize) -> String {
+        part_of(students_table(self.shards[shard].period), shard)
+    }
+
+    pub fn ids(&self, shard: usize) -> Result<ArrayRef> {
+        self.store.read(&self.students_name(shard), Some(&["id"]))?.column("id").cloned()
+    }
+
+    /// A shard's ids and students.
+    pub fn students(&self, shard: usize) -> Result<(ArrayRef, Encoded)> {
+        read_encoded(&self.store.read(&self.students_name(shard), None)?, &self.encoders.students)
+    }
+
+    pub fn lists(&self, shard: usize) -> Result<Lists> {
+        let table =
+            self.store.read(&part_of(lists_table(self.shards[shard].split), shard), None)?;
+        table.by_college::<UInt32Type, _>("colleges", "places", |college, place| Choice {
+            college,
+            place,
+        })
+    }
+
+    pub fn slices(&self, shard: usize) -> Result<Slices> {
+        Slices::from_table(&self.store.read(&part_of(SLICES, shard), None)?)
+    }
+
+    /// From the table of priorities, which the cohort must have.
+    pub fn priorities(&self, shard: usize) -> Result<GivenScores> {
+        let table = self.store.read(&part_of(PRIORITIES, shard), None)?;
+        table.by_college::<Float64Type, _>("colleges", "values", |college, value| (college, value))
+    }
+
+    /// A period's colleges, as another model's encoder sees them.
+    pub fn colleges_under(&self, encoder: &Encoder, period: PeriodIndex) -> Result<Arc<Colleges>> {
+        let rows = self.encode_raw(&part_of("colleges/", period.into()), encoder)?;
+        let Colleges { ids, set } = &*self.colleges[period];
+        Ok(Arc::new(Colleges { ids: IdIndex::new(ids.array.clone()), set: set.with_rows(rows) }))
+    }
+
+    /// A validation shard's students, as another model's encoder sees them.
+    pub fn students_under(&self, encoder: &Encoder, shard: usize) -> Result<Encoded> {
+        let rows = self.encode_raw(&self.students_name(shard), encoder)?;
+        Ok(Encoded { rows, ..self.students(shard)?.1 })
+    }
+
+    /// A column that is gone, or has changed its kind, counts as missing, as it would in `recommend`.
+    fn encode_raw(&self, name: &str, encoder: &Encoder) -> Result<Rows> {
+        let table = self.store.read(&format!("raw/{name}"), None)?;
+        let columns = table.names().skip(1).map(|name| Ok(raw_column(name, table.column(name)?)));
+        let ids = id_texts(table.column("id")?);
+        let (columns, _) = encoder.conform(columns.collect::<Result<_>>()?, ids.len());
+        let rows = Vec::from_iter(0..ids.len() as u32);
+        Ok(encoder.encode_columns(&columns, &rows, |row| ids.value(row as usize)))
+    }
+}

@@ -1,0 +1,64 @@
+//! A summary of the tables that names nobody.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::input::{MISSING, Values, category_key};
+
+/// Numbers are described by every twentieth, without the two ends.
+pub const QUANTILE_PARTS: usize = 20;
+const SAMPLE_ROWS: usize = 20_000;
+/// A rarer value could be somebody's name.
+const MIN_HOLDERS: usize = 5;
+const MAX_VALUES: usize = 2000;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct TableStats {
+    /// Of each table. For the preferences, the choices that count.
+    pub rows: BTreeMap<String, usize>,
+    /// By `table.column`.
+    pub columns: BTreeMap<String, ColumnStats>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ColumnStats {
+    pub null_share: f64,
+    pub quantiles: Vec<f64>,
+    /// Of the common values, in lower case, among the rows that have one.
+    pub shares: BTreeMap<String, f64>,
+}
+
+impl ColumnStats {
+    pub(super) fn of(values: &Values, rows: &[u32]) -> Self {
+        let rows = || rows.iter().map(|&row| row as usize);
+        let present = rows().filter(|&row| !values.is_missing(row)).count();
+        let mut stats =
+            Self { null_share: 1.0 - present as f64 / rows().len() as f64, ..Self::default() };
+        match values {
+            Values::Numbers(all) | Values::Dates(all) if present > 0 => {
+                let numbers = rows().map(|row| all[row]).filter(|x| x.is_finite());
+                let mut sample: Vec<_> = numbers.step_by(present.div_ceil(SAMPLE_ROWS)).collect();
+                sample.sort_unstable_by(f64::total_cmp);
+                stats.quantiles = (1..QUANTILE_PARTS)
+                    .map(|part| sample[part * sample.len() / QUANTILE_PARTS])
+                    .collect();
+            }
+            Values::Categories { codes, names } => {
+                let mut counts = vec![0; names.len()];
+                rows()
+                    .filter(|&row| codes[row] != MISSING)
+                    .for_each(|row| counts[codes[row] as usize] += 1);
+                let mut common: Vec<_> =
+                    counts.into_iter().zip(names).filter(|x| x.0 >= MIN_HOLDERS).collect();
+                common.sort_unstable();
+                for (count, name) in common.into_iter().rev().take(MAX_VALUES) {
+                    *stats.shares.entry(category_key(name)).or_default() +=
+                        count as f64 / present as f64;
+                }
+            }
+            _ => {}
+        }
+        stats
+    }
+}

@@ -1,0 +1,203 @@
+//! The input tables, checked and joined.
+
+use super::choice::Lists;
+use super::links::Joiner;
+use super::periods::Period;
+use super::profiles::Profiles;
+use super::roles::Roles;
+use super::scores::GivenScores;
+use super::slices::{Grouping, SliceRule};
+use super::spill::{Spill, Spilled};
+use super::split::{ShardRows, Split};
+use super::stats::{ColumnStats, TableStats};
+use super::{capacities, lists, periods, scores, slices, split, wide};
+use crate::error::Result;
+use crate::features::PairColumns;
+use crate::index::{CollegeIndex, PeriodIndex};
+use crate::input::{Column, Diagnostics, Source, Table};
+use crate::monitor::Monitor;
+use crate::ragged::Ragged;
+
+/// Encoders are fitted on at most this many students, which settles any quantile or common category.
+const SAMPLE_STUDENTS: usize = 1 << 17;
+
+pub struct Sources {
+    pub students: Box<dyn Source>,
+    pub colleges: Box<dyn Source>,
+    pub preferences: Option<Box<dyn Source>>,
+    pub pair_features: Option<Box<dyn Source>>,
+    pub eligibility: Option<Box<dyn Source>>,
+    /// Another model's, or the colleges' priorities.
+    pub scores: Option<Box<dyn Source>>,
+}
+
+impl Sources {
+    /// Each that is there, after its name in a manifest.
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, &dyn Source)> {
+        let all = [
+            ("students", Some(&*self.students)),
+            ("colleges", Some(&*self.colleges)),
+            ("preferences", self.preferences.as_deref()),
+            ("features", self.pair_features.as_deref()),
+            ("eligibility", self.eligibility.as_deref()),
+            ("priorities", self.scores.as_deref()),
+        ];
+        all.into_iter().filter_map(|(name, source)| Some((name, source?)))
+    }
+}
+
+/// Whatever is held for each student is held by table row.
+pub struct Tables {
+    pub students: Profiles,
+    pub colleges: Profiles,
+    /// The latest first. Without a period column there is one.
+    pub periods: Vec<Period>,
+    pub lists: Lists,
+    /// Choices that were dropped on request, for an id with no profile.
+    pub dropped_choices: usize,
+    pub pair_columns: Option<PairColumns>,
+    /// The colleges that the eligibility table opens to each student, in order.
+    pub open: Option<Ragged<CollegeIndex>>,
+    pub scores: Option<GivenScores>,
+    /// For each row of the college table, NaN where unknown.
+    pub capacities: Option<Vec<f64>>,
+    pub groupings: Vec<Grouping>,
+    /// The latest period's first.
+    pub shards: Vec<ShardRows>,
+    /// The features of every row of the college table.
+    pub college_columns: Vec<Column>,
+    /// For each feature column, the rows of each shard, and then those of the sample.
+    student_columns: Option<(Spill, Vec<Vec<Spilled>>)>,
+    column_stats: Vec<(String, ColumnStats)>,
+}
+
+impl Tables {
+    /// An error lists every problem that could be found. The students' features go to `spill`;
+    /// without one, no feature is read. `slice_rules` are any that were fitted on other students.
+    pub fn read(
+        sources: &Sources,
+        roles: &Roles,
+        slice_rules: &[SliceRule],
+        spill: Option<Spill>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let diagnostics = Diagnostics::default();
+        let tables = Self::check(sources, roles, slice_rules, spill, &diagnostics);
+        sources.named().try_for_each(|(_, source)| source.check_unchanged())?;
+        diagnostics.finish(tables, monitor)
+    }
+
+    fn check<'a>(
+        sources: &'a Sources,
+        roles: &Roles,
+        slice_rules: &[SliceRule],
+        spill: Option<Spill>,
+        diagnostics: &'a Diagnostics,
+    ) -> Option<Self> {
+        let parse = |source: &'a dyn Source, id: &str| {
+            Table::parse(source, id, roles.spelling, diagnostics)?.with_rows()
+        };
+        let students = diagnostics.keep(parse(&*sources.students, &roles.students.id));
+        let colleges = diagnostics.keep(parse(&*sources.colleges, &roles.colleges.id));
+        let linking = [&sources.preferences, &sources.pair_features, &sources.eligibility];
+        let [preferences, pair_features, eligibility] =
+            linking.map(|x| diagnostics.keep(parse(x.as_deref()?, &roles.preferences.student)));
+        let mut of_students = roles.of_students();
+        if let (Some(students), Some(preferences)) = (&students, &preferences) {
+            of_students.reserved.extend(wide::among_profiles(preferences, roles, students));
+        }
+        let [students, colleges] =
+            [(students, of_students), (colleges, roles.of_colleges())].map(|(table, roles)| {
+                let profiles = Profiles::read(table.as_ref()?, &roles, spill.is_some());
+                table.zip(diagnostics.keep(profiles))
+            });
+        let ((student_table, students), (college_table, colleges)) = (students?, colleges?);
+        let sides = [(&student_table, &students), (&college_table, &colleges)];
+        let periods = diagnostics.keep(periods::read(sides, roles.period.as_deref()))?;
+
+        let (joiner, latest) = (Joiner::new(sides, &periods, roles), &periods[PeriodIndex::LATEST]);
+        let (lists, scores) = rayon::join(
+            || preferences.map(|table| lists::read(&table, &joiner)),
+            || sources.scores.as_deref().map(|x| scores::read(&parse(x, "student_id")?, &joiner)),
+        );
+        let lists = lists.and_then(|lists| diagnostics.keep(lists));
+        let (lists, dropped_choices) =
+            lists.unwrap_or_else(|| (joiner.by_student(&[], |_, _| {}), 0));
+        let scores = scores.and_then(|scores| diagnostics.keep(scores));
+        let pair_columns = pair_features.and_then(|x| diagnostics.keep(joiner.pair_columns(&x)));
+        let open = eligibility.and_then(|table| diagnostics.keep(joiner.open_colleges(&table)));
+        drop(joiner);
+        let capacities =
+            diagnostics.keep(capacities::read(&college_table, roles, &latest.colleges));
+        let (table, shuffled) = (&student_table, spill.is_some());
+        let (groupings, shards) = rayon::join(
+            || slices::read(table, &roles.slices, slice_rules, &latest.students, &lists),
+            || split::shards(table, &roles.split, &students, &periods, &lists, shuffled),
+        );
+        let (college_columns, column_stats) = colleges.read_columns(&college_table, "colleges", Ok);
+        let mut tables = Self {
+            students,
+            colleges,
+            periods,
+            lists,
+            dropped_choices,
+            pair_columns,
+            open,
+            scores,
+            capacities: capacities.flatten(),
+            groupings,
+            shards: diagnostics.keep(shards).unwrap_or_default(),
+            college_columns,
+            student_columns: None,
+            column_stats,
+        };
+        if let Some(spill) = spill {
+            let sample = tables.sample();
+            let sets = || tables.shards.iter().map(|shard| &shard.rows).chain([&sample]);
+            let write = |column| sets().map(|rows| spill.write(&column, rows)).collect();
+            let (columns, stats) = tables.students.read_columns(table, "students", write);
+            tables.column_stats.extend(stats);
+            tables.student_columns = Some((spill, columns));
+        }
+        Some(tables)
+    }
+
+    /// Rows of training students who listed something: all, or an even sample of very many.
+    pub fn sample(&self) -> Vec<u32> {
+        let training = self.shards.iter().filter(|shard| shard.split == Split::Train);
+        let rows = training.flat_map(|shard| shard.rows.iter().copied());
+        let rows: Vec<_> = rows.filter(|&row| !self.lists[row as usize].is_empty()).collect();
+        rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_STUDENTS).max(1)).collect()
+    }
+
+    /// The features of a shard's students.
+    pub fn shard_columns(&self, shard: usize) -> Result<Vec<Column>> {
+        let Some((spill, columns)) = &self.student_columns else { return Ok(Vec::new()) };
+        columns.iter().map(|column| spill.read(&column[shard])).collect()
+    }
+
+    /// The features of the [`sample`](Self::sample).
+    pub fn sample_columns(&self) -> Result<Vec<Column>> {
+        self.shard_columns(self.shards.len())
+    }
+
+    /// The latest row of every college of any period, in order of id.
+    pub fn distinct_colleges(&self) -> Vec<u32> {
+        let mut rows: Vec<_> = self.periods.iter().flat_map(|x| x.colleges.clone()).collect();
+        self.colleges.ids.sort(&mut rows);
+        rows.dedup_by_key(|row| self.colleges.ids.key(*row));
+        rows
+    }
+
+    pub fn stats(&self) -> TableStats {
+        let rows = [
+            ("students", Some(self.students.rows.len())),
+            ("colleges", Some(self.colleges.rows.len())),
+            ("preferences", Some(self.lists.items().len())),
+            ("features", self.pair_columns.as_ref().map(|table| table.rows.items().len())),
+            ("eligibility", self.open.as_ref().map(|open| open.items().len())),
+        ];
+        let rows = rows.into_iter().filter_map(|(table, rows)| Some((table.to_owned(), rows?)));
+        TableStats { rows: rows.collect(), columns: self.column_stats.iter().cloned().collect() }
+    }
+}

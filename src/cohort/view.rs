@@ -1,0 +1,169 @@
+//! Part of a cohort: some periods and splits, with one fold left out or taken alone.
+
+use arrow::array::ArrayRef;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::choice::{Choice, Lists, carried};
+use super::encoding::Colleges;
+use super::layout::ShardInfo;
+use super::sharded::Cohort;
+use super::slices::Slices;
+use super::split::Split;
+use crate::error::Result;
+use crate::features::Encoded;
+use crate::index::PeriodIndex;
+use crate::input::id_texts;
+use crate::monitor::Monitor;
+use crate::store::columns::take;
+
+/// One of `count` groups of the latest period's students, for cross-validation.
+#[derive(Clone, Copy)]
+pub struct Fold {
+    pub index: u32,
+    pub count: u32,
+}
+
+impl Fold {
+    /// By a hash of the id that has nothing to do with the split's, or with `seed`.
+    fn members(self, ids: &ArrayRef) -> Vec<bool> {
+        let fold_of = |id: &str| xxh3_64_with_seed(id.as_bytes(), 1) % u64::from(self.count);
+        id_texts(ids).iter().map(|id| fold_of(id.unwrap_or("")) == u64::from(self.index)).collect()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Members {
+    All,
+    /// Everyone, but the fold's students have no lists.
+    WithoutListsOf(Fold),
+    Only(Fold),
+}
+
+#[derive(Clone)]
+pub struct View<'a> {
+    pub cohort: &'a Cohort,
+    /// The numbers of its shards in the cohort.
+    pub shards: Vec<usize>,
+    pub members: Members,
+}
+
+/// One shard's students, as a view shows them.
+pub struct Shard<'a> {
+    view: &'a View<'a>,
+    pub number: usize,
+    pub ids: ArrayRef,
+    pub students: Encoded,
+    /// Which of the cohort's rows these are, unless they are all.
+    rows: Option<Vec<usize>>,
+}
+
+impl<'a> View<'a> {
+    pub fn all(cohort: &'a Cohort) -> Self {
+        Self { cohort, shards: (0..cohort.shards.len()).collect(), members: Members::All }
+    }
+
+    /// The students whom the outputs cover.
+    pub fn latest(cohort: &'a Cohort) -> Self {
+        Self::all(cohort).period(PeriodIndex::LATEST)
+    }
+
+    pub fn period(&self, period: PeriodIndex) -> Self {
+        self.matching(|shard| shard.period == period)
+    }
+
+    pub fn splits(&self, splits: &[Split]) -> Self {
+        self.matching(|shard| splits.contains(&shard.split))
+    }
+
+    pub fn with(&self, members: Members) -> Self {
+        Self { members, ..self.clone() }
+    }
+
+    fn matching(&self, is_kept: impl Fn(ShardInfo) -> bool) -> Self {
+        let shards = self.shards.iter().copied().filter(|&x| is_kept(self.cohort.shards[x]));
+        Self { shards: shards.collect(), ..*self }
+    }
+
+    pub fn shard(&self, number: usize) -> Result<Shard<'_>> {
+        let (mut ids, mut students) = self.cohort.students(number)?;
+        let rows = self.fold_rows(&ids);
+        if let Some(rows) = &rows {
+            ids = take(&ids, Vec::from_iter(rows.iter().map(|&row| row as u32)));
+            students = students.select(rows);
+        }
+        Ok(Shard { view: self, number, ids, students, rows })
+    }
+
+    fn fold_rows(&self, ids: &ArrayRef) -> Option<Vec<usize>> {
+        let Members::Only(fold) = self.members else { return None };
+        Some((0..).zip(fold.members(ids)).filter(|row| row.1).map(|row| row.0).collect())
+    }
+
+    pub fn lists(&self, shard: usize) -> Result<Lists> {
+        let (lists, period) = (self.cohort.lists(shard)?, self.cohort.shards[shard].period);
+        Ok(match self.members {
+            Members::WithoutListsOf(fold) if period == PeriodIndex::LATEST => {
+                let each = lists.iter().zip(fold.members(&self.cohort.ids(shard)?));
+                each.map(|(list, is_hidden)| if is_hidden { &[] } else { list }.iter().copied())
+                    .collect()
+            }
+            Members::Only(_) => {
+                lists.select(self.fold_rows(&self.cohort.ids(shard)?).into_iter().flatten())
+            }
+            _ => lists,
+        })
+    }
+
+    /// Visits every list in terms of one period's colleges, less any that the period lacks.
+    pub fn for_each_list(
+        &self,
+        period: PeriodIndex,
+        mut visit: impl FnMut(&[Choice]),
+    ) -> Result<()> {
+        let (all, mut list) = (&self.cohort.colleges, Vec::new());
+        let positions: Vec<_> =
+            all.iter().map(|x| all[period].ids.positions_of(&x.ids.array)).collect();
+        for &shard in &self.shards {
+            for choices in self.lists(shard)?.iter() {
+                list.clear();
+                list.extend(carried(choices, &positions[self.cohort.shards[shard].period]));
+                visit(&list);
+            }
+        }
+        Ok(())
+    }
+
+    /// Works on the shards side by side. The results keep their order.
+    pub fn map<T: Send>(
+        &self,
+        monitor: &Monitor,
+        work: impl Fn(Shard) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        monitor.map_shards(&self.shards, self.cohort.shards.len(), |shard| work(self.shard(shard)?))
+    }
+}
+
+impl Shard<'_> {
+    pub fn period(&self) -> PeriodIndex {
+        self.view.cohort.shards[self.number].period
+    }
+
+    pub fn colleges(&self) -> &Colleges {
+        &self.view.cohort.colleges[self.period()]
+    }
+
+    pub fn lists(&self) -> Result<Lists> {
+        self.view.lists(self.number)
+    }
+
+    pub fn slices(&self) -> Result<Slices> {
+        let slices = self.view.cohort.slices(self.number)?;
+        Ok(self.rows.as_ref().map(|rows| slices.select(rows)).unwrap_or(slices))
+    }
+
+    /// Its number in an output table, where the folds' parts follow the whole shards'.
+    pub fn part(&self) -> usize {
+        let Members::Only(fold) = self.view.members else { return self.number };
+        (1 + fold.index as usize) * self.view.cohort.shards.len() + self.number
+    }
+}

@@ -1,0 +1,237 @@
+//! A model and the baselines, measured student by student. Every evaluation goes through here.
+
+use std::f64::consts::LN_2;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::exposure::Exposure;
+use super::metric_row::MetricRow;
+use super::metrics::RankMetrics;
+use super::odds::{Calibration, LogLoss};
+use super::options::{AT_CUTOFF, COMPLETION, Convention, EvaluateOptions};
+use super::ranking::{Ranking, all_ranks};
+use super::sums::MetricSums;
+use crate::cohort::{Choice, Colleges, Slices};
+use crate::features::{CollegeSet, Encoded, Open};
+use crate::index::{CollegeIndex, indexes};
+use crate::kernels::{ABSENT, Rank};
+use crate::random::Stream;
+
+pub const BASELINES: [&str; 3] = ["popularity", "chance", "nearest"];
+
+/// Keeps the loss of any model's scores finite.
+const LARGEST_LOG_ODDS: f64 = 1e15;
+
+/// What is the same for every student.
+pub struct Evaluator<'a> {
+    pub options: &'a EvaluateOptions,
+    colleges: &'a CollegeSet,
+    metrics: RankMetrics,
+    popularity: (Vec<f32>, Vec<Rank>),
+    /// trec_eval's order within a tie: by id as text, the last first.
+    precedence: Option<Vec<u32>>,
+    /// The evaluated model first.
+    models: Vec<String>,
+}
+
+/// Sums over students.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Totals {
+    shared: MetricSums,
+    completion: MetricSums,
+    exposure: Exposure,
+    pub calibration: Calibration,
+}
+
+impl Totals {
+    pub fn merge(&mut self, other: Self) {
+        self.shared.merge(other.shared);
+        self.completion.merge(other.completion);
+        self.exposure.merge(other.exposure);
+        self.calibration.merge(&other.calibration);
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(
+        model: &str,
+        options: &'a EvaluateOptions,
+        colleges: &'a Colleges,
+        popularity: Vec<f32>,
+    ) -> Self {
+        let (ids, colleges) = (&colleges.ids.texts, &colleges.set);
+        let precedence = (options.convention == Convention::TrecEval).then(|| {
+            let mut sorted: Vec<_> = ids.iter().collect();
+            sorted.sort_unstable();
+            let later = |id| (ids.len() - sorted.partition_point(|other| *other <= id)) as u32;
+            ids.iter().map(later).collect()
+        });
+        let baselines = &BASELINES[..2 + usize::from(colleges.has_locations())];
+        let models = [model].iter().chain(baselines).map(|&name| name.to_owned()).collect();
+        let metrics = RankMetrics::new(options.levels.get(), options.convention, colleges.len());
+        let ranks = all_ranks(&popularity);
+        Self { options, colleges, metrics, popularity: (popularity, ranks), precedence, models }
+    }
+
+    pub fn for_shard(&'a self, slices: Slices) -> ShardEvaluator<'a> {
+        let exposure = Exposure::new(self.options.cutoffs.len(), self.colleges.len());
+        ShardEvaluator {
+            evaluator: self,
+            slices,
+            metrics: self.metrics.clone(),
+            log_loss: LogLoss::default(),
+            chances: HashMap::default(),
+            values: Vec::new(),
+            row: Vec::new(),
+            best: Vec::new(),
+            totals: Totals { exposure, ..Totals::default() },
+        }
+    }
+
+    pub fn rows(&self, split: &str, totals: Totals) -> Vec<MetricRow> {
+        let mut rows = totals.shared.rows(split, &self.models, &self.options.measures(""));
+        rows.extend(totals.completion.rows(
+            split,
+            &self.models,
+            &self.options.measures(COMPLETION),
+        ));
+        rows.extend(totals.exposure.rows(split, &self.models[0], &self.options.cutoffs));
+        rows
+    }
+
+    pub fn measures(&self) -> usize {
+        self.options.cutoffs.len() * AT_CUTOFF.len() + 2
+    }
+
+    /// Appends one model's values, in the order of [`EvaluateOptions::measures`], but for the log loss.
+    fn measure(
+        &self,
+        metrics: &mut RankMetrics,
+        ranking: Ranking,
+        open: usize,
+        list: &[Choice],
+        values: &mut Vec<f64>,
+    ) {
+        let accuracy = metrics.place(ranking, list).pair_accuracy(open);
+        self.precedence.iter().for_each(|precedence| metrics.break_ties(ranking, precedence));
+        self.options.cutoffs.iter().for_each(|&k| values.extend(metrics.at(k as usize)));
+        let is_chance = matches!(ranking, Ranking::Chance(_)) && !accuracy.is_nan();
+        values.extend([accuracy, if is_chance { LN_2 } else { f64::NAN }]);
+    }
+}
+
+/// One shard's students.
+pub struct ShardEvaluator<'a> {
+    evaluator: &'a Evaluator<'a>,
+    slices: Slices,
+    metrics: RankMetrics,
+    log_loss: LogLoss,
+    /// Chance's values for a list without ties, by its length and the number of open colleges.
+    chances: HashMap<(usize, usize), Vec<f64>>,
+    /// The last student's, model by model.
+    values: Vec<f64>,
+    row: Vec<f32>,
+    best: Vec<(CollegeIndex, f32)>,
+    pub totals: Totals,
+}
+
+impl ShardEvaluator<'_> {
+    /// Returns the evaluated model's values, NaN where there is none; nothing without a list.
+    pub fn add(
+        &mut self,
+        students: &Encoded,
+        student: usize,
+        ranking: Ranking,
+        open: &Open,
+        list: &[Choice],
+    ) -> &[f64] {
+        let (cutoffs, measures) = (&self.evaluator.options.cutoffs, self.evaluator.measures());
+        ranking.top(cutoffs[cutoffs.len() - 1] as usize, &mut self.best);
+        self.totals.exposure.add(cutoffs, &self.best);
+        if list.is_empty() {
+            return &[];
+        }
+        self.measure(students, student, ranking, open, list);
+        if self.fill_row(ranking) {
+            let levels = self.evaluator.options.levels.get();
+            self.values[measures - 1] = self.log_loss.of(&mut self.row, open.len(), list, levels);
+        }
+        self.totals.shared.add(&self.values, measures, self.slices.of(student));
+        &self.values[..measures]
+    }
+
+    /// `row` is [`ABSENT`] for the colleges that were shown, and the baselines leave them out too.
+    pub fn add_completion(
+        &mut self,
+        students: &Encoded,
+        student: usize,
+        row: &[f32],
+        rest: &[Choice],
+    ) -> &[f64] {
+        let left = indexes(row.len()).zip(row).filter(|x| *x.1 != ABSENT).map(|x| x.0);
+        self.measure(students, student, Ranking::Row(row), &Open::Only(left.collect()), rest);
+        let measures = self.evaluator.measures();
+        self.values.chunks_mut(measures).for_each(|values| values[measures - 2..].fill(f64::NAN));
+        self.totals.completion.add(&self.values, measures, [].into_iter());
+        &self.values[..measures]
+    }
+
+    pub fn calibrate(&mut self, row: &[f32], list: &[Choice], draws: &mut Stream) {
+        self.totals.calibration.add(row, list, self.evaluator.options.levels.get(), draws);
+    }
+
+    fn measure(
+        &mut self,
+        students: &Encoded,
+        student: usize,
+        ranking: Ranking,
+        open: &Open,
+        list: &[Choice],
+    ) {
+        let Self { evaluator, metrics, values, row, chances, .. } = self;
+        values.clear();
+        let mut measure = |ranking: Ranking, out: &mut Vec<f64>| {
+            evaluator.measure(metrics, ranking, open.len(), list, out)
+        };
+        measure(ranking, values);
+        let (popularity, ranks) = &evaluator.popularity;
+        if open.len() == popularity.len() {
+            measure(Ranking::Shared(popularity, ranks), values);
+        } else {
+            row.clone_from(popularity);
+            open.close_others(row);
+            measure(Ranking::Row(row), values);
+        }
+        if list.iter().zip(0..).all(|(choice, place)| choice.place == place) {
+            let known = chances.entry((list.len(), open.len())).or_default();
+            if known.is_empty() {
+                measure(Ranking::Chance(open.len()), known);
+            }
+            values.extend(&*known);
+        } else {
+            measure(Ranking::Chance(open.len()), values);
+        }
+        if evaluator.colleges.has_locations() {
+            evaluator.colleges.nearness(students, student, row);
+            open.close_others(row);
+            measure(Ranking::Row(row), values);
+        }
+    }
+
+    /// Whether every open college has a score, which a log loss needs.
+    fn fill_row(&mut self, ranking: Ranking) -> bool {
+        self.row.clear();
+        match ranking {
+            Ranking::Row(row) => self.row.extend(row),
+            Ranking::Given(given, open) if given.len() == open => {
+                self.row.resize(self.evaluator.colleges.len(), ABSENT);
+                for &(college, score) in given {
+                    self.row[college] = score.clamp(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS) as f32;
+                }
+            }
+            _ => {}
+        }
+        !self.row.is_empty()
+    }
+}

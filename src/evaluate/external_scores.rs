@@ -1,0 +1,89 @@
+//! Evaluates another model's scores, on a cohort's students and by the code that evaluates ours.
+
+use rayon::prelude::*;
+
+use super::evaluator::{Evaluator, Totals};
+use super::list_stats::Popularity;
+use super::metric_row::MetricRow;
+use super::options::EvaluateOptions;
+use super::ranking::Ranking;
+use crate::cohort::{Roles, ShardRows, Slices, Sources, Split, Tables, carried, pair_rules};
+use crate::error::Result;
+use crate::features::{Encoders, Open};
+use crate::index::PeriodIndex;
+use crate::monitor::Monitor;
+
+/// Of the students with a list: all, those with no score, and those with fewer than a cutoff.
+type Coverage = [usize; 3];
+
+/// `sources` must have scores, which the rows call `name`.
+pub fn evaluate_scores(
+    name: &str,
+    sources: &Sources,
+    roles: &Roles,
+    options: &EvaluateOptions,
+    monitor: &Monitor,
+) -> Result<Vec<MetricRow>> {
+    let tables = Tables::read(sources, roles, &[], None, monitor)?;
+    // No features: only locations, and what opens a college.
+    let encoders = Encoders { pairs: pair_rules(roles, None), ..Encoders::default() };
+    let colleges: Vec<_> =
+        tables.periods.iter().map(|x| tables.encode_colleges(&encoders, x)).collect();
+    let encode = |shard: &ShardRows| {
+        let students = tables.encode_students(&encoders, &shard.rows, &[]);
+        (tables.open_lists(&shard.rows, &students, &colleges[shard.period].set), students)
+    };
+    let latest = &colleges[PeriodIndex::LATEST];
+    let positions: Vec<_> =
+        colleges.iter().map(|x| latest.ids.positions_of(&x.ids.array)).collect();
+    let mut popularity = Popularity::new(latest.set.len(), options.levels);
+    for shard in tables.shards.iter().filter(|shard| shard.split == Split::Train) {
+        popularity.add(carried(encode(shard).0.items(), &positions[shard.period]));
+    }
+    let evaluator = Evaluator::new(name, options, latest, popularity.scores());
+    let (scores, k) =
+        (tables.scores.as_ref().expect("given"), *options.cutoffs.last().expect("checked"));
+
+    let measure = |shard: &ShardRows| {
+        let ((lists, students), mut kept) = (encode(shard), Vec::new());
+        let mut sums = evaluator.for_shard(Slices::new(&tables.groupings, &shard.rows));
+        let mut coverage = Coverage::default();
+        for (student, (list, &row)) in lists.iter().zip(&shard.rows).enumerate() {
+            let (open, mut given) = (latest.set.open(&students, student), &scores[row as usize]);
+            if matches!(open, Open::Only(_)) {
+                kept.clear();
+                kept.extend(given.iter().filter(|entry| open.contains(entry.0)));
+                given = &kept;
+            }
+            sums.add(&students, student, Ranking::Given(given, open.len()), &open, list);
+            let holds =
+                [true, given.is_empty(), (1..open.len().min(k as usize)).contains(&given.len())];
+            coverage =
+                std::array::from_fn(|x| coverage[x] + usize::from(holds[x] && !list.is_empty()));
+        }
+        (sums.totals, coverage)
+    };
+    let mut rows = Vec::new();
+    for split in Split::ALL {
+        let shards = tables
+            .shards
+            .par_iter()
+            .filter(|x| (x.period, x.split) == (PeriodIndex::LATEST, split));
+        let (mut totals, mut all) = (Totals::default(), Coverage::default());
+        for (part, coverage) in shards.map(measure).collect::<Vec<_>>() {
+            totals.merge(part);
+            all = std::array::from_fn(|at| all[at] + coverage[at]);
+        }
+        // Many tools score only the students who were held out.
+        let ([listed, unscored, short], split) = (all, split.name());
+        if unscored < listed {
+            monitor.warn_of(
+                unscored,
+                &format!("{split} student(s) have no score, and count all the same"),
+            );
+            monitor.warn_of(short, &format!("{split} student(s) have fewer than {k} scores"));
+            rows.extend(evaluator.rows(split, totals));
+        }
+    }
+    Ok(rows)
+}

@@ -1,0 +1,92 @@
+//! The `[evaluate]` section of the pipeline file: what is measured, and by whose conventions.
+
+use std::fmt;
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// In the order of [`RankMetrics::at`](super::metrics::RankMetrics::at).
+pub(super) const AT_CUTOFF: [&str; 7] =
+    ["ndcg", "map", "recall", "precision", "hit_rate", "mrr", "first_choice"];
+/// What goes before the name of a metric of list completion.
+pub const COMPLETION: &str = "completion_";
+const OF_PAIRS: [&str; 2] = ["pair_accuracy", "log_loss"];
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Convention {
+    #[default]
+    Matchrank,
+    /// Average precision is divided by all that is listed, and ties are broken by id.
+    TrecEval,
+    /// The gain is 2^level − 1.
+    Boosters,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct EvaluateOptions {
+    /// Once checked, in rising order.
+    pub cutoffs: Vec<u32>,
+    pub levels: NonZeroU32,
+    pub convention: Convention,
+    pub slices: Vec<String>,
+    pub folds: Option<u32>,
+}
+
+impl Default for EvaluateOptions {
+    fn default() -> Self {
+        Self {
+            cutoffs: vec![5, 10],
+            levels: NonZeroU32::new(10).expect("above 0"),
+            convention: Convention::default(),
+            slices: Vec::new(),
+            folds: None,
+        }
+    }
+}
+
+impl EvaluateOptions {
+    /// What is taken of each student's ranking, in the order of its values.
+    pub fn measures(&self, prefix: &str) -> Vec<Measure> {
+        let at_cutoffs = self.cutoffs.iter().flat_map(|&k| AT_CUTOFF.map(|name| (name, Some(k))));
+        let all = at_cutoffs.chain(OF_PAIRS.map(|name| (name, None)));
+        all.map(|(name, k)| Measure::new(&format!("{prefix}{name}"), k)).collect()
+    }
+
+    /// The measures of the shared model, and then those of completions.
+    pub fn student_measures(&self) -> Vec<Measure> {
+        [self.measures(""), self.measures(COMPLETION)].concat()
+    }
+
+    /// The cutoff that summaries lead with: 10, or the nearest to it.
+    pub fn headline(&self) -> u32 {
+        self.cutoffs.iter().copied().min_by_key(|k| k.abs_diff(10)).expect("checked")
+    }
+}
+
+/// A metric, and its cutoff if it has one.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Measure {
+    pub metric: String,
+    pub k: Option<u32>,
+}
+
+impl Measure {
+    pub fn new(metric: &str, k: Option<u32>) -> Self {
+        Self { metric: metric.to_owned(), k }
+    }
+
+    /// Whether it lies between 0 and 1.
+    pub(super) fn is_share(&self) -> bool {
+        self.metric != "log_loss"
+    }
+}
+
+impl fmt::Display for Measure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cutoff = self.k.map(|k| format!("@{k}"));
+        formatter.pad(&format!("{}{}", self.metric, cutoff.unwrap_or_default()))
+    }
+}

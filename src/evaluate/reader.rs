@@ -1,0 +1,100 @@
+//! A model's metrics on a cohort, read from its scores.
+
+use super::evaluator::{Evaluator, ShardEvaluator};
+use super::ranking::Ranking;
+use crate::cohort::{Lists, Shard, Slices, split_first_place};
+use crate::error::Result;
+use crate::model::Personal;
+use crate::random::{Stream, stream};
+use crate::score::{ScoreBlock, ScoreReader};
+
+/// One shard's values, a row for each student and measure.
+#[derive(Default)]
+pub struct StudentMetrics {
+    pub students: Vec<u32>,
+    /// Positions in [`EvaluateOptions::student_measures`].
+    pub measures: Vec<u32>,
+    pub values: Vec<f64>,
+}
+
+impl StudentMetrics {
+    /// The values are of the measures from `first` on.
+    fn add(&mut self, student: usize, first: usize, values: &[f64]) {
+        for (measure, &value) in (first as u32..).zip(values).filter(|x| !x.1.is_nan()) {
+            self.students.push(student as u32);
+            self.measures.push(measure);
+            self.values.push(value);
+        }
+    }
+}
+
+/// Takes a shard's values, after the name of their split.
+pub type MetricsSink<'a> = &'a (dyn Fn(&Shard, &str, StudentMetrics) -> Result<()> + Sync);
+
+#[derive(Clone, Copy)]
+pub struct MetricsSpec<'a> {
+    pub evaluator: &'a Evaluator<'a>,
+    pub split: &'a str,
+    /// If set, its completions are measured too.
+    pub personal: Option<&'a Personal>,
+    pub calibrates: bool,
+    pub sink: MetricsSink<'a>,
+}
+
+pub struct MetricsReader<'a> {
+    spec: MetricsSpec<'a>,
+    pub sums: ShardEvaluator<'a>,
+    lists: Lists,
+    students: StudentMetrics,
+    draws: Stream,
+}
+
+impl<'a> MetricsReader<'a> {
+    pub fn new(spec: MetricsSpec<'a>) -> Self {
+        Self::with(spec, Slices::default(), Lists::default(), 0)
+    }
+
+    fn with(spec: MetricsSpec<'a>, slices: Slices, lists: Lists, shard: usize) -> Self {
+        let (sums, draws) = (spec.evaluator.for_shard(slices), stream(0, "calibration", shard));
+        Self { spec, sums, lists, students: StudentMetrics::default(), draws }
+    }
+}
+
+impl ScoreReader for MetricsReader<'_> {
+    fn for_shard(&self, shard: &Shard) -> Result<Self> {
+        Ok(Self::with(self.spec, shard.slices()?, shard.lists()?, shard.number))
+    }
+
+    fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
+        let (students, colleges) = (&block.shard.students, &block.shard.colleges().set);
+        for (student, row) in block.rows() {
+            let (list, open) = (&self.lists[student], colleges.open(students, student));
+            let values = self.sums.add(students, student, Ranking::Row(row), &open, list);
+            self.students.add(student, 0, values);
+            if self.spec.calibrates && !list.is_empty() {
+                self.sums.calibrate(row, list, &mut self.draws);
+            }
+            // Completion shows the colleges in first place, and asks for the rest.
+            let (first, rest) = split_first_place(list);
+            if let Some(personal) = self.spec.personal.filter(|_| !rest.is_empty()) {
+                let values = self.sums.add_completion(
+                    students,
+                    student,
+                    &personal.complete(row, first),
+                    rest,
+                );
+                self.students.add(student, self.spec.evaluator.measures(), values);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, shard: &Shard) -> Result<()> {
+        self.lists = Lists::default();
+        (self.spec.sink)(shard, self.spec.split, std::mem::take(&mut self.students))
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.sums.totals.merge(later.sums.totals);
+    }
+}

@@ -1,0 +1,171 @@
+//! Means of several models' metrics over the same students, for everyone and by slice.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::mean::Mean;
+use super::metric_row::{MetricRow, PairedDifference};
+use super::options::Measure;
+use crate::cohort::{MIN_SLICE, OTHER_SLICE};
+
+#[derive(Default, Serialize, Deserialize)]
+struct GroupSums {
+    students: usize,
+    /// One for each value of a student.
+    means: Vec<Mean>,
+    /// The first model's value less each later model's.
+    differences: Vec<Mean>,
+}
+
+impl GroupSums {
+    fn add(&mut self, values: &[f64], measures: usize) {
+        self.students += 1;
+        self.means.resize(values.len(), Mean::default());
+        self.differences.resize(values.len() - measures, Mean::default());
+        self.means.iter_mut().zip(values).for_each(|(mean, &value)| mean.add(value));
+        let (ours, others) = values.split_at(measures);
+        for (differences, theirs) in
+            self.differences.chunks_mut(measures).zip(others.chunks(measures))
+        {
+            differences.iter_mut().zip(ours).zip(theirs).for_each(|((lead, a), b)| lead.add(a - b));
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.students += other.students;
+        for (ours, theirs) in
+            [(&mut self.means, other.means), (&mut self.differences, other.differences)]
+        {
+            ours.resize(ours.len().max(theirs.len()), Mean::default());
+            ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| ours.merge(theirs));
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct MetricSums {
+    everyone: GroupSums,
+    /// By column, and by value.
+    slices: BTreeMap<String, BTreeMap<String, GroupSums>>,
+}
+
+impl MetricSums {
+    /// `values` holds `measures` values for each model in turn, NaN where there is none.
+    /// `slices` are the student's column names and values.
+    pub fn add<'a>(
+        &mut self,
+        values: &[f64],
+        measures: usize,
+        slices: impl Iterator<Item = (&'a str, &'a str)>,
+    ) {
+        self.everyone.add(values, measures);
+        for (column, value) in slices {
+            match self.slices.get_mut(column).and_then(|groups| groups.get_mut(value)) {
+                Some(group) => group.add(values, measures),
+                None => self.slice(column.to_owned(), value.to_owned()).add(values, measures),
+            }
+        }
+    }
+
+    fn slice(&mut self, column: String, value: String) -> &mut GroupSums {
+        self.slices.entry(column).or_default().entry(value).or_default()
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.everyone.merge(other.everyone);
+        for (column, groups) in other.slices {
+            groups
+                .into_iter()
+                .for_each(|(value, group)| self.slice(column.clone(), value).merge(group));
+        }
+    }
+
+    pub fn rows(self, split: &str, models: &[String], measures: &[Measure]) -> Vec<MetricRow> {
+        let slices = self.slices.into_iter().flat_map(|(column, groups)| {
+            merged(groups)
+                .into_iter()
+                .map(move |(value, group)| (Some([column.clone(), value]), group))
+        });
+        let mut metrics = Vec::new();
+        for (slice, group) in [(None, self.everyone)].into_iter().chain(slices) {
+            let least = if slice.is_some() { MIN_SLICE as u64 } else { 1 };
+            for (at, mean) in group.means.iter().enumerate().filter(|x| x.1.count() >= least) {
+                let measure = measures[at % measures.len()].clone();
+                let lead = at.checked_sub(measures.len()).map(|at| group.differences[at]);
+                metrics.push(MetricRow {
+                    model: models[at / measures.len()].clone(),
+                    split: split.to_owned(),
+                    slice: slice.clone(),
+                    estimate: if measure.is_share() {
+                        mean.estimate_of_share()
+                    } else {
+                        mean.estimate()
+                    },
+                    measure,
+                    paired: lead.filter(|x| x.count() >= least).map(|lead| PairedDifference {
+                        model: models[0].clone(),
+                        difference: lead.estimate(),
+                        p_value: lead.p_value(),
+                    }),
+                });
+            }
+        }
+        metrics
+    }
+}
+
+/// Pools the small slices, and then the next smallest until the pool is large enough too:
+/// otherwise a few students' figure would follow from all the others. One slice says nothing.
+fn merged(mut groups: BTreeMap<String, GroupSums>) -> Vec<(String, GroupSums)> {
+    let mut pool = groups.remove(OTHER_SLICE).unwrap_or_default();
+    let mut slices: Vec<_> = groups.into_iter().collect();
+    slices.sort_by(|a, b| (b.1.students, &a.0).cmp(&(a.1.students, &b.0)));
+    while let Some((_, small)) =
+        slices.pop_if(|x| x.1.students < MIN_SLICE || (1..MIN_SLICE).contains(&pool.students))
+    {
+        pool.merge(small);
+    }
+    slices.sort_by(|a, b| first_number(&a.0).total_cmp(&first_number(&b.0)).then(a.0.cmp(&b.0)));
+    slices.extend((pool.students > 0).then(|| (OTHER_SLICE.to_owned(), pool)));
+    if slices.len() > 1 { slices } else { Vec::new() }
+}
+
+/// Puts 2 before 10, and a range by its start.
+fn first_number(value: &str) -> f64 {
+    let word = value.trim_start_matches(">= ").split(' ').next().unwrap_or_default();
+    word.parse().unwrap_or(if word == "<" { f64::NEG_INFINITY } else { f64::INFINITY })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(sizes: &[(&str, usize)]) -> Vec<(String, u64)> {
+        let mut groups = MetricSums::default();
+        for &(value, size) in sizes {
+            (0..size).for_each(|_| groups.add(&[0.5], 1, [("column", value)].into_iter()));
+        }
+        let metrics = groups.rows("test", &["model".to_owned()], &[Measure::new("ndcg", None)]);
+        metrics
+            .into_iter()
+            .filter_map(|x| Some((x.slice?[1].clone(), x.estimate.students)))
+            .collect()
+    }
+
+    #[test]
+    fn no_small_slice_can_be_read_or_worked_out() {
+        let names = |sizes| {
+            shown(sizes)
+                .into_iter()
+                .map(|(name, size)| format!("{name}: {size}"))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(
+            names(&[("10", 20), ("9", 50), ("a", 12), ("b", 8)]),
+            ["9: 50", "10: 20", "(other): 20"]
+        );
+        assert_eq!(names(&[("a", 30), ("b", 50), ("c", 1)]), ["b: 50", "(other): 31"]);
+        assert!(names(&[("a", 300), ("b", 19)]).is_empty());
+    }
+}

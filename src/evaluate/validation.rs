@@ -1,0 +1,59 @@
+//! A finished model beside popularity, on the validation students.
+
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
+
+use super::holdout::{Holdout, row_ndcg};
+use crate::cohort::Cohort;
+use crate::error::Result;
+use crate::features::FeatureMapping;
+use crate::kernels::ABSENT;
+use crate::model::{Model, Parameters, remapped};
+
+/// By NDCG@10.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct ValidationScore {
+    pub ndcg: f64,
+    pub popularity: f64,
+    /// Of the difference between the two.
+    pub standard_error: f64,
+}
+
+/// `popularity` is that of the holdout's colleges. `None` without students.
+pub fn validate(
+    parameters: &Parameters,
+    holdout: &Holdout,
+    popularity: &[f32],
+) -> Result<Option<ValidationScore>> {
+    let model = parameters.for_colleges(&holdout.colleges)?;
+    let means = holdout.means(|students, lists, metrics, _| {
+        let mut sums = vec![0.0; 3];
+        // A student who is too large to score counts as ranked badly.
+        let Ok(mut scores) = model.score_all(students) else { return sums };
+        for (row, list) in scores.outer_iter_mut().zip(lists.iter()) {
+            let row = row.into_slice().expect("row-major");
+            let ours = row_ndcg(metrics, row, list);
+            let open = row.iter_mut().zip(popularity).filter(|x| *x.0 != ABSENT);
+            open.for_each(|(score, &total)| *score = total);
+            let theirs = row_ndcg(metrics, row, list);
+            sums = vec![sums[0] + ours, sums[1] + theirs, sums[2] + (ours - theirs).powi(2)];
+        }
+        sums
+    });
+    let [ndcg, popularity, square] = means[..] else { return Ok(None) };
+    let variance = (square - (ndcg - popularity).powi(2)).max(0.0) / holdout.len() as f64;
+    Ok(Some(ValidationScore { ndcg, popularity, standard_error: variance.sqrt() }))
+}
+
+/// The NDCG@10 of a model from another run, on this cohort's validation students.
+pub fn validate_earlier(model: &Model, cohort: &Cohort, levels: NonZeroU32) -> Result<Option<f64>> {
+    let holdout = Holdout::under(cohort, levels, model.encoders())?;
+    // The pair features are this cohort's, so the model's weights are put in their order.
+    let columns = FeatureMapping::between(model.encoders(), &cohort.encoders).pairs;
+    let rows = Vec::from_iter((0..model.encoders().students.width()).map(Some));
+    let pair_weights = remapped(&model.parameters.pair_weights, &rows, &columns);
+    let parameters = Parameters { pair_weights, ..model.parameters.clone() };
+    let score = validate(&parameters, &holdout, &vec![0.0; holdout.colleges.set.len()])?;
+    Ok(score.map(|score| score.ndcg))
+}

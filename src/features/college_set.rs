@@ -1,0 +1,266 @@
+//! One period's colleges: which are open, and each pair's features.
+
+use super::distance;
+use super::distance::Site;
+use super::encoded::Encoded;
+use super::open::Open;
+use super::pair_rules::PairRules;
+use super::rows::Rows;
+use crate::index::{CollegeIndex, indexes};
+use crate::input::NO_KEY;
+
+pub struct CollegeSet {
+    pub encoded: Encoded,
+    rules: PairRules,
+    /// Colleges share few places, so a distance is worked out once for each.
+    sites: Vec<Site>,
+    site_of: Vec<u32>,
+    /// In a [`subset`](Self::subset), where each college of the whole set stands.
+    positions: Option<Vec<Option<CollegeIndex>>>,
+}
+
+/// One student's distances, kept from scoring for the gradient.
+#[derive(Default)]
+pub struct PairScratch {
+    distances: Vec<distance::Entries>,
+    by_site: Vec<f32>,
+}
+
+impl CollegeSet {
+    pub fn new(encoded: Encoded, rules: PairRules) -> Self {
+        let (mut sites, mut site_of) = (Vec::new(), Vec::new());
+        let mut known = foldhash::HashMap::default();
+        for degrees in encoded.location.outer_iter().filter(|row| row.len() == 2) {
+            let site = distance::site(degrees);
+            site_of.push(*known.entry(site.map(f64::to_bits)).or_insert_with(|| {
+                sites.push(site);
+                sites.len() as u32 - 1
+            }));
+        }
+        Self { encoded, rules, sites, site_of, positions: None }
+    }
+
+    /// The same colleges, with another encoder's feature vectors.
+    pub fn with_rows(&self, rows: Rows) -> Self {
+        Self::new(Encoded { rows, ..self.encoded.clone() }, self.rules.clone())
+    }
+
+    /// Some of the colleges, over just the categorical features that they have, and those features.
+    pub fn subset(&self, chosen: &[usize]) -> (Self, Vec<u32>) {
+        let (mut encoded, mut positions) = (self.encoded.select(chosen), vec![None; self.len()]);
+        chosen
+            .iter()
+            .zip(0..)
+            .for_each(|(&college, at)| positions[college] = Some(CollegeIndex(at)));
+        let features = encoded.rows.compact();
+        (Self { positions: Some(positions), ..Self::new(encoded, self.rules.clone()) }, features)
+    }
+
+    /// Where a college of the whole set stands in this one.
+    pub fn position(&self, college: CollegeIndex) -> Option<CollegeIndex> {
+        self.positions.as_ref().map_or(Some(college), |all| all[college])
+    }
+
+    pub fn rows(&self) -> &Rows {
+        &self.encoded.rows
+    }
+
+    pub fn len(&self) -> usize {
+        self.encoded.len()
+    }
+
+    /// How many features a pair has.
+    pub fn pair_width(&self) -> usize {
+        self.rules.width()
+    }
+
+    pub fn has_locations(&self) -> bool {
+        !self.sites.is_empty()
+    }
+
+    /// Scores that put the colleges in order of distance, and those of unknown distance last.
+    pub fn nearness(&self, students: &Encoded, student: usize, scores: &mut Vec<f32>) {
+        let home = distance::site(students.location.row(student));
+        let nearness = |site| (-distance::squared_chord(&home, site)).max(f32::MIN);
+        let by_site: Vec<_> = self.sites.iter().map(nearness).collect();
+        scores.clear();
+        scores.extend(self.site_of.iter().map(|&site| by_site[site as usize]));
+    }
+
+    /// A missing value, on either side, closes nothing.
+    pub fn open(&self, students: &Encoded, student: usize) -> Open {
+        let mut open = match students.open.is_empty() {
+            true if self.rules.required.is_empty() => return Open::All(self.len()),
+            true => indexes(self.len()).collect(),
+            false => {
+                Vec::from_iter(students.open[student].iter().filter_map(|&j| self.position(j)))
+            }
+        };
+        open.sort_unstable();
+        for column in self.rules.matched.len()..students.keys.ncols() {
+            let (ours, theirs) =
+                (students.keys[[student, column]], self.encoded.keys.column(column));
+            open.retain(|&j| ours == NO_KEY || [ours, NO_KEY].contains(&theirs[usize::from(j)]));
+        }
+        Open::Only(open)
+    }
+
+    /// rⱼ += weights · φⱼ, where φⱼ holds the features of the student with college j.
+    /// A closed college's score becomes [`ABSENT`]. Returns how many are open.
+    pub fn add_pair_scores(
+        &self,
+        students: &Encoded,
+        student: usize,
+        weights: &[f32],
+        scores: &mut [f32],
+        pair_scratch: &mut PairScratch,
+    ) -> usize {
+        if self.has_locations() {
+            let home = distance::site(students.location.row(student));
+            pair_scratch.distances.clear();
+            pair_scratch
+                .distances
+                .extend(self.sites.iter().map(|site| distance::entries(&home, site)));
+            let term = |x: &distance::Entries| x.iter().map(|&(f, x)| weights[f] * x).sum::<f32>();
+            pair_scratch.by_site.clear();
+            pair_scratch.by_site.extend(pair_scratch.distances.iter().map(term));
+            for (score, &site) in scores.iter_mut().zip(&self.site_of) {
+                *score += pair_scratch.by_site[site as usize];
+            }
+        }
+        self.each_sparse_feature(students, student, |j, f, value| scores[j] += weights[f] * value);
+        let open = self.open(students, student);
+        open.close_others(scores);
+        open.len()
+    }
+
+    /// out = Σⱼ gradientsⱼ φⱼ, for the student whom `pair_scratch` was last used to score.
+    pub fn pair_gradient(
+        &self,
+        students: &Encoded,
+        student: usize,
+        gradients: &[f32],
+        out: &mut [f32],
+        pair_scratch: &mut PairScratch,
+    ) {
+        out.fill(0.0);
+        if self.has_locations() {
+            pair_scratch.by_site.fill(0.0);
+            for (gradient, &site) in gradients.iter().zip(&self.site_of) {
+                pair_scratch.by_site[site as usize] += gradient;
+            }
+            for (entries, gradient) in pair_scratch.distances.iter().zip(&pair_scratch.by_site) {
+                entries.iter().for_each(|&(feature, value)| out[feature] += gradient * value);
+            }
+        }
+        self.each_sparse_feature(students, student, |j, f, value| out[f] += gradients[j] * value);
+    }
+
+    /// Visits (college, feature, value) for equal columns and for the student's rows of the table.
+    fn each_sparse_feature(
+        &self,
+        students: &Encoded,
+        student: usize,
+        mut visit: impl FnMut(usize, usize, f32),
+    ) {
+        for column in 0..self.rules.matched.len() {
+            let (ours, theirs) =
+                (students.keys[[student, column]], self.encoded.keys.column(column));
+            let equal = theirs.into_iter().enumerate().filter(|x| ours != NO_KEY && *x.1 == ours);
+            equal.for_each(|(j, _)| visit(j, self.rules.matched_start() + column, 1.0));
+        }
+        if !students.paired.is_empty() {
+            let rows = students.pair_values[student].chunks_exact(self.rules.table_width());
+            let paired = students.paired[student].iter().zip(rows);
+            for (j, values) in paired.filter_map(|(&j, values)| Some((self.position(j)?, values))) {
+                let features = (self.rules.table_start()..).zip(values);
+                features.for_each(|(feature, &value)| visit(j.into(), feature, value));
+            }
+        }
+    }
+
+    /// φ for one pair: the plain twin of `add_pair_scores` and `pair_gradient`.
+    pub fn pair_features(
+        &self,
+        students: &Encoded,
+        student: usize,
+        index: CollegeIndex,
+    ) -> Vec<f32> {
+        let college = usize::from(index);
+        let mut features = vec![0.0; self.rules.matched_start()];
+        if self.rules.location.is_some() {
+            let home = distance::site(students.location.row(student));
+            let entries =
+                distance::entries(&home, &distance::site(self.encoded.location.row(college)));
+            entries.into_iter().for_each(|(feature, value)| features[feature] += value);
+        }
+        features.extend((0..self.rules.matched.len()).map(|column| {
+            let ours = students.keys[[student, column]];
+            f32::from(ours != NO_KEY && ours == self.encoded.keys[[college, column]])
+        }));
+        if !students.paired.is_empty()
+            && let Ok(row) = students.paired[student].binary_search(&index)
+        {
+            let width = self.rules.table_width();
+            features.extend(&students.pair_values[student][row * width..][..width]);
+        }
+        features.resize(self.pair_width(), 0.0);
+        features
+    }
+}
+
+#[cfg(test)]
+impl From<Rows> for CollegeSet {
+    fn from(colleges: Rows) -> Self {
+        Self::new(colleges.into(), PairRules::default())
+    }
+}
+
+#[cfg(test)]
+impl CollegeSet {
+    /// Students and colleges with every kind of pair feature, missing values and closed pairs.
+    pub fn random(students: usize, colleges: usize, seed: u64) -> (Encoded, Self) {
+        use ndarray::Array2;
+        use rand::RngExt;
+
+        let draws = &mut crate::random::stream(seed, "market", 0);
+        let [mut ours, theirs] = [(students, 1), (colleges, 2)].map(|(count, salt)| {
+            let degrees = || [f64::NAN, 54.0, 54.1, 55.0][draws.random_range(0..4)];
+            Encoded {
+                location: Array2::from_shape_simple_fn((count, 2), degrees),
+                keys: Array2::from_shape_simple_fn((count, 2), || draws.random_range(0..3)),
+                ..Rows::random(count, 1, 1, seed ^ salt).into()
+            }
+        });
+        for student in 0..students {
+            ours.open.push(indexes(colleges).filter(|_| draws.random_bool(0.9)));
+            ours.paired.push(indexes(colleges).filter(|_| draws.random_bool(0.3)));
+            ours.pair_values.push(ours.paired[student].iter().map(|_| draws.random()));
+        }
+        let names = || [String::new(), String::new()];
+        let rules = PairRules {
+            location: Some(names()),
+            matched: vec![names()],
+            required: vec![names()],
+            table: Some(Vec::new()),
+        };
+        (ours, Self::new(theirs, rules))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_college_is_open_where_the_table_and_the_equal_columns_both_say_so() {
+        let (students, colleges) = CollegeSet::random(20, 30, 0);
+        for (student, college) in ndarray::indices((20, 30)) {
+            let keys = [students.keys[[student, 1]], colleges.encoded.keys[[college, 1]]];
+            let college = CollegeIndex(college as u32);
+            let is_open = students.open[student].contains(&college)
+                && (keys[0] == keys[1] || keys.contains(&NO_KEY));
+            assert_eq!(colleges.open(&students, student).contains(college), is_open);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! A training's checkpoints, and an optimizer's state, as safetensors. Only the same build reads them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use ndarray::Array2;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::error::{AtPath, Result};
+use crate::model::Weights;
+use crate::train::{Checkpoint, Checkpoints};
+
+/// Saves the matrices with a `note`. A checksum of both stands in for flushing the file.
+pub fn write_matrices(path: &Path, matrices: &[&Array2<f32>], note: &impl Serialize) -> Result<()> {
+    let note = serde_json::to_string(note).expect("plain data");
+    let tensors = matrices.iter().enumerate().map(|(at, matrix)| {
+        let bytes = bytemuck::cast_slice(matrix.as_slice().expect("row-major"));
+        (
+            at.to_string(),
+            TensorView::new(Dtype::F32, matrix.shape().to_vec(), bytes).expect("sized to fit"),
+        )
+    });
+    let header = [(checksum(matrices.iter().copied(), &note), note)].into();
+    fs::create_dir_all(path.parent().unwrap_or(path)).or_cannot("create", path)?;
+    // It writes a draft and renames it.
+    safetensors::serialize_to_file(tensors, Some(header), path).or_cannot("write", path)
+}
+
+fn checksum<'a>(matrices: impl Iterator<Item = &'a Array2<f32>>, note: &str) -> String {
+    let mut sum = Xxh3::new();
+    sum.update(note.as_bytes());
+    matrices.for_each(|x| sum.update(bytemuck::cast_slice(x.as_slice().expect("row-major"))));
+    sum.digest().to_string()
+}
+
+/// `None` unless the file is there and whole.
+pub fn read_matrices<T: DeserializeOwned>(path: &Path) -> Option<(Vec<Array2<f32>>, T)> {
+    let bytes = fs::read(path).ok()?;
+    let (tensors, (_, header)) =
+        (SafeTensors::deserialize(&bytes).ok()?, SafeTensors::read_metadata(&bytes).ok()?);
+    let matrix = |at: usize| {
+        let tensor = tensors.tensor(&at.to_string()).ok()?;
+        let shape: [usize; 2] = tensor.shape().try_into().ok()?;
+        Array2::from_shape_vec(shape, bytemuck::pod_collect_to_vec(tensor.data())).ok()
+    };
+    let matrices: Vec<_> = (0..tensors.len()).map(matrix).collect::<Option<_>>()?;
+    let (sum, note) = header.metadata().as_ref()?.iter().next()?;
+    (checksum(matrices.iter(), note) == *sum)
+        .then_some((matrices, serde_json::from_str(note).ok()?))
+}
+
+/// A folder with a file for each training.
+pub struct CheckpointFolder(pub PathBuf);
+
+impl Checkpoints for CheckpointFolder {
+    fn load(&self, name: &str) -> Option<Checkpoint> {
+        let (matrices, history) = read_matrices(&self.0.join(name))?;
+        let mut matrices = matrices.into_iter();
+        let best_weights = Weights { colleges: matrices.next()?, pairs: matrices.next()? };
+        Some(Checkpoint { history, best_weights, state: matrices.collect() })
+    }
+
+    fn save(
+        &self,
+        name: &str,
+        Checkpoint { history, best_weights, state }: &Checkpoint,
+    ) -> Result<()> {
+        let matrices = [&best_weights.colleges, &best_weights.pairs].into_iter().chain(state);
+        write_matrices(&self.0.join(name), &Vec::from_iter(matrices), history)
+    }
+}

@@ -1,0 +1,85 @@
+//! The encoders, as `model.json` stores them.
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{both_ways, convert_named, record};
+use crate::features::{
+    Added, CategoryRule, ColumnRule, Encoder, Encoders, NumberRule, PairRules, Rule, VectorRule,
+};
+
+record!(EncodersRecord for Encoders {
+    students: EncoderRecord => Into::into,
+    colleges: EncoderRecord => Into::into,
+    pairs: PairRulesRecord => Into::into,
+});
+record!(EncoderRecord for Encoder {
+    columns: Vec<ColumnRuleRecord> => |all: Vec<_>| all.into_iter().map(Into::into).collect(),
+    added: AddedRecord => Into::into,
+});
+record!(ColumnRuleRecord for ColumnRule { name: String, rule: RuleRecord => Into::into });
+record!(NumberRecord for NumberRule {
+    is_date: bool, low: f64, high: f64, mean: f64, scale: f64, edges: Vec<f64>, missing: bool
+});
+record!(VectorRecord for VectorRule { mean: Vec<f64>, scale: f64, missing: bool });
+record!(PairRulesRecord for PairRules {
+    location: Option<[String; 2]>,
+    matched: Vec<[String; 2]>,
+    required: Vec<[String; 2]>,
+    table: Option<Vec<(String, NumberRecord)>> => |table: Option<_>| table.map(convert_named),
+});
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RuleRecord {
+    #[default]
+    Raw,
+    RawVector(usize),
+    Number(NumberRecord),
+    Vector(VectorRecord),
+    Category(CategoryRecord),
+}
+
+both_ways!(Rule, RuleRecord, |rule: Given| match rule {
+    Given::Raw => Self::Raw,
+    Given::RawVector(width) => Self::RawVector(width),
+    Given::Number(rule) => Self::Number(rule.into()),
+    Given::Vector(rule) => Self::Vector(rule.into()),
+    Given::Category(rule) => Self::Category(rule.into()),
+});
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AddedRecord {
+    #[default]
+    Nothing,
+    Constant,
+    Ids {
+        name: String,
+        ids: Vec<String>,
+    },
+}
+
+both_ways!(Added, AddedRecord, |added: Given| match added {
+    Given::Nothing => Self::Nothing,
+    Given::Constant => Self::Constant,
+    Given::Ids { name, ids } => Self::Ids { name, ids },
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CategoryRecord {
+    values: Vec<String>,
+    other: bool,
+    missing: bool,
+}
+
+impl From<CategoryRule> for CategoryRecord {
+    fn from(CategoryRule { values, other, missing, .. }: CategoryRule) -> Self {
+        Self { values, other, missing }
+    }
+}
+
+impl From<CategoryRecord> for CategoryRule {
+    fn from(CategoryRecord { values, other, missing }: CategoryRecord) -> Self {
+        Self { values, other, missing, codes: Default::default() }
+    }
+}

@@ -1,0 +1,92 @@
+//! `manifest.json`: what a run was made from, and how it went.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::model::DESCRIPTION;
+use super::summaries::{
+    CohortRecord, Drift, FactorsRecord, GateRecord, PairsRecord, PlacementsRecord, ScoringRecord,
+    StageRecord, TableStatsRecord, TrainingRecord, ValidationRecord,
+};
+use crate::error::Result;
+use crate::settings::Config;
+use crate::store::{Fingerprint, is_newer, read_versioned};
+
+const FORMAT_VERSION: u32 = 1;
+pub const MANIFEST: &str = "manifest.json";
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// Stopped early on request.
+    #[default]
+    Partial,
+    Complete,
+    Refused,
+}
+
+/// A stage's own entry is `None` until it has run.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Manifest {
+    format_version: u32,
+    pub run_id: String,
+    pub created: DateTime<Utc>,
+    pub status: Status,
+    matchrank_version: String,
+    /// The run that was published when this one began.
+    pub follows: Option<String>,
+    pub settings: Config,
+    /// If so, `training` holds the settings that won, and `settings` those that the search began at.
+    pub tuned: bool,
+    pub threads: usize,
+    pub inputs: BTreeMap<String, Fingerprint>,
+    pub stages: Vec<StageRecord>,
+    pub cohort: Option<CohortRecord>,
+    pub pairs: Option<PairsRecord>,
+    pub training: Option<TrainingRecord>,
+    pub factors: Option<FactorsRecord>,
+    pub validation: Option<ValidationRecord>,
+    pub scoring: Option<ScoringRecord>,
+    pub placements: Option<PlacementsRecord>,
+    pub gate: Option<GateRecord>,
+    pub drift: Option<Drift>,
+    pub warnings: Vec<String>,
+    #[serde(rename = "portrait")]
+    pub table_stats: TableStatsRecord,
+    /// The stages' folders in the cache, which stay as long as the run does.
+    pub cache: Vec<String>,
+    /// Every other file of the run.
+    pub files: BTreeMap<String, Fingerprint>,
+}
+
+impl Manifest {
+    pub fn begin(run_id: Option<&str>, settings: Config, follows: Option<&str>) -> Self {
+        let created = Utc::now();
+        let by_time = || created.format("%Y%m%d-%H%M%S-%6f").to_string();
+        Self {
+            format_version: FORMAT_VERSION,
+            run_id: run_id.map_or_else(by_time, str::to_owned),
+            created,
+            matchrank_version: env!("CARGO_PKG_VERSION").to_owned(),
+            follows: follows.map(str::to_owned),
+            settings,
+            ..Self::default()
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        read_versioned(path, FORMAT_VERSION)
+    }
+
+    pub fn is_newer(path: &Path) -> bool {
+        is_newer(path, FORMAT_VERSION)
+    }
+
+    /// Two ways to know a result again: by its model, and by its inputs and settings.
+    pub fn marks(&self) -> [String; 2] {
+        let recipe = Fingerprint::of_json(&(&self.inputs, self.settings.recipe(), self.tuned));
+        [Fingerprint::of_json(&self.files.get(DESCRIPTION)).blake3, recipe.blake3]
+    }
+}

@@ -1,0 +1,78 @@
+//! The tables of demand and of seats.
+
+use std::path::Path;
+
+use arrow::datatypes::{Float32Type, Float64Type, Int32Type, Int64Type};
+use rayon::prelude::*;
+
+use crate::cohort::{Cohort, View, part_of};
+use crate::error::Result;
+use crate::market::{Assignment, Forecast, Prospects};
+use crate::store::columns::{flags, numbers, optional_numbers, take};
+use crate::store::write_table;
+
+pub fn write_demand(run: &Path, cohort: &Cohort, forecast: &Forecast) -> Result<()> {
+    let mut columns = vec![("college_id", cohort.latest_colleges().ids.array.clone())];
+    for ([mean, low, high], all) in [
+        (["first_choices", "first_choices_low", "first_choices_high"], &forecast.first_choices),
+        (["applicants", "applicants_low", "applicants_high"], &forecast.applicants),
+    ] {
+        columns.push((mean, numbers::<Float64Type>(all.iter().map(|x| x.mean))));
+        columns.push((low, numbers::<Float64Type>(all.iter().map(|x| x.interval[0]))));
+        columns.push((high, numbers::<Float64Type>(all.iter().map(|x| x.interval[1]))));
+    }
+    let each = forecast.applicants.iter().zip(cohort.capacities()?);
+    let per_seat = each.map(|(applicants, seats)| (seats > 0.0).then(|| applicants.mean / seats));
+    columns.push(("applicants_per_seat", optional_numbers::<Float64Type>(per_seat)));
+    write_table(&run.join("demand.parquet"), columns)
+}
+
+pub fn write_prospects(
+    run: &Path,
+    cohort: &Cohort,
+    prospects: Prospects,
+    forecast: &Forecast,
+) -> Result<()> {
+    let best = prospects.finish();
+    let colleges =
+        (0u32..).zip(&best).flat_map(|(college, best)| best.iter().map(move |_| college));
+    let corrected = best.iter().zip(&forecast.corrections);
+    let chances =
+        corrected.flat_map(|(best, factor)| best.iter().map(move |x| (x.0 * factor).min(1.0)));
+    let columns = vec![
+        ("college_id", take(&cohort.latest_colleges().ids.array, Vec::from_iter(colleges))),
+        (
+            "student_id",
+            take(&cohort.latest_ids()?, Vec::from_iter(best.iter().flatten().map(|x| x.1.0))),
+        ),
+        ("rank", numbers::<Int32Type>(best.iter().flat_map(|best| 1..=best.len() as i32))),
+        ("chance", numbers::<Float32Type>(chances)),
+    ];
+    write_table(&run.join("prospects.parquet"), columns)
+}
+
+pub fn write_assignment(run: &Path, cohort: &Cohort, assignment: &Assignment) -> Result<()> {
+    let Assignment { applications, lottery, seats } = assignment;
+    let (students, colleges) = (cohort.latest_ids()?, &cohort.latest_colleges().ids.array);
+    let starts = cohort.shard_starts();
+    View::latest(cohort).shards.into_par_iter().try_for_each(|shard| {
+        let lists =
+            || (starts[shard]..starts[shard + 1]).map(|at| (at as u32, &applications.lists[at]));
+        let owners = lists().flat_map(|(student, list)| std::iter::repeat_n(student, list.len()));
+        let chosen = lists().flat_map(|(_, list)| list).map(|application| application.college.0);
+        let columns = vec![
+            ("student_id", take(&students, Vec::from_iter(owners))),
+            ("college_id", take(colleges, Vec::from_iter(chosen))),
+            ("position", numbers::<Int32Type>(lists().flat_map(|x| 1..=x.1.len() as i32))),
+        ];
+        write_table(&run.join(part_of("assignment_lists/", shard)), columns)
+    })?;
+    let columns = vec![
+        ("student_id", students),
+        ("college_id", take(colleges, Vec::from_iter(seats.iter().map(|x| Some((*x)?.college.0))))),
+        ("rank", optional_numbers::<Int32Type>(seats.iter().map(|x| Some((*x)?.place as i32 + 1)))),
+        ("predicted", flags(applications.predicted.iter().copied())),
+        ("lottery", numbers::<Int64Type>(lottery.iter().copied().map(i64::from))),
+    ];
+    write_table(&run.join("assignment.parquet"), columns)
+}

@@ -1,0 +1,139 @@
+//! The `model/` folder, which holds all that is needed to score a new student.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::datatypes::{Float32Type, Float64Type, Int32Type, UInt32Type};
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use super::encoders::EncodersRecord;
+use super::record::{both_ways, record};
+use super::weights::{PAIR_WEIGHTS, WEIGHTS, read_pair_weights, read_weights};
+use crate::cohort::{encoded_columns, read_colleges};
+use crate::error::{AtPath, Result};
+use crate::features::{Encoder, Encoders};
+use crate::model::{Factors, Model, Parameters, Personal, PersonalParams, Similarity};
+use crate::store::columns::{list_column, numbers, texts, vectors};
+use crate::store::latest::GIVE_A_RUN;
+use crate::store::{
+    Artifacts, Fingerprint, LocalPath, TableStore, latest, read_versioned, write_json, write_table,
+};
+
+const FORMAT_VERSION: u32 = 1;
+pub const MODEL: &str = "model/";
+pub const DESCRIPTION: &str = "model/model.json";
+const STUDENT_MAP: &str = "model/student_map.parquet";
+const COLLEGE_MAP: &str = "model/college_map.parquet";
+const SINGULAR_VALUES: &str = "model/singular_values.parquet";
+const COLLEGES: &str = "model/colleges.parquet";
+const PERSONAL: &str = "model/personal.parquet";
+
+record!(PersonalRecord for PersonalParams { profile: f32, prior: f32 });
+
+#[derive(Serialize, Deserialize)]
+struct Description {
+    format_version: u32,
+    similarity: Similarity,
+    #[serde(rename = "balance")]
+    personal: PersonalRecord,
+    /// The tables written with it, so that a damaged or swapped one is noticed.
+    files: BTreeMap<String, Fingerprint>,
+    encoders: EncodersRecord,
+}
+
+/// Writes all but the weights, which must be there already. Returns the model's files.
+pub fn write_model(run: &Path, model: &Model) -> Result<Artifacts> {
+    let (Parameters { encoders, factors, similarity, .. }, ids) =
+        (&model.parameters, &model.colleges.ids.array);
+    let map = |encoder: &Encoder, map: &Array2<f32>| {
+        vec![("feature", texts(encoder.names())), ("vector", vectors::<Float32Type>(map.view()))]
+    };
+    let spectrum = vec![
+        ("dimension", numbers::<Int32Type>(1..=factors.singular_values.len() as i32)),
+        ("value", numbers::<Float64Type>(factors.singular_values.iter().copied())),
+    ];
+    let personal = vec![
+        ("college_id", ids.clone()),
+        ("typical_score", numbers::<Float32Type>(model.personal.typical.iter().copied())),
+        ("companions", list_column::<UInt32Type, _>(&model.personal.companions, |x| x.0.0)),
+        ("counts", list_column::<Float32Type, _>(&model.personal.companions, |x| x.1)),
+    ];
+    let mut names =
+        Vec::from_iter([WEIGHTS, PAIR_WEIGHTS].into_iter().filter(|x| run.join(x).exists()));
+    for (name, columns) in [
+        (STUDENT_MAP, map(&encoders.students, &factors.student_map)),
+        (COLLEGE_MAP, map(&encoders.colleges, &factors.college_map)),
+        (SINGULAR_VALUES, spectrum),
+        (COLLEGES, encoded_columns(ids, &model.colleges.set.encoded)),
+        (PERSONAL, personal),
+    ] {
+        write_table(&run.join(name), columns)?;
+        names.push(name);
+    }
+    let files = names.into_iter().map(|x| Ok((x.to_owned(), Fingerprint::of_file(&run.join(x))?)));
+    let description = Description {
+        format_version: FORMAT_VERSION,
+        similarity: *similarity,
+        personal: model.personal.params.into(),
+        files: files.collect::<Result<_>>()?,
+        encoders: Encoders::clone(encoders).into(),
+    };
+    write_json(&run.join(DESCRIPTION), &description)?;
+    with_description(run, description.files)
+}
+
+fn with_description(run: &Path, mut files: BTreeMap<String, Fingerprint>) -> Result<Artifacts> {
+    files.insert(DESCRIPTION.to_owned(), Fingerprint::of_file(&run.join(DESCRIPTION))?);
+    Ok(Artifacts { folder: run.to_owned(), files })
+}
+
+/// The model of a run that a user named, and its files, which last as long as it does.
+pub fn open_model(run: &Path) -> Result<(Model, Artifacts)> {
+    read_files(latest::resolve(run, &[MODEL])?).map_err(|cause| cause.advise(GIVE_A_RUN))
+}
+
+/// Those of a folder's files that scoring needs.
+pub fn scoring_files(files: &Artifacts) -> Artifacts {
+    files.filter(|name| name.starts_with(MODEL) && name != WEIGHTS)
+}
+
+pub fn read_model(files: &Artifacts) -> Result<Model> {
+    Ok(read_files(files.folder.as_path().into())?.0)
+}
+
+fn read_files(run: LocalPath) -> Result<(Model, Artifacts)> {
+    let description: Description = read_versioned(&run.join(DESCRIPTION), FORMAT_VERSION)?;
+    let files = with_description(&run, description.files)?;
+    scoring_files(&files).verify()?;
+    let (encoders, table) =
+        (Arc::new(Encoders::from(description.encoders)), |name| files.read(name, None));
+    let factors = Factors {
+        student_map: table(STUDENT_MAP)?.vectors::<Float32Type>("vector")?,
+        college_map: table(COLLEGE_MAP)?.vectors::<Float32Type>("vector")?,
+        singular_values: table(SINGULAR_VALUES)?.numbers::<Float64Type>("value")?.to_vec(),
+    };
+    let widths = [encoders.students.width(), encoders.colleges.width()];
+    if widths != [factors.student_map.nrows(), factors.college_map.nrows()] {
+        return Err("it does not fit the model's other files")
+            .or_cannot("read", &run.join(DESCRIPTION));
+    }
+    let (personal, colleges) = (table(PERSONAL)?, read_colleges(&table(COLLEGES)?, &encoders)?);
+    let personal = Personal {
+        companions: personal.by_college::<Float32Type, _>("companions", "counts", |j, n| (j, n))?,
+        typical: personal.numbers::<Float32Type>("typical_score")?.to_vec(),
+        params: description.personal.into(),
+    };
+    let (large, of_weights) = (files.select(&[WEIGHTS, PAIR_WEIGHTS]), encoders.clone());
+    let parameters = Parameters {
+        pair_weights: read_pair_weights(&run, &encoders)?,
+        encoders,
+        factors: factors.into(),
+        similarity: description.similarity,
+        weights: Arc::new(move || {
+            large.verify().and_then(|()| Ok(read_weights(&run, &of_weights)?.into()))
+        }),
+    };
+    Ok((Model { personal, ..parameters.for_colleges(&colleges)? }, files))
+}

@@ -1,0 +1,141 @@
+//! The sections of the manifest in which the stages say what they found.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{both_ways, convert_named, record};
+use crate::cohort::{ColumnStats, IngestSummary, ShardCounts, Split, TableStats};
+use crate::evaluate::ValidationScore;
+use crate::features::Encoders;
+use crate::index::PeriodIndex;
+use crate::market::Placements;
+use crate::monitor::Stage;
+use crate::pairs::PairCounts;
+use crate::train::TrainingSummary;
+use crate::train::loss::Loss;
+
+record!(PairsRecord for PairCounts { rows: u64, pairs: u64 });
+record!(FitRecord for TrainingSummary { epochs: u32, best_epoch: u32, loss: Loss, learning_rate: f64, l2: f64 });
+record!(ValidationRecord for ValidationScore { ndcg: f64, popularity: f64, standard_error: f64 });
+record!(PlacementsRecord for Placements { by_rank: Vec<u64>, unplaced: u64, predicted: u64 });
+record!(TableStatsRecord for TableStats {
+    rows: BTreeMap<String, usize>,
+    columns: BTreeMap<String, ColumnStatsRecord> => convert_named,
+});
+record!(ColumnStatsRecord for ColumnStats {
+    null_share: f64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    quantiles: Vec<f64>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    shares: BTreeMap<String, f64>,
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct StageRecord {
+    pub name: Stage,
+    pub seconds: f64,
+    pub cached: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TrainingRecord {
+    #[serde(flatten)]
+    pub fit: FitRecord,
+    /// The run whose model a warm start began from.
+    pub started_from: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct FactorsRecord {
+    pub dimensions: usize,
+    /// The rank of W.
+    pub rank: usize,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct ScoringRecord {
+    pub colleges_recommended: usize,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct GateRecord {
+    /// The published model's NDCG@10 on this run's validation students.
+    pub published_ndcg: Option<f64>,
+    /// Why the run should not be published; none if it passed.
+    pub reasons: Vec<String>,
+    /// Whether it was published in spite of them.
+    pub accepted: bool,
+    /// Checks that could not be made.
+    pub skipped: Vec<String>,
+}
+
+/// Each pair of numbers is the published run's, then this one's.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Drift {
+    pub since: String,
+    pub rows: BTreeMap<String, [usize; 2]>,
+    pub columns: BTreeMap<String, ColumnDrift>,
+    /// In words, the changes that are large.
+    pub large: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ColumnDrift {
+    pub null_share: [f64; 2],
+    pub new_categories: Vec<String>,
+    /// From 0 to 1: the Kolmogorov distance for numbers, and the total variation for categories.
+    pub shift: f64,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct SplitRecord {
+    pub students: usize,
+    /// These are scored, but neither trained on nor evaluated.
+    pub without_list: usize,
+}
+
+/// The sizes of the latest period, but for `earlier_students`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CohortRecord {
+    pub period: Option<String>,
+    pub students: usize,
+    pub earlier_students: usize,
+    pub colleges: usize,
+    pub choices: usize,
+    /// Under `preferences.unknown_ids`, in any period.
+    pub dropped_choices: usize,
+    pub splits: BTreeMap<Split, SplitRecord>,
+    pub student_features: usize,
+    pub college_features: usize,
+    pub pair_features: usize,
+    /// The split of each shard of the run's tables.
+    pub shards: Vec<Split>,
+}
+
+impl From<&IngestSummary> for CohortRecord {
+    fn from(summary: &IngestSummary) -> Self {
+        let (latest, earlier): (Vec<&ShardCounts>, _) =
+            summary.shards.iter().partition(|shard| shard.info.period == PeriodIndex::LATEST);
+        let mut splits = BTreeMap::from(Split::ALL.map(|split| (split, SplitRecord::default())));
+        for shard in &latest {
+            let size = splits.entry(shard.info.split).or_default();
+            size.students += shard.info.students;
+            size.without_list += shard.without_list;
+        }
+        let Encoders { students, colleges, pairs } = &summary.fitted.encoders;
+        Self {
+            period: Some(summary.period.clone()).filter(|period| !period.is_empty()),
+            students: latest.iter().map(|shard| shard.info.students).sum(),
+            earlier_students: earlier.iter().map(|shard| shard.info.students).sum(),
+            colleges: summary.colleges,
+            choices: latest.iter().map(|shard| shard.choices).sum(),
+            dropped_choices: summary.dropped_choices,
+            splits,
+            student_features: students.width(),
+            college_features: colleges.width(),
+            pair_features: pairs.width(),
+            shards: latest.iter().map(|shard| shard.info.split).collect(),
+        }
+    }
+}

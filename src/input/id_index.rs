@@ -1,0 +1,48 @@
+//! Finds an id, as a person or a program typed it, among those of a run.
+
+use arrow::array::{ArrayRef, AsArray, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+
+use super::ids::whole_number;
+
+fn spelling(id: &str, is_numeric: bool) -> String {
+    whole_number(id).filter(|_| is_numeric).map_or_else(|| id.to_owned(), |x| x.to_string())
+}
+
+/// A run's ids as text, spelled alike whatever type holds them.
+pub fn id_texts(ids: &ArrayRef) -> StringArray {
+    let texts = cast(ids, &DataType::Utf8).expect("ids are numbers or text").as_string().clone();
+    if ids.data_type().is_integer() || ids.data_type() == &DataType::Utf8 {
+        return texts;
+    }
+    texts.iter().map(|id| Some(spelling(id?, true))).collect()
+}
+
+pub struct IdIndex {
+    /// The ids in their own type.
+    pub array: ArrayRef,
+    pub texts: Vec<String>,
+    positions: foldhash::HashMap<String, u32>,
+}
+
+impl IdIndex {
+    pub fn new(array: ArrayRef) -> Self {
+        let texts: Vec<_> = id_texts(&array).iter().map(|id| id.unwrap_or("").to_owned()).collect();
+        Self { positions: texts.iter().cloned().zip(0..).collect(), texts, array }
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        self.array.data_type() != &DataType::Utf8
+    }
+
+    pub fn find<I: From<u32>>(&self, id: &str) -> Option<I> {
+        let find = |id| self.positions.get(&spelling(id, self.is_numeric())).copied();
+        find(id).or_else(|| find(id.trim())).map(I::from)
+    }
+
+    /// Where each of `ids` stands among these.
+    pub fn positions_of<I: From<u32>>(&self, ids: &ArrayRef) -> Vec<Option<I>> {
+        id_texts(ids).iter().map(|id| self.find(id?)).collect()
+    }
+}

@@ -1,0 +1,241 @@
+//! One input table, from whatever source holds it, handed on a plain column at a time.
+
+use std::fmt::Display;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray};
+use arrow::datatypes::DataType;
+
+use super::arrays::Converted;
+use super::cells::{id_type, integers, list_items, spelled};
+use super::diagnostics::Diagnostics;
+use super::origin::{Origin, PartOrigin};
+use super::source::{Cells, MAX_ROWS, Source, folded};
+use super::stack::{StackedColumn, stack_parts};
+use crate::error::{Error, Result, first_few, nearest};
+use crate::input::text::{Spelling, parse_list};
+use crate::monitor::Warning;
+use crate::ragged::Ragged;
+use crate::store::columns::take;
+
+/// A cell is cut to this many characters in a message.
+const SHOWN_CHARACTERS: usize = 40;
+
+pub struct Table<'a> {
+    pub origin: Arc<Origin>,
+    pub diagnostics: &'a Diagnostics,
+    columns: Vec<StackedColumn>,
+    height: usize,
+    pub(super) separator: Option<u8>,
+    pub(super) spelling: Spelling,
+    /// The conventions for numbers and for dates that the table as a whole shows.
+    pub(super) conventions: [OnceLock<Option<usize>>; 2],
+}
+
+/// The position of a column in its table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Field(usize);
+
+/// Ids, and the type in which they are stored; none in a file without types.
+pub enum IdCells {
+    /// Any that fit 64 signed bits.
+    Integers(Int64Array, DataType),
+    Texts(LargeStringArray, Option<DataType>),
+}
+
+impl<'a> Table<'a> {
+    /// `id` names a column, by which a text file's header is known. The table may have no rows.
+    pub fn parse(
+        source: &'a dyn Source,
+        id: &str,
+        spelling: Spelling,
+        diagnostics: &'a Diagnostics,
+    ) -> Result<Self> {
+        let mut parts = source.parts(id, diagnostics)?;
+        let (mut origin, mut height) = (Origin { name: source.name().into(), parts: vec![] }, 0);
+        for part in &mut parts {
+            let (name, lines) = (part.name.clone(), part.lines.take());
+            origin.parts.push(PartOrigin { name, first_row: height, lines });
+            height += part.height;
+        }
+        if height > MAX_ROWS {
+            return Err(origin.fault(format!("it has more than {MAX_ROWS} rows; export fewer")));
+        }
+        let separator = parts.iter().find_map(|part| part.separator);
+        let warn = |warning: Warning| diagnostics.warn(warning.in_table(&origin.name));
+        let columns = stack_parts(parts, warn).map_err(|problem| origin.fault(problem))?;
+        let (origin, conventions) = (origin.into(), Default::default());
+        Ok(Self { origin, diagnostics, columns, height, separator, spelling, conventions })
+    }
+
+    /// Warns of `count` things, unless there are none.
+    pub fn warn_of(&self, count: usize, message: &str) {
+        let warning = Warning::counted(count, message).map(|x| x.in_table(&self.origin.name));
+        warning.into_iter().for_each(|warning| self.diagnostics.warn(warning));
+    }
+
+    pub fn with_rows(self) -> Result<Self> {
+        match self.height {
+            0 => Err(self.fault("the table is empty; check the export")),
+            _ => Ok(self),
+        }
+    }
+
+    pub fn fault(&self, problem: impl Display) -> Error {
+        self.origin.fault(problem)
+    }
+
+    /// One error for all the `cells`, each a row and its text, that have a problem; or none.
+    pub fn check<S: AsRef<str>>(
+        &self,
+        field: Field,
+        cells: impl IntoIterator<Item = (usize, S)>,
+        problem: &str,
+        advice: &str,
+    ) -> Result<()> {
+        let cells: Vec<_> = cells.into_iter().collect();
+        if cells.is_empty() {
+            return Ok(());
+        }
+        let mut seen = foldhash::HashSet::default();
+        let cells_shown = cells.iter().map(|(row, text)| (self.origin.place(*row), text.as_ref()));
+        let distinct = cells_shown.filter(|(_, text)| text.is_empty() || seen.insert(*text));
+        let examples = first_few(distinct.map(|(place, text)| match text {
+            "" => place,
+            text => {
+                format!("`{:.SHOWN_CHARACTERS$}` ({place})", text.replace(char::is_control, " "))
+            }
+        }));
+        let (name, count) = (self.name(field), cells.len());
+        Err(self.fault(format!("column `{name}`: {count} row(s) {problem}: {examples}; {advice}")))
+    }
+
+    /// Like [`check`](Self::check), but notes the error and goes on.
+    pub fn note<S: AsRef<str>>(
+        &self,
+        field: Field,
+        cells: impl IntoIterator<Item = (usize, S)>,
+        problem: &str,
+        advice: &str,
+    ) {
+        self.diagnostics.keep(self.check(field, cells, problem, advice));
+    }
+
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    /// Every column but an unnamed index that pandas stored.
+    pub fn data_fields(&self) -> impl Iterator<Item = Field> {
+        let is_index =
+            |name: &str| name.starts_with("__index_level_") || name.starts_with("Unnamed: ");
+        self.fields().filter(move |&field| !is_index(self.name(field)))
+    }
+
+    pub(super) fn fields(&self) -> impl Iterator<Item = Field> + use<> {
+        (0..self.columns.len()).map(Field)
+    }
+
+    /// Reads the column from its source, each time.
+    pub(super) fn read(&self, field: Field) -> Result<Cells> {
+        self.columns[field.0].read(&self.origin)
+    }
+
+    pub fn name(&self, field: Field) -> &str {
+        &self.columns[field.0].name
+    }
+
+    pub fn type_name(&self, field: Field) -> String {
+        self.read(field).map_or("unknown".to_owned(), |cells| cells.array.data_type().to_string())
+    }
+
+    /// Finds the column that the setting `key` names, in any letter case.
+    pub fn find(&self, name: &str, key: &str) -> Result<Field> {
+        if let Some(exact) = self.fields().find(|&field| self.name(field) == name) {
+            return Ok(exact);
+        }
+        let alike = self.fields().filter(|&field| folded(self.name(field)) == folded(name));
+        match alike.collect::<Vec<_>>()[..] {
+            [field] => Ok(field),
+            [] => {
+                let near = nearest(name, self.fields().map(|field| self.name(field)));
+                Err(self.fault(format!(
+                    "there is no column `{name}`; check `{key}` (the nearest column is `{:.SHOWN_CHARACTERS$}`)",
+                    near.unwrap_or_default()
+                )))
+            }
+            _ => Err(self.fault(format!(
+                "several columns are called `{name}` but for letter case; spell one exactly in `{key}`"
+            ))),
+        }
+    }
+
+    /// Those of `rows` that hold anything: a spreadsheet leaves blank ones at the end of a table.
+    pub fn filled(&self, mut rows: Vec<u32>) -> Result<Vec<u32>> {
+        let mut filled = Vec::new();
+        for field in self.data_fields() {
+            if rows.is_empty() {
+                break;
+            }
+            let cells = take(&self.read(field)?.array, rows.clone());
+            let nulls = spelled(&cells).map_or(cells.logical_nulls(), |x| x.logical_nulls());
+            let mut is_filled = (0..).map(|at| nulls.as_ref().is_none_or(|x| x.is_valid(at)));
+            filled.extend(rows.extract_if(.., |_| is_filled.next() == Some(true)));
+        }
+        filled.sort_unstable();
+        Ok(filled)
+    }
+
+    pub(super) fn converted<T>(
+        &self,
+        field: Field,
+        array: &ArrayRef,
+        convert: impl Fn(&dyn Array) -> Converted<T>,
+    ) -> Result<T> {
+        convert(array).map_err(|cause| {
+            let (name, kind) = (self.name(field), array.data_type());
+            self.fault(format!("column `{name}` ({kind}) cannot be read: {cause}")).caused_by(cause)
+        })
+    }
+
+    pub fn texts(&self, field: Field) -> Result<LargeStringArray> {
+        self.converted(field, &self.read(field)?.array, spelled)
+    }
+
+    pub fn ids(&self, field: Field) -> Result<IdCells> {
+        self.id_cells(field, &self.read(field)?)
+    }
+
+    fn id_cells(&self, field: Field, Cells { array, is_untyped }: &Cells) -> Result<IdCells> {
+        let stored = id_type(array.data_type()).ok_or_else(|| {
+            let (name, kind) = (self.name(field), array.data_type());
+            self.fault(format!(
+                "column `{name}` has the type {kind}; export ids as whole numbers or text"
+            ))
+        })?;
+        Ok(match stored.is_integer() && stored != DataType::UInt64 {
+            true => IdCells::Integers(self.converted(field, array, integers)?, stored),
+            false => IdCells::Texts(
+                self.converted(field, array, spelled)?,
+                (!is_untyped).then_some(stored),
+            ),
+        })
+    }
+
+    pub fn is_list(&self, field: Field) -> bool {
+        self.read(field).is_ok_and(|cells| cells.array.as_list_opt::<i64>().is_some())
+    }
+
+    /// All the ids in a column of lists, stored or spelled out, and the length of each row's list.
+    pub fn id_lists(&self, field: Field) -> Result<(IdCells, Vec<usize>)> {
+        let array = self.read(field)?.array;
+        if array.as_list_opt::<i64>().is_some() {
+            let (array, lengths) = self.converted(field, &array, list_items)?;
+            return Ok((self.id_cells(field, &Cells { array, is_untyped: false })?, lengths));
+        }
+        let texts = self.converted(field, &array, spelled)?;
+        let lists: Ragged<_> = texts.iter().map(|x| x.into_iter().flat_map(parse_list)).collect();
+        let ids = IdCells::Texts(LargeStringArray::from_iter_values(lists.items()), None);
+        Ok((ids, lists.iter().map(<[_]>::len).collect()))
+    }
+}

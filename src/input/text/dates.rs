@@ -1,0 +1,97 @@
+//! Dates and times as text.
+
+use std::sync::LazyLock;
+
+use chrono::{Month, NaiveDate, NaiveTime, Weekday};
+use regex::Regex;
+
+use super::numbers::Reading;
+
+/// As in spreadsheets, 29 is 2029 and 30 is 1930.
+const FIRST_SHORT_YEAR: u32 = 1930;
+const TIME_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
+
+static WITH_TIME: LazyLock<Regex> = LazyLock::new(|| {
+    let time = r"[0-9]{1,2}:[0-9:.]+(?: ?[AaPp][Mm])?";
+    let zone = r"Z|UTC|GMT|([+-])([0-9]{2}):?([0-9]{2})?";
+    Regex::new(&format!("^(.+?)[T ,]+({time}) ?(?:{zone})?$")).expect("a fixed pattern")
+});
+
+/// Days since 1970, with the day first and with the month first.
+pub fn parse_date(text: &str) -> Reading {
+    let Some((day, time)) = split_time(text) else {
+        return [None; 2];
+    };
+    calendar(day).map(|day| {
+        let micros = day?.and_time(time.0).and_utc().timestamp_micros() - time.1 * 60_000_000;
+        Some(micros as f64 / 86_400e6)
+    })
+}
+
+/// The date's text, then the time and its zone's offset in minutes.
+fn split_time(text: &str) -> Option<(&str, (NaiveTime, i64))> {
+    if !text.contains(':') {
+        return Some((text, (NaiveTime::MIN, 0)));
+    }
+    let parts = WITH_TIME.captures(text)?;
+    let time = TIME_FORMATS.iter().find_map(|x| NaiveTime::parse_from_str(&parts[2], x).ok())?;
+    let number = |group| parts.get(group).map_or(Some(0), |x| x.as_str().parse::<i64>().ok());
+    let sign = if parts.get(3).is_some_and(|sign| sign.as_str() == "-") { -1 } else { 1 };
+    Some((parts.get(1)?.as_str(), (time, sign * (60 * number(4)? + number(5)?))))
+}
+
+fn calendar(text: &str) -> [Option<NaiveDate>; 2] {
+    let words = text.split([' ', '-', '/', '.', ',']).filter(|word| !word.is_empty());
+    let words: Vec<_> = words.filter(|word| word.parse::<Weekday>().is_err()).take(4).collect();
+    let is_named = |word: &str| word.starts_with(char::is_alphabetic);
+    let is_year = |word: &str| word.len() == 4 && !is_named(word);
+    match words[..] {
+        [all] if all.len() == 8 && all.is_ascii() => [on(&all[..4], &all[4..6], &all[6..]); 2],
+        [year, month, day] if is_year(year) => [on(year, month, day); 2],
+        [month, day, year] if is_named(month) => [on(year, month, day); 2],
+        // Nobody puts the month first between dots.
+        [day, month, year] if is_named(month) || text.contains('.') => [on(year, month, day); 2],
+        [first, second, year] => [on(year, second, first), on(year, first, second)],
+        _ => [None; 2],
+    }
+}
+
+fn on(year: &str, month: &str, day: &str) -> Option<NaiveDate> {
+    let year = match (year.len(), year.parse::<u32>().ok()?) {
+        (4, year @ 1800..2200) => year,
+        (2, year) => FIRST_SHORT_YEAR + (year + 2000 - FIRST_SHORT_YEAR) % 100,
+        _ => return None,
+    };
+    let month = if month.eq_ignore_ascii_case("sept") { "sep" } else { month };
+    let month = month.parse().ok().or(month.parse().ok().map(|x: Month| x.number_from_month()))?;
+    let bare = ["st", "nd", "rd", "th"].iter().find_map(|ending| day.strip_suffix(ending));
+    NaiveDate::from_ymd_opt(year as i32, month, bare.unwrap_or(day).parse().ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_day_gives_that_day() {
+        for text in [
+            "2006-03-04",
+            "2006/3/4",
+            "20060304",
+            "04.03.2006",
+            "4-Mar-06",
+            "Saturday, March 4th, 2006",
+            "4 March 2006 12:00:00 AM",
+            "2006-03-04T00:00:00.000Z",
+            "2006-03-04 02:00:00+02",
+            "2006-03-03T18:30-05:30",
+        ] {
+            assert_eq!(parse_date(text), [Some(13211.0); 2], "{text}");
+        }
+        assert_eq!(parse_date("04/03/2006 12:00"), [Some(13211.5), Some(13241.5)]);
+        assert_eq!(parse_date("12/31/69"), [None, Some(-1.0)]);
+        for text in ["2006-02-30", "1.2.3", "12345678", "10:30", "North East"] {
+            assert_eq!(parse_date(text), [None; 2], "{text}");
+        }
+    }
+}

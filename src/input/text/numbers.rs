@@ -1,0 +1,92 @@
+//! Numbers and booleans as text.
+
+/// A text's value under each of two conventions: a decimal point or comma; day or month first.
+pub type Reading = [Option<f64>; 2];
+
+const CURRENCIES: [char; 7] = ['$', '€', '£', '¥', '₹', '₩', '₺'];
+const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+const TRUE: [&str; 10] =
+    ["true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero", "vero"];
+const FALSE: [&str; 9] = ["false", "f", "no", "n", "falsch", "nein", "faux", "non", "falso"];
+
+pub fn parse_flag(text: &str) -> Option<bool> {
+    let among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    (among(&TRUE) || among(&FALSE)).then(|| among(&TRUE))
+}
+
+/// Digits after a leading zero, which no number has.
+pub fn is_code(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
+}
+
+/// The value with a decimal point, and with a decimal comma.
+pub fn parse_number(text: &str) -> Reading {
+    if !text.contains([',', '.'])
+        && let Ok(plain) = text.parse()
+    {
+        return [Some(plain); 2];
+    }
+    let bare =
+        |text| str::trim_matches(text, |c: char| CURRENCIES.contains(&c) || c.is_whitespace());
+    let text = bare(text);
+    let bracketed = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
+    let negative = bracketed.or(text.strip_prefix(['-', '−']));
+    let text = bare(negative.or(text.strip_prefix('+')).unwrap_or(text));
+    let percent = text.strip_suffix('%');
+    let text = percent.unwrap_or(text).trim_end();
+    let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    [('.', ','), (',', '.')].map(|(decimal, group)| {
+        let exponent = i32::from(exponent.parse::<i16>().ok()?) - percent.map_or(0, |_| 2);
+        let (whole, fraction) = digits.split_once(decimal).unwrap_or((digits, ""));
+        let whole = ungrouped(whole, group).filter(|_| all_digits(fraction))?;
+        let size: f64 = format!("{whole}.{fraction}e{exponent}").parse().ok()?;
+        Some(if negative.is_some() { -size } else { size })
+    })
+}
+
+fn all_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Groups are of three digits, or in India of two before the last.
+fn ungrouped(whole: &str, mark: char) -> Option<String> {
+    let groups: Vec<_> = whole.split(|c| c == mark || GROUP_MARKS.contains(&c)).collect();
+    let regular = match &groups[..] {
+        [first, middle @ .., last] => {
+            (1..=3).contains(&first.len())
+                && !first.starts_with('0')
+                && middle.iter().all(|group| matches!(group.len(), 2 | 3))
+                && last.len() == 3
+        }
+        _ => true,
+    };
+    (regular && groups.iter().all(|group| all_digits(group))).then(|| groups.concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_is_read_under_both_conventions() {
+        for (text, point, comma) in [
+            ("52000", Some(52000.0), Some(52000.0)),
+            ("3.45", Some(3.45), None),
+            ("3,45", None, Some(3.45)),
+            ("0,125", None, Some(0.125)),
+            ("1.234", Some(1.234), Some(1234.0)),
+            ("$1,234.50", Some(1234.5), None),
+            ("-1.234,5 €", None, Some(-1234.5)),
+            ("1\u{a0}234", Some(1234.0), Some(1234.0)),
+            ("12,34,567", Some(1_234_567.0), None),
+            ("(7)", Some(-7.0), Some(-7.0)),
+            ("12.3 %", Some(0.123), None),
+            ("1,5E+03", None, Some(1500.0)),
+            ("28.03.2006", None, None),
+            ("12a", None, None),
+            ("$", None, None),
+        ] {
+            assert_eq!(parse_number(text), [point, comma], "{text}");
+        }
+    }
+}

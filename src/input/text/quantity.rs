@@ -1,0 +1,118 @@
+//! Numbers and dates that can be read in two ways, and how one is chosen.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::dates::parse_date;
+use super::numbers::{Reading, parse_number};
+
+/// The `[input]` section. It settles only what the text itself leaves open.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Spelling {
+    pub decimal: Option<Decimal>,
+    pub date_order: Option<DateOrder>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub enum Decimal {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DateOrder {
+    Dmy,
+    Mdy,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Quantity {
+    Number,
+    Date,
+}
+
+impl Quantity {
+    pub fn read(self, text: &str) -> Reading {
+        match self {
+            _ if is_gap(text) => [Some(f64::NAN); 2],
+            Self::Number => parse_number(text),
+            Self::Date => parse_date(text),
+        }
+    }
+
+    /// The convention that the pipeline file names.
+    pub fn stated(self, spelling: Spelling) -> Option<usize> {
+        match self {
+            Self::Number => spelling.decimal.map(|decimal| decimal as usize),
+            Self::Date => spelling.date_order.map(|order| order as usize),
+        }
+    }
+
+    /// The problem with a text that is no such thing, and with one that could be two.
+    pub fn complaints(self) -> [(&'static str, &'static str); 2] {
+        match self {
+            Self::Number => [
+                ("are not a number", "correct them"),
+                (
+                    "could hold a decimal mark or a thousands mark",
+                    r#"set `input.decimal` to "." or ",""#,
+                ),
+            ],
+            Self::Date => [
+                ("are not a date", "correct them"),
+                (
+                    "could have the day or the month first",
+                    r#"set `input.date_order` to "dmy" or "mdy""#,
+                ),
+            ],
+        }
+    }
+}
+
+/// The convention that some readings demand and none rules out.
+pub fn evident<'a>(readings: impl IntoIterator<Item = &'a Reading>) -> Option<usize> {
+    let mut demanded = [false; 2];
+    for [first, second] in readings {
+        demanded[0] |= first.is_some() && second.is_none();
+        demanded[1] |= second.is_some() && first.is_none();
+    }
+    (demanded[0] != demanded[1]).then_some(usize::from(demanded[1]))
+}
+
+/// `None` if there is no value, or there are two and no convention to choose between them.
+pub fn settle(reading: Reading, convention: Option<usize>) -> Option<f64> {
+    match reading {
+        [Some(first), Some(second)] if first.to_bits() != second.to_bits() => reading[convention?],
+        [first, second] => first.or(second),
+    }
+}
+
+/// What databases, spreadsheets and pandas write for null, and nobody means as a value.
+pub fn is_null(text: &str) -> bool {
+    matches!(
+        text,
+        "" | "\\N"
+            | "NULL"
+            | "null"
+            | "(null)"
+            | "#N/A"
+            | "N/A"
+            | "n/a"
+            | "NaN"
+            | "nan"
+            | "NaT"
+            | "<NA>"
+    )
+}
+
+/// Stands for null among numbers or dates. Among words it may be a value: NA is Namibia.
+pub fn is_gap(text: &str) -> bool {
+    let words = ["na", "n.a.", "n/a", "nan", "none", "null", "missing", "unknown"];
+    is_null(text)
+        || matches!(text, "-" | "--" | "–" | "—" | "?" | "." | "#DIV/0!" | "#VALUE!" | "#NUM!")
+        || words.iter().any(|word| word.eq_ignore_ascii_case(text))
+}

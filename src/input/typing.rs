@@ -1,0 +1,222 @@
+//! A column's values, with the type of text worked out from all of its cells.
+
+use arrow::array::AsArray;
+use arrow::datatypes::DataType;
+
+use super::cells::{doubles, list_items, singles, spelled};
+use super::column::{MISSING, Values, coded};
+use super::source::Cells;
+use super::table::{Field, Table};
+use crate::error::Result;
+use crate::input::text::{
+    Quantity, Reading, evident, is_code, is_gap, parse_flag, parse_vector, settle,
+};
+use crate::monitor::Warning;
+
+/// A column in which this share are numbers, or dates, is of that kind, and the rest are mistakes.
+const CLEAR_SHARE: f64 = 0.9;
+/// The rows that show a table's conventions.
+const SAMPLE_ROWS: usize = 1000;
+/// Text that holds more whole numbers than this, of several lengths, holds amounts and not codes.
+const MAX_CODES: usize = 50;
+
+/// A column of text as its distinct values, which are each read once.
+struct Distinct {
+    field: Field,
+    is_untyped: bool,
+    codes: Vec<u32>,
+    names: Vec<String>,
+}
+
+impl Distinct {
+    fn spread(&self, values: &[f64]) -> Vec<f64> {
+        self.codes
+            .iter()
+            .map(|&code| values.get(code as usize).copied().unwrap_or(f64::NAN))
+            .collect()
+    }
+
+    fn cells_where(&self, holds: impl Fn(usize) -> bool) -> impl Iterator<Item = (usize, &str)> {
+        let present = self.codes.iter().enumerate().filter(|x| *x.1 != MISSING);
+        present
+            .filter(move |x| holds(*x.1 as usize))
+            .map(|(row, &code)| (row, &*self.names[code as usize]))
+    }
+
+    fn present(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(String::as_str).filter(|name| !is_gap(name))
+    }
+
+    /// Booleans, if every value is one. T, F and N together are three categories.
+    fn flags(&self) -> Option<Vec<f64>> {
+        let uses =
+            |letters: [&str; 2]| self.present().any(|x| letters.contains(&&*x.to_lowercase()));
+        let read = |name: &String| match name.as_str() {
+            "0" | "1" => name.parse().ok(),
+            name => parse_flag(name).map(f64::from).or(is_gap(name).then_some(f64::NAN)),
+        };
+        let values: Vec<_> = self.names.iter().map(read).collect::<Option<_>>()?;
+        let has_word = self.present().any(|name| parse_flag(name).is_some());
+        (has_word && !(uses(["t", "f"]) && uses(["y", "n"]))).then(|| self.spread(&values))
+    }
+
+    /// Whether numbers that a typed file stores as text are amounts.
+    fn holds_amounts(&self) -> bool {
+        let mut lengths = self.present().map(str::len);
+        let varies = lengths.next().is_some_and(|first| lengths.any(|length| length != first));
+        self.present().any(|name| name.contains(['.', ',']))
+            || varies && self.names.len() > MAX_CODES
+    }
+}
+
+impl Table<'_> {
+    fn distinct(&self, field: Field, stored: &Cells) -> Result<Distinct> {
+        let (codes, names) = coded(&self.converted(field, &stored.array, spelled)?);
+        Ok(Distinct { field, is_untyped: stored.is_untyped, codes, names })
+    }
+
+    /// A column of numbers, which may have been stored as text. NaN where null.
+    pub fn numbers(&self, field: Field) -> Result<Vec<f64>> {
+        let stored = self.read(field)?;
+        if stored.array.data_type().is_numeric() || stored.array.as_boolean_opt().is_some() {
+            return self.converted(field, &stored.array, doubles);
+        }
+        let column = self.distinct(field, &stored)?;
+        if let Some(flags) = column.flags() {
+            return Ok(flags);
+        }
+        let readings: Vec<_> =
+            column.names.iter().map(|name| Quantity::Number.read(name)).collect();
+        self.settled(&column, Quantity::Number, &readings, "")
+    }
+
+    /// A profile column; `None` for a type that cannot be a feature.
+    pub fn values(&self, field: Field, categorical: bool) -> Result<Option<Values>> {
+        let stored = self.read(field)?;
+        let numbers = || self.converted(field, &stored.array, doubles);
+        Ok(Some(match stored.array.data_type() {
+            DataType::LargeList(item) if item.data_type().is_numeric() => {
+                let (items, lengths) = self.converted(field, &stored.array, list_items)?;
+                self.vectors(field, self.converted(field, &items, singles)?, &lengths)?
+            }
+            kind if kind.is_nested() || *kind == DataType::LargeBinary => return Ok(None),
+            kind if categorical || kind.is_null() => {
+                Values::categories(&self.converted(field, &stored.array, spelled)?)
+            }
+            DataType::LargeUtf8 => self.inferred(self.distinct(field, &stored)?)?,
+            DataType::Date32 | DataType::Timestamp(..) => Values::Dates(numbers()?),
+            _ => Values::Numbers(numbers()?),
+        }))
+    }
+
+    /// From the lists' items, end to end. An empty list is a missing value.
+    fn vectors(&self, field: Field, mut values: Vec<f32>, lengths: &[usize]) -> Result<Values> {
+        let width = lengths.iter().copied().find(|&length| length > 0).unwrap_or(0);
+        let uneven = (0..lengths.len()).filter(|&row| ![0, width].contains(&lengths[row]));
+        let problem = format!("hold a list that is not {width} long like the first");
+        let advice = "make the lists equally long, or put the column in `ignore`";
+        self.check(field, uneven.map(|row| (row, "")), &problem, advice)?;
+        // From the end, so that a list is moved before its place is taken.
+        let mut end = values.len();
+        values.resize(lengths.len() * width, 0.0);
+        for (row, &length) in lengths.iter().enumerate().rev() {
+            values.copy_within(end - length..end, row * width);
+            values[row * width..][length..width].fill(f32::NAN);
+            end -= length;
+        }
+        Ok(Values::Vectors { width, values })
+    }
+
+    fn inferred(&self, column: Distinct) -> Result<Values> {
+        if let Some(flags) = column.flags() {
+            return Ok(Values::Numbers(flags));
+        }
+        let vector = |name: &String| parse_vector(name).or(is_gap(name).then(Vec::new));
+        let lists = column.names.iter().map(vector).collect::<Option<Vec<_>>>();
+        if let Some(lists) = lists.filter(|_| column.present().next().is_some()) {
+            let rows = column
+                .codes
+                .iter()
+                .map(|&code| lists.get(code as usize).map_or(&[][..], Vec::as_slice));
+            let lengths: Vec<_> = rows.clone().map(<[_]>::len).collect();
+            return self.vectors(
+                column.field,
+                rows.flatten().map(|&x| x as f32).collect(),
+                &lengths,
+            );
+        }
+        let is_untyped = column.is_untyped;
+        let gaps: Vec<_> = column.names.iter().map(|name| is_gap(name)).collect();
+        let present = column.cells_where(|code| !gaps[code]).count();
+        for quantity in [Quantity::Date, Quantity::Number] {
+            let is_number = quantity == Quantity::Number;
+            if is_number
+                && (column.present().any(is_code) || !(is_untyped || column.holds_amounts()))
+            {
+                continue;
+            }
+            let readings: Vec<_> = column.names.iter().map(|name| quantity.read(name)).collect();
+            let strays = column.cells_where(|code| readings[code] == [None; 2]).count();
+            let allowed = if is_untyped { (1.0 - CLEAR_SHARE) * present as f64 } else { 0.0 };
+            if present > 0 && strays as f64 <= allowed {
+                let advice = ", or put the column in `categorical` or `ignore`";
+                let values = self.settled(&column, quantity, &readings, advice)?;
+                if is_number && !is_untyped {
+                    let name = self.name(column.field);
+                    let warning = format!(
+                        "column `{name}` is text but is read as numbers; if they are codes, put it in `categorical`"
+                    );
+                    self.diagnostics.warn(Warning::from(warning).in_table(&self.origin.name));
+                }
+                return Ok(if is_number { Values::Numbers(values) } else { Values::Dates(values) });
+            }
+        }
+        Ok(Values::Categories { codes: column.codes, names: column.names })
+    }
+
+    /// The column's own cells choose the convention; failing that the pipeline file, then the table.
+    fn settled(
+        &self,
+        column: &Distinct,
+        quantity: Quantity,
+        readings: &[Reading],
+        advice: &str,
+    ) -> Result<Vec<f64>> {
+        let [(unreadable, remedy), (ambiguous, setting)] = quantity.complaints();
+        let strays = column.cells_where(|code| readings[code] == [None; 2]);
+        self.check(column.field, strays, unreadable, &format!("{remedy}{advice}"))?;
+        let is_mixed =
+            [0, 1].map(|x| readings.iter().any(|reading| reading[x].is_none())) == [true; 2];
+        // Programs write 1.234 for a fraction, and separate by commas or store types.
+        let is_by_program = quantity == Quantity::Number
+            && self.separator.is_none_or(|separator| separator == b',')
+            && column.present().all(|name| !name.contains(','));
+        let convention = evident(readings).or(quantity.stated(self.spelling)).or_else(|| {
+            if is_mixed {
+                None
+            } else {
+                self.table_convention(quantity).or(is_by_program.then_some(0))
+            }
+        });
+        let values: Vec<_> = readings.iter().map(|&reading| settle(reading, convention)).collect();
+        let unsettled = column.cells_where(|code| values[code].is_none());
+        self.check(column.field, unsettled, ambiguous, setting)?;
+        Ok(column.spread(&values.into_iter().flatten().collect::<Vec<_>>()))
+    }
+
+    fn table_convention(&self, quantity: Quantity) -> Option<usize> {
+        if let Some(&known) = self.conventions[quantity as usize].get() {
+            return known;
+        }
+        // Not inside `get_or_init`: a thread that waits for polars takes up other columns meanwhile.
+        let readings = self.fields().filter_map(|field| {
+            let cells = self.read(field).ok()?.array;
+            let sample = cells.as_string_opt::<i64>()?.iter().take(SAMPLE_ROWS).flatten();
+            sample
+                .map(|text| Some(quantity.read(text)).filter(|x| *x != [None; 2]))
+                .collect::<Option<Vec<_>>>()
+        });
+        let table_convention = evident(&readings.flatten().collect::<Vec<_>>());
+        *self.conventions[quantity as usize].get_or_init(|| table_convention)
+    }
+}

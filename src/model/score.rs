@@ -1,0 +1,271 @@
+//! The score formula, rᵢⱼ = xᵢᵀ W cⱼ + xᵢᵀ P φᵢⱼ, for a block of students, and its plain twin.
+//!
+//! x holds a student's features, c a college's and φ the pair's. A closed college scores [`ABSENT`].
+
+use std::ops::Range;
+
+use faer::Accum::Add;
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, s};
+
+use super::factors::Similarity;
+use super::trained::{Model, Parameters};
+use super::weights::Weights;
+use crate::error::Result;
+use crate::features::{CollegeSet, Encoded, PairScratch, Rows, Scratch};
+use crate::index::CollegeIndex;
+use crate::kernels::{Buffer, multiply, view, view_mut};
+
+pub const BLOCK_STUDENTS: usize = 128;
+
+/// X W Cᵀ, with W multiplied into one side or split between the two.
+pub enum Bilinear<'a> {
+    /// X W and C, or the two sides' embeddings.
+    Projected { students: ArrayView2<'a, f32>, colleges: &'a Rows },
+    /// X and W Cᵀ.
+    ByCollege { students: &'a Rows, weights: ArrayView2<'a, f32> },
+}
+
+/// Working space for [`score_block`](Self::score_block).
+#[derive(Default)]
+pub struct Scorer {
+    pub scratch: Scratch,
+    pairs: PairScratch,
+}
+
+impl Scorer {
+    /// Fills `scores` for `students`, each a row of an [`Encoded`]; `pair_weights` is their X P.
+    /// `visit` gets each one's position, finished scores, number of open colleges and distances.
+    pub fn score_block<'a>(
+        &mut self,
+        bilinear: Bilinear,
+        pair_weights: ArrayView2<f32>,
+        students: impl Iterator<Item = (&'a Encoded, usize)>,
+        colleges: &CollegeSet,
+        mut scores: ArrayViewMut2<f32>,
+        mut visit: impl FnMut(usize, &mut [f32], usize, &mut PairScratch),
+    ) {
+        match bilinear {
+            Bilinear::Projected { students, colleges } => {
+                colleges.project(students, scores.view_mut(), &mut self.scratch)
+            }
+            Bilinear::ByCollege { students, weights } => students.times(weights, scores.view_mut()),
+        }
+        for (at, (encoded, student)) in students.enumerate() {
+            let row = scores.row_mut(at).into_slice().expect("row-major");
+            let weights = pair_weights.row(at).to_slice().expect("row-major");
+            let open = colleges.add_pair_scores(encoded, student, weights, row, &mut self.pairs);
+            visit(at, row, open, &mut self.pairs);
+        }
+    }
+}
+
+/// The same for consecutive students from `first` on, under the pair weights P.
+fn score_rows(
+    bilinear: Bilinear,
+    pair_weights: &Array2<f32>,
+    students: &Encoded,
+    first: usize,
+    colleges: &CollegeSet,
+    scores: ArrayViewMut2<f32>,
+) {
+    let rows = first..first + scores.nrows();
+    let mut own = Array2::zeros((rows.len(), pair_weights.ncols()));
+    for (student, mut own) in rows.clone().zip(own.outer_iter_mut()).filter(|x| !x.1.is_empty()) {
+        students.rows.entries(student).for_each(|(f, x)| own.scaled_add(x, &pair_weights.row(f)));
+    }
+    let each = rows.map(|student| (students, student));
+    Scorer::default().score_block(bilinear, own.view(), each, colleges, scores, |_, _, _, _| {});
+}
+
+impl Weights {
+    /// Scores any block of students by these weights, before they are factorized.
+    pub fn scorer(&self, colleges: &CollegeSet) -> impl Fn(&Encoded, ArrayViewMut2<f32>) + Sync {
+        let mut by_college = Array2::zeros((self.colleges.nrows(), colleges.len()));
+        colleges.rows().project(
+            self.colleges.view(),
+            by_college.view_mut(),
+            &mut Scratch::default(),
+        );
+        move |students, scores| {
+            let bilinear =
+                Bilinear::ByCollege { students: &students.rows, weights: by_college.view() };
+            score_rows(bilinear, &self.pairs, students, 0, colleges, scores);
+        }
+    }
+}
+
+/// What one student feature adds to a score, with one feature of the college or of the pair.
+pub struct Term {
+    pub student_feature: usize,
+    /// Among the college's features and then the pair's.
+    pub other_feature: usize,
+    pub value: f32,
+}
+
+impl Model {
+    /// Visits the scores of each block of students, so that the matrix is never whole in memory.
+    /// The same students always give the same bits, so metrics are those of the published scores.
+    pub(crate) fn for_each_block(
+        &self,
+        students: &Encoded,
+        mut visit: impl FnMut(Range<usize>, ArrayView2<f32>) -> Result<()>,
+    ) -> Result<()> {
+        let (embeddings, mut buffer) = (self.embed(students)?, Buffer::default());
+        for start in (0..students.len()).step_by(BLOCK_STUDENTS) {
+            let rows = start..students.len().min(start + BLOCK_STUDENTS);
+            let mut scores = buffer.matrix(rows.len(), self.colleges.set.len());
+            let block = embeddings.slice(s![rows.clone(), ..]);
+            self.score_embedded(
+                block,
+                &self.college_embeddings,
+                students,
+                start,
+                scores.view_mut(),
+            );
+            visit(rows, scores.view())?;
+        }
+        Ok(())
+    }
+
+    /// The scores of a few students.
+    pub(crate) fn score_all(&self, students: &Encoded) -> Result<Array2<f32>> {
+        let mut scores = Array2::zeros((students.len(), self.colleges.set.len()));
+        let embeddings = self.embed(students)?;
+        self.score_embedded(
+            embeddings.view(),
+            &self.college_embeddings,
+            students,
+            0,
+            scores.view_mut(),
+        );
+        Ok(scores)
+    }
+
+    /// Visits a few students' scores under the first dimensions alone, for each of rising `widths`.
+    pub(crate) fn for_each_width(
+        &self,
+        students: &Encoded,
+        widths: &[usize],
+        buffer: &mut Buffer,
+        mut visit: impl FnMut(ArrayView2<f32>),
+    ) {
+        let embeddings = students.rows.mapped(self.parameters.factors.student_map.view());
+        let mut scores = buffer.matrix(students.len(), self.colleges.set.len());
+        // With no dimension the scores are the pair terms, and each width adds to the one before.
+        let none = Rows::from(Array2::zeros((scores.ncols(), 0)));
+        self.score_embedded(embeddings.view(), &none, students, 0, scores.view_mut());
+        for (&from, &to) in [0].iter().chain(widths).zip(widths) {
+            let [left, right] = [&embeddings, &self.college_embeddings.dense]
+                .map(|x| view(x.view()).subcols(from, to - from));
+            multiply(view_mut(scores.view_mut()), Add, left, right.transpose());
+            visit(scores.view());
+        }
+    }
+
+    fn score_embedded(
+        &self,
+        embeddings: ArrayView2<f32>,
+        colleges: &Rows,
+        students: &Encoded,
+        first: usize,
+        scores: ArrayViewMut2<f32>,
+    ) {
+        let bilinear = Bilinear::Projected { students: embeddings, colleges };
+        score_rows(
+            bilinear,
+            &self.parameters.pair_weights,
+            students,
+            first,
+            &self.colleges.set,
+            scores,
+        );
+    }
+
+    /// The plain twin: r = Σ x_f c_g (u_f · v_g) + Σ x_f φ_k P_fk, term by term, where u and v are
+    /// rows of the two maps. For cosine, the first sum is divided by the embeddings' lengths.
+    pub(crate) fn terms(
+        &self,
+        students: &Encoded,
+        student: usize,
+        college: CollegeIndex,
+    ) -> Vec<Term> {
+        let Parameters { factors, pair_weights, similarity, .. } = &self.parameters;
+        let (u, v, colleges) =
+            (&factors.student_map, &factors.college_map, self.colleges.set.rows());
+        let length = |rows: &Rows, row, map: &Array2<f32>| {
+            rows.select(&[row]).mapped(map.view()).pow2().sum().sqrt()
+        };
+        let divisor = match similarity {
+            Similarity::Dot => 1.0,
+            Similarity::Cosine => {
+                length(&students.rows, student, u) * length(colleges, college.into(), v)
+            }
+        };
+        let divisor = divisor.max(f32::MIN_POSITIVE);
+        let (phi, mut terms) =
+            (self.colleges.set.pair_features(students, student, college), Vec::new());
+        for (f, x) in students.rows.entries(student) {
+            let of_college = colleges
+                .entries(college.into())
+                .map(|(g, c)| (g, c * u.row(f).dot(&v.row(g)) / divisor));
+            let of_pair = phi.iter().zip(pair_weights.row(f)).map(|(phi, weight)| phi * weight);
+            let all = of_college.chain((colleges.width()..).zip(of_pair));
+            terms.extend(all.map(|(other_feature, term)| Term {
+                student_feature: f,
+                other_feature,
+                value: x * term,
+            }));
+        }
+        terms
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::datatypes::Int32Type;
+    use proptest::prelude::*;
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::cohort::Colleges;
+    use crate::input::IdIndex;
+    use crate::kernels::ABSENT;
+    use crate::model::factors::Factors;
+    use crate::store::columns::numbers;
+    use crate::testing::{close, random_matrix, seeded};
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn every_way_to_score_gives_the_sum_of_the_terms(count in 1usize..20, seed: u64, cosine: bool) {
+            let (students, set) = CollegeSet::random(5, count, seed);
+            let random = |columns| random_matrix(students.rows.width(), columns, seed);
+            let weights = Weights { colleges: random(set.rows().width()), pairs: random(set.pair_width()) };
+            let parameters = Parameters {
+                encoders: Arc::default(),
+                factors: Factors::of(weights.colleges.view()).unwrap().into(),
+                pair_weights: weights.pairs.clone(),
+                similarity: if cosine { Similarity::Cosine } else { Similarity::Dot },
+                weights: Arc::new(|| unreachable!()),
+            };
+            let ids = IdIndex::new(numbers::<Int32Type>(0..count as i32));
+            let model = parameters.for_colleges(&Arc::new(Colleges { ids, set })).unwrap();
+            let mut ways = vec![model.score_all(&students).unwrap()];
+            model.for_each_block(&students, |_, x| Ok(ways.push(x.to_owned()))).unwrap();
+            if !cosine {
+                weights.scorer(&model.colleges.set)(&students, ways[0].view_mut());
+                let (widths, buffer) = ([1, parameters.factors.dimensions()], &mut Buffer::default());
+                model.for_each_width(&students, &widths, buffer, |x| ways.push(x.to_owned()));
+                ways.remove(2);
+            }
+            for ((student, college), &score) in ways.iter().flat_map(|x| x.indexed_iter()) {
+                let college = CollegeIndex(college as u32);
+                let sum = model.terms(&students, student, college).iter().map(|x| x.value).sum();
+                let is_open = model.colleges.set.open(&students, student).contains(college);
+                let agrees = if is_open { close(score, sum, 1e-4) } else { score == ABSENT };
+                prop_assert!(agrees);
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The pairs of a cohort's students, counted or expanded.
+
+use serde::{Deserialize, Serialize};
+
+use super::group::{QueryGroup, QueryGroups, entries_of, level};
+use super::options::{PairOptions, Unlisted};
+use crate::cohort::{Choice, Shard, View};
+use crate::error::{Error, Result};
+use crate::monitor::Monitor;
+use crate::random::stream;
+
+const MAX_PAIR_ROWS: u64 = 5_000_000_000;
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct PairCounts {
+    pub rows: u64,
+    /// What the rows stand for.
+    pub pairs: u64,
+}
+
+impl PairCounts {
+    pub fn plus(self, other: Self) -> Self {
+        Self { rows: self.rows + other.rows, pairs: self.pairs + other.pairs }
+    }
+}
+
+impl PairOptions {
+    /// The size of the pair table, without expanding it. One past the limit is an error.
+    pub fn count(self, view: &View, monitor: &Monitor) -> Result<PairCounts> {
+        let shards = view.map(monitor, |shard| {
+            let open = |student| shard.colleges().set.open(&shard.students, student).len();
+            let lists = shard.lists()?;
+            let each =
+                lists.iter().enumerate().map(|(student, x)| self.count_list(x, open(student)));
+            Ok(each.fold(PairCounts::default(), PairCounts::plus))
+        })?;
+        match shards.into_iter().fold(PairCounts::default(), PairCounts::plus) {
+            PairCounts { rows, .. } if rows > MAX_PAIR_ROWS => Err(Error::input(format!(
+                "the pair table would have {rows} rows, past the limit of {MAX_PAIR_ROWS}; set \
+                 `pairs.unlisted = \"implied\"`, or lower `pairs.levels`"
+            ))),
+            counts => Ok(counts),
+        }
+    }
+
+    fn count_list(self, list: &[Choice], open: usize) -> PairCounts {
+        let others = open - list.len();
+        let (rows_each, pairs_each) = match self.unlisted {
+            Unlisted::Implied => (others.min(1), others),
+            Unlisted::All => (others, others),
+            Unlisted::Sample(size) => [others.min(size.get() as usize); 2].into(),
+        };
+        let level_of = |choice: &Choice| level(choice.place, self.levels.get());
+        let tiers = list.chunk_by(|a, b| level_of(a) == level_of(b));
+        let tied: usize = tiers.map(|tier| tier.len().pow(2)).sum();
+        let total = |each| ((list.len().pow(2) - tied) / 2 + list.len() * each) as u64;
+        PairCounts { rows: total(rows_each), pairs: total(pairs_each) }
+    }
+
+    /// Visits the pairs of each of a shard's students in turn. One who has none has no entries.
+    pub fn expand(
+        self,
+        shard: &Shard,
+        seed: u64,
+        mut visit: impl FnMut(QueryGroup) -> Result<()>,
+    ) -> Result<()> {
+        let stream = &mut stream(seed, "unlisted", shard.number);
+        shard.lists()?.iter().enumerate().try_for_each(|(student, list)| {
+            let open = shard.colleges().set.open(&shard.students, student);
+            let has_pairs = self.count_list(list, open.len()).pairs > 0;
+            let (entries, implied) =
+                entries_of(if has_pairs { list } else { &[] }, &open, self, stream);
+            visit(QueryGroup { entries: &entries, implied })
+        })
+    }
+
+    pub fn groups(self, shard: &Shard, seed: u64) -> Result<QueryGroups> {
+        let mut groups = QueryGroups::default();
+        self.expand(shard, seed, |group| {
+            groups.push(group);
+            Ok(())
+        })?;
+        Ok(groups)
+    }
+}

@@ -1,0 +1,33 @@
+//! The `[pairs]` section of the pipeline file.
+
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PairOptions {
+    pub levels: NonZeroU32,
+    pub unlisted: Unlisted,
+}
+
+impl Default for PairOptions {
+    fn default() -> Self {
+        Self { levels: NonZeroU32::new(10).expect("above 0"), unlisted: Unlisted::Implied }
+    }
+}
+
+/// How the pair table holds the colleges that a student did not list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[serde(expecting = "expected \"implied\", \"all\" or a number of colleges above 0")]
+pub enum Unlisted {
+    /// One row stands for all of them.
+    Implied,
+    /// Each has its own row.
+    All,
+    /// A sample of this many have.
+    #[serde(untagged)]
+    Sample(NonZeroU32),
+}

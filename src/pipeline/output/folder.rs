@@ -1,0 +1,151 @@
+//! An output folder that this run holds.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::ledger::{LEDGER, Ledger};
+use super::remote::Remote;
+use super::runs::remove_run;
+use crate::error::{AtPath, Error, ErrorKind, Result, display_name};
+use crate::format::{MANIFEST, Manifest, StoredRun};
+use crate::pipeline::cache::CACHE;
+use crate::store::latest::{LINK, POINTER, RUNS};
+use crate::store::s3::{lasting_folder, stand_in};
+use crate::store::{is_url, latest, sync};
+
+/// Held by one run at a time.
+pub struct Output {
+    pub(super) root: PathBuf,
+    cache: PathBuf,
+    pub(super) ledger: Ledger,
+    /// If set, `root` only mirrors it.
+    pub(super) remote: Option<Remote>,
+    _lock: File,
+}
+
+impl Output {
+    pub fn open(place: &Path) -> Result<Self> {
+        let lasting = is_url(place).then(|| lasting_folder(place)).transpose()?;
+        let root = &lasting.as_ref().map_or(place.to_owned(), |folder| stand_in(folder, place));
+        let link = root.join(LINK);
+        let in_the_way = if root.is_file() { root } else { &link };
+        if root.is_file() || (link.exists() && !link.is_symlink()) {
+            return Err(in_the_way_of(in_the_way));
+        }
+        fs::create_dir_all(root).or_cannot("create", root)?;
+        let lock = latest::lock(root)?;
+        let remote = lasting.as_ref().map(|_| Remote::pull(place, root)).transpose()?;
+        let committed = latest::read(root)?;
+        let ledger = Ledger::read(root, committed.as_deref())?;
+        let whole = root.canonicalize().or_cannot("open", root)?;
+        let cache = lasting.as_ref().unwrap_or(&whole).join(CACHE);
+        let output = Self { root: whole, cache, ledger, remote, _lock: lock };
+        if let Some(id) = output.latest() {
+            let manifest = output.run(id).join(MANIFEST);
+            if Manifest::is_newer(&manifest) {
+                Manifest::read(&manifest)?;
+            }
+            // A run that was killed just after its commit point left the link behind.
+            if committed.is_some() { latest::link(root, id)? } else { latest::commit(root, id)? }
+        }
+        Ok(output)
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        self.cache.clone()
+    }
+
+    /// Where users find one of the output's folders.
+    pub fn address(&self, folder: &Path) -> PathBuf {
+        match (&self.remote, folder.strip_prefix(&self.root)) {
+            (Some(remote), Ok(name)) => remote.url().join(name),
+            _ => folder.to_owned(),
+        }
+    }
+
+    /// A run that wins a race prunes the loser's files, and that is then why the loser fails.
+    pub fn explain(&self, cause: Error) -> Error {
+        let remote = self.remote.as_ref().filter(|_| cause.kind() != ErrorKind::Busy);
+        match remote.map(Remote::check_not_overtaken) {
+            Some(Err(race)) if race.kind() == ErrorKind::Busy => {
+                Error::new(ErrorKind::Busy, format!("{race} (and then: {cause})"))
+            }
+            _ => cause,
+        }
+    }
+
+    /// The latest run, of which the folders `wanted` will be read. The inner error is its damage.
+    pub fn published(&self, wanted: &[&str]) -> Result<Option<Result<StoredRun>>> {
+        let Some(id) = self.latest() else { return Ok(None) };
+        self.remote.iter().try_for_each(|remote| remote.fetch(id, wanted))?;
+        Ok(Some(StoredRun::open(&self.run(id))))
+    }
+
+    pub fn run(&self, run_id: &str) -> PathBuf {
+        self.root.join(RUNS).join(run_id)
+    }
+
+    pub fn latest(&self) -> Option<&str> {
+        self.ledger.published.last().map(String::as_str)
+    }
+
+    pub fn has_published(&self, run_id: &str) -> bool {
+        self.ledger.published.iter().any(|id| id == run_id) && self.run(run_id).exists()
+    }
+
+    /// The run that was rolled back with the same result as this one.
+    pub fn rolled_back(&self, manifest: &Manifest) -> Option<&str> {
+        let marks = manifest.marks();
+        let mut entries = self.ledger.rolled_back.iter();
+        entries
+            .find(|entry| entry.marks.iter().any(|mark| marks.contains(mark)))
+            .map(|entry| entry.run_id.as_str())
+    }
+
+    /// Moves a whole run into `runs/`, in place of an unpublished one of the same name.
+    /// `staged` gives the URLs of those of its files that are in the bucket already.
+    pub fn store(
+        &self,
+        assembled: &Path,
+        manifest: &Manifest,
+        staged: &BTreeMap<&str, &Path>,
+    ) -> Result<PathBuf> {
+        let (runs, run) = (self.root.join(RUNS), self.run(&manifest.run_id));
+        remove_run(&run)?;
+        if run.exists() {
+            return Err(in_the_way_of(&run));
+        }
+        fs::create_dir_all(&runs).or_cannot("create", &runs)?;
+        fs::rename(assembled, &run).or_cannot("create", &run)?;
+        sync(&runs)?;
+        self.remote.iter().try_for_each(|remote| remote.store(manifest, staged))?;
+        Ok(run)
+    }
+
+    /// Makes a stored run the latest.
+    pub fn publish(&mut self, manifest: &Manifest) -> Result<()> {
+        // Written first, so that all that can fail for want of space does so before the commit.
+        self.write_ledger()?;
+        latest::commit(&self.root, &manifest.run_id)?;
+        if let Some(remote) = &mut self.remote {
+            remote.verify(manifest)?;
+            remote.replace(POINTER)?;
+        }
+        self.ledger.advance(&manifest.run_id);
+        self.ledger.unblock(&manifest.marks());
+        // The next command brings a lagging ledger up to date.
+        self.write_ledger().ok();
+        Ok(())
+    }
+
+    fn write_ledger(&mut self) -> Result<()> {
+        self.ledger.write(&self.root)?;
+        self.remote.iter_mut().try_for_each(|remote| remote.replace(LEDGER))
+    }
+}
+
+fn in_the_way_of(path: &Path) -> Error {
+    let name = display_name(path);
+    Error::input(format!("{name} is in the way of the output; move it, or change `output`"))
+}

@@ -1,0 +1,292 @@
+//! The order of the stages, and each one's parameters, on one machine or on many.
+
+use std::num::NonZeroU32;
+
+use super::cache::Cache;
+use super::executor::Executor;
+use super::inputs::{Inputs, table_paths};
+use super::previous::warm_start;
+use super::workspace::{RunFiles, StageOutput};
+use crate::cohort::{
+    CAPACITIES, Cohort, FEATURES, LABELS, PRIORITIES, PROFILES, SLICES, Split, lists_table,
+};
+use crate::error::{Error, Result};
+use crate::evaluate::Evaluation;
+use crate::format::{EVALUATED, FactorsRecord, MODEL, StoredRun, TrainingRecord, scoring_files};
+use crate::market::{DemandOptions, Forecast, Placements};
+use crate::monitor::Stage;
+use crate::pipeline::cluster::Driver;
+use crate::pipeline::stages::{
+    AssignStep, DemandStep, EvaluateJob, EvaluateStep, FactorizeStep, IngestStep, PRETRAINED,
+    PairsJob, PairsStep, RefitStep, ReportStep, SWAPPED, ScoreStep, TrainOutput, TrainStep,
+};
+use crate::report::{Notes, ReportData, drift_since};
+use crate::settings::Config;
+use crate::store::Artifacts;
+use crate::train::FactorSummary;
+
+/// The stages that `config` asks for, up to `last`.
+pub fn planned_stages(config: &Config, last: Stage) -> Vec<Stage> {
+    let (trains, refits) = (config.model.is_none(), config.train.refit);
+    let mut stages = vec![
+        (Stage::Ingest, true),
+        (Stage::Pairs, trains),
+        (Stage::Train, trains),
+        (Stage::Factorize, true),
+        (Stage::Evaluate, true),
+        (Stage::Refit, refits),
+        (Stage::Demand, config.demand.is_some()),
+        (Stage::Assign, config.assign.is_some()),
+        (Stage::Report, true),
+        (Stage::Publish, true),
+    ];
+    // With a refit the scores come later, since they are the refitted model's.
+    stages.insert(if refits { 6 } else { 4 }, (Stage::Score, true));
+    stages.truncate(1 + stages.iter().position(|stage| stage.0 == last).expect("all are there"));
+    stages.into_iter().filter(|stage| stage.1).map(|stage| stage.0).collect()
+}
+
+/// What the stages so far have made.
+#[derive(Default)]
+pub struct Results {
+    pub files: RunFiles,
+    pub ingested: Artifacts,
+    pairs: Artifacts,
+    trained: Option<StageOutput<TrainOutput>>,
+    /// The model that is evaluated, and the one that is published.
+    pub evaluated: Artifacts,
+    model: Artifacts,
+    factors: FactorSummary,
+    pub evaluation: Evaluation,
+    forecast: Option<Forecast>,
+    placements: Option<Placements>,
+}
+
+impl Results {
+    fn add(&mut self, files: &Artifacts, under: &str) {
+        for ((name, fingerprint), path) in files.files.iter().zip(files.paths()) {
+            self.files.insert(format!("{under}{name}"), (path, fingerprint.clone()));
+        }
+    }
+
+    /// The profiles, the lists of `splits`, and the `other` tables. Nothing that shapes the
+    /// evaluated model is given the test students' lists, so none of it is redone for them.
+    fn cohort(&self, splits: &[Split], other: &[&str]) -> Artifacts {
+        let lists = Vec::from_iter(splits.iter().map(|&split| lists_table(split)));
+        self.ingested.select(&[&PROFILES, &lists[..], other].concat())
+    }
+
+    fn demand_step(
+        &self,
+        config: &Config,
+        other: &[&str],
+        prospects: Option<NonZeroU32>,
+    ) -> DemandStep {
+        DemandStep {
+            cohort: self.cohort(&Split::ALL, other),
+            model: self.model.clone(),
+            evaluated: scoring_files(&self.evaluated),
+            options: DemandOptions { usual_length: config.pairs.levels.get() as usize, prospects },
+        }
+    }
+}
+
+pub struct Plan<'a> {
+    pub config: &'a Config,
+    pub cache: Cache<'a>,
+    pub executor: Executor<'a>,
+    /// The run that was published when this one began. The error is its damage.
+    pub published: Option<Result<StoredRun>>,
+    /// Whether the score matrix is to be written here, so that a full disk should stop a training.
+    pub will_score: bool,
+    pub results: Results,
+}
+
+const NOT_TEST: [Split; 2] = [Split::Train, Split::Validation];
+
+impl Plan<'_> {
+    /// Runs any stage before `publish`.
+    pub fn run_stage(&mut self, stage: Stage) -> Result<()> {
+        let Self { config, cache, executor, published, results, .. } = self;
+        let (root, cells) =
+            (cache.root.clone(), cache.manifest.cohort.as_ref().map(|x| x.students * x.colleges));
+        let check_room = || {
+            cells.filter(|_| self.will_score).map_or(Ok(()), |x| config.score.check_room(&root, x))
+        };
+        let training = results.trained.as_ref().map(|trained| &trained.value);
+        let written = match stage {
+            Stage::Ingest => self.ingest()?,
+            Stage::Pairs => {
+                let job = PairsJob { options: config.pairs, seed: config.seed };
+                let step = PairsStep { cohort: results.cohort(&[Split::Train], &[]), job };
+                let output = cache.run(step, executor, check_room)?;
+                (cache.manifest.pairs, results.pairs) =
+                    (Some(output.value.into()), output.files.clone());
+                output.files
+            }
+            Stage::Train => {
+                let (tune, today) = (cache.manifest.tuned, cache.manifest.clone());
+                let published = published.as_ref().filter(|_| config.train.warm_start && !tune);
+                let step = TrainStep {
+                    cohort: results.cohort(&[Split::Validation], &[]),
+                    pairs: results.pairs.clone(),
+                    spec: config.train_spec(),
+                    tune,
+                    start: published
+                        .map(|run| Box::new(move |x: &_| warm_start(x, &today, run)) as _),
+                };
+                let output = results.trained.insert(cache.run(step, executor, check_room)?);
+                let (fit, started_from) =
+                    (output.value.summary.clone().into(), output.value.started_from.clone());
+                cache.manifest.training = Some(TrainingRecord { fit, started_from });
+                output.files.clone()
+            }
+            Stage::Factorize => {
+                let weights = results.trained.as_ref().map(|x| x.files.select(&[MODEL]));
+                let trained =
+                    weights.or(results.ingested.within(PRETRAINED)).expect("one or the other");
+                let step = FactorizeStep {
+                    cohort: results.cohort(&NOT_TEST, &[]),
+                    trained,
+                    options: config.factor_options(),
+                };
+                let StageOutput { files, value, .. } = cache.run(step, executor, || Ok(()))?;
+                let (dimensions, rank) = (value.dimensions, value.spectrum.len());
+                cache.manifest.factors = Some(FactorsRecord { dimensions, rank });
+                cache.manifest.validation = value.validation.map(Into::into);
+                (results.evaluated, results.model) =
+                    (files.select(&[MODEL]), scoring_files(&files));
+                results.factors = value;
+                files
+            }
+            Stage::Score => {
+                let cohort =
+                    results.cohort(if config.score.completions { &Split::ALL } else { &[] }, &[]);
+                let step =
+                    ScoreStep { cohort, model: results.model.clone(), options: &config.score };
+                let output = cache.run(step, executor, || Ok(()))?;
+                cache.manifest.scoring = Some(output.value);
+                output.files
+            }
+            Stage::Evaluate => {
+                let (options, popularity) =
+                    (config.evaluate.clone(), results.factors.popularity.clone());
+                let folds = options.folds.zip(training);
+                let step = EvaluateStep {
+                    cohort: results.cohort(&Split::ALL, &[SLICES]),
+                    model: scoring_files(&results.evaluated),
+                    job: EvaluateJob { options, completions: config.score.completions, popularity },
+                    folds: folds
+                        .map(|(count, x)| (count, config.pairs, config.settled_spec(&x.summary))),
+                };
+                let output = cache.run(step, executor, || Ok(()))?;
+                results.evaluation = output.value;
+                output.files
+            }
+            Stage::Refit => {
+                let TrainOutput { summary, started_from, .. } =
+                    training.expect("a training came first");
+                let step = RefitStep {
+                    cohort: results.cohort(&Split::ALL, &[]),
+                    evaluated: results.evaluated.clone(),
+                    pairs: config.pairs,
+                    spec: config.settled_spec(summary),
+                    epochs: NonZeroU32::new(summary.best_epoch).filter(|_| started_from.is_none()),
+                };
+                let files = cache.run(step, executor, || Ok(()))?.files;
+                results.add(&results.evaluated.clone(), EVALUATED);
+                results.model = scoring_files(&files);
+                files
+            }
+            Stage::Demand => {
+                let step = results.demand_step(
+                    config,
+                    &[CAPACITIES],
+                    config.demand.as_ref().map(|x| x.prospects),
+                );
+                let output = cache.run(step, executor, || Ok(()))?;
+                results.forecast = Some(output.value);
+                output.files
+            }
+            Stage::Assign => {
+                let rules = config.assign.as_ref().expect("planned for it");
+                let step = AssignStep {
+                    demand: results.demand_step(config, &[CAPACITIES, PRIORITIES], None),
+                    forecast: results.forecast.as_ref(),
+                    swapped: results.ingested.within(SWAPPED),
+                    unranked: rules.unranked,
+                    seed: rules.seed.unwrap_or(config.seed),
+                };
+                let output = cache.run(step, executor, || Ok(()))?;
+                cache.manifest.placements =
+                    Some(results.placements.insert(output.value).clone().into());
+                output.files
+            }
+            Stage::Report => {
+                let located = [&config.students.location, &config.colleges.location];
+                let data = ReportData {
+                    options: &config.evaluate,
+                    evaluation: &results.evaluation,
+                    history: training.map_or(&[], |training| &training.history),
+                    factors: &results.factors,
+                    forecast: results.forecast.as_ref(),
+                    placements: results.placements.as_ref(),
+                    coordinates: located.into_iter().flatten().flatten().collect(),
+                    notes: Notes::of(&cache.manifest),
+                };
+                let (cohort, model) = (
+                    results.cohort(&Split::ALL, &[LABELS, CAPACITIES]),
+                    scoring_files(&results.evaluated),
+                );
+                cache.run(ReportStep { cohort, model, data }, executor, || Ok(()))?.files
+            }
+            Stage::Publish => unreachable!("it is not cached"),
+        };
+        self.results.add(&written, "");
+        self.results.files.extend(self.executor.cluster().into_iter().flat_map(Driver::run_files));
+        Ok(())
+    }
+
+    /// Returns the stage's files that join the run.
+    fn ingest(&mut self) -> Result<Artifacts> {
+        let Self { config, cache, executor, .. } = self;
+        let paths = executor.cluster().map_or_else(|| table_paths(config), |x| x.sample.clone());
+        // A begun run reads its inputs again only if the cache has lost them.
+        let opened = cache.earlier.is_empty().then(|| Inputs::open(config, &paths)).transpose()?;
+        let step = IngestStep {
+            fingerprints: opened
+                .as_ref()
+                .map_or(&cache.manifest.inputs, |x| &x.fingerprints)
+                .clone(),
+            roles: config.roles(),
+            inputs: Box::new(|| opened.map_or_else(|| Inputs::open(config, &paths), Ok)),
+        };
+        let StageOutput { files, value: (summary, inputs), .. } =
+            cache.run(step, executor, || Ok(()))?;
+        (cache.manifest.cohort, cache.manifest.inputs) = (Some((&summary).into()), inputs);
+        cache.manifest.table_stats = summary.stats.into();
+        if config.gate.is_some()
+            && config.model.is_none()
+            && !Cohort::open(files.clone())?.has_validation
+        {
+            return Err(Error::input(
+                "[gate] needs validation students with lists; check [split], or remove [gate]",
+            ));
+        }
+        match &self.published {
+            Some(Ok(run)) => {
+                let drift = drift_since(&cache.manifest.table_stats, &run.manifest);
+                drift
+                    .large
+                    .iter()
+                    .for_each(|x| cache.warn(format!("drift since the published run: {x}")));
+                cache.manifest.drift = Some(drift);
+            }
+            Some(Err(cause)) => cache.warn(format!("the published run is damaged: {cause}")),
+            None => {}
+        }
+        self.results.ingested = files.clone();
+        // On a cluster these are the sample's, and the tasks have written the run's.
+        Ok(files.select(if executor.cluster().is_none() { &[FEATURES, SLICES] } else { &[] }))
+    }
+}

@@ -1,0 +1,40 @@
+//! Does one task of a cluster, as an executor is asked to.
+
+use super::workspace::{Job, RECEIPT, StageOutput, Workspace};
+use crate::error::{AtPath, Error, Result};
+use crate::monitor::Monitor;
+use crate::pipeline::cluster::{Exchange, Task};
+use crate::pipeline::stages::{EmbedJob, EvaluateJob, IngestJob, ListStatsJob, PairsJob, StatsJob};
+use crate::settings::ScoreOptions;
+use crate::store::Fingerprint;
+use crate::train::EpochSpec;
+
+/// Returns the fingerprint of the task's receipt, which is in the exchange with its files.
+pub fn run_task(task: Task) -> Result<Fingerprint> {
+    match task.name.as_str() {
+        IngestJob::NAME => run_job::<IngestJob>(task),
+        PairsJob::NAME => run_job::<PairsJob>(task),
+        StatsJob::NAME => run_job::<StatsJob>(task),
+        EpochSpec::NAME => run_job::<EpochSpec>(task),
+        ListStatsJob::NAME => run_job::<ListStatsJob>(task),
+        EmbedJob::NAME => run_job::<EmbedJob>(task),
+        ScoreOptions::NAME => run_job::<ScoreOptions>(task),
+        EvaluateJob::NAME => run_job::<EvaluateJob>(task),
+        other => Err(Error::input(format!("there is no task called `{other}`"))),
+    }
+}
+
+fn run_job<J: Job>(task: Task) -> Result<Fingerprint> {
+    let job =
+        J::deserialize(task.job).map_err(|cause| Error::input(format!("a bad task: {cause}")))?;
+    let scratch = tempfile::tempdir().or_cannot("write to", &std::env::temp_dir())?;
+    let (exchange, folder) = (Exchange::open(&task.exchange)?, |name| scratch.path().join(name));
+    let cohort = exchange.fetch(&task.cohort, &folder("cohort"))?;
+    let shared = exchange.fetch(&task.shared, &folder("shared"))?;
+    let work = |workspace: &Workspace| job.run(cohort, &shared, workspace);
+    let mut files =
+        StageOutput::commit(&folder("result"), scratch.path(), &Monitor::new(), work)?.files;
+    let receipt = Fingerprint::of_file(&files.folder.join(RECEIPT))?;
+    files.files.insert(RECEIPT.to_owned(), receipt.clone());
+    exchange.send(&files).map(|()| receipt)
+}

@@ -1,0 +1,103 @@
+//! Scores each block of students once, and hands it to readers while it is in the processor's cache.
+
+use std::ops::Range;
+
+use ndarray::ArrayView2;
+
+use crate::cohort::{Shard, View};
+use crate::error::Result;
+use crate::model::Model;
+use crate::monitor::Monitor;
+
+pub struct ScoreBlock<'a> {
+    pub shard: &'a Shard<'a>,
+    /// Which of the shard's students the rows of `scores` are.
+    pub students: Range<usize>,
+    pub scores: ArrayView2<'a, f32>,
+}
+
+impl ScoreBlock<'_> {
+    /// Each student's row in the shard, and their scores.
+    pub fn rows(&self) -> impl Iterator<Item = (usize, &[f32])> {
+        self.students
+            .clone()
+            .zip(self.scores.outer_iter().map(|x| x.to_slice().expect("row-major")))
+    }
+}
+
+/// Makes something of the scores. Each shard gets a reader of its own, on any thread, and those are
+/// merged in the shards' order, so that threads change no bit.
+pub trait ScoreReader: Send + Sync + Sized {
+    /// How many shards' readers may be held at once.
+    const WINDOW: usize = 64;
+
+    /// A reader that has seen nothing yet.
+    fn for_shard(&self, shard: &Shard) -> Result<Self>;
+    fn consume(&mut self, block: &ScoreBlock) -> Result<()>;
+    /// Follows the shard's last block.
+    fn finish(&mut self, _: &Shard) -> Result<()> {
+        Ok(())
+    }
+    fn merge(&mut self, later: Self);
+}
+
+/// Feeds `reader` with the scores of a view of one period, whose colleges `model` must score.
+pub fn read_scores<R: ScoreReader>(
+    model: &Model,
+    view: &View,
+    mut reader: R,
+    monitor: &Monitor,
+) -> Result<R> {
+    for window in view.shards.chunks(R::WINDOW) {
+        let parts = View { shards: window.to_vec(), ..*view }.map(monitor, |shard| {
+            let (mut part, shard) = (reader.for_shard(&shard)?, &shard);
+            model.for_each_block(&shard.students, |students, scores| {
+                part.consume(&ScoreBlock { shard, students, scores: scores.view() })
+            })?;
+            part.finish(shard).map(|()| part)
+        })?;
+        parts.into_iter().for_each(|part| reader.merge(part));
+    }
+    Ok(reader)
+}
+
+impl<A: ScoreReader, B: ScoreReader> ScoreReader for (A, B) {
+    const WINDOW: usize = if A::WINDOW < B::WINDOW { A::WINDOW } else { B::WINDOW };
+
+    fn for_shard(&self, shard: &Shard) -> Result<Self> {
+        Ok((self.0.for_shard(shard)?, self.1.for_shard(shard)?))
+    }
+
+    fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
+        self.0.consume(block).and_then(|()| self.1.consume(block))
+    }
+
+    fn finish(&mut self, shard: &Shard) -> Result<()> {
+        self.0.finish(shard).and_then(|()| self.1.finish(shard))
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.0.merge(later.0);
+        self.1.merge(later.1);
+    }
+}
+
+impl<R: ScoreReader> ScoreReader for Option<R> {
+    const WINDOW: usize = R::WINDOW;
+
+    fn for_shard(&self, shard: &Shard) -> Result<Self> {
+        self.as_ref().map(|reader| reader.for_shard(shard)).transpose()
+    }
+
+    fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
+        self.iter_mut().try_for_each(|reader| reader.consume(block))
+    }
+
+    fn finish(&mut self, shard: &Shard) -> Result<()> {
+        self.iter_mut().try_for_each(|reader| reader.finish(shard))
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.iter_mut().zip(later).for_each(|(reader, later)| reader.merge(later));
+    }
+}

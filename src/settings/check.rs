@@ -1,0 +1,106 @@
+//! The checks of the settings that their types cannot make.
+
+use std::path::Path;
+
+use super::config::Config;
+use crate::market::Unranked;
+use crate::store::{as_url, check_url};
+use crate::train::Mode;
+use crate::train::loss::Loss;
+
+const MAX_LEVELS: u32 = 1_000_000;
+const MAX_CUTOFFS: usize = 100;
+const MAX_SLICE_COLUMNS: usize = 100;
+const MAX_FOLDS: u32 = 100;
+
+impl Config {
+    /// Checks the paths, and anchors them at `folder`.
+    pub(super) fn anchor(&mut self, folder: &Path) -> std::result::Result<(), String> {
+        for (key, path) in self.paths() {
+            if path.as_os_str().is_empty() {
+                return Err(format!("`{key}` is missing; give it a path"));
+            }
+            check_url(path).map_err(|problem| format!("`{key}`: {problem}"))?;
+            *path = as_url(path).unwrap_or_else(|| folder.join(&*path));
+        }
+        Ok(())
+    }
+
+    pub fn checked(mut self) -> std::result::Result<Self, String> {
+        self.evaluate.cutoffs.sort_unstable();
+        self.evaluate.cutoffs.dedup();
+        let Self { split, train, evaluate, features, assign, model, .. } = &self;
+        let (is_reference, located) =
+            (train.mode == Mode::Reference, self.students.location.is_some());
+        let fits_f32 = |value: f64| value >= 0.0 && (value as f32).is_finite();
+        let mut shares = self.gate.iter().flat_map(|gate| [gate.max_drop, gate.max_row_drop]);
+        let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
+        require(
+            split.validation >= 0.0 && split.test >= 0.0 && split.validation + split.test < 1.0,
+            "`split.validation` and `split.test` are shares, such as 0.1, that must sum to under 1",
+        )?;
+        require(
+            train.learning_rate.is_none_or(|rate| fits_f32(rate) && rate > 0.0),
+            "`train.learning_rate` must be a number above 0, such as 0.05",
+        )?;
+        require(train.l2.is_none_or(fits_f32), "`train.l2` must be a number from 0 up")?;
+        require(
+            !is_reference || train.l2.is_none_or(|l2| l2 == 0.0),
+            "`train.mode = \"reference\"` has no penalty; remove `train.l2`",
+        )?;
+        require(
+            !is_reference || train.loss == Loss::Ranknet,
+            "`train.mode = \"reference\"` steps on RankNet pairs only; remove `train.loss`",
+        )?;
+        require(
+            shares.all(|share| (0.0..=1.0).contains(&share)),
+            "`gate.max_drop` and `gate.max_row_drop` are shares from 0 to 1, such as 0.05",
+        )?;
+        require(
+            model.is_none() || !(train.warm_start || train.refit),
+            "`model` scores with no training; remove it, or `train.warm_start` and `train.refit`",
+        )?;
+        require(
+            !split.by_period || self.period.is_some() && split.column.is_none(),
+            "`split.by_period` needs `period`, and no `split.column`",
+        )?;
+        require(
+            evaluate.folds.is_none_or(|folds| (2..=MAX_FOLDS).contains(&folds)),
+            &format!("`evaluate.folds` takes a number from 2 to {MAX_FOLDS}"),
+        )?;
+        require(
+            evaluate.folds.is_none() || !(model.is_some() || split.by_period),
+            "`evaluate.folds` trains on the last period; remove it, or `model` and `split.by_period`",
+        )?;
+        require(
+            evaluate.slices.len() <= MAX_SLICE_COLUMNS,
+            &format!("`evaluate.slices` takes up to {MAX_SLICE_COLUMNS} columns"),
+        )?;
+        require(
+            assign.is_none() || self.colleges.capacity.is_some(),
+            "[assign] needs `colleges.capacity`, the column of seats",
+        )?;
+        require(
+            assign.as_ref().is_none_or(|x| x.priorities.is_some() || x.unranked == Unranked::Last),
+            "with no `assign.priorities`, `assign.unranked` would shut everyone out; remove it",
+        )?;
+        require(
+            located == self.colleges.location.is_some(),
+            "a distance needs both `students.location` and `colleges.location`; set both or neither",
+        )?;
+        require(
+            !(features.raw && (located || !features.same.is_empty() || features.table.is_some())),
+            "`features.raw` adds no features; turn it off, or remove `location`, `features.same` and `features.table`",
+        )?;
+        require(
+            self.pairs.levels.max(evaluate.levels).get() <= MAX_LEVELS,
+            &format!("`pairs.levels` and `evaluate.levels` can be at most {MAX_LEVELS}"),
+        )?;
+        let cutoffs = &evaluate.cutoffs;
+        require(
+            (1..=MAX_CUTOFFS).contains(&cutoffs.len()) && cutoffs.iter().all(|&k| k as i32 > 0),
+            &format!("`evaluate.cutoffs` takes 1 to {MAX_CUTOFFS} numbers above 0, as in [5, 10]"),
+        )?;
+        Ok(self)
+    }
+}

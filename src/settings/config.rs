@@ -1,0 +1,193 @@
+//! Every key of the pipeline file, with its default, and the parts of them that the library takes.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::cohort::{
+    CollegeRoles, PairRoles, PreferenceRoles, Roles, Seats, SplitRule, StudentRoles,
+};
+use crate::evaluate::EvaluateOptions;
+use crate::input::text::Spelling;
+use crate::market::Unranked;
+use crate::model::Similarity;
+use crate::pairs::PairOptions;
+use crate::train::{FactorOptions, TrainOptions, TrainSpec, TrainingSummary};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "A matchrank pipeline file")]
+pub struct Config {
+    pub output: PathBuf,
+    pub seed: u64,
+    pub keep: Keep,
+    pub period: Option<String>,
+    /// A run whose model scores this cohort, with no training.
+    pub model: Option<PathBuf>,
+    pub input: Spelling,
+    pub students: StudentRoles,
+    pub colleges: CollegeRoles,
+    pub preferences: PreferenceRoles,
+    pub split: SplitRule,
+    pub features: FeatureOptions,
+    pub eligibility: PairRoles,
+    pub pairs: PairOptions,
+    pub train: TrainOptions,
+    pub factorize: FactorizeSection,
+    pub score: ScoreOptions,
+    pub evaluate: EvaluateOptions,
+    pub gate: Option<GateOptions>,
+    pub demand: Option<DemandSection>,
+    pub assign: Option<AssignSection>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DemandSection {
+    /// How many students to name for each college.
+    pub prospects: NonZeroU32,
+}
+
+impl Default for DemandSection {
+    fn default() -> Self {
+        Self { prospects: NonZeroU32::new(100).expect("above 0") }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct AssignSection {
+    /// A table, or a run with the sides swapped.
+    pub priorities: Option<PathBuf>,
+    pub unranked: Unranked,
+    /// For the lottery and the drawn lists, in place of the top-level `seed`.
+    // Left out while unset, since stored outputs know a rolled-back run by its settings' digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
+}
+
+/// How many published runs stay.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Keep(pub NonZeroU32);
+
+impl Default for Keep {
+    fn default() -> Self {
+        Self(NonZeroU32::new(7).expect("above 0"))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct GateOptions {
+    pub max_drop: f64,
+    pub max_row_drop: f64,
+}
+
+impl Default for GateOptions {
+    fn default() -> Self {
+        Self { max_drop: 0.05, max_row_drop: 0.2 }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FeatureOptions {
+    pub raw: bool,
+    pub same: Vec<[String; 2]>,
+    pub table: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FactorizeSection {
+    pub dimensions: Option<NonZeroU32>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ScoreOptions {
+    pub top_k: NonZeroU32,
+    pub matrix: bool,
+    pub completions: bool,
+    pub similarity: Similarity,
+}
+
+impl Default for ScoreOptions {
+    fn default() -> Self {
+        let top_k = NonZeroU32::new(10).expect("above 0");
+        Self { top_k, matrix: true, completions: false, similarity: Similarity::Dot }
+    }
+}
+
+impl Config {
+    /// The defaults, with the sections that are absent by default.
+    pub(super) fn every_key() -> Self {
+        let assign = Some(AssignSection { seed: Some(0), ..AssignSection::default() });
+        let (gate, demand) = (Some(GateOptions::default()), Some(DemandSection::default()));
+        Self { gate, demand, assign, ..Self::default() }
+    }
+
+    /// What decides a run's result, given the content of its inputs.
+    pub fn recipe(&self) -> Self {
+        let mut recipe = Self { keep: Keep::default(), gate: None, ..self.clone() };
+        recipe.paths().for_each(|(_, path)| *path = PathBuf::new());
+        recipe
+    }
+
+    pub fn paths(&mut self) -> impl Iterator<Item = (&'static str, &mut PathBuf)> {
+        let needs_lists = self.model.is_none() || self.preferences.path != Path::new("");
+        let paths = [
+            ("output", Some(&mut self.output)),
+            ("students.path", Some(&mut self.students.path)),
+            ("colleges.path", Some(&mut self.colleges.path)),
+            ("preferences.path", Some(&mut self.preferences.path).filter(|_| needs_lists)),
+            ("features.table", self.features.table.as_mut()),
+            ("eligibility.table", self.eligibility.table.as_mut()),
+            ("model", self.model.as_mut()),
+            ("assign.priorities", self.assign.as_mut().and_then(|x| x.priorities.as_mut())),
+        ];
+        paths.into_iter().filter_map(|(key, path)| Some((key, path?)))
+    }
+
+    pub fn roles(&self) -> Roles {
+        let Self { students, colleges, preferences, split, period, features, .. } = self.recipe();
+        let seats = match (&self.assign, &self.demand) {
+            (Some(_), _) => Seats::Required,
+            (_, Some(_)) => Seats::Optional,
+            _ => Seats::Unread,
+        };
+        Roles {
+            students,
+            colleges,
+            preferences,
+            split,
+            period,
+            spelling: self.input,
+            raw: features.raw,
+            matched: features.same,
+            required: self.eligibility.same.clone(),
+            slices: self.evaluate.slices.clone(),
+            seats,
+        }
+    }
+
+    pub fn train_spec(&self) -> TrainSpec {
+        // Whether a refit follows does not change a training.
+        let options = TrainOptions { refit: false, ..self.train.clone() };
+        TrainSpec { options, seed: self.seed, gain_levels: self.evaluate.levels }
+    }
+
+    /// For the folds and the refit, which use what the first training chose.
+    pub fn settled_spec(&self, training: &TrainingSummary) -> TrainSpec {
+        let spec = self.train_spec();
+        TrainSpec { options: training.settled(&spec.options), ..spec }
+    }
+
+    pub fn factor_options(&self) -> FactorOptions {
+        let (dimensions, similarity) = (self.factorize.dimensions, self.score.similarity);
+        FactorOptions { dimensions, similarity, gain_levels: self.evaluate.levels }
+    }
+}

@@ -1,0 +1,101 @@
+//! From a pipeline file and its overrides to checked settings.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use super::config::Config;
+use crate::error::{Error, Result, nearest};
+
+/// Reads a pipeline file.
+#[cfg(feature = "pipeline")]
+pub fn load_config(path: &Path, overrides: &[(String, String)]) -> Result<Config> {
+    let config = || {
+        let bytes = std::fs::read(path)
+            .map_err(|cause| format!("cannot read it ({cause}); give a TOML file"))?;
+        let text = crate::store::decode(&bytes)
+            .ok_or("it is not text; give a TOML file saved as UTF-8")?;
+        let mut config = parse_config(&text, overrides)?;
+        let file = std::path::absolute(path).map_err(|cause| cause.to_string())?;
+        config.anchor(file.parent().unwrap_or(&file))?;
+        config.checked()
+    };
+    config().map_err(|problem| Error::input(format!("{}: {}", path.display(), problem.trim_end())))
+}
+
+/// Each override is a dotted key and a TOML value or bare string. The result is not checked yet.
+pub fn parse_config(
+    text: &str,
+    overrides: &[(String, String)],
+) -> std::result::Result<Config, String> {
+    let mut table: Table = text.parse().map_err(|cause| format!("{cause}"))?;
+    check_keys(&table)?;
+    overrides.iter().try_for_each(|(key, text)| apply(&mut table, key.trim(), text.trim()))?;
+    typed(table)
+}
+
+fn typed(table: Table) -> std::result::Result<Config, String> {
+    serde_path_to_error::deserialize(Value::Table(table))
+        .map_err(|error| format!("`{}`: {}", error.path(), error.inner().message()))
+}
+
+/// A TOML value if the key takes it as one, else a bare string: `output=2024` is a folder.
+fn apply(table: &mut Table, key: &str, text: &str) -> std::result::Result<(), String> {
+    let with = |mut table: Table, value: Value| {
+        match key.split_once('.') {
+            None => drop(table.insert(key.to_owned(), value)),
+            Some((section, name)) => {
+                let section = table.entry(section).or_insert(Table::new().into());
+                if !section.is_table() {
+                    *section = Table::new().into();
+                }
+                let section = section.as_table_mut().expect("made a table above");
+                section.insert(name.to_owned(), value);
+            }
+        }
+        table
+    };
+    let bare = Value::String(text.to_owned());
+    let parsed = text.parse::<Value>().ok().filter(|value| !value.is_datetime());
+    let parsed = parsed.unwrap_or(bare.clone());
+    let in_override = |problem| format!("override {key}={text}: {problem}");
+    check_keys(&with(Table::new(), parsed.clone())).map_err(in_override)?;
+    let is_plain = !parsed.is_array() && !parsed.is_table();
+    let value = match typed(with(Table::new(), parsed.clone())) {
+        Ok(_) => parsed,
+        Err(_) if is_plain && typed(with(Table::new(), bare.clone())).is_ok() => bare,
+        Err(problem) => return Err(in_override(problem)),
+    };
+    *table = with(std::mem::take(table), value);
+    Ok(())
+}
+
+/// Refuses an unknown key, naming the nearest known one from any section.
+fn check_keys(table: &Table) -> std::result::Result<(), String> {
+    // JSON keeps the keys that are unset by default, which TOML would drop.
+    let defaults = serde_json::to_value(Config::every_key()).expect("settings are plain data");
+    let mut known = Vec::new();
+    for (name, value) in defaults.as_object().into_iter().flatten() {
+        let keys = value.as_object().into_iter().flatten();
+        known.extend(keys.map(|(key, _)| format!("{name}.{key}")));
+        known.push(name.clone());
+    }
+    for (name, value) in table {
+        let is_section = defaults[name].is_object();
+        if is_section && !value.is_table() {
+            return Err(format!("`{name}` is a section; write its keys under [{name}]"));
+        }
+        let inner = value.as_table().into_iter().flatten().filter(|_| is_section);
+        for key in [name.clone()].into_iter().chain(inner.map(|(key, _)| format!("{name}.{key}"))) {
+            if !known.contains(&key) {
+                let last = |key: &str| key.rsplit('.').next().unwrap_or_default().to_lowercase();
+                let all = known.iter().map(String::as_str);
+                let misplaced = all.clone().filter(|known| last(known) == last(&key));
+                let near = nearest(&key, misplaced).or_else(|| nearest(&key, all));
+                let near = near.unwrap_or_default();
+                return Err(format!("unknown key `{key}`; the nearest known one is `{near}`"));
+            }
+        }
+    }
+    Ok(())
+}

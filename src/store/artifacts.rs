@@ -1,0 +1,107 @@
+//! Files that are known by their content.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::durable::{json_bytes, link_or_copy, sync};
+use crate::error::{AtPath, Error, Result};
+
+/// Identifies a file by its content.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    pub bytes: u64,
+    pub blake3: String,
+}
+
+impl Fingerprint {
+    pub fn of_bytes(content: &[u8]) -> Self {
+        Self::finish(blake3::Hasher::new().update(content))
+    }
+
+    pub fn of_json(value: &impl Serialize) -> Self {
+        Self::of_bytes(&json_bytes(value))
+    }
+
+    pub fn of_file(path: &Path) -> Result<Self> {
+        let mut hasher = blake3::Hasher::new();
+        let read = File::open(path).and_then(|file| hasher.update_reader(file).map(drop));
+        read.or_cannot("read", path)?;
+        Ok(Self::finish(&hasher))
+    }
+
+    /// Fails unless the file is as it was when this was taken.
+    pub fn verify(&self, path: &Path) -> Result<()> {
+        let is_same = Self::of_file(path)? == *self;
+        is_same
+            .then_some(())
+            .ok_or("it is damaged, or has changed since it was written")
+            .or_cannot("read", path)
+    }
+
+    fn finish(hasher: &blake3::Hasher) -> Self {
+        Self { bytes: hasher.count(), blake3: hasher.finalize().to_string() }
+    }
+}
+
+/// Some files of a folder. As JSON, and so in a cache key, it is their names and content alone.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Artifacts {
+    #[serde(skip)]
+    pub folder: PathBuf,
+    pub files: BTreeMap<String, Fingerprint>,
+}
+
+impl Artifacts {
+    /// Flushes every file of a folder to the disk, and lists them.
+    pub fn seal(folder: &Path) -> Result<Self> {
+        let entries: std::result::Result<Vec<_>, _> = WalkDir::new(folder).into_iter().collect();
+        let entries = entries.or_cannot("list", folder)?;
+        let files = entries.par_iter().filter(|entry| entry.file_type().is_file()).map(|entry| {
+            let name = entry.path().strip_prefix(folder).expect("walked from it");
+            Ok((name.to_string_lossy().into_owned(), Fingerprint::of_file(entry.path())?))
+        });
+        let files = files.collect::<Result<_>>()?;
+        entries.par_iter().try_for_each(|entry| sync(entry.path()))?;
+        Ok(Self { folder: folder.to_owned(), files })
+    }
+
+    pub fn filter(&self, is_kept: impl Fn(&str) -> bool) -> Self {
+        let mut kept = self.clone();
+        kept.files.retain(|name, _| is_kept(name));
+        kept
+    }
+
+    /// Those whose names start with one of `prefixes`.
+    pub fn select(&self, prefixes: &[&str]) -> Self {
+        self.filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+    }
+
+    /// Those in a subfolder, by their names there; `None` if it holds none.
+    pub fn within(&self, subfolder: &str) -> Option<Self> {
+        let files = self.files.iter().filter_map(|(name, fingerprint)| {
+            Some((name.strip_prefix(subfolder)?.to_owned(), fingerprint.clone()))
+        });
+        let inner = Self { folder: self.folder.join(subfolder), files: files.collect() };
+        (!inner.files.is_empty()).then_some(inner)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.files.keys().map(|name| self.folder.join(name))
+    }
+
+    /// Fails, as bad input, unless every file is as it was when it was listed.
+    pub fn verify(&self) -> Result<()> {
+        let files = self.files.par_iter();
+        let checked = files.try_for_each(|(name, file)| file.verify(&self.folder.join(name)));
+        checked.map_err(Error::into_input)
+    }
+
+    pub fn link_into(&self, folder: &Path) -> Result<()> {
+        self.files.keys().try_for_each(|x| link_or_copy(&self.folder.join(x), &folder.join(x)))
+    }
+}

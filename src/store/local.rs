@@ -1,0 +1,29 @@
+//! A path on this machine, which may be a temporary copy of something in a bucket.
+
+use std::fs::File;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+/// A copy lasts as long as this does.
+#[derive(Clone)]
+pub struct LocalPath {
+    pub(super) path: PathBuf,
+    pub(super) _copy: Option<Arc<(TempDir, File)>>,
+}
+
+impl From<&Path> for LocalPath {
+    fn from(path: &Path) -> Self {
+        Self { path: path.to_owned(), _copy: None }
+    }
+}
+
+impl Deref for LocalPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.path
+    }
+}

@@ -1,0 +1,86 @@
+//! Trains on a cohort: with the given settings, or with the best that a search finds.
+
+use std::num::NonZeroU32;
+use std::ops::ControlFlow;
+
+use serde::Serialize;
+
+use super::checkpoint::Checkpoints;
+use super::epochs::{Trained, Trainer};
+use super::options::{Mode, TrainOptions};
+use super::training_set::TrainingSet;
+use super::tune::{Trial, search};
+use super::warm_start::WarmStart;
+use crate::cohort::{Cohort, View};
+use crate::error::{Error, Result};
+use crate::evaluate::Holdout;
+use crate::model::Weights;
+use crate::monitor::{Event, Monitor};
+
+/// What a training depends on, besides its students.
+#[derive(Clone, Serialize)]
+pub struct TrainSpec {
+    pub options: TrainOptions,
+    pub seed: u64,
+    /// The gain of a first choice, by which validation students are rated.
+    pub gain_levels: NonZeroU32,
+}
+
+/// Trains on one cohort.
+pub struct Training<'a> {
+    pub cohort: &'a Cohort,
+    pub spec: &'a TrainSpec,
+    pub checkpoints: Option<&'a dyn Checkpoints>,
+    pub monitor: &'a Monitor,
+}
+
+impl Training<'_> {
+    /// `name` tells its checkpoints from those of the stage's other trainers.
+    pub(super) fn trainer<'a>(
+        &'a self,
+        name: &'a str,
+        data: &'a TrainingSet,
+        validate: &'a dyn Fn(&Weights) -> Option<f64>,
+    ) -> Trainer<'a> {
+        let (checkpoints, seed) = (self.checkpoints.map(|all| (all, name)), self.spec.seed);
+        Trainer { data, seed, validate, start: None, checkpoints, monitor: self.monitor }
+    }
+
+    fn report(&self, what: String, ndcg: Option<f64>) {
+        let ndcg = ndcg.map(|ndcg| format!(", validation ndcg@10 {ndcg:.4}"));
+        self.monitor.emit(Event::Note(&(what + &ndcg.unwrap_or_default())));
+        self.monitor.emit(Event::Advanced { total: self.spec.options.epochs.get() as usize });
+    }
+
+    /// Trains once, and stops early on the validation students. A warm start comes with a name.
+    pub fn fit(&self, data: &TrainingSet, start: Option<(&str, &WarmStart)>) -> Result<Trained> {
+        let holdout = Holdout::of(&View::all(self.cohort), self.spec.gain_levels)?;
+        if holdout.is_empty() {
+            self.monitor.warn("no validation student has a list, so training cannot stop early");
+        }
+        let (name, validate) =
+            (start.map_or("cold".into(), |x| format!("from-{}", x.0)), |x: &_| holdout.ndcg(x));
+        let trainer = Trainer { start: start.map(|x| x.1), ..self.trainer(&name, data, &validate) };
+        Ok(trainer.fit(&self.spec.options, |epoch| {
+            let loss = epoch.loss.map_or("the published model".into(), |x| format!("loss {x:.4}"));
+            self.report(format!("epoch {}: {loss}", epoch.number), epoch.validation_ndcg);
+            ControlFlow::Continue(())
+        })??)
+    }
+
+    /// Every trial, and the winner. Each starts cold, since a common start would hide their differences.
+    pub fn tune(&self, data: &TrainingSet) -> Result<(Vec<Trial>, Trained)> {
+        let holdout = Holdout::of(&View::all(self.cohort), self.spec.gain_levels)?;
+        if holdout.is_empty() || self.spec.options.mode == Mode::Reference {
+            return Err(Error::input(
+                "--tune needs validation students with lists, and a `train.mode` other than \
+                 \"reference\"; check [split] and [train]",
+            ));
+        }
+        search(&self.trainer("cold", data, &|x| holdout.ndcg(x)), &self.spec.options, &|trial| {
+            let Trial { loss, learning_rate: rate, l2, epochs, .. } = trial;
+            let what = format!("tried {}, rate {rate}, l2 {l2} for {epochs} epochs", loss.name());
+            self.report(what, trial.validation_ndcg);
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! Cross-validation: each fold of students is evaluated by a model that never saw their lists.
+
+use std::ops::ControlFlow;
+
+use super::factorize::factorize_like;
+use super::fitting::Training;
+use super::training_set::TrainingSet;
+use crate::cohort::{Fold, Members, Split, View};
+use crate::error::Result;
+use crate::evaluate::{
+    CROSS_VALIDATION, EvaluateOptions, Evaluator, Holdout, MetricsReader, MetricsSink, MetricsSpec,
+    OURS, Popularity, Totals,
+};
+use crate::index::PeriodIndex;
+use crate::model::Model;
+use crate::monitor::Event;
+use crate::pairs::PairOptions;
+use crate::score::read_scores;
+
+impl Training<'_> {
+    /// Each fold's model is as wide as `like`, and stops on the other folds' validation students.
+    pub fn cross_validate(
+        &self,
+        count: u32,
+        pairs: PairOptions,
+        like: &Model,
+        options: &EvaluateOptions,
+        sink: MetricsSink,
+    ) -> Result<Totals> {
+        let (cohort, mut totals) = (self.cohort, Totals::default());
+        for fold in (0..count).map(|index| Fold { index, count }) {
+            let name = format!("fold {} of {count}", fold.index + 1);
+            self.monitor.emit(Event::Note(&name));
+            let rest = View::all(cohort).with(Members::WithoutListsOf(fold));
+            let holdout = Holdout::of(&rest, options.levels)?;
+            let data = TrainingSet::of_lists(rest.splits(&[Split::Train]), pairs, self.spec.seed)?;
+            let validate = |weights: &_| holdout.ndcg(weights);
+            let trained = self
+                .trainer(&name, &data, &validate)
+                .fit(&self.spec.options, |_| ControlFlow::Continue(()))??;
+            let model = factorize_like(cohort, trained.weights, like)?;
+
+            let popularity = Popularity::of(&rest, PeriodIndex::LATEST, options.levels)?;
+            let evaluator = &Evaluator::new(OURS, options, cohort.latest_colleges(), popularity);
+            let spec = MetricsSpec {
+                evaluator,
+                split: CROSS_VALIDATION,
+                personal: None,
+                calibrates: true,
+                sink,
+            };
+            let members = View::latest(cohort)
+                .splits(&[Split::Train, Split::Validation])
+                .with(Members::Only(fold));
+            totals.merge(
+                read_scores(&model, &members, MetricsReader::new(spec), self.monitor)?.sums.totals,
+            );
+        }
+        Ok(totals)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::cohort::Shard;
+    use crate::input::id_texts;
+    use crate::monitor::Monitor;
+    use crate::settings::Config;
+    use crate::testing::{model_of, small_cohort};
+
+    #[test]
+    fn the_folds_measure_each_student_once_and_no_test_student() {
+        let (cohort, parts) = (small_cohort(|_| true), Mutex::new(Vec::new()));
+        let sink = |shard: &Shard, _: &str, _| {
+            parts.lock().unwrap().extend(id_texts(&shard.ids).iter().flatten().map(str::to_owned));
+            Ok(())
+        };
+        let (model, options) = (model_of(&cohort, 0.1), EvaluateOptions::default());
+        let spec = &Config::default().train_spec();
+        let training =
+            Training { cohort: &cohort, spec, checkpoints: None, monitor: &Monitor::new() };
+        training.cross_validate(3, PairOptions::default(), &model, &options, &sink).unwrap();
+        let seen = parts.into_inner().unwrap();
+        let expected = cohort.shards[0].students + cohort.shards[1].students;
+        assert_eq!([seen.len(), BTreeSet::from_iter(seen).len()], [expected; 2]);
+    }
+}

@@ -1,0 +1,32 @@
+//! An earlier model's weights, as the start of a training.
+
+use ndarray::Array2;
+
+use crate::error::Result;
+use crate::features::{Encoders, FeatureMapping};
+use crate::model::{Model, Weights, remapped};
+
+pub struct WarmStart {
+    /// Over today's features, with 0 for a new one.
+    pub weights: Weights,
+    mapping: FeatureMapping,
+}
+
+impl WarmStart {
+    pub fn from_model(earlier: &Model, today: &Encoders) -> Result<Self> {
+        let (mapping, known) =
+            (FeatureMapping::between(earlier.encoders(), today), (earlier.parameters.weights)()?);
+        let colleges = remapped(&known.colleges, &mapping.students, &mapping.colleges);
+        let pairs = remapped(&known.pairs, &mapping.students, &mapping.pairs);
+        Ok(Self { weights: Weights { colleges, pairs }, mapping })
+    }
+
+    /// A matrix like [W P], of `carried` where the earlier model had the weight and `new` elsewhere.
+    pub(super) fn fill(&self, carried: f32, new: f32) -> Array2<f32> {
+        let (rows, columns) =
+            (&self.mapping.students, [&*self.mapping.colleges, &self.mapping.pairs].concat());
+        let cell =
+            |(row, column): (usize, usize)| rows[row].and(columns[column]).map_or(new, |_| carried);
+        Array2::from_shape_fn((rows.len(), columns.len()), cell)
+    }
+}

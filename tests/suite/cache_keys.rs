@@ -1,0 +1,200 @@
+//! Every key of the schema, changed in turn, runs again the stages that depend on it and no other.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::Value;
+
+use crate::project::{Project, Run, TABLES, matchrank, stdout};
+use crate::table::{Table, floats, ints, texts};
+
+const ALL: &str = "ingest pairs train factorize score evaluate demand assign report";
+const FROM_PAIRS: &str = "pairs train factorize score evaluate demand assign report";
+const FROM_TRAIN: &str = "train factorize score evaluate demand assign report";
+const FROM_FACTORIZE: &str = "factorize score evaluate demand assign report";
+const LOCATIONS: [&str; 2] = ["students.location=['lat','lon']", "colleges.location=['lat','lon']"];
+
+/// A change, whose first setting is the one under test, and the stages that must run again. A
+/// stage whose inputs come out the same, as after a column's twin is named, is not among them.
+const CASES: &[(&[&str], &str)] = &[
+    (&["output=elsewhere"], ALL),
+    (&["seed=1"], FROM_PAIRS),
+    (&["keep=3"], ""),
+    (&["period=year"], "ingest report"),
+    (&["model=other/latest"], "ingest factorize score evaluate demand assign report"),
+    (&["input.decimal=,"], "ingest"),
+    (&["input.date_order=dmy"], "ingest"),
+    (&["students.path=copy/students.parquet"], ""),
+    (&["students.id=student_twin"], "ingest"),
+    (&["students.columns=['gpa']"], ALL),
+    (&["students.ignore=['student_twin','year','lat','lon','side','gpa']"], ALL),
+    (&["students.categorical=['first_generation']"], ALL),
+    (&LOCATIONS, ALL),
+    (&["colleges.path=copy/colleges.parquet"], ""),
+    // The features of the colleges' ids are named after the column.
+    (&["colleges.id=college_twin"], ALL),
+    (&["colleges.columns=['field']"], ALL),
+    (&["colleges.ignore=['college_twin','year','lat','lon','title','seats','field']"], ALL),
+    (&["colleges.categorical=['public']"], ALL),
+    (&[LOCATIONS[1], LOCATIONS[0]], ALL),
+    (&["colleges.label=title"], "ingest report"),
+    (&["colleges.capacity=seats"], "ingest demand assign report"),
+    (&["preferences.path=copy/preferences.parquet"], ""),
+    (&["preferences.student=student_twin"], "ingest"),
+    (&["preferences.college=college_twin"], "ingest"),
+    (&["preferences.rank=rank_twin"], "ingest"),
+    (&["preferences.high_first=true"], ALL),
+    (&["preferences.choices=choice_*", "preferences.path=wide.parquet"], "ingest"),
+    (&["preferences.unknown_ids=drop"], "ingest"),
+    (&["split.column=side"], ALL),
+    (&["split.validation=0.2"], ALL),
+    (&["split.test=0.2"], ALL),
+    (
+        &[
+            "split.by_period=true",
+            "period=year",
+            "students.path=years/students.parquet",
+            "colleges.path=years/colleges.parquet",
+            "preferences.path=years/preferences.parquet",
+        ],
+        ALL,
+    ),
+    (&["features.raw=true", "students.columns=['gpa']"], ALL),
+    (&["features.same=[['region','region']]"], ALL),
+    (&["features.table=pairs.parquet"], ALL),
+    (&["eligibility.same=[['region','region']]"], ALL),
+    (&["eligibility.table=pairs.parquet"], ALL),
+    (&["pairs.levels=2"], FROM_PAIRS),
+    (&["pairs.unlisted=3"], FROM_PAIRS),
+    (&["train.mode=reference"], FROM_TRAIN),
+    (&["train.loss=plackett-luce"], FROM_TRAIN),
+    (&["train.epochs=1"], FROM_TRAIN),
+    (&["train.learning_rate=0.01"], FROM_TRAIN),
+    (&["train.l2=30"], FROM_TRAIN),
+    (&["train.sampled_colleges=16"], FROM_TRAIN),
+    // With no published model the weights come out the same, and only the history is new.
+    (&["train.warm_start=true"], "train report"),
+    (&["train.refit=true"], "refit score demand assign report"),
+    (&["factorize.dimensions=2"], FROM_FACTORIZE),
+    (&["score.top_k=3"], "score"),
+    (&["score.matrix=false"], "score"),
+    (&["score.completions=true"], "score evaluate report"),
+    (&["score.similarity=cosine"], FROM_FACTORIZE),
+    (&["evaluate.cutoffs=[3]"], "evaluate report"),
+    // The epoch and the width are chosen by these gains.
+    (&["evaluate.levels=1"], FROM_TRAIN),
+    (&["evaluate.convention=boosters"], "evaluate report"),
+    (&["evaluate.slices=['region']"], "ingest evaluate report"),
+    (&["evaluate.folds=2"], "evaluate report"),
+    (&["gate.max_drop=0.5"], ""),
+    (&["gate.max_row_drop=0.5"], ""),
+    (&["demand.prospects=3"], "demand"),
+    (&["assign.priorities=pairs.parquet"], "ingest assign report"),
+    (&["assign.unranked=unacceptable", "assign.priorities=pairs.parquet"], "ingest assign report"),
+    (&["assign.seed=1"], "assign report"),
+];
+
+/// The sample with every stage on, and with unused columns and tables for the settings to name.
+fn project() -> Project {
+    let project = Project::sample();
+    project.edit("preferences", |table| table.filter("student_id", |id| !id.ends_with('7')));
+    project.put("wide", crate::forms::wide(&project));
+    for name in TABLES {
+        let mut table = project.input(name);
+        let rows = || 0..project.input(name).len() as i64;
+        for column in ["student_id", "college_id", "rank"] {
+            if table.names().contains(&column) {
+                let twin = table.column(column).clone();
+                table = table.with(&format!("{}_twin", column.trim_end_matches("_id")), twin);
+            }
+        }
+        let table = table
+            .with("lat", floats(rows().map(|row| (row % 7) as f64)))
+            .with("lon", floats(rows().map(|row| (row % 5) as f64)))
+            .with("year", ints(rows().map(|_| 2025)));
+        let table = match name {
+            "students" => {
+                table.with("side", texts(rows().map(|x| ["train", "validation"][x as usize % 2])))
+            }
+            "colleges" => table
+                .with("title", texts(rows().map(|x| format!("No. {x}"))))
+                .with("seats", ints(rows())),
+            _ => table,
+        };
+        let both = table.rows((0..table.len()).chain(0..table.len()));
+        let years = ints([2024, 2025].into_iter().flat_map(|year| rows().map(move |_| year)));
+        project.put(&format!("years/{name}"), both.with("year", years));
+        project.put(&format!("copy/{name}"), table.clone());
+        project.put(name, table);
+    }
+    let choices = project.input("preferences");
+    let choices = choices.rows((0..choices.len()).step_by(2));
+    let pairs = ["student_id", "college_id", "rank"].map(|x| (x, choices.column(x).clone()));
+    project.put("pairs", Table::new(pairs));
+    project.configure(
+        "students.ignore = ['student_id', 'student_twin', 'year', 'lat', 'lon', 'side']
+        colleges.ignore = ['college_id', 'college_twin', 'year', 'lat', 'lon', 'name', 'title', 'capacity', 'seats']
+        train.epochs = 3\n[demand]\n[assign]",
+    );
+    project.run(&["output=other", "seed=9"]);
+    project
+}
+
+/// Each stage's folder in the cache.
+fn folders(run: &Run) -> Vec<String> {
+    serde_json::from_value(run.manifest["cache"].clone()).unwrap()
+}
+
+/// The digests of each stage's files, but for the history, which holds times.
+fn digests(project: &Project, run: &Run) -> Vec<Value> {
+    let digests = folders(run).into_iter().map(|name| {
+        let receipt = fs::read(project.path(&format!("out/cache/{name}/stage.json"))).unwrap();
+        let mut files = serde_json::from_slice::<Value>(&receipt).unwrap()["files"]["files"].take();
+        files.as_object_mut().unwrap().remove("history.parquet");
+        files
+    });
+    digests.collect()
+}
+
+#[test]
+fn there_is_a_case_for_every_key_of_the_schema() {
+    let schema = stdout(&matchrank().arg("schema").output().unwrap());
+    let schema: Value = serde_json::from_str(&schema).unwrap();
+    let mut keys = BTreeSet::new();
+    for (name, section) in schema["properties"].as_object().unwrap() {
+        match section["properties"].as_object() {
+            Some(inner) => keys.extend(inner.keys().map(|key| format!("{name}.{key}"))),
+            None => keys.extend([name.clone()]),
+        }
+    }
+    let tested = CASES.iter().map(|case| case.0[0].split_once('=').unwrap().0.to_owned());
+    assert_eq!(BTreeSet::from_iter(tested), keys);
+}
+
+#[test]
+fn each_setting_runs_exactly_the_right_stages_again() {
+    let (project, mut wrong) = (project(), Vec::new());
+    // Nothing is published, so that no case sees drift from the one before.
+    let run = |flags: &[&[&str]]| project.run(&[&["--until=report"], &flags.concat()[..]].concat());
+    let base = run(&[]);
+    assert_eq!(base.worked().join(" "), ALL);
+    fs::rename(project.path("out/cache"), project.path("base")).unwrap();
+    for &(change, expected) in CASES {
+        for file in walkdir::WalkDir::new(project.path("base")).into_iter().flatten() {
+            let name = file.path().strip_prefix(project.path("base")).unwrap().to_str().unwrap();
+            if file.file_type().is_file() {
+                project.write(&format!("out/cache/{name}"), fs::read(file.path()).unwrap());
+            }
+        }
+        let changed = run(&[change]);
+        if changed.worked().join(" ") != expected {
+            wrong.push((change, changed.worked().join(" ")));
+        } else if expected != ALL {
+            // The stages that were skipped would have written the same files.
+            let cached = digests(&project, &changed);
+            assert_eq!(cached, digests(&project, &run(&[change, &["--force"]])), "{change:?}");
+        }
+        fs::remove_dir_all(project.path("out/cache")).unwrap();
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
