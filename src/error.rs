@@ -11,7 +11,13 @@ pub(crate) const S3_COPIES: &str = "s3:";
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// The result of anything in matchrank that can fail.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Returns an error of the kind [`ErrorKind::Input`], with a formatted message.
+macro_rules! bail {
+    ($($message:tt)*) => { return Err($crate::error::Error::input(format!($($message)*))) };
+}
+pub(crate) use bail;
 
 /// A failure, with a message that names its cause and what to do about it.
 ///
@@ -102,7 +108,7 @@ pub(crate) trait AtPath<T> {
     fn or_cannot(self, action: &'static str, path: &Path) -> Result<T>;
 }
 
-impl<T, E: Into<Cause>> AtPath<T> for std::result::Result<T, E> {
+impl<T, E: Into<Cause>> AtPath<T> for Result<T, E> {
     fn or_cannot(self, action: &'static str, path: &Path) -> Result<T> {
         self.map_err(|cause| {
             let cause = cause.into();

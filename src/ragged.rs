@@ -2,17 +2,13 @@
 
 use std::ops::Index;
 
+use smart_default::SmartDefault;
+
 /// A list of `T` for each student, or each college.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, SmartDefault)]
 pub struct Ragged<T> {
     ends: Vec<usize>,
     items: Vec<T>,
-}
-
-impl<T> Default for Ragged<T> {
-    fn default() -> Self {
-        Self { ends: Vec::new(), items: Vec::new() }
-    }
 }
 
 impl<T> Ragged<T> {

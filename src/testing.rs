@@ -18,6 +18,9 @@ use crate::store::{Columns, record_batch};
 use crate::synth::draw_cohort;
 use crate::train::factorize;
 
+pub use proptest::collection::vec;
+pub use proptest::prelude::*;
+
 /// Property tests draw the same cases on every run.
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }

@@ -6,13 +6,13 @@ use std::time::Instant;
 use super::dataset::Dataset;
 use super::metric::Metric;
 use super::settings::Settings;
-use crate::cohort::{Cohort, Fitted, Split, View};
+use crate::cohort::{Cohort, Fitted, View};
 use crate::error::Result;
-use crate::evaluate::{CROSS_VALIDATION, Evaluator, ListStats, OURS, Totals};
+use crate::evaluate::{Evaluator, ListStats, OURS, Totals};
 use crate::model::Model;
 use crate::monitor::{Event, Monitor, Stage, Warning, on_threads};
 use crate::settings::Config;
-use crate::train::{FactorOptions, Trained, Training, TrainingSet, adopt, factorize};
+use crate::train::{FactorOptions, Trained, Training, TrainingSet, factorize, use_pretrained};
 
 /// What [`fit`] returns.
 #[non_exhaustive]
@@ -44,7 +44,7 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
         let mut stages = Stages { monitor: &settings.monitor, warnings: Vec::new() };
         let cohort =
             &stages.run(Stage::Ingest, |monitor| data.encode(&config.roles(), None, monitor))?;
-        let (students, spec) = (View::all(cohort).splits(&[Split::Train]), &config.train_spec());
+        let (students, spec) = (View::training(cohort), &config.train_spec());
         let Trained { weights, summary, .. } = stages.run(Stage::Train, |monitor| {
             config.pairs.count(&students, &Monitor::new())?;
             let data = TrainingSet::of_lists(students.clone(), config.pairs, config.seed)?;
@@ -58,21 +58,15 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
         let spec = &config.settled_spec(&summary);
         let metrics = stages.run(Stage::Evaluate, |monitor| {
             let training = Training { cohort, spec, checkpoints: None, monitor };
-            let folds = config.evaluate.folds.map(|count| {
-                training.cross_validate(
-                    count,
-                    config.pairs,
-                    &model,
-                    &config.evaluate,
-                    &|_, _, _| Ok(()),
-                )
-            });
+            let validate =
+                |count| training.cross_validate(count, &model, &config.evaluate, &|_, _, _| Ok(()));
+            let folds = config.evaluate.folds.map(validate);
             measure(&model, cohort, config, factors.popularity, folds.transpose()?, monitor)
         })?;
         if config.train.refit {
             model = stages.run(Stage::Refit, |monitor| {
                 let training = Training { cohort, spec, checkpoints: None, monitor };
-                training.refit(config.pairs, &model, NonZeroU32::new(summary.best_epoch))
+                training.refit(&model, NonZeroU32::new(summary.best_epoch))
             })?;
         }
         Ok(Fit { model, metrics, warnings: stages.warnings })
@@ -102,13 +96,13 @@ impl Model {
             let fitted = Fitted::pretrained(self.encoders(), &mut roles);
             let cohort = &stages.run(Stage::Ingest, |x| data.encode(&roles, Some(&fitted), x))?;
             stages.run(Stage::Evaluate, |monitor| {
-                let training = View::all(cohort).splits(&[Split::Train]);
+                let training = View::training(cohort);
                 let popularity = ListStats::of(&training, config.evaluate.levels)?.popularity;
                 let options = FactorOptions {
                     similarity: self.parameters.similarity,
                     ..config.factor_options()
                 };
-                let (model, factors) = adopt(cohort, self, &popularity, options, monitor)?;
+                let (model, factors) = use_pretrained(cohort, self, &popularity, options, monitor)?;
                 measure(&model, cohort, config, factors.popularity, None, monitor)
             })
         })
@@ -120,13 +114,13 @@ fn measure(
     cohort: &Cohort,
     config: &Config,
     popularity: Vec<f32>,
-    folds: Option<Totals>,
+    folds: Option<(String, Totals)>,
     monitor: &Monitor,
 ) -> Result<Vec<Metric>> {
     let evaluator = Evaluator::new(OURS, &config.evaluate, cohort.latest_colleges(), popularity);
     let mut totals =
         evaluator.by_split(model, cohort, config.score.completions, &|_, _, _| Ok(()), monitor)?;
-    totals.extend(folds.map(|folds| (CROSS_VALIDATION.to_owned(), folds)));
+    totals.extend(folds);
     Ok(evaluator.conclude(totals, monitor).rows.into_iter().map(Metric::of).collect())
 }
 

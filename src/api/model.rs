@@ -6,7 +6,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use crate::cohort::Choice;
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, Error, Result, bail};
 use crate::features::Profile;
 use crate::format::{MODEL, open_model, write_model, write_weights};
 use crate::index::CollegeIndex;
@@ -52,12 +52,10 @@ impl Model {
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
         let (folder, target) = (folder.as_ref(), folder.as_ref().join(MODEL));
         if folder.to_string_lossy().contains("://") {
-            return Err(Error::input("a model is saved to a local folder; give a path, not a URL"));
+            bail!("a model is saved to a local folder; give a path, not a URL");
         } else if target.exists() {
             let name = target.display();
-            return Err(Error::input(format!(
-                "{name} exists and would be lost; choose another folder"
-            )));
+            bail!("{name} exists and would be lost; choose another folder");
         }
         fs::create_dir_all(folder).or_cannot("create", folder)?;
         let draft = TempDir::new_in(folder).or_cannot("write to", folder)?;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 use crate::model::Similarity;
 use crate::monitor::Monitor;
 use crate::settings::{Config, parse_config};
@@ -154,9 +154,7 @@ impl Settings {
         ];
         let paths = config.paths().map(|(key, path)| (key, !path.as_os_str().is_empty()));
         if let Some((key, _)) = paths.chain(sections).find(|key| key.1) {
-            return Err(Error::input(format!(
-                "`{key}` has no use in memory; remove it, or run a `Pipeline`"
-            )));
+            bail!("`{key}` has no use in memory; remove it, or run a `Pipeline`");
         }
         config.checked().map_err(Error::input)
     }

@@ -18,7 +18,7 @@ use crate::pipeline::cluster::Scheduler;
 use crate::pipeline::output::{list_runs, rollback};
 use crate::settings::json_schema;
 use crate::store::json_bytes;
-use crate::synth::write_synthetic;
+use crate::synth::synthesize;
 
 /// The last panic's message. Those that a library raises on a damaged table are caught and
 /// reported as bad input, so none is printed until it is known to have escaped.
@@ -42,9 +42,7 @@ pub fn command_line() -> ExitCode {
         let message = format!("a bug in matchrank, which is worth reporting: {cause}");
         Err(Error::new(ErrorKind::Machine, message))
     });
-    let Err(error) = outcome else {
-        return ExitCode::SUCCESS;
-    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     log_line(&format!("error: {error}"));
     ExitCode::from(match error.kind() {
         ErrorKind::Machine | ErrorKind::Cancelled => 1,
@@ -79,7 +77,7 @@ fn execute(command: Command) -> Result<()> {
             format!("The latest run is {id}\n").into()
         }
         Command::Synth(SynthFlags { folder, students, colleges, seed }) => {
-            let file = write_synthetic(&folder, students as usize, colleges as usize, seed)?;
+            let file = synthesize(&folder, students as usize, colleges as usize, seed)?;
             format!("{}\n", file.display()).into()
         }
         Command::Evaluate { pipeline, scores, output, threads } => {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::metrics::{by_model, differences};
 use super::terminal::log_line;
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, Result, bail};
 use crate::evaluate::{BASELINES, MetricRow, evaluate_scores};
 use crate::format::{write_comparisons, write_metrics};
 use crate::input::TablePath;
@@ -22,8 +22,7 @@ pub fn scores(pipeline: &Pipeline, scores: &Path, output: &Path, threads: usize)
         |monitor: &_| evaluate_scores(&name, &sources, &config.roles(), &config.evaluate, monitor);
     let metrics = logged(|monitor| on_threads(threads, || evaluate(monitor)))?;
     if metrics.is_empty() {
-        let problem = "no student has both a score and a list; check the ids";
-        return Err(Error::input(format!("{}: {problem}", scores.display())));
+        bail!("{}: no student has both a score and a list; check the ids", scores.display());
     }
     replace(output, |draft| write_metrics(draft, &name, &metrics))?;
     let is_headline = |row: &MetricRow| row.is_headline(config.evaluate.headline());
@@ -45,10 +44,8 @@ pub fn runs(runs: [&Path; 2], output: Option<&Path>) -> Result<String> {
     let k = metrics.iter().filter_map(|metric| metric.measure.k).min_by_key(|k| k.abs_diff(10));
     let shown = |x: &MetricRow| x.slice.is_none() || x.measure.metric == "ndcg" && x.measure.k == k;
     let (first, second) = (runs[0].display(), runs[1].display());
-    Ok(format!(
-        "Each difference is {second} less {first}.\n\n{}\n",
-        differences(&metrics, shown).join("\n")
-    ))
+    let table = differences(&metrics, shown).join("\n");
+    Ok(format!("Each difference is {second} less {first}.\n\n{table}\n"))
 }
 
 fn logged<T>(work: impl FnOnce(&Monitor) -> T) -> T {
@@ -57,20 +54,13 @@ fn logged<T>(work: impl FnOnce(&Monitor) -> T) -> T {
     outcome
 }
 
-/// Only an earlier table of figures, outside any run, may be written over.
+/// Only an earlier table of metrics, outside any run, may be written over.
 fn check_replaceable(output: &Path) -> Result<()> {
-    let holds_figures = || {
-        let first =
-            read_batches(output, &["slice_column"]).ok().and_then(|mut batches| batches.next());
-        first.is_some_and(|batch| batch.is_ok_and(|batch| batch.has("slice_column")))
-    };
+    let first = read_batches(output, &["slice_column"]).ok().and_then(|mut all| all.next()?.ok());
+    let has_metrics = first.is_some_and(|batch| batch.has("slice_column"));
     let is_empty = output.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
-    if output.exists() && !is_empty && (!holds_figures() || output.with_file_name("model").is_dir())
-    {
-        let name = output.display();
-        return Err(Error::input(format!(
-            "{name} exists and would be lost; choose another --output"
-        )));
+    if output.exists() && !is_empty && (!has_metrics || output.with_file_name("model").is_dir()) {
+        bail!("{} exists and would be lost; choose another --output", output.display());
     }
     Ok(())
 }

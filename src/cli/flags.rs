@@ -80,7 +80,7 @@ pub enum Command {
         #[arg(allow_negative_numbers = true)]
         college: String,
     },
-    /// Judge another model's scores, on a pipeline's students and by a run's metrics
+    /// Measure another model's scores, on a pipeline's students and by a run's metrics
     #[command(
         after_help = "Example:\n  matchrank evaluate pipeline.toml lightgbm.parquet --output metrics.parquet"
     )]
@@ -100,7 +100,7 @@ pub enum Command {
     Compare {
         /// The folder of the run that is the baseline
         first: PathBuf,
-        /// The folder of the run that is judged against it
+        /// The folder of the run that is compared with it
         second: PathBuf,
         /// Also write every difference of every slice (Parquet)
         #[arg(long, value_name = "FILE", value_parser = local)]
@@ -139,9 +139,8 @@ pub struct PipelineFlags {
 
 impl PipelineFlags {
     pub fn open(self) -> Pipeline {
-        self.set
-            .into_iter()
-            .fold(Pipeline::new(self.pipeline), |pipeline, (key, value)| pipeline.set(&key, value))
+        let pipeline = Pipeline::new(self.pipeline);
+        self.set.into_iter().fold(pipeline, |pipeline, (key, value)| pipeline.set(&key, value))
     }
 }
 

@@ -5,10 +5,15 @@ use std::path::PathBuf;
 use toml::Value;
 
 use crate::cohort::Choices;
+use crate::cohort::infer::Role::*;
 use crate::cohort::infer::{InferredColumn, InferredSchema, Role, infer_schema};
 use crate::error::{AtPath, Result};
 use crate::input::TablePath;
 use crate::store::is_url;
+
+const GATE: &str = "
+# Refuses to publish a model that is worse than the last, or a table that has shrunk.
+[gate]\nmax_drop = 0.05\nmax_row_drop = 0.2\n";
 
 /// The paths of the students, the colleges and the preferences.
 pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
@@ -24,26 +29,18 @@ pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
         let whole = if is_url(&path) { Ok(path.clone()) } else { std::path::absolute(&path) };
         let path = whole.or_cannot("find", &path)?;
         file += &format!("\n[{section}]\n{}", line("path", path.to_string_lossy().as_ref()));
-        file += &if section == "preferences" {
-            links(columns, choices.as_ref())
-        } else {
-            profiles(columns)
-        };
+        let is_side = section != "preferences";
+        file += &if is_side { profiles(columns) } else { links(columns, choices.as_ref()) };
     }
     let split = single("column", &students, Role::Split);
     if !split.is_empty() {
         file += &format!("\n[split]\n{split}");
     }
     if !same.is_empty() {
-        let pairs: Vec<_> = same.into_iter().map(Vec::from).collect();
-        file += &format!(
-            "\n[features]\n# These share their values, so their being equal is a feature.\n{}",
-            line("same", pairs)
-        );
+        file += "\n[features]\n# These share their values, so their being equal is a feature.\n";
+        file += &line("same", Vec::from_iter(same.into_iter().map(Vec::from)));
     }
-    Ok(
-        file + "\n# Refuses to publish a model that is worse than the last, or a table that has shrunk.\n[gate]\nmax_drop = 0.05\nmax_row_drop = 0.2\n"
-    )
+    Ok(file + GATE)
 }
 
 fn line(key: &str, value: impl Into<Value>) -> String {
@@ -55,30 +52,26 @@ fn comment(column: &InferredColumn) -> String {
     format!("# {}{}\n", text[..1].to_lowercase(), text[1..].replace(char::is_control, " "))
 }
 
-fn with<'a>(
-    columns: &'a [InferredColumn],
-    roles: &'a [Role],
-) -> impl Iterator<Item = &'a InferredColumn> {
-    columns.iter().filter(|column| roles.contains(&column.role))
+fn with<'a>(columns: &'a [InferredColumn], roles: &[Role]) -> Vec<&'a InferredColumn> {
+    columns.iter().filter(|column| roles.contains(&column.role)).collect()
 }
 
 fn single(key: &str, columns: &[InferredColumn], role: Role) -> String {
     let entry = |x: &InferredColumn| format!("{key} = {}  {}", Value::from(&*x.name), comment(x));
-    with(columns, &[role]).map(entry).collect()
+    with(columns, &[role]).into_iter().map(entry).collect()
 }
 
 fn many(key: &str, columns: &[InferredColumn], roles: &[Role]) -> String {
     let entry = |x: &InferredColumn| format!("    {},  {}", Value::from(&*x.name), comment(x));
-    format!("{key} = [\n{}]\n", with(columns, roles).map(entry).collect::<String>())
+    format!("{key} = [\n{}]\n", String::from_iter(with(columns, roles).into_iter().map(entry)))
 }
 
 fn profiles(columns: &[InferredColumn]) -> String {
-    use self::Role::*;
     let singles = [("id", Id), ("label", Label), ("capacity", Capacity)];
     let mut keys = singles.map(|(key, role)| single(key, columns, role)).concat();
     keys += "# A column that appears later is a warning, until it is added to `columns` or to `ignore`.\n";
     keys += &many("columns", columns, &[Number, Date, Vector, Category, Code, Latitude, Longitude]);
-    if with(columns, &[Ignored]).next().is_some() {
+    if !with(columns, &[Ignored]).is_empty() {
         keys += &many("ignore", columns, &[Ignored]);
     }
     for (key, roles) in [("categorical", &[Code][..]), ("location", &[Latitude, Longitude])] {
@@ -90,19 +83,14 @@ fn profiles(columns: &[InferredColumn]) -> String {
 }
 
 fn links(columns: &[InferredColumn], choices: Option<&Choices>) -> String {
-    let singles = [
-        ("student", Role::Student),
-        ("college", Role::College),
-        ("rank", Role::Rank),
-        ("rank", Role::Score),
-    ];
+    let singles = [("student", Student), ("college", College), ("rank", Rank), ("rank", Score)];
     let mut keys = singles.map(|(key, role)| single(key, columns, role)).concat();
-    keys.extend(with(columns, &[Role::Score]).map(|_| line("high_first", true)));
+    keys.extend(with(columns, &[Score]).iter().map(|_| line("high_first", true)));
     keys.extend(choices.map(|choices| match choices {
         Choices::One(name) => line("choices", name.as_str()),
         Choices::Many(names) => line("choices", names.clone()),
     }));
-    let others = with(columns, &[Role::Choice, Role::Ignored]);
+    let others = with(columns, &[Choice, Ignored]).into_iter();
     keys.extend(others.map(|x| format!("# {:?}  {}", x.name, comment(x))));
     keys
 }

@@ -1,4 +1,4 @@
-//! Figures as aligned text.
+//! Metrics as aligned text.
 
 use crate::evaluate::{Measure, MetricRow, PairedDifference};
 

@@ -31,12 +31,8 @@ pub fn serve(run: &Path, top_k: usize) -> Result<()> {
         |cause| Error::new(ErrorKind::Machine, format!("cannot read standard input: {cause}"));
     loop {
         line.clear();
-        let reply = match input
-            .by_ref()
-            .take(MAX_LINE_LENGTH)
-            .read_until(b'\n', &mut line)
-            .map_err(failed)?
-        {
+        let length = input.by_ref().take(MAX_LINE_LENGTH).read_until(b'\n', &mut line);
+        let reply = match length.map_err(failed)? {
             0 => return Ok(()),
             length if length as u64 == MAX_LINE_LENGTH && !line.ends_with(b"\n") => {
                 input.skip_until(b'\n').map_err(failed)?;
@@ -51,12 +47,8 @@ pub fn serve(run: &Path, top_k: usize) -> Result<()> {
     }
 }
 
-fn answer(
-    model: &Model,
-    line: &[u8],
-    top_k: usize,
-    checked: &mut BTreeSet<String>,
-) -> Result<String> {
+/// `seen` holds the profile columns that have been checked.
+fn answer(model: &Model, line: &[u8], k: usize, seen: &mut BTreeSet<String>) -> Result<String> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     // Through a map, since serde would also fill the struct from an array.
     let request = serde_json::from_slice::<Map<_, _>>(line).and_then(Request::deserialize);
@@ -65,16 +57,14 @@ fn answer(
     })?;
     let mut profile = Profile::new();
     for (column, value) in request.profile.iter().flatten().filter(|x| !x.1.is_null()) {
-        if checked.len() < MAX_CHECKED
-            && checked.insert(column.clone())
-            && !model.encoders().uses_student_column(column)
-        {
+        let is_new = seen.len() < MAX_CHECKED && seen.insert(column.clone());
+        if is_new && !model.encoders().uses_student_column(column) {
             log_line(&format!("warning: the model does not use the profile's {column:?}"));
         }
         profile = profile.with(column, text(value));
     }
     let profile = profile.with_choices(request.choices.iter().flatten().map(text));
-    let entries = model.recommend(&profile, top_k)?.into_iter().map(|college| {
+    let entries = model.recommend(&profile, k)?.into_iter().map(|college| {
         // A number is written from its own digits, which no float rounds.
         let id = match model.colleges.ids.is_numeric() {
             true => college.college_id,

@@ -28,17 +28,11 @@ pub fn of(run: &Run) -> String {
 
 /// What tuning chose, ready for the pipeline file.
 fn winner(manifest: &Manifest) -> Vec<String> {
-    let lines = manifest.training.iter().filter(|_| manifest.tuned).flat_map(
-        |TrainingRecord { fit: training, .. }| {
-            [
-                "[train]".to_owned(),
-                format!("loss = {:?}", training.loss.name()),
-                format!("learning_rate = {:?}", training.learning_rate),
-                format!("l2 = {:?}", training.l2),
-            ]
-        },
-    );
-    lines.collect()
+    let lines = |TrainingRecord { fit, .. }: &TrainingRecord| {
+        let (loss, rate, l2) = (fit.loss.name(), fit.learning_rate, fit.l2);
+        format!("[train]\nloss = {loss:?}\nlearning_rate = {rate:?}\nl2 = {l2:?}")
+    };
+    manifest.training.iter().filter(|_| manifest.tuned).map(lines).collect()
 }
 
 fn count(number: usize) -> HumanCount {
@@ -46,31 +40,20 @@ fn count(number: usize) -> HumanCount {
 }
 
 fn sizes(manifest: &Manifest) -> Vec<String> {
-    let Some(cohort) = &manifest.cohort else {
-        return Vec::new();
-    };
-    let splits = cohort.splits.iter();
-    let splits: Vec<_> =
-        splits.map(|(split, size)| format!("{} {}", count(size.students), split.name())).collect();
-    let without_list = cohort.splits.values().map(|size| size.without_list).sum();
+    let Some(cohort) = &manifest.cohort else { return Vec::new() };
+    let splits = cohort.splits.iter().map(|x| format!("{} {}", count(x.1.students), x.0.name()));
+    let splits = Vec::from_iter(splits).join(", ");
+    let without_list = count(cohort.splits.values().map(|size| size.without_list).sum());
     let [students, earlier] = [cohort.students, cohort.earlier_students].map(count);
     let [ours, theirs] = [cohort.student_features, cohort.college_features].map(count);
     let mut lines = vec![
-        format!(
-            "students   {students} ({}); {} without a list",
-            splits.join(", "),
-            count(without_list)
-        ),
+        format!("students   {students} ({splits}); {without_list} without a list"),
         format!("colleges   {}", count(cohort.colleges)),
         format!("choices    {}", count(cohort.choices)),
         format!("features   {ours} × {theirs}"),
     ];
-    lines.extend(
-        cohort
-            .period
-            .iter()
-            .map(|x| format!("period     {x}, and {earlier} students of earlier ones")),
-    );
+    let period = |name| format!("period     {name}, and {earlier} students of earlier ones");
+    lines.extend(cohort.period.iter().map(period));
     lines.extend(manifest.pairs.iter().map(|table| {
         format!("pairs      {} in {} rows", HumanCount(table.pairs), HumanCount(table.rows))
     }));
@@ -97,8 +80,7 @@ fn times(manifest: &Manifest) -> Vec<String> {
     let line = |name: &dyn std::fmt::Display, seconds: f64| format!("{name:<10}{seconds:>7.2} s");
     let stages = manifest.stages.iter();
     let total = line(&"total", stages.clone().map(|stage| stage.seconds).sum());
-    let lines = stages.map(|stage| {
-        line(&stage.name, stage.seconds) + if stage.cached { "  up to date" } else { "" }
-    });
+    let note = |cached| if cached { "  up to date" } else { "" };
+    let lines = stages.map(|stage| line(&stage.name, stage.seconds) + note(stage.cached));
     lines.chain([total]).collect()
 }

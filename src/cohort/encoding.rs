@@ -8,7 +8,7 @@ use super::profiles::Profiles;
 use super::roles::Roles;
 use super::slices::SliceRule;
 use super::tables::Tables;
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::features::{
     Added, CollegeSet, Encoded, Encoder, Encoders, NumberRule, Open, PairRules, check_raw,
 };
@@ -33,10 +33,10 @@ impl Tables {
     pub fn fit_encoders(&self, roles: &Roles, monitor: &Monitor) -> Result<Encoders> {
         let (sample, colleges) = (self.sample(), self.distinct_colleges());
         if sample.is_empty() {
-            return Err(Error::input(
+            bail!(
                 "no training student has a list, so there is nothing to learn from; \
-                 check [split] and the preferences table",
-            ));
+                 check [split] and the preferences table"
+            );
         }
         let Profiles { origin, ids, id_name, rows, .. } = &self.colleges;
         if roles.raw {
@@ -45,15 +45,9 @@ impl Tables {
         let ids = colleges.iter().map(|&row| ids.key(row).to_owned()).collect();
         let (added, raw) = (Added::Ids { name: id_name.clone(), ids }, roles.raw);
         let (columns, rows) = (self.sample_columns()?, Vec::from_iter(0..sample.len() as u32));
+        let of_students = &self.students.origin;
         Ok(Encoders {
-            students: Encoder::fit(
-                &self.students.origin,
-                &columns,
-                &rows,
-                Added::Constant,
-                raw,
-                monitor,
-            )?,
+            students: Encoder::fit(of_students, &columns, &rows, Added::Constant, raw, monitor)?,
             colleges: Encoder::fit(origin, &self.college_columns, &colleges, added, raw, monitor)?,
             pairs: pair_rules(roles, self.pair_columns.as_ref().map(|x| x.fit(&sample, monitor))),
         })
@@ -71,22 +65,18 @@ impl Tables {
             (Some(rules), Some(table)) => rules.iter().all(|rule| table.find(&rule.0).is_some()),
             (rules, table) => rules.is_none() && table.is_none(),
         };
-        for (key, agrees) in [
-            (
-                "students.location",
-                encoders.pairs.location.is_some() == roles.students.location.is_some(),
-            ),
-            ("features.same", names(&encoders.pairs.matched) == names(&roles.matched)),
+        let (then, now) = (&encoders.pairs, pair_rules(roles, None));
+        let checks = [
+            ("students.location", then.location.is_some() == now.location.is_some()),
+            ("features.same", names(&then.matched) == names(&now.matched)),
             ("features.table", has_table),
-        ] {
-            if !agrees {
-                return Err(Error::input(format!(
-                    "`{key}` is not as it was when the model was trained; set it as it was then, which a run's manifest.json records"
-                )));
-            }
+        ];
+        if let Some((key, _)) = checks.iter().find(|check| !check.1) {
+            let advice = "set it as it was then, which a run's manifest.json records";
+            bail!("`{key}` is not as it was when the model was trained; {advice}");
         }
         let PairRules { matched, table, .. } = encoders.pairs;
-        Ok(Encoders { pairs: PairRules { matched, ..pair_rules(roles, table) }, ..encoders })
+        Ok(Encoders { pairs: PairRules { matched, table, ..now }, ..encoders })
     }
 
     pub fn encode_colleges(&self, encoders: &Encoders, period: &Period) -> Colleges {
@@ -98,15 +88,10 @@ impl Tables {
         Colleges { ids: IdIndex::new(ids.column(rows)), set }
     }
 
-    /// `columns` hold just `rows`, in their order.
-    pub fn encode_students(
-        &self,
-        encoders: &Encoders,
-        rows: &[u32],
-        columns: &[Column],
-    ) -> Encoded {
+    /// The columns `raw` hold just `rows`, in their order.
+    pub fn encode_students(&self, encoders: &Encoders, rows: &[u32], raw: &[Column]) -> Encoded {
         let all = Vec::from_iter(0..rows.len() as u32);
-        let features = Encoded::from(encoders.students.encode_columns(columns, &all, |_| ""));
+        let features = Encoded::from(encoders.students.encode_columns(raw, &all, |_| ""));
         let mut students =
             features.with_pair_columns(&self.students.location, &self.students.keys, rows);
         if let Some(open) = &self.open {

@@ -4,25 +4,25 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{Float64Type, UInt32Type};
 use serde::{Deserialize, Serialize};
 
+use super::choice::Lists;
 use super::encoding::{Colleges, Fitted};
 use super::layout::{
     CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, SLICES, ShardInfo, encoded_columns,
     lists_table, part_of, students_table,
 };
-use super::raw_columns::raw_array;
+use super::raw_columns::{RawArray, raw_array};
 use super::roles::Roles;
 use super::slices::Slices;
 use super::spill::Spill;
 use super::split::{ShardRows, Split};
 use super::stats::TableStats;
 use super::tables::{Sources, Tables};
-use crate::error::{Error, Result};
-use crate::features::{Encoded, Encoders, check_raw};
+use crate::error::{Result, bail};
+use crate::features::{Encoders, check_raw};
 use crate::index::PeriodIndex;
-use crate::input::Column;
 use crate::monitor::Monitor;
-use crate::store::TableStore;
 use crate::store::columns::{list_column, numbers, texts};
+use crate::store::{Columns, TableStore};
 
 /// Training holds about six copies of W: 5 GB at this size.
 const MAX_WEIGHTS: usize = 200_000_000;
@@ -66,15 +66,16 @@ pub fn ingest(
     let rows = encoders.students.width();
     let columns = encoders.colleges.width() + encoders.pairs.width();
     if rows * columns > MAX_WEIGHTS {
-        return Err(Error::input(format!(
+        bail!(
             "the model would have {rows} × {columns} weights, past the limit of {MAX_WEIGHTS}; put \
              columns with many categories in `students.ignore` or `colleges.ignore`"
-        )));
+        );
     }
-    let colleges = write_colleges(&tables, &encoders, store)?;
+    let colleges = tables.write_colleges(&encoders, store)?;
     let all = Vec::from_iter(0..tables.shards.len());
     let shards = monitor.map_shards(&all, all.len(), |shard| {
-        let (rows, origin) = (&tables.shards[shard].rows, &tables.students.origin);
+        let ShardRows { period, split, ref rows } = tables.shards[shard];
+        let (origin, set) = (&tables.students.origin, &colleges[period].set);
         let mut columns = tables.shard_columns(shard)?;
         if fitted.is_some() {
             columns = encoders.students.conform_all(origin, columns, rows.len())?;
@@ -83,23 +84,39 @@ pub fn ingest(
             check_raw(origin, &columns, rows.iter().copied().enumerate())?;
         }
         let students = tables.encode_students(&encoders, rows, &columns);
-        write_shard(&tables, shard, &students, &columns, &colleges, store)
+        let (ids, name) =
+            (tables.students.ids.column(rows), part_of(students_table(period), shard));
+        let lists = tables.open_lists(rows, &students, set);
+        store.write(&name, encoded_columns(&ids, &students))?;
+        store.write(&part_of(lists_table(split), shard), list_columns(&lists))?;
+        if period == PeriodIndex::LATEST {
+            tables.write_latest(shard, &ids, store)?;
+        }
+        if split == Split::Validation {
+            let all = Vec::from_iter(0..rows.len() as u32);
+            write_raw(store, &name, &ids, columns.iter().map(|x| raw_array(x, &all)).collect())?;
+        }
+        let stated: usize = rows.iter().map(|&row| tables.lists[row as usize].len()).sum();
+        let shut_out = (0..rows.len()).filter(|&student| set.open(&students, student).len() == 0);
+        Ok(ShardCounts {
+            info: ShardInfo { period, split, students: rows.len() },
+            choices: lists.items().len(),
+            without_list: lists.iter().filter(|list| list.is_empty()).count(),
+            closed_choices: stated - lists.items().len(),
+            without_open_college: shut_out.count(),
+        })
     })?;
 
     let closed = shards.iter().map(|shard| shard.closed_choices).sum();
     let shut_out = shards.iter().map(|shard| shard.without_open_college).sum();
-    monitor.warn_of(
-        closed,
-        "choice(s) are of a college that is not open to the student, and are skipped",
-    );
+    let not_open = "choice(s) are of a college that is not open to the student, and are skipped";
+    monitor.warn_of(closed, not_open);
     monitor.warn_of(shut_out, "student(s) have no open college; check [eligibility]");
     let has_validation = shards.iter().any(|x| x.info.split == Split::Validation && x.choices > 0);
     let infos = shards.iter().map(|shard| shard.info).collect();
     let layout = Layout { encoders, periods: colleges.len(), shards: infos, has_validation };
-    store.write(
-        LAYOUT,
-        vec![("json", texts([serde_json::to_string(&layout).expect("plain data")]))],
-    )?;
+    let json = serde_json::to_string(&layout).expect("plain data");
+    store.write(LAYOUT, vec![("json", texts([json]))])?;
     let slice_rules = tables.groupings.iter().map(|grouping| grouping.rule.clone()).collect();
     Ok(IngestSummary {
         period: tables.periods[PeriodIndex::LATEST].name.clone(),
@@ -111,83 +128,44 @@ pub fn ingest(
     })
 }
 
-fn write_colleges(
-    tables: &Tables,
-    encoders: &Encoders,
-    store: &dyn TableStore,
-) -> Result<Vec<Colleges>> {
-    let rows = &tables.periods[PeriodIndex::LATEST].colleges;
-    let seats =
-        rows.iter().map(|&row| tables.capacities.as_ref().map_or(f64::NAN, |x| x[row as usize]));
-    store.write(LABELS, vec![("label", texts(tables.colleges.labels(rows)))])?;
-    store.write(CAPACITIES, vec![("capacity", numbers::<Float64Type>(seats))])?;
-    let periods = tables.periods.iter().enumerate().map(|(at, period)| {
-        let colleges = tables.encode_colleges(encoders, period);
-        let (ids, name) = (&colleges.ids.array, part_of("colleges/", at));
-        store.write(&name, encoded_columns(ids, &colleges.set.encoded))?;
-        write_raw(&name, ids, &tables.college_columns, &period.colleges, store).map(|()| colleges)
-    });
-    periods.collect()
+impl Tables {
+    fn write_colleges(&self, encoders: &Encoders, store: &dyn TableStore) -> Result<Vec<Colleges>> {
+        let rows = &self.periods[PeriodIndex::LATEST].colleges;
+        let seats = |&row: &u32| self.capacities.as_ref().map_or(f64::NAN, |all| all[row as usize]);
+        store.write(LABELS, vec![("label", texts(self.colleges.labels(rows)))])?;
+        store.write(
+            CAPACITIES,
+            vec![("capacity", numbers::<Float64Type>(rows.iter().map(seats)))],
+        )?;
+        let periods = self.periods.iter().enumerate().map(|(at, period)| {
+            let colleges = self.encode_colleges(encoders, period);
+            let (ids, name) = (&colleges.ids.array, part_of("colleges/", at));
+            store.write(&name, encoded_columns(ids, &colleges.set.encoded))?;
+            let raw = self.college_columns.iter().map(|x| raw_array(x, &period.colleges));
+            write_raw(store, &name, ids, raw.collect()).map(|()| colleges)
+        });
+        periods.collect()
+    }
+
+    /// The slices and the priorities, which only the latest period's students have.
+    fn write_latest(&self, shard: usize, ids: &ArrayRef, store: &dyn TableStore) -> Result<()> {
+        let rows = &self.shards[shard].rows;
+        store.write(&part_of(SLICES, shard), Slices::new(&self.groupings, rows).to_columns(ids))?;
+        let Some(scores) = &self.scores else { return Ok(()) };
+        let scores = scores.select(rows.iter().map(|&row| row as usize));
+        let colleges = list_column::<UInt32Type, _>(&scores, |score| score.0.0);
+        let values = list_column::<Float64Type, _>(&scores, |score| score.1);
+        store.write(&part_of(PRIORITIES, shard), vec![("colleges", colleges), ("values", values)])
+    }
 }
 
-fn write_shard(
-    tables: &Tables,
-    shard: usize,
-    students: &Encoded,
-    columns: &[Column],
-    colleges: &[Colleges],
-    store: &dyn TableStore,
-) -> Result<ShardCounts> {
-    let ShardRows { period, split, ref rows } = tables.shards[shard];
-    let (ids, colleges) = (tables.students.ids.column(rows), &colleges[period].set);
-    let (lists, name) =
-        (tables.open_lists(rows, students, colleges), part_of(students_table(period), shard));
-    store.write(&name, encoded_columns(&ids, students))?;
-    let choices = list_column::<UInt32Type, _>(&lists, |choice| choice.college.0);
-    let places = list_column::<UInt32Type, _>(&lists, |choice| choice.place);
-    store.write(
-        &part_of(lists_table(split), shard),
-        vec![("colleges", choices), ("places", places)],
-    )?;
-    if period == PeriodIndex::LATEST {
-        store.write(
-            &part_of(SLICES, shard),
-            Slices::new(&tables.groupings, rows).to_columns(&ids),
-        )?;
-        if let Some(scores) = &tables.scores {
-            let scores = scores.select(rows.iter().map(|&row| row as usize));
-            let colleges = list_column::<UInt32Type, _>(&scores, |score| score.0.0);
-            let values = list_column::<Float64Type, _>(&scores, |score| score.1);
-            store.write(
-                &part_of(PRIORITIES, shard),
-                vec![("colleges", colleges), ("values", values)],
-            )?;
-        }
-    }
-    if split == Split::Validation {
-        write_raw(&name, &ids, columns, &Vec::from_iter(0..rows.len() as u32), store)?;
-    }
-    let stated: usize = rows.iter().map(|&row| tables.lists[row as usize].len()).sum();
-    Ok(ShardCounts {
-        info: ShardInfo { period, split, students: rows.len() },
-        choices: lists.items().len(),
-        without_list: lists.iter().filter(|list| list.is_empty()).count(),
-        closed_choices: stated - lists.items().len(),
-        without_open_college: (0..rows.len())
-            .filter(|&x| colleges.open(students, x).len() == 0)
-            .count(),
-    })
+fn list_columns(lists: &Lists) -> Columns<'static> {
+    let colleges = list_column::<UInt32Type, _>(lists, |choice| choice.college.0);
+    vec![("colleges", colleges), ("places", list_column::<UInt32Type, _>(lists, |x| x.place))]
 }
 
 /// Keeps the columns of the encoded table `name`, so that another model can be rated on them.
-fn write_raw(
-    name: &str,
-    ids: &ArrayRef,
-    columns: &[Column],
-    rows: &[u32],
-    store: &dyn TableStore,
-) -> Result<()> {
-    let arrays: Vec<_> = columns.iter().map(|column| raw_array(column, rows)).collect();
-    let arrays = arrays.iter().map(|(name, array)| (name.as_str(), array.clone()));
+fn write_raw(store: &dyn TableStore, name: &str, ids: &ArrayRef, raw: Vec<RawArray>) -> Result<()> {
+    let arrays = raw.iter().map(|(name, array)| (name.as_str(), array.clone()));
     store.write(&format!("raw/{name}"), [("id", ids.clone())].into_iter().chain(arrays).collect())
 }

@@ -1,11 +1,13 @@
 //! Tables with a row for a student and a college, joined to the profiles.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::lookup::Lookup;
 use super::periods::{Period, PeriodColumn};
-use super::profiles::Profiles;
+use super::profiles::{Profiles, Side};
 use super::roles::{Roles, UnknownIds};
 use crate::error::Result;
 use crate::features::PairColumns;
@@ -79,16 +81,12 @@ pub(super) struct Joiner<'a> {
 }
 
 impl<'a> Joiner<'a> {
-    pub fn new(
-        sides: [(&Table, &'a Profiles); 2],
-        periods: &'a [Period],
-        roles: &'a Roles,
-    ) -> Self {
+    pub fn new(sides: [Side<'a, '_>; 2], periods: &'a [Period], roles: &'a Roles) -> Self {
         let lookups = periods.iter().map(|period| {
             let rows = [&period.students, &period.colleges];
-            [0, 1].map(|side| Lookup::new(sides[side].0, &sides[side].1.ids, rows[side]))
+            [0, 1].map(|side| Lookup::new(sides[side].table, &sides[side].profiles.ids, rows[side]))
         });
-        let (lookups, profiles) = (lookups.collect(), sides.map(|side| side.1));
+        let (lookups, profiles) = (lookups.collect(), sides.map(|side| side.profiles));
         let periods = periods.iter().map(|period| period.name.as_str()).zip(0..).collect();
         Self { roles, profiles, lookups, periods }
     }
@@ -101,15 +99,9 @@ impl<'a> Joiner<'a> {
         })
     }
 
-    pub fn join_on(
-        &self,
-        table: &Table,
-        student: Field,
-        college: Field,
-        period: Option<&str>,
-    ) -> Result<Joined> {
-        let (students, ids) =
-            rayon::join(|| Ids::read(table, student), || Ids::read(table, college));
+    /// `ids` are the columns of the students and of the colleges.
+    pub fn join_on(&self, table: &Table, ids: [Field; 2], period: Option<&str>) -> Result<Joined> {
+        let (students, ids) = rayon::join(|| Ids::read(table, ids[0]), || Ids::read(table, ids[1]));
         self.link(table, students?, vec![CollegeCells { ids: ids?, rows: None }], period)
     }
 
@@ -137,11 +129,8 @@ impl<'a> Joiner<'a> {
         columns: Vec<CollegeCells>,
         period: Option<&str>,
     ) -> Result<Joined> {
-        let periods = PeriodColumn::read(
-            table,
-            period,
-            (0..table.height()).filter(|&row| students.has(row)),
-        )?;
+        let named = (0..table.height()).filter(|&row| students.has(row));
+        let periods = PeriodColumn::read(table, period, named)?;
         let lookups = |row| match period {
             Some(_) => self.periods.get(periods.of(row)).map(|&period| &self.lookups[period]),
             None => self.lookups.first(),
@@ -155,31 +144,35 @@ impl<'a> Joiner<'a> {
             keys: [students.field].into_iter().chain(periods.field).collect(),
             ..Joined::default()
         };
+        let drops = self.roles.preferences.unknown_ids == UnknownIds::Drop;
+        let note_unknown = |field, side: usize, cells: Vec<(usize, Cow<str>)>| {
+            let when = self.roles.period.as_ref().map_or("", |_| " for that period");
+            let name = &self.profiles[side].origin.name;
+            let problem = format!("hold an id that has no profile{when} in {name}");
+            let advice = r#"add the profiles, or set `preferences.unknown_ids = "drop"`"#;
+            table.note(field, cells.into_iter().filter(|_| !drops), &problem, advice);
+        };
         let (mut unowned, mut earlier_cells) = (Vec::new(), 0);
         for CollegeCells { ids, rows } in columns {
             let row_of = |cell| rows.as_ref().map_or(cell, |rows| rows[cell] as usize);
             let colleges = resolve(ids.len(), |cell| lookups(row_of(cell))?[1].find(&ids, cell));
             let mut unknown = Vec::new();
-            joined
-                .links
-                .reserve_exact(colleges.iter().filter(|&&college| college != MISSING).count());
+            joined.links.reserve_exact(colleges.iter().filter(|&&x| x != MISSING).count());
             for (cell, college) in colleges.into_iter().enumerate() {
                 let (row, student) = (row_of(cell), joined.students[row_of(cell)]);
                 if student != MISSING && college != MISSING {
                     let cell = (earlier_cells + cell) as u32;
                     joined.links.push(Link { student, college: college.into(), cell });
-                } else if let Some(id) =
-                    ids.get(cell).filter(|id| college != MISSING || !is_gap(id))
+                } else if let Some(id) = ids.get(cell).filter(|x| college != MISSING || !is_gap(x))
                 {
-                    joined.dropped +=
-                        usize::from(self.roles.preferences.unknown_ids == UnknownIds::Drop);
+                    joined.dropped += usize::from(drops);
                     unowned.extend((student == MISSING).then_some(row));
                     unknown.extend((college == MISSING).then_some((row, id)));
                 } else {
                     joined.without_college += usize::from(students.has(row));
                 }
             }
-            self.note_unknown_ids(table, ids.field, self.profiles[1], unknown);
+            note_unknown(ids.field, 1, unknown);
             joined.keys.push(ids.field);
             earlier_cells += ids.len();
         }
@@ -188,29 +181,11 @@ impl<'a> Joiner<'a> {
         let unowned = unowned.into_iter().map(|row| (row, students.get(row).unwrap_or_default()));
         let (nameless, unknown): (Vec<_>, _) = unowned.partition(|cell| cell.1.is_empty());
         table.note(students.field, nameless, "have no student", "fill it in or drop the row");
-        self.note_unknown_ids(table, students.field, self.profiles[0], unknown);
+        note_unknown(students.field, 0, unknown);
         if !joined.links.is_sorted_by_key(|link| link.student) {
             joined.links.par_sort_unstable_by_key(|link| (link.student, link.cell));
         }
         Ok(joined)
-    }
-
-    fn note_unknown_ids(
-        &self,
-        table: &Table,
-        field: Field,
-        profiles: &Profiles,
-        cells: Vec<(usize, std::borrow::Cow<str>)>,
-    ) {
-        if self.roles.preferences.unknown_ids == UnknownIds::Refuse {
-            let problem = format!(
-                "hold an id that has no profile{} in {}",
-                self.roles.period.as_ref().map_or("", |_| " for that period"),
-                profiles.origin.name
-            );
-            let advice = r#"add the profiles, or set `preferences.unknown_ids = "drop"`"#;
-            table.note(field, cells, &problem, advice);
-        }
     }
 
     /// Makes a list for each row of the student table from that student's links.
@@ -224,10 +199,8 @@ impl<'a> Joiner<'a> {
         let (mut lists, mut items) =
             (Ragged::with_capacity(students as usize, links.len()), Vec::new());
         for student in 0..students {
-            list(
-                groups.next_if(|links| links[0].student == student).unwrap_or_default(),
-                &mut items,
-            );
+            let own = groups.next_if(|links| links[0].student == student);
+            list(own.unwrap_or_default(), &mut items);
             lists.push(items.drain(..));
         }
         lists
@@ -259,9 +232,6 @@ impl<'a> Joiner<'a> {
 
 /// What `find` gives for each of `count` cells, or [`MISSING`].
 fn resolve(count: usize, find: impl Fn(usize) -> Option<u32> + Sync) -> Vec<u32> {
-    (0..count)
-        .into_par_iter()
-        .with_min_len(1 << 14)
-        .map(|cell| find(cell).unwrap_or(MISSING))
-        .collect()
+    let cells = (0..count).into_par_iter().with_min_len(1 << 14);
+    cells.map(|cell| find(cell).unwrap_or(MISSING)).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use arrow::array::LargeStringArray;
 
-use super::profiles::Profiles;
+use super::profiles::Side;
 use crate::error::Result;
 use crate::input::{Field, Table, id_order, plain_spelling};
 
@@ -27,10 +27,10 @@ impl PeriodColumn {
     /// `rows` must each have a period.
     pub fn read(
         table: &Table,
-        column: Option<&str>,
+        name: Option<&str>,
         rows: impl Iterator<Item = usize>,
     ) -> Result<Self> {
-        let field = column.map(|name| table.find(name, "period")).transpose()?;
+        let field = name.map(|name| table.find(name, "period")).transpose()?;
         let periods = Self { field, texts: field.map(|field| table.texts(field)).transpose()? };
         if let Some(field) = field {
             let gaps = rows.filter(|&row| periods.of(row).is_empty()).map(|row| (row, ""));
@@ -45,8 +45,8 @@ impl PeriodColumn {
 }
 
 /// Every period that has students, the last first.
-pub(super) fn read(sides: [(&Table, &Profiles); 2], column: Option<&str>) -> Result<Vec<Period>> {
-    let [students, colleges] = sides.map(|(table, profiles)| -> Result<_> {
+pub(super) fn read(sides: [Side; 2], column: Option<&str>) -> Result<Vec<Period>> {
+    let [students, colleges] = sides.map(|Side { table, profiles }| -> Result<_> {
         let periods =
             PeriodColumn::read(table, column, profiles.rows.iter().map(|&row| row as usize))?;
         let mut groups: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
@@ -56,7 +56,7 @@ pub(super) fn read(sides: [(&Table, &Profiles); 2], column: Option<&str>) -> Res
         Ok(groups.into_iter().map(|(period, rows)| (period.to_owned(), rows)).collect())
     });
     let (students, mut colleges): (BTreeMap<_, _>, BTreeMap<_, _>) = (students?, colleges?);
-    let (table, profiles) = sides[1];
+    let Side { table, profiles } = sides[1];
     let mut periods = Vec::new();
     for (name, students) in students {
         let mut colleges = colleges.remove(&name).unwrap_or_default();

@@ -30,6 +30,13 @@ pub struct Profiles {
     labels: Option<LargeStringArray>,
 }
 
+/// One side's profiles, with the table that they were read from.
+#[derive(Clone, Copy)]
+pub(super) struct Side<'a, 't> {
+    pub table: &'t Table<'t>,
+    pub profiles: &'a Profiles,
+}
+
 impl Profiles {
     /// Notes the problems after which the rest can still be checked.
     pub(super) fn read(table: &Table, roles: &SideRoles, has_features: bool) -> Result<Self> {
@@ -48,6 +55,7 @@ impl Profiles {
         let fields = if has_features { feature_fields(table, roles, id) } else { Vec::new() };
         let label = roles.reserved.iter().find(|role| role.0 == "colleges.label");
         let label = label.and_then(|role| table.find(role.1, role.0).ok());
+        let keys = roles.compared.iter().map(|&(key, name)| read_keys(table, name, key));
         Ok(Self {
             origin: table.origin.clone(),
             id_name: table.name(id).to_owned(),
@@ -55,11 +63,7 @@ impl Profiles {
             rows,
             fields: fields.into_iter().map(|field| (field, categorical.contains(&field))).collect(),
             location: read_location(table, roles.location.unwrap_or_default(), section),
-            keys: roles
-                .compared
-                .iter()
-                .filter_map(|x| diagnostics.keep(read_keys(table, x.1, x.0)))
-                .collect(),
+            keys: keys.filter_map(|keys| diagnostics.keep(keys)).collect(),
             labels: label.and_then(|field| diagnostics.keep(table.texts(field))),
         })
     }
@@ -84,10 +88,8 @@ impl Profiles {
                 (format!("{section}.{}", folded(&name)), ColumnStats::of(&values, &self.rows));
             Ok(Some((keep(Column { name, values })?, stats)))
         };
-        let read = self
-            .fields
-            .chunks(COLUMNS_AT_ONCE)
-            .flat_map(|x| x.par_iter().map(read).collect::<Vec<_>>());
+        let windows = self.fields.chunks(COLUMNS_AT_ONCE);
+        let read = windows.flat_map(|window| window.par_iter().map(read).collect::<Vec<_>>());
         read.filter_map(|column| table.diagnostics.keep(column)?).unzip()
     }
 
@@ -137,9 +139,7 @@ fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Vec<Field> {
     let key = |name| format!("{}.{name}", roles.section);
     let mut taken = vec![(key("id"), id)];
     for &(role, name) in &roles.reserved {
-        taken.extend(
-            table.diagnostics.keep(table.find(name, role)).map(|field| (role.to_owned(), field)),
-        );
+        taken.extend(table.diagnostics.keep(table.find(name, role)).map(|x| (role.to_owned(), x)));
     }
     let ignored = match roles.columns {
         // Here a misspelling lets nothing in, and a column that nobody uses is free to go.
@@ -149,13 +149,12 @@ fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Vec<Field> {
     let is_free = |field: &Field| taken.iter().all(|(_, other)| other != field);
     let mut fields: Vec<_> = table.data_fields().filter(is_free).collect();
     if let Some(names) = roles.columns {
-        let free = std::mem::replace(&mut fields, find_all(table, names, &key("columns")));
+        let (section, columns, ignore) = (roles.section, key("columns"), key("ignore"));
+        let free = std::mem::replace(&mut fields, find_all(table, names, &columns));
         for (role, field) in taken.iter().filter(|(_, field)| fields.contains(field)) {
-            table.diagnostics.reject(table.fault(format!(
-                "column `{}` is `{role}`, so it cannot be a feature; take it out of `{}`",
-                table.name(*field),
-                key("columns")
-            )));
+            let problem =
+                format!("column `{}` is `{role}`, so it cannot be a feature", table.name(*field));
+            table.diagnostics.reject(table.fault(format!("{problem}; take it out of `{columns}`")));
         }
         let located = roles.location.unwrap_or_default().iter().map(String::as_str);
         let paired = located.chain(roles.compared.iter().map(|compared| compared.1));
@@ -164,10 +163,8 @@ fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Vec<Field> {
             |field: &&Field| ![&fields, &ignored, &paired].iter().any(|x| x.contains(field));
         let new = first_few(free.iter().filter(is_new).map(|&x| format!("`{}`", table.name(x))));
         if !new.is_empty() {
-            let (section, columns, ignore) = (roles.section, key("columns"), key("ignore"));
-            table.diagnostics.warn(format!(
-                "{section}: not used, being in neither `{columns}` nor `{ignore}`: {new}"
-            ));
+            let problem = format!("not used, being in neither `{columns}` nor `{ignore}`");
+            table.diagnostics.warn(format!("{section}: {problem}: {new}"));
         }
     }
     fields.retain(|field| !ignored.contains(field));

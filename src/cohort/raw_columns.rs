@@ -13,8 +13,11 @@ use crate::store::columns::{numbers, texts};
 const DATE: &str = "date ";
 const OTHER: &str = "column ";
 
-/// Some `rows` of a column, after a name that [`raw_column`] understands.
-pub fn raw_array(Column { name, values }: &Column, rows: &[u32]) -> (String, ArrayRef) {
+/// An array, after a name that [`raw_column`] understands.
+pub type RawArray = (String, ArrayRef);
+
+/// Some `rows` of a column.
+pub fn raw_array(Column { name, values }: &Column, rows: &[u32]) -> RawArray {
     let rows = rows.iter().map(|&row| row as usize);
     let array: ArrayRef = match values {
         Values::Numbers(all) | Values::Dates(all) => {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::input::text::Spelling;
 
@@ -11,30 +12,17 @@ use crate::input::text::Spelling;
 /// (serde's `flatten` would hide which key is at fault.)
 macro_rules! profile_roles {
     ($name:ident, $id:literal $(, $role:ident)*) => {
-        #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+        #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
         #[serde(default)]
         pub struct $name {
             pub path: PathBuf,
+            #[default($id.to_owned())]
             pub id: String,
             pub columns: Option<Vec<String>>,
             pub ignore: Vec<String>,
             pub categorical: Vec<String>,
             pub location: Option<[String; 2]>,
             $(pub $role: Option<String>,)*
-        }
-
-        impl Default for $name {
-            fn default() -> Self {
-                Self {
-                    path: PathBuf::new(),
-                    id: $id.to_owned(),
-                    columns: None,
-                    ignore: Vec::new(),
-                    categorical: Vec::new(),
-                    location: None,
-                    $($role: None,)*
-                }
-            }
         }
 
         impl $name {
@@ -62,12 +50,15 @@ macro_rules! profile_roles {
 profile_roles!(StudentRoles, "student_id");
 profile_roles!(CollegeRoles, "college_id", label, capacity);
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PreferenceRoles {
     pub path: PathBuf,
+    #[default = "student_id"]
     pub student: String,
+    #[default = "college_id"]
     pub college: String,
+    #[default = "rank"]
     pub rank: String,
     /// Whether `rank` is a score, of which the highest is the best.
     pub high_first: bool,
@@ -85,42 +76,25 @@ pub enum Choices {
 }
 
 /// What becomes of a row that names a student or a college with no profile.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum UnknownIds {
+    #[default]
     Refuse,
     Drop,
 }
 
-impl Default for PreferenceRoles {
-    fn default() -> Self {
-        Self {
-            path: PathBuf::new(),
-            student: "student_id".to_owned(),
-            college: "college_id".to_owned(),
-            rank: "rank".to_owned(),
-            high_first: false,
-            choices: None,
-            unknown_ids: UnknownIds::Refuse,
-        }
-    }
-}
-
 /// By a column of the students, or else by these shares.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SplitRule {
     pub column: Option<String>,
+    #[default = 0.1]
     pub validation: f64,
+    #[default = 0.1]
     pub test: f64,
     /// The last period is the test split, and the earlier ones train and validate.
     pub by_period: bool,
-}
-
-impl Default for SplitRule {
-    fn default() -> Self {
-        Self { column: None, validation: 0.1, test: 0.1, by_period: false }
-    }
 }
 
 /// Two ways to say something of a student and a college together.

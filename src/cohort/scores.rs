@@ -14,19 +14,17 @@ pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<GivenScores> {
     let advice = "that the table has student_id, college_id and score";
     let find = |names: &[&str]| {
         let found = names.iter().find_map(|name| table.find(name, "").ok());
-        found.ok_or_else(|| {
-            table.fault(format!("there is no column `{}`; check {advice}", names[0]))
-        })
+        let problem = format!("there is no column `{}`; check {advice}", names[0]);
+        found.ok_or_else(|| table.fault(problem))
     };
     let named = &joiner.roles.preferences;
-    let (student, college) =
-        (find(&["student_id", &named.student])?, find(&["college_id", &named.college])?);
+    let ids = [find(&["student_id", &named.student])?, find(&["college_id", &named.college])?];
     let field = find(&["score", "rank"])?;
     let sign = if table.find("score", "").is_ok() { 1.0 } else { -1.0 };
     // With no period column, the rows are of the period that a run would score.
     let period = joiner.roles.period.as_deref().filter(|name| table.find(name, "").is_ok());
     let (joined, scores) =
-        rayon::join(|| joiner.join_on(table, student, college, period), || table.numbers(field));
+        rayon::join(|| joiner.join_on(table, ids, period), || table.numbers(field));
     let (joined, scores) = (joined?, scores?);
     joined.note_repeats(table);
     let blank = joined.links.iter().filter(|link| scores[link.cell as usize].is_nan()).count();

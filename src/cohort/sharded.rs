@@ -44,13 +44,8 @@ impl Cohort {
         let read =
             |period| read_colleges(&store.read(&part_of("colleges/", period), None)?, &encoders);
         let colleges = (0..periods).map(read).collect::<Result<_>>()?;
-        Ok(Self {
-            encoders: encoders.into(),
-            colleges,
-            shards,
-            has_validation,
-            store: Box::new(store),
-        })
+        let (encoders, store) = (Arc::new(encoders), Box::new(store));
+        Ok(Self { encoders, colleges, shards, has_validation, store })
     }
 
     /// The colleges that the outputs cover.
@@ -101,12 +96,9 @@ impl Cohort {
     }
 
     pub fn lists(&self, shard: usize) -> Result<Lists> {
-        let table =
-            self.store.read(&part_of(lists_table(self.shards[shard].split), shard), None)?;
-        table.by_college::<UInt32Type, _>("colleges", "places", |college, place| Choice {
-            college,
-            place,
-        })
+        let name = part_of(lists_table(self.shards[shard].split), shard);
+        let choice = |college, place| Choice { college, place };
+        self.store.read(&name, None)?.by_college::<UInt32Type, _>("colleges", "places", choice)
     }
 
     pub fn slices(&self, shard: usize) -> Result<Slices> {

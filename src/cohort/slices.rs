@@ -1,4 +1,4 @@
-//! Groups of students, by a column or by the length of their lists, for separate figures.
+//! Groups of students, by a column or by the length of their lists, to be measured apart.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::input::{MISSING, Table, Values, category_key, coded};
 use crate::store::columns::{take, texts};
 use crate::store::{Columns, TableBatch};
 
-/// A figure of fewer students says little, and too much about each of them.
+/// A mean over fewer students says little, and too much about each of them.
 pub const MIN_SLICE: usize = 20;
 pub const OTHER_SLICE: &str = "(other)";
 const MISSING_SLICE: &str = "(missing)";
@@ -59,19 +59,14 @@ pub(super) fn read(
         let fit =
             || SliceRule { column: column.to_owned(), edges, common: common(&codes, &names, rows) };
         let rule = known(column).cloned().unwrap_or_else(fit);
-        let shown = names
-            .iter()
-            .map(|x| rule.common.get(&category_key(x)).map_or(OTHER_SLICE, String::as_str));
-        Grouping { names: texts(shown), rule, codes }
+        let shown = |name: &String| rule.common.get(&category_key(name)).map_or(OTHER_SLICE, |x| x);
+        Grouping { names: texts(names.iter().map(shown)), rule, codes }
     };
     let by_column = |name: &String| {
         let field = table.find(name, "evaluate.slices")?;
         let column = table.name(field);
-        let unfit = || {
-            table.fault(format!(
-                "column `{column}` cannot group students; take it out of `evaluate.slices`"
-            ))
-        };
+        let advice = "take it out of `evaluate.slices`";
+        let unfit = || table.fault(format!("column `{column}` cannot group students; {advice}"));
         let cut = match table.values(field, false) {
             Ok(None | Some(Values::Vectors { .. })) => return Err(unfit()),
             _ if column == ID => return Err(unfit()),
@@ -93,10 +88,8 @@ pub(super) fn read(
     let (groups, edges) = ranges(LIST_LENGTH, &lengths, number).unzip();
     let groups = groups.unwrap_or_else(|| {
         let longest = lists.iter().map(<[_]>::len).max().unwrap_or(0);
-        (
-            lists.iter().map(|list| list.len() as u32).collect(),
-            (0..=longest).map(|x| x.to_string()).collect(),
-        )
+        let names = (0..=longest).map(|length| length.to_string()).collect();
+        (lists.iter().map(|list| list.len() as u32).collect(), names)
     });
     groupings.push(grouping(LIST_LENGTH, groups, edges));
     let mut seen = foldhash::HashSet::default();
@@ -129,13 +122,12 @@ fn quantiles(all: &[f64], rows: &[u32]) -> Option<Vec<f64>> {
 
 /// Codes and names.
 fn by_range(all: &[f64], edges: &[f64], spell: fn(f64) -> String) -> (Vec<u32>, Vec<String>) {
-    let mut names = vec![format!("< {}", spell(edges[0]))];
-    names
-        .extend(edges.windows(2).map(|ends| format!("{} to < {}", spell(ends[0]), spell(ends[1]))));
-    names.push(format!(">= {}", spell(edges[edges.len() - 1])));
-    let code = |&x: &f64| {
-        if x.is_finite() { edges.partition_point(|&edge| edge <= x) as u32 } else { MISSING }
-    };
+    let ends = Vec::from_iter(edges.iter().copied().map(spell));
+    let mut names = vec![format!("< {}", ends[0])];
+    names.extend(ends.windows(2).map(|ends| format!("{} to < {}", ends[0], ends[1])));
+    names.push(format!(">= {}", ends[ends.len() - 1]));
+    let range = |x: f64| edges.partition_point(|&edge| edge <= x) as u32;
+    let code = |&x: &f64| if x.is_finite() { range(x) } else { MISSING };
     (all.iter().map(code).collect(), names)
 }
 

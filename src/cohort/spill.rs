@@ -1,6 +1,7 @@
 //! The students' features on their way to the shards: in a column at a time, out a shard at a time.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
@@ -17,46 +18,39 @@ use crate::store::record_batch;
 
 pub enum Spill {
     Memory,
-    /// The file has no name, so that it goes with the process.
-    Disk {
-        folder: PathBuf,
-        file: File,
-        end: AtomicU64,
-    },
+    /// A folder, a file in it, and the file's length. It has no name, so it goes with the process.
+    Disk(PathBuf, File, AtomicU64),
 }
 
 /// Some rows of one column.
 pub enum Spilled {
     Kept(RecordBatch),
-    /// As Arrow IPC, in the file.
-    Written {
-        offset: u64,
-        bytes: usize,
-    },
+    /// These bytes of the file, as Arrow IPC.
+    Written(Range<u64>),
 }
 
 impl Spill {
     pub fn in_folder(folder: &Path) -> Result<Self> {
         let file = tempfile::tempfile_in(folder).or_cannot("write in", folder)?;
-        Ok(Self::Disk { folder: folder.to_owned(), file, end: AtomicU64::new(0) })
+        Ok(Self::Disk(folder.to_owned(), file, AtomicU64::new(0)))
     }
 
     pub fn write(&self, column: &Column, rows: &[u32]) -> Result<Spilled> {
         let (name, array) = raw_array(column, rows);
         let batch = record_batch(vec![(&name, array)]);
-        let Self::Disk { folder, file, end } = self else { return Ok(Spilled::Kept(batch)) };
+        let Self::Disk(folder, file, end) = self else { return Ok(Spilled::Kept(batch)) };
         let bytes = ipc_bytes(&batch);
         let offset = end.fetch_add(bytes.len() as u64, Relaxed);
         file.write_all_at(&bytes, offset).or_cannot("write in", folder)?;
-        Ok(Spilled::Written { offset, bytes: bytes.len() })
+        Ok(Spilled::Written(offset..offset + bytes.len() as u64))
     }
 
     pub fn read(&self, spilled: &Spilled) -> Result<Column> {
         let batch = match (spilled, self) {
             (Spilled::Kept(batch), _) => batch.clone(),
-            (&Spilled::Written { offset, bytes }, Self::Disk { folder, file, .. }) => {
-                let mut bytes = vec![0; bytes];
-                file.read_exact_at(&mut bytes, offset).or_cannot("read in", folder)?;
+            (Spilled::Written(span), Self::Disk(folder, file, _)) => {
+                let mut bytes = vec![0; (span.end - span.start) as usize];
+                file.read_exact_at(&mut bytes, span.start).or_cannot("read in", folder)?;
                 let reader = StreamReader::try_new(&bytes[..], None);
                 let batch = reader.and_then(|mut reader| reader.next().expect("one was written"));
                 batch.or_cannot("read in", folder)?

@@ -25,11 +25,7 @@ impl Split {
     pub const ALL: [Self; 3] = [Self::Train, Self::Validation, Self::Test];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Train => "train",
-            Self::Validation => "validation",
-            Self::Test => "test",
-        }
+        ["train", "validation", "test"][self as usize]
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -45,12 +41,10 @@ impl Split {
     /// Test and validation grow from opposite ends, so changing one share leaves the other be.
     fn by_hash(hash: u64, rule: &SplitRule) -> Self {
         let draw = (hash >> 11) as f64 / (1u64 << 53) as f64;
-        if draw < rule.test {
-            Self::Test
-        } else if draw >= 1.0 - rule.validation {
-            Self::Validation
-        } else {
-            Self::Train
+        match draw {
+            _ if draw < rule.test => Self::Test,
+            _ if draw >= 1.0 - rule.validation => Self::Validation,
+            _ => Self::Train,
         }
     }
 }
@@ -95,6 +89,7 @@ pub(super) fn shards(
 
     // Earlier periods are only trained on, unless no later one has anyone to validate on.
     let (mut groups, mut validating) = (vec![Vec::new(); Split::ALL.len() * periods.len()], None);
+    let mut validates = |period| *validating.get_or_insert(period) == period;
     for (period, Period { students: rows, .. }) in periods.iter().enumerate() {
         for &row in rows {
             let hash = students.ids.hash(row);
@@ -102,11 +97,7 @@ pub(super) fn shards(
                 _ if rule.by_period && period == 0 => Split::Test,
                 Split::Test if rule.by_period && has_list(row) => Split::Train,
                 split if period > 0 && (split == Split::Test || !has_list(row)) => continue,
-                Split::Validation
-                    if has_list(row) && *validating.get_or_insert(period) != period =>
-                {
-                    Split::Train
-                }
+                Split::Validation if has_list(row) && !validates(period) => Split::Train,
                 split => split,
             };
             groups[Split::ALL.len() * period + split as usize].push((hash, row));
@@ -140,11 +131,8 @@ mod tests {
     fn the_hash_split_never_changes() {
         let rule = SplitRule::default();
         let side = |split| -> Vec<u32> {
-            let in_split = |id: &u32| {
-                Split::by_hash(xxhash_rust::xxh3::xxh3_64(id.to_string().as_bytes()), &rule)
-                    == split
-            };
-            (1..=40).filter(in_split).collect()
+            let hash = |id: u32| xxhash_rust::xxh3::xxh3_64(id.to_string().as_bytes());
+            (1..=40).filter(|&id| Split::by_hash(hash(id), &rule) == split).collect()
         };
         // Worked out with the reference XXH3 implementation.
         assert_eq!(side(Split::Test), [7, 14, 25, 29, 37]);

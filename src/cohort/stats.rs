@@ -15,7 +15,7 @@ const MAX_VALUES: usize = 2000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct TableStats {
-    /// Of each table. For the preferences, the choices that count.
+    /// Each table's length. For the preferences, the choices that count.
     pub rows: BTreeMap<String, usize>,
     /// By `table.column`.
     pub columns: BTreeMap<String, ColumnStats>,
@@ -25,7 +25,7 @@ pub struct TableStats {
 pub struct ColumnStats {
     pub null_share: f64,
     pub quantiles: Vec<f64>,
-    /// Of the common values, in lower case, among the rows that have one.
+    /// Each common value, in lower case, and its share of the rows that have one.
     pub shares: BTreeMap<String, f64>,
 }
 
@@ -40,15 +40,13 @@ impl ColumnStats {
                 let numbers = rows().map(|row| all[row]).filter(|x| x.is_finite());
                 let mut sample: Vec<_> = numbers.step_by(present.div_ceil(SAMPLE_ROWS)).collect();
                 sample.sort_unstable_by(f64::total_cmp);
-                stats.quantiles = (1..QUANTILE_PARTS)
-                    .map(|part| sample[part * sample.len() / QUANTILE_PARTS])
-                    .collect();
+                let quantile = |part| sample[part * sample.len() / QUANTILE_PARTS];
+                stats.quantiles = (1..QUANTILE_PARTS).map(quantile).collect();
             }
             Values::Categories { codes, names } => {
                 let mut counts = vec![0; names.len()];
-                rows()
-                    .filter(|&row| codes[row] != MISSING)
-                    .for_each(|row| counts[codes[row] as usize] += 1);
+                let known = rows().map(|row| codes[row]).filter(|&code| code != MISSING);
+                known.for_each(|code| counts[code as usize] += 1);
                 let mut common: Vec<_> =
                     counts.into_iter().zip(names).filter(|x| x.0 >= MIN_HOLDERS).collect();
                 common.sort_unstable();

@@ -3,7 +3,7 @@
 use super::choice::Lists;
 use super::links::Joiner;
 use super::periods::Period;
-use super::profiles::Profiles;
+use super::profiles::{Profiles, Side};
 use super::roles::Roles;
 use super::scores::GivenScores;
 use super::slices::{Grouping, SliceRule};
@@ -113,6 +113,7 @@ impl Tables {
             });
         let ((student_table, students), (college_table, colleges)) = (students?, colleges?);
         let sides = [(&student_table, &students), (&college_table, &colleges)];
+        let sides = sides.map(|(table, profiles)| Side { table, profiles });
         let periods = diagnostics.keep(periods::read(sides, roles.period.as_deref()))?;
 
         let (joiner, latest) = (Joiner::new(sides, &periods, roles), &periods[PeriodIndex::LATEST]);

@@ -62,6 +62,10 @@ impl<'a> View<'a> {
         Self { cohort, shards: (0..cohort.shards.len()).collect(), members: Members::All }
     }
 
+    pub fn training(cohort: &'a Cohort) -> Self {
+        Self::all(cohort).splits(&[Split::Train])
+    }
+
     /// The students whom the outputs cover.
     pub fn latest(cohort: &'a Cohort) -> Self {
         Self::all(cohort).period(PeriodIndex::LATEST)
@@ -115,11 +119,7 @@ impl<'a> View<'a> {
     }
 
     /// Visits every list in terms of one period's colleges, less any that the period lacks.
-    pub fn for_each_list(
-        &self,
-        period: PeriodIndex,
-        mut visit: impl FnMut(&[Choice]),
-    ) -> Result<()> {
+    pub fn each_list(&self, period: PeriodIndex, mut visit: impl FnMut(&[Choice])) -> Result<()> {
         let (all, mut list) = (&self.cohort.colleges, Vec::new());
         let positions: Vec<_> =
             all.iter().map(|x| all[period].ids.positions_of(&x.ids.array)).collect();

@@ -7,18 +7,14 @@ use crate::input::{Field, Ids, MISSING, Table, folded};
 
 const KEY: &str = "preferences.choices";
 
-/// Of one student's links, the earlier cell is the better choice.
+/// Among one student's links, the earlier cell is the better choice.
 pub(super) fn join(table: &Table, choices: &Choices, joiner: &Joiner) -> Result<Joined> {
-    let cells = || {
-        fields(table, choices).and_then(|fields| match (choices, &fields[..]) {
-            (Choices::One(name), &[field]) if table.is_list(field) || !is_glob(name) => {
-                Ok(vec![of_lists(table, field)?])
-            }
-            _ => fields
-                .iter()
-                .map(|&x| Ok(CollegeCells { ids: Ids::read(table, x)?, rows: None }))
-                .collect(),
-        })
+    let column = |&field: &Field| Ok(CollegeCells { ids: Ids::read(table, field)?, rows: None });
+    let cells = || match (choices, &fields(table, choices)?[..]) {
+        (Choices::One(name), &[field]) if table.is_list(field) || !is_glob(name) => {
+            Ok(vec![of_lists(table, field)?])
+        }
+        (_, fields) => fields.iter().map(column).collect(),
     };
     let joined = joiner.join_cells(table, cells)?;
     let mut seen = foldhash::HashSet::default();
@@ -52,11 +48,9 @@ pub(super) fn fields(table: &Table, choices: &Choices) -> Result<Vec<Field>> {
         Choices::One(name) => name,
     };
     let exact = table.find(name, KEY);
-    let Some(pattern) =
-        glob::Pattern::new(&folded(name)).ok().filter(|_| exact.is_err() && is_glob(name))
-    else {
-        return Ok(vec![exact?]);
-    };
+    let pattern =
+        glob::Pattern::new(&folded(name)).ok().filter(|_| exact.is_err() && is_glob(name));
+    let Some(pattern) = pattern else { return Ok(vec![exact?]) };
     let matching = table.data_fields().filter(|&field| pattern.matches(&folded(table.name(field))));
     let mut numbered: Vec<_> = matching.map(|field| (place(table.name(field)), field)).collect();
     numbered.sort_by_key(|column| column.0);
@@ -75,10 +69,7 @@ pub(super) fn fields(table: &Table, choices: &Choices) -> Result<Vec<Field>> {
 
 /// The last number in a column's name, or else its ordinal: `choice_10` comes after `choice_2`.
 pub(super) fn place(name: &str) -> Option<u64> {
-    let ordinals = [
-        "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth",
-        "tenth",
-    ];
+    let ordinals = "first second third fourth fifth sixth seventh eighth ninth tenth".split(' ');
     let number = name.rsplit(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
     number.or_else(|| (1..).zip(ordinals).find(|x| name.to_lowercase().contains(x.1)).map(|x| x.0))
 }

@@ -90,12 +90,9 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn rows(&self, split: &str, totals: Totals) -> Vec<MetricRow> {
-        let mut rows = totals.shared.rows(split, &self.models, &self.options.measures(""));
-        rows.extend(totals.completion.rows(
-            split,
-            &self.models,
-            &self.options.measures(COMPLETION),
-        ));
+        let [shared, completion] = ["", COMPLETION].map(|prefix| self.options.measures(prefix));
+        let mut rows = totals.shared.rows(split, &self.models, &shared);
+        rows.extend(totals.completion.rows(split, &self.models, &completion));
         rows.extend(totals.exposure.rows(split, &self.models[0], &self.options.cutoffs));
         rows
     }
@@ -103,25 +100,18 @@ impl<'a> Evaluator<'a> {
     pub fn measures(&self) -> usize {
         self.options.cutoffs.len() * AT_CUTOFF.len() + 2
     }
-
-    /// Appends one model's values, in the order of [`EvaluateOptions::measures`], but for the log loss.
-    fn measure(
-        &self,
-        metrics: &mut RankMetrics,
-        ranking: Ranking,
-        open: usize,
-        list: &[Choice],
-        values: &mut Vec<f64>,
-    ) {
-        let accuracy = metrics.place(ranking, list).pair_accuracy(open);
-        self.precedence.iter().for_each(|precedence| metrics.break_ties(ranking, precedence));
-        self.options.cutoffs.iter().for_each(|&k| values.extend(metrics.at(k as usize)));
-        let is_chance = matches!(ranking, Ranking::Chance(_)) && !accuracy.is_nan();
-        values.extend([accuracy, if is_chance { LN_2 } else { f64::NAN }]);
-    }
 }
 
-/// One shard's students.
+/// A student, as a row of `students`, with the colleges that they could choose and those they did.
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    pub students: &'a Encoded,
+    pub row: usize,
+    pub open: &'a Open,
+    pub list: &'a [Choice],
+}
+
+/// Measures one shard's students.
 pub struct ShardEvaluator<'a> {
     evaluator: &'a Evaluator<'a>,
     slices: Slices,
@@ -138,21 +128,15 @@ pub struct ShardEvaluator<'a> {
 
 impl ShardEvaluator<'_> {
     /// Returns the evaluated model's values, NaN where there is none; nothing without a list.
-    pub fn add(
-        &mut self,
-        students: &Encoded,
-        student: usize,
-        ranking: Ranking,
-        open: &Open,
-        list: &[Choice],
-    ) -> &[f64] {
+    pub fn add(&mut self, query: Query, ranking: Ranking) -> &[f64] {
+        let Query { row: student, open, list, .. } = query;
         let (cutoffs, measures) = (&self.evaluator.options.cutoffs, self.evaluator.measures());
         ranking.top(cutoffs[cutoffs.len() - 1] as usize, &mut self.best);
         self.totals.exposure.add(cutoffs, &self.best);
         if list.is_empty() {
             return &[];
         }
-        self.measure(students, student, ranking, open, list);
+        self.measure(query, ranking);
         if self.fill_row(ranking) {
             let levels = self.evaluator.options.levels.get();
             self.values[measures - 1] = self.log_loss.of(&mut self.row, open.len(), list, levels);
@@ -162,15 +146,9 @@ impl ShardEvaluator<'_> {
     }
 
     /// `row` is [`ABSENT`] for the colleges that were shown, and the baselines leave them out too.
-    pub fn add_completion(
-        &mut self,
-        students: &Encoded,
-        student: usize,
-        row: &[f32],
-        rest: &[Choice],
-    ) -> &[f64] {
+    pub fn add_completion(&mut self, rest: Query, row: &[f32]) -> &[f64] {
         let left = indexes(row.len()).zip(row).filter(|x| *x.1 != ABSENT).map(|x| x.0);
-        self.measure(students, student, Ranking::Row(row), &Open::Only(left.collect()), rest);
+        self.measure(Query { open: &Open::Only(left.collect()), ..rest }, Ranking::Row(row));
         let measures = self.evaluator.measures();
         self.values.chunks_mut(measures).for_each(|values| values[measures - 2..].fill(f64::NAN));
         self.totals.completion.add(&self.values, measures, [].into_iter());
@@ -181,18 +159,16 @@ impl ShardEvaluator<'_> {
         self.totals.calibration.add(row, list, self.evaluator.options.levels.get(), draws);
     }
 
-    fn measure(
-        &mut self,
-        students: &Encoded,
-        student: usize,
-        ranking: Ranking,
-        open: &Open,
-        list: &[Choice],
-    ) {
+    /// Takes each model's values, in the order of [`EvaluateOptions::measures`], but for the log loss.
+    fn measure(&mut self, Query { students, row: student, open, list }: Query, ranking: Ranking) {
         let Self { evaluator, metrics, values, row, chances, .. } = self;
         values.clear();
         let mut measure = |ranking: Ranking, out: &mut Vec<f64>| {
-            evaluator.measure(metrics, ranking, open.len(), list, out)
+            let accuracy = metrics.place(ranking, list).pair_accuracy(open.len());
+            evaluator.precedence.iter().for_each(|order| metrics.break_ties(ranking, order));
+            evaluator.options.cutoffs.iter().for_each(|&k| out.extend(metrics.at(k as usize)));
+            let is_chance = matches!(ranking, Ranking::Chance(_)) && !accuracy.is_nan();
+            out.extend([accuracy, if is_chance { LN_2 } else { f64::NAN }]);
         };
         measure(ranking, values);
         let (popularity, ranks) = &evaluator.popularity;

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::evaluator::{Evaluator, Totals};
+use super::evaluator::{Evaluator, Query, Totals};
 use super::list_stats::Popularity;
 use super::metric_row::MetricRow;
 use super::options::EvaluateOptions;
@@ -13,8 +13,8 @@ use crate::features::{Encoders, Open};
 use crate::index::PeriodIndex;
 use crate::monitor::Monitor;
 
-/// Of the students with a list: all, those with no score, and those with fewer than a cutoff.
-type Coverage = [usize; 3];
+/// How many students have a list; how many of them have no score; and how many have too few.
+type ScoreCounts = [usize; 3];
 
 /// `sources` must have scores, which the rows call `name`.
 pub fn evaluate_scores(
@@ -47,7 +47,7 @@ pub fn evaluate_scores(
     let measure = |shard: &ShardRows| {
         let ((lists, students), mut kept) = (encode(shard), Vec::new());
         let mut sums = evaluator.for_shard(Slices::new(&tables.groupings, &shard.rows));
-        let mut coverage = Coverage::default();
+        let mut counts = ScoreCounts::default();
         for (student, (list, &row)) in lists.iter().zip(&shard.rows).enumerate() {
             let (open, mut given) = (latest.set.open(&students, student), &scores[row as usize]);
             if matches!(open, Open::Only(_)) {
@@ -55,32 +55,28 @@ pub fn evaluate_scores(
                 kept.extend(given.iter().filter(|entry| open.contains(entry.0)));
                 given = &kept;
             }
-            sums.add(&students, student, Ranking::Given(given, open.len()), &open, list);
-            let holds =
-                [true, given.is_empty(), (1..open.len().min(k as usize)).contains(&given.len())];
-            coverage =
-                std::array::from_fn(|x| coverage[x] + usize::from(holds[x] && !list.is_empty()));
+            let query = Query { students: &students, row: student, open: &open, list };
+            sums.add(query, Ranking::Given(given, open.len()));
+            let is_short = (1..open.len().min(k as usize)).contains(&given.len());
+            let holds = [true, given.is_empty(), is_short].map(|holds| holds && !list.is_empty());
+            counts = std::array::from_fn(|at| counts[at] + usize::from(holds[at]));
         }
-        (sums.totals, coverage)
+        (sums.totals, counts)
     };
     let mut rows = Vec::new();
     for split in Split::ALL {
-        let shards = tables
-            .shards
-            .par_iter()
-            .filter(|x| (x.period, x.split) == (PeriodIndex::LATEST, split));
-        let (mut totals, mut all) = (Totals::default(), Coverage::default());
-        for (part, coverage) in shards.map(measure).collect::<Vec<_>>() {
+        let is_wanted = |x: &&ShardRows| (x.period, x.split) == (PeriodIndex::LATEST, split);
+        let parts: Vec<_> = tables.shards.par_iter().filter(is_wanted).map(measure).collect();
+        let (mut totals, mut all) = (Totals::default(), ScoreCounts::default());
+        for (part, counts) in parts {
             totals.merge(part);
-            all = std::array::from_fn(|at| all[at] + coverage[at]);
+            all = std::array::from_fn(|at| all[at] + counts[at]);
         }
         // Many tools score only the students who were held out.
         let ([listed, unscored, short], split) = (all, split.name());
         if unscored < listed {
-            monitor.warn_of(
-                unscored,
-                &format!("{split} student(s) have no score, and count all the same"),
-            );
+            let lacking = format!("{split} student(s) have no score, and count all the same");
+            monitor.warn_of(unscored, &lacking);
             monitor.warn_of(short, &format!("{split} student(s) have fewer than {k} scores"));
             rows.extend(evaluator.rows(split, totals));
         }

@@ -52,9 +52,8 @@ impl Holdout {
     ) -> Result<Self> {
         let metrics = RankMetrics::new(levels.get(), Convention::Matchrank, colleges.set.len());
         let mut holdout = Self { colleges, metrics, blocks: Vec::new() };
-        for shard in
-            view.period(view.cohort.validation_period()).splits(&[Split::Validation]).shards
-        {
+        let validation = view.period(view.cohort.validation_period()).splits(&[Split::Validation]);
+        for shard in validation.shards {
             if holdout.len() < ENOUGH_STUDENTS {
                 let (students, lists) = (students(shard)?, view.lists(shard)?);
                 let listed: Vec<_> = (0..lists.len()).filter(|&x| !lists[x].is_empty()).collect();
@@ -91,16 +90,14 @@ impl Holdout {
         Some(means[0])
     }
 
-    /// Means over the students of several figures, from their `sums` over each block.
+    /// Means over the students of several values, from their `sums` over each block.
     pub(super) fn means(
         &self,
         sums: impl Fn(&Encoded, &Lists, &mut RankMetrics, &mut Buffer) -> Vec<f64> + Sync,
     ) -> Vec<f64> {
         let tools = || (self.metrics.clone(), Buffer::default());
         let blocks =
-            self.blocks.par_iter().map_init(tools, |(metrics, buffer), (students, lists)| {
-                sums(students, lists, metrics, buffer)
-            });
+            self.blocks.par_iter().map_init(tools, |x, y| sums(&y.0, &y.1, &mut x.0, &mut x.1));
         // Summed in the blocks' order, so that threads change no bit.
         let blocks: Vec<_> = blocks.collect();
         let mean = |metric| blocks.iter().map(|sums| sums[metric]).sum::<f64>() / self.len() as f64;
@@ -112,11 +109,7 @@ pub(super) fn row_ndcg(metrics: &mut RankMetrics, row: &[f32], list: &[Choice]) 
     metrics.place(Ranking::Row(row), list).ndcg(CUTOFF)
 }
 
-pub(super) fn summed_ndcg(
-    metrics: &mut RankMetrics,
-    scores: ArrayView2<f32>,
-    lists: &Lists,
-) -> f64 {
+pub fn summed_ndcg(metrics: &mut RankMetrics, scores: ArrayView2<f32>, lists: &Lists) -> f64 {
     let each = scores.outer_iter().zip(lists.iter());
     each.map(|(row, list)| row_ndcg(metrics, row.to_slice().expect("row-major"), list)).sum()
 }

@@ -22,11 +22,11 @@ impl Popularity {
         Self { totals: vec![0; colleges], levels: levels.get() }
     }
 
-    /// Of one period's colleges, among the training students of `view`.
+    /// The popularity of one period's colleges among the training students of `view`.
     pub fn of(view: &View, period: PeriodIndex, levels: NonZeroU32) -> Result<Vec<f32>> {
         let mut popularity = Self::new(view.cohort.colleges[period].set.len(), levels);
         view.splits(&[Split::Train])
-            .for_each_list(period, |list| popularity.add(list.iter().copied()))?;
+            .each_list(period, |list| popularity.add(list.iter().copied()))?;
         Ok(popularity.scores())
     }
 
@@ -51,7 +51,7 @@ impl ListStats {
         let colleges = view.cohort.latest_colleges().set.len();
         let (mut popularity, mut co_listing) =
             (Popularity::new(colleges, levels), CoListing::new(colleges));
-        view.for_each_list(PeriodIndex::LATEST, |list| {
+        view.each_list(PeriodIndex::LATEST, |list| {
             popularity.add(list.iter().copied());
             co_listing.add(list);
         })?;

@@ -68,10 +68,8 @@ impl Mean {
                 if spread < 1e-12 { 1.0 / self.count as f64 } else { error * error / spread };
             let q = t.inverse_cdf(0.975).powi(2) * per_toss;
             let (centre, margin) = (m + q / 2.0, (q * spread + q * q / 4.0).sqrt());
-            (
-                ((centre - margin) / (1.0 + q)).clamp(0.0, m),
-                ((centre + margin) / (1.0 + q)).clamp(m, 1.0),
-            )
+            let [low, high] = [centre - margin, centre + margin].map(|end| end / (1.0 + q));
+            (low.clamp(0.0, m), high.clamp(m, 1.0))
         });
         Estimate { value: m, interval, students: self.count }
     }
@@ -79,7 +77,7 @@ impl Mean {
     /// The two-sided t-test of a true mean of 0.
     pub fn p_value(&self) -> Option<f64> {
         self.error().map(|(error, t)| match self.value().abs() {
-            // Differences of equal figures, but for rounding.
+            // Differences of equal values, but for rounding.
             ..1e-12 => 1.0,
             size => 2.0 * t.cdf(-size / error),
         })

@@ -65,9 +65,8 @@ impl RankMetrics {
         let discounts =
             |from: usize, count: usize| self.discounts[k.min(from + count)] - self.discounts[from];
         let (mut found, mut best) = (0.0, 0.0);
-        for (ideal, &ListedCollege { rank: Rank { above, tied }, gain, .. }) in
-            self.listed.iter().enumerate()
-        {
+        for (ideal, &ListedCollege { rank, gain, .. }) in self.listed.iter().enumerate() {
+            let Rank { above, tied } = rank;
             if above < k {
                 found += gain * discounts(above, tied) / tied as f64;
             }
@@ -141,12 +140,9 @@ impl RankMetrics {
 
 #[cfg(test)]
 mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-
     use super::*;
     use crate::cohort::list_of;
-    use crate::testing::seeded;
+    use crate::testing::*;
 
     fn list(places: &[u32]) -> Vec<Choice> {
         list_of((0..).zip(places.iter().copied()))
@@ -165,10 +161,8 @@ mod tests {
             let mut metrics = RankMetrics::new(3, convention, 5);
             metrics.place(Ranking::Row(&scores), &list(&[0, 1, 2]));
             for (k, expected) in [2, 5].into_iter().zip(expected) {
-                assert!(
-                    (metrics.at(k)[metric] - expected).abs() < 5e-5,
-                    "{convention:?} {metric} {k}"
-                );
+                let error = (metrics.at(k)[metric] - expected).abs();
+                assert!(error < 5e-5, "{convention:?} {metric} {k}");
             }
         }
     }

@@ -32,10 +32,8 @@ impl LogLoss {
         for (choice, winner) in list.iter().zip(&*winners) {
             let ours = level(choice.place, levels);
             let beaten = &winners[list.partition_point(|x| level(x.place, levels) >= ours)..];
-            total += beaten
-                .iter()
-                .map(|x| f64::from(ranknet_pair(winner.score - x.score, 0.0).0))
-                .sum::<f64>();
+            let loss = |loser: &Winner| f64::from(ranknet_pair(winner.score - loser.score, 0.0).0);
+            total += beaten.iter().map(loss).sum::<f64>();
             pairs += beaten.len();
         }
         total / pairs as f64
@@ -54,9 +52,8 @@ impl Calibration {
             let (winner, other) =
                 (list[draws.random_range(0..list.len())], draws.random_range(0..row.len()));
             let listed = list.iter().find(|choice| usize::from(choice.college) == other);
-            if row[other] == ABSENT
-                || listed.is_some_and(|x| level(x.place, levels) >= level(winner.place, levels))
-            {
+            let is_no_lower = |x: &Choice| level(x.place, levels) >= level(winner.place, levels);
+            if row[other] == ABSENT || listed.is_some_and(is_no_lower) {
                 continue;
             }
             let margin = row[winner.college] - row[other];

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 /// In the order of [`RankMetrics::at`](super::metrics::RankMetrics::at).
 pub(super) const AT_CUTOFF: [&str; 7] =
@@ -24,27 +25,17 @@ pub enum Convention {
     Boosters,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct EvaluateOptions {
     /// Once checked, in rising order.
+    #[default(vec![5, 10])]
     pub cutoffs: Vec<u32>,
+    #[default(NonZeroU32::new(10).expect("above 0"))]
     pub levels: NonZeroU32,
     pub convention: Convention,
     pub slices: Vec<String>,
     pub folds: Option<u32>,
-}
-
-impl Default for EvaluateOptions {
-    fn default() -> Self {
-        Self {
-            cutoffs: vec![5, 10],
-            levels: NonZeroU32::new(10).expect("above 0"),
-            convention: Convention::default(),
-            slices: Vec::new(),
-            folds: None,
-        }
-    }
 }
 
 impl EvaluateOptions {
@@ -60,7 +51,7 @@ impl EvaluateOptions {
         [self.measures(""), self.measures(COMPLETION)].concat()
     }
 
-    /// The cutoff that summaries lead with: 10, or the nearest to it.
+    /// The cutoff that summaries show first: 10, or the nearest to it.
     pub fn headline(&self) -> u32 {
         self.cutoffs.iter().copied().min_by_key(|k| k.abs_diff(10)).expect("checked")
     }

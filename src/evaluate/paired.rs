@@ -8,7 +8,6 @@ use super::options::Measure;
 use super::sums::MetricSums;
 use crate::cohort::Slices;
 use crate::input::id_texts;
-use crate::monitor::Monitor;
 
 const HELD_OUT: [&str; 3] = ["validation", "test", CROSS_VALIDATION];
 
@@ -29,7 +28,7 @@ fn student_key(split: &str, id: &str) -> Option<(usize, u128)> {
 }
 
 impl Comparison {
-    /// Of two slices by one column, the first that was added counts.
+    /// If two slices share a column, the first that was added counts.
     pub fn add_slices(&mut self, ids: &ArrayRef, slices: Slices) {
         for (row, id) in id_texts(ids).iter().flatten().enumerate() {
             self.places.entry(xxh3_128(id.as_bytes())).or_default().push((self.slices.len(), row));
@@ -52,19 +51,14 @@ impl Comparison {
         self.sums[key.0].add(&[values, &baseline].concat(), values.len(), slices.into_iter());
     }
 
+    /// How many students only one of the models held out.
+    pub fn unpaired(&self) -> usize {
+        self.unpaired + self.baseline.len()
+    }
+
     /// `names` are the other model's and the baseline's.
-    pub fn rows(
-        self,
-        names: &[String; 2],
-        measures: &[Measure],
-        monitor: &Monitor,
-    ) -> Vec<MetricRow> {
-        let unpaired = self.unpaired + self.baseline.len();
-        monitor.warn_of(unpaired, "student(s) are held out in one run only, and are left out");
-        self.sums
-            .into_iter()
-            .zip(HELD_OUT)
-            .flat_map(|(x, split)| x.rows(split, names, measures))
-            .collect()
+    pub fn rows(self, names: &[String; 2], measures: &[Measure]) -> Vec<MetricRow> {
+        let splits = self.sums.into_iter().zip(HELD_OUT);
+        splits.flat_map(|(sums, split)| sums.rows(split, names, measures)).collect()
     }
 }

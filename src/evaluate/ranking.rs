@@ -7,7 +7,7 @@ use crate::kernels::{ABSENT, Rank, rank_of, top_k};
 pub enum Ranking<'a> {
     /// A score for each college, [`ABSENT`] where it is closed.
     Row(&'a [f32]),
-    /// A row that many students share, with the standing of each of its scores.
+    /// A row that many students share, with the rank of each of its scores.
     Shared(&'a [f32], &'a [Rank]),
     /// The scores of some of this many open colleges. The rest tie below them.
     Given(&'a [(CollegeIndex, f64)], usize),
@@ -35,7 +35,7 @@ impl Ranking<'_> {
         }
     }
 
-    /// A college's standing once the lower `precedence` wins each tie. One with no score is then
+    /// A college's rank once the lower `precedence` wins each tie. One with no score is then
     /// past every cutoff.
     pub fn untied(self, college: CollegeIndex, found: Rank, precedence: &[u32]) -> Rank {
         let precedes = |other: usize| precedence[other] < precedence[college];
@@ -46,9 +46,7 @@ impl Ranking<'_> {
                 (0..row.len()).filter(|&j| row[j] == row[college] && precedes(j)).count()
             }
             Self::Given(given, _) => match score_of(given, college) {
-                Some(score) => {
-                    given.iter().filter(|x| x.1 == score && precedes(x.0.into())).count()
-                }
+                Some(own) => given.iter().filter(|x| x.1 == own && precedes(x.0.into())).count(),
                 None => return Rank { above: usize::MAX, tied: 1 },
             },
         };
@@ -70,7 +68,7 @@ impl Ranking<'_> {
     }
 }
 
-/// The standing of each score of a row in which no college is closed.
+/// The rank of each score of a row in which no college is closed.
 pub fn all_ranks(row: &[f32]) -> Vec<Rank> {
     debug_assert!(!row.contains(&ABSENT));
     let mut sorted = row.to_vec();
@@ -84,18 +82,15 @@ pub fn all_ranks(row: &[f32]) -> Vec<Rank> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-
     use super::*;
     use crate::index::indexes;
-    use crate::testing::seeded;
+    use crate::testing::*;
 
     proptest! {
         #![proptest_config(seeded())]
 
         #[test]
-        fn every_form_of_one_order_gives_the_same_standings(scores in vec(0u8..5, 1..40)) {
+        fn every_form_of_one_order_gives_the_same_ranks(scores in vec(0u8..5, 1..40)) {
             let row: Vec<_> = scores.iter().copied().map(f32::from).collect();
             let given: Vec<_> = (0..).map(CollegeIndex).zip(row.iter().copied().map(f64::from)).filter(|x| x.1 > 0.0).collect();
             let (known, precedence) = (all_ranks(&row), Vec::from_iter((0..row.len() as u32).rev()));

@@ -1,6 +1,6 @@
 //! A model's metrics on a cohort, read from its scores.
 
-use super::evaluator::{Evaluator, ShardEvaluator};
+use super::evaluator::{Evaluator, Query, ShardEvaluator};
 use super::ranking::Ranking;
 use crate::cohort::{Lists, Shard, Slices, split_first_place};
 use crate::error::Result;
@@ -69,20 +69,16 @@ impl ScoreReader for MetricsReader<'_> {
         let (students, colleges) = (&block.shard.students, &block.shard.colleges().set);
         for (student, row) in block.rows() {
             let (list, open) = (&self.lists[student], colleges.open(students, student));
-            let values = self.sums.add(students, student, Ranking::Row(row), &open, list);
-            self.students.add(student, 0, values);
+            let query = Query { students, row: student, open: &open, list };
+            self.students.add(student, 0, self.sums.add(query, Ranking::Row(row)));
             if self.spec.calibrates && !list.is_empty() {
                 self.sums.calibrate(row, list, &mut self.draws);
             }
             // Completion shows the colleges in first place, and asks for the rest.
             let (first, rest) = split_first_place(list);
             if let Some(personal) = self.spec.personal.filter(|_| !rest.is_empty()) {
-                let values = self.sums.add_completion(
-                    students,
-                    student,
-                    &personal.complete(row, first),
-                    rest,
-                );
+                let scores = personal.complete(row, first);
+                let values = self.sums.add_completion(Query { list: rest, ..query }, &scores);
                 self.students.add(student, self.spec.evaluator.measures(), values);
             }
         }

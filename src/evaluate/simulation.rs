@@ -19,13 +19,10 @@ const SAMPLES: usize = 2000;
 
 /// A student's values at 10 under two equally good models, which see their utilities through noise.
 fn student(metrics: &mut RankMetrics, draws: &mut Stream) -> Vec<f64> {
-    let projections: Vec<f32> = (0..COLLEGES).map(|_| draws.sample(StandardNormal)).collect();
+    let utilities: Vec<f32> = (0..COLLEGES).map(|_| draws.sample(StandardNormal)).collect();
     let (mut best, length) = (Vec::new(), draws.random_range(1..8));
-    let mut noisy = || {
-        Vec::from_iter(
-            projections.iter().map(|x| x + draws.sample(Gumbel::new(0f32, 0.8).unwrap())),
-        )
-    };
+    let noise = Gumbel::new(0f32, 0.8).unwrap();
+    let mut noisy = || Vec::from_iter(utilities.iter().map(|x| x + draws.sample(noise)));
     top_k(&noisy(), length, &mut best);
     let list: Vec<_> =
         best.iter().zip(0..).map(|(x, place)| Choice { college: x.0, place }).collect();
@@ -37,10 +34,8 @@ fn student(metrics: &mut RankMetrics, draws: &mut Stream) -> Vec<f64> {
 }
 
 fn rows<'a>(students: impl Iterator<Item = &'a Vec<f64>>) -> Vec<MetricRow> {
-    let (mut groups, options) = (
-        MetricSums::default(),
-        EvaluateOptions { cutoffs: vec![10], ..EvaluateOptions::default() },
-    );
+    let mut groups = MetricSums::default();
+    let options = EvaluateOptions { cutoffs: vec![10], ..EvaluateOptions::default() };
     students.for_each(|values| groups.add(values, 8, [].into_iter()));
     groups.rows("test", &["a", "b"].map(String::from), &options.measures("")[..8])
 }

@@ -25,18 +25,15 @@ impl GroupSums {
         self.differences.resize(values.len() - measures, Mean::default());
         self.means.iter_mut().zip(values).for_each(|(mean, &value)| mean.add(value));
         let (ours, others) = values.split_at(measures);
-        for (differences, theirs) in
-            self.differences.chunks_mut(measures).zip(others.chunks(measures))
-        {
-            differences.iter_mut().zip(ours).zip(theirs).for_each(|((lead, a), b)| lead.add(a - b));
+        for (means, theirs) in self.differences.chunks_mut(measures).zip(others.chunks(measures)) {
+            means.iter_mut().zip(ours).zip(theirs).for_each(|((mean, a), b)| mean.add(a - b));
         }
     }
 
     fn merge(&mut self, other: Self) {
         self.students += other.students;
-        for (ours, theirs) in
-            [(&mut self.means, other.means), (&mut self.differences, other.differences)]
-        {
+        let sums = [(&mut self.means, other.means), (&mut self.differences, other.differences)];
+        for (ours, theirs) in sums {
             ours.resize(ours.len().max(theirs.len()), Mean::default());
             ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| ours.merge(theirs));
         }
@@ -75,38 +72,32 @@ impl MetricSums {
     pub fn merge(&mut self, other: Self) {
         self.everyone.merge(other.everyone);
         for (column, groups) in other.slices {
-            groups
-                .into_iter()
-                .for_each(|(value, group)| self.slice(column.clone(), value).merge(group));
+            groups.into_iter().for_each(|(value, x)| self.slice(column.clone(), value).merge(x));
         }
     }
 
     pub fn rows(self, split: &str, models: &[String], measures: &[Measure]) -> Vec<MetricRow> {
         let slices = self.slices.into_iter().flat_map(|(column, groups)| {
-            merged(groups)
-                .into_iter()
-                .map(move |(value, group)| (Some([column.clone(), value]), group))
+            merged(groups).into_iter().map(move |(value, x)| (Some([column.clone(), value]), x))
         });
         let mut metrics = Vec::new();
         for (slice, group) in [(None, self.everyone)].into_iter().chain(slices) {
             let least = if slice.is_some() { MIN_SLICE as u64 } else { 1 };
             for (at, mean) in group.means.iter().enumerate().filter(|x| x.1.count() >= least) {
                 let measure = measures[at % measures.len()].clone();
-                let lead = at.checked_sub(measures.len()).map(|at| group.differences[at]);
+                let difference = at.checked_sub(measures.len()).map(|at| group.differences[at]);
+                let estimate =
+                    if measure.is_share() { Mean::estimate_of_share } else { Mean::estimate };
                 metrics.push(MetricRow {
                     model: models[at / measures.len()].clone(),
                     split: split.to_owned(),
                     slice: slice.clone(),
-                    estimate: if measure.is_share() {
-                        mean.estimate_of_share()
-                    } else {
-                        mean.estimate()
-                    },
+                    estimate: estimate(mean),
                     measure,
-                    paired: lead.filter(|x| x.count() >= least).map(|lead| PairedDifference {
+                    paired: difference.filter(|x| x.count() >= least).map(|x| PairedDifference {
                         model: models[0].clone(),
-                        difference: lead.estimate(),
-                        p_value: lead.p_value(),
+                        difference: x.estimate(),
+                        p_value: x.p_value(),
                     }),
                 });
             }
@@ -116,7 +107,7 @@ impl MetricSums {
 }
 
 /// Pools the small slices, and then the next smallest until the pool is large enough too:
-/// otherwise a few students' figure would follow from all the others. One slice says nothing.
+/// otherwise a few students' mean would follow from all the others. One slice says nothing.
 fn merged(mut groups: BTreeMap<String, GroupSums>) -> Vec<(String, GroupSums)> {
     let mut pool = groups.remove(OTHER_SLICE).unwrap_or_default();
     let mut slices: Vec<_> = groups.into_iter().collect();
@@ -141,30 +132,20 @@ fn first_number(value: &str) -> f64 {
 mod tests {
     use super::*;
 
-    fn shown(sizes: &[(&str, usize)]) -> Vec<(String, u64)> {
+    fn names(sizes: &[(&str, usize)]) -> Vec<String> {
         let mut groups = MetricSums::default();
         for &(value, size) in sizes {
             (0..size).for_each(|_| groups.add(&[0.5], 1, [("column", value)].into_iter()));
         }
         let metrics = groups.rows("test", &["model".to_owned()], &[Measure::new("ndcg", None)]);
-        metrics
-            .into_iter()
-            .filter_map(|x| Some((x.slice?[1].clone(), x.estimate.students)))
-            .collect()
+        let name = |x: MetricRow| Some(format!("{}: {}", x.slice?[1], x.estimate.students));
+        metrics.into_iter().filter_map(name).collect()
     }
 
     #[test]
     fn no_small_slice_can_be_read_or_worked_out() {
-        let names = |sizes| {
-            shown(sizes)
-                .into_iter()
-                .map(|(name, size)| format!("{name}: {size}"))
-                .collect::<Vec<_>>()
-        };
-        assert_eq!(
-            names(&[("10", 20), ("9", 50), ("a", 12), ("b", 8)]),
-            ["9: 50", "10: 20", "(other): 20"]
-        );
+        let sizes = [("10", 20), ("9", 50), ("a", 12), ("b", 8)];
+        assert_eq!(names(&sizes), ["9: 50", "10: 20", "(other): 20"]);
         assert_eq!(names(&[("a", 30), ("b", 50), ("c", 1)]), ["b: 50", "(other): 31"]);
         assert!(names(&[("a", 300), ("b", 19)]).is_empty());
     }

@@ -16,7 +16,7 @@ use crate::model::{Model, Parameters, remapped};
 pub struct ValidationScore {
     pub ndcg: f64,
     pub popularity: f64,
-    /// Of the difference between the two.
+    /// The standard error of the difference between the two.
     pub standard_error: f64,
 }
 

@@ -13,7 +13,7 @@ use crate::kernels::NO_FEATURE;
 /// Past this many values, the rarest are pooled.
 pub const MAX_VALUES: usize = 2000;
 /// A column with this many values a row names people or places rather than kinds of them.
-const NAMING_SHARE: f64 = 0.9;
+pub const NAMING_SHARE: f64 = 0.9;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CategoryRule {
@@ -28,13 +28,9 @@ pub struct CategoryRule {
 
 impl CategoryRule {
     /// Values with one [`category_key`] are one. The error is why the column is of no use.
-    pub fn fit(
-        codes: impl Iterator<Item = u32>,
-        names: &[String],
-        least_count: usize,
-    ) -> std::result::Result<Self, &'static str> {
+    pub fn fit(codes: &[u32], names: &[String], least_count: usize) -> Result<Self, &'static str> {
         let (mut counts, mut missing) = (vec![0; names.len()], false);
-        for code in codes {
+        for &code in codes {
             match code {
                 MISSING => missing = true,
                 code => counts[code as usize] += 1,
@@ -50,11 +46,8 @@ impl CategoryRule {
             1 if !missing => return Err("it is constant"),
             _ => {}
         }
-        let mut common: Vec<_> = spellings
-            .values()
-            .map(|forms| (forms.iter().map(|form| form.0).sum::<usize>(), forms))
-            .filter(|&(count, _)| count >= least_count)
-            .collect();
+        let totals = spellings.values().map(|forms| (forms.iter().map(|x| x.0).sum(), forms));
+        let mut common: Vec<(usize, _)> = totals.filter(|total| total.0 >= least_count).collect();
         if common.is_empty() || distinct as f64 > NAMING_SHARE * counts.iter().sum::<usize>() as f64
         {
             return Err("its values seldom repeat, like names");

@@ -48,10 +48,7 @@ impl CollegeSet {
     /// Some of the colleges, over just the categorical features that they have, and those features.
     pub fn subset(&self, chosen: &[usize]) -> (Self, Vec<u32>) {
         let (mut encoded, mut positions) = (self.encoded.select(chosen), vec![None; self.len()]);
-        chosen
-            .iter()
-            .zip(0..)
-            .for_each(|(&college, at)| positions[college] = Some(CollegeIndex(at)));
+        chosen.iter().zip(indexes(chosen.len())).for_each(|(&j, at)| positions[j] = Some(at));
         let features = encoded.rows.compact();
         (Self { positions: Some(positions), ..Self::new(encoded, self.rules.clone()) }, features)
     }
@@ -89,12 +86,10 @@ impl CollegeSet {
 
     /// A missing value, on either side, closes nothing.
     pub fn open(&self, students: &Encoded, student: usize) -> Open {
-        let mut open = match students.open.is_empty() {
+        let mut open: Vec<_> = match students.open.is_empty() {
             true if self.rules.required.is_empty() => return Open::All(self.len()),
             true => indexes(self.len()).collect(),
-            false => {
-                Vec::from_iter(students.open[student].iter().filter_map(|&j| self.position(j)))
-            }
+            false => students.open[student].iter().filter_map(|&j| self.position(j)).collect(),
         };
         open.sort_unstable();
         for column in self.rules.matched.len()..students.keys.ncols() {
@@ -113,19 +108,17 @@ impl CollegeSet {
         student: usize,
         weights: &[f32],
         scores: &mut [f32],
-        pair_scratch: &mut PairScratch,
+        scratch: &mut PairScratch,
     ) -> usize {
         if self.has_locations() {
             let home = distance::site(students.location.row(student));
-            pair_scratch.distances.clear();
-            pair_scratch
-                .distances
-                .extend(self.sites.iter().map(|site| distance::entries(&home, site)));
+            scratch.distances.clear();
+            scratch.distances.extend(self.sites.iter().map(|site| distance::entries(&home, site)));
             let term = |x: &distance::Entries| x.iter().map(|&(f, x)| weights[f] * x).sum::<f32>();
-            pair_scratch.by_site.clear();
-            pair_scratch.by_site.extend(pair_scratch.distances.iter().map(term));
+            scratch.by_site.clear();
+            scratch.by_site.extend(scratch.distances.iter().map(term));
             for (score, &site) in scores.iter_mut().zip(&self.site_of) {
-                *score += pair_scratch.by_site[site as usize];
+                *score += scratch.by_site[site as usize];
             }
         }
         self.each_sparse_feature(students, student, |j, f, value| scores[j] += weights[f] * value);
@@ -134,22 +127,22 @@ impl CollegeSet {
         open.len()
     }
 
-    /// out = Σⱼ gradientsⱼ φⱼ, for the student whom `pair_scratch` was last used to score.
+    /// out = Σⱼ gradientsⱼ φⱼ, for the student whom `scratch` was last used to score.
     pub fn pair_gradient(
         &self,
         students: &Encoded,
         student: usize,
         gradients: &[f32],
         out: &mut [f32],
-        pair_scratch: &mut PairScratch,
+        scratch: &mut PairScratch,
     ) {
         out.fill(0.0);
         if self.has_locations() {
-            pair_scratch.by_site.fill(0.0);
+            scratch.by_site.fill(0.0);
             for (gradient, &site) in gradients.iter().zip(&self.site_of) {
-                pair_scratch.by_site[site as usize] += gradient;
+                scratch.by_site[site as usize] += gradient;
             }
-            for (entries, gradient) in pair_scratch.distances.iter().zip(&pair_scratch.by_site) {
+            for (entries, gradient) in scratch.distances.iter().zip(&scratch.by_site) {
                 entries.iter().for_each(|&(feature, value)| out[feature] += gradient * value);
             }
         }
@@ -180,13 +173,8 @@ impl CollegeSet {
     }
 
     /// φ for one pair: the plain twin of `add_pair_scores` and `pair_gradient`.
-    pub fn pair_features(
-        &self,
-        students: &Encoded,
-        student: usize,
-        index: CollegeIndex,
-    ) -> Vec<f32> {
-        let college = usize::from(index);
+    pub fn pair_features(&self, students: &Encoded, student: usize, j: CollegeIndex) -> Vec<f32> {
+        let college = usize::from(j);
         let mut features = vec![0.0; self.rules.matched_start()];
         if self.rules.location.is_some() {
             let home = distance::site(students.location.row(student));
@@ -199,7 +187,7 @@ impl CollegeSet {
             f32::from(ours != NO_KEY && ours == self.encoded.keys[[college, column]])
         }));
         if !students.paired.is_empty()
-            && let Ok(row) = students.paired[student].binary_search(&index)
+            && let Ok(row) = students.paired[student].binary_search(&j)
         {
             let width = self.rules.table_width();
             features.extend(&students.pair_values[student][row * width..][..width]);
@@ -223,7 +211,7 @@ impl CollegeSet {
         use ndarray::Array2;
         use rand::RngExt;
 
-        let draws = &mut crate::random::stream(seed, "market", 0);
+        let draws = &mut crate::random::stream(seed, "college set", 0);
         let [mut ours, theirs] = [(students, 1), (colleges, 2)].map(|(count, salt)| {
             let degrees = || [f64::NAN, 54.0, 54.1, 55.0][draws.random_range(0..4)];
             Encoded {

@@ -28,20 +28,18 @@ impl Encoder {
     /// The same for a table, where a problem is an error.
     pub fn conform_all(
         &self,
-        origin: &Origin,
+        from: &Origin,
         given: Vec<Column>,
-        height: usize,
+        rows: usize,
     ) -> Result<Vec<Column>> {
-        match self.conform(given, height) {
-            (columns, problems) if problems.is_empty() => Ok(columns),
-            (_, problems) => Err(origin
-                .fault(problems.join("; "))
-                .advise("give it as it was when the model was trained")),
-        }
+        let (columns, problems) = self.conform(given, rows);
+        let advice = "give it as it was when the model was trained";
+        let fault = || from.fault(problems.join("; ")).advise(advice);
+        problems.is_empty().then_some(columns).ok_or_else(fault)
     }
 }
 
-fn converted(rule: &Rule, values: Values) -> std::result::Result<Values, String> {
+fn converted(rule: &Rule, values: Values) -> Result<Values, String> {
     let is_date = matches!(rule, Rule::Number(rule) if rule.is_date);
     let is_vector = matches!(rule, Rule::Vector(_) | Rule::RawVector(_));
     match (rule, values) {
@@ -64,7 +62,7 @@ fn converted(rule: &Rule, values: Values) -> std::result::Result<Values, String>
             };
             let known =
                 names.iter().map(|x| read(x).ok_or_else(|| format!("`{x:.40}` is not {wanted}")));
-            let known = known.collect::<std::result::Result<Vec<_>, _>>()?;
+            let known = known.collect::<Result<Vec<_>, _>>()?;
             let blank = vec![f64::NAN; width];
             let all =
                 codes.iter().flat_map(|&code| known.get(code as usize).unwrap_or(&blank)).copied();

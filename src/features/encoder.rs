@@ -9,7 +9,7 @@ use super::number::NumberRule;
 use super::rows::Rows;
 use super::rule::Rule;
 use super::vector::VectorRule;
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::input::{Column, Origin, Values, id_order};
 use crate::kernels::NO_FEATURE;
 use crate::monitor::Monitor;
@@ -77,8 +77,8 @@ impl Encoder {
                 VectorRule::fit(vectors.collect()).map(Rule::Vector)
             }
             Values::Categories { codes, names } => {
-                let codes = rows.iter().map(|&row| codes[row as usize]);
-                CategoryRule::fit(codes, names, least_count).map(Rule::Category)
+                let codes = Vec::from_iter(rows.iter().map(|&row| codes[row as usize]));
+                CategoryRule::fit(&codes, names, least_count).map(Rule::Category)
             }
         };
         let rules: Vec<_> = table.par_iter().map(fit).collect();
@@ -97,8 +97,9 @@ impl Encoder {
             }
         }
         if raw && columns.is_empty() {
-            return Err(
-                origin.fault("it has no column of numbers; add one, or turn `features.raw` off")
+            bail!(
+                "{}: it has no column of numbers; add one, or turn `features.raw` off",
+                origin.name
             );
         }
         let encoder = Self { columns, added: if raw { Added::Nothing } else { added } };

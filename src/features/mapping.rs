@@ -27,10 +27,8 @@ impl FeatureMapping {
 fn by_name(earlier: &[String], today: &[String]) -> Vec<Option<usize>> {
     let exact: HashMap<_, _> = earlier.iter().zip(0..).collect();
     let loose: HashMap<_, _> = earlier.iter().map(|name| category_key(name)).zip(0..).collect();
-    today
-        .iter()
-        .map(|name| exact.get(name).or_else(|| loose.get(&category_key(name))).copied())
-        .collect()
+    let find = |name: &String| exact.get(name).or_else(|| loose.get(&category_key(name))).copied();
+    today.iter().map(find).collect()
 }
 
 /// A bin's edges, and so its name, move every night: it continues the bin of the same quantile.

@@ -22,11 +22,7 @@ pub struct NumberRule {
 
 impl NumberRule {
     /// The error is why the column is of no use.
-    pub fn fit(
-        mut values: Vec<f64>,
-        is_date: bool,
-        bins: usize,
-    ) -> std::result::Result<Self, &'static str> {
+    pub fn fit(mut values: Vec<f64>, is_date: bool, bins: usize) -> Result<Self, &'static str> {
         let all = values.len();
         values.retain(|value| value.is_finite());
         values.sort_unstable_by(f64::total_cmp);
@@ -40,15 +36,8 @@ impl NumberRule {
         if low == high {
             (low, high) = (least, most);
         }
-        let mut rule = Self {
-            is_date,
-            low,
-            high,
-            mean: 0.0,
-            scale: 1.0,
-            edges: edges(&values, bins),
-            missing,
-        };
+        let edges = edges(&values, bins);
+        let mut rule = Self { is_date, low, high, mean: 0.0, scale: 1.0, edges, missing };
         let count = values.len() as f64;
         let mean = values.iter().map(|&x| rule.unit(x)).sum::<f64>() / count;
         let squares = values.iter().map(|&x| (rule.unit(x) - mean).powi(2));

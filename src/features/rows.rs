@@ -174,10 +174,8 @@ impl Rows {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-    use crate::testing::{all_close, random_matrix, seeded};
+    use crate::testing::*;
 
     proptest! {
         #![proptest_config(seeded())]

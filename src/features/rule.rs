@@ -63,11 +63,8 @@ impl Rule {
         let raw = |x: f32| if x.is_finite() { x } else { 0.0 };
         match (self, values) {
             (Self::Raw, Values::Numbers(all)) => {
-                dense
-                    .column_mut(0)
-                    .iter_mut()
-                    .zip(rows)
-                    .for_each(|(out, row)| *out = raw(all[row] as f32));
+                let cells = dense.column_mut(0).into_iter().zip(rows);
+                cells.for_each(|(out, row)| *out = raw(all[row] as f32));
                 Vec::new()
             }
             (Self::Number(rule), Values::Numbers(all) | Values::Dates(all)) => {

@@ -19,7 +19,7 @@ fn is_whole(vector: &[f32]) -> bool {
 
 impl VectorRule {
     /// The error is why the column is of no use.
-    pub fn fit(mut vectors: Vec<&[f32]>) -> std::result::Result<Self, &'static str> {
+    pub fn fit(mut vectors: Vec<&[f32]>) -> Result<Self, &'static str> {
         let all = vectors.len();
         vectors.retain(|vector| !vector.is_empty() && is_whole(vector));
         let mut mean = vec![0.0; vectors.first().ok_or("it is always missing")?.len()];

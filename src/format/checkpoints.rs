@@ -19,10 +19,8 @@ pub fn write_matrices(path: &Path, matrices: &[&Array2<f32>], note: &impl Serial
     let note = serde_json::to_string(note).expect("plain data");
     let tensors = matrices.iter().enumerate().map(|(at, matrix)| {
         let bytes = bytemuck::cast_slice(matrix.as_slice().expect("row-major"));
-        (
-            at.to_string(),
-            TensorView::new(Dtype::F32, matrix.shape().to_vec(), bytes).expect("sized to fit"),
-        )
+        let tensor = TensorView::new(Dtype::F32, matrix.shape().to_vec(), bytes);
+        (at.to_string(), tensor.expect("sized to fit"))
     });
     let header = [(checksum(matrices.iter().copied(), &note), note)].into();
     fs::create_dir_all(path.parent().unwrap_or(path)).or_cannot("create", path)?;
@@ -64,11 +62,8 @@ impl Checkpoints for CheckpointFolder {
         Some(Checkpoint { history, best_weights, state: matrices.collect() })
     }
 
-    fn save(
-        &self,
-        name: &str,
-        Checkpoint { history, best_weights, state }: &Checkpoint,
-    ) -> Result<()> {
+    fn save(&self, name: &str, checkpoint: &Checkpoint) -> Result<()> {
+        let Checkpoint { history, best_weights, state } = checkpoint;
         let matrices = [&best_weights.colleges, &best_weights.pairs].into_iter().chain(state);
         write_matrices(&self.0.join(name), &Vec::from_iter(matrices), history)
     }

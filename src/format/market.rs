@@ -27,24 +27,17 @@ pub fn write_demand(run: &Path, cohort: &Cohort, forecast: &Forecast) -> Result<
     write_table(&run.join("demand.parquet"), columns)
 }
 
-pub fn write_prospects(
-    run: &Path,
-    cohort: &Cohort,
-    prospects: Prospects,
-    forecast: &Forecast,
-) -> Result<()> {
-    let best = prospects.finish();
+pub fn write_prospects(run: &Path, cohort: &Cohort, all: Prospects, by: &Forecast) -> Result<()> {
+    let best = all.finish();
+    let students = Vec::from_iter(best.iter().flatten().map(|prospect| prospect.1.0));
     let colleges =
         (0u32..).zip(&best).flat_map(|(college, best)| best.iter().map(move |_| college));
-    let corrected = best.iter().zip(&forecast.corrections);
+    let corrected = best.iter().zip(&by.corrections);
     let chances =
         corrected.flat_map(|(best, factor)| best.iter().map(move |x| (x.0 * factor).min(1.0)));
     let columns = vec![
         ("college_id", take(&cohort.latest_colleges().ids.array, Vec::from_iter(colleges))),
-        (
-            "student_id",
-            take(&cohort.latest_ids()?, Vec::from_iter(best.iter().flatten().map(|x| x.1.0))),
-        ),
+        ("student_id", take(&cohort.latest_ids()?, students)),
         ("rank", numbers::<Int32Type>(best.iter().flat_map(|best| 1..=best.len() as i32))),
         ("chance", numbers::<Float32Type>(chances)),
     ];

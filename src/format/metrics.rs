@@ -11,12 +11,8 @@ use crate::evaluate::{Estimate, MetricRow};
 use crate::store::columns::{numbers, optional_numbers, texts};
 use crate::store::{Columns, write_table};
 
-/// From `split` to `students`, with `estimates` under the name `value`.
-fn shared_columns(
-    metrics: &[&MetricRow],
-    value: &'static str,
-    estimates: Vec<Estimate>,
-) -> Columns<'static> {
+/// The columns from `split` to `students`, with `estimates` under the name `value`.
+fn columns_of<'a>(metrics: &[&MetricRow], value: &'a str, estimates: Vec<Estimate>) -> Columns<'a> {
     let slice = |part: usize| -> ArrayRef {
         Arc::new(StringArray::from_iter(metrics.iter().map(|x| Some(&x.slice.as_ref()?[part]))))
     };
@@ -39,19 +35,22 @@ pub fn write_metrics(path: &Path, run_id: &str, metrics: &[MetricRow]) -> Result
         ("run_id", texts(metrics.iter().map(|_| run_id))),
         ("model", texts(metrics.iter().map(|x| &x.model))),
     ];
-    columns.extend(shared_columns(&metrics, "value", metrics.iter().map(|x| x.estimate).collect()));
+    columns.extend(columns_of(&metrics, "value", metrics.iter().map(|x| x.estimate).collect()));
     write_table(path, columns)
 }
 
 pub fn write_comparisons(path: &Path, metrics: &[MetricRow]) -> Result<()> {
-    let (metrics, leads): (Vec<_>, Vec<_>) =
+    let (metrics, paired): (Vec<_>, Vec<_>) =
         metrics.iter().filter_map(|x| Some((x, x.paired.as_ref()?))).unzip();
     let mut columns = vec![
-        ("model", texts(leads.iter().map(|lead| &lead.model))),
+        ("model", texts(paired.iter().map(|x| &x.model))),
         ("baseline", texts(metrics.iter().map(|x| &x.model))),
     ];
-    let differences = leads.iter().map(|x| x.difference).collect();
-    columns.extend(shared_columns(&metrics, "difference", differences));
-    columns.push(("p_value", optional_numbers::<Float64Type>(leads.iter().map(|x| x.p_value))));
+    columns.extend(columns_of(
+        &metrics,
+        "difference",
+        paired.iter().map(|x| x.difference).collect(),
+    ));
+    columns.push(("p_value", optional_numbers::<Float64Type>(paired.iter().map(|x| x.p_value))));
     write_table(path, columns)
 }

@@ -96,9 +96,7 @@ pub fn read_pairs(run: &Path, shard: &Shard) -> Result<QueryGroups> {
                     implied = true;
                     continue;
                 };
-                let Some(&college) = colleges.get(id) else {
-                    return unknown_id();
-                };
+                let Some(&college) = colleges.get(id) else { return unknown_id() };
                 let seen_by = &mut last_seen_by[college as usize];
                 if std::mem::replace(seen_by, groups.len()) != groups.len() {
                     entries.push(Entry { college: college.into(), level: levels[row] as u32 });
@@ -117,21 +115,18 @@ mod tests {
     use super::*;
     use crate::cohort::View;
     use crate::pairs::Unlisted;
-    use crate::testing::small_cohort;
+    use crate::testing::*;
 
     #[test]
     fn a_shard_reads_back_as_the_groups_that_were_written() {
         let (folder, cohort) = (tempfile::tempdir().unwrap(), small_cohort(|id| id % 5 > 0));
         let view = View::all(&cohort);
-        for unlisted in [Unlisted::Implied, Unlisted::All, Unlisted::Sample(4.try_into().unwrap())]
-        {
-            let (shard, options) =
-                (view.shard(0).unwrap(), PairOptions { unlisted, levels: 3.try_into().unwrap() });
+        let (shard, sample) = (view.shard(0).unwrap(), Unlisted::Sample(4.try_into().unwrap()));
+        for unlisted in [Unlisted::Implied, Unlisted::All, sample] {
+            let options = PairOptions { unlisted, levels: 3.try_into().unwrap() };
             write_pairs(folder.path(), &shard, options, 1).unwrap();
-            assert_eq!(
-                read_pairs(folder.path(), &shard).unwrap(),
-                options.groups(&shard, 1).unwrap()
-            );
+            let read = read_pairs(folder.path(), &shard).unwrap();
+            assert_eq!(read, options.groups(&shard, 1).unwrap());
         }
     }
 }

@@ -46,12 +46,8 @@ pub fn student_files(run: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// The ids and the features of a run's students, shard by shard.
-pub fn read_students(
-    run: &Path,
-    model: &Model,
-) -> impl Iterator<Item = Result<(ArrayRef, Encoded)>> {
-    student_files(run)
-        .map(|path| read_encoded(&read_table(&path, None)?, &model.encoders().students))
+pub fn read_students(run: &Path, by: &Model) -> impl Iterator<Item = Result<(ArrayRef, Encoded)>> {
+    student_files(run).map(|path| read_encoded(&read_table(&path, None)?, &by.encoders().students))
 }
 
 pub fn read_student_ids(path: &Path) -> Result<ArrayRef> {

@@ -50,23 +50,16 @@ pub struct ScoreWriter<'a> {
 
 impl<'a> ScoreWriter<'a> {
     pub fn new(run: &'a Path, table: ScoreTable<'a>, colleges: usize) -> Self {
-        Self {
-            run,
-            table,
-            file: None.into(),
-            lists: Lists::default(),
-            is_named: vec![false; colleges],
-        }
+        let is_named = vec![false; colleges];
+        Self { run, table, file: None.into(), lists: Lists::default(), is_named }
     }
 
-    fn top_columns(&mut self, shard: &Shard, top: TopColleges) -> Columns<'static> {
+    fn top_columns(&mut self, block: &ScoreBlock, top: TopColleges) -> Columns<'static> {
         top.colleges.iter().for_each(|&college| self.is_named[college] = true);
+        let colleges = Vec::from_iter(top.colleges.iter().map(|college| college.0));
         vec![
-            ("student_id", take(&shard.ids, top.students)),
-            (
-                "college_id",
-                take(&shard.colleges().ids.array, Vec::from_iter(top.colleges.iter().map(|x| x.0))),
-            ),
+            ("student_id", take(&block.shard.ids, top.students)),
+            ("college_id", take(&block.shard.colleges().ids.array, colleges)),
             ("rank", numbers::<Int32Type>(top.ranks)),
             ("score", numbers::<Float32Type>(top.scores)),
         ]
@@ -95,10 +88,11 @@ impl ScoreReader for ScoreWriter<'_> {
                 ("scores", score_lists(block.scores)),
             ],
             ScoreTable::Recommendations(k) => {
-                self.top_columns(block.shard, TopColleges::of(block, k, None))
+                self.top_columns(block, TopColleges::of(block, k, None))
             }
-            ScoreTable::Completions(k, personal) => self
-                .top_columns(block.shard, TopColleges::of(block, k, Some((personal, &self.lists)))),
+            ScoreTable::Completions(k, personal) => {
+                self.top_columns(block, TopColleges::of(block, k, Some((personal, &self.lists))))
+            }
         };
         self.file().iter_mut().try_for_each(|file| file.write(columns.clone()))
     }

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::util::display::FormatOptions;
 
-pub type Converted<T> = std::result::Result<T, ArrowError>;
+pub type Converted<T> = Result<T, ArrowError>;
 
 /// Opens a struct into a column for each field, and gives text, lists and times one type each.
 pub fn plain_columns(name: &str, array: ArrayRef) -> Converted<Vec<(String, ArrayRef)>> {

@@ -16,11 +16,7 @@ const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const MAX_TITLE_LINES: usize = 100;
 
 /// `id` names a column, by which the header is known.
-pub fn read_csv(
-    bytes: &[u8],
-    id: &str,
-    warn: impl Fn(String),
-) -> std::result::Result<Part, String> {
+pub fn read_csv(bytes: &[u8], id: &str, warn: impl Fn(String)) -> Result<Part, String> {
     let text = decode(bytes).ok_or(
         "it is neither Parquet nor text in one encoding; save it as Parquet or as CSV in UTF-8",
     )?;
@@ -35,14 +31,11 @@ pub fn read_csv(
     let (mut long, mut short, mut unclosed) = (Vec::new(), Vec::new(), Vec::new());
     for (line, record) in records(&text, separator).skip(header_at + 1) {
         let cells = || record.iter().map(str::trim);
-        let is_header = cells()
-            .map(|cell| cell.trim_start_matches('\u{feff}'))
-            .eq(header.iter().map(str::trim));
+        let names = cells().map(|cell| cell.trim_start_matches('\u{feff}'));
+        let is_header = names.eq(header.iter().map(str::trim));
         let is_fence = record.len() == 1 && record[0].starts_with("```");
-        if is_header
-            || is_fence
-            || cells().all(|cell| cell.trim_matches(['-', '+', '\u{1a}']).is_empty())
-        {
+        let is_rule = |cell: &str| cell.trim_matches(['-', '+', '\u{1a}']).is_empty();
+        if is_header || is_fence || cells().all(is_rule) {
             continue;
         }
         if named > 1 && is_remark(&record, named) {
@@ -52,11 +45,8 @@ pub fn read_csv(
         // A remark that has rows under it was a row, unless it is a comment.
         let earlier = footer.drain(..).filter(|x| !x.1[0].starts_with('#'));
         for (line, record) in earlier.chain([(line, record)]) {
-            let swallows = |cell: &str| {
-                cell.lines()
-                    .skip(1)
-                    .any(|x| x.matches(separator as char).count() + 1 >= named.max(2))
-            };
+            let is_row = |line: &str| line.matches(separator as char).count() + 1 >= named.max(2);
+            let swallows = |cell: &str| cell.lines().skip(1).any(is_row);
             unclosed.extend(record.iter().any(swallows).then_some(line));
             long.extend(record.iter().skip(named).any(is_named).then_some(line));
             short.extend((record.len() < named).then_some(line));
@@ -68,10 +58,7 @@ pub fn read_csv(
     }
     let at = |lines: &[u32]| format!("{} row(s) (line {})", lines.len(), first_few(lines));
     if !unclosed.is_empty() {
-        return Err(format!(
-            "{} open a quote that takes in the next lines; close it",
-            at(&unclosed)
-        ));
+        return Err(at(&unclosed) + " open a quote that takes in the next lines; close it");
     } else if !long.is_empty() {
         let advice = format!("put quotes around cells that hold {:?}", separator as char);
         return Err(format!("{} have more cells than the header's {named}; {advice}", at(&long)));
@@ -120,10 +107,8 @@ fn find_header(text: &str, id: &str) -> Option<(u8, usize, StringRecord)> {
         let by_id = top.iter().position(holds_id);
         let at = by_id.or(top.iter().position(|record| filled(record) == widest))?;
         let alike = top.iter().filter(|record| record.len() == top[at].len()).count();
-        Some((
-            (by_id.is_some(), filled(&top[at]) > 1, alike, widest),
-            (separator, at, top[at].clone()),
-        ))
+        let fitness = (by_id.is_some(), filled(&top[at]) > 1, alike, widest);
+        Some((fitness, (separator, at, top[at].clone())))
     });
     candidates.rev().max_by_key(|candidate| candidate.0).map(|candidate| candidate.1)
 }

@@ -19,9 +19,8 @@ const MAX_INFLATION: u64 = 500;
 /// `name` is what messages call the file, and `id` names a column, by which a header is known.
 pub fn read_file(path: &Path, name: &str, id: &str, diagnostics: &Diagnostics) -> Result<Part> {
     let mut start = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(4).read_to_end(&mut start))
-        .or_cannot("read", path)?;
+    let read = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
+    read.or_cannot("read", path)?;
     let bytes = || fs::read(path).or_cannot("read", path);
     let warn = |message: String| diagnostics.warn(Warning::from(message).in_table(name));
     let part = match start[..] {
@@ -40,13 +39,11 @@ pub fn read_file(path: &Path, name: &str, id: &str, diagnostics: &Diagnostics) -
     part.map_err(|problem| Error::input(format!("{name}: {problem}")))
 }
 
-fn inflate(bytes: &[u8]) -> std::result::Result<Vec<u8>, String> {
+fn inflate(bytes: &[u8]) -> Result<Vec<u8>, String> {
     let (mut text, most) = (Vec::new(), MAX_INFLATION * bytes.len() as u64);
     match MultiGzDecoder::new(bytes).take(most).read_to_end(&mut text) {
         Ok(length) if (length as u64) < most => Ok(text),
         Ok(_) => Err(format!("it unpacks to over {MAX_INFLATION} times its size; unpack it first")),
-        Err(cause) => {
-            Err(format!("the gzip file is truncated or damaged ({cause}); export it again"))
-        }
+        Err(why) => Err(format!("the gzip file is truncated or damaged ({why}); export it again")),
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, Error, Result, bail};
 use crate::store::s3::{Bucket, Object};
 use crate::store::{LocalPath, check_url, create_file};
 
@@ -51,9 +51,7 @@ pub fn download(url: &Path, is_data: fn(&Path) -> bool, depth: Depth) -> Result<
     }
     match list(&bucket)?.into_iter().filter(is_wanted).eq(listed.into_iter().filter(is_wanted)) {
         true => Ok(copy),
-        false => {
-            Err(Error::input(format!("{}: it changed while it was read; run again", url.display())))
-        }
+        false => bail!("{}: it changed while it was read; run again", url.display()),
     }
 }
 
@@ -67,7 +65,6 @@ fn list(bucket: &Bucket) -> Result<Vec<Object>> {
 
 fn matches(pattern: &Path, path: &Path) -> bool {
     let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-    pattern == path
-        || Pattern::new(&pattern.to_string_lossy())
-            .is_ok_and(|x| x.matches_path_with(path, options))
+    let glob = Pattern::new(&pattern.to_string_lossy());
+    pattern == path || glob.is_ok_and(|glob| glob.matches_path_with(path, options))
 }

@@ -13,7 +13,7 @@ use super::diagnostics::Diagnostics;
 use super::download::{Depth, download};
 use super::source::{Part, Source, folded};
 use super::stack::constant_column;
-use crate::error::{AtPath, Error, Result, display_name};
+use crate::error::{AtPath, Error, Result, bail, display_name};
 use crate::store::{Fingerprint, LocalPath, is_url};
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -137,10 +137,8 @@ impl Source for FileSource {
 
     fn check_unchanged(&self) -> Result<()> {
         let changed = self.files.iter().find(|file| file.stamp != stamp(&file.path));
-        changed.map_or(Ok(()), |file| {
-            let [_, name] = self.names(file);
-            Err(Error::input(format!("{name}: it changed while it was read; run again")))
-        })
+        let Some([_, name]) = changed.map(|file| self.names(file)) else { return Ok(()) };
+        bail!("{name}: it changed while it was read; run again")
     }
 }
 
@@ -150,7 +148,7 @@ fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
 }
 
 /// Only what lies past `base`, which exists, can be a pattern.
-fn matches(base: &Path, path: &Path) -> std::result::Result<Vec<PathBuf>, String> {
+fn matches(base: &Path, path: &Path) -> Result<Vec<PathBuf>, String> {
     if base == path {
         return Ok(vec![path.to_owned()]);
     }
@@ -158,19 +156,15 @@ fn matches(base: &Path, path: &Path) -> std::result::Result<Vec<PathBuf>, String
     let pattern = escaped.join(path.strip_prefix(base).expect("an ancestor"));
     let found = glob::glob(&pattern.to_string_lossy());
     let found = found.map_err(|cause| format!("no such file, and as a glob: {}", cause.msg))?;
-    let found = found.collect::<std::result::Result<Vec<_>, _>>().map_err(|x| x.to_string())?;
-    for folder in found.iter().flat_map(|file| file.ancestors().take_while(|x| x.starts_with(base)))
-    {
-        check_folder(folder)?;
-    }
+    let found = found.collect::<Result<Vec<_>, _>>().map_err(|x| x.to_string())?;
+    let folders = found.iter().flat_map(|file| file.ancestors());
+    folders.filter(|folder| folder.starts_with(base)).try_for_each(check_folder)?;
     Ok(found)
 }
 
-fn check_folder(folder: &Path) -> std::result::Result<(), String> {
+fn check_folder(folder: &Path) -> Result<(), String> {
     if folder.join("metadata").is_dir() && folder.join("data").is_dir() {
-        return Err(
-            "it is an Iceberg table, whose files include deleted rows; export it as Parquet".into(),
-        );
+        Err("it is an Iceberg table, whose files include deleted rows; export it as Parquet")?;
     }
     match WARNING_SIGNS.iter().find(|(sign, _)| folder.join(sign).is_dir()) {
         Some((sign, problem)) => Err(format!("it holds `{sign}`, so {problem}")),
@@ -207,7 +201,5 @@ fn partitions(relative: &Path) -> Vec<(String, Option<String>)> {
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let folders = relative.parent().into_iter().flatten();
     let pairs = folders.filter_map(|name| name.to_str()?.split_once('='));
-    pairs
-        .map(|(name, value)| (decoded(name), (value != HIVE_NULL).then(|| decoded(value))))
-        .collect()
+    pairs.map(|(name, x)| (decoded(name), (x != HIVE_NULL).then(|| decoded(x)))).collect()
 }

@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray};
 use arrow::compute::cast;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Int64Type};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::table::{Field, IdCells, Table};
 use crate::error::Result;
 use crate::input::text::{is_code, is_gap, parse_number};
+use crate::store::columns::{numbers, texts};
 
 /// An id as a whole number, if it is one, and as text.
 pub type IdKey<'a> = (Option<i128>, &'a str);
@@ -42,9 +43,7 @@ impl Ids {
         row_of: impl Fn(usize) -> usize,
     ) -> Result<Self> {
         let (keys, stored) = match cells {
-            IdCells::Integers(integers, stored) => {
-                return Ok(Self::of_integers(integers, stored, field));
-            }
+            IdCells::Integers(all, stored) => return Ok(Self::of_integers(all, stored, field)),
             IdCells::Texts(keys, stored) => (keys, stored),
         };
         let too_large =
@@ -61,15 +60,11 @@ impl Ids {
             cells.filter(|cell| is_rounded(cell.1)).map(|(cell, key)| (row_of(cell), key));
         let problem = "hold an id that a float has rounded, or may have";
         table.check(field, rounded, problem, "export ids as integers or text")?;
-        Ok(match stored.is_none().then(|| as_integers(&keys)).flatten() {
-            Some(integers) => Self::of_integers(integers, DataType::Int64, field),
-            None => Self {
-                integers: None,
-                keys: keys.into(),
-                data_type: stored.unwrap_or(DataType::Utf8),
-                field,
-            },
-        })
+        if let Some(integers) = stored.is_none().then(|| as_integers(&keys)).flatten() {
+            return Ok(Self::of_integers(integers, DataType::Int64, field));
+        }
+        let data_type = stored.unwrap_or(DataType::Utf8);
+        Ok(Self { integers: None, keys: keys.into(), data_type, field })
     }
 
     fn keys(&self) -> &LargeStringArray {
@@ -107,24 +102,19 @@ impl Ids {
     /// XXH3 of the id's spelling.
     pub fn hash(&self, row: u32) -> u64 {
         match &self.integers {
-            Some(integers) => {
-                xxh3_64(itoa::Buffer::new().format(integers.value(row as usize)).as_bytes())
-            }
+            Some(all) => xxh3_64(itoa::Buffer::new().format(all.value(row as usize)).as_bytes()),
             None => xxh3_64(self.key(row).as_bytes()),
         }
     }
 
     /// The ids of `rows`, in their own type.
     pub fn column(&self, rows: &[u32]) -> ArrayRef {
-        let spelled = || StringArray::from_iter_values(rows.iter().map(|&row| self.key(row)));
+        let rows = rows.iter().copied();
         let ids = match &self.integers {
-            Some(all) => cast(
-                &Int64Array::from_iter_values(rows.iter().map(|&x| all.value(x as usize))),
-                &self.data_type,
-            ),
-            None => cast(&spelled(), &self.data_type),
+            Some(all) => numbers::<Int64Type>(rows.map(|row| all.value(row as usize))),
+            None => texts(rows.map(|row| self.key(row))),
         };
-        ids.expect("the ids came from this type")
+        cast(&ids, &self.data_type).expect("the ids came from this type")
     }
 
     pub fn is_numeric(&self) -> bool {

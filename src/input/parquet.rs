@@ -15,7 +15,7 @@ use super::source::{Cells, ColumnReader, MAX_ROWS, Part, check_width, loaded};
 use crate::error::{Error, Result};
 use crate::store::columns::numbers;
 
-type Decoded<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type Decoded<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// `name` is what messages call the file.
 fn guarded<T>(name: &str, decode: impl FnOnce() -> Decoded<T>) -> Result<T> {

@@ -51,7 +51,7 @@ pub struct Part {
     pub separator: Option<u8>,
 }
 
-pub fn check_width(columns: usize) -> std::result::Result<(), String> {
+pub fn check_width(columns: usize) -> Result<(), String> {
     let advice = "export fewer, or join them into a list";
     let problem = || format!("it has more than {MAX_COLUMNS} columns; {advice}");
     if columns > MAX_COLUMNS { Err(problem()) } else { Ok(()) }

@@ -27,7 +27,7 @@ pub fn constant_column(value: Option<String>, height: usize) -> ColumnReader {
 pub fn stack_parts(
     mut parts: Vec<Part>,
     warn: impl Fn(Warning),
-) -> std::result::Result<Vec<StackedColumn>, String> {
+) -> Result<Vec<StackedColumn>, String> {
     parts.retain(|part| part.height > 0);
     let heights: Vec<_> = parts.iter().map(|part| part.height).collect();
     let (mut known, mut columns) = (foldhash::HashMap::default(), Vec::new());

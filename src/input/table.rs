@@ -102,9 +102,7 @@ impl<'a> Table<'a> {
         let distinct = cells_shown.filter(|(_, text)| text.is_empty() || seen.insert(*text));
         let examples = first_few(distinct.map(|(place, text)| match text {
             "" => place,
-            text => {
-                format!("`{:.SHOWN_CHARACTERS$}` ({place})", text.replace(char::is_control, " "))
-            }
+            _ => format!("`{:.SHOWN_CHARACTERS$}` ({place})", text.replace(char::is_control, " ")),
         }));
         let (name, count) = (self.name(field), cells.len());
         Err(self.fault(format!("column `{name}`: {count} row(s) {problem}: {examples}; {advice}")))
@@ -209,16 +207,13 @@ impl<'a> Table<'a> {
     fn id_cells(&self, field: Field, Cells { array, is_untyped }: &Cells) -> Result<IdCells> {
         let stored = id_type(array.data_type()).ok_or_else(|| {
             let (name, kind) = (self.name(field), array.data_type());
-            self.fault(format!(
-                "column `{name}` has the type {kind}; export ids as whole numbers or text"
-            ))
+            let advice = "export ids as whole numbers or text";
+            self.fault(format!("column `{name}` has the type {kind}; {advice}"))
         })?;
+        let typed = (!is_untyped).then(|| stored.clone());
         Ok(match stored.is_integer() && stored != DataType::UInt64 {
             true => IdCells::Integers(self.converted(field, array, integers)?, stored),
-            false => IdCells::Texts(
-                self.converted(field, array, spelled)?,
-                (!is_untyped).then_some(stored),
-            ),
+            false => IdCells::Texts(self.converted(field, array, spelled)?, typed),
         })
     }
 

@@ -30,17 +30,14 @@ struct Distinct {
 
 impl Distinct {
     fn spread(&self, values: &[f64]) -> Vec<f64> {
-        self.codes
-            .iter()
-            .map(|&code| values.get(code as usize).copied().unwrap_or(f64::NAN))
-            .collect()
+        let value = |&code: &u32| values.get(code as usize).copied().unwrap_or(f64::NAN);
+        self.codes.iter().map(value).collect()
     }
 
     fn cells_where(&self, holds: impl Fn(usize) -> bool) -> impl Iterator<Item = (usize, &str)> {
         let present = self.codes.iter().enumerate().filter(|x| *x.1 != MISSING);
-        present
-            .filter(move |x| holds(*x.1 as usize))
-            .map(|(row, &code)| (row, &*self.names[code as usize]))
+        let cells = present.map(|(row, &code)| (row, code as usize));
+        cells.filter(move |x| holds(x.1)).map(|(row, code)| (row, &*self.names[code]))
     }
 
     fn present(&self) -> impl Iterator<Item = &str> {
@@ -134,25 +131,18 @@ impl Table<'_> {
         let vector = |name: &String| parse_vector(name).or(is_gap(name).then(Vec::new));
         let lists = column.names.iter().map(vector).collect::<Option<Vec<_>>>();
         if let Some(lists) = lists.filter(|_| column.present().next().is_some()) {
-            let rows = column
-                .codes
-                .iter()
-                .map(|&code| lists.get(code as usize).map_or(&[][..], Vec::as_slice));
-            let lengths: Vec<_> = rows.clone().map(<[_]>::len).collect();
-            return self.vectors(
-                column.field,
-                rows.flatten().map(|&x| x as f32).collect(),
-                &lengths,
-            );
+            let list = |&code: &u32| lists.get(code as usize).map_or(&[][..], Vec::as_slice);
+            let lengths: Vec<_> = column.codes.iter().map(|code| list(code).len()).collect();
+            let items = column.codes.iter().flat_map(list).map(|&x| x as f32);
+            return self.vectors(column.field, items.collect(), &lengths);
         }
         let is_untyped = column.is_untyped;
         let gaps: Vec<_> = column.names.iter().map(|name| is_gap(name)).collect();
         let present = column.cells_where(|code| !gaps[code]).count();
         for quantity in [Quantity::Date, Quantity::Number] {
             let is_number = quantity == Quantity::Number;
-            if is_number
-                && (column.present().any(is_code) || !(is_untyped || column.holds_amounts()))
-            {
+            let has_codes = || column.present().any(is_code);
+            if is_number && (has_codes() || !(is_untyped || column.holds_amounts())) {
                 continue;
             }
             let readings: Vec<_> = column.names.iter().map(|name| quantity.read(name)).collect();
@@ -191,13 +181,9 @@ impl Table<'_> {
         let is_by_program = quantity == Quantity::Number
             && self.separator.is_none_or(|separator| separator == b',')
             && column.present().all(|name| !name.contains(','));
-        let convention = evident(readings).or(quantity.stated(self.spelling)).or_else(|| {
-            if is_mixed {
-                None
-            } else {
-                self.table_convention(quantity).or(is_by_program.then_some(0))
-            }
-        });
+        let of_table = || self.table_convention(quantity).or(is_by_program.then_some(0));
+        let stated = evident(readings).or(quantity.stated(self.spelling));
+        let convention = stated.or_else(|| (!is_mixed).then(of_table)?);
         let values: Vec<_> = readings.iter().map(|&reading| settle(reading, convention)).collect();
         let unsettled = column.cells_where(|code| values[code].is_none());
         self.check(column.field, unsettled, ambiguous, setting)?;
@@ -212,9 +198,8 @@ impl Table<'_> {
         let readings = self.fields().filter_map(|field| {
             let cells = self.read(field).ok()?.array;
             let sample = cells.as_string_opt::<i64>()?.iter().take(SAMPLE_ROWS).flatten();
-            sample
-                .map(|text| Some(quantity.read(text)).filter(|x| *x != [None; 2]))
-                .collect::<Option<Vec<_>>>()
+            let read = |text| Some(quantity.read(text)).filter(|reading| *reading != [None; 2]);
+            sample.map(read).collect::<Option<Vec<_>>>()
         });
         let table_convention = evident(&readings.flatten().collect::<Vec<_>>());
         *self.conventions[quantity as usize].get_or_init(|| table_convention)

@@ -14,7 +14,7 @@ pub struct AdaGrad {
 
 /// g = scale·gradient + decay·w;  G ← G + g²;  w ← w − rate·g / √G
 pub fn adagrad_step(step: AdaGrad, gradient: &[f32], weights: &mut [f32], squares: &mut [f32]) {
-    Arch::new().dispatch(Step(step, gradient, weights, squares));
+    Arch::new().dispatch(Update(step, gradient, weights, squares));
 }
 
 fn adagrad_step_plain(step: AdaGrad, gradient: &[f32], weights: &mut [f32], squares: &mut [f32]) {
@@ -25,9 +25,9 @@ fn adagrad_step_plain(step: AdaGrad, gradient: &[f32], weights: &mut [f32], squa
     }
 }
 
-struct Step<'a>(AdaGrad, &'a [f32], &'a mut [f32], &'a mut [f32]);
+struct Update<'a>(AdaGrad, &'a [f32], &'a mut [f32], &'a mut [f32]);
 
-impl WithSimd for Step<'_> {
+impl WithSimd for Update<'_> {
     type Output = ();
 
     #[inline(always)]
@@ -49,12 +49,9 @@ impl WithSimd for Step<'_> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-
     use super::*;
     use crate::kernels::lanes::instruction_sets;
-    use crate::testing::{close, seeded};
+    use crate::testing::*;
 
     proptest! {
         #![proptest_config(seeded())]
@@ -69,7 +66,7 @@ mod tests {
             adagrad_step_plain(step, &gradient, &mut plain.0, &mut plain.1);
             for arch in instruction_sets() {
                 let mut fast = (weights.clone(), squares.clone());
-                arch.dispatch(Step(step, &gradient, &mut fast.0, &mut fast.1));
+                arch.dispatch(Update(step, &gradient, &mut fast.0, &mut fast.1));
                 let mut both = fast.0.iter().zip(&plain.0).chain(fast.1.iter().zip(&plain.1));
                 prop_assert!(both.all(|(&a, &b)| close(a, b, 1e-5)));
             }

@@ -20,7 +20,7 @@ pub fn rank_of(row: &[f32], score: f32) -> Rank {
     Arch::new().dispatch(Count(row, score))
 }
 
-fn standing_plain(row: &[f32], score: f32) -> Rank {
+fn rank_of_plain(row: &[f32], score: f32) -> Rank {
     Rank {
         above: row.iter().filter(|&&other| other > score).count(),
         tied: row.iter().filter(|&&other| other == score).count(),
@@ -44,7 +44,7 @@ impl WithSimd for Count<'_> {
             above = simd.add_f32s(above, simd.select_f32s(higher, one, zero));
             tied = simd.add_f32s(tied, simd.select_f32s(equal, one, zero));
         }
-        let tail = standing_plain(tail, self.1);
+        let tail = rank_of_plain(tail, self.1);
         Rank {
             above: simd.reduce_sum_f32s(above) as usize + tail.above,
             tied: simd.reduce_sum_f32s(tied) as usize + tail.tied,
@@ -120,13 +120,10 @@ impl<I: From<u32> + Into<usize> + Copy> WithSimd for TopK<'_, I> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-
     use super::*;
     use crate::index::CollegeIndex;
     use crate::kernels::lanes::instruction_sets;
-    use crate::testing::seeded;
+    use crate::testing::*;
 
     fn row_with_ties() -> impl Strategy<Value = Vec<f32>> {
         let score = prop_oneof![(-9..9).prop_map(|s| s as f32), -9f32..9.0, Just(ABSENT)];
@@ -139,7 +136,7 @@ mod tests {
             #[test]
             fn a_rank_equals_the_plain_count(row in row_with_ties()) {
                 for arch in instruction_sets() {
-                    prop_assert_eq!(arch.dispatch(Count(&row, row[0])), standing_plain(&row, row[0]));
+                    prop_assert_eq!(arch.dispatch(Count(&row, row[0])), rank_of_plain(&row, row[0]));
                 }
             }
 

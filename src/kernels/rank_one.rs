@@ -80,11 +80,10 @@ impl WithSimd for Outer<'_> {
 #[cfg(test)]
 mod tests {
     use ndarray::Axis;
-    use proptest::prelude::*;
 
     use super::*;
     use crate::kernels::lanes::instruction_sets;
-    use crate::testing::{all_close, close, random_matrix, seeded};
+    use crate::testing::*;
 
     proptest! {
         #![proptest_config(seeded())]

@@ -26,7 +26,7 @@ pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + (-x).exp())
 }
 
-/// L = log(1 + eᵒ) − p*·o and ∂L/∂o = σ(o) − p*, for the margin o and doubt 1 − p*.
+/// L = log(1 + eᵒ) − p*·o and ∂L/∂o = σ(o) − p*, for the margin o and the complement 1 − p*.
 #[inline]
 pub fn ranknet_pair(margin: f32, complement: f32) -> (f32, f32) {
     let small = (-margin.abs()).exp();
@@ -78,14 +78,14 @@ impl WithSimd for Row<'_> {
         let (zero, one) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0));
         let absent = simd.splat_f32s(ABSENT);
 
-        let doubts = simd.splat_f32s(-winners.iter().map(|w| w.weight * w.complement).sum::<f32>());
+        let offset = simd.splat_f32s(-winners.iter().map(|w| w.weight * w.complement).sum::<f32>());
         let (mut top, mut sum, mut count) = (absent, zero, zero);
         for (&score, gradient) in strengths.iter().zip(gradients.iter_mut()) {
             let skipped = simd.equal_f32s(score, absent);
             top = simd.max_f32s(top, score);
             sum = simd.add_f32s(sum, simd.select_f32s(skipped, zero, score));
             count = simd.add_f32s(count, simd.select_f32s(skipped, zero, one));
-            *gradient = simd.select_f32s(skipped, zero, doubts);
+            *gradient = simd.select_f32s(skipped, zero, offset);
         }
         let top = simd.reduce_max_f32s(top);
         let (sum, count) = (simd.reduce_sum_f32s(sum), simd.reduce_sum_f32s(count));
@@ -128,40 +128,35 @@ impl WithSimd for Row<'_> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-
     use super::*;
     use crate::kernels::lanes::instruction_sets;
-    use crate::testing::{close, seeded};
+    use crate::testing::*;
 
     proptest! {
-        #![proptest_config(seeded())]
+            #![proptest_config(seeded())]
 
-        #[test]
-        fn a_row_equals_its_pairs_taken_one_by_one(
-            losers in vec(prop::option::weighted(0.9, -1f32..1.0), 0..200),
-            winners in vec((-1f32..1.0, 0f32..0.3, 0u8..3), 0..8),
-            spread in prop::sample::select(vec![0.0, 1.0, 8.0, 21.0, 45.0, 1000.0]),
-        ) {
-            let scores: Vec<_> = losers.iter().map(|s| s.map_or(ABSENT, |s| s * spread)).collect();
-            let winners: Vec<_> = winners
-                .iter()
-                .map(|&(score, complement, weight)| {
-                    Winner { score: score * spread, complement, weight: f32::from(weight) / 2.0, gradient: 1.0 }
-                })
-                .collect();
-            let (mut plain_row, mut plain_winners) = (scores.clone(), winners.clone());
-            let plain = ranknet_row_plain(&mut plain_row, &mut plain_winners);
-            for arch in instruction_sets() {
-                let (row, winners) = (&mut scores.clone(), &mut winners.clone());
-                let loss = arch.dispatch(Row { row, winners, scratch: &mut Buffer::default() });
-                prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
-                prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
-                for (fast, plain) in winners.iter().zip(&plain_winners) {
-                    prop_assert!(close(fast.gradient, plain.gradient, 1e-4));
+            #[test]
+            fn a_row_equals_its_pairs_taken_one_by_one(
+                losers in vec(prop::option::weighted(0.9, -1f32..1.0), 0..200),
+                winners in vec((-1f32..1.0, 0f32..0.3, 0u8..3), 0..8),
+                spread in prop::sample::select(vec![0.0, 1.0, 8.0, 21.0, 45.0, 1000.0]),
+            ) {
+                let scores: Vec<_> = losers.iter().map(|s| s.map_or(ABSENT, |s| s * spread)).collect();
+                let winner = |(score, complement, weight): (f32, f32, u8)| {
+        Winner { score: score * spread, complement, weight: f32::from(weight) / 2.0, gradient: 1.0 }
+    };
+    let winners: Vec<_> = winners.into_iter().map(winner).collect();
+                let (mut plain_row, mut plain_winners) = (scores.clone(), winners.clone());
+                let plain = ranknet_row_plain(&mut plain_row, &mut plain_winners);
+                for arch in instruction_sets() {
+                    let (row, winners) = (&mut scores.clone(), &mut winners.clone());
+                    let loss = arch.dispatch(Row { row, winners, scratch: &mut Buffer::default() });
+                    prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
+                    prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
+                    for (fast, plain) in winners.iter().zip(&plain_winners) {
+                        prop_assert!(close(fast.gradient, plain.gradient, 1e-4));
+                    }
                 }
             }
         }
-    }
 }

@@ -45,12 +45,9 @@ impl WithSimd for Softmax<'_> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-
     use super::*;
     use crate::kernels::lanes::instruction_sets;
-    use crate::testing::{close, seeded};
+    use crate::testing::*;
 
     proptest! {
         #![proptest_config(seeded())]

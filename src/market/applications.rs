@@ -76,10 +76,9 @@ impl Applications {
             let drawn = drawn.zip(0..).map(|(college, place)| apply(college, place));
             part.lists.push(list.iter().map(|x| apply(x.college, x.place)).chain(drawn));
             let (ticket, colleges) = (hash(student, lottery), &model.colleges.ids.texts);
+            let order = |x: &Application| xxh3_64_with_seed(colleges[x.college].as_bytes(), ticket);
             for tie in part.lists.list_mut(student).chunk_by_mut(|a, b| a.place == b.place) {
-                tie.sort_by_cached_key(|x| {
-                    xxh3_64_with_seed(colleges[x.college].as_bytes(), ticket)
-                });
+                tie.sort_by_cached_key(order);
             }
             part.tickets.push(ticket);
             part.predicted.push(list.is_empty());
@@ -102,7 +101,7 @@ impl Applications {
 mod tests {
     use super::*;
     use crate::market::demand::{DemandOptions, forecast_demand};
-    use crate::testing::{model_of, small_cohort};
+    use crate::testing::*;
 
     #[test]
     fn a_students_drawn_list_does_not_depend_on_who_else_has_one_drawn() {

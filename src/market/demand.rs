@@ -57,9 +57,8 @@ impl ScoreReader for DemandReader<'_> {
             chances.extend(scores.iter().map(|score| score * self.inverse_temperature));
             softmax(&mut chances);
             self.counts.add(&chances, list);
-            if let Some(best) =
-                self.prospects.as_mut().filter(|_| list.is_empty() || !self.anyone_waits)
-            {
+            let is_prospect = list.is_empty() || !self.anyone_waits;
+            if let Some(best) = self.prospects.as_mut().filter(|_| is_prospect) {
                 best.add(StudentIndex((start + student) as u32), &chances);
             }
         }
@@ -88,10 +87,8 @@ pub fn forecast_demand(
 ) -> Result<(Forecast, Option<Prospects>)> {
     // The scale rests on first choices alone, which no level of gain changes.
     let holdout = Holdout::of(&View::all(cohort), NonZeroU32::MIN)?;
-    let fitted = choose_inverse_temperature(
-        &evaluated.parameters.for_colleges(&holdout.colleges)?,
-        &holdout,
-    );
+    let evaluated = evaluated.parameters.for_colleges(&holdout.colleges)?;
+    let fitted = choose_inverse_temperature(&evaluated, &holdout);
     if fitted.is_none() {
         monitor
             .warn("no validation student has a list, so choice probabilities are not calibrated");
@@ -121,7 +118,7 @@ pub fn forecast_demand(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{model_of, small_cohort};
+    use crate::testing::*;
 
     #[test]
     fn each_student_without_a_list_makes_one_first_choice() {

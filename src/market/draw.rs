@@ -80,16 +80,13 @@ mod tests {
         };
         let (mut drawer, draws) = (ListDrawer::new(&forecast), &mut stream(0, "", 0));
         // The odds are 36 : 2 : 0 : 2.
-        let lists = Vec::from_iter(
-            (0..20_000).map(|_| drawer.draw(&mut [6f32.ln(), 2f32.ln() / 2.0, ABSENT, 0.0], draws)),
-        );
+        let scores = [6f32.ln(), 2f32.ln() / 2.0, ABSENT, 0.0];
+        let lists = Vec::from_iter((0..20_000).map(|_| drawer.draw(&mut { scores }, draws)));
         assert!(lists.iter().all(|list| list.len() == 3 && !list.contains(&CollegeIndex(2))));
-        for (order, chance) in
-            [([0, 1, 3], 0.45), ([0, 3, 1], 0.45), ([3, 0, 1], 0.05 * 36.0 / 38.0)]
-        {
-            let share = lists.iter().filter(|list| **list == order.map(CollegeIndex)).count()
-                as f64
-                / 20_000.0;
+        let chances = [([0, 1, 3], 0.45), ([0, 3, 1], 0.45), ([3, 0, 1], 0.05 * 36.0 / 38.0)];
+        for (order, chance) in chances {
+            let count = lists.iter().filter(|list| **list == order.map(CollegeIndex)).count();
+            let share = count as f64 / 20_000.0;
             assert!((share - chance).abs() < 0.01, "{order:?}: {share}");
         }
     }

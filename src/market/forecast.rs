@@ -88,23 +88,17 @@ impl DemandCounts {
                 let known: Vec<_> = known.iter().map(|expected| expected * each).collect();
                 let mut posteriors = corrections(stated, &known);
                 // Each student still makes as many choices.
-                let totals = [
-                    unknown.iter().sum::<f64>(),
-                    posteriors.iter().zip(unknown).map(|(x, sum)| x.0 * sum).sum(),
-                ];
-                let scale = each * if totals[1] > 0.0 { totals[0] / totals[1] } else { 1.0 };
+                let total = unknown.iter().sum::<f64>();
+                let corrected: f64 = posteriors.iter().zip(unknown).map(|(x, sum)| x.0 * sum).sum();
+                let scale = each * if corrected > 0.0 { total / corrected } else { 1.0 };
                 posteriors.iter_mut().for_each(|x| x.0 *= scale);
                 posteriors
             });
         for (first, all) in first_choices.iter_mut().zip(&mut applicants) {
             all.0 = all.0.max(first.0);
         }
-        let forecasts = |all: &[(f64, f64)]| {
-            all.iter()
-                .zip(unknown)
-                .map(|(x, sum)| count_forecast(x.0 * sum, x.1, students))
-                .collect()
-        };
+        let count = |(x, sum): (&(f64, f64), &f64)| count_forecast(x.0 * sum, x.1, students);
+        let forecasts = |all: &[_]| all.iter().zip(unknown).map(count).collect();
         Forecast {
             inverse_temperature,
             corrections: first_choices.iter().map(|x| x.0 as f32).collect(),
@@ -122,9 +116,9 @@ impl DemandCounts {
 fn corrections(observed: &[f64], expected: &[f64]) -> Vec<(f64, f64)> {
     let counts = || observed.iter().zip(expected);
     let fit = |a: f64| -> f64 {
-        counts()
-            .map(|(o, e)| ln_gamma(o + a) - ln_gamma(a) + a * a.ln() - (o + a) * (e + a).ln())
-            .sum()
+        let term =
+            |o: f64, e: f64| ln_gamma(o + a) - ln_gamma(a) + a * a.ln() - (o + a) * (e + a).ln();
+        counts().map(|(&o, &e)| term(o, e)).sum()
     };
     let shapes = (-2..=14).map(|step| (f64::from(step) / 2.0).exp2()).map(|a| (fit(a), a));
     let shape = shapes.max_by(|a, b| a.0.total_cmp(&b.0)).expect("a fixed grid").1;

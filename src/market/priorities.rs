@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 
 use super::seats::Application;
 use crate::cohort::{Cohort, View};
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::features::Encoded;
 use crate::index::CollegeIndex;
 use crate::model::Model;
@@ -28,12 +28,13 @@ impl Priorities<'_> {
             Self::Table => from_table(cohort, lists)?,
             Self::Swapped(model, rankers) => from_model(cohort, model, rankers, lists)?,
         };
-        found.then_some(()).ok_or_else(|| {
-            Error::input(
+        if !found {
+            bail!(
                 "`assign.priorities` ranks no student at a college that they list; a run must have \
-                 these colleges as its students, and these students as its colleges",
-            )
-        })
+                 these colleges as its students, and these students as its colleges"
+            );
+        }
+        Ok(())
     }
 }
 

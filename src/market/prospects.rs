@@ -22,7 +22,7 @@ impl Prospects {
         Self { floors: self.floors.clone(), ..Self::new(self.floors.len(), self.count) }
     }
 
-    /// Students must come in rising order: of equal chances the earlier wins.
+    /// Students must come in rising order, since the earlier one wins a tie.
     pub fn add(&mut self, student: StudentIndex, chances: &[f32]) {
         for (college, &chance) in chances.iter().enumerate() {
             if chance > self.floors[college] {
@@ -59,11 +59,8 @@ impl Prospects {
 
 #[cfg(test)]
 mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-
     use super::*;
-    use crate::testing::seeded;
+    use crate::testing::*;
 
     proptest! {
         #![proptest_config(seeded())]

@@ -85,12 +85,10 @@ pub fn deferred_acceptance(
 
 #[cfg(test)]
 mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
     use proptest::sample::subsequence;
 
     use super::*;
-    use crate::testing::seeded;
+    use crate::testing::*;
 
     fn list() -> impl Strategy<Value = Vec<Application>> {
         let priorities = vec(prop::sample::select(vec![UNRANKED, -1.5, -0.0, 0.0, 2.0]), 5);

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::spectrum::{product, spectrum};
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::features::Rows;
 
 /// How a student's and a college's embeddings make a score.
@@ -49,11 +49,8 @@ impl Factors {
             let largest = u.iter().fold(0f64, |a, &b| if b.abs() > a.abs() { b } else { a });
             let root = value.sqrt().copysign(largest);
             short_map.column_mut(d).iter_mut().zip(u).for_each(|(out, u)| *out = (u * root) as f32);
-            long_map
-                .column_mut(d)
-                .iter_mut()
-                .zip(scaled_v)
-                .for_each(|(out, v)| *out = (v / root) as f32);
+            let cells = long_map.column_mut(d).into_iter().zip(scaled_v);
+            cells.for_each(|(out, v)| *out = (v / root) as f32);
         }
         let (student_map, college_map) =
             if tall { (long_map, short_map) } else { (short_map, long_map) };
@@ -80,9 +77,9 @@ pub fn embed(rows: &Rows, map: &Array2<f32>, similarity: Similarity) -> Result<A
         // A finite square on both sides bounds every score.
         let length = embedding.dot(&embedding).sqrt();
         if !length.is_finite() {
-            return Err(Error::input(
-                "a profile's numbers are too large to score; rescale them or turn `features.raw` off",
-            ));
+            bail!(
+                "a profile's numbers are too large to score; rescale them or turn `features.raw` off"
+            );
         }
         if similarity == Similarity::Cosine && length > 0.0 {
             embedding /= length;
@@ -94,10 +91,9 @@ pub fn embed(rows: &Rows, map: &Array2<f32>, similarity: Similarity) -> Result<A
 #[cfg(test)]
 mod tests {
     use ndarray::array;
-    use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::{all_close, random_matrix, seeded};
+    use crate::testing::*;
 
     proptest! {
         #![proptest_config(seeded())]

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::cohort::Choice;
 use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, softmax};
 use crate::ragged::Ragged;
 
-/// Only a list's first choices lead to others, which keeps the cost of a long list linear.
-const LEADING_CHOICES: usize = 50;
+/// Only a list's first choices predict others, which keeps the cost of a long list linear.
+const TOP_CHOICES: usize = 50;
 /// What a choice says of the rest of its list, against the choice one place higher.
 const DECAY: f32 = 0.8;
 
@@ -23,7 +24,7 @@ pub struct CoListing(#[serde(serialize_with = "in_order")] Vec<HashMap<CollegeIn
 fn in_order<S: serde::Serializer>(
     all: &[HashMap<CollegeIndex, f32>],
     to: S,
-) -> std::result::Result<S::Ok, S::Error> {
+) -> Result<S::Ok, S::Error> {
     to.collect_seq(all.iter().map(BTreeMap::from_iter))
 }
 
@@ -35,10 +36,10 @@ impl CoListing {
     /// nₐⱼ += DECAY^place(a) / √(length − 1), so that a long list does not drown short ones.
     pub fn add(&mut self, list: &[Choice]) {
         let spread = (list.len() as f32 - 1.0).sqrt();
-        for lead in list.iter().take(LEADING_CHOICES) {
-            let weight = DECAY.powi(lead.place as i32) / spread;
-            for other in list.iter().filter(|other| other.college != lead.college) {
-                *self.0[lead.college].entry(other.college).or_default() += weight;
+        for chosen in list.iter().take(TOP_CHOICES) {
+            let weight = DECAY.powi(chosen.place as i32) / spread;
+            for other in list.iter().filter(|other| other.college != chosen.college) {
+                *self.0[chosen.college].entry(other.college).or_default() += weight;
             }
         }
     }
@@ -54,18 +55,14 @@ impl CoListing {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, SmartDefault, Serialize, Deserialize)]
 pub struct PersonalParams {
     /// γ: how far the profile tilts what goes with a choice.
+    #[default = 0.4]
     pub profile: f32,
     /// κ: how many lists' worth of trust the shared model gets beside the counts.
+    #[default = 4.0]
     pub prior: f32,
-}
-
-impl Default for PersonalParams {
-    fn default() -> Self {
-        Self { profile: 0.4, prior: 4.0 }
-    }
 }
 
 pub struct Personal {
@@ -101,7 +98,7 @@ impl Personal {
         let log_sum = softmax(&mut shared);
         Completion {
             personal: self,
-            leads: &choices[..choices.len().min(LEADING_CHOICES)],
+            choices: &choices[..choices.len().min(TOP_CHOICES)],
             scores,
             log_sum,
             shared,
@@ -114,14 +111,14 @@ impl Personal {
 
 pub struct Completion<'a> {
     personal: &'a Personal,
-    leads: &'a [Choice],
+    choices: &'a [Choice],
     /// The shared scores r, less the choices.
     scores: Vec<f32>,
     /// log Σ eʳ
     log_sum: f32,
     /// pⱼ = softmax(r)
     shared: Vec<f32>,
-    /// A γ, and under it each lead's counts mₐⱼ.
+    /// A γ, and under it each choice's counts mₐⱼ.
     tilt: (f32, Ragged<(CollegeIndex, f32)>),
     /// The share of pⱼ in `chances`.
     trust: f32,
@@ -132,12 +129,13 @@ impl Completion<'_> {
     /// Pⱼ = mean over the choices a of (mₐⱼ + κ pⱼ) / (Σⱼ mₐⱼ + κ); [`ABSENT`] if chosen or closed.
     pub fn chances(&mut self, params: PersonalParams) -> &[f32] {
         if self.tilt.0 != params.profile {
-            let counts = self.leads.iter().map(|lead| self.tilted(lead.college, params.profile));
+            let counts =
+                self.choices.iter().map(|chosen| self.tilted(chosen.college, params.profile));
             self.tilt = (params.profile, counts.collect());
         }
         let share = |counts: &[(CollegeIndex, f32)]| {
             let total: f32 = counts.iter().map(|count| count.1).sum();
-            1.0 / ((total + params.prior) * self.leads.len() as f32)
+            1.0 / ((total + params.prior) * self.choices.len() as f32)
         };
         self.trust = params.prior * self.tilt.1.iter().map(share).sum::<f32>();
         let of_shared = |(&p, &r): (&f32, &f32)| if r == ABSENT { ABSENT } else { self.trust * p };
@@ -151,8 +149,8 @@ impl Completion<'_> {
     }
 
     /// mₐⱼ ∝ nₐⱼ · e^(γ (rⱼ − r̄ⱼ)) over the colleges still to be had, with the same total as nₐⱼ.
-    fn tilted(&self, lead: CollegeIndex, profile: f32) -> Vec<(CollegeIndex, f32)> {
-        let all = self.personal.companions[lead].iter().copied();
+    fn tilted(&self, chosen: CollegeIndex, profile: f32) -> Vec<(CollegeIndex, f32)> {
+        let all = self.personal.companions[chosen].iter().copied();
         let mut counts: Vec<_> = all.filter(|&(j, _)| self.scores[j] != ABSENT).collect();
         let lift = |j: CollegeIndex| self.scores[j] - self.personal.typical[j];
         let mut tilts: Vec<_> = counts.iter().map(|&(j, _)| profile * lift(j)).collect();
@@ -178,7 +176,7 @@ impl Completion<'_> {
 mod tests {
     use super::*;
     use crate::cohort::list_of;
-    use crate::testing::close;
+    use crate::testing::*;
 
     fn personal(lists: &[&[u32]]) -> Personal {
         let mut counts = CoListing::new(5);

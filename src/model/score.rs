@@ -59,16 +59,15 @@ impl Scorer {
     }
 }
 
-/// The same for consecutive students from `first` on, under the pair weights P.
+/// The same for `rows` of `students`, under the pair weights P.
 fn score_rows(
     bilinear: Bilinear,
     pair_weights: &Array2<f32>,
     students: &Encoded,
-    first: usize,
+    rows: Range<usize>,
     colleges: &CollegeSet,
     scores: ArrayViewMut2<f32>,
 ) {
-    let rows = first..first + scores.nrows();
     let mut own = Array2::zeros((rows.len(), pair_weights.ncols()));
     for (student, mut own) in rows.clone().zip(own.outer_iter_mut()).filter(|x| !x.1.is_empty()) {
         students.rows.entries(student).for_each(|(f, x)| own.scaled_add(x, &pair_weights.row(f)));
@@ -80,16 +79,11 @@ fn score_rows(
 impl Weights {
     /// Scores any block of students by these weights, before they are factorized.
     pub fn scorer(&self, colleges: &CollegeSet) -> impl Fn(&Encoded, ArrayViewMut2<f32>) + Sync {
-        let mut by_college = Array2::zeros((self.colleges.nrows(), colleges.len()));
-        colleges.rows().project(
-            self.colleges.view(),
-            by_college.view_mut(),
-            &mut Scratch::default(),
-        );
-        move |students, scores| {
-            let bilinear =
-                Bilinear::ByCollege { students: &students.rows, weights: by_college.view() };
-            score_rows(bilinear, &self.pairs, students, 0, colleges, scores);
+        let mut weights = Array2::zeros((self.colleges.nrows(), colleges.len()));
+        colleges.rows().project(self.colleges.view(), weights.view_mut(), &mut Scratch::default());
+        move |all, scores| {
+            let bilinear = Bilinear::ByCollege { students: &all.rows, weights: weights.view() };
+            score_rows(bilinear, &self.pairs, all, 0..all.len(), colleges, scores);
         }
     }
 }
@@ -111,17 +105,14 @@ impl Model {
         mut visit: impl FnMut(Range<usize>, ArrayView2<f32>) -> Result<()>,
     ) -> Result<()> {
         let (embeddings, mut buffer) = (self.embed(students)?, Buffer::default());
+        let (pairs, set) = (&self.parameters.pair_weights, &self.colleges.set);
         for start in (0..students.len()).step_by(BLOCK_STUDENTS) {
             let rows = start..students.len().min(start + BLOCK_STUDENTS);
-            let mut scores = buffer.matrix(rows.len(), self.colleges.set.len());
-            let block = embeddings.slice(s![rows.clone(), ..]);
-            self.score_embedded(
-                block,
-                &self.college_embeddings,
-                students,
-                start,
-                scores.view_mut(),
-            );
+            let mut scores = buffer.matrix(rows.len(), set.len());
+            let (block, colleges) =
+                (embeddings.slice(s![rows.clone(), ..]), &self.college_embeddings);
+            let bilinear = Bilinear::Projected { students: block, colleges };
+            score_rows(bilinear, pairs, students, rows.clone(), set, scores.view_mut());
             visit(rows, scores.view())?;
         }
         Ok(())
@@ -129,16 +120,12 @@ impl Model {
 
     /// The scores of a few students.
     pub(crate) fn score_all(&self, students: &Encoded) -> Result<Array2<f32>> {
-        let mut scores = Array2::zeros((students.len(), self.colleges.set.len()));
-        let embeddings = self.embed(students)?;
-        self.score_embedded(
-            embeddings.view(),
-            &self.college_embeddings,
-            students,
-            0,
-            scores.view_mut(),
-        );
-        Ok(scores)
+        let mut all = Array2::zeros((students.len(), self.colleges.set.len()));
+        self.for_each_block(students, |rows, scores| {
+            all.slice_mut(s![rows, ..]).assign(&scores);
+            Ok(())
+        })?;
+        Ok(all)
     }
 
     /// Visits a few students' scores under the first dimensions alone, for each of rising `widths`.
@@ -153,7 +140,9 @@ impl Model {
         let mut scores = buffer.matrix(students.len(), self.colleges.set.len());
         // With no dimension the scores are the pair terms, and each width adds to the one before.
         let none = Rows::from(Array2::zeros((scores.ncols(), 0)));
-        self.score_embedded(embeddings.view(), &none, students, 0, scores.view_mut());
+        let bilinear = Bilinear::Projected { students: embeddings.view(), colleges: &none };
+        let (pairs, set) = (&self.parameters.pair_weights, &self.colleges.set);
+        score_rows(bilinear, pairs, students, 0..students.len(), set, scores.view_mut());
         for (&from, &to) in [0].iter().chain(widths).zip(widths) {
             let [left, right] = [&embeddings, &self.college_embeddings.dense]
                 .map(|x| view(x.view()).subcols(from, to - from));
@@ -162,59 +151,25 @@ impl Model {
         }
     }
 
-    fn score_embedded(
-        &self,
-        embeddings: ArrayView2<f32>,
-        colleges: &Rows,
-        students: &Encoded,
-        first: usize,
-        scores: ArrayViewMut2<f32>,
-    ) {
-        let bilinear = Bilinear::Projected { students: embeddings, colleges };
-        score_rows(
-            bilinear,
-            &self.parameters.pair_weights,
-            students,
-            first,
-            &self.colleges.set,
-            scores,
-        );
-    }
-
     /// The plain twin: r = Σ x_f c_g (u_f · v_g) + Σ x_f φ_k P_fk, term by term, where u and v are
     /// rows of the two maps. For cosine, the first sum is divided by the embeddings' lengths.
-    pub(crate) fn terms(
-        &self,
-        students: &Encoded,
-        student: usize,
-        college: CollegeIndex,
-    ) -> Vec<Term> {
+    pub(crate) fn terms(&self, students: &Encoded, row: usize, college: CollegeIndex) -> Vec<Term> {
         let Parameters { factors, pair_weights, similarity, .. } = &self.parameters;
-        let (u, v, colleges) =
-            (&factors.student_map, &factors.college_map, self.colleges.set.rows());
-        let length = |rows: &Rows, row, map: &Array2<f32>| {
-            rows.select(&[row]).mapped(map.view()).pow2().sum().sqrt()
-        };
+        let (u, v, set) = (&factors.student_map, &factors.college_map, &self.colleges.set);
+        let (ours, theirs) = (students.rows.select(&[row]), set.rows().select(&[college.into()]));
+        let length = |x: &Rows, map: &Array2<f32>| x.mapped(map.view()).pow2().sum().sqrt();
         let divisor = match similarity {
             Similarity::Dot => 1.0,
-            Similarity::Cosine => {
-                length(&students.rows, student, u) * length(colleges, college.into(), v)
-            }
+            Similarity::Cosine => (length(&ours, u) * length(&theirs, v)).max(f32::MIN_POSITIVE),
         };
-        let divisor = divisor.max(f32::MIN_POSITIVE);
-        let (phi, mut terms) =
-            (self.colleges.set.pair_features(students, student, college), Vec::new());
-        for (f, x) in students.rows.entries(student) {
-            let of_college = colleges
-                .entries(college.into())
-                .map(|(g, c)| (g, c * u.row(f).dot(&v.row(g)) / divisor));
+        let (phi, mut terms) = (set.pair_features(students, row, college), Vec::new());
+        for (f, x) in ours.entries(0) {
+            let of_college =
+                theirs.entries(0).map(|(g, c)| (g, c * u.row(f).dot(&v.row(g)) / divisor));
             let of_pair = phi.iter().zip(pair_weights.row(f)).map(|(phi, weight)| phi * weight);
-            let all = of_college.chain((colleges.width()..).zip(of_pair));
-            terms.extend(all.map(|(other_feature, term)| Term {
-                student_feature: f,
-                other_feature,
-                value: x * term,
-            }));
+            for (other_feature, term) in of_college.chain((theirs.width()..).zip(of_pair)) {
+                terms.push(Term { student_feature: f, other_feature, value: x * term });
+            }
         }
         terms
     }
@@ -223,7 +178,6 @@ impl Model {
 #[cfg(test)]
 mod tests {
     use arrow::datatypes::Int32Type;
-    use proptest::prelude::*;
     use std::sync::Arc;
 
     use super::*;
@@ -232,7 +186,7 @@ mod tests {
     use crate::kernels::ABSENT;
     use crate::model::factors::Factors;
     use crate::store::columns::numbers;
-    use crate::testing::{close, random_matrix, seeded};
+    use crate::testing::*;
 
     proptest! {
         #![proptest_config(seeded())]

@@ -25,15 +25,9 @@ pub fn spectrum(gram: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
     let mut memory =
         MemBuffer::new(self_adjoint_evd_scratch::<f64>(size, wanted, Par::Seq, tuning));
     let stack = MemStack::new(&mut memory);
-    self_adjoint_evd(
-        gram.as_ref(),
-        squares.as_mut(),
-        Some(vectors.as_mut()),
-        Par::Seq,
-        stack,
-        tuning,
-    )
-    .map_err(|_| Error::input("the SVD did not converge; lower `train.learning_rate`"))?;
+    let (values, left) = (squares.as_mut(), Some(vectors.as_mut()));
+    self_adjoint_evd(gram.as_ref(), values, left, Par::Seq, stack, tuning)
+        .map_err(|_| Error::input("the SVD did not converge; lower `train.learning_rate`"))?;
     // Eigenvalues come smallest first.
     let mut values: Vec<_> = (0..size).rev().map(|i| squares[i].max(0.0).sqrt()).collect();
     let floor = NOISE * values[0];

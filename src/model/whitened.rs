@@ -75,11 +75,9 @@ impl Factors {
         // With student map = Q R, the product is Q (R · college mapᵀ), which is small.
         let students = wide(self.student_map.view());
         let (lengths, basis) = spectrum(&product(students.transpose(), students.as_ref()))?;
-        let scaled = |power| {
-            Mat::from_fn(basis.nrows(), basis.ncols(), |i, j| {
-                basis[(i, j)] * lengths[j].powi(power)
-            })
-        };
+        let (rows, rank) = basis.shape();
+        let scaled =
+            |power| Mat::from_fn(rows, rank, |i, j| basis[(i, j)] * lengths[j].powi(power));
         let core = product(scaled(1).transpose(), wide(self.college_map.view()).transpose());
         let small = Self::of(narrow(core.as_ref()).view())?;
         let turn = product(scaled(-1).as_ref(), wide(small.student_map.view()).as_ref());
@@ -92,10 +90,8 @@ impl Factors {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-    use crate::testing::{all_close, random_matrix, seeded};
+    use crate::testing::*;
 
     proptest! {
         #![proptest_config(seeded())]

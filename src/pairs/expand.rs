@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::group::{QueryGroup, QueryGroups, entries_of, level};
 use super::options::{PairOptions, Unlisted};
 use crate::cohort::{Choice, Shard, View};
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::monitor::Monitor;
 use crate::random::stream;
 
@@ -35,10 +35,10 @@ impl PairOptions {
             Ok(each.fold(PairCounts::default(), PairCounts::plus))
         })?;
         match shards.into_iter().fold(PairCounts::default(), PairCounts::plus) {
-            PairCounts { rows, .. } if rows > MAX_PAIR_ROWS => Err(Error::input(format!(
+            PairCounts { rows, .. } if rows > MAX_PAIR_ROWS => bail!(
                 "the pair table would have {rows} rows, past the limit of {MAX_PAIR_ROWS}; set \
                  `pairs.unlisted = \"implied\"`, or lower `pairs.levels`"
-            ))),
+            ),
             counts => Ok(counts),
         }
     }

@@ -159,11 +159,9 @@ impl QueryGroups {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
     use crate::index::indexes;
-    use crate::testing::seeded;
+    use crate::testing::*;
 
     #[test]
     fn levels_fall_from_k_and_stop_at_one() {

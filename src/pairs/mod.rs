@@ -6,4 +6,6 @@ mod options;
 
 pub use expand::PairCounts;
 pub use group::{Entry, QueryGroup, QueryGroups, level, sort_entries, target_complement};
-pub use options::{PairOptions, Unlisted};
+pub use options::PairOptions;
+#[cfg(test)]
+pub use options::Unlisted;

@@ -4,18 +4,15 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PairOptions {
+    #[default(NonZeroU32::new(10).expect("above 0"))]
     pub levels: NonZeroU32,
+    #[default(Unlisted::Implied)]
     pub unlisted: Unlisted,
-}
-
-impl Default for PairOptions {
-    fn default() -> Self {
-        Self { levels: NonZeroU32::new(10).expect("above 0"), unlisted: Unlisted::Implied }
-    }
 }
 
 /// How the pair table holds the colleges that a student did not list.

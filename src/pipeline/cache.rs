@@ -15,7 +15,6 @@ use crate::store::{Fingerprint, remove_folder};
 /// Tells this build from every other, even at the same version number.
 const PROGRAM: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));
 
-pub const CACHE: &str = "cache";
 const KEY_DIGITS: usize = 24;
 const EXCHANGE: &str = "exchange";
 const CHECKPOINTS: &str = ".checkpoints";
@@ -42,7 +41,7 @@ impl Cache<'_> {
         self.monitor.check_cancelled()?;
         self.monitor.emit(Event::Started(S::STAGE));
         // A cluster's tasks leave nothing in the cache, so its stages are never found there.
-        let exchange = executor.cluster().map(|driver| &driver.name);
+        let exchange = executor.cluster.as_ref().map(|driver| &driver.name);
         let name = folder_name(&S::STAGE.to_string(), &(PROGRAM, exchange, &step));
         let (path, checkpoints) =
             (self.root.join(&name), self.root.join(format!("{name}{CHECKPOINTS}")));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::cohort::{SLICES, Slices};
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::evaluate::{Comparison, MetricRow};
 use crate::format::{STUDENT_METRICS, StoredRun, read_student_metrics};
 use crate::monitor::Monitor;
@@ -15,15 +15,13 @@ pub fn compare_runs(runs: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow
     let (first, second) = (&first?, &second?);
     let [a, b] = [first, second].map(|run| &run.manifest.settings.evaluate);
     if (a.levels, a.convention) != (b.levels, b.convention) {
-        return Err(Error::input(
-            "the runs differ in `evaluate.levels` or `evaluate.convention`; run one again with the other's",
-        ));
+        bail!(
+            "the runs differ in `evaluate.levels` or `evaluate.convention`; run one again with the other's"
+        );
     }
     let periods = [first, second].map(|run| run.manifest.cohort.as_ref().map(|x| &x.period));
     if periods[0] != periods[1] {
-        return Err(Error::input(
-            "the runs are of different periods, so their students are not the same",
-        ));
+        bail!("the runs are of different periods, so their students are not the same");
     }
     let [ours, theirs] = [first, second].map(|run| run.manifest.inputs.get("preferences"));
     if ours.zip(theirs).is_some_and(|(ours, theirs)| ours != theirs) {
@@ -42,9 +40,8 @@ pub fn compare_runs(runs: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow
         comparison.add_slices(table.column("student_id")?, Slices::from_table(&table)?);
     }
     for path in parts(first, STUDENT_METRICS)? {
-        read_student_metrics(&path, &measures, |split, id, x| {
-            comparison.add_baseline(split, id, x)
-        })?;
+        let add = |split: &str, id: &str, x: &[f64]| comparison.add_baseline(split, id, x);
+        read_student_metrics(&path, &measures, add)?;
     }
     for path in parts(second, STUDENT_METRICS)? {
         read_student_metrics(&path, &measures, |split, id, x| comparison.add_other(split, id, x))?;
@@ -53,8 +50,11 @@ pub fn compare_runs(runs: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow
     if names[0] == names[1] {
         names = [runs[1], runs[0]].map(|run| run.display().to_string());
     }
-    let rows = Some(comparison.rows(&names, &measures, monitor));
-    rows.filter(|rows| rows.iter().any(|row| row.paired.is_some())).ok_or_else(|| {
-        Error::input("no student is held out in both runs; give them the same [split]")
-    })
+    let left_out = "student(s) are held out in one run only, and are left out";
+    monitor.warn_of(comparison.unpaired(), left_out);
+    let rows = comparison.rows(&names, &measures);
+    if rows.iter().all(|row| row.paired.is_none()) {
+        bail!("no student is held out in both runs; give them the same [split]");
+    }
+    Ok(rows)
 }

@@ -3,47 +3,26 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::workspace::{Job, Workspace};
+use super::workspace::{Job, JobFiles, StageOutput, Workspace};
 use crate::error::Result;
 use crate::monitor::Stage;
 use crate::pipeline::cluster::Driver;
-use crate::store::Artifacts;
 
-pub enum Executor<'a> {
-    Local,
-    Cluster(Box<Driver<'a>>),
+pub struct Executor<'a> {
+    /// `None` on one machine.
+    pub cluster: Option<Driver<'a>>,
 }
 
-impl<'a> Executor<'a> {
-    pub fn cluster(&self) -> Option<&Driver<'a>> {
-        let Self::Cluster(driver) = self else { return None };
-        Some(driver)
-    }
-
+impl Executor<'_> {
     /// Runs `job` on each part of the cohort, in order, and adds the tables that it writes to the
-    /// run. On one machine the only part is `cohort`.
-    pub fn map<J: Job>(
-        &self,
-        job: &J,
-        cohort: &Artifacts,
-        shared: &Artifacts,
-        workspace: &Workspace,
-    ) -> Result<Vec<J::Output>> {
-        let Some(driver) = self.cluster() else {
-            return Ok(vec![job.run(cohort.clone(), shared, workspace)?]);
+    /// run. On one machine the only part is that of `files`.
+    pub fn map<J: Job>(&self, job: &J, files: JobFiles, at: &Workspace) -> Result<Vec<J::Output>> {
+        let Some(driver) = &self.cluster else { return Ok(vec![job.run(files, at)?]) };
+        let keep = |part, output: StageOutput<J::Output>| {
+            driver.keep(part, &output.files);
+            Ok(output.value)
         };
-        let mut values = Vec::new();
-        driver.round(
-            |_| job,
-            shared,
-            false,
-            |part, output| {
-                driver.keep(part, &output.files);
-                values.push(output.value);
-                Ok(())
-            },
-        )?;
-        Ok(values)
+        driver.round(|_| job, &files.shared, false, keep)
     }
 }
 

@@ -6,11 +6,11 @@ use super::cache::Cache;
 use super::executor::Executor;
 use super::inputs::{Inputs, table_paths};
 use super::previous::warm_start;
-use super::workspace::{RunFiles, StageOutput};
+use super::workspace::{JobFiles, RunFiles, StageOutput};
 use crate::cohort::{
     CAPACITIES, Cohort, FEATURES, LABELS, PRIORITIES, PROFILES, SLICES, Split, lists_table,
 };
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::evaluate::Evaluation;
 use crate::format::{EVALUATED, FactorsRecord, MODEL, StoredRun, TrainingRecord, scoring_files};
 use crate::market::{DemandOptions, Forecast, Placements};
@@ -76,18 +76,14 @@ impl Results {
         self.ingested.select(&[&PROFILES, &lists[..], other].concat())
     }
 
-    fn demand_step(
-        &self,
-        config: &Config,
-        other: &[&str],
-        prospects: Option<NonZeroU32>,
-    ) -> DemandStep {
-        DemandStep {
-            cohort: self.cohort(&Split::ALL, other),
-            model: self.model.clone(),
-            evaluated: scoring_files(&self.evaluated),
-            options: DemandOptions { usual_length: config.pairs.levels.get() as usize, prospects },
-        }
+    /// The same, with a model.
+    fn with_model(&self, splits: &[Split], other: &[&str], model: &Artifacts) -> JobFiles {
+        JobFiles { cohort: self.cohort(splits, other), shared: scoring_files(model) }
+    }
+
+    fn demand_step(&self, other: &[&str], options: DemandOptions) -> DemandStep {
+        let files = self.with_model(&Split::ALL, other, &self.model);
+        DemandStep { files, evaluated: scoring_files(&self.evaluated), options }
     }
 }
 
@@ -102,17 +98,15 @@ pub struct Plan<'a> {
     pub results: Results,
 }
 
-const NOT_TEST: [Split; 2] = [Split::Train, Split::Validation];
-
 impl Plan<'_> {
     /// Runs any stage before `publish`.
     pub fn run_stage(&mut self, stage: Stage) -> Result<()> {
         let Self { config, cache, executor, published, results, .. } = self;
-        let (root, cells) =
-            (cache.root.clone(), cache.manifest.cohort.as_ref().map(|x| x.students * x.colleges));
-        let check_room = || {
-            cells.filter(|_| self.will_score).map_or(Ok(()), |x| config.score.check_room(&root, x))
-        };
+        let cells = cache.manifest.cohort.as_ref().map(|x| x.students * x.colleges);
+        let (root, cells) = (cache.root.clone(), cells.filter(|_| self.will_score));
+        let check_room = || cells.map_or(Ok(()), |cells| config.score.check_room(&root, cells));
+        let demand =
+            DemandOptions { usual_length: config.pairs.levels.get() as usize, prospects: None };
         let training = results.trained.as_ref().map(|trained| &trained.value);
         let written = match stage {
             Stage::Ingest => self.ingest()?,
@@ -127,58 +121,45 @@ impl Plan<'_> {
             Stage::Train => {
                 let (tune, today) = (cache.manifest.tuned, cache.manifest.clone());
                 let published = published.as_ref().filter(|_| config.train.warm_start && !tune);
-                let step = TrainStep {
-                    cohort: results.cohort(&[Split::Validation], &[]),
-                    pairs: results.pairs.clone(),
-                    spec: config.train_spec(),
-                    tune,
-                    start: published
-                        .map(|run| Box::new(move |x: &_| warm_start(x, &today, run)) as _),
-                };
-                let output = results.trained.insert(cache.run(step, executor, check_room)?);
-                let (fit, started_from) =
-                    (output.value.summary.clone().into(), output.value.started_from.clone());
+                let start = published.map(|x| Box::new(move |y: &_| warm_start(y, &today, x)) as _);
+                let (cohort, pairs) =
+                    (results.cohort(&[Split::Validation], &[]), results.pairs.clone());
+                let step = TrainStep { cohort, pairs, spec: config.train_spec(), tune, start };
+                let output = cache.run(step, executor, check_room)?;
+                let TrainOutput { summary, started_from, .. } = &output.value;
+                let (fit, started_from) = (summary.clone().into(), started_from.clone());
                 cache.manifest.training = Some(TrainingRecord { fit, started_from });
-                output.files.clone()
+                results.trained.insert(output).files.clone()
             }
             Stage::Factorize => {
                 let weights = results.trained.as_ref().map(|x| x.files.select(&[MODEL]));
                 let trained =
                     weights.or(results.ingested.within(PRETRAINED)).expect("one or the other");
-                let step = FactorizeStep {
-                    cohort: results.cohort(&NOT_TEST, &[]),
-                    trained,
-                    options: config.factor_options(),
-                };
+                let cohort = results.cohort(&[Split::Train, Split::Validation], &[]);
+                let step = FactorizeStep { cohort, trained, options: config.factor_options() };
                 let StageOutput { files, value, .. } = cache.run(step, executor, || Ok(()))?;
                 let (dimensions, rank) = (value.dimensions, value.spectrum.len());
                 cache.manifest.factors = Some(FactorsRecord { dimensions, rank });
                 cache.manifest.validation = value.validation.map(Into::into);
-                (results.evaluated, results.model) =
-                    (files.select(&[MODEL]), scoring_files(&files));
-                results.factors = value;
+                results.evaluated = files.select(&[MODEL]);
+                (results.model, results.factors) = (files.clone(), value);
                 files
             }
             Stage::Score => {
-                let cohort =
-                    results.cohort(if config.score.completions { &Split::ALL } else { &[] }, &[]);
-                let step =
-                    ScoreStep { cohort, model: results.model.clone(), options: &config.score };
+                let splits = if config.score.completions { &Split::ALL[..] } else { &[] };
+                let files = results.with_model(splits, &[], &results.model);
+                let step = ScoreStep { files, options: &config.score };
                 let output = cache.run(step, executor, || Ok(()))?;
                 cache.manifest.scoring = Some(output.value);
                 output.files
             }
             Stage::Evaluate => {
-                let (options, popularity) =
-                    (config.evaluate.clone(), results.factors.popularity.clone());
-                let folds = options.folds.zip(training);
-                let step = EvaluateStep {
-                    cohort: results.cohort(&Split::ALL, &[SLICES]),
-                    model: scoring_files(&results.evaluated),
-                    job: EvaluateJob { options, completions: config.score.completions, popularity },
-                    folds: folds
-                        .map(|(count, x)| (count, config.pairs, config.settled_spec(&x.summary))),
-                };
+                let (options, completions) = (config.evaluate.clone(), config.score.completions);
+                let folds = options.folds.zip(training.map(|x| config.settled_spec(&x.summary)));
+                let popularity = results.factors.popularity.clone();
+                let job = EvaluateJob { options, completions, popularity };
+                let files = results.with_model(&Split::ALL, &[SLICES], &results.evaluated);
+                let step = EvaluateStep { files, job, folds };
                 let output = cache.run(step, executor, || Ok(()))?;
                 results.evaluation = output.value;
                 output.files
@@ -189,21 +170,18 @@ impl Plan<'_> {
                 let step = RefitStep {
                     cohort: results.cohort(&Split::ALL, &[]),
                     evaluated: results.evaluated.clone(),
-                    pairs: config.pairs,
                     spec: config.settled_spec(summary),
                     epochs: NonZeroU32::new(summary.best_epoch).filter(|_| started_from.is_none()),
                 };
                 let files = cache.run(step, executor, || Ok(()))?.files;
                 results.add(&results.evaluated.clone(), EVALUATED);
-                results.model = scoring_files(&files);
+                results.model = files.clone();
                 files
             }
             Stage::Demand => {
-                let step = results.demand_step(
-                    config,
-                    &[CAPACITIES],
-                    config.demand.as_ref().map(|x| x.prospects),
-                );
+                let prospects = config.demand.as_ref().map(|demand| demand.prospects);
+                let step =
+                    results.demand_step(&[CAPACITIES], DemandOptions { prospects, ..demand });
                 let output = cache.run(step, executor, || Ok(()))?;
                 results.forecast = Some(output.value);
                 output.files
@@ -211,7 +189,7 @@ impl Plan<'_> {
             Stage::Assign => {
                 let rules = config.assign.as_ref().expect("planned for it");
                 let step = AssignStep {
-                    demand: results.demand_step(config, &[CAPACITIES, PRIORITIES], None),
+                    demand: results.demand_step(&[CAPACITIES, PRIORITIES], demand),
                     forecast: results.forecast.as_ref(),
                     swapped: results.ingested.within(SWAPPED),
                     unranked: rules.unranked,
@@ -234,30 +212,27 @@ impl Plan<'_> {
                     coordinates: located.into_iter().flatten().flatten().collect(),
                     notes: Notes::of(&cache.manifest),
                 };
-                let (cohort, model) = (
-                    results.cohort(&Split::ALL, &[LABELS, CAPACITIES]),
-                    scoring_files(&results.evaluated),
-                );
-                cache.run(ReportStep { cohort, model, data }, executor, || Ok(()))?.files
+                let files =
+                    results.with_model(&Split::ALL, &[LABELS, CAPACITIES], &results.evaluated);
+                cache.run(ReportStep { files, data }, executor, || Ok(()))?.files
             }
             Stage::Publish => unreachable!("it is not cached"),
         };
         self.results.add(&written, "");
-        self.results.files.extend(self.executor.cluster().into_iter().flat_map(Driver::run_files));
+        self.results.files.extend(self.executor.cluster.iter().flat_map(Driver::run_files));
         Ok(())
     }
 
     /// Returns the stage's files that join the run.
     fn ingest(&mut self) -> Result<Artifacts> {
         let Self { config, cache, executor, .. } = self;
-        let paths = executor.cluster().map_or_else(|| table_paths(config), |x| x.sample.clone());
+        let paths =
+            executor.cluster.as_ref().map_or_else(|| table_paths(config), |x| x.sample.clone());
         // A begun run reads its inputs again only if the cache has lost them.
         let opened = cache.earlier.is_empty().then(|| Inputs::open(config, &paths)).transpose()?;
+        let known = opened.as_ref().map_or(&cache.manifest.inputs, |x| &x.fingerprints);
         let step = IngestStep {
-            fingerprints: opened
-                .as_ref()
-                .map_or(&cache.manifest.inputs, |x| &x.fingerprints)
-                .clone(),
+            fingerprints: known.clone(),
             roles: config.roles(),
             inputs: Box::new(|| opened.map_or_else(|| Inputs::open(config, &paths), Ok)),
         };
@@ -265,21 +240,16 @@ impl Plan<'_> {
             cache.run(step, executor, || Ok(()))?;
         (cache.manifest.cohort, cache.manifest.inputs) = (Some((&summary).into()), inputs);
         cache.manifest.table_stats = summary.stats.into();
-        if config.gate.is_some()
-            && config.model.is_none()
-            && !Cohort::open(files.clone())?.has_validation
-        {
-            return Err(Error::input(
-                "[gate] needs validation students with lists; check [split], or remove [gate]",
-            ));
+        let is_gated = config.gate.is_some() && config.model.is_none();
+        if is_gated && !Cohort::open(files.clone())?.has_validation {
+            bail!("[gate] needs validation students with lists; check [split], or remove [gate]");
         }
         match &self.published {
             Some(Ok(run)) => {
                 let drift = drift_since(&cache.manifest.table_stats, &run.manifest);
-                drift
-                    .large
-                    .iter()
-                    .for_each(|x| cache.warn(format!("drift since the published run: {x}")));
+                for change in &drift.large {
+                    cache.warn(format!("drift since the published run: {change}"));
+                }
                 cache.manifest.drift = Some(drift);
             }
             Some(Err(cause)) => cache.warn(format!("the published run is damaged: {cause}")),
@@ -287,6 +257,6 @@ impl Plan<'_> {
         }
         self.results.ingested = files.clone();
         // On a cluster these are the sample's, and the tasks have written the run's.
-        Ok(files.select(if executor.cluster().is_none() { &[FEATURES, SLICES] } else { &[] }))
+        Ok(files.select(if executor.cluster.is_none() { &[FEATURES, SLICES] } else { &[] }))
     }
 }

@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cohort::{Cohort, FEATURES, View, part_of};
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::format::{Manifest, StoredRun, read_model, read_student_ids};
 use crate::input::id_texts;
 use crate::train::WarmStart;
@@ -16,11 +16,11 @@ pub fn warm_start(
 ) -> Result<(String, WarmStart)> {
     let published = published.as_ref().map_err(Clone::clone)?;
     if published.manifest.settings.model.is_some() {
-        return Err(Error::input("the published run's model was trained elsewhere"));
+        bail!("the published run's model was trained elsewhere");
     } else if split_differs(cohort, today, published)? {
-        return Err(Error::input("the split has changed since the published run"));
+        bail!("the split has changed since the published run");
     } else if published.manifest.settings.features.raw != today.settings.features.raw {
-        return Err(Error::input("`features.raw` has changed since the published run"));
+        bail!("`features.raw` has changed since the published run");
     }
     let start = WarmStart::from_model(&read_model(&published.evaluated())?, &cohort.encoders)?;
     Ok((published.manifest.run_id.clone(), start))

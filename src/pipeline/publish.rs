@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::gate::{Candidate, check_gate};
+use super::gate::Gate;
 use super::plan::{Plan, Results};
 use crate::error::Result;
 use crate::format::{GateRecord, MANIFEST, Manifest, Status, write_metrics};
@@ -21,12 +21,9 @@ pub fn publish_run(plan: &mut Plan, output: &mut Output, accept: bool) -> Result
     let draft = cache.root.join(format!("publish-{:024}", 0));
     assemble(&draft, results, &mut cache.manifest)?;
 
-    let run = Candidate {
-        manifest: &cache.manifest,
-        cohort: &results.ingested,
-        model: &results.evaluated,
-    };
-    let mut verdict = config.gate.map(|gate| check_gate(gate, &run, published.as_ref()));
+    let (manifest, cohort, model) = (&cache.manifest, &results.ingested, &results.evaluated);
+    let gate = |options| Gate { options, manifest, cohort, model, record: GateRecord::default() };
+    let mut verdict = config.gate.map(|options| gate(options).check(published.as_ref()));
     if let Some(id) = output.rolled_back(&cache.manifest) {
         let reason = format!("this is the result of run {id}, which was rolled back");
         verdict.get_or_insert_default().reasons.push(reason);

@@ -3,19 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::cache::{CACHE, Cache};
+use super::cache::Cache;
 use super::executor::Executor;
 use super::plan::{Plan, Results, planned_stages};
 use super::publish::publish_run;
 use crate::cohort::FEATURES;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::evaluate::MetricRow;
-use crate::format::{EVALUATED, MODEL, Manifest, StageRecord, Status, StoredRun};
+use crate::format::{EVALUATED, MODEL, Manifest, Status, StoredRun};
 use crate::monitor::{Event, Monitor, Stage, on_threads};
 use crate::pipeline::cluster::{Driver, Scheduler};
 use crate::pipeline::output::{Output, check_run_id};
 use crate::settings::{Config, load_config};
-use crate::store::{is_url, json_bytes};
+use crate::store::json_bytes;
 
 /// A pipeline file, ready to run.
 ///
@@ -69,11 +69,9 @@ impl Run {
 
     /// The gate's refusal, as an error.
     pub(crate) fn check(&self) -> Result<()> {
-        let Some(verdict) =
-            self.manifest.gate.as_ref().filter(|_| self.manifest.status == Status::Refused)
-        else {
-            return Ok(());
-        };
+        let refusal =
+            self.manifest.gate.as_ref().filter(|_| self.manifest.status == Status::Refused);
+        let Some(verdict) = refusal else { return Ok(()) };
         let (reasons, folder) = (verdict.reasons.join("\n- "), self.folder.display());
         let message = format!(
             "the gate refused to publish:\n- {reasons}\nThe run is kept in {folder}. To publish it all the same, run again with --accept."
@@ -85,16 +83,9 @@ impl Run {
 impl Pipeline {
     /// Names the file, which [`run`](Self::run) reads and checks.
     pub fn new(file: impl AsRef<Path>) -> Self {
-        Self {
-            file: file.as_ref().to_owned(),
-            overrides: Vec::new(),
-            threads: 0,
-            force: false,
-            tune: false,
-            accept: false,
-            monitor: Monitor::new(),
-            run_id: None,
-        }
+        let (file, monitor) = (file.as_ref().to_owned(), Monitor::new());
+        let (overrides, threads, force, tune, accept, run_id) = Default::default();
+        Self { file, overrides, threads, force, tune, accept, monitor, run_id }
     }
 
     /// Overrides a key, such as `train.epochs`, with a TOML value or a bare string.
@@ -185,22 +176,14 @@ impl Pipeline {
         }
         let resumable = self.run_id.as_deref().filter(|_| scheduler.is_none());
         let begun = resumable.map(|id| output.pending(id)).transpose()?.flatten();
-        let (manifest, earlier) = self.manifest(config, begun, output)?;
+        let mut manifest = self.manifest(config, begun, output)?;
+        let earlier = std::mem::take(&mut manifest.stages);
         let config = &manifest.settings.clone();
         let published = output.published(&read_of_published(config))?;
         let (root, force, monitor) = (output.cache(), self.force, &self.monitor);
         let cache = Cache { root, force, monitor, manifest, earlier, clock };
-        let executor = match scheduler {
-            Some(scheduler) => {
-                let name = cache.exchange_name();
-                let shared =
-                    if is_url(&config.output) { &config.output.join(CACHE) } else { &cache.root };
-                let driver =
-                    Driver::begin(scheduler, config, &shared.join(&name), cache.root.join(&name));
-                Executor::Cluster(driver?.into())
-            }
-            None => Executor::Local,
-        };
+        let driver = |x| Driver::begin(x, config, cache.root.join(cache.exchange_name()));
+        let executor = Executor { cluster: scheduler.map(driver).transpose()? };
         let stages = planned_stages(config, last);
         let will_score = stages.contains(&Stage::Score) && scheduler.is_none();
         let mut plan =
@@ -209,10 +192,8 @@ impl Pipeline {
         for (done, &stage) in (1..).zip(cached) {
             plan.run_stage(stage)?;
             // A begun run keeps its record of the stages that it has been through.
-            if resumable.is_some()
-                && [1, cached.len()].contains(&done)
-                && done >= plan.cache.earlier.len()
-            {
+            let is_news = [1, cached.len()].contains(&done) && done >= plan.cache.earlier.len();
+            if resumable.is_some() && is_news {
                 output.save_pending(&plan.cache.manifest)?;
             }
         }
@@ -224,30 +205,22 @@ impl Pipeline {
         Ok(Run { manifest, metrics, folder: output.address(&folder) })
     }
 
-    /// A new run's manifest, or a begun one's and the stages that it has been through.
-    fn manifest(
-        &self,
-        config: &Config,
-        begun: Option<Manifest>,
-        output: &Output,
-    ) -> Result<(Manifest, Vec<StageRecord>)> {
+    /// A new run's manifest, or a begun one's.
+    fn manifest(&self, config: &Config, begun: Option<Manifest>, out: &Output) -> Result<Manifest> {
         if begun.as_ref().is_some_and(|begun| json_bytes(&begun.settings) != json_bytes(config)) {
             let warning = "the settings have changed since this run began; it goes on with its own";
             self.monitor.emit(Event::Warning(warning));
         }
-        let begin = || Manifest::begin(self.run_id.as_deref(), config.clone(), output.latest());
+        let begin = || Manifest::begin(self.run_id.as_deref(), config.clone(), out.latest());
         let mut manifest = begun.unwrap_or_else(begin);
         manifest.tuned |= self.tune && manifest.training.is_none();
         if manifest.tuned && manifest.settings.model.is_some() {
-            return Err(Error::input(
-                "`model` scores with no training, so there is nothing to --tune",
-            ));
+            bail!("`model` scores with no training, so there is nothing to --tune");
         }
         manifest.threads = rayon::current_num_threads();
         manifest.warnings.clear();
         manifest.cache.clear();
-        let earlier = std::mem::take(&mut manifest.stages);
-        Ok((manifest, earlier))
+        Ok(manifest)
     }
 }
 

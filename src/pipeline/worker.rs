@@ -1,7 +1,7 @@
 //! Does one task of a cluster, as an executor is asked to.
 
-use super::workspace::{Job, RECEIPT, StageOutput, Workspace};
-use crate::error::{AtPath, Error, Result};
+use super::workspace::{Job, JobFiles, RECEIPT, StageOutput, Workspace};
+use crate::error::{AtPath, Error, Result, bail};
 use crate::monitor::Monitor;
 use crate::pipeline::cluster::{Exchange, Task};
 use crate::pipeline::stages::{EmbedJob, EvaluateJob, IngestJob, ListStatsJob, PairsJob, StatsJob};
@@ -20,7 +20,7 @@ pub fn run_task(task: Task) -> Result<Fingerprint> {
         EmbedJob::NAME => run_job::<EmbedJob>(task),
         ScoreOptions::NAME => run_job::<ScoreOptions>(task),
         EvaluateJob::NAME => run_job::<EvaluateJob>(task),
-        other => Err(Error::input(format!("there is no task called `{other}`"))),
+        other => bail!("there is no task called `{other}`"),
     }
 }
 
@@ -29,9 +29,9 @@ fn run_job<J: Job>(task: Task) -> Result<Fingerprint> {
         J::deserialize(task.job).map_err(|cause| Error::input(format!("a bad task: {cause}")))?;
     let scratch = tempfile::tempdir().or_cannot("write to", &std::env::temp_dir())?;
     let (exchange, folder) = (Exchange::open(&task.exchange)?, |name| scratch.path().join(name));
-    let cohort = exchange.fetch(&task.cohort, &folder("cohort"))?;
-    let shared = exchange.fetch(&task.shared, &folder("shared"))?;
-    let work = |workspace: &Workspace| job.run(cohort, &shared, workspace);
+    let cohort = exchange.fetch(&task.files.cohort, &folder("cohort"))?;
+    let shared = exchange.fetch(&task.files.shared, &folder("shared"))?;
+    let work = |workspace: &Workspace| job.run(JobFiles { cohort, shared }, workspace);
     let mut files =
         StageOutput::commit(&folder("result"), scratch.path(), &Monitor::new(), work)?.files;
     let receipt = Fingerprint::of_file(&files.folder.join(RECEIPT))?;

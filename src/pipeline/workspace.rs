@@ -7,10 +7,13 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::cohort::Cohort;
 use crate::error::{AtPath, Result};
-use crate::format::CheckpointFolder;
+use crate::format::{CheckpointFolder, read_model};
+use crate::model::Model;
 use crate::monitor::{Monitor, Warning};
 use crate::store::{Artifacts, Fingerprint, read_json, remove_folder, write_json};
+use crate::train::{TrainSpec, Training};
 
 /// Written last, so that a folder without it counts as unwritten.
 pub const RECEIPT: &str = "stage.json";
@@ -21,6 +24,13 @@ pub struct Workspace<'a> {
     /// For files that outlast a killed attempt at the same work.
     pub checkpoints: CheckpointFolder,
     pub monitor: &'a Monitor,
+}
+
+impl Workspace<'_> {
+    /// Trains with this workspace's checkpoints and monitor.
+    pub fn training<'a>(&'a self, cohort: &'a Cohort, spec: &'a TrainSpec) -> Training<'a> {
+        Training { cohort, spec, checkpoints: Some(&self.checkpoints), monitor: self.monitor }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,6 +65,26 @@ impl<T: Serialize + DeserializeOwned> StageOutput<T> {
     }
 }
 
+/// What a job reads.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct JobFiles {
+    /// One part of the cohort.
+    pub cohort: Artifacts,
+    /// What is the same for every part, such as a model.
+    pub shared: Artifacts,
+}
+
+impl JobFiles {
+    pub fn of(cohort: &Artifacts) -> Self {
+        Self { cohort: cohort.clone(), shared: Artifacts::default() }
+    }
+
+    /// The cohort, and the shared files as a model.
+    pub fn open(&self) -> Result<(Cohort, Model)> {
+        Ok((Cohort::open(self.cohort.clone())?, read_model(&self.shared)?))
+    }
+}
+
 /// Work that can be done on each part of a cohort by itself.
 pub trait Job: Serialize + DeserializeOwned + Sync {
     const NAME: &str;
@@ -62,13 +92,7 @@ pub trait Job: Serialize + DeserializeOwned + Sync {
     const READS_PAIRS: bool = false;
     type Output: Serialize + DeserializeOwned + Send;
 
-    /// `shared` is the same for every part, such as a model.
-    fn run(
-        &self,
-        cohort: Artifacts,
-        shared: &Artifacts,
-        workspace: &Workspace,
-    ) -> Result<Self::Output>;
+    fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<Self::Output>;
 }
 
 /// Each file of a run by name, with its place in the cache, or its URL.

@@ -8,7 +8,7 @@ use super::charts;
 use super::charts::{Bar, GREY, PALETTE};
 use crate::evaluate::{EvaluateOptions, Measure, MetricRow, OURS, best_split};
 
-/// Of one column.
+/// How many of one column's slices are shown.
 const WORST_SLICES: usize = 12;
 
 /// Nothing where no student has a list.
@@ -25,7 +25,7 @@ pub fn baselines_section(metrics: &[MetricRow], options: &EvaluateOptions) -> Op
     let models: Vec<_> = headline.iter().map(|metric| &metric.model).collect();
 
     let is_clear =
-        |x: &MetricRow| x.paired.as_ref().and_then(|lead| lead.p_value).is_some_and(|p| p < 0.05);
+        |x: &MetricRow| x.paired.as_ref().and_then(|x| x.p_value).is_some_and(|p| p < 0.05);
     let is_ahead = |x: &MetricRow| x.estimate.value < headline[0].estimate.value;
     let verdict = match () {
         () if headline[1..].iter().all(|x| is_clear(x) && is_ahead(x)) => "better",
@@ -37,9 +37,8 @@ pub fn baselines_section(metrics: &[MetricRow], options: &EvaluateOptions) -> Op
         let cells = models.iter().map(|&model| cells.iter().find(|x| x.model == *model));
         context! { measure => Serde(&x.measure), cells => Serde(cells.collect::<Vec<_>>()) }
     };
-    let own = metrics
-        .iter()
-        .filter(|x| x.slice.is_none() && x.model == OURS && x.measure.k.is_none_or(|x| x == k));
+    let is_own = |x: &&&MetricRow| x.slice.is_none() && x.model == OURS;
+    let own = metrics.iter().filter(is_own).filter(|x| x.measure.k.is_none_or(|x| x == k));
     let bar = |x: &&MetricRow| {
         let colour = if x.model == OURS { PALETTE[0] } else { GREY };
         bar(x, format!("{}: {:.3}", x.model, x.estimate.value), None, colour)

@@ -17,6 +17,7 @@ const LINE: f64 = 15.0;
 const MAX_LABEL_LENGTH: usize = 58;
 const INK: RGBColor = RGBColor(33, 37, 41);
 const GRID: RGBColor = RGBColor(228, 231, 235);
+const PALE: RGBColor = RGBColor(190, 195, 202);
 pub const GREY: RGBColor = RGBColor(130, 138, 148);
 /// After Okabe and Ito, whose colours stay apart for most colour-blind readers.
 pub const PALETTE: [RGBColor; COLOURS] = [
@@ -36,11 +37,8 @@ fn svg(height: u32, draw: impl FnOnce(&DrawingArea<SVGBackend, Shift>) -> Drawn)
     let area = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
     draw(&area).and_then(|()| Ok(area.present()?)).expect("a string takes any drawing");
     drop(area);
-    Value::from_safe_string(svg.replacen(
-        r#"xmlns="http://www.w3.org/2000/svg""#,
-        r#"role="img""#,
-        1,
-    ))
+    let namespace = r#"xmlns="http://www.w3.org/2000/svg""#;
+    Value::from_safe_string(svg.replacen(namespace, r#"role="img""#, 1))
 }
 
 fn font() -> TextStyle<'static> {
@@ -51,11 +49,8 @@ fn font() -> TextStyle<'static> {
 fn around(values: impl IntoIterator<Item = f64>) -> Range<f64> {
     let ends = |(low, high): (f64, f64), value: f64| (low.min(value), high.max(value));
     let (low, high) = values.into_iter().fold((f64::MAX, f64::MIN), ends);
-    let margin = if high - low > 1e-9 * high.abs() {
-        0.05 * (high - low)
-    } else {
-        0.05 * high.abs().max(1.0)
-    };
+    let margin =
+        0.05 * if high - low > 1e-9 * high.abs() { high - low } else { high.abs().max(1.0) };
     low - margin..high + margin
 }
 
@@ -79,55 +74,38 @@ pub fn bars(rows: &[Bar], axis: &str) -> Option<Value> {
     let mut range = around(rows.iter().flat_map(ends).flatten().chain([0.0]));
     range.start = if rows.iter().all(|row| row.value >= 0.0) { 0.0 } else { range.start };
     let height: f64 = rows.iter().map(|row| BAR + LINE * row.label.len() as f64).sum();
-    (!rows.is_empty()).then(|| {
-        svg(height as u32 + 42, |area| {
-            let mut chart = ChartBuilder::on(area)
-                .margin_left(6)
-                .margin_right(14)
-                .x_label_area_size(42)
-                .build_cartesian_2d(range.clone(), 0.0..height)?;
-            chart
-                .configure_mesh()
-                .disable_mesh()
-                .x_labels(6)
-                .x_label_formatter(&tick)
-                .x_desc(axis)
-                .axis_style(GREY)
-                .label_style(font())
-                .draw()?;
-            let (plot, mut top) = (chart.plotting_area(), height);
-            for row in rows {
-                for line in &row.label {
-                    let mut line = line.replace(char::is_control, " ");
-                    if let Some((cut, _)) = line.char_indices().nth(MAX_LABEL_LENGTH) {
-                        line.replace_range(cut.., "…");
-                    }
-                    plot.draw(&Text::new(
-                        line,
-                        (range.start, top - LINE / 2.0),
-                        font().pos(Pos::new(HPos::Left, VPos::Center)),
-                    ))?;
-                    top -= LINE;
+    rows.first()?;
+    Some(svg(height as u32 + 42, |area| {
+        let mut builder = ChartBuilder::on(area);
+        builder.margin_left(6).margin_right(14).x_label_area_size(42);
+        let mut chart = builder.build_cartesian_2d(range.clone(), 0.0..height)?;
+        let mut mesh = chart.configure_mesh();
+        mesh.disable_mesh().x_labels(6).x_label_formatter(&tick).x_desc(axis);
+        mesh.axis_style(GREY).label_style(font()).draw()?;
+        let (plot, mut top) = (chart.plotting_area(), height);
+        for row in rows {
+            for line in &row.label {
+                let mut line = line.replace(char::is_control, " ");
+                if let Some((cut, _)) = line.char_indices().nth(MAX_LABEL_LENGTH) {
+                    line.replace_range(cut.., "…");
                 }
-                let middle = top - 7.0;
-                top -= BAR;
-                plot.draw(&Rectangle::new(
-                    [(0.0, middle + 6.0), (row.value, middle - 6.0)],
-                    row.colour.mix(0.8).filled(),
-                ))?;
-                if let Some((low, high)) = row.interval {
-                    plot.draw(&PathElement::new(
-                        [(low, middle), (high, middle)],
-                        INK.stroke_width(2),
-                    ))?;
-                }
-                if let Some(mark) = row.mark {
-                    plot.draw(&Circle::new((mark, middle), 4, PALETTE[4].filled()))?;
-                }
+                let style = font().pos(Pos::new(HPos::Left, VPos::Center));
+                plot.draw(&Text::new(line, (range.start, top - LINE / 2.0), style))?;
+                top -= LINE;
             }
-            Ok(())
-        })
-    })
+            let middle = top - 7.0;
+            top -= BAR;
+            let corners = [(0.0, middle + 6.0), (row.value, middle - 6.0)];
+            plot.draw(&Rectangle::new(corners, row.colour.mix(0.8).filled()))?;
+            if let Some((low, high)) = row.interval {
+                plot.draw(&PathElement::new([(low, middle), (high, middle)], INK.stroke_width(2)))?;
+            }
+            if let Some(mark) = row.mark {
+                plot.draw(&Circle::new((mark, middle), 4, PALETTE[4].filled()))?;
+            }
+        }
+        Ok(())
+    }))
 }
 
 #[derive(Default)]
@@ -154,41 +132,23 @@ impl Curve<'_> {
             (_, true) => tick(&x.exp2()),
             _ => tick(x),
         };
-        (!self.points.is_empty()).then(|| {
-            svg(250, |area| {
-                let mut chart = ChartBuilder::on(area)
-                    .margin_top(8)
-                    .margin_right(14)
-                    .x_label_area_size(42)
-                    .y_label_area_size(64)
-                    .build_cartesian_2d(around(xs), around(ys))?;
-                let mut mesh = chart.configure_mesh();
-                mesh.x_labels(8)
-                    .y_labels(6)
-                    .max_light_lines(0)
-                    .bold_line_style(GRID)
-                    .axis_style(GREY)
-                    .label_style(font());
-                mesh.x_label_formatter(&spell)
-                    .y_label_formatter(&tick)
-                    .x_desc(self.axes[0])
-                    .y_desc(self.axes[1])
-                    .draw()?;
-                chart.draw_series(LineSeries::new(diagonal, GREY))?;
-                chart.draw_series(
-                    LineSeries::new(
-                        self.points.iter().map(place),
-                        PALETTE[0].filled().stroke_width(2),
-                    )
-                    .point_size(3),
-                )?;
-                let chosen = self.points.iter().filter(|point| Some(point.0) == self.chosen);
-                chart.draw_series(
-                    chosen.map(|point| Circle::new(place(point), 7, PALETTE[1].stroke_width(2))),
-                )?;
-                Ok(())
-            })
-        })
+        self.points.first()?;
+        Some(svg(250, |area| {
+            let mut builder = ChartBuilder::on(area);
+            builder.margin_top(8).margin_right(14).x_label_area_size(42).y_label_area_size(64);
+            let mut chart = builder.build_cartesian_2d(around(xs), around(ys))?;
+            let mut mesh = chart.configure_mesh();
+            mesh.max_light_lines(0).bold_line_style(GRID).axis_style(GREY).label_style(font());
+            mesh.x_labels(8).x_label_formatter(&spell).x_desc(self.axes[0]);
+            mesh.y_labels(6).y_label_formatter(&tick).y_desc(self.axes[1]).draw()?;
+            chart.draw_series(LineSeries::new(diagonal, GREY))?;
+            let (line, ring) = (PALETTE[0].filled().stroke_width(2), PALETTE[1].stroke_width(2));
+            chart
+                .draw_series(LineSeries::new(self.points.iter().map(place), line).point_size(3))?;
+            let chosen = self.points.iter().filter(|point| Some(point.0) == self.chosen);
+            chart.draw_series(chosen.map(|point| Circle::new(place(point), 7, ring)))?;
+            Ok(())
+        }))
     }
 }
 
@@ -198,24 +158,16 @@ pub fn dots(map: &CollegeMap) -> Value {
     svg(340, |area| {
         let mut chart =
             ChartBuilder::on(area).margin(8).build_cartesian_2d(around(xs), around(ys))?;
-        let colour =
-            |group: Option<usize>| group.map_or(RGBColor(190, 195, 202), |group| PALETTE[group]);
-        chart.draw_series(
-            map.dots
-                .iter()
-                .rev()
-                .map(|dot| Circle::new(dot.0, radius, colour(dot.1).mix(0.8).filled())),
-        )?;
+        let colour = |group: Option<usize>| group.map_or(PALE, |group| PALETTE[group]);
+        let dots = map.dots.iter().rev();
+        chart.draw_series(dots.map(|x| Circle::new(x.0, radius, colour(x.1).mix(0.8).filled())))?;
+        let centred = font().pos(Pos::new(HPos::Center, VPos::Center));
         let named = map.named.iter().map(|named| &map.dots[named.0]).enumerate();
         chart.draw_series(named.map(|(at, dot)| {
             EmptyElement::at(dot.0)
                 + Circle::new((0, 0), 8, WHITE.filled())
                 + Circle::new((0, 0), 8, colour(dot.1).stroke_width(2))
-                + Text::new(
-                    (at + 1).to_string(),
-                    (0, 1),
-                    font().pos(Pos::new(HPos::Center, VPos::Center)),
-                )
+                + Text::new((at + 1).to_string(), (0, 1), centred.clone())
         }))?;
         Ok(())
     })

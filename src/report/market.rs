@@ -14,15 +14,11 @@ const COLLEGES: usize = 8;
 const RANKS: usize = 6;
 
 /// Colleges are ordered by applicants a seat, stated and forecast, if seats are known.
-pub fn demand_section(
-    cohort: &Cohort,
-    forecast: &Forecast,
-    capacities: &[f64],
-    labels: &[String],
-) -> Result<Value> {
+pub fn demand_section(cohort: &Cohort, forecast: &Forecast, labels: &[String]) -> Result<Value> {
+    let capacities = cohort.capacities()?;
     let mut stated = vec![0.0; labels.len()];
     let count = |list: &[Choice]| list.iter().for_each(|choice| stated[choice.college] += 1.0);
-    View::latest(cohort).for_each_list(PeriodIndex::LATEST, count)?;
+    View::latest(cohort).each_list(PeriodIndex::LATEST, count)?;
     let has_seats = capacities.iter().any(|&seats| seats > 0.0);
     let total = |j: usize| stated[j] + forecast.applicants[j].mean;
     let pressure = |j: usize| if has_seats { total(j) / capacities[j] } else { total(j) };
@@ -33,16 +29,9 @@ pub fn demand_section(
         let [low, high] = forecast.applicants[j].interval.map(|end| stated[j] + end);
         let seats =
             has_seats.then(|| format!(" for {} seats, {:.1} a seat", capacities[j], pressure(j)));
-        Bar {
-            label: vec![
-                labels[j].clone(),
-                format!("{:.0} applicants{}", total(j), seats.unwrap_or_default()),
-            ],
-            value: total(j),
-            interval: Some((low, high)),
-            mark: has_seats.then_some(capacities[j]),
-            colour: PALETTE[0],
-        }
+        let count = format!("{:.0} applicants{}", total(j), seats.unwrap_or_default());
+        let (label, mark) = (vec![labels[j].clone(), count], has_seats.then_some(capacities[j]));
+        Bar { label, value: total(j), interval: Some((low, high)), mark, colour: PALETTE[0] }
     };
     let (most, rest) = order.split_at(order.len().min(COLLEGES));
     Ok(context! {

@@ -11,7 +11,7 @@ use super::interactions::strongest_interactions;
 use super::map::college_map;
 use super::market::{demand_section, placements_section};
 use super::notes::Notes;
-use crate::cohort::{Cohort, MIN_SLICE, Split, View};
+use crate::cohort::{Cohort, MIN_SLICE, View};
 use crate::error::Result;
 use crate::evaluate::{EvaluateOptions, Evaluation};
 use crate::market::{Forecast, Placements};
@@ -34,19 +34,14 @@ pub struct ReportData<'a> {
     pub notes: Notes,
 }
 
-/// `digest` is that of the model's description, as in the manifest.
-pub fn render_page(
-    found: &ReportData,
-    cohort: &Cohort,
-    model: &Model,
-    digest: &str,
-) -> Result<String> {
-    let (labels, capacities) = (cohort.labels()?, cohort.capacities()?);
-    let training = View::all(cohort).splits(&[Split::Train]).shards;
+/// `id` is the digest of the model's description, as in the manifest.
+pub fn render_page(found: &ReportData, cohort: &Cohort, model: &Model, id: &str) -> Result<String> {
+    let labels = cohort.labels()?;
+    let training = View::training(cohort).shards;
     let (_, sample) = cohort.students(training.first().copied().unwrap_or(0))?;
     let interactions = strongest_interactions(model, &sample.rows, &labels, &found.coordinates);
     let map = college_map(model, &found.factors.popularity, &labels)?;
-    let demand = found.forecast.map(|x| demand_section(cohort, x, &capacities, &labels));
+    let demand = found.forecast.map(|x| demand_section(cohort, x, &labels));
     let FactorSummary { dimensions, spectrum, by_width, .. } = found.factors;
     let curve = |value: fn(&Epoch) -> Option<f64>| {
         Vec::from_iter(found.history.iter().filter_map(|x| Some((x.number.into(), value(x)?))))
@@ -89,7 +84,7 @@ pub fn render_page(
         named => Serde(map.named.iter().map(|named| &named.1).collect::<Vec<_>>()),
         groups => Serde(map.groups.iter().zip(colours).collect::<Vec<_>>()),
         least_slice => MIN_SLICE,
-        digest => &digest[..12],
+        digest => &id[..12],
         notes => Serde(&found.notes),
     };
     let page = environment.render_named_str("page.html", include_str!("page.html"), context);

@@ -1,6 +1,6 @@
 //! One score as a sum over named features.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 use crate::features::{Encoded, Encoders};
 use crate::model::Model;
 
@@ -26,9 +26,7 @@ pub fn contributions(
     let unknown = || Error::input(format!("the model has no college `{college}`; check the id"));
     let index = model.colleges.ids.find(college).ok_or_else(unknown)?;
     if !model.colleges.set.open(students, student).contains(index) {
-        return Err(Error::input(format!(
-            "college `{college}` is not open to the student, so it has no score"
-        )));
+        bail!("college `{college}` is not open to the student, so it has no score");
     }
     let Encoders { students: ours, colleges, pairs } = model.encoders();
     let (ours, others) = (ours.names(), [colleges.names(), pairs.names()].concat());

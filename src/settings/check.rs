@@ -13,9 +13,14 @@ const MAX_CUTOFFS: usize = 100;
 const MAX_SLICE_COLUMNS: usize = 100;
 const MAX_FOLDS: u32 = 100;
 
+/// Returns the message of the first condition that does not hold.
+macro_rules! require {
+    ($($holds:expr, $message:literal;)*) => { $($holds.then_some(()).ok_or(format!($message))?;)* };
+}
+
 impl Config {
     /// Checks the paths, and anchors them at `folder`.
-    pub(super) fn anchor(&mut self, folder: &Path) -> std::result::Result<(), String> {
+    pub(super) fn anchor(&mut self, folder: &Path) -> Result<(), String> {
         for (key, path) in self.paths() {
             if path.as_os_str().is_empty() {
                 return Err(format!("`{key}` is missing; give it a path"));
@@ -26,7 +31,7 @@ impl Config {
         Ok(())
     }
 
-    pub fn checked(mut self) -> std::result::Result<Self, String> {
+    pub fn checked(mut self) -> Result<Self, String> {
         self.evaluate.cutoffs.sort_unstable();
         self.evaluate.cutoffs.dedup();
         let Self { split, train, evaluate, features, assign, model, .. } = &self;
@@ -34,73 +39,43 @@ impl Config {
             (train.mode == Mode::Reference, self.students.location.is_some());
         let fits_f32 = |value: f64| value >= 0.0 && (value as f32).is_finite();
         let mut shares = self.gate.iter().flat_map(|gate| [gate.max_drop, gate.max_row_drop]);
-        let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
-        require(
-            split.validation >= 0.0 && split.test >= 0.0 && split.validation + split.test < 1.0,
-            "`split.validation` and `split.test` are shares, such as 0.1, that must sum to under 1",
-        )?;
-        require(
-            train.learning_rate.is_none_or(|rate| fits_f32(rate) && rate > 0.0),
-            "`train.learning_rate` must be a number above 0, such as 0.05",
-        )?;
-        require(train.l2.is_none_or(fits_f32), "`train.l2` must be a number from 0 up")?;
-        require(
-            !is_reference || train.l2.is_none_or(|l2| l2 == 0.0),
-            "`train.mode = \"reference\"` has no penalty; remove `train.l2`",
-        )?;
-        require(
-            !is_reference || train.loss == Loss::Ranknet,
-            "`train.mode = \"reference\"` steps on RankNet pairs only; remove `train.loss`",
-        )?;
-        require(
-            shares.all(|share| (0.0..=1.0).contains(&share)),
-            "`gate.max_drop` and `gate.max_row_drop` are shares from 0 to 1, such as 0.05",
-        )?;
-        require(
-            model.is_none() || !(train.warm_start || train.refit),
-            "`model` scores with no training; remove it, or `train.warm_start` and `train.refit`",
-        )?;
-        require(
-            !split.by_period || self.period.is_some() && split.column.is_none(),
-            "`split.by_period` needs `period`, and no `split.column`",
-        )?;
-        require(
-            evaluate.folds.is_none_or(|folds| (2..=MAX_FOLDS).contains(&folds)),
-            &format!("`evaluate.folds` takes a number from 2 to {MAX_FOLDS}"),
-        )?;
-        require(
-            evaluate.folds.is_none() || !(model.is_some() || split.by_period),
-            "`evaluate.folds` trains on the last period; remove it, or `model` and `split.by_period`",
-        )?;
-        require(
-            evaluate.slices.len() <= MAX_SLICE_COLUMNS,
-            &format!("`evaluate.slices` takes up to {MAX_SLICE_COLUMNS} columns"),
-        )?;
-        require(
-            assign.is_none() || self.colleges.capacity.is_some(),
-            "[assign] needs `colleges.capacity`, the column of seats",
-        )?;
-        require(
-            assign.as_ref().is_none_or(|x| x.priorities.is_some() || x.unranked == Unranked::Last),
-            "with no `assign.priorities`, `assign.unranked` would shut everyone out; remove it",
-        )?;
-        require(
-            located == self.colleges.location.is_some(),
-            "a distance needs both `students.location` and `colleges.location`; set both or neither",
-        )?;
-        require(
-            !(features.raw && (located || !features.same.is_empty() || features.table.is_some())),
-            "`features.raw` adds no features; turn it off, or remove `location`, `features.same` and `features.table`",
-        )?;
-        require(
-            self.pairs.levels.max(evaluate.levels).get() <= MAX_LEVELS,
-            &format!("`pairs.levels` and `evaluate.levels` can be at most {MAX_LEVELS}"),
-        )?;
+        let adds_features = located || !features.same.is_empty() || features.table.is_some();
         let cutoffs = &evaluate.cutoffs;
-        require(
+        require! {
+            split.validation >= 0.0 && split.test >= 0.0 && split.validation + split.test < 1.0,
+                "`split.validation` and `split.test` are shares, such as 0.1, that must sum to under 1";
+            train.learning_rate.is_none_or(|rate| fits_f32(rate) && rate > 0.0),
+                "`train.learning_rate` must be a number above 0, such as 0.05";
+            train.l2.is_none_or(fits_f32), "`train.l2` must be a number from 0 up";
+            !is_reference || train.l2.is_none_or(|l2| l2 == 0.0),
+                "`train.mode = \"reference\"` has no penalty; remove `train.l2`";
+            !is_reference || train.loss == Loss::Ranknet,
+                "`train.mode = \"reference\"` steps on RankNet pairs only; remove `train.loss`";
+            shares.all(|share| (0.0..=1.0).contains(&share)),
+                "`gate.max_drop` and `gate.max_row_drop` are shares from 0 to 1, such as 0.05";
+            model.is_none() || !(train.warm_start || train.refit),
+                "`model` scores with no training; remove it, or `train.warm_start` and `train.refit`";
+            !split.by_period || self.period.is_some() && split.column.is_none(),
+                "`split.by_period` needs `period`, and no `split.column`";
+            evaluate.folds.is_none_or(|folds| (2..=MAX_FOLDS).contains(&folds)),
+                "`evaluate.folds` takes a number from 2 to {MAX_FOLDS}";
+            evaluate.folds.is_none() || !(model.is_some() || split.by_period),
+                "`evaluate.folds` trains on the last period; remove it, or `model` and `split.by_period`";
+            evaluate.slices.len() <= MAX_SLICE_COLUMNS,
+                "`evaluate.slices` takes up to {MAX_SLICE_COLUMNS} columns";
+            assign.is_none() || self.colleges.capacity.is_some(),
+                "[assign] needs `colleges.capacity`, the column of seats";
+            assign.as_ref().is_none_or(|x| x.priorities.is_some() || x.unranked == Unranked::Last),
+                "with no `assign.priorities`, `assign.unranked` would shut everyone out; remove it";
+            located == self.colleges.location.is_some(),
+                "a distance needs both `students.location` and `colleges.location`; set both or neither";
+            !(features.raw && adds_features),
+                "`features.raw` adds no features; turn it off, or remove `location`, `features.same` and `features.table`";
+            self.pairs.levels.max(evaluate.levels).get() <= MAX_LEVELS,
+                "`pairs.levels` and `evaluate.levels` can be at most {MAX_LEVELS}";
             (1..=MAX_CUTOFFS).contains(&cutoffs.len()) && cutoffs.iter().all(|&k| k as i32 > 0),
-            &format!("`evaluate.cutoffs` takes 1 to {MAX_CUTOFFS} numbers above 0, as in [5, 10]"),
-        )?;
+                "`evaluate.cutoffs` takes 1 to {MAX_CUTOFFS} numbers above 0, as in [5, 10]";
+        }
         Ok(self)
     }
 }

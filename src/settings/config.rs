@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::cohort::{
     CollegeRoles, PairRoles, PreferenceRoles, Roles, Seats, SplitRule, StudentRoles,
@@ -16,13 +17,15 @@ use crate::model::Similarity;
 use crate::pairs::PairOptions;
 use crate::train::{FactorOptions, TrainOptions, TrainSpec, TrainingSummary};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(title = "A matchrank pipeline file")]
 pub struct Config {
     pub output: PathBuf,
     pub seed: u64,
-    pub keep: Keep,
+    /// How many published runs stay.
+    #[default(NonZeroU32::new(7).expect("above 0"))]
+    pub keep: NonZeroU32,
     pub period: Option<String>,
     /// A run whose model scores this cohort, with no training.
     pub model: Option<PathBuf>,
@@ -43,17 +46,12 @@ pub struct Config {
     pub assign: Option<AssignSection>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DemandSection {
     /// How many students to name for each college.
+    #[default(NonZeroU32::new(100).expect("above 0"))]
     pub prospects: NonZeroU32,
-}
-
-impl Default for DemandSection {
-    fn default() -> Self {
-        Self { prospects: NonZeroU32::new(100).expect("above 0") }
-    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -68,28 +66,13 @@ pub struct AssignSection {
     pub seed: Option<u64>,
 }
 
-/// How many published runs stay.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(transparent)]
-pub struct Keep(pub NonZeroU32);
-
-impl Default for Keep {
-    fn default() -> Self {
-        Self(NonZeroU32::new(7).expect("above 0"))
-    }
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GateOptions {
+    #[default = 0.05]
     pub max_drop: f64,
+    #[default = 0.2]
     pub max_row_drop: f64,
-}
-
-impl Default for GateOptions {
-    fn default() -> Self {
-        Self { max_drop: 0.05, max_row_drop: 0.2 }
-    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -106,20 +89,15 @@ pub struct FactorizeSection {
     pub dimensions: Option<NonZeroU32>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ScoreOptions {
+    #[default(NonZeroU32::new(10).expect("above 0"))]
     pub top_k: NonZeroU32,
+    #[default = true]
     pub matrix: bool,
     pub completions: bool,
     pub similarity: Similarity,
-}
-
-impl Default for ScoreOptions {
-    fn default() -> Self {
-        let top_k = NonZeroU32::new(10).expect("above 0");
-        Self { top_k, matrix: true, completions: false, similarity: Similarity::Dot }
-    }
 }
 
 impl Config {
@@ -132,7 +110,7 @@ impl Config {
 
     /// What decides a run's result, given the content of its inputs.
     pub fn recipe(&self) -> Self {
-        let mut recipe = Self { keep: Keep::default(), gate: None, ..self.clone() };
+        let mut recipe = Self { keep: Self::default().keep, gate: None, ..self.clone() };
         recipe.paths().for_each(|(_, path)| *path = PathBuf::new());
         recipe
     }
@@ -177,7 +155,7 @@ impl Config {
     pub fn train_spec(&self) -> TrainSpec {
         // Whether a refit follows does not change a training.
         let options = TrainOptions { refit: false, ..self.train.clone() };
-        TrainSpec { options, seed: self.seed, gain_levels: self.evaluate.levels }
+        TrainSpec { options, pairs: self.pairs, seed: self.seed, gain_levels: self.evaluate.levels }
     }
 
     /// For the folds and the refit, which use what the first training chose.

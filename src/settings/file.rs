@@ -24,23 +24,20 @@ pub fn load_config(path: &Path, overrides: &[(String, String)]) -> Result<Config
 }
 
 /// Each override is a dotted key and a TOML value or bare string. The result is not checked yet.
-pub fn parse_config(
-    text: &str,
-    overrides: &[(String, String)],
-) -> std::result::Result<Config, String> {
+pub fn parse_config(text: &str, overrides: &[(String, String)]) -> Result<Config, String> {
     let mut table: Table = text.parse().map_err(|cause| format!("{cause}"))?;
     check_keys(&table)?;
     overrides.iter().try_for_each(|(key, text)| apply(&mut table, key.trim(), text.trim()))?;
     typed(table)
 }
 
-fn typed(table: Table) -> std::result::Result<Config, String> {
+fn typed(table: Table) -> Result<Config, String> {
     serde_path_to_error::deserialize(Value::Table(table))
         .map_err(|error| format!("`{}`: {}", error.path(), error.inner().message()))
 }
 
 /// A TOML value if the key takes it as one, else a bare string: `output=2024` is a folder.
-fn apply(table: &mut Table, key: &str, text: &str) -> std::result::Result<(), String> {
+fn apply(table: &mut Table, key: &str, text: &str) -> Result<(), String> {
     let with = |mut table: Table, value: Value| {
         match key.split_once('.') {
             None => drop(table.insert(key.to_owned(), value)),
@@ -71,7 +68,7 @@ fn apply(table: &mut Table, key: &str, text: &str) -> std::result::Result<(), St
 }
 
 /// Refuses an unknown key, naming the nearest known one from any section.
-fn check_keys(table: &Table) -> std::result::Result<(), String> {
+fn check_keys(table: &Table) -> Result<(), String> {
     // JSON keeps the keys that are unset by default, which TOML would drop.
     let defaults = serde_json::to_value(Config::every_key()).expect("settings are plain data");
     let mut known = Vec::new();

@@ -37,10 +37,8 @@ impl Fingerprint {
     /// Fails unless the file is as it was when this was taken.
     pub fn verify(&self, path: &Path) -> Result<()> {
         let is_same = Self::of_file(path)? == *self;
-        is_same
-            .then_some(())
-            .ok_or("it is damaged, or has changed since it was written")
-            .or_cannot("read", path)
+        let problem = "it is damaged, or has changed since it was written";
+        is_same.then_some(()).ok_or(problem).or_cannot("read", path)
     }
 
     fn finish(hasher: &blake3::Hasher) -> Self {
@@ -59,7 +57,7 @@ pub struct Artifacts {
 impl Artifacts {
     /// Flushes every file of a folder to the disk, and lists them.
     pub fn seal(folder: &Path) -> Result<Self> {
-        let entries: std::result::Result<Vec<_>, _> = WalkDir::new(folder).into_iter().collect();
+        let entries: Result<Vec<_>, _> = WalkDir::new(folder).into_iter().collect();
         let entries = entries.or_cannot("list", folder)?;
         let files = entries.par_iter().filter(|entry| entry.file_type().is_file()).map(|entry| {
             let name = entry.path().strip_prefix(folder).expect("walked from it");

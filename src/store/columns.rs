@@ -27,8 +27,7 @@ pub fn optional_numbers<T: ArrowPrimitiveType>(
 }
 
 pub fn texts<S: AsRef<str>>(values: impl IntoIterator<Item = S>) -> ArrayRef {
-    let values = values.into_iter().map(Some);
-    Arc::new(StringArray::from_iter(values))
+    Arc::new(StringArray::from_iter(values.into_iter().map(Some)))
 }
 
 /// The given rows of a column; a null position gives a null.

@@ -11,6 +11,7 @@ use super::url::is_url;
 use crate::error::{AtPath, Error, ErrorKind, Result, display_name};
 
 pub const RUNS: &str = "runs";
+pub const CACHE: &str = "cache";
 pub const LINK: &str = "latest";
 pub const POINTER: &str = "latest.json";
 /// What to do about a path that is not a run.

@@ -117,12 +117,8 @@ impl TableBatch {
         self.downcast(self.column(name)?, name)
     }
 
-    pub(super) fn downcast<'b, A: 'static>(
-        &self,
-        array: &'b ArrayRef,
-        name: &str,
-    ) -> Result<&'b A> {
-        let typed = array.as_any().downcast_ref();
+    pub(super) fn downcast<'b, A: 'static>(&self, of: &'b ArrayRef, name: &str) -> Result<&'b A> {
+        let typed = of.as_any().downcast_ref();
         let typed = typed.ok_or_else(|| format!("column `{name}` has the wrong type"));
         typed.or_cannot("read", &self.path)
     }

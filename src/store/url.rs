@@ -8,10 +8,8 @@ const SCHEMES: [&str; 2] = ["s3", "s3a"];
 /// What follows the scheme of an S3 URL: the bucket and the key.
 pub fn bucket_and_key(path: &Path) -> Option<&str> {
     let (scheme, rest) = path.to_str()?.split_once("://")?;
-    SCHEMES
-        .iter()
-        .any(|known| known.eq_ignore_ascii_case(scheme))
-        .then(|| rest.trim_end_matches('/'))
+    let is_s3 = SCHEMES.iter().any(|known| known.eq_ignore_ascii_case(scheme));
+    is_s3.then(|| rest.trim_end_matches('/'))
 }
 
 /// An S3 URL in its one spelling, by which two can be compared.
@@ -24,7 +22,7 @@ pub fn is_url(path: &Path) -> bool {
 }
 
 /// The problem does not repeat the URL, which may hold a secret.
-pub fn check_url(path: &Path) -> std::result::Result<(), &'static str> {
+pub fn check_url(path: &Path) -> Result<(), &'static str> {
     let Some(address) = bucket_and_key(path) else {
         let is_other = path.to_string_lossy().contains("://");
         return if is_other { Err("give a local path or an s3:// URL") } else { Ok(()) };

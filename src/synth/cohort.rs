@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::people::{College, Student};
 use super::tables;
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, Result, bail};
 use crate::random::stream;
 use crate::store::{Columns, TableWriter, replace_file, write_table};
 
@@ -51,18 +51,12 @@ pub fn draw_cohort(
 }
 
 /// Writes the three tables and a pipeline file, whose path it returns.
-pub fn write_synthetic(
-    folder: &Path,
-    students: usize,
-    colleges: usize,
-    seed: u64,
-) -> Result<PathBuf> {
+pub fn synthesize(folder: &Path, students: usize, colleges: usize, seed: u64) -> Result<PathBuf> {
     let names = ["pipeline.toml", "students.parquet", "colleges.parquet", "preferences.parquet"];
     let paths = names.map(|name| folder.join(name));
     let is_ours = fs::read_to_string(&paths[0]).is_ok_and(|text| text.starts_with(MARK));
     if let Some(path) = paths.iter().find(|path| path.exists() && !is_ours) {
-        let message = format!("{} exists and would be lost; choose another folder", path.display());
-        return Err(Error::input(message));
+        bail!("{} exists and would be lost; choose another folder", path.display());
     }
     let [pipeline, student_path, college_path, preference_path] = paths;
     fs::create_dir_all(folder).or_cannot("create", folder)?;

@@ -4,4 +4,4 @@ mod cohort;
 mod people;
 mod tables;
 
-pub use cohort::{draw_cohort, write_synthetic};
+pub use cohort::{draw_cohort, synthesize};

@@ -122,12 +122,11 @@ impl Batch {
 #[cfg(test)]
 mod tests {
     use ndarray::{Array1, Array3};
-    use proptest::prelude::*;
 
     use super::*;
     use crate::index::{CollegeIndex, PeriodIndex, indexes};
     use crate::pairs::{QueryGroups, Unlisted};
-    use crate::testing::{close, random_matrix, seeded};
+    use crate::testing::*;
     use crate::train::loss::plain_loss;
 
     const STUDENTS: usize = 3;

@@ -36,10 +36,10 @@ impl Checkpoint {
 
     /// The first epoch that validates best, or the last if none validates.
     pub fn best(&self) -> Option<Epoch> {
-        let leads = |a: &Epoch, b: &Epoch| {
+        let is_better = |a: &Epoch, b: &Epoch| {
             b.validation_ndcg.is_some() && a.validation_ndcg >= b.validation_ndcg
         };
-        self.history.iter().copied().reduce(|a, b| if leads(&a, &b) { a } else { b })
+        self.history.iter().copied().reduce(|a, b| if is_better(&a, &b) { a } else { b })
     }
 }
 

@@ -32,17 +32,16 @@ pub struct EpochSpec {
 }
 
 /// Has every machine train one epoch from a state, and hands on their results in a fixed order.
-pub type ClusterEpoch<'a> = &'a (
-        dyn Fn(&EpochSpec, &OptimizerState, &mut dyn FnMut(LossSum, OptimizerState)) -> Result<()>
-            + Sync
-    );
+pub type ClusterEpoch<'a> = dyn Fn(&EpochSpec, &OptimizerState, &mut dyn FnMut(LossSum, OptimizerState)) -> Result<()>
+    + Sync
+    + 'a;
 
 impl EpochSpec {
     /// The mean of the machines' weights, and of their squares. Summed squares slow the steps down
     /// too soon, and a merged step that is much longer than the mean overshoots.
     pub(super) fn merged(
         &self,
-        cluster: ClusterEpoch,
+        cluster: &ClusterEpoch,
         start: &OptimizerState,
     ) -> Result<(LossSum, OptimizerState)> {
         let (mut means, mut total, mut count) = (start.clone(), LossSum::default(), 0f32);

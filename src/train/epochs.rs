@@ -13,13 +13,13 @@ use super::parallel::ParallelSgd;
 use super::reference::ReferenceSgd;
 use super::training_set::TrainingSet;
 use super::warm_start::WarmStart;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 use crate::model::Weights;
 use crate::monitor::{Event, Monitor};
 use crate::random::stream;
 use crate::train::loss::Loss;
 
-/// Epochs without a better validation figure before training stops.
+/// Epochs without a better validation NDCG before training stops.
 const PATIENCE: u32 = 3;
 /// A model that loses this many times as much as one that knows nothing has diverged.
 const DIVERGED: f64 = 3.0;
@@ -139,19 +139,18 @@ impl Trainer<'_> {
         &self,
         options: &TrainOptions,
         mut on_epoch: impl FnMut(&Epoch) -> ControlFlow<()>,
-    ) -> Result<std::result::Result<Trained, Diverged>> {
+    ) -> Result<Result<Trained, Diverged>> {
         if self.data.stats.pairs == 0 {
-            return Err(Error::input(
+            bail!(
                 "the training lists make no pair: each holds every open college at one level; \
-                 check `preferences.rank`, `pairs.levels` and [eligibility]",
-            ));
+                 check `preferences.rank`, `pairs.levels` and [eligibility]"
+            );
         }
         let ((rate, l2), loss) = (self.rate_and_l2(options), options.loss);
         let diverged =
             |x: &Epoch| Diverged { epoch: x.number, relative_loss: x.relative_loss, rate };
-        let files = self
-            .checkpoints
-            .map(|(all, name)| (all, format!("{name}-{}-{rate:e}-{l2:e}", loss.name())));
+        let key = format!("{}-{rate:e}-{l2:e}", loss.name());
+        let files = self.checkpoints.map(|(all, name)| (all, format!("{name}-{key}")));
         let saved = files.as_ref().and_then(|(all, name)| all.load(name));
         if let Some(saved) = &saved {
             self.monitor.emit(Event::Note(&format!("resuming after epoch {}", saved.epochs())));
@@ -199,10 +198,8 @@ impl Trainer<'_> {
         self.monitor.check_cancelled()?;
         let (started, stream) = (Instant::now(), &mut stream(self.seed, "epoch", number as usize));
         let (sum, joined) = match optimizer {
-            Optimizer::Parallel(parallel) => {
-                (parallel.epoch(stream, self.monitor)?, parallel.weights())
-            }
-            Optimizer::Reference(reference) => (reference.epoch(stream), reference.weights()),
+            Optimizer::Parallel(sgd) => (sgd.epoch(stream, self.monitor)?, sgd.weights()),
+            Optimizer::Reference(sgd) => (sgd.epoch(stream), sgd.weights()),
         };
         let (seconds, pairs) = (started.elapsed().as_secs_f64(), self.data.stats.pairs);
         let (loss, relative_loss) = (Some(sum.loss / sum.weight), sum.loss / sum.untrained);
@@ -221,9 +218,7 @@ impl Optimizer<'_> {
 
     fn resume(&mut self, checkpoint: &Checkpoint, seed: u64) {
         match (self, &checkpoint.state[..]) {
-            (Self::Parallel(parallel), [weights, squares, average]) => {
-                parallel.resume(weights, squares, average, checkpoint.epochs());
-            }
+            (Self::Parallel(sgd), state @ [_, _, _]) => sgd.resume(state, checkpoint.epochs()),
             (Self::Reference(reference), [weights]) => {
                 reference.set_weights(weights);
                 // Each epoch shuffles the order that the last one left.
@@ -247,7 +242,7 @@ mod tests {
     use super::*;
     use crate::cohort::View;
     use crate::pairs::PairOptions;
-    use crate::testing::small_cohort;
+    use crate::testing::*;
 
     #[test]
     fn the_best_epoch_is_kept_not_the_last() {

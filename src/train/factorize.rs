@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Cohort, Split, View};
+use crate::cohort::{Cohort, View};
 use crate::error::Result;
 use crate::evaluate::{
     Holdout, ListStats, Popularity, ValidationScore, choose_personal_params, narrowest,
@@ -58,7 +58,8 @@ pub fn factorize(
         ));
     }
     let dimensions = asked.or(narrowest(&by_width)).map_or(rank, |width| width.min(rank));
-    let mut model = truncated(cohort, full, dimensions, options.similarity)?;
+    let mut model =
+        truncated(cohort, Parameters { similarity: options.similarity, ..full }, dimensions)?;
     model.personal = personal_model(cohort, &model, stats.co_listing)?;
     // An earlier period's validation students chose among other colleges.
     if cohort.validation_period() == PeriodIndex::LATEST {
@@ -91,19 +92,17 @@ pub(super) fn summarize(
 /// A model of `weights` with the width and the similarity of `like`, and no personal model.
 pub(super) fn factorize_like(cohort: &Cohort, weights: Weights, like: &Model) -> Result<Model> {
     let Parameters { factors, similarity, .. } = &like.parameters;
-    truncated(cohort, full_rank(cohort, weights)?, factors.dimensions(), *similarity)
+    let full = Parameters { similarity: *similarity, ..full_rank(cohort, weights)? };
+    truncated(cohort, full, factors.dimensions())
 }
 
 fn full_rank(cohort: &Cohort, weights: Weights) -> Result<Parameters> {
     let factors = if cohort.encoders.is_raw() {
         Factors::of(weights.colleges.view())?
     } else {
-        let (_, students) = cohort.students(View::all(cohort).splits(&[Split::Train]).shards[0])?;
-        Factors::whitened(
-            weights.colleges.view(),
-            &students.rows,
-            cohort.latest_colleges().set.rows(),
-        )?
+        let (_, students) = cohort.students(View::training(cohort).shards[0])?;
+        let colleges = cohort.latest_colleges().set.rows();
+        Factors::whitened(weights.colleges.view(), &students.rows, colleges)?
     };
     let weights = Arc::new(weights);
     Ok(Parameters {
@@ -115,25 +114,15 @@ fn full_rank(cohort: &Cohort, weights: Weights) -> Result<Parameters> {
     })
 }
 
-fn truncated(
-    cohort: &Cohort,
-    full: Parameters,
-    dimensions: usize,
-    similarity: Similarity,
-) -> Result<Model> {
+fn truncated(cohort: &Cohort, full: Parameters, dimensions: usize) -> Result<Model> {
     let mut factors = Arc::unwrap_or_clone(full.factors);
     factors.resize(dimensions);
     let factors = if cohort.encoders.is_raw() { factors } else { factors.balanced()? };
-    Parameters { factors: factors.into(), similarity, ..full }
-        .for_colleges(cohort.latest_colleges())
+    Parameters { factors: factors.into(), ..full }.for_colleges(cohort.latest_colleges())
 }
 
 /// A college's typical score is its mean over the students of the first shard to whom it is open.
-pub(super) fn personal_model(
-    cohort: &Cohort,
-    model: &Model,
-    co_listing: CoListing,
-) -> Result<Personal> {
+pub(super) fn personal_model(cohort: &Cohort, model: &Model, lists: CoListing) -> Result<Personal> {
     let mut totals = vec![(0f32, 0f32); model.colleges.set.len()];
     model.for_each_block(&cohort.students(0)?.1, |_, scores| {
         for row in scores.outer_iter() {
@@ -144,5 +133,5 @@ pub(super) fn personal_model(
         Ok(())
     })?;
     let typical = totals.into_iter().map(|(sum, count)| sum / count.max(1.0)).collect();
-    Ok(Personal { companions: co_listing.finish(), typical, params: PersonalParams::default() })
+    Ok(Personal { companions: lists.finish(), typical, params: PersonalParams::default() })
 }

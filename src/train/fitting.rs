@@ -12,15 +12,17 @@ use super::training_set::TrainingSet;
 use super::tune::{Trial, search};
 use super::warm_start::WarmStart;
 use crate::cohort::{Cohort, View};
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::evaluate::Holdout;
 use crate::model::Weights;
 use crate::monitor::{Event, Monitor};
+use crate::pairs::PairOptions;
 
 /// What a training depends on, besides its students.
 #[derive(Clone, Serialize)]
 pub struct TrainSpec {
     pub options: TrainOptions,
+    pub pairs: PairOptions,
     pub seed: u64,
     /// The gain of a first choice, by which validation students are rated.
     pub gain_levels: NonZeroU32,
@@ -58,8 +60,8 @@ impl Training<'_> {
         if holdout.is_empty() {
             self.monitor.warn("no validation student has a list, so training cannot stop early");
         }
-        let (name, validate) =
-            (start.map_or("cold".into(), |x| format!("from-{}", x.0)), |x: &_| holdout.ndcg(x));
+        let name = start.map_or("cold".into(), |x| format!("from-{}", x.0));
+        let validate = |weights: &_| holdout.ndcg(weights);
         let trainer = Trainer { start: start.map(|x| x.1), ..self.trainer(&name, data, &validate) };
         Ok(trainer.fit(&self.spec.options, |epoch| {
             let loss = epoch.loss.map_or("the published model".into(), |x| format!("loss {x:.4}"));
@@ -72,10 +74,10 @@ impl Training<'_> {
     pub fn tune(&self, data: &TrainingSet) -> Result<(Vec<Trial>, Trained)> {
         let holdout = Holdout::of(&View::all(self.cohort), self.spec.gain_levels)?;
         if holdout.is_empty() || self.spec.options.mode == Mode::Reference {
-            return Err(Error::input(
+            bail!(
                 "--tune needs validation students with lists, and a `train.mode` other than \
-                 \"reference\"; check [split] and [train]",
-            ));
+                 \"reference\"; check [split] and [train]"
+            );
         }
         search(&self.trainer("cold", data, &|x| holdout.ndcg(x)), &self.spec.options, &|trial| {
             let Trial { loss, learning_rate: rate, l2, epochs, .. } = trial;

@@ -14,49 +14,39 @@ use crate::evaluate::{
 use crate::index::PeriodIndex;
 use crate::model::Model;
 use crate::monitor::Event;
-use crate::pairs::PairOptions;
 use crate::score::read_scores;
 
 impl Training<'_> {
     /// Each fold's model is as wide as `like`, and stops on the other folds' validation students.
+    /// Returns the name of the split, and its sums.
     pub fn cross_validate(
         &self,
         count: u32,
-        pairs: PairOptions,
         like: &Model,
         options: &EvaluateOptions,
         sink: MetricsSink,
-    ) -> Result<Totals> {
-        let (cohort, mut totals) = (self.cohort, Totals::default());
+    ) -> Result<(String, Totals)> {
+        let Self { cohort, spec, monitor, .. } = *self;
+        let (split, mut totals) = (CROSS_VALIDATION, Totals::default());
         for fold in (0..count).map(|index| Fold { index, count }) {
             let name = format!("fold {} of {count}", fold.index + 1);
-            self.monitor.emit(Event::Note(&name));
+            monitor.emit(Event::Note(&name));
             let rest = View::all(cohort).with(Members::WithoutListsOf(fold));
             let holdout = Holdout::of(&rest, options.levels)?;
-            let data = TrainingSet::of_lists(rest.splits(&[Split::Train]), pairs, self.spec.seed)?;
+            let data = TrainingSet::of_lists(rest.splits(&[Split::Train]), spec.pairs, spec.seed)?;
             let validate = |weights: &_| holdout.ndcg(weights);
-            let trained = self
-                .trainer(&name, &data, &validate)
-                .fit(&self.spec.options, |_| ControlFlow::Continue(()))??;
+            let trainer = self.trainer(&name, &data, &validate);
+            let trained = trainer.fit(&spec.options, |_| ControlFlow::Continue(()))??;
             let model = factorize_like(cohort, trained.weights, like)?;
 
             let popularity = Popularity::of(&rest, PeriodIndex::LATEST, options.levels)?;
             let evaluator = &Evaluator::new(OURS, options, cohort.latest_colleges(), popularity);
-            let spec = MetricsSpec {
-                evaluator,
-                split: CROSS_VALIDATION,
-                personal: None,
-                calibrates: true,
-                sink,
-            };
-            let members = View::latest(cohort)
-                .splits(&[Split::Train, Split::Validation])
-                .with(Members::Only(fold));
-            totals.merge(
-                read_scores(&model, &members, MetricsReader::new(spec), self.monitor)?.sums.totals,
-            );
+            let spec = MetricsSpec { evaluator, split, personal: None, calibrates: true, sink };
+            let known = View::latest(cohort).splits(&[Split::Train, Split::Validation]);
+            let (members, reader) = (known.with(Members::Only(fold)), MetricsReader::new(spec));
+            totals.merge(read_scores(&model, &members, reader, monitor)?.sums.totals);
         }
-        Ok(totals)
+        Ok((split.to_owned(), totals))
     }
 }
 
@@ -70,7 +60,7 @@ mod tests {
     use crate::input::id_texts;
     use crate::monitor::Monitor;
     use crate::settings::Config;
-    use crate::testing::{model_of, small_cohort};
+    use crate::testing::*;
 
     #[test]
     fn the_folds_measure_each_student_once_and_no_test_student() {
@@ -83,7 +73,7 @@ mod tests {
         let spec = &Config::default().train_spec();
         let training =
             Training { cohort: &cohort, spec, checkpoints: None, monitor: &Monitor::new() };
-        training.cross_validate(3, PairOptions::default(), &model, &options, &sink).unwrap();
+        training.cross_validate(3, &model, &options, &sink).unwrap();
         let seen = parts.into_inner().unwrap();
         let expected = cohort.shards[0].students + cohort.shards[1].students;
         assert_eq!([seen.len(), BTreeSet::from_iter(seen).len()], [expected; 2]);

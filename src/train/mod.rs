@@ -21,13 +21,13 @@ mod tune;
 mod warm_start;
 
 pub use checkpoint::{Checkpoint, Checkpoints, Epoch};
-pub use cluster::{EpochSpec, OptimizerState};
+pub use cluster::{ClusterEpoch, EpochSpec, OptimizerState};
 pub use epochs::{Trained, TrainingSummary};
 pub use factorize::{FactorOptions, FactorSummary, factorize};
 pub use fitting::{TrainSpec, Training};
 pub use options::{Mode, TrainOptions};
 pub use parallel::ParallelSgd;
-pub use pretrained::adopt;
+pub use pretrained::use_pretrained;
 pub use stats::TrainingStats;
 pub use training_set::TrainingSet;
 pub use tune::Trial;

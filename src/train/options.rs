@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::train::loss::Loss;
 
@@ -21,35 +22,22 @@ pub enum Mode {
     Reference,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TrainOptions {
     pub mode: Mode,
     pub loss: Loss,
-    /// The most; training stops earlier once validation stalls.
+    /// The most epochs; training stops earlier once validation stalls.
+    #[default(NonZeroU32::new(30).expect("above 0"))]
     pub epochs: NonZeroU32,
     /// Unset, it follows from the size of the features.
     pub learning_rate: Option<f64>,
     pub l2: Option<f64>,
-    /// With more than twice as many colleges, each batch meets a sample of this size.
+    /// With more than twice as many colleges, each batch scores a sample of this size.
+    #[default(NonZeroU32::new(3072).expect("above 0"))]
     pub sampled_colleges: NonZeroU32,
     /// Start from the published model.
     pub warm_start: bool,
     /// After evaluation, train again on every student.
     pub refit: bool,
-}
-
-impl Default for TrainOptions {
-    fn default() -> Self {
-        Self {
-            mode: Mode::default(),
-            loss: Loss::default(),
-            epochs: NonZeroU32::new(30).expect("above 0"),
-            learning_rate: None,
-            l2: None,
-            sampled_colleges: NonZeroU32::new(3072).expect("above 0"),
-            warm_start: false,
-            refit: false,
-        }
-    }
 }

@@ -39,8 +39,11 @@ struct Worker {
     sample: Option<CollegeSample>,
 }
 
-/// A batch's students, and the seed of its sample.
-type BatchJob<'a> = (&'a [BatchStudent<'a>], u64);
+struct BatchJob<'a> {
+    students: &'a [BatchStudent<'a>],
+    /// The seed of its sample of colleges.
+    seed: u64,
+}
 
 /// Minimises the loss, scaled to about one term a student, plus Σ penalty · w² / 2.
 pub struct ParallelSgd<'a> {
@@ -104,15 +107,10 @@ impl<'a> ParallelSgd<'a> {
         [weights, squares, self.average.clone()]
     }
 
-    pub fn resume(
-        &mut self,
-        weights: &Array2<f32>,
-        squares: &Array2<f32>,
-        average: &Array2<f32>,
-        epochs: u32,
-    ) {
-        self.shared.set(weights, squares);
-        (self.average, self.epochs) = (average.clone(), epochs);
+    /// Goes on from a [`state`](Self::state) that was reached in so many `epochs`.
+    pub fn resume(&mut self, state: &[Array2<f32>], epochs: u32) {
+        self.shared.set(&state[0], &state[1]);
+        (self.average, self.epochs) = (state[2].clone(), epochs);
     }
 
     pub fn epoch(&mut self, stream: &mut Stream, monitor: &Monitor) -> Result<LossSum> {
@@ -154,8 +152,8 @@ impl<'a> ParallelSgd<'a> {
                 by_period.iter().flat_map(|x| x.chunks(self.batch_size)).collect();
             batches.shuffle(stream);
             let first: u64 = stream.clone().random();
-            let batches: Vec<_> =
-                (0..).zip(batches).map(|(at, students)| (students, first ^ at)).collect();
+            let job = |(at, students)| BatchJob { students, seed: first ^ at as u64 };
+            let batches: Vec<_> = batches.into_iter().enumerate().map(job).collect();
             let sums = match self.spec.deterministic {
                 true => self.in_rounds(&mut workers, &batches),
                 false => self.hogwild(&mut workers, &batches),
@@ -201,18 +199,10 @@ impl<'a> ParallelSgd<'a> {
         sums
     }
 
-    fn compute(
-        &self,
-        Worker { batch, sample }: &mut Worker,
-        &(students, seed): &BatchJob,
-    ) -> LossSum {
+    fn compute(&self, Worker { batch, sample }: &mut Worker, job: &BatchJob) -> LossSum {
+        let (students, stream) = (job.students, &mut Stream::seed_from_u64(job.seed));
         let whole = self.data.colleges(students[0].0.period);
-        *sample = CollegeSample::draw(
-            students,
-            whole,
-            self.spec.sample_size,
-            &mut Stream::seed_from_u64(seed),
-        );
+        *sample = CollegeSample::draw(students, whole, self.spec.sample_size, stream);
         let columns = sample.as_ref().map(|sample| &sample.columns[..]);
         let (colleges, tail) =
             sample.as_ref().map_or((whole, None), |x| (&x.colleges, Some(x.tail)));

@@ -9,7 +9,7 @@ use crate::model::{CoListing, Model, Parameters, Personal};
 use crate::monitor::Monitor;
 
 /// `cohort` must have been encoded for `trained`, and `popularity` be that of its training lists.
-pub fn adopt(
+pub fn use_pretrained(
     cohort: &Cohort,
     trained: &Model,
     popularity: &Popularity,

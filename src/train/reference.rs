@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView2};
 use rand::seq::SliceRandom;
 
 use super::training_set::{TrainingSet, TrainingShard};
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::kernels::{Buffer, add_outer, bilinear, ranknet_pair};
 use crate::pairs::{Entry, target_complement};
@@ -40,10 +40,10 @@ impl<'a> ReferenceSgd<'a> {
     pub fn new(data: &'a TrainingSet, rate: f32) -> Result<Self> {
         let pairs = data.stats.pairs;
         if pairs > MAX_PAIRS {
-            return Err(Error::input(format!(
+            bail!(
                 "`train.mode = \"reference\"` takes at most {MAX_PAIRS} pairs and there are \
                  {pairs}; use another mode, or sample with `pairs.unlisted`"
-            )));
+            );
         }
         let mut reference = Self {
             data,
@@ -132,7 +132,7 @@ mod tests {
     use crate::pairs::PairOptions;
     use crate::random::stream;
     use crate::store::columns::numbers;
-    use crate::testing::{all_close, cohort_of};
+    use crate::testing::*;
 
     #[test]
     fn steps_match_a_hand_calculation() {

@@ -14,28 +14,22 @@ use crate::error::Result;
 use crate::evaluate::ListStats;
 use crate::model::{Model, Personal};
 use crate::monitor::Event;
-use crate::pairs::PairOptions;
 
 impl Training<'_> {
     /// A model like `evaluated`, which took `epochs` from a cold start, or else began warm.
-    pub fn refit(
-        &self,
-        pairs: PairOptions,
-        evaluated: &Model,
-        epochs: Option<NonZeroU32>,
-    ) -> Result<Model> {
+    pub fn refit(&self, evaluated: &Model, epochs: Option<NonZeroU32>) -> Result<Model> {
         let everyone = View::all(self.cohort);
-        let data = TrainingSet::of_lists(everyone.clone(), pairs, self.spec.seed)?;
+        let data = TrainingSet::of_lists(everyone.clone(), self.spec.pairs, self.spec.seed)?;
         // A warm start's epochs count from a trained model, so its refit is one more, on everyone.
         let start =
             epochs.is_none().then(|| WarmStart::from_model(evaluated, &self.cohort.encoders));
         let (start, epochs) = (start.transpose()?, epochs.unwrap_or(NonZeroU32::MIN));
         let trainer = Trainer { start: start.as_ref(), ..self.trainer("refit", &data, &|_| None) };
-        let trained =
-            trainer.fit(&TrainOptions { epochs, ..self.spec.options.clone() }, |_| {
-                self.monitor.emit(Event::Advanced { total: epochs.get() as usize });
-                ControlFlow::Continue(())
-            })??;
+        let options = TrainOptions { epochs, ..self.spec.options.clone() };
+        let trained = trainer.fit(&options, |_| {
+            self.monitor.emit(Event::Advanced { total: epochs.get() as usize });
+            ControlFlow::Continue(())
+        })??;
         let mut model = factorize_like(self.cohort, trained.weights, evaluated)?;
         let co_listing = ListStats::of(&everyone, self.spec.gain_levels)?.co_listing;
         let personal = personal_model(self.cohort, &model, co_listing)?;

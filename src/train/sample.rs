@@ -68,7 +68,7 @@ mod tests {
     use crate::index::PeriodIndex;
     use crate::pairs::{QueryGroups, Unlisted};
     use crate::random::stream;
-    use crate::testing::random_matrix;
+    use crate::testing::*;
     use crate::train::batch::Batch;
     use crate::train::loss::Loss;
     use crate::train::training_set::TrainingShard;

@@ -33,7 +33,7 @@ pub struct TrainingSet<'a> {
     pub stats: TrainingStats,
     pub(super) own_students: usize,
     /// If set, the students are all on other machines.
-    pub(super) cluster: Option<ClusterEpoch<'a>>,
+    pub(super) cluster: Option<&'a ClusterEpoch<'a>>,
     groups: GroupsLoader<'a>,
     kept: Vec<Option<Arc<TrainingShard>>>,
 }
@@ -53,7 +53,7 @@ impl<'a> TrainingSet<'a> {
     }
 
     /// `cohort` gives only the colleges.
-    pub fn on_cluster(cohort: &'a Cohort, cluster: ClusterEpoch<'a>, stats: TrainingStats) -> Self {
+    pub fn on_cluster(cohort: &'a Cohort, cluster: &'a ClusterEpoch, stats: TrainingStats) -> Self {
         let none = View::all(cohort).splits(&[]);
         Self { stats, cluster: Some(cluster), ..Self::unread(none, Box::new(|_| unreachable!())) }
     }
@@ -116,7 +116,7 @@ impl<'a> TrainingSet<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::small_cohort;
+    use crate::testing::*;
 
     #[test]
     fn shards_that_are_read_again_equal_shards_that_are_kept() {

@@ -18,12 +18,12 @@ const STRONG_PENALTIES: [f64; 2] = [100.0, 10_000.0];
 const GRACE_EPOCHS: u32 = 2;
 const DROP_SHARE: f64 = 0.01;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Trial {
     pub loss: Loss,
     pub learning_rate: f64,
     pub l2: f64,
-    /// Of its best epoch; `None` if it diverged.
+    /// The NDCG of its best epoch; `None` if it diverged.
     pub validation_ndcg: Option<f64>,
     pub epochs: u32,
     pub seconds: f64,
@@ -92,23 +92,14 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Whether these settings took the lead.
+    /// Whether these settings are the best so far.
     fn attempt(&mut self, options: TrainOptions) -> Result<bool> {
         let (learning_rate, l2) = self.trainer.rate_and_l2(&options);
         let settings = (options.loss, learning_rate, l2);
         if self.trials.iter().any(|x| (x.loss, x.learning_rate, x.l2) == settings) {
             return Ok(false);
         }
-        let mut trial = Trial {
-            loss: options.loss,
-            learning_rate,
-            l2,
-            validation_ndcg: None,
-            epochs: 0,
-            seconds: 0.0,
-            dropped: false,
-            chosen: false,
-        };
+        let mut trial = Trial { loss: options.loss, learning_rate, l2, ..Trial::default() };
         let pace = self.leader.as_ref().map_or(&[][..], |leader| &leader.2.history);
         let outcome = self.trainer.fit(&options, |epoch| {
             trial.epochs = epoch.number;
@@ -120,15 +111,15 @@ impl Search<'_> {
             trial.dropped = trails && epoch.number >= GRACE_EPOCHS;
             if trial.dropped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
-        let leads = outcome.is_ok() && trial.validation_ndcg > best(pace);
+        let is_best = outcome.is_ok() && trial.validation_ndcg > best(pace);
         match outcome {
-            Ok(fit) if leads => self.leader = Some((self.trials.len(), options, fit)),
+            Ok(fit) if is_best => self.leader = Some((self.trials.len(), options, fit)),
             Ok(_) => {}
             Err(Diverged { .. }) => trial.validation_ndcg = None,
         }
         (self.on_trial)(&trial);
         self.trials.push(trial);
-        Ok(leads)
+        Ok(is_best)
     }
 }
 

@@ -3,37 +3,21 @@
 use super::joins::distinct;
 use super::roles::{KnownColumn, Role, free_fields, is_named};
 use crate::cohort::split::Split;
-use crate::features::is_in_range;
+use crate::features::{NAMING_SHARE, is_in_range};
 use crate::input::{Field, Table, Values};
 
-/// A column with this many values a row names people or places rather than kinds of them.
-const NAMING_SHARE: f64 = 0.9;
-const PERSONAL_WORDS: [&str; 11] = [
-    "firstname",
-    "lastname",
-    "surname",
-    "forename",
-    "email",
-    "mail",
-    "phone",
-    "telephone",
-    "mobile",
-    "ssn",
-    "passport",
-];
-const CODE_WORDS: [&str; 12] = [
-    "id", "code", "zip", "zipcode", "postcode", "postal", "plz", "fips", "district", "region",
-    "type", "category",
-];
+const PERSONAL_WORDS: &str =
+    "firstname lastname surname forename email mail phone telephone mobile ssn passport";
+const CODE_WORDS: &str =
+    "id code zip zipcode postcode postal plz fips district region type category";
 
 pub fn coordinates(table: &Table) -> Option<[Field; 2]> {
-    let find = |axis, words: &[&str]| {
+    let find = |axis, words| {
         let in_range = |degrees: Vec<f64>| degrees.into_iter().all(|x| is_in_range(axis, x));
-        table.data_fields().find(|&field| {
-            is_named(table, field, words) && table.numbers(field).is_ok_and(in_range)
-        })
+        let mut named = table.data_fields().filter(|&field| is_named(table, field, words));
+        named.find(|&field| table.numbers(field).is_ok_and(in_range))
     };
-    Some([find(0, &["lat", "latitude"])?, find(1, &["lon", "lng", "long", "longitude"])?])
+    Some([find(0, "lat latitude")?, find(1, "lon lng long longitude")?])
 }
 
 pub fn split(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
@@ -44,19 +28,15 @@ pub fn split(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
                 && texts.iter().flatten().any(|x| Split::parse(x) == Some(Split::Train))
         })
     };
-    Some((
-        free_fields(table, known).find(holds_splits)?,
-        Role::Split,
-        "its values are train, validation and test".to_owned(),
-    ))
+    let field = free_fields(table, known).find(holds_splits)?;
+    Some((field, Role::Split, "its values are train, validation and test".to_owned()))
 }
 
 pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
     let texts = free_fields(table, known)
         .filter(|&x| matches!(table.values(x, false), Ok(Some(Values::Categories { .. }))));
-    let rated = texts.map(|field| {
-        ((is_named(table, field, &["name", "title", "label"]), distinct(table, field).len()), field)
-    });
+    let rated =
+        texts.map(|x| ((is_named(table, x, "name title label"), distinct(table, x).len()), x));
     let ((is_name, values), field) = rated.max_by_key(|column| column.0)?;
     let share = values as f64 / table.height() as f64;
     (share > if is_name { 0.25 } else { NAMING_SHARE })
@@ -64,9 +44,9 @@ pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
 }
 
 pub fn capacity(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
-    let words = ["capacity", "seats", "places", "quota", "openings", "vacancies", "headcount"];
-    let field = free_fields(table, known)
-        .find(|&x| is_named(table, x, &words) && table.numbers(x).is_ok())?;
+    let words = "capacity seats places quota openings vacancies headcount";
+    let mut named = free_fields(table, known).filter(|&field| is_named(table, field, words));
+    let field = named.find(|&field| table.numbers(field).is_ok())?;
     Some((field, Role::Capacity, "by its name, a number of seats".to_owned()))
 }
 
@@ -82,31 +62,26 @@ pub fn feature(table: &Table, field: Field) -> (Role, String) {
     let present = (0..table.height()).filter(|&row| !values.is_missing(row)).count();
     let count = match &values {
         Values::Categories { names, .. } => names.len(),
-        Values::Numbers(all) | Values::Dates(all) => all
-            .iter()
-            .filter(|x| x.is_finite())
-            .map(|x| x.to_bits())
-            .collect::<foldhash::HashSet<_>>()
-            .len(),
+        Values::Numbers(all) | Values::Dates(all) => {
+            let finite = all.iter().filter(|x| x.is_finite());
+            foldhash::HashSet::from_iter(finite.map(|x| x.to_bits())).len()
+        }
         Values::Vectors { .. } => present,
     };
     let is_naming = count as f64 > NAMING_SHARE * present as f64;
-    let is_own_name = is_named(table, field, &["name"])
-        && is_named(table, field, &["first", "last", "full", "given", "family"])
+    let named = |words| is_named(table, field, words);
+    let is_own_name = named("name") && named("first last full given family")
         || table.name(field).eq_ignore_ascii_case("name");
+    let is_whole = |x: &f64| !x.is_finite() || x.fract() == 0.0;
     match values {
         _ if present == 0 => ignored("it is always missing"),
         _ if count == 1 && present == table.height() => ignored("it is constant"),
-        _ if count > 2 && (is_own_name || is_named(table, field, &PERSONAL_WORDS)) => {
+        _ if count > 2 && (is_own_name || named(PERSONAL_WORDS)) => {
             ignored("by its name, it identifies a person")
         }
         Values::Categories { .. } if is_naming => ignored("its values seldom repeat, like names"),
         Values::Categories { .. } => (Role::Category, format!("text with {count} values")),
-        Values::Numbers(all)
-            if count > 2
-                && is_named(table, field, &CODE_WORDS)
-                && all.iter().all(|x| !x.is_finite() || x.fract() == 0.0) =>
-        {
+        Values::Numbers(all) if count > 2 && named(CODE_WORDS) && all.iter().all(is_whole) => {
             match is_naming {
                 true => ignored("a code that seldom repeats, like an id"),
                 false => (Role::Code, format!("{count} whole numbers, named like a code")),

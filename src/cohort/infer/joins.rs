@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 
 use super::roles::{KnownColumn, Role, free_fields, is_named};
+use crate::cohort::links::CollegeCells;
 use crate::cohort::roles::Choices;
 use crate::cohort::wide;
 use crate::error::Result;
@@ -30,11 +31,8 @@ struct ForeignKey {
 /// What is known of each table's columns, and `preferences.choices` if there is one row a student.
 pub fn find(tables: &[Table; 3]) -> Result<([Vec<KnownColumn>; 3], Option<Choices>)> {
     let preferences = &tables[2];
-    let single = |field| ForeignKey {
-        fields: vec![field],
-        values: distinct(preferences, field),
-        choices: None,
-    };
+    let values = |field| distinct(preferences, field);
+    let single = |field| ForeignKey { fields: vec![field], values: values(field), choices: None };
     let mut references: Vec<_> = preferences.data_fields().map(single).collect();
     let (student_id, at) = best(tables, 0, &references)?;
     let student = references.remove(at);
@@ -46,12 +44,8 @@ pub fn find(tables: &[Table; 3]) -> Result<([Vec<KnownColumn>; 3], Option<Choice
     let mut links =
         vec![(student.fields[0], Role::Student, "its values are the students' ids".to_owned())];
     let role = if college.choices.is_some() { Role::Choice } else { Role::College };
-    links.extend(
-        college
-            .fields
-            .iter()
-            .map(|&field| (field, role, "its values are the colleges' ids".to_owned())),
-    );
+    let reason = "its values are the colleges' ids";
+    links.extend(college.fields.iter().map(|&field| (field, role, reason.to_owned())));
     Ok(([id(student_id), id(college_id), links], college.choices))
 }
 
@@ -60,10 +54,9 @@ fn one_row_forms(table: &Table, student: Field) -> Vec<ForeignKey> {
     let others = || table.data_fields().filter(|&field| field != student);
     let mut forms = Vec::new();
     for field in others() {
-        if let Some(cells) = wide::of_lists(table, field)
-            .ok()
-            .filter(|x| table.is_list(field) || x.ids.len() > table.height())
-        {
+        let is_list =
+            |cells: &CollegeCells| table.is_list(field) || cells.ids.len() > table.height();
+        if let Some(cells) = wide::of_lists(table, field).ok().filter(is_list) {
             let choices = Some(Choices::One(table.name(field).to_owned()));
             forms.push(ForeignKey { fields: vec![field], values: values_of(&cells.ids), choices });
         }
@@ -111,13 +104,8 @@ fn best(tables: &[Table; 3], side: usize, references: &[ForeignKey]) -> Result<(
             }
             // Small integers match by chance, so names count too.
             let theirs = folded(tables[2].name(fields[0]));
-            let hints = [
-                name == theirs,
-                name == usual,
-                theirs == usual,
-                is_named(table, field, &["id"]),
-                choices.is_some(),
-            ];
+            let is_id = is_named(table, field, "id");
+            let hints = [name == theirs, name == usual, theirs == usual, is_id, choices.is_some()];
             let overlap = shared / (table.height() + values.len()) as f64;
             let score = overlap * (1.0 + hints.map(f64::from).iter().sum::<f64>());
             if score > best.0 {
@@ -134,10 +122,8 @@ fn best(tables: &[Table; 3], side: usize, references: &[ForeignKey]) -> Result<(
 }
 
 /// The students' columns that name colleges, and so may give the answer away.
-pub fn outcomes(
-    [students, colleges, preferences]: &[Table; 3],
-    known: &[Vec<KnownColumn>; 3],
-) -> Vec<KnownColumn> {
+pub fn outcomes(tables: &[Table; 3], known: &[Vec<KnownColumn>; 3]) -> Vec<KnownColumn> {
+    let [students, colleges, preferences] = tables;
     let choices = known[2].iter().filter(|column| column.1 == Role::Choice);
     let choices: Vec<_> = choices.flat_map(|x| students.find(preferences.name(x.0), "")).collect();
     let ids = distinct(colleges, known[1][0].0);
@@ -159,24 +145,13 @@ pub fn outcomes(
 pub fn rank(table: &Table, known: &[KnownColumn]) -> Result<KnownColumn> {
     let numeric: Vec<_> =
         free_fields(table, known).filter(|&field| table.numbers(field).is_ok()).collect();
-    let words = [
-        "rank",
-        "ranking",
-        "position",
-        "order",
-        "priority",
-        "place",
-        "choice",
-        "preference",
-        "pref",
-    ];
-    if let Some(&field) =
-        words.iter().find_map(|&word| numeric.iter().find(|&&x| is_named(table, x, &[word])))
+    let mut words = "rank ranking position order priority place choice preference pref".split(' ');
+    if let Some(&field) = words.find_map(|word| numeric.iter().find(|&&x| is_named(table, x, word)))
     {
         return Ok((field, Role::Rank, "by its name; the lowest number is the best".to_owned()));
     }
-    let words = ["score", "rating", "stars", "points", "weight"];
-    let scores: Vec<_> = numeric.iter().filter(|&&x| is_named(table, x, &words)).collect();
+    let words = "score rating stars points weight";
+    let scores: Vec<_> = numeric.iter().filter(|&&x| is_named(table, x, words)).collect();
     match (&scores[..], &numeric[..]) {
         ([field], _) => {
             Ok((**field, Role::Score, "by its name; check that the highest is the best".to_owned()))

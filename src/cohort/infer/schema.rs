@@ -24,34 +24,26 @@ pub struct InferredSchema {
 }
 
 /// The students, the colleges and the preferences.
-pub fn infer_schema([students, colleges, preferences]: [&dyn Source; 3]) -> Result<InferredSchema> {
+pub fn infer_schema(sources: [&dyn Source; 3]) -> Result<InferredSchema> {
     let diagnostics = &Diagnostics::default();
-    let parse =
-        |source, id| Table::parse(source, id, Spelling::default(), diagnostics)?.with_rows();
-    let tables = [
-        parse(students, "student_id")?,
-        parse(colleges, "college_id")?,
-        parse(preferences, "student_id")?,
-    ];
+    let parse = |at: usize, id| {
+        Table::parse(sources[at], id, Spelling::default(), diagnostics)?.with_rows()
+    };
+    let tables = [parse(0, "student_id")?, parse(1, "college_id")?, parse(2, "student_id")?];
     let (mut known, choices) = joins::find(&tables)?;
 
     let has = |table: &Table, name| table.find(name, "").ok();
     let shared =
         |name| Some([has(&tables[0], name)?, has(&tables[1], name)?, has(&tables[2], name)?]);
-    let periods =
-        ["year", "period", "intake", "cohort", "term", "season", "admission_year", "academic_year"];
-    for (known, field) in
-        known.iter_mut().zip(periods.into_iter().find_map(shared).into_iter().flatten())
-    {
+    let periods = "year period intake cohort term season admission_year academic_year".split(' ');
+    for (known, field) in known.iter_mut().zip(periods.filter_map(shared).take(1).flatten()) {
         known.push((field, Role::Period, "all three tables have it".to_owned()));
     }
     if let [Some(ours), Some(theirs)] = [0, 1].map(|side| columns::coordinates(&tables[side])) {
         for (known, fields) in known.iter_mut().zip([ours, theirs]) {
-            let reason = "in degrees on both sides, so distance is a feature too".to_owned();
-            known.extend([
-                (fields[0], Role::Latitude, reason.clone()),
-                (fields[1], Role::Longitude, reason),
-            ]);
+            let reason = "in degrees on both sides, so distance is a feature too";
+            let axes = fields.into_iter().zip([Role::Latitude, Role::Longitude]);
+            known.extend(axes.map(|(field, role)| (field, role, reason.to_owned())));
         }
     }
     if choices.is_none() {
@@ -76,18 +68,16 @@ pub fn infer_schema([students, colleges, preferences]: [&dyn Source; 3]) -> Resu
         };
         table.data_fields().map(column).collect::<Vec<_>>()
     });
-    let same = same_categories([(&tables[0], &students), (&tables[1], &colleges)]);
+    let same = same_categories(&tables, [&students, &colleges]);
     Ok(InferredSchema { students, colleges, preferences, choices, same })
 }
 
 /// Categories whose names end alike, such as `home_city` and `city`, and that share their values.
-fn same_categories(sides: [(&Table, &[InferredColumn]); 2]) -> Vec<[String; 2]> {
-    let [ours, theirs] = sides.map(|(table, columns)| {
-        let all = table
-            .data_fields()
-            .zip(columns)
-            .filter(|x| matches!(x.1.role, Role::Category | Role::Code));
-        all.map(|(field, column)| (&column.name, joins::distinct(table, field))).collect::<Vec<_>>()
+fn same_categories(tables: &[Table], columns: [&[InferredColumn]; 2]) -> Vec<[String; 2]> {
+    let [ours, theirs] = [0, 1].map(|side| {
+        let all = tables[side].data_fields().zip(columns[side]);
+        let categories = all.filter(|x| matches!(x.1.role, Role::Category | Role::Code));
+        Vec::from_iter(categories.map(|x| (&x.1.name, joins::distinct(&tables[side], x.0))))
     });
     let last_word = |name: &str| folded(name).rsplit('_').next().map(str::to_owned);
     let pairs = ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b)));

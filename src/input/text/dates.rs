@@ -19,9 +19,7 @@ static WITH_TIME: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Days since 1970, with the day first and with the month first.
 pub fn parse_date(text: &str) -> Reading {
-    let Some((day, time)) = split_time(text) else {
-        return [None; 2];
-    };
+    let Some((day, time)) = split_time(text) else { return [None; 2] };
     calendar(day).map(|day| {
         let micros = day?.and_time(time.0).and_utc().timestamp_micros() - time.1 * 60_000_000;
         Some(micros as f64 / 86_400e6)

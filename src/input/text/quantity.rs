@@ -54,22 +54,15 @@ impl Quantity {
 
     /// The problem with a text that is no such thing, and with one that could be two.
     pub fn complaints(self) -> [(&'static str, &'static str); 2] {
-        match self {
-            Self::Number => [
-                ("are not a number", "correct them"),
-                (
-                    "could hold a decimal mark or a thousands mark",
-                    r#"set `input.decimal` to "." or ",""#,
-                ),
-            ],
-            Self::Date => [
-                ("are not a date", "correct them"),
-                (
-                    "could have the day or the month first",
-                    r#"set `input.date_order` to "dmy" or "mdy""#,
-                ),
-            ],
-        }
+        let (unreadable, ambiguous) = match self {
+            Self::Number => ("are not a number", "could hold a decimal mark or a thousands mark"),
+            Self::Date => ("are not a date", "could have the day or the month first"),
+        };
+        let setting = match self {
+            Self::Number => r#"set `input.decimal` to "." or ",""#,
+            Self::Date => r#"set `input.date_order` to "dmy" or "mdy""#,
+        };
+        [(unreadable, "correct them"), (ambiguous, setting)]
     }
 }
 
@@ -93,20 +86,8 @@ pub fn settle(reading: Reading, convention: Option<usize>) -> Option<f64> {
 
 /// What databases, spreadsheets and pandas write for null, and nobody means as a value.
 pub fn is_null(text: &str) -> bool {
-    matches!(
-        text,
-        "" | "\\N"
-            | "NULL"
-            | "null"
-            | "(null)"
-            | "#N/A"
-            | "N/A"
-            | "n/a"
-            | "NaN"
-            | "nan"
-            | "NaT"
-            | "<NA>"
-    )
+    matches!(text, "" | "\\N" | "NULL" | "null" | "(null)")
+        || matches!(text, "#N/A" | "N/A" | "n/a" | "NaN" | "nan" | "NaT" | "<NA>")
 }
 
 /// Stands for null among numbers or dates. Among words it may be a value: NA is Namibia.

@@ -1,7 +1,7 @@
 //! Has the scheduler cut the tables into parts, and then runs rounds of tasks on those.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
@@ -11,13 +11,14 @@ use tempfile::TempDir;
 
 use super::exchange::Exchange;
 use super::protocol::{Scheduler, Task, ask_scheduler};
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, Error, Result, bail};
 use crate::format::PAIRS;
 use crate::input::TablePath;
 use crate::pipeline::inputs::{TablePaths, table_paths};
-use crate::pipeline::workspace::{Job, RECEIPT, RunFiles, StageOutput};
+use crate::pipeline::workspace::{Job, JobFiles, RECEIPT, RunFiles, StageOutput};
 use crate::settings::Config;
-use crate::store::{Artifacts, Fingerprint, part_name, remove_folder};
+use crate::store::latest::CACHE;
+use crate::store::{Artifacts, Fingerprint, is_url, part_name, remove_folder};
 use crate::train::Mode;
 
 /// Results that the driver holds at once.
@@ -60,22 +61,18 @@ fn check_supported(config: &Config) -> Result<()> {
         ("`evaluate.folds`", config.evaluate.folds.is_some()),
         ("`train.mode = \"reference\"`", config.train.mode == Mode::Reference),
     ];
-    unsupported.iter().find(|key| key.1).map_or(Ok(()), |(key, _)| {
-        Err(Error::input(format!(
-            "{key} runs on one machine only; remove it, or use `matchrank run`"
-        )))
-    })
+    if let Some((key, _)) = unsupported.iter().find(|key| key.1) {
+        bail!("{key} runs on one machine only; remove it, or use `matchrank run`");
+    }
+    Ok(())
 }
 
 impl<'a> Driver<'a> {
-    /// The exchange is at `place`, and `scratch` is a local folder of the same name.
-    pub fn begin(
-        scheduler: Scheduler<'a>,
-        config: &Config,
-        place: &Path,
-        scratch: PathBuf,
-    ) -> Result<Self> {
+    /// `scratch` is a folder in the cache, after which the exchange is named.
+    pub fn begin(scheduler: Scheduler<'a>, config: &Config, scratch: PathBuf) -> Result<Self> {
         check_supported(config)?;
+        let in_bucket = config.output.join(CACHE).join(scratch.file_name().unwrap_or_default());
+        let place = &if is_url(&config.output) { in_bucket } else { scratch.clone() };
         let whole = table_paths(config);
         let split = || whole.iter().filter(|table| table.0 != "colleges").rev();
         // Spark would read an unfinished export, or a Delta table's deleted rows.
@@ -102,10 +99,8 @@ impl<'a> Driver<'a> {
             let mut tables = whole.clone();
             for ((key, table), path) in split().zip(folders) {
                 let advice = format!("it has no row, so use fewer --shards, or {}", table.advice);
-                tables.insert(
-                    key.clone(),
-                    TablePath { path, name: format!("{part} of {}", table.name), advice },
-                );
+                let name = format!("{part} of {}", table.name);
+                tables.insert(key.clone(), TablePath { path, name, advice });
             }
             tables
         };
@@ -124,25 +119,25 @@ impl<'a> Driver<'a> {
         TempDir::new_in(&self.scratch).or_cannot("write to", &self.scratch)
     }
 
-    /// Runs each part's `job`, and visits the results in order. With `fetch`, their files are here too.
-    pub fn round<'j, J: Job + 'j>(
+    /// Runs each part's `job`, and maps the results in order. With `fetch`, their files are here too.
+    pub fn round<'j, J: Job + 'j, T>(
         &self,
         job: impl Fn(usize) -> &'j J,
         shared: &Artifacts,
         fetch: bool,
-        mut visit: impl FnMut(usize, StageOutput<J::Output>) -> Result<()>,
-    ) -> Result<()> {
+        mut visit: impl FnMut(usize, StageOutput<J::Output>) -> Result<T>,
+    ) -> Result<Vec<T>> {
         self.exchange.send(shared)?;
         let partitions = self.partitions.lock().expect("one thread drives").clone();
         let tasks = partitions.iter().enumerate().map(|(part, Partition { files, .. })| {
             let cohort = files.filter(|name| J::READS_PAIRS || !name.starts_with(PAIRS));
             let (exchange, name) = (self.exchange.place.clone(), J::NAME.to_owned());
-            json!(Task { exchange, name, job: json!(job(part)), cohort, shared: shared.clone() })
-                .to_string()
+            let files = JobFiles { cohort, shared: shared.clone() };
+            json!(Task { exchange, name, job: json!(job(part)), files }).to_string()
         });
-        let replies: Vec<std::result::Result<Fingerprint, String>> =
+        let replies: Vec<Result<Fingerprint, String>> =
             ask_scheduler(self.scheduler, &json!({"run": Vec::from_iter(tasks)}))?;
-        let read = |reply: &std::result::Result<Fingerprint, String>| {
+        let read = |reply: &Result<Fingerprint, String>| {
             let (scratch, receipt) = (self.scratch()?, reply.clone().map_err(Error::input)?);
             let files = [(RECEIPT.to_owned(), receipt)].into();
             self.exchange.fetch(&Artifacts { files, ..Artifacts::default() }, scratch.path())?;
@@ -150,14 +145,9 @@ impl<'a> Driver<'a> {
             self.exchange.fetch(&output.files.filter(|_| fetch), scratch.path())?;
             Ok((output, scratch))
         };
-        for (window, first) in replies.chunks(RESULTS_AT_ONCE).zip((0..).step_by(RESULTS_AT_ONCE)) {
-            let results: Vec<Result<_>> = window.par_iter().map(read).collect();
-            for (part, result) in (first..).zip(results) {
-                let (output, _scratch) = result?;
-                visit(part, output)?;
-            }
-        }
-        Ok(())
+        let windows = replies.chunks(RESULTS_AT_ONCE);
+        let results = windows.flat_map(|x| x.par_iter().map(read).collect::<Vec<Result<_>>>());
+        results.enumerate().map(|(part, x)| x.and_then(|(x, _scratch)| visit(part, x))).collect()
     }
 
     /// Adds a task's tables to the run, with their shards numbered as the run's are.

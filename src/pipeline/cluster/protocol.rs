@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::Artifacts;
+use crate::pipeline::workspace::JobFiles;
 
 /// Answers one request.
 pub type Scheduler<'a> = &'a (dyn Fn(&Value) -> Result<Value> + Sync);
@@ -36,6 +36,5 @@ pub struct Task {
     pub exchange: PathBuf,
     pub name: String,
     pub job: Value,
-    pub cohort: Artifacts,
-    pub shared: Artifacts,
+    pub files: JobFiles,
 }

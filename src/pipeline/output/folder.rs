@@ -9,8 +9,7 @@ use super::remote::Remote;
 use super::runs::remove_run;
 use crate::error::{AtPath, Error, ErrorKind, Result, display_name};
 use crate::format::{MANIFEST, Manifest, StoredRun};
-use crate::pipeline::cache::CACHE;
-use crate::store::latest::{LINK, POINTER, RUNS};
+use crate::store::latest::{CACHE, LINK, POINTER, RUNS};
 use crate::store::s3::{lasting_folder, stand_in};
 use crate::store::{is_url, latest, sync};
 
@@ -98,9 +97,7 @@ impl Output {
     pub fn rolled_back(&self, manifest: &Manifest) -> Option<&str> {
         let marks = manifest.marks();
         let mut entries = self.ledger.rolled_back.iter();
-        entries
-            .find(|entry| entry.marks.iter().any(|mark| marks.contains(mark)))
-            .map(|entry| entry.run_id.as_str())
+        Some(&entries.find(|entry| entry.marks.iter().any(|mark| marks.contains(mark)))?.run_id)
     }
 
     /// Moves a whole run into `runs/`, in place of an unpublished one of the same name.

@@ -61,9 +61,7 @@ impl Ledger {
 
     /// Stops refusing a result that has been published again.
     pub fn unblock(&mut self, marks: &[String]) {
-        self.rolled_back
-            .iter_mut()
-            .for_each(|entry| entry.marks.retain(|mark| !marks.contains(mark)));
+        self.rolled_back.iter_mut().for_each(|x| x.marks.retain(|mark| !marks.contains(mark)));
     }
 
     pub fn is_rolled_back(&self, run_id: &str) -> bool {

@@ -2,18 +2,18 @@
 
 use super::folder::Output;
 use super::runs::{PENDING, pending_path};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::Manifest;
 use crate::store::latest::{MAX_ID_LENGTH, is_run_id};
 use crate::store::write_json;
 
 pub fn check_run_id(id: &str) -> Result<()> {
-    if is_run_id(id) {
-        return Ok(());
+    if !is_run_id(id) {
+        bail!(
+            "--run-id takes up to {MAX_ID_LENGTH} letters, digits and . _ - + :, the first a letter or digit"
+        );
     }
-    Err(Error::input(format!(
-        "--run-id takes up to {MAX_ID_LENGTH} letters, digits and . _ - + :, the first a letter or digit"
-    )))
+    Ok(())
 }
 
 impl Output {

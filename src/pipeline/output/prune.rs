@@ -13,7 +13,7 @@ use crate::store::{remove_file, remove_folder};
 impl Output {
     /// Follows the run of `manifest`. A bucket has no lock, so only a run that has published may prune it.
     pub fn prune(&self, manifest: &Manifest) -> Result<()> {
-        self.prune_here(manifest.settings.keep.0.get() as usize)?;
+        self.prune_here(manifest.settings.keep.get() as usize)?;
         let remote = self.remote.as_ref().filter(|_| self.latest() == Some(&manifest.run_id));
         remote.map_or(Ok(()), |remote| remote.prune(&manifest.run_id))
     }
@@ -31,11 +31,10 @@ impl Output {
         let is_recent =
             |run: &Manifest| !published.contains(&run.run_id) && Some(run.created) > horizon;
 
+        let is_open = |run: &Manifest| run.follows.as_deref() == self.latest();
         let mut room = keep;
         for (age, run) in others.into_iter().rev().enumerate() {
-            let is_just_refused = age == 0
-                && !published.contains(&run.run_id)
-                && run.follows.as_deref() == self.latest();
+            let is_just_refused = age == 0 && !published.contains(&run.run_id) && is_open(&run);
             if room > 0 && (is_recent(&run) || is_just_refused) {
                 room -= 1;
                 kept.push(run);
@@ -47,9 +46,8 @@ impl Output {
         let folders = names_in(&self.root.join(RUNS)).into_iter().map(|name| self.run(&name));
         folders.filter(|run| run.join(REMOVING).exists()).try_for_each(|run| remove_run(&run))?;
 
-        let (open, overtaken): (Vec<_>, Vec<_>) = pending_runs(&self.root)
-            .into_iter()
-            .partition(|run| run.follows.as_deref() == self.latest());
+        let (open, overtaken): (Vec<_>, _) =
+            pending_runs(&self.root).into_iter().partition(is_open);
         for run in overtaken.iter().filter(|run| !is_recent(run)) {
             remove_file(&pending_path(&self.root, &run.run_id))?;
         }

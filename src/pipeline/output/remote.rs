@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use super::ledger::LEDGER;
 use super::runs::{PENDING, names_in};
-use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::error::{AtPath, Error, ErrorKind, Result, bail};
 use crate::format::{MANIFEST, Manifest};
-use crate::pipeline::cache::{CACHE, is_stage_folder};
-use crate::store::latest::{POINTER, RUNS, is_run_id};
+use crate::pipeline::cache::is_stage_folder;
+use crate::store::latest::{CACHE, POINTER, RUNS, is_run_id};
 use crate::store::s3::{Bucket, Version};
 use crate::store::{json_bytes, remove_file, remove_folder};
 
@@ -59,14 +59,9 @@ impl Remote {
                 [in_run(id, MANIFEST), claim(id)].map(|name| Manifest::read(&root.join(name)));
             found.iter().flatten().any(|manifest| manifest.run_id == *id)
         });
-        Ok(Self {
-            runs: runs.into_iter().collect(),
-            pending: names_in(&root.join(PENDING)),
-            exchanges: bucket.folders(CACHE)?.into_iter().filter(|x| is_stage_folder(x)).collect(),
-            root: root.to_owned(),
-            bucket,
-            versions,
-        })
+        let (runs, pending) = (runs.into_iter().collect(), names_in(&root.join(PENDING)));
+        let exchanges = bucket.folders(CACHE)?.into_iter().filter(|x| is_stage_folder(x)).collect();
+        Ok(Self { bucket, root: root.to_owned(), versions, runs, pending, exchanges })
     }
 
     pub fn url(&self) -> &Path {
@@ -142,13 +137,10 @@ impl Remote {
         let sizes: BTreeMap<_, _> = found.into_iter().map(|x| (x.name, x.bytes)).collect();
         let files =
             manifest.files.iter().map(|(name, x)| (in_run(&manifest.run_id, name), x.bytes));
-        match files.into_iter().find(|(name, bytes)| sizes.get(name) != Some(bytes)) {
-            Some((name, _)) => {
-                let url = self.bucket.url.join(name);
-                Err(Error::input(format!("{} is missing, or has changed", url.display())))
-            }
-            None => Ok(()),
+        if let Some((name, _)) = files.into_iter().find(|(name, x)| sizes.get(name) != Some(x)) {
+            bail!("{} is missing, or has changed", self.bucket.url.join(name).display());
         }
+        Ok(())
     }
 
     /// Removes what pruning took from the mirror, and what killed runs left. It must follow this

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::folder::Output;
 use super::ledger::RolledBack;
-use crate::error::{Error, ErrorKind, Result, display_name};
+use crate::error::{Error, ErrorKind, Result, bail, display_name};
 use crate::format::{Status, StoredRun};
 use crate::store::latest::{LINK, is_run_id};
 use crate::store::s3::{lasting_folder, stand_in};
@@ -29,21 +29,15 @@ pub fn rollback(output: &Path, run: Option<&Path>) -> Result<String> {
     };
     let advise = |cause: Error| cause.advise("name another run, as `matchrank status` lists them");
     let target = StoredRun::open(&folder).map_err(advise)?;
-    let checked = output
-        .remote
-        .as_ref()
-        .map_or_else(|| target.files().verify(), |x| x.verify(&target.manifest));
+    let in_bucket = output.remote.as_ref().map(|remote| remote.verify(&target.manifest));
+    let checked = in_bucket.unwrap_or_else(|| target.files().verify());
     checked.map_err(|x| if x.kind() == ErrorKind::Input { advise(x) } else { x })?;
     let id = &target.manifest.run_id;
     if target.manifest.status == Status::Refused {
-        return Err(Error::input(format!(
-            "the gate refused run {id}; only `matchrank run --accept` publishes past it"
-        )));
+        bail!("the gate refused run {id}; only `matchrank run --accept` publishes past it");
     } else if !folder.ends_with(id) {
-        return Err(advise(Error::input(format!(
-            "{} is a copy of run {id}",
-            display_name(&folder)
-        ))));
+        let name = display_name(&folder);
+        return Err(advise(Error::input(format!("{name} is a copy of run {id}"))));
     }
     if *id != current {
         let marks =

@@ -25,9 +25,8 @@ pub(super) fn names_in(folder: &Path) -> Vec<String> {
 /// The runs that matchrank wrote here, oldest first. A copy under another name is not one.
 pub(super) fn own_runs(root: &Path) -> Vec<Manifest> {
     let open = |name: String| {
-        Manifest::read(&root.join(RUNS).join(&name).join(MANIFEST))
-            .ok()
-            .filter(|x| x.run_id == name)
+        let manifest = Manifest::read(&root.join(RUNS).join(&name).join(MANIFEST));
+        manifest.ok().filter(|manifest| manifest.run_id == name)
     };
     let mut runs: Vec<_> = names_in(&root.join(RUNS)).into_iter().filter_map(open).collect();
     runs.sort_by_key(|run| run.created);

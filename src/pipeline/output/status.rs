@@ -37,14 +37,12 @@ pub fn list_runs(output: &Path) -> Result<Vec<RunListing>> {
         Status::Partial => "begun",
         Status::Complete => "unpublished",
     };
-    let listed = |x: Manifest| RunListing {
-        run_id: x.run_id.clone(),
-        state: state(&x.run_id, x.status),
-        manifest: Ok(x),
-    };
+    let listing =
+        |run_id, status, manifest| RunListing { state: state(&run_id, status), run_id, manifest };
+    let listed = |x: Manifest| listing(x.run_id.clone(), x.status, Ok(x));
     let unreadable = ledger.published.iter().rev().filter_map(|id| {
         let manifest = Err(StoredRun::open(&output.join(RUNS).join(id)).err()?);
-        Some(RunListing { run_id: id.clone(), state: state(id, Status::Complete), manifest })
+        Some(listing(id.clone(), Status::Complete, manifest))
     });
     Ok(unreadable.chain(manifests.into_iter().map(listed)).collect())
 }

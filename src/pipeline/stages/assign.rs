@@ -3,11 +3,12 @@
 use serde::Serialize;
 
 use super::demand::DemandStep;
-use crate::cohort::{Cohort, PRIORITIES};
+use crate::cohort::PRIORITIES;
 use crate::error::Result;
 use crate::format::{read_model, read_students, write_assignment};
 use crate::market::{
     Applications, Assignment, Forecast, Placements, Priorities, Unranked, anyone_waits,
+    forecast_demand,
 };
 use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
@@ -32,23 +33,22 @@ impl Step for AssignStep<'_> {
     type Output = Placements;
 
     fn run(self, workspace: &Workspace, _: &Executor) -> Result<Placements> {
-        let (cohort, monitor) = (&Cohort::open(self.demand.cohort.clone())?, workspace.monitor);
-        let forecast = match self.forecast {
-            None if anyone_waits(cohort)? => Some(self.demand.forecast(cohort, monitor)?.0),
-            given => given.cloned(),
-        };
-        let model = read_model(&self.demand.model)?;
+        let DemandStep { files, evaluated, options } = &self.demand;
+        let ((cohort, model), monitor) = (&files.open()?, workspace.monitor);
+        let mut forecast = self.forecast.cloned();
+        if forecast.is_none() && anyone_waits(cohort)? {
+            forecast =
+                Some(forecast_demand(cohort, model, &read_model(evaluated)?, *options, monitor)?.0);
+        }
         let applications =
-            Applications::gather(cohort, &model, forecast.as_ref(), self.seed, monitor)?;
-        let assign = |priorities: Priorities| {
-            Assignment::new(cohort, applications, priorities, self.unranked)
-        };
+            Applications::gather(cohort, model, forecast.as_ref(), self.seed, monitor)?;
+        let assign = |x: Priorities| Assignment::new(cohort, applications, x, self.unranked);
         let assignment = match &self.swapped {
             Some(run) => {
                 let swapped = read_model(run)?;
                 assign(Priorities::Swapped(&swapped, &mut read_students(&run.folder, &swapped)))?
             }
-            None if self.demand.cohort.within(PRIORITIES).is_some() => assign(Priorities::Table)?,
+            None if files.cohort.within(PRIORITIES).is_some() => assign(Priorities::Table)?,
             None => assign(Priorities::None)?,
         };
         write_assignment(workspace.folder, cohort, &assignment).map(|()| assignment.placements())

@@ -6,24 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::cohort::{Cohort, Shard};
 use crate::error::Result;
-use crate::evaluate::{
-    CROSS_VALIDATION, EvaluateOptions, Evaluation, Evaluator, OURS, SplitTotals, StudentMetrics,
-};
+use crate::evaluate::{EvaluateOptions, Evaluation, Evaluator, OURS, SplitTotals, StudentMetrics};
 use crate::format::{read_model, write_comparisons, write_student_metrics};
 use crate::monitor::Stage;
-use crate::pairs::PairOptions;
 use crate::pipeline::executor::{Executor, Step};
-use crate::pipeline::workspace::{Job, Workspace};
-use crate::store::Artifacts;
-use crate::train::{TrainSpec, Training};
+use crate::pipeline::workspace::{Job, JobFiles, Workspace};
+use crate::train::TrainSpec;
 
 #[derive(Serialize)]
 pub struct EvaluateStep {
-    pub cohort: Artifacts,
-    pub model: Artifacts,
+    pub files: JobFiles,
     pub job: EvaluateJob,
     /// How many folds there are, and how each one's model is trained.
-    pub folds: Option<(u32, PairOptions, TrainSpec)>,
+    pub folds: Option<(u32, TrainSpec)>,
 }
 
 impl Step for EvaluateStep {
@@ -31,24 +26,17 @@ impl Step for EvaluateStep {
     type Output = Evaluation;
 
     fn run(self, workspace: &Workspace, executor: &Executor) -> Result<Evaluation> {
-        let Self { model, job, .. } = &self;
-        let mut parts = executor.map(job, &self.cohort, model, workspace)?.into_iter();
+        let Self { files, job, .. } = &self;
+        let mut parts = executor.map(job, files.clone(), workspace)?.into_iter();
         let mut totals = parts.next().expect("there is a part");
         parts.for_each(|part| totals.iter_mut().zip(part).for_each(|(all, x)| all.1.merge(x.1)));
-        let (cohort, monitor) = (&Cohort::open(self.cohort.clone())?, workspace.monitor);
-        if let Some((count, pairs, spec)) = &self.folds {
-            let training =
-                Training { cohort, spec, checkpoints: Some(&workspace.checkpoints), monitor };
-            let folds = training.cross_validate(
-                *count,
-                *pairs,
-                &read_model(model)?,
-                &job.options,
-                &job.sink(workspace.folder),
-            )?;
-            totals.push((CROSS_VALIDATION.to_owned(), folds));
+        let cohort = &Cohort::open(files.cohort.clone())?;
+        if let Some((count, spec)) = &self.folds {
+            let (model, sink) = (read_model(&files.shared)?, job.sink(workspace.folder));
+            let training = workspace.training(cohort, spec);
+            totals.push(training.cross_validate(*count, &model, &job.options, &sink)?);
         }
-        let evaluation = job.evaluator(cohort).conclude(totals, monitor);
+        let evaluation = job.evaluator(cohort).conclude(totals, workspace.monitor);
         write_comparisons(&workspace.folder.join("comparisons.parquet"), &evaluation.rows)?;
         Ok(evaluation)
     }
@@ -76,20 +64,9 @@ impl Job for EvaluateJob {
     const NAME: &str = "evaluate";
     type Output = SplitTotals;
 
-    fn run(
-        &self,
-        cohort: Artifacts,
-        model: &Artifacts,
-        workspace: &Workspace,
-    ) -> Result<SplitTotals> {
-        let (cohort, model, sink) =
-            (Cohort::open(cohort)?, read_model(model)?, self.sink(workspace.folder));
-        self.evaluator(&cohort).by_split(
-            &model,
-            &cohort,
-            self.completions,
-            &sink,
-            workspace.monitor,
-        )
+    fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<SplitTotals> {
+        let ((cohort, model), sink) = (files.open()?, self.sink(workspace.folder));
+        let evaluator = self.evaluator(&cohort);
+        evaluator.by_split(&model, &cohort, self.completions, &sink, workspace.monitor)
     }
 }

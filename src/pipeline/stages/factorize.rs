@@ -1,10 +1,11 @@
 //! `factorize`: completes the stored model, and writes both sides' embeddings.
 
 use std::num::NonZeroU32;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Cohort, Shard, Split, View};
+use crate::cohort::{Cohort, Shard, View};
 use crate::error::Result;
 use crate::evaluate::ListStats;
 use crate::format::{
@@ -14,9 +15,9 @@ use crate::format::{
 use crate::model::Model;
 use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
-use crate::pipeline::workspace::{Job, Workspace};
+use crate::pipeline::workspace::{Job, JobFiles, Workspace};
 use crate::store::Artifacts;
-use crate::train::{FactorOptions, FactorSummary, adopt, factorize};
+use crate::train::{FactorOptions, FactorSummary, factorize, use_pretrained};
 
 #[derive(Serialize)]
 pub struct FactorizeStep {
@@ -33,38 +34,26 @@ impl Step for FactorizeStep {
     fn run(self, workspace: &Workspace, executor: &Executor) -> Result<FactorSummary> {
         let Self { trained, options, .. } = &self;
         let (cohort, monitor) = (&Cohort::open(self.cohort.clone())?, workspace.monitor);
-        let parts = executor.map(
-            &ListStatsJob(options.gain_levels),
-            &self.cohort,
-            &Artifacts::default(),
-            workspace,
-        )?;
+        let files = JobFiles::of(&self.cohort);
+        let parts = executor.map(&ListStatsJob(options.gain_levels), files.clone(), workspace)?;
         let stats = parts.into_iter().reduce(ListStats::merge).expect("there is a part");
-        let (model, summary) = match trained.files.contains_key(DESCRIPTION) {
-            true => adopt(cohort, &read_model(trained)?, &stats.popularity, *options, monitor)?,
-            false => factorize(
-                cohort,
-                read_weights(&trained.folder, &cohort.encoders)?,
-                stats,
-                *options,
-                monitor,
-            )?,
+        let (model, summary) = if trained.files.contains_key(DESCRIPTION) {
+            use_pretrained(cohort, &read_model(trained)?, &stats.popularity, *options, monitor)?
+        } else {
+            let weights = read_weights(&trained.folder, &cohort.encoders)?;
+            factorize(cohort, weights, stats, *options, monitor)?
         };
         trained.select(&[WEIGHTS, PAIR_WEIGHTS]).link_into(workspace.folder)?;
-        write_embedded(&model, &self.cohort, workspace, executor).map(|()| summary)
+        let shared = write_embedded(&model, workspace.folder)?;
+        executor.map(&EmbedJob, JobFiles { shared, ..files }, workspace).map(|_| summary)
     }
 }
 
-/// Writes a model, whose weights must be there already, and its embeddings.
-pub(super) fn write_embedded(
-    model: &Model,
-    cohort: &Artifacts,
-    workspace: &Workspace,
-    executor: &Executor,
-) -> Result<()> {
-    write_college_embeddings(workspace.folder, model)?;
-    let files = scoring_files(&write_model(workspace.folder, model)?);
-    executor.map(&EmbedJob, cohort, &files, workspace).map(drop)
+/// Writes a model, whose weights must be there already, and the colleges' embeddings. Returns the
+/// files that scoring needs.
+pub(super) fn write_embedded(model: &Model, folder: &Path) -> Result<Artifacts> {
+    write_college_embeddings(folder, model)?;
+    Ok(scoring_files(&write_model(folder, model)?))
 }
 
 /// Sums one part's training lists, under this gain of a first choice.
@@ -75,8 +64,8 @@ impl Job for ListStatsJob {
     const NAME: &str = "list stats";
     type Output = ListStats;
 
-    fn run(&self, cohort: Artifacts, _: &Artifacts, _: &Workspace) -> Result<ListStats> {
-        ListStats::of(&View::all(&Cohort::open(cohort)?).splits(&[Split::Train]), self.0)
+    fn run(&self, files: JobFiles, _: &Workspace) -> Result<ListStats> {
+        ListStats::of(&View::training(&Cohort::open(files.cohort)?), self.0)
     }
 }
 
@@ -87,8 +76,8 @@ impl Job for EmbedJob {
     const NAME: &str = "embed";
     type Output = ();
 
-    fn run(&self, cohort: Artifacts, model: &Artifacts, workspace: &Workspace) -> Result<()> {
-        let (cohort, model) = (Cohort::open(cohort)?, read_model(model)?);
+    fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<()> {
+        let (cohort, model) = files.open()?;
         let write = |shard: Shard| write_student_embeddings(workspace.folder, &model, &shard);
         View::latest(&cohort).map(workspace.monitor, write).map(drop)
     }

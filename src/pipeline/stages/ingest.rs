@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use crate::cohort::{
     FEATURES, Fitted, IngestSummary, Roles, SLICES, ShardCounts, Sources, Spill, ingest,
 };
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::index::PeriodIndex;
 use crate::monitor::{Monitor, Stage, Warning};
 use crate::pipeline::cluster::{Driver, Partition};
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::inputs::{Inputs, SWAPPED_FILES, TablePaths, open_sources};
-use crate::pipeline::workspace::{Job, StageOutput, Workspace};
+use crate::pipeline::workspace::{Job, JobFiles, StageOutput, Workspace};
 use crate::store::{Artifacts, Fingerprint};
 
 /// Where the stage keeps its copies of the model that `model` names, and of a swapped run.
@@ -38,10 +38,10 @@ impl Step for IngestStep<'_> {
     fn run(mut self, workspace: &Workspace, executor: &Executor) -> Result<Self::Output> {
         let Inputs { sources, model, swapped, mut fingerprints } = (self.inputs)()?;
         if fingerprints != self.fingerprints {
-            return Err(Error::input(
+            bail!(
                 "the inputs have changed since this run began, and the cache no longer holds what \
-                 it saw; start again with a new --run-id",
-            ));
+                 it saw; start again with a new --run-id"
+            );
         }
         let swapped_files =
             swapped.as_ref().map(|run| (SWAPPED, run.files().select(&SWAPPED_FILES)));
@@ -52,26 +52,18 @@ impl Step for IngestStep<'_> {
         let encode = |monitor: &Monitor| {
             write_cohort(&sources, &self.roles, fitted.as_ref(), workspace.folder, monitor)
         };
-        let Some(driver) = executor.cluster() else {
+        let Some(driver) = &executor.cluster else {
             return Ok((encode(workspace.monitor)?, fingerprints));
         };
         let (sample, warnings) = workspace.monitor.with_warnings(encode);
-        let (sample, mut parts) = (sample?, Vec::new());
+        let sample = sample?;
         let jobs = Vec::from_iter(driver.tables.iter().map(|tables| IngestJob {
             tables: tables.clone(),
             colleges: fingerprints["colleges"].clone(),
             roles: self.roles.clone(),
             fitted: sample.fitted.clone(),
         }));
-        driver.round(
-            |part| &jobs[part],
-            &Artifacts::default(),
-            false,
-            |_, output| {
-                parts.push(output);
-                Ok(())
-            },
-        )?;
+        let parts = driver.round(|part| &jobs[part], &Artifacts::default(), false, |_, x| Ok(x))?;
         warn_once(warnings, &parts, workspace.monitor);
         fingerprints.retain(|name, _| ["colleges", "model"].contains(&name.as_str()));
         // Spark's files differ from night to night, but what is read from them does not.
@@ -106,10 +98,10 @@ impl Job for IngestJob {
     const NAME: &str = "ingest";
     type Output = IngestSummary;
 
-    fn run(&self, _: Artifacts, _: &Artifacts, workspace: &Workspace) -> Result<IngestSummary> {
+    fn run(&self, _: JobFiles, workspace: &Workspace) -> Result<IngestSummary> {
         let sources = open_sources(&self.tables, None)?;
         if sources.colleges.fingerprint()? != self.colleges {
-            return Err(Error::input("the colleges have changed since the run began; run again"));
+            bail!("the colleges have changed since the run began; run again");
         }
         write_cohort(&sources, &self.roles, Some(&self.fitted), workspace.folder, workspace.monitor)
     }
@@ -133,9 +125,9 @@ fn join_parts(
 ) -> Result<IngestSummary> {
     let summaries = || parts.iter().map(|part| &part.value);
     if summaries().any(|summary| summary.period != whole.period) {
-        return Err(Error::input(
-            "too few students are of the last period for every shard to have one; use `matchrank run`",
-        ));
+        bail!(
+            "too few students are of the last period for every shard to have one; use `matchrank run`"
+        );
     }
     whole.shards = summaries().flat_map(|summary| summary.shards.clone()).collect();
     whole.dropped_choices = summaries().map(|summary| summary.dropped_choices).sum();
@@ -151,8 +143,8 @@ fn join_parts(
         Partition { files: part.files.clone(), numbers: numbers.collect() }
     });
     driver.set_partitions(partitions.collect());
-    (0..)
-        .zip(parts)
-        .for_each(|(at, part)| driver.keep(at, &part.files.select(&[FEATURES, SLICES])));
+    for (at, part) in parts.iter().enumerate() {
+        driver.keep(at, &part.files.select(&[FEATURES, SLICES]));
+    }
     Ok(whole)
 }

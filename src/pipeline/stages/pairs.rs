@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Cohort, Split, View};
+use crate::cohort::{Cohort, Shard, View};
 use crate::error::Result;
 use crate::format::write_pairs;
 use crate::monitor::{Monitor, Stage};
 use crate::pairs::{PairCounts, PairOptions};
 use crate::pipeline::executor::{Executor, Step};
-use crate::pipeline::workspace::{Job, Workspace};
+use crate::pipeline::workspace::{Job, JobFiles, Workspace};
 use crate::store::Artifacts;
 
 #[derive(Serialize)]
@@ -22,7 +22,7 @@ impl Step for PairsStep {
     type Output = PairCounts;
 
     fn run(self, workspace: &Workspace, executor: &Executor) -> Result<PairCounts> {
-        let parts = executor.map(&self.job, &self.cohort, &Artifacts::default(), workspace)?;
+        let parts = executor.map(&self.job, JobFiles::of(&self.cohort), workspace)?;
         Ok(parts.into_iter().fold(PairCounts::default(), PairCounts::plus))
     }
 }
@@ -37,13 +37,11 @@ impl Job for PairsJob {
     const NAME: &str = "pairs";
     type Output = PairCounts;
 
-    fn run(&self, cohort: Artifacts, _: &Artifacts, workspace: &Workspace) -> Result<PairCounts> {
-        let cohort = Cohort::open(cohort)?;
-        let view = View::all(&cohort).splits(&[Split::Train]);
+    fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<PairCounts> {
+        let cohort = Cohort::open(files.cohort)?;
+        let view = View::training(&cohort);
         let counts = self.options.count(&view, &Monitor::new())?;
-        view.map(workspace.monitor, |x| {
-            write_pairs(workspace.folder, &x, self.options, self.seed)
-        })?;
-        Ok(counts)
+        let write = |x: Shard| write_pairs(workspace.folder, &x, self.options, self.seed);
+        view.map(workspace.monitor, write).map(|_| counts)
     }
 }

@@ -2,19 +2,17 @@
 
 use serde::Serialize;
 
-use crate::cohort::Cohort;
 use crate::error::Result;
-use crate::format::{DESCRIPTION, read_model};
+use crate::format::DESCRIPTION;
 use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
-use crate::pipeline::workspace::Workspace;
+use crate::pipeline::workspace::{JobFiles, Workspace};
 use crate::report::{ReportData, render_page};
-use crate::store::{Artifacts, replace_file};
+use crate::store::replace_file;
 
 #[derive(Serialize)]
 pub struct ReportStep<'a> {
-    pub cohort: Artifacts,
-    pub model: Artifacts,
+    pub files: JobFiles,
     pub data: ReportData<'a>,
 }
 
@@ -23,8 +21,8 @@ impl Step for ReportStep<'_> {
     type Output = ();
 
     fn run(self, workspace: &Workspace, _: &Executor) -> Result<()> {
-        let (cohort, model) = (Cohort::open(self.cohort)?, read_model(&self.model)?);
-        let page = render_page(&self.data, &cohort, &model, &self.model.files[DESCRIPTION].blake3)?;
+        let ((cohort, model), digest) = (self.files.open()?, &self.files.shared.files[DESCRIPTION]);
+        let page = render_page(&self.data, &cohort, &model, &digest.blake3)?;
         replace_file(&workspace.folder.join("report.html"), page.as_bytes())
     }
 }

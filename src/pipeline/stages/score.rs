@@ -5,20 +5,18 @@ use std::path::Path;
 use indicatif::HumanBytes;
 use serde::Serialize;
 
-use crate::cohort::{Cohort, View};
+use crate::cohort::View;
 use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::format::{ScoreTable, ScoreWriter, ScoringRecord, read_model};
+use crate::format::{ScoreTable, ScoreWriter, ScoringRecord};
 use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
-use crate::pipeline::workspace::{Job, Workspace};
+use crate::pipeline::workspace::{Job, JobFiles, Workspace};
 use crate::score::read_scores;
 use crate::settings::ScoreOptions;
-use crate::store::Artifacts;
 
 #[derive(Serialize)]
 pub struct ScoreStep<'a> {
-    pub cohort: Artifacts,
-    pub model: Artifacts,
+    pub files: JobFiles,
     pub options: &'a ScoreOptions,
 }
 
@@ -27,7 +25,7 @@ impl Step for ScoreStep<'_> {
     type Output = ScoringRecord;
 
     fn run(self, workspace: &Workspace, executor: &Executor) -> Result<ScoringRecord> {
-        let parts = executor.map(self.options, &self.cohort, &self.model, workspace)?;
+        let parts = executor.map(self.options, self.files, workspace)?;
         let recommended = (0..parts[0].len()).filter(|&college| parts.iter().any(|x| x[college]));
         Ok(ScoringRecord { colleges_recommended: recommended.count() })
     }
@@ -38,13 +36,8 @@ impl Job for ScoreOptions {
     /// For each college, whether it is among anyone's recommendations.
     type Output = Vec<bool>;
 
-    fn run(
-        &self,
-        cohort: Artifacts,
-        model: &Artifacts,
-        workspace: &Workspace,
-    ) -> Result<Vec<bool>> {
-        let (cohort, model) = (Cohort::open(cohort)?, read_model(model)?);
+    fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<Vec<bool>> {
+        let (cohort, model) = files.open()?;
         let (view, colleges, k) =
             (View::latest(&cohort), model.colleges.set.len(), self.top_k.get() as usize);
         self.check_room(workspace.folder, cohort.shard_starts()[view.shards.len()] * colleges)?;

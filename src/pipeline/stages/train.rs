@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Cohort, Split, View};
+use crate::cohort::{Cohort, View};
 use crate::error::{AtPath, Result};
 use crate::format::{
     read_matrices, read_pairs, write_history, write_matrices, write_trials, write_weights,
@@ -10,11 +10,11 @@ use crate::format::{
 use crate::monitor::Stage;
 use crate::pipeline::cluster::Driver;
 use crate::pipeline::executor::{Executor, Step};
-use crate::pipeline::workspace::{Job, Workspace};
+use crate::pipeline::workspace::{Job, JobFiles, StageOutput, Workspace};
 use crate::store::Artifacts;
 use crate::train::loss::LossSum;
 use crate::train::{
-    Epoch, EpochSpec, OptimizerState, ParallelSgd, TrainSpec, Trained, Training, TrainingSet,
+    ClusterEpoch, Epoch, EpochSpec, OptimizerState, ParallelSgd, TrainSpec, Trained, TrainingSet,
     TrainingStats, TrainingSummary, WarmStart,
 };
 
@@ -47,29 +47,19 @@ impl Step for TrainStep<'_> {
 
     fn run(self, workspace: &Workspace, executor: &Executor) -> Result<TrainOutput> {
         let (cohort, monitor) = (&Cohort::open(self.cohort.clone())?, workspace.monitor);
-        let on_cluster = executor.cluster().map(|driver| {
-            move |spec: &_, start: &_, merge: &mut dyn FnMut(_, _)| {
-                cluster_epoch(driver, spec, start, merge)
-            }
-        });
+        let on_cluster = executor.cluster.as_ref().map(cluster_epoch);
         let data = match &on_cluster {
             None => training_set(cohort, &self.pairs)?,
             Some(epoch) => {
                 let mut stats = TrainingStats::default();
-                let parts =
-                    executor.map(&StatsJob, &self.cohort, &Artifacts::default(), workspace)?;
+                let parts = executor.map(&StatsJob, JobFiles::of(&self.cohort), workspace)?;
                 parts.into_iter().for_each(|part| stats.merge(part));
-                TrainingSet::on_cluster(cohort, epoch, stats)
+                TrainingSet::on_cluster(cohort, &**epoch, stats)
             }
         };
         let cold = |why| monitor.warn(format!("training starts cold: {why}"));
         let start = self.start.and_then(|load| load(cohort).map_err(cold).ok());
-        let training = Training {
-            cohort,
-            spec: &self.spec,
-            checkpoints: Some(&workspace.checkpoints),
-            monitor,
-        };
+        let training = workspace.training(cohort, &self.spec);
         let Trained { weights, history, summary } = if self.tune {
             let (trials, winner) = training.tune(&data)?;
             write_trials(workspace.folder, &trials).map(|()| winner)?
@@ -83,8 +73,7 @@ impl Step for TrainStep<'_> {
 }
 
 fn training_set<'a>(cohort: &'a Cohort, pairs: &'a Artifacts) -> Result<TrainingSet<'a>> {
-    let view = View::all(cohort).splits(&[Split::Train]);
-    TrainingSet::open(view, |shard| read_pairs(&pairs.folder, shard))
+    TrainingSet::open(View::training(cohort), |shard| read_pairs(&pairs.folder, shard))
 }
 
 fn read_state(files: &Artifacts) -> Result<OptimizerState> {
@@ -92,26 +81,18 @@ fn read_state(files: &Artifacts) -> Result<OptimizerState> {
     state.ok_or("it is damaged").or_cannot("read", &files.folder.join(STATE))
 }
 
-fn cluster_epoch(
-    driver: &Driver,
-    spec: &EpochSpec,
-    start: &OptimizerState,
-    merge: &mut dyn FnMut(LossSum, OptimizerState),
-) -> Result<()> {
-    let (scratch, mut used) = (driver.scratch()?, Vec::new());
-    write_matrices(&scratch.path().join(STATE), &start.each_ref(), &())?;
-    driver.round(
-        |_| spec,
-        &Artifacts::seal(scratch.path())?,
-        true,
-        |_, output| {
+fn cluster_epoch<'a>(driver: &'a Driver) -> Box<ClusterEpoch<'a>> {
+    Box::new(|spec, start, merge| {
+        let scratch = driver.scratch()?;
+        write_matrices(&scratch.path().join(STATE), &start.each_ref(), &())?;
+        let visit = |_, output: StageOutput<LossSum>| {
             merge(output.value, read_state(&output.files)?);
-            used.extend(output.files.files.into_values());
-            Ok(())
-        },
-    )?;
-    driver.exchange.discard(&used);
-    Ok(())
+            Ok(Vec::from_iter(output.files.files.into_values()))
+        };
+        let used = driver.round(|_| spec, &Artifacts::seal(scratch.path())?, true, visit)?;
+        driver.exchange.discard(&used.concat());
+        Ok(())
+    })
 }
 
 /// Counts one part's training students.
@@ -123,8 +104,8 @@ impl Job for StatsJob {
     const READS_PAIRS: bool = true;
     type Output = TrainingStats;
 
-    fn run(&self, files: Artifacts, _: &Artifacts, _: &Workspace) -> Result<TrainingStats> {
-        Ok(training_set(&Cohort::open(files.clone())?, &files)?.stats)
+    fn run(&self, files: JobFiles, _: &Workspace) -> Result<TrainingStats> {
+        Ok(training_set(&Cohort::open(files.cohort.clone())?, &files.cohort)?.stats)
     }
 }
 
@@ -133,10 +114,10 @@ impl Job for EpochSpec {
     const READS_PAIRS: bool = true;
     type Output = LossSum;
 
-    fn run(&self, files: Artifacts, start: &Artifacts, workspace: &Workspace) -> Result<LossSum> {
-        let cohort = Cohort::open(files.clone())?;
+    fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<LossSum> {
+        let (cohort, start) = (Cohort::open(files.cohort.clone())?, read_state(&files.shared)?);
         let (sum, state) =
-            ParallelSgd::part_of_epoch(training_set(&cohort, &files)?, self, &read_state(start)?)?;
+            ParallelSgd::part_of_epoch(training_set(&cohort, &files.cohort)?, self, &start)?;
         write_matrices(&workspace.folder.join(STATE), &state.each_ref(), &()).map(|()| sum)
     }
 }

@@ -53,11 +53,8 @@ impl Bucket {
 
     fn object(&self, found: ObjectMeta) -> Object {
         let name = found.location.as_ref().strip_prefix(&self.prefix).unwrap_or_default();
-        Object {
-            name: name.trim_start_matches('/').to_owned(),
-            bytes: found.size,
-            version: found.e_tag,
-        }
+        let name = name.trim_start_matches('/').to_owned();
+        Object { name, bytes: found.size, version: found.e_tag }
     }
 
     /// The URL's own object. A reply to HEAD gives no reason, so a refusal counts as absence.
@@ -96,17 +93,14 @@ impl Bucket {
             Ok((reply.bytes().await?, version))
         });
         match read {
-            Err(cause @ Fault::NotFound { .. }) if !cause.to_string().contains("NoSuchBucket") => {
-                Ok(None)
-            }
+            Err(x @ Fault::NotFound { .. }) if !x.to_string().contains("NoSuchBucket") => Ok(None),
             read => read.map(Some).map_err(self.fault("read", name)),
         }
     }
 
     pub fn write(&self, name: &str, content: Vec<u8>) -> Result<()> {
-        wait(self.store.put(&self.key(name)?, content.into()))
-            .map(drop)
-            .map_err(self.fault("write", name))
+        let written = wait(self.store.put(&self.key(name)?, content.into()));
+        written.map(drop).map_err(self.fault("write", name))
     }
 
     /// Writes only over the version `seen`. Returns the new one, or `None` if another writer came first.
@@ -148,11 +142,7 @@ impl Bucket {
     }
 
     /// Makes requests side by side.
-    pub fn each<T: Sync>(
-        &self,
-        items: &[T],
-        request: impl Fn(&T) -> Result<()> + Sync + Send,
-    ) -> Result<()> {
-        REQUEST_THREADS.install(|| items.par_iter().with_max_len(1).try_for_each(request))
+    pub fn each<T: Sync>(&self, items: &[T], send: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+        REQUEST_THREADS.install(|| items.par_iter().with_max_len(1).try_for_each(&send))
     }
 }

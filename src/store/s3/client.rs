@@ -12,7 +12,7 @@ use regex::Regex;
 use tokio::runtime::{Builder, Runtime};
 use url::Url;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, bail};
 
 const REQUESTS_AT_ONCE: usize = 16;
 const SECRETS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
@@ -43,9 +43,7 @@ pub fn connect(bucket: &str) -> Result<AmazonS3> {
         let shape =
             Regex::new(r"(?-u)^https?://[\w.:\[\]-]+(/[\w./-]*)?$").expect("a fixed pattern");
         if !shape.is_match(&endpoint) || Url::parse(&endpoint).is_err() {
-            return Err(Error::input(
-                "write AWS_ENDPOINT_URL as https://HOST[:PORT], with no key in it",
-            ));
+            bail!("write AWS_ENDPOINT_URL as https://HOST[:PORT], with no key in it");
         }
         // As in AWS's own tools, naming an http endpoint is asking for it.
         if endpoint.starts_with("http:") {
@@ -64,15 +62,13 @@ fn check_keys(builder: &AmazonS3Builder) -> Result<()> {
     // object_store panics on what cannot go in a header, such as a line break read from a file.
     for name in SECRETS {
         if env::var(name).is_ok_and(|value| !value.chars().all(|c| c.is_ascii_graphic())) {
-            return Err(Error::input(format!(
-                "{name} holds a space, a line break or an accent; remove it"
-            )));
+            bail!("{name} holds a space, a line break or an accent; remove it");
         }
     }
     let is_region =
         |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     if builder.get_config_value(&Key::Region).is_some_and(|region| !is_region(&region)) {
-        return Err(Error::input("write AWS_REGION as in eu-west-1, with no quotes or spaces"));
+        bail!("write AWS_REGION as in eu-west-1, with no quotes or spaces");
     }
     let sources = [
         Key::AccessKeyId,

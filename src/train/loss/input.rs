@@ -19,12 +19,12 @@ pub struct LossSum {
 }
 
 /// JSON writes a number that is not finite as null.
-fn diverged_if_null<'a, D: serde::Deserializer<'a>>(from: D) -> std::result::Result<f64, D::Error> {
+fn diverged_if_null<'a, D: serde::Deserializer<'a>>(from: D) -> Result<f64, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or(f64::NAN))
 }
 
 impl LossSum {
-    /// Of RankNet pairs, each of which loses ln 2 between equal scores.
+    /// The sums for RankNet pairs, each of which loses ln 2 between equal scores.
     pub fn of_pairs(loss: f64, weight: f64) -> Self {
         Self { loss, untrained: weight * std::f64::consts::LN_2, weight }
     }

@@ -26,7 +26,7 @@ pub fn loss_and_gradient(input: LossInput) -> LossSum {
     for tier in tiers.iter().rev() {
         let weight = tier[0].level as f32 / ideal;
         let untrained = f64::from((unlisted + (1 + listed.len() - end) as f32).ln());
-        // The log of Σ wₐ / (e^rₐ + Σ e^r_b), which times e^r_b is this tier's slope at b.
+        // The log of Σ wₐ / (e^rₐ + Σ e^r_b), which times e^r_b is this tier's gradient at b.
         let (mut pull, mut with_tier) = (ABSENT, below);
         for winner in &mut winners[end - tier.len()..end] {
             let log_sum = log_add(winner.score, below);

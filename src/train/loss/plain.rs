@@ -4,7 +4,7 @@ use super::kind::Loss;
 use super::lambdarank::{DEPTH, discount};
 
 /// `levels` is `None` for a college that takes no part. LambdaRank's weights come from `held`,
-/// the scores at which its slope is taken.
+/// the scores at which its gradient is taken.
 pub fn plain_loss(loss: Loss, levels: &[Option<f64>], r: &[f64], held: &[f64]) -> f64 {
     let mut present: Vec<_> = (0..r.len()).filter_map(|j| Some((j, levels[j]?))).collect();
     present.sort_by(|a, b| b.1.total_cmp(&a.1));
