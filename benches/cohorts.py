@@ -23,11 +23,11 @@ def write_dense(folder: Path, students: int, colleges: int, keys: dict[str, obje
         draws.standard_normal((rows, FEATURES), np.float32)
         for rows in (colleges, FEATURES, students)
     )
-    tastes, lists = w @ c.T / 32, []
+    by_college, lists = w @ c.T / 32, []
     for block in np.array_split(x, -(-students * colleges // BLOCK_SCORES)):
         # The log of an exponential draw is Gumbel noise, so the choices follow a softmax.
         noise = draws.standard_exponential((len(block), colleges), np.float32) + 1e-30
-        costs = np.log(noise) - block @ tastes
+        costs = np.log(noise) - block @ by_college
         best = np.argpartition(costs, LIST_LENGTH)[:, :LIST_LENGTH]
         lists.append(np.take_along_axis(best, np.take_along_axis(costs, best, 1).argsort(), 1))
     choices = {

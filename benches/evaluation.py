@@ -1,4 +1,4 @@
-"""`evaluate` on top-10 lists beside trec_eval and ranx, from Parquet files to five figures."""
+"""`evaluate` on top-10 lists beside trec_eval and ranx, from Parquet files to five metrics."""
 
 import statistics
 import time
@@ -85,20 +85,20 @@ def measure(results: Results, scratch: Path) -> None:
     write_cohort(scratch, 100)
     by_ranx(scratch)
     write_cohort(scratch, STUDENTS)
-    seconds, figures = {}, []
-    for judge, rounds in ((by_matchrank, 5), (by_trec_eval, 1), (by_ranx, 1)):
+    seconds, metrics = {}, []
+    for tool, rounds in ((by_matchrank, 5), (by_trec_eval, 1), (by_ranx, 1)):
         times = []
         for _ in range(rounds):
             start = time.perf_counter()
-            figures.append(judge(scratch))
+            metrics.append(tool(scratch))
             times.append(time.perf_counter() - start)
-        seconds[judge] = statistics.median(times)
+        seconds[tool] = statistics.median(times)
         results.add(
-            "judge 1,000,000 top tens",
-            judge.__name__[3:],
-            seconds[judge],
-            note=f"{figures[-1][0]:.6f}",
+            "evaluate 1,000,000 top tens",
+            tool.__name__[3:],
+            seconds[tool],
+            note=f"{metrics[-1][0]:.6f}",
         )
-    np.testing.assert_allclose(figures, [figures[0]] * len(figures), atol=1e-6)
+    np.testing.assert_allclose(metrics, [metrics[0]] * len(metrics), atol=1e-6)
     ratio = min(seconds[by_trec_eval], seconds[by_ranx]) / seconds[by_matchrank]
     results.at_least("the faster of trec_eval and ranx over evaluate", ratio, 10)

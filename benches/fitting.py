@@ -18,7 +18,7 @@ SETTINGS = {
     "--tune": ("--tune",),
 }
 UP_TO_TRAIN = ("ingest", "pairs", "train")
-# Hogwild differs from run to run, so each figure is a mean over seeds.
+# Hogwild differs from run to run, so each NDCG is a mean over seeds.
 SEEDS = range(5)
 
 
@@ -26,14 +26,14 @@ def over_seeds(
     pipeline: Path, cohort: Path, yardstick: Path, flags: tuple[str, ...]
 ) -> tuple[float, float, Done]:
     """The mean NDCG@10 by the yardstick and by the runs themselves, and the median run."""
-    figures, runs, latest = [], [], pipeline.parent / "out" / "latest"
+    ndcgs, runs, latest = [], [], pipeline.parent / "out" / "latest"
     headline = "model == 'matchrank' and split == 'test' and metric == 'ndcg' and k == 10"
     for seed in SEEDS:
         runs.append(run(pipeline, f"--set=seed={seed}", *flags))
         own = pd.read_parquet(latest / "metrics.parquet").query(headline).value.iloc[0]
-        figures.append((ask(yardstick, "judge.py", cohort, latest).ndcg, own))
-    judged, own = map(statistics.mean, zip(*figures, strict=True))
-    return judged, own, median(runs)
+        ndcgs.append((ask(yardstick, "judge.py", cohort, latest).ndcg, own))
+    external, own = map(statistics.mean, zip(*ndcgs, strict=True))
+    return external, own, median(runs)
 
 
 def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> None:

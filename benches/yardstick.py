@@ -1,4 +1,4 @@
-"""Calls the yardstick's scripts, which judge matchrank and its peers by one protocol."""
+"""Calls the yardstick's scripts, which evaluate matchrank and its peers by one protocol."""
 
 import re
 import sys
@@ -23,7 +23,7 @@ def ask(yardstick: Path, script: str, *arguments: object) -> Result:
     found = re.search(r"ndcg@10 ([\d.]+) \(s\.e\. ([\d.]+)\)(?:\t([\d.]+) s)?", done.output)
     if found is None:
         raise SystemExit(f"{script} printed no result: {done.output}")
-    ndcg, error, seconds = (float(figure or "nan") for figure in found.groups())
+    ndcg, error, seconds = (float(value or "nan") for value in found.groups())
     return Result(ndcg, error, seconds, done.peak_mib)
 
 

@@ -127,15 +127,10 @@ pub(crate) fn display_name(path: &Path) -> String {
     }
 }
 
-/// The candidate spelled most like `name`, in any letter case.
-pub(crate) fn nearest<'a>(
-    name: &str,
-    candidates: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
+/// The known name that is spelled most like `name`, in any letter case.
+pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
-    candidates
-        .into_iter()
-        .min_by_key(|candidate| strsim::damerau_levenshtein(&name, &candidate.to_lowercase()))
+    known.min_by_key(|other| strsim::damerau_levenshtein(&name, &other.to_lowercase()))
 }
 
 /// The first few items as a list for a message.

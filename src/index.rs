@@ -9,13 +9,8 @@ macro_rules! index_type {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(derive_more::From)]
         pub struct $name(pub u32);
-
-        impl From<u32> for $name {
-            fn from(position: u32) -> Self {
-                Self(position)
-            }
-        }
 
         impl From<$name> for usize {
             fn from(index: $name) -> Self {

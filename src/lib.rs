@@ -80,3 +80,8 @@ pub use pipeline::{Pipeline, Run};
 pub use score::Contribution;
 pub use train::Mode;
 pub use train::loss::Loss;
+
+/// The manual's Rust examples run as doctests.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/library.md"))]
+struct Manual;

@@ -127,17 +127,12 @@ type Listener = AssertUnwindSafe<Box<dyn Fn(Event) + Send + Sync>>;
 /// assert!(stages.try_iter().any(|stage| stage == Stage::Train));
 /// # Ok::<(), matchrank::Error>(())
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
 pub struct Monitor {
+    #[debug(skip)]
     listener: Option<Arc<Listener>>,
     is_cancelled: Arc<AtomicBool>,
     warnings: Arc<Mutex<Vec<Warning>>>,
-}
-
-impl fmt::Debug for Monitor {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Monitor").finish_non_exhaustive()
-    }
 }
 
 impl Monitor {

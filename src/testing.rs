@@ -16,7 +16,7 @@ use crate::settings::parse_config;
 use crate::store::columns::take;
 use crate::store::{Columns, record_batch};
 use crate::synth::draw_cohort;
-use crate::train::factorize;
+use crate::train::Factorizer;
 
 pub use proptest::collection::vec;
 pub use proptest::prelude::*;
@@ -64,5 +64,6 @@ pub fn model_of(cohort: &Cohort, scale: f32) -> Model {
         [colleges.width(), pairs.width()].map(|x| scale * random_matrix(students.width(), x, 0));
     let (options, all) = (parse_config("", &[]).unwrap().factor_options(), View::all(cohort));
     let stats = ListStats::of(&all, options.gain_levels).unwrap();
-    factorize(cohort, Weights { colleges, pairs }, stats, options, &Monitor::new()).unwrap().0
+    let factorizer = Factorizer { cohort, options, monitor: &Monitor::new() };
+    factorizer.factorize(Weights { colleges, pairs }, stats).unwrap().0
 }

@@ -12,7 +12,7 @@ use crate::evaluate::{Evaluator, ListStats, OURS, Totals};
 use crate::model::Model;
 use crate::monitor::{Event, Monitor, Stage, Warning, on_threads};
 use crate::settings::Config;
-use crate::train::{FactorOptions, Trained, Training, TrainingSet, factorize, use_pretrained};
+use crate::train::{FactorOptions, Factorizer, Trained, Training, TrainingSet};
 
 /// What [`fit`] returns.
 #[non_exhaustive]
@@ -53,7 +53,8 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
         })?;
         let (mut model, factors) = stages.run(Stage::Factorize, |monitor| {
             let stats = ListStats::of(&students, config.evaluate.levels)?;
-            factorize(cohort, weights, stats, config.factor_options(), monitor)
+            Factorizer { cohort, options: config.factor_options(), monitor }
+                .factorize(weights, stats)
         })?;
         let spec = &config.settled_spec(&summary);
         let metrics = stages.run(Stage::Evaluate, |monitor| {
@@ -96,13 +97,11 @@ impl Model {
             let fitted = Fitted::pretrained(self.encoders(), &mut roles);
             let cohort = &stages.run(Stage::Ingest, |x| data.encode(&roles, Some(&fitted), x))?;
             stages.run(Stage::Evaluate, |monitor| {
-                let training = View::training(cohort);
-                let popularity = ListStats::of(&training, config.evaluate.levels)?.popularity;
-                let options = FactorOptions {
-                    similarity: self.parameters.similarity,
-                    ..config.factor_options()
-                };
-                let (model, factors) = use_pretrained(cohort, self, &popularity, options, monitor)?;
+                let stats = ListStats::of(&View::training(cohort), config.evaluate.levels)?;
+                let similarity = self.parameters.similarity;
+                let options = FactorOptions { similarity, ..config.factor_options() };
+                let (model, factors) =
+                    Factorizer { cohort, options, monitor }.pretrained(self, &stats)?;
                 measure(&model, cohort, config, factors.popularity, None, monitor)
             })
         })

@@ -28,12 +28,9 @@ pub fn retain_choices(list: &[Choice], is_kept: impl Fn(CollegeIndex) -> bool) -
     kept
 }
 
-/// A list in terms of another period's colleges, less any that have no position there.
-pub fn carried(
-    list: &[Choice],
-    positions: &[Option<CollegeIndex>],
-) -> impl Iterator<Item = Choice> {
-    list.iter().filter_map(|x| Some(Choice { college: positions[x.college]?, place: x.place }))
+/// A list in terms of another period's colleges, less any that have no position in `at`.
+pub fn carried(list: &[Choice], at: &[Option<CollegeIndex>]) -> impl Iterator<Item = Choice> {
+    list.iter().filter_map(|x| Some(Choice { college: at[x.college]?, place: x.place }))
 }
 
 /// A list from each choice's college and place.

@@ -133,10 +133,8 @@ impl Tables {
         let rows = &self.periods[PeriodIndex::LATEST].colleges;
         let seats = |&row: &u32| self.capacities.as_ref().map_or(f64::NAN, |all| all[row as usize]);
         store.write(LABELS, vec![("label", texts(self.colleges.labels(rows)))])?;
-        store.write(
-            CAPACITIES,
-            vec![("capacity", numbers::<Float64Type>(rows.iter().map(seats)))],
-        )?;
+        let capacities = numbers::<Float64Type>(rows.iter().map(seats));
+        store.write(CAPACITIES, vec![("capacity", capacities)])?;
         let periods = self.periods.iter().enumerate().map(|(at, period)| {
             let colleges = self.encode_colleges(encoders, period);
             let (ids, name) = (&colleges.ids.array, part_of("colleges/", at));

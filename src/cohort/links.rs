@@ -129,8 +129,9 @@ impl<'a> Joiner<'a> {
         columns: Vec<CollegeCells>,
         period: Option<&str>,
     ) -> Result<Joined> {
-        let named = (0..table.height()).filter(|&row| students.has(row));
-        let periods = PeriodColumn::read(table, period, named)?;
+        let rows = period.iter().flat_map(|_| 0..table.height() as u32);
+        let named = Vec::from_iter(rows.filter(|&row| students.has(row as usize)));
+        let periods = PeriodColumn::read(table, period, &named)?;
         let lookups = |row| match period {
             Some(_) => self.periods.get(periods.of(row)).map(|&period| &self.lookups[period]),
             None => self.lookups.first(),

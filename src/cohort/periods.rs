@@ -25,14 +25,11 @@ pub(super) struct PeriodColumn {
 
 impl PeriodColumn {
     /// `rows` must each have a period.
-    pub fn read(
-        table: &Table,
-        name: Option<&str>,
-        rows: impl Iterator<Item = usize>,
-    ) -> Result<Self> {
+    pub fn read(table: &Table, name: Option<&str>, rows: &[u32]) -> Result<Self> {
         let field = name.map(|name| table.find(name, "period")).transpose()?;
         let periods = Self { field, texts: field.map(|field| table.texts(field)).transpose()? };
         if let Some(field) = field {
+            let rows = rows.iter().map(|&row| row as usize);
             let gaps = rows.filter(|&row| periods.of(row).is_empty()).map(|row| (row, ""));
             table.check(field, gaps, "have no period", "fill it in")?;
         }
@@ -47,8 +44,7 @@ impl PeriodColumn {
 /// Every period that has students, the last first.
 pub(super) fn read(sides: [Side; 2], column: Option<&str>) -> Result<Vec<Period>> {
     let [students, colleges] = sides.map(|Side { table, profiles }| -> Result<_> {
-        let periods =
-            PeriodColumn::read(table, column, profiles.rows.iter().map(|&row| row as usize))?;
+        let periods = PeriodColumn::read(table, column, &profiles.rows)?;
         let mut groups: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
         for &row in &profiles.rows {
             groups.entry(periods.of(row as usize)).or_default().push(row);

@@ -6,9 +6,9 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 /// Past this, t is normal to three digits, and slow to work out.
 const MAX_FREEDOM: u64 = 5000;
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, derive_more::AddAssign, Serialize, Deserialize)]
 pub struct Mean {
-    count: u64,
+    pub count: u64,
     sum: f64,
     squares: f64,
 }
@@ -25,18 +25,8 @@ impl Mean {
     /// NaN stands for a student who has no value.
     pub fn add(&mut self, value: f64) {
         if !value.is_nan() {
-            self.merge(Self { count: 1, sum: value, squares: value * value });
+            *self += Self { count: 1, sum: value, squares: value * value };
         }
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        self.count += other.count;
-        self.sum += other.sum;
-        self.squares += other.squares;
-    }
-
-    pub fn count(&self) -> u64 {
-        self.count
     }
 
     fn value(&self) -> f64 {

@@ -1,6 +1,5 @@
 //! How well the order of scores agrees with students' lists.
 
-mod dimensions;
 mod evaluator;
 mod exposure;
 mod external_scores;
@@ -12,17 +11,14 @@ mod metrics;
 mod odds;
 mod options;
 mod paired;
-mod personal_params;
 mod ranking;
 mod reader;
+mod selection;
 #[cfg(test)]
 mod simulation;
-mod splits;
 mod sums;
-mod temperature;
 mod validation;
 
-pub use dimensions::{narrowest, rate_widths};
 pub use evaluator::{BASELINES, Evaluator, Totals};
 pub use external_scores::evaluate_scores;
 pub use holdout::Holdout;
@@ -31,8 +27,8 @@ pub use mean::Estimate;
 pub use metric_row::{CROSS_VALIDATION, MetricRow, OURS, PairedDifference, best_split};
 pub use options::{EvaluateOptions, Measure};
 pub use paired::Comparison;
-pub use personal_params::choose_personal_params;
-pub use reader::{MetricsReader, MetricsSink, MetricsSpec, StudentMetrics};
-pub use splits::{Evaluation, SplitTotals};
-pub use temperature::choose_inverse_temperature;
+pub use reader::{
+    Evaluation, MetricsReader, MetricsSink, MetricsSpec, SplitTotals, StudentMetrics,
+};
+pub use selection::{choose_inverse_temperature, choose_personal_params, narrowest, rate_widths};
 pub use validation::{ValidationScore, validate, validate_earlier};

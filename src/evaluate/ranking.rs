@@ -53,7 +53,7 @@ impl Ranking<'_> {
         Rank { above: found.above + ahead, tied: 1 }
     }
 
-    /// Fills `best` with the `k` best colleges that have a score. Of equal scores the earlier wins.
+    /// Fills `best` with the `k` best colleges that have a score. The earlier wins a tie.
     pub fn top(self, k: usize, best: &mut Vec<(CollegeIndex, f32)>) {
         match self {
             Self::Row(row) | Self::Shared(row, _) => top_k(row, k.min(row.len()), best),

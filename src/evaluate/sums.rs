@@ -35,7 +35,7 @@ impl GroupSums {
         let sums = [(&mut self.means, other.means), (&mut self.differences, other.differences)];
         for (ours, theirs) in sums {
             ours.resize(ours.len().max(theirs.len()), Mean::default());
-            ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| ours.merge(theirs));
+            ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours += theirs);
         }
     }
 }
@@ -83,7 +83,7 @@ impl MetricSums {
         let mut metrics = Vec::new();
         for (slice, group) in [(None, self.everyone)].into_iter().chain(slices) {
             let least = if slice.is_some() { MIN_SLICE as u64 } else { 1 };
-            for (at, mean) in group.means.iter().enumerate().filter(|x| x.1.count() >= least) {
+            for (at, mean) in group.means.iter().enumerate().filter(|x| x.1.count >= least) {
                 let measure = measures[at % measures.len()].clone();
                 let difference = at.checked_sub(measures.len()).map(|at| group.differences[at]);
                 let estimate =
@@ -94,7 +94,7 @@ impl MetricSums {
                     slice: slice.clone(),
                     estimate: estimate(mean),
                     measure,
-                    paired: difference.filter(|x| x.count() >= least).map(|x| PairedDifference {
+                    paired: difference.filter(|x| x.count >= least).map(|x| PairedDifference {
                         model: models[0].clone(),
                         difference: x.estimate(),
                         p_value: x.p_value(),

@@ -52,7 +52,7 @@ pub fn validate_earlier(model: &Model, cohort: &Cohort, levels: NonZeroU32) -> R
     // The pair features are this cohort's, so the model's weights are put in their order.
     let columns = FeatureMapping::between(model.encoders(), &cohort.encoders).pairs;
     let rows = Vec::from_iter((0..model.encoders().students.width()).map(Some));
-    let pair_weights = remapped(&model.parameters.pair_weights, &rows, &columns);
+    let pair_weights = remapped(&model.parameters.pair_weights, [&rows, &columns]);
     let parameters = Parameters { pair_weights, ..model.parameters.clone() };
     let score = validate(&parameters, &holdout, &vec![0.0; holdout.colleges.set.len()])?;
     Ok(score.map(|score| score.ndcg))

@@ -26,15 +26,10 @@ impl Encoder {
     }
 
     /// The same for a table, where a problem is an error.
-    pub fn conform_all(
-        &self,
-        from: &Origin,
-        given: Vec<Column>,
-        rows: usize,
-    ) -> Result<Vec<Column>> {
+    pub fn conform_all(&self, of: &Origin, given: Vec<Column>, rows: usize) -> Result<Vec<Column>> {
         let (columns, problems) = self.conform(given, rows);
         let advice = "give it as it was when the model was trained";
-        let fault = || from.fault(problems.join("; ")).advise(advice);
+        let fault = || of.fault(problems.join("; ")).advise(advice);
         problems.is_empty().then_some(columns).ok_or_else(fault)
     }
 }

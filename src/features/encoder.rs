@@ -9,7 +9,7 @@ use super::number::NumberRule;
 use super::rows::Rows;
 use super::rule::Rule;
 use super::vector::VectorRule;
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::input::{Column, Origin, Values, id_order};
 use crate::kernels::NO_FEATURE;
 use crate::monitor::Monitor;
@@ -97,10 +97,8 @@ impl Encoder {
             }
         }
         if raw && columns.is_empty() {
-            bail!(
-                "{}: it has no column of numbers; add one, or turn `features.raw` off",
-                origin.name
-            );
+            let advice = "add one, or turn `features.raw` off";
+            return Err(origin.fault(format!("it has no column of numbers; {advice}")));
         }
         let encoder = Self { columns, added: if raw { Added::Nothing } else { added } };
         match encoder.dense_width() {

@@ -14,7 +14,6 @@ mod pair_table;
 mod record;
 mod run;
 mod scores;
-mod student_metrics;
 mod summaries;
 mod weights;
 
@@ -23,12 +22,13 @@ pub use checkpoints::{CheckpointFolder, read_matrices, write_matrices};
 pub use history::{write_history, write_trials};
 pub use manifest::{MANIFEST, Manifest, Status};
 pub use market::{write_assignment, write_demand, write_prospects};
-pub use metrics::{write_comparisons, write_metrics};
+pub use metrics::{
+    STUDENT_METRICS, read_student_metrics, write_comparisons, write_metrics, write_student_metrics,
+};
 pub use model::{DESCRIPTION, MODEL, open_model, read_model, scoring_files, write_model};
 pub use pair_table::{PAIRS, read_pairs, write_pairs};
 pub use run::{EVALUATED, StoredRun, read_student_ids, read_students, student_files};
 pub use scores::{ScoreTable, ScoreWriter, write_college_embeddings, write_student_embeddings};
-pub use student_metrics::{STUDENT_METRICS, read_student_metrics, write_student_metrics};
 pub use summaries::{
     CohortRecord, ColumnDrift, ColumnStatsRecord, Drift, FactorsRecord, GateRecord, ScoringRecord,
     StageRecord, TableStatsRecord, TrainingRecord, ValidationRecord,

@@ -24,10 +24,7 @@ pub fn constant_column(value: Option<String>, height: usize) -> ColumnReader {
 }
 
 /// Puts the parts one under another, matching columns by name.
-pub fn stack_parts(
-    mut parts: Vec<Part>,
-    warn: impl Fn(Warning),
-) -> Result<Vec<StackedColumn>, String> {
+pub fn stack(mut parts: Vec<Part>, warn: impl Fn(Warning)) -> Result<Vec<StackedColumn>, String> {
     parts.retain(|part| part.height > 0);
     let heights: Vec<_> = parts.iter().map(|part| part.height).collect();
     let (mut known, mut columns) = (foldhash::HashMap::default(), Vec::new());

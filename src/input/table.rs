@@ -11,7 +11,7 @@ use super::cells::{id_type, integers, list_items, spelled};
 use super::diagnostics::Diagnostics;
 use super::origin::{Origin, PartOrigin};
 use super::source::{Cells, MAX_ROWS, Source, folded};
-use super::stack::{StackedColumn, stack_parts};
+use super::stack::{StackedColumn, stack};
 use crate::error::{Error, Result, first_few, nearest};
 use crate::input::text::{Spelling, parse_list};
 use crate::monitor::Warning;
@@ -63,7 +63,7 @@ impl<'a> Table<'a> {
         }
         let separator = parts.iter().find_map(|part| part.separator);
         let warn = |warning: Warning| diagnostics.warn(warning.in_table(&origin.name));
-        let columns = stack_parts(parts, warn).map_err(|problem| origin.fault(problem))?;
+        let columns = stack(parts, warn).map_err(|problem| origin.fault(problem))?;
         let (origin, conventions) = (origin.into(), Default::default());
         Ok(Self { origin, diagnostics, columns, height, separator, spelling, conventions })
     }

@@ -53,7 +53,7 @@ impl WithSimd for Count<'_> {
 }
 
 /// Fills `best` with the `k` highest scores and their positions, best first.
-/// Of equal scores the earlier wins; [`ABSENT`] ones are passed over.
+/// The earlier wins a tie, and [`ABSENT`] ones are passed over.
 pub fn top_k<I: From<u32> + Into<usize> + Copy>(row: &[f32], k: usize, best: &mut Vec<(I, f32)>) {
     Arch::new().dispatch(TopK(row, k, best));
 }

@@ -4,7 +4,6 @@ use rand::SeedableRng;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::draw::ListDrawer;
 use super::forecast::Forecast;
 use super::seats::{Application, UNRANKED};
 use crate::cohort::{Cohort, View};
@@ -60,11 +59,11 @@ impl Applications {
         let hash = |student: usize, seed| xxh3_64_with_seed(ids.value(student).as_bytes(), seed);
         let waiting: Vec<_> = (0..stated.len()).filter(|&row| stated[row].is_empty()).collect();
         let mut drawn = Vec::new();
-        if let Some(mut drawer) = forecast.filter(|_| !waiting.is_empty()).map(ListDrawer::new) {
+        if let Some(forecast) = forecast.filter(|_| !waiting.is_empty()) {
             model.for_each_block(&cohort.students(shard)?.1.select(&waiting), |rows, scores| {
                 for (&student, row) in waiting[rows].iter().zip(scores.outer_iter()) {
                     let draws = &mut Stream::seed_from_u64(hash(student, drawing));
-                    drawn.push(drawer.draw(&mut row.to_vec(), draws));
+                    drawn.push(forecast.draw_list(&mut row.to_vec(), draws));
                 }
                 Ok(())
             })?;

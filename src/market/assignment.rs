@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::applications::Applications;
 use super::priorities::Priorities;
-use super::seats::{Application, Placements, deferred_acceptance};
+use super::seats::{Application, deferred_acceptance};
 use crate::cohort::Cohort;
 use crate::error::Result;
 
@@ -23,6 +23,16 @@ pub struct Assignment {
     pub applications: Applications,
     pub lottery: Vec<u32>,
     pub seats: Vec<Option<Application>>,
+}
+
+/// How many students got which choice.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Placements {
+    /// From the first choice down.
+    pub by_rank: Vec<u64>,
+    pub unplaced: u64,
+    /// How many students, placed or not, had a list drawn from the model.
+    pub predicted: u64,
 }
 
 impl Assignment {
@@ -43,10 +53,10 @@ impl Assignment {
     }
 
     pub fn placements(&self) -> Placements {
-        let mut placements = Placements::default();
-        for (seat, &is_predicted) in self.seats.iter().zip(&self.applications.predicted) {
-            placements.add(seat.map(|seat| seat.place), is_predicted);
-        }
-        placements
+        let places = || self.seats.iter().flatten().map(|seat| seat.place as usize);
+        let mut by_rank = vec![0; places().max().map_or(0, |last| last + 1)];
+        places().for_each(|place| by_rank[place] += 1);
+        let predicted = self.applications.predicted.iter().copied().map(u64::from).sum();
+        Placements { by_rank, unplaced: (self.seats.len() - places().count()) as u64, predicted }
     }
 }

@@ -10,30 +10,22 @@ use crate::random::Stream;
 /// Draws in a row that may hit a college already on the list, before those are taken out.
 const MAX_REPEATS: usize = 8;
 
-pub struct ListDrawer<'a> {
-    forecast: &'a Forecast,
-    running_sums: Vec<f64>,
-}
-
-impl<'a> ListDrawer<'a> {
-    pub fn new(forecast: &'a Forecast) -> Self {
-        Self { forecast, running_sums: Vec::new() }
-    }
-
+impl Forecast {
     /// As long as a stated list picked at random. Each choice is drawn from the colleges left, in
     /// proportion to its chance. `scores` are used up.
-    pub fn draw(&mut self, scores: &mut [f32], draws: &mut Stream) -> Vec<CollegeIndex> {
-        let length = self.length(draws);
-        scores.iter_mut().for_each(|score| *score *= self.forecast.inverse_temperature);
+    pub fn draw_list(&self, scores: &mut [f32], draws: &mut Stream) -> Vec<CollegeIndex> {
+        let (length, mut running_sums) =
+            (self.draw_length(draws), Vec::with_capacity(scores.len()));
+        scores.iter_mut().for_each(|score| *score *= self.inverse_temperature);
         softmax(scores);
         let mut list: Vec<CollegeIndex> = Vec::with_capacity(length);
         while list.len() < length {
             list.iter().for_each(|&college| scores[college] = 0.0);
             let mut total = 0.0;
-            self.running_sums.clear();
-            for (chance, factor) in scores.iter().zip(&self.forecast.corrections) {
+            running_sums.clear();
+            for (chance, factor) in scores.iter().zip(&self.corrections) {
                 total += f64::from(chance * factor);
-                self.running_sums.push(total);
+                running_sums.push(total);
             }
             if total == 0.0 {
                 break;
@@ -41,7 +33,7 @@ impl<'a> ListDrawer<'a> {
             let mut repeats = 0;
             while list.len() < length && repeats < MAX_REPEATS {
                 let point = draws.random_range(0.0..total);
-                let at = self.running_sums.partition_point(|&sum| sum <= point);
+                let at = running_sums.partition_point(|&sum| sum <= point);
                 match CollegeIndex(at as u32) {
                     college if list.contains(&college) || at == scores.len() => repeats += 1,
                     college => list.push(college),
@@ -51,14 +43,14 @@ impl<'a> ListDrawer<'a> {
         list
     }
 
-    fn length(&self, draws: &mut Stream) -> usize {
-        let counts = &self.forecast.lengths[1..];
+    fn draw_length(&self, draws: &mut Stream) -> usize {
+        let counts = &self.lengths[1..];
         let mut nth = draws.random_range(0..counts.iter().sum::<u64>().max(1)) as i64;
         let holds_nth = |&count: &u64| {
             nth -= count as i64;
             nth < 0
         };
-        counts.iter().position(holds_nth).map_or(self.forecast.usual_length, |at| at + 1)
+        counts.iter().position(holds_nth).map_or(self.usual_length, |at| at + 1)
     }
 }
 
@@ -78,10 +70,10 @@ mod tests {
             first_choices: Vec::new(),
             applicants: Vec::new(),
         };
-        let (mut drawer, draws) = (ListDrawer::new(&forecast), &mut stream(0, "", 0));
+        let draws = &mut stream(0, "", 0);
         // The odds are 36 : 2 : 0 : 2.
         let scores = [6f32.ln(), 2f32.ln() / 2.0, ABSENT, 0.0];
-        let lists = Vec::from_iter((0..20_000).map(|_| drawer.draw(&mut { scores }, draws)));
+        let lists = Vec::from_iter((0..20_000).map(|_| forecast.draw_list(&mut { scores }, draws)));
         assert!(lists.iter().all(|list| list.len() == 3 && !list.contains(&CollegeIndex(2))));
         let chances = [([0, 1, 3], 0.45), ([0, 3, 1], 0.45), ([3, 0, 1], 0.05 * 36.0 / 38.0)];
         for (order, chance) in chances {

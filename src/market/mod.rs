@@ -10,9 +10,8 @@ mod prospects;
 mod seats;
 
 pub use applications::Applications;
-pub use assignment::{Assignment, Unranked};
+pub use assignment::{Assignment, Placements, Unranked};
 pub use demand::{DemandOptions, anyone_waits, forecast_demand};
 pub use forecast::Forecast;
 pub use priorities::Priorities;
 pub use prospects::Prospects;
-pub use seats::Placements;

@@ -3,8 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::index::{CollegeIndex, StudentIndex, indexes};
 use crate::ragged::Ragged;
 
@@ -18,29 +16,6 @@ pub struct Application {
     pub place: u32,
     /// The student's at that college; higher is better.
     pub priority: f64,
-}
-
-/// How many students got which choice.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Placements {
-    /// From the first choice down.
-    pub by_rank: Vec<u64>,
-    pub unplaced: u64,
-    /// How many students, placed or not, had a list drawn from the model.
-    pub predicted: u64,
-}
-
-impl Placements {
-    pub fn add(&mut self, place: Option<u32>, is_predicted: bool) {
-        self.predicted += u64::from(is_predicted);
-        match place.map(|place| place as usize) {
-            Some(place) => {
-                self.by_rank.resize(self.by_rank.len().max(place + 1), 0);
-                self.by_rank[place] += 1;
-            }
-            None => self.unplaced += 1,
-        }
-    }
 }
 
 /// An integer that rises with the priority, and that is one for −0 and +0.

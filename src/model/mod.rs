@@ -3,7 +3,6 @@
 mod factors;
 mod personal;
 mod score;
-mod spectrum;
 mod trained;
 mod weights;
 mod whitened;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use smart_default::SmartDefault;
 
 use crate::cohort::Choice;
@@ -21,10 +21,7 @@ const DECAY: f32 = 0.8;
 pub struct CoListing(#[serde(serialize_with = "in_order")] Vec<HashMap<CollegeIndex, f32>>);
 
 /// The same counts must always give the same bytes.
-fn in_order<S: serde::Serializer>(
-    all: &[HashMap<CollegeIndex, f32>],
-    to: S,
-) -> Result<S::Ok, S::Error> {
+fn in_order<S: Serializer>(all: &[HashMap<CollegeIndex, f32>], to: S) -> Result<S::Ok, S::Error> {
     to.collect_seq(all.iter().map(BTreeMap::from_iter))
 }
 

@@ -26,13 +26,7 @@ impl Weights {
 }
 
 /// An earlier model's matrix over today's `rows` and `columns`, with 0 for a new feature.
-pub fn remapped(
-    earlier: &Array2<f32>,
-    rows: &[Option<usize>],
-    columns: &[Option<usize>],
-) -> Array2<f32> {
-    let weight = |(row, column): (usize, usize)| {
-        rows[row].zip(columns[column]).map_or(0.0, |at| earlier[at])
-    };
+pub fn remapped(earlier: &Array2<f32>, [rows, columns]: [&[Option<usize>]; 2]) -> Array2<f32> {
+    let weight = |(i, j): (usize, usize)| rows[i].zip(columns[j]).map_or(0.0, |at| earlier[at]);
     Array2::from_shape_fn((rows.len(), columns.len()), weight)
 }

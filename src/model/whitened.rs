@@ -9,8 +9,7 @@ use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
 use faer::{Mat, MatRef, Par};
 use ndarray::{Array2, ArrayView2};
 
-use super::factors::Factors;
-use super::spectrum::{product, spectrum};
+use super::factors::{Factors, product, spectrum};
 use crate::error::Result;
 use crate::features::Rows;
 

@@ -11,17 +11,13 @@ use crate::random::stream;
 
 const MAX_PAIR_ROWS: u64 = 5_000_000_000;
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, derive_more::Add, derive_more::Sum, Serialize, Deserialize,
+)]
 pub struct PairCounts {
     pub rows: u64,
     /// What the rows stand for.
     pub pairs: u64,
-}
-
-impl PairCounts {
-    pub fn plus(self, other: Self) -> Self {
-        Self { rows: self.rows + other.rows, pairs: self.pairs + other.pairs }
-    }
 }
 
 impl PairOptions {
@@ -30,11 +26,10 @@ impl PairOptions {
         let shards = view.map(monitor, |shard| {
             let open = |student| shard.colleges().set.open(&shard.students, student).len();
             let lists = shard.lists()?;
-            let each =
-                lists.iter().enumerate().map(|(student, x)| self.count_list(x, open(student)));
-            Ok(each.fold(PairCounts::default(), PairCounts::plus))
+            let each = lists.iter().enumerate().map(|(at, list)| self.count_list(list, open(at)));
+            Ok(each.sum::<PairCounts>())
         })?;
-        match shards.into_iter().fold(PairCounts::default(), PairCounts::plus) {
+        match shards.into_iter().sum() {
             PairCounts { rows, .. } if rows > MAX_PAIR_ROWS => bail!(
                 "the pair table would have {rows} rows, past the limit of {MAX_PAIR_ROWS}; set \
                  `pairs.unlisted = \"implied\"`, or lower `pairs.levels`"

@@ -15,9 +15,8 @@ pub fn compare_runs(runs: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow
     let (first, second) = (&first?, &second?);
     let [a, b] = [first, second].map(|run| &run.manifest.settings.evaluate);
     if (a.levels, a.convention) != (b.levels, b.convention) {
-        bail!(
-            "the runs differ in `evaluate.levels` or `evaluate.convention`; run one again with the other's"
-        );
+        let advice = "run one again with the other's";
+        bail!("the runs differ in `evaluate.levels` or `evaluate.convention`; {advice}");
     }
     let periods = [first, second].map(|run| run.manifest.cohort.as_ref().map(|x| &x.period));
     if periods[0] != periods[1] {

@@ -1,4 +1,4 @@
-//! Who does a stage's work on the students: this process, or a cluster's tasks.
+//! What a stage is, and who does its work on the students: this process, or a cluster's tasks.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -23,13 +23,13 @@ pub fn publish_run(plan: &mut Plan, output: &mut Output, accept: bool) -> Result
 
     let (manifest, cohort, model) = (&cache.manifest, &results.ingested, &results.evaluated);
     let gate = |options| Gate { options, manifest, cohort, model, record: GateRecord::default() };
-    let mut verdict = config.gate.map(|options| gate(options).check(published.as_ref()));
+    let mut record = config.gate.map(|options| gate(options).check(published.as_ref()));
     if let Some(id) = output.rolled_back(&cache.manifest) {
         let reason = format!("this is the result of run {id}, which was rolled back");
-        verdict.get_or_insert_default().reasons.push(reason);
+        record.get_or_insert_default().reasons.push(reason);
     }
     cache.manifest.status = Status::Complete;
-    if let Some(GateRecord { reasons, skipped, accepted, .. }) = &mut verdict {
+    if let Some(GateRecord { reasons, skipped, accepted, .. }) = &mut record {
         skipped.iter().for_each(|why| cache.warn(format!("the gate skips a comparison: {why}")));
         *accepted = accept && !reasons.is_empty();
         if accept {
@@ -38,7 +38,7 @@ pub fn publish_run(plan: &mut Plan, output: &mut Output, accept: bool) -> Result
             cache.manifest.status = Status::Refused;
         }
     }
-    cache.manifest.gate = verdict;
+    cache.manifest.gate = record;
     cache.record(Stage::Publish, false);
 
     let manifest = &cache.manifest;

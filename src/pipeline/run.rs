@@ -71,8 +71,8 @@ impl Run {
     pub(crate) fn check(&self) -> Result<()> {
         let refusal =
             self.manifest.gate.as_ref().filter(|_| self.manifest.status == Status::Refused);
-        let Some(verdict) = refusal else { return Ok(()) };
-        let (reasons, folder) = (verdict.reasons.join("\n- "), self.folder.display());
+        let Some(gate) = refusal else { return Ok(()) };
+        let (reasons, folder) = (gate.reasons.join("\n- "), self.folder.display());
         let message = format!(
             "the gate refused to publish:\n- {reasons}\nThe run is kept in {folder}. To publish it all the same, run again with --accept."
         );
@@ -95,27 +95,23 @@ impl Pipeline {
     }
 
     /// Limits the threads. The default, also given by 0, is every core that the process may use.
-    pub fn threads(mut self, threads: usize) -> Self {
-        self.threads = threads;
-        self
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
     }
 
     /// Whether to run even the stages that are up to date.
-    pub fn force(mut self, force: bool) -> Self {
-        self.force = force;
-        self
+    pub fn force(self, force: bool) -> Self {
+        Self { force, ..self }
     }
 
     /// Whether to search the training settings on the validation students, and go on with the best.
-    pub fn tune(mut self, tune: bool) -> Self {
-        self.tune = tune;
-        self
+    pub fn tune(self, tune: bool) -> Self {
+        Self { tune, ..self }
     }
 
     /// Whether to publish even what the gate refuses, or what was rolled back.
-    pub fn accept(mut self, accept: bool) -> Self {
-        self.accept = accept;
-        self
+    pub fn accept(self, accept: bool) -> Self {
+        Self { accept, ..self }
     }
 
     /// Reports progress to a [`Monitor`], which can also cancel the run. The stages that have ended
@@ -131,9 +127,8 @@ impl Pipeline {
     /// monitor.cancel();
     /// assert_eq!(pipeline.set("output", output).run().unwrap_err().kind(), ErrorKind::Cancelled);
     /// ```
-    pub fn monitor(mut self, monitor: Monitor) -> Self {
-        self.monitor = monitor;
-        self
+    pub fn monitor(self, monitor: Monitor) -> Self {
+        Self { monitor, ..self }
     }
 
     /// Runs every stage and publishes the result. After an error, the last run stays published.
@@ -180,7 +175,7 @@ impl Pipeline {
         let earlier = std::mem::take(&mut manifest.stages);
         let config = &manifest.settings.clone();
         let published = output.published(&read_of_published(config))?;
-        let (root, force, monitor) = (output.cache(), self.force, &self.monitor);
+        let (root, force, monitor) = (output.cache.clone(), self.force, &self.monitor);
         let cache = Cache { root, force, monitor, manifest, earlier, clock };
         let driver = |x| Driver::begin(x, config, cache.root.join(cache.exchange_name()));
         let executor = Executor { cluster: scheduler.map(driver).transpose()? };

@@ -56,10 +56,8 @@ pub fn college_map(model: &Model, popularity: &[f32], labels: &[String]) -> Resu
         (explained, groups.into_iter().map(|group| group.0).collect::<Vec<_>>(), column)
     });
     let best = groupings.max_by(|a, b| a.0.total_cmp(&b.0));
-    let group_of = |college: usize| {
-        best.as_ref()
-            .and_then(|(_, codes, column)| codes.iter().position(|&x| x == column[college]))
-    };
+    let group_of =
+        |j: usize| best.as_ref().and_then(|x| x.1.iter().position(|&code| code == x.2[j]));
     let codes = best.iter().flat_map(|best| &best.1);
     Ok(CollegeMap {
         dots: places.iter().copied().zip(shown.iter().copied().map(group_of)).collect(),
@@ -71,9 +69,8 @@ pub fn college_map(model: &Model, popularity: &[f32], labels: &[String]) -> Resu
 /// The first places that are not close to an earlier one of them.
 fn apart(places: &[(f64, f64)]) -> Vec<usize> {
     let (xs, ys): (Vec<_>, Vec<_>) = places.iter().copied().unzip();
-    let rooms = [&xs, &ys].map(|all| {
-        ROOM * (all.iter().fold(0.0, |a, &b| b.max(a)) - all.iter().fold(0.0, |a, &b| b.min(a)))
-    });
+    let end = |all: &[f64], pick: fn(f64, f64) -> f64| all.iter().copied().fold(0.0, pick);
+    let rooms = [&xs, &ys].map(|all| ROOM * (end(all, f64::max) - end(all, f64::min)));
     let is_clear =
         |a: usize, b: usize| (xs[a] - xs[b]).abs() > rooms[0] || (ys[a] - ys[b]).abs() > rooms[1];
     let mut chosen = Vec::new();

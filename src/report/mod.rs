@@ -7,9 +7,7 @@ mod drift;
 mod interactions;
 mod map;
 mod market;
-mod notes;
 mod page;
 
 pub use drift::drift_since;
-pub use notes::Notes;
-pub use page::{ReportData, render_page};
+pub use page::{Notes, ReportData, render_page};

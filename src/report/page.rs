@@ -10,10 +10,10 @@ use super::charts::{Bar, Curve, PALETTE};
 use super::interactions::strongest_interactions;
 use super::map::college_map;
 use super::market::{demand_section, placements_section};
-use super::notes::Notes;
 use crate::cohort::{Cohort, MIN_SLICE, View};
 use crate::error::Result;
 use crate::evaluate::{EvaluateOptions, Evaluation};
+use crate::format::{CohortRecord, Manifest};
 use crate::market::{Forecast, Placements};
 use crate::model::Model;
 use crate::train::{Epoch, FactorSummary};
@@ -89,4 +89,30 @@ pub fn render_page(found: &ReportData, cohort: &Cohort, model: &Model, id: &str)
     };
     let page = environment.render_named_str("page.html", include_str!("page.html"), context);
     Ok(page.expect("a fixed template").trim_start().to_owned())
+}
+
+#[derive(Serialize)]
+pub struct Notes {
+    sizes: Option<CohortRecord>,
+    /// Each table whose length has changed since the published run.
+    rows: Vec<(String, [usize; 2])>,
+    nulls: Vec<(String, f64)>,
+    warnings: Vec<String>,
+    is_refitted: bool,
+}
+
+impl Notes {
+    pub fn of(manifest: &Manifest) -> Self {
+        let rows = manifest.drift.iter().flat_map(|drift| drift.rows.clone());
+        let nulls = manifest.table_stats.columns.iter().map(|x| (x.0.clone(), x.1.null_share));
+        let mut nulls: Vec<_> = nulls.filter(|column| column.1 > 0.0).collect();
+        nulls.sort_by(|a, b| b.1.total_cmp(&a.1));
+        Self {
+            sizes: manifest.cohort.clone(),
+            rows: rows.filter(|(_, [then, now])| then != now).collect(),
+            nulls,
+            warnings: manifest.warnings.clone(),
+            is_refitted: manifest.settings.train.refit,
+        }
+    }
 }

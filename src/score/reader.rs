@@ -19,9 +19,8 @@ pub struct ScoreBlock<'a> {
 impl ScoreBlock<'_> {
     /// Each student's row in the shard, and their scores.
     pub fn rows(&self) -> impl Iterator<Item = (usize, &[f32])> {
-        self.students
-            .clone()
-            .zip(self.scores.outer_iter().map(|x| x.to_slice().expect("row-major")))
+        let rows = self.scores.outer_iter().map(|row| row.to_slice().expect("row-major"));
+        self.students.clone().zip(rows)
     }
 }
 

@@ -18,8 +18,6 @@ pub fn json_schema() -> Schema {
     };
     // The draft that TOML editors know.
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    settings
-        .with_transform(RecursiveTransform(as_in_toml))
-        .into_generator()
-        .into_root_schema_for::<Config>()
+    let generator = settings.with_transform(RecursiveTransform(as_in_toml)).into_generator();
+    generator.into_root_schema_for::<Config>()
 }

@@ -50,18 +50,16 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 /// Removes a folder if it is there.
 pub fn remove_folder(path: &Path) -> Result<()> {
-    match fs::remove_dir_all(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        outcome => outcome.or_cannot("remove", path),
-    }
+    fs::remove_dir_all(path).or_else(unless_absent).or_cannot("remove", path)
 }
 
 /// Removes a file if it is there.
 pub fn remove_file(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        outcome => outcome.or_cannot("remove", path),
-    }
+    fs::remove_file(path).or_else(unless_absent).or_cannot("remove", path)
+}
+
+fn unless_absent(error: std::io::Error) -> std::io::Result<()> {
+    if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) }
 }
 
 /// Gives a file that never changes a second name.

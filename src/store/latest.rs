@@ -90,7 +90,7 @@ pub fn look(output: &Path) -> Result<Option<String>> {
 }
 
 /// The folder that a user's RUN stands for now: `latest` may move between two reads.
-/// Of a run in a bucket, only the `wanted` files and folders/ are fetched.
+/// Only the `wanted` files and folders/ are fetched from a bucket.
 pub fn resolve(run: &Path, wanted: &[&str]) -> Result<LocalPath> {
     if is_url(run) {
         return download(run, wanted);

@@ -1,15 +1,15 @@
 //! A path on this machine, which may be a temporary copy of something in a bucket.
 
 use std::fs::File;
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tempfile::TempDir;
 
 /// A copy lasts as long as this does.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Deref)]
 pub struct LocalPath {
+    #[deref(forward)]
     pub(super) path: PathBuf,
     pub(super) _copy: Option<Arc<(TempDir, File)>>,
 }
@@ -17,13 +17,5 @@ pub struct LocalPath {
 impl From<&Path> for LocalPath {
     fn from(path: &Path) -> Self {
         Self { path: path.to_owned(), _copy: None }
-    }
-}
-
-impl Deref for LocalPath {
-    type Target = Path;
-
-    fn deref(&self) -> &Path {
-        &self.path
     }
 }

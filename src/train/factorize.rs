@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::personalize::{for_cohort, personal_model};
 use crate::cohort::{Cohort, View};
 use crate::error::Result;
 use crate::evaluate::{
@@ -12,10 +13,7 @@ use crate::evaluate::{
     rate_widths, validate,
 };
 use crate::index::PeriodIndex;
-use crate::kernels::ABSENT;
-use crate::model::{
-    CoListing, Factors, Model, Parameters, Personal, PersonalParams, Similarity, Weights,
-};
+use crate::model::{Factors, Model, Parameters, Similarity, Weights};
 use crate::monitor::Monitor;
 
 #[derive(Clone, Copy, Serialize)]
@@ -39,54 +37,63 @@ pub struct FactorSummary {
     pub popularity: Vec<f32>,
 }
 
-/// `stats` are those of the training lists.
-pub fn factorize(
-    cohort: &Cohort,
-    weights: Weights,
-    stats: ListStats,
-    options: FactorOptions,
-    monitor: &Monitor,
-) -> Result<(Model, FactorSummary)> {
-    let holdout = Holdout::of(&View::all(cohort), options.gain_levels)?;
-    let full = full_rank(cohort, weights)?;
-    let (rank, spectrum) = (full.factors.dimensions(), full.factors.singular_values.clone());
-    let by_width = rate_widths(&full.for_colleges(&holdout.colleges)?, &holdout);
-    let asked = options.dimensions.map(|asked| asked.get() as usize);
-    if let Some(asked) = asked.filter(|&asked| asked > rank) {
-        monitor.warn(format!(
-            "`factorize.dimensions` is {asked}, but W has rank {rank}; it is capped there"
-        ));
-    }
-    let dimensions = asked.or(narrowest(&by_width)).map_or(rank, |width| width.min(rank));
-    let mut model =
-        truncated(cohort, Parameters { similarity: options.similarity, ..full }, dimensions)?;
-    model.personal = personal_model(cohort, &model, stats.co_listing)?;
-    // An earlier period's validation students chose among other colleges.
-    if cohort.validation_period() == PeriodIndex::LATEST {
-        model.personal.params = choose_personal_params(&model, &holdout).unwrap_or_default();
-    }
-    let summary = summarize(cohort, &model, &holdout, &stats.popularity, options)?;
-    Ok((model, FactorSummary { spectrum, by_width, ..summary }))
+/// Makes a whole model for one cohort.
+pub struct Factorizer<'a> {
+    pub cohort: &'a Cohort,
+    pub options: FactorOptions,
+    pub monitor: &'a Monitor,
 }
 
-pub(super) fn summarize(
-    cohort: &Cohort,
-    model: &Model,
-    holdout: &Holdout,
-    popularity: &Popularity,
-    options: FactorOptions,
-) -> Result<FactorSummary> {
-    let baseline = match cohort.validation_period() {
-        PeriodIndex::LATEST => popularity.scores(),
-        earlier => Popularity::of(&View::all(cohort), earlier, options.gain_levels)?,
-    };
-    Ok(FactorSummary {
-        dimensions: model.parameters.factors.dimensions(),
-        spectrum: model.parameters.factors.singular_values.clone(),
-        by_width: Vec::new(),
-        validation: validate(&model.parameters, holdout, &baseline)?,
-        popularity: popularity.scores(),
-    })
+impl Factorizer<'_> {
+    /// `stats` are those of the training lists.
+    pub fn factorize(&self, weights: Weights, stats: ListStats) -> Result<(Model, FactorSummary)> {
+        let Self { cohort, options, monitor } = *self;
+        let holdout = Holdout::of(&View::all(cohort), options.gain_levels)?;
+        let full = full_rank(cohort, weights)?;
+        let (rank, spectrum) = (full.factors.dimensions(), full.factors.singular_values.clone());
+        let by_width = rate_widths(&full.for_colleges(&holdout.colleges)?, &holdout);
+        let asked = options.dimensions.map(|asked| asked.get() as usize);
+        if let Some(asked) = asked.filter(|&asked| asked > rank) {
+            let problem = format!("`factorize.dimensions` is {asked}, but W has rank {rank}");
+            monitor.warn(problem + "; it is capped there");
+        }
+        let dimensions = asked.or(narrowest(&by_width)).map_or(rank, |width| width.min(rank));
+        let full = Parameters { similarity: options.similarity, ..full };
+        let mut model = truncated(cohort, full, dimensions)?;
+        model.personal = personal_model(cohort, &model, stats.co_listing)?;
+        // An earlier period's validation students chose among other colleges.
+        if cohort.validation_period() == PeriodIndex::LATEST {
+            model.personal.params = choose_personal_params(&model, &holdout).unwrap_or_default();
+        }
+        let summary = self.summarize(&model, &holdout, stats.popularity.scores())?;
+        Ok((model, FactorSummary { spectrum, by_width, ..summary }))
+    }
+
+    /// Puts a model from elsewhere to this cohort, which must have been encoded for it.
+    pub fn pretrained(&self, trained: &Model, stats: &ListStats) -> Result<(Model, FactorSummary)> {
+        if trained.parameters.similarity != self.options.similarity {
+            self.monitor.warn("`score.similarity` is not the one that `model` was published with");
+        }
+        let model = for_cohort(trained, self.cohort, self.options.similarity)?;
+        let holdout = Holdout::of(&View::all(self.cohort), self.options.gain_levels)?;
+        self.summarize(&model, &holdout, stats.popularity.scores()).map(|summary| (model, summary))
+    }
+
+    fn summarize(
+        &self,
+        model: &Model,
+        on: &Holdout,
+        popularity: Vec<f32>,
+    ) -> Result<FactorSummary> {
+        let baseline = match self.cohort.validation_period() {
+            PeriodIndex::LATEST => popularity.clone(),
+            earlier => Popularity::of(&View::all(self.cohort), earlier, self.options.gain_levels)?,
+        };
+        let (factors, validation) =
+            (&model.parameters.factors, validate(&model.parameters, on, &baseline)?);
+        let (dimensions, spectrum) = (factors.dimensions(), factors.singular_values.clone());
+        Ok(FactorSummary { dimensions, spectrum, by_width: Vec::new(), validation, popularity })
+    }
 }
 
 /// A model of `weights` with the width and the similarity of `like`, and no personal model.
@@ -119,19 +126,4 @@ fn truncated(cohort: &Cohort, full: Parameters, dimensions: usize) -> Result<Mod
     factors.resize(dimensions);
     let factors = if cohort.encoders.is_raw() { factors } else { factors.balanced()? };
     Parameters { factors: factors.into(), ..full }.for_colleges(cohort.latest_colleges())
-}
-
-/// A college's typical score is its mean over the students of the first shard to whom it is open.
-pub(super) fn personal_model(cohort: &Cohort, model: &Model, lists: CoListing) -> Result<Personal> {
-    let mut totals = vec![(0f32, 0f32); model.colleges.set.len()];
-    model.for_each_block(&cohort.students(0)?.1, |_, scores| {
-        for row in scores.outer_iter() {
-            for (total, &score) in totals.iter_mut().zip(row).filter(|x| *x.1 != ABSENT) {
-                *total = (total.0 + score, total.1 + 1.0);
-            }
-        }
-        Ok(())
-    })?;
-    let typical = totals.into_iter().map(|(sum, count)| sum / count.max(1.0)).collect();
-    Ok(Personal { companions: lists.finish(), typical, params: PersonalParams::default() })
 }

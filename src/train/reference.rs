@@ -33,7 +33,6 @@ pub struct ReferenceSgd<'a> {
     pairs: Vec<Pair>,
     rate: f32,
     weights: Buffer,
-    shape: (usize, usize),
 }
 
 impl<'a> ReferenceSgd<'a> {
@@ -53,9 +52,8 @@ impl<'a> ReferenceSgd<'a> {
             pairs: Vec::with_capacity(pairs as usize),
             rate,
             weights: Buffer::default(),
-            shape: data.shape(),
         };
-        reference.weights.matrix(reference.shape.0, reference.shape.1).fill(0.0);
+        reference.set_weights(&Array2::zeros(data.shape()));
         (0..data.len()).for_each(|shard| reference.expand(shard));
         Ok(reference)
     }
@@ -83,7 +81,7 @@ impl<'a> ReferenceSgd<'a> {
     }
 
     pub fn set_weights(&mut self, weights: &Array2<f32>) {
-        self.weights.matrix(self.shape.0, self.shape.1).assign(weights);
+        self.weights.matrix(weights.nrows(), weights.ncols()).assign(weights);
     }
 
     pub fn shuffle(&mut self, stream: &mut Stream) {
@@ -94,9 +92,8 @@ impl<'a> ReferenceSgd<'a> {
     /// A pair's features count as the last of its college's.
     pub fn epoch(&mut self, stream: &mut Stream) -> LossSum {
         self.shuffle(stream);
-        let weights = self.weights.slice(self.shape.0 * self.shape.1);
-        let mut difference = Buffer::default();
-        let difference = difference.slice(self.shape.1);
+        let ((rows, columns), mut difference) = (self.data.shape(), Buffer::default());
+        let (weights, difference) = (self.weights.slice(rows * columns), difference.slice(columns));
         let college_width = self.data.colleges(PeriodIndex::LATEST).rows().width();
         let mut total = 0.0;
         for pair in &self.pairs {

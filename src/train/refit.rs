@@ -4,9 +4,10 @@ use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 
 use super::epochs::Trainer;
-use super::factorize::{factorize_like, personal_model};
+use super::factorize::factorize_like;
 use super::fitting::Training;
 use super::options::TrainOptions;
+use super::personalize::personal_model;
 use super::training_set::TrainingSet;
 use super::warm_start::WarmStart;
 use crate::cohort::View;

@@ -16,8 +16,8 @@ impl WarmStart {
     pub fn from_model(earlier: &Model, today: &Encoders) -> Result<Self> {
         let (mapping, known) =
             (FeatureMapping::between(earlier.encoders(), today), (earlier.parameters.weights)()?);
-        let colleges = remapped(&known.colleges, &mapping.students, &mapping.colleges);
-        let pairs = remapped(&known.pairs, &mapping.students, &mapping.pairs);
+        let colleges = remapped(&known.colleges, [&mapping.students, &mapping.colleges]);
+        let pairs = remapped(&known.pairs, [&mapping.students, &mapping.pairs]);
         Ok(Self { weights: Weights { colleges, pairs }, mapping })
     }
 

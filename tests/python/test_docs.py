@@ -49,6 +49,7 @@ def test_the_examples_run(page, matchrank, checkout, bucket, monkeypatch):
             "python": [sys.executable, "-c", code],
             "toml": ["matchrank", "run", "example.toml"],
             "text": ["true"],
+            "rust": ["true"],  # `cargo test` runs these, as the crate's doctests.
         }
         (checkout / "example.toml").write_text(code)
         done = subprocess.run(commands[language], capture_output=True, text=True, check=False)

@@ -30,7 +30,7 @@ def matrices(folder):
     return scores, gains.loc[tested], gains[splits == "train"].sum()
 
 
-def figures(file, model):
+def metric_values(file, model):
     rows = pd.read_parquet(file).query(f"model == '{model}' and split == 'test'")
     return rows[rows.slice_column.isna()].set_index(["metric", "k"]).value
 
@@ -48,7 +48,7 @@ def coarse(matchrank, pipeline, scores, *flags):
     files = [pipeline.with_name(name) for name in ("rounded.parquet", "metrics.parquet")]
     rounded.stack().rename("score").reset_index().to_parquet(files[0])
     matchrank("evaluate", pipeline, files[0], "--output", files[1], *flags)
-    return rounded, figures(files[1], "rounded")
+    return rounded, metric_values(files[1], "rounded")
 
 
 def test_trec_evals_conventions_give_its_figures(matchrank, pipeline):
@@ -57,13 +57,13 @@ def test_trec_evals_conventions_give_its_figures(matchrank, pipeline):
     scores, gains, totals = matrices(pipeline.parent)
     own = pipeline.parent / "out/latest/metrics.parquet"
     measures = {f"{name}.5,10" for name in TREC_NAMES.values()} | {"recip_rank", "success.5,10"}
-    judge = pytrec_eval.RelevanceEvaluator(nested(gains), measures)
+    evaluator = pytrec_eval.RelevanceEvaluator(nested(gains), measures)
     for ranking, ours in [
-        (scores, figures(own, "matchrank")),
-        (scores * 0 + totals, figures(own, "popularity")),
+        (scores, metric_values(own, "matchrank")),
+        (scores * 0 + totals, metric_values(own, "popularity")),
         coarse(matchrank, pipeline, scores, flag),
     ]:
-        theirs = pd.DataFrame(judge.evaluate(nested(ranking))).T
+        theirs = pd.DataFrame(evaluator.evaluate(nested(ranking))).T
         for k in (5, 10):
             expected = {x: theirs[f"{name}_{k}"].mean() for x, name in TREC_NAMES.items()}
             expected["hit_rate"] = theirs[f"success_{k}"].mean()
@@ -75,7 +75,7 @@ def test_trec_evals_conventions_give_its_figures(matchrank, pipeline):
 def test_tied_scores_give_scikit_learns_ndcg(matchrank, pipeline):
     matchrank("run", pipeline)
     scores, gains, totals = matrices(pipeline.parent)
-    popular = figures(pipeline.parent / "out/latest/metrics.parquet", "popularity")
+    popular = metric_values(pipeline.parent / "out/latest/metrics.parquet", "popularity")
     for ranking, ours in [(scores * 0 + totals, popular), coarse(matchrank, pipeline, scores)]:
         for k in (5, 10):
             assert ours["ndcg", k] == pytest.approx(ndcg_score(gains, ranking, k=k), abs=1e-9)

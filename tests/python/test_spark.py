@@ -191,8 +191,8 @@ def test_shards_score_and_evaluate_as_one_machine_does(matchrank, sample):
         pd.testing.assert_frame_equal(
             *(table(x, name, ["student_id", "rank"]) for x in (ours, again))
         )
-    figures = (table(x, "metrics.parquet", KEYS).drop(columns="run_id") for x in (ours, again))
-    pd.testing.assert_frame_equal(*figures)
+    metrics = (table(x, "metrics.parquet", KEYS).drop(columns="run_id") for x in (ours, again))
+    pd.testing.assert_frame_equal(*metrics)
     counts = (pd.read_parquet(x / "model/personal.parquet").counts for x in (ours, local))
     np.testing.assert_allclose(*(np.concatenate(list(x)) for x in counts), rtol=1e-4)
     assert manifest(ours)["portrait"]["rows"] == manifest(local)["portrait"]["rows"]

@@ -84,7 +84,7 @@ fn a_failed_write_in_any_stage_exits_1() {
 }
 
 /// Starts a run, and waits for a line of its log.
-fn reach(project: &Project, flags: &[&str], line: &str) -> Child {
+fn run_until_logged(project: &Project, flags: &[&str], line: &str) -> Child {
     let mut child = project.command(flags).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
     assert!(lines.any(|found| found.unwrap().starts_with(line)));
@@ -96,7 +96,7 @@ fn a_killed_training_resumes_and_gives_the_unbroken_model() {
     for (mode, students) in [("train.mode=deterministic", 12_000), ("train.mode=reference", 500)] {
         let project = Project::synthetic(students, 60);
         let flags = [mode, "split.validation=0", "train.epochs=50"];
-        let mut child = reach(&project, &flags, "train: epoch 3");
+        let mut child = run_until_logged(&project, &flags, "train: epoch 3");
         child.kill().unwrap();
         child.wait().unwrap();
         let resumed = project.run(&flags);
@@ -115,7 +115,7 @@ fn a_signal_stops_a_run_and_frees_the_output() {
     project.run(&[]);
     for (signal, code) in [("TERM", 143), ("INT", 130)] {
         let endless = ["split.validation=0", "train.epochs=1000000000"];
-        let mut child = reach(&project, &endless, "train: epoch 1");
+        let mut child = run_until_logged(&project, &endless, "train: epoch 1");
         project.exits(4, &[], &["another run holds"]);
         let kill = format!("kill -{signal} {}", child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());

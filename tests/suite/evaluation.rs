@@ -36,11 +36,11 @@ fn nearest_is_a_baseline_where_there_are_locations() {
 #[test]
 fn each_baseline_is_tested_student_by_student() {
     let run = Project::sample().run(&[]);
-    let leads = ndcg(run.table("comparisons.parquet").only("slice_column", ""), "test");
-    assert_eq!(leads.texts("baseline"), ["popularity", "chance"]);
+    let differences = ndcg(run.table("comparisons.parquet").only("slice_column", ""), "test");
+    assert_eq!(differences.texts("baseline"), ["popularity", "chance"]);
     let [ours, theirs] = ["matchrank", "popularity"].map(|x| run.metric(x, "test", "ndcg", 10));
-    assert_close(&leads.floats("difference")[..1], &[ours - theirs], 1e-12);
-    assert!(leads.floats("low")[0] > 0.0 && leads.floats("p_value")[0] < 1e-9);
+    assert_close(&differences.floats("difference")[..1], &[ours - theirs], 1e-12);
+    assert!(differences.floats("low")[0] > 0.0 && differences.floats("p_value")[0] < 1e-9);
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_split_by_period_trains_on_the_past_and_tests_on_the_last() {
 }
 
 #[test]
-fn folds_judge_every_student_but_the_test_ones_by_a_model_that_never_saw_them() {
+fn folds_measure_every_student_but_the_test_ones_by_a_model_that_never_saw_them() {
     let project = Project::split_sample();
     let run = project.run(&["evaluate.folds=4"]);
     assert_eq!(run.scores(), project.run(&[]).scores());

@@ -11,7 +11,7 @@ fn evaluate(project: &Project, scores: &str, flags: &[&str]) -> Output {
     project.call("evaluate", &[&[&scores, "--output", &output][..], flags].concat())
 }
 
-fn judged(project: &Project, scores: &str, flags: &[&str]) -> Table {
+fn evaluated(project: &Project, scores: &str, flags: &[&str]) -> Table {
     stdout(&evaluate(project, scores, flags));
     project.input("metrics")
 }
@@ -29,7 +29,7 @@ fn long_scores(run: &Run) -> Table {
 }
 
 #[track_caller]
-fn assert_same_figures(a: &Table, b: &Table) {
+fn assert_same_metrics(a: &Table, b: &Table) {
     for name in ["split", "slice_column", "slice_value", "metric", "k", "students"] {
         assert!(a.texts(name) == b.texts(name), "{name}");
     }
@@ -45,14 +45,17 @@ fn a_runs_own_scores_give_its_metrics_in_full_or_as_a_top() {
         let run = project.run(&[&key]);
         let own = run.table("metrics.parquet");
         project.put("other", long_scores(&run));
-        let full = judged(&project, "other.parquet", &["--set", &key]);
+        let full = evaluated(&project, "other.parquet", &["--set", &key]);
         assert_eq!((full.names(), full.texts("model")[0].as_str()), (own.names(), "other"));
-        assert_same_figures(&full, &own);
+        assert_same_metrics(&full, &own);
 
         project.write("top.csv", run.table("recommendations").without("score").plain_csv());
         let cut = |table: Table| table.filter("k", |k| !k.is_empty());
         for top in ["out/latest/recommendations", "top.csv"] {
-            assert_same_figures(&cut(judged(&project, top, &["--set", &key])), &cut(own.clone()));
+            assert_same_metrics(
+                &cut(evaluated(&project, top, &["--set", &key])),
+                &cut(own.clone()),
+            );
         }
     }
 }
@@ -69,7 +72,7 @@ fn closed_colleges_and_distance_count_as_in_a_run() {
     let open = long_scores(&run).floats("score");
     let boosted = floats(open.iter().map(|score| if score.is_nan() { 99.0 } else { *score }));
     project.put("other", everything.with("score", boosted));
-    assert_same_figures(&judged(&project, "other.parquet", &[]), &run.table("metrics.parquet"));
+    assert_same_metrics(&evaluated(&project, "other.parquet", &[]), &run.table("metrics.parquet"));
 }
 
 #[test]
@@ -84,7 +87,7 @@ fn the_worked_case_under_each_convention() {
         ("trec_eval", "map", [0.3333, 0.7556]),
     ] {
         let table =
-            judged(&project, "b.csv", &[&format!("--set=evaluate.convention={convention}")]);
+            evaluated(&project, "b.csv", &[&format!("--set=evaluate.convention={convention}")]);
         assert_close(
             &table.only("model", "b").only("metric", metric).floats("value"),
             &expected,

@@ -42,9 +42,9 @@ fn the_published_model_is_rated_on_the_same_students() {
     let published = project.run(&[]).validation_ndcg();
     let flags = ["train.l2=10000", "--accept"];
     let worse = project.run(&flags);
-    let verdict = &worse.manifest["gate"];
-    assert!((verdict["published_ndcg"].as_f64().unwrap() - published).abs() < 1e-9);
-    assert!(verdict["reasons"].to_string().contains("below the published model's"));
+    let gate = &worse.manifest["gate"];
+    assert!((gate["published_ndcg"].as_f64().unwrap() - published).abs() < 1e-9);
+    assert!(gate["reasons"].to_string().contains("below the published model's"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Several years' intakes in one set of tables.
+//! Several years' students in one set of tables.
 
 use crate::project::Project;
 use crate::table::{Table, ints, texts};

@@ -1,4 +1,4 @@
-//! An output folder that this run holds.
+//! An output folder that this run holds: its published runs, and those that were begun.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 
 use super::ledger::{LEDGER, Ledger};
 use super::remote::Remote;
-use super::runs::remove_run;
-use crate::error::{AtPath, Error, ErrorKind, Result, display_name};
+use super::runs::{PENDING, pending_path, remove_run};
+use crate::error::{AtPath, Error, ErrorKind, Result, bail, display_name};
 use crate::format::{MANIFEST, Manifest, StoredRun};
-use crate::store::latest::{CACHE, LINK, POINTER, RUNS};
+use crate::store::latest::{CACHE, LINK, MAX_ID_LENGTH, POINTER, RUNS, is_run_id};
 use crate::store::s3::{lasting_folder, stand_in};
-use crate::store::{is_url, latest, sync};
+use crate::store::{is_url, latest, sync, write_json};
 
 /// Held by one run at a time.
 pub struct Output {
     pub(super) root: PathBuf,
-    cache: PathBuf,
+    pub cache: PathBuf,
     pub(super) ledger: Ledger,
     /// If set, `root` only mirrors it.
     pub(super) remote: Option<Remote>,
@@ -51,14 +51,10 @@ impl Output {
         Ok(output)
     }
 
-    pub fn cache(&self) -> PathBuf {
-        self.cache.clone()
-    }
-
     /// Where users find one of the output's folders.
     pub fn address(&self, folder: &Path) -> PathBuf {
         match (&self.remote, folder.strip_prefix(&self.root)) {
-            (Some(remote), Ok(name)) => remote.url().join(name),
+            (Some(remote), Ok(name)) => remote.bucket.url.join(name),
             _ => folder.to_owned(),
         }
     }
@@ -145,4 +141,33 @@ impl Output {
 fn in_the_way_of(path: &Path) -> Error {
     let name = display_name(path);
     Error::input(format!("{name} is in the way of the output; move it, or change `output`"))
+}
+
+pub fn check_run_id(id: &str) -> Result<()> {
+    if !is_run_id(id) {
+        let letters = "letters, digits and . _ - + :, the first a letter or digit";
+        bail!("--run-id takes up to {MAX_ID_LENGTH} {letters}");
+    }
+    Ok(())
+}
+
+impl Output {
+    /// What earlier calls with this id left. It cannot go on once another run has published.
+    pub fn pending(&self, run_id: &str) -> Result<Option<Manifest>> {
+        let path = pending_path(&self.root, run_id);
+        let manifest = path.exists().then(|| Manifest::read(&path)).transpose()?;
+        if manifest.as_ref().is_some_and(|manifest| manifest.follows.as_deref() != self.latest()) {
+            let latest = self.latest().unwrap_or_default();
+            let message = format!(
+                "run {latest} has been published since {run_id} began; start again with a new --run-id"
+            );
+            return Err(Error::new(ErrorKind::Busy, message));
+        }
+        Ok(manifest)
+    }
+
+    pub fn save_pending(&self, manifest: &Manifest) -> Result<()> {
+        write_json(&pending_path(&self.root, &manifest.run_id), manifest)?;
+        self.remote.iter().try_for_each(|x| x.send(&format!("{PENDING}/{}.json", manifest.run_id)))
+    }
 }

@@ -2,14 +2,12 @@
 
 mod folder;
 mod ledger;
-mod pending;
 mod prune;
 mod remote;
 mod rollback;
 mod runs;
 mod status;
 
-pub use folder::Output;
-pub use pending::check_run_id;
+pub use folder::{Output, check_run_id};
 pub use rollback::rollback;
 pub use status::{RunListing, list_runs};

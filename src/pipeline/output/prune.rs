@@ -56,9 +56,9 @@ impl Output {
         let is_spared = |name: &str| {
             name.contains('.') && open.iter().any(|x| kept.iter().all(|run| run.run_id != x.run_id))
         };
-        let names = names_in(&self.cache()).into_iter();
+        let names = names_in(&self.cache).into_iter();
         let mut unused = names
             .filter(|name| is_stage_folder(name) && !needed.contains(name) && !is_spared(name));
-        unused.try_for_each(|name| remove_folder(&self.cache().join(name)))
+        unused.try_for_each(|name| remove_folder(&self.cache.join(name)))
     }
 }

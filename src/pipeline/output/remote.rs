@@ -18,7 +18,7 @@ use crate::store::{json_bytes, remove_file, remove_folder};
 const UPLOADS: &str = "uploads";
 
 pub struct Remote {
-    bucket: Bucket,
+    pub bucket: Bucket,
     root: PathBuf,
     /// The versions of the pointer and the ledger, as they were last read or written.
     versions: BTreeMap<&'static str, Version>,
@@ -64,10 +64,6 @@ impl Remote {
         Ok(Self { bucket, root: root.to_owned(), versions, runs, pending, exchanges })
     }
 
-    pub fn url(&self) -> &Path {
-        &self.bucket.url
-    }
-
     /// Brings some of a run's folders into the mirror.
     pub fn fetch(&self, run_id: &str, folders: &[&str]) -> Result<()> {
         folders.iter().try_for_each(|x| self.bucket.download_folder(&in_run(run_id, x), &self.root))
@@ -87,9 +83,11 @@ impl Remote {
     }
 
     fn overtaken(&self) -> Error {
-        let message =
-            format!("another run has published to {} since this one began", self.url().display());
-        Error::new(ErrorKind::Busy, message)
+        let url = self.bucket.url.display();
+        Error::new(
+            ErrorKind::Busy,
+            format!("another run has published to {url} since this one began"),
+        )
     }
 
     pub fn check_not_overtaken(&self) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{Job, JobFiles, Workspace};
 use crate::store::Artifacts;
-use crate::train::{FactorOptions, FactorSummary, factorize, use_pretrained};
+use crate::train::{FactorOptions, FactorSummary, Factorizer};
 
 #[derive(Serialize)]
 pub struct FactorizeStep {
@@ -37,11 +37,12 @@ impl Step for FactorizeStep {
         let files = JobFiles::of(&self.cohort);
         let parts = executor.map(&ListStatsJob(options.gain_levels), files.clone(), workspace)?;
         let stats = parts.into_iter().reduce(ListStats::merge).expect("there is a part");
-        let (model, summary) = if trained.files.contains_key(DESCRIPTION) {
-            use_pretrained(cohort, &read_model(trained)?, &stats.popularity, *options, monitor)?
-        } else {
-            let weights = read_weights(&trained.folder, &cohort.encoders)?;
-            factorize(cohort, weights, stats, *options, monitor)?
+        let factorizer = Factorizer { cohort, options: *options, monitor };
+        let (model, summary) = match trained.files.contains_key(DESCRIPTION) {
+            true => factorizer.pretrained(&read_model(trained)?, &stats)?,
+            false => {
+                factorizer.factorize(read_weights(&trained.folder, &cohort.encoders)?, stats)?
+            }
         };
         trained.select(&[WEIGHTS, PAIR_WEIGHTS]).link_into(workspace.folder)?;
         let shared = write_embedded(&model, workspace.folder)?;

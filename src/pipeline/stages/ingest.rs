@@ -125,9 +125,8 @@ fn join_parts(
 ) -> Result<IngestSummary> {
     let summaries = || parts.iter().map(|part| &part.value);
     if summaries().any(|summary| summary.period != whole.period) {
-        bail!(
-            "too few students are of the last period for every shard to have one; use `matchrank run`"
-        );
+        let problem = "too few students are of the last period for every shard to have one";
+        bail!("{problem}; use `matchrank run`");
     }
     whole.shards = summaries().flat_map(|summary| summary.shards.clone()).collect();
     whole.dropped_choices = summaries().map(|summary| summary.dropped_choices).sum();

@@ -22,8 +22,7 @@ impl Step for PairsStep {
     type Output = PairCounts;
 
     fn run(self, workspace: &Workspace, executor: &Executor) -> Result<PairCounts> {
-        let parts = executor.map(&self.job, JobFiles::of(&self.cohort), workspace)?;
-        Ok(parts.into_iter().fold(PairCounts::default(), PairCounts::plus))
+        Ok(executor.map(&self.job, JobFiles::of(&self.cohort), workspace)?.into_iter().sum())
     }
 }
 

@@ -1,7 +1,9 @@
-//! From a student's row of scores to the chosen loss and its gradient.
+//! The losses that can be chosen, and the way from a student's scores to one's value and gradient.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::input::{LossInput, LossSum, Tail};
-use super::kind::Loss;
 use super::{lambdarank, plackett_luce, ranknet};
 use crate::kernels::{ABSENT, Buffer, Winner};
 use crate::pairs::{QueryGroup, target_complement};
@@ -58,5 +60,27 @@ impl LossScratch {
             row[entry.college] = gradient;
         }
         sum
+    }
+}
+
+/// What training minimises. `docs/model.md` defines each.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Loss {
+    /// The cross-entropy of every pair of colleges.
+    #[default]
+    Ranknet,
+    /// The same, with each pair weighted by its effect on NDCG.
+    Lambdarank,
+    /// The likelihood of drawing each choice from those that are left.
+    PlackettLuce,
+}
+
+impl Loss {
+    pub(crate) const ALL: [Self; 3] = [Self::Ranknet, Self::Lambdarank, Self::PlackettLuce];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["ranknet", "lambdarank", "plackett-luce"][self as usize]
     }
 }

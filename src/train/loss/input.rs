@@ -1,14 +1,13 @@
 //! What a loss is given, and what it returns.
 
-use std::ops::AddAssign;
-
+use derive_more::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use crate::kernels::{Buffer, Winner};
 use crate::pairs::Entry;
 
 /// Sums over the terms of a loss.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, AddAssign, Serialize, Deserialize)]
 pub struct LossSum {
     #[serde(deserialize_with = "diverged_if_null")]
     pub loss: f64,
@@ -27,14 +26,6 @@ impl LossSum {
     /// The sums for RankNet pairs, each of which loses ln 2 between equal scores.
     pub fn of_pairs(loss: f64, weight: f64) -> Self {
         Self { loss, untrained: weight * std::f64::consts::LN_2, weight }
-    }
-}
-
-impl AddAssign for LossSum {
-    fn add_assign(&mut self, other: Self) {
-        self.loss += other.loss;
-        self.untrained += other.untrained;
-        self.weight += other.weight;
     }
 }
 

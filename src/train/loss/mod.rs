@@ -3,15 +3,13 @@
 
 mod gradient;
 mod input;
-mod kind;
 mod lambdarank;
 mod plackett_luce;
 #[cfg(test)]
 mod plain;
 mod ranknet;
 
-pub use gradient::LossScratch;
+pub use gradient::{Loss, LossScratch};
 pub use input::{LossSum, Tail};
-pub use kind::Loss;
 #[cfg(test)]
 pub use plain::plain_loss;

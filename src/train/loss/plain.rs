@@ -1,6 +1,6 @@
 //! The losses as defined, term by term and in double precision: the twins of the fast ones.
 
-use super::kind::Loss;
+use super::gradient::Loss;
 use super::lambdarank::{DEPTH, discount};
 
 /// `levels` is `None` for a college that takes no part. LambdaRank's weights come from `held`,
