@@ -6,17 +6,14 @@ use ndarray::Array2;
 use proptest::test_runner::{Config, RngSeed};
 use rand::RngExt;
 
-use crate::api::Dataset;
 use crate::cohort::{Cohort, View};
 use crate::evaluate::ListStats;
 use crate::features::Encoders;
 use crate::model::{Model, Weights};
-use crate::monitor::Monitor;
 use crate::settings::parse_config;
 use crate::store::columns::take;
 use crate::store::{Columns, record_batch};
-use crate::synth::draw_cohort;
-use crate::train::Factorizer;
+use crate::{api::Dataset, monitor::Monitor, synth::draw_cohort, train::Factorizer};
 
 pub use proptest::collection::vec;
 pub use proptest::prelude::*;

@@ -5,12 +5,10 @@ use rayon::prelude::*;
 
 use super::model::Recommendation;
 use crate::cohort::{read_keys, read_location};
-use crate::error::Result;
 use crate::features::{ColumnRule, Encoded, Rule};
-use crate::input::text::Spelling;
 use crate::input::{Column, Diagnostics, MemorySource, Table};
 use crate::model::{BLOCK_STUDENTS, Model};
-use crate::monitor::Monitor;
+use crate::{error::Result, input::text::Spelling, monitor::Monitor};
 
 impl Model {
     /// The scores of each row of `students`, in the order of [`college_ids`](Self::college_ids):

@@ -3,11 +3,8 @@
 use arrow::array::RecordBatch;
 
 use crate::cohort::{Cohort, Fitted, Roles, Sources, Spill, ingest};
-use crate::error::Result;
-use crate::input::MemorySource;
-use crate::monitor::Monitor;
 use crate::store::{MemoryStore, record_batch};
-use crate::synth::draw_cohort;
+use crate::{error::Result, input::MemorySource, monitor::Monitor, synth::draw_cohort};
 
 /// Students, colleges and their ranked choices, in memory.
 ///

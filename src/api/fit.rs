@@ -3,16 +3,12 @@
 use std::num::NonZeroU32;
 use std::time::Instant;
 
-use super::dataset::Dataset;
-use super::metric::Metric;
-use super::settings::Settings;
+use super::{dataset::Dataset, metric::Metric, settings::Settings};
 use crate::cohort::{Cohort, Fitted, View};
-use crate::error::Result;
 use crate::evaluate::{Evaluator, ListStats, OURS, Totals};
-use crate::model::Model;
 use crate::monitor::{Event, Monitor, Stage, Warning, on_threads};
-use crate::settings::Config;
 use crate::train::{FactorOptions, Factorizer, Trained, Training, TrainingSet};
+use crate::{error::Result, model::Model, settings::Config};
 
 /// What [`fit`] returns.
 #[non_exhaustive]

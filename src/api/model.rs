@@ -5,15 +5,11 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::cohort::Choice;
 use crate::error::{AtPath, Error, Result, bail};
-use crate::features::Profile;
 use crate::format::{MODEL, open_model, write_model, write_weights};
 use crate::index::CollegeIndex;
-use crate::kernels::top_k;
-use crate::model::Model;
 use crate::score::{Contribution, contributions};
-use crate::store::sync;
+use crate::{cohort::Choice, features::Profile, kernels::top_k, model::Model, store::sync};
 
 /// A college and its score for one student.
 #[derive(Debug, Clone, PartialEq)]

@@ -3,11 +3,8 @@
 use serde::Serialize;
 
 use crate::error::{Error, Result, bail};
-use crate::model::Similarity;
-use crate::monitor::Monitor;
 use crate::settings::{Config, parse_config};
-use crate::train::Mode;
-use crate::train::loss::Loss;
+use crate::{model::Similarity, monitor::Monitor, train::Mode, train::loss::Loss};
 
 /// How to read a [`Dataset`] and fit a model. The defaults are those of a pipeline file.
 ///

@@ -13,12 +13,9 @@ use super::progress::ProgressDisplay;
 use super::terminal::{log_line, print_result};
 use super::{evaluate, explain, init, recommend, shard, status, summary};
 use crate::error::{Error, ErrorKind, Result};
-use crate::monitor::Stage;
 use crate::pipeline::cluster::Scheduler;
 use crate::pipeline::output::{list_runs, rollback};
-use crate::settings::json_schema;
-use crate::store::json_bytes;
-use crate::synth::synthesize;
+use crate::{monitor::Stage, settings::json_schema, store::json_bytes, synth::synthesize};
 
 /// The last panic's message. Those that a library raises on a damaged table are caught and
 /// reported as bad input, so none is printed until it is known to have escaped.

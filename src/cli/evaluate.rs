@@ -7,10 +7,9 @@ use super::terminal::log_line;
 use crate::error::{AtPath, Result, bail};
 use crate::evaluate::{BASELINES, MetricRow, evaluate_scores};
 use crate::format::{write_comparisons, write_metrics};
-use crate::input::TablePath;
 use crate::monitor::{Monitor, on_threads};
 use crate::pipeline::{Pipeline, compare_runs, open_sources, table_paths};
-use crate::store::read_batches;
+use crate::{input::TablePath, store::read_batches};
 
 pub fn scores(pipeline: &Pipeline, scores: &Path, output: &Path, threads: usize) -> Result<String> {
     check_replaceable(output)?;

@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::cohort::{FEATURES, read_encoded};
 use crate::error::{Error, Result, display_name};
 use crate::format::{MODEL, read_student_ids, student_files};
-use crate::input::IdIndex;
-use crate::model::Model;
-use crate::score::contributions;
 use crate::store::{latest, read_table};
+use crate::{input::IdIndex, model::Model, score::contributions};
 
 pub fn table(run: &Path, student: &str, college: &str) -> Result<String> {
     // Resolved once, so that the model and the student come from the same run.

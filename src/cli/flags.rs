@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
-use crate::monitor::Stage;
-use crate::pipeline::Pipeline;
+use crate::{monitor::Stage, pipeline::Pipeline};
 
 /// Learns from profiles and ranked choices how every student would rank every college.
 #[derive(Parser)]

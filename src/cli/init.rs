@@ -4,12 +4,10 @@ use std::path::PathBuf;
 
 use toml::Value;
 
-use crate::cohort::Choices;
 use crate::cohort::infer::Role::*;
 use crate::cohort::infer::{InferredColumn, InferredSchema, Role, infer_schema};
 use crate::error::{AtPath, Result};
-use crate::input::TablePath;
-use crate::store::is_url;
+use crate::{cohort::Choices, input::TablePath, store::is_url};
 
 const GATE: &str = "
 # Refuses to publish a model that is worse than the last, or a table that has shrunk.

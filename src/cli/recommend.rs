@@ -9,8 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::terminal::{log_line, print_result};
 use crate::error::{Error, ErrorKind, Result};
-use crate::features::Profile;
-use crate::model::Model;
+use crate::{features::Profile, model::Model};
 
 const MAX_LINE_LENGTH: u64 = 16 << 20;
 /// So many of the profiles' columns are checked, each once.

@@ -1,7 +1,6 @@
 //! `status`: a line for each run.
 
-use crate::format::Status;
-use crate::pipeline::output::RunListing;
+use crate::{format::Status, pipeline::output::RunListing};
 
 const HEADER: &str = "state        began (UTC)           students  ndcg@10";
 

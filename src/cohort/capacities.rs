@@ -1,8 +1,7 @@
 //! The colleges' numbers of seats.
 
 use super::roles::{Roles, Seats};
-use crate::error::Result;
-use crate::input::Table;
+use crate::{error::Result, input::Table};
 
 /// For each row of the table, NaN where unknown. Only `rows` are checked.
 pub(super) fn read(table: &Table, roles: &Roles, rows: &[u32]) -> Result<Option<Vec<f64>>> {

@@ -1,7 +1,6 @@
 //! A student's list of choices.
 
-use crate::index::CollegeIndex;
-use crate::ragged::Ragged;
+use crate::{index::CollegeIndex, ragged::Ragged};
 
 /// One college on a student's list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

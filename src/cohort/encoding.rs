@@ -3,11 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::choice::{Lists, retain_choices};
-use super::periods::Period;
-use super::profiles::Profiles;
-use super::roles::Roles;
-use super::slices::SliceRule;
-use super::tables::Tables;
+use super::{periods::Period, profiles::Profiles, roles::Roles, slices::SliceRule, tables::Tables};
 use crate::error::{Result, bail};
 use crate::features::{
     Added, CollegeSet, Encoded, Encoder, Encoders, NumberRule, Open, PairRules, check_raw,

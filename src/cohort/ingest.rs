@@ -4,25 +4,20 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{Float64Type, UInt32Type};
 use serde::{Deserialize, Serialize};
 
-use super::choice::Lists;
 use super::encoding::{Colleges, Fitted};
 use super::layout::{
     CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, SLICES, ShardInfo, encoded_columns,
     lists_table, part_of, students_table,
 };
 use super::raw_columns::{RawArray, raw_array};
-use super::roles::Roles;
-use super::slices::Slices;
-use super::spill::Spill;
 use super::split::{ShardRows, Split};
-use super::stats::TableStats;
 use super::tables::{Sources, Tables};
+use super::{choice::Lists, roles::Roles, slices::Slices, spill::Spill, stats::TableStats};
 use crate::error::{Result, bail};
 use crate::features::{Encoders, check_raw};
-use crate::index::PeriodIndex;
-use crate::monitor::Monitor;
 use crate::store::columns::{list_column, numbers, texts};
 use crate::store::{Columns, TableStore};
+use crate::{index::PeriodIndex, monitor::Monitor};
 
 /// Training holds about six copies of W: 5 GB at this size.
 const MAX_WEIGHTS: usize = 200_000_000;

@@ -7,14 +7,12 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{Float32Type, Float64Type, UInt32Type, UInt64Type};
 use serde::{Deserialize, Serialize};
 
-use super::encoding::Colleges;
-use super::split::Split;
-use crate::error::Result;
+use super::{encoding::Colleges, split::Split};
 use crate::features::{CollegeSet, Encoded, Encoder, Encoders, Rows};
 use crate::index::{CollegeIndex, PeriodIndex};
-use crate::input::IdIndex;
 use crate::store::columns::{list_column, packed, vectors};
 use crate::store::{Columns, TableBatch, part_name};
+use crate::{error::Result, input::IdIndex};
 
 pub const LAYOUT: &str = "layout.parquet";
 /// The latest period's students.

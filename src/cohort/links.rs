@@ -9,12 +9,9 @@ use super::lookup::Lookup;
 use super::periods::{Period, PeriodColumn};
 use super::profiles::{Profiles, Side};
 use super::roles::{Roles, UnknownIds};
-use crate::error::Result;
 use crate::features::PairColumns;
-use crate::index::CollegeIndex;
-use crate::input::text::is_gap;
 use crate::input::{Field, Ids, MISSING, Table};
-use crate::ragged::Ragged;
+use crate::{error::Result, index::CollegeIndex, input::text::is_gap, ragged::Ragged};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Link {

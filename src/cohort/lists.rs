@@ -3,9 +3,7 @@
 use super::choice::{Choice, Lists};
 use super::links::{Joined, Joiner, Link, Seen};
 use super::wide;
-use crate::error::Result;
-use crate::index::CollegeIndex;
-use crate::input::Table;
+use crate::{error::Result, index::CollegeIndex, input::Table};
 
 /// A list's pairs grow with the square of its length.
 const MAX_LIST_LENGTH: usize = 50_000;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use arrow::array::LargeStringArray;
 use rayon::prelude::*;
 
-use super::roles::SideRoles;
-use super::stats::ColumnStats;
+use super::{roles::SideRoles, stats::ColumnStats};
 use crate::error::{Result, first_few};
 use crate::features::{AXES, is_in_range};
 use crate::input::{Column, Field, Ids, Origin, Table, folded, match_key};

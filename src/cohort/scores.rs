@@ -1,10 +1,7 @@
 //! A table of scores for some pairs of a student and a college: another model's, or priorities.
 
 use super::links::Joiner;
-use crate::error::Result;
-use crate::index::CollegeIndex;
-use crate::input::Table;
-use crate::ragged::Ragged;
+use crate::{error::Result, index::CollegeIndex, input::Table, ragged::Ragged};
 
 /// For each row of the student table, colleges, each with its score.
 pub type GivenScores = Ragged<(CollegeIndex, f64)>;

@@ -7,21 +7,16 @@ use arrow::datatypes::{Float64Type, UInt32Type};
 use rayon::prelude::*;
 
 use super::choice::{Choice, Lists};
-use super::encoding::Colleges;
 use super::layout::{
     CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, SLICES, ShardInfo, lists_table, part_of,
     read_colleges, read_encoded, students_table,
 };
 use super::raw_columns::raw_column;
-use super::scores::GivenScores;
-use super::slices::Slices;
-use super::split::Split;
+use super::{encoding::Colleges, scores::GivenScores, slices::Slices, split::Split};
 use crate::error::{AtPath, Result};
 use crate::features::{Encoded, Encoder, Encoders, Rows};
-use crate::index::PeriodIndex;
 use crate::input::{IdIndex, id_texts};
-use crate::store::TableStore;
-use crate::store::columns::concatenated;
+use crate::{index::PeriodIndex, store::TableStore, store::columns::concatenated};
 
 pub struct Cohort {
     pub encoders: Arc<Encoders>,

@@ -12,9 +12,7 @@ use arrow::ipc::reader::StreamReader;
 
 use super::raw_columns::{raw_array, raw_column};
 use crate::error::{AtPath, Result};
-use crate::input::Column;
-use crate::store::columns::ipc_bytes;
-use crate::store::record_batch;
+use crate::{input::Column, store::columns::ipc_bytes, store::record_batch};
 
 pub enum Spill {
     Memory,

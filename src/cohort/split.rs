@@ -3,13 +3,8 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::choice::Lists;
-use super::periods::Period;
-use super::profiles::Profiles;
-use super::roles::SplitRule;
-use crate::error::Result;
-use crate::index::PeriodIndex;
-use crate::input::Table;
+use super::{choice::Lists, periods::Period, profiles::Profiles, roles::SplitRule};
+use crate::{error::Result, index::PeriodIndex, input::Table};
 
 const SHARD_STUDENTS: usize = 8192;
 

@@ -1,22 +1,15 @@
 //! The input tables, checked and joined.
 
-use super::choice::Lists;
-use super::links::Joiner;
-use super::periods::Period;
 use super::profiles::{Profiles, Side};
-use super::roles::Roles;
-use super::scores::GivenScores;
 use super::slices::{Grouping, SliceRule};
 use super::spill::{Spill, Spilled};
 use super::split::{ShardRows, Split};
 use super::stats::{ColumnStats, TableStats};
 use super::{capacities, lists, periods, scores, slices, split, wide};
-use crate::error::Result;
-use crate::features::PairColumns;
+use super::{choice::Lists, links::Joiner, periods::Period, roles::Roles, scores::GivenScores};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Column, Diagnostics, Source, Table};
-use crate::monitor::Monitor;
-use crate::ragged::Ragged;
+use crate::{error::Result, features::PairColumns, monitor::Monitor, ragged::Ragged};
 
 /// Encoders are fitted on at most this many students, which settles any quantile or common category.
 const SAMPLE_STUDENTS: usize = 1 << 17;

@@ -4,17 +4,10 @@ use arrow::array::ArrayRef;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::choice::{Choice, Lists, carried};
-use super::encoding::Colleges;
-use super::layout::ShardInfo;
-use super::sharded::Cohort;
-use super::slices::Slices;
-use super::split::Split;
-use crate::error::Result;
-use crate::features::Encoded;
+use super::{encoding::Colleges, layout::ShardInfo, sharded::Cohort, slices::Slices, split::Split};
 use crate::index::PeriodIndex;
-use crate::input::id_texts;
-use crate::monitor::Monitor;
 use crate::store::columns::take;
+use crate::{error::Result, features::Encoded, input::id_texts, monitor::Monitor};
 
 /// One of `count` groups of the latest period's students, for cross-validation.
 #[derive(Clone, Copy)]

@@ -5,13 +5,10 @@ use std::f64::consts::LN_2;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::exposure::Exposure;
-use super::metric_row::MetricRow;
-use super::metrics::RankMetrics;
 use super::odds::{Calibration, LogLoss};
 use super::options::{AT_CUTOFF, COMPLETION, Convention, EvaluateOptions};
 use super::ranking::{Ranking, all_ranks};
-use super::sums::MetricSums;
+use super::{exposure::Exposure, metric_row::MetricRow, metrics::RankMetrics, sums::MetricSums};
 use crate::cohort::{Choice, Colleges, Slices};
 use crate::features::{CollegeSet, Encoded, Open};
 use crate::index::{CollegeIndex, indexes};

@@ -2,9 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::mean::Estimate;
-use super::metric_row::MetricRow;
-use super::options::Measure;
+use super::{mean::Estimate, metric_row::MetricRow, options::Measure};
 use crate::index::CollegeIndex;
 
 /// For each cutoff, how often each college stands between it and the cutoff before.

@@ -3,15 +3,11 @@
 use rayon::prelude::*;
 
 use super::evaluator::{Evaluator, Query, Totals};
-use super::list_stats::Popularity;
-use super::metric_row::MetricRow;
 use super::options::EvaluateOptions;
-use super::ranking::Ranking;
+use super::{list_stats::Popularity, metric_row::MetricRow, ranking::Ranking};
 use crate::cohort::{Roles, ShardRows, Slices, Sources, Split, Tables, carried, pair_rules};
-use crate::error::Result;
 use crate::features::{Encoders, Open};
-use crate::index::PeriodIndex;
-use crate::monitor::Monitor;
+use crate::{error::Result, index::PeriodIndex, monitor::Monitor};
 
 /// How many students have a list; how many of them have no score; and how many have too few.
 type ScoreCounts = [usize; 3];

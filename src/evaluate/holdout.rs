@@ -6,14 +6,11 @@ use std::sync::Arc;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use super::metrics::RankMetrics;
-use super::options::Convention;
-use super::ranking::Ranking;
+use super::{metrics::RankMetrics, options::Convention, ranking::Ranking};
 use crate::cohort::{Choice, Cohort, Colleges, Lists, Split, View};
-use crate::error::Result;
 use crate::features::{Encoded, Encoders};
-use crate::kernels::Buffer;
 use crate::model::{BLOCK_STUDENTS, Weights};
+use crate::{error::Result, kernels::Buffer};
 
 const CUTOFF: usize = 10;
 

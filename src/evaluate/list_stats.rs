@@ -5,10 +5,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::{Choice, Split, View};
-use crate::error::Result;
-use crate::index::PeriodIndex;
-use crate::model::CoListing;
-use crate::pairs::level;
+use crate::{error::Result, index::PeriodIndex, model::CoListing, pairs::level};
 
 /// Each college's summed gain: the baseline that ranks the colleges alike for everyone.
 #[derive(Serialize, Deserialize)]

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::mean::Estimate;
-use super::options::Measure;
+use super::{mean::Estimate, options::Measure};
 
 /// The `model` of a run's own metrics.
 pub const OURS: &str = "matchrank";

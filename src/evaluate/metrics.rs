@@ -2,10 +2,7 @@
 
 use super::options::{AT_CUTOFF, Convention};
 use super::ranking::Ranking;
-use crate::cohort::Choice;
-use crate::index::CollegeIndex;
-use crate::kernels::Rank;
-use crate::pairs::level;
+use crate::{cohort::Choice, index::CollegeIndex, kernels::Rank, pairs::level};
 
 #[derive(Clone, Copy)]
 struct ListedCollege {

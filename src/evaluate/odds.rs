@@ -3,10 +3,8 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::Choice;
 use crate::kernels::{ABSENT, Buffer, Winner, ranknet_pair, ranknet_row, sigmoid};
-use crate::pairs::level;
-use crate::random::Stream;
+use crate::{cohort::Choice, pairs::level, random::Stream};
 
 const BINS: usize = 10;
 const DRAWS_A_STUDENT: usize = 32;
@@ -79,8 +77,7 @@ impl Calibration {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cohort::list_of;
-    use crate::random::stream;
+    use crate::{cohort::list_of, random::stream};
 
     #[test]
     fn the_log_loss_matches_a_hand_calculation() {

@@ -4,10 +4,8 @@ use arrow::array::ArrayRef;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::metric_row::{CROSS_VALIDATION, MetricRow};
-use super::options::Measure;
-use super::sums::MetricSums;
-use crate::cohort::Slices;
-use crate::input::id_texts;
+use super::{options::Measure, sums::MetricSums};
+use crate::{cohort::Slices, input::id_texts};
 
 const HELD_OUT: [&str; 3] = ["validation", "test", CROSS_VALIDATION];
 

@@ -6,14 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::evaluator::{Evaluator, Query, ShardEvaluator, Totals};
 use super::metric_row::{MetricRow, best_split};
-use super::odds::Calibration;
-use super::ranking::Ranking;
+use super::{odds::Calibration, ranking::Ranking};
 use crate::cohort::{Cohort, Lists, Shard, Slices, Split, View, split_first_place};
-use crate::error::Result;
 use crate::model::{Model, Personal};
-use crate::monitor::Monitor;
 use crate::random::{Stream, stream};
 use crate::score::{ScoreBlock, ScoreReader, read_scores};
+use crate::{error::Result, monitor::Monitor};
 
 /// One shard's values, a row for each student and measure.
 #[derive(Default)]

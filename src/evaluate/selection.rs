@@ -2,9 +2,8 @@
 //! personal model's parameters, and the scale of choice probabilities.
 
 use super::holdout::{Holdout, row_ndcg, summed_ndcg};
-use crate::cohort::split_first_place;
-use crate::kernels::softmax;
 use crate::model::{Model, PersonalParams};
+use crate::{cohort::split_first_place, kernels::softmax};
 
 /// A loss in NDCG below this share is far inside the noise of any validation set.
 const NEGLIGIBLE: f64 = 0.002;

@@ -4,14 +4,10 @@
 use rand::RngExt;
 use rand_distr::{Gumbel, StandardNormal};
 
-use super::metric_row::MetricRow;
-use super::metrics::RankMetrics;
 use super::options::{Convention, EvaluateOptions};
-use super::ranking::Ranking;
-use super::sums::MetricSums;
-use crate::cohort::Choice;
-use crate::kernels::top_k;
+use super::{metric_row::MetricRow, metrics::RankMetrics, ranking::Ranking, sums::MetricSums};
 use crate::random::{Stream, stream};
+use crate::{cohort::Choice, kernels::top_k};
 
 const COLLEGES: usize = 200;
 const POPULATION: usize = 20_000;

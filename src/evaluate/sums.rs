@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::mean::Mean;
 use super::metric_row::{MetricRow, PairedDifference};
-use super::options::Measure;
+use super::{mean::Mean, options::Measure};
 use crate::cohort::{MIN_SLICE, OTHER_SLICE};
 
 #[derive(Default, Serialize, Deserialize)]

@@ -5,11 +5,8 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use super::holdout::{Holdout, row_ndcg};
-use crate::cohort::Cohort;
-use crate::error::Result;
-use crate::features::FeatureMapping;
-use crate::kernels::ABSENT;
 use crate::model::{Model, Parameters, remapped};
+use crate::{cohort::Cohort, error::Result, features::FeatureMapping, kernels::ABSENT};
 
 /// By NDCG@10.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -1,11 +1,7 @@
 //! One period's colleges: which are open, and each pair's features.
 
 use super::distance;
-use super::distance::Site;
-use super::encoded::Encoded;
-use super::open::Open;
-use super::pair_rules::PairRules;
-use super::rows::Rows;
+use super::{distance::Site, encoded::Encoded, open::Open, pair_rules::PairRules, rows::Rows};
 use crate::index::{CollegeIndex, indexes};
 use crate::input::NO_KEY;
 

@@ -3,8 +3,7 @@
 use ndarray::Array2;
 
 use super::rows::{Rows, select_rows};
-use crate::index::CollegeIndex;
-use crate::ragged::Ragged;
+use crate::{index::CollegeIndex, ragged::Ragged};
 
 /// Each member's feature vector, and what is needed to pair it with the other side.
 #[derive(Debug, Clone, Default)]

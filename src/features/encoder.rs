@@ -5,14 +5,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::category::{CategoryRule, MAX_VALUES};
-use super::number::NumberRule;
-use super::rows::Rows;
-use super::rule::Rule;
-use super::vector::VectorRule;
-use crate::error::Result;
+use super::{number::NumberRule, rows::Rows, rule::Rule, vector::VectorRule};
 use crate::input::{Column, Origin, Values, id_order};
-use crate::kernels::NO_FEATURE;
-use crate::monitor::Monitor;
+use crate::{error::Result, kernels::NO_FEATURE, monitor::Monitor};
 
 /// The most features of one side that hold a number. Whitening takes their cube in time.
 const MAX_DENSE: usize = 10_000;

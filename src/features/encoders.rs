@@ -2,12 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::conform::lone_number;
 use super::distance::{AXES, is_in_range};
-use super::encoded::Encoded;
-use super::encoder::Encoder;
 use super::pair_rules::PairRules;
-use super::profile::Profile;
+use super::{conform::lone_number, encoded::Encoded, encoder::Encoder, profile::Profile};
 use crate::error::{Error, Result};
 use crate::input::{Column, Values, folded, match_key};
 

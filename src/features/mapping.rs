@@ -2,9 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::encoder::Encoder;
-use super::encoders::Encoders;
-use super::rule::Rule;
+use super::{encoder::Encoder, encoders::Encoders, rule::Rule};
 use crate::input::category_key;
 
 /// For each of today's features, its position in the earlier model.

@@ -1,7 +1,6 @@
 //! The colleges that are open to one student.
 
-use crate::index::CollegeIndex;
-use crate::kernels::ABSENT;
+use crate::{index::CollegeIndex, kernels::ABSENT};
 
 pub enum Open {
     All(usize),

@@ -3,12 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::distance;
-use super::encoded::Encoded;
-use super::number::NumberRule;
-use crate::index::CollegeIndex;
-use crate::input::folded;
-use crate::monitor::Monitor;
-use crate::ragged::Ragged;
+use super::{encoded::Encoded, number::NumberRule};
+use crate::{index::CollegeIndex, input::folded, monitor::Monitor, ragged::Ragged};
 
 /// The numbers that a table gives for some pairs of a student and a college.
 pub struct PairColumns {

@@ -3,9 +3,7 @@
 use ndarray::{ArrayViewMut2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::category::CategoryRule;
-use super::number::NumberRule;
-use super::vector::VectorRule;
+use super::{category::CategoryRule, number::NumberRule, vector::VectorRule};
 use crate::input::{MISSING, Values};
 use crate::kernels::NO_FEATURE;
 

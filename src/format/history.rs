@@ -4,10 +4,9 @@ use std::path::Path;
 
 use arrow::datatypes::{Float64Type, Int32Type, Int64Type};
 
-use crate::error::Result;
 use crate::store::columns::{flags, numbers, optional_numbers, texts};
-use crate::store::write_table;
 use crate::train::{Epoch, Trial};
+use crate::{error::Result, store::write_table};
 
 pub const HISTORY: &str = "history.parquet";
 

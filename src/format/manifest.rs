@@ -11,9 +11,8 @@ use super::summaries::{
     CohortRecord, Drift, FactorsRecord, GateRecord, PairsRecord, PlacementsRecord, ScoringRecord,
     StageRecord, TableStatsRecord, TrainingRecord, ValidationRecord,
 };
-use crate::error::Result;
-use crate::settings::Config;
 use crate::store::{Fingerprint, is_newer, read_versioned};
+use crate::{error::Result, settings::Config};
 
 const FORMAT_VERSION: u32 = 1;
 pub const MANIFEST: &str = "manifest.json";

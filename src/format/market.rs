@@ -6,10 +6,9 @@ use arrow::datatypes::{Float32Type, Float64Type, Int32Type, Int64Type};
 use rayon::prelude::*;
 
 use crate::cohort::{Cohort, View, part_of};
-use crate::error::Result;
 use crate::market::{Assignment, Forecast, Prospects};
 use crate::store::columns::{flags, numbers, optional_numbers, take};
-use crate::store::write_table;
+use crate::{error::Result, store::write_table};
 
 pub fn write_demand(run: &Path, cohort: &Cohort, forecast: &Forecast) -> Result<()> {
     let mut columns = vec![("college_id", cohort.latest_colleges().ids.array.clone())];

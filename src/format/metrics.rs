@@ -7,11 +7,10 @@ use arrow::array::{Array, ArrayRef, Int32Array, StringArray};
 use arrow::datatypes::{Float64Type, Int32Type, Int64Type};
 
 use crate::cohort::{Shard, part_of};
-use crate::error::Result;
 use crate::evaluate::{Estimate, Measure, MetricRow, StudentMetrics};
-use crate::input::id_texts;
 use crate::store::columns::{numbers, optional_numbers, take, texts};
 use crate::store::{Columns, read_table, write_table};
+use crate::{error::Result, input::id_texts};
 
 /// The columns from `split` to `students`, with `estimates` under the name `value`.
 fn columns_of<'a>(metrics: &[&MetricRow], value: &'a str, estimates: Vec<Estimate>) -> Columns<'a> {

@@ -113,9 +113,8 @@ pub fn read_pairs(run: &Path, shard: &Shard) -> Result<QueryGroups> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cohort::View;
-    use crate::pairs::Unlisted;
     use crate::testing::*;
+    use crate::{cohort::View, pairs::Unlisted};
 
     #[test]
     fn a_shard_reads_back_as_the_groups_that_were_written() {

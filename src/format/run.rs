@@ -6,10 +6,8 @@ use arrow::array::ArrayRef;
 
 use super::manifest::{MANIFEST, Manifest};
 use crate::cohort::{FEATURES, part_of, read_encoded};
-use crate::error::Result;
-use crate::features::Encoded;
-use crate::model::Model;
 use crate::store::{Artifacts, LocalPath, latest, read_table};
+use crate::{error::Result, features::Encoded, model::Model};
 
 /// Where a run with a refit keeps the model from before it.
 pub const EVALUATED: &str = "evaluated/";

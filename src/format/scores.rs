@@ -9,12 +9,11 @@ use arrow::datatypes::{Float32Type, Int32Type};
 use ndarray::ArrayView2;
 
 use crate::cohort::{Lists, Shard, part_of};
-use crate::error::Result;
-use crate::kernels::ABSENT;
 use crate::model::{Model, Personal};
 use crate::score::{ScoreBlock, ScoreReader, TopColleges};
 use crate::store::columns::{lists, numbers, take, vectors};
 use crate::store::{Columns, TableWriter, write_table};
+use crate::{error::Result, kernels::ABSENT};
 
 pub fn write_college_embeddings(run: &Path, model: &Model) -> Result<()> {
     let embeddings = vectors::<Float32Type>(model.college_embeddings.dense.view());

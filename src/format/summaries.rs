@@ -9,11 +9,8 @@ use crate::cohort::{ColumnStats, IngestSummary, ShardCounts, Split, TableStats};
 use crate::evaluate::ValidationScore;
 use crate::features::Encoders;
 use crate::index::PeriodIndex;
-use crate::market::Placements;
-use crate::monitor::Stage;
-use crate::pairs::PairCounts;
 use crate::train::TrainingSummary;
-use crate::train::loss::Loss;
+use crate::{market::Placements, monitor::Stage, pairs::PairCounts, train::loss::Loss};
 
 record!(PairsRecord for PairCounts { rows: u64, pairs: u64 });
 record!(FitRecord for TrainingSummary { epochs: u32, best_epoch: u32, loss: Loss, learning_rate: f64, l2: f64 });

@@ -6,10 +6,9 @@ use arrow::datatypes::Float32Type;
 use ndarray::Array2;
 
 use crate::error::{AtPath, Result};
-use crate::features::Encoders;
-use crate::model::Weights;
 use crate::store::columns::{numbers, texts};
 use crate::store::{TableWriter, read_table};
+use crate::{features::Encoders, model::Weights};
 
 pub const WEIGHTS: &str = "model/weights.parquet";
 /// Only with pair features.

@@ -7,9 +7,7 @@ use arrow::array::LargeStringBuilder;
 use csv::{ReaderBuilder, StringRecord};
 
 use super::source::{Part, check_width, folded, loaded};
-use crate::error::first_few;
-use crate::input::text::is_null;
-use crate::store::decode;
+use crate::{error::first_few, input::text::is_null, store::decode};
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How far down a header is looked for.

@@ -6,10 +6,7 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
-use super::csv::read_csv;
-use super::diagnostics::Diagnostics;
-use super::parquet::read_parquet;
-use super::source::Part;
+use super::{csv::read_csv, diagnostics::Diagnostics, parquet::read_parquet, source::Part};
 use crate::error::{AtPath, Error, Result};
 use crate::monitor::Warning;
 

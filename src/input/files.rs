@@ -8,11 +8,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::detect::read_file;
-use super::diagnostics::Diagnostics;
 use super::download::{Depth, download};
 use super::source::{Part, Source, folded};
-use super::stack::constant_column;
+use super::{detect::read_file, diagnostics::Diagnostics, stack::constant_column};
 use crate::error::{AtPath, Error, Result, bail, display_name};
 use crate::store::{Fingerprint, LocalPath, is_url};
 

@@ -4,12 +4,10 @@ use std::fmt::Display;
 
 use arrow::array::RecordBatch;
 
-use super::arrays::plain_columns;
-use super::diagnostics::Diagnostics;
 use super::source::{Part, Source, check_width, loaded};
+use super::{arrays::plain_columns, diagnostics::Diagnostics};
 use crate::error::{Error, Result};
-use crate::store::Fingerprint;
-use crate::store::columns::ipc_bytes;
+use crate::{store::Fingerprint, store::columns::ipc_bytes};
 
 pub struct MemorySource {
     pub name: &'static str,

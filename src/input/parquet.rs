@@ -9,9 +9,8 @@ use arrow::datatypes::Int64Type;
 use polars::prelude::{ParallelStrategy, ParquetReader, SerReader};
 use serde_json::Value;
 
-use super::arrays::plain_columns;
-use super::polars_arrays::to_arrow;
 use super::source::{Cells, ColumnReader, MAX_ROWS, Part, check_width, loaded};
+use super::{arrays::plain_columns, polars_arrays::to_arrow};
 use crate::error::{Error, Result};
 use crate::store::columns::numbers;
 

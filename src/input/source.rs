@@ -3,8 +3,7 @@
 use arrow::array::ArrayRef;
 
 use super::diagnostics::Diagnostics;
-use crate::error::Result;
-use crate::store::Fingerprint;
+use crate::{error::Result, store::Fingerprint};
 
 pub const MAX_COLUMNS: usize = 10_000;
 /// Rows are counted in 32 bits.

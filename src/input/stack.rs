@@ -9,8 +9,7 @@ use arrow::datatypes::DataType;
 use super::arrays::{Converted, strict_cast};
 use super::origin::Origin;
 use super::source::{Cells, ColumnReader, Part, folded};
-use crate::error::Result;
-use crate::monitor::Warning;
+use crate::{error::Result, monitor::Warning};
 
 pub struct StackedColumn {
     pub name: String,

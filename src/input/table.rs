@@ -6,17 +6,14 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray};
 use arrow::datatypes::DataType;
 
-use super::arrays::Converted;
 use super::cells::{id_type, integers, list_items, spelled};
-use super::diagnostics::Diagnostics;
 use super::origin::{Origin, PartOrigin};
 use super::source::{Cells, MAX_ROWS, Source, folded};
 use super::stack::{StackedColumn, stack};
+use super::{arrays::Converted, diagnostics::Diagnostics};
 use crate::error::{Error, Result, first_few, nearest};
 use crate::input::text::{Spelling, parse_list};
-use crate::monitor::Warning;
-use crate::ragged::Ragged;
-use crate::store::columns::take;
+use crate::{monitor::Warning, ragged::Ragged, store::columns::take};
 
 /// A cell is cut to this many characters in a message.
 const SHOWN_CHARACTERS: usize = 40;

@@ -7,11 +7,10 @@ use super::cells::{doubles, list_items, singles, spelled};
 use super::column::{MISSING, Values, coded};
 use super::source::Cells;
 use super::table::{Field, Table};
-use crate::error::Result;
 use crate::input::text::{
     Quantity, Reading, evident, is_code, is_gap, parse_flag, parse_vector, settle,
 };
-use crate::monitor::Warning;
+use crate::{error::Result, monitor::Warning};
 
 /// A column in which this share are numbers, or dates, is of that kind, and the rest are mistakes.
 const CLEAR_SHARE: f64 = 0.9;

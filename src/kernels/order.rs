@@ -121,9 +121,8 @@ impl<I: From<u32> + Into<usize> + Copy> WithSimd for TopK<'_, I> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::index::CollegeIndex;
-    use crate::kernels::lanes::instruction_sets;
     use crate::testing::*;
+    use crate::{index::CollegeIndex, kernels::lanes::instruction_sets};
 
     fn row_with_ties() -> impl Strategy<Value = Vec<f32>> {
         let score = prop_oneof![(-9..9).prop_map(|s| s as f32), -9f32..9.0, Just(ABSENT)];

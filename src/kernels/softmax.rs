@@ -2,8 +2,7 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::lanes::exp;
-use super::order::ABSENT;
+use super::{lanes::exp, order::ABSENT};
 
 /// Turns each score r into eʳ / Σ eʳ and returns log Σ eʳ. [`ABSENT`] scores become 0, and a row
 /// of nothing else returns [`ABSENT`].

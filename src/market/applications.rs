@@ -7,13 +7,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::forecast::Forecast;
 use super::seats::{Application, UNRANKED};
 use crate::cohort::{Cohort, View};
-use crate::error::Result;
 use crate::index::{StudentIndex, indexes};
-use crate::input::id_texts;
-use crate::model::Model;
 use crate::monitor::Monitor;
-use crate::ragged::Ragged;
-use crate::random::Stream;
+use crate::{error::Result, input::id_texts, model::Model, ragged::Ragged, random::Stream};
 
 /// Those of the latest period's students, in the order of [`StudentIndex`].
 #[derive(Default)]

@@ -3,11 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::applications::Applications;
-use super::priorities::Priorities;
 use super::seats::{Application, deferred_acceptance};
-use crate::cohort::Cohort;
-use crate::error::Result;
+use super::{applications::Applications, priorities::Priorities};
+use crate::{cohort::Cohort, error::Result};
 
 /// What a college makes of a student who is missing from its priorities.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

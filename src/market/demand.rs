@@ -8,13 +8,10 @@ use serde::Serialize;
 use super::forecast::{DemandCounts, Forecast};
 use super::prospects::Prospects;
 use crate::cohort::{Cohort, Lists, Shard, View};
-use crate::error::Result;
 use crate::evaluate::{Holdout, choose_inverse_temperature};
 use crate::index::{CollegeIndex, PeriodIndex, StudentIndex, indexes};
-use crate::kernels::softmax;
-use crate::model::Model;
-use crate::monitor::Monitor;
 use crate::score::{ScoreBlock, ScoreReader, read_scores};
+use crate::{error::Result, kernels::softmax, model::Model, monitor::Monitor};
 
 #[derive(Clone, Copy, Serialize)]
 pub struct DemandOptions {

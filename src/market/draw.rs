@@ -3,9 +3,7 @@
 use rand::RngExt;
 
 use super::forecast::Forecast;
-use crate::index::CollegeIndex;
-use crate::kernels::softmax;
-use crate::random::Stream;
+use crate::{index::CollegeIndex, kernels::softmax, random::Stream};
 
 /// Draws in a row that may hit a college already on the list, before those are taken out.
 const MAX_REPEATS: usize = 8;
@@ -57,8 +55,7 @@ impl Forecast {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::ABSENT;
-    use crate::random::stream;
+    use crate::{kernels::ABSENT, random::stream};
 
     #[test]
     fn lists_follow_plackett_luce_and_hold_no_closed_college() {

@@ -5,10 +5,7 @@ use arrow::array::ArrayRef;
 use super::seats::Application;
 use crate::cohort::{Cohort, View};
 use crate::error::{Result, bail};
-use crate::features::Encoded;
-use crate::index::CollegeIndex;
-use crate::model::Model;
-use crate::ragged::Ragged;
+use crate::{features::Encoded, index::CollegeIndex, model::Model, ragged::Ragged};
 
 pub enum Priorities<'a> {
     /// The lottery alone decides.

@@ -6,10 +6,8 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize, Serializer};
 use smart_default::SmartDefault;
 
-use crate::cohort::Choice;
-use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, softmax};
-use crate::ragged::Ragged;
+use crate::{cohort::Choice, index::CollegeIndex, ragged::Ragged};
 
 /// Only a list's first choices predict others, which keeps the cost of a long list linear.
 const TOP_CHOICES: usize = 50;

@@ -7,13 +7,11 @@ use std::ops::Range;
 use faer::Accum::Add;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, s};
 
-use super::factors::Similarity;
 use super::trained::{Model, Parameters};
-use super::weights::Weights;
-use crate::error::Result;
+use super::{factors::Similarity, weights::Weights};
 use crate::features::{CollegeSet, Encoded, PairScratch, Rows, Scratch};
-use crate::index::CollegeIndex;
 use crate::kernels::{Buffer, multiply, view, view_mut};
+use crate::{error::Result, index::CollegeIndex};
 
 pub const BLOCK_STUDENTS: usize = 128;
 
@@ -181,12 +179,9 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::cohort::Colleges;
-    use crate::input::IdIndex;
-    use crate::kernels::ABSENT;
     use crate::model::factors::Factors;
-    use crate::store::columns::numbers;
     use crate::testing::*;
+    use crate::{cohort::Colleges, input::IdIndex, kernels::ABSENT, store::columns::numbers};
 
     proptest! {
         #![proptest_config(seeded())]

@@ -5,11 +5,9 @@ use std::sync::Arc;
 use ndarray::Array2;
 
 use super::factors::{Factors, Similarity, embed};
-use super::personal::Personal;
-use super::weights::Weights;
-use crate::cohort::Colleges;
-use crate::error::Result;
+use super::{personal::Personal, weights::Weights};
 use crate::features::{Encoded, Encoders, Rows};
+use crate::{cohort::Colleges, error::Result};
 
 /// Gives the weights, which are large and which scoring does not need, only when they are asked for.
 pub type WeightsLoader = Arc<dyn Fn() -> Result<Arc<Weights>> + Send + Sync>;

@@ -10,8 +10,7 @@ use faer::{Mat, MatRef, Par};
 use ndarray::{Array2, ArrayView2};
 
 use super::factors::{Factors, product, spectrum};
-use crate::error::Result;
-use crate::features::Rows;
+use crate::{error::Result, features::Rows};
 
 /// Every feature counts as if this share of the rows had it, so one that the sample lacks is kept.
 const RIDGE: f64 = 1e-4;

@@ -6,8 +6,7 @@ use super::group::{QueryGroup, QueryGroups, entries_of, level};
 use super::options::{PairOptions, Unlisted};
 use crate::cohort::{Choice, Shard, View};
 use crate::error::{Result, bail};
-use crate::monitor::Monitor;
-use crate::random::stream;
+use crate::{monitor::Monitor, random::stream};
 
 const MAX_PAIR_ROWS: u64 = 5_000_000_000;
 

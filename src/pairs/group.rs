@@ -3,12 +3,8 @@
 use rand::seq::index::sample;
 
 use super::options::{PairOptions, Unlisted};
-use crate::cohort::Choice;
-use crate::features::Open;
 use crate::index::CollegeIndex;
-use crate::kernels::sigmoid;
-use crate::ragged::Ragged;
-use crate::random::Stream;
+use crate::{cohort::Choice, features::Open, kernels::sigmoid, ragged::Ragged, random::Stream};
 
 /// K for the first place, K − 1 for the second, and never below 1.
 pub fn level(place: u32, levels: u32) -> u32 {

@@ -6,8 +6,7 @@ use crate::cohort::{SLICES, Slices};
 use crate::error::{Result, bail};
 use crate::evaluate::{Comparison, MetricRow};
 use crate::format::{STUDENT_METRICS, StoredRun, read_student_metrics};
-use crate::monitor::Monitor;
-use crate::store::read_table;
+use crate::{monitor::Monitor, store::read_table};
 
 /// The first run is the baseline, so a difference is the second's value less the first's.
 pub fn compare_runs(runs: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow>> {

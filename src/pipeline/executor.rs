@@ -4,9 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::workspace::{Job, JobFiles, StageOutput, Workspace};
-use crate::error::Result;
-use crate::monitor::Stage;
-use crate::pipeline::cluster::Driver;
+use crate::{error::Result, monitor::Stage, pipeline::cluster::Driver};
 
 pub struct Executor<'a> {
     /// `None` on one machine.

@@ -1,12 +1,9 @@
 //! Whether a run is fit to take the published one's place.
 
 use super::previous::split_differs;
-use crate::cohort::Cohort;
-use crate::error::Result;
 use crate::evaluate::validate_earlier;
 use crate::format::{DESCRIPTION, GateRecord, Manifest, StoredRun, ValidationRecord, read_model};
-use crate::settings::GateOptions;
-use crate::store::Artifacts;
+use crate::{cohort::Cohort, error::Result, settings::GateOptions, store::Artifacts};
 
 /// A margin over popularity of this many standard errors is no accident.
 const CLEAR_MARGIN: f64 = 4.0;

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::cohort::{FEATURES, Sources};
-use crate::error::Result;
 use crate::format::{DESCRIPTION, MANIFEST, MODEL, StoredRun, open_model};
 use crate::input::{Source, TablePath};
-use crate::model::Model;
-use crate::settings::Config;
 use crate::store::{Artifacts, Fingerprint, latest};
+use crate::{error::Result, model::Model, settings::Config};
 
 /// By the names that [`Sources::named`] gives them.
 pub type TablePaths = BTreeMap<String, TablePath>;

@@ -2,11 +2,9 @@
 
 use std::num::NonZeroU32;
 
-use super::cache::Cache;
-use super::executor::Executor;
 use super::inputs::{Inputs, table_paths};
-use super::previous::warm_start;
 use super::workspace::{JobFiles, RunFiles, StageOutput};
+use super::{cache::Cache, executor::Executor, previous::warm_start};
 use crate::cohort::{
     CAPACITIES, Cohort, FEATURES, LABELS, PRIORITIES, PROFILES, SLICES, Split, lists_table,
 };
@@ -14,16 +12,13 @@ use crate::error::{Result, bail};
 use crate::evaluate::Evaluation;
 use crate::format::{EVALUATED, FactorsRecord, MODEL, StoredRun, TrainingRecord, scoring_files};
 use crate::market::{DemandOptions, Forecast, Placements};
-use crate::monitor::Stage;
 use crate::pipeline::cluster::Driver;
 use crate::pipeline::stages::{
     AssignStep, DemandStep, EvaluateJob, EvaluateStep, FactorizeStep, IngestStep, PRETRAINED,
     PairsJob, PairsStep, RefitStep, ReportStep, SWAPPED, ScoreStep, TrainOutput, TrainStep,
 };
 use crate::report::{Notes, ReportData, drift_since};
-use crate::settings::Config;
-use crate::store::Artifacts;
-use crate::train::FactorSummary;
+use crate::{monitor::Stage, settings::Config, store::Artifacts, train::FactorSummary};
 
 /// The stages that `config` asks for, up to `last`.
 pub fn planned_stages(config: &Config, last: Stage) -> Vec<Stage> {

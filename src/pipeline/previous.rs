@@ -5,8 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::cohort::{Cohort, FEATURES, View, part_of};
 use crate::error::{Result, bail};
 use crate::format::{Manifest, StoredRun, read_model, read_student_ids};
-use crate::input::id_texts;
-use crate::train::WarmStart;
+use crate::{input::id_texts, train::WarmStart};
 
 /// The published run's id and weights. The error is why there can be no warm start.
 pub fn warm_start(

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::gate::Gate;
 use super::plan::{Plan, Results};
-use crate::error::Result;
 use crate::format::{GateRecord, MANIFEST, Manifest, Status, write_metrics};
 use crate::monitor::{Event, Stage};
-use crate::pipeline::output::Output;
 use crate::store::{Fingerprint, is_url, link_or_copy, remove_folder, sync, write_json};
+use crate::{error::Result, pipeline::output::Output};
 
 const METRICS: &str = "metrics.parquet";
 

@@ -3,19 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::cache::Cache;
-use super::executor::Executor;
 use super::plan::{Plan, Results, planned_stages};
-use super::publish::publish_run;
-use crate::cohort::FEATURES;
+use super::{cache::Cache, executor::Executor, publish::publish_run};
 use crate::error::{Error, ErrorKind, Result, bail};
-use crate::evaluate::MetricRow;
 use crate::format::{EVALUATED, MODEL, Manifest, Status, StoredRun};
 use crate::monitor::{Event, Monitor, Stage, on_threads};
 use crate::pipeline::cluster::{Driver, Scheduler};
 use crate::pipeline::output::{Output, check_run_id};
 use crate::settings::{Config, load_config};
-use crate::store::json_bytes;
+use crate::{cohort::FEATURES, evaluate::MetricRow, store::json_bytes};
 
 /// A pipeline file, ready to run.
 ///

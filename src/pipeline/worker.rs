@@ -2,12 +2,9 @@
 
 use super::workspace::{Job, JobFiles, RECEIPT, StageOutput, Workspace};
 use crate::error::{AtPath, Error, Result, bail};
-use crate::monitor::Monitor;
 use crate::pipeline::cluster::{Exchange, Task};
 use crate::pipeline::stages::{EmbedJob, EvaluateJob, IngestJob, ListStatsJob, PairsJob, StatsJob};
-use crate::settings::ScoreOptions;
-use crate::store::Fingerprint;
-use crate::train::EpochSpec;
+use crate::{monitor::Monitor, settings::ScoreOptions, store::Fingerprint, train::EpochSpec};
 
 /// Returns the fingerprint of the task's receipt, which is in the exchange with its files.
 pub fn run_task(task: Task) -> Result<Fingerprint> {

@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::Cohort;
 use crate::error::{AtPath, Result};
 use crate::format::{CheckpointFolder, read_model};
-use crate::model::Model;
 use crate::monitor::{Monitor, Warning};
 use crate::store::{Artifacts, Fingerprint, read_json, remove_folder, write_json};
 use crate::train::{TrainSpec, Training};
+use crate::{cohort::Cohort, model::Model};
 
 /// Written last, so that a folder without it counts as unwritten.
 pub const RECEIPT: &str = "stage.json";

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::cohort::QUANTILE_PARTS;
-use crate::error::first_few;
 use crate::format::{ColumnDrift, ColumnStatsRecord, Drift, Manifest, TableStatsRecord};
+use crate::{cohort::QUANTILE_PARTS, error::first_few};
 
 const LARGE_ROW_CHANGE: f64 = 0.2;
 const LARGE_NULL_CHANGE: f64 = 0.1;

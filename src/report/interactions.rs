@@ -1,10 +1,6 @@
 //! The pairs of a student feature and a college feature that move the scores most.
 
-use crate::cohort::MIN_SLICE;
-use crate::features::Rows;
-use crate::index::FeatureIndex;
-use crate::kernels::top_k;
-use crate::model::Model;
+use crate::{cohort::MIN_SLICE, features::Rows, index::FeatureIndex, kernels::top_k, model::Model};
 
 const SHOWN: usize = 12;
 /// The most that share one feature, so that a single strong theme does not fill the list.

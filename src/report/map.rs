@@ -3,9 +3,8 @@
 use foldhash::HashMap;
 use ndarray::Axis;
 
-use crate::error::Result;
-use crate::kernels::NO_FEATURE;
 use crate::model::{Factors, Model};
+use crate::{error::Result, kernels::NO_FEATURE};
 
 /// The most popular; more would only hide each other.
 const MAX_DOTS: usize = 1500;

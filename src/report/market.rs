@@ -5,9 +5,8 @@ use minijinja::{Value, context};
 use super::charts;
 use super::charts::{Bar, GREY, PALETTE};
 use crate::cohort::{Choice, Cohort, View};
-use crate::error::Result;
-use crate::index::PeriodIndex;
 use crate::market::{Forecast, Placements};
+use crate::{error::Result, index::PeriodIndex};
 
 /// At each end of the order.
 const COLLEGES: usize = 8;

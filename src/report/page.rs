@@ -4,19 +4,16 @@ use minijinja::value::Serde;
 use minijinja::{Environment, context};
 use serde::Serialize;
 
-use super::baselines::baselines_section;
 use super::charts;
 use super::charts::{Bar, Curve, PALETTE};
-use super::interactions::strongest_interactions;
-use super::map::college_map;
 use super::market::{demand_section, placements_section};
+use super::{baselines::baselines_section, interactions::strongest_interactions, map::college_map};
 use crate::cohort::{Cohort, MIN_SLICE, View};
-use crate::error::Result;
 use crate::evaluate::{EvaluateOptions, Evaluation};
 use crate::format::{CohortRecord, Manifest};
 use crate::market::{Forecast, Placements};
-use crate::model::Model;
 use crate::train::{Epoch, FactorSummary};
+use crate::{error::Result, model::Model};
 
 const MAX_SINGULAR_VALUES: u32 = 64;
 

@@ -5,9 +5,7 @@ use std::ops::Range;
 use ndarray::ArrayView2;
 
 use crate::cohort::{Shard, View};
-use crate::error::Result;
-use crate::model::Model;
-use crate::monitor::Monitor;
+use crate::{error::Result, model::Model, monitor::Monitor};
 
 pub struct ScoreBlock<'a> {
     pub shard: &'a Shard<'a>,

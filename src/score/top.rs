@@ -1,10 +1,7 @@
 //! Each student's best colleges.
 
 use super::reader::ScoreBlock;
-use crate::cohort::Lists;
-use crate::index::CollegeIndex;
-use crate::kernels::top_k;
-use crate::model::Personal;
+use crate::{cohort::Lists, index::CollegeIndex, kernels::top_k, model::Personal};
 
 /// A row for each student and college, best first within a student.
 #[derive(Default)]

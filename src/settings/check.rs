@@ -3,10 +3,8 @@
 use std::path::Path;
 
 use super::config::Config;
-use crate::market::Unranked;
 use crate::store::{as_url, check_url};
-use crate::train::Mode;
-use crate::train::loss::Loss;
+use crate::{market::Unranked, train::Mode, train::loss::Loss};
 
 const MAX_LEVELS: u32 = 1_000_000;
 const MAX_CUTOFFS: usize = 100;

@@ -11,11 +11,8 @@ use crate::cohort::{
     CollegeRoles, PairRoles, PreferenceRoles, Roles, Seats, SplitRule, StudentRoles,
 };
 use crate::evaluate::EvaluateOptions;
-use crate::input::text::Spelling;
-use crate::market::Unranked;
-use crate::model::Similarity;
-use crate::pairs::PairOptions;
 use crate::train::{FactorOptions, TrainOptions, TrainSpec, TrainingSummary};
+use crate::{input::text::Spelling, market::Unranked, model::Similarity, pairs::PairOptions};
 
 #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

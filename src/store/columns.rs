@@ -13,8 +13,7 @@ use ndarray::{Array2, ArrayView2};
 
 use super::table::TableBatch;
 use crate::error::{AtPath, Error, Result};
-use crate::index::CollegeIndex;
-use crate::ragged::Ragged;
+use crate::{index::CollegeIndex, ragged::Ragged};
 
 pub fn numbers<T: ArrowPrimitiveType>(values: impl IntoIterator<Item = T::Native>) -> ArrayRef {
     Arc::new(PrimitiveArray::<T>::from_iter_values(values))

@@ -6,8 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::durable::{read_json, remove_file, write_json};
-use super::local::LocalPath;
-use super::url::is_url;
+use super::{local::LocalPath, url::is_url};
 use crate::error::{AtPath, Error, ErrorKind, Result, display_name};
 
 pub const RUNS: &str = "runs";

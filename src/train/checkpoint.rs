@@ -3,8 +3,7 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
-use crate::model::Weights;
+use crate::{error::Result, model::Weights};
 
 /// One row of the training history. Epoch 0 is the model that a warm start began from.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]

@@ -7,17 +7,13 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, Checkpoints, Epoch};
-use super::cluster::OptimizerSpec;
 use super::options::{Mode, TrainOptions};
-use super::parallel::ParallelSgd;
 use super::reference::ReferenceSgd;
 use super::training_set::TrainingSet;
-use super::warm_start::WarmStart;
+use super::{cluster::OptimizerSpec, parallel::ParallelSgd, warm_start::WarmStart};
 use crate::error::{Error, Result, bail};
-use crate::model::Weights;
 use crate::monitor::{Event, Monitor};
-use crate::random::stream;
-use crate::train::loss::Loss;
+use crate::{model::Weights, random::stream, train::loss::Loss};
 
 /// Epochs without a better validation NDCG before training stops.
 const PATIENCE: u32 = 3;
@@ -240,9 +236,8 @@ mod tests {
     use std::cell::RefCell;
 
     use super::*;
-    use crate::cohort::View;
-    use crate::pairs::PairOptions;
     use crate::testing::*;
+    use crate::{cohort::View, pairs::PairOptions};
 
     #[test]
     fn the_best_epoch_is_kept_not_the_last() {

@@ -7,14 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::personalize::{for_cohort, personal_model};
 use crate::cohort::{Cohort, View};
-use crate::error::Result;
 use crate::evaluate::{
     Holdout, ListStats, Popularity, ValidationScore, choose_personal_params, narrowest,
     rate_widths, validate,
 };
-use crate::index::PeriodIndex;
 use crate::model::{Factors, Model, Parameters, Similarity, Weights};
-use crate::monitor::Monitor;
+use crate::{error::Result, index::PeriodIndex, monitor::Monitor};
 
 #[derive(Clone, Copy, Serialize)]
 pub struct FactorOptions {

@@ -5,18 +5,14 @@ use std::ops::ControlFlow;
 
 use serde::Serialize;
 
-use super::checkpoint::Checkpoints;
 use super::epochs::{Trained, Trainer};
 use super::options::{Mode, TrainOptions};
-use super::training_set::TrainingSet;
 use super::tune::{Trial, search};
-use super::warm_start::WarmStart;
+use super::{checkpoint::Checkpoints, training_set::TrainingSet, warm_start::WarmStart};
 use crate::cohort::{Cohort, View};
 use crate::error::{Result, bail};
-use crate::evaluate::Holdout;
-use crate::model::Weights;
 use crate::monitor::{Event, Monitor};
-use crate::pairs::PairOptions;
+use crate::{evaluate::Holdout, model::Weights, pairs::PairOptions};
 
 /// What a training depends on, besides its students.
 #[derive(Clone, Serialize)]

@@ -2,19 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use super::factorize::factorize_like;
-use super::fitting::Training;
-use super::training_set::TrainingSet;
+use super::{factorize::factorize_like, fitting::Training, training_set::TrainingSet};
 use crate::cohort::{Fold, Members, Split, View};
-use crate::error::Result;
 use crate::evaluate::{
     CROSS_VALIDATION, EvaluateOptions, Evaluator, Holdout, MetricsReader, MetricsSink, MetricsSpec,
     OURS, Popularity, Totals,
 };
-use crate::index::PeriodIndex;
-use crate::model::Model;
-use crate::monitor::Event;
-use crate::score::read_scores;
+use crate::{error::Result, index::PeriodIndex, model::Model, monitor::Event, score::read_scores};
 
 impl Training<'_> {
     /// Each fold's model is as wide as `like`, and stops on the other folds' validation students.
@@ -56,11 +50,8 @@ mod tests {
     use std::sync::Mutex;
 
     use super::*;
-    use crate::cohort::Shard;
-    use crate::input::id_texts;
-    use crate::monitor::Monitor;
-    use crate::settings::Config;
     use crate::testing::*;
+    use crate::{cohort::Shard, input::id_texts, monitor::Monitor, settings::Config};
 
     #[test]
     fn the_folds_measure_each_student_once_and_no_test_student() {

@@ -10,15 +10,11 @@ use rayon::prelude::*;
 
 use super::batch::{Batch, BatchStudent};
 use super::cluster::{EpochSpec, OptimizerSpec, OptimizerState};
-use super::sample::CollegeSample;
-use super::shared::SharedWeights;
 use super::training_set::{SHARDS_AT_ONCE, TrainingSet};
-use super::warm_start::WarmStart;
-use crate::error::Result;
+use super::{sample::CollegeSample, shared::SharedWeights, warm_start::WarmStart};
 use crate::kernels::{AdaGrad, Buffer};
-use crate::monitor::Monitor;
-use crate::random::Stream;
 use crate::train::loss::{Loss, LossSum};
+use crate::{error::Result, monitor::Monitor, random::Stream};
 
 /// Batches that deterministic mode computes from the same weights; the most threads it can use.
 const ROUND: usize = 8;

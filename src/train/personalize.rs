@@ -1,10 +1,7 @@
 //! Puts a model, trained here or elsewhere, to a cohort's colleges, and gives it a personal model.
 
-use crate::cohort::Cohort;
-use crate::error::Result;
-use crate::index::CollegeIndex;
-use crate::kernels::ABSENT;
 use crate::model::{CoListing, Model, Parameters, Personal, PersonalParams, Similarity};
+use crate::{cohort::Cohort, error::Result, index::CollegeIndex, kernels::ABSENT};
 
 /// `cohort` must have been encoded for `trained`.
 pub fn for_cohort(trained: &Model, cohort: &Cohort, similarity: Similarity) -> Result<Model> {

@@ -10,9 +10,7 @@ use crate::error::{Result, bail};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::kernels::{Buffer, add_outer, bilinear, ranknet_pair};
 use crate::pairs::{Entry, target_complement};
-use crate::ragged::Ragged;
-use crate::random::Stream;
-use crate::train::loss::LossSum;
+use crate::{ragged::Ragged, random::Stream, train::loss::LossSum};
 
 /// A random order of all pairs has to be held in memory, at 16 bytes a pair.
 const MAX_PAIRS: u64 = 250_000_000;
@@ -125,11 +123,8 @@ mod tests {
     use ndarray::array;
 
     use super::*;
-    use crate::cohort::View;
-    use crate::pairs::PairOptions;
-    use crate::random::stream;
-    use crate::store::columns::numbers;
     use crate::testing::*;
+    use crate::{cohort::View, pairs::PairOptions, random::stream, store::columns::numbers};
 
     #[test]
     fn steps_match_a_hand_calculation() {

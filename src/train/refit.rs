@@ -3,18 +3,12 @@
 use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 
-use super::epochs::Trainer;
 use super::factorize::factorize_like;
-use super::fitting::Training;
-use super::options::TrainOptions;
 use super::personalize::personal_model;
 use super::training_set::TrainingSet;
-use super::warm_start::WarmStart;
-use crate::cohort::View;
-use crate::error::Result;
-use crate::evaluate::ListStats;
+use super::{epochs::Trainer, fitting::Training, options::TrainOptions, warm_start::WarmStart};
 use crate::model::{Model, Personal};
-use crate::monitor::Event;
+use crate::{cohort::View, error::Result, evaluate::ListStats, monitor::Event};
 
 impl Training<'_> {
     /// A model like `evaluated`, which took `epochs` from a cold start, or else began warm.

@@ -5,10 +5,7 @@ use std::ops::Range;
 use rand::seq::index::sample;
 
 use super::batch::BatchStudent;
-use crate::features::CollegeSet;
-use crate::kernels::NO_FEATURE;
-use crate::random::Stream;
-use crate::train::loss::Tail;
+use crate::{features::CollegeSet, kernels::NO_FEATURE, random::Stream, train::loss::Tail};
 
 /// Neighbouring colleges are drawn together, since their weights share a cache line.
 const RUN: usize = 16;
@@ -65,13 +62,10 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
-    use crate::index::PeriodIndex;
     use crate::pairs::{QueryGroups, Unlisted};
-    use crate::random::stream;
     use crate::testing::*;
-    use crate::train::batch::Batch;
-    use crate::train::loss::Loss;
     use crate::train::training_set::TrainingShard;
+    use crate::{index::PeriodIndex, random::stream, train::batch::Batch, train::loss::Loss};
 
     /// How far the mean of many sampled gradients lies from the exact one, as a share of that.
     fn gap(loss: Loss, seed: u64) -> f32 {

@@ -5,14 +5,11 @@ use std::sync::Arc;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use super::cluster::ClusterEpoch;
-use super::stats::TrainingStats;
+use super::{cluster::ClusterEpoch, stats::TrainingStats};
 use crate::cohort::{Cohort, Shard, View};
-use crate::error::Result;
 use crate::features::{CollegeSet, Encoded, Encoders};
-use crate::index::PeriodIndex;
-use crate::model::Weights;
 use crate::pairs::{PairOptions, QueryGroups};
+use crate::{error::Result, index::PeriodIndex, model::Weights};
 
 /// Shards that are in use at once. Fixed, so that the thread count changes no batch.
 pub(super) const SHARDS_AT_ONCE: usize = 8;

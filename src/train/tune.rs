@@ -2,11 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use super::checkpoint::Epoch;
 use super::epochs::{Diverged, Trained, Trainer, rounded};
-use super::options::TrainOptions;
-use crate::error::Result;
-use crate::train::loss::Loss;
+use super::{checkpoint::Epoch, options::TrainOptions};
+use crate::{error::Result, train::loss::Loss};
 
 /// The factor between neighbouring values of the penalty, or of the rate.
 const STEP: f64 = 3.0;

@@ -1,7 +1,6 @@
 """Runs the examples in the docs, and holds the references to the program."""
 
 import json
-
 import re
 import shutil
 import subprocess

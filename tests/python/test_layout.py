@@ -5,12 +5,11 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-SOURCE = Path(__file__).parents[2] / "src"
-# Each may import only those before it.
-LAYERS = (
-    "error index monitor ragged random kernels store input features cohort pairs model score "
-    "evaluate train market settings format report pipeline synth api cli"
-).split()
+ROOT = Path(__file__).parents[2]
+SOURCE = ROOT / "src"
+TABLE = (ROOT / "docs/architecture.md").read_text().split("## ")[1]
+# The first column of the table of folders. Each may import only those before it.
+LAYERS = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", TABLE)))
 IN_MEMORY = ["features", "pairs", "model", "score", "evaluate", "train", "market"]
 
 

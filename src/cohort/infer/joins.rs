@@ -3,11 +3,8 @@
 use foldhash::HashSet;
 
 use super::roles::{KnownColumn, Role, free_fields, is_named};
-use crate::cohort::links::CollegeCells;
-use crate::cohort::roles::Choices;
-use crate::cohort::wide;
-use crate::error::Result;
 use crate::input::{Field, Ids, NO_KEY, Table, folded, match_key};
+use crate::{cohort::links::CollegeCells, cohort::roles::Choices, cohort::wide, error::Result};
 
 /// The sets of values of a column, or of several that are read as one.
 type ValueSet = HashSet<u64>;

@@ -2,10 +2,8 @@
 
 use super::roles::Role;
 use super::{columns, joins};
-use crate::cohort::roles::Choices;
-use crate::error::Result;
-use crate::input::text::Spelling;
 use crate::input::{Diagnostics, Source, Table, folded};
+use crate::{cohort::roles::Choices, error::Result, input::text::Spelling};
 
 /// A column, its role, and why it has that.
 pub struct InferredColumn {

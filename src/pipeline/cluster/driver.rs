@@ -12,14 +12,10 @@ use tempfile::TempDir;
 use super::exchange::Exchange;
 use super::protocol::{Scheduler, Task, ask_scheduler};
 use crate::error::{AtPath, Error, Result, bail};
-use crate::format::PAIRS;
-use crate::input::TablePath;
 use crate::pipeline::inputs::{TablePaths, table_paths};
 use crate::pipeline::workspace::{Job, JobFiles, RECEIPT, RunFiles, StageOutput};
-use crate::settings::Config;
-use crate::store::latest::CACHE;
 use crate::store::{Artifacts, Fingerprint, is_url, part_name, remove_folder};
-use crate::train::Mode;
+use crate::{format::PAIRS, input::TablePath, settings::Config, store::latest::CACHE, train::Mode};
 
 /// Results that the driver holds at once.
 const RESULTS_AT_ONCE: usize = 8;

@@ -5,10 +5,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::runs::own_runs;
-use crate::error::Result;
 use crate::format::{MANIFEST, Status};
-use crate::store::latest::RUNS;
 use crate::store::{read_versioned, write_json};
+use crate::{error::Result, store::latest::RUNS};
 
 const FORMAT_VERSION: u32 = 1;
 pub const LEDGER: &str = "ledger.json";

@@ -4,11 +4,9 @@ use std::collections::BTreeSet;
 
 use super::folder::Output;
 use super::runs::{REMOVING, names_in, own_runs, pending_path, pending_runs, remove_run};
-use crate::error::Result;
-use crate::format::Manifest;
 use crate::pipeline::cache::is_stage_folder;
-use crate::store::latest::RUNS;
 use crate::store::{remove_file, remove_folder};
+use crate::{error::Result, format::Manifest, store::latest::RUNS};
 
 impl Output {
     /// Follows the run of `manifest`. A bucket has no lock, so only a run that has published may prune it.

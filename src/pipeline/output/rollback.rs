@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::folder::Output;
-use super::ledger::RolledBack;
+use super::{folder::Output, ledger::RolledBack};
 use crate::error::{Error, ErrorKind, Result, bail, display_name};
 use crate::format::{Status, StoredRun};
 use crate::store::latest::{LINK, is_run_id};

@@ -6,8 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::error::{AtPath, Result};
 use crate::format::{MANIFEST, Manifest};
-use crate::store::latest::RUNS;
-use crate::store::remove_file;
+use crate::{store::latest::RUNS, store::remove_file};
 
 /// Holds the manifest so far of each run that was begun under a `--run-id`.
 pub(super) const PENDING: &str = "pending";

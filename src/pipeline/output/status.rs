@@ -2,13 +2,11 @@
 
 use std::path::Path;
 
-use super::ledger::Ledger;
-use super::remote::Remote;
 use super::runs::{own_runs, pending_runs};
-use crate::error::Result;
+use super::{ledger::Ledger, remote::Remote};
 use crate::format::{Manifest, Status, StoredRun};
-use crate::store::latest::RUNS;
 use crate::store::{LocalPath, is_url, latest};
+use crate::{error::Result, store::latest::RUNS};
 
 pub struct RunListing {
     pub run_id: String,

@@ -3,17 +3,14 @@
 use serde::Serialize;
 
 use super::demand::DemandStep;
-use crate::cohort::PRIORITIES;
-use crate::error::Result;
 use crate::format::{read_model, read_students, write_assignment};
 use crate::market::{
     Applications, Assignment, Forecast, Placements, Priorities, Unranked, anyone_waits,
     forecast_demand,
 };
-use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::Workspace;
-use crate::store::Artifacts;
+use crate::{cohort::PRIORITIES, error::Result, monitor::Stage, store::Artifacts};
 
 #[derive(Serialize)]
 pub struct AssignStep<'a> {

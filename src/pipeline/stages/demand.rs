@@ -2,13 +2,11 @@
 
 use serde::Serialize;
 
-use crate::error::Result;
 use crate::format::{read_model, write_demand, write_prospects};
 use crate::market::{DemandOptions, Forecast, forecast_demand};
-use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{JobFiles, Workspace};
-use crate::store::Artifacts;
+use crate::{error::Result, monitor::Stage, store::Artifacts};
 
 #[derive(Serialize)]
 pub struct DemandStep {

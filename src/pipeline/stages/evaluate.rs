@@ -5,13 +5,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::{Cohort, Shard};
-use crate::error::Result;
 use crate::evaluate::{EvaluateOptions, Evaluation, Evaluator, OURS, SplitTotals, StudentMetrics};
 use crate::format::{read_model, write_comparisons, write_student_metrics};
-use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{Job, JobFiles, Workspace};
-use crate::train::TrainSpec;
+use crate::{error::Result, monitor::Stage, train::TrainSpec};
 
 #[derive(Serialize)]
 pub struct EvaluateStep {

@@ -6,18 +6,14 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::{Cohort, Shard, View};
-use crate::error::Result;
-use crate::evaluate::ListStats;
 use crate::format::{
     DESCRIPTION, PAIR_WEIGHTS, WEIGHTS, read_model, read_weights, scoring_files,
     write_college_embeddings, write_model, write_student_embeddings,
 };
-use crate::model::Model;
-use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{Job, JobFiles, Workspace};
-use crate::store::Artifacts;
 use crate::train::{FactorOptions, FactorSummary, Factorizer};
+use crate::{error::Result, evaluate::ListStats, model::Model, monitor::Stage, store::Artifacts};
 
 #[derive(Serialize)]
 pub struct FactorizeStep {

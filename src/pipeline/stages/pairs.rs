@@ -3,13 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::{Cohort, Shard, View};
-use crate::error::Result;
-use crate::format::write_pairs;
 use crate::monitor::{Monitor, Stage};
 use crate::pairs::{PairCounts, PairOptions};
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{Job, JobFiles, Workspace};
-use crate::store::Artifacts;
+use crate::{error::Result, format::write_pairs, store::Artifacts};
 
 #[derive(Serialize)]
 pub struct PairsStep {

@@ -5,14 +5,10 @@ use std::num::NonZeroU32;
 use serde::Serialize;
 
 use super::factorize::{EmbedJob, write_embedded};
-use crate::cohort::Cohort;
-use crate::error::Result;
 use crate::format::{read_model, write_weights};
-use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{JobFiles, Workspace};
-use crate::store::Artifacts;
-use crate::train::TrainSpec;
+use crate::{cohort::Cohort, error::Result, monitor::Stage, store::Artifacts, train::TrainSpec};
 
 #[derive(Serialize)]
 pub struct RefitStep {

@@ -2,13 +2,10 @@
 
 use serde::Serialize;
 
-use crate::error::Result;
-use crate::format::DESCRIPTION;
-use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{JobFiles, Workspace};
 use crate::report::{ReportData, render_page};
-use crate::store::replace_file;
+use crate::{error::Result, format::DESCRIPTION, monitor::Stage, store::replace_file};
 
 #[derive(Serialize)]
 pub struct ReportStep<'a> {

@@ -5,14 +5,11 @@ use std::path::Path;
 use indicatif::HumanBytes;
 use serde::Serialize;
 
-use crate::cohort::View;
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::format::{ScoreTable, ScoreWriter, ScoringRecord};
-use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{Job, JobFiles, Workspace};
-use crate::score::read_scores;
-use crate::settings::ScoreOptions;
+use crate::{cohort::View, monitor::Stage, score::read_scores, settings::ScoreOptions};
 
 #[derive(Serialize)]
 pub struct ScoreStep<'a> {

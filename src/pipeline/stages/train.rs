@@ -7,16 +7,13 @@ use crate::error::{AtPath, Result};
 use crate::format::{
     read_matrices, read_pairs, write_history, write_matrices, write_trials, write_weights,
 };
-use crate::monitor::Stage;
-use crate::pipeline::cluster::Driver;
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{Job, JobFiles, StageOutput, Workspace};
-use crate::store::Artifacts;
-use crate::train::loss::LossSum;
 use crate::train::{
     ClusterEpoch, Epoch, EpochSpec, OptimizerState, ParallelSgd, TrainSpec, Trained, TrainingSet,
     TrainingStats, TrainingSummary, WarmStart,
 };
+use crate::{monitor::Stage, pipeline::cluster::Driver, store::Artifacts, train::loss::LossSum};
 
 const STATE: &str = "state.safetensors";
 

@@ -9,9 +9,7 @@ use tempfile::TempDir;
 
 use super::client::endpoint;
 use crate::error::{AtPath, Error, Result, S3_COPIES};
-use crate::store::artifacts::Fingerprint;
-use crate::store::local::LocalPath;
-use crate::store::url::bucket_and_key;
+use crate::{store::artifacts::Fingerprint, store::local::LocalPath, store::url::bucket_and_key};
 
 impl LocalPath {
     /// A place for a copy of `url`, with nothing there yet.
