@@ -57,7 +57,7 @@ pub enum Event<'a> {
     /// One more of the stage's units of work, such as a shard or an epoch, is done.
     #[non_exhaustive]
     Advanced {
-        /// How many there are at most.
+        /// How many are expected. Early stopping takes fewer, and tuning or folds take more.
         total: usize,
     },
     /// A line worth keeping in a log.
@@ -118,10 +118,12 @@ type Listener = AssertUnwindSafe<Box<dyn Fn(Event) + Send + Sync>>;
 /// use matchrank::{Dataset, Event, Monitor, Settings, Stage};
 ///
 /// let (sender, stages) = std::sync::mpsc::channel();
-/// let monitor = Monitor::new().on_event(move |event| {
-///     if let Event::Finished { stage, .. } = event {
-///         sender.send(stage).ok();
-///     }
+/// let monitor = Monitor::new().on_event(move |event| match event {
+///     Event::Started(stage) => println!("{stage}"),
+///     Event::Advanced { total, .. } => println!("one more of {total}"),
+///     Event::Note(line) | Event::Warning(line) => println!("{line}"),
+///     Event::Finished { stage, .. } => _ = sender.send(stage),
+///     _ => {}
 /// });
 /// matchrank::fit(&Dataset::synthetic(300, 20, 0), &Settings::new().monitor(monitor))?;
 /// assert!(stages.try_iter().any(|stage| stage == Stage::Train));

@@ -15,8 +15,9 @@ impl Model {
     /// negative infinity where a college is closed.
     ///
     /// The batch must have every student column that the model uses, in any letter case, and its
-    /// other columns are ignored. As with a [`Profile`], no table of pair features or of eligibility
-    /// has a row for these students.
+    /// other columns are ignored. As with a [`Profile`](crate::Profile), no table of pair features
+    /// or of eligibility has a row for these students. A number or a date in text that could be
+    /// read in two ways is an error, since the batch may be too small to show which is meant.
     ///
     /// ```
     /// use matchrank::{Dataset, Settings};
@@ -72,7 +73,8 @@ impl Model {
     fn encode_batch(&self, batch: &RecordBatch) -> Result<Encoded> {
         let (encoders, diagnostics) = (self.encoders(), Diagnostics::default());
         let source = MemorySource { name: "students", batches: vec![batch.clone()] };
-        let table = Table::parse(&source, "", Spelling::default(), &diagnostics)?;
+        let mut table = Table::parse(&source, "", Spelling::default(), &diagnostics)?;
+        table.is_excerpt = true;
         let read = |ColumnRule { name, rule }: &ColumnRule| {
             let field = table.find(name, "students.columns")?;
             let values = table.values(field, matches!(rule, Rule::Category(_)))?;

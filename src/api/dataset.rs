@@ -8,7 +8,8 @@ use crate::{error::Result, input::MemorySource, monitor::Monitor, synth::draw_co
 
 /// Students, colleges and their ranked choices, in memory.
 ///
-/// The columns are those that a pipeline's tables have, and [`Settings`] names them in the same way.
+/// The columns are those that a pipeline's tables have, and [`Settings`](crate::Settings) names them
+/// in the same way.
 ///
 /// ```
 /// use std::sync::Arc;

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::{dataset::Dataset, metric::Metric, settings::Settings};
 use crate::cohort::{Cohort, Fitted, View};
+use crate::error::bail;
 use crate::evaluate::{Evaluator, ListStats, OURS, Totals};
 use crate::monitor::{Event, Monitor, Stage, Warning, on_threads};
 use crate::train::{FactorOptions, Factorizer, Trained, Training, TrainingSet};
@@ -23,7 +24,8 @@ pub struct Fit {
 
 /// Trains a model and measures it, without writing a file.
 ///
-/// In [`Mode::Deterministic`], the model is the one that `matchrank run` gives on the same tables.
+/// In [deterministic mode](crate::Mode::Deterministic), the model is the one that `matchrank run`
+/// gives on the same tables.
 ///
 /// ```
 /// use matchrank::{Dataset, Profile, Settings};
@@ -71,11 +73,12 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
 }
 
 impl Model {
-    /// Measures the model and the baselines on any tables, as a pipeline with the key `model` does.
+    /// Measures the model and the baselines on other tables, or on the same ones.
     ///
-    /// `settings` must name the columns, locations and `features.same` as the fit's did. Their split
-    /// divides the students, and popularity is counted on its training students. Warnings go to
-    /// their monitor.
+    /// `settings` must name the columns, locations, `features.same` and `eligibility.same` as the
+    /// fit's did. Their split divides the students, and popularity is counted on its training
+    /// students. Nothing is trained, so `[train]` and `evaluate.folds` play no part. Warnings go to
+    /// their monitor. A model that was trained with `features.table` is refused.
     ///
     /// ```
     /// use matchrank::{Dataset, Settings};
@@ -86,6 +89,11 @@ impl Model {
     /// # Ok::<(), matchrank::Error>(())
     /// ```
     pub fn evaluate(&self, data: &Dataset, settings: &Settings) -> Result<Vec<Metric>> {
+        if self.encoders().pairs.table.is_some() {
+            bail!(
+                "the model needs its `features.table`; evaluate it in a pipeline, by the key `model`"
+            );
+        }
         let config = &settings.config()?;
         on_threads(settings.threads, || {
             let mut stages = Stages { monitor: &settings.monitor, warnings: Vec::new() };

@@ -6,7 +6,7 @@ use crate::error::{Error, Result, bail};
 use crate::settings::{Config, parse_config};
 use crate::{model::Similarity, monitor::Monitor, train::Mode, train::loss::Loss};
 
-/// How to read a [`Dataset`] and fit a model. The defaults are those of a pipeline file.
+/// How to read a [`Dataset`](crate::Dataset) and fit a model. The defaults are a pipeline file's.
 ///
 /// The common keys have typed methods, and [`set`](Self::set) reaches the others. All are checked
 /// when they are used, and an error names the key as `docs/pipeline.md` does.

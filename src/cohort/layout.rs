@@ -18,6 +18,8 @@ pub const LAYOUT: &str = "layout.parquet";
 /// The latest period's students.
 pub const FEATURES: &str = "features/";
 pub const SLICES: &str = "student_slices/";
+/// Every split's lists.
+pub const LISTS: &str = "lists/";
 pub const LABELS: &str = "labels.parquet";
 pub const CAPACITIES: &str = "capacities.parquet";
 pub const PRIORITIES: &str = "priorities/";
@@ -51,7 +53,7 @@ pub fn students_table(period: PeriodIndex) -> &'static str {
     if period == PeriodIndex::LATEST { FEATURES } else { "earlier/" }
 }
 
-pub fn lists_table(split: Split) -> &'static str {
+pub const fn lists_table(split: Split) -> &'static str {
     ["lists/train/", "lists/validation/", "lists/test/"][split as usize]
 }
 

@@ -30,8 +30,8 @@ pub use choice::{Choice, Lists, carried, split_first_place};
 pub use encoding::{Colleges, Fitted, pair_rules};
 pub use ingest::{IngestSummary, ShardCounts, ingest};
 pub use layout::{
-    CAPACITIES, FEATURES, LABELS, PRIORITIES, PROFILES, SLICES, encoded_columns, lists_table,
-    part_of, read_colleges, read_encoded,
+    CAPACITIES, FEATURES, LABELS, LISTS, PRIORITIES, PROFILES, SLICES, encoded_columns,
+    lists_table, part_of, read_colleges, read_encoded,
 };
 pub use profiles::{read_keys, read_location};
 pub use roles::{

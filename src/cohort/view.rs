@@ -132,7 +132,7 @@ impl<'a> View<'a> {
         monitor: &Monitor,
         work: impl Fn(Shard) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        monitor.map_shards(&self.shards, self.cohort.shards.len(), |shard| work(self.shard(shard)?))
+        monitor.map_shards(&self.shards, self.shards.len(), |shard| work(self.shard(shard)?))
     }
 }
 

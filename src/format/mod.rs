@@ -1,6 +1,7 @@
 //! What is stored: the manifest, the model's files and the output tables.
 //!
-//! Each has types and column names of its own, so that no change elsewhere can alter a format.
+//! Each has types and column names of its own, so that renaming a working type's field alters none.
+//! The settings, and the names of stages and splits, are stored as users write them.
 
 #[cfg(feature = "pipeline")]
 mod checkpoints;

@@ -21,6 +21,8 @@ const SHOWN_CHARACTERS: usize = 40;
 pub struct Table<'a> {
     pub origin: Arc<Origin>,
     pub diagnostics: &'a Diagnostics,
+    /// Whether these are some rows of a table whose spelling is unknown, so that none is assumed.
+    pub is_excerpt: bool,
     columns: Vec<StackedColumn>,
     height: usize,
     pub(super) separator: Option<u8>,
@@ -61,8 +63,17 @@ impl<'a> Table<'a> {
         let separator = parts.iter().find_map(|part| part.separator);
         let warn = |warning: Warning| diagnostics.warn(warning.in_table(&origin.name));
         let columns = stack(parts, warn).map_err(|problem| origin.fault(problem))?;
-        let (origin, conventions) = (origin.into(), Default::default());
-        Ok(Self { origin, diagnostics, columns, height, separator, spelling, conventions })
+        let (origin, (conventions, is_excerpt)) = (origin.into(), Default::default());
+        Ok(Self {
+            origin,
+            diagnostics,
+            is_excerpt,
+            columns,
+            height,
+            separator,
+            spelling,
+            conventions,
+        })
     }
 
     /// Warns of `count` things, unless there are none.

@@ -21,7 +21,12 @@ use crate::{cohort::FEATURES, evaluate::MetricRow, store::json_bytes};
 /// let run = matchrank::Pipeline::new("pipelines/sample.toml")
 ///     .set("output", output)
 ///     .set("train.epochs", 5)
+///     .threads(1)
+///     .tune(true)
+///     .force(true)
+///     .accept(false)
 ///     .run()?;
+/// println!("run {} has the warnings {:?}", run.id(), run.warnings());
 /// assert!(run.folder().join("recommendations").is_dir());
 /// # Ok::<(), matchrank::Error>(())
 /// ```

@@ -87,8 +87,8 @@ impl JobFiles {
 /// Work that can be done on each part of a cohort by itself.
 pub trait Job: Serialize + DeserializeOwned + Sync {
     const NAME: &str;
-    /// Whether it needs the part's pair table.
-    const READS_PAIRS: bool = false;
+    /// The tables that a cluster's task is sent, besides the profiles.
+    const READS: &[&str] = &[];
     type Output: Serialize + DeserializeOwned + Send;
 
     fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<Self::Output>;

@@ -45,9 +45,12 @@ pub fn read_scores<R: ScoreReader>(
     mut reader: R,
     monitor: &Monitor,
 ) -> Result<R> {
+    // A stage may read each split in turn, so progress is counted against all that it scores.
+    let total = View::latest(view.cohort).shards.len();
     for window in view.shards.chunks(R::WINDOW) {
-        let parts = View { shards: window.to_vec(), ..*view }.map(monitor, |shard| {
-            let (mut part, shard) = (reader.for_shard(&shard)?, &shard);
+        let parts = monitor.map_shards(window, total, |number| {
+            let shard = &view.shard(number)?;
+            let mut part = reader.for_shard(shard)?;
             model.for_each_block(&shard.students, |students, scores| {
                 part.consume(&ScoreBlock { shard, students, scores: scores.view() })
             })?;

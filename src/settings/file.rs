@@ -10,9 +10,11 @@ use crate::error::{Error, Result, nearest};
 /// Reads a pipeline file.
 #[cfg(feature = "pipeline")]
 pub fn load_config(path: &Path, overrides: &[(String, String)]) -> Result<Config> {
+    let fault =
+        |problem: String| Error::input(format!("{}: {}", path.display(), problem.trim_end()));
+    let unreadable = |x| fault(format!("cannot read it ({x}); give a TOML file")).caused_by(x);
+    let bytes = std::fs::read(path).map_err(unreadable)?;
     let config = || {
-        let bytes = std::fs::read(path)
-            .map_err(|cause| format!("cannot read it ({cause}); give a TOML file"))?;
         let text = crate::store::decode(&bytes)
             .ok_or("it is not text; give a TOML file saved as UTF-8")?;
         let mut config = parse_config(&text, overrides)?;
@@ -20,7 +22,7 @@ pub fn load_config(path: &Path, overrides: &[(String, String)]) -> Result<Config
         config.anchor(file.parent().unwrap_or(&file))?;
         config.checked()
     };
-    config().map_err(|problem| Error::input(format!("{}: {}", path.display(), problem.trim_end())))
+    config().map_err(fault)
 }
 
 /// Each override is a dotted key and a TOML value or bare string. The result is not checked yet.

@@ -169,8 +169,14 @@ fn bad_batches_and_settings_are_refused_by_name() {
     );
     let words = students.rows(0..2).with("gpa", texts(["3.1", "good"]));
     assert_refused(model.score_batch(&batch(&words)), &["`gpa`", "`good`"]);
+    let ambiguous = students.rows(0..2).with("income", texts(["1.250", "12.500"]));
+    assert_refused(model.score_batch(&batch(&ambiguous)), &["`income`", "`1.250`", "its type"]);
     assert!(model.score_batch(&batch(&students.rows(0..0))).unwrap().is_empty());
     assert_refused(model.explain(&Profile::new(), 999), &["`999`"]);
+
+    project.put("pairs", project.input("preferences"));
+    let paired = Model::load(project.run(&["features.table=pairs.parquet"]).folder).unwrap();
+    assert_refused(paired.evaluate(&data, &settings(&[])), &["`features.table`", "`model`"]);
 
     project.edit("students", |table| table.rows((0..9).chain(8..2000)));
     assert_refused(
@@ -235,4 +241,6 @@ fn an_error_gives_its_cause_and_the_released_types_keep_their_traits() {
         (error.kind(), cause.kind()),
         (ErrorKind::Machine, std::io::ErrorKind::NotADirectory)
     );
+    let error = Pipeline::new(project.path("absent.toml")).run().unwrap_err();
+    assert!(error.source().unwrap().is::<std::io::Error>());
 }

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use super::exchange::Exchange;
 use super::protocol::{Scheduler, Task, ask_scheduler};
+use crate::cohort::PROFILES;
 use crate::error::{AtPath, Error, Result, bail};
 use crate::pipeline::inputs::{TablePaths, table_paths};
 use crate::pipeline::workspace::{Job, JobFiles, RECEIPT, RunFiles, StageOutput};
@@ -126,7 +127,7 @@ impl<'a> Driver<'a> {
         self.exchange.send(shared)?;
         let partitions = self.partitions.lock().expect("one thread drives").clone();
         let tasks = partitions.iter().enumerate().map(|(part, Partition { files, .. })| {
-            let cohort = files.filter(|name| J::READS_PAIRS || !name.starts_with(PAIRS));
+            let cohort = files.select(&[&PROFILES, J::READS].concat());
             let (exchange, name) = (self.exchange.place.clone(), J::NAME.to_owned());
             let files = JobFiles { cohort, shared: shared.clone() };
             json!(Task { exchange, name, job: json!(job(part)), files }).to_string()

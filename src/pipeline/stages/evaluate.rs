@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Cohort, Shard};
+use crate::cohort::{Cohort, LISTS, SLICES, Shard};
 use crate::evaluate::{EvaluateOptions, Evaluation, Evaluator, OURS, SplitTotals, StudentMetrics};
 use crate::format::{read_model, write_comparisons, write_student_metrics};
 use crate::pipeline::executor::{Executor, Step};
@@ -60,6 +60,7 @@ impl EvaluateJob {
 
 impl Job for EvaluateJob {
     const NAME: &str = "evaluate";
+    const READS: &[&str] = &[LISTS, SLICES];
     type Output = SplitTotals;
 
     fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<SplitTotals> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Cohort, Shard, View};
+use crate::cohort::{Cohort, Shard, Split, View, lists_table};
 use crate::format::{
     DESCRIPTION, PAIR_WEIGHTS, WEIGHTS, read_model, read_weights, scoring_files,
     write_college_embeddings, write_model, write_student_embeddings,
@@ -59,6 +59,7 @@ pub struct ListStatsJob(NonZeroU32);
 
 impl Job for ListStatsJob {
     const NAME: &str = "list stats";
+    const READS: &[&str] = &[lists_table(Split::Train)];
     type Output = ListStats;
 
     fn run(&self, files: JobFiles, _: &Workspace) -> Result<ListStats> {

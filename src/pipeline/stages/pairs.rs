@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Cohort, Shard, View};
+use crate::cohort::{Cohort, Shard, Split, View, lists_table};
 use crate::monitor::{Monitor, Stage};
 use crate::pairs::{PairCounts, PairOptions};
 use crate::pipeline::executor::{Executor, Step};
@@ -32,6 +32,7 @@ pub struct PairsJob {
 
 impl Job for PairsJob {
     const NAME: &str = "pairs";
+    const READS: &[&str] = &[lists_table(Split::Train)];
     type Output = PairCounts;
 
     fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<PairCounts> {

@@ -5,6 +5,7 @@ use std::path::Path;
 use indicatif::HumanBytes;
 use serde::Serialize;
 
+use crate::cohort::LISTS;
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::format::{ScoreTable, ScoreWriter, ScoringRecord};
 use crate::pipeline::executor::{Executor, Step};
@@ -30,6 +31,7 @@ impl Step for ScoreStep<'_> {
 
 impl Job for ScoreOptions {
     const NAME: &str = "score";
+    const READS: &[&str] = &[LISTS];
     /// For each college, whether it is among anyone's recommendations.
     type Output = Vec<bool>;
 

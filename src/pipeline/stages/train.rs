@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::cohort::{Cohort, View};
 use crate::error::{AtPath, Result};
 use crate::format::{
-    read_matrices, read_pairs, write_history, write_matrices, write_trials, write_weights,
+    PAIRS, read_matrices, read_pairs, write_history, write_matrices, write_trials, write_weights,
 };
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{Job, JobFiles, StageOutput, Workspace};
@@ -98,7 +98,7 @@ pub struct StatsJob;
 
 impl Job for StatsJob {
     const NAME: &str = "training stats";
-    const READS_PAIRS: bool = true;
+    const READS: &[&str] = &[PAIRS];
     type Output = TrainingStats;
 
     fn run(&self, files: JobFiles, _: &Workspace) -> Result<TrainingStats> {
@@ -108,7 +108,7 @@ impl Job for StatsJob {
 
 impl Job for EpochSpec {
     const NAME: &str = "epoch";
-    const READS_PAIRS: bool = true;
+    const READS: &[&str] = &[PAIRS];
     type Output = LossSum;
 
     fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<LossSum> {

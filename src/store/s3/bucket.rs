@@ -48,7 +48,8 @@ impl Bucket {
 
     pub(super) fn fault(&self, action: &str, name: &str) -> impl Fn(Fault) -> Error {
         let url = if name.is_empty() { self.url.clone() } else { self.url.join(name) };
-        move |cause| request_error(action, &url, &cause).caused_by(cause)
+        // The cause is not kept as the source, since a server's reply may quote the keys.
+        move |cause| request_error(action, &url, &cause)
     }
 
     fn object(&self, found: ObjectMeta) -> Object {
