@@ -74,7 +74,7 @@ impl Model {
         let (encoders, diagnostics) = (self.encoders(), Diagnostics::default());
         let source = MemorySource { name: "students", batches: vec![batch.clone()] };
         let mut table = Table::parse(&source, "", Spelling::default(), &diagnostics)?;
-        table.is_excerpt = true;
+        table.excerpt = true;
         let read = |ColumnRule { name, rule }: &ColumnRule| {
             let field = table.find(name, "students.columns")?;
             let values = table.values(field, matches!(rule, Rule::Category(_)))?;

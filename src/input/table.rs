@@ -22,7 +22,7 @@ pub struct Table<'a> {
     pub origin: Arc<Origin>,
     pub diagnostics: &'a Diagnostics,
     /// Whether these are some rows of a table whose spelling is unknown, so that none is assumed.
-    pub is_excerpt: bool,
+    pub excerpt: bool,
     columns: Vec<StackedColumn>,
     height: usize,
     pub(super) separator: Option<u8>,
@@ -63,17 +63,8 @@ impl<'a> Table<'a> {
         let separator = parts.iter().find_map(|part| part.separator);
         let warn = |warning: Warning| diagnostics.warn(warning.in_table(&origin.name));
         let columns = stack(parts, warn).map_err(|problem| origin.fault(problem))?;
-        let (origin, (conventions, is_excerpt)) = (origin.into(), Default::default());
-        Ok(Self {
-            origin,
-            diagnostics,
-            is_excerpt,
-            columns,
-            height,
-            separator,
-            spelling,
-            conventions,
-        })
+        let (origin, conventions, excerpt) = (origin.into(), Default::default(), false);
+        Ok(Self { origin, diagnostics, excerpt, columns, height, separator, spelling, conventions })
     }
 
     /// Warns of `count` things, unless there are none.

@@ -177,7 +177,7 @@ impl Table<'_> {
         let is_mixed =
             [0, 1].map(|x| readings.iter().any(|reading| reading[x].is_none())) == [true; 2];
         // Programs write 1.234 for a fraction, and separate by commas or store types.
-        let is_by_program = (quantity == Quantity::Number && !self.is_excerpt)
+        let is_by_program = (quantity == Quantity::Number && !self.excerpt)
             && self.separator.is_none_or(|separator| separator == b',')
             && column.present().all(|name| !name.contains(','));
         let of_table = || self.table_convention(quantity).or(is_by_program.then_some(0));
@@ -185,8 +185,7 @@ impl Table<'_> {
         let convention = stated.or_else(|| (!is_mixed).then(of_table)?);
         let values: Vec<_> = readings.iter().map(|&reading| settle(reading, convention)).collect();
         let unsettled = column.cells_where(|code| values[code].is_none());
-        let advice =
-            if self.is_excerpt { "give the column its type, not as text" } else { setting };
+        let advice = if self.excerpt { "give the column its type, not as text" } else { setting };
         self.check(column.field, unsettled, ambiguous, advice)?;
         Ok(column.spread(&values.into_iter().flatten().collect::<Vec<_>>()))
     }

@@ -104,4 +104,10 @@ fn a_stored_output_of_format_1_is_built_on_and_rolled_back_to() {
     assert_eq!(run.manifest["drift"]["large"], serde_json::json!([]));
     stdout(&project.call("rollback", &[]));
     assert_eq!(project.latest().unwrap(), "first");
+
+    // The release of format 1 gave the run these marks, by which stored ledgers know a rolled-back result.
+    stdout(&project.call("rollback", &[run.folder.to_str().unwrap()]));
+    let ledger = fs::read_to_string(project.path("out/ledger.json")).unwrap();
+    assert!(ledger.contains("77b61378c9432eb026b6e5ae1ffd81997dfd6a6dda27b9ad8f6159d10bd9fa40"));
+    assert!(ledger.contains("66a562c14d20b7f9691f4d66ca911d3ef7cad24587b6d4caa2ebb7acfe93edc1"));
 }

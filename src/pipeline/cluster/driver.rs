@@ -86,9 +86,8 @@ impl<'a> Driver<'a> {
             run_files: Mutex::default(),
         };
         // The students come first, since the scheduler counts them.
-        let id = |name| {
-            if name == "students" { &config.students.id } else { &config.preferences.student }
-        };
+        let (students, others) = (&config.students.id, &config.preferences.student);
+        let id = |name| if name == "students" { students } else { others };
         let asked = Vec::from_iter(split().map(|(name, table)| (&table.path, id(name))));
         let cut: Cut =
             ask_scheduler(scheduler, &json!({"cut": asked, "into": place.join("tables")}))?;

@@ -42,9 +42,8 @@ impl Ledger {
         };
         latest.into_iter().for_each(|id| ledger.advance(id));
         // A published run that has lost its folder must not pass for no run at all.
-        ledger.published.retain(|id| {
-            Some(id.as_str()) == latest || root.join(RUNS).join(id).join(MANIFEST).exists()
-        });
+        let is_stored = |id: &String| root.join(RUNS).join(id).join(MANIFEST).exists();
+        ledger.published.retain(|id| Some(id.as_str()) == latest || is_stored(id));
         Ok(ledger)
     }
 

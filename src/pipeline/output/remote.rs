@@ -102,8 +102,7 @@ impl Remote {
         let (mut uploads, mut copies) = (Vec::new(), Vec::new());
         for name in manifest.files.keys() {
             let key = in_run(&manifest.run_id, name);
-            match staged.get(name.as_str()).and_then(|url| url.strip_prefix(&self.bucket.url).ok())
-            {
+            match staged.get(&**name).and_then(|url| url.strip_prefix(&self.bucket.url).ok()) {
                 Some(source) => copies.push((source.to_string_lossy().into_owned(), key)),
                 None => uploads.push((self.root.join(&key), key)),
             }
