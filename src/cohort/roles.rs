@@ -155,11 +155,9 @@ impl Roles {
     }
 
     pub(super) fn of_colleges(&self) -> SideRoles<'_> {
-        let reserved = [
-            ("period", &self.period),
-            ("colleges.label", &self.colleges.label),
-            ("colleges.capacity", &self.colleges.capacity),
-        ];
+        let (period, CollegeRoles { label, capacity, .. }) = (&self.period, &self.colleges);
+        let reserved =
+            [("period", period), ("colleges.label", label), ("colleges.capacity", capacity)];
         self.colleges.side("colleges", &reserved, self.compared(1))
     }
 

@@ -106,8 +106,8 @@ mod tests {
         let forecast = forecast_demand(&many, &model, &model, options, monitor).unwrap().0;
         // The two cohorts' encoders differ, so each is scored by weights of 0.
         let [many, few] = [many, few].map(|cohort| {
-            Applications::gather(&cohort, &model_of(&cohort, 0.0), Some(&forecast), 7, monitor)
-                .unwrap()
+            let model = model_of(&cohort, 0.0);
+            Applications::gather(&cohort, &model, Some(&forecast), 7, monitor).unwrap()
         });
         let colleges =
             |all: &Applications, at: usize| Vec::from_iter(all.lists[at].iter().map(|x| x.college));

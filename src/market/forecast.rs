@@ -83,20 +83,19 @@ impl DemandCounts {
         let choices =
             self.lengths.iter().zip(0..).map(|(count, length)| count * length).sum::<u64>() as f64;
         let length = if lists > 0.0 { choices / lists } else { usual_length as f64 };
-        let [mut first_choices, mut applicants] =
-            [(&self.stated[0], 1.0), (&self.stated[1], length)].map(|(stated, each)| {
-                let known: Vec<_> = known.iter().map(|expected| expected * each).collect();
-                let mut posteriors = corrections(stated, &known);
-                // Each student still makes as many choices.
-                let total = unknown.iter().sum::<f64>();
-                let corrected: f64 = posteriors.iter().zip(unknown).map(|(x, sum)| x.0 * sum).sum();
-                let scale = each * if corrected > 0.0 { total / corrected } else { 1.0 };
-                posteriors.iter_mut().for_each(|x| x.0 *= scale);
-                posteriors
-            });
-        for (first, all) in first_choices.iter_mut().zip(&mut applicants) {
-            all.0 = all.0.max(first.0);
-        }
+        let scaled = |stated: &[f64], each: f64| {
+            let known: Vec<_> = known.iter().map(|expected| expected * each).collect();
+            let mut posteriors = corrections(stated, &known);
+            // Each student still makes as many choices.
+            let counts = posteriors.iter().zip(unknown).map(|(x, sum)| x.0 * sum).collect();
+            let scale =
+                scale_to(each * unknown.iter().sum::<f64>(), counts, students).unwrap_or(each);
+            posteriors.iter_mut().for_each(|x| x.0 *= scale);
+            posteriors
+        };
+        let first_choices = scaled(&self.stated[0], 1.0);
+        let mut applicants = scaled(&self.stated[1], length);
+        applicants.iter_mut().zip(&first_choices).for_each(|(all, x)| all.0 = all.0.max(x.0));
         let count = |(x, sum): (&(f64, f64), &f64)| count_forecast(x.0 * sum, x.1, students);
         let forecasts = |all: &[_]| all.iter().zip(unknown).map(count).collect();
         Forecast {
@@ -108,6 +107,16 @@ impl DemandCounts {
             lengths: self.lengths,
         }
     }
+}
+
+/// The factor by which `counts` add up to `total` when each is cut off at `most`; none if all are 0.
+fn scale_to(total: f64, mut counts: Vec<f64>, most: f64) -> Option<f64> {
+    counts.retain(|&count| count > 0.0);
+    counts.sort_unstable_by(|a, b| b.total_cmp(a));
+    // Cutting off the largest raises the factor for the rest, for as long as it is over the limit.
+    let factor = |cut: usize| (total - cut as f64 * most) / counts[cut..].iter().sum::<f64>();
+    let last = counts.len().checked_sub(1)?;
+    Some(factor((0..last).find(|&cut| factor(cut) * counts[cut] <= most).unwrap_or(last)))
 }
 
 /// A college's count o is Poisson around its expected e times a factor, which is Gamma with mean 1

@@ -80,9 +80,8 @@ pub fn embed(rows: &Rows, map: &Array2<f32>, similarity: Similarity) -> Result<A
         // A finite square on both sides bounds every score.
         let length = embedding.dot(&embedding).sqrt();
         if !length.is_finite() {
-            bail!(
-                "a profile's numbers are too large to score; rescale them or turn `features.raw` off"
-            );
+            let advice = "rescale them or turn `features.raw` off";
+            bail!("a profile's numbers are too large to score; {advice}");
         }
         if similarity == Similarity::Cosine && length > 0.0 {
             embedding /= length;

@@ -200,8 +200,7 @@ mod tests {
             };
             let ids = IdIndex::new(numbers::<Int32Type>(0..count as i32));
             let model = parameters.for_colleges(&Arc::new(Colleges { ids, set })).unwrap();
-            let mut ways = vec![model.score_all(&students).unwrap()];
-            model.for_each_block(&students, |_, x| Ok(ways.push(x.to_owned()))).unwrap();
+            let mut ways = vec![model.score_all(&students).unwrap(); 2];
             if !cosine {
                 weights.scorer(&model.colleges.set)(&students, ways[0].view_mut());
                 let (widths, buffer) = ([1, parameters.factors.dimensions()], &mut Buffer::default());

@@ -10,7 +10,8 @@ use crate::format::{EVALUATED, MODEL, Manifest, Status, StoredRun};
 use crate::monitor::{Event, Monitor, Stage, on_threads};
 use crate::pipeline::cluster::{Driver, Scheduler};
 use crate::pipeline::output::{Output, check_run_id};
-use crate::settings::{Config, load_config};
+use crate::settings::{Config, parse_config};
+use crate::store::decode;
 use crate::{cohort::FEATURES, evaluate::MetricRow, store::json_bytes};
 
 /// A pipeline file, ready to run.
@@ -139,7 +140,14 @@ impl Pipeline {
     }
 
     pub(crate) fn config(&self) -> Result<Config> {
-        load_config(&self.file, &self.overrides)
+        let fault = |x: String| Error::input(format!("{}: {}", self.file.display(), x.trim_end()));
+        let unreadable = |x| fault(format!("cannot read it ({x}); give a TOML file")).caused_by(x);
+        let bytes = std::fs::read(&self.file).map_err(unreadable)?;
+        let file = std::path::absolute(&self.file).map_err(unreadable)?;
+        let not_text = || fault("it is not text; give a TOML file saved as UTF-8".to_owned());
+        let text = decode(&bytes).ok_or_else(not_text)?;
+        let mut config = parse_config(&text, &self.overrides).map_err(fault)?;
+        config.anchor(file.parent().unwrap_or(&file)).and_then(|()| config.checked()).map_err(fault)
     }
 
     /// With a `scheduler`, on many machines, and then only to the end.

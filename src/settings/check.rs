@@ -18,7 +18,7 @@ macro_rules! require {
 
 impl Config {
     /// Checks the paths, and anchors them at `folder`.
-    pub(super) fn anchor(&mut self, folder: &Path) -> Result<(), String> {
+    pub fn anchor(&mut self, folder: &Path) -> Result<(), String> {
         for (key, path) in self.paths() {
             if path.as_os_str().is_empty() {
                 return Err(format!("`{key}` is missing; give it a path"));

@@ -1,29 +1,9 @@
-//! From a pipeline file and its overrides to checked settings.
-
-use std::path::Path;
+//! From the text of a pipeline file, and its overrides, to settings.
 
 use toml::{Table, Value};
 
 use super::config::Config;
-use crate::error::{Error, Result, nearest};
-
-/// Reads a pipeline file.
-#[cfg(feature = "pipeline")]
-pub fn load_config(path: &Path, overrides: &[(String, String)]) -> Result<Config> {
-    let fault =
-        |problem: String| Error::input(format!("{}: {}", path.display(), problem.trim_end()));
-    let unreadable = |x| fault(format!("cannot read it ({x}); give a TOML file")).caused_by(x);
-    let bytes = std::fs::read(path).map_err(unreadable)?;
-    let config = || {
-        let text = crate::store::decode(&bytes)
-            .ok_or("it is not text; give a TOML file saved as UTF-8")?;
-        let mut config = parse_config(&text, overrides)?;
-        let file = std::path::absolute(path).map_err(|cause| cause.to_string())?;
-        config.anchor(file.parent().unwrap_or(&file))?;
-        config.checked()
-    };
-    config().map_err(fault)
-}
+use crate::error::{Result, nearest};
 
 /// Each override is a dotted key and a TOML value or bare string. The result is not checked yet.
 pub fn parse_config(text: &str, overrides: &[(String, String)]) -> Result<Config, String> {

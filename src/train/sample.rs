@@ -90,9 +90,8 @@ mod tests {
         let mut gaps = -gradient(&colleges, None, &Vec::from_iter(0..weights.ncols() as u32));
         let size = gaps.mapv(|x| x * x).sum().sqrt();
         for round in 0..2000 {
-            let sample =
-                CollegeSample::draw(&students, &colleges, 128, &mut stream(seed, "", round))
-                    .unwrap();
+            let draws = &mut stream(seed, "", round);
+            let sample = CollegeSample::draw(&students, &colleges, 128, draws).unwrap();
             assert!(sample.colleges.len() < 150);
             let sampled = gradient(&sample.colleges, Some(sample.tail), &sample.columns);
             gaps.scaled_add(1.0 / 2000.0, &sampled);

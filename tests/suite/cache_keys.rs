@@ -81,8 +81,8 @@ const CASES: &[(&[&str], &str)] = &[
     (&["score.completions=true"], "score evaluate report"),
     (&["score.similarity=cosine"], FROM_FACTORIZE),
     (&["evaluate.cutoffs=[3]"], "evaluate report"),
-    // The epoch and the width are chosen by these gains.
-    (&["evaluate.levels=1"], FROM_TRAIN),
+    // The epoch and the width are chosen by these gains, and here the same ones win.
+    (&["evaluate.levels=1"], "train factorize evaluate report"),
     (&["evaluate.convention=boosters"], "evaluate report"),
     (&["evaluate.slices=['region']"], "ingest evaluate report"),
     (&["evaluate.folds=2"], "evaluate report"),

@@ -58,9 +58,8 @@ fn one_row_forms(table: &Table, student: Field) -> Vec<ForeignKey> {
             forms.push(ForeignKey { fields: vec![field], values: values_of(&cells.ids), choices });
         }
     }
-    let mut numbered: Vec<_> = others()
-        .filter_map(|x| Some((stem(table.name(x)), wide::place(table.name(x))?, x)))
-        .collect();
+    let numbered = |x| Some((stem(table.name(x)), wide::place(table.name(x))?, x));
+    let mut numbered: Vec<_> = others().filter_map(numbered).collect();
     numbered.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
     for family in numbered.chunk_by(|a, b| a.0 == b.0).filter(|family| family.len() > 1) {
         let fields: Vec<_> = family.iter().map(|member| member.2).collect();
@@ -134,9 +133,8 @@ pub fn outcomes(tables: &[Table; 3], known: &[Vec<KnownColumn>; 3]) -> Vec<Known
             "it names colleges; move it to `columns` only if it is known before the choices are made",
         )
     };
-    free_fields(students, &known[0])
-        .filter_map(|x| Some((x, Role::Ignored, reason(x)?.to_owned())))
-        .collect()
+    let ignored = |field| Some((field, Role::Ignored, reason(field)?.to_owned()));
+    free_fields(students, &known[0]).filter_map(ignored).collect()
 }
 
 pub fn rank(table: &Table, known: &[KnownColumn]) -> Result<KnownColumn> {

@@ -84,10 +84,8 @@ impl Remote {
 
     fn overtaken(&self) -> Error {
         let url = self.bucket.url.display();
-        Error::new(
-            ErrorKind::Busy,
-            format!("another run has published to {url} since this one began"),
-        )
+        let message = format!("another run has published to {url} since this one began");
+        Error::new(ErrorKind::Busy, message)
     }
 
     pub fn check_not_overtaken(&self) -> Result<()> {

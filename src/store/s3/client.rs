@@ -82,10 +82,8 @@ fn check_keys(builder: &AmazonS3Builder) -> Result<()> {
     // object_store would ask the instance for a role all the same.
     let is_barred =
         env::var("AWS_EC2_METADATA_DISABLED").is_ok_and(|x| x.eq_ignore_ascii_case("true"));
-    match is_barred && !has_keys {
-        true => Err(Error::input("S3 needs keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")),
-        false => Ok(()),
-    }
+    let problem = "S3 needs keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
+    if is_barred && !has_keys { Err(Error::input(problem)) } else { Ok(()) }
 }
 
 /// Whether the server answered, and found fault with the request.

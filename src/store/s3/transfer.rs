@@ -29,9 +29,8 @@ impl Bucket {
         }
         self.each(&parts, |(object, path, range)| {
             let key = self.key(&object.name)?;
-            let options = GetOptions::new()
-                .with_range(Some(range.clone()))
-                .with_if_match(object.version.clone());
+            let options = GetOptions::new().with_range(Some(range.clone()));
+            let options = options.with_if_match(object.version.clone());
             let bytes = wait(async { self.store.get_opts(&key, options).await?.bytes().await });
             let bytes = bytes.map_err(self.fault("read", &object.name))?;
             let file = File::options().write(true).open(path);
