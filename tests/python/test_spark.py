@@ -212,7 +212,7 @@ def test_a_warning_from_every_shard_is_given_once(matchrank, sample):
 
 
 def test_tuning_goes_on_past_a_shard_that_diverges(matchrank, sample):
-    flags = ("--tune", "--set=train.epochs=1", "--set=train.learning_rate=30")
+    flags = ("--tune", "--set=train.epochs=1", "--set=train.learning_rate=1")
     drive(matchrank, sample, put_here, *flags)
     trials = pd.read_parquet(sample.parent / "out/latest/trials.parquet")
     assert trials.validation_ndcg.isna().any() and trials.chosen.sum() == 1
