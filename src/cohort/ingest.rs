@@ -9,7 +9,7 @@ use super::layout::{
     CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, SLICES, ShardInfo, encoded_columns,
     lists_table, part_of, students_table,
 };
-use super::raw_columns::{RawArray, raw_array};
+use super::raw_columns::{RawArray, raw_rows};
 use super::split::{ShardRows, Split};
 use super::tables::{Sources, Tables};
 use super::{choice::Lists, roles::Roles, slices::Slices, spill::Spill, stats::TableStats};
@@ -89,7 +89,7 @@ pub fn ingest(
         }
         if split == Split::Validation {
             let all = Vec::from_iter(0..rows.len() as u32);
-            write_raw(store, &name, &ids, columns.iter().map(|x| raw_array(x, &all)).collect())?;
+            write_raw(store, &name, &ids, columns.iter().map(|x| raw_rows(x)(&all)).collect())?;
         }
         let stated: usize = rows.iter().map(|&row| tables.lists[row as usize].len()).sum();
         let shut_out = (0..rows.len()).filter(|&student| set.open(&students, student).len() == 0);
@@ -134,7 +134,7 @@ impl Tables {
             let colleges = self.encode_colleges(encoders, period);
             let (ids, name) = (&colleges.ids.array, part_of("colleges/", at));
             store.write(&name, encoded_columns(ids, &colleges.set.encoded))?;
-            let raw = self.college_columns.iter().map(|x| raw_array(x, &period.colleges));
+            let raw = self.college_columns.iter().map(|x| raw_rows(x)(&period.colleges));
             write_raw(store, &name, ids, raw.collect()).map(|()| colleges)
         });
         periods.collect()

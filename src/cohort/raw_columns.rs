@@ -7,7 +7,7 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field as ArrowField, Float32Type, Float64Type, UInt32Type};
 
 use crate::input::{Column, MISSING, Values, coded, doubles};
-use crate::store::columns::{numbers, texts};
+use crate::store::columns::{numbers, take, texts};
 
 /// What goes before a column's name, since dates are numbers too.
 const DATE: &str = "date ";
@@ -16,17 +16,22 @@ const OTHER: &str = "column ";
 /// An array, after a name that [`raw_column`] understands.
 pub type RawArray = (String, ArrayRef);
 
-/// Some `rows` of a column.
-pub fn raw_array(Column { name, values }: &Column, rows: &[u32]) -> RawArray {
-    let rows = rows.iter().map(|&row| row as usize);
-    let array: ArrayRef = match values {
-        Values::Numbers(all) | Values::Dates(all) => {
-            let all: Vec<_> = rows.map(|row| all[row]).collect();
-            match all.iter().all(|&x| f64::from(x as f32) == x || x.is_nan()) {
-                true => numbers::<Float32Type>(all.iter().map(|&x| x as f32)),
-                false => numbers::<Float64Type>(all),
-            }
-        }
+/// Gives any rows of a column. Numbers are narrowed once, so that rows are picked from less memory.
+pub fn raw_rows(Column { name, values }: &Column) -> impl Fn(&[u32]) -> RawArray {
+    let name = format!("{}{name}", if matches!(values, Values::Dates(_)) { DATE } else { OTHER });
+    let all = if let Values::Numbers(all) | Values::Dates(all) = values { &all[..] } else { &[] };
+    let whole = match all.iter().fold(true, |ok, &x| ok & (f64::from(x as f32) == x || x.is_nan()))
+    {
+        true => numbers::<Float32Type>(all.iter().map(|&x| x as f32)),
+        false => numbers::<Float64Type>(all.iter().copied()),
+    };
+    move |rows| (name.clone(), select(values, &whole, rows))
+}
+
+fn select(values: &Values, all_numbers: &ArrayRef, wanted: &[u32]) -> ArrayRef {
+    let rows = wanted.iter().map(|&row| row as usize);
+    match values {
+        Values::Numbers(_) | Values::Dates(_) => take(all_numbers, wanted.to_vec()),
         Values::Categories { codes, names } => {
             let (codes, names) = coded(rows.map(|x| names.get(codes[x] as usize).map(|x| &**x)));
             let codes = codes.into_iter().map(|code| (code != MISSING).then_some(code));
@@ -38,8 +43,7 @@ pub fn raw_array(Column { name, values }: &Column, rows: &[u32]) -> RawArray {
             let item = ArrowField::new_list_field(DataType::Float32, true).into();
             Arc::new(LargeListArray::new(item, offsets, numbers::<Float32Type>(items), None))
         }
-    };
-    (format!("{}{name}", if matches!(values, Values::Dates(_)) { DATE } else { OTHER }), array)
+    }
 }
 
 pub fn raw_column(name: &str, array: &ArrayRef) -> Column {

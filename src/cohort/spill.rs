@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamReader;
 
-use super::raw_columns::{raw_array, raw_column};
+use super::raw_columns::{RawArray, raw_column};
 use crate::error::{AtPath, Result};
 use crate::{input::Column, store::columns::ipc_bytes, store::record_batch};
 
@@ -33,8 +33,7 @@ impl Spill {
         Ok(Self::Disk(folder.to_owned(), file, AtomicU64::new(0)))
     }
 
-    pub fn write(&self, column: &Column, rows: &[u32]) -> Result<Spilled> {
-        let (name, array) = raw_array(column, rows);
+    pub fn write(&self, (name, array): RawArray) -> Result<Spilled> {
         let batch = record_batch(vec![(&name, array)]);
         let Self::Disk(folder, file, end) = self else { return Ok(Spilled::Kept(batch)) };
         let bytes = ipc_bytes(&batch);

@@ -1,6 +1,7 @@
 //! The input tables, checked and joined.
 
 use super::profiles::{Profiles, Side};
+use super::raw_columns::raw_rows;
 use super::slices::{Grouping, SliceRule};
 use super::spill::{Spill, Spilled};
 use super::split::{ShardRows, Split};
@@ -148,7 +149,8 @@ impl Tables {
         if let Some(spill) = spill {
             let sample = tables.sample();
             let sets = || tables.shards.iter().map(|shard| &shard.rows).chain([&sample]);
-            let write = |column| sets().map(|rows| spill.write(&column, rows)).collect();
+            let write =
+                |x| sets().map(Vec::as_slice).map(raw_rows(&x)).map(|x| spill.write(x)).collect();
             let (columns, stats) = tables.students.read_columns(table, "students", write);
             tables.column_stats.extend(stats);
             tables.student_columns = Some((spill, columns));

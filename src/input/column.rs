@@ -61,6 +61,7 @@ impl Values {
         Self::Categories { codes, names }
     }
 
+    #[inline]
     pub fn is_missing(&self, row: usize) -> bool {
         match self {
             Self::Numbers(all) | Self::Dates(all) => !all[row].is_finite(),

@@ -132,8 +132,9 @@ impl Completion<'_> {
             let total: f32 = counts.iter().map(|count| count.1).sum();
             1.0 / ((total + params.prior) * self.choices.len() as f32)
         };
-        self.trust = params.prior * self.tilt.1.iter().map(share).sum::<f32>();
-        let of_shared = |(&p, &r): (&f32, &f32)| if r == ABSENT { ABSENT } else { self.trust * p };
+        let trust = params.prior * self.tilt.1.iter().map(share).sum::<f32>();
+        let of_shared = move |(&p, &r): (&f32, &f32)| if r == ABSENT { ABSENT } else { trust * p };
+        self.trust = trust;
         self.chances.clear();
         self.chances.extend(self.shared.iter().zip(&self.scores).map(of_shared));
         for counts in self.tilt.1.iter() {
