@@ -3,7 +3,7 @@
 use arrow::array::ArrayRef;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::choice::{Choice, Lists, carried};
+use super::choice::{Lists, carried};
 use super::{encoding::Colleges, layout::ShardInfo, sharded::Cohort, slices::Slices, split::Split};
 use crate::index::PeriodIndex;
 use crate::store::columns::take;
@@ -111,17 +111,14 @@ impl<'a> View<'a> {
         })
     }
 
-    /// Visits every list in terms of one period's colleges, less any that the period lacks.
-    pub fn each_list(&self, period: PeriodIndex, mut visit: impl FnMut(&[Choice])) -> Result<()> {
-        let (all, mut list) = (&self.cohort.colleges, Vec::new());
+    /// Visits each shard's lists in terms of one period's colleges, less any that the period lacks.
+    pub fn each_shard(&self, period: PeriodIndex, mut visit: impl FnMut(&Lists)) -> Result<()> {
+        let all = &self.cohort.colleges;
         let positions: Vec<_> =
             all.iter().map(|x| all[period].ids.positions_of(&x.ids.array)).collect();
         for &shard in &self.shards {
-            for choices in self.lists(shard)?.iter() {
-                list.clear();
-                list.extend(carried(choices, &positions[self.cohort.shards[shard].period]));
-                visit(&list);
-            }
+            let positions = &positions[self.cohort.shards[shard].period];
+            visit(&self.lists(shard)?.iter().map(|list| carried(list, positions)).collect());
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Choice, Split, View};
+use crate::cohort::{Choice, Lists, Split, View};
 use crate::{error::Result, index::PeriodIndex, model::CoListing, pairs::level};
 
 /// Each college's summed gain: the baseline that ranks the colleges alike for everyone.
@@ -22,8 +22,8 @@ impl Popularity {
     /// The popularity of one period's colleges among the training students of `view`.
     pub fn of(view: &View, period: PeriodIndex, levels: NonZeroU32) -> Result<Vec<f32>> {
         let mut popularity = Self::new(view.cohort.colleges[period].set.len(), levels);
-        view.splits(&[Split::Train])
-            .each_list(period, |list| popularity.add(list.iter().copied()))?;
+        let add = |lists: &Lists| popularity.add(lists.items().iter().copied());
+        view.splits(&[Split::Train]).each_shard(period, add)?;
         Ok(popularity.scores())
     }
 
@@ -48,9 +48,9 @@ impl ListStats {
         let colleges = view.cohort.latest_colleges().set.len();
         let (mut popularity, mut co_listing) =
             (Popularity::new(colleges, levels), CoListing::new(colleges));
-        view.each_list(PeriodIndex::LATEST, |list| {
-            popularity.add(list.iter().copied());
-            co_listing.add(list);
+        view.each_shard(PeriodIndex::LATEST, |lists| {
+            popularity.add(lists.items().iter().copied());
+            co_listing.add(lists);
         })?;
         Ok(Self { popularity, co_listing })
     }

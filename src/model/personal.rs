@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize, Serializer};
 use smart_default::SmartDefault;
 
+use crate::cohort::{Choice, Lists};
 use crate::kernels::{ABSENT, softmax};
-use crate::{cohort::Choice, index::CollegeIndex, ragged::Ragged};
+use crate::{index::CollegeIndex, ragged::Ragged};
 
 /// Only a list's first choices predict others, which keeps the cost of a long list linear.
 const TOP_CHOICES: usize = 50;
@@ -29,14 +31,21 @@ impl CoListing {
     }
 
     /// nₐⱼ += DECAY^place(a) / √(length − 1), so that a long list does not drown short ones.
-    pub fn add(&mut self, list: &[Choice]) {
-        let spread = (list.len() as f32 - 1.0).sqrt();
-        for chosen in list.iter().take(TOP_CHOICES) {
-            let weight = DECAY.powi(chosen.place as i32) / spread;
-            for other in list.iter().filter(|other| other.college != chosen.college) {
-                *self.0[chosen.college].entry(other.college).or_default() += weight;
+    /// Each thread takes some of the colleges a, so every sum is still in the order of the lists.
+    pub fn add(&mut self, lists: &Lists) {
+        let size = self.0.len().div_ceil(rayon::current_num_threads()).max(1);
+        self.0.par_chunks_mut(size).enumerate().for_each(|(chunk, own)| {
+            for list in lists.iter() {
+                let spread = (list.len() as f32 - 1.0).sqrt();
+                for chosen in list.iter().take(TOP_CHOICES) {
+                    let at = usize::from(chosen.college).wrapping_sub(chunk * size);
+                    let Some(counts) = own.get_mut(at) else { continue };
+                    let weight = DECAY.powi(chosen.place as i32) / spread;
+                    let others = list.iter().filter(|other| other.college != chosen.college);
+                    others.for_each(|other| *counts.entry(other.college).or_default() += weight);
+                }
             }
-        }
+        });
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -176,7 +185,7 @@ mod tests {
 
     fn personal(lists: &[&[u32]]) -> Personal {
         let mut counts = CoListing::new(5);
-        lists.iter().for_each(|list| counts.add(&list_of(list.iter().copied().zip(0..))));
+        counts.add(&lists.iter().map(|list| list_of(list.iter().copied().zip(0..))).collect());
         let params = PersonalParams { profile: 1.0, prior: 1.0 };
         Personal { companions: counts.finish(), typical: vec![0.0; 5], params }
     }

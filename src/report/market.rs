@@ -4,7 +4,7 @@ use minijinja::{Value, context};
 
 use super::charts;
 use super::charts::{Bar, GREY, PALETTE};
-use crate::cohort::{Choice, Cohort, View};
+use crate::cohort::{Cohort, Lists, View};
 use crate::market::{Forecast, Placements};
 use crate::{error::Result, index::PeriodIndex};
 
@@ -16,8 +16,8 @@ const RANKS: usize = 6;
 pub fn demand_section(cohort: &Cohort, forecast: &Forecast, labels: &[String]) -> Result<Value> {
     let capacities = cohort.capacities()?;
     let mut stated = vec![0.0; labels.len()];
-    let count = |list: &[Choice]| list.iter().for_each(|choice| stated[choice.college] += 1.0);
-    View::latest(cohort).each_list(PeriodIndex::LATEST, count)?;
+    let count = |all: &Lists| all.items().iter().for_each(|choice| stated[choice.college] += 1.0);
+    View::latest(cohort).each_shard(PeriodIndex::LATEST, count)?;
     let has_seats = capacities.iter().any(|&seats| seats > 0.0);
     let total = |j: usize| stated[j] + forecast.applicants[j].mean;
     let pressure = |j: usize| if has_seats { total(j) / capacities[j] } else { total(j) };

@@ -200,7 +200,7 @@ impl Trainer<'_> {
         let (seconds, pairs) = (started.elapsed().as_secs_f64(), self.data.stats.pairs);
         let (loss, relative_loss) = (Some(sum.loss / sum.weight), sum.loss / sum.untrained);
         let epoch = Epoch { number, loss, relative_loss, validation_ndcg: None, pairs, seconds };
-        Ok((epoch, self.data.split_weights(joined)))
+        Ok((epoch, Weights::split(joined, self.data.view.cohort.encoders.colleges.width())))
     }
 }
 

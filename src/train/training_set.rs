@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::{cluster::ClusterEpoch, stats::TrainingStats};
 use crate::cohort::{Cohort, Shard, View};
 use crate::features::{CollegeSet, Encoded, Encoders};
 use crate::pairs::{PairOptions, QueryGroups};
-use crate::{error::Result, index::PeriodIndex, model::Weights};
+use crate::{error::Result, index::PeriodIndex};
 
 /// Shards that are in use at once. Fixed, so that the thread count changes no batch.
 pub(super) const SHARDS_AT_ONCE: usize = 8;
@@ -84,10 +83,6 @@ impl<'a> TrainingSet<'a> {
     pub(super) fn shape(&self) -> (usize, usize) {
         let Encoders { students, colleges, pairs } = &*self.view.cohort.encoders;
         (students.width(), colleges.width() + pairs.width())
-    }
-
-    pub(super) fn split_weights(&self, joined: ArrayView2<f32>) -> Weights {
-        Weights::split(joined, self.view.cohort.encoders.colleges.width())
     }
 
     pub(super) fn get(&self, positions: &[usize]) -> Result<Vec<Arc<TrainingShard>>> {
