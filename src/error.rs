@@ -15,7 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Returns an error of the kind [`ErrorKind::Input`], with a formatted message.
 macro_rules! bail {
-    ($($message:tt)*) => { return Err($crate::error::Error::input(format!($($message)*))) };
+    ($($message:tt)*) => { return Err($crate::error::Error::in_one_line(&format!($($message)*))) };
 }
 pub(crate) use bail;
 
@@ -70,6 +70,16 @@ impl Error {
         Self::new(ErrorKind::Input, message)
     }
 
+    /// Bad input, in a message that may quote the user's own names.
+    pub(crate) fn in_one_line(message: &str) -> Self {
+        Self::input(one_line(message))
+    }
+
+    /// A fault of the table or the file `name`.
+    pub(crate) fn in_table(name: &str, problem: impl Display) -> Self {
+        Self::in_one_line(&format!("{name}: {problem}"))
+    }
+
     pub(crate) fn caused_by(self, cause: impl Into<Cause>) -> Self {
         Self { source: Some(Arc::new(AssertUnwindSafe(cause.into()))), ..self }
     }
@@ -92,7 +102,7 @@ impl Display for Error {
             let name = if is_local { path.display().to_string() } else { display_name(path) };
             write!(formatter, "cannot {action} {name}: ")?;
         }
-        formatter.write_str(&self.message)
+        formatter.write_str(&Vec::from_iter(self.message.split('\n').map(one_line)).join("\n"))
     }
 }
 
@@ -127,10 +137,20 @@ pub(crate) fn display_name(path: &Path) -> String {
     }
 }
 
+/// With control characters spelled out, so that a name can neither drive the terminal nor forge a
+/// line of the log.
+pub(crate) fn one_line(text: &str) -> String {
+    let spelled =
+        |x: char| if x.is_control() { x.escape_default().collect() } else { x.to_string() };
+    text.chars().map(spelled).collect()
+}
+
 /// The known name that is spelled most like `name`, in any letter case.
 pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let name = name.to_lowercase();
-    known.min_by_key(|other| strsim::damerau_levenshtein(&name, &other.to_lowercase()))
+    // The distance takes the product of the lengths in time.
+    let start = |text: &str| format!("{text:.100}").to_lowercase();
+    let name = start(name);
+    known.min_by_key(|other| strsim::damerau_levenshtein(&name, &start(other)))
 }
 
 /// The first few items as a list for a message.

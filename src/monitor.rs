@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, one_line};
 
 /// One step of a fit or of a pipeline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,9 +104,9 @@ impl<S: Into<String>> From<S> for Warning {
 
 impl Display for Warning {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.table.iter().try_for_each(|table| write!(formatter, "{table}: "))?;
+        self.table.iter().try_for_each(|table| write!(formatter, "{}: ", one_line(table)))?;
         self.count.iter().try_for_each(|count| write!(formatter, "{count} "))?;
-        formatter.write_str(&self.message)
+        formatter.write_str(&one_line(&self.message))
     }
 }
 

@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use super::model::Recommendation;
 use crate::cohort::{read_keys, read_location};
 use crate::features::{ColumnRule, Encoded, Rule};
-use crate::input::{Column, Diagnostics, MemorySource, Table};
+use crate::input::{Column, Declared, Diagnostics, Expected, MemorySource, Table};
 use crate::model::{BLOCK_STUDENTS, Model};
+use crate::store::Spill;
 use crate::{error::Result, input::text::Spelling, monitor::Monitor};
 
 impl Model {
@@ -73,11 +74,19 @@ impl Model {
     fn encode_batch(&self, batch: &RecordBatch) -> Result<Encoded> {
         let (encoders, diagnostics) = (self.encoders(), Diagnostics::default());
         let source = MemorySource { name: "students", batches: vec![batch.clone()] };
-        let mut table = Table::parse(&source, "", Spelling::default(), &diagnostics)?;
+        let mut table = Table::parse(
+            &source,
+            &Expected::default(),
+            Spelling::default(),
+            &Spill::Memory,
+            &diagnostics,
+        )?;
         table.excerpt = true;
         let read = |ColumnRule { name, rule }: &ColumnRule| {
             let field = table.find(name, "students.columns")?;
-            let values = table.values(field, matches!(rule, Rule::Category(_)))?;
+            let is_category = matches!(rule, Rule::Category(_));
+            let values = table
+                .values(field, if is_category { Declared::Category } else { Declared::Nothing })?;
             let unfit = || {
                 table.fault(format!(
                     "column `{name}` has the type {}, which is no feature's",

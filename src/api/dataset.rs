@@ -2,8 +2,8 @@
 
 use arrow::array::RecordBatch;
 
-use crate::cohort::{Cohort, Fitted, Roles, Sources, Spill, ingest};
-use crate::store::{MemoryStore, record_batch};
+use crate::cohort::{Cohort, Fitted, Roles, Sources, ingest};
+use crate::store::{MemoryStore, Spill, record_batch};
 use crate::{error::Result, input::MemorySource, monitor::Monitor, synth::draw_cohort};
 
 /// Students, colleges and their ranked choices, in memory.

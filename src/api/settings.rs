@@ -148,6 +148,9 @@ impl Settings {
             ("demand", config.demand.is_some()),
             ("assign", config.assign.is_some()),
             ("train.warm_start", config.train.warm_start),
+            ("sheet", config.selections().iter().any(|x| x.sheet.is_some())),
+            ("version", config.selections().iter().any(|x| x.version.is_some())),
+            ("header", config.selections().iter().any(|x| x.header.is_some())),
         ];
         let paths = config.paths().map(|(key, path)| (key, !path.as_os_str().is_empty()));
         if let Some((key, _)) = paths.chain(sections).find(|key| key.1) {

@@ -5,9 +5,18 @@ use std::path::PathBuf;
 use toml::Value;
 
 use crate::cohort::infer::Role::*;
-use crate::cohort::infer::{InferredColumn, InferredSchema, Role, infer_schema};
+use crate::cohort::infer::{InferredColumn, InferredKey, InferredSchema, Role, infer_schema};
 use crate::error::{AtPath, Result};
-use crate::{cohort::Choices, input::TablePath, store::is_url};
+use crate::{input::TablePath, settings::Config, store::is_url};
+
+/// How many ways of giving the tables their sheets are tried.
+const MAX_SHEET_TRIALS: usize = 120;
+/// What each table's sheet may be called.
+const SHEET_WORDS: [&[&str]; 3] = [
+    &["student", "applicant", "candidate", "pupil", "seeker"],
+    &["college", "school", "program", "course", "project", "job"],
+    &["pref", "choice", "rank", "response", "wish"],
+];
 
 const GATE: &str = "
 # Refuses to publish a model that is worse than the last, or a table that has shrunk.
@@ -15,21 +24,29 @@ const GATE: &str = "
 
 /// The paths of the students, the colleges and the preferences.
 pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
-    let [a, b, c] = paths.each_ref().map(|path| TablePath::new(path, "check the path").open());
-    let InferredSchema { students, colleges, preferences, choices, same } =
-        infer_schema([&a?, &b?, &c?])?;
+    let InferredSchema { students, colleges, preferences, keys, sheets, is_one_pool, same } =
+        infer(paths.each_ref().map(|path| TablePath::new(path, "check the path")))?;
 
     let mut file = "# Check each column's role, save this file, and give it to `matchrank run`.\noutput = \"out\"\n".to_owned();
     file += &single("period", &students, Role::Period);
     let tables = [("students", &students), ("colleges", &colleges), ("preferences", &preferences)];
-    for ((section, columns), path) in tables.into_iter().zip(paths) {
+    let mut path_text = String::new();
+    for (((section, columns), path), sheet) in tables.into_iter().zip(paths).zip(sheets) {
         // Where the file will be saved is not known.
         let whole = if is_url(&path) { Ok(path.clone()) } else { std::path::absolute(&path) };
-        let path = whole.or_cannot("find", &path)?;
-        file += &format!("\n[{section}]\n{}", line("path", path.to_string_lossy().as_ref()));
-        let is_side = section != "preferences";
-        file += &if is_side { profiles(columns) } else { links(columns, choices.as_ref()) };
+        path_text = whole.or_cannot("find", &path)?.to_string_lossy().into_owned();
+        file += &format!("\n[{section}]\n{}", line("path", path_text.as_str()));
+        file.extend(sheet.map(|sheet| line("sheet", sheet)));
+        file += &if section == "preferences" { links(columns, &keys) } else { profiles(columns) };
     }
+    let mut rules = single("open", &preferences, Open);
+    rules.extend((!rules.is_empty()).then(|| line("table", path_text)));
+    if is_one_pool {
+        let ids = [&students, &colleges].map(|columns| with(columns, &[Id])[0].name.as_str());
+        rules += "# Both sides are the same people, so nobody is offered to themselves.\n";
+        rules += &line("different", vec![ids.to_vec()]);
+    }
+    file.extend((!rules.is_empty()).then(|| format!("\n[eligibility]\n{rules}")));
     let split = single("column", &students, Role::Split);
     if !split.is_empty() {
         file += &format!("\n[split]\n{split}");
@@ -39,6 +56,54 @@ pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
         file += &line("same", Vec::from_iter(same.into_iter().map(Vec::from)));
     }
     Ok(file + GATE)
+}
+
+/// Where the usual names of columns do not tell a workbook's sheets apart, they are tried in turn.
+fn infer(tables: [TablePath; 3]) -> Result<InferredSchema> {
+    let usual = Config::default().roles();
+    let with = |sheets: [Option<String>; 3]| {
+        let mut tables = tables.clone();
+        tables.iter_mut().zip(sheets).for_each(|(table, sheet)| table.selection.sheet = sheet);
+        let [a, b, c] = tables.each_ref().map(TablePath::open);
+        infer_schema([&*a?, &*b?, &*c?], &usual)
+    };
+    let shared = |sheets: &[Option<String>; 3]| {
+        let is_one = |(a, b): &(usize, usize)| {
+            sheets[*a].is_some() && sheets[*a] == sheets[*b] && tables[*a].path == tables[*b].path
+        };
+        [(0, 1), (0, 2), (1, 2)].into_iter().filter(is_one).count()
+    };
+    let evident = with(Default::default());
+    if evident.as_ref().is_ok_and(|schema| shared(&schema.sheets) == 0) {
+        return evident;
+    }
+    let [a, b, c] = tables.each_ref().map(|table| {
+        let sheets = table.sheets().unwrap_or_default();
+        if sheets.len() > 1 { sheets.into_iter().take(20).map(Some).collect() } else { vec![None] }
+    });
+    let mut trials = Vec::new();
+    for (a, b) in a.iter().flat_map(|a| b.iter().map(move |b| (a, b))) {
+        trials.extend(
+            c.iter()
+                .map(|c| [a.clone(), b.clone(), c.clone()])
+                .filter(|x| *x != [None, None, None]),
+        );
+    }
+    trials.sort_by_cached_key(|sheets| {
+        let names = sheets.iter().map(|sheet| sheet.as_deref().unwrap_or_default().to_lowercase());
+        (
+            shared(sheets),
+            names
+                .zip(SHEET_WORDS)
+                .filter(|(name, words)| !words.iter().any(|x| name.contains(x)))
+                .count(),
+        )
+    });
+    trials
+        .into_iter()
+        .take(MAX_SHEET_TRIALS)
+        .find_map(|sheets| with(sheets).ok())
+        .map_or(evident, Ok)
 }
 
 fn line(key: &str, value: impl Into<Value>) -> String {
@@ -80,14 +145,10 @@ fn profiles(columns: &[InferredColumn]) -> String {
     keys
 }
 
-fn links(columns: &[InferredColumn], choices: Option<&Choices>) -> String {
+fn links(columns: &[InferredColumn], others: &[InferredKey]) -> String {
     let singles = [("student", Student), ("college", College), ("rank", Rank), ("rank", Score)];
     let mut keys = singles.map(|(key, role)| single(key, columns, role)).concat();
-    keys.extend(with(columns, &[Score]).iter().map(|_| line("high_first", true)));
-    keys.extend(choices.map(|choices| match choices {
-        Choices::One(name) => line("choices", name.as_str()),
-        Choices::Many(names) => line("choices", names.clone()),
-    }));
+    keys.extend(others.iter().map(|x| format!("{} = {}  # {}\n", x.name, x.value, x.reason)));
     let others = with(columns, &[Choice, Ignored]).into_iter();
     keys.extend(others.map(|x| format!("# {:?}  {}", x.name, comment(x))));
     keys

@@ -8,10 +8,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::terminal::{log_line, print_result};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::{features::Profile, model::Model};
 
 const MAX_LINE_LENGTH: u64 = 16 << 20;
+/// A parsed value takes up to a hundred times its text, so their number is limited too.
+const MAX_VALUES: usize = 200_000;
+/// An error may quote the line, and is cut to this many characters.
+const MAX_ERROR_LENGTH: usize = 1000;
 /// So many of the profiles' columns are checked, each once.
 const MAX_CHECKED: usize = 200;
 
@@ -39,7 +43,9 @@ pub fn serve(run: &Path, top_k: usize) -> Result<()> {
             }
             _ => answer(&model, &line, top_k, &mut checked),
         };
-        let reply = reply.unwrap_or_else(|error| json!({"error": error.to_string()}).to_string());
+        let reply = reply.unwrap_or_else(|error| {
+            json!({"error": format!("{:.MAX_ERROR_LENGTH$}", error.to_string())}).to_string()
+        });
         if !print_result(format!("{reply}\n").as_bytes())? {
             return Ok(());
         }
@@ -49,16 +55,21 @@ pub fn serve(run: &Path, top_k: usize) -> Result<()> {
 /// `seen` holds the profile columns that have been checked.
 fn answer(model: &Model, line: &[u8], k: usize, seen: &mut BTreeSet<String>) -> Result<String> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    if line.iter().filter(|byte| b",{[".contains(byte)).nth(MAX_VALUES).is_some() {
+        bail!("the line holds more than {MAX_VALUES} values");
+    }
     // Through a map, since serde would also fill the struct from an array.
     let request = serde_json::from_slice::<Map<_, _>>(line).and_then(Request::deserialize);
     let request = request.map_err(|cause| {
-        Error::input(format!(r#"{cause}; a line is {{"profile": {{...}}, "choices": [...]}}"#))
+        let cause = cause.to_string();
+        Error::input(format!(r#"{cause:.200}; a line is {{"profile": {{...}}, "choices": [...]}}"#))
     })?;
     let mut profile = Profile::new();
     for (column, value) in request.profile.iter().flatten().filter(|x| !x.1.is_null()) {
-        let is_new = seen.len() < MAX_CHECKED && seen.insert(column.clone());
+        let shown = format!("{column:.100}");
+        let is_new = seen.len() < MAX_CHECKED && seen.insert(shown.clone());
         if is_new && !model.encoders().uses_student_column(column) {
-            log_line(&format!("warning: the model does not use the profile's {column:?}"));
+            log_line(&format!("warning: the model does not use the profile's {shown:?}"));
         }
         profile = profile.with(column, text(value));
     }

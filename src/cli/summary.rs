@@ -3,6 +3,7 @@
 use indicatif::HumanCount;
 
 use super::metrics::by_model;
+use crate::error::one_line;
 use crate::format::{Manifest, Status, TrainingRecord};
 use crate::pipeline::Run;
 
@@ -52,7 +53,9 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
         format!("choices    {}", count(cohort.choices)),
         format!("features   {ours} × {theirs}"),
     ];
-    let period = |name| format!("period     {name}, and {earlier} students of earlier ones");
+    let period = |name: &String| {
+        format!("period     {}, and {earlier} students of earlier ones", one_line(name))
+    };
     lines.extend(cohort.period.iter().map(period));
     lines.extend(manifest.pairs.iter().map(|table| {
         format!("pairs      {} in {} rows", HumanCount(table.pairs), HumanCount(table.rows))

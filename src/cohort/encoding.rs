@@ -114,7 +114,8 @@ impl Tables {
 /// `table` has the rules for the table of pair features, if there is one.
 pub fn pair_rules(roles: &Roles, table: Option<Vec<(String, NumberRule)>>) -> PairRules {
     let (matched, required) = (roles.matched.clone(), roles.required.clone());
-    PairRules { location: roles.students.location.clone(), matched, required, table }
+    let (location, different) = (roles.students.location.clone(), roles.different.clone());
+    PairRules { location, matched, required, different, table }
 }
 
 impl Fitted {

@@ -12,11 +12,11 @@ use super::layout::{
 use super::raw_columns::{RawArray, raw_rows};
 use super::split::{ShardRows, Split};
 use super::tables::{Sources, Tables};
-use super::{choice::Lists, roles::Roles, slices::Slices, spill::Spill, stats::TableStats};
+use super::{choice::Lists, roles::Roles, slices::Slices, stats::TableStats};
 use crate::error::{Result, bail};
 use crate::features::{Encoders, check_raw};
 use crate::store::columns::{list_column, numbers, texts};
-use crate::store::{Columns, TableStore};
+use crate::store::{Columns, Spill, TableStore};
 use crate::{index::PeriodIndex, monitor::Monitor};
 
 /// Training holds about six copies of W: 5 GB at this size.

@@ -5,12 +5,14 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::lookup::Lookup;
 use super::periods::{Period, PeriodColumn};
 use super::profiles::{Profiles, Side};
-use super::roles::{Roles, UnknownIds};
+use super::roles::{CollegeKey, Repeats, Roles, UnknownIds};
+use super::{labels::Labels, lookup::Lookup, marks::Marks};
+use crate::error::{first_few, nearest};
 use crate::features::PairColumns;
 use crate::input::{Field, Ids, MISSING, Table};
+use crate::input::{category_key, whole_number};
 use crate::{error::Result, index::CollegeIndex, input::text::is_gap, ragged::Ragged};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,8 +28,16 @@ pub(super) struct Link {
 /// One column's college ids.
 pub(super) struct CollegeCells {
     pub ids: Ids,
-    /// Each id's row, where the column holds lists.
+    /// Each id's row, unless there is one a row.
     pub rows: Option<Vec<u32>>,
+    /// Whether these are choices, which may name a college by its label, or hold a mark for none.
+    pub are_choices: bool,
+}
+
+impl CollegeCells {
+    pub fn of_column(table: &Table, field: Field, are_choices: bool) -> Result<Self> {
+        Ok(Self { ids: Ids::read(table, field)?, rows: None, are_choices })
+    }
 }
 
 #[derive(Default)]
@@ -40,6 +50,8 @@ pub(super) struct Joined {
     pub dropped: usize,
     /// For each row, the student's row in their own table, or [`MISSING`].
     pub students: Vec<u32>,
+    /// With `repeats = "last"`, each cell's row.
+    pub cell_rows: Vec<u32>,
     /// The columns that were joined on, the student's first.
     pub keys: Vec<Field>,
 }
@@ -74,6 +86,8 @@ pub(super) struct Joiner<'a> {
     profiles: [&'a Profiles; 2],
     /// For each period, of its students and its colleges.
     lookups: Vec<[Lookup<'a>; 2]>,
+    /// For each period, where choices name colleges by label.
+    labels: Vec<Labels<'a>>,
     periods: HashMap<&'a str, usize>,
 }
 
@@ -84,22 +98,82 @@ impl<'a> Joiner<'a> {
             [0, 1].map(|side| Lookup::new(sides[side].table, &sides[side].profiles.ids, rows[side]))
         });
         let (lookups, profiles) = (lookups.collect(), sides.map(|side| side.profiles));
-        let periods = periods.iter().map(|period| period.name.as_str()).zip(0..).collect();
-        Self { roles, profiles, lookups, periods }
+        let labelled = periods.iter().filter(|_| roles.preferences.by == CollegeKey::Label);
+        let labels = labelled
+            .map(|x| Labels::new(x.colleges.iter().map(|&row| profiles[1].label(row)).collect()));
+        let (labels, periods) =
+            (labels.collect(), periods.iter().map(|x| x.name.as_str()).zip(0..).collect());
+        Self { roles, profiles, lookups, labels, periods }
+    }
+
+    /// What choices may call the colleges of any period.
+    pub fn college_names(&self) -> Vec<&'a str> {
+        let colleges = self.profiles[1];
+        let name = |&row: &u32| {
+            if self.labels.is_empty() { colleges.ids.key(row) } else { colleges.label(row) }
+        };
+        colleges.rows.iter().map(name).collect()
+    }
+
+    /// How many colleges the latest period has.
+    pub fn colleges(&self) -> usize {
+        self.lookups[0][1].rows.len()
+    }
+
+    /// Whether choices may call a college so, in some period.
+    pub fn is_college(&self, name: &str) -> bool {
+        match self.labels.is_empty() {
+            true => self.lookups.iter().any(|[_, known]| known.find_spelled(name, true).is_some()),
+            false => self.labels.iter().any(|labels| !labels.matches(name).is_empty()),
+        }
+    }
+
+    /// What to say beside a name that is no one college's.
+    pub fn hint(&self, name: &str) -> String {
+        let (colleges, rows) = (self.profiles[1], self.lookups[0][1].rows);
+        let id = |at: u32| colleges.ids.key(rows[at as usize]);
+        match self.labels.first() {
+            Some(labels) => labels.hint(name, id),
+            None if rows
+                .iter()
+                .any(|&row| category_key(colleges.label(row)) == category_key(name.trim())) =>
+            {
+                format!("`{name:.80}` is a label, which needs `preferences.by = \"label\"`")
+            }
+            None => format!(
+                "the nearest is `{:.80}`",
+                nearest(name, (0..rows.len() as u32).map(id)).unwrap_or_default()
+            ),
+        }
     }
 
     /// Every linking table names its id columns as the preferences do.
     pub fn join(&self, table: &Table) -> Result<Joined> {
+        self.join_rows(table, false)
+    }
+
+    pub fn join_rows(&self, table: &Table, are_choices: bool) -> Result<Joined> {
         self.join_cells(table, || {
             let field = table.find(&self.roles.preferences.college, "preferences.college")?;
-            Ok(vec![CollegeCells { ids: Ids::read(table, field)?, rows: None }])
+            let cells = CollegeCells::of_column(table, field, are_choices)?;
+            // Another table may name colleges as the choices do, or by id.
+            let is_label = |name: Cow<str>| {
+                self.is_college(&name)
+                    && self.lookups.iter().all(|x| x[1].find_spelled(&name, true).is_none())
+            };
+            let by_label = !self.labels.is_empty()
+                && (0..cells.ids.len()).find_map(|x| cells.ids.get(x)).is_some_and(is_label);
+            Ok(vec![CollegeCells { are_choices: are_choices || by_label, ..cells }])
         })
     }
 
     /// `ids` are the columns of the students and of the colleges.
     pub fn join_on(&self, table: &Table, ids: [Field; 2], period: Option<&str>) -> Result<Joined> {
-        let (students, ids) = rayon::join(|| Ids::read(table, ids[0]), || Ids::read(table, ids[1]));
-        self.link(table, students?, vec![CollegeCells { ids: ids?, rows: None }], period)
+        let (students, colleges) = rayon::join(
+            || Ids::read(table, ids[0]),
+            || CollegeCells::of_column(table, ids[1], false),
+        );
+        self.link(table, students?, vec![colleges?], period)
     }
 
     pub fn join_cells(
@@ -129,12 +203,10 @@ impl<'a> Joiner<'a> {
         let rows = period.iter().flat_map(|_| 0..table.height() as u32);
         let named = Vec::from_iter(rows.filter(|&row| students.has(row as usize)));
         let periods = PeriodColumn::read(table, period, &named)?;
-        let lookups = |row| match period {
-            Some(_) => self.periods.get(periods.of(row)).map(|&period| &self.lookups[period]),
-            None => self.lookups.first(),
-        };
+        let period_of =
+            |row| period.map_or(Some(0), |_| self.periods.get(periods.of(row)).copied());
         let student_of = |row| {
-            let [known, _] = lookups(row)?;
+            let [known, _] = &self.lookups[period_of(row)?];
             Some(known.rows[known.find(&students, row)? as usize])
         };
         let mut joined = Joined {
@@ -143,25 +215,40 @@ impl<'a> Joiner<'a> {
             ..Joined::default()
         };
         let drops = self.roles.preferences.unknown_ids == UnknownIds::Drop;
-        let note_unknown = |field, side: usize, cells: Vec<(usize, Cow<str>)>| {
-            let when = self.roles.period.as_ref().map_or("", |_| " for that period");
-            let name = &self.profiles[side].origin.name;
-            let problem = format!("hold an id that has no profile{when} in {name}");
-            let advice = r#"add the profiles, or set `preferences.unknown_ids = "drop"`"#;
-            table.note(field, cells.into_iter().filter(|_| !drops), &problem, advice);
-        };
         let (mut unowned, mut earlier_cells) = (Vec::new(), 0);
-        for CollegeCells { ids, rows } in columns {
+        let marks = Marks::new(
+            self.roles
+                .preferences
+                .choices
+                .as_ref()
+                .map_or(&[], |_| &self.roles.preferences.not_chosen),
+        );
+        for CollegeCells { ids, rows, are_choices } in columns {
             let row_of = |cell| rows.as_ref().map_or(cell, |rows| rows[cell] as usize);
-            let colleges = resolve(ids.len(), |cell| lookups(row_of(cell))?[1].find(&ids, cell));
-            let mut unknown = Vec::new();
+            let by_label = are_choices && !self.labels.is_empty();
+            let labelled =
+                |cell| Some(self.labels[period_of(row_of(cell))?].matches(&ids.get(cell)?));
+            let is_mark = |cell| {
+                are_choices
+                    && !marks.is_empty()
+                    && ids.get(cell).is_some_and(|x| marks.has_text(&x))
+            };
+            let colleges = resolve(ids.len(), |cell| match by_label {
+                _ if is_mark(cell) => None,
+                true => labelled(cell).filter(|found| found.len() == 1).map(|found| found[0]),
+                false => self.lookups[period_of(row_of(cell))?][1].find(&ids, cell),
+            });
+            let (mut unknown, mut shared) = (Vec::new(), Vec::new());
             joined.links.reserve_exact(colleges.iter().filter(|&&x| x != MISSING).count());
             for (cell, college) in colleges.into_iter().enumerate() {
                 let (row, student) = (row_of(cell), joined.students[row_of(cell)]);
                 if student != MISSING && college != MISSING {
                     let cell = (earlier_cells + cell) as u32;
                     joined.links.push(Link { student, college: college.into(), cell });
-                } else if let Some(id) = ids.get(cell).filter(|x| college != MISSING || !is_gap(x))
+                } else if by_label && labelled(cell).is_some_and(|found| found.len() > 1) {
+                    shared.extend(ids.get(cell).map(|label| (row, label)));
+                } else if let Some(id) =
+                    ids.get(cell).filter(|x| college != MISSING || !is_gap(x) && !is_mark(cell))
                 {
                     joined.dropped += usize::from(drops);
                     unowned.extend((student == MISSING).then_some(row));
@@ -170,7 +257,12 @@ impl<'a> Joiner<'a> {
                     joined.without_college += usize::from(students.has(row));
                 }
             }
-            note_unknown(ids.field, 1, unknown);
+            let advice = format!("{}; give each college a label of its own", self.hints(&shared));
+            table.note(ids.field, shared, "hold a label that several colleges have", &advice);
+            self.note_unknown(table, ids.field, 1, unknown, by_label);
+            if self.roles.preferences.repeats == Repeats::Last {
+                joined.cell_rows.extend((0..ids.len()).map(|cell| row_of(cell) as u32));
+            }
             joined.keys.push(ids.field);
             earlier_cells += ids.len();
         }
@@ -179,11 +271,44 @@ impl<'a> Joiner<'a> {
         let unowned = unowned.into_iter().map(|row| (row, students.get(row).unwrap_or_default()));
         let (nameless, unknown): (Vec<_>, _) = unowned.partition(|cell| cell.1.is_empty());
         table.note(students.field, nameless, "have no student", "fill it in or drop the row");
-        note_unknown(students.field, 0, unknown);
+        self.note_unknown(table, students.field, 0, unknown, false);
         if !joined.links.is_sorted_by_key(|link| link.student) {
             joined.links.par_sort_unstable_by_key(|link| (link.student, link.cell));
         }
         Ok(joined)
+    }
+
+    /// For the first few distinct names.
+    fn hints(&self, cells: &[(usize, Cow<str>)]) -> String {
+        let mut seen = foldhash::HashSet::default();
+        first_few(cells.iter().filter(|cell| seen.insert(&cell.1)).map(|cell| self.hint(&cell.1)))
+    }
+
+    fn note_unknown(
+        &self,
+        table: &Table,
+        field: Field,
+        side: usize,
+        cells: Vec<(usize, Cow<str>)>,
+        by_label: bool,
+    ) {
+        if cells.is_empty() || self.roles.preferences.unknown_ids == UnknownIds::Drop {
+            return;
+        }
+        let when = self.roles.period.as_ref().map_or("", |_| " for that period");
+        let (name, what) =
+            (&self.profiles[side].origin.name, if by_label { "a label" } else { "an id" });
+        // Of two numbers, the one that is spelled most alike is no nearer than any other.
+        let is_worded = side == 1 && whole_number(&cells[0].1).is_none();
+        let hints = if by_label || is_worded { self.hints(&cells) + "; " } else { String::new() };
+        let advice =
+            format!(r#"{hints}add the profiles, or set `preferences.unknown_ids = "drop"`"#);
+        table.note(
+            field,
+            cells,
+            &format!("hold {what} that has no profile{when} in {name}"),
+            &advice,
+        );
     }
 
     /// Makes a list for each row of the student table from that student's links.
@@ -202,13 +327,6 @@ impl<'a> Joiner<'a> {
             lists.push(items.drain(..));
         }
         lists
-    }
-
-    pub fn open_colleges(&self, table: &Table) -> Result<Ragged<CollegeIndex>> {
-        let mut links = self.join(table)?.links;
-        links.par_sort_unstable();
-        links.dedup_by_key(|link| (link.student, link.college));
-        Ok(self.by_student(&links, |links, out| out.extend(links.iter().map(|link| link.college))))
     }
 
     pub fn pair_columns(&self, table: &Table) -> Result<PairColumns> {

@@ -88,7 +88,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    fn find_spelled(&self, key: &str, by_value: bool) -> Option<u32> {
+    pub fn find_spelled(&self, key: &str, by_value: bool) -> Option<u32> {
         let Positions::Texts(exact) = &self.index else {
             return self.find_integer(whole_number(key)?.try_into().ok()?);
         };

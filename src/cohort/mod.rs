@@ -2,27 +2,28 @@
 
 mod capacities;
 mod choice;
+mod eligibility;
 mod encoding;
 #[cfg(feature = "cli")]
 pub mod infer;
 mod ingest;
+mod labels;
 mod layout;
 mod links;
-mod lists;
 mod lookup;
+mod marks;
 mod periods;
+mod preferences;
 mod profiles;
 mod raw_columns;
 mod roles;
 mod scores;
 mod sharded;
 mod slices;
-mod spill;
 mod split;
 mod stats;
 mod tables;
 mod view;
-mod wide;
 
 #[cfg(test)]
 pub use choice::list_of;
@@ -35,11 +36,11 @@ pub use layout::{
 };
 pub use profiles::{read_keys, read_location};
 pub use roles::{
-    Choices, CollegeRoles, PairRoles, PreferenceRoles, Roles, Seats, SplitRule, StudentRoles,
+    CollegeKey, CollegeRoles, EligibilityRoles, Mark, PreferenceRoles, Repeats, Roles, Seats,
+    SplitRule, StudentRoles,
 };
 pub use sharded::Cohort;
 pub use slices::{MIN_SLICE, OTHER_SLICE, Slices};
-pub use spill::Spill;
 pub use split::{ShardRows, Split};
 pub use stats::{ColumnStats, QUANTILE_PARTS, TableStats};
 pub use tables::{Sources, Tables};

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{roles::SideRoles, stats::ColumnStats};
 use crate::error::{Result, first_few};
 use crate::features::{AXES, is_in_range};
-use crate::input::{Column, Field, Ids, Origin, Table, folded, match_key};
+use crate::input::{Column, Declared, Field, Ids, Origin, Table, folded, match_key};
 
 /// Each is whole in memory while it is read.
 const COLUMNS_AT_ONCE: usize = 8;
@@ -19,9 +19,8 @@ pub struct Profiles {
     pub id_name: String,
     /// The table's rows, less the blank ones.
     pub rows: Vec<u32>,
-    /// The features, each with whether it is a code. In order of name, so that their order in the
-    /// file changes nothing.
-    fields: Vec<(Field, bool)>,
+    /// The features, in order of name, so that their order in the file changes nothing.
+    fields: Vec<(Field, Declared)>,
     /// Latitudes and longitudes, or nothing.
     pub location: Vec<Vec<f64>>,
     /// The match keys of each column that is compared with the other side.
@@ -44,13 +43,19 @@ impl Profiles {
         let ids = Ids::read(table, id)?;
         let (rows, others): (Vec<_>, Vec<_>) =
             (0..table.height() as u32).partition(|&row| ids.has(row as usize));
-        let nameless = table.filled(others)?.into_iter().map(|row| (row as usize, ""));
+        let nameless = table.filled(others).into_iter().map(|row| (row as usize, ""));
         table.note(id, nameless, "have no id", "fill it in or drop the row");
         if rows.is_empty() {
             return Err(table.fault("the table is empty but for rows with no id; check the export"));
         }
 
         let categorical = find_all(table, roles.categorical, &format!("{section}.categorical"));
+        let numeric = find_all(table, roles.numeric, &format!("{section}.numeric"));
+        let declared = |field| match () {
+            () if categorical.contains(&field) => (field, Declared::Category),
+            () if numeric.contains(&field) => (field, Declared::Number),
+            () => (field, Declared::Nothing),
+        };
         let fields = if has_features { feature_fields(table, roles, id) } else { Vec::new() };
         let label = roles.reserved.iter().find(|role| role.0 == "colleges.label");
         let label = label.and_then(|role| table.find(role.1, role.0).ok());
@@ -60,7 +65,7 @@ impl Profiles {
             id_name: table.name(id).to_owned(),
             ids,
             rows,
-            fields: fields.into_iter().map(|field| (field, categorical.contains(&field))).collect(),
+            fields: fields.into_iter().map(declared).collect(),
             location: read_location(table, roles.location.unwrap_or_default(), section),
             keys: keys.filter_map(|keys| diagnostics.keep(keys)).collect(),
             labels: label.and_then(|field| diagnostics.keep(table.texts(field))),
@@ -74,9 +79,9 @@ impl Profiles {
         section: &str,
         keep: impl Fn(Column) -> Result<T> + Sync,
     ) -> (Vec<T>, Vec<(String, ColumnStats)>) {
-        let read = |&(field, is_code): &(Field, bool)| {
+        let read = |&(field, declared): &(Field, Declared)| {
             let name = table.name(field).to_owned();
-            let Some(values) = table.values(field, is_code)? else {
+            let Some(values) = table.values(field, declared)? else {
                 let kind = table.type_name(field);
                 table.diagnostics.warn(format!(
                     "{section}: column `{name}` is left out: its type, {kind}, cannot be a feature"
@@ -103,7 +108,8 @@ impl Profiles {
         rows.iter().map(unique).collect()
     }
 
-    fn label(&self, row: u32) -> &str {
+    /// The row's label, or if it has none, its id.
+    pub(super) fn label(&self, row: u32) -> &str {
         let label = self.labels.as_ref().map(|labels| labels.value(row as usize).trim());
         label.filter(|label| !label.is_empty()).unwrap_or(self.ids.key(row))
     }

@@ -6,7 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
+use crate::input::Expected;
 use crate::input::text::Spelling;
+
+/// A key that a release lacked is left out while unset, since stored outputs know a rolled-back run
+/// by its settings' digest.
+fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 /// Declares a profile table's section: the keys of both sides, then that side's own columns.
 /// (serde's `flatten` would hide which key is at fault.)
@@ -16,11 +23,19 @@ macro_rules! profile_roles {
         #[serde(default)]
         pub struct $name {
             pub path: PathBuf,
+            #[serde(skip_serializing_if = "is_unset")]
+            pub sheet: Option<String>,
+            #[serde(skip_serializing_if = "is_unset")]
+            pub version: Option<u64>,
+            #[serde(skip_serializing_if = "is_unset")]
+            pub header: Option<Vec<String>>,
             #[default($id.to_owned())]
             pub id: String,
             pub columns: Option<Vec<String>>,
             pub ignore: Vec<String>,
             pub categorical: Vec<String>,
+            #[serde(skip_serializing_if = "is_unset")]
+            pub numeric: Vec<String>,
             pub location: Option<[String; 2]>,
             $(pub $role: Option<String>,)*
         }
@@ -38,6 +53,7 @@ macro_rules! profile_roles {
                     columns: self.columns.as_deref(),
                     ignore: &self.ignore,
                     categorical: &self.categorical,
+                    numeric: &self.numeric,
                     location: self.location.as_ref().map(|names| &names[..]),
                     compared,
                     reserved: reserved.iter().filter_map(|x| Some((x.0, x.1.as_deref()?))).collect(),
@@ -54,6 +70,12 @@ profile_roles!(CollegeRoles, "college_id", label, capacity);
 #[serde(default)]
 pub struct PreferenceRoles {
     pub path: PathBuf,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub sheet: Option<String>,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub version: Option<u64>,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub header: Option<Vec<String>>,
     #[default = "student_id"]
     pub student: String,
     #[default = "college_id"]
@@ -65,6 +87,59 @@ pub struct PreferenceRoles {
     /// Set for one row a student; `college` and `rank` are then not read.
     pub choices: Option<Choices>,
     pub unknown_ids: UnknownIds,
+    /// Set for one row a student and one column a college, which the `*` in its name stands for.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub options: Option<String>,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub by: CollegeKey,
+    /// If not, each list is one tie.
+    #[default = true]
+    #[serde(skip_serializing_if = "Clone::clone")]
+    pub ranked: bool,
+    /// Ranks that mean "not on the list".
+    #[serde(skip_serializing_if = "is_unset")]
+    pub not_chosen: Vec<Mark>,
+    /// With `high_first`, a lower score is not a choice.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub least: Option<f64>,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub repeats: Repeats,
+}
+
+impl PreferenceRoles {
+    /// The columns by which the table names colleges.
+    fn college_columns(&self) -> Vec<String> {
+        match (&self.options, &self.choices) {
+            (Some(name), _) | (_, Some(Choices::One(name))) => vec![name.clone()],
+            (_, Some(Choices::Many(names))) => names.clone(),
+            (None, None) => vec![self.college.clone()],
+        }
+    }
+}
+
+/// How choices name a college.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CollegeKey {
+    #[default]
+    Id,
+    Label,
+}
+
+/// What becomes of a student's several rows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Repeats {
+    #[default]
+    Refuse,
+    Last,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a number or a text")]
+pub enum Mark {
+    Number(f64),
+    Text(String),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -97,13 +172,19 @@ pub struct SplitRule {
     pub by_period: bool,
 }
 
-/// Two ways to say something of a student and a college together.
+/// Which colleges are open to a student.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct PairRoles {
-    /// A student column and a college column, compared for equality.
+pub struct EligibilityRoles {
+    /// A student column and a college column that must be equal.
     pub same: Vec<[String; 2]>,
     pub table: Option<PathBuf>,
+    /// A student column and a college column that must differ.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub different: Vec<[String; 2]>,
+    /// A column of `table`, in which false or 0 closes the pair.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub open: Option<String>,
 }
 
 /// What a run needs of `colleges.capacity`.
@@ -129,6 +210,10 @@ pub struct Roles {
     pub matched: Vec<[String; 2]>,
     /// `eligibility.same`
     pub required: Vec<[String; 2]>,
+    /// `eligibility.different`
+    pub different: Vec<[String; 2]>,
+    /// `eligibility.open`
+    pub open: Option<String>,
     /// `evaluate.slices`
     pub slices: Vec<String>,
     pub seats: Seats,
@@ -141,14 +226,31 @@ pub(super) struct SideRoles<'a> {
     pub columns: Option<&'a [String]>,
     pub ignore: &'a [String],
     pub categorical: &'a [String],
+    pub numeric: &'a [String],
     pub location: Option<&'a [String]>,
-    /// This side's half of `matched`, then of `required`, each after the key that names it.
+    /// This side's half of `matched`, `required` and `different`, each after the key that names it.
     pub compared: Vec<(&'static str, &'a str)>,
     /// Columns with another role, each after the key that names it.
     pub reserved: Vec<(&'static str, &'a str)>,
 }
 
 impl Roles {
+    /// Of the table that goes by `section` in a manifest.
+    pub fn expected(&self, section: &'static str) -> Expected {
+        let PreferenceRoles { student, college, .. } = &self.preferences;
+        let (none, lists) = (Vec::new(), self.preferences.college_columns());
+        let (id, with, without) = match section {
+            "students" => (&*self.students.id, none, lists),
+            "colleges" => (&*self.colleges.id, none, vec![student.clone()]),
+            "preferences" => (&**student, lists, none),
+            "priorities" => ("student_id", vec!["score".to_owned()], none),
+            "eligibility" => {
+                (&**student, [college].into_iter().chain(&self.open).cloned().collect(), none)
+            }
+            _ => (&**student, vec![college.clone()], none),
+        };
+        Expected { section, id: id.to_owned(), with, without }
+    }
     pub(super) fn of_students(&self) -> SideRoles<'_> {
         let reserved = [("period", &self.period), ("split.column", &self.split.column)];
         self.students.side("students", &reserved, self.compared(0))
@@ -162,7 +264,11 @@ impl Roles {
     }
 
     fn compared(&self, side: usize) -> Vec<(&'static str, &str)> {
-        let named = [("features.same", &self.matched), ("eligibility.same", &self.required)];
+        let named = [
+            ("features.same", &self.matched),
+            ("eligibility.same", &self.required),
+            ("eligibility.different", &self.different),
+        ];
         let halves = named.map(|(key, pairs)| pairs.iter().map(move |x| (key, x[side].as_str())));
         halves.into_iter().flatten().collect()
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Lists;
 use crate::error::Result;
-use crate::input::{MISSING, Table, Values, category_key, coded};
+use crate::input::{Declared, MISSING, Table, Values, category_key, coded};
 use crate::store::columns::{take, texts};
 use crate::store::{Columns, TableBatch};
 
@@ -67,7 +67,7 @@ pub(super) fn read(
         let column = table.name(field);
         let advice = "take it out of `evaluate.slices`";
         let unfit = || table.fault(format!("column `{column}` cannot group students; {advice}"));
-        let cut = match table.values(field, false) {
+        let cut = match table.values(field, Declared::Nothing) {
             Ok(None | Some(Values::Vectors { .. })) => return Err(unfit()),
             _ if column == ID => return Err(unfit()),
             Ok(Some(Values::Numbers(all))) => ranges(column, &all, number as fn(f64) -> String),

@@ -1,15 +1,15 @@
 //! The input tables, checked and joined.
 
 use super::profiles::{Profiles, Side};
-use super::raw_columns::raw_rows;
+use super::raw_columns::{raw_column, raw_rows};
 use super::slices::{Grouping, SliceRule};
-use super::spill::{Spill, Spilled};
 use super::split::{ShardRows, Split};
 use super::stats::{ColumnStats, TableStats};
-use super::{capacities, lists, periods, scores, slices, split, wide};
+use super::{capacities, eligibility, periods, preferences, scores, slices, split};
 use super::{choice::Lists, links::Joiner, periods::Period, roles::Roles, scores::GivenScores};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Column, Diagnostics, Source, Table};
+use crate::store::{Spill, Spilled};
 use crate::{error::Result, features::PairColumns, monitor::Monitor, ragged::Ragged};
 
 /// Encoders are fitted on at most this many students, which settles any quantile or common category.
@@ -61,7 +61,7 @@ pub struct Tables {
     /// The features of every row of the college table.
     pub college_columns: Vec<Column>,
     /// For each feature column, the rows of each shard, and then those of the sample.
-    student_columns: Option<(Spill, Vec<Vec<Spilled>>)>,
+    student_columns: Vec<Vec<(String, Spilled)>>,
     column_stats: Vec<(String, ColumnStats)>,
 }
 
@@ -88,17 +88,24 @@ impl Tables {
         spill: Option<Spill>,
         diagnostics: &'a Diagnostics,
     ) -> Option<Self> {
-        let parse = |source: &'a dyn Source, id: &str| {
-            Table::parse(source, id, roles.spelling, diagnostics)?.with_rows()
+        let scratch = spill.clone().unwrap_or_else(Spill::temporary);
+        let parse = |source: &'a dyn Source, section| {
+            Table::parse(source, &roles.expected(section), roles.spelling, &scratch, diagnostics)?
+                .with_rows()
         };
-        let students = diagnostics.keep(parse(&*sources.students, &roles.students.id));
-        let colleges = diagnostics.keep(parse(&*sources.colleges, &roles.colleges.id));
-        let linking = [&sources.preferences, &sources.pair_features, &sources.eligibility];
-        let [preferences, pair_features, eligibility] =
-            linking.map(|x| diagnostics.keep(parse(x.as_deref()?, &roles.preferences.student)));
+        let (students, preferences) = rayon::join(
+            || parse(&*sources.students, "students"),
+            || sources.preferences.as_deref().map(|source| parse(source, "preferences")),
+        );
+        let students = diagnostics.keep(students);
+        let colleges = diagnostics.keep(parse(&*sources.colleges, "colleges"));
+        let preferences = preferences.and_then(|table| diagnostics.keep(table));
+        let linking = [(&sources.pair_features, "features"), (&sources.eligibility, "eligibility")];
+        let [pair_features, eligibility] =
+            linking.map(|x| diagnostics.keep(parse(x.0.as_deref()?, x.1)));
         let mut of_students = roles.of_students();
         if let (Some(students), Some(preferences)) = (&students, &preferences) {
-            of_students.reserved.extend(wide::among_profiles(preferences, roles, students));
+            of_students.reserved.extend(preferences::among_profiles(preferences, roles, students));
         }
         let [students, colleges] =
             [(students, of_students), (colleges, roles.of_colleges())].map(|(table, roles)| {
@@ -112,15 +119,19 @@ impl Tables {
 
         let (joiner, latest) = (Joiner::new(sides, &periods, roles), &periods[PeriodIndex::LATEST]);
         let (lists, scores) = rayon::join(
-            || preferences.map(|table| lists::read(&table, &joiner)),
-            || sources.scores.as_deref().map(|x| scores::read(&parse(x, "student_id")?, &joiner)),
+            || preferences.as_ref().map(|table| preferences::read(table, &joiner)),
+            || sources.scores.as_deref().map(|x| scores::read(&parse(x, "priorities")?, &joiner)),
         );
         let lists = lists.and_then(|lists| diagnostics.keep(lists));
         let (lists, dropped_choices) =
             lists.unwrap_or_else(|| (joiner.by_student(&[], |_, _| {}), 0));
         let scores = scores.and_then(|scores| diagnostics.keep(scores));
         let pair_columns = pair_features.and_then(|x| diagnostics.keep(joiner.pair_columns(&x)));
-        let open = eligibility.and_then(|table| diagnostics.keep(joiner.open_colleges(&table)));
+        if let Some(table) = preferences.filter(|_| eligibility.is_none()) {
+            eligibility::warn_of_rules(&table, sides, &joiner, latest, &lists);
+        }
+        let open =
+            eligibility.and_then(|table| diagnostics.keep(eligibility::read(&table, &joiner)));
         drop(joiner);
         let capacities =
             diagnostics.keep(capacities::read(&college_table, roles, &latest.colleges));
@@ -143,17 +154,17 @@ impl Tables {
             groupings,
             shards: diagnostics.keep(shards).unwrap_or_default(),
             college_columns,
-            student_columns: None,
+            student_columns: Vec::new(),
             column_stats,
         };
         if let Some(spill) = spill {
             let sample = tables.sample();
             let sets = || tables.shards.iter().map(|shard| &shard.rows).chain([&sample]);
-            let write =
-                |x| sets().map(Vec::as_slice).map(raw_rows(&x)).map(|x| spill.write(x)).collect();
+            let keep = |(name, array)| Ok((name, spill.write(array)?));
+            let write = |x| sets().map(Vec::as_slice).map(raw_rows(&x)).map(keep).collect();
             let (columns, stats) = tables.students.read_columns(table, "students", write);
             tables.column_stats.extend(stats);
-            tables.student_columns = Some((spill, columns));
+            tables.student_columns = columns;
         }
         Some(tables)
     }
@@ -168,8 +179,8 @@ impl Tables {
 
     /// The features of a shard's students.
     pub fn shard_columns(&self, shard: usize) -> Result<Vec<Column>> {
-        let Some((spill, columns)) = &self.student_columns else { return Ok(Vec::new()) };
-        columns.iter().map(|column| spill.read(&column[shard])).collect()
+        let pieces = self.student_columns.iter().map(|column| &column[shard]);
+        pieces.map(|(name, array)| Ok(raw_column(name, &array.read()?))).collect()
     }
 
     /// The features of the [`sample`](Self::sample).

@@ -10,6 +10,7 @@ mod metric_row;
 mod metrics;
 mod odds;
 mod options;
+#[cfg(feature = "pipeline")]
 mod paired;
 mod ranking;
 mod reader;
@@ -26,6 +27,7 @@ pub use list_stats::{ListStats, Popularity};
 pub use mean::Estimate;
 pub use metric_row::{CROSS_VALIDATION, MetricRow, OURS, PairedDifference, best_split};
 pub use options::{EvaluateOptions, Measure};
+#[cfg(feature = "pipeline")]
 pub use paired::Comparison;
 pub use reader::{
     Evaluation, MetricsReader, MetricsSink, MetricsSpec, SplitTotals, StudentMetrics,

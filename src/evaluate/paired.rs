@@ -1,6 +1,7 @@
 //! Paired differences between two models, on the students whom both held out.
 
 use arrow::array::ArrayRef;
+use polars::prelude::{DataFrame, DataFrameJoinOps, PolarsResult, df};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::metric_row::{CROSS_VALIDATION, MetricRow};
@@ -9,20 +10,46 @@ use crate::{cohort::Slices, input::id_texts};
 
 const HELD_OUT: [&str; 3] = ["validation", "test", CROSS_VALIDATION];
 
-/// Takes the students' slices, then all the baseline's values, and then the other model's.
+/// One model's held-out students, each with the values of the same measures.
+#[derive(Default)]
+pub struct HeldOut {
+    /// Positions in [`HELD_OUT`].
+    splits: Vec<u32>,
+    ids: Vec<String>,
+    values: Vec<f64>,
+}
+
+impl HeldOut {
+    pub fn add(&mut self, split: &str, id: &str, values: &[f64]) {
+        if let Some(split) = HELD_OUT.iter().position(|&name| name == split) {
+            self.splits.push(split as u32);
+            self.ids.push(id.to_owned());
+            self.values.extend(values);
+        }
+    }
+
+    fn keys(&self) -> PolarsResult<DataFrame> {
+        df!("split" => &self.splits, "id" => &self.ids, "row" => Vec::from_iter(0..self.ids.len() as u32))
+    }
+
+    /// The rows, here and there, of the students who are in the same split of both, in this one's order.
+    fn shared_with(&self, other: &Self) -> PolarsResult<Vec<(usize, usize)>> {
+        let both = self.keys()?.inner_join(&other.keys()?, ["split", "id"], ["split", "id"])?;
+        let (ours, theirs) = (both.column("row")?.u32()?, both.column("row_right")?.u32()?);
+        let pairs = ours.into_no_null_iter().zip(theirs.into_no_null_iter());
+        let mut pairs = Vec::from_iter(pairs.map(|(a, b)| (a as usize, b as usize)));
+        pairs.sort_unstable();
+        Ok(pairs)
+    }
+}
+
 #[derive(Default)]
 pub struct Comparison {
+    pub baseline: HeldOut,
+    pub other: HeldOut,
     slices: Vec<Slices>,
     /// By the hash of an id: a position in `slices`, and a row there.
     places: foldhash::HashMap<u128, Vec<(usize, usize)>>,
-    /// By split and the hash of an id, for the students who have not been paired yet.
-    baseline: foldhash::HashMap<(usize, u128), Vec<f64>>,
-    sums: [MetricSums; HELD_OUT.len()],
-    unpaired: usize,
-}
-
-fn student_key(split: &str, id: &str) -> Option<(usize, u128)> {
-    Some((HELD_OUT.iter().position(|&name| name == split)?, xxh3_128(id.as_bytes())))
 }
 
 impl Comparison {
@@ -34,29 +61,29 @@ impl Comparison {
         self.slices.push(slices);
     }
 
-    pub fn add_baseline(&mut self, split: &str, id: &str, values: &[f64]) {
-        self.baseline.extend(student_key(split, id).map(|key| (key, values.to_vec())));
-    }
-
-    pub fn add_other(&mut self, split: &str, id: &str, values: &[f64]) {
-        let Some(key) = student_key(split, id) else { return };
-        let Some(baseline) = self.baseline.remove(&key) else { return self.unpaired += 1 };
-        let places = self.places.get(&key.1).into_iter().flatten();
-        let mut slices: Vec<_> =
-            places.flat_map(|&(shard, row)| self.slices[shard].of(row)).collect();
-        slices.sort_by_key(|slice| slice.0);
-        slices.dedup_by_key(|slice| slice.0);
-        self.sums[key.0].add(&[values, &baseline].concat(), values.len(), slices.into_iter());
-    }
-
-    /// How many students only one of the models held out.
-    pub fn unpaired(&self) -> usize {
-        self.unpaired + self.baseline.len()
-    }
-
-    /// `names` are the other model's and the baseline's.
-    pub fn rows(self, names: &[String; 2], measures: &[Measure]) -> Vec<MetricRow> {
-        let splits = self.sums.into_iter().zip(HELD_OUT);
-        splits.flat_map(|(sums, split)| sums.rows(split, names, measures)).collect()
+    /// The metrics, and how many students only one of the models held out. `names` are the other
+    /// model's and the baseline's.
+    pub fn rows(self, names: &[String; 2], measures: &[Measure]) -> (Vec<MetricRow>, usize) {
+        let (Self { baseline, other, .. }, width) = (&self, measures.len());
+        let pairs = other.shared_with(baseline).expect("both have the same columns");
+        let mut sums: [MetricSums; HELD_OUT.len()] = Default::default();
+        for &(ours, theirs) in &pairs {
+            let places =
+                self.places.get(&xxh3_128(other.ids[ours].as_bytes())).into_iter().flatten();
+            let mut slices: Vec<_> =
+                places.flat_map(|&(shard, row)| self.slices[shard].of(row)).collect();
+            slices.sort_by_key(|slice| slice.0);
+            slices.dedup_by_key(|slice| slice.0);
+            let values = [
+                &other.values[ours * width..][..width],
+                &baseline.values[theirs * width..][..width],
+            ];
+            sums[other.splits[ours] as usize].add(&values.concat(), width, slices.into_iter());
+        }
+        let rows = sums
+            .into_iter()
+            .zip(HELD_OUT)
+            .flat_map(|(sums, split)| sums.rows(split, names, measures));
+        (rows.collect(), (baseline.ids.len() + other.ids.len()).saturating_sub(2 * pairs.len()))
     }
 }

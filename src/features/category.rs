@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::input::text::{is_code, is_gap, is_null, parse_number};
 use crate::input::{MISSING, category_key};
 use crate::kernels::NO_FEATURE;
 
@@ -24,6 +25,19 @@ pub struct CategoryRule {
     pub missing: bool,
     #[serde(skip)]
     pub codes: OnceLock<HashMap<String, u32>>,
+}
+
+/// Why a column whose values seldom repeat is of no use.
+pub fn why_unique(names: &[String]) -> &'static str {
+    let is_number = |name: &String| {
+        is_gap(name) || parse_number(name) != [None; 2] || name.parse::<f64>().is_ok()
+    };
+    match names.iter().any(|name| is_code(name)) && names.iter().all(is_number) {
+        true => {
+            "its leading zeros make it a code, which seldom repeats; if it holds amounts, put it in `numeric`"
+        }
+        false => "its values seldom repeat, like names",
+    }
 }
 
 impl CategoryRule {
@@ -50,7 +64,7 @@ impl CategoryRule {
         let mut common: Vec<(usize, _)> = totals.filter(|total| total.0 >= least_count).collect();
         if common.is_empty() || distinct as f64 > NAMING_SHARE * counts.iter().sum::<usize>() as f64
         {
-            return Err("its values seldom repeat, like names");
+            return Err(why_unique(names));
         }
         common.sort_by_key(|&(count, _)| Reverse(count));
         common.truncate(MAX_VALUES);
@@ -76,8 +90,18 @@ impl CategoryRule {
         };
         let folded = self.values.iter().map(|value| category_key(value));
         let codes = self.codes.get_or_init(|| folded.zip(0..).collect());
-        let unknown = if self.other { known } else { NO_FEATURE };
-        codes.get(&category_key(value)).copied().unwrap_or(unknown)
+        match codes.get(&category_key(value)) {
+            Some(&code) => code,
+            // A table of text reads `N/A` as missing, and so must a profile that spells it alike.
+            None if self.missing && is_null(value) => self.code(None),
+            None => {
+                if self.other {
+                    known
+                } else {
+                    NO_FEATURE
+                }
+            }
+        }
     }
 
     pub fn hot_names(&self, column: &str) -> Vec<String> {

@@ -83,7 +83,9 @@ impl CollegeSet {
     /// A missing value, on either side, closes nothing.
     pub fn open(&self, students: &Encoded, student: usize) -> Open {
         let mut open: Vec<_> = match students.open.is_empty() {
-            true if self.rules.required.is_empty() => return Open::All(self.len()),
+            true if self.rules.required.is_empty() && self.rules.different.is_empty() => {
+                return Open::All(self.len());
+            }
             true => indexes(self.len()).collect(),
             false => students.open[student].iter().filter_map(|&j| self.position(j)).collect(),
         };
@@ -91,7 +93,10 @@ impl CollegeSet {
         for column in self.rules.matched.len()..students.keys.ncols() {
             let (ours, theirs) =
                 (students.keys[[student, column]], self.encoded.keys.column(column));
-            open.retain(|&j| ours == NO_KEY || [ours, NO_KEY].contains(&theirs[usize::from(j)]));
+            let must_equal = column < self.rules.matched.len() + self.rules.required.len();
+            let is_open =
+                |theirs| ours == NO_KEY || theirs == NO_KEY || (ours == theirs) == must_equal;
+            open.retain(|&j| is_open(theirs[usize::from(j)]));
         }
         Open::Only(open)
     }
@@ -226,6 +231,7 @@ impl CollegeSet {
             location: Some(names()),
             matched: vec![names()],
             required: vec![names()],
+            different: Vec::new(),
             table: Some(Vec::new()),
         };
         (ours, Self::new(theirs, rules))

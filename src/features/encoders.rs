@@ -23,7 +23,8 @@ impl Encoders {
 
     /// The students' columns that are compared with the colleges'.
     pub fn compared_columns(&self) -> impl Iterator<Item = &String> {
-        self.pairs.matched.iter().chain(&self.pairs.required).map(|names| &names[0])
+        let PairRules { matched, required, different, .. } = &self.pairs;
+        matched.iter().chain(required).chain(different).map(|names| &names[0])
     }
 
     pub fn uses_student_column(&self, column: &str) -> bool {

@@ -16,7 +16,7 @@ mod rows;
 mod rule;
 mod vector;
 
-pub use category::{CategoryRule, NAMING_SHARE};
+pub use category::{CategoryRule, NAMING_SHARE, why_unique};
 pub use college_set::{CollegeSet, PairScratch};
 pub use distance::{AXES, is_in_range};
 pub use encoded::Encoded;

@@ -41,6 +41,8 @@ pub struct PairRules {
     pub matched: Vec<[String; 2]>,
     /// A student column and a college column that close the college where they differ.
     pub required: Vec<[String; 2]>,
+    /// The same, where they are equal.
+    pub different: Vec<[String; 2]>,
     /// The columns of the table of pair features, if there is one.
     pub table: Option<Vec<(String, NumberRule)>>,
 }

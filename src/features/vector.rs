@@ -11,6 +11,38 @@ pub struct VectorRule {
     pub scale: f64,
     /// Whether a missing value is a feature.
     pub missing: bool,
+    /// Where some vectors were wild, how far out an entry of the others lay, in units of `scale`.
+    pub farthest: Option<f64>,
+}
+
+/// The vectors that show where the middle is.
+const SAMPLE_VECTORS: usize = 101;
+/// A vector is wild if it lies this many times as far from the middle as all but the outermost.
+const WILD: f64 = 5.0;
+
+/// Takes out the wild vectors, which would scale all the others to nothing. Returns whether any were.
+fn remove_wild(vectors: &mut Vec<&[f32]>) -> bool {
+    let sample = Vec::from_iter(vectors.iter().step_by(vectors.len().div_ceil(SAMPLE_VECTORS)));
+    let median = |at: usize| {
+        let mut entries = Vec::from_iter(sample.iter().map(|vector| vector[at]));
+        f64::from(*entries.select_nth_unstable_by(sample.len() / 2, f32::total_cmp).1)
+    };
+    let middle = Vec::from_iter((0..vectors[0].len()).map(median));
+    let distance = |vector: &[f32]| {
+        vector
+            .iter()
+            .zip(&middle)
+            .map(|(&x, middle)| (f64::from(x) - middle).powi(2))
+            .sum::<f64>()
+            .sqrt()
+    };
+    let (mut distances, count) =
+        (Vec::from_iter(vectors.iter().map(|x| distance(x))), vectors.len());
+    let usual = *distances
+        .select_nth_unstable_by((count - 1).saturating_sub(count.div_ceil(100)), f64::total_cmp)
+        .1;
+    vectors.retain(|vector| usual == 0.0 || distance(vector) <= WILD * usual);
+    vectors.len() < count
 }
 
 fn is_whole(vector: &[f32]) -> bool {
@@ -26,14 +58,17 @@ impl VectorRule {
         if vectors.len() == all && vectors.iter().all(|vector| *vector == vectors[0]) {
             return Err("it is constant");
         }
+        let (missing, has_wild) = (vectors.len() < all, remove_wild(&mut vectors));
         let count = vectors.len() as f64;
         for vector in &vectors {
             mean.iter_mut().zip(*vector).for_each(|(mean, &x)| *mean += f64::from(x) / count);
         }
         let gaps = vectors.iter().flat_map(|vector| vector.iter().zip(&mean));
-        let squares: f64 = gaps.map(|(&x, mean)| (f64::from(x) - mean).powi(2)).sum();
+        let gaps = gaps.map(|(&x, mean)| (f64::from(x) - mean).abs());
+        let squares: f64 = gaps.clone().map(|gap| gap.powi(2)).sum();
         let scale = (squares / count).sqrt().max(f32::MIN_POSITIVE.into());
-        Ok(Self { mean, scale, missing: vectors.len() < all })
+        let farthest = has_wild.then(|| gaps.fold(0.0, f64::max) / scale);
+        Ok(Self { mean, scale, missing, farthest })
     }
 
     pub fn width(&self) -> usize {
@@ -44,9 +79,9 @@ impl VectorRule {
     pub fn standardised(&self, vector: &[f32]) -> impl Iterator<Item = f32> {
         // No entry of a fitted vector is this far out unless it stands alone among 10,000.
         const FARTHEST: f64 = 100.0;
-        let is_whole = is_whole(vector);
+        let (is_whole, farthest) = (is_whole(vector), self.farthest.map_or(FARTHEST, f64::abs));
         vector.iter().zip(&self.mean).map(move |(&x, mean)| match is_whole {
-            true => ((f64::from(x) - mean) / self.scale).clamp(-FARTHEST, FARTHEST) as f32,
+            true => ((f64::from(x) - mean) / self.scale).clamp(-farthest, farthest) as f32,
             false => 0.0,
         })
     }

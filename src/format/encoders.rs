@@ -20,11 +20,19 @@ record!(ColumnRuleRecord for ColumnRule { name: String, rule: RuleRecord => Into
 record!(NumberRecord for NumberRule {
     is_date: bool, low: f64, high: f64, mean: f64, scale: f64, edges: Vec<f64>, missing: bool
 });
-record!(VectorRecord for VectorRule { mean: Vec<f64>, scale: f64, missing: bool });
+record!(VectorRecord for VectorRule {
+    mean: Vec<f64>,
+    scale: f64,
+    missing: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    farthest: Option<f64>,
+});
 record!(PairRulesRecord for PairRules {
     location: Option<[String; 2]>,
     matched: Vec<[String; 2]>,
     required: Vec<[String; 2]>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    different: Vec<[String; 2]>,
     table: Option<Vec<(String, NumberRecord)>> => |table: Option<_>| table.map(convert_named),
 });
 

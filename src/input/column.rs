@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::ids::plain_spelling;
+use super::{ids::plain_spelling, text::is_null};
 
 /// The code of a missing category.
 pub const MISSING: u32 = u32::MAX;
@@ -32,7 +32,7 @@ pub fn category_key(text: &str) -> String {
 /// What two cells share if they are one category but for spaces or `9.0` against `9`.
 pub fn match_key(text: &str) -> u64 {
     match plain_spelling(text) {
-        "" => NO_KEY,
+        text if is_null(text) => NO_KEY,
         text => xxh3_64(category_key(text).as_bytes()).max(1),
     }
 }

@@ -1,12 +1,11 @@
 //! A table that a program holds as Arrow batches.
 
-use std::fmt::Display;
-
 use arrow::array::RecordBatch;
 
-use super::source::{Part, Source, check_width, loaded};
-use super::{arrays::plain_columns, diagnostics::Diagnostics};
+use super::source::{Cells, Expected, Part, Source, check_width, unreadable};
+use super::{arrays::opened, arrays::plain, diagnostics::Diagnostics};
 use crate::error::{Error, Result};
+use crate::store::Spill;
 use crate::{store::Fingerprint, store::columns::ipc_bytes};
 
 pub struct MemorySource {
@@ -15,19 +14,18 @@ pub struct MemorySource {
 }
 
 impl MemorySource {
-    fn fault(&self, problem: impl Display) -> Error {
-        Error::input(format!("{}: {problem}", self.name))
-    }
-
     fn part(&self, batch: &RecordBatch) -> Result<Part> {
-        let mut part = Part { height: batch.num_rows(), ..Part::default() };
-        for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            let columns = plain_columns(field.name(), array.clone()).map_err(|cause| {
-                self.fault(format!("column `{}` cannot be read: {cause}", field.name()))
-            })?;
-            part.columns.extend(columns.into_iter().map(|(name, x)| (name, loaded(x, false))));
+        let (table, mut part) = (self.name, Part { height: batch.num_rows(), ..Part::default() });
+        let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+        for (name, array) in columns.flat_map(|(field, x)| opened(field.name(), x.clone())) {
+            let column = name.clone();
+            let read = move || {
+                let array = plain(&array).map_err(|cause| unreadable(table, &column, cause))?;
+                Ok(Cells { array, is_untyped: false })
+            };
+            part.columns.push((name, Box::new(read)));
         }
-        check_width(part.columns.len()).map_err(|problem| self.fault(problem))?;
+        check_width(part.columns.len()).map_err(|problem| Error::in_table(table, problem))?;
         Ok(part)
     }
 }
@@ -37,7 +35,7 @@ impl Source for MemorySource {
         self.name
     }
 
-    fn parts(&self, _: &str, _: &Diagnostics) -> Result<Vec<Part>> {
+    fn parts(&self, _: &Expected, _: &Spill, _: &Diagnostics) -> Result<Vec<Part>> {
         self.batches.iter().map(|batch| self.part(batch)).collect()
     }
 

@@ -3,23 +3,15 @@
 mod arrays;
 mod cells;
 mod column;
-#[cfg(feature = "pipeline")]
-mod csv;
-#[cfg(feature = "pipeline")]
-mod detect;
 mod diagnostics;
 #[cfg(feature = "pipeline")]
-mod download;
-#[cfg(feature = "pipeline")]
 mod files;
+#[cfg(feature = "pipeline")]
+mod formats;
 mod id_index;
 mod ids;
 mod memory;
 mod origin;
-#[cfg(feature = "pipeline")]
-mod parquet;
-#[cfg(feature = "pipeline")]
-mod polars_arrays;
 mod source;
 mod stack;
 mod table;
@@ -35,5 +27,6 @@ pub use id_index::{IdIndex, id_texts};
 pub use ids::{IdKey, Ids, id_order, plain_spelling, whole_number};
 pub use memory::MemorySource;
 pub use origin::Origin;
-pub use source::{Source, folded};
-pub use table::{Field, Table};
+pub use source::{Expected, Selection, Source, folded};
+pub use table::{Field, IdCells, Table};
+pub use typing::Declared;

@@ -4,6 +4,34 @@ use std::fmt::Display;
 
 use crate::error::Error;
 
+/// The number that an editor shows beside each row of a part.
+#[derive(Default)]
+pub struct Lines {
+    /// Whether these are the lines of a text file, and not rows.
+    pub are_text: bool,
+    /// A row and its number, wherever that does not follow from the row before.
+    jumps: Vec<(u32, u32)>,
+}
+
+impl Lines {
+    /// Rows must come in order.
+    pub fn set(&mut self, row: usize, line: u32) {
+        if self.of(row) != line as usize {
+            self.jumps.push((row as u32, line));
+        }
+    }
+
+    fn of(&self, row: usize) -> usize {
+        let earlier = &self.jumps[..self.jumps.partition_point(|jump| jump.0 as usize <= row)];
+        let (from, line) = earlier.last().copied().unwrap_or((0, 1));
+        line as usize + row - from as usize
+    }
+
+    pub fn unit(&self) -> &'static str {
+        if self.are_text { "line" } else { "row" }
+    }
+}
+
 pub struct Origin {
     pub name: String,
     pub(super) parts: Vec<PartOrigin>,
@@ -12,23 +40,19 @@ pub struct Origin {
 pub(super) struct PartOrigin {
     pub name: String,
     pub first_row: usize,
-    /// Each row's line in a text file.
-    pub lines: Option<Vec<u32>>,
+    pub lines: Lines,
 }
 
 impl Origin {
     pub fn fault(&self, problem: impl Display) -> Error {
-        Error::input(format!("{}: {problem}", self.name))
+        Error::in_table(&self.name, problem)
     }
 
     /// `row` counts from 0; the message counts from 1.
     pub fn place(&self, row: usize) -> String {
         let part = &self.parts[self.parts.partition_point(|part| part.first_row <= row) - 1];
-        let place = match &part.lines {
-            Some(lines) => format!("line {}", lines[row - part.first_row]),
-            None if part.name.is_empty() => format!("row {}", row + 1),
-            None => format!("row {}", row - part.first_row + 1),
-        };
+        let first = if part.name.is_empty() && !part.lines.are_text { 0 } else { part.first_row };
+        let place = format!("{} {}", part.lines.unit(), part.lines.of(row - first));
         if part.name.is_empty() { place } else { format!("{place} of {}", part.name) }
     }
 }

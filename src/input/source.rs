@@ -2,7 +2,11 @@
 
 use arrow::array::ArrayRef;
 
-use super::diagnostics::Diagnostics;
+use serde::{Deserialize, Serialize};
+
+use super::{diagnostics::Diagnostics, origin::Lines};
+use crate::error::Error;
+use crate::store::Spill;
 use crate::{error::Result, store::Fingerprint};
 
 pub const MAX_COLUMNS: usize = 10_000;
@@ -12,8 +16,14 @@ pub const MAX_ROWS: usize = 4_000_000_000;
 pub trait Source: Send + Sync {
     /// What messages call the table.
     fn name(&self) -> &str;
-    /// The table's parts, from the top down. `id` names a column, by which a header is known.
-    fn parts(&self, id: &str, diagnostics: &Diagnostics) -> Result<Vec<Part>>;
+    /// The table's parts, from the top down. A format that is stored by rows leaves its columns in
+    /// `spill`.
+    fn parts(
+        &self,
+        expected: &Expected,
+        spill: &Spill,
+        diagnostics: &Diagnostics,
+    ) -> Result<Vec<Part>>;
     /// Equal fingerprints mean equal content.
     fn fingerprint(&self) -> Result<Fingerprint>;
     /// Columns are read one by one, and all must be of one version of the table.
@@ -22,11 +32,30 @@ pub trait Source: Send + Sync {
     }
 }
 
-/// One column's values, in one of the types that [`plain_columns`](super::arrays::plain_columns) gives.
+/// The keys that say what to read of a table's files.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Selection {
+    pub sheet: Option<String>,
+    pub version: Option<u64>,
+    pub header: Option<Vec<String>>,
+}
+
+/// What the reader expects of a table, by which its header and its sheet are known.
+#[derive(Default)]
+pub struct Expected {
+    /// Its section in the pipeline file.
+    pub section: &'static str,
+    pub id: String,
+    /// Columns that it has, and columns of the other tables. A name may have a `*` in it.
+    pub with: Vec<String>,
+    pub without: Vec<String>,
+}
+
+/// One column's values, in one of the types that [`plain`](super::arrays::plain) gives.
 #[derive(Clone)]
 pub struct Cells {
     pub array: ArrayRef,
-    /// Whether the cells are text only because the format has no types.
+    /// Whether the format has no types, so that the cells are text, or whole numbers that were.
     pub is_untyped: bool,
 }
 
@@ -45,9 +74,20 @@ pub struct Part {
     pub name: String,
     pub columns: Vec<(String, ColumnReader)>,
     pub height: usize,
-    /// Each row's line in a text file.
-    pub lines: Option<Vec<u32>>,
+    pub lines: Lines,
+    pub style: Style,
+}
+
+/// What the way in which a table is written says about it.
+#[derive(Default, Clone)]
+pub struct Style {
     pub separator: Option<u8>,
+    /// Which of a workbook's several sheets it is.
+    pub sheet: Option<String>,
+    /// A survey's second header row: the question behind each column's name.
+    pub questions: Vec<(String, String)>,
+    /// Whether the row that was taken for the header reads like the rest.
+    pub may_lack_header: bool,
 }
 
 pub fn check_width(columns: usize) -> Result<(), String> {
@@ -59,4 +99,10 @@ pub fn check_width(columns: usize) -> Result<(), String> {
 /// What two spellings of a column's name share: `Student ID` is `student_id`.
 pub fn folded(name: &str) -> String {
     name.trim().trim_matches('"').to_lowercase().replace([' ', '-', '\n', '\u{a0}'], "_")
+}
+
+/// The error for a column that cannot be decoded, which matters only once it is asked for.
+pub fn unreadable(table: &str, column: &str, cause: impl std::fmt::Display) -> Error {
+    let advice = "export it again, or if it is a feature, put it in `ignore`";
+    Error::in_table(table, format!("column `{column}` cannot be read ({cause}); {advice}"))
 }

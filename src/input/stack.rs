@@ -61,14 +61,16 @@ impl StackedColumn {
     }
 }
 
-fn concatenate(pieces: &[Cells]) -> Converted<Cells> {
+pub fn concatenate(pieces: &[Cells]) -> Converted<Cells> {
     // A writer has to guess the type of a part that is all null.
     let is_filled = |piece: &&Cells| piece.array.logical_null_count() < piece.array.len();
     let filled = || pieces.iter().filter(is_filled);
     let kinds = filled().map(|piece| piece.array.data_type().clone());
     let kind = kinds.reduce(shared_type).unwrap_or(DataType::Null);
-    let is_untyped =
-        kind.is_string() && filled().any(|x| x.is_untyped || !x.array.data_type().is_string());
+    let is_untyped = match kind.is_string() {
+        true => filled().any(|x| x.is_untyped || !x.array.data_type().is_string()),
+        false => kind.is_integer() && filled().all(|x| x.is_untyped),
+    };
     let arrays = pieces.iter().map(|piece| match is_filled(&piece) {
         true => strict_cast(&piece.array, &kind),
         false => Ok(new_null_array(&kind, piece.array.len())),

@@ -3,17 +3,18 @@
 use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray, LargeStringBuilder};
 use arrow::datatypes::DataType;
 
 use super::cells::{id_type, integers, list_items, spelled};
 use super::origin::{Origin, PartOrigin};
-use super::source::{Cells, MAX_ROWS, Source, folded};
+use super::source::{Cells, Expected, MAX_ROWS, Source, Style, folded};
 use super::stack::{StackedColumn, stack};
 use super::{arrays::Converted, diagnostics::Diagnostics};
 use crate::error::{Error, Result, first_few, nearest};
-use crate::input::text::{Spelling, parse_list};
-use crate::{monitor::Warning, ragged::Ragged, store::columns::take};
+use crate::input::text::{ListReader, Spelling};
+use crate::store::Spill;
+use crate::{monitor::Warning, store::columns::take};
 
 /// A cell is cut to this many characters in a message.
 const SHOWN_CHARACTERS: usize = 40;
@@ -25,14 +26,15 @@ pub struct Table<'a> {
     pub excerpt: bool,
     columns: Vec<StackedColumn>,
     height: usize,
-    pub(super) separator: Option<u8>,
+    pub style: Style,
+    section: &'static str,
     pub(super) spelling: Spelling,
     /// The conventions for numbers and for dates that the table as a whole shows.
     pub(super) conventions: [OnceLock<Option<usize>>; 2],
 }
 
 /// The position of a column in its table.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Field(usize);
 
 /// Ids, and the type in which they are stored; none in a file without types.
@@ -43,28 +45,57 @@ pub enum IdCells {
 }
 
 impl<'a> Table<'a> {
-    /// `id` names a column, by which a text file's header is known. The table may have no rows.
+    /// The table may have no rows.
     pub fn parse(
         source: &'a dyn Source,
-        id: &str,
+        expected: &Expected,
         spelling: Spelling,
+        spill: &Spill,
         diagnostics: &'a Diagnostics,
     ) -> Result<Self> {
-        let mut parts = source.parts(id, diagnostics)?;
+        let mut parts = source.parts(expected, spill, diagnostics)?;
         let (mut origin, mut height) = (Origin { name: source.name().into(), parts: vec![] }, 0);
         for part in &mut parts {
-            let (name, lines) = (part.name.clone(), part.lines.take());
+            let (name, lines) = (part.name.clone(), std::mem::take(&mut part.lines));
             origin.parts.push(PartOrigin { name, first_row: height, lines });
             height += part.height;
         }
         if height > MAX_ROWS {
             return Err(origin.fault(format!("it has more than {MAX_ROWS} rows; export fewer")));
         }
-        let separator = parts.iter().find_map(|part| part.separator);
-        let warn = |warning: Warning| diagnostics.warn(warning.in_table(&origin.name));
-        let columns = stack(parts, warn).map_err(|problem| origin.fault(problem))?;
-        let (origin, conventions, excerpt) = (origin.into(), Default::default(), false);
-        Ok(Self { origin, diagnostics, excerpt, columns, height, separator, spelling, conventions })
+        let styled = parts.iter().find(|part| part.style.separator.is_some()).or(parts.first());
+        let (style, section) =
+            (styled.map(|x| x.style.clone()).unwrap_or_default(), expected.section);
+        let (origin, conventions, columns) = (Arc::new(origin), Default::default(), Vec::new());
+        let table = Self {
+            origin,
+            diagnostics,
+            excerpt: false,
+            columns,
+            height,
+            style,
+            section,
+            spelling,
+            conventions,
+        };
+        let warn = |warning: Warning| diagnostics.warn(warning.in_table(&table.origin.name));
+        let columns = stack(parts, warn).map_err(|problem| table.misnamed(problem))?;
+        Ok(Self { columns, ..table })
+    }
+
+    /// A problem with the columns' names, unless its cause is that there are none.
+    pub fn misnamed(&self, problem: String) -> Error {
+        let advice = format!("add one, or name the columns in `{}.header`", self.section);
+        match self.style.may_lack_header {
+            true => {
+                self.fault(format!("the header seems to be missing; {advice}; as it is, {problem}"))
+            }
+            false => self.fault(problem),
+        }
+    }
+
+    pub fn warn(&self, message: String) {
+        self.diagnostics.warn(Warning::from(message).in_table(&self.origin.name));
     }
 
     /// Warns of `count` things, unless there are none.
@@ -156,7 +187,7 @@ impl<'a> Table<'a> {
             [field] => Ok(field),
             [] => {
                 let near = nearest(name, self.fields().map(|field| self.name(field)));
-                Err(self.fault(format!(
+                Err(self.misnamed(format!(
                     "there is no column `{name}`; check `{key}` (the nearest column is `{:.SHOWN_CHARACTERS$}`)",
                     near.unwrap_or_default()
                 )))
@@ -168,19 +199,21 @@ impl<'a> Table<'a> {
     }
 
     /// Those of `rows` that hold anything: a spreadsheet leaves blank ones at the end of a table.
-    pub fn filled(&self, mut rows: Vec<u32>) -> Result<Vec<u32>> {
+    pub fn filled(&self, mut rows: Vec<u32>) -> Vec<u32> {
         let mut filled = Vec::new();
         for field in self.data_fields() {
             if rows.is_empty() {
                 break;
             }
-            let cells = take(&self.read(field)?.array, rows.clone());
+            // A column that cannot be read is reported where it is used.
+            let Ok(column) = self.read(field) else { continue };
+            let cells = take(&column.array, rows.clone());
             let nulls = spelled(&cells).map_or(cells.logical_nulls(), |x| x.logical_nulls());
             let mut is_filled = (0..).map(|at| nulls.as_ref().is_none_or(|x| x.is_valid(at)));
             filled.extend(rows.extract_if(.., |_| is_filled.next() == Some(true)));
         }
         filled.sort_unstable();
-        Ok(filled)
+        filled
     }
 
     pub(super) fn converted<T>(
@@ -220,16 +253,36 @@ impl<'a> Table<'a> {
         self.read(field).is_ok_and(|cells| cells.array.as_list_opt::<i64>().is_some())
     }
 
-    /// All the ids in a column of lists, stored or spelled out, and the length of each row's list.
-    pub fn id_lists(&self, field: Field) -> Result<(IdCells, Vec<usize>)> {
+    /// All the ids in a column of lists, stored or spelled out; the length of each row's list; and if
+    /// any tie, whether each id ties with the one before. `names` are those that an id may be.
+    pub fn id_lists(
+        &self,
+        field: Field,
+        names: &[&str],
+    ) -> Result<(IdCells, Vec<usize>, Vec<bool>)> {
         let array = self.read(field)?.array;
         if array.as_list_opt::<i64>().is_some() {
             let (array, lengths) = self.converted(field, &array, list_items)?;
-            return Ok((self.id_cells(field, &Cells { array, is_untyped: false })?, lengths));
+            return Ok((
+                self.id_cells(field, &Cells { array, is_untyped: false })?,
+                lengths,
+                Vec::new(),
+            ));
         }
         let texts = self.converted(field, &array, spelled)?;
-        let lists: Ragged<_> = texts.iter().map(|x| x.into_iter().flat_map(parse_list)).collect();
-        let ids = IdCells::Texts(LargeStringArray::from_iter_values(lists.items()), None);
-        Ok((ids, lists.iter().map(<[_]>::len).collect()))
+        let reader = ListReader::new(names.iter().copied(), texts.iter().flatten());
+        let (mut ids, mut lengths, mut ties) = (LargeStringBuilder::new(), Vec::new(), Vec::new());
+        for items in texts.iter().map(|text| text.map(|x| reader.items(x)).unwrap_or_default()) {
+            lengths.push(items.len());
+            for (id, is_tied) in items {
+                ids.append_value(id);
+                ties.push(is_tied);
+            }
+        }
+        Ok((
+            IdCells::Texts(ids.finish(), None),
+            lengths,
+            if ties.contains(&true) { ties } else { Vec::new() },
+        ))
     }
 }

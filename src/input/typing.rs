@@ -7,10 +7,10 @@ use super::cells::{doubles, list_items, singles, spelled};
 use super::column::{MISSING, Values, coded};
 use super::source::Cells;
 use super::table::{Field, Table};
+use crate::error::Result;
 use crate::input::text::{
-    Quantity, Reading, evident, is_code, is_gap, parse_flag, parse_vector, settle,
+    Quantity, Reading, evident, is_code, is_gap, parse_flag, parse_vector, plain_numbers, settle,
 };
-use crate::{error::Result, monitor::Warning};
 
 /// A column in which this share are numbers, or dates, is of that kind, and the rest are mistakes.
 const CLEAR_SHARE: f64 = 0.9;
@@ -18,6 +18,19 @@ const CLEAR_SHARE: f64 = 0.9;
 const SAMPLE_ROWS: usize = 1000;
 /// Text that holds more whole numbers than this, of several lengths, holds amounts and not codes.
 const MAX_CODES: usize = 50;
+
+/// What the pipeline file says that a column is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Declared {
+    Nothing,
+    Category,
+    Number,
+}
+
+/// The numbers of a column of text that is beyond doubt of that kind.
+fn evident_numbers(stored: &Cells) -> Option<Vec<f64>> {
+    plain_numbers(stored.array.as_string_opt::<i64>().filter(|_| stored.is_untyped)?.iter(), is_gap)
+}
 
 /// A column of text as its distinct values, which are each read once.
 struct Distinct {
@@ -73,21 +86,41 @@ impl Table<'_> {
 
     /// A column of numbers, which may have been stored as text. NaN where null.
     pub fn numbers(&self, field: Field) -> Result<Vec<f64>> {
+        self.worded_numbers(field, |_| None, "")
+    }
+
+    /// The same, where `worded` gives the value of other text, and `advice` ends the error for the rest.
+    pub fn worded_numbers(
+        &self,
+        field: Field,
+        worded: impl Fn(&str) -> Option<f64>,
+        advice: &str,
+    ) -> Result<Vec<f64>> {
         let stored = self.read(field)?;
         if stored.array.data_type().is_numeric() || stored.array.as_boolean_opt().is_some() {
             return self.converted(field, &stored.array, doubles);
+        }
+        if let Some(numbers) = evident_numbers(&stored) {
+            return Ok(numbers);
         }
         let column = self.distinct(field, &stored)?;
         if let Some(flags) = column.flags() {
             return Ok(flags);
         }
-        let readings: Vec<_> =
-            column.names.iter().map(|name| Quantity::Number.read(name)).collect();
-        self.settled(&column, Quantity::Number, &readings, "")
+        let read = |name: &String| match Quantity::Number.read(name) {
+            [None, None] => [worded(name); 2],
+            reading => reading,
+        };
+        self.settled(
+            &column,
+            Quantity::Number,
+            &Vec::from_iter(column.names.iter().map(read)),
+            advice,
+        )
     }
 
     /// A profile column; `None` for a type that cannot be a feature.
-    pub fn values(&self, field: Field, categorical: bool) -> Result<Option<Values>> {
+    pub fn values(&self, field: Field, declared: Declared) -> Result<Option<Values>> {
         let stored = self.read(field)?;
         let numbers = || self.converted(field, &stored.array, doubles);
         Ok(Some(match stored.array.data_type() {
@@ -96,10 +129,17 @@ impl Table<'_> {
                 self.vectors(field, self.converted(field, &items, singles)?, &lengths)?
             }
             kind if kind.is_nested() || *kind == DataType::LargeBinary => return Ok(None),
-            kind if categorical || kind.is_null() => {
+            DataType::Interval(_) => return Ok(None),
+            DataType::LargeUtf8 if declared == Declared::Number => {
+                Values::Numbers(self.numbers(field)?)
+            }
+            kind if declared == Declared::Category || kind.is_null() => {
                 Values::categories(&self.converted(field, &stored.array, spelled)?)
             }
-            DataType::LargeUtf8 => self.inferred(self.distinct(field, &stored)?)?,
+            DataType::LargeUtf8 => match evident_numbers(&stored) {
+                Some(numbers) => Values::Numbers(numbers),
+                None => self.inferred(self.distinct(field, &stored)?)?,
+            },
             DataType::Date32 | DataType::Timestamp(..) => Values::Dates(numbers()?),
             _ => Values::Numbers(numbers()?),
         }))
@@ -152,10 +192,9 @@ impl Table<'_> {
                 let values = self.settled(&column, quantity, &readings, advice)?;
                 if is_number && !is_untyped {
                     let name = self.name(column.field);
-                    let warning = format!(
+                    self.warn(format!(
                         "column `{name}` is text but is read as numbers; if they are codes, put it in `categorical`"
-                    );
-                    self.diagnostics.warn(Warning::from(warning).in_table(&self.origin.name));
+                    ));
                 }
                 return Ok(if is_number { Values::Numbers(values) } else { Values::Dates(values) });
             }
@@ -178,11 +217,12 @@ impl Table<'_> {
             [0, 1].map(|x| readings.iter().any(|reading| reading[x].is_none())) == [true; 2];
         // Programs write 1.234 for a fraction, and separate by commas or store types.
         let is_by_program = (quantity == Quantity::Number && !self.excerpt)
-            && self.separator.is_none_or(|separator| separator == b',')
+            && self.style.separator.is_none_or(|separator| separator == b',')
             && column.present().all(|name| !name.contains(','));
         let of_table = || self.table_convention(quantity).or(is_by_program.then_some(0));
         let stated = evident(readings).or(quantity.stated(self.spelling));
-        let convention = stated.or_else(|| (!is_mixed).then(of_table)?);
+        let is_open = || readings.iter().any(|&reading| settle(reading, None).is_none());
+        let convention = stated.or_else(|| (!is_mixed && is_open()).then(of_table)?);
         let values: Vec<_> = readings.iter().map(|&reading| settle(reading, convention)).collect();
         let unsettled = column.cells_where(|code| values[code].is_none());
         let advice = if self.excerpt { "give the column its type, not as text" } else { setting };
@@ -191,17 +231,44 @@ impl Table<'_> {
     }
 
     fn table_convention(&self, quantity: Quantity) -> Option<usize> {
-        if let Some(&known) = self.conventions[quantity as usize].get() {
-            return known;
-        }
-        // Not inside `get_or_init`: a thread that waits for polars takes up other columns meanwhile.
         let readings = self.fields().filter_map(|field| {
             let cells = self.read(field).ok()?.array;
             let sample = cells.as_string_opt::<i64>()?.iter().take(SAMPLE_ROWS).flatten();
             let read = |text| Some(quantity.read(text)).filter(|reading| *reading != [None; 2]);
             sample.map(read).collect::<Option<Vec<_>>>()
         });
-        let table_convention = evident(&readings.flatten().collect::<Vec<_>>());
-        *self.conventions[quantity as usize].get_or_init(|| table_convention)
+        *self.conventions[quantity as usize]
+            .get_or_init(|| evident(&readings.flatten().collect::<Vec<_>>()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::LargeStringArray;
+
+    use super::*;
+    use crate::input::text::{Decimal, Spelling};
+    use crate::input::{Diagnostics, Expected, MemorySource};
+    use crate::{store::Spill, testing::*};
+
+    proptest! {
+        #![proptest_config(seeded())]
+        #[test]
+        fn plain_numbers_are_those_that_the_full_reading_gives(
+            cells in vec(r"-?[0-9]{1,4}(\.[0-9]{0,4})?([eE][-+]?[0-9]{1,2})?|-?[1-9]\.[0-9]{3}|2006030[1-9]|NA|nan|inf", 1..4),
+        ) {
+            let (source, diagnostics) = (MemorySource { name: "", batches: vec![] }, Diagnostics::default());
+            // The convention that is least like the fast path's.
+            let spelling = Spelling { decimal: Some(Decimal::Comma), date_order: None };
+            let table = Table::parse(&source, &Expected::default(), spelling, &Spill::Memory, &diagnostics).unwrap();
+            let stored = Cells { array: Arc::new(LargeStringArray::from(cells)), is_untyped: true };
+            if let Some(fast) = evident_numbers(&stored) {
+                let full = table.inferred(table.distinct(Field::default(), &stored).unwrap());
+                let Ok(Values::Numbers(full)) = full else { panic!("they are not numbers") };
+                prop_assert_eq!(format!("{fast:?}"), format!("{full:?}"));
+            }
+        }
     }
 }

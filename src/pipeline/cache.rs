@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::executor::{Executor, Step};
 use super::workspace::{StageOutput, Workspace};
-use crate::error::Result;
+use crate::error::{Result, one_line};
 use crate::format::{Manifest, StageRecord};
 use crate::monitor::{Event, Monitor, Stage};
 use crate::store::{Fingerprint, remove_folder};
@@ -66,6 +66,7 @@ impl Cache<'_> {
     }
 
     pub fn warn(&mut self, warning: String) {
+        let warning = one_line(&warning);
         self.monitor.emit(Event::Warning(&warning));
         self.manifest.warnings.push(warning);
     }

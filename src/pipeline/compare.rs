@@ -37,20 +37,18 @@ pub fn compare_runs(runs: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow
         let table = read_table(&path, None)?;
         comparison.add_slices(table.column("student_id")?, Slices::from_table(&table)?);
     }
-    for path in parts(first, STUDENT_METRICS)? {
-        let add = |split: &str, id: &str, x: &[f64]| comparison.add_baseline(split, id, x);
-        read_student_metrics(&path, &measures, add)?;
-    }
-    for path in parts(second, STUDENT_METRICS)? {
-        read_student_metrics(&path, &measures, |split, id, x| comparison.add_other(split, id, x))?;
+    for (run, students) in [(first, &mut comparison.baseline), (second, &mut comparison.other)] {
+        for path in parts(run, STUDENT_METRICS)? {
+            read_student_metrics(&path, &measures, |split, id, x| students.add(split, id, x))?;
+        }
     }
     let mut names = [second, first].map(|run| run.manifest.run_id.clone());
     if names[0] == names[1] {
         names = [runs[1], runs[0]].map(|run| run.display().to_string());
     }
     let left_out = "student(s) are held out in one run only, and are left out";
-    monitor.warn_of(comparison.unpaired(), left_out);
-    let rows = comparison.rows(&names, &measures);
+    let (rows, unpaired) = comparison.rows(&names, &measures);
+    monitor.warn_of(unpaired, left_out);
     if rows.iter().all(|row| row.paired.is_none()) {
         bail!("no student is held out in both runs; give them the same [split]");
     }

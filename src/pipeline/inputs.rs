@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::cohort::{FEATURES, Sources};
 use crate::format::{DESCRIPTION, MANIFEST, MODEL, StoredRun, open_model};
-use crate::input::{Source, TablePath};
+use crate::input::{Selection, TablePath};
 use crate::store::{Artifacts, Fingerprint, latest};
 use crate::{error::Result, model::Model, settings::Config};
 
@@ -22,15 +22,17 @@ pub fn table_paths(config: &Config) -> TablePaths {
         ("features", "table", config.features.table.as_ref()),
         ("eligibility", "table", config.eligibility.table.as_ref()),
     ];
-    let named = all.into_iter().filter_map(|(name, key, path)| {
-        Some((name.to_owned(), TablePath::new(path?, &format!("check `{name}.{key}`"))))
+    let selections = config.selections().into_iter().chain(std::iter::repeat(Selection::default()));
+    let named = all.into_iter().zip(selections).filter_map(|((name, key, path), selection)| {
+        let path = TablePath::new(path?, &format!("check `{name}.{key}`"));
+        Some((name.to_owned(), TablePath { selection, ..path }))
     });
     named.collect()
 }
 
 /// `scores` is a further table, of priorities or of another model's scores.
 pub fn open_sources(paths: &TablePaths, scores: Option<TablePath>) -> Result<Sources> {
-    let open = |path: &TablePath| path.open().map(|source| Box::new(source) as Box<dyn Source>);
+    let open = TablePath::open;
     Ok(Sources {
         students: open(&paths["students"])?,
         colleges: open(&paths["colleges"])?,

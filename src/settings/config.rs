@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 use crate::cohort::{
-    CollegeRoles, PairRoles, PreferenceRoles, Roles, Seats, SplitRule, StudentRoles,
+    CollegeRoles, EligibilityRoles, PreferenceRoles, Roles, Seats, SplitRule, StudentRoles,
 };
 use crate::evaluate::EvaluateOptions;
+use crate::input::Selection;
 use crate::train::{FactorOptions, TrainOptions, TrainSpec, TrainingSummary};
 use crate::{input::text::Spelling, market::Unranked, model::Similarity, pairs::PairOptions};
 
@@ -32,7 +33,7 @@ pub struct Config {
     pub preferences: PreferenceRoles,
     pub split: SplitRule,
     pub features: FeatureOptions,
-    pub eligibility: PairRoles,
+    pub eligibility: EligibilityRoles,
     pub pairs: PairOptions,
     pub train: TrainOptions,
     pub factorize: FactorizeSection,
@@ -98,13 +99,6 @@ pub struct ScoreOptions {
 }
 
 impl Config {
-    /// The defaults, with the sections that are absent by default.
-    pub(super) fn every_key() -> Self {
-        let assign = Some(AssignSection { seed: Some(0), ..AssignSection::default() });
-        let (gate, demand) = (Some(GateOptions::default()), Some(DemandSection::default()));
-        Self { gate, demand, assign, ..Self::default() }
-    }
-
     /// What decides a run's result, given the content of its inputs.
     pub fn recipe(&self) -> Self {
         let mut recipe = Self { keep: Self::default().keep, gate: None, ..self.clone() };
@@ -127,6 +121,17 @@ impl Config {
         paths.into_iter().filter_map(|(key, path)| Some((key, path?)))
     }
 
+    /// What to read of the students' files, the colleges' and the preferences'.
+    pub fn selections(&self) -> [Selection; 3] {
+        let Self { students: a, colleges: b, preferences: c, .. } = self.clone();
+        let keys = [
+            (a.sheet, a.version, a.header),
+            (b.sheet, b.version, b.header),
+            (c.sheet, c.version, c.header),
+        ];
+        keys.map(|(sheet, version, header)| Selection { sheet, version, header })
+    }
+
     pub fn roles(&self) -> Roles {
         let Self { students, colleges, preferences, split, period, features, .. } = self.recipe();
         let seats = match (&self.assign, &self.demand) {
@@ -144,6 +149,8 @@ impl Config {
             raw: features.raw,
             matched: features.same,
             required: self.eligibility.same.clone(),
+            different: self.eligibility.different.clone(),
+            open: self.eligibility.open.clone(),
             slices: self.evaluate.slices.clone(),
             seats,
         }

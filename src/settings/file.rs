@@ -1,8 +1,11 @@
 //! From the text of a pipeline file, and its overrides, to settings.
 
+use std::sync::LazyLock;
+
+use schemars::Schema;
 use toml::{Table, Value};
 
-use super::config::Config;
+use super::{config::Config, schema::json_schema};
 use crate::error::{Result, nearest};
 
 /// Each override is a dotted key and a TOML value or bare string. The result is not checked yet.
@@ -51,16 +54,15 @@ fn apply(table: &mut Table, key: &str, text: &str) -> Result<(), String> {
 
 /// Refuses an unknown key, naming the nearest known one from any section.
 fn check_keys(table: &Table) -> Result<(), String> {
-    // JSON keeps the keys that are unset by default, which TOML would drop.
-    let defaults = serde_json::to_value(Config::every_key()).expect("settings are plain data");
-    let mut known = Vec::new();
-    for (name, value) in defaults.as_object().into_iter().flatten() {
-        let keys = value.as_object().into_iter().flatten();
+    static SCHEMA: LazyLock<Schema> = LazyLock::new(json_schema);
+    let (sections, mut known) = (&SCHEMA.as_value()["properties"], Vec::new());
+    for (name, section) in sections.as_object().into_iter().flatten() {
+        let keys = section["properties"].as_object().into_iter().flatten();
         known.extend(keys.map(|(key, _)| format!("{name}.{key}")));
         known.push(name.clone());
     }
     for (name, value) in table {
-        let is_section = defaults[name].is_object();
+        let is_section = sections[name]["properties"].is_object();
         if is_section && !value.is_table() {
             return Err(format!("`{name}` is a section; write its keys under [{name}]"));
         }

@@ -16,6 +16,9 @@ use crate::error::{AtPath, Error, Result};
 pub struct Fingerprint {
     pub bytes: u64,
     pub blake3: String,
+    /// Of a Delta table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<u64>,
 }
 
 impl Fingerprint {
@@ -42,7 +45,7 @@ impl Fingerprint {
     }
 
     fn finish(hasher: &blake3::Hasher) -> Self {
-        Self { bytes: hasher.count(), blake3: hasher.finalize().to_string() }
+        Self { bytes: hasher.count(), blake3: hasher.finalize().to_string(), version: None }
     }
 }
 

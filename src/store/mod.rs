@@ -7,6 +7,7 @@ pub mod latest;
 mod local;
 #[cfg(feature = "s3")]
 pub mod s3;
+mod spill;
 mod table;
 mod table_store;
 #[cfg(feature = "pipeline")]
@@ -19,11 +20,12 @@ pub use durable::{
     remove_folder, replace_file, sync, write_json,
 };
 pub use local::LocalPath;
+pub use spill::{Spill, Spilled};
 pub use table::{
     Columns, TableBatch, TableWriter, part_name, read_batches, read_table, record_batch,
     write_table,
 };
 pub use table_store::{MemoryStore, TableStore};
 #[cfg(feature = "pipeline")]
-pub use text::decode;
+pub use text::{decode, guess_encoding};
 pub use url::{as_url, check_url, is_url};

@@ -1,18 +1,27 @@
 //! Bytes as text.
 
 use std::borrow::Cow;
+use std::io::{self, BufRead, Read};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 
 /// The detector is slow, and this much of the text past its first accent is plenty.
-const SAMPLE_BYTES: usize = 1 << 16;
+const SAMPLE_BYTES: u64 = 1 << 16;
+
+pub fn guess_encoding(mut bytes: impl BufRead) -> io::Result<&'static Encoding> {
+    while let length @ 1.. = bytes.fill_buf().map(|x| if x.is_ascii() { x.len() } else { 0 })? {
+        bytes.consume(length);
+    }
+    let mut sample = Vec::new();
+    let is_all = bytes.take(SAMPLE_BYTES).read_to_end(&mut sample)? < SAMPLE_BYTES as usize;
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&sample, is_all);
+    Ok(detector.guess(None, Utf8Detection::Allow))
+}
 
 /// `None` unless the bytes are text in one encoding.
 pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES)];
-    detector.feed(sample, sample.len() == bytes.len());
-    let (text, _, is_malformed) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
+    let (text, _, is_malformed) = guess_encoding(io::BufReader::new(bytes)).ok()?.decode(bytes);
     (!is_malformed && !text.contains('\0')).then_some(text)
 }

@@ -1,10 +1,10 @@
 //! What one profile column is, by its name and its values.
 
-use super::joins::distinct;
+use super::forms::distinct;
 use super::roles::{KnownColumn, Role, free_fields, is_named};
 use crate::cohort::split::Split;
-use crate::features::{NAMING_SHARE, is_in_range};
-use crate::input::{Field, Table, Values};
+use crate::features::{NAMING_SHARE, is_in_range, why_unique};
+use crate::input::{Declared, Field, Table, Values};
 
 const PERSONAL_WORDS: &str =
     "firstname lastname surname forename email mail phone telephone mobile ssn passport";
@@ -33,8 +33,9 @@ pub fn split(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
 }
 
 pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
-    let texts = free_fields(table, known)
-        .filter(|&x| matches!(table.values(x, false), Ok(Some(Values::Categories { .. }))));
+    let texts = free_fields(table, known).filter(|&x| {
+        matches!(table.values(x, Declared::Nothing), Ok(Some(Values::Categories { .. })))
+    });
     let rated =
         texts.map(|x| ((is_named(table, x, "name title label"), distinct(table, x).len()), x));
     let ((is_name, values), field) = rated.max_by_key(|column| column.0)?;
@@ -52,7 +53,7 @@ pub fn capacity(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
 
 pub fn feature(table: &Table, field: Field) -> (Role, String) {
     let ignored = |why: &str| (Role::Ignored, why.to_owned());
-    let values = match table.values(field, false) {
+    let values = match table.values(field, Declared::Nothing) {
         Ok(Some(values)) => values,
         Ok(None) => {
             return ignored(&format!("its type, {}, cannot be a feature", table.type_name(field)));
@@ -79,7 +80,7 @@ pub fn feature(table: &Table, field: Field) -> (Role, String) {
         _ if count > 2 && (is_own_name || named(PERSONAL_WORDS)) => {
             ignored("by its name, it identifies a person")
         }
-        Values::Categories { .. } if is_naming => ignored("its values seldom repeat, like names"),
+        Values::Categories { names, .. } if is_naming => ignored(why_unique(&names)),
         Values::Categories { .. } => (Role::Category, format!("text with {count} values")),
         Values::Numbers(all) if count > 2 && named(CODE_WORDS) && all.iter().all(is_whole) => {
             match is_naming {

@@ -1,120 +1,144 @@
-//! Finds the columns by which the preferences name students and colleges, and give their order.
+//! Finds the columns by which the preferences name students and colleges.
 
 use foldhash::HashSet;
 
+use super::forms::{ForeignKey, Form, distinct, one_row_forms, value_key};
 use super::roles::{KnownColumn, Role, free_fields, is_named};
-use crate::input::{Field, Ids, NO_KEY, Table, folded, match_key};
-use crate::{cohort::links::CollegeCells, cohort::roles::Choices, cohort::wide, error::Result};
+use crate::cohort::eligibility::is_one_pool;
+use crate::error::Result;
+use crate::input::{Field, Ids, Table, folded, match_key};
 
-/// The sets of values of a column, or of several that are read as one.
-type ValueSet = HashSet<u64>;
-
-fn values_of(ids: &Ids) -> ValueSet {
-    let keys = (0..ids.len()).filter_map(|cell| ids.get(cell));
-    keys.map(|key| match_key(key.trim_start_matches('0'))).filter(|&key| key != NO_KEY).collect()
+pub struct Joins {
+    /// For the profile tables, the id comes first; for the preferences, the student and the college.
+    pub known: [Vec<KnownColumn>; 3],
+    pub colleges: ForeignKey,
+    pub is_by_label: bool,
+    pub is_one_pool: bool,
 }
 
-pub fn distinct(table: &Table, field: Field) -> ValueSet {
-    Ids::read(table, field).map(|ids| values_of(&ids)).unwrap_or_default()
+/// Whether a value stands twice in one period.
+pub fn repeats(table: &Table, field: Field, period: Option<Field>) -> bool {
+    let (Ok(ids), mut seen) = (Ids::read(table, field), HashSet::default()) else { return true };
+    let periods = period.and_then(|period| table.texts(period).ok());
+    let key =
+        |row: usize| (periods.as_ref().map(|all| match_key(all.value(row))), ids.hash(row as u32));
+    (0..ids.len()).any(|row| ids.has(row) && !seen.insert(key(row)))
 }
 
-/// A way in which the preferences might name one side.
-struct ForeignKey {
-    fields: Vec<Field>,
-    values: ValueSet,
-    choices: Option<Choices>,
-}
+/// `periods` has each table's period column.
+pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
+    let [students, colleges, preferences] = tables;
+    let is_id = |side: usize, field| !repeats(&tables[side], field, periods[side]);
+    let mut references =
+        Vec::from_iter(preferences.data_fields().map(|x| ForeignKey::of_column(preferences, x)));
+    let (student_id, at) = best(tables, 0, &references, |field| is_id(0, field))?;
+    let mut student = references.remove(at);
+    references.extend(one_row_forms(preferences, student.fields[0], colleges));
 
-/// What is known of each table's columns, and `preferences.choices` if there is one row a student.
-pub fn find(tables: &[Table; 3]) -> Result<([Vec<KnownColumn>; 3], Option<Choices>)> {
-    let preferences = &tables[2];
-    let values = |field| distinct(preferences, field);
-    let single = |field| ForeignKey { fields: vec![field], values: values(field), choices: None };
-    let mut references: Vec<_> = preferences.data_fields().map(single).collect();
-    let (student_id, at) = best(tables, 0, &references)?;
-    let student = references.remove(at);
-    references.extend(one_row_forms(preferences, student.fields[0]));
-    let (college_id, at) = best(tables, 1, &references)?;
-    let college = references.remove(at);
-
-    let id = |field| vec![(field, Role::Id, "the preferences refer to its values".to_owned())];
-    let mut links =
-        vec![(student.fields[0], Role::Student, "its values are the students' ids".to_owned())];
-    let role = if college.choices.is_some() { Role::Choice } else { Role::College };
-    let reason = "its values are the colleges' ids";
-    links.extend(college.fields.iter().map(|&field| (field, role, reason.to_owned())));
-    Ok(([id(student_id), id(college_id), links], college.choices))
-}
-
-/// Columns of lists, and families of numbered columns.
-fn one_row_forms(table: &Table, student: Field) -> Vec<ForeignKey> {
-    let others = || table.data_fields().filter(|&field| field != student);
-    let mut forms = Vec::new();
-    for field in others() {
-        let is_list =
-            |cells: &CollegeCells| table.is_list(field) || cells.ids.len() > table.height();
-        if let Some(cells) = wide::of_lists(table, field).ok().filter(is_list) {
-            let choices = Some(Choices::One(table.name(field).to_owned()));
-            forms.push(ForeignKey { fields: vec![field], values: values_of(&cells.ids), choices });
-        }
-    }
-    let numbered = |x| Some((stem(table.name(x)), wide::place(table.name(x))?, x));
-    let mut numbered: Vec<_> = others().filter_map(numbered).collect();
-    numbered.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
-    for family in numbered.chunk_by(|a, b| a.0 == b.0).filter(|family| family.len() > 1) {
-        let fields: Vec<_> = family.iter().map(|member| member.2).collect();
-        let glob = Choices::One(family[0].0.clone());
-        // A glob also takes in a further choice that a later export brings.
-        let choices = match wide::fields(table, &glob) {
-            Ok(matched) if matched == fields => glob,
-            _ => Choices::Many(fields.iter().map(|&field| table.name(field).to_owned()).collect()),
-        };
-        let values = fields.iter().flat_map(|&field| distinct(table, field)).collect();
-        forms.push(ForeignKey { fields, values, choices: Some(choices) });
-    }
-    forms
-}
-
-/// `choice_*` for `choice_1`, and `*_choice` for `1st_choice` or `first_choice`.
-fn stem(name: &str) -> String {
-    let numbered = |word: &str| match wide::place(word) {
-        Some(_) if word.ends_with(|c: char| c.is_ascii_digit()) => {
-            format!("{}*", word.trim_end_matches(|c: char| c.is_ascii_digit()))
-        }
-        Some(_) => "*".to_owned(),
-        None => word.to_owned(),
+    let is_code = |field| is_named(colleges, field, "id code no nr number key");
+    let code = colleges.data_fields().find(|&field| is_code(field) && is_id(1, field));
+    let is_label = |field| {
+        code.is_some()
+            && !is_code(field)
+            && colleges.numbers(field).is_err()
+            && is_named(colleges, field, "name title label")
     };
-    folded(name).split('_').map(numbered).collect::<Vec<_>>().join("_")
+    let (named, at) = best(tables, 1, &references, |field| is_id(1, field) || is_label(field))?;
+    let mut college = references.remove(at);
+    let college_id = code.filter(|_| is_label(named)).unwrap_or(named);
+
+    let ids = [distinct(students, student_id), distinct(colleges, college_id)];
+    let (choices, own) = count_choices(preferences, student.fields[0], &college);
+    let is_one_pool = is_one_pool([students, colleges], ids.each_ref(), choices, own);
+    // Either column then fits either side, and the one who chooses usually comes first.
+    let is_student = |field| is_named(preferences, field, "student");
+    if is_one_pool
+        && matches!(college.form, Form::Column)
+        && college.fields < student.fields
+        && !is_student(student.fields[0])
+    {
+        std::mem::swap(&mut student, &mut college);
+    }
+    let id = |field| vec![(field, Role::Id, "the preferences refer to its values".to_owned())];
+    let mut known = [
+        id(student_id),
+        id(college_id),
+        vec![(student.fields[0], Role::Student, "its values are the students' ids".to_owned())],
+    ];
+    if named != college_id {
+        known[1][0].2 = "by its name, and no value repeats".to_owned();
+        known[1].push((named, Role::Label, "the preferences refer to its values".to_owned()));
+    }
+    let (role, reason) = match college.form {
+        Form::Column => (Role::College, "its values name colleges"),
+        Form::Lists(_) => (Role::Choice, "its values name colleges"),
+        Form::Grid { .. } => (Role::Choice, "it is named after a college"),
+    };
+    known[2].extend(college.fields.iter().map(|&field| (field, role, reason.to_owned())));
+    Ok(Joins { known, colleges: college, is_by_label: named != college_id, is_one_pool })
 }
 
-/// The column of a profile table, and the reference, that have the most in common.
-fn best(tables: &[Table; 3], side: usize, references: &[ForeignKey]) -> Result<(Field, usize)> {
-    let (table, usual) = (&tables[side], ["student_id", "college_id"][side]);
-    let mut best = (0.0, None);
+/// The choices in columns of ids, and those of them that are the student's own id.
+fn count_choices(table: &Table, student: Field, college: &ForeignKey) -> (usize, usize) {
+    let (Ok(students), mut counts) = (table.texts(student), (0, 0)) else { return (0, 0) };
+    let columns = college.fields.iter().filter(|_| !matches!(college.form, Form::Grid { .. }));
+    for colleges in columns.filter_map(|&field| table.texts(field).ok()) {
+        for (ours, theirs) in students.iter().zip(&colleges).filter_map(|x| x.0.zip(x.1)) {
+            counts = (counts.0 + 1, counts.1 + usize::from(value_key(ours) == value_key(theirs)));
+        }
+    }
+    counts
+}
+
+/// The column of a profile table that `is_fit`, and the reference, that have the most in common.
+fn best(
+    tables: &[Table; 3],
+    side: usize,
+    references: &[ForeignKey],
+    is_fit: impl Fn(Field) -> bool,
+) -> Result<(Field, usize)> {
+    let (table, preferences, usual) =
+        (&tables[side], &tables[2], ["student_id", "college_id"][side]);
+    // Microsoft Forms numbers its responses.
+    let counter =
+        preferences.find("completion time", "").and_then(|_| preferences.find("id", "")).ok();
+    let mut found = Vec::new();
     for field in table.data_fields() {
         let (ids, name) = (distinct(table, field), folded(table.name(field)));
-        for (at, ForeignKey { fields, values, choices }) in references.iter().enumerate() {
+        for (at, ForeignKey { fields, values, form }) in references.iter().enumerate() {
             let shared = ids.intersection(values).count() as f64;
-            if 2.0 * shared <= values.len() as f64 {
-                continue;
-            }
             // Small integers match by chance, so names count too.
-            let theirs = folded(tables[2].name(fields[0]));
-            let is_id = is_named(table, field, "id");
-            let hints = [name == theirs, name == usual, theirs == usual, is_id, choices.is_some()];
+            let theirs = folded(preferences.name(fields[0]));
+            let (is_id, is_one_row) = (is_named(table, field, "id"), !matches!(form, Form::Column));
+            let is_grid = matches!(form, Form::Grid { holds_ranks: true, .. });
+            let hints =
+                [name == theirs, name == usual, theirs == usual, is_id, is_one_row, is_grid];
             let overlap = shared / (table.height() + values.len()) as f64;
-            let score = overlap * (1.0 + hints.map(f64::from).iter().sum::<f64>());
-            if score > best.0 {
-                best = (score, Some((field, at)));
-            }
+            let weight = if counter == Some(fields[0]) {
+                0.1
+            } else {
+                1.0 + hints.map(f64::from).iter().sum::<f64>()
+            };
+            found.extend((2.0 * shared > values.len() as f64).then_some((
+                overlap * weight,
+                field,
+                at,
+            )));
         }
     }
-    best.1.ok_or_else(|| {
-        tables[2].fault(format!(
-            "no column holds ids from {}; give the tables in the order students, colleges, preferences",
-            table.origin.name
-        ))
-    })
+    found.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let (order, name) =
+        ("give the tables in the order students, colleges, preferences", &table.origin.name);
+    // A far worse match is chance, and the better one an id with a repeated row.
+    let fit = found.iter().take_while(|x| 5.0 * x.0 > found[0].0).find(|x| is_fit(x.1));
+    match (fit, found.first()) {
+        (Some(&(_, field, at)), _) => Ok((field, at)),
+        (None, Some(&(_, field, _))) => Err(table.fault(format!(
+            "column `{}` would be the id, but its values repeat; keep one row for each id, or {order}",
+            table.name(field)
+        ))),
+        (None, None) => Err(preferences.misnamed(format!("no column holds ids from {name}; {order}"))),
+    }
 }
 
 /// The students' columns that name colleges, and so may give the answer away.
@@ -135,31 +159,4 @@ pub fn outcomes(tables: &[Table; 3], known: &[Vec<KnownColumn>; 3]) -> Vec<Known
     };
     let ignored = |field| Some((field, Role::Ignored, reason(field)?.to_owned()));
     free_fields(students, &known[0]).filter_map(ignored).collect()
-}
-
-pub fn rank(table: &Table, known: &[KnownColumn]) -> Result<KnownColumn> {
-    let numeric: Vec<_> =
-        free_fields(table, known).filter(|&field| table.numbers(field).is_ok()).collect();
-    let mut words = "rank ranking position order priority place choice preference pref".split(' ');
-    if let Some(&field) = words.find_map(|word| numeric.iter().find(|&&x| is_named(table, x, word)))
-    {
-        return Ok((field, Role::Rank, "by its name; the lowest number is the best".to_owned()));
-    }
-    let words = "score rating stars points weight";
-    let scores: Vec<_> = numeric.iter().filter(|&&x| is_named(table, x, words)).collect();
-    match (&scores[..], &numeric[..]) {
-        ([field], _) => {
-            Ok((**field, Role::Score, "by its name; check that the highest is the best".to_owned()))
-        }
-        ([], [field]) => {
-            let reason =
-                "the only other number; if the highest is the best, set `high_first = true`";
-            Ok((*field, Role::Rank, reason.to_owned()))
-        }
-        _ => Err(table.fault(
-            "no column is clearly a rank; call one `rank` if 1 is the best choice, or `score` if \
-             the highest is; number columns of choices, as in `choice_1`; or give the tables in \
-             the order students, colleges, preferences",
-        )),
-    }
 }

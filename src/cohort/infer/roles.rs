@@ -22,6 +22,20 @@ pub enum Role {
     Rank,
     Score,
     Choice,
+    Open,
+}
+
+/// A key of the pipeline file that names no one column, its value, and why it is set.
+pub struct InferredKey {
+    pub name: &'static str,
+    pub value: toml::Value,
+    pub reason: &'static str,
+}
+
+impl InferredKey {
+    pub fn new(name: &'static str, value: impl Into<toml::Value>, reason: &'static str) -> Self {
+        Self { name, value: value.into(), reason }
+    }
 }
 
 /// A column whose role is settled, and the reason.

@@ -1,9 +1,12 @@
 //! The role of every column of the three tables.
 
-use super::roles::Role;
-use super::{columns, joins};
+use super::forms::{Form, distinct};
+use super::roles::{InferredKey, Role};
+use super::{columns, joins, joins::Joins, order};
+use crate::cohort::eligibility::availability;
+use crate::cohort::roles::{Choices, Roles};
 use crate::input::{Diagnostics, Source, Table, folded};
-use crate::{cohort::roles::Choices, error::Result, input::text::Spelling};
+use crate::{error::Result, store::Spill};
 
 /// A column, its role, and why it has that.
 pub struct InferredColumn {
@@ -16,25 +19,41 @@ pub struct InferredSchema {
     pub students: Vec<InferredColumn>,
     pub colleges: Vec<InferredColumn>,
     pub preferences: Vec<InferredColumn>,
-    pub choices: Option<Choices>,
+    /// The other keys of `[preferences]`.
+    pub keys: Vec<InferredKey>,
+    /// Each table's sheet, where its workbook has several.
+    pub sheets: [Option<String>; 3],
+    /// Whether the students and the colleges are the same people.
+    pub is_one_pool: bool,
     /// Student and college columns that hold the same kind of category.
     pub same: Vec<[String; 2]>,
 }
 
-/// The students, the colleges and the preferences.
-pub fn infer_schema(sources: [&dyn Source; 3]) -> Result<InferredSchema> {
-    let diagnostics = &Diagnostics::default();
-    let parse = |at: usize, id| {
-        Table::parse(sources[at], id, Spelling::default(), diagnostics)?.with_rows()
+/// `sources` are the students, the colleges and the preferences, and `usual` the default roles.
+pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<InferredSchema> {
+    let (diagnostics, spill) = (&Diagnostics::default(), &Spill::temporary());
+    let parse = |at: usize, section| {
+        Table::parse(sources[at], &usual.expected(section), usual.spelling, spill, diagnostics)?
+            .with_rows()
     };
-    let tables = [parse(0, "student_id")?, parse(1, "college_id")?, parse(2, "student_id")?];
-    let (mut known, choices) = joins::find(&tables)?;
-
+    let tables = [parse(0, "students")?, parse(1, "colleges")?, parse(2, "preferences")?];
     let has = |table: &Table, name| table.find(name, "").ok();
     let shared =
-        |name| Some([has(&tables[0], name)?, has(&tables[1], name)?, has(&tables[2], name)?]);
-    let periods = "year period intake cohort term season admission_year academic_year".split(' ');
-    for (known, field) in known.iter_mut().zip(periods.filter_map(shared).take(1).flatten()) {
+        |name| Some(tables.each_ref().map(|table| has(table, name))).filter(|x| !x.contains(&None));
+    let mut periods =
+        "year period intake cohort term season admission_year academic_year".split(' ');
+    let periods = periods.find_map(shared).unwrap_or_default();
+    let Joins { mut known, colleges, is_by_label, is_one_pool } = joins::find(&tables, periods)?;
+    for (table, known) in tables.iter().zip(&known) {
+        // A header is no id, so that a column whose name is one has lost its first row.
+        let name = table.name(known[0].0);
+        if table.style.may_lack_header
+            && (name.contains(char::is_numeric) && !name.contains(char::is_lowercase))
+        {
+            return Err(table.misnamed(format!("a column of ids is called `{name}`")));
+        }
+    }
+    for (known, field) in known.iter_mut().zip(periods.into_iter().flatten()) {
         known.push((field, Role::Period, "all three tables have it".to_owned()));
     }
     if let [Some(ours), Some(theirs)] = [0, 1].map(|side| columns::coordinates(&tables[side])) {
@@ -44,14 +63,41 @@ pub fn infer_schema(sources: [&dyn Source; 3]) -> Result<InferredSchema> {
             known.extend(axes.map(|(field, role)| (field, role, reason.to_owned())));
         }
     }
-    if choices.is_none() {
-        let rank = joins::rank(&tables[2], &known[2])?;
-        known[2].push(rank);
+    let (lists, mut keys) = (&tables[2], Vec::new());
+    match &colleges.form {
+        Form::Column => {
+            let reason = "by its name, whether the pair was on offer";
+            known[2]
+                .extend(availability(lists).map(|field| (field, Role::Open, reason.to_owned())));
+            let rank;
+            (rank, keys) = order::of_rows(lists, &known[2])?;
+            known[2].extend(rank);
+        }
+        Form::Lists(choices) => {
+            let value: toml::Value = match choices {
+                Choices::One(name) => name.as_str().into(),
+                Choices::Many(names) => names.clone().into(),
+            };
+            keys.push(InferredKey::new(
+                "choices",
+                value,
+                "one row a student, the best choice first",
+            ));
+        }
+        Form::Grid { pattern, holds_ranks } => {
+            let reason = "one column a college; check that the cells are its ranks, and 1 the best";
+            keys.push(InferredKey::new("options", pattern.as_str(), reason));
+            keys.extend(order::of_grid(lists, &colleges.fields, *holds_ranks));
+        }
+    }
+    keys.extend(is_by_label.then(|| InferredKey::new("by", "label", "colleges go by their names")));
+    if !matches!(colleges.form, Form::Column) && joins::repeats(lists, known[2][0].0, periods[2]) {
+        keys.push(InferredKey::new("repeats", "last", "some students have several rows"));
     }
     let outcomes = joins::outcomes(&tables, &known);
     known[0].extend(outcomes);
     known[0].extend(columns::split(&tables[0], &known[0]));
-    known[1].extend(columns::label(&tables[1], &known[1]));
+    known[1].extend(columns::label(&tables[1], &known[1]).filter(|_| !is_by_label));
     known[1].extend(columns::capacity(&tables[1], &known[1]));
 
     let [students, colleges, preferences] = [0, 1, 2].map(|side| {
@@ -67,7 +113,8 @@ pub fn infer_schema(sources: [&dyn Source; 3]) -> Result<InferredSchema> {
         table.data_fields().map(column).collect::<Vec<_>>()
     });
     let same = same_categories(&tables, [&students, &colleges]);
-    Ok(InferredSchema { students, colleges, preferences, choices, same })
+    let sheets = tables.each_ref().map(|table| table.style.sheet.clone());
+    Ok(InferredSchema { students, colleges, preferences, keys, sheets, is_one_pool, same })
 }
 
 /// Categories whose names end alike, such as `home_city` and `city`, and that share their values.
@@ -75,7 +122,7 @@ fn same_categories(tables: &[Table], columns: [&[InferredColumn]; 2]) -> Vec<[St
     let [ours, theirs] = [0, 1].map(|side| {
         let all = tables[side].data_fields().zip(columns[side]);
         let categories = all.filter(|x| matches!(x.1.role, Role::Category | Role::Code));
-        Vec::from_iter(categories.map(|x| (&x.1.name, joins::distinct(&tables[side], x.0))))
+        Vec::from_iter(categories.map(|x| (&x.1.name, distinct(&tables[side], x.0))))
     });
     let last_word = |name: &str| folded(name).rsplit('_').next().map(str::to_owned);
     let pairs = ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b)));

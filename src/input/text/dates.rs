@@ -11,10 +11,27 @@ use super::numbers::Reading;
 const FIRST_SHORT_YEAR: u32 = 1930;
 const TIME_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 
+/// Hours ahead of UTC. A zone that is not here, or that several places use, as with IST, is taken as UTC.
+const ZONES: [(i64, &str); 13] = [
+    (-8, "PST"),
+    (-7, "PDT MST"),
+    (-6, "MDT CST"),
+    (-5, "CDT EST"),
+    (-4, "EDT"),
+    (1, "CET BST WEST MEZ"),
+    (2, "CEST EET MESZ SAST"),
+    (3, "EEST MSK"),
+    (8, "SGT HKT"),
+    (9, "JST KST"),
+    (10, "AEST"),
+    (11, "AEDT"),
+    (12, "NZST"),
+];
+
 static WITH_TIME: LazyLock<Regex> = LazyLock::new(|| {
-    let time = r"[0-9]{1,2}:[0-9:.]+(?: ?[AaPp][Mm])?";
-    let zone = r"Z|UTC|GMT|([+-])([0-9]{2}):?([0-9]{2})?";
-    Regex::new(&format!("^(.+?)[T ,]+({time}) ?(?:{zone})?$")).expect("a fixed pattern")
+    let time = r"[0-9]{1,2}:[0-9:.]+(?:\s?[AaPp][Mm])?";
+    let zone = r"(Z|[A-Z]{3,5})?\s?(?:([+-])([0-9]{1,2})(?::?([0-9]{2}))?)?(?: \(.*\))?";
+    Regex::new(&format!(r"^(.+?)[T ,]+({time})\s?{zone}$")).expect("a fixed pattern")
 });
 
 /// Days since 1970, with the day first and with the month first.
@@ -32,10 +49,13 @@ fn split_time(text: &str) -> Option<(&str, (NaiveTime, i64))> {
         return Some((text, (NaiveTime::MIN, 0)));
     }
     let parts = WITH_TIME.captures(text)?;
-    let time = TIME_FORMATS.iter().find_map(|x| NaiveTime::parse_from_str(&parts[2], x).ok())?;
+    let clock = parts[2].replace(char::is_whitespace, " ");
+    let time = TIME_FORMATS.iter().find_map(|x| NaiveTime::parse_from_str(&clock, x).ok())?;
     let number = |group| parts.get(group).map_or(Some(0), |x| x.as_str().parse::<i64>().ok());
-    let sign = if parts.get(3).is_some_and(|sign| sign.as_str() == "-") { -1 } else { 1 };
-    Some((parts.get(1)?.as_str(), (time, sign * (60 * number(4)? + number(5)?))))
+    let sign = if parts.get(4).is_some_and(|sign| sign.as_str() == "-") { -1 } else { 1 };
+    let name = parts.get(3).filter(|_| parts.get(4).is_none()).map_or("", |name| name.as_str());
+    let hours = ZONES.iter().find(|zone| zone.1.split(' ').any(|x| x == name)).map_or(0, |x| x.0);
+    Some((parts.get(1)?.as_str(), (time, 60 * hours + sign * (60 * number(5)? + number(6)?))))
 }
 
 fn calendar(text: &str) -> [Option<NaiveDate>; 2] {
@@ -83,6 +103,12 @@ mod tests {
             "2006-03-04T00:00:00.000Z",
             "2006-03-04 02:00:00+02",
             "2006-03-03T18:30-05:30",
+            "2006-03-04T05:30+0530",
+            "2006/03/04 1:00:00 AM GMT+1",
+            "2006/03/04 5:30:00\u{202f}AM GMT+5:30",
+            "2006/03/04 1:00:00 AM CET",
+            "2006/03/03 7:00:00 PM EST",
+            "Sat Mar 04 2006 01:00:00 GMT+0100 (Central European Standard Time)",
         ] {
             assert_eq!(parse_date(text), [Some(13211.0); 2], "{text}");
         }

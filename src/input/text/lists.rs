@@ -1,19 +1,112 @@
 //! A list in one cell of text.
 
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+use regex::Regex;
 use serde_json::Value;
 
-/// The items of `[1, 2]`, `{1,2}`, `['a' 'b']`, `a; b` and the like.
-pub fn parse_list(text: &str) -> Vec<String> {
-    if let Ok(items) = serde_json::from_str::<Vec<Value>>(text) {
-        let spell = |item: Value| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
-        return items.into_iter().filter(|item| !item.is_null()).map(spell).collect();
+/// The most pieces that one name is put together from.
+const MAX_NAME_PIECES: usize = 32;
+
+/// A bracket that neither starts nor ends the cell, beside a separator.
+static INNER_BRACKET: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[,;|]\s*[{\[]|[}\]]\s*[,;|]").expect("a fixed pattern"));
+
+/// Cuts the cells of one column into the names of colleges.
+pub struct ListReader {
+    /// The names that there are, by which a comma or a space within one is told from one between two.
+    names: HashSet<String>,
+    most_pieces: usize,
+    /// Whether braces enclose a tie, as in PrefLib, and not the whole list, as in PostgreSQL.
+    has_ties: bool,
+}
+
+/// A name, and whether it ties with the one before.
+pub type ListItem = (String, bool);
+
+fn key(name: &str) -> String {
+    Vec::from_iter(name.trim().trim_matches(['\'', '"']).split_whitespace())
+        .join(" ")
+        .to_lowercase()
+}
+
+impl ListReader {
+    pub fn new<'a>(
+        names: impl Iterator<Item = &'a str> + Clone,
+        mut cells: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        let pieces = names.clone().map(|name| name.trim().split([',', ' ', ';', '|']).count());
+        let most_pieces = pieces.max().unwrap_or(1).min(MAX_NAME_PIECES);
+        let has_ties = cells.any(|cell| INNER_BRACKET.is_match(cell));
+        Self { names: names.map(key).collect(), most_pieces, has_ties }
     }
-    let inner = bracketed(text);
-    let text = inner.unwrap_or(text);
-    let mark = [';', '|', ','].into_iter().find(|&mark| text.contains(mark));
-    let is_mark = |c: char| mark.map_or(inner.is_some() && c.is_whitespace(), |mark| c == mark);
-    let items = text.split(is_mark).map(|item| item.trim().trim_matches(['\'', '"']));
-    items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+
+    /// The items of `[1, 2]`, `{1,2}`, `['a' 'b']`, `a; b`, `1 2`, `1,{2,3}` and the like.
+    pub fn items(&self, text: &str) -> Vec<ListItem> {
+        if let Ok(items) = serde_json::from_str::<Vec<Value>>(text) {
+            let spell =
+                |item: &Value| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
+            let ties = items
+                .iter()
+                .map(|item| item.as_array().map_or(std::slice::from_ref(item), Vec::as_slice));
+            let named = |tie| Iterator::enumerate(<[Value]>::iter(tie).filter(|x| !x.is_null()));
+            return ties.flat_map(named).map(|(at, item)| (spell(item), at > 0)).collect();
+        }
+        let inner = bracketed(text).filter(|_| !(self.has_ties && text.trim().starts_with('{')));
+        let text = inner.unwrap_or(text).trim();
+        let pieces = match [';', '|', ',', '\n'].into_iter().find(|&mark| text.contains(mark)) {
+            Some(mark) if mark != '\n' || inner.is_none() => self.cut(text, |c| c == mark),
+            _ => self.cut_at_spaces(text, inner.is_some()),
+        };
+        let mut is_open = false;
+        let items = pieces.into_iter().map(|mut piece| {
+            let is_tied = is_open;
+            if let Some(rest) = piece.strip_prefix(['{', '[']).filter(|_| self.has_ties) {
+                (piece, is_open) = (rest, true);
+            }
+            if let Some(rest) = piece.strip_suffix(['}', ']']).filter(|_| is_open) {
+                (piece, is_open) = (rest, false);
+            }
+            (piece.trim().trim_matches(['\'', '"']).to_owned(), is_tied)
+        });
+        items.filter(|item| !item.0.is_empty()).collect()
+    }
+
+    /// At every mark, but for those within a name.
+    fn cut<'a>(&self, text: &'a str, is_mark: impl Fn(char) -> bool) -> Vec<&'a str> {
+        let marks = text
+            .char_indices()
+            .filter(|x| is_mark(x.1))
+            .map(|(at, mark)| (at, at + mark.len_utf8()));
+        let ends = Vec::from_iter(marks.chain([(text.len(), text.len())]));
+        let (mut pieces, mut start, mut next) = (Vec::new(), 0, 0);
+        while next < ends.len() {
+            let mut longer = (next + 1..ends.len().min(next + self.most_pieces)).rev();
+            let last = longer.find(|&at| self.is_name(&text[start..ends[at].0])).unwrap_or(next);
+            pieces.push(text[start..ends[last].0].trim());
+            (start, next) = (ends[last].1, last + 1);
+        }
+        pieces.retain(|piece| !piece.is_empty());
+        pieces
+    }
+
+    /// Spaces separate within brackets, and where what lies between them are names or numbers.
+    fn cut_at_spaces<'a>(&self, text: &'a str, is_bracketed: bool) -> Vec<&'a str> {
+        let pieces = self.cut(text, char::is_whitespace);
+        let are_all = |holds: &dyn Fn(&str) -> bool| pieces.iter().all(|piece| holds(piece));
+        let is_numbers = are_all(&|piece| piece.bytes().all(|byte| byte.is_ascii_digit()));
+        let has_name = self.most_pieces == 1 && pieces.iter().any(|piece| self.is_name(piece));
+        // `1 234` may be one id, with its thousands set apart.
+        let is_list = is_bracketed
+            || are_all(&|piece| self.is_name(piece))
+            || (is_numbers || has_name) && !self.is_name(&pieces.concat());
+        if is_list { pieces } else { vec![text] }
+    }
+
+    fn is_name(&self, text: &str) -> bool {
+        self.names.contains(&key(text))
+    }
 }
 
 fn bracketed(text: &str) -> Option<&str> {
@@ -30,12 +123,37 @@ pub fn parse_vector(text: &str) -> Option<Vec<f64>> {
 mod tests {
     use super::*;
 
+    /// The items, with `=` between those that tie.
+    fn read(names: &[&str], cells: &[&str]) -> String {
+        let items = ListReader::new(names.iter().copied(), cells.iter().copied()).items(cells[0]);
+        let items = items
+            .iter()
+            .map(|(name, is_tied)| format!("{}{name}", if *is_tied { '=' } else { '>' }));
+        items.collect::<String>()[1..].to_owned()
+    }
+
     #[test]
     fn a_list_is_cut_at_its_own_mark() {
-        for text in [r#"["a", null, "7"]"#, "{a,7}", "['a' '7']", "a; 7;", "a|7"] {
-            assert_eq!(parse_list(text), ["a", "7"], "{text}");
+        for text in [r#"["a", null, "7"]"#, "{a,7}", "['a' '7']", "a; 7;", "a|7", "a 7", "a\n7"] {
+            assert_eq!(read(&["a", "7"], &[text]), "a>7", "{text}");
         }
-        assert_eq!(parse_list("Law, Porto; Arts"), ["Law, Porto", "Arts"]);
-        assert_eq!(parse_list("North College"), ["North College"]);
+        let names = ["Law, Porto", "Law", "Arts", "North College"];
+        for text in ["Law, Porto; Arts", "Law, Porto, Arts"] {
+            assert_eq!(read(&names, &[text]), "Law, Porto>Arts");
+        }
+        for text in ["North College", "Law School"] {
+            assert_eq!(read(&names, &[text]), text);
+        }
+        assert_eq!(read(&["1234"], &["1 234"]), "1 234");
+        assert_eq!(read(&["1", "2", "12"], &["1 2"]), "1>2");
+    }
+
+    #[test]
+    fn inner_brackets_are_ties() {
+        for text in ["1,{2,3},4", "[1, [2, 3], 4]", "{1},{2, 3},{4}"] {
+            assert_eq!(read(&[], &[text]), "1>2=3>4", "{text}");
+        }
+        assert_eq!(read(&[], &["{1,2}", "1,{2,3}"]), "1=2");
+        assert_eq!(read(&[], &["{1,2}", "{3}"]), "1>2");
     }
 }

@@ -2,9 +2,15 @@
 
 mod dates;
 mod lists;
+mod name_pattern;
 mod numbers;
 mod quantity;
+mod ranks;
 
-pub use lists::{parse_list, parse_vector};
-pub use numbers::{Reading, is_code, parse_flag, parse_number};
+pub use lists::{ListReader, parse_vector};
+pub use name_pattern::NamePattern;
+pub use numbers::{Reading, is_code, parse_flag, parse_number, plain_numbers};
+#[cfg(test)]
+pub use quantity::Decimal;
 pub use quantity::{Quantity, Spelling, evident, is_gap, is_null, settle};
+pub use ranks::{ordinal_word, parse_rank};

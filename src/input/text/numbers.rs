@@ -44,6 +44,39 @@ pub fn parse_number(text: &str) -> Reading {
     })
 }
 
+/// A column in which every cell is a number as programs write it, or a gap, and which can be nothing
+/// else: no date, code or thousands. Far quicker than reading each cell in every way.
+pub fn plain_numbers<'a>(
+    cells: impl Iterator<Item = Option<&'a str>>,
+    is_gap: fn(&str) -> bool,
+) -> Option<Vec<f64>> {
+    let (mut values, mut points, mut eight_digits) =
+        (Vec::with_capacity(cells.size_hint().0), [0, 0], 0);
+    let mut present = 0;
+    for cell in cells {
+        let text = cell.unwrap_or_default();
+        let unsigned = text.strip_prefix('-').unwrap_or(text);
+        let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
+        let (whole, rest) = unsigned.split_at(digits(unsigned));
+        let fraction = rest.strip_prefix('.').map(digits);
+        // The exponent is short enough to be read the slow way too.
+        let tail = rest.len() - fraction.map_or(0, |digits| digits + 1);
+        match text.parse() {
+            Ok(value) if !whole.is_empty() && tail <= 5 && !is_code(text) => values.push(value),
+            _ if is_gap(text) => {
+                values.push(f64::NAN);
+                continue;
+            }
+            _ => return None,
+        }
+        let may_group = fraction == Some(3) && whole.len() <= 3 && !whole.starts_with('0');
+        points[usize::from(may_group)] += usize::from(fraction.is_some());
+        eight_digits += usize::from(unsigned.len() == 8 && fraction.is_none());
+        present += 1;
+    }
+    ((points[0] > 0 || points[1] == 0) && 2 * eight_digits < present).then_some(values)
+}
+
 fn all_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }

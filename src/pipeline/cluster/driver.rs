@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::exchange::Exchange;
 use super::protocol::{Scheduler, Task, ask_scheduler};
-use crate::cohort::PROFILES;
+use crate::cohort::{PROFILES, Repeats};
 use crate::error::{AtPath, Error, Result, bail};
 use crate::pipeline::inputs::{TablePaths, table_paths};
 use crate::pipeline::workspace::{Job, JobFiles, RECEIPT, RunFiles, StageOutput};
@@ -55,6 +55,8 @@ fn check_supported(config: &Config) -> Result<()> {
         ("[demand]", config.demand.is_some()),
         ("[assign]", config.assign.is_some()),
         ("`train.refit`", config.train.refit),
+        // Cutting the tables loses the order of their rows.
+        ("`preferences.repeats = \"last\"`", config.preferences.repeats == Repeats::Last),
         ("`evaluate.folds`", config.evaluate.folds.is_some()),
         ("`train.mode = \"reference\"`", config.train.mode == Mode::Reference),
     ];
@@ -96,7 +98,10 @@ impl<'a> Driver<'a> {
             for ((key, table), path) in split().zip(folders) {
                 let advice = format!("it has no row, so use fewer --shards, or {}", table.advice);
                 let name = format!("{part} of {}", table.name);
-                tables.insert(key.clone(), TablePath { path, name, advice });
+                tables.insert(
+                    key.clone(),
+                    TablePath { path, name, advice, selection: Default::default() },
+                );
             }
             tables
         };

@@ -5,9 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{
-    FEATURES, Fitted, IngestSummary, Roles, SLICES, ShardCounts, Sources, Spill, ingest,
-};
+use crate::cohort::{FEATURES, Fitted, IngestSummary, Roles, SLICES, ShardCounts, Sources, ingest};
 use crate::error::{Result, bail};
 use crate::index::PeriodIndex;
 use crate::monitor::{Monitor, Stage, Warning};
@@ -15,7 +13,7 @@ use crate::pipeline::cluster::{Driver, Partition};
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::inputs::{Inputs, SWAPPED_FILES, TablePaths, open_sources};
 use crate::pipeline::workspace::{Job, JobFiles, StageOutput, Workspace};
-use crate::store::{Artifacts, Fingerprint};
+use crate::store::{Artifacts, Fingerprint, Spill};
 
 /// Where the stage keeps its copies of the model that `model` names, and of a swapped run.
 pub const PRETRAINED: &str = "pretrained/";

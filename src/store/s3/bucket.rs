@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use object_store::aws::AmazonS3;
 use object_store::path::Path as Key;
 use object_store::{
@@ -76,6 +76,18 @@ impl Bucket {
         let mut objects: Vec<_> = found.into_iter().map(|x| self.object(x)).collect();
         objects.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(objects)
+    }
+
+    /// The first few names below a folder; none if the keys may not list it.
+    pub fn glance(&self, folder: &str) -> Result<Vec<String>> {
+        let first = self.store.list(Some(&self.key(folder)?)).take(100);
+        match wait(first.try_collect::<Vec<_>>()) {
+            Err(cause) if is_refusal(&cause) => Ok(Vec::new()),
+            found => {
+                let found = found.map_err(self.fault("list", folder))?;
+                Ok(found.into_iter().map(|x| self.object(x).name).collect())
+            }
+        }
     }
 
     /// The names of the folders in a folder.

@@ -1,0 +1,136 @@
+//! The ways in which a table of preferences might name students or colleges.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
+
+use super::order::read_ranks;
+use crate::cohort::preferences::{grid, wide};
+use crate::cohort::{links::CollegeCells, roles::Choices};
+use crate::input::{Field, Ids, NO_KEY, Table, folded, match_key};
+
+/// The values of a column, or of several that are read as one.
+pub type ValueSet = HashSet<u64>;
+
+pub fn value_key(text: &str) -> u64 {
+    match_key(text.trim_start_matches('0'))
+}
+
+fn values_of(ids: &Ids) -> ValueSet {
+    let keys = (0..ids.len()).filter_map(|cell| ids.get(cell));
+    keys.map(|key| value_key(&key)).filter(|&key| key != NO_KEY).collect()
+}
+
+pub fn distinct(table: &Table, field: Field) -> ValueSet {
+    Ids::read(table, field).map(|ids| values_of(&ids)).unwrap_or_default()
+}
+
+pub enum Form {
+    Column,
+    /// One row a student, with `preferences.choices`, or with `preferences.options`.
+    Lists(Choices),
+    Grid {
+        pattern: String,
+        holds_ranks: bool,
+    },
+}
+
+pub struct ForeignKey {
+    pub fields: Vec<Field>,
+    pub values: ValueSet,
+    pub form: Form,
+}
+
+impl ForeignKey {
+    pub fn of_column(table: &Table, field: Field) -> Self {
+        Self { fields: vec![field], values: distinct(table, field), form: Form::Column }
+    }
+}
+
+/// Columns of lists, families of numbered columns, and grids.
+pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<ForeignKey> {
+    let others = Vec::from_iter(table.data_fields().filter(|&field| field != student));
+    let texts =
+        Vec::from_iter(colleges.data_fields().filter_map(|field| colleges.texts(field).ok()));
+    let names = Vec::from_iter(texts.iter().flatten().flatten());
+    let mut forms = Vec::new();
+    for &field in &others {
+        let is_list = |(cells, _): &(CollegeCells, _)| {
+            table.is_list(field)
+                || cells.rows.iter().any(|rows| rows.windows(2).any(|x| x[0] == x[1]))
+        };
+        if let Some((cells, _)) = wide::of_lists(table, field, &names).ok().filter(is_list) {
+            let form = Form::Lists(Choices::One(table.name(field).to_owned()));
+            forms.push(ForeignKey { fields: vec![field], values: values_of(&cells.ids), form });
+        }
+    }
+    let numbered = |&x: &Field| Some((stem(table.name(x)), wide::place(table.name(x))?, x));
+    let mut numbered: Vec<_> = others.iter().filter_map(numbered).collect();
+    numbered.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
+    for family in numbered.chunk_by(|a, b| a.0 == b.0).filter(|family| family.len() > 1) {
+        let fields: Vec<_> = family.iter().map(|member| member.2).collect();
+        let glob = Choices::One(family[0].0.clone());
+        // A glob also takes in a further choice that a later export brings.
+        let choices = match wide::fields(table, &glob) {
+            Ok(matched) if matched == fields => glob,
+            _ => Choices::Many(fields.iter().map(|&field| table.name(field).to_owned()).collect()),
+        };
+        let values = fields.iter().flat_map(|&field| distinct(table, field)).collect();
+        forms.push(ForeignKey { fields, values, form: Form::Lists(choices) });
+    }
+    forms.extend(grids(table, &others, &names.into_iter().map(value_key).collect()));
+    forms
+}
+
+/// `choice_*` for `choice_1`, and `*_choice` for `1st_choice` or `first_choice`.
+fn stem(name: &str) -> String {
+    let numbered = |word: &str| match wide::place(word) {
+        Some(_) if word.ends_with(|c: char| c.is_ascii_digit()) => {
+            format!("{}*", word.trim_end_matches(|c: char| c.is_ascii_digit()))
+        }
+        Some(_) => "*".to_owned(),
+        None => word.to_owned(),
+    };
+    folded(name).split('_').map(numbered).collect::<Vec<_>>().join("_")
+}
+
+/// Columns of ranks whose names start alike, and end in one of the colleges' `known` values.
+fn grids(table: &Table, fields: &[Field], known: &ValueSet) -> Vec<ForeignKey> {
+    let mut starts = BTreeMap::<_, usize>::new();
+    for name in fields.iter().map(|&field| table.name(field)) {
+        let names_college =
+            |at: usize| known.contains(&value_key(name[at..].trim_matches(['[', ']'])));
+        let is_boundary = |at: usize| {
+            !name[..at].ends_with(char::is_alphanumeric)
+                || !name[..at].ends_with(char::is_numeric)
+                    && name[at..].starts_with(|c: char| !c.is_alphabetic())
+        };
+        let mut places = name
+            .char_indices()
+            .map(|x| x.0)
+            .filter(|&at| is_boundary(at) && !name[at..].starts_with(' '));
+        let of_question =
+            name.rfind('_').map(|at| at + 1).filter(|_| !table.style.questions.is_empty());
+        for at in
+            BTreeSet::from_iter(places.find(|&at| names_college(at)).into_iter().chain(of_question))
+        {
+            *starts.entry(&name[..at]).or_default() += 1;
+        }
+    }
+    let grid = |start: &str| {
+        let pattern = format!("{start}*");
+        let columns = grid::columns(table, &pattern).into_iter().filter(|x| fields.contains(&x.0));
+        let named = columns.filter_map(|(field, names)| {
+            let key = names.into_iter().map(value_key).find(|key| known.contains(key))?;
+            read_ranks(table, field).map(|_| (field, key))
+        });
+        let (fields, values): (Vec<_>, ValueSet) = named.unzip();
+        let holds_ranks = grid::holds_ranks(table, &fields);
+        (fields.len() > 1).then_some(ForeignKey {
+            fields,
+            values,
+            form: Form::Grid { pattern, holds_ranks },
+        })
+    };
+    starts.into_iter().filter(|x| x.1 > 1 && !x.0.contains('*')).filter_map(|x| grid(x.0)).collect()
+}

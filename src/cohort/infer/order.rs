@@ -1,0 +1,138 @@
+//! Which column orders the choices, and which of its values are no choice.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use toml::Value;
+
+use super::roles::{InferredKey, KnownColumn, Role, free_fields, is_named};
+use crate::cohort::preferences::{meaning::Meaning, ranks};
+use crate::cohort::roles::{Mark, PreferenceRoles};
+use crate::error::Result;
+use crate::input::{Field, Ids, Table};
+
+const SCORE_WORDS: &str = "score rating rate stars points weight";
+/// The rows that show what the ranks mean.
+const SAMPLE_ROWS: usize = 200_000;
+
+/// A column's ranks, and its words for "not ranked"; none if it holds anything else.
+pub fn read_ranks(table: &Table, field: Field) -> Option<(Vec<f64>, BTreeSet<String>)> {
+    if let Ok(ranks) = ranks::read(table, field, &PreferenceRoles::default()) {
+        return Some((ranks, BTreeSet::new()));
+    }
+    let is_refusal = |text: &&str| {
+        ["not ", "no ", "unranked", "don't", "do not"]
+            .iter()
+            .any(|x| text.to_lowercase().starts_with(x))
+    };
+    let words = BTreeSet::from_iter(
+        table.texts(field).ok()?.iter().flatten().filter(is_refusal).map(str::to_owned),
+    );
+    let not_chosen = words.iter().cloned().map(Mark::Text).take(3).collect();
+    Some((
+        ranks::read(table, field, &PreferenceRoles { not_chosen, ..Default::default() }).ok()?,
+        words,
+    ))
+}
+
+/// For a table with a row for each choice: the column of ranks, if there is one, and the keys.
+pub fn of_rows(
+    table: &Table,
+    known: &[KnownColumn],
+) -> Result<(Option<KnownColumn>, Vec<InferredKey>)> {
+    let Some((field, role, reason)) = rank_column(table, known)? else {
+        return Ok((
+            None,
+            vec![InferredKey::new(
+                "ranked",
+                false,
+                "no column gives an order, so each list is one tie",
+            )],
+        ));
+    };
+    let ((ranks, mut words), students) =
+        (read_ranks(table, field).expect("it was read"), Ids::read(table, known[0].0)?);
+    let (mut lists, step) =
+        (BTreeMap::<_, Vec<_>>::new(), ranks.len().div_ceil(SAMPLE_ROWS) as u64);
+    let colleges = Ids::read(table, known[1].0)?;
+    for row in (0..ranks.len()).filter(|&row| students.has(row) && colleges.has(row)) {
+        words.extend(ranks[row].is_nan().then(String::new));
+        if students.hash(row as u32).is_multiple_of(step) {
+            lists.entry(students.hash(row as u32)).or_default().push(ranks[row]);
+        }
+    }
+    let meaning = Meaning::of(lists.into_values(), role == Role::Score);
+    let column = match meaning {
+        Some(Meaning::Flags) => (field, Role::Score, "1 is chosen, and 0 is not".to_owned()),
+        _ => (field, role, reason.to_owned()),
+    };
+    Ok((Some(column), keys(meaning, role == Role::Score, words)))
+}
+
+/// The keys for a grid.
+pub fn of_grid(table: &Table, fields: &[Field], holds_ranks: bool) -> Vec<InferredKey> {
+    let (columns, words): (Vec<_>, Vec<_>) =
+        fields.iter().filter_map(|&x| read_ranks(table, x)).unzip();
+    let lists = (0..table.height()).map(|row| columns.iter().map(|column| column[row]).collect());
+    let high_first =
+        !holds_ranks && fields.iter().all(|&field| is_named(table, field, SCORE_WORDS));
+    keys(Meaning::of(lists, high_first), high_first, words.into_iter().flatten().collect())
+}
+
+fn keys(meaning: Option<Meaning>, high_first: bool, words: BTreeSet<String>) -> Vec<InferredKey> {
+    let (least, marks) = match &meaning {
+        Some(Meaning::Flags) => (Some(1.0), &[][..]),
+        Some(Meaning::Dislikes(least)) => (Some(*least), &[][..]),
+        Some(Meaning::NotRanked(marks)) => (None, &marks[..]),
+        None => (None, &[][..]),
+    };
+    let marks = Vec::from_iter(
+        marks.iter().map(|&x| Value::from(x as i64)).chain(words.into_iter().map(Value::from)),
+    );
+    let keys = [
+        (high_first || least.is_some())
+            .then(|| InferredKey::new("high_first", true, "the highest is the best")),
+        least.map(|least| {
+            InferredKey::new("least", least as i64, "a lower score seems to be no choice")
+        }),
+        (!marks.is_empty())
+            .then(|| InferredKey::new("not_chosen", marks, "these seem to mean \"not ranked\"")),
+    ];
+    keys.into_iter().flatten().collect()
+}
+
+fn rank_column(
+    table: &Table,
+    known: &[KnownColumn],
+) -> Result<Option<(Field, Role, &'static str)>> {
+    let read = |field| {
+        Some((field, read_ranks(table, field)?.0)).filter(|x| x.1.iter().any(|x| x.is_finite()))
+    };
+    let is_flag = |ranks: Vec<f64>| ranks.iter().all(|x| !x.is_finite() || [0.0, 1.0].contains(x));
+    let numeric =
+        Vec::from_iter(free_fields(table, known).filter_map(read).map(|x| (x.0, is_flag(x.1))));
+    let having = |holds: &dyn Fn(Field, bool) -> bool| {
+        Vec::from_iter(numeric.iter().filter(|x| holds(x.0, x.1)).map(|x| x.0))
+    };
+    let words = "rank ranking position order priority place choice preference pref";
+    if let Some(field) =
+        words.split(' ').find_map(|word| having(&|x, _| is_named(table, x, word)).first().copied())
+    {
+        return Ok(Some((field, Role::Rank, "by its name; the lowest number is the best")));
+    }
+    let liked =
+        "chosen choose chose selected like liked likes applied clicked click match decision label";
+    let scores = having(&|field, is_flag| {
+        is_named(table, field, SCORE_WORDS) || is_flag && is_named(table, field, liked)
+    });
+    let is_unread = free_fields(table, known).any(|field| is_named(table, field, "rank ranking"));
+    match (&scores[..], &having(&|field, _| !is_named(table, field, "id time timestamp date"))[..]) {
+        ([field], _) => Ok(Some((*field, Role::Score, "by its name; check that the highest is the best"))),
+        ([], [field]) => Ok(Some((*field, Role::Rank, "the only other number; if the highest is the best, set `high_first = true`"))),
+        ([], []) if !is_unread => Ok(None),
+        _ => Err(table.fault(
+            "no column is clearly a rank; call a column of numbers `rank` if 1 is the best choice, or `score` if \
+             the highest is; number columns of choices, as in `choice_1`; leave out the other numbers if there is no order; or give the tables in \
+             the order students, colleges, preferences",
+        )),
+    }
+}

@@ -1,0 +1,109 @@
+//! A form's grid: one row a student, one column a college, and a rank in each cell.
+
+use arrow::array::LargeStringArray;
+
+use super::ranks;
+use crate::cohort::links::{CollegeCells, Joined, Joiner};
+use crate::cohort::roles::{PreferenceRoles, UnknownIds};
+use crate::error::Result;
+use crate::input::text::NamePattern;
+use crate::input::{Field, IdCells, Ids, Table};
+
+pub const KEY: &str = "preferences.options";
+
+/// The columns that match, each with what it may call its college, the likeliest first.
+pub fn columns<'t>(table: &'t Table, pattern: &str) -> Vec<(Field, Vec<&'t str>)> {
+    let pattern = NamePattern::new(pattern);
+    let questions =
+        foldhash::HashMap::from_iter(table.style.questions.iter().map(|x| (&*x.0, &*x.1)));
+    let named = |field| {
+        let question = questions.get(table.name(field)).copied();
+        let rest = pattern.rest(table.name(field)).or_else(|| pattern.rest(question?))?;
+        let inner =
+            rest.strip_prefix(['[', '(', '{']).and_then(|x| x.strip_suffix([']', ')', '}']));
+        // Qualtrics numbers its columns, and names the college after the question and a dash.
+        let endings =
+            question.into_iter().flat_map(|x| x.match_indices(" - ").map(|(at, _)| &x[at + 3..]));
+        Some((field, endings.chain(inner).chain([rest]).map(str::trim).collect()))
+    };
+    table.data_fields().filter_map(named).collect()
+}
+
+/// The links, and the rank of each of their cells.
+pub fn join(table: &Table, pattern: &str, joiner: &Joiner) -> Result<(Joined, Vec<f64>)> {
+    let roles = &joiner.roles.preferences;
+    let keys = [&roles.student].into_iter().chain(&joiner.roles.period);
+    let keys = Vec::from_iter(keys.filter_map(|name| table.find(name, "").ok()));
+    let mut all = columns(table, pattern);
+    all.retain(|column| !keys.contains(&column.0));
+    let (mut cells, mut all_ranks, width) = (Vec::new(), Vec::new(), all.len());
+    for (field, names) in all {
+        let (column, ranks) = (table.name(field), ranks::read(table, field, roles));
+        let known = names.iter().find(|name| joiner.is_college(name));
+        if known.is_none()
+            && !ranks.as_ref().is_ok_and(|ranks| could_be_answers(ranks, width, roles))
+        {
+            table.warn(format!(
+                "column `{column}` names no college and holds no ranks, so it is skipped"
+            ));
+            continue;
+        } else if known.is_none() && roles.unknown_ids == UnknownIds::Refuse {
+            let advice = r#"correct it, narrow `preferences.options`, or set `preferences.unknown_ids = "drop"`"#;
+            let problem = format!(
+                "column `{column}`: `{}` names no college; {}",
+                names[0],
+                joiner.hint(names[0])
+            );
+            table.diagnostics.reject(table.fault(format!("{problem}; {advice}")));
+            continue;
+        }
+        let Some(ranks) = table.diagnostics.keep(ranks) else { continue };
+        let rows =
+            Vec::from_iter((0..ranks.len() as u32).filter(|&row| ranks[row as usize].is_finite()));
+        all_ranks.extend(rows.iter().map(|&row| ranks[row as usize]));
+        let name =
+            LargeStringArray::from_iter_values(rows.iter().map(|_| known.unwrap_or(&names[0])));
+        let ids =
+            Ids::of_cells(table, field, IdCells::Texts(name, None), |cell| rows[cell] as usize)?;
+        cells.push(CollegeCells { ids, rows: Some(rows), are_choices: true });
+    }
+    if width == 0 {
+        return Err(table.misnamed(format!("no column matches `{pattern}`; check `{KEY}`")));
+    }
+    Ok((joiner.join_cells(table, || Ok(cells))?, all_ranks))
+}
+
+/// A form's own columns, such as the number of a response or a comment, cannot.
+fn could_be_answers(ranks: &[f64], columns: usize, roles: &PreferenceRoles) -> bool {
+    let most = if roles.high_first { 100 } else { columns };
+    let mut given = ranks.iter().filter(|rank| rank.is_finite()).peekable();
+    given.peek().is_some() && given.all(|&rank| rank <= most as f64)
+}
+
+/// Whether numbered columns are the colleges, with ranks in them, rather than the places of a list.
+/// Each row then holds just the numbers from 1 up, and leaves gaps between them unless it ranks all.
+pub fn holds_ranks(table: &Table, fields: &[Field]) -> bool {
+    const SAMPLE_ROWS: usize = 1000;
+    let read = |&field: &Field| {
+        let ranks = ranks::read(table, field, &PreferenceRoles::default()).ok()?;
+        Some(Vec::from_iter(ranks.into_iter().take(SAMPLE_ROWS)))
+    };
+    let Some(columns) = fields.iter().map(read).collect::<Option<Vec<_>>>().filter(|x| x.len() > 2)
+    else {
+        return false;
+    };
+    let (mut lists, mut counting, mut with_gaps) = (0, 0, 0);
+    for row in 0..columns[0].len() {
+        let cells = || columns.iter().map(|column| column[row]);
+        let mut given = Vec::from_iter(cells().filter(|&rank| rank > 0.0));
+        given.sort_unstable_by(f64::total_cmp);
+        lists += usize::from(!given.is_empty());
+        counting +=
+            usize::from(!given.is_empty() && (1..).zip(&given).all(|(at, &x)| x <= f64::from(at)));
+        with_gaps += usize::from(cells().take_while(|&rank| rank > 0.0).count() < given.len());
+    }
+    let name = table.name(fields[0]).to_lowercase();
+    let names_places =
+        ["choice", "pref", "wish", "pick", "place"].iter().any(|word| name.contains(word));
+    lists > 0 && 10 * counting >= 9 * lists && (10 * with_gaps > lists || !names_places)
+}

@@ -1,0 +1,88 @@
+//! The data files that a local path names.
+
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+use walkdir::WalkDir;
+
+use super::lakes::{check_folder, check_inside};
+use crate::error::{AtPath, Error, Result, display_name};
+
+const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+/// What exports leave beside their data.
+const SIDE_FILES: [&str; 9] =
+    ["crc", "json", "log", "manifest", "md", "toml", "yaml", "yml", "ini"];
+
+/// The part of a path that exists. Only what lies past it can be a pattern.
+pub fn base_of(path: &Path) -> &Path {
+    path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new(""))
+}
+
+/// In order of name. `name` is what messages call the table.
+pub fn data_files(path: &Path, name: &str) -> Result<Vec<PathBuf>> {
+    let (base, mut files) = (base_of(path), Vec::new());
+    let fault = |problem: String| Error::in_table(name, problem);
+    for found in matches(base, path).map_err(fault)? {
+        list(&found, &mut files)?;
+    }
+    files.retain(|file| is_data(file.strip_prefix(base).unwrap_or(file)));
+    files.sort();
+    files.dedup();
+    if files.iter().any(|file| is_parquet(file)) {
+        check_inside(&Path::new(".").join(base).canonicalize().unwrap_or(base.to_owned()))
+            .map_err(fault)?;
+    }
+    Ok(files)
+}
+
+pub fn is_parquet(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "parquet")
+}
+
+fn matches(base: &Path, path: &Path) -> Result<Vec<PathBuf>, String> {
+    if base == path {
+        return Ok(vec![path.to_owned()]);
+    }
+    let escaped = PathBuf::from(glob::Pattern::escape(&base.to_string_lossy()));
+    let pattern = escaped.join(path.strip_prefix(base).expect("an ancestor"));
+    let found = glob::glob(&pattern.to_string_lossy());
+    let found = found.map_err(|cause| format!("no such file, and as a glob: {}", cause.msg))?;
+    let found = found.collect::<Result<Vec<_>, _>>().map_err(|x| x.to_string())?;
+    let folders = std::collections::BTreeSet::from_iter(
+        found.iter().flat_map(|file| file.ancestors().skip(1)),
+    );
+    folders.into_iter().filter(|folder| folder.starts_with(base)).try_for_each(check_folder)?;
+    Ok(found)
+}
+
+fn list(path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+    let is_shown = |x: &walkdir::DirEntry| x.depth() == 0 || is_data(x.file_name().as_ref());
+    for entry in WalkDir::new(path).follow_links(true).into_iter().filter_entry(is_shown) {
+        let entry = entry.or_cannot("list", path)?;
+        if entry.file_type().is_dir() {
+            let fault = |problem| Error::in_table(&display_name(entry.path()), problem);
+            check_folder(entry.path()).map_err(fault)?;
+        } else if entry.file_type().is_file() {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(())
+}
+
+/// Hadoop's convention hides names that start with a dot or an underscore.
+pub fn is_data(relative: &Path) -> bool {
+    relative.iter().map(|name| name.to_string_lossy().to_lowercase()).all(|name| {
+        let is_side_file = SIDE_FILES.contains(&name.rsplit('.').next().unwrap_or_default());
+        let is_hidden = name.starts_with(['.', '_', '~']) || name.starts_with("readme");
+        !name.ends_with("$folder$")
+            && (name.contains('=') && !name.starts_with('.') || !(is_hidden || is_side_file))
+    })
+}
+
+/// The columns that the folders above a file stand for.
+pub fn partitions(relative: &Path) -> Vec<(String, Option<String>)> {
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let folders = relative.parent().into_iter().flatten();
+    let pairs = folders.filter_map(|name| name.to_str()?.split_once('='));
+    pairs.map(|(name, x)| (decoded(name), (x != HIVE_NULL).then(|| decoded(x)))).collect()
+}

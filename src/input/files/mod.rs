@@ -1,0 +1,11 @@
+//! A table in files: one file, a folder of parts, a glob, or a Delta table.
+
+mod commits;
+mod delta;
+mod download;
+mod lakes;
+mod listing;
+mod path;
+mod source;
+
+pub use path::TablePath;

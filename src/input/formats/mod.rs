@@ -1,0 +1,20 @@
+//! One file as a part of a table, in each format that is read.
+
+mod csv;
+mod csv_records;
+mod detect;
+mod header;
+mod ipc;
+mod parquet;
+mod parquet_footer;
+mod remarks;
+mod request;
+mod rows;
+mod sheet_choice;
+mod text_columns;
+mod text_file;
+mod workbook;
+mod workbook_size;
+
+pub use detect::{read_file, sheet_names};
+pub use request::FileRequest;

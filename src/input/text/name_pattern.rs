@@ -1,0 +1,43 @@
+//! A column's name in which a `*` stands for any text.
+
+use regex::Regex;
+
+pub struct NamePattern(Regex);
+
+impl NamePattern {
+    /// As in any column's name, letter case means nothing, and a space or a hyphen matches `_`.
+    pub fn new(pattern: &str) -> Self {
+        let literal = |text: &str| {
+            let words = text.split(|c: char| c.is_whitespace() || "_-".contains(c));
+            let words = Vec::from_iter(words.map(regex::escape));
+            let mut joined = words.join(r"[\s_-]");
+            // A run of them counts as one.
+            while joined.contains(r"[\s_-][\s_-]") {
+                joined = joined.replace(r"[\s_-][\s_-]", r"[\s_-]");
+            }
+            joined.replace(r"[\s_-]", r"[\s_-]+")
+        };
+        let pieces =
+            Vec::from_iter(format!("{:.2000}", pattern.trim()).splitn(2, '*').map(literal));
+        Self(Regex::new(&format!("(?is)^{}$", pieces.join("(.*)"))).expect("escaped, and short"))
+    }
+
+    /// What the `*` stands for, if the name matches.
+    pub fn rest<'a>(&self, name: &'a str) -> Option<&'a str> {
+        Some(self.0.captures(name.trim())?.get(1).map_or("", |rest| rest.as_str().trim()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_star_is_special() {
+        let rest = |pattern, name| NamePattern::new(pattern).rest(name);
+        assert_eq!(rest("Which (one)? *", "which_(one)?  [Oak - North]"), Some("[Oak - North]"));
+        assert_eq!(rest("Q1_*", "Q1_12"), Some("12"));
+        assert_eq!(rest("Q1_*", "Q12_1"), None);
+        assert_eq!(rest("rank", "Rank"), Some(""));
+    }
+}

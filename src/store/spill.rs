@@ -1,0 +1,69 @@
+//! Arrays that are set aside, to be read again in another order than they were written in.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow::array::ArrayRef;
+use arrow::ipc::reader::StreamReader;
+
+use super::{columns::ipc_bytes, table::record_batch};
+use crate::error::{AtPath, Result};
+
+#[derive(Clone)]
+pub enum Spill {
+    Memory,
+    Disk(Arc<ScratchFile>),
+}
+
+/// It has no name, so it goes with the process.
+pub struct ScratchFile {
+    folder: PathBuf,
+    file: File,
+    length: AtomicU64,
+}
+
+pub enum Spilled {
+    Kept(ArrayRef),
+    /// These bytes of the file, as Arrow IPC.
+    Written(Arc<ScratchFile>, Range<u64>),
+}
+
+impl Spill {
+    pub fn in_folder(folder: &Path) -> Result<Self> {
+        let file = tempfile::tempfile_in(folder).or_cannot("write in", folder)?;
+        Ok(Self::Disk(ScratchFile { folder: folder.to_owned(), file, length: 0.into() }.into()))
+    }
+
+    /// For a command that has no output folder. Where there is no room for scratch files at all, as
+    /// in a read-only container, small tables still fit in memory.
+    pub fn temporary() -> Self {
+        Self::in_folder(&std::env::temp_dir()).unwrap_or(Self::Memory)
+    }
+
+    pub fn write(&self, array: ArrayRef) -> Result<Spilled> {
+        let Self::Disk(scratch) = self else { return Ok(Spilled::Kept(array)) };
+        let bytes = ipc_bytes(&record_batch(vec![("", array)]));
+        let offset = scratch.length.fetch_add(bytes.len() as u64, Relaxed);
+        scratch.file.write_all_at(&bytes, offset).or_cannot("write in", &scratch.folder)?;
+        Ok(Spilled::Written(scratch.clone(), offset..offset + bytes.len() as u64))
+    }
+}
+
+impl Spilled {
+    pub fn read(&self) -> Result<ArrayRef> {
+        let (ScratchFile { folder, file, .. }, span) = match self {
+            Self::Kept(array) => return Ok(array.clone()),
+            Self::Written(scratch, span) => (&**scratch, span),
+        };
+        let mut bytes = vec![0; (span.end - span.start) as usize];
+        file.read_exact_at(&mut bytes, span.start).or_cannot("read in", folder)?;
+        let reader = StreamReader::try_new(&bytes[..], None);
+        let batch = reader.and_then(|mut reader| reader.next().expect("one was written"));
+        Ok(batch.or_cannot("read in", folder)?.column(0).clone())
+    }
+}
