@@ -9,7 +9,7 @@ from pathlib import Path
 
 from results import Results
 
-SYNTHETIC = ("throughput", "evaluation", "seats", "colleges", "students", "spark")
+SYNTHETIC = ("throughput", "evaluation", "seats", "colleges", "students", "formats", "spark")
 REAL = ("fitting", "completion", "nightly")
 
 

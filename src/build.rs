@@ -4,9 +4,11 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 fn main() -> std::io::Result<()> {
-    for (cfg, variable, name) in
-        [("has_cohorts", "MATCHRANK_COHORTS", "data"), ("has_forms", "MATCHRANK_FORMS", "forms")]
-    {
+    for (cfg, variable, name) in [
+        ("has_cohorts", "MATCHRANK_COHORTS", "data"),
+        ("has_forms", "MATCHRANK_FORMS", "forms"),
+        ("has_cases", "MATCHRANK_CASES", "cases"),
+    ] {
         println!("cargo::rerun-if-env-changed={variable}");
         let folder = std::env::var(variable).unwrap_or(format!("../shared/{name}"));
         if std::path::Path::new(&folder).is_dir() {

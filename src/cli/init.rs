@@ -11,6 +11,9 @@ use crate::{input::TablePath, settings::Config, store::is_url};
 
 /// How many ways of giving the tables their sheets are tried.
 const MAX_SHEET_TRIALS: usize = 120;
+/// In terms of how well the tables join: what ends the trials, and what one sheet for two costs.
+const CLEAR_JOIN: f64 = 0.8;
+const SHARED_SHEET: f64 = 0.3;
 /// What each table's sheet may be called.
 const SHEET_WORDS: [&[&str]; 3] = [
     &["student", "applicant", "candidate", "pupil", "seeker"],
@@ -24,7 +27,7 @@ const GATE: &str = "
 
 /// The paths of the students, the colleges and the preferences.
 pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
-    let InferredSchema { students, colleges, preferences, keys, sheets, is_one_pool, same } =
+    let InferredSchema { students, colleges, preferences, keys, sheets, is_one_pool, same, .. } =
         infer(paths.each_ref().map(|path| TablePath::new(path, "check the path")))?;
 
     let mut file = "# Check each column's role, save this file, and give it to `matchrank run`.\noutput = \"out\"\n".to_owned();
@@ -99,11 +102,18 @@ fn infer(tables: [TablePath; 3]) -> Result<InferredSchema> {
                 .count(),
         )
     });
-    trials
-        .into_iter()
-        .take(MAX_SHEET_TRIALS)
-        .find_map(|sheets| with(sheets).ok())
-        .map_or(evident, Ok)
+    // Small numbers join by chance, and a sheet joins itself, so the best join is taken.
+    let mut best = (f64::MIN, evident);
+    for sheets in trials.into_iter().take(MAX_SHEET_TRIALS) {
+        let penalty = SHARED_SHEET * shared(&sheets) as f64;
+        if let Some(schema) = with(sheets).ok().filter(|x| x.overlap - penalty > best.0 + 0.01) {
+            best = (schema.overlap - penalty, Ok(schema));
+        }
+        if best.0 > CLEAR_JOIN - penalty {
+            break;
+        }
+    }
+    best.1
 }
 
 fn line(key: &str, value: impl Into<Value>) -> String {

@@ -9,7 +9,7 @@ use super::periods::{Period, PeriodColumn};
 use super::profiles::{Profiles, Side};
 use super::roles::{CollegeKey, Repeats, Roles, UnknownIds};
 use super::{labels::Labels, lookup::Lookup, marks::Marks};
-use crate::error::{first_few, nearest};
+use crate::error::nearest;
 use crate::features::PairColumns;
 use crate::input::{Field, Ids, MISSING, Table};
 use crate::input::{category_key, whole_number};
@@ -281,7 +281,11 @@ impl<'a> Joiner<'a> {
     /// For the first few distinct names.
     fn hints(&self, cells: &[(usize, Cow<str>)]) -> String {
         let mut seen = foldhash::HashSet::default();
-        first_few(cells.iter().filter(|cell| seen.insert(&cell.1)).map(|cell| self.hint(&cell.1)))
+        let hints =
+            cells.iter().filter(|cell| seen.insert(&cell.1)).take(5).map(|cell| self.hint(&cell.1));
+        let mut hints = Vec::from_iter(hints);
+        hints.dedup();
+        hints.join(", ")
     }
 
     fn note_unknown(

@@ -32,5 +32,8 @@ pub use paired::Comparison;
 pub use reader::{
     Evaluation, MetricsReader, MetricsSink, MetricsSpec, SplitTotals, StudentMetrics,
 };
-pub use selection::{choose_inverse_temperature, choose_personal_params, narrowest, rate_widths};
+pub use selection::{
+    choose_inverse_temperature, choose_personal_params, narrowest, narrowest_of_best, rate_model,
+    rate_widths, widths,
+};
 pub use validation::{ValidationScore, validate, validate_earlier};

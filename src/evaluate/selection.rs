@@ -16,12 +16,29 @@ pub fn narrowest(rated: &[(usize, f64)]) -> Option<usize> {
     Some(rated[too_narrow.map_or(0, |step| step + 1)].0)
 }
 
-/// Some widths up to the full rank, each with its NDCG@10; none without validation students.
-pub fn rate_widths(model: &Model, holdout: &Holdout) -> Vec<(usize, f64)> {
-    let rank = model.parameters.factors.dimensions();
+/// The least width that is about as good as any. By cosine, a wider model is not always better.
+pub fn narrowest_of_best(rated: &[(usize, f64)]) -> Option<usize> {
+    let best = rated.iter().map(|width| width.1).reduce(f64::max)?;
+    rated.iter().find(|width| width.1 >= best * (1.0 - NEGLIGIBLE)).map(|width| width.0)
+}
+
+/// The widths that are tried, up to the full `rank`.
+pub fn widths(rank: usize) -> Vec<usize> {
     let steps = (0..).flat_map(|power| [2 << power, 3 << power]);
-    let mut widths: Vec<_> = [1].into_iter().chain(steps).take_while(|&d| d < rank).collect();
-    widths.push(rank);
+    [1].into_iter().chain(steps).take_while(|&width| width < rank).chain([rank]).collect()
+}
+
+/// A model's NDCG@10; none without validation students.
+pub fn rate_model(model: &Model, holdout: &Holdout) -> Option<f64> {
+    let means = holdout.means(|students, lists, metrics, _| {
+        vec![model.score_all(students).map_or(0.0, |x| summed_ndcg(metrics, x.view(), lists))]
+    });
+    means.first().copied()
+}
+
+/// Each of the [`widths`], with its NDCG@10 by dot product; none without validation students.
+pub fn rate_widths(model: &Model, holdout: &Holdout) -> Vec<(usize, f64)> {
+    let widths = widths(model.parameters.factors.dimensions());
     let means = holdout.means(|students, lists, metrics, buffer| {
         let mut sums = Vec::new();
         model.for_each_width(students, &widths, buffer, |x| {

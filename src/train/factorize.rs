@@ -9,7 +9,7 @@ use super::personalize::{for_cohort, personal_model};
 use crate::cohort::{Cohort, View};
 use crate::evaluate::{
     Holdout, ListStats, Popularity, ValidationScore, choose_personal_params, narrowest,
-    rate_widths, validate,
+    narrowest_of_best, rate_model, rate_widths, validate, widths,
 };
 use crate::model::{Factors, Model, Parameters, Similarity, Weights};
 use crate::{error::Result, index::PeriodIndex, monitor::Monitor};
@@ -23,13 +23,15 @@ pub struct FactorOptions {
     pub gain_levels: NonZeroU32,
 }
 
+type RatedWidths = Vec<(usize, f64)>;
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct FactorSummary {
     pub dimensions: usize,
     /// The singular values before the cut, which are as many as the rank of W.
     pub spectrum: Vec<f64>,
     /// Validation NDCG@10 at some widths.
-    pub by_width: Vec<(usize, f64)>,
+    pub by_width: RatedWidths,
     pub validation: Option<ValidationScore>,
     /// The latest colleges' popularity among the training students.
     pub popularity: Vec<f32>,
@@ -49,14 +51,17 @@ impl Factorizer<'_> {
         let holdout = Holdout::of(&View::all(cohort), options.gain_levels)?;
         let full = full_rank(cohort, weights)?;
         let (rank, spectrum) = (full.factors.dimensions(), full.factors.singular_values.clone());
-        let by_width = rate_widths(&full.for_colleges(&holdout.colleges)?, &holdout);
+        let full = Parameters { similarity: options.similarity, ..full };
+        let (by_width, chosen) = self.choose_width(&full, &holdout)?;
         let asked = options.dimensions.map(|asked| asked.get() as usize);
         if let Some(asked) = asked.filter(|&asked| asked > rank) {
             let problem = format!("`factorize.dimensions` is {asked}, but W has rank {rank}");
             monitor.warn(problem + "; it is capped there");
         }
-        let dimensions = asked.or(narrowest(&by_width)).map_or(rank, |width| width.min(rank));
-        let full = Parameters { similarity: options.similarity, ..full };
+        let dimensions = asked.or(chosen).map_or(rank, |width| width.min(rank));
+        if dimensions == 1 && options.similarity == Similarity::Cosine {
+            monitor.warn("with one dimension, every cosine is 1 or -1; remove `score.similarity`");
+        }
         let mut model = truncated(cohort, full, dimensions)?;
         model.personal = personal_model(cohort, &model, stats.co_listing)?;
         // An earlier period's validation students chose among other colleges.
@@ -65,6 +70,27 @@ impl Factorizer<'_> {
         }
         let summary = self.summarize(&model, &holdout, stats.popularity.scores())?;
         Ok((model, FactorSummary { spectrum, by_width, ..summary }))
+    }
+
+    /// Some widths with their NDCG@10, and the one to take.
+    fn choose_width(
+        &self,
+        full: &Parameters,
+        holdout: &Holdout,
+    ) -> Result<(RatedWidths, Option<usize>)> {
+        if full.similarity == Similarity::Dot {
+            let rated = rate_widths(&full.for_colleges(&holdout.colleges)?, holdout);
+            return Ok((rated.clone(), narrowest(&rated)));
+        }
+        // A cosine is no sum over the dimensions, so each width is scored afresh. One has only a sign.
+        let mut rated = Vec::new();
+        for width in widths(full.factors.dimensions()).into_iter().skip(1) {
+            let model = truncated(self.cohort, full.clone(), width)?
+                .parameters
+                .for_colleges(&holdout.colleges)?;
+            rated.extend(rate_model(&model, holdout).map(|ndcg| (width, ndcg)));
+        }
+        Ok((rated.clone(), narrowest_of_best(&rated)))
     }
 
     /// Puts a model from elsewhere to this cohort, which must have been encoded for it.

@@ -123,7 +123,7 @@ def test_bad_input_is_named_by_its_url(matchrank, bucket, pipeline):
     for name, problem in {
         "absent": "no such file",
         "cut.parquet": "the Parquet",
-        "delta": "it holds `_delta_log`",
+        "delta": "the Delta table's log is damaged",
     }.items():
         done = matchrank("run", pipeline, f"--set=students.path={bucket.url}/{name}", code=2)
         assert f"error: {bucket.url}/{name}: {problem}" in done.stderr

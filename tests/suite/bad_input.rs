@@ -55,7 +55,7 @@ fn a_bad_cell_is_named_by_file_column_and_row() {
         ("preferences", "college_id", "77", ["1 row(s)", "no profile", "`77` (row 8)"]),
         ("preferences", "student_id", "", ["row 8", "1 row(s)", "no student"]),
         ("preferences", "rank", "", ["row 8", "1 row(s)", "no rank"]),
-        ("preferences", "rank", "first", ["row 8", "`first`", "not a number"]),
+        ("preferences", "rank", "best", ["row 8", "`best`", "not a number"]),
         ("students", "student_id", "3", ["1 row(s)", "repeat", "`3` (row 8)"]),
         ("colleges", "college_id", "", ["row 8", "1 row(s)", "no id"]),
         ("students", "split", "holdout", ["row 8", "`holdout`", "validation"]),

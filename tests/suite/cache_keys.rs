@@ -26,6 +26,16 @@ const CASES: &[(&[&str], &str)] = &[
     (&["input.date_order=dmy"], "ingest"),
     (&["students.path=copy/students.parquet"], ""),
     (&["students.id=student_twin"], "ingest"),
+    (&["students.numeric=['gpa']"], "ingest"),
+    (&["colleges.numeric=['tuition']"], "ingest"),
+    (&["preferences.options=college *", "preferences.path=grid.parquet"], "ingest"),
+    (&["preferences.by=label", "preferences.college=name"], "ingest"),
+    (&["preferences.ranked=false"], ALL),
+    (&["preferences.not_chosen=[2]"], ALL),
+    (&["preferences.least=2", "preferences.high_first=true"], ALL),
+    (&["preferences.repeats=last"], "ingest"),
+    (&["eligibility.different=[['region','region']]"], ALL),
+    (&["eligibility.open=rank", "eligibility.table=pairs.parquet"], ALL),
     (&["students.columns=['gpa']"], ALL),
     (&["students.ignore=['student_twin','year','lat','lon','side','gpa']"], ALL),
     (&["students.categorical=['first_generation']"], ALL),
@@ -94,11 +104,24 @@ const CASES: &[(&[&str], &str)] = &[
     (&["assign.seed=1"], "assign report"),
 ];
 
+/// The keys that say what to read of a file. `tests/python/test_workbooks.py`, `test_delta.py` and
+/// `csv.rs` change each on files of their formats, and find the other rows read.
+const OF_FILES: [&str; 3] = ["sheet", "version", "header"];
+
 /// The sample with every stage on, and with unused columns and tables for the settings to name.
 fn project() -> Project {
     let project = Project::sample();
     project.edit("preferences", |table| table.filter("student_id", |id| !id.ends_with('7')));
     project.put("wide", crate::forms::wide(&project));
+    project.put(
+        "grid",
+        crate::surveys::grid(&project, |id, _| format!("college {id}"), |x| x.to_string()),
+    );
+    let names = crate::surveys::labels(&project);
+    project.edit("preferences", |table| {
+        let column = texts(table.texts("college_id").iter().map(|id| &names[id]));
+        table.with("name", column)
+    });
     for name in TABLES {
         let mut table = project.input(name);
         let rows = || 0..project.input(name).len() as i64;
@@ -168,7 +191,9 @@ fn there_is_a_case_for_every_key_of_the_schema() {
         }
     }
     let tested = CASES.iter().map(|case| case.0[0].split_once('=').unwrap().0.to_owned());
-    assert_eq!(BTreeSet::from_iter(tested), keys);
+    let of_files =
+        TABLES.into_iter().flat_map(|table| OF_FILES.map(|key| format!("{table}.{key}")));
+    assert_eq!(BTreeSet::from_iter(tested.chain(of_files)), keys);
 }
 
 #[test]

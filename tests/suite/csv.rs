@@ -109,3 +109,168 @@ fn a_broken_file_is_refused_by_line() {
         project.refuses(&[PATH], &words);
     }
 }
+
+/// The run on a file in place of the table `name`.
+fn run_on(
+    project: &Project,
+    name: &str,
+    file: impl AsRef<[u8]>,
+    keys: &[&str],
+) -> crate::project::Run {
+    project.write("table.csv", file);
+    project.run(&[&[&*format!("{name}.path=table.csv")], keys].concat())
+}
+
+#[test]
+fn a_row_that_reads_as_data_is_data_and_the_rest_is_skipped_with_a_word() {
+    let project = Project::sample();
+    let (clean, plain) = (project.run(&[]).scores(), project.input("preferences").plain_csv());
+    let noted = plain.lines().enumerate().map(|(at, line)| match at {
+        0 => format!("note,{line},more\n"),
+        _ if at % 7 == 0 => format!("# 1 pick,{line},x\n"),
+        _ if at % 11 == 0 => format!("#3,{line}\n"),
+        _ => format!(",{line},x\n"),
+    });
+    let run = run_on(&project, "preferences", String::from_iter(noted), &[]);
+    assert!(run.scores() == clean && !run.log.contains("skipped"), "{}", run.log);
+
+    let commented = plain.replacen("\n2,", "\n# checked, by, hand\n# 2,101,1\n#later\n2,", 1);
+    let run = run_on(
+        &project,
+        "preferences",
+        format!("# an export\n{commented}Total,,7\nSource: registry\n"),
+        &[],
+    );
+    assert!(run.scores() == clean && run.log.contains("4 row(s) (line 1, "), "{}", run.log);
+    assert!(run.log.contains("taken as comments") && run.log.contains("taken as a footer"));
+}
+
+#[test]
+fn a_last_college_may_be_called_sum() {
+    let project = Project::sample();
+    for name in ["colleges", "preferences"] {
+        let coded = |_, id: &str| if id == "160" { "SUM".to_owned() } else { format!("C{id}") };
+        project.edit(name, |table| table.respell("college_id", coded));
+    }
+    let (clean, table) = (project.run(&[]).scores(), project.input("colleges"));
+    let first = |name: &str| (name.to_owned(), table.column(name).clone());
+    let others = table.clone().without("college_id").0;
+    let file =
+        crate::table::Table([first("college_id")].into_iter().chain(others).collect()).plain_csv();
+    assert!(run_on(&project, "colleges", &file, &[]).scores() == clean);
+
+    // With numbers alone, only its being their sum shows a total.
+    let seats = crate::table::Table(["college_id", "capacity"].map(first).into());
+    let file =
+        format!("{}Total,{}\n", seats.plain_csv(), seats.floats("capacity").iter().sum::<f64>());
+    let run = run_on(&project, "colleges", file, &["colleges.label=college_id"]);
+    assert!(run.college_ids().len() == 60 && run.log.contains("line 62"), "{}", run.log);
+}
+
+#[test]
+fn other_programs_quotes_row_names_and_zones_are_read() {
+    let project = Project::sample();
+    let (clean, table) = (project.run(&[]).scores(), project.input("students"));
+    let with = |cell: &str| {
+        let rest = table.plain_csv().replacen('\n', ",address\n", 1);
+        let (header, rows) = rest.split_once('\n').unwrap();
+        format!("{header}\n{}", rows.replace('\n', &format!(",{cell}\n")))
+    };
+    for cell in
+        ["\"1 High St\nA, b, c, d, e, f, g, h, i\"", r#""the \"Oak, Elm\" house""#, r#""C:\dir\""#]
+    {
+        assert!(
+            run_on(&project, "students", with(cell), &["students.ignore=['address']"]).scores()
+                == clean,
+            "{cell}"
+        );
+    }
+    for separator in [" ", "\t"] {
+        let names =
+            Vec::from_iter(table.names().iter().map(|name| format!("\"{name}\""))).join(separator);
+        let rows = table.csv(separator, |_, text| {
+            if text.is_empty() { "NA".to_owned() } else { format!("\"{text}\"") }
+        });
+        let rows = rows
+            .lines()
+            .enumerate()
+            .skip(1)
+            .map(|(at, line)| format!("\"{at}\"{separator}{line}\n"));
+        assert!(
+            run_on(&project, "students", format!("{names}\n{}", String::from_iter(rows)), &[])
+                .scores()
+                == clean
+        );
+    }
+    for zone in ["GMT+1", "CET"] {
+        let spell = |column: &str, text: &str| match column {
+            "born" => dated(text, &format!("%Y/%m/%d 1:00:00 AM {zone}")),
+            _ => text.to_owned(),
+        };
+        assert!(run_on(&project, "students", table.csv(",", spell), &[]).scores() == clean);
+    }
+    // A quote that the next row's closes takes that row in, and leaves the width as it should be.
+    project.write("students.csv", with("\"a\"").replacen("\"a\"", "\"a", 1));
+    project.refuses(&[PATH], &["line 2", "quote"]);
+}
+
+#[test]
+fn a_file_with_no_header_is_given_one() {
+    let project = Project::sample();
+    let clean = project.run(&[]).scores();
+    for name in TABLES {
+        let table = project.input(name);
+        let key = |names: &[&str]| format!("{name}.header={names:?}");
+        let file = table.csv("\t", |_, text| text.to_owned());
+        let rows = file.split_once('\n').unwrap().1;
+        assert!(run_on(&project, name, rows, &[&key(&table.names())]).scores() == clean);
+        let (path, mut names) = (format!("{name}.path=table.csv"), table.names());
+        project.refuses(&[&path], &["header seems to be missing", &format!("{name}.header")]);
+        names[0] = "other";
+        project.refuses(&[&path, &key(&names)], &["no column"]);
+        project.refuses(&[&key(&names)], &["names its own columns"]);
+    }
+}
+
+#[test]
+fn another_format_is_refused_by_its_name() {
+    let project = Project::sample();
+    for (start, name) in [
+        (&b"[{\"student_id\": 1}]"[..], "JSON"),
+        (b"{\"student_id\": 1}\n", "JSON"),
+        (b"<html><table>", "HTML"),
+        (b"ORC\x0a\x06\x00", "ORC"),
+        (b"Obj\x01\x04", "Avro"),
+        (b"SQLite format 3\x00", "SQLite"),
+        (b"\x80\x05\x95", "pickle"),
+        (b"\x28\xb5\x2f\xfd\x00", "Zstandard"),
+    ] {
+        project.write("students.csv", start);
+        project.refuses(&[PATH], &["students.csv", name]);
+    }
+    project.write("students.csv", gzip("{\"student_id\": 1}\n"));
+    project.refuses(&[PATH], &["JSON"]);
+}
+
+#[test]
+fn a_name_cannot_drive_the_terminal_or_forge_a_line() {
+    let project = Project::sample();
+    let name = "x\u{1b}[2J\nerror: forged";
+    project.edit("students", |table| table.with(name, crate::table::texts(["a"; 2000])));
+    for table in TABLES {
+        let rows = project.input(table).len();
+        project.edit(table, |x| x.with("year", crate::table::texts(vec![name; rows])));
+    }
+    let near = "students.id=x[2Jerror: forge";
+    for (code, flags) in [(0, &["period=year"][..]), (2, &[near])] {
+        let output = project.command(flags).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.code(), Some(code));
+        assert!(
+            text.contains("forged")
+                && !text.contains('\u{1b}')
+                && !text.contains("\nerror: forged"),
+            "{text}"
+        );
+    }
+}

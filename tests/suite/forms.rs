@@ -129,3 +129,66 @@ fn a_list_of_numbers_is_a_block_of_features() {
     with(|row| if row == 9 { 3 } else { 4 });
     project.refuses(&[], &["`essay`", "not 4 long", "row 10"]);
 }
+
+#[test]
+fn one_wild_entry_does_not_flatten_a_column_of_lists() {
+    let choices: Vec<_> = (0..1200).map(|student| (student, student % 6, 1)).collect();
+    let project = Project::bare(1200, 6, &choices);
+    let spread = |wild: f64| {
+        let entry = move |row: usize, at: usize| {
+            if (row, at) == (5, 2) { wild } else { f64::from(at == row % 6) }
+        };
+        let vectors = (0..1200).map(|row| Some((0..6).map(move |at| Some(entry(row, at)))));
+        let vectors = Arc::new(ListArray::from_iter_primitive::<Float64Type, _, _>(vectors));
+        project.edit("students", |table| table.with("essay", vectors));
+        let run = project.run(&["train.epochs=3"]);
+        let answer =
+            run.recommend(&[format!(r#"{{"profile": {{"essay": [0, 0, {wild}, 0, 0, 1]}}}}"#)], 1);
+        let best = run.scores()["5"].iter().copied().fold(f64::MIN, f64::max);
+        assert_close(&[answer[0]["recommendations"][0]["score"].as_f64().unwrap()], &[best], 1e-4);
+        run.scores()["0"][0] - run.scores()["0"][1]
+    };
+    assert_close(&[spread(9999.0) / spread(0.0)], &[1.0], 0.05);
+}
+
+#[test]
+fn only_what_databricks_committed_is_read() {
+    let project = Project::sample();
+    let (clean, students) = (project.run(&[]).scores(), project.input("students"));
+    let part = |write: u32, attempt: u32| format!("part-00000-tid-{write}-abc-{attempt}.parquet");
+    for (write, attempt) in [(1, 0), (2, 0), (2, 1), (3, 0)] {
+        students.write(&project.path(&format!("parts/{}", part(write, attempt))));
+        project.write(&format!("parts/_started_{write}"), "");
+    }
+    project.write("parts/_committed_1", format!(r#"{{"added":["{}"],"removed":[]}}"#, part(1, 0)));
+    project.write(
+        "parts/_committed_2",
+        format!(r#"{{"added":["{}"],"removed":["{}"]}}"#, part(2, 1), part(1, 0)),
+    );
+    let run = project.run(&["students.path=parts", "--force"]);
+    assert!(run.scores() == clean && run.log.contains("3 file(s) were replaced"), "{}", run.log);
+}
+
+#[test]
+fn a_path_inside_a_table_with_deleted_rows_is_refused() {
+    for (marker, kind) in [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ] {
+        let project = Project::sample();
+        project.input("students").write(&project.path("lake/data/year=2025/a.parquet"));
+        project.run(&["students.path=lake/data", "--until=ingest"]);
+        project.write(&format!("lake/{marker}"), "{}");
+        for path in [
+            "lake",
+            "lake/data",
+            "lake/data/year=2025",
+            "lake/data/*/*.parquet",
+            "lake/**/*.parquet",
+            "lake/data/year=2025/a.parquet",
+        ] {
+            project.refuses(&[&format!("students.path={path}")], &[kind]);
+        }
+    }
+}

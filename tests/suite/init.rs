@@ -5,7 +5,7 @@ use toml::Value;
 use crate::project::{Project, TABLES, matchrank, stderr, stdout};
 use crate::table::{floats, ints, texts};
 
-fn init(project: &Project, extension: &str) -> toml::Table {
+pub fn init(project: &Project, extension: &str) -> toml::Table {
     let files = TABLES.map(|name| format!("{name}.{extension}"));
     let output = matchrank().current_dir(project.path("")).arg("init").args(files).output();
     let file = stdout(&output.unwrap());
@@ -124,4 +124,19 @@ fn it_takes_stars_for_a_score_and_sets_an_outcome_aside() {
     });
     assert_eq!(init(&project, "parquet")["preferences"]["high_first"].as_bool(), Some(true));
     assert_eq!(project.run(&["train.mode=deterministic"]).scores(), by_rank);
+}
+
+#[test]
+fn it_never_takes_a_column_that_repeats_for_the_id() {
+    let project = Project::sample();
+    let fee = |ids: Vec<f64>| floats(ids.iter().map(|id| 1000.0 * id.max(102.0)));
+    for (name, new) in [("colleges", "code"), ("preferences", "school")] {
+        project.edit(name, |table| {
+            let (ids, fees) = (table.column("college_id").clone(), fee(table.floats("college_id")));
+            table.without("college_id").with("fee", fees).with(new, ids)
+        });
+    }
+    let file = init(&project, "parquet");
+    assert_eq!(file["colleges"]["id"].as_str(), Some("code"));
+    assert_eq!(file["preferences"]["college"].as_str(), Some("school"));
 }

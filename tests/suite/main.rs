@@ -3,6 +3,7 @@
 mod bad_input;
 mod cache;
 mod cache_keys;
+mod cases;
 mod crashes;
 mod csv;
 mod damage;
@@ -21,6 +22,7 @@ mod init;
 
 mod library;
 mod limits;
+mod meaning;
 mod outputs;
 mod pair_features;
 mod pairs;
@@ -33,6 +35,7 @@ mod report;
 mod run_ids;
 mod seats;
 mod settings;
+mod surveys;
 mod synth;
 mod table;
 mod training;

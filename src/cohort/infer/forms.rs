@@ -25,7 +25,7 @@ pub fn distinct(table: &Table, field: Field) -> ValueSet {
     Ids::read(table, field).map(|ids| values_of(&ids)).unwrap_or_default()
 }
 
-pub enum Form {
+pub enum KeyForm {
     Column,
     /// One row a student, with `preferences.choices`, or with `preferences.options`.
     Lists(Choices),
@@ -38,12 +38,12 @@ pub enum Form {
 pub struct ForeignKey {
     pub fields: Vec<Field>,
     pub values: ValueSet,
-    pub form: Form,
+    pub form: KeyForm,
 }
 
 impl ForeignKey {
     pub fn of_column(table: &Table, field: Field) -> Self {
-        Self { fields: vec![field], values: distinct(table, field), form: Form::Column }
+        Self { fields: vec![field], values: distinct(table, field), form: KeyForm::Column }
     }
 }
 
@@ -60,7 +60,7 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
                 || cells.rows.iter().any(|rows| rows.windows(2).any(|x| x[0] == x[1]))
         };
         if let Some((cells, _)) = wide::of_lists(table, field, &names).ok().filter(is_list) {
-            let form = Form::Lists(Choices::One(table.name(field).to_owned()));
+            let form = KeyForm::Lists(Choices::One(table.name(field).to_owned()));
             forms.push(ForeignKey { fields: vec![field], values: values_of(&cells.ids), form });
         }
     }
@@ -76,7 +76,7 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
             _ => Choices::Many(fields.iter().map(|&field| table.name(field).to_owned()).collect()),
         };
         let values = fields.iter().flat_map(|&field| distinct(table, field)).collect();
-        forms.push(ForeignKey { fields, values, form: Form::Lists(choices) });
+        forms.push(ForeignKey { fields, values, form: KeyForm::Lists(choices) });
     }
     forms.extend(grids(table, &others, &names.into_iter().map(value_key).collect()));
     forms
@@ -84,14 +84,12 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
 
 /// `choice_*` for `choice_1`, and `*_choice` for `1st_choice` or `first_choice`.
 fn stem(name: &str) -> String {
-    let numbered = |word: &str| match wide::place(word) {
-        Some(_) if word.ends_with(|c: char| c.is_ascii_digit()) => {
-            format!("{}*", word.trim_end_matches(|c: char| c.is_ascii_digit()))
-        }
-        Some(_) => "*".to_owned(),
-        None => word.to_owned(),
-    };
-    folded(name).split('_').map(numbered).collect::<Vec<_>>().join("_")
+    let mut words = Vec::from_iter(folded(name).split('_').map(str::to_owned));
+    if let Some(word) = words.iter_mut().rfind(|word| wide::place(word).is_some()) {
+        let start = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        *word = format!("{}*", if start == word { "" } else { start });
+    }
+    words.join("_")
 }
 
 /// Columns of ranks whose names start alike, and end in one of the colleges' `known` values.
@@ -129,7 +127,7 @@ fn grids(table: &Table, fields: &[Field], known: &ValueSet) -> Vec<ForeignKey> {
         (fields.len() > 1).then_some(ForeignKey {
             fields,
             values,
-            form: Form::Grid { pattern, holds_ranks },
+            form: KeyForm::Grid { pattern, holds_ranks },
         })
     };
     starts.into_iter().filter(|x| x.1 > 1 && !x.0.contains('*')).filter_map(|x| grid(x.0)).collect()

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::forms::{ForeignKey, Form, distinct, one_row_forms, value_key};
+use super::forms::{ForeignKey, KeyForm, distinct, one_row_forms, value_key};
 use super::roles::{KnownColumn, Role, free_fields, is_named};
 use crate::cohort::eligibility::is_one_pool;
 use crate::error::Result;
@@ -14,6 +14,8 @@ pub struct Joins {
     pub colleges: ForeignKey,
     pub is_by_label: bool,
     pub is_one_pool: bool,
+    /// Up to 1, where the preferences name every student and every college, and nothing else.
+    pub overlap: f64,
 }
 
 /// Whether a value stands twice in one period.
@@ -31,7 +33,7 @@ pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
     let is_id = |side: usize, field| !repeats(&tables[side], field, periods[side]);
     let mut references =
         Vec::from_iter(preferences.data_fields().map(|x| ForeignKey::of_column(preferences, x)));
-    let (student_id, at) = best(tables, 0, &references, |field| is_id(0, field))?;
+    let (student_id, at, ours) = best(tables, 0, &references, |field| is_id(0, field))?;
     let mut student = references.remove(at);
     references.extend(one_row_forms(preferences, student.fields[0], colleges));
 
@@ -43,7 +45,8 @@ pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
             && colleges.numbers(field).is_err()
             && is_named(colleges, field, "name title label")
     };
-    let (named, at) = best(tables, 1, &references, |field| is_id(1, field) || is_label(field))?;
+    let (named, at, theirs) =
+        best(tables, 1, &references, |field| is_id(1, field) || is_label(field))?;
     let mut college = references.remove(at);
     let college_id = code.filter(|_| is_label(named)).unwrap_or(named);
 
@@ -53,7 +56,7 @@ pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
     // Either column then fits either side, and the one who chooses usually comes first.
     let is_student = |field| is_named(preferences, field, "student");
     if is_one_pool
-        && matches!(college.form, Form::Column)
+        && matches!(college.form, KeyForm::Column)
         && college.fields < student.fields
         && !is_student(student.fields[0])
     {
@@ -70,18 +73,24 @@ pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
         known[1].push((named, Role::Label, "the preferences refer to its values".to_owned()));
     }
     let (role, reason) = match college.form {
-        Form::Column => (Role::College, "its values name colleges"),
-        Form::Lists(_) => (Role::Choice, "its values name colleges"),
-        Form::Grid { .. } => (Role::Choice, "it is named after a college"),
+        KeyForm::Column => (Role::College, "its values name colleges"),
+        KeyForm::Lists(_) => (Role::Choice, "its values name colleges"),
+        KeyForm::Grid { .. } => (Role::Choice, "it is named after a college"),
     };
     known[2].extend(college.fields.iter().map(|&field| (field, role, reason.to_owned())));
-    Ok(Joins { known, colleges: college, is_by_label: named != college_id, is_one_pool })
+    Ok(Joins {
+        known,
+        colleges: college,
+        is_by_label: named != college_id,
+        is_one_pool,
+        overlap: ours + theirs,
+    })
 }
 
 /// The choices in columns of ids, and those of them that are the student's own id.
 fn count_choices(table: &Table, student: Field, college: &ForeignKey) -> (usize, usize) {
     let (Ok(students), mut counts) = (table.texts(student), (0, 0)) else { return (0, 0) };
-    let columns = college.fields.iter().filter(|_| !matches!(college.form, Form::Grid { .. }));
+    let columns = college.fields.iter().filter(|_| !matches!(college.form, KeyForm::Grid { .. }));
     for colleges in columns.filter_map(|&field| table.texts(field).ok()) {
         for (ours, theirs) in students.iter().zip(&colleges).filter_map(|x| x.0.zip(x.1)) {
             counts = (counts.0 + 1, counts.1 + usize::from(value_key(ours) == value_key(theirs)));
@@ -90,13 +99,14 @@ fn count_choices(table: &Table, student: Field, college: &ForeignKey) -> (usize,
     counts
 }
 
-/// The column of a profile table that `is_fit`, and the reference, that have the most in common.
+/// The column of a profile table that `is_fit`, and the reference, that have the most in common;
+/// and how much, up to a half.
 fn best(
     tables: &[Table; 3],
     side: usize,
     references: &[ForeignKey],
     is_fit: impl Fn(Field) -> bool,
-) -> Result<(Field, usize)> {
+) -> Result<(Field, usize, f64)> {
     let (table, preferences, usual) =
         (&tables[side], &tables[2], ["student_id", "college_id"][side]);
     // Microsoft Forms numbers its responses.
@@ -109,8 +119,9 @@ fn best(
             let shared = ids.intersection(values).count() as f64;
             // Small integers match by chance, so names count too.
             let theirs = folded(preferences.name(fields[0]));
-            let (is_id, is_one_row) = (is_named(table, field, "id"), !matches!(form, Form::Column));
-            let is_grid = matches!(form, Form::Grid { holds_ranks: true, .. });
+            let (is_id, is_one_row) =
+                (is_named(table, field, "id"), !matches!(form, KeyForm::Column));
+            let is_grid = matches!(form, KeyForm::Grid { holds_ranks: true, .. });
             let hints =
                 [name == theirs, name == usual, theirs == usual, is_id, is_one_row, is_grid];
             let overlap = shared / (table.height() + values.len()) as f64;
@@ -123,6 +134,7 @@ fn best(
                 overlap * weight,
                 field,
                 at,
+                overlap,
             )));
         }
     }
@@ -132,8 +144,8 @@ fn best(
     // A far worse match is chance, and the better one an id with a repeated row.
     let fit = found.iter().take_while(|x| 5.0 * x.0 > found[0].0).find(|x| is_fit(x.1));
     match (fit, found.first()) {
-        (Some(&(_, field, at)), _) => Ok((field, at)),
-        (None, Some(&(_, field, _))) => Err(table.fault(format!(
+        (Some(&(_, field, at, overlap)), _) => Ok((field, at, overlap)),
+        (None, Some(&(_, field, ..))) => Err(table.fault(format!(
             "column `{}` would be the id, but its values repeat; keep one row for each id, or {order}",
             table.name(field)
         ))),

@@ -1,6 +1,6 @@
 //! The role of every column of the three tables.
 
-use super::forms::{Form, distinct};
+use super::forms::{KeyForm, distinct};
 use super::roles::{InferredKey, Role};
 use super::{columns, joins, joins::Joins, order};
 use crate::cohort::eligibility::availability;
@@ -25,6 +25,8 @@ pub struct InferredSchema {
     pub sheets: [Option<String>; 3],
     /// Whether the students and the colleges are the same people.
     pub is_one_pool: bool,
+    /// How well the tables join, up to 1.
+    pub overlap: f64,
     /// Student and college columns that hold the same kind of category.
     pub same: Vec<[String; 2]>,
 }
@@ -43,7 +45,8 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
     let mut periods =
         "year period intake cohort term season admission_year academic_year".split(' ');
     let periods = periods.find_map(shared).unwrap_or_default();
-    let Joins { mut known, colleges, is_by_label, is_one_pool } = joins::find(&tables, periods)?;
+    let Joins { mut known, colleges, is_by_label, is_one_pool, overlap } =
+        joins::find(&tables, periods)?;
     for (table, known) in tables.iter().zip(&known) {
         // A header is no id, so that a column whose name is one has lost its first row.
         let name = table.name(known[0].0);
@@ -65,7 +68,7 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
     }
     let (lists, mut keys) = (&tables[2], Vec::new());
     match &colleges.form {
-        Form::Column => {
+        KeyForm::Column => {
             let reason = "by its name, whether the pair was on offer";
             known[2]
                 .extend(availability(lists).map(|field| (field, Role::Open, reason.to_owned())));
@@ -73,7 +76,7 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
             (rank, keys) = order::of_rows(lists, &known[2])?;
             known[2].extend(rank);
         }
-        Form::Lists(choices) => {
+        KeyForm::Lists(choices) => {
             let value: toml::Value = match choices {
                 Choices::One(name) => name.as_str().into(),
                 Choices::Many(names) => names.clone().into(),
@@ -84,14 +87,15 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
                 "one row a student, the best choice first",
             ));
         }
-        Form::Grid { pattern, holds_ranks } => {
+        KeyForm::Grid { pattern, holds_ranks } => {
             let reason = "one column a college; check that the cells are its ranks, and 1 the best";
             keys.push(InferredKey::new("options", pattern.as_str(), reason));
             keys.extend(order::of_grid(lists, &colleges.fields, *holds_ranks));
         }
     }
     keys.extend(is_by_label.then(|| InferredKey::new("by", "label", "colleges go by their names")));
-    if !matches!(colleges.form, Form::Column) && joins::repeats(lists, known[2][0].0, periods[2]) {
+    if !matches!(colleges.form, KeyForm::Column) && joins::repeats(lists, known[2][0].0, periods[2])
+    {
         keys.push(InferredKey::new("repeats", "last", "some students have several rows"));
     }
     let outcomes = joins::outcomes(&tables, &known);
@@ -114,7 +118,7 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
     });
     let same = same_categories(&tables, [&students, &colleges]);
     let sheets = tables.each_ref().map(|table| table.style.sheet.clone());
-    Ok(InferredSchema { students, colleges, preferences, keys, sheets, is_one_pool, same })
+    Ok(InferredSchema { students, colleges, preferences, keys, sheets, is_one_pool, overlap, same })
 }
 
 /// Categories whose names end alike, such as `home_city` and `city`, and that share their values.

@@ -128,10 +128,13 @@ fn warn_of_meaning(table: &Table, joiner: &Joiner, links: &[Link], ranks: &[f64]
     if let Some(meaning) = Meaning::of(lists, roles.high_first).filter(|_| !is_settled) {
         let column = roles.options.as_ref().unwrap_or(&roles.rank);
         let covers_all = 10 * links.len() >= 9 * students().count() * joiner.colleges();
-        let so = if covers_all {
-            "; as it is, the lists cover nearly every college, and no model can beat chance"
-        } else {
-            ""
+        // A choice model's table has a row for all that a student was offered.
+        let is_backwards = meaning == Meaning::Flags && !roles.high_first;
+        let so = match covers_all || is_backwards {
+            true => {
+                "; as it is, the lists cover nearly everything on offer, and no model can beat chance at finding the choice"
+            }
+            false => "",
         };
         table.warn(format!("column `{column}` {}{so}", meaning.warning()));
     }

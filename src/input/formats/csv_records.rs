@@ -144,7 +144,8 @@ impl<R: Read> Records<R> {
             self.line
         };
         let line = count(blank);
-        count(text);
+        // Without quotes, only the last byte can be a break, and one before it shows that it is no `\r\n`.
+        count(if text.contains(&b'"') { text } else { &text[text.len().saturating_sub(2)..] });
         Ok(Some((line, text)))
     }
 }

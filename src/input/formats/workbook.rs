@@ -19,7 +19,7 @@ use super::workbook_size::{FORMAT, check_archive};
 use crate::error::{AtPath, Result};
 use crate::input::arrays::strict_cast;
 use crate::input::source::{Cells, MAX_COLUMNS, Part, check_width};
-use crate::input::text::{Quantity, settle};
+use crate::input::text::{Quantity, is_gap};
 
 /// A cell that holds anything: its row, its column, and its value; none for a formula that was
 /// saved without its result.
@@ -138,6 +138,41 @@ fn xlsx_cells(
     Ok(cells)
 }
 
+/// What a column holds besides stored numbers.
+#[derive(Clone, Copy, Default)]
+struct ColumnFacts {
+    has_text: bool,
+    /// Text that is neither a number nor a gap.
+    has_words: bool,
+    /// Numbers as text, with these marks.
+    has_points: bool,
+    has_commas: bool,
+    /// The first row with a formula that has no result.
+    unsaved: Option<u32>,
+}
+
+impl ColumnFacts {
+    fn add(&mut self, row: u32, value: Option<&Data>) {
+        match value {
+            None => self.unsaved = self.unsaved.or(Some(row)),
+            Some(Data::Float(_) | Data::Int(_)) => {}
+            Some(other) => {
+                let text = other.to_string();
+                self.has_text = true;
+                self.has_words = self.has_words || Quantity::Number.read(text.trim()) == [None; 2];
+                self.has_points |= text.contains('.') && !is_gap(&text);
+                self.has_commas |= text.contains(',');
+            }
+        }
+    }
+
+    /// Whether stored fractions stand among text that may have another decimal mark. With a point,
+    /// they would be taken as evidence of that mark, or 1.234 for thousands.
+    fn needs_no_point(self) -> bool {
+        self.has_text && !self.has_words && (self.has_commas || !self.has_points)
+    }
+}
+
 pub fn read_workbook(request: &FileRequest) -> Result<Part> {
     let mut book = Workbook::open(request)?;
     let sheet = book.choose_sheet()?;
@@ -152,28 +187,28 @@ pub fn read_workbook(request: &FileRequest) -> Result<Part> {
     let (header, header_end, left) = (rows.header.clone(), rows.header_end, left_edge(&cells));
     check_width(header.len()).map_err(|problem| request.fault(problem))?;
 
-    // For each column: whether it holds numbers alone, and the first row with a bare formula.
-    let mut facts = vec![(true, None); header.len()];
+    let mut facts = vec![ColumnFacts::default(); header.len()];
     for (row, at, value) in cells.iter().filter(|cell| cell.0 >= header_end) {
-        let Some((is_numeric, unsaved)) = facts.get_mut((at - left) as usize) else { continue };
-        *is_numeric &= matches!(value, Some(Data::Float(_) | Data::Int(_)));
-        *unsaved = unsaved.or(value.is_none().then_some(row + 1));
+        facts
+            .get_mut((at - left) as usize)
+            .into_iter()
+            .for_each(|facts| facts.add(row + 1, value.as_ref()));
     }
     for row in cells.chunk_by(|a, b| a.0 == b.0) {
-        rows.add(row[0].0 + 1, &record(row, left, header.len(), |at| facts[at].0))?;
+        rows.add(row[0].0 + 1, &record(row, left, header.len(), |at| facts[at].needs_no_point()))?;
     }
     let mut part = rows.finish()?;
     let facts = facts.into_iter().zip(&header).filter(|x| !x.1.is_empty());
-    for ((name, reader), ((is_numeric, unsaved), _)) in part.columns.iter_mut().zip(facts) {
+    for ((name, reader), (facts, _)) in part.columns.iter_mut().zip(facts) {
         let read = std::mem::replace(reader, Box::new(|| unreachable!("it is replaced below")));
-        let unsaved = unsaved.map(|row| request.fault(format!(
+        let unsaved = facts.unsaved.map(|row| request.fault(format!(
             "column `{name}`, row {row} of sheet `{sheet}`: the formula was saved without its result; \
              open the workbook in a spreadsheet program, and save it again"
         )));
         *reader = Box::new(move || match &unsaved {
             Some(fault) => Err(fault.clone()),
             None => {
-                read().map(|cells| if is_numeric { with_fractions_typed(cells) } else { cells })
+                read().map(|cells| if facts.has_text { cells } else { with_fractions_typed(cells) })
             }
         });
     }
@@ -198,7 +233,7 @@ fn first_rows(cells: &[SheetCell], count: usize) -> Vec<(u32, StringRecord)> {
     let (left, rows) = (left_edge(cells), cells.chunk_by(|a, b| a.0 == b.0).take(count));
     let width =
         |row: &[SheetCell]| ((row[row.len() - 1].1 - left) as usize + 1).min(MAX_COLUMNS + 1);
-    rows.map(|row| (row[0].0 + 1, record(row, left, width(row), |_| true))).collect()
+    rows.map(|row| (row[0].0 + 1, record(row, left, width(row), |_| false))).collect()
 }
 
 /// Up to `width` cells from column `left` on. A sheet's cells cannot slip, so any past the header
@@ -207,28 +242,34 @@ fn record(
     row: &[SheetCell],
     left: u32,
     width: usize,
-    is_numeric: impl Fn(usize) -> bool,
+    needs_no_point: impl Fn(usize) -> bool,
 ) -> StringRecord {
     let is_note =
         matches!(row, [(_, at, Some(Data::String(text)))] if *at == left && text.contains(' '));
     let mut texts = vec![String::new(); if is_note { 1 } else { width }];
     for (at, value) in row.iter().filter_map(|x| Some(((x.1 - left) as usize, x.2.as_ref()?))) {
         if let Some(text) = texts.get_mut(at) {
-            *text = spelled(value, is_numeric(at));
+            *text = spelled(value, needs_no_point(at));
         }
     }
     texts.into()
 }
 
-fn spelled(value: &Data, is_among_numbers: bool) -> String {
+fn spelled(value: &Data, needs_no_point: bool) -> String {
     match value {
         // A spreadsheet keeps 15 digits, and this form tells the reader of ids so.
         Data::Float(number) if number.abs() >= 1e15 => format!("{number:E}").replace('E', "E+"),
         Data::Float(number) => {
             let text = (number + 0.0).to_string();
-            // Among text, 1.234 could be taken for thousands, and 1.2340 cannot.
-            let is_clear = is_among_numbers || settle(Quantity::Number.read(&text), None).is_some();
-            if is_clear { text } else { text + "0" }
+            match text.split_once('.').filter(|_| needs_no_point) {
+                Some((whole, rest)) => {
+                    let digits = (whole.trim_start_matches('-').to_owned() + rest)
+                        .trim_start_matches('0')
+                        .to_owned();
+                    format!("{}{digits}e-{}", if *number < 0.0 { "-" } else { "" }, rest.len())
+                }
+                None => text,
+            }
         }
         Data::DateTime(time) => match time.as_datetime().filter(|_| time.is_datetime()) {
             None => time.as_f64().to_string(),

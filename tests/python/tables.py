@@ -1,0 +1,31 @@
+"""The sample's tables, and the scores that they give."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+from conftest import ROOT
+
+TABLES = ("students", "colleges", "preferences")
+
+
+def sample_table(name):
+    return pq.read_table(ROOT / f"data/{name}.parquet")
+
+
+def run(matchrank, sample, *keys, code=0):
+    # `init` proposes a pair feature, which the sample's own pipeline file lacks.
+    keys = ("train.mode=deterministic", "train.epochs=2", "features.same=[]", *keys)
+    flags = (f"--set={key}" for key in keys)
+    return matchrank("run", sample, "--json", "--accept", *flags, code=code)
+
+
+def scores(matchrank, sample, *keys):
+    run_id = json.loads(run(matchrank, sample, *keys).stdout)["run_id"]
+    table = pd.read_parquet(sample.parent / "out/runs" / run_id / "scores")
+    return np.stack(table.sort_values("student_id").scores)
+
+
+def refusal(matchrank, sample, *keys):
+    return run(matchrank, sample, *keys, code=2).stderr
