@@ -27,7 +27,8 @@ pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<Ragged<CollegeIndex
             table.data_fields().filter(|x| !joined.keys.contains(x) && has_two_values(table, *x))
         {
             table.warn(format!(
-                "column `{}` is not used, so every row opens its pair; if it says which are open, name it in `eligibility.open`",
+                "column `{}` is not used, so every row opens its pair; if it says which are \
+                 open, name it in `eligibility.open`",
                 table.name(field)
             ));
         }
@@ -81,7 +82,8 @@ pub(super) fn warn_of_rules(
 ) {
     if let Some(field) = availability(preferences) {
         preferences.warn(format!(
-            "column `{}` is not used; if it says which pairs are open, give this table as `eligibility.table`, \
+            "column `{}` is not used; if it says which pairs are open, give this table as \
+             `eligibility.table`, \
              and name the column in `eligibility.open`",
             preferences.name(field)
         ));
@@ -105,7 +107,8 @@ pub(super) fn warn_of_rules(
     if is_one_pool(sides.map(|side| side.table), ids.each_ref(), lists().count(), own) {
         let [ours, theirs] = sides.map(|side| &side.profiles.id_name);
         preferences.warn(format!(
-            "the students and the colleges seem to be the same people, who may then be recommended to themselves; \
+            "the students and the colleges seem to be the same people, who may then be \
+             recommended to themselves; \
              set `eligibility.different = [[{ours:?}, {theirs:?}]]`"
         ));
     }

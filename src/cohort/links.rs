@@ -305,6 +305,9 @@ impl<'a> Joiner<'a> {
         // Of two numbers, the one that is spelled most alike is no nearer than any other.
         let is_worded = side == 1 && whole_number(&cells[0].1).is_none();
         let hints = if by_label || is_worded { self.hints(&cells) + "; " } else { String::new() };
+        let has_marks = side == 1 && self.roles.preferences.choices.is_some();
+        let hints = hints
+            + if has_marks { "put a mark for no choice in `preferences.not_chosen`, " } else { "" };
         let advice =
             format!(r#"{hints}add the profiles, or set `preferences.unknown_ids = "drop"`"#);
         table.note(

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{choice::Lists, periods::Period, profiles::Profiles, roles::SplitRule};
+use crate::input::category_key;
 use crate::{error::Result, index::PeriodIndex, input::Table};
 
 const SHARD_STUDENTS: usize = 8192;
@@ -24,7 +25,7 @@ impl Split {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        match text.trim().to_lowercase().as_str() {
+        match category_key(text.trim()).as_str() {
             "train" | "training" => Some(Self::Train),
             "validation" | "valid" | "val" | "dev" => Some(Self::Validation),
             "test" | "testing" => Some(Self::Test),

@@ -34,7 +34,8 @@ pub fn why_unique(names: &[String]) -> &'static str {
     };
     match names.iter().any(|name| is_code(name)) && names.iter().all(is_number) {
         true => {
-            "its leading zeros make it a code, which seldom repeats; if it holds amounts, put it in `numeric`"
+            "its leading zeros make it a code, which seldom repeats; if it holds amounts, put \
+             it in `numeric`"
         }
         false => "its values seldom repeat, like names",
     }

@@ -13,7 +13,7 @@ use super::record::{both_ways, record};
 use super::weights::{PAIR_WEIGHTS, WEIGHTS, read_pair_weights, read_weights};
 use crate::cohort::{encoded_columns, read_colleges};
 use crate::error::{AtPath, Result};
-use crate::features::{Encoder, Encoders};
+use crate::features::{Encoder, Encoders, Rule};
 use crate::model::{Factors, Model, Parameters, Personal, PersonalParams, Similarity};
 use crate::store::columns::{list_column, numbers, texts, vectors};
 use crate::store::latest::GIVE_A_RUN;
@@ -21,7 +21,9 @@ use crate::store::{
     Artifacts, Fingerprint, LocalPath, TableStore, latest, read_versioned, write_json, write_table,
 };
 
-const FORMAT_VERSION: u32 = 1;
+/// Version 2 adds `pairs.different` and a vector's `farthest`, which a reader must not pass over. A
+/// model that has neither is written as version 1.
+const FORMAT_VERSION: u32 = 2;
 pub const MODEL: &str = "model/";
 pub const DESCRIPTION: &str = "model/model.json";
 const STUDENT_MAP: &str = "model/student_map.parquet";
@@ -41,6 +43,12 @@ struct Description {
     /// The tables written with it, so that a damaged or swapped one is noticed.
     files: BTreeMap<String, Fingerprint>,
     encoders: EncodersRecord,
+}
+
+fn version_for(encoders: &Encoders) -> u32 {
+    let mut columns = encoders.students.columns.iter().chain(&encoders.colleges.columns);
+    let clips = columns.any(|x| matches!(&x.rule, Rule::Vector(rule) if rule.farthest.is_some()));
+    if clips || !encoders.pairs.different.is_empty() { FORMAT_VERSION } else { 1 }
 }
 
 /// Writes all but the weights, which must be there already. Returns the model's files.
@@ -74,7 +82,7 @@ pub fn write_model(run: &Path, model: &Model) -> Result<Artifacts> {
     }
     let files = names.into_iter().map(|x| Ok((x.to_owned(), Fingerprint::of_file(&run.join(x))?)));
     let description = Description {
-        format_version: FORMAT_VERSION,
+        format_version: version_for(encoders),
         similarity: *similarity,
         personal: model.personal.params.into(),
         files: files.collect::<Result<_>>()?,

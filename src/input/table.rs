@@ -12,7 +12,7 @@ use super::source::{Cells, Expected, MAX_ROWS, Source, Style, folded};
 use super::stack::{StackedColumn, stack};
 use super::{arrays::Converted, diagnostics::Diagnostics};
 use crate::error::{Error, Result, first_few, nearest};
-use crate::input::text::{ListReader, Spelling};
+use crate::input::text::{ListReader, Spelling, has_ties};
 use crate::store::Spill;
 use crate::{monitor::Warning, store::columns::take};
 
@@ -254,11 +254,11 @@ impl<'a> Table<'a> {
     }
 
     /// All the ids in a column of lists, stored or spelled out; the length of each row's list; and if
-    /// any tie, whether each id ties with the one before. `names` are those that an id may be.
+    /// any tie, whether each id ties with the one before.
     pub fn id_lists(
         &self,
         field: Field,
-        names: &[&str],
+        reader: &ListReader,
     ) -> Result<(IdCells, Vec<usize>, Vec<bool>)> {
         let array = self.read(field)?.array;
         if array.as_list_opt::<i64>().is_some() {
@@ -270,9 +270,11 @@ impl<'a> Table<'a> {
             ));
         }
         let texts = self.converted(field, &array, spelled)?;
-        let reader = ListReader::new(names.iter().copied(), texts.iter().flatten());
+        let has_ties = has_ties(texts.iter().flatten());
         let (mut ids, mut lengths, mut ties) = (LargeStringBuilder::new(), Vec::new(), Vec::new());
-        for items in texts.iter().map(|text| text.map(|x| reader.items(x)).unwrap_or_default()) {
+        for items in
+            texts.iter().map(|text| text.map(|x| reader.items(x, has_ties)).unwrap_or_default())
+        {
             lengths.push(items.len());
             for (id, is_tied) in items {
                 ids.append_value(id);

@@ -45,6 +45,7 @@ impl Config {
             &self.preferences,
             self.preferences.options.is_none() && self.preferences.choices.is_none(),
         );
+        let mut headers = self.selections().into_iter().filter_map(|selection| selection.header);
         let has_rank_rules = lists.least.is_some() || !lists.not_chosen.is_empty();
         let are_apart = |codes: &[String], numbers: &[String]| {
             numbers.iter().all(|x| !codes.iter().any(|y| folded(x) == folded(y)))
@@ -54,20 +55,25 @@ impl Config {
             lists.options.is_none() || lists.choices.is_none(),
                 "`preferences.options` and `preferences.choices` are two layouts; set one";
             lists.options.as_ref().is_none_or(|pattern| pattern.matches('*').count() == 1),
-                "`preferences.options` needs one `*`, which stands for the college in a column's name";
+                "`preferences.options` needs one `*`, which stands for the college in a \
+                 column's name";
             lists.by == CollegeKey::Id || self.colleges.label.is_some(),
                 "`preferences.by = \"label\"` needs `colleges.label`, the column of names";
             lists.least.is_none() || lists.high_first && lists.choices.is_none(),
-                "`preferences.least` is for scores; set `preferences.high_first = true`, and no `preferences.choices`";
+                "`preferences.least` is for scores; set `preferences.high_first = true`, and no \
+                 `preferences.choices`";
             lists.least.is_none_or(f64::is_finite) && lists.not_chosen.iter().all(is_finite),
-                "`preferences.least` and `preferences.not_chosen` take no nan or inf; an empty cell is \"\"";
+                "`preferences.least` and `preferences.not_chosen` take no nan or inf; an empty \
+                 cell is \"\"";
             lists.ranked || !(is_long && has_rank_rules),
-                "with `preferences.ranked = false` no rank is read; remove it, or `preferences.least` and `preferences.not_chosen`";
+                "with `preferences.ranked = false` no rank is read; remove it, or \
+                 `preferences.least` and `preferences.not_chosen`";
             self.eligibility.open.is_none() || self.eligibility.table.is_some(),
                 "`eligibility.open` names a column of `eligibility.table`; set that too";
-            self.selections().iter().all(|x| x.header.as_ref().is_none_or(|names| names.iter().any(|x| !x.trim().is_empty()))),
+            headers.all(|names| names.iter().any(|name| !name.trim().is_empty())),
                 "`header` takes the names of the table's columns, in order";
-            are_apart(&self.students.categorical, &self.students.numeric) && are_apart(&self.colleges.categorical, &self.colleges.numeric),
+            are_apart(&self.students.categorical, &self.students.numeric)
+                && are_apart(&self.colleges.categorical, &self.colleges.numeric),
                 "a column is in both `categorical` and `numeric`; take it out of one";
             split.validation >= 0.0 && split.test >= 0.0 && split.validation + split.test < 1.0,
                 "`split.validation` and `split.test` are shares, such as 0.1, that must sum to under 1";

@@ -60,7 +60,9 @@ def test_a_dictionary_of_long_texts(sample):
     texts = pa.DictionaryArray.from_arrays([0, 1] * 1000, ["a" * 2**21, "b" * 2**21])
     put(sample, texts, dictionary_pagesize_limit=2**24, write_statistics=False)
     refuses(sample, "table.parquet", "repeats long texts")
-    assert ingest(sample, "students.path=table.parquet", "students.ignore=['extra']").returncode == 0
+    assert (
+        ingest(sample, "students.path=table.parquet", "students.ignore=['extra']").returncode == 0
+    )
 
 
 def test_a_gzip_of_one_line_over_and_over(sample):

@@ -105,5 +105,9 @@ def test_arrow_files_and_streams_are_read(matchrank, sample):
     with pa.ipc.new_stream(sample.with_name("students.arrow"), table.schema) as stream:
         stream.write_table(table, 700)
     assert np.array_equal(scores(matchrank, sample, *keys), clean)
+    colleges = sample_table("colleges").to_pandas().drop(columns="college_id")
+    colleges.index = pd.RangeIndex(101, 161, name="college_id")
+    colleges.to_feather(sample.with_name("colleges.arrow"))
+    assert np.array_equal(scores(matchrank, sample, *keys), clean)
     file.write_bytes(file.read_bytes()[:5000])
     assert "Arrow file is truncated" in refusal(matchrank, sample, *keys)

@@ -48,8 +48,8 @@ def as_typed(rows):
     header, *body = rows
     for row in body[::7]:
         row[:] = [str(cell) if type(cell) in (int, float) else cell for cell in row]
-    rows = [["Autumn intake"], [], header, *body[:9], [], *body[9:], [], ["Total", None, len(body)]]
-    return [[None, *row] for row in rows]
+    rows = [header, *body[:9], [], *body[9:], [], ["Total", None, len(body)], ["From the registry"]]
+    return [["Autumn intake"], [], *([None, *row] for row in rows)]
 
 
 @pytest.mark.parametrize("extension", ["xlsx", "xls", "ods"])
@@ -134,3 +134,9 @@ def test_a_damaged_or_encrypted_workbook_is_named_as_such(matchrank, sample):
     with zipfile.ZipFile(sample.with_name("book.xlsx"), "w") as archive:
         archive.writestr("colleges.csv", "college_id\n1\n")
     assert "ZIP archive" in refusal(matchrank, sample, IN_BOOK[1])
+
+
+def test_a_merged_cell_stands_for_each_of_its_rows(matchrank, sample):
+    choices = sample_table("preferences").to_pandas().set_index(["student_id", "rank"])
+    choices.to_excel(sample.with_name("book.xlsx"), merge_cells=True)
+    assert np.array_equal(scores(matchrank, sample, IN_BOOK[2]), scores(matchrank, sample))

@@ -142,7 +142,16 @@ fn a_row_that_reads_as_data_is_data_and_the_rest_is_skipped_with_a_word() {
         &[],
     );
     assert!(run.scores() == clean && run.log.contains("4 row(s) (line 1, "), "{}", run.log);
-    assert!(run.log.contains("taken as comments") && run.log.contains("taken as a footer"));
+    assert!(
+        ["comments", "totals", "a footer"]
+            .iter()
+            .all(|x| run.log.contains(&format!("taken as {x}")))
+    );
+
+    let colleges = project.input("colleges").plain_csv();
+    let summed = colleges.replacen("\n110,", "\nNorth Total,,,,,5\n#109,X\n110,", 1);
+    let run = run_on(&project, "colleges", format!("# {summed}Average,,,,,7\nConfidential\n"), &[]);
+    assert!(run.scores() == clean, "{}", run.log);
 }
 
 #[test]
@@ -176,9 +185,13 @@ fn other_programs_quotes_row_names_and_zones_are_read() {
         let (header, rows) = rest.split_once('\n').unwrap();
         format!("{header}\n{}", rows.replace('\n', &format!(",{cell}\n")))
     };
-    for cell in
-        ["\"1 High St\nA, b, c, d, e, f, g, h, i\"", r#""the \"Oak, Elm\" house""#, r#""C:\dir\""#]
-    {
+    for cell in [
+        "\"1 High St\nA, b, c, d, e, f, g, h, i\"",
+        r#""the \"Oak, Elm\" house""#,
+        r#""C:\dir\""#,
+        r#""12\", tall""#,
+        "\"A \\\"x\\\"\ny\"",
+    ] {
         assert!(
             run_on(&project, "students", with(cell), &["students.ignore=['address']"]).scores()
                 == clean,

@@ -78,3 +78,17 @@ fn a_newer_damaged_or_absent_model_is_refused() {
     fs::remove_dir_all(model).unwrap();
     assert!(refusal().contains("model.json"));
 }
+
+#[test]
+fn a_stored_model_of_format_2_closes_and_clips_as_it_did() {
+    // Person 7 of 40, whose list had a wild entry. `scores.json` holds what was published for them.
+    let folder = in_repository("tests/fixtures/model-v2");
+    let published = fs::read(folder.join("scores.json")).unwrap();
+    let published: Vec<(String, f32)> = serde_json::from_slice(&published).unwrap();
+    let profile = Profile::new().with("id", 7).with("taste", "[9999, 1]");
+    let best = Model::load(folder).unwrap().recommend(&profile, 40).unwrap();
+    assert_eq!((best.len(), published.len()), (39, 39));
+    for (ours, (id, score)) in best.iter().zip(published) {
+        assert!(ours.college_id == id && (ours.score - score).abs() < 1e-4);
+    }
+}

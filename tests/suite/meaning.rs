@@ -24,14 +24,17 @@ fn with_others(project: &Project, name: &str, spell: impl Fn(i64) -> String, mar
 
 /// The run under the file that `init` writes, and that file.
 fn as_proposed(project: &Project) -> (Run, toml::Table) {
+    let own = std::fs::read(project.path("pipeline.toml")).unwrap();
     let file = init(project, "parquet");
-    (project.run(&["train.mode=deterministic", "features.same=[]", "--accept"]), file)
+    let run = project.run(&["train.mode=deterministic", "features.same=[]", "--accept"]);
+    project.write("pipeline.toml", own);
+    (run, file)
 }
 
 #[test]
 fn marks_for_not_ranked_are_no_choices() {
     for (mark, key) in
-        [("0", "0"), ("-99", "-99"), ("999", "999"), ("", "\"\""), ("Not ranked", "\"Not ranked\"")]
+        [("0", "0"), ("-99", "-99"), ("999", "999"), ("", "\"\""), ("Not ranked", "")]
     {
         let project = Project::sample();
         let clean = project.run(&[]).scores();
@@ -40,7 +43,8 @@ fn marks_for_not_ranked_are_no_choices() {
         assert!(run.scores() == clean && !run.log.contains("warning"), "{mark}");
         match mark.parse::<i32>() {
             Ok(_) => assert!(project.run(&[]).log.contains(&format!("not_chosen = [{mark}]"))),
-            Err(_) => project.refuses(&[], &["preferences.not_chosen"]),
+            Err(_) if mark.is_empty() => project.refuses(&[], &["preferences.not_chosen"]),
+            Err(_) => {}
         }
         assert!(as_proposed(&project).0.scores() == clean, "{mark}");
     }
@@ -75,6 +79,7 @@ fn dislikes_are_no_choices() {
 fn likes_and_flags_are_one_tie() {
     let project = Project::sample();
     let (ranked, flags) = (project.input("preferences"), [["1", "0"], ["TRUE", "FALSE"]]);
+    let swipes = with_others(&project, "reaction", |_| "like".to_owned(), "dislike");
     let flags = flags.map(|[yes, no]| with_others(&project, "choice", |_| yes.to_owned(), no));
     project.put("preferences", ranked.clone().respell("rank", |_, _| "1".to_owned()));
     let clean = project.run(&[]).scores();
@@ -82,11 +87,12 @@ fn likes_and_flags_are_one_tie() {
     project.refuses(&[], &["preferences.ranked = false"]);
     assert!(project.run(&["preferences.ranked=false"]).scores() == clean);
     assert!(as_proposed(&project).0.scores() == clean);
+    project.put("preferences", swipes);
+    assert!(as_proposed(&project).0.scores() == clean);
     for table in flags {
         project.put("preferences", table);
         let (run, file) = as_proposed(&project);
         assert!(run.scores() == clean && file["preferences"]["least"] == Value::from(1));
-        project.write("pipeline.toml", crate::project::PIPELINE);
         let log = project.run(&["preferences.rank=choice"]).log;
         assert!(log.contains("preferences.least = 1") && log.contains("beat chance"), "{log}");
     }

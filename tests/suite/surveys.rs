@@ -202,3 +202,42 @@ fn ranks_that_could_be_ids_are_told_apart() {
     let places = quoted(&crate::forms::wide(&project));
     assert!(reads(&project, places, &["preferences.choices=choice_*"]).get("choices").is_some());
 }
+
+#[test]
+fn columns_of_choices_may_be_worded_unevenly_and_hold_marks() {
+    let project = sample();
+    let (names, mut table) = (labels(&project), crate::forms::wide(&project));
+    let worded =
+        ["Top pick", "Second choice", "Third choice", "Next", "Then", "Else", "Or", "Last"];
+    table.0[1..].reverse();
+    for (at, name) in worded.iter().enumerate() {
+        let label = |_, id: &str| names.get(id).map_or("-99".to_owned(), Clone::clone);
+        let column = format!("Choice {}", at + 5);
+        let cells = table.clone().respell(&column, label).column(&column).clone();
+        table = table.without(&column).with(name, cells);
+    }
+    let key = format!("preferences.choices={worded:?}");
+    reads(&project, quoted(&table), &[&key, BY_LABEL, "preferences.not_chosen=[-99]"]);
+    project.refuses(&[CSV, &key, BY_LABEL], &["`-99`", "preferences.not_chosen"]);
+}
+
+#[test]
+fn in_a_grid_of_ticks_a_no_is_no_like() {
+    let project = sample();
+    let cell = |yes: &'static str| move |rank| if rank < 3 { yes } else { "Not for me" }.to_owned();
+    let [ticks, words] =
+        ["✓", "Keen"].map(|yes| quoted(&grid(&project, |id, _| format!("Like [{id}]"), cell(yes))));
+    project.edit("preferences", |table| {
+        table
+            .filter("rank", |rank| ["1", "2"].contains(&rank))
+            .respell("rank", |_, _| "1".to_owned())
+    });
+    let keys = [CSV, "preferences.options=Like *", "preferences.ranked=false"];
+    reads(&project, ticks, &keys[1..]);
+    project.write("preferences.csv", &words);
+    assert!(project.run(&keys).scores() == project.run(&[]).scores());
+    project.write("preferences.csv", words.replace("Not for me", "Meh"));
+    assert!(project.run(&keys).log.contains("`keen`, `meh` counts as a like"));
+    let marked = project.run(&[&keys[..], &["preferences.not_chosen=['meh']"]].concat());
+    assert!(marked.scores() == project.run(&[]).scores());
+}

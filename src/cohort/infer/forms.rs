@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
-use super::order::read_ranks;
-use crate::cohort::preferences::{grid, wide};
-use crate::cohort::{links::CollegeCells, roles::Choices};
+use crate::cohort::preferences::{grid, ranks, wide};
+use crate::cohort::{links::CollegeCells, roles::Choices, roles::PreferenceRoles};
+use crate::input::text::ListReader;
 use crate::input::{Field, Ids, NO_KEY, Table, folded, match_key};
 
 /// The values of a column, or of several that are read as one.
@@ -53,13 +53,13 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
     let texts =
         Vec::from_iter(colleges.data_fields().filter_map(|field| colleges.texts(field).ok()));
     let names = Vec::from_iter(texts.iter().flatten().flatten());
-    let mut forms = Vec::new();
+    let (mut forms, reader) = (Vec::new(), ListReader::new(&names));
     for &field in &others {
         let is_list = |(cells, _): &(CollegeCells, _)| {
             table.is_list(field)
                 || cells.rows.iter().any(|rows| rows.windows(2).any(|x| x[0] == x[1]))
         };
-        if let Some((cells, _)) = wide::of_lists(table, field, &names).ok().filter(is_list) {
+        if let Some((cells, _)) = wide::of_lists(table, field, &reader).ok().filter(is_list) {
             let form = KeyForm::Lists(Choices::One(table.name(field).to_owned()));
             forms.push(ForeignKey { fields: vec![field], values: values_of(&cells.ids), form });
         }
@@ -68,18 +68,46 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
     let mut numbered: Vec<_> = others.iter().filter_map(numbered).collect();
     numbered.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
     for family in numbered.chunk_by(|a, b| a.0 == b.0).filter(|family| family.len() > 1) {
-        let fields: Vec<_> = family.iter().map(|member| member.2).collect();
-        let glob = Choices::One(family[0].0.clone());
-        // A glob also takes in a further choice that a later export brings.
-        let choices = match wide::fields(table, &glob) {
-            Ok(matched) if matched == fields => glob,
-            _ => Choices::Many(fields.iter().map(|&field| table.name(field).to_owned()).collect()),
-        };
-        let values = fields.iter().flat_map(|&field| distinct(table, field)).collect();
-        forms.push(ForeignKey { fields, values, form: KeyForm::Lists(choices) });
+        let fields = Vec::from_iter(family.iter().map(|member| member.2));
+        forms.push(of_places(table, &fields, Some(&family[0].0)));
+    }
+    if 2 * distinct(table, student).len() > table.height() {
+        for fields in naming_columns(table, &others, colleges) {
+            forms.extend((fields.len() > 1).then(|| of_places(table, &fields, None)));
+        }
     }
     forms.extend(grids(table, &others, &names.into_iter().map(value_key).collect()));
     forms
+}
+
+/// A column for each place on a list, in the order of their names or else of the table.
+fn of_places(table: &Table, fields: &[Field], glob: Option<&str>) -> ForeignKey {
+    let fields = wide::in_order(table, fields).unwrap_or_else(|_| fields.to_vec());
+    // A glob also takes in a further choice that a later export brings.
+    let glob = glob.map(|glob| Choices::One(glob.to_owned()));
+    let glob = glob.filter(|glob| wide::fields(table, glob).is_ok_and(|matched| matched == fields));
+    let names =
+        || Choices::Many(fields.iter().map(|&field| table.name(field).to_owned()).collect());
+    let values = fields.iter().flat_map(|&field| distinct(table, field)).collect();
+    ForeignKey { form: KeyForm::Lists(glob.unwrap_or_else(names)), values, fields }
+}
+
+/// For each column that tells the colleges apart, all those of `fields` that hold its values, however
+/// they are worded. Numbers match by chance, so theirs must be named like choices.
+fn naming_columns(table: &Table, fields: &[Field], colleges: &Table) -> Vec<Vec<Field>> {
+    let is_choice = |field| {
+        let name = table.name(field).to_lowercase();
+        ["choice", "pref", "wish", "wunsch", "pick"].iter().any(|x| name.contains(x))
+            || table.numbers(field).is_err()
+    };
+    let values =
+        Vec::from_iter(fields.iter().filter(|&&x| is_choice(x)).map(|&x| (x, distinct(table, x))));
+    let keys = colleges.data_fields().map(|field| distinct(colleges, field));
+    let naming = |known: ValueSet| {
+        let holds = |own: &&(Field, ValueSet)| 2 * own.1.intersection(&known).count() > own.1.len();
+        values.iter().filter(holds).map(|own| own.0).collect()
+    };
+    keys.filter(|known| 2 * known.len() > colleges.height()).map(naming).collect()
 }
 
 /// `choice_*` for `choice_1`, and `*_choice` for `1st_choice` or `first_choice`.
@@ -120,7 +148,7 @@ fn grids(table: &Table, fields: &[Field], known: &ValueSet) -> Vec<ForeignKey> {
         let columns = grid::columns(table, &pattern).into_iter().filter(|x| fields.contains(&x.0));
         let named = columns.filter_map(|(field, names)| {
             let key = names.into_iter().map(value_key).find(|key| known.contains(key))?;
-            read_ranks(table, field).map(|_| (field, key))
+            ranks::read(table, field, &PreferenceRoles::default()).ok().map(|_| (field, key))
         });
         let (fields, values): (Vec<_>, ValueSet) = named.unzip();
         let holds_ranks = grid::holds_ranks(table, &fields);

@@ -125,11 +125,15 @@ fn best(
             let hints =
                 [name == theirs, name == usual, theirs == usual, is_id, is_one_row, is_grid];
             let overlap = shared / (table.height() + values.len()) as f64;
-            let weight = if counter == Some(fields[0]) {
-                0.1
-            } else {
-                1.0 + hints.map(f64::from).iter().sum::<f64>()
-            };
+            // Of several sets of columns that hold the same colleges, the largest has every choice.
+            let places =
+                if let KeyForm::Lists(_) = form { fields.len().min(20) as f64 } else { 0.0 };
+            let weight = 0.02 * places
+                + if counter == Some(fields[0]) {
+                    0.1
+                } else {
+                    1.0 + hints.map(f64::from).iter().sum::<f64>()
+                };
             found.extend((2.0 * shared > values.len() as f64).then_some((
                 overlap * weight,
                 field,
@@ -146,10 +150,14 @@ fn best(
     match (fit, found.first()) {
         (Some(&(_, field, at, overlap)), _) => Ok((field, at, overlap)),
         (None, Some(&(_, field, ..))) => Err(table.fault(format!(
-            "column `{}` would be the id, but its values repeat; keep one row for each id, or {order}",
+            "column `{}` would be the id, but its values repeat; keep one row for each id, or \
+             {order}",
             table.name(field)
         ))),
-        (None, None) => Err(preferences.misnamed(format!("no column holds ids from {name}; {order}"))),
+        (None, None) => Err(preferences.misnamed(format!(
+            "no column holds ids from {name}; \
+         {order}"
+        ))),
     }
 }
 

@@ -2,36 +2,44 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use toml::Value;
 
+use super::forms::{ValueSet, value_key};
 use super::roles::{InferredKey, KnownColumn, Role, free_fields, is_named};
 use crate::cohort::preferences::{meaning::Meaning, ranks};
-use crate::cohort::roles::{Mark, PreferenceRoles};
+use crate::cohort::roles::PreferenceRoles;
 use crate::error::Result;
-use crate::input::{Field, Ids, Table};
+use crate::input::text::parse_verdict;
+use crate::input::{Field, Ids, Table, whole_number};
 
 const SCORE_WORDS: &str = "score rating rate stars points weight";
 /// The rows that show what the ranks mean.
 const SAMPLE_ROWS: usize = 200_000;
 
-/// A column's ranks, and its words for "not ranked"; none if it holds anything else.
-pub fn read_ranks(table: &Table, field: Field) -> Option<(Vec<f64>, BTreeSet<String>)> {
-    if let Ok(ranks) = ranks::read(table, field, &PreferenceRoles::default()) {
-        return Some((ranks, BTreeSet::new()));
-    }
-    let is_refusal = |text: &&str| {
-        ["not ", "no ", "unranked", "don't", "do not"]
-            .iter()
-            .any(|x| text.to_lowercase().starts_with(x))
+/// Matches a scale that says which end is the best, as in `5 = most preferred`.
+static HIGH_IS_BEST: LazyLock<Regex> = LazyLock::new(|| {
+    let best = "most|best|highest|excellent|very (much|interested|good|likely)";
+    let pattern = format!(r"(?i)\b([3-9]|10+)\s*(=|-|:|\(|is|being)\s*(the )?({best})");
+    Regex::new(&pattern).expect("a fixed pattern")
+});
+
+/// None if the column holds anything else.
+fn read_ranks(table: &Table, field: Field) -> Option<Vec<f64>> {
+    ranks::read(table, field, &PreferenceRoles::default()).ok()
+}
+
+/// The key for what columns of choices hold in place of a college, such as -99.
+pub fn of_places(table: &Table, fields: &[Field], colleges: &ValueSet) -> Vec<InferredKey> {
+    let texts = Vec::from_iter(fields.iter().filter_map(|&field| table.texts(field).ok()));
+    let is_mark = |text: &&str| {
+        let is_code = whole_number(text).is_some_and(|x| x <= 0 || [99, 999, 9999].contains(&x));
+        (is_code || parse_verdict(text) == Some(false)) && !colleges.contains(&value_key(text))
     };
-    let words = BTreeSet::from_iter(
-        table.texts(field).ok()?.iter().flatten().filter(is_refusal).map(str::to_owned),
-    );
-    let not_chosen = words.iter().cloned().map(Mark::Text).take(3).collect();
-    Some((
-        ranks::read(table, field, &PreferenceRoles { not_chosen, ..Default::default() }).ok()?,
-        words,
-    ))
+    let cells = BTreeSet::from_iter(texts.iter().flatten().flatten());
+    keys(None, false, cells.into_iter().filter(is_mark).map(str::to_owned).collect())
 }
 
 /// For a table with a row for each choice: the column of ranks, if there is one, and the keys.
@@ -49,7 +57,8 @@ pub fn of_rows(
             )],
         ));
     };
-    let ((ranks, mut words), students) =
+    let mut words = BTreeSet::new();
+    let (ranks, students) =
         (read_ranks(table, field).expect("it was read"), Ids::read(table, known[0].0)?);
     let (mut lists, step) =
         (BTreeMap::<_, Vec<_>>::new(), ranks.len().div_ceil(SAMPLE_ROWS) as u64);
@@ -60,7 +69,7 @@ pub fn of_rows(
             lists.entry(students.hash(row as u32)).or_default().push(ranks[row]);
         }
     }
-    let meaning = Meaning::of(lists.into_values(), role == Role::Score);
+    let meaning = Meaning::of(lists.into_values(), table.name(field), role == Role::Score);
     let column = match meaning {
         Some(Meaning::Flags) => (field, Role::Score, "1 is chosen, and 0 is not".to_owned()),
         _ => (field, role, reason.to_owned()),
@@ -70,12 +79,14 @@ pub fn of_rows(
 
 /// The keys for a grid.
 pub fn of_grid(table: &Table, fields: &[Field], holds_ranks: bool) -> Vec<InferredKey> {
-    let (columns, words): (Vec<_>, Vec<_>) =
-        fields.iter().filter_map(|&x| read_ranks(table, x)).unzip();
+    let columns = Vec::from_iter(fields.iter().filter_map(|&field| read_ranks(table, field)));
     let lists = (0..table.height()).map(|row| columns.iter().map(|column| column[row]).collect());
-    let high_first =
-        !holds_ranks && fields.iter().all(|&field| is_named(table, field, SCORE_WORDS));
-    keys(Meaning::of(lists, high_first), high_first, words.into_iter().flatten().collect())
+    let (name, cells) = (table.name(fields[0]), table.texts(fields[0]));
+    let questions = table.style.questions.iter().filter(|x| x.0 == name).map(|x| &*x.1);
+    let mut wording = questions.chain([name]).chain(cells.iter().flatten().flatten());
+    let high_first = wording.any(|text| HIGH_IS_BEST.is_match(text))
+        || !holds_ranks && fields.iter().all(|&field| is_named(table, field, SCORE_WORDS));
+    keys(Meaning::of(lists, name, high_first), high_first, BTreeSet::new())
 }
 
 fn keys(meaning: Option<Meaning>, high_first: bool, words: BTreeSet<String>) -> Vec<InferredKey> {
@@ -105,7 +116,7 @@ fn rank_column(
     known: &[KnownColumn],
 ) -> Result<Option<(Field, Role, &'static str)>> {
     let read = |field| {
-        Some((field, read_ranks(table, field)?.0)).filter(|x| x.1.iter().any(|x| x.is_finite()))
+        Some((field, read_ranks(table, field)?)).filter(|x| x.1.iter().any(|x| x.is_finite()))
     };
     let is_flag = |ranks: Vec<f64>| ranks.iter().all(|x| !x.is_finite() || [0.0, 1.0].contains(x));
     let numeric =
@@ -114,9 +125,14 @@ fn rank_column(
         Vec::from_iter(numeric.iter().filter(|x| holds(x.0, x.1)).map(|x| x.0))
     };
     let words = "rank ranking position order priority place choice preference pref";
-    if let Some(field) =
-        words.split(' ').find_map(|word| having(&|x, _| is_named(table, x, word)).first().copied())
-    {
+    if let Some(field) = words.split(' ').find_map(|word| {
+        having(&|x, _| {
+            is_named(table, x, word)
+                && (word.starts_with("rank") || !is_named(table, x, SCORE_WORDS))
+        })
+        .first()
+        .copied()
+    }) {
         return Ok(Some((field, Role::Rank, "by its name; the lowest number is the best")));
     }
     let liked =
@@ -125,14 +141,35 @@ fn rank_column(
         is_named(table, field, SCORE_WORDS) || is_flag && is_named(table, field, liked)
     });
     let is_unread = free_fields(table, known).any(|field| is_named(table, field, "rank ranking"));
-    match (&scores[..], &having(&|field, _| !is_named(table, field, "id time timestamp date"))[..]) {
-        ([field], _) => Ok(Some((*field, Role::Score, "by its name; check that the highest is the best"))),
-        ([], [field]) => Ok(Some((*field, Role::Rank, "the only other number; if the highest is the best, set `high_first = true`"))),
+    match (
+        &scores[..],
+        &having(&|field, _| {
+            !is_named(
+                table,
+                field,
+                "id time timestamp \
+     date",
+            )
+        })[..],
+    ) {
+        ([field], _) => Ok(Some((
+            *field,
+            Role::Score,
+            "by its name; check that the highest is \
+         the best",
+        ))),
+        ([], [field]) => Ok(Some((
+            *field,
+            Role::Rank,
+            "the only other number; if the highest is \
+         best, set `high_first`",
+        ))),
         ([], []) if !is_unread => Ok(None),
         _ => Err(table.fault(
-            "no column is clearly a rank; call a column of numbers `rank` if 1 is the best choice, or `score` if \
-             the highest is; number columns of choices, as in `choice_1`; leave out the other numbers if there is no order; or give the tables in \
-             the order students, colleges, preferences",
+            "no column is clearly a rank; call a column of numbers `rank` if 1 is the best choice, \
+             or `score` if the highest is; number columns of choices, as in `choice_1`; leave out \
+             the other numbers if there is no order; or give the tables in the order students, \
+             colleges, preferences",
         )),
     }
 }

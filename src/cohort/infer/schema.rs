@@ -86,6 +86,11 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
                 value,
                 "one row a student, the best choice first",
             ));
+            keys.extend(order::of_places(
+                lists,
+                &colleges.fields,
+                &distinct(&tables[1], known[1][usize::from(is_by_label)].0),
+            ));
         }
         KeyForm::Grid { pattern, holds_ranks } => {
             let reason = "one column a college; check that the cells are its ranks, and 1 the best";

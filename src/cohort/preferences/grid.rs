@@ -1,15 +1,18 @@
 //! A form's grid: one row a student, one column a college, and a rank in each cell.
 
+use std::collections::BTreeSet;
+
 use arrow::array::LargeStringArray;
 
 use super::ranks;
 use crate::cohort::links::{CollegeCells, Joined, Joiner};
 use crate::cohort::roles::{PreferenceRoles, UnknownIds};
-use crate::error::Result;
-use crate::input::text::NamePattern;
-use crate::input::{Field, IdCells, Ids, Table};
+use crate::error::{Result, first_few};
+use crate::input::text::{NamePattern, parse_rank};
+use crate::input::{Field, IdCells, Ids, Table, category_key, folded};
 
 pub const KEY: &str = "preferences.options";
+const MAX_HINTS: usize = 10;
 
 /// The columns that match, each with what it may call its college, the likeliest first.
 pub fn columns<'t>(table: &'t Table, pattern: &str) -> Vec<(Field, Vec<&'t str>)> {
@@ -37,11 +40,12 @@ pub fn join(table: &Table, pattern: &str, joiner: &Joiner) -> Result<(Joined, Ve
     let mut all = columns(table, pattern);
     all.retain(|column| !keys.contains(&column.0));
     let (mut cells, mut all_ranks, width) = (Vec::new(), Vec::new(), all.len());
+    let (mut unknown, mut ticks) = (0, BTreeSet::new());
     for (field, names) in all {
         let (column, ranks) = (table.name(field), ranks::read(table, field, roles));
         let known = names.iter().find(|name| joiner.is_college(name));
         if known.is_none()
-            && !ranks.as_ref().is_ok_and(|ranks| could_be_answers(ranks, width, roles))
+            && !ranks.as_ref().is_ok_and(|ranks| could_be_answers(names[0], ranks, width, roles))
         {
             table.warn(format!(
                 "column `{column}` names no college and holds no ranks, so it is skipped"
@@ -49,17 +53,26 @@ pub fn join(table: &Table, pattern: &str, joiner: &Joiner) -> Result<(Joined, Ve
             continue;
         } else if known.is_none() && roles.unknown_ids == UnknownIds::Refuse {
             let advice = r#"correct it, narrow `preferences.options`, or set `preferences.unknown_ids = "drop"`"#;
-            let problem = format!(
-                "column `{column}`: `{}` names no college; {}",
-                names[0],
-                joiner.hint(names[0])
-            );
-            table.diagnostics.reject(table.fault(format!("{problem}; {advice}")));
+            // Finding the nearest name takes a look at every college.
+            unknown += 1;
+            let hint =
+                if unknown <= MAX_HINTS { joiner.hint(names[0]) + "; " } else { String::new() };
+            let problem =
+                format!("column `{column}`: `{}` names no college; {hint}{advice}", names[0]);
+            table.diagnostics.reject(table.fault(problem));
             continue;
         }
         let Some(ranks) = table.diagnostics.keep(ranks) else { continue };
         let rows =
             Vec::from_iter((0..ranks.len() as u32).filter(|&row| ranks[row as usize].is_finite()));
+        if !roles.ranked {
+            let texts = table.texts(field)?;
+            let words = rows
+                .iter()
+                .map(|&row| texts.value(row as usize))
+                .filter(|x| parse_rank(x).is_none());
+            ticks.extend(words.map(category_key));
+        }
         all_ranks.extend(rows.iter().map(|&row| ranks[row as usize]));
         let name =
             LargeStringArray::from_iter_values(rows.iter().map(|_| known.unwrap_or(&names[0])));
@@ -67,17 +80,26 @@ pub fn join(table: &Table, pattern: &str, joiner: &Joiner) -> Result<(Joined, Ve
             Ids::of_cells(table, field, IdCells::Texts(name, None), |cell| rows[cell] as usize)?;
         cells.push(CollegeCells { ids, rows: Some(rows), are_choices: true });
     }
+    if ticks.len() > 1 {
+        let words = first_few(ticks.iter().map(|word| format!("`{word:.40}`")));
+        table.warn(format!(
+            "each of {words} counts as a like; put any that is none in `preferences.not_chosen`"
+        ));
+    }
     if width == 0 {
         return Err(table.misnamed(format!("no column matches `{pattern}`; check `{KEY}`")));
     }
     Ok((joiner.join_cells(table, || Ok(cells))?, all_ranks))
 }
 
-/// A form's own columns, such as the number of a response or a comment, cannot.
-fn could_be_answers(ranks: &[f64], columns: usize, roles: &PreferenceRoles) -> bool {
+/// Whether a column that names no college may be a misspelt one. A form's own columns, such as the
+/// number of a response, are not.
+fn could_be_answers(name: &str, ranks: &[f64], columns: usize, roles: &PreferenceRoles) -> bool {
     let most = if roles.high_first { 100 } else { columns };
-    let mut given = ranks.iter().filter(|rank| rank.is_finite()).peekable();
-    given.peek().is_some() && given.all(|&rank| rank <= most as f64)
+    let given = || ranks.iter().filter(|rank| rank.is_finite());
+    !["id", "total", "grand_total", "all"].contains(&&*folded(name))
+        && given().any(|&rank| rank <= most as f64)
+        && (roles.ranked || !["timestamp", "email", "name"].contains(&&*folded(name)))
 }
 
 /// Whether numbered columns are the colleges, with ranks in them, rather than the places of a list.

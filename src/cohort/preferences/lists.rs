@@ -125,16 +125,18 @@ fn warn_of_meaning(table: &Table, joiner: &Joiner, links: &[Link], ranks: &[f64]
     let lists =
         students().map(|links| links.iter().map(|link| ranks[link.cell as usize]).collect());
     let is_settled = roles.least.is_some() || !roles.ranked;
-    if let Some(meaning) = Meaning::of(lists, roles.high_first).filter(|_| !is_settled) {
-        let column = roles.options.as_ref().unwrap_or(&roles.rank);
+    let column = roles.options.as_ref().unwrap_or(&roles.rank);
+    if let Some(meaning) = Meaning::of(lists, column, roles.high_first).filter(|_| !is_settled) {
         let covers_all = 10 * links.len() >= 9 * students().count() * joiner.colleges();
         // A choice model's table has a row for all that a student was offered.
         let is_backwards = meaning == Meaning::Flags && !roles.high_first;
+        let last = if is_backwards { ", with the chosen last" } else { "" };
         let so = match covers_all || is_backwards {
-            true => {
-                "; as it is, the lists cover nearly everything on offer, and no model can beat chance at finding the choice"
-            }
-            false => "",
+            true => format!(
+                "; as it is, the lists cover nearly everything on offer{last}, and no model can \
+                 beat chance"
+            ),
+            false => String::new(),
         };
         table.warn(format!("column `{column}` {}{so}", meaning.warning()));
     }

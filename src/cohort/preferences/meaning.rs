@@ -19,8 +19,8 @@ pub enum Meaning {
 }
 
 impl Meaning {
-    /// From each student's ranks. NaN is no rank.
-    pub fn of(lists: impl Iterator<Item = Vec<f64>>, high_first: bool) -> Option<Self> {
+    /// From each student's ranks, in the column `name`. NaN is no rank.
+    pub fn of(lists: impl Iterator<Item = Vec<f64>>, name: &str, high_first: bool) -> Option<Self> {
         let finite = |mut list: Vec<f64>| {
             list.retain(|rank| rank.is_finite());
             list.sort_unstable_by(f64::total_cmp);
@@ -43,7 +43,11 @@ impl Meaning {
         // Ranks that count from 0 give every list a 0.
         let some_lack_zero = share(&|list| list.contains(&0.0)) < 0.9;
         if values == [0, 1] {
-            return (high_first || zeros_tie || some_lack_zero).then_some(Self::Flags);
+            // One 0 and one 1 a student may be either, so the name decides.
+            let is_rank = ["rank", "position", "order", "priority", "place"]
+                .iter()
+                .any(|x| name.to_lowercase().contains(x));
+            return (high_first || zeros_tie || some_lack_zero || !is_rank).then_some(Self::Flags);
         } else if high_first {
             let zeros = all().filter(|&&score| score == 0.0).count();
             return (values[0] < 0 || 2 * zeros > all().count())
@@ -69,14 +73,20 @@ impl Meaning {
     /// What is wrong, and the keys that put it right.
     pub fn warning(&self) -> String {
         match self {
-            Self::Flags => "holds only 0 and 1, and the rows with 0 count as choices too; if 1 means chosen, set \
-                `preferences.high_first = true` and `preferences.least = 1`".to_owned(),
+            Self::Flags => "holds only 0 and 1, or false and true, and the rows with 0 count as \
+             choices too; if 1 means chosen, set \
+                `preferences.high_first = true` and `preferences.least = 1`"
+                .to_owned(),
             Self::NotRanked(marks) => {
                 let marks = Vec::from_iter(marks.iter().map(f64::to_string)).join(", ");
-                format!("takes {marks} for a rank like any other; if that means \"not ranked\", set `preferences.not_chosen = [{marks}]`")
+                format!(
+                    "takes {marks} for a rank like any other; if that means \"not ranked\", \
+                 set `preferences.not_chosen = [{marks}]`"
+                )
             }
             Self::Dislikes(least) => format!(
-                "holds scores of 0 or less, which count as choices, above every college that has no row; \
+                "holds scores of 0 or less, which count as choices, above every college that \
+                 has no row; \
                  if they are not, set `preferences.least = {least}`"
             ),
         }
@@ -88,7 +98,11 @@ mod tests {
     use super::*;
 
     fn of(lists: &[&[i32]], high_first: bool) -> Option<Meaning> {
-        Meaning::of(lists.iter().map(|list| list.iter().map(|&x| x.into()).collect()), high_first)
+        Meaning::of(
+            lists.iter().map(|list| list.iter().map(|&x| x.into()).collect()),
+            "rank",
+            high_first,
+        )
     }
 
     #[test]
@@ -101,6 +115,8 @@ mod tests {
 
     #[test]
     fn flags_marks_and_dislikes_are_told_apart() {
+        let pairs = [vec![0.0, 1.0], vec![1.0, 0.0]];
+        assert_eq!(Meaning::of(pairs.into_iter(), "choice", false), Some(Meaning::Flags));
         assert_eq!(of(&[&[0, 0, 1], &[0, 1, 0]], false), Some(Meaning::Flags));
         assert_eq!(
             of(&[&[1, 2, 0, 0], &[1, -99, 2]], false),

@@ -2,7 +2,7 @@
 
 use crate::cohort::{marks::Marks, roles::PreferenceRoles};
 use crate::error::Result;
-use crate::input::text::parse_rank;
+use crate::input::text::{parse_rank, parse_verdict};
 use crate::input::{Field, Table, whole_number};
 
 /// In place of a rank. An empty cell is NaN.
@@ -11,18 +11,30 @@ pub const NOT_CHOSEN: f64 = f64::INFINITY;
 const EXACT_BELOW: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 pub fn read(table: &Table, field: Field, roles: &PreferenceRoles) -> Result<Vec<f64>> {
+    // These stand in for words until the column is read.
     const MARKED: f64 = f64::MIN;
+    const TICKED: f64 = f64::MAX;
     let marks = Marks::new(&roles.not_chosen);
-    let worded = |text: &str| match () {
-        () if marks.has_text(text) => Some(MARKED),
-        // Without ranks, any tick will do.
-        () => parse_rank(text).or((!roles.ranked).then_some(1.0)),
+    let read = |takes_ticks: bool| {
+        let worded = |text: &str| match parse_verdict(text) {
+            verdict if marks.has_text(text) || verdict == Some(false) => Some(MARKED),
+            verdict => parse_rank(text)
+                .or((takes_ticks && (verdict.is_some() || !roles.ranked)).then_some(TICKED)),
+        };
+        table.worded_numbers(field, worded, ", or add them to `preferences.not_chosen`")
+    };
+    // Among ranks, a tick has no place.
+    let is_sound = |all: &Vec<f64>| {
+        !roles.ranked || all.iter().all(|x| x.is_nan() || [MARKED, TICKED].contains(x))
     };
     let mut ranks =
-        table.worded_numbers(field, worded, ", or add them to `preferences.not_chosen`")?;
+        read(false).or_else(|problem| read(true).ok().filter(is_sound).ok_or(problem))?;
     for rank in &mut ranks {
+        if *rank == TICKED {
+            *rank = 1.0;
+        }
         let is_low =
-            roles.least.is_some_and(|least| *rank < least) || !roles.ranked && *rank == 0.0;
+            roles.least.is_some_and(|least| *rank < least) || !roles.ranked && *rank <= 0.0;
         *rank = match rank.is_finite() {
             true if *rank == MARKED || is_low || marks.has_number(*rank) => NOT_CHOSEN,
             true => *rank,

@@ -233,7 +233,8 @@ fn log_fault(name: &str, version: Option<u64>, mut cause: KernelError) -> Error 
     let problem = match (&cause, version) {
         (KernelError::Unsupported(what), _) => {
             format!(
-                "the Delta table uses a feature that is not supported ({what}); export it as Parquet"
+                "the Delta table uses a feature that is not supported ({what}); export it as \
+                 Parquet"
             )
         }
         (_, Some(version)) => format!(

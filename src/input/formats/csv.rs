@@ -52,18 +52,24 @@ fn read_rows(
     rows: &mut RowReader,
 ) -> Result<bool> {
     let (request, mut record) = (file.request, StringRecord::new());
-    let escaped = Dialect { has_escapes: true, ..dialect };
-    let [sound, escaped] = [dialect, escaped].map(|x| LazyLock::new(move || x.well_quoted()));
+    let (sound, separator) = (LazyLock::new(|| dialect.well_quoted()), dialect.separator as char);
     let (mut unclosed, mut is_ended, mut last) = (Vec::new(), true, 0);
     while let Some((line, text)) = records.read(&mut record).map_err(|cause| file.fault(cause))? {
         (last, is_ended) = (line, text.last().is_some_and(|x| b"\r\n".contains(x)));
         let cells = record.as_slice().as_bytes();
         let has_lines = text.contains(&b'"') && (cells.contains(&b'\n') || cells.contains(&b'\r'));
-        if (has_lines || text.contains(&b'\\')) && !sound.is_match(text) {
-            if !dialect.has_escapes && escaped.is_match(text) {
-                return Ok(false);
-            }
-            unclosed.extend(has_lines.then_some(line));
+        let has_escape = text.contains(&b'\\') && text.windows(2).any(|pair| pair == b"\\\"");
+        if has_escape
+            && !dialect.has_escapes
+            && (record.len() > rows.header.len() || !sound.is_match(text))
+        {
+            return Ok(false);
+        } else if has_lines && !sound.is_match(text) {
+            // Loose quotes in another cell, as in `"Big" town`, come in pairs and take in no row.
+            let is_odd = text.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
+            let takes_cells =
+                |cell: &str| cell.split(['\n', '\r']).skip(1).any(|x| x.contains(separator));
+            unclosed.extend((is_odd || record.iter().any(takes_cells)).then_some(line));
         }
         rows.add(line, &record)?;
     }
@@ -73,10 +79,7 @@ fn read_rows(
     } else if !is_ended && rows.is_only_short_row(last) {
         return Err(request.fault(format!("the file is truncated in line {last}; export it again")));
     }
-    rows.check_widths(&format!(
-        "put quotes around cells that hold {:?}",
-        dialect.separator as char
-    ))?;
+    rows.check_widths(&format!("put quotes around cells that hold {separator:?}"))?;
     Ok(true)
 }
 

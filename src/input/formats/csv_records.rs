@@ -69,10 +69,7 @@ impl<R: Read> Window<R> {
             let block = self.bytes.split_off(self.unread);
             self.bytes.extend(&*padding.replace_all(&block, &b"$1\""[..]));
         }
-        match self.bytes[self.unread..].contains(&0) {
-            true => Err(refusal(NOT_TEXT.to_owned())),
-            false => Ok(()),
-        }
+        Ok(())
     }
 }
 
@@ -121,6 +118,7 @@ impl<R: Read> Records<R> {
             refusal(format!("near line {}: {problem}", self.line))
         };
         match self.reader.read_record(record).map_err(csv::Error::into_kind) {
+            Ok(true) if record.as_slice().contains('\0') => return Err(at_line(&NOT_TEXT)),
             Ok(true) => {}
             Ok(false) => return Ok(None),
             Err(csv::ErrorKind::Io(cause)) if cause.kind() != io::ErrorKind::FileTooLarge => {
@@ -144,7 +142,7 @@ impl<R: Read> Records<R> {
             self.line
         };
         let line = count(blank);
-        // Without quotes, only the last byte can be a break, and one before it shows that it is no `\r\n`.
+        // A record without quotes has no break within it, so its end is enough.
         count(if text.contains(&b'"') { text } else { &text[text.len().saturating_sub(2)..] });
         Ok(Some((line, text)))
     }

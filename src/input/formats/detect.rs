@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 use regex::bytes::RegexSet;
 
 use super::request::FileRequest;
-use super::workbook::{Workbook, read_workbook};
 use super::{csv::read_csv, ipc::read_ipc, parquet::read_parquet, text_file::TextFile};
+use super::{sheet::read_workbook, workbook::Workbook};
 use crate::error::{AtPath, Result};
 use crate::input::source::Part;
 
@@ -99,7 +99,8 @@ pub fn read_file(request: &FileRequest) -> Result<Part> {
             let by_start = OTHER_STARTS.matches(&start).iter().next().map(|at| &OTHERS[at]);
             match by_start.or(OTHERS.iter().find(|other| other.1.contains(&&*extension))) {
                 Some((_, _, what)) => Err(request.fault(format!(
-                    "it is {what}, which is not read; save the table as Parquet, CSV, Arrow IPC or a workbook"
+                    "it is {what}, which is not read; save the table as Parquet, CSV, Arrow IPC \
+                     or a workbook"
                 ))),
                 None if extension == "parquet" => not_parquet(),
                 None => read_csv(&file),

@@ -18,18 +18,18 @@ pub fn find_header(top: &[(u32, StringRecord)], id: &str) -> Option<(usize, bool
     let (id, rows) = (folded(id), || top.iter().take(MAX_TITLE_ROWS).map(|row| &row.1));
     let widest = rows().map(filled).max().filter(|&widest| widest > 0)?;
     let holds_id = |row: &StringRecord| !id.is_empty() && row.iter().any(|x| folded(x) == id);
+    let is_comment =
+        |row: &StringRecord| row[0].strip_prefix("# ").is_some_and(|x| folded(x) == id);
     // R and pandas leave the first column's name out.
-    let is_full = |row: &StringRecord| {
-        filled(row) == widest
-            || filled(row) + 1 == widest
-                && widest > 2
-                && !row.iter().any(is_quantity)
-                && (row.len() < widest || row[0].is_empty())
+    let is_full = |(row, next): (&StringRecord, &StringRecord)| {
+        let lacks_one = filled(row) + 1 == widest && (row.len() < widest || row[0].is_empty());
+        filled(row) == widest || lacks_one && !row.iter().any(is_quantity) && is_quantity(&next[0])
     };
-    rows()
+    let with_next = || rows().zip(rows().skip(1).chain(rows().next_back()));
+    let by_id = rows()
         .position(holds_id)
-        .map(|at| (at, true))
-        .or(rows().position(is_full).map(|at| (at, false)))
+        .or_else(|| rows().position(|x| is_comment(x) && filled(x) == widest));
+    by_id.map(|at| (at, true)).or_else(|| with_next().position(is_full).map(|at| (at, false)))
 }
 
 pub fn is_quantity(cell: &str) -> bool {

@@ -5,6 +5,7 @@ use std::fs::File;
 use arrow::array::{RecordBatchReader, new_empty_array};
 use arrow::ipc::reader::{FileReader, StreamReader};
 
+use super::pandas::{PANDAS_KEY, add_index};
 use super::request::FileRequest;
 use crate::error::Result;
 use crate::input::arrays::{opened, plain};
@@ -55,5 +56,6 @@ pub fn read_ipc(request: &FileRequest, is_stream: bool) -> Result<Part> {
         };
         part.columns.push((name, Box::new(read)));
     }
+    add_index(&mut part, schema.metadata().get(PANDAS_KEY).map(String::as_str));
     Ok(part)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::{cast, concat};
-use arrow::datatypes::{DataType, FieldRef, Int64Type, Schema, TimeUnit};
+use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
@@ -16,14 +16,13 @@ use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ConvertedType, LogicalType, Repetition, Type as Physical};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
-use serde_json::Value;
 
+use super::pandas::{PANDAS_KEY, add_index};
 use super::parquet_footer::read_footer;
 use super::request::{Decoded, FileRequest, caught};
 use crate::error::Result;
 use crate::input::arrays::{plain, strict_cast};
-use crate::input::source::{Cells, ColumnReader, Part, loaded, unreadable};
-use crate::store::columns::numbers;
+use crate::input::source::{Cells, Part, unreadable};
 
 /// The decoder makes room for a whole batch before it has seen that the rows are there.
 const BATCH_ROWS: usize = 1 << 20;
@@ -68,10 +67,7 @@ pub fn read_parquet(request: &FileRequest) -> Result<Part> {
         part.columns.push((name, Box::new(read)));
     }
     let notes = about.key_value_metadata().into_iter().flatten();
-    let pandas = notes.filter(|note| note.key == "pandas").find_map(|note| note.value.as_deref());
-    let index = pandas.and_then(|json| range_index(json, part.height));
-    let index = index.filter(|index| part.columns.iter().all(|other| other.0 != index.0));
-    part.columns.extend(index);
+    add_index(&mut part, notes.filter(|x| x.key == PANDAS_KEY).find_map(|x| x.value.as_deref()));
     Ok(part)
 }
 
@@ -159,17 +155,4 @@ fn roomy(field: &FieldRef, is_int96: bool) -> FieldRef {
         other => other.clone(),
     };
     field.as_ref().clone().with_data_type(kind).into()
-}
-
-/// pandas stores an index of consecutive ids as its start and step alone.
-fn range_index(json: &str, height: usize) -> Option<(String, ColumnReader)> {
-    let json: Value = serde_json::from_str(json).ok()?;
-    let index = &json["index_columns"][0];
-    let [start, stop, step] = ["start", "stop", "step"].map(|key| index[key].as_i64());
-    let (name, start, stop, step) = (index["name"].as_str()?, start?, stop?, step?);
-    let ids = std::iter::successors(Some(start), |id| id.checked_add(step));
-    let ids = ids.take_while(|&id| if step > 0 { id < stop } else { id > stop });
-    let ids = numbers::<Int64Type>(ids.take(height + 1).collect::<Vec<_>>());
-    // A tool that filtered the rows may have kept the note, which is then wrong.
-    (ids.len() == height).then(|| (name.to_owned(), loaded(ids, false)))
 }

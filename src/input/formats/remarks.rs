@@ -3,45 +3,76 @@
 use csv::StringRecord;
 use foldhash::HashSet;
 
-use super::header::is_quantity;
+use super::header::{filled, is_quantity};
 use crate::input::text::is_gap;
 
+const TOTALS: [&str; 5] = ["total", "totals", "subtotal", "sub-total", "sum"];
+/// These may be names too, so they count only where the row has no proper id.
+const STATISTICS: [&str; 9] =
+    ["average", "avg", "mean", "median", "min", "minimum", "max", "maximum", "count"];
+
+/// What a row may be, by its first filled cell.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Remark {
     Comment,
     Total,
-    /// Words on a line of their own.
+    Statistic,
+    /// Several words on a line of their own, or one.
     Sentence,
+    Word,
+}
+
+/// The first filled cell, after its position.
+fn label(row: &StringRecord) -> Option<(usize, &str)> {
+    row.iter().map(str::trim).enumerate().find(|cell| !cell.1.is_empty())
 }
 
 impl Remark {
-    /// What a row may be, by its first cell. `width` is the header's.
-    pub fn of(row: &StringRecord, width: usize) -> Option<Self> {
-        let first = row.get(0).filter(|_| width > 1)?.trim();
-        let is_alone = || row.iter().skip(1).all(|cell| cell.trim().is_empty());
-        let totals = ["total", "totals", "grand total", "sum"];
-        if totals.iter().any(|word| word.eq_ignore_ascii_case(first.trim_end_matches(':'))) {
-            Some(Self::Total)
-        } else if first.starts_with('#') {
-            (first.starts_with("# ") || row.len() < width || is_alone()).then_some(Self::Comment)
-        } else {
-            let is_short = row.len() < width || first.contains(':');
-            (is_short && first.contains(' ') && is_alone()).then_some(Self::Sentence)
+    /// `header` has an empty name for each column of a margin.
+    pub fn of(row: &StringRecord, header: &[String]) -> Option<Self> {
+        let margin = header.iter().take_while(|name| name.is_empty()).count();
+        let (at, first) = label(row).filter(|_| header.len() > margin + 1)?;
+        let last_word = first.trim_end_matches(':').rsplit(' ').next().unwrap_or_default();
+        let is_among =
+            |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(last_word));
+        let is_alone =
+            || at <= margin && row.iter().skip(at + 1).all(|cell| cell.trim().is_empty());
+        match () {
+            () if first.starts_with('#') && at <= margin => Some(Self::Comment),
+            () if is_among(&TOTALS) => Some(Self::Total),
+            () if is_among(&STATISTICS) => Some(Self::Statistic),
+            () if !is_alone() || is_quantity(first) => None,
+            () if first.contains(' ') && (row.len() < header.len() || first.contains(':')) => {
+                Some(Self::Sentence)
+            }
+            () => Some(Self::Word),
         }
     }
 }
 
+#[derive(PartialEq, Eq)]
+pub enum Verdict {
+    Data,
+    Skipped,
+    /// Data, if any follows it. At the end it is a footer.
+    Footer,
+    /// The same, but at the end it is data too, unless its numbers are those of a total.
+    LikelyData,
+}
+
 /// What a table's plain rows have in common.
 pub struct RowPattern {
-    /// For each column, whether all its cells are numbers or dates, and whether none is empty.
-    pub quantities: Vec<bool>,
+    /// For each column: whether all its cells are numbers or dates, whether none is empty, and the
+    /// shapes of its cells.
+    quantities: Vec<bool>,
     required: Vec<bool>,
-    id: usize,
-    id_shapes: HashSet<String>,
+    shapes: Vec<HashSet<String>>,
+    /// The columns that name a student or a college, the table's own id first.
+    keys: Vec<usize>,
 }
 
 /// `C101` and `AB7` are both `a9`.
-fn shape(cell: &str) -> Vec<char> {
+fn shape(cell: &str) -> String {
     let class = |c: char| {
         if c.is_numeric() {
             '9'
@@ -53,7 +84,7 @@ fn shape(cell: &str) -> Vec<char> {
     };
     let mut shape = Vec::from_iter(cell.chars().map(class));
     shape.dedup();
-    shape
+    shape.into_iter().collect()
 }
 
 fn cell(row: &StringRecord, at: usize) -> &str {
@@ -61,14 +92,28 @@ fn cell(row: &StringRecord, at: usize) -> &str {
 }
 
 impl RowPattern {
-    pub fn new(rows: &[&StringRecord], width: usize, id: usize) -> Self {
-        let present = |at| rows.iter().map(move |row| cell(row, at)).filter(|x| !is_gap(x));
+    pub fn new(rows: &[&StringRecord], header: &[String], keys: Vec<usize>) -> Self {
+        let is_plain = |row: &&&StringRecord| Remark::of(row, header).is_none();
+        let mut plain = Vec::from_iter(rows.iter().filter(is_plain));
+        // Ids may all start with `#`.
+        let is_numbered = |row: &&&StringRecord| {
+            !cell(row, 0).contains(' ')
+                && cell(row, 0).starts_with('#')
+                && row.len() >= header.len()
+        };
+        if rows.iter().filter(is_numbered).count() > plain.len() {
+            plain.extend(rows.iter().filter(is_numbered));
+        }
+        let present = |at| plain.iter().map(move |row| cell(row, at)).filter(|x| !is_gap(x));
         let is_numeric = |at| present(at).next().is_some() && present(at).all(is_quantity);
+        let columns = || 0..header.len();
         Self {
-            quantities: (0..width).map(is_numeric).collect(),
-            required: (0..width).map(|at| present(at).count() == rows.len()).collect(),
-            id,
-            id_shapes: present(id).map(|id| String::from_iter(shape(id))).collect(),
+            quantities: columns().map(is_numeric).collect(),
+            required: columns()
+                .map(|at| !header[at].is_empty() && present(at).count() == plain.len())
+                .collect(),
+            shapes: columns().map(|at| present(at).map(shape).collect()).collect(),
+            keys,
         }
     }
 
@@ -78,20 +123,67 @@ impl RowPattern {
         cells.all(|cell| is_gap(cell) || is_quantity(cell))
     }
 
-    pub fn is_data(&self, row: &StringRecord, remark: Remark) -> bool {
-        let id = cell(row, self.id);
-        let is_usual = |id: &str| self.id_shapes.contains(&String::from_iter(shape(id)));
-        let is_complete =
-            self.required.iter().enumerate().all(|(at, &x)| !x || !cell(row, at).is_empty());
-        let is_commented_out =
-            !is_usual(id) && id.strip_prefix('#').is_some_and(|x| is_usual(x.trim()));
-        let is_whole = match remark {
-            Remark::Comment => {
-                is_usual(id) || is_complete && !is_commented_out && row.len() >= self.required.len()
+    fn is_usual(&self, at: usize, cell: &str) -> bool {
+        self.shapes.get(at).is_some_and(|shapes| shapes.contains(&shape(cell)))
+    }
+
+    /// The columns of text, other than those of the id and of `label`.
+    fn other_texts(&self, label: usize) -> impl Iterator<Item = usize> {
+        let is_text = |&at: &usize| !self.quantities[at] && !self.shapes[at].is_empty();
+        (0..self.shapes.len()).filter(is_text).filter(move |&at| at != label && at != self.keys[0])
+    }
+
+    /// Whether the table has any text by which a total could be told from a row of data.
+    pub fn has_texts(&self) -> bool {
+        self.other_texts(self.keys[0]).next().is_some()
+    }
+
+    pub fn judge(&self, row: &StringRecord, remark: Remark) -> Verdict {
+        let ((at, first), id) = (label(row).unwrap_or_default(), cell(row, self.keys[0]));
+        let has_id = !id.is_empty() && (!self.quantities[self.keys[0]] || is_quantity(id));
+        let lacking = (0..self.required.len())
+            .filter(|&at| self.required[at] && cell(row, at).is_empty())
+            .count();
+        match remark {
+            Remark::Comment if has_id && self.fits(row) && self.is_row(row, at, first, lacking) => {
+                Verdict::Data
             }
-            Remark::Total => is_complete,
-            Remark::Sentence => false,
-        };
-        is_whole && !id.is_empty() && self.fits(row)
+            Remark::Comment => Verdict::Skipped,
+            Remark::Total | Remark::Statistic if !has_id && filled(row) > 1 => Verdict::Skipped,
+            Remark::Total if at == self.keys[0] && lacking > 1 && first.contains(' ') => {
+                Verdict::Skipped
+            }
+            Remark::Total if at != self.keys[0] && has_id && self.is_usual(self.keys[0], id) => {
+                Verdict::Data
+            }
+            Remark::Total => {
+                let mut texts = self.other_texts(at).peekable();
+                let is_typical =
+                    texts.peek().is_none() || texts.any(|at| self.is_usual(at, cell(row, at)));
+                // `Grand total` is one, but `Academy of the Sum` may lack a value like any other.
+                let is_name = first.contains(' ') && self.is_usual(at, first);
+                match has_id && is_typical && self.fits(row) {
+                    true if lacking == 0 => Verdict::LikelyData,
+                    true if is_name => Verdict::Data,
+                    _ => Verdict::Footer,
+                }
+            }
+            Remark::Statistic | Remark::Word if has_id => Verdict::Data,
+            Remark::Statistic | Remark::Word | Remark::Sentence => Verdict::Footer,
+        }
+    }
+
+    /// For a row whose cell `at` starts with `#`, and whose numbers are in their places.
+    fn is_row(&self, row: &StringRecord, at: usize, first: &str, lacking: usize) -> bool {
+        let is_whole = row.len() >= self.required.len() && filled(row) > 1;
+        let is_commented_out = self.keys.contains(&at)
+            && !self.is_usual(at, first)
+            && self.is_usual(at, first[1..].trim());
+        let has_numbers =
+            self.quantities.contains(&true) || self.shapes.iter().all(HashSet::is_empty);
+        is_whole && !first.starts_with("# ")
+            || !is_commented_out
+                && (self.is_usual(self.keys[0], cell(row, self.keys[0])) && filled(row) > 1
+                    || is_whole && lacking == 0 && has_numbers)
     }
 }

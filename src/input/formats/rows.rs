@@ -2,8 +2,8 @@
 
 use csv::StringRecord;
 
-use super::header::{filled, find_header, has_row_names, is_quantity, survey_rows};
-use super::remarks::{Remark, RowPattern};
+use super::header::{find_header, has_row_names, is_quantity, survey_rows};
+use super::remarks::{Remark, RowPattern, Verdict};
 use super::{request::FileRequest, text_columns::TextColumns};
 use crate::error::{Result, first_few};
 use crate::input::cells::spelled;
@@ -50,8 +50,9 @@ pub struct RowReader<'a> {
     lines: Lines,
     style: Style,
     /// Rows that are a footer, unless more data follows.
-    footer: Vec<(u32, StringRecord, Remark)>,
+    footer: Vec<(u32, StringRecord, Verdict)>,
     comments: Occurrences,
+    totals: Occurrences,
     long: Occurrences,
     short: Occurrences,
     absent_cells: usize,
@@ -93,26 +94,44 @@ impl<'a> RowReader<'a> {
         }
         let has_row_names = may_name_rows && has_row_names(&header, below);
         if has_row_names {
-            request.warn("each row starts with a cell that the header lacks, which is skipped as R's row name".into());
+            request.warn(
+                "each row starts with a cell that the header lacks, which is skipped \
+             as R's row name"
+                    .into(),
+            );
         }
         let mut names = Vec::from_iter(header.iter().map(|name| name.trim().to_owned()));
         while names.pop_if(|name| name.is_empty()).is_some() {}
         if has_row_names {
             names.insert(0, String::new());
         }
-        let id = names.iter().position(|name| folded(name) == folded(&request.expected.id));
-        let plain = below
-            .iter()
-            .map(|row| &row.1)
-            .filter(|x| Remark::of(x, names.len()).is_none() && *x != &header);
-        let pattern =
-            RowPattern::new(&Vec::from_iter(plain.take(SAMPLE_ROWS)), names.len(), id.unwrap_or(0));
-        style.may_lack_header =
-            id.is_none() && pattern.fits(&header) && header.iter().any(is_quantity)
-                || id.is_none()
-                    && below
-                        .iter()
-                        .any(|row| row.1.iter().zip(&header).any(|(a, b)| a == b && !a.is_empty()));
+        let position =
+            |names: &[String], wanted: &str| names.iter().position(|x| folded(x) == folded(wanted));
+        // numpy writes its header as a comment.
+        if let Some(first) = names
+            .first()
+            .filter(|x| x.starts_with("# ") && folded(&x[2..]) == folded(&request.expected.id))
+        {
+            names[0] = first[2..].to_owned();
+        }
+        if names.is_empty() {
+            return Err(request.fault("the file is empty"));
+        }
+        let id = position(&names, &request.expected.id);
+        let first = names.iter().position(|name| !name.is_empty()).unwrap_or(0);
+        let others = request.expected.with.iter().filter_map(|name| position(&names, name));
+        let sample = Vec::from_iter(
+            below.iter().map(|row| &row.1).filter(|x| *x != &header).take(SAMPLE_ROWS),
+        );
+        let pattern = RowPattern::new(
+            &sample,
+            &names,
+            [id.unwrap_or(first)].into_iter().chain(others).collect(),
+        );
+        let repeats_a_name =
+            |row: &&StringRecord| row.iter().zip(&header).any(|(a, b)| a == b && !a.is_empty());
+        let is_like_data = pattern.fits(&header) && header.iter().any(is_quantity);
+        style.may_lack_header = id.is_none() && (is_like_data || sample.iter().any(repeats_a_name));
         Ok(Self {
             request,
             columns: TextColumns::new(names.len(), request.spill),
@@ -125,6 +144,7 @@ impl<'a> RowReader<'a> {
             style,
             footer: Vec::new(),
             comments,
+            totals: Occurrences::default(),
             long: Occurrences::default(),
             short: Occurrences::default(),
             absent_cells: 0,
@@ -139,14 +159,12 @@ impl<'a> RowReader<'a> {
         if line <= self.header_end || is_header || is_blank(row) {
             return Ok(());
         }
-        match Remark::of(row, self.header.len()) {
-            Some(Remark::Comment) if !self.pattern.is_data(row, Remark::Comment) => {
-                self.comments.add(line)
-            }
-            Some(remark @ (Remark::Total | Remark::Sentence))
-                if self.footer.len() < MAX_FOOTER_ROWS =>
-            {
-                self.footer.push((line, row.clone(), remark));
+        let remark = Remark::of(row, &self.header);
+        match remark.map_or(Verdict::Data, |remark| self.pattern.judge(row, remark)) {
+            Verdict::Skipped if remark == Some(Remark::Comment) => self.comments.add(line),
+            Verdict::Skipped => self.totals.add(line),
+            verdict if verdict != Verdict::Data && self.footer.len() < MAX_FOOTER_ROWS => {
+                self.footer.push((line, row.clone(), verdict));
             }
             _ => {
                 // A remark that has rows under it was a row.
@@ -167,7 +185,8 @@ impl<'a> RowReader<'a> {
             let held = (self.height + 1) * width - self.absent_cells;
             if self.absent_cells > MAX_ABSENT_CELLS.max(10 * held) {
                 return Err(self.request.fault(format!(
-                    "its rows are so much shorter than the header's {width} columns that they leave out \
+                    "its rows are so much shorter than the header's {width} columns that they \
+                     leave out \
                      more than the limit of {MAX_ABSENT_CELLS} cells; take the empty columns out"
                 )));
             }
@@ -203,22 +222,26 @@ impl<'a> RowReader<'a> {
         Ok(())
     }
 
-    /// Whether any number in the row is the sum of those above it.
+    /// Whether any number in the row is the sum or the mean of those above it, as it would be rounded.
     fn adds_up(&mut self, row: &StringRecord) -> Result<bool> {
         self.columns.flush()?;
-        for (cell, column) in row.iter().zip(&self.columns.columns) {
-            let stated = parse_number(cell.trim());
-            if stated != [None; 2] {
+        for (cell, column) in row.iter().map(str::trim).zip(&self.columns.columns) {
+            for (convention, stated) in parse_number(cell).into_iter().enumerate() {
+                let Some(stated) = stated else { continue };
                 let texts = spelled(&column.read()?.array).expect("text or integers");
-                let sum = |x: usize| {
-                    texts.iter().flatten().filter_map(|text| parse_number(text)[x]).sum::<f64>()
-                };
-                let is_sum = |x: usize| {
-                    stated[x].is_some_and(|total| {
-                        total.abs() > 1.0 && (sum(x) / total - 1.0).abs() < 1e-6
-                    })
-                };
-                if self.height > 1 && (is_sum(0) || is_sum(1)) {
+                let above = Vec::from_iter(
+                    texts.iter().flatten().filter_map(|x| parse_number(x)[convention]),
+                );
+                let decimals =
+                    cell.rsplit_once(['.', ','][convention]).map_or(0, |x| x.1.len() as i32);
+                let (sum, slack) =
+                    (above.iter().sum::<f64>(), 0.5 * 0.1f64.powi(decimals) + 1e-9 * stated.abs());
+                // A value that some row has is too likely to be near the mean by chance.
+                let is_mean =
+                    (sum / above.len() as f64 - stated).abs() <= slack && !above.contains(&stated);
+                if above.len() > 1
+                    && (is_mean || stated.abs() > 1.0 && (sum - stated).abs() <= slack)
+                {
                     return Ok(true);
                 }
             }
@@ -228,17 +251,21 @@ impl<'a> RowReader<'a> {
 
     pub fn finish(mut self) -> Result<Part> {
         let (unit, mut footer) = (self.lines.unit(), Occurrences::default());
-        for (line, row, remark) in std::mem::take(&mut self.footer) {
-            match footer.count == 0
-                && filled(&row) > 1
-                && self.pattern.is_data(&row, remark)
-                && !self.adds_up(&row)?
-            {
-                true => self.push(line, &row)?,
-                false => footer.add(line),
+        for (line, row, verdict) in std::mem::take(&mut self.footer) {
+            if footer.count > 0 || verdict != Verdict::LikelyData || self.adds_up(&row)? {
+                footer.add(line);
+                continue;
+            } else if !self.pattern.has_texts() {
+                self.request.warn(format!(
+                    "{unit} {line} is named like a total, but does not \
+                 add up, so it is read as data"
+                ));
             }
+            self.push(line, &row)?;
         }
-        for (skipped, what) in [(&self.comments, "comments"), (&footer, "a footer")] {
+        for (skipped, what) in
+            [(&self.comments, "comments"), (&self.totals, "totals"), (&footer, "a footer")]
+        {
             if let Some(rows) = skipped.describe(unit) {
                 self.request.warn(format!("{rows} are taken as {what}, and skipped"));
             }

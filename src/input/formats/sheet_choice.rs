@@ -53,7 +53,10 @@ pub fn evident_sheet(
         [] => Err(request.fault("the workbook is empty; check the export")),
         [(name, _)] => {
             if is_by_name {
-                request.warn(format!("of the sheets that could be the table, only `{name}` is read; set {key} to be sure"));
+                request.warn(format!(
+                    "of the sheets that could be the table, only `{name}` is \
+                 read; set {key} to be sure"
+                ));
             }
             Ok(name.clone())
         }

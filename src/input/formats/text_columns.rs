@@ -108,10 +108,14 @@ mod tests {
 
     use super::*;
 
+    const CELL: &str = r"([-+]?[0-9]{1,3}|2006030[0-9]|[0-9]{19}|1\.0)?";
+
     proptest! {
         #![proptest_config(crate::testing::seeded())]
         #[test]
-        fn chunks_of_integers_keep_every_spelling(cells in prop::collection::vec(("([-+]?[0-9]{1,3}|2006030[0-9]|[0-9]{19}|1\\.0)?", any::<bool>()), 1..6)) {
+        fn chunks_of_integers_keep_every_spelling(
+            cells in prop::collection::vec((CELL, any::<bool>()), 1..6),
+        ) {
             let mut columns = TextColumns::new(1, &Spill::Memory);
             for (cell, is_chunks_last) in &cells {
                 columns.push([cell.as_str()].into_iter()).unwrap();

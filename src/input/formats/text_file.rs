@@ -79,7 +79,8 @@ impl Read for Inflated {
             || self.lines > FREE_LINES + MAX_LINES_A_BYTE * packed
         {
             return Err(refusal(format!(
-                "it unpacks to over {MAX_INFLATION} times its size, or {MAX_LINES_A_BYTE} lines a byte, \
+                "it unpacks to over {MAX_INFLATION} times its size, or {MAX_LINES_A_BYTE} lines \
+                 a byte, \
                  which no table does; check the export, or unpack it first"
             )));
         }

@@ -11,7 +11,7 @@ use super::numbers::Reading;
 const FIRST_SHORT_YEAR: u32 = 1930;
 const TIME_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 
-/// Hours ahead of UTC. A zone that is not here, or that several places use, as with IST, is taken as UTC.
+/// Hours ahead of UTC. Any other zone is taken as UTC.
 const ZONES: [(i64, &str); 13] = [
     (-8, "PST"),
     (-7, "PDT MST"),

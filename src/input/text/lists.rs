@@ -1,6 +1,6 @@
 //! A list in one cell of text.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use foldhash::HashSet;
 use regex::Regex;
@@ -13,37 +13,42 @@ const MAX_NAME_PIECES: usize = 32;
 static INNER_BRACKET: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[,;|]\s*[{\[]|[}\]]\s*[,;|]").expect("a fixed pattern"));
 
-/// Cuts the cells of one column into the names of colleges.
+/// Whether a column's braces enclose ties, as in PrefLib, and not whole lists, as in PostgreSQL.
+pub fn has_ties<'a>(mut cells: impl Iterator<Item = &'a str>) -> bool {
+    cells.any(|cell| INNER_BRACKET.is_match(cell))
+}
+
+/// Cuts cells into the names of colleges.
 pub struct ListReader {
     /// The names that there are, by which a comma or a space within one is told from one between two.
     names: HashSet<String>,
     most_pieces: usize,
-    /// Whether braces enclose a tie, as in PrefLib, and not the whole list, as in PostgreSQL.
-    has_ties: bool,
+    /// A name that is also a list of others, such as `Law, Arts`. It is read as that list.
+    pub ambiguous: OnceLock<String>,
 }
 
 /// A name, and whether it ties with the one before.
 pub type ListItem = (String, bool);
 
+const QUOTES: [char; 2] = ['\'', '"'];
+
 fn key(name: &str) -> String {
-    Vec::from_iter(name.trim().trim_matches(['\'', '"']).split_whitespace())
-        .join(" ")
-        .to_lowercase()
+    Vec::from_iter(name.split_whitespace()).join(" ").to_lowercase()
 }
 
 impl ListReader {
-    pub fn new<'a>(
-        names: impl Iterator<Item = &'a str> + Clone,
-        mut cells: impl Iterator<Item = &'a str>,
-    ) -> Self {
-        let pieces = names.clone().map(|name| name.trim().split([',', ' ', ';', '|']).count());
+    pub fn new(names: &[&str]) -> Self {
+        let pieces = names.iter().map(|name| name.trim().split([',', ' ', ';', '|']).count());
         let most_pieces = pieces.max().unwrap_or(1).min(MAX_NAME_PIECES);
-        let has_ties = cells.any(|cell| INNER_BRACKET.is_match(cell));
-        Self { names: names.map(key).collect(), most_pieces, has_ties }
+        Self {
+            names: names.iter().map(|x| key(x)).collect(),
+            most_pieces,
+            ambiguous: OnceLock::new(),
+        }
     }
 
     /// The items of `[1, 2]`, `{1,2}`, `['a' 'b']`, `a; b`, `1 2`, `1,{2,3}` and the like.
-    pub fn items(&self, text: &str) -> Vec<ListItem> {
+    pub fn items(&self, text: &str, has_ties: bool) -> Vec<ListItem> {
         if let Ok(items) = serde_json::from_str::<Vec<Value>>(text) {
             let spell =
                 |item: &Value| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
@@ -53,7 +58,9 @@ impl ListReader {
             let named = |tie| Iterator::enumerate(<[Value]>::iter(tie).filter(|x| !x.is_null()));
             return ties.flat_map(named).map(|(at, item)| (spell(item), at > 0)).collect();
         }
-        let inner = bracketed(text).filter(|_| !(self.has_ties && text.trim().starts_with('{')));
+        let starts_tie = has_ties && text.trim().starts_with('{');
+        let starts_name = || text.split([';', '|']).next().is_some_and(|first| self.is_name(first));
+        let inner = bracketed(text).filter(|_| !starts_tie && !starts_name());
         let text = inner.unwrap_or(text).trim();
         let pieces = match [';', '|', ',', '\n'].into_iter().find(|&mark| text.contains(mark)) {
             Some(mark) if mark != '\n' || inner.is_none() => self.cut(text, |c| c == mark),
@@ -62,13 +69,16 @@ impl ListReader {
         let mut is_open = false;
         let items = pieces.into_iter().map(|mut piece| {
             let is_tied = is_open;
-            if let Some(rest) = piece.strip_prefix(['{', '[']).filter(|_| self.has_ties) {
+            if piece.contains(['{', '[', '\'', '"']) && self.names.contains(&key(piece)) {
+                return (piece.to_owned(), is_tied);
+            }
+            if let Some(rest) = piece.strip_prefix(['{', '[']).filter(|_| has_ties) {
                 (piece, is_open) = (rest, true);
             }
             if let Some(rest) = piece.strip_suffix(['}', ']']).filter(|_| is_open) {
                 (piece, is_open) = (rest, false);
             }
-            (piece.trim().trim_matches(['\'', '"']).to_owned(), is_tied)
+            (piece.trim().trim_matches(QUOTES).to_owned(), is_tied)
         });
         items.filter(|item| !item.0.is_empty()).collect()
     }
@@ -83,7 +93,14 @@ impl ListReader {
         let (mut pieces, mut start, mut next) = (Vec::new(), 0, 0);
         while next < ends.len() {
             let mut longer = (next + 1..ends.len().min(next + self.most_pieces)).rev();
-            let last = longer.find(|&at| self.is_name(&text[start..ends[at].0])).unwrap_or(next);
+            let mut last =
+                longer.find(|&at| self.is_name(&text[start..ends[at].0])).unwrap_or(next);
+            let name = &text[start..ends[last].0];
+            if last > next && !is_mark(' ') && name.split(&is_mark).all(|piece| self.is_name(piece))
+            {
+                self.ambiguous.get_or_init(|| name.trim().to_owned());
+                last = next;
+            }
             pieces.push(text[start..ends[last].0].trim());
             (start, next) = (ends[last].1, last + 1);
         }
@@ -105,7 +122,7 @@ impl ListReader {
     }
 
     fn is_name(&self, text: &str) -> bool {
-        self.names.contains(&key(text))
+        [text, text.trim().trim_matches(QUOTES)].iter().any(|text| self.names.contains(&key(text)))
     }
 }
 
@@ -125,7 +142,7 @@ mod tests {
 
     /// The items, with `=` between those that tie.
     fn read(names: &[&str], cells: &[&str]) -> String {
-        let items = ListReader::new(names.iter().copied(), cells.iter().copied()).items(cells[0]);
+        let items = ListReader::new(names).items(cells[0], has_ties(cells.iter().copied()));
         let items = items
             .iter()
             .map(|(name, is_tied)| format!("{}{name}", if *is_tied { '=' } else { '>' }));
@@ -137,7 +154,9 @@ mod tests {
         for text in [r#"["a", null, "7"]"#, "{a,7}", "['a' '7']", "a; 7;", "a|7", "a 7", "a\n7"] {
             assert_eq!(read(&["a", "7"], &[text]), "a>7", "{text}");
         }
-        let names = ["Law, Porto", "Law", "Arts", "North College"];
+        let names = ["Law, Porto", "Law", "Arts", "North College", "[EN] Law", "Brno \"A\""];
+        assert_eq!(read(&names, &["Brno \"A\";[EN] Law;"]), "Brno \"A\">[EN] Law");
+        assert_eq!(read(&["Law", "Arts", "Law, Arts"], &["Law, Arts"]), "Law>Arts");
         for text in ["Law, Porto; Arts", "Law, Porto, Arts"] {
             assert_eq!(read(&names, &[text]), "Law, Porto>Arts");
         }

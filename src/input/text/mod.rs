@@ -7,10 +7,10 @@ mod numbers;
 mod quantity;
 mod ranks;
 
-pub use lists::{ListReader, parse_vector};
+pub use lists::{ListReader, has_ties, parse_vector};
 pub use name_pattern::NamePattern;
 pub use numbers::{Reading, is_code, parse_flag, parse_number, plain_numbers};
 #[cfg(test)]
 pub use quantity::Decimal;
 pub use quantity::{Quantity, Spelling, evident, is_gap, is_null, settle};
-pub use ranks::{ordinal_word, parse_rank};
+pub use ranks::{ordinal_word, parse_rank, parse_verdict};

@@ -1,5 +1,7 @@
 //! Numbers and booleans as text.
 
+use unicode_normalization::UnicodeNormalization;
+
 /// A text's value under each of two conventions: a decimal point or comma; day or month first.
 pub type Reading = [Option<f64>; 2];
 
@@ -25,6 +27,9 @@ pub fn parse_number(text: &str) -> Reading {
         && let Ok(plain) = text.parse()
     {
         return [Some(plain); 2];
+    }
+    if text.contains(|c| ('０'..='９').contains(&c)) {
+        return parse_number(&text.nfkc().collect::<String>());
     }
     let bare =
         |text| str::trim_matches(text, |c: char| CURRENCIES.contains(&c) || c.is_whitespace());
@@ -116,6 +121,7 @@ mod tests {
             ("12.3 %", Some(0.123), None),
             ("1,5E+03", None, Some(1500.0)),
             ("28.03.2006", None, None),
+            ("３．０５", Some(3.05), None),
             ("12a", None, None),
             ("$", None, None),
         ] {

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::numbers::parse_flag;
+
 const ORDINALS: &str = "first second third fourth fifth sixth seventh eighth ninth tenth";
 
 static WORDED: LazyLock<Regex> = LazyLock::new(|| {
@@ -29,6 +31,21 @@ pub fn parse_rank(text: &str) -> Option<f64> {
         Some(digits) => digits.as_str().parse().ok(),
         None => ordinal_word(&parts[2]).map(|rank| rank as f64),
     }
+}
+
+/// Whether a word or a sign says yes or no to a college, if it says either.
+pub fn parse_verdict(text: &str) -> Option<bool> {
+    let yes =
+        "x ✓ ✔ ☑ ✅ 👍 like liked love interested selected chosen checked applied accept accepted";
+    let no = "✗ ✘ ❌ 👎 dislike disliked pass nope reject rejected unranked unchecked \
+              unselected uninterested never";
+    let text = text.trim().trim_end_matches('\u{fe0f}').to_lowercase();
+    let denies =
+        ["not ", "no ", "don't ", "do not ", "would not "].iter().any(|x| text.starts_with(x));
+    let is_among = |words: &str| words.split(' ').any(|word| word == text);
+    parse_flag(&text)
+        .or((denies || is_among(no)).then_some(false))
+        .or(is_among(yes).then_some(true))
 }
 
 #[cfg(test)]

@@ -1,0 +1,127 @@
+//! One sheet of a workbook as a part of a table.
+
+use arrow::array::AsArray;
+use arrow::datatypes::DataType;
+use calamine::{Data, Dimensions};
+
+use super::header::MAX_TITLE_ROWS;
+use super::request::FileRequest;
+use super::rows::{RowReader, SAMPLE_ROWS};
+use super::sheet_cells::{SheetCell, first_rows, left_edge, record};
+use super::workbook::Workbook;
+use crate::error::Result;
+use crate::input::arrays::strict_cast;
+use crate::input::source::{Cells, Part, check_width};
+use crate::input::text::{Quantity, is_gap};
+
+/// What a column holds besides stored numbers.
+#[derive(Clone, Copy, Default)]
+struct ColumnFacts {
+    has_text: bool,
+    /// Text that is neither a number nor a gap.
+    has_words: bool,
+    /// Numbers as text, with these marks.
+    has_points: bool,
+    has_commas: bool,
+    /// The first row with a formula that has no result.
+    unsaved: Option<u32>,
+}
+
+impl ColumnFacts {
+    fn add(&mut self, row: u32, value: Option<&Data>) {
+        match value {
+            None => self.unsaved = self.unsaved.or(Some(row)),
+            Some(Data::Float(_) | Data::Int(_)) => {}
+            Some(other) => {
+                let text = other.to_string();
+                self.has_text = true;
+                self.has_words = self.has_words || Quantity::Number.read(text.trim()) == [None; 2];
+                self.has_points |= text.contains('.') && !is_gap(&text);
+                self.has_commas |= text.contains(',');
+            }
+        }
+    }
+
+    /// Whether stored fractions stand among text that may have a decimal comma. They are then spelled
+    /// `1234e-3`, which reads alike under both marks, since `1.234` could be taken for thousands.
+    fn needs_no_point(self) -> bool {
+        self.has_text && !self.has_words && (self.has_commas || !self.has_points)
+    }
+}
+
+pub fn read_workbook(request: &FileRequest) -> Result<Part> {
+    let mut book = Workbook::open(request)?;
+    let sheet = book.choose_sheet()?;
+    let merged = book.merged_cells(&sheet)?;
+    let (mut cells, has_others) =
+        (book.cells(&sheet, usize::MAX)?, book.shown_sheets() != [sheet.clone()]);
+    drop(book);
+    let top = first_rows(&cells, MAX_TITLE_ROWS + SAMPLE_ROWS);
+    if top.is_empty() {
+        return Err(request.fault(format!("sheet `{sheet}` is empty; check the export")));
+    }
+    let mut rows = RowReader::new(request, top, false, false)?;
+    let (header, header_end, left) = (rows.header.clone(), rows.header_end, left_edge(&cells));
+    check_width(header.len()).map_err(|problem| request.fault(problem))?;
+
+    fill_down(&mut cells, merged.into_iter().filter(|x| x.start.0 >= header_end));
+
+    let mut facts = vec![ColumnFacts::default(); header.len()];
+    for (row, at, value) in cells.iter().filter(|cell| cell.0 >= header_end) {
+        facts
+            .get_mut((at - left) as usize)
+            .into_iter()
+            .for_each(|facts| facts.add(row + 1, value.as_ref()));
+    }
+    for row in cells.chunk_by(|a, b| a.0 == b.0) {
+        rows.add(row[0].0 + 1, &record(row, left, header.len(), |at| facts[at].needs_no_point()))?;
+    }
+    let mut part = rows.finish()?;
+    let facts = facts.into_iter().zip(&header).filter(|x| !x.1.is_empty());
+    for ((name, reader), (facts, _)) in part.columns.iter_mut().zip(facts) {
+        let read = std::mem::replace(reader, Box::new(|| unreachable!("it is replaced below")));
+        let unsaved = facts.unsaved.map(|row| request.fault(format!(
+            "column `{name}`, row {row} of sheet `{sheet}`: the formula was saved without its result; \
+             open the workbook in a spreadsheet program, and save it again"
+        )));
+        *reader = Box::new(move || match &unsaved {
+            Some(fault) => Err(fault.clone()),
+            None => {
+                read().map(|cells| if facts.has_text { cells } else { with_fractions_typed(cells) })
+            }
+        });
+    }
+    part.name = format!("sheet `{sheet}`");
+    part.style.sheet = has_others.then_some(sheet);
+    Ok(part)
+}
+
+/// A cell that is merged over several rows stands for each of them that holds anything.
+fn fill_down(cells: &mut Vec<SheetCell>, merged: impl Iterator<Item = Dimensions>) {
+    let mut rows = Vec::from_iter(cells.iter().map(|cell| cell.0));
+    rows.dedup();
+    let (mut merged, mut copies) =
+        (Vec::from_iter(merged.map(|x| (x.start.1, x.start.0, x.end.0))), Vec::new());
+    merged.sort_unstable();
+    // Only a damaged file has ranges that overlap.
+    merged.dedup_by(|next, last| next.0 == last.0 && next.1 <= last.2);
+    for (column, top, bottom) in merged {
+        let Ok(at) = cells.binary_search_by_key(&(top, column), |cell| (cell.0, cell.1)) else {
+            continue;
+        };
+        let below = rows[rows.partition_point(|&row| row <= top)..]
+            .iter()
+            .take_while(|&&row| row <= bottom);
+        copies.extend(below.map(|&row| (row, column, cells[at].2.clone())));
+    }
+    cells.extend(copies);
+    cells.sort_by_key(|cell| (cell.0, cell.1));
+}
+
+/// A stored 1.234 is a fraction, whatever the table's text says of decimal marks.
+fn with_fractions_typed(cells: Cells) -> Cells {
+    let texts = cells.array.as_string_opt::<i64>();
+    let has_fraction = texts.is_some_and(|texts| texts.iter().flatten().any(|x| x.contains('.')));
+    let typed = has_fraction.then(|| strict_cast(&cells.array, &DataType::Float64).ok()).flatten();
+    typed.map_or(cells, |array| Cells { array, is_untyped: false })
+}
