@@ -10,6 +10,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "matchrank"
+UP_TO_TRAIN = ("ingest", "pairs", "train")
 # A child's peak memory counts that of the process that started it, so a small one does.
 LAUNCHER = """
 import os, sys, time
@@ -55,6 +56,11 @@ def measure(*command: object) -> Done:
 def run(pipeline: Path, *flags: str, threads: int = 2) -> Done:
     """A run that skips no stage."""
     return measure(BINARY, "run", pipeline, "--force", "--json", f"--threads={threads}", *flags)
+
+
+def winner_flags(done: Done) -> list[str]:
+    """The flags that name the loss and the penalty which a run chose."""
+    return [f"--set=train.{key}={done.manifest['training'][key]}" for key in ("loss", "l2")]
 
 
 def median(runs: list[Done]) -> Done:

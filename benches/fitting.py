@@ -4,20 +4,21 @@ import statistics
 from pathlib import Path
 
 import pandas as pd
-from command import Done, median, run, write_pipeline
+from command import UP_TO_TRAIN, Done, median, run, winner_flags, write_pipeline
 from results import Results
 from yardstick import ask, roles
 
 TARGETS = {"lithuania": 0.147, "lithuania-institutions": 0.668, "wpi": 0.515}
+DEFAULT_TARGETS = {"lithuania": 0.146, "lithuania-institutions": 0.666, "wpi": 0.515}
 PEERS = ("popularity", "lightfm", "lightgbm", "xgboost")
 # On the validation students, Plackett-Luce wins, and is within 2% of its best in three epochs.
 SETTINGS = {
     "default": (),
+    "ranknet": ("--set=train.loss=ranknet",),
     "plackett-luce": ("--set=train.loss=plackett-luce",),
     "3 epochs of it": ("--set=train.loss=plackett-luce", "--set=train.epochs=3"),
     "--tune": ("--tune",),
 }
-UP_TO_TRAIN = ("ingest", "pairs", "train")
 # Hogwild differs from run to run, so each NDCG is a mean over seeds.
 SEEDS = range(5)
 
@@ -52,6 +53,9 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
         peers = {peer: ask(yardstick, "peers.py", cohorts / name, peer) for peer in PEERS}
         for peer, x in peers.items():
             results.add(f"fit {name}", peer, x.fit_seconds, x.peak_mib, f"{x.ndcg:.4f} ± {x.error}")
+        results.at_least(f"{name}: default NDCG@10", ours["default"][0], DEFAULT_TARGETS[name])
+        behind = ours["--tune"][0] - ours["default"][0]
+        results.at_most(f"{name}: the default's NDCG@10 behind the tuned", behind, 0.003)
         # A target below the untuned result would ask nothing of the tuning.
         least = max(target, ours["default"][0])
         results.at_least(f"{name}: tuned NDCG@10", ours["--tune"][0], least)
@@ -59,7 +63,9 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
             continue
         lightfm, lightgbm = peers["lightfm"].fit_seconds, peers["lightgbm"].fit_seconds
         ndcg, own, done = ours["default"]
-        results.at_least("default NDCG@10", ndcg, 0.130)
+        alone = median([run(pipeline, f"--set=seed={x}", *winner_flags(done)) for x in SEEDS])
+        ratio = done.stage_seconds(*UP_TO_TRAIN) / alone.stage_seconds(*UP_TO_TRAIN)
+        results.at_most("the default's fit over its winner's", ratio, 2.5)
         results.at_most("its gap to the run's own figure", abs(ndcg - own), 0.001)
         results.at_least("LightFM's fit over a whole default run", lightfm / done.seconds, 3)
         results.at_least(

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from results import Results
 
-SYNTHETIC = ("throughput", "evaluation", "seats", "colleges", "students", "formats", "spark")
-REAL = ("fitting", "completion", "nightly")
+SYNTHETIC = ("jobs", "race", "throughput", "evaluation", "seats", "colleges", "students", "formats", "spark")
+REAL = ("fitting", "newcomers", "completion", "nightly")
 
 
 def main() -> bool:

@@ -4,9 +4,9 @@ use arrow::array::RecordBatch;
 use rayon::prelude::*;
 
 use super::model::Recommendation;
-use crate::cohort::{read_keys, read_location};
-use crate::features::{ColumnRule, Encoded, Rule};
-use crate::input::{Column, Declared, Diagnostics, Expected, MemorySource, Table};
+use crate::cohort::{read_keys, read_location, shared_terms};
+use crate::features::{ColumnRule, Encoded};
+use crate::input::{Column, Diagnostics, Expected, MemorySource, Table};
 use crate::model::{BLOCK_STUDENTS, Model};
 use crate::store::Spill;
 use crate::{error::Result, input::text::Spelling, monitor::Monitor};
@@ -84,9 +84,7 @@ impl Model {
         table.excerpt = true;
         let read = |ColumnRule { name, rule }: &ColumnRule| {
             let field = table.find(name, "students.columns")?;
-            let is_category = matches!(rule, Rule::Category(_));
-            let values = table
-                .values(field, if is_category { Declared::Category } else { Declared::Nothing })?;
+            let values = table.values(field, rule.declared())?;
             let unfit = || {
                 table.fault(format!(
                     "column `{name}` has the type {}, which is no feature's",
@@ -101,12 +99,16 @@ impl Model {
             read_location(&table, encoders.pairs.location.as_slice().as_flattened(), "students");
         let keys = encoders.compared_columns().map(|name| read_keys(&table, name, "features.same"));
         let keys: Vec<_> = keys.filter_map(|keys| diagnostics.keep(keys)).collect();
+        let read = |name: &String| table.term_cells(table.find(name, "features.overlap")?);
+        let overlaps =
+            Vec::from_iter(encoders.overlap_columns().filter_map(|x| diagnostics.keep(read(x))));
         let origin = table.origin.clone();
         drop(table);
         let columns = diagnostics.finish(Some(columns), &Monitor::new())?;
         let columns = encoders.students.conform_all(&origin, columns, batch.num_rows())?;
         let rows = Vec::from_iter(0..batch.num_rows() as u32);
         let features = encoders.students.encode_columns(&columns, &rows, |_| "");
-        Ok(Encoded::from(features).with_pair_columns(&location, &keys, &rows))
+        let shared = shared_terms(encoders, &overlaps, &rows);
+        Ok(Encoded { shared, ..features.into() }.with_pair_columns(&location, &keys, &rows))
     }
 }

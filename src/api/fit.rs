@@ -47,7 +47,11 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
             config.pairs.count(&students, &Monitor::new())?;
             let data = TrainingSet::of_lists(students.clone(), config.pairs, config.seed)?;
             let training = Training { cohort, spec, checkpoints: None, monitor };
-            if settings.tune { Ok(training.tune(&data)?.1) } else { training.fit(&data, None) }
+            if settings.tune {
+                Ok(training.tune(&data)?.1)
+            } else {
+                Ok(training.fit(&data, None)?.0)
+            }
         })?;
         let (mut model, factors) = stages.run(Stage::Factorize, |monitor| {
             let stats = ListStats::of(&students, config.evaluate.levels)?;
@@ -75,7 +79,7 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
 impl Model {
     /// Measures the model and the baselines on other tables, or on the same ones.
     ///
-    /// `settings` must name the columns, locations, `features.same` and `eligibility.same` as the
+    /// `settings` must name the columns, locations, `[features]` and `eligibility.same` as the
     /// fit's did. Their split divides the students, and popularity is counted on its training
     /// students. Nothing is trained, so `[train]` and `evaluate.folds` play no part. Warnings go to
     /// their monitor. A model that was trained with `features.table` is refused.

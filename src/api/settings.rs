@@ -73,7 +73,7 @@ impl Settings {
         self.set_typed("split.validation", validation).set_typed("split.test", test)
     }
 
-    /// What training minimises: `train.loss`.
+    /// What training minimises, which is otherwise chosen on the validation students: `train.loss`.
     pub fn loss(self, loss: Loss) -> Self {
         self.set_typed("train.loss", loss)
     }

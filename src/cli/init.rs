@@ -27,8 +27,17 @@ const GATE: &str = "
 
 /// The paths of the students, the colleges and the preferences.
 pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
-    let InferredSchema { students, colleges, preferences, keys, sheets, is_one_pool, same, .. } =
-        infer(paths.each_ref().map(|path| TablePath::new(path, "check the path")))?;
+    let InferredSchema {
+        students,
+        colleges,
+        preferences,
+        keys,
+        sheets,
+        is_one_pool,
+        same,
+        sharing,
+        ..
+    } = infer(paths.each_ref().map(|path| TablePath::new(path, "check the path")))?;
 
     let mut file = "# Check each column's role, save this file, and give it to `matchrank run`.\noutput = \"out\"\n".to_owned();
     file += &single("period", &students, Role::Period);
@@ -54,10 +63,15 @@ pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
     if !split.is_empty() {
         file += &format!("\n[split]\n{split}");
     }
-    if !same.is_empty() {
-        file += "\n[features]\n# These share their values, so their being equal is a feature.\n";
-        file += &line("same", Vec::from_iter(same.into_iter().map(Vec::from)));
-    }
+    let paired = [
+        ("same", same, "These share their values, so their being equal is a feature."),
+        ("overlap", sharing, "These use the same terms, so what a pair shares is a feature."),
+    ];
+    let features = paired.into_iter().filter(|key| !key.1.is_empty()).map(|(key, pairs, why)| {
+        format!("# {why}\n{}", line(key, Vec::from_iter(pairs.into_iter().map(Vec::from))))
+    });
+    let features = String::from_iter(features);
+    file.extend((!features.is_empty()).then(|| format!("\n[features]\n{features}")));
     Ok(file + GATE)
 }
 
@@ -143,11 +157,16 @@ fn profiles(columns: &[InferredColumn]) -> String {
     let singles = [("id", Id), ("label", Label), ("capacity", Capacity)];
     let mut keys = singles.map(|(key, role)| single(key, columns, role)).concat();
     keys += "# A column that appears later is a warning, until it is added to `columns` or to `ignore`.\n";
-    keys += &many("columns", columns, &[Number, Date, Vector, Category, Code, Latitude, Longitude]);
+    keys += &many(
+        "columns",
+        columns,
+        &[Number, Date, Vector, Category, Code, Set, Text, Latitude, Longitude],
+    );
     if !with(columns, &[Ignored]).is_empty() {
         keys += &many("ignore", columns, &[Ignored]);
     }
-    for (key, roles) in [("categorical", &[Code][..]), ("location", &[Latitude, Longitude])] {
+    let kinds = [("categorical", &[Code][..]), ("sets", &[Set]), ("text", &[Text])];
+    for (key, roles) in kinds.into_iter().chain([("location", &[Latitude, Longitude][..])]) {
         let named = roles.chunks(1).flat_map(|role| with(columns, role));
         let names: Vec<_> = named.map(|column| column.name.as_str()).collect();
         keys.extend((!names.is_empty()).then(|| line(key, names)));

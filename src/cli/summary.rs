@@ -5,7 +5,7 @@ use indicatif::HumanCount;
 use super::metrics::by_model;
 use crate::error::one_line;
 use crate::format::{Manifest, Status, TrainingRecord};
-use crate::pipeline::Run;
+use crate::{pipeline::Run, train::is_popularity};
 
 pub fn of(run: &Run) -> String {
     let manifest = &run.manifest;
@@ -60,10 +60,16 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
     lines.extend(manifest.pairs.iter().map(|table| {
         format!("pairs      {} in {} rows", HumanCount(table.pairs), HumanCount(table.rows))
     }));
-    lines.extend(manifest.training.iter().map(|TrainingRecord { fit, started_from }| {
+    if let Some(TrainingRecord { fit, started_from, race }) = &manifest.training {
+        let trials = race.as_ref().map(Vec::len).filter(|&trials| trials > 0);
+        let how = trials.map_or(String::new(), |trials| format!(", chosen in {trials} trials"));
         let start = started_from.as_ref().map_or(String::new(), |id| format!(", from run {id}"));
-        format!("model      epoch {} of {}{start}", fit.best_epoch, fit.epochs)
-    }));
+        lines.push(format!("loss       {}, l2 {}{how}", fit.loss.name(), fit.l2));
+        lines.push(match is_popularity(fit.loss, fit.l2) {
+            true => "model      popularity alone".to_owned(),
+            false => format!("model      epoch {} of {}{start}", fit.best_epoch, fit.epochs),
+        });
+    }
     lines.extend(manifest.factors.map(|factors| {
         format!("factors    {} of {} dimensions", factors.dimensions, factors.rank)
     }));

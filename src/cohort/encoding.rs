@@ -1,15 +1,17 @@
 //! Fits the encoders to the checked tables, and encodes students and colleges with them.
 
+use arrow::array::LargeStringArray;
 use serde::{Deserialize, Serialize};
 
 use super::choice::{Lists, retain_choices};
 use super::{periods::Period, profiles::Profiles, roles::Roles, slices::SliceRule, tables::Tables};
 use crate::error::{Result, bail};
 use crate::features::{
-    Added, CollegeSet, Encoded, Encoder, Encoders, NumberRule, Open, PairRules, check_raw,
+    Added, CollegeSet, Encoded, Encoder, Encoders, NumberRule, Open, OverlapRule, PairRules,
+    check_raw, encode_terms,
 };
-use crate::input::{Column, IdIndex, folded};
-use crate::monitor::Monitor;
+use crate::input::{Column, IdIndex, cells_of, folded, prose_or_set, text::TermKind};
+use crate::{monitor::Monitor, ragged::Ragged};
 
 /// What is taken from the students, and every part of one cohort must share.
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,8 +47,41 @@ impl Tables {
         Ok(Encoders {
             students: Encoder::fit(of_students, &columns, &rows, Added::Constant, raw, monitor)?,
             colleges: Encoder::fit(origin, &self.college_columns, &colleges, added, raw, monitor)?,
-            pairs: pair_rules(roles, self.pair_columns.as_ref().map(|x| x.fit(&sample, monitor))),
+            pairs: PairRules {
+                overlaps: self.fit_overlaps(roles, &rows, monitor)?,
+                ..pair_rules(roles, self.pair_columns.as_ref().map(|x| x.fit(&sample, monitor)))
+            },
         })
+    }
+
+    /// `sample` numbers the sample's students from 0.
+    fn fit_overlaps(
+        &self,
+        roles: &Roles,
+        sample: &[u32],
+        monitor: &Monitor,
+    ) -> Result<Vec<OverlapRule>> {
+        let students = self.shard_overlaps(self.shards.len())?;
+        let sides = roles.overlap.iter().zip(students.iter().zip(&self.college_overlaps));
+        let rules = sides.map(|(columns, (ours, theirs))| {
+            let (ours, theirs) = (cells_of(ours, sample), cells_of(theirs, &self.colleges.rows));
+            let kind = roles.overlap_kind(columns);
+            let (rule, shares) = OverlapRule::fit(columns.clone(), kind, [&ours, &theirs]);
+            let warn = |problem| {
+                monitor.warn(format!(
+                    "`features.overlap`: `{}` and `{}` {problem}",
+                    columns[0], columns[1]
+                ))
+            };
+            let is_prose = |cells| prose_or_set(cells) == Some(TermKind::Words);
+            if kind == TermKind::Set && (is_prose(&ours) || is_prose(&theirs)) {
+                warn("are compared as sets; to compare their words, put the free text in `text`");
+            } else if !shares {
+                warn("share nothing; check that they name things alike");
+            }
+            rule
+        });
+        Ok(rules.collect())
     }
 
     /// Takes over encoders that were fitted elsewhere, whose needs these tables must meet.
@@ -62,7 +97,9 @@ impl Tables {
             (rules, table) => rules.is_none() && table.is_none(),
         };
         let (then, now) = (&encoders.pairs, pair_rules(roles, None));
+        let overlapping = Vec::from_iter(then.overlaps.iter().map(|rule| rule.columns.clone()));
         let checks = [
+            ("features.overlap", names(&overlapping) == names(&roles.overlap)),
             ("students.location", then.location.is_some() == now.location.is_some()),
             ("features.same", names(&then.matched) == names(&now.matched)),
             ("features.table", has_table),
@@ -71,15 +108,20 @@ impl Tables {
             let advice = "set it as it was then, which a run's manifest.json records";
             bail!("`{key}` is not as it was when the model was trained; {advice}");
         }
-        let PairRules { matched, table, .. } = encoders.pairs;
-        Ok(Encoders { pairs: PairRules { matched, table, ..now }, ..encoders })
+        let PairRules { matched, table, mut overlaps, .. } = encoders.pairs;
+        // A term that only a new college has can be shared like any other.
+        for (rule, cells) in overlaps.iter_mut().zip(&self.college_overlaps) {
+            rule.learn_terms(&[], &cells_of(cells, &self.colleges.rows));
+        }
+        Ok(Encoders { pairs: PairRules { matched, table, overlaps, ..now }, ..encoders })
     }
 
     pub fn encode_colleges(&self, encoders: &Encoders, period: &Period) -> Colleges {
         let (Profiles { ids, location, keys, .. }, rows) = (&self.colleges, &period.colleges);
         let features =
             encoders.colleges.encode_columns(&self.college_columns, rows, |x| ids.key(x));
-        let encoded = Encoded::from(features).with_pair_columns(location, keys, rows);
+        let shared = shared_terms(encoders, &self.college_overlaps, rows);
+        let encoded = Encoded { shared, ..features.into() }.with_pair_columns(location, keys, rows);
         let set = CollegeSet::new(encoded, encoders.pairs.clone());
         Colleges { ids: IdIndex::new(ids.column(rows)), set }
     }
@@ -111,27 +153,35 @@ impl Tables {
     }
 }
 
+/// The terms of some `rows` of one side's `cells` for each overlap.
+pub fn shared_terms(
+    encoders: &Encoders,
+    cells: &[LargeStringArray],
+    rows: &[u32],
+) -> Ragged<(u32, f32)> {
+    let cells = Vec::from_iter(cells.iter().map(|cells| cells_of(cells, rows)));
+    encode_terms(&encoders.pairs.overlaps, &cells)
+}
+
 /// `table` has the rules for the table of pair features, if there is one.
 pub fn pair_rules(roles: &Roles, table: Option<Vec<(String, NumberRule)>>) -> PairRules {
     let (matched, required) = (roles.matched.clone(), roles.required.clone());
     let (location, different) = (roles.students.location.clone(), roles.different.clone());
-    PairRules { location, matched, required, different, table }
+    PairRules { location, matched, required, different, table, overlaps: Vec::new() }
 }
 
 impl Fitted {
-    /// `roles`, with the fitted categories read as such whatever their values look like.
+    /// `roles`, with the fitted categories, sets and texts read as such whatever their values look like.
     pub fn roles(&self, mut roles: Roles) -> Roles {
-        roles.students.categorical.extend(self.encoders.students.categories());
-        roles.colleges.categorical.extend(self.encoders.colleges.categories());
+        roles.students.declare(&self.encoders.students);
+        roles.colleges.declare(&self.encoders.colleges);
         roles
     }
 
     /// For a trained model, whose columns are read whichever ones `roles` name.
     pub fn pretrained(encoders: &Encoders, roles: &mut Roles) -> Self {
-        let names =
-            |encoder: &Encoder| Some(encoder.columns.iter().map(|x| x.name.clone()).collect());
-        (roles.students.columns, roles.students.categorical) = (names(&encoders.students), vec![]);
-        (roles.colleges.columns, roles.colleges.categorical) = (names(&encoders.colleges), vec![]);
+        roles.students.restrict(&encoders.students);
+        roles.colleges.restrict(&encoders.colleges);
         roles.raw = false;
         Self { encoders: encoders.clone(), slice_rules: Vec::new() }
     }

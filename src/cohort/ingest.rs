@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{Float64Type, UInt32Type};
 use serde::{Deserialize, Serialize};
 
-use super::encoding::{Colleges, Fitted};
+use super::encoding::{Colleges, Fitted, shared_terms};
 use super::layout::{
     CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, SLICES, ShardInfo, encoded_columns,
     lists_table, part_of, students_table,
@@ -78,7 +78,9 @@ pub fn ingest(
         if roles.raw {
             check_raw(origin, &columns, rows.iter().copied().enumerate())?;
         }
-        let students = tables.encode_students(&encoders, rows, &columns);
+        let all = Vec::from_iter(0..rows.len() as u32);
+        let mut students = tables.encode_students(&encoders, rows, &columns);
+        students.shared = shared_terms(&encoders, &tables.shard_overlaps(shard)?, &all);
         let (ids, name) =
             (tables.students.ids.column(rows), part_of(students_table(period), shard));
         let lists = tables.open_lists(rows, &students, set);
@@ -88,7 +90,6 @@ pub fn ingest(
             tables.write_latest(shard, &ids, store)?;
         }
         if split == Split::Validation {
-            let all = Vec::from_iter(0..rows.len() as u32);
             write_raw(store, &name, &ids, columns.iter().map(|x| raw_rows(x)(&all)).collect())?;
         }
         let stated: usize = rows.iter().map(|&row| tables.lists[row as usize].len()).sum();

@@ -26,6 +26,10 @@ pub const PRIORITIES: &str = "priorities/";
 /// What every use of a cohort reads.
 pub const PROFILES: [&str; 4] = [LAYOUT, "colleges/", FEATURES, "earlier/"];
 
+/// The columns of positions and of values, for the features that are terms and for overlaps.
+const TERMS: [&str; 2] = ["terms", "term_values"];
+const SHARED: [&str; 2] = ["shared", "shared_values"];
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct ShardInfo {
     pub period: PeriodIndex,
@@ -59,7 +63,7 @@ pub const fn lists_table(split: Split) -> &'static str {
 
 /// Columns that are not in use are left out.
 pub fn encoded_columns(ids: &ArrayRef, encoded: &Encoded) -> Columns<'static> {
-    let Encoded { rows, location, keys, open, paired, pair_values } = encoded;
+    let Encoded { rows, location, keys, open, paired, pair_values, shared } = encoded;
     let colleges = |lists| list_column::<UInt32Type, CollegeIndex>(lists, |college| college.0);
     let columns = [
         Some(("id", ids.clone())),
@@ -72,13 +76,25 @@ pub fn encoded_columns(ids: &ArrayRef, encoded: &Encoded) -> Columns<'static> {
         (!paired.is_empty())
             .then(|| ("pair_values", list_column::<Float32Type, _>(pair_values, |&x| x))),
     ];
-    columns.into_iter().flatten().collect()
+    let weighted = [(TERMS, &rows.terms), (SHARED, shared)].into_iter().filter(|x| !x.1.is_empty());
+    let weighted = weighted.flat_map(|([positions, values], lists)| {
+        [
+            (positions, list_column::<UInt32Type, _>(lists, |x| x.0)),
+            (values, list_column::<Float32Type, _>(lists, |x| x.1)),
+        ]
+    });
+    columns.into_iter().flatten().chain(weighted).collect()
 }
 
 /// The ids and the members in a table of [`encoded_columns`], which `encoder` encoded.
 pub fn read_encoded(table: &TableBatch, encoder: &Encoder) -> Result<(ArrayRef, Encoded)> {
     let (dense, hot) = (table.packed("dense")?, table.packed("hot")?);
-    let mut encoded = Encoded::from(Rows { dense, hot, hot_width: encoder.hot_width() });
+    let weighted = |[positions, values]: [&str; 2]| match table.has(positions) {
+        true => table.by_college::<Float32Type, _>(positions, values, |at, x| (at.0, x)),
+        false => Ok(Default::default()),
+    };
+    let rows = Rows { dense, hot, terms: weighted(TERMS)?, hot_width: encoder.hot_width() };
+    let mut encoded = Encoded { shared: weighted(SHARED)?, ..rows.into() };
     let colleges = |name| {
         table.ragged::<UInt32Type>(name).map(|x| x.with_items(x.items().iter().map(|&j| j.into())))
     };

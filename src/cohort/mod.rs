@@ -28,7 +28,7 @@ mod view;
 #[cfg(test)]
 pub use choice::list_of;
 pub use choice::{Choice, Lists, carried, split_first_place};
-pub use encoding::{Colleges, Fitted, pair_rules};
+pub use encoding::{Colleges, Fitted, pair_rules, shared_terms};
 pub use ingest::{IngestSummary, ShardCounts, ingest};
 pub use layout::{
     CAPACITIES, FEATURES, LABELS, LISTS, PRIORITIES, PROFILES, SLICES, encoded_columns,
@@ -36,8 +36,8 @@ pub use layout::{
 };
 pub use profiles::{read_keys, read_location};
 pub use roles::{
-    CollegeKey, CollegeRoles, EligibilityRoles, Mark, PreferenceRoles, Repeats, Roles, Seats,
-    SplitRule, StudentRoles,
+    CollegeKey, CollegeRoles, DeclaredColumns, EligibilityRoles, Mark, PreferenceRoles, Repeats,
+    Roles, Seats, SplitRule, StudentRoles,
 };
 pub use sharded::Cohort;
 pub use slices::{MIN_SLICE, OTHER_SLICE, Slices};

@@ -21,6 +21,8 @@ pub struct Profiles {
     pub rows: Vec<u32>,
     /// The features, in order of name, so that their order in the file changes nothing.
     fields: Vec<(Field, Declared)>,
+    /// The columns that overlap with the other side's, whether or not they are features.
+    pub(super) overlap_fields: Vec<Field>,
     /// Latitudes and longitudes, or nothing.
     pub location: Vec<Vec<f64>>,
     /// The match keys of each column that is compared with the other side.
@@ -49,14 +51,18 @@ impl Profiles {
             return Err(table.fault("the table is empty but for rows with no id; check the export"));
         }
 
-        let categorical = find_all(table, roles.categorical, &format!("{section}.categorical"));
-        let numeric = find_all(table, roles.numeric, &format!("{section}.numeric"));
-        let declared = |field| match () {
-            () if categorical.contains(&field) => (field, Declared::Category),
-            () if numeric.contains(&field) => (field, Declared::Number),
-            () => (field, Declared::Nothing),
+        let named = roles.declared.iter().flat_map(|&(key, kind, names)| {
+            find_all(table, names, &format!("{section}.{key}")).into_iter().map(move |x| (x, kind))
+        });
+        let named = Vec::from_iter(named);
+        let declared = |field| {
+            named.iter().copied().find(|x| x.0 == field).unwrap_or((field, Declared::Nothing))
         };
-        let fields = if has_features { feature_fields(table, roles, id) } else { Vec::new() };
+        let has_terms = |field| matches!(declared(field).1, Declared::Terms(_));
+        let fields =
+            if has_features { feature_fields(table, roles, id, has_terms) } else { Vec::new() };
+        let overlaps = roles.overlap.iter().filter(|_| has_features);
+        let overlaps = overlaps.filter_map(|x| diagnostics.keep(table.find(x, "features.overlap")));
         let label = roles.reserved.iter().find(|role| role.0 == "colleges.label");
         let label = label.and_then(|role| table.find(role.1, role.0).ok());
         let keys = roles.compared.iter().map(|&(key, name)| read_keys(table, name, key));
@@ -66,6 +72,7 @@ impl Profiles {
             ids,
             rows,
             fields: fields.into_iter().map(declared).collect(),
+            overlap_fields: overlaps.collect(),
             location: read_location(table, roles.location.unwrap_or_default(), section),
             keys: keys.filter_map(|keys| diagnostics.keep(keys)).collect(),
             labels: label.and_then(|field| diagnostics.keep(table.texts(field))),
@@ -140,12 +147,19 @@ fn find_all(table: &Table, names: &[String], key: &str) -> Vec<Field> {
     names.iter().filter_map(|name| table.diagnostics.keep(table.find(name, key))).collect()
 }
 
-fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Vec<Field> {
+fn feature_fields(
+    table: &Table,
+    roles: &SideRoles,
+    id: Field,
+    has_terms: impl Fn(Field) -> bool,
+) -> Vec<Field> {
     let key = |name| format!("{}.{name}", roles.section);
     let mut taken = vec![(key("id"), id)];
     for &(role, name) in &roles.reserved {
         taken.extend(table.diagnostics.keep(table.find(name, role)).map(|x| (role.to_owned(), x)));
     }
+    // The words of a name may say something, though the name as a whole says nothing.
+    taken.retain(|(role, field)| !(role == "colleges.label" && has_terms(*field)));
     let ignored = match roles.columns {
         // Here a misspelling lets nothing in, and a column that nobody uses is free to go.
         Some(_) => roles.ignore.iter().filter_map(|name| table.find(name, "").ok()).collect(),
@@ -163,6 +177,7 @@ fn feature_fields(table: &Table, roles: &SideRoles, id: Field) -> Vec<Field> {
         }
         let located = roles.location.unwrap_or_default().iter().map(String::as_str);
         let paired = located.chain(roles.compared.iter().map(|compared| compared.1));
+        let paired = paired.chain(roles.overlap.iter().copied());
         let paired: Vec<_> = paired.filter_map(|name| table.find(name, "").ok()).collect();
         let is_new =
             |field: &&Field| ![&fields, &ignored, &paired].iter().any(|x| x.contains(field));

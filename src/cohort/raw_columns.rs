@@ -6,11 +6,12 @@ use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, LargeListArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field as ArrowField, Float32Type, Float64Type, UInt32Type};
 
-use crate::input::{Column, MISSING, Values, coded, doubles};
+use crate::input::{Column, MISSING, Values, coded, doubles, text::TermKind};
 use crate::store::columns::{numbers, take, texts};
 
-/// What goes before a column's name, since dates are numbers too.
+/// What goes before a column's name, since dates are numbers too, and sets are text too.
 const DATE: &str = "date ";
+const SET: &str = "set ";
 const OTHER: &str = "column ";
 
 /// An array, after a name that [`raw_column`] understands.
@@ -18,7 +19,11 @@ pub type RawArray = (String, ArrayRef);
 
 /// Gives any rows of a column. Numbers are narrowed once, so that rows are picked from less memory.
 pub fn raw_rows(Column { name, values }: &Column) -> impl Fn(&[u32]) -> RawArray {
-    let name = format!("{}{name}", if matches!(values, Values::Dates(_)) { DATE } else { OTHER });
+    let name = match values {
+        Values::Dates(_) => format!("{DATE}{name}"),
+        Values::Terms { kind: TermKind::Set, .. } => format!("{SET}{name}"),
+        _ => format!("{OTHER}{name}"),
+    };
     let all = if let Values::Numbers(all) | Values::Dates(all) = values { &all[..] } else { &[] };
     let whole = match all.iter().fold(true, |ok, &x| ok & (f64::from(x as f32) == x || x.is_nan()))
     {
@@ -37,6 +42,7 @@ fn select(values: &Values, all_numbers: &ArrayRef, wanted: &[u32]) -> ArrayRef {
             let codes = codes.into_iter().map(|code| (code != MISSING).then_some(code));
             Arc::new(DictionaryArray::<UInt32Type>::new(codes.collect(), texts(names)))
         }
+        Values::Terms { cells, .. } => take(&(Arc::new(cells.clone()) as _), wanted.to_vec()),
         Values::Vectors { width, values } => {
             let offsets = OffsetBuffer::from_lengths(rows.clone().map(|_| *width));
             let items = Vec::from_iter(rows.map(|row| &values[row * width..][..*width])).concat();
@@ -51,6 +57,9 @@ pub fn raw_column(name: &str, array: &ArrayRef) -> Column {
         let names = categories.values().as_string::<i32>().iter().flatten().map(str::to_owned);
         let codes = categories.keys().iter().map(|code| code.unwrap_or(MISSING));
         Values::Categories { codes: codes.collect(), names: names.collect() }
+    } else if let Some(cells) = array.as_string_opt::<i64>() {
+        let kind = if name.starts_with(SET) { TermKind::Set } else { TermKind::Words };
+        Values::Terms { kind, cells: cells.clone() }
     } else if let Some(lists) = array.as_list_opt::<i64>() {
         let values = lists.values().as_primitive::<Float32Type>().values().to_vec();
         Values::Vectors { width: values.len() / lists.len().max(1), values }

@@ -6,8 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
-use crate::input::Expected;
-use crate::input::text::Spelling;
+use crate::features::Encoder;
+use crate::input::text::{Spelling, TermKind};
+use crate::input::{Declared, Expected, folded};
+
+/// A key, what it declares, and of which columns.
+pub type DeclaredColumns<'a> = (&'static str, Declared, &'a [String]);
 
 /// A key that a release lacked is left out while unset, since stored outputs know a rolled-back run
 /// by its settings' digest.
@@ -36,24 +40,54 @@ macro_rules! profile_roles {
             pub categorical: Vec<String>,
             #[serde(skip_serializing_if = "is_unset")]
             pub numeric: Vec<String>,
+            /// Columns with several categories a cell.
+            #[serde(skip_serializing_if = "is_unset")]
+            pub sets: Vec<String>,
+            /// Columns of free text.
+            #[serde(skip_serializing_if = "is_unset")]
+            pub text: Vec<String>,
             pub location: Option<[String; 2]>,
             $(pub $role: Option<String>,)*
         }
 
         impl $name {
+            /// The keys that say what columns are, and the columns that each names.
+            pub fn declared(&self) -> [DeclaredColumns<'_>; 4] {
+                [
+                    ("sets", Declared::Terms(TermKind::Set), &self.sets),
+                    ("text", Declared::Terms(TermKind::Words), &self.text),
+                    ("categorical", Declared::Category, &self.categorical),
+                    ("numeric", Declared::Number, &self.numeric),
+                ]
+            }
+
+            /// Has the columns of an encoder read as it was fitted, whatever their values look like.
+            pub(super) fn declare(&mut self, encoder: &Encoder) {
+                self.categorical.extend(encoder.columns_of(Declared::Category));
+                self.sets.extend(encoder.columns_of(Declared::Terms(TermKind::Set)));
+                self.text.extend(encoder.columns_of(Declared::Terms(TermKind::Words)));
+            }
+
+            /// Has just the columns of an encoder read, whichever are named.
+            pub(super) fn restrict(&mut self, encoder: &Encoder) {
+                self.columns = Some(encoder.columns.iter().map(|x| x.name.clone()).collect());
+                (self.categorical, self.sets, self.text) = Default::default();
+            }
+
             fn side<'a>(
                 &'a self,
                 section: &'static str,
                 reserved: &[(&'static str, &'a Option<String>)],
                 compared: Vec<(&'static str, &'a str)>,
+                overlap: Vec<&'a str>,
             ) -> SideRoles<'a> {
                 SideRoles {
                     section,
                     id: &self.id,
                     columns: self.columns.as_deref(),
                     ignore: &self.ignore,
-                    categorical: &self.categorical,
-                    numeric: &self.numeric,
+                    declared: self.declared(),
+                    overlap,
                     location: self.location.as_ref().map(|names| &names[..]),
                     compared,
                     reserved: reserved.iter().filter_map(|x| Some((x.0, x.1.as_deref()?))).collect(),
@@ -208,6 +242,8 @@ pub struct Roles {
     pub raw: bool,
     /// `features.same`
     pub matched: Vec<[String; 2]>,
+    /// `features.overlap`
+    pub overlap: Vec<[String; 2]>,
     /// `eligibility.same`
     pub required: Vec<[String; 2]>,
     /// `eligibility.different`
@@ -225,8 +261,9 @@ pub(super) struct SideRoles<'a> {
     pub id: &'a str,
     pub columns: Option<&'a [String]>,
     pub ignore: &'a [String],
-    pub categorical: &'a [String],
-    pub numeric: &'a [String],
+    pub declared: [DeclaredColumns<'a>; 4],
+    /// This side's half of `overlap`.
+    pub overlap: Vec<&'a str>,
     pub location: Option<&'a [String]>,
     /// This side's half of `matched`, `required` and `different`, each after the key that names it.
     pub compared: Vec<(&'static str, &'a str)>,
@@ -253,14 +290,25 @@ impl Roles {
     }
     pub(super) fn of_students(&self) -> SideRoles<'_> {
         let reserved = [("period", &self.period), ("split.column", &self.split.column)];
-        self.students.side("students", &reserved, self.compared(0))
+        self.students.side("students", &reserved, self.compared(0), self.overlapping(0))
     }
 
     pub(super) fn of_colleges(&self) -> SideRoles<'_> {
         let (period, CollegeRoles { label, capacity, .. }) = (&self.period, &self.colleges);
         let reserved =
             [("period", period), ("colleges.label", label), ("colleges.capacity", capacity)];
-        self.colleges.side("colleges", &reserved, self.compared(1))
+        self.colleges.side("colleges", &reserved, self.compared(1), self.overlapping(1))
+    }
+
+    fn overlapping(&self, side: usize) -> Vec<&str> {
+        self.overlap.iter().map(|columns| columns[side].as_str()).collect()
+    }
+
+    /// Two columns overlap by their words if either is text, and else as sets.
+    pub(super) fn overlap_kind(&self, [ours, theirs]: &[String; 2]) -> TermKind {
+        let is_in = |names: &[String], name: &str| names.iter().any(|x| folded(x) == folded(name));
+        let has_text = is_in(&self.students.text, ours) || is_in(&self.colleges.text, theirs);
+        if has_text { TermKind::Words } else { TermKind::Set }
     }
 
     fn compared(&self, side: usize) -> Vec<(&'static str, &str)> {

@@ -68,7 +68,7 @@ pub(super) fn read(
         let advice = "take it out of `evaluate.slices`";
         let unfit = || table.fault(format!("column `{column}` cannot group students; {advice}"));
         let cut = match table.values(field, Declared::Nothing) {
-            Ok(None | Some(Values::Vectors { .. })) => return Err(unfit()),
+            Ok(None | Some(Values::Vectors { .. } | Values::Terms { .. })) => return Err(unfit()),
             _ if column == ID => return Err(unfit()),
             Ok(Some(Values::Numbers(all))) => ranges(column, &all, number as fn(f64) -> String),
             Ok(Some(Values::Dates(all))) => ranges(column, &all, day),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::{MISSING, Values, category_key};
+use crate::input::{MISSING, TermCounts, Values, category_key, cells_of, text::TermKind};
 
 /// Numbers are described by every twentieth, without the two ends.
 pub const QUANTILE_PARTS: usize = 20;
@@ -12,6 +12,8 @@ const SAMPLE_ROWS: usize = 20_000;
 /// A rarer value could be somebody's name.
 const MIN_HOLDERS: usize = 5;
 const MAX_VALUES: usize = 2000;
+/// Rarer words come and go by chance.
+const MAX_WORDS: usize = 200;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct TableStats {
@@ -25,13 +27,14 @@ pub struct TableStats {
 pub struct ColumnStats {
     pub null_share: f64,
     pub quantiles: Vec<f64>,
-    /// Each common value, in lower case, and its share of the rows that have one.
+    /// Each common value, in lower case, and its share of the rows that have one. For a set or a
+    /// text, each common term and its share of all the terms.
     pub shares: BTreeMap<String, f64>,
 }
 
 impl ColumnStats {
-    pub(super) fn of(values: &Values, rows: &[u32]) -> Self {
-        let rows = || rows.iter().map(|&row| row as usize);
+    pub(super) fn of(values: &Values, members: &[u32]) -> Self {
+        let rows = || members.iter().map(|&row| row as usize);
         let present = rows().filter(|&row| !values.is_missing(row)).count();
         let mut stats =
             Self { null_share: 1.0 - present as f64 / rows().len() as f64, ..Self::default() };
@@ -54,6 +57,15 @@ impl ColumnStats {
                     *stats.shares.entry(category_key(name)).or_default() +=
                         count as f64 / present as f64;
                 }
+            }
+            Values::Terms { kind, cells } => {
+                let sample = members.iter().copied().step_by(members.len().div_ceil(SAMPLE_ROWS));
+                let counts = TermCounts::of(*kind, &cells_of(cells, &Vec::from_iter(sample)));
+                let most = if *kind == TermKind::Set { MAX_VALUES } else { MAX_WORDS };
+                let (common, total) = (counts.common(MIN_HOLDERS), counts.total() as f64);
+                let shares =
+                    common.iter().map(|&(term, count)| (term.to_owned(), count as f64 / total));
+                stats.shares = shares.take(most).collect();
             }
             _ => {}
         }

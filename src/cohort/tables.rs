@@ -1,5 +1,9 @@
 //! The input tables, checked and joined.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, LargeStringArray};
+
 use super::profiles::{Profiles, Side};
 use super::raw_columns::{raw_column, raw_rows};
 use super::slices::{Grouping, SliceRule};
@@ -9,7 +13,7 @@ use super::{capacities, eligibility, periods, preferences, scores, slices, split
 use super::{choice::Lists, links::Joiner, periods::Period, roles::Roles, scores::GivenScores};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Column, Diagnostics, Source, Table};
-use crate::store::{Spill, Spilled};
+use crate::store::{Spill, Spilled, columns::take};
 use crate::{error::Result, features::PairColumns, monitor::Monitor, ragged::Ragged};
 
 /// Encoders are fitted on at most this many students, which settles any quantile or common category.
@@ -62,6 +66,9 @@ pub struct Tables {
     pub college_columns: Vec<Column>,
     /// For each feature column, the rows of each shard, and then those of the sample.
     student_columns: Vec<Vec<(String, Spilled)>>,
+    /// For each overlap, the college table's cells, and the students' in the same pieces.
+    pub college_overlaps: Vec<LargeStringArray>,
+    student_overlaps: Vec<Vec<Spilled>>,
     column_stats: Vec<(String, ColumnStats)>,
 }
 
@@ -141,7 +148,10 @@ impl Tables {
             || split::shards(table, &roles.split, &students, &periods, &lists, shuffled),
         );
         let (college_columns, column_stats) = colleges.read_columns(&college_table, "colleges", Ok);
+        let overlaps = colleges.overlap_fields.iter().map(|&field| college_table.term_cells(field));
         let mut tables = Self {
+            college_overlaps: overlaps.filter_map(|cells| diagnostics.keep(cells)).collect(),
+            student_overlaps: Vec::new(),
             students,
             colleges,
             periods,
@@ -163,6 +173,11 @@ impl Tables {
             let keep = |(name, array)| Ok((name, spill.write(array)?));
             let write = |x| sets().map(Vec::as_slice).map(raw_rows(&x)).map(keep).collect();
             let (columns, stats) = tables.students.read_columns(table, "students", write);
+            let overlaps = tables.students.overlap_fields.iter().map(|&field| {
+                let cells: ArrayRef = Arc::new(table.term_cells(field)?);
+                sets().map(|rows| spill.write(take(&cells, rows.clone()))).collect()
+            });
+            tables.student_overlaps = overlaps.filter_map(|x| diagnostics.keep(x)).collect();
             tables.column_stats.extend(stats);
             tables.student_columns = columns;
         }
@@ -181,6 +196,11 @@ impl Tables {
     pub fn shard_columns(&self, shard: usize) -> Result<Vec<Column>> {
         let pieces = self.student_columns.iter().map(|column| &column[shard]);
         pieces.map(|(name, array)| Ok(raw_column(name, &array.read()?))).collect()
+    }
+
+    /// For each overlap, the cells of a shard's students. The sample is the shard after the last.
+    pub fn shard_overlaps(&self, shard: usize) -> Result<Vec<LargeStringArray>> {
+        self.student_overlaps.iter().map(|x| Ok(x[shard].read()?.as_string().clone())).collect()
     }
 
     /// The features of the [`sample`](Self::sample).

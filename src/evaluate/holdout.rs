@@ -22,6 +22,8 @@ const MIN_SEARCH_STUDENTS: usize = 1000;
 
 pub struct Holdout {
     pub colleges: Arc<Colleges>,
+    /// The gain of a first choice.
+    pub(super) levels: u32,
     metrics: RankMetrics,
     /// Only students who have a list.
     blocks: Vec<(Encoded, Lists)>,
@@ -48,7 +50,7 @@ impl Holdout {
         students: impl Fn(usize) -> Result<Encoded>,
     ) -> Result<Self> {
         let metrics = RankMetrics::new(levels.get(), Convention::Matchrank, colleges.set.len());
-        let mut holdout = Self { colleges, metrics, blocks: Vec::new() };
+        let mut holdout = Self { colleges, levels: levels.get(), metrics, blocks: Vec::new() };
         let validation = view.period(view.cohort.validation_period()).splits(&[Split::Validation]);
         for shard in validation.shards {
             if holdout.len() < ENOUGH_STUDENTS {
@@ -70,21 +72,45 @@ impl Holdout {
     }
 
     /// The first students, for a search that would be slow on them all.
-    pub(super) fn head(&self) -> Self {
+    pub fn head(&self) -> Self {
         let students = (SEARCH_SCORES / self.colleges.set.len()).max(MIN_SEARCH_STUDENTS);
         let blocks = self.blocks.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
-        Self { colleges: self.colleges.clone(), metrics: self.metrics.clone(), blocks }
+        Self { colleges: self.colleges.clone(), metrics: self.metrics.clone(), blocks, ..*self }
     }
 
     /// NDCG@10, if there is a student.
     pub fn ndcg(&self, weights: &Weights) -> Option<f64> {
-        let score = (!self.is_empty()).then(|| weights.scorer(&self.colleges.set))?;
-        let means = self.means(|students, lists, metrics, buffer| {
+        // Summed block by block, as the other means are.
+        let sum = || self.block_ndcgs(weights).iter().map(|x| x.iter().sum::<f64>()).sum::<f64>();
+        (!self.is_empty()).then(|| sum() / self.len() as f64)
+    }
+
+    /// Each student's NDCG@10.
+    pub fn ndcgs(&self, weights: &Weights) -> Vec<f64> {
+        self.block_ndcgs(weights).concat()
+    }
+
+    fn block_ndcgs(&self, weights: &Weights) -> Vec<Vec<f64>> {
+        let score = weights.scorer(&self.colleges.set);
+        self.by_block(|students, lists, metrics, buffer| {
             let mut scores = buffer.matrix(students.len(), self.colleges.set.len());
             score(students, scores.view_mut());
-            vec![summed_ndcg(metrics, scores.view(), lists)]
-        });
-        Some(means[0])
+            let each = scores.outer_iter().zip(lists.iter());
+            each.map(|(row, list)| row_ndcg(metrics, row.to_slice().expect("row-major"), list))
+                .collect()
+        })
+    }
+
+    /// Some values of each block, in order.
+    pub(super) fn by_block(
+        &self,
+        values: impl Fn(&Encoded, &Lists, &mut RankMetrics, &mut Buffer) -> Vec<f64> + Sync,
+    ) -> Vec<Vec<f64>> {
+        let tools = || (self.metrics.clone(), Buffer::default());
+        self.blocks
+            .par_iter()
+            .map_init(tools, |x, y| values(&y.0, &y.1, &mut x.0, &mut x.1))
+            .collect()
     }
 
     /// Means over the students of several values, from their `sums` over each block.
@@ -92,11 +118,8 @@ impl Holdout {
         &self,
         sums: impl Fn(&Encoded, &Lists, &mut RankMetrics, &mut Buffer) -> Vec<f64> + Sync,
     ) -> Vec<f64> {
-        let tools = || (self.metrics.clone(), Buffer::default());
-        let blocks =
-            self.blocks.par_iter().map_init(tools, |x, y| sums(&y.0, &y.1, &mut x.0, &mut x.1));
         // Summed in the blocks' order, so that threads change no bit.
-        let blocks: Vec<_> = blocks.collect();
+        let blocks = self.by_block(sums);
         let mean = |metric| blocks.iter().map(|sums| sums[metric]).sum::<f64>() / self.len() as f64;
         (0..blocks.first().map_or(0, Vec::len)).map(mean).collect()
     }

@@ -21,6 +21,14 @@ pub struct Estimate {
     pub students: u64,
 }
 
+impl FromIterator<f64> for Mean {
+    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
+        let mut mean = Self::default();
+        values.into_iter().for_each(|value| mean.add(value));
+        mean
+    }
+}
+
 impl Mean {
     /// NaN stands for a student who has no value.
     pub fn add(&mut self, value: f64) {
@@ -39,6 +47,12 @@ impl Mean {
         let t = StudentsT::new(0.0, 1.0, freedom.min(MAX_FREEDOM) as f64).ok()?;
         let variance = (self.squares - self.sum * self.value()).max(0.0) / freedom as f64;
         Some(((variance / self.count as f64).sqrt(), t))
+    }
+
+    /// The mean, less so many of its standard errors. Differences that are only rounding give 0.
+    pub fn less(&self, errors: f64) -> f64 {
+        let value = self.value() - errors * self.error().map_or(0.0, |error| error.0);
+        if value.abs() < 1e-6 { 0.0 } else { value }
     }
 
     /// m ± t · s / √n
@@ -79,9 +93,7 @@ mod tests {
     use super::*;
 
     fn of(values: &[f64]) -> Mean {
-        let mut mean = Mean::default();
-        values.iter().for_each(|&value| mean.add(value));
-        mean
+        values.iter().copied().collect()
     }
 
     #[test]

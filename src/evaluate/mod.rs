@@ -1,5 +1,6 @@
 //! How well the order of scores agrees with students' lists.
 
+mod effect;
 mod evaluator;
 mod exposure;
 mod external_scores;
@@ -20,11 +21,13 @@ mod simulation;
 mod sums;
 mod validation;
 
+pub use effect::profile_effect;
 pub use evaluator::{BASELINES, Evaluator, Totals};
 pub use external_scores::evaluate_scores;
 pub use holdout::Holdout;
 pub use list_stats::{ListStats, Popularity};
 pub use mean::Estimate;
+pub use mean::Mean;
 pub use metric_row::{CROSS_VALIDATION, MetricRow, OURS, PairedDifference, best_split};
 pub use options::{EvaluateOptions, Measure};
 #[cfg(feature = "pipeline")]

@@ -37,7 +37,10 @@ pub fn why_unique(names: &[String]) -> &'static str {
             "its leading zeros make it a code, which seldom repeats; if it holds amounts, put \
              it in `numeric`"
         }
-        false => "its values seldom repeat, like names",
+        false => {
+            "its values seldom repeat, like names; if it holds several a cell or free text, put \
+             it in `sets` or `text`"
+        }
     }
 }
 

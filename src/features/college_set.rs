@@ -1,13 +1,17 @@
 //! One period's colleges: which are open, and each pair's features.
 
+use std::sync::Arc;
+
 use super::distance;
+use super::overlap::{OverlapIndex, OverlapScratch, overlap_features, shared_terms};
 use super::{distance::Site, encoded::Encoded, open::Open, pair_rules::PairRules, rows::Rows};
 use crate::index::{CollegeIndex, indexes};
 use crate::input::NO_KEY;
 
 pub struct CollegeSet {
     pub encoded: Encoded,
-    rules: PairRules,
+    rules: Arc<PairRules>,
+    overlaps: OverlapIndex,
     /// Colleges share few places, so a distance is worked out once for each.
     sites: Vec<Site>,
     site_of: Vec<u32>,
@@ -15,15 +19,18 @@ pub struct CollegeSet {
     positions: Option<Vec<Option<CollegeIndex>>>,
 }
 
-/// One student's distances, kept from scoring for the gradient.
+/// One student's distances and overlaps, kept from scoring for the gradient.
 #[derive(Default)]
 pub struct PairScratch {
     distances: Vec<distance::Entries>,
     by_site: Vec<f32>,
+    overlaps: OverlapScratch,
 }
 
 impl CollegeSet {
-    pub fn new(encoded: Encoded, rules: PairRules) -> Self {
+    pub fn new(encoded: Encoded, rules: impl Into<Arc<PairRules>>) -> Self {
+        let rules = rules.into();
+        let overlaps = OverlapIndex::new(&rules.overlaps, &encoded.shared);
         let (mut sites, mut site_of) = (Vec::new(), Vec::new());
         let mut known = foldhash::HashMap::default();
         for degrees in encoded.location.outer_iter().filter(|row| row.len() == 2) {
@@ -33,7 +40,7 @@ impl CollegeSet {
                 sites.len() as u32 - 1
             }));
         }
-        Self { encoded, rules, sites, site_of, positions: None }
+        Self { encoded, rules, overlaps, sites, site_of, positions: None }
     }
 
     /// The same colleges, with another encoder's feature vectors.
@@ -123,6 +130,18 @@ impl CollegeSet {
             }
         }
         self.each_sparse_feature(students, student, |j, f, value| scores[j] += weights[f] * value);
+        if !self.rules.overlaps.is_empty() {
+            self.overlaps.find(
+                &self.rules.overlaps,
+                &students.shared[student],
+                &mut scratch.overlaps,
+            );
+            let weights = &weights[self.rules.overlap_start()..];
+            for found in &scratch.overlaps.found {
+                let terms = found.values.iter().zip(&weights[found.start..]);
+                scores[found.college] += terms.map(|(value, weight)| value * weight).sum::<f32>();
+            }
+        }
         let open = self.open(students, student);
         open.close_others(scores);
         open.len()
@@ -148,6 +167,11 @@ impl CollegeSet {
             }
         }
         self.each_sparse_feature(students, student, |j, f, value| out[f] += gradients[j] * value);
+        let out = &mut out[self.rules.overlap_start()..];
+        for found in &scratch.overlaps.found {
+            let terms = found.values.iter().zip(&mut out[found.start..]);
+            terms.for_each(|(value, out)| *out += gradients[found.college] * value);
+        }
     }
 
     /// Visits (college, feature, value) for equal columns and for the student's rows of the table.
@@ -193,8 +217,27 @@ impl CollegeSet {
             let width = self.rules.table_width();
             features.extend(&students.pair_values[student][row * width..][..width]);
         }
-        features.resize(self.pair_width(), 0.0);
+        features.resize(self.rules.overlap_start(), 0.0);
+        if !self.rules.overlaps.is_empty() {
+            let sides = [&students.shared[student], &self.encoded.shared[college]];
+            features.extend(overlap_features(&self.rules.overlaps, sides));
+        }
         features
+    }
+
+    /// The terms behind one feature of a pair, the weightiest first; none unless it is an overlap's.
+    pub fn shared_terms(
+        &self,
+        students: &Encoded,
+        student: usize,
+        j: CollegeIndex,
+        feature: usize,
+    ) -> Vec<&str> {
+        let Some(overlap) = self.rules.overlap_of(feature) else { return Vec::new() };
+        let sides = [&students.shared[student], &self.encoded.shared[j]];
+        let mut terms = shared_terms(&self.rules.overlaps, overlap, sides);
+        terms.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+        terms.into_iter().map(|term| term.1).collect()
     }
 }
 
@@ -212,12 +255,15 @@ impl CollegeSet {
         use ndarray::Array2;
         use rand::RngExt;
 
+        use super::overlap::{OverlapRule, WIDTH};
+
         let draws = &mut crate::random::stream(seed, "college set", 0);
         let [mut ours, theirs] = [(students, 1), (colleges, 2)].map(|(count, salt)| {
             let degrees = || [f64::NAN, 54.0, 54.1, 55.0][draws.random_range(0..4)];
             Encoded {
                 location: Array2::from_shape_simple_fn((count, 2), degrees),
                 keys: Array2::from_shape_simple_fn((count, 2), || draws.random_range(0..3)),
+                shared: Rows::random(count, 0, 0, (seed ^ (salt << 8)) | 1).terms,
                 ..Rows::random(count, 1, 1, seed ^ salt).into()
             }
         });
@@ -227,7 +273,9 @@ impl CollegeSet {
             ours.pair_values.push(ours.paired[student].iter().map(|_| draws.random()));
         }
         let names = || [String::new(), String::new()];
+        let vocabulary = super::Vocabulary::new(Default::default(), vec![(String::new(), 1.0); 2]);
         let rules = PairRules {
+            overlaps: vec![OverlapRule { columns: names(), vocabulary, scales: [0.1; WIDTH] }],
             location: Some(names()),
             matched: vec![names()],
             required: vec![names()],

@@ -39,6 +39,12 @@ fn converted(rule: &Rule, values: Values) -> Result<Values, String> {
     let is_vector = matches!(rule, Rule::Vector(_) | Rule::RawVector(_));
     match (rule, values) {
         (Rule::Category(_), values @ Values::Categories { .. }) => Ok(values),
+        (Rule::Category(_), Values::Terms { cells, .. }) => Ok(Values::categories(&cells)),
+        (Rule::Terms(_), values @ Values::Terms { .. }) => Ok(values),
+        (Rule::Terms(rule), Values::Categories { codes, names }) => {
+            let cells = codes.iter().map(|&code| names.get(code as usize)).collect();
+            Ok(Values::Terms { kind: rule.vocabulary.kind, cells })
+        }
         (Rule::Category(_), Values::Numbers(all)) => {
             let texts: Vec<_> = all.iter().map(|x| x.is_finite().then(|| x.to_string())).collect();
             Ok(Values::categories(texts.iter().map(Option::as_deref)))

@@ -2,6 +2,7 @@
 
 use ndarray::Array2;
 
+use super::overlap::SharedTerm;
 use super::rows::{Rows, select_rows};
 use crate::{index::CollegeIndex, ragged::Ragged};
 
@@ -19,6 +20,8 @@ pub struct Encoded {
     pub paired: Ragged<CollegeIndex>,
     /// Those pairs' features, end to end.
     pub pair_values: Ragged<f32>,
+    /// The terms of the columns that overlap with the other side's. No lists without such columns.
+    pub shared: Ragged<SharedTerm>,
 }
 
 impl From<Rows> for Encoded {
@@ -36,7 +39,8 @@ impl Encoded {
     pub fn bytes(&self) -> usize {
         let lists = self.open.items().len() + self.paired.items().len();
         let narrow = self.rows.dense.len() + self.rows.hot.len() + self.pair_values.items().len();
-        4 * (narrow + lists) + 8 * (self.location.len() + self.keys.len())
+        let terms = self.rows.terms.items().len() + self.shared.items().len();
+        4 * (narrow + lists) + 8 * (self.location.len() + self.keys.len() + terms)
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
@@ -47,6 +51,7 @@ impl Encoded {
             open: self.open.select(rows.iter().copied()),
             paired: self.paired.select(rows.iter().copied()),
             pair_values: self.pair_values.select(rows.iter().copied()),
+            shared: self.shared.select(rows.iter().copied()),
         }
     }
 

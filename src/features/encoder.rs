@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::category::{CategoryRule, MAX_VALUES};
-use super::{number::NumberRule, rows::Rows, rule::Rule, vector::VectorRule};
-use crate::input::{Column, Origin, Values, id_order};
+use super::{number::NumberRule, rows::Rows, rule::Rule, terms::TermRule, vector::VectorRule};
+use crate::input::{Column, Declared, Origin, Values, cells_of, id_order};
 use crate::{error::Result, kernels::NO_FEATURE, monitor::Monitor};
 
 /// The most features of one side that hold a number. Whitening takes their cube in time.
@@ -75,6 +75,9 @@ impl Encoder {
                 let codes = Vec::from_iter(rows.iter().map(|&row| codes[row as usize]));
                 CategoryRule::fit(&codes, names, least_count).map(Rule::Category)
             }
+            Values::Terms { kind, cells } => {
+                TermRule::fit(*kind, &cells_of(cells, rows), least_count).map(Rule::Terms)
+            }
         };
         let rules: Vec<_> = table.par_iter().map(fit).collect();
         let mut columns = Vec::new();
@@ -85,6 +88,12 @@ impl Encoder {
                     "{section}: column `{name}` is past the limit of {MAX_VALUES} categories, so the \
                      rarest share one feature; group its values, or put it in `{section}.ignore`"
                 ));
+            }
+            if matches!(&rule, Ok(Rule::Terms(rule)) if rule.is_full()) {
+                monitor.warn(format!(
+        "{section}: column `{name}` is at the limit of {MAX_VALUES} items, so any that are rarer \
+                     count only in `features.overlap`"
+    ));
             }
             match rule {
                 Ok(rule) => columns.push(ColumnRule { name, rule }),
@@ -108,10 +117,9 @@ impl Encoder {
         self.columns.iter().map(|column| column.rule.dense_width()).sum()
     }
 
-    /// The columns in use that are categories.
-    pub fn categories(&self) -> impl Iterator<Item = String> {
-        let categories = self.columns.iter().filter(|x| matches!(x.rule, Rule::Category(_)));
-        categories.map(|column| column.name.clone())
+    /// The columns in use that are of one kind.
+    pub fn columns_of(&self, kind: Declared) -> impl Iterator<Item = String> {
+        self.columns.iter().filter(move |x| x.rule.declared() == kind).map(|x| x.name.clone())
     }
 
     /// How many features each categorical slot chooses among; the last slot is the added one.
@@ -167,11 +175,16 @@ impl Encoder {
     ) -> Rows {
         let mut dense = Array2::zeros((rows.len(), self.dense_width()));
         let (mut slots, mut start, mut table) = (Vec::new(), 0, table.iter());
+        let (mut with_terms, mut first_feature) = (Vec::new(), 0);
         for ColumnRule { name, rule } in &self.columns {
             let column = table.find(|column| column.name == *name).expect("fitted in this order");
             let block = dense.slice_mut(s![.., start..start + rule.dense_width()]);
             slots.push(rule.encode(&column.values, rows, block));
+            if let (Rule::Terms(rule), Values::Terms { cells, .. }) = (rule, &column.values) {
+                with_terms.push((rule, cells_of(cells, rows), first_feature));
+            }
             start += rule.dense_width();
+            first_feature += rule.hot_width() as u32;
         }
         slots.push(match &self.added {
             Added::Nothing | Added::Constant => vec![0; rows.len()],
@@ -189,7 +202,14 @@ impl Encoder {
         }
         // Saturation leaves `NO_FEATURE` as it is.
         let feature = |(row, slot): (usize, usize)| used[slot].0[row].saturating_add(used[slot].1);
-        Rows { dense, hot: Array2::from_shape_fn((rows.len(), used.len()), feature), hot_width }
+        let hot = Array2::from_shape_fn((rows.len(), used.len()), feature);
+        let terms_of = |row: usize| {
+            with_terms.iter().flat_map(move |(rule, cells, first)| {
+                rule.encode(cells[row]).into_iter().map(move |(code, value)| (first + code, value))
+            })
+        };
+        let terms = (0..rows.len()).filter(|_| !with_terms.is_empty()).map(terms_of).collect();
+        Rows { dense, hot, terms, hot_width }
     }
 }
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::distance::{AXES, is_in_range};
-use super::pair_rules::PairRules;
 use super::{conform::lone_number, encoded::Encoded, encoder::Encoder, profile::Profile};
+use super::{overlap::encode_terms, pair_rules::PairRules};
 use crate::error::{Error, Result};
 use crate::input::{Column, Values, folded, match_key};
 
@@ -27,10 +27,18 @@ impl Encoders {
         matched.iter().chain(required).chain(different).map(|names| &names[0])
     }
 
+    /// The students' columns that overlap with the colleges'.
+    pub fn overlap_columns(&self) -> impl Iterator<Item = &String> {
+        self.pairs.overlaps.iter().map(|rule| &rule.columns[0])
+    }
+
     pub fn uses_student_column(&self, column: &str) -> bool {
         let features = self.students.columns.iter().map(|column| &column.name);
         let names = features.chain(self.pairs.location.iter().flatten());
-        names.chain(self.compared_columns()).any(|name| folded(name) == folded(column))
+        names
+            .chain(self.compared_columns())
+            .chain(self.overlap_columns())
+            .any(|name| folded(name) == folded(column))
     }
 
     /// No table of pairs has a row for a new student.
@@ -52,7 +60,9 @@ impl Encoders {
         });
         let location = location.collect::<Result<Vec<_>>>()?;
         let keys = self.compared_columns().map(|x| vec![match_key(profile.get(x).unwrap_or(""))]);
-        let student = Encoded::from(self.students.encode_columns(&columns, &[0], |_| ""));
+        let mut student = Encoded::from(self.students.encode_columns(&columns, &[0], |_| ""));
+        let cells = self.overlap_columns().map(|x| vec![profile.get(x).unwrap_or("")]);
+        student.shared = encode_terms(&self.pairs.overlaps, &Vec::from_iter(cells));
         Ok(student.with_pair_columns(&location, &Vec::from_iter(keys), &[0]))
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::distance;
+use super::overlap::{self, OverlapRule};
 use super::{encoded::Encoded, number::NumberRule};
 use crate::{index::CollegeIndex, input::folded, monitor::Monitor, ragged::Ragged};
 
@@ -32,7 +33,7 @@ impl PairColumns {
     }
 }
 
-/// A pair's features come in this order: distance, equal columns, the table's.
+/// A pair's features come in this order: distance, equal columns, the table's, overlaps.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct PairRules {
     /// The students' columns of latitude and longitude.
@@ -45,6 +46,7 @@ pub struct PairRules {
     pub different: Vec<[String; 2]>,
     /// The columns of the table of pair features, if there is one.
     pub table: Option<Vec<(String, NumberRule)>>,
+    pub overlaps: Vec<OverlapRule>,
 }
 
 impl PairRules {
@@ -64,8 +66,18 @@ impl PairRules {
         usize::from(self.table.is_some()) + widths.sum::<usize>()
     }
 
-    pub fn width(&self) -> usize {
+    /// Where the overlaps' features start.
+    pub(super) fn overlap_start(&self) -> usize {
         self.table_start() + self.table_width()
+    }
+
+    /// The overlap that a feature belongs to.
+    pub(super) fn overlap_of(&self, feature: usize) -> Option<usize> {
+        Some(feature.checked_sub(self.overlap_start())? / overlap::WIDTH)
+    }
+
+    pub fn width(&self) -> usize {
+        self.overlap_start() + overlap::WIDTH * self.overlaps.len()
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -76,6 +88,7 @@ impl PairRules {
             names.push(name.clone());
             names.extend(rule.hot_names(name));
         }
+        names.extend(self.overlaps.iter().flat_map(OverlapRule::names));
         names
     }
 

@@ -29,8 +29,8 @@ impl Profile {
         Self::default()
     }
 
-    /// Sets a column to a number, a boolean, a category, a date or time, or a list of numbers
-    /// such as `[0.1, 0.2]`.
+    /// Sets a column to a number, a boolean, a category, a date or time, a text, a set such as
+    /// `python; sql`, or a list of numbers such as `[0.1, 0.2]`.
     #[must_use]
     pub fn with(mut self, column: &str, value: impl ToString) -> Self {
         self.values.insert(folded(column), value.to_string());

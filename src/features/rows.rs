@@ -1,11 +1,13 @@
-//! Feature vectors: numbers first, held densely, then categories, held as the positions of ones.
+//! Feature vectors: numbers first, held densely, then categories and terms, held by their positions.
 
 use faer::Accum::{Add, Replace};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
 use crate::kernels::{
-    Buffer, NO_FEATURE, gather_rows, multiply, scatter_rows, transpose, view, view_mut,
+    Buffer, NO_FEATURE, gather_rows, gather_terms, multiply, scatter_rows, scatter_terms,
+    transpose, view, view_mut,
 };
+use crate::ragged::Ragged;
 
 /// A matrix X with a row for each student, or each college.
 #[derive(Debug, Clone, Default)]
@@ -14,6 +16,8 @@ pub struct Rows {
     pub dense: Array2<f32>,
     /// For each categorical column, which of the later features is 1, counted from the first of them.
     pub hot: Array2<u32>,
+    /// The later features that come from sets and text, with their values. No lists without those.
+    pub terms: Ragged<(u32, f32)>,
     /// How many later features there are.
     pub hot_width: usize,
 }
@@ -32,7 +36,7 @@ pub(super) fn select_rows<T: Copy>(matrix: &Array2<T>, rows: &[usize]) -> Array2
 
 impl From<Array2<f32>> for Rows {
     fn from(dense: Array2<f32>) -> Self {
-        Self { hot: Array2::zeros((dense.nrows(), 0)), dense, hot_width: 0 }
+        Self { hot: Array2::zeros((dense.nrows(), 0)), dense, ..Self::default() }
     }
 }
 
@@ -45,11 +49,20 @@ impl Rows {
         self.dense.ncols() + self.hot_width
     }
 
-    /// One row's features that may be other than 0, with their values.
-    pub fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f32)> {
+    pub fn terms_of(&self, row: usize) -> &[(u32, f32)] {
+        if self.terms.is_empty() { &[] } else { &self.terms[row] }
+    }
+
+    /// Those of a row's later features that are not 0, counted from the first of them.
+    pub fn later_entries(&self, row: usize) -> impl Iterator<Item = (u32, f32)> {
         let ones = self.hot.row(row).into_iter().filter(|&&f| f != NO_FEATURE);
+        ones.map(|&feature| (feature, 1.0)).chain(self.terms_of(row).iter().copied())
+    }
+
+    /// One row's features that may be other than 0, with their values, in no fixed order.
+    pub fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f32)> {
         let numbers = self.dense.row(row).into_iter().copied().enumerate();
-        numbers.chain(ones.map(|&feature| (self.dense.ncols() + feature as usize, 1.0)))
+        numbers.chain(self.later_entries(row).map(|(f, x)| (self.dense.ncols() + f as usize, x)))
     }
 
     /// out = row a − row b
@@ -61,29 +74,51 @@ impl Rows {
         }
         ones.fill(0.0);
         for (row, sign) in [(a, 1.0), (b, -1.0)] {
-            for &feature in self.hot.row(row).iter().filter(|&&f| f != NO_FEATURE) {
-                ones[feature as usize] += sign;
-            }
+            self.later_entries(row).for_each(|(feature, x)| ones[feature as usize] += sign * x);
         }
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
-        Self { dense: select_rows(&self.dense, rows), hot: select_rows(&self.hot, rows), ..*self }
+        let terms = self.terms.select(rows.iter().copied());
+        Self {
+            dense: select_rows(&self.dense, rows),
+            hot: select_rows(&self.hot, rows),
+            terms,
+            ..*self
+        }
     }
 
-    /// Numbers the categorical features afresh, as they first occur, and returns their old numbers.
+    /// Numbers the later features afresh, as they first occur, and returns their old numbers.
     pub fn compact(&mut self) -> Vec<u32> {
         let (mut slots, mut kept) = (vec![NO_FEATURE; self.hot_width], Vec::new());
-        for feature in self.hot.iter_mut().filter(|feature| **feature != NO_FEATURE) {
+        let mut renumber = |feature: &mut u32| {
             let slot = &mut slots[*feature as usize];
             if *slot == NO_FEATURE {
                 *slot = kept.len() as u32;
                 kept.push(*feature);
             }
             *feature = *slot;
+        };
+        for (row, ones) in self.hot.rows_mut().into_iter().enumerate() {
+            ones.into_iter().filter(|feature| **feature != NO_FEATURE).for_each(&mut renumber);
+            if !self.terms.is_empty() {
+                self.terms.list_mut(row).iter_mut().for_each(|term| renumber(&mut term.0));
+            }
         }
         self.hot_width = kept.len();
         kept
+    }
+
+    /// out += the later features of X, times `source`
+    fn gather(&self, source: ArrayView2<f32>, mut out: ArrayViewMut2<f32>) {
+        gather_rows(self.hot.view(), source, out.view_mut());
+        gather_terms(&self.terms, source, out);
+    }
+
+    /// out += the later features of X, transposed, times `source`
+    fn scatter(&self, source: ArrayView2<f32>, mut out: ArrayViewMut2<f32>) {
+        scatter_rows(self.hot.view(), source, out.view_mut());
+        scatter_terms(&self.terms, source, out);
     }
 
     /// out = X·m
@@ -91,7 +126,7 @@ impl Rows {
         let (numbers, ones) = m.split_at(Axis(0), self.dense.ncols());
         let dense = view(self.dense.view());
         multiply(view_mut(out.view_mut()), Replace, dense, view(numbers));
-        gather_rows(self.hot.view(), ones, out);
+        self.gather(ones, out);
     }
 
     /// X·m
@@ -107,7 +142,7 @@ impl Rows {
         let dense = view(self.dense.view()).transpose();
         multiply(view_mut(numbers), Replace, dense, view(m));
         ones.fill(0.0);
-        scatter_rows(self.hot.view(), m, ones);
+        self.scatter(m, ones);
     }
 
     /// out = m·Xᵀ. Columns of m past the width of X are passed over.
@@ -118,7 +153,7 @@ impl Rows {
             transpose(m, turned.view_mut());
             let mut sums = scratch.1.matrix(self.len(), m.nrows());
             sums.fill(0.0);
-            gather_rows(self.hot.view(), turned.slice(s![numbers.., ..]), sums.view_mut());
+            self.gather(turned.slice(s![numbers.., ..]), sums.view_mut());
             transpose(sums.view(), out.view_mut());
         }
         let accum = if self.hot_width > 0 { Add } else { Replace };
@@ -139,7 +174,7 @@ impl Rows {
             transpose(m, turned.view_mut());
             let mut sums = scratch.0.matrix(out.ncols(), m.nrows());
             sums.fill(0.0);
-            scatter_rows(self.hot.view(), turned.view(), sums.slice_mut(s![numbers.., ..]));
+            self.scatter(turned.view(), sums.slice_mut(s![numbers.., ..]));
             transpose(sums.view(), out.view_mut());
         }
         let out = view_mut(out).subcols_mut(0, numbers);
@@ -156,10 +191,17 @@ impl Rows {
             3.. => NO_FEATURE,
             code => 3 * at.1 as u32 + code,
         };
+        // With an odd seed, the last two features are terms.
+        let (values, terms) = (random_matrix(rows, 2, seed ^ 7), 2 * (seed % 2) as usize);
+        let terms_of = |row| {
+            let all = (3 * categories as u32..).zip(values.row(row).to_vec());
+            all.filter(|term| term.1 > 0.0)
+        };
         Self {
+            terms: (0..rows).filter(|_| terms > 0).map(terms_of).collect(),
             dense: random_matrix(rows, numbers, seed),
             hot: Array2::from_shape_fn((rows, categories), code),
-            hot_width: 3 * categories,
+            hot_width: 3 * categories + terms,
         }
     }
 

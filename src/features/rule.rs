@@ -3,8 +3,8 @@
 use ndarray::{ArrayViewMut2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::{category::CategoryRule, number::NumberRule, vector::VectorRule};
-use crate::input::{MISSING, Values};
+use super::{category::CategoryRule, number::NumberRule, terms::TermRule, vector::VectorRule};
+use crate::input::{Declared, MISSING, Values};
 use crate::kernels::NO_FEATURE;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -17,16 +17,26 @@ pub enum Rule {
     Number(NumberRule),
     Vector(VectorRule),
     Category(CategoryRule),
+    Terms(TermRule),
 }
 
 impl Rule {
-    /// How many features hold a number.
+    /// How to read the column again, whatever its values look like.
+    pub fn declared(&self) -> Declared {
+        match self {
+            Self::Category(_) => Declared::Category,
+            Self::Terms(rule) => Declared::Terms(rule.vocabulary.kind),
+            _ => Declared::Nothing,
+        }
+    }
+
+    /// How many features every row has a number for.
     pub fn dense_width(&self) -> usize {
         match self {
             Self::Raw | Self::Number(_) => 1,
             Self::RawVector(width) => *width,
             Self::Vector(rule) => rule.width(),
-            Self::Category(_) => 0,
+            Self::Category(_) | Self::Terms(_) => 0,
         }
     }
 
@@ -37,13 +47,14 @@ impl Rule {
         }
     }
 
-    /// How many features there are of which at most one is 1.
+    /// How many other features there are: terms, or those of which at most one is 1.
     pub fn hot_width(&self) -> usize {
         match self {
             Self::Raw | Self::RawVector(_) => 0,
             Self::Number(rule) => rule.hot_width(),
             Self::Vector(rule) => rule.hot_width(),
             Self::Category(rule) => rule.hot_width(),
+            Self::Terms(rule) => rule.hot_width(),
         }
     }
 
@@ -51,11 +62,13 @@ impl Rule {
         match self {
             Self::Number(rule) => rule.hot_names(column),
             Self::Category(rule) => rule.hot_names(column),
+            Self::Terms(rule) => rule.hot_names(column),
             _ => vec![format!("{column} (missing)"); self.hot_width()],
         }
     }
 
     /// Fills `dense` with the numbers of `rows`, and returns which of the other features each has.
+    /// Terms are [encoded apart](TermRule::encode).
     pub fn encode(&self, values: &Values, rows: &[u32], mut dense: ArrayViewMut2<f32>) -> Vec<u32> {
         let rows = rows.iter().map(|&row| row as usize);
         let raw = |x: f32| if x.is_finite() { x } else { 0.0 };
@@ -90,6 +103,7 @@ impl Rule {
                 let mut code = |code| *known.entry(code).or_insert_with(|| rule.code(name(code)));
                 rows.map(|row| code(codes[row])).collect()
             }
+            (Self::Terms(_), _) => vec![NO_FEATURE; rows.len()],
             _ => unreachable!("a column is of the kind that was fitted, or was made to conform"),
         }
     }

@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{both_ways, convert_named, record};
 use crate::features::{
-    Added, CategoryRule, ColumnRule, Encoder, Encoders, NumberRule, PairRules, Rule, VectorRule,
+    Added, CategoryRule, ColumnRule, Encoder, Encoders, NumberRule, OverlapRule, PairRules, Rule,
+    TermRule, VectorRule, Vocabulary,
 };
+use crate::input::text::TermKind;
 
 record!(EncodersRecord for Encoders {
     students: EncoderRecord => Into::into,
@@ -34,7 +36,34 @@ record!(PairRulesRecord for PairRules {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     different: Vec<[String; 2]>,
     table: Option<Vec<(String, NumberRecord)>> => |table: Option<_>| table.map(convert_named),
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    overlaps: Vec<OverlapRecord> => |all: Vec<_>| all.into_iter().map(Into::into).collect(),
 });
+record!(OverlapRecord for OverlapRule {
+    columns: [String; 2], vocabulary: VocabularyRecord => Into::into, scales: [f32; 4]
+});
+record!(TermsRecord for TermRule {
+    vocabulary: VocabularyRecord => Into::into, typical: f32, missing: bool
+});
+
+/// Each term, with its weight.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct VocabularyRecord {
+    is_text: bool,
+    terms: Vec<(String, f32)>,
+}
+
+impl From<Vocabulary> for VocabularyRecord {
+    fn from(Vocabulary { kind, terms, .. }: Vocabulary) -> Self {
+        Self { is_text: kind == TermKind::Words, terms }
+    }
+}
+
+impl From<VocabularyRecord> for Vocabulary {
+    fn from(VocabularyRecord { is_text, terms }: VocabularyRecord) -> Self {
+        Self::new(if is_text { TermKind::Words } else { TermKind::Set }, terms)
+    }
+}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -45,6 +74,7 @@ pub enum RuleRecord {
     Number(NumberRecord),
     Vector(VectorRecord),
     Category(CategoryRecord),
+    Terms(TermsRecord),
 }
 
 both_ways!(Rule, RuleRecord, |rule: Given| match rule {
@@ -53,6 +83,7 @@ both_ways!(Rule, RuleRecord, |rule: Given| match rule {
     Given::Number(rule) => Self::Number(rule.into()),
     Given::Vector(rule) => Self::Vector(rule.into()),
     Given::Category(rule) => Self::Category(rule.into()),
+    Given::Terms(rule) => Self::Terms(rule.into()),
 });
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

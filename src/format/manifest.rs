@@ -12,7 +12,7 @@ use super::summaries::{
     StageRecord, TableStatsRecord, TrainingRecord, ValidationRecord,
 };
 use crate::store::{Fingerprint, is_newer, read_versioned};
-use crate::{error::Result, settings::Config};
+use crate::{error::Result, settings::Config, train::LossChoice};
 
 const FORMAT_VERSION: u32 = 1;
 pub const MANIFEST: &str = "manifest.json";
@@ -85,7 +85,24 @@ impl Manifest {
 
     /// Two ways to know a result again: by its model, and by its inputs and settings.
     pub fn marks(&self) -> [String; 2] {
-        let recipe = Fingerprint::of_json(&(&self.inputs, self.settings.recipe(), self.tuned));
-        [Fingerprint::of_json(&self.files.get(DESCRIPTION)).blake3, recipe.blake3]
+        let recipe = self.recipe_mark(self.settings.recipe());
+        // Runs that could have chosen their loss are marked apart, so that a new "ranknet" is not taken
+        // for the former default.
+        let could_race = self.training.as_ref().is_some_and(|training| training.race.is_some());
+        let recipe = if could_race { Fingerprint::of_json(&recipe).blake3 } else { recipe };
+        [Fingerprint::of_json(&self.files.get(DESCRIPTION)).blake3, recipe]
+    }
+
+    /// Its [`marks`](Self::marks), and that of the same pipeline file where RankNet was the default.
+    pub fn all_marks(&self) -> Vec<String> {
+        let mut recipe = self.settings.recipe();
+        if recipe.train.is_auto() {
+            recipe.train.loss = Some(LossChoice::Ranknet);
+        }
+        self.marks().into_iter().chain([self.recipe_mark(recipe)]).collect()
+    }
+
+    fn recipe_mark(&self, recipe: Config) -> String {
+        Fingerprint::of_json(&(&self.inputs, recipe, self.tuned)).blake3
     }
 }

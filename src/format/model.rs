@@ -21,8 +21,8 @@ use crate::store::{
     Artifacts, Fingerprint, LocalPath, TableStore, latest, read_versioned, write_json, write_table,
 };
 
-/// Version 2 adds `pairs.different` and a vector's `farthest`, which a reader must not pass over. A
-/// model that has neither is written as version 1.
+/// Version 2 adds sets, text, overlaps, `pairs.different` and a vector's `farthest`, which a reader
+/// must not pass over. A model that has none of them is written as version 1.
 const FORMAT_VERSION: u32 = 2;
 pub const MODEL: &str = "model/";
 pub const DESCRIPTION: &str = "model/model.json";
@@ -47,8 +47,13 @@ struct Description {
 
 fn version_for(encoders: &Encoders) -> u32 {
     let mut columns = encoders.students.columns.iter().chain(&encoders.colleges.columns);
-    let clips = columns.any(|x| matches!(&x.rule, Rule::Vector(rule) if rule.farthest.is_some()));
-    if clips || !encoders.pairs.different.is_empty() { FORMAT_VERSION } else { 1 }
+    let has_new_rule = columns.any(|x| match &x.rule {
+        Rule::Vector(rule) => rule.farthest.is_some(),
+        rule => matches!(rule, Rule::Terms(_)),
+    });
+    let has_new_pairs =
+        !(encoders.pairs.different.is_empty() && encoders.pairs.overlaps.is_empty());
+    if has_new_rule || has_new_pairs { FORMAT_VERSION } else { 1 }
 }
 
 /// Writes all but the weights, which must be there already. Returns the model's files.

@@ -9,11 +9,12 @@ use crate::cohort::{ColumnStats, IngestSummary, ShardCounts, Split, TableStats};
 use crate::evaluate::ValidationScore;
 use crate::features::Encoders;
 use crate::index::PeriodIndex;
-use crate::train::TrainingSummary;
+use crate::train::{RaceTrial, TrainingSummary};
 use crate::{market::Placements, monitor::Stage, pairs::PairCounts, train::loss::Loss};
 
 record!(PairsRecord for PairCounts { rows: u64, pairs: u64 });
 record!(FitRecord for TrainingSummary { epochs: u32, best_epoch: u32, loss: Loss, learning_rate: f64, l2: f64 });
+record!(RaceRecord for RaceTrial { loss: Loss, l2: f64, validation_ndcg: Option<f64> });
 record!(ValidationRecord for ValidationScore { ndcg: f64, popularity: f64, standard_error: f64 });
 record!(PlacementsRecord for Placements { by_rank: Vec<u64>, unplaced: u64, predicted: u64 });
 record!(TableStatsRecord for TableStats {
@@ -41,6 +42,8 @@ pub struct TrainingRecord {
     pub fit: FitRecord,
     /// The run whose model a warm start began from.
     pub started_from: Option<String>,
+    /// The trials of `train.loss = "auto"`. `None` in a run of a release that had no such choice.
+    pub race: Option<Vec<RaceRecord>>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

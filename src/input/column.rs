@@ -1,10 +1,12 @@
-//! A profile column, reduced from the many stored types to the four that matter.
+//! A profile column, reduced from the many stored types to the five that matter.
 
+use arrow::array::{Array, LargeStringArray};
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{ids::plain_spelling, text::is_null};
+use super::ids::plain_spelling;
+use super::text::{TermKind, is_null};
 
 /// The code of a missing category.
 pub const MISSING: u32 = u32::MAX;
@@ -53,6 +55,8 @@ pub enum Values {
     Categories { codes: Vec<u32>, names: Vec<String> },
     /// `width` numbers a row, end to end; NaN where missing.
     Vectors { width: usize, values: Vec<f32> },
+    /// Sets or free text, not yet cut into terms.
+    Terms { kind: TermKind, cells: LargeStringArray },
 }
 
 impl Values {
@@ -66,11 +70,19 @@ impl Values {
         match self {
             Self::Numbers(all) | Self::Dates(all) => !all[row].is_finite(),
             Self::Categories { codes, .. } => codes[row] == MISSING,
+            Self::Terms { cells, .. } => cells.is_null(row) || is_null(cells.value(row).trim()),
             Self::Vectors { width, values } => {
                 *width == 0 || !values[row * width..][..*width].iter().all(|x| x.is_finite())
             }
         }
     }
+}
+
+/// Some rows of a column of text, with a blank for null.
+pub fn cells_of<'a>(cells: &'a LargeStringArray, rows: &[u32]) -> Vec<&'a str> {
+    let cell =
+        |&row: &u32| if cells.is_null(row as usize) { "" } else { cells.value(row as usize) };
+    rows.iter().map(cell).collect()
 }
 
 /// Each text's position among the distinct ones, and those. Spaces around a value mean nothing,

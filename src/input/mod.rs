@@ -15,11 +15,12 @@ mod origin;
 mod source;
 mod stack;
 mod table;
+mod terms;
 pub mod text;
 mod typing;
 
 pub use cells::doubles;
-pub use column::{Column, MISSING, NO_KEY, Values, category_key, coded, match_key};
+pub use column::{Column, MISSING, NO_KEY, Values, category_key, cells_of, coded, match_key};
 pub use diagnostics::Diagnostics;
 #[cfg(feature = "pipeline")]
 pub use files::TablePath;
@@ -29,4 +30,5 @@ pub use memory::MemorySource;
 pub use origin::Origin;
 pub use source::{Expected, Selection, Source, folded};
 pub use table::{Field, IdCells, Table};
+pub use terms::{TermCounts, prose_or_set, read_terms};
 pub use typing::Declared;

@@ -1,6 +1,6 @@
 //! A column's values, with the type of text worked out from all of its cells.
 
-use arrow::array::AsArray;
+use arrow::array::{ArrayRef, AsArray, LargeStringArray};
 use arrow::datatypes::DataType;
 
 use super::cells::{doubles, list_items, singles, spelled};
@@ -9,7 +9,8 @@ use super::source::Cells;
 use super::table::{Field, Table};
 use crate::error::Result;
 use crate::input::text::{
-    Quantity, Reading, evident, is_code, is_gap, parse_flag, parse_vector, plain_numbers, settle,
+    Quantity, Reading, TermKind, evident, is_code, is_gap, parse_flag, parse_vector, plain_numbers,
+    settle,
 };
 
 /// A column in which this share are numbers, or dates, is of that kind, and the rest are mistakes.
@@ -25,6 +26,7 @@ pub enum Declared {
     Nothing,
     Category,
     Number,
+    Terms(TermKind),
 }
 
 /// The numbers of a column of text that is beyond doubt of that kind.
@@ -123,7 +125,14 @@ impl Table<'_> {
     pub fn values(&self, field: Field, declared: Declared) -> Result<Option<Values>> {
         let stored = self.read(field)?;
         let numbers = || self.converted(field, &stored.array, doubles);
+        let terms = |kind| {
+            self.spelled_lists(field, &stored.array).map(|cells| Values::Terms { kind, cells })
+        };
+        if let Declared::Terms(kind) = declared {
+            return terms(kind).map(Some);
+        }
         Ok(Some(match stored.array.data_type() {
+            DataType::LargeList(item) if item.data_type().is_string() => terms(TermKind::Set)?,
             DataType::LargeList(item) if item.data_type().is_numeric() => {
                 let (items, lengths) = self.converted(field, &stored.array, list_items)?;
                 self.vectors(field, self.converted(field, &items, singles)?, &lengths)?
@@ -143,6 +152,27 @@ impl Table<'_> {
             DataType::Date32 | DataType::Timestamp(..) => Values::Dates(numbers()?),
             _ => Values::Numbers(numbers()?),
         }))
+    }
+
+    /// The cells of a column of sets or of text.
+    pub fn term_cells(&self, field: Field) -> Result<LargeStringArray> {
+        self.spelled_lists(field, &self.read(field)?.array)
+    }
+
+    /// Any column as text, in which a stored list is spelled as JSON.
+    fn spelled_lists(&self, field: Field, array: &ArrayRef) -> Result<LargeStringArray> {
+        if array.as_list_opt::<i64>().is_none() {
+            return self.converted(field, array, spelled);
+        }
+        let (items, lengths) = self.converted(field, array, list_items)?;
+        let items = self.converted(field, &items, spelled)?;
+        // JSON would spell a line break with a letter, which the next word would gain.
+        let mut items = items.iter().map(|item| item.map(|x| x.replace(char::is_control, " ")));
+        let lists = lengths.into_iter().map(|length| {
+            let list = Vec::from_iter(items.by_ref().take(length).flatten());
+            (!list.is_empty()).then(|| serde_json::json!(list).to_string())
+        });
+        Ok(lists.collect())
     }
 
     /// From the lists' items, end to end. An empty list is a missing value.
@@ -245,8 +275,6 @@ impl Table<'_> {
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
-
-    use arrow::array::LargeStringArray;
 
     use super::*;
     use crate::input::text::{Decimal, Spelling};

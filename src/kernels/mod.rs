@@ -17,4 +17,4 @@ pub use product::{multiply, view, view_mut};
 pub use rank_one::{add_outer, bilinear};
 pub use ranknet::{Winner, ranknet_pair, ranknet_row, sigmoid};
 pub use softmax::softmax;
-pub use sparse::{NO_FEATURE, gather_rows, scatter_rows, transpose};
+pub use sparse::{NO_FEATURE, gather_rows, gather_terms, scatter_rows, scatter_terms, transpose};

@@ -1,8 +1,10 @@
-//! Products with a matrix of ones and zeros, given as the positions of each row's ones.
+//! Products with a sparse matrix, given as the positions of each row's ones, or of its values.
 //! Their plain twin is the dense product, in the tests of `features::Rows`.
 
 use ndarray::{ArrayView2, ArrayViewMut2};
 use pulp::{Arch, Simd, WithSimd};
+
+use crate::ragged::Ragged;
 
 /// Stands in a slot that sets no feature.
 pub const NO_FEATURE: u32 = u32::MAX;
@@ -48,6 +50,41 @@ impl<const GATHER: bool> WithSimd for AddRows<'_, GATHER> {
             }
         }
     }
+}
+
+/// outᵢ += Σ x · source_f over the features f of row i, and their values x
+pub fn gather_terms(terms: &Ragged<(u32, f32)>, source: ArrayView2<f32>, out: ArrayViewMut2<f32>) {
+    add_scaled_rows::<true>(terms, source, out);
+}
+
+/// out_f += x · sourceᵢ for the features f of row i, and their values x
+pub fn scatter_terms(terms: &Ragged<(u32, f32)>, source: ArrayView2<f32>, out: ArrayViewMut2<f32>) {
+    add_scaled_rows::<false>(terms, source, out);
+}
+
+fn add_scaled_rows<const GATHER: bool>(
+    terms: &Ragged<(u32, f32)>,
+    source: ArrayView2<f32>,
+    out: ArrayViewMut2<f32>,
+) {
+    let width = source.ncols();
+    let (source, out) =
+        (source.to_slice().expect("row-major"), out.into_slice().expect("row-major"));
+    Arch::new().dispatch(
+        #[inline(always)]
+        || {
+            for (row, entries) in terms.iter().enumerate() {
+                for &(feature, value) in entries {
+                    let feature = feature as usize;
+                    let (from, to) = if GATHER { (feature, row) } else { (row, feature) };
+                    let sums = out[to * width..][..width].iter_mut();
+                    for (sum, term) in sums.zip(&source[from * width..][..width]) {
+                        *sum += value * term;
+                    }
+                }
+            }
+        },
+    );
 }
 
 /// out = sourceᵀ

@@ -36,7 +36,8 @@ fn covariance_root(rows: &Rows) -> Mat<f64> {
     let size = rows.width();
     let mut root = Mat::from_fn(size, size, |i, j| if i == j { RIDGE } else { 0.0 });
     for row in 0..rows.len() {
-        let entries: Vec<_> = rows.entries(row).map(|(f, x)| (f, f64::from(x))).collect();
+        let mut entries: Vec<_> = rows.entries(row).map(|(f, x)| (f, f64::from(x))).collect();
+        entries.sort_by_key(|entry| entry.0);
         for (at, &(j, y)) in entries.iter().enumerate() {
             entries[at..].iter().for_each(|&(i, x)| root[(i, j)] += x * y / rows.len() as f64);
         }

@@ -117,13 +117,16 @@ impl Plan<'_> {
                 let (tune, today) = (cache.manifest.tuned, cache.manifest.clone());
                 let published = published.as_ref().filter(|_| config.train.warm_start && !tune);
                 let start = published.map(|x| Box::new(move |y: &_| warm_start(y, &today, x)) as _);
-                let (cohort, pairs) =
-                    (results.cohort(&[Split::Validation], &[]), results.pairs.clone());
+                // A race makes the pairs of its own sample, since a cluster's driver has none.
+                let splits = [Split::Validation, Split::Train];
+                let splits = &splits[..1 + usize::from(config.train.is_auto())];
+                let (cohort, pairs) = (results.cohort(splits, &[]), results.pairs.clone());
                 let step = TrainStep { cohort, pairs, spec: config.train_spec(), tune, start };
                 let output = cache.run(step, executor, check_room)?;
-                let TrainOutput { summary, started_from, .. } = &output.value;
+                let TrainOutput { summary, started_from, race, .. } = &output.value;
+                let race = Some(race.iter().cloned().map(Into::into).collect());
                 let (fit, started_from) = (summary.clone().into(), started_from.clone());
-                cache.manifest.training = Some(TrainingRecord { fit, started_from });
+                cache.manifest.training = Some(TrainingRecord { fit, started_from, race });
                 results.trained.insert(output).files.clone()
             }
             Stage::Factorize => {

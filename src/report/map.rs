@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use ndarray::Axis;
 
 use crate::model::{Factors, Model};
-use crate::{error::Result, kernels::NO_FEATURE};
+use crate::{error::Result, input::Declared, kernels::NO_FEATURE};
 
 /// The most popular; more would only hide each other.
 const MAX_DOTS: usize = 1500;
@@ -37,7 +37,8 @@ pub fn college_map(model: &Model, popularity: &[f32], labels: &[String]) -> Resu
     let places: Vec<_> = factors.student_map.outer_iter().map(place).collect();
 
     let (rows, encoder) = (model.colleges.set.rows(), &model.encoders().colleges);
-    let (names, categories) = (encoder.names(), Vec::from_iter(encoder.categories()));
+    let (names, categories) =
+        (encoder.names(), Vec::from_iter(encoder.columns_of(Declared::Category)));
     let name = |code: u32| &names[rows.dense.ncols() + code as usize];
     let is_category =
         |code| categories.iter().any(|column| name(code).starts_with(&format!("{column}=")));

@@ -4,13 +4,17 @@ use crate::error::{Error, Result, bail};
 use crate::features::{Encoded, Encoders};
 use crate::model::Model;
 
+/// How many shared terms an overlap's part names.
+const NAMED_TERMS: usize = 20;
+
 /// What one feature of a student adds to a score, with one feature of the college or of the pair.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Contribution {
     /// The student's feature, such as `interest=law`.
     pub student_feature: String,
-    /// The college's or the pair's feature, such as `field=law`.
+    /// The college's or the pair's feature, such as `field=law`. An overlap's is followed by what is
+    /// shared, as in `skills shared with needs (amount): python, sql`.
     pub other_feature: String,
     /// What the two add to the score.
     pub value: f64,
@@ -29,7 +33,14 @@ pub fn contributions(
         bail!("college `{college}` is not open to the student, so it has no score");
     }
     let Encoders { students: ours, colleges, pairs } = model.encoders();
-    let (ours, others) = (ours.names(), [colleges.names(), pairs.names()].concat());
+    let of_pairs = pairs.names().into_iter().enumerate().map(|(feature, name)| {
+        let mut shared = model.colleges.set.shared_terms(students, student, index, feature);
+        if shared.len() > NAMED_TERMS {
+            shared.splice(NAMED_TERMS.., ["..."]);
+        }
+        if shared.is_empty() { name } else { format!("{name}: {}", shared.join(", ")) }
+    });
+    let (ours, others) = (ours.names(), [colleges.names(), of_pairs.collect()].concat());
     let mut terms = model.terms(students, student, index);
     terms.retain(|term| term.value != 0.0);
     terms.sort_by(|a, b| b.value.abs().total_cmp(&a.value.abs()));

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::config::Config;
-use crate::cohort::{CollegeKey, Mark};
+use crate::cohort::{CollegeKey, DeclaredColumns, Mark};
 use crate::input::folded;
 use crate::store::{as_url, check_url};
-use crate::{market::Unranked, train::Mode, train::loss::Loss};
+use crate::{market::Unranked, train::LossChoice, train::Mode};
 
 const MAX_LEVELS: u32 = 1_000_000;
 const MAX_CUTOFFS: usize = 100;
@@ -34,6 +34,7 @@ impl Config {
     pub fn checked(mut self) -> Result<Self, String> {
         self.evaluate.cutoffs.sort_unstable();
         self.evaluate.cutoffs.dedup();
+        self.train.loss = self.train.loss.or(Some(self.train.default_loss(self.features.raw)));
         let Self { split, train, evaluate, features, assign, model, .. } = &self;
         let (is_reference, located) =
             (train.mode == Mode::Reference, self.students.location.is_some());
@@ -47,8 +48,11 @@ impl Config {
         );
         let mut headers = self.selections().into_iter().filter_map(|selection| selection.header);
         let has_rank_rules = lists.least.is_some() || !lists.not_chosen.is_empty();
-        let are_apart = |codes: &[String], numbers: &[String]| {
-            numbers.iter().all(|x| !codes.iter().any(|y| folded(x) == folded(y)))
+        let are_apart = |keys: [DeclaredColumns; 4]| {
+            let mut kinds = foldhash::HashMap::default();
+            let mut named =
+                keys.iter().flat_map(|key| key.2.iter().map(|name| (folded(name), key.1)));
+            named.all(|(name, kind)| *kinds.entry(name).or_insert(kind) == kind)
         };
         let is_finite = |mark: &Mark| !matches!(mark, Mark::Number(number) if !number.is_finite());
         require! {
@@ -72,9 +76,10 @@ impl Config {
                 "`eligibility.open` names a column of `eligibility.table`; set that too";
             headers.all(|names| names.iter().any(|name| !name.trim().is_empty())),
                 "`header` takes the names of the table's columns, in order";
-            are_apart(&self.students.categorical, &self.students.numeric)
-                && are_apart(&self.colleges.categorical, &self.colleges.numeric),
-                "a column is in both `categorical` and `numeric`; take it out of one";
+            are_apart(self.students.declared()) && are_apart(self.colleges.declared()),
+                "a column is in two of `categorical`, `numeric`, `sets` and `text`; take it out of one";
+            !features.raw || features.overlap.is_empty(),
+                "`features.raw` adds no features; turn it off, or remove `features.overlap`";
             split.validation >= 0.0 && split.test >= 0.0 && split.validation + split.test < 1.0,
                 "`split.validation` and `split.test` are shares, such as 0.1, that must sum to under 1";
             train.learning_rate.is_none_or(|rate| fits_f32(rate) && rate > 0.0),
@@ -82,7 +87,7 @@ impl Config {
             train.l2.is_none_or(fits_f32), "`train.l2` must be a number from 0 up";
             !is_reference || train.l2.is_none_or(|l2| l2 == 0.0),
                 "`train.mode = \"reference\"` has no penalty; remove `train.l2`";
-            !is_reference || train.loss == Loss::Ranknet,
+            !is_reference || train.loss == Some(LossChoice::Ranknet),
                 "`train.mode = \"reference\"` steps on RankNet pairs only; remove `train.loss`";
             shares.all(|share| (0.0..=1.0).contains(&share)),
                 "`gate.max_drop` and `gate.max_row_drop` are shares from 0 to 1, such as 0.05";

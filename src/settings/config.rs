@@ -78,6 +78,10 @@ pub struct GateOptions {
 pub struct FeatureOptions {
     pub raw: bool,
     pub same: Vec<[String; 2]>,
+    /// A student's and a college's set or text: what they share is a feature.
+    // Left out while unset, since stored outputs know a rolled-back run by its settings' digest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overlap: Vec<[String; 2]>,
     pub table: Option<PathBuf>,
 }
 
@@ -148,6 +152,7 @@ impl Config {
             spelling: self.input,
             raw: features.raw,
             matched: features.same,
+            overlap: features.overlap,
             required: self.eligibility.same.clone(),
             different: self.eligibility.different.clone(),
             open: self.eligibility.open.clone(),

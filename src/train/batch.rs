@@ -7,6 +7,7 @@ use crate::features::{CollegeSet, Rows};
 use crate::kernels::{Buffer, NO_FEATURE};
 use crate::model::{Bilinear, Scorer};
 use crate::pairs::{Entry, QueryGroup};
+use crate::ragged::Ragged;
 use crate::train::loss::{Loss, LossScratch, LossSum, Tail};
 
 /// A student, as a row of a shard.
@@ -23,7 +24,7 @@ pub struct TouchedRow {
 #[derive(Default)]
 pub struct Batch {
     touched: Vec<TouchedRow>,
-    /// Where each categorical feature stands among the batch's own.
+    /// Where each categorical feature or term stands among the batch's own.
     slots: Vec<u32>,
     weights: Buffer,
     projections: Buffer,
@@ -98,24 +99,29 @@ impl Batch {
         self.slots.resize(like.hot_width, NO_FEATURE);
         let mut dense = Array2::zeros((students.len(), numbers));
         let mut hot = Array2::from_elem((students.len(), like.hot.ncols()), NO_FEATURE);
-        for (i, &(shard, student)) in students.iter().enumerate() {
-            dense.row_mut(i).assign(&shard.students.rows.dense.row(student));
-            let features = shard.students.rows.hot.row(student).into_iter().enumerate();
-            for (column, &feature) in features.filter(|x| *x.1 != NO_FEATURE) {
-                let slot = &mut self.slots[feature as usize];
-                if *slot == NO_FEATURE {
-                    *slot = (self.touched.len() - numbers) as u32;
-                    let row = numbers + feature as usize;
-                    self.touched.push(TouchedRow { row, holders: 0 });
-                }
-                self.touched[numbers + *slot as usize].holders += 1;
-                hot[[i, column]] = *slot;
+        let mut terms = Ragged::default();
+        let mut slot_of = |feature: u32| {
+            let slot = &mut self.slots[feature as usize];
+            if *slot == NO_FEATURE {
+                *slot = (self.touched.len() - numbers) as u32;
+                self.touched.push(TouchedRow { row: numbers + feature as usize, holders: 0 });
             }
+            self.touched[numbers + *slot as usize].holders += 1;
+            *slot
+        };
+        for (i, &(shard, student)) in students.iter().enumerate() {
+            let rows = &shard.students.rows;
+            dense.row_mut(i).assign(&rows.dense.row(student));
+            let features = rows.hot.row(student).into_iter().enumerate();
+            for (column, &feature) in features.filter(|x| *x.1 != NO_FEATURE) {
+                hot[[i, column]] = slot_of(feature);
+            }
+            terms.push(rows.terms_of(student).iter().map(|&(feature, x)| (slot_of(feature), x)));
         }
         for touched in &self.touched[numbers..] {
             self.slots[touched.row - numbers] = NO_FEATURE;
         }
-        Rows { dense, hot, hot_width: self.touched.len() - numbers }
+        Rows { dense, hot, terms, hot_width: self.touched.len() - numbers }
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{error::Result, model::Weights};
 
-/// One row of the training history. Epoch 0 is the model that a warm start began from.
+/// One row of the training history. Epoch 0 is the model that a warm start began from, or popularity.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Epoch {
     pub number: u32,

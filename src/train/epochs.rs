@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, Checkpoints, Epoch};
 use super::options::{Mode, TrainOptions};
+use super::popularity::{is_popularity, popularity_weights};
 use super::reference::ReferenceSgd;
 use super::training_set::TrainingSet;
 use super::{cluster::OptimizerSpec, parallel::ParallelSgd, warm_start::WarmStart};
@@ -38,7 +39,7 @@ impl TrainingSummary {
     /// `options`, with what this training chose.
     pub fn settled(&self, options: &TrainOptions) -> TrainOptions {
         let (learning_rate, l2) = (Some(self.learning_rate), Some(self.l2));
-        TrainOptions { loss: self.loss, learning_rate, l2, ..options.clone() }
+        TrainOptions { loss: Some(self.loss.into()), learning_rate, l2, ..options.clone() }
     }
 }
 
@@ -109,7 +110,7 @@ impl Trainer<'_> {
         // However strong the penalty, the model falls back on popularity and not on nothing.
         self.constant().into_iter().for_each(|row| penalties[row] = l2.min(L2) as f32);
         let spec = OptimizerSpec {
-            loss: options.loss,
+            loss: options.loss(),
             rate: rate as f32,
             penalties,
             deterministic: options.mode == Mode::Deterministic,
@@ -142,7 +143,17 @@ impl Trainer<'_> {
                  check `preferences.rank`, `pairs.levels` and [eligibility]"
             );
         }
-        let ((rate, l2), loss) = (self.rate_and_l2(options), options.loss);
+        let ((rate, l2), loss) = (self.rate_and_l2(options), options.loss());
+        let encoders = &self.data.view.cohort.encoders;
+        let counted =
+            is_popularity(loss, l2).then(|| popularity_weights(encoders, &self.data.stats));
+        if let Some(weights) = counted.flatten() {
+            let history =
+                vec![Epoch { validation_ndcg: (self.validate)(&weights), ..Epoch::default() }];
+            let summary =
+                TrainingSummary { epochs: 0, best_epoch: 0, loss, learning_rate: rate, l2 };
+            return Ok(Ok(Trained { weights, history, summary }));
+        }
         let diverged =
             |x: &Epoch| Diverged { epoch: x.number, relative_loss: x.relative_loss, rate };
         let key = format!("{}-{rate:e}-{l2:e}", loss.name());

@@ -54,6 +54,9 @@ impl Factorizer<'_> {
         let full = Parameters { similarity: options.similarity, ..full };
         let (by_width, chosen) = self.choose_width(&full, &holdout)?;
         let asked = options.dimensions.map(|asked| asked.get() as usize);
+        // One dimension has only a sign as its cosine, so it is given a second.
+        let is_padded = options.similarity == Similarity::Cosine && !cohort.encoders.is_raw();
+        let rank = if is_padded { rank.max(2) } else { rank };
         if let Some(asked) = asked.filter(|&asked| asked > rank) {
             let problem = format!("`factorize.dimensions` is {asked}, but W has rank {rank}");
             monitor.warn(problem + "; it is capped there");
@@ -148,6 +151,14 @@ fn full_rank(cohort: &Cohort, weights: Weights) -> Result<Parameters> {
 fn truncated(cohort: &Cohort, full: Parameters, dimensions: usize) -> Result<Model> {
     let mut factors = Arc::unwrap_or_clone(full.factors);
     factors.resize(dimensions);
-    let factors = if cohort.encoders.is_raw() { factors } else { factors.balanced()? };
+    let mut factors = if cohort.encoders.is_raw() { factors } else { factors.balanced()? };
+    if full.similarity == Similarity::Cosine && factors.singular_values.len() == 1 && dimensions > 1
+    {
+        // The same for every college and 0 for every student, so that cosines keep the scores' order.
+        let first = cohort.latest_colleges().set.rows().mapped(factors.college_map.view());
+        let longest = first.iter().fold(0f32, |most, x| most.max(x.abs()));
+        let first_id = factors.college_map.nrows() - cohort.encoders.colleges.ids().len();
+        factors.college_map.slice_mut(ndarray::s![first_id.., 1]).fill(longest);
+    }
     Parameters { factors: factors.into(), ..full }.for_colleges(cohort.latest_colleges())
 }

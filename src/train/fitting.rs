@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::epochs::{Trained, Trainer};
 use super::options::{Mode, TrainOptions};
+use super::race::RaceTrial;
 use super::tune::{Trial, search};
 use super::{checkpoint::Checkpoints, training_set::TrainingSet, warm_start::WarmStart};
 use crate::cohort::{Cohort, View};
@@ -50,20 +51,32 @@ impl Training<'_> {
         self.monitor.emit(Event::Advanced { total: self.spec.options.epochs.get() as usize });
     }
 
-    /// Trains once, and stops early on the validation students. A warm start comes with a name.
-    pub fn fit(&self, data: &TrainingSet, start: Option<(&str, &WarmStart)>) -> Result<Trained> {
+    /// Trains once, and stops early on the validation students. A warm start comes with a name,
+    /// and keeps its loss and penalty. Also returns the trials by which those were chosen, if any.
+    pub fn fit(
+        &self,
+        data: &TrainingSet,
+        start: Option<(&str, &WarmStart)>,
+    ) -> Result<(Trained, Vec<RaceTrial>)> {
         let holdout = Holdout::of(&View::all(self.cohort), self.spec.gain_levels)?;
         if holdout.is_empty() {
             self.monitor.warn("no validation student has a list, so training cannot stop early");
         }
+        let races = self.spec.options.is_auto() && start.is_none();
+        let (options, trials) = match start.and_then(|start| start.1.choice) {
+            Some((loss, l2)) => (self.spec.options.with_choice(loss, l2), Vec::new()),
+            None if races => self.race(data, &holdout)?,
+            None => (self.spec.options.clone(), Vec::new()),
+        };
         let name = start.map_or("cold".into(), |x| format!("from-{}", x.0));
         let validate = |weights: &_| holdout.ndcg(weights);
         let trainer = Trainer { start: start.map(|x| x.1), ..self.trainer(&name, data, &validate) };
-        Ok(trainer.fit(&self.spec.options, |epoch| {
+        let trained = trainer.fit(&options, |epoch| {
             let loss = epoch.loss.map_or("the published model".into(), |x| format!("loss {x:.4}"));
             self.report(format!("epoch {}: {loss}", epoch.number), epoch.validation_ndcg);
             ControlFlow::Continue(())
-        })??)
+        })??;
+        Ok((if races { self.or_popularity(trained, data, &holdout) } else { trained }, trials))
     }
 
     /// Every trial, and the winner. Each starts cold, since a common start would hide their differences.

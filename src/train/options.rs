@@ -22,11 +22,30 @@ pub enum Mode {
     Reference,
 }
 
+/// A loss, or the one that validates best.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LossChoice {
+    /// Chosen on the validation students, with the penalty unless that is set.
+    Auto,
+    Ranknet,
+    Lambdarank,
+    PlackettLuce,
+}
+
+impl From<Loss> for LossChoice {
+    fn from(loss: Loss) -> Self {
+        [Self::Ranknet, Self::Lambdarank, Self::PlackettLuce][loss as usize]
+    }
+}
+
 #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TrainOptions {
     pub mode: Mode,
-    pub loss: Loss,
+    /// Unset, "auto"; but "ranknet" with `features.raw`, in "reference" mode, and where
+    /// `learning_rate` or `l2` is set.
+    pub loss: Option<LossChoice>,
     /// The most epochs; training stops earlier once validation stalls.
     #[default(NonZeroU32::new(30).expect("above 0"))]
     pub epochs: NonZeroU32,
@@ -40,4 +59,36 @@ pub struct TrainOptions {
     pub warm_start: bool,
     /// After evaluation, train again on every student.
     pub refit: bool,
+}
+
+impl TrainOptions {
+    /// What an unset loss stands for. The keys that keep it RankNet were chosen for RankNet.
+    pub fn default_loss(&self, has_raw_features: bool) -> LossChoice {
+        let is_adjusted = self.learning_rate.is_some() || self.l2.is_some();
+        match has_raw_features || is_adjusted || self.mode == Mode::Reference {
+            true => LossChoice::Ranknet,
+            false => LossChoice::Auto,
+        }
+    }
+
+    pub fn is_auto(&self) -> bool {
+        self.loss == Some(LossChoice::Auto)
+    }
+
+    /// Until a race has been run, "auto" is the loss that usually wins.
+    pub fn loss(&self) -> Loss {
+        match self.loss {
+            None | Some(LossChoice::Ranknet) => Loss::Ranknet,
+            Some(LossChoice::Lambdarank) => Loss::Lambdarank,
+            Some(LossChoice::Auto | LossChoice::PlackettLuce) => Loss::PlackettLuce,
+        }
+    }
+
+    /// These options with a loss and a penalty, unless they name their own.
+    pub fn with_choice(&self, loss: Loss, l2: f64) -> Self {
+        match self.is_auto() {
+            true => Self { loss: Some(loss.into()), l2: self.l2.or(Some(l2)), ..self.clone() },
+            false => self.clone(),
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rand::seq::index::sample;
 
 use super::batch::BatchStudent;
-use crate::{features::CollegeSet, kernels::NO_FEATURE, random::Stream, train::loss::Tail};
+use crate::{features::CollegeSet, random::Stream, train::loss::Tail};
 
 /// Neighbouring colleges are drawn together, since their weights share a cache line.
 const RUN: usize = 16;
@@ -45,9 +45,8 @@ impl CollegeSample {
 
         let ((colleges, features), rows) = (whole.subset(&chosen), whole.rows());
         let numbers = rows.dense.ncols();
-        let of_named = colleges.rows().hot.outer_iter().take(tail.from).flatten();
-        let last = of_named.filter(|&&feature| feature != NO_FEATURE).max();
-        let shared = last.map_or(0, |&last| last as usize + 1);
+        let of_named = (0..tail.from).flat_map(|college| colleges.rows().later_entries(college));
+        let shared = of_named.map(|(feature, _)| feature as usize + 1).max().unwrap_or(0);
         let tail_columns = numbers + shared..numbers + features.len();
         let columns =
             (0..numbers).chain(features.iter().map(|&feature| numbers + feature as usize));

@@ -1,9 +1,9 @@
-//! Totals over the training students, from which the step size and the penalty's shares follow.
+//! Totals over the training students, from which the step size, the penalty and popularity follow.
 
 use serde::{Deserialize, Serialize};
 
 use crate::features::{CollegeSet, Encoded};
-use crate::pairs::QueryGroups;
+use crate::{kernels::NO_FEATURE, pairs::QueryGroups};
 
 /// Only students who have pairs count.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -14,13 +14,27 @@ pub struct TrainingStats {
     pub holders: Vec<u32>,
     /// Σ‖x‖²
     pub squares: f64,
+    /// How many colleges they list.
+    pub choices: u64,
+    /// For each of the colleges' later features that is an id, the sum of that college's levels.
+    pub gains: Vec<u64>,
 }
 
 impl TrainingStats {
     pub(super) fn add(&mut self, students: &Encoded, groups: &QueryGroups, colleges: &CollegeSet) {
         self.holders.resize(students.rows.width(), 0);
+        self.gains.resize(colleges.rows().hot_width, 0);
+        let ids = colleges.rows().hot.columns().into_iter().next_back();
         for (student, group) in groups.iter().enumerate().filter(|x| !x.1.entries.is_empty()) {
             self.students += 1;
+            for entry in group.parts().0 {
+                self.choices += 1;
+                let id = ids.map_or(NO_FEATURE, |ids| ids[usize::from(entry.college)]);
+                self.gains
+                    .get_mut(id as usize)
+                    .into_iter()
+                    .for_each(|x| *x += u64::from(entry.level));
+            }
             self.pairs += group.pairs(colleges.open(students, student).len());
             students.rows.entries(student).for_each(|(feature, value)| {
                 self.holders[feature] += 1;
@@ -35,5 +49,8 @@ impl TrainingStats {
         self.holders.resize(self.holders.len().max(other.holders.len()), 0);
         self.holders.iter_mut().zip(other.holders).for_each(|(sum, count)| *sum += count);
         self.squares += other.squares;
+        self.choices += other.choices;
+        self.gains.resize(self.gains.len().max(other.gains.len()), 0);
+        self.gains.iter_mut().zip(other.gains).for_each(|(sum, gain)| *sum += gain);
     }
 }

@@ -48,7 +48,7 @@ pub fn search(
     let (rate, l2) = trainer.rate_and_l2(start);
     let start = TrainOptions { learning_rate: Some(rate), l2: Some(l2), ..start.clone() };
     for loss in Loss::ALL {
-        search.attempt(TrainOptions { loss, ..start.clone() })?;
+        search.attempt(TrainOptions { loss: Some(loss.into()), ..start.clone() })?;
     }
     if let Some((_, leader, _)) = &search.leader {
         let leader = leader.clone();
@@ -93,11 +93,11 @@ impl Search<'_> {
     /// Whether these settings are the best so far.
     fn attempt(&mut self, options: TrainOptions) -> Result<bool> {
         let (learning_rate, l2) = self.trainer.rate_and_l2(&options);
-        let settings = (options.loss, learning_rate, l2);
+        let settings = (options.loss(), learning_rate, l2);
         if self.trials.iter().any(|x| (x.loss, x.learning_rate, x.l2) == settings) {
             return Ok(false);
         }
-        let mut trial = Trial { loss: options.loss, learning_rate, l2, ..Trial::default() };
+        let mut trial = Trial { loss: options.loss(), learning_rate, l2, ..Trial::default() };
         let pace = self.leader.as_ref().map_or(&[][..], |leader| &leader.2.history);
         let outcome = self.trainer.fit(&options, |epoch| {
             trial.epochs = epoch.number;

@@ -2,6 +2,7 @@
 
 use ndarray::Array2;
 
+use super::loss::Loss;
 use crate::error::Result;
 use crate::features::{Encoders, FeatureMapping};
 use crate::model::{Model, Weights, remapped};
@@ -10,6 +11,8 @@ pub struct WarmStart {
     /// Over today's features, with 0 for a new one.
     pub weights: Weights,
     mapping: FeatureMapping,
+    /// The loss and the penalty that they were trained with, if that is known.
+    pub choice: Option<(Loss, f64)>,
 }
 
 impl WarmStart {
@@ -18,7 +21,7 @@ impl WarmStart {
             (FeatureMapping::between(earlier.encoders(), today), (earlier.parameters.weights)()?);
         let colleges = remapped(&known.colleges, [&mapping.students, &mapping.colleges]);
         let pairs = remapped(&known.pairs, [&mapping.students, &mapping.pairs]);
-        Ok(Self { weights: Weights { colleges, pairs }, mapping })
+        Ok(Self { weights: Weights { colleges, pairs }, mapping, choice: None })
     }
 
     /// A matrix like [W P], of `carried` where the earlier model had the weight and `new` elsewhere.

@@ -201,6 +201,27 @@ def test_shards_score_and_evaluate_as_one_machine_does(matchrank, sample):
         matchrank("explain", ours, student, "104")
 
 
+def test_shards_read_sets_and_text_and_the_driver_chooses_the_loss(matchrank, tmp_path):
+    jobs, pipeline = ROOT / "pipelines/jobs", tmp_path / "pipeline.toml"
+    for name in ("seekers", "vacancies", "applications"):
+        rows = pd.read_csv(jobs / f"{name}.csv")
+        if "seeker" in rows:
+            rows["seeker"] = rows.seeker.str[1:].astype(int)
+        if "skills" in rows:
+            rows["skills"] = rows.skills.str.split("; ")
+        rows.to_parquet(tmp_path / f"{name}.parquet")
+    text = (jobs / "pipeline.toml").read_text().replace(".csv", ".parquet").replace("[demand]", "")
+    pipeline.write_text(text.replace("../../out/jobs", "out"))
+    drive(matchrank, pipeline, put_here, "--set=train.epochs=6")
+    matchrank("run", pipeline, "--set=output=again", "--set=model=out/latest")
+    matchrank("run", pipeline, "--set=output=local")
+    ours, again, local = (tmp_path / name / "latest" for name in ("out", "again", "local"))
+    best = (table(x, "recommendations", ["student_id", "rank"]) for x in (ours, again))
+    pd.testing.assert_frame_equal(*best)
+    assert manifest(ours)["training"]["race"] and ndcg(ours) > 0.95 * ndcg(local)
+    assert "skills has cloud" in matchrank("explain", ours, "1", "V41").stdout
+
+
 def test_a_warning_from_every_shard_is_given_once(matchrank, sample):
     choices = pd.read_parquet(sample.with_name("preferences.parquet"))
     choices.loc[:40, "college_id"] = 999

@@ -45,6 +45,13 @@ fn each_case_gives_the_scores_of_its_clean_twin() {
 fn the_other_cases_give_what_is_expected() {
     assert_eq!(run("choice-flag-inverted").manifest["cohort"]["choices"], 300);
 
+    let tags = run("tags-in-cell").table("model/college_map.parquet").texts("feature");
+    assert!(tags.contains(&"tags has music".to_owned()));
+    let long = run("long-lists-lose-to-popularity");
+    let [ours, popularity] =
+        ["matchrank", "popularity"].map(|x| long.metric(x, "test", "ndcg", 10));
+    assert!(ours > popularity - 0.01, "{ours} {popularity}");
+
     let cosine = run("cosine-width-one");
     let scores = cosine.scores();
     assert!(cosine.manifest["factors"]["dimensions"].as_u64() > Some(1));

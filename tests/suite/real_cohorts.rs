@@ -22,7 +22,7 @@ pub fn lithuania() -> Project {
 fn lithuania_is_ranked_twice_as_well_as_by_popularity() {
     let project = lithuania();
     let run = project.run(&[]);
-    assert!(run.metric("matchrank", "test", "ndcg", 10) > 0.130);
+    assert!(run.metric("matchrank", "test", "ndcg", 10) > 0.143);
     assert!((run.metric("popularity", "test", "ndcg", 10) - 0.064).abs() < 0.001);
 }
 

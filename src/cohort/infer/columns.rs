@@ -4,10 +4,11 @@ use super::forms::distinct;
 use super::roles::{KnownColumn, Role, free_fields, is_named};
 use crate::cohort::split::Split;
 use crate::features::{NAMING_SHARE, is_in_range, why_unique};
-use crate::input::{Declared, Field, Table, Values};
+use crate::input::{Declared, Field, Table, Values, prose_or_set, text::TermKind};
 
 const PERSONAL_WORDS: &str =
     "firstname lastname surname forename email mail phone telephone mobile ssn passport";
+const PLACE_WORDS: &str = "address street url website link";
 const CODE_WORDS: &str =
     "id code zip zipcode postcode postal plz fips district region type category";
 
@@ -36,12 +37,20 @@ pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
     let texts = free_fields(table, known).filter(|&x| {
         matches!(table.values(x, Declared::Nothing), Ok(Some(Values::Categories { .. })))
     });
+    let texts =
+        texts.filter(|&x| is_named(table, x, "name title label") || term_kind(table, x).is_none());
     let rated =
         texts.map(|x| ((is_named(table, x, "name title label"), distinct(table, x).len()), x));
     let ((is_name, values), field) = rated.max_by_key(|column| column.0)?;
     let share = values as f64 / table.height() as f64;
     (share > if is_name { 0.25 } else { NAMING_SHARE })
         .then(|| (field, Role::Label, "it reads like the colleges' names".to_owned()))
+}
+
+/// The kind of terms that a column of text seems to hold. An address has many words, and is no prose.
+fn term_kind(table: &Table, field: Field) -> Option<TermKind> {
+    let cells = table.texts(field).ok().filter(|_| !is_named(table, field, PLACE_WORDS))?;
+    prose_or_set(&Vec::from_iter(cells.iter().flatten()))
 }
 
 pub fn capacity(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
@@ -67,19 +76,23 @@ pub fn feature(table: &Table, field: Field) -> (Role, String) {
             let finite = all.iter().filter(|x| x.is_finite());
             foldhash::HashSet::from_iter(finite.map(|x| x.to_bits())).len()
         }
-        Values::Vectors { .. } => present,
+        Values::Vectors { .. } | Values::Terms { .. } => present,
     };
     let is_naming = count as f64 > NAMING_SHARE * present as f64;
     let named = |words| is_named(table, field, words);
     let is_own_name = named("name") && named("first last full given family")
         || table.name(field).eq_ignore_ascii_case("name");
     let is_whole = |x: &f64| !x.is_finite() || x.fract() == 0.0;
+    let terms = matches!(values, Values::Categories { .. }).then(|| term_kind(table, field));
     match values {
         _ if present == 0 => ignored("it is always missing"),
         _ if count == 1 && present == table.height() => ignored("it is constant"),
         _ if count > 2 && (is_own_name || named(PERSONAL_WORDS)) => {
             ignored("by its name, it identifies a person")
         }
+        Values::Terms { .. } => (Role::Set, "lists of text".to_owned()),
+        _ if terms == Some(Some(TermKind::Set)) => (Role::Set, "several values a cell".to_owned()),
+        _ if terms == Some(Some(TermKind::Words)) => (Role::Text, "it reads like prose".to_owned()),
         Values::Categories { names, .. } if is_naming => ignored(why_unique(&names)),
         Values::Categories { .. } => (Role::Category, format!("text with {count} values")),
         Values::Numbers(all) if count > 2 && named(CODE_WORDS) && all.iter().all(is_whole) => {

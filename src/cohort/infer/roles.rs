@@ -16,6 +16,8 @@ pub enum Role {
     Vector,
     Category,
     Code,
+    Set,
+    Text,
     Ignored,
     Student,
     College,

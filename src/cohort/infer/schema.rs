@@ -5,8 +5,12 @@ use super::roles::{InferredKey, Role};
 use super::{columns, joins, joins::Joins, order};
 use crate::cohort::eligibility::availability;
 use crate::cohort::roles::{Choices, Roles};
-use crate::input::{Diagnostics, Source, Table, folded};
+use crate::input::{Diagnostics, Source, Table, TermCounts, folded, text::TermKind};
 use crate::{error::Result, store::Spill};
+
+/// Two columns overlap if this share of the terms of one are also the other's.
+const SHARED_TERMS: f64 = 0.3;
+const SAMPLE_CELLS: usize = 20_000;
 
 /// A column, its role, and why it has that.
 pub struct InferredColumn {
@@ -29,6 +33,8 @@ pub struct InferredSchema {
     pub overlap: f64,
     /// Student and college columns that hold the same kind of category.
     pub same: Vec<[String; 2]>,
+    /// Student and college columns of sets or text that use the same terms.
+    pub sharing: Vec<[String; 2]>,
 }
 
 /// `sources` are the students, the colleges and the preferences, and `usual` the default roles.
@@ -122,8 +128,45 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
         table.data_fields().map(column).collect::<Vec<_>>()
     });
     let same = same_categories(&tables, [&students, &colleges]);
+    let sharing = sharing_terms(&tables, [&students, &colleges]);
     let sheets = tables.each_ref().map(|table| table.style.sheet.clone());
-    Ok(InferredSchema { students, colleges, preferences, keys, sheets, is_one_pool, overlap, same })
+    Ok(InferredSchema {
+        students,
+        colleges,
+        preferences,
+        keys,
+        sheets,
+        is_one_pool,
+        overlap,
+        same,
+        sharing,
+    })
+}
+
+fn sharing_terms(tables: &[Table], columns: [&[InferredColumn]; 2]) -> Vec<[String; 2]> {
+    let [ours, theirs] = [0, 1].map(|side| {
+        let all = tables[side].data_fields().zip(columns[side]);
+        let read = all.filter(|x| matches!(x.1.role, Role::Set | Role::Text)).filter_map(
+            |(field, column)| {
+                let cells = tables[side].term_cells(field).ok()?;
+                let sample = Vec::from_iter(cells.iter().flatten().take(SAMPLE_CELLS));
+                let count = |kind| TermCounts::of(kind, &sample).holders;
+                Some((
+                    column,
+                    (column.role == Role::Set).then(|| count(TermKind::Set)),
+                    count(TermKind::Words),
+                ))
+            },
+        );
+        Vec::from_iter(read)
+    });
+    let pairs = ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b)));
+    let alike = pairs.filter(|(a, b)| {
+        let (a, b) = a.1.as_ref().zip(b.1.as_ref()).unwrap_or((&a.2, &b.2));
+        let shared = a.keys().filter(|term| b.contains_key(*term)).count();
+        shared as f64 > SHARED_TERMS * a.len().min(b.len()) as f64
+    });
+    alike.map(|(a, b)| [a.0.name.clone(), b.0.name.clone()]).collect()
 }
 
 /// Categories whose names end alike, such as `home_city` and `city`, and that share their values.

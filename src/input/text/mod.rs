@@ -6,6 +6,7 @@ mod name_pattern;
 mod numbers;
 mod quantity;
 mod ranks;
+mod terms;
 
 pub use lists::{ListReader, has_ties, parse_vector};
 pub use name_pattern::NamePattern;
@@ -14,3 +15,4 @@ pub use numbers::{Reading, is_code, parse_flag, parse_number, plain_numbers};
 pub use quantity::Decimal;
 pub use quantity::{Quantity, Spelling, evident, is_gap, is_null, settle};
 pub use ranks::{ordinal_word, parse_rank, parse_verdict};
+pub use terms::{SetCell, TermKind, comma_parts, each_word, has_comma};

@@ -91,7 +91,7 @@ impl Output {
 
     /// The run that was rolled back with the same result as this one.
     pub fn rolled_back(&self, manifest: &Manifest) -> Option<&str> {
-        let marks = manifest.marks();
+        let marks = manifest.all_marks();
         let mut entries = self.ledger.rolled_back.iter();
         Some(&entries.find(|entry| entry.marks.iter().any(|mark| marks.contains(mark)))?.run_id)
     }
@@ -126,7 +126,7 @@ impl Output {
             remote.replace(POINTER)?;
         }
         self.ledger.advance(&manifest.run_id);
-        self.ledger.unblock(&manifest.marks());
+        self.ledger.unblock(&manifest.all_marks());
         // The next command brings a lagging ledger up to date.
         self.write_ledger().ok();
         Ok(())

@@ -41,7 +41,7 @@ pub fn rollback(output: &Path, run: Option<&Path>) -> Result<String> {
     if *id != current {
         let marks =
             StoredRun::open(&output.run(&current)).into_iter().flat_map(|run| run.manifest.marks());
-        let marks = marks.filter(|mark| !target.manifest.marks().contains(mark)).collect();
+        let marks = marks.filter(|mark| !target.manifest.all_marks().contains(mark)).collect();
         output.ledger.rolled_back.push(RolledBack { run_id: current, marks });
         output.publish(&target.manifest)?;
     }

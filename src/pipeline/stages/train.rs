@@ -10,8 +10,8 @@ use crate::format::{
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{Job, JobFiles, StageOutput, Workspace};
 use crate::train::{
-    ClusterEpoch, Epoch, EpochSpec, OptimizerState, ParallelSgd, TrainSpec, Trained, TrainingSet,
-    TrainingStats, TrainingSummary, WarmStart,
+    ClusterEpoch, Epoch, EpochSpec, OptimizerState, ParallelSgd, RaceTrial, TrainSpec, Trained,
+    TrainingSet, TrainingStats, TrainingSummary, WarmStart,
 };
 use crate::{monitor::Stage, pipeline::cluster::Driver, store::Artifacts, train::loss::LossSum};
 
@@ -36,6 +36,7 @@ pub struct TrainOutput {
     pub summary: TrainingSummary,
     pub history: Vec<Epoch>,
     pub started_from: Option<String>,
+    pub race: Vec<RaceTrial>,
 }
 
 impl Step for TrainStep<'_> {
@@ -57,15 +58,15 @@ impl Step for TrainStep<'_> {
         let cold = |why| monitor.warn(format!("training starts cold: {why}"));
         let start = self.start.and_then(|load| load(cohort).map_err(cold).ok());
         let training = workspace.training(cohort, &self.spec);
-        let Trained { weights, history, summary } = if self.tune {
+        let (Trained { weights, history, summary }, race) = if self.tune {
             let (trials, winner) = training.tune(&data)?;
-            write_trials(workspace.folder, &trials).map(|()| winner)?
+            write_trials(workspace.folder, &trials).map(|()| (winner, Vec::new()))?
         } else {
             training.fit(&data, start.as_ref().map(|(id, start)| (id.as_str(), start)))?
         };
         write_weights(workspace.folder, &weights, &cohort.encoders)?;
         write_history(workspace.folder, &history)?;
-        Ok(TrainOutput { summary, history, started_from: start.map(|start| start.0) })
+        Ok(TrainOutput { summary, history, race, started_from: start.map(|start| start.0) })
     }
 }
 

@@ -1,0 +1,21 @@
+"""Colleges with no history: the test students' NDCG@10 among a fifth that no training list holds."""
+
+import re
+import sys
+from pathlib import Path
+
+from command import BINARY
+from command import measure as call
+from results import Results
+
+# What the peers reached when the target was set.
+PEERS = {"lightfm": 0.213, "lightgbm": 0.207}
+
+
+def measure(results: Results, _scratch: Path, cohorts: Path, yardstick: Path) -> None:
+    script, cohort = yardstick / "newcomers.py", cohorts / "lithuania"
+    done = call(sys.executable, script, cohort, *PEERS, "--command", BINARY)
+    found = {x: float(ndcg) for x, ndcg in re.findall(r"(\w+)\tndcg@10 ([\d.]+)", done.output)}
+    for peer, target in PEERS.items():
+        name = f"new colleges: default NDCG@10, against {peer}'s {found[peer]:.4f}"
+        results.at_least(name, found["matchrank"], max(target, found[peer]))

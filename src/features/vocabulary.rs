@@ -1,0 +1,46 @@
+//! The terms that a rule knows, each with its weight.
+
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::input::{read_terms, text::TermKind};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Vocabulary {
+    pub kind: TermKind,
+    /// 1 for a set's item, and a word's inverse document frequency. A term of weight 0 is passed over.
+    pub terms: Vec<(String, f32)>,
+    #[serde(skip)]
+    codes: OnceLock<HashMap<String, u32>>,
+}
+
+impl Vocabulary {
+    pub fn new(kind: TermKind, terms: Vec<(String, f32)>) -> Self {
+        Self { kind, terms, codes: OnceLock::new() }
+    }
+
+    pub fn code(&self, term: &str) -> Option<u32> {
+        let codes = || self.terms.iter().map(|term| term.0.clone()).zip(0..).collect();
+        self.codes.get_or_init(codes).get(term).copied()
+    }
+
+    /// A cell's known terms in order, with their weights; a word that stands n times counts
+    /// 1 + ln n times. `None` if the cell has no term at all.
+    pub fn read(&self, cell: &str) -> Option<Vec<(u32, f32)>> {
+        let terms = read_terms(self.kind, cell, |name| self.code(name).is_some());
+        let mut codes = Vec::from_iter(terms.iter().filter_map(|term| self.code(term)));
+        codes.sort_unstable();
+        let weighted = codes.chunk_by(u32::eq).map(|same| {
+            let times = if self.kind == TermKind::Words { same.len() } else { 1 };
+            (same[0], self.terms[same[0] as usize].1 * (1.0 + (times as f32).ln()))
+        });
+        (!terms.is_empty()).then(|| weighted.filter(|term| term.1 > 0.0).collect())
+    }
+}
+
+/// The length of a sparse vector.
+pub fn length<'a>(terms: impl IntoIterator<Item = &'a (u32, f32)>) -> f32 {
+    terms.into_iter().map(|term| term.1 * term.1).sum::<f32>().sqrt()
+}

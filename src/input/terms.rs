@@ -1,0 +1,154 @@
+//! The terms of a whole column of sets or of text, and how many cells hold each.
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::{column::category_key, ids::plain_spelling};
+use crate::input::text::{SetCell, TermKind, comma_parts, each_word, has_comma};
+
+/// The cells that show what a column holds.
+const SAMPLE_CELLS: usize = 5000;
+/// On average, a set's item has at most so many words, and a cell of prose at least so many.
+const MAX_ITEM_WORDS: usize = 3;
+const MIN_PROSE_WORDS: usize = 5;
+
+/// What the ways of typing one term share.
+fn term_key(text: &str) -> String {
+    let key = category_key(plain_spelling(text.trim()));
+    if key.contains(' ') { Vec::from_iter(key.split_whitespace()).join(" ") } else { key }
+}
+
+/// A cell's terms, with any repeats. A comma separates, unless it is within a list's item or a name
+/// that `is_whole`.
+pub fn read_terms(kind: TermKind, cell: &str, is_whole: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut terms = Vec::new();
+    if kind == TermKind::Words {
+        each_word(cell, |word| terms.push(term_key(word)));
+        return terms;
+    }
+    let SetCell { pieces, is_list } = SetCell::read(cell);
+    for piece in pieces {
+        match term_key(&piece) {
+            key if is_list || !has_comma(&piece) || is_whole(&key) => terms.push(key),
+            _ => terms.extend(comma_parts(&piece).map(term_key)),
+        }
+    }
+    terms.retain(|term| !term.is_empty());
+    terms
+}
+
+/// The names with a comma in them: those that another mark sets apart somewhere, unless all of
+/// their parts are items elsewhere, as in a column that many hands have typed.
+fn names_with_commas(cells: &[&str]) -> HashSet<String> {
+    let (mut listed, mut apart, mut alone) = <[HashSet<String>; 3]>::default().into();
+    for SetCell { pieces, is_list } in cells.iter().map(|cell| SetCell::read(cell)) {
+        for piece in &pieces {
+            match has_comma(piece) {
+                true if is_list => listed.insert(term_key(piece)),
+                true if pieces.len() > 1 => apart.insert(term_key(piece)),
+                _ => alone.insert(term_key(piece)),
+            };
+        }
+    }
+    let parts = alone.difference(&apart).flat_map(|piece| comma_parts(piece).map(term_key));
+    let items = HashSet::from_iter(parts);
+    apart.retain(|piece| !comma_parts(piece).all(|part| items.contains(&term_key(part))));
+    listed.extend(apart);
+    listed
+}
+
+#[derive(Default)]
+pub struct TermCounts {
+    /// How many cells hold each term.
+    pub holders: HashMap<String, usize>,
+    /// How many cells hold any.
+    pub filled: usize,
+}
+
+impl TermCounts {
+    pub fn of(kind: TermKind, cells: &[&str]) -> Self {
+        let whole = names_with_commas(if kind == TermKind::Set { cells } else { &[] });
+        let add = |mut counts: Self, cell: &&str| {
+            let terms = HashSet::from_iter(read_terms(kind, cell, |name| whole.contains(name)));
+            counts.filled += usize::from(!terms.is_empty());
+            terms.into_iter().for_each(|term| *counts.holders.entry(term).or_default() += 1);
+            counts
+        };
+        let parts = cells.par_iter().with_min_len(1 << 10).fold(Self::default, add);
+        parts.reduce(Self::default, |mut all, part| {
+            part.holders.into_iter().for_each(|x| *all.holders.entry(x.0).or_default() += x.1);
+            Self { filled: all.filled + part.filled, ..all }
+        })
+    }
+
+    /// The sum over the cells of their distinct terms.
+    pub fn total(&self) -> usize {
+        self.holders.values().sum()
+    }
+
+    /// The terms that at least so many cells hold, the most common first.
+    pub fn common(&self, least: usize) -> Vec<(&str, usize)> {
+        let held = self.holders.iter().filter(|term| *term.1 >= least);
+        let mut common = Vec::from_iter(held.map(|(term, &count)| (term.as_str(), count)));
+        common.sort_unstable_by_key(|&(term, count)| (std::cmp::Reverse(count), term));
+        common
+    }
+}
+
+/// Which kind of terms a column of text seems to hold, if it is not one category a cell.
+pub fn prose_or_set(cells: &[&str]) -> Option<TermKind> {
+    let sample = cells.iter().copied().step_by(cells.len().div_ceil(SAMPLE_CELLS).max(1));
+    let mut cells = Vec::from_iter(sample.filter(|cell| !cell.trim().is_empty()));
+    let filled = cells.len();
+    cells.sort_unstable();
+    cells.dedup();
+    let [items, words] = [TermKind::Set, TermKind::Words].map(|kind| TermCounts::of(kind, &cells));
+    let is_marked =
+        |cell: &&&str| matches!(SetCell::read(cell), x if x.is_list || x.pieces.len() > 1);
+    // In `Porto, Portugal` each part keeps its place, and in a set it does not.
+    let mut places = HashMap::default();
+    let mut parts = cells.iter().flat_map(|cell| comma_parts(cell).map(term_key).enumerate());
+    let is_separated = 10 * cells.iter().filter(is_marked).count() > cells.len()
+        || parts.any(|(place, part)| *places.entry(part).or_insert(place) != place);
+    let repeats = 2 * items.total() >= 3 * items.holders.len();
+    if is_separated && repeats && words.total() <= MAX_ITEM_WORDS * items.total() {
+        return Some(TermKind::Set);
+    }
+    (words.total() >= MIN_PROSE_WORDS * cells.len() && 4 * cells.len() > filled)
+        .then_some(TermKind::Words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn counted(cells: &[&str]) -> String {
+        let counts = TermCounts::of(TermKind::Set, cells);
+        Vec::from_iter(counts.common(1).iter().map(|x| format!("{} {}", x.0, x.1))).join("/")
+    }
+
+    #[test]
+    fn sets_and_prose_are_told_from_categories() {
+        let sets = [
+            ["a|b", "b|c", "a|c", "a"],
+            ["a, b", "b, c", "c, a", "a"],
+            ["['a']", "['a', 'b']", "['b']", ""],
+        ];
+        assert!(sets.iter().all(|cells| prose_or_set(cells) == Some(TermKind::Set)));
+        let prose = ["I nurse, and I like the nights.", "I like to cook for a crowd, and to bake."];
+        assert_eq!(prose_or_set(&prose), Some(TermKind::Words));
+        let places = ["Porto, PT", "Faro, PT", "Braga, PT", "Porto, BR", "Faro, BR"];
+        for cells in [&places[..], &["a", "b", "c"], &[prose[0]; 9], &[""]] {
+            assert_eq!(prose_or_set(cells), None, "{cells:?}");
+        }
+    }
+
+    #[test]
+    fn a_comma_separates_unless_the_column_shows_it_within_a_name() {
+        assert_eq!(counted(&["SQL, python", "sql,Python , sql."]), "python 2/sql 2");
+        assert_eq!(counted(&["Law,  civil; art", "law, civil"]), "law, civil 2/art 1");
+        assert_eq!(counted(&["sql, r; art", "sql, art", "r, art"]), "art 3/r 2/sql 2");
+        assert_eq!(counted(&["['sql, r']", "sql", "r"]), "r 1/sql 1/sql, r 1");
+        assert_eq!(counted(&["音乐、旅行", "音乐，7.0", "7"]), "7 2/音乐 2/旅行 1");
+    }
+}

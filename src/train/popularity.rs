@@ -1,0 +1,29 @@
+//! The model that ranks the colleges alike for everyone, by their gains on the training lists.
+
+use ndarray::Array2;
+
+use super::{loss::Loss, stats::TrainingStats};
+use crate::{features::Encoders, model::Weights};
+
+/// From this penalty on, Plackett-Luce is not trained, and popularity stands in its place.
+pub const POPULARITY_L2: f64 = 1e9;
+/// The gain that every college is lent, so that one on no list has a finite score.
+const PRIOR_GAIN: f64 = 0.5;
+
+pub fn is_popularity(loss: Loss, l2: f64) -> bool {
+    loss == Loss::PlackettLuce && l2 >= POPULARITY_L2
+}
+
+/// A softmax of its scores is each college's share of the gains, and an unknown college is average.
+/// Raw features have no constant and no ids to hold it.
+pub fn popularity_weights(encoders: &Encoders, stats: &TrainingStats) -> Option<Weights> {
+    let (constant, ids) = (encoders.students.constant()?, encoders.colleges.ids().len());
+    let zeros = |columns| Array2::zeros((encoders.students.width(), columns));
+    let mut colleges = zeros(encoders.colleges.width());
+    let gains = &stats.gains[stats.gains.len() - ids..];
+    let mean = gains.iter().sum::<u64>() as f64 / ids as f64;
+    for (weight, &gain) in colleges.row_mut(constant).iter_mut().rev().zip(gains.iter().rev()) {
+        *weight = ((gain as f64 + PRIOR_GAIN) / (mean + PRIOR_GAIN)).ln() as f32;
+    }
+    Some(Weights { colleges, pairs: zeros(encoders.pairs.width()) })
+}

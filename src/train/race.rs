@@ -1,0 +1,227 @@
+//! `train.loss = "auto"`: chooses the loss and the penalty by short trials on a sample.
+//!
+//! The settings that usually win give way only to a lead that is beyond the noise of the validation
+//! students, so that a few of them change little.
+
+use std::num::NonZeroU32;
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
+
+use super::checkpoint::Epoch;
+use super::epochs::{Trained, Trainer};
+use super::popularity::{POPULARITY_L2, popularity_weights};
+use super::{fitting::Training, loss::Loss, options::TrainOptions, training_set::TrainingSet};
+use crate::cohort::View;
+use crate::evaluate::{Holdout, Mean, profile_effect};
+use crate::{error::Result, index::PeriodIndex, monitor::Event};
+
+const PENALTIES: [f64; 9] = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0];
+const TRIAL_EPOCHS: NonZeroU32 = NonZeroU32::new(2).expect("above 0");
+/// A trial takes whole shards until it has so many students with lists, and this part of them all.
+const MIN_SAMPLE: usize = 6000;
+const SAMPLE_PARTS: usize = 64;
+/// Fewer validation students give no standard error worth the name, and decide nothing.
+const MIN_VALIDATION: usize = 10;
+/// The standard errors by which another penalty must lead, and another loss.
+const PENALTY_LEAD: f64 = 1.5;
+const LOSS_LEAD: f64 = 2.0;
+/// In standard errors: what shows that the profiles matter, and how far a model may trail popularity.
+const EVIDENCE: f64 = 2.0;
+const MAX_LAG: f64 = 1.0;
+/// Popularity knows nothing of a new college, so it is no candidate where more of them are new.
+const MAX_NEW_COLLEGES: f64 = 0.1;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RaceTrial {
+    pub loss: Loss,
+    pub l2: f64,
+    /// `None` if it diverged.
+    pub validation_ndcg: Option<f64>,
+}
+
+/// A trial that did not diverge, and each validation student's NDCG under it.
+#[derive(Clone)]
+struct Entrant {
+    loss: Loss,
+    l2: f64,
+    ndcgs: Vec<f64>,
+}
+
+/// The mean of `ours` less `theirs`, student by student.
+fn lead(ours: &[f64], theirs: &[f64]) -> Mean {
+    ours.iter().zip(theirs).map(|(ours, theirs)| ours - theirs).collect()
+}
+
+impl Entrant {
+    /// Whichever of `rivals` leads by most after so many standard `errors` are taken off, if any does.
+    fn or_beaten_by(self, rivals: Vec<Self>, errors: f64) -> Self {
+        let rated = rivals.into_iter().map(|x| (lead(&x.ndcgs, &self.ndcgs).less(errors), x));
+        let best = rated.filter(|x| x.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
+        best.map_or(self, |best| best.1)
+    }
+}
+
+/// Every student's loss weighs alike, so long lists say more for their weight and need less penalty.
+fn usual_penalty(mean_length: f64) -> f64 {
+    match mean_length {
+        ..6.0 => 3.0,
+        ..60.0 => 1.0,
+        _ => 0.3,
+    }
+}
+
+/// Starts from Plackett-Luce at the penalty `usual`, which is kept unless `is_free`. `attempt` gives
+/// each validation student's NDCG, or `None` for a trial that diverged.
+fn winner(
+    usual: f64,
+    is_free: bool,
+    mut attempt: impl FnMut(Loss, f64) -> Result<Option<Vec<f64>>>,
+) -> Result<(Loss, f64)> {
+    let mut enter =
+        |loss, l2| attempt(loss, l2).map(|x| x.map(|ndcgs| Entrant { loss, l2, ndcgs }));
+    let mut leader = enter(Loss::PlackettLuce, usual)?;
+    if let Some(first) = leader.take_if(|_| is_free) {
+        let stronger = Vec::from_iter(PENALTIES.into_iter().filter(|&l2| l2 > usual));
+        let weaker = Vec::from_iter(PENALTIES.into_iter().rev().filter(|&l2| l2 < usual));
+        let mut rivals = Vec::new();
+        for way in [stronger, weaker] {
+            let mut last = first.clone();
+            for l2 in way {
+                let next = enter(Loss::PlackettLuce, l2)?;
+                let Some(next) = next.filter(|x| lead(&x.ndcgs, &last.ndcgs).less(0.0) > 0.0)
+                else {
+                    break;
+                };
+                rivals.push(next.clone());
+                last = next;
+            }
+        }
+        leader = Some(first.or_beaten_by(rivals, PENALTY_LEAD));
+    }
+    let (mut rivals, l2) = (Vec::new(), leader.as_ref().map_or(usual, |leader| leader.l2));
+    for loss in [Loss::Ranknet, Loss::Lambdarank] {
+        rivals.extend(enter(loss, l2)?);
+    }
+    let leader = leader.or(rivals.first().cloned()).map(|x| x.or_beaten_by(rivals, LOSS_LEAD));
+    Ok((leader.map_or(Loss::PlackettLuce, |leader| leader.loss), l2))
+}
+
+impl Training<'_> {
+    /// The options that win, and every trial. The cohort must hold its training students' lists.
+    pub(super) fn race(
+        &self,
+        data: &TrainingSet,
+        holdout: &Holdout,
+    ) -> Result<(TrainOptions, Vec<RaceTrial>)> {
+        let (options, stats) = (&self.spec.options, &data.stats);
+        let by_length = usual_penalty(stats.choices as f64 / stats.students as f64);
+        let usual =
+            options.l2.unwrap_or(if self.cohort.encoders.is_raw() { 0.0 } else { by_length });
+        let mut trials = Vec::new();
+        if holdout.len() < MIN_VALIDATION {
+            return Ok((options.with_choice(options.loss(), usual), trials));
+        }
+        let sample = self.sample(MIN_SAMPLE.max(stats.students / SAMPLE_PARTS))?;
+        let is_whole = data.cluster.is_none() && sample.shards == data.view.shards;
+        let sample =
+            (!is_whole).then(|| TrainingSet::of_lists(sample, self.spec.pairs, self.spec.seed));
+        let (sample, holdout) = (sample.transpose()?, holdout.head());
+        let data = sample.as_ref().filter(|x| x.stats.pairs > 0).unwrap_or(data);
+        let trainer = Trainer { checkpoints: None, ..self.trainer("", data, &|_| None) };
+        let (loss, l2) = winner(usual, options.l2.is_none(), |loss, l2| {
+            let epochs = options.epochs.min(TRIAL_EPOCHS);
+            let short = TrainOptions { epochs, ..options.with_choice(loss, l2) };
+            let fit = trainer.fit(&short, |_| ControlFlow::Continue(()))?;
+            let ndcgs = fit.ok().map(|fit| holdout.ndcgs(&fit.weights));
+            let validation_ndcg =
+                ndcgs.as_ref().map(|all| all.iter().sum::<f64>() / all.len() as f64);
+            trials.push(RaceTrial { loss, l2, validation_ndcg });
+            Ok(ndcgs)
+        })?;
+        let note = format!("chose {} and l2 {l2} in {} short trials", loss.name(), trials.len());
+        self.monitor.emit(Event::Note(&note));
+        Ok((options.with_choice(loss, l2), trials))
+    }
+
+    /// The first training shards, which are a random sample of the latest students.
+    fn sample(&self, wanted: usize) -> Result<View<'_>> {
+        let (mut view, mut students, mut shards) = (View::training(self.cohort), 0, 0);
+        while students < wanted && shards < view.shards.len() {
+            students += view.lists(view.shards[shards])?.iter().filter(|x| !x.is_empty()).count();
+            shards += 1;
+        }
+        view.shards.truncate(shards);
+        Ok(view)
+    }
+
+    /// `trained`, unless the validation students give no sign that it is better than popularity.
+    pub(super) fn or_popularity(
+        &self,
+        mut trained: Trained,
+        data: &TrainingSet,
+        holdout: &Holdout,
+    ) -> Trained {
+        let colleges = &self.cohort.colleges[PeriodIndex::LATEST].ids;
+        let known = holdout.colleges.ids.positions_of::<u32>(&colleges.array);
+        let new = known.iter().filter(|known| known.is_none()).count() as f64 / known.len() as f64;
+        let is_open = self.spec.options.l2.is_none()
+            && holdout.len() >= MIN_VALIDATION
+            && new <= MAX_NEW_COLLEGES;
+        let weights = is_open.then(|| popularity_weights(&self.cohort.encoders, &data.stats));
+        let Some(weights) = weights.flatten() else { return trained };
+        let lead = lead(&holdout.ndcgs(&trained.weights), &holdout.ndcgs(&weights));
+        let profiles_matter =
+            || profile_effect(holdout, &trained.weights, &weights).less(EVIDENCE) > 0.0;
+        if lead.less(EVIDENCE) > 0.0 || lead.less(-MAX_LAG) >= 0.0 && profiles_matter() {
+            return trained;
+        }
+        self.monitor.warn(
+            "the validation students give no sign that a trained model beats popularity, so everyone \
+             gets that order; to publish a trained model all the same, name a `train.loss`",
+        );
+        trained
+            .history
+            .insert(0, Epoch { validation_ndcg: holdout.ndcg(&weights), ..Default::default() });
+        (trained.summary.best_epoch, trained.summary.l2) = (0, POPULARITY_L2);
+        trained.summary.loss = Loss::PlackettLuce;
+        Trained { weights, ..trained }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The winner, where a trial's NDCG is its `quality` and noise of its own, over so many students.
+    fn won(students: usize, quality: impl Fn(Loss, f64) -> Option<f64>) -> (Loss, f64) {
+        let mut trials = 0;
+        let attempt = |loss, l2| {
+            trials += 1;
+            // Each trial's noise has a mean of 0, and differs from the others'.
+            let noise =
+                |at: usize| 0.1 * (std::f64::consts::TAU * (at * trials) as f64 / 20.0).sin();
+            Ok(quality(loss, l2).map(|mean| (0..students).map(|at| mean + noise(at)).collect()))
+        };
+        winner(3.0, true, attempt).unwrap()
+    }
+
+    #[test]
+    fn a_small_lead_counts_only_where_many_students_show_it() {
+        for (best_loss, best_l2) in [(Loss::Ranknet, 100.0), (Loss::Lambdarank, 0.3)] {
+            let quality = |loss, l2: f64| {
+                Some(0.01 * f64::from(loss == best_loss) - 0.005 * (l2 / best_l2).ln().abs())
+            };
+            assert_eq!(won(20, quality), (Loss::PlackettLuce, 3.0));
+            assert_eq!(won(4000, quality), (best_loss, best_l2));
+        }
+    }
+
+    #[test]
+    fn a_loss_that_diverges_does_not_win() {
+        assert_eq!(
+            won(20, |loss, _| (loss == Loss::Lambdarank).then_some(0.1)).0,
+            Loss::Lambdarank
+        );
+    }
+}
