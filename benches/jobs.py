@@ -118,7 +118,10 @@ def measure(results: Results, scratch: Path) -> None:
         "colleges.text": ["description"],
         "features.overlap": [["skills", "needs"], ["about", "description"]],
     }
-    done, latest = run(write_pipeline(scratch / "pipeline.toml", scratch, keys)), scratch / "out/latest"
+    done, latest = (
+        run(write_pipeline(scratch / "pipeline.toml", scratch, keys)),
+        scratch / "out/latest",
+    )
     rows = pd.read_parquet(latest / "scores").sort_values("student_id")
     order = pd.read_parquet(latest / "embeddings/colleges.parquet").college_id.argsort()
     ours = ndcg(np.stack(rows.scores)[split == "test"][:, order], gains[split == "test"])
@@ -129,6 +132,7 @@ def measure(results: Results, scratch: Path) -> None:
     popularity = np.broadcast_to(gains[split == "train"].sum(0), gains.shape)
     pairs = np.stack([*overlaps_by_hand(seekers, jobs), popularity], axis=2)
     theirs, seconds = lightgbm(pairs, gains, split)
-    note = f"{theirs:.4f}; the true tastes give {ndcg(utility[split == 'test'], gains[split == 'test']):.4f}"
+    ceiling = ndcg(utility[split == "test"], gains[split == "test"])
+    note = f"{theirs:.4f}; the true tastes give {ceiling:.4f}"
     results.add("fit a job market", "lightgbm, given the overlaps", seconds, note=note)
     results.at_least("job market: default NDCG@10, against LightGBM's", ours, theirs)

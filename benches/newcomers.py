@@ -1,4 +1,4 @@
-"""Colleges with no history: the test students' NDCG@10 among a fifth that no training list holds."""
+"""Colleges with no history: the test NDCG@10 among a fifth that no training list holds."""
 
 import re
 import sys

@@ -16,4 +16,6 @@ def measure(results: Results, scratch: Path) -> None:
     seconds = [done.stage_seconds(*UP_TO_TRAIN) for done in (default, winner)]
     results.add("fit 1,000,000 students, one epoch", "default", seconds[0], default.peak_mib)
     results.add("fit 1,000,000 students, one epoch", "its winner", seconds[1], winner.peak_mib)
-    results.at_most("a million students: the default's fit over its winner's", seconds[0] / seconds[1], 1.3)
+    results.at_most(
+        "a million students: the default's fit over its winner's", seconds[0] / seconds[1], 1.3
+    )

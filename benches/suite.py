@@ -9,7 +9,17 @@ from pathlib import Path
 
 from results import Results
 
-SYNTHETIC = ("jobs", "race", "throughput", "evaluation", "seats", "colleges", "students", "formats", "spark")
+SYNTHETIC = (
+    "jobs",
+    "race",
+    "throughput",
+    "evaluation",
+    "seats",
+    "colleges",
+    "students",
+    "formats",
+    "spark",
+)
 REAL = ("fitting", "newcomers", "completion", "nightly")
 
 

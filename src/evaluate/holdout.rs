@@ -33,14 +33,24 @@ impl Holdout {
     /// The first validation shards of `view`, which are a random sample of them all.
     pub fn of(view: &View, levels: NonZeroU32) -> Result<Self> {
         let colleges = view.cohort.colleges[view.cohort.validation_period()].clone();
-        Self::with(view, levels, colleges, |shard| Ok(view.cohort.students(shard)?.1))
+        let validation = view.period(view.cohort.validation_period()).splits(&[Split::Validation]);
+        Self::with(&validation, levels, colleges, |shard| Ok(view.shard(shard)?.students))
+    }
+
+    /// In their place, the first of `view`'s training students of the same period.
+    pub fn of_training(view: &View, levels: NonZeroU32) -> Result<Self> {
+        let period = view.cohort.validation_period();
+        let (colleges, view) = (view.cohort.colleges[period].clone(), view.period(period));
+        Self::with(&view, levels, colleges, |shard| Ok(view.shard(shard)?.students))
     }
 
     /// The same students and colleges, as another model's encoders see them.
     pub fn under(cohort: &Cohort, levels: NonZeroU32, encoders: &Encoders) -> Result<Self> {
         let colleges = cohort.colleges_under(&encoders.colleges, cohort.validation_period())?;
         let students = |shard| cohort.students_under(&encoders.students, shard);
-        Self::with(&View::all(cohort), levels, colleges, students)
+        let validation =
+            View::all(cohort).period(cohort.validation_period()).splits(&[Split::Validation]);
+        Self::with(&validation, levels, colleges, students)
     }
 
     fn with(
@@ -51,8 +61,7 @@ impl Holdout {
     ) -> Result<Self> {
         let metrics = RankMetrics::new(levels.get(), Convention::Matchrank, colleges.set.len());
         let mut holdout = Self { colleges, levels: levels.get(), metrics, blocks: Vec::new() };
-        let validation = view.period(view.cohort.validation_period()).splits(&[Split::Validation]);
-        for shard in validation.shards {
+        for &shard in &view.shards {
             if holdout.len() < ENOUGH_STUDENTS {
                 let (students, lists) = (students(shard)?, view.lists(shard)?);
                 let listed: Vec<_> = (0..lists.len()).filter(|&x| !lists[x].is_empty()).collect();

@@ -236,8 +236,8 @@ impl CollegeSet {
         let Some(overlap) = self.rules.overlap_of(feature) else { return Vec::new() };
         let sides = [&students.shared[student], &self.encoded.shared[j]];
         let mut terms = shared_terms(&self.rules.overlaps, overlap, sides);
-        terms.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-        terms.into_iter().map(|term| term.1).collect()
+        terms.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.0.cmp(&b.1.0)));
+        terms.into_iter().map(|(_, (spelling, _))| spelling.as_str()).collect()
     }
 }
 

@@ -6,8 +6,19 @@ use super::vocabulary::{Vocabulary, length};
 use crate::input::{TermCounts, text::TermKind};
 use crate::ragged::Ragged;
 
-/// For a student's vector a and a college's b: a·b, a·b / ‖b‖², their cosine, and its root.
-const MEASURES: [&str; 4] = ["amount", "share of the college's", "cosine", "root of the cosine"];
+/// The counts of terms that are not rare let the model find how much a term's rarity matters.
+const MEASURES: [&str; 8] = [
+    "count",
+    "very common terms",
+    "common terms",
+    "uncommon terms",
+    "root of the count",
+    "share of the college's",
+    "Jaccard",
+    "TF-IDF cosine",
+];
+/// The least share of profiles that hold a very common term, a common one and an uncommon one.
+const BANDS: [f32; 3] = [0.3, 0.1, 0.03];
 pub const WIDTH: usize = MEASURES.len();
 /// A word that more of the colleges use hardly tells them apart, and would be most of the work.
 const MAX_SHARE: f32 = 0.75;
@@ -49,24 +60,25 @@ impl OverlapRule {
                 *sum += scratch.found.iter().map(|x| x.values[at]).fold(0.0, f32::max);
             }
         }
+        // A band that is seldom shared must not be blown up for it.
+        let count = sums[0];
+        sums[1..=BANDS.len()].fill(count);
         rule.scales = sums.map(|sum| if sum > 0.0 { BEST_MATCH * matched / sum } else { 1.0 });
         (rule, matched > 0.0)
     }
 
-    /// Adds the terms of `colleges` that are new. A word that either side often uses counts little.
+    /// Adds the terms of `colleges` that are new. Each weighs minus the log of the mean of the two
+    /// sides' shares of profiles that hold it.
     pub fn learn_terms(&mut self, students: &[&str], colleges: &[&str]) {
         let Vocabulary { kind, mut terms, .. } = self.vocabulary.clone();
-        let ours = TermCounts::of(kind, if kind == TermKind::Words { students } else { &[] });
+        let ours = TermCounts::of(kind, students);
         let theirs = TermCounts::of(kind, colleges);
         let weight = |term: &str, holders: usize| {
             let of_colleges = holders as f32 / (theirs.filled + 1) as f32;
             let of_students =
                 *ours.holders.get(term).unwrap_or(&0) as f32 / (ours.filled + 1) as f32;
-            match kind {
-                TermKind::Set => 1.0,
-                TermKind::Words if of_colleges > MAX_SHARE => 0.0,
-                TermKind::Words => -f32::midpoint(of_colleges, of_students).ln(),
-            }
+            let is_filler = kind == TermKind::Words && of_colleges > MAX_SHARE;
+            if is_filler { 0.0 } else { -f32::midpoint(of_colleges, of_students).ln() }
         };
         let new = theirs.common(1).into_iter().filter(|x| self.vocabulary.code(x.0).is_none());
         terms.extend(new.map(|(term, holders)| (term.to_owned(), weight(term, holders))));
@@ -78,11 +90,52 @@ impl OverlapRule {
         MEASURES.map(|measure| format!("{ours} shared with {theirs} ({measure})"))
     }
 
-    fn features(&self, dot: f32, ours: f32, theirs: f32) -> [f32; WIDTH] {
-        let cosine = dot / (ours * theirs);
-        let measures = [dot, dot / (theirs * theirs), cosine, cosine.sqrt()];
+    fn features(
+        &self,
+        Shared { counts, dot }: Shared,
+        ours: TermsSize,
+        theirs: TermsSize,
+    ) -> [f32; WIDTH] {
+        let count: f32 = counts.iter().sum();
+        let (share, jaccard) = (count / theirs.count, count / (ours.count + theirs.count - count));
+        let cosine = dot / (ours.length * theirs.length);
+        let measures =
+            [count, counts[0], counts[1], counts[2], count.sqrt(), share, jaccard, cosine];
         std::array::from_fn(|at| measures[at] * self.scales[at])
     }
+}
+
+/// Sums over the terms that a student and a college share.
+#[derive(Clone, Copy, Default)]
+struct Shared {
+    /// In each of the bands, and rarer than those.
+    counts: [f32; BANDS.len() + 1],
+    /// Of the two TF-IDF vectors.
+    dot: f32,
+}
+
+#[derive(Clone, Copy)]
+struct TermsSize {
+    count: f32,
+    /// Of the TF-IDF vector.
+    length: f32,
+}
+
+impl TermsSize {
+    fn of(terms: &[SharedTerm], overlap: usize, overlaps: usize) -> Self {
+        let own = || terms_of(terms, overlap, overlaps);
+        Self { count: own().count() as f32, length: length(own()) }
+    }
+}
+
+/// A term's spelling and its weight.
+fn entry(rules: &[OverlapRule], term: u32) -> &(String, f32) {
+    &rules[term as usize % rules.len()].vocabulary.terms[term as usize / rules.len()]
+}
+
+fn band(weight: f32) -> usize {
+    let share = (-weight).exp();
+    BANDS.iter().take_while(|&&least| share < least).count()
 }
 
 /// One side's terms, from its cells for each of `rules`. No lists without a rule.
@@ -105,15 +158,16 @@ fn terms_of(
     terms.iter().filter(move |term| term.0 as usize % count == overlap)
 }
 
-/// What a student and a college share in one overlap: each term's part of a·b, and its name.
+/// What a student and a college share in one overlap: each term's part of their dot product,
+/// its spelling and its weight.
 pub fn shared_terms<'a>(
     rules: &'a [OverlapRule],
     overlap: usize,
     [ours, theirs]: [&[SharedTerm]; 2],
-) -> Vec<(f32, &'a str)> {
+) -> Vec<(f32, &'a (String, f32))> {
     let shared = terms_of(ours, overlap, rules.len()).filter_map(|&(term, weight)| {
         let other = theirs.iter().find(|other| other.0 == term)?;
-        Some((weight * other.1, &*rules[overlap].vocabulary.terms[term as usize / rules.len()].0))
+        Some((weight * other.1, entry(rules, term)))
     });
     shared.collect()
 }
@@ -121,9 +175,13 @@ pub fn shared_terms<'a>(
 /// The features of one pair: the plain twin of [`OverlapIndex::find`].
 pub fn overlap_features(rules: &[OverlapRule], sides: [&[SharedTerm]; 2]) -> Vec<f32> {
     let features = rules.iter().enumerate().flat_map(|(at, rule)| {
-        let dot: f32 = shared_terms(rules, at, sides).iter().map(|term| term.0).sum();
-        let [ours, theirs] = sides.map(|terms| length(terms_of(terms, at, rules.len())));
-        if dot > 0.0 { rule.features(dot, ours, theirs) } else { [0.0; WIDTH] }
+        let mut shared = Shared::default();
+        for (product, &(_, weight)) in shared_terms(rules, at, sides) {
+            shared.counts[band(weight)] += 1.0;
+            shared.dot += product;
+        }
+        let [ours, theirs] = sides.map(|terms| TermsSize::of(terms, at, rules.len()));
+        if shared.dot > 0.0 { rule.features(shared, ours, theirs) } else { [0.0; WIDTH] }
     });
     features.collect()
 }
@@ -133,7 +191,7 @@ pub struct OverlapIndex {
     /// For each term, the slots that hold it and with what weight. A slot is one overlap of one college.
     holders: Ragged<(u32, f32)>,
     /// By slot.
-    lengths: Vec<f32>,
+    sizes: Vec<TermsSize>,
 }
 
 pub struct Overlap {
@@ -146,7 +204,7 @@ pub struct Overlap {
 #[derive(Default)]
 pub struct OverlapScratch {
     /// By slot; all 0 between students.
-    dots: Vec<f32>,
+    sums: Vec<Shared>,
     touched: Vec<u32>,
     pub found: Vec<Overlap>,
 }
@@ -165,27 +223,31 @@ impl OverlapIndex {
             (holders.len()..same[0].0 as usize).for_each(|_| holders.push([]));
             holders.push(same.iter().map(|entry| entry.1));
         }
-        let lengths =
-            colleges.iter().flat_map(|x| (0..count).map(|at| length(terms_of(x, at, count))));
-        Self { holders, lengths: lengths.collect() }
+        let sizes = colleges.iter().flat_map(|x| (0..count).map(|at| TermsSize::of(x, at, count)));
+        Self { holders, sizes: sizes.collect() }
     }
 
     /// Leaves in `scratch` every overlap of a student's `terms` that is not empty.
     pub fn find(&self, rules: &[OverlapRule], terms: &[SharedTerm], scratch: &mut OverlapScratch) {
-        let (OverlapScratch { dots, touched, found }, count) = (scratch, rules.len());
-        dots.resize(self.lengths.len(), 0.0);
+        let (OverlapScratch { sums, touched, found }, count) = (scratch, rules.len());
+        sums.resize(self.sizes.len(), Shared::default());
         for &(term, ours) in terms.iter().filter(|term| (term.0 as usize) < self.holders.len()) {
+            let band = band(entry(rules, term).1);
             for &(slot, theirs) in &self.holders[term as usize] {
-                touched.extend((dots[slot as usize] == 0.0).then_some(slot));
-                dots[slot as usize] += ours * theirs;
+                let shared = &mut sums[slot as usize];
+                if shared.dot == 0.0 {
+                    touched.push(slot);
+                }
+                shared.counts[band] += 1.0;
+                shared.dot += ours * theirs;
             }
         }
-        let ours = Vec::from_iter((0..count).map(|at| length(terms_of(terms, at, count))));
+        let ours = Vec::from_iter((0..count).map(|at| TermsSize::of(terms, at, count)));
         found.clear();
         found.extend(touched.drain(..).map(|slot| {
             let (college, at) = ((slot / count as u32) as usize, (slot % count as u32) as usize);
-            let dot = std::mem::take(&mut dots[slot as usize]);
-            let values = rules[at].features(dot, ours[at], self.lengths[slot as usize]);
+            let shared = std::mem::take(&mut sums[slot as usize]);
+            let values = rules[at].features(shared, ours[at], self.sizes[slot as usize]);
             Overlap { college, start: at * WIDTH, values }
         }));
     }
@@ -201,17 +263,25 @@ mod tests {
     }
 
     #[test]
-    fn the_measures_are_the_count_the_share_and_the_cosine() {
-        let (students, colleges) = (vec!["a; B; c; z"], vec!["a, b, d, e", "c", "d"]);
-        let rules = [fitted(TermKind::Set, &students, &colleges)];
+    fn the_measures_are_as_they_are_named() {
+        let (mut students, colleges) =
+            (vec!["z"; 19], [vec!["a, b, d, e", "b; c"], vec!["y"; 17]].concat());
+        students[..9].fill("a; z");
+        students[0] = "a; B; c; z";
+        let rules =
+            [OverlapRule { scales: [1.0; WIDTH], ..fitted(TermKind::Set, &students, &colleges) }];
         let [ours, theirs] = [students, colleges].map(|cells| encode_terms(&rules, &[cells]));
         let features = |college: usize| overlap_features(&rules, [&ours[0usize], &theirs[college]]);
-        // The best of each measure is 2: two items, all of the second college's, a cosine of 1 / √3.
-        for (college, expected) in
-            [[2.0, 1.0, 2.0, 2.0], [1.0, 2.0, 2.0, 2.0], [0.0; 4]].iter().enumerate()
-        {
-            assert!(features(college).iter().zip(expected).all(|(&a, &b)| close(a, b, 1e-5)));
-        }
+        // Of 40 profiles, with the one that smooths each side, ten hold a, three b, two c and one d or e.
+        let [a, b, c, d] = [10.0, 3.0, 2.0, 1.0].map(|holders: f32| (40.0 / holders).ln().powi(2));
+        let cosine = (a + b) / ((a + b + c) * (a + b + 2.0 * d)).sqrt();
+        let expected = [2.0, 0.0, 1.0, 1.0, 2f32.sqrt(), 0.5, 0.4, cosine];
+        assert!(
+            features(0).iter().zip(expected).all(|(&x, y)| close(x, y, 1e-5)),
+            "{:?}",
+            features(0)
+        );
+        assert_eq!(features(2), [0.0; WIDTH]);
     }
 
     proptest! {

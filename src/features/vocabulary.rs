@@ -10,7 +10,7 @@ use crate::input::{read_terms, text::TermKind};
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Vocabulary {
     pub kind: TermKind,
-    /// 1 for a set's item, and a word's inverse document frequency. A term of weight 0 is passed over.
+    /// A term of weight 0 is passed over.
     pub terms: Vec<(String, f32)>,
     #[serde(skip)]
     codes: OnceLock<HashMap<String, u32>>,

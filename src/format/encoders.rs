@@ -40,7 +40,7 @@ record!(PairRulesRecord for PairRules {
     overlaps: Vec<OverlapRecord> => |all: Vec<_>| all.into_iter().map(Into::into).collect(),
 });
 record!(OverlapRecord for OverlapRule {
-    columns: [String; 2], vocabulary: VocabularyRecord => Into::into, scales: [f32; 4]
+    columns: [String; 2], vocabulary: VocabularyRecord => Into::into, scales: [f32; 8]
 });
 record!(TermsRecord for TermRule {
     vocabulary: VocabularyRecord => Into::into, typical: f32, missing: bool

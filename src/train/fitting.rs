@@ -76,7 +76,7 @@ impl Training<'_> {
             self.report(format!("epoch {}: {loss}", epoch.number), epoch.validation_ndcg);
             ControlFlow::Continue(())
         })??;
-        Ok((if races { self.or_popularity(trained, data, &holdout) } else { trained }, trials))
+        Ok((if races { self.or_popularity(trained, data, &holdout)? } else { trained }, trials))
     }
 
     /// Every trial, and the winner. Each starts cold, since a common start would hide their differences.

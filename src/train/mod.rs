@@ -5,6 +5,7 @@ mod checkpoint;
 mod cluster;
 mod epochs;
 mod factorize;
+mod fallback;
 mod fitting;
 mod folds;
 pub mod loss;

@@ -8,13 +8,12 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::Epoch;
-use super::epochs::{Trained, Trainer};
-use super::popularity::{POPULARITY_L2, popularity_weights};
-use super::{fitting::Training, loss::Loss, options::TrainOptions, training_set::TrainingSet};
-use crate::cohort::View;
-use crate::evaluate::{Holdout, Mean, profile_effect};
-use crate::{error::Result, index::PeriodIndex, monitor::Event};
+use super::{
+    epochs::Trainer, fitting::Training, loss::Loss, options::TrainOptions,
+    training_set::TrainingSet,
+};
+use crate::evaluate::{Holdout, Mean};
+use crate::{cohort::View, error::Result, monitor::Event};
 
 const PENALTIES: [f64; 9] = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0];
 const TRIAL_EPOCHS: NonZeroU32 = NonZeroU32::new(2).expect("above 0");
@@ -22,15 +21,11 @@ const TRIAL_EPOCHS: NonZeroU32 = NonZeroU32::new(2).expect("above 0");
 const MIN_SAMPLE: usize = 6000;
 const SAMPLE_PARTS: usize = 64;
 /// Fewer validation students give no standard error worth the name, and decide nothing.
-const MIN_VALIDATION: usize = 10;
-/// The standard errors by which another penalty must lead, and another loss.
-const PENALTY_LEAD: f64 = 1.5;
-const LOSS_LEAD: f64 = 2.0;
-/// In standard errors: what shows that the profiles matter, and how far a model may trail popularity.
-const EVIDENCE: f64 = 2.0;
-const MAX_LAG: f64 = 1.0;
-/// Popularity knows nothing of a new college, so it is no candidate where more of them are new.
-const MAX_NEW_COLLEGES: f64 = 0.1;
+pub(super) const MIN_VALIDATION: usize = 10;
+/// The standard errors by which a stronger penalty must lead, and any other rival. A short trial
+/// flatters a weaker penalty, which has not yet had the time to overfit.
+const STRONGER_LEAD: f64 = 1.5;
+const OTHER_LEAD: f64 = 2.5;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct RaceTrial {
@@ -49,14 +44,15 @@ struct Entrant {
 }
 
 /// The mean of `ours` less `theirs`, student by student.
-fn lead(ours: &[f64], theirs: &[f64]) -> Mean {
+pub(super) fn lead(ours: &[f64], theirs: &[f64]) -> Mean {
     ours.iter().zip(theirs).map(|(ours, theirs)| ours - theirs).collect()
 }
 
 impl Entrant {
-    /// Whichever of `rivals` leads by most after so many standard `errors` are taken off, if any does.
-    fn or_beaten_by(self, rivals: Vec<Self>, errors: f64) -> Self {
-        let rated = rivals.into_iter().map(|x| (lead(&x.ndcgs, &self.ndcgs).less(errors), x));
+    /// Whichever of `rivals` leads by most after its standard errors are taken off, if any does.
+    fn or_beaten_by(self, rivals: Vec<Self>) -> Self {
+        let errors = |rival: &Self| if rival.l2 > self.l2 { STRONGER_LEAD } else { OTHER_LEAD };
+        let rated = rivals.into_iter().map(|x| (lead(&x.ndcgs, &self.ndcgs).less(errors(&x)), x));
         let best = rated.filter(|x| x.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
         best.map_or(self, |best| best.1)
     }
@@ -97,13 +93,13 @@ fn winner(
                 last = next;
             }
         }
-        leader = Some(first.or_beaten_by(rivals, PENALTY_LEAD));
+        leader = Some(first.or_beaten_by(rivals));
     }
     let (mut rivals, l2) = (Vec::new(), leader.as_ref().map_or(usual, |leader| leader.l2));
     for loss in [Loss::Ranknet, Loss::Lambdarank] {
         rivals.extend(enter(loss, l2)?);
     }
-    let leader = leader.or(rivals.first().cloned()).map(|x| x.or_beaten_by(rivals, LOSS_LEAD));
+    let leader = leader.or(rivals.first().cloned()).map(|x| x.or_beaten_by(rivals));
     Ok((leader.map_or(Loss::PlackettLuce, |leader| leader.loss), l2))
 }
 
@@ -122,7 +118,7 @@ impl Training<'_> {
         if holdout.len() < MIN_VALIDATION {
             return Ok((options.with_choice(options.loss(), usual), trials));
         }
-        let sample = self.sample(MIN_SAMPLE.max(stats.students / SAMPLE_PARTS))?;
+        let sample = self.sample(data)?;
         let is_whole = data.cluster.is_none() && sample.shards == data.view.shards;
         let sample =
             (!is_whole).then(|| TrainingSet::of_lists(sample, self.spec.pairs, self.spec.seed));
@@ -145,7 +141,8 @@ impl Training<'_> {
     }
 
     /// The first training shards, which are a random sample of the latest students.
-    fn sample(&self, wanted: usize) -> Result<View<'_>> {
+    pub(super) fn sample(&self, all: &TrainingSet) -> Result<View<'_>> {
+        let wanted = MIN_SAMPLE.max(all.stats.students / SAMPLE_PARTS);
         let (mut view, mut students, mut shards) = (View::training(self.cohort), 0, 0);
         while students < wanted && shards < view.shards.len() {
             students += view.lists(view.shards[shards])?.iter().filter(|x| !x.is_empty()).count();
@@ -153,39 +150,6 @@ impl Training<'_> {
         }
         view.shards.truncate(shards);
         Ok(view)
-    }
-
-    /// `trained`, unless the validation students give no sign that it is better than popularity.
-    pub(super) fn or_popularity(
-        &self,
-        mut trained: Trained,
-        data: &TrainingSet,
-        holdout: &Holdout,
-    ) -> Trained {
-        let colleges = &self.cohort.colleges[PeriodIndex::LATEST].ids;
-        let known = holdout.colleges.ids.positions_of::<u32>(&colleges.array);
-        let new = known.iter().filter(|known| known.is_none()).count() as f64 / known.len() as f64;
-        let is_open = self.spec.options.l2.is_none()
-            && holdout.len() >= MIN_VALIDATION
-            && new <= MAX_NEW_COLLEGES;
-        let weights = is_open.then(|| popularity_weights(&self.cohort.encoders, &data.stats));
-        let Some(weights) = weights.flatten() else { return trained };
-        let lead = lead(&holdout.ndcgs(&trained.weights), &holdout.ndcgs(&weights));
-        let profiles_matter =
-            || profile_effect(holdout, &trained.weights, &weights).less(EVIDENCE) > 0.0;
-        if lead.less(EVIDENCE) > 0.0 || lead.less(-MAX_LAG) >= 0.0 && profiles_matter() {
-            return trained;
-        }
-        self.monitor.warn(
-            "the validation students give no sign that a trained model beats popularity, so everyone \
-             gets that order; to publish a trained model all the same, name a `train.loss`",
-        );
-        trained
-            .history
-            .insert(0, Epoch { validation_ndcg: holdout.ndcg(&weights), ..Default::default() });
-        (trained.summary.best_epoch, trained.summary.l2) = (0, POPULARITY_L2);
-        trained.summary.loss = Loss::PlackettLuce;
-        Trained { weights, ..trained }
     }
 }
 

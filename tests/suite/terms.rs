@@ -117,7 +117,7 @@ fn text_with_no_spaces_is_cut_into_words_which_explain_names() {
     let parts = stdout(&run.explain("0", college));
     let needs = &project.input("colleges").only("college_id", college).texts("needs")[0];
     let shared =
-        parts.lines().find_map(|line| line.split_once("skills shared with needs (cosine): "));
+        parts.lines().find_map(|line| line.split_once("skills shared with needs (count): "));
     for word in words.split(' ') {
         assert_eq!(parts.contains(&format!("skills has {word}")), cell.contains(word));
         assert_eq!(shared.unwrap().1.contains(word), cell.contains(word) && needs.contains(word));
