@@ -64,11 +64,12 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
         let trials = race.as_ref().map(Vec::len).filter(|&trials| trials > 0);
         let how = trials.map_or(String::new(), |trials| format!(", chosen in {trials} trials"));
         let start = started_from.as_ref().map_or(String::new(), |id| format!(", from run {id}"));
-        lines.push(format!("loss       {}, l2 {}{how}", fit.loss.name(), fit.l2));
-        lines.push(match is_popularity(fit.loss, fit.l2) {
-            true => "model      popularity alone".to_owned(),
-            false => format!("model      epoch {} of {}{start}", fit.best_epoch, fit.epochs),
-        });
+        if is_popularity(fit.loss, fit.l2) {
+            lines.push("model      popularity alone".to_owned());
+        } else {
+            lines.push(format!("loss       {}, l2 {}{how}", fit.loss.name(), fit.l2));
+            lines.push(format!("model      epoch {} of {}{start}", fit.best_epoch, fit.epochs));
+        }
     }
     lines.extend(manifest.factors.map(|factors| {
         format!("factors    {} of {} dimensions", factors.dimensions, factors.rank)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::distance;
-use super::overlap::{OverlapIndex, OverlapScratch, overlap_features, shared_terms};
+use super::overlap::{OverlapIndex, OverlapScratch, overlap_features, terms_behind};
 use super::{distance::Site, encoded::Encoded, open::Open, pair_rules::PairRules, rows::Rows};
 use crate::index::{CollegeIndex, indexes};
 use crate::input::NO_KEY;
@@ -233,11 +233,14 @@ impl CollegeSet {
         j: CollegeIndex,
         feature: usize,
     ) -> Vec<&str> {
-        let Some(overlap) = self.rules.overlap_of(feature) else { return Vec::new() };
-        let sides = [&students.shared[student], &self.encoded.shared[j]];
-        let mut terms = shared_terms(&self.rules.overlaps, overlap, sides);
-        terms.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.0.cmp(&b.1.0)));
-        terms.into_iter().map(|(_, (spelling, _))| spelling.as_str()).collect()
+        let Some(feature) = feature.checked_sub(self.rules.overlap_start()) else {
+            return Vec::new();
+        };
+        terms_behind(
+            &self.rules.overlaps,
+            feature,
+            [&students.shared[student], &self.encoded.shared[j]],
+        )
     }
 }
 

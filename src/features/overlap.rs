@@ -158,9 +158,23 @@ fn terms_of(
     terms.iter().filter(move |term| term.0 as usize % count == overlap)
 }
 
+/// The terms that one of the overlaps' features counts for a pair, the weightiest first.
+pub fn terms_behind<'a>(
+    rules: &'a [OverlapRule],
+    feature: usize,
+    sides: [&[SharedTerm]; 2],
+) -> Vec<&'a str> {
+    let mut terms = shared_terms(rules, feature / WIDTH, sides);
+    if let measure @ 1..=3 = feature % WIDTH {
+        terms.retain(|(_, (_, weight))| band(*weight) == measure - 1);
+    }
+    terms.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.0.cmp(&b.1.0)));
+    terms.into_iter().map(|(_, (spelling, _))| spelling.as_str()).collect()
+}
+
 /// What a student and a college share in one overlap: each term's part of their dot product,
 /// its spelling and its weight.
-pub fn shared_terms<'a>(
+fn shared_terms<'a>(
     rules: &'a [OverlapRule],
     overlap: usize,
     [ours, theirs]: [&[SharedTerm]; 2],
@@ -282,6 +296,9 @@ mod tests {
             features(0)
         );
         assert_eq!(features(2), [0.0; WIDTH]);
+        let behind =
+            [0, 2, 3].map(|at| terms_behind(&rules, at, [&ours[0usize], &theirs[0usize]]).concat());
+        assert_eq!(behind, ["ba", "a", "b"]);
     }
 
     proptest! {

@@ -71,11 +71,6 @@ impl PairRules {
         self.table_start() + self.table_width()
     }
 
-    /// The overlap that a feature belongs to.
-    pub(super) fn overlap_of(&self, feature: usize) -> Option<usize> {
-        Some(feature.checked_sub(self.overlap_start())? / overlap::WIDTH)
-    }
-
     pub fn width(&self) -> usize {
         self.overlap_start() + overlap::WIDTH * self.overlaps.len()
     }

@@ -11,11 +11,21 @@ const SAMPLE_CELLS: usize = 5000;
 /// On average, a set's item has at most so many words, and a cell of prose at least so many.
 const MAX_ITEM_WORDS: usize = 3;
 const MIN_PROSE_WORDS: usize = 5;
+/// A form's options may be whole sentences, but there are few of them.
+const MAX_OPTIONS: usize = 50;
 
-/// What the ways of typing one term share.
+/// What the ways of typing one term share. Beyond a category's, these mean nothing: a bullet, quotes
+/// around it, Arabic vowel signs, and the dot that a Turkish İ leaves in lower case.
 fn term_key(text: &str) -> String {
-    let key = category_key(plain_spelling(text.trim()));
-    if key.contains(' ') { Vec::from_iter(key.split_whitespace()).join(" ") } else { key }
+    let text = text.trim();
+    let text = ["- ", "* ", "•", "– "].iter().find_map(|x| text.strip_prefix(x)).unwrap_or(text);
+    let text = text.trim_matches(|c: char| c.is_whitespace() || "\"'“”‘’".contains(c));
+    let mut key = category_key(plain_spelling(text));
+    key.retain(|c| !matches!(c, '\u{307}' | '\u{64b}'..='\u{652}'));
+    match key.contains(char::is_whitespace) {
+        true => Vec::from_iter(key.split_whitespace()).join(" "),
+        false => key,
+    }
 }
 
 /// A cell's terms, with any repeats. A comma separates, unless it is within a list's item or a name
@@ -23,7 +33,7 @@ fn term_key(text: &str) -> String {
 pub fn read_terms(kind: TermKind, cell: &str, is_whole: impl Fn(&str) -> bool) -> Vec<String> {
     let mut terms = Vec::new();
     if kind == TermKind::Words {
-        each_word(cell, |word| terms.push(term_key(word)));
+        each_word(cell, |word| terms.extend(Some(term_key(word)).filter(|key| !key.is_empty())));
         return terms;
     }
     let SetCell { pieces, is_list } = SetCell::read(cell);
@@ -103,19 +113,38 @@ pub fn prose_or_set(cells: &[&str]) -> Option<TermKind> {
     cells.sort_unstable();
     cells.dedup();
     let [items, words] = [TermKind::Set, TermKind::Words].map(|kind| TermCounts::of(kind, &cells));
-    let is_marked =
-        |cell: &&&str| matches!(SetCell::read(cell), x if x.is_list || x.pieces.len() > 1);
-    // In `Porto, Portugal` each part keeps its place, and in a set it does not.
-    let mut places = HashMap::default();
-    let mut parts = cells.iter().flat_map(|cell| comma_parts(cell).map(term_key).enumerate());
-    let is_separated = 10 * cells.iter().filter(is_marked).count() > cells.len()
-        || parts.any(|(place, part)| *places.entry(part).or_insert(place) != place);
-    let repeats = 2 * items.total() >= 3 * items.holders.len();
-    if is_separated && repeats && words.total() <= MAX_ITEM_WORDS * items.total() {
+    let marked =
+        cells.iter().filter(|cell| cell.contains([';', '|', '；']) || SetCell::read(cell).is_list);
+    let is_separated = 10 * marked.count() > cells.len() || parts_move(&cells);
+    let (total, distinct) = (items.total(), items.holders.len());
+    let are_options = distinct <= MAX_OPTIONS && total >= 3 * distinct;
+    let are_names = 2 * total >= 3 * distinct && words.total() <= MAX_ITEM_WORDS * total;
+    if is_separated && (are_options || are_names) {
         return Some(TermKind::Set);
     }
-    (words.total() >= MIN_PROSE_WORDS * cells.len() && 4 * cells.len() > filled)
-        .then_some(TermKind::Words)
+    // Ids, paths and addresses have many parts too, but with digits or with no spaces.
+    let coded = words.holders.iter().filter(|word| word.0.contains(char::is_numeric));
+    let is_spaced = |cell: &&&str| cell.contains(' ') || !cell.is_ascii();
+    let is_prose = words.total() >= MIN_PROSE_WORDS * cells.len()
+        && 8 * coded.map(|word| word.1).sum::<usize>() < words.total()
+        && 2 * cells.iter().filter(is_spaced).count() > cells.len();
+    (is_prose && 4 * cells.len() > filled).then_some(TermKind::Words)
+}
+
+/// Whether many parts of `cells` stand now here and now there, as a set's items do. In
+/// `Porto, Portugal` each keeps its place, from the start or from the end.
+fn parts_move(cells: &[&str]) -> bool {
+    let mut places: HashMap<String, Vec<[usize; 2]>> = HashMap::default();
+    for cell in cells {
+        let parts = Vec::from_iter(cell.lines().flat_map(comma_parts));
+        for (at, part) in parts.iter().enumerate() {
+            places.entry(term_key(part)).or_default().push([at, parts.len() - at]);
+        }
+    }
+    places.retain(|_, all| all.len() > 1);
+    let moves =
+        |all: &&Vec<[usize; 2]>| (0..2).all(|end| all.iter().any(|x| x[end] != all[0][end]));
+    4 * places.values().filter(moves).count() > places.len()
 }
 
 #[cfg(test)]
@@ -138,7 +167,18 @@ mod tests {
         let prose = ["I nurse, and I like the nights.", "I like to cook for a crowd, and to bake."];
         assert_eq!(prose_or_set(&prose), Some(TermKind::Words));
         let places = ["Porto, PT", "Faro, PT", "Braga, PT", "Porto, BR", "Faro, BR"];
-        for cells in [&places[..], &["a", "b", "c"], &[prose[0]; 9], &[""]] {
+        let options = [
+            "I want to be close to home",
+            "The teaching staff are well known",
+            "It is cheap to live there",
+        ];
+        let ticked =
+            Vec::from_iter(options.iter().flat_map(|a| options.map(|b| format!("{a}; {b}"))));
+        assert_eq!(prose_or_set(&Vec::from_iter(ticked.iter().map(|x| &**x))), Some(TermKind::Set));
+        let deep = ["Austin, Texas, US", "Dallas, Texas, US", "Texas, US", "US"];
+        let ids = ["ae-fb-cd-dc-ee", "ab-fa-cf-da-ef"];
+        let streets = ["12 Old Mill Lane, Leeds", "7 New Bridge Road, York"];
+        for cells in [&places[..], &deep, &ids, &streets, &["a", "b", "c"], &[prose[0]; 9], &[""]] {
             assert_eq!(prose_or_set(cells), None, "{cells:?}");
         }
     }
@@ -148,6 +188,8 @@ mod tests {
         assert_eq!(counted(&["SQL, python", "sql,Python , sql."]), "python 2/sql 2");
         assert_eq!(counted(&["Law,  civil; art", "law, civil"]), "law, civil 2/art 1");
         assert_eq!(counted(&["sql, r; art", "sql, art", "r, art"]), "art 3/r 2/sql 2");
+        assert_eq!(counted(&["- \"r\", 'sql'", "• r\n• sql", "r / sql"]), "r 3/sql 3");
+        assert_eq!(counted(&["office (word, excel), İzmir"]), "izmir 1/office (word, excel) 1");
         assert_eq!(counted(&["['sql, r']", "sql", "r"]), "r 1/sql 1/sql, r 1");
         assert_eq!(counted(&["音乐、旅行", "音乐，7.0", "7"]), "7 2/音乐 2/旅行 1");
     }

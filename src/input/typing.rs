@@ -166,8 +166,7 @@ impl Table<'_> {
         }
         let (items, lengths) = self.converted(field, array, list_items)?;
         let items = self.converted(field, &items, spelled)?;
-        // JSON would spell a line break with a letter, which the next word would gain.
-        let mut items = items.iter().map(|item| item.map(|x| x.replace(char::is_control, " ")));
+        let mut items = items.iter();
         let lists = lengths.into_iter().map(|length| {
             let list = Vec::from_iter(items.by_ref().take(length).flatten());
             (!list.is_empty()).then(|| serde_json::json!(list).to_string())
@@ -180,7 +179,7 @@ impl Table<'_> {
         let width = lengths.iter().copied().find(|&length| length > 0).unwrap_or(0);
         let uneven = (0..lengths.len()).filter(|&row| ![0, width].contains(&lengths[row]));
         let problem = format!("hold a list that is not {width} long like the first");
-        let advice = "make the lists equally long, or put the column in `ignore`";
+        let advice = "make the lists equally long, or put the column in `ignore`, or in `sets` if they hold codes";
         self.check(field, uneven.map(|row| (row, "")), &problem, advice)?;
         // From the end, so that a list is moved before its place is taken.
         let mut end = values.len();

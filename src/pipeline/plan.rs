@@ -136,7 +136,8 @@ impl Plan<'_> {
                 let cohort = results.cohort(&[Split::Train, Split::Validation], &[]);
                 let step = FactorizeStep { cohort, trained, options: config.factor_options() };
                 let StageOutput { files, value, .. } = cache.run(step, executor, || Ok(()))?;
-                let (dimensions, rank) = (value.dimensions, value.spectrum.len());
+                let (dimensions, rank) =
+                    (value.dimensions, value.spectrum.len().max(value.dimensions));
                 cache.manifest.factors = Some(FactorsRecord { dimensions, rank });
                 cache.manifest.validation = value.validation.map(Into::into);
                 results.evaluated = files.select(&[MODEL]);

@@ -42,7 +42,9 @@ pub fn contributions(
     });
     let (ours, others) = (ours.names(), [colleges.names(), of_pairs.collect()].concat());
     let mut terms = model.terms(students, student, index);
-    terms.retain(|term| term.value != 0.0);
+    // A weight of 0 comes back from the factors as rounding.
+    let largest = terms.iter().fold(0f32, |most, term| most.max(term.value.abs()));
+    terms.retain(|term| term.value.abs() > f32::EPSILON * largest);
     terms.sort_by(|a, b| b.value.abs().total_cmp(&a.value.abs()));
     let named = terms.into_iter().map(|term| Contribution {
         student_feature: ours[term.student_feature].clone(),

@@ -144,9 +144,8 @@ impl Trainer<'_> {
             );
         }
         let ((rate, l2), loss) = (self.rate_and_l2(options), options.loss());
-        let encoders = &self.data.view.cohort.encoders;
-        let counted =
-            is_popularity(loss, l2).then(|| popularity_weights(encoders, &self.data.stats));
+        let cohort = self.data.view.cohort;
+        let counted = is_popularity(loss, l2).then(|| popularity_weights(cohort, &self.data.stats));
         if let Some(weights) = counted.flatten() {
             let history =
                 vec![Epoch { validation_ndcg: (self.validate)(&weights), ..Epoch::default() }];

@@ -23,6 +23,9 @@ pub struct FactorOptions {
     pub gain_levels: NonZeroU32,
 }
 
+/// A singular value under this share of the first is only rounding.
+const ROUNDING: f64 = 1e-4;
+
 type RatedWidths = Vec<(usize, f64)>;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -152,8 +155,15 @@ fn truncated(cohort: &Cohort, full: Parameters, dimensions: usize) -> Result<Mod
     let mut factors = Arc::unwrap_or_clone(full.factors);
     factors.resize(dimensions);
     let mut factors = if cohort.encoders.is_raw() { factors } else { factors.balanced()? };
-    if full.similarity == Similarity::Cosine && factors.singular_values.len() == 1 && dimensions > 1
+    let values = &factors.singular_values;
+    let has_one = values.get(1).is_none_or(|second| *second < ROUNDING * values[0]);
+    if full.similarity == Similarity::Cosine
+        && has_one
+        && dimensions > 1
+        && !cohort.encoders.is_raw()
     {
+        factors.resize(1);
+        factors.resize(dimensions);
         // The same for every college and 0 for every student, so that cosines keep the scores' order.
         let first = cohort.latest_colleges().set.rows().mapped(factors.college_map.view());
         let longest = first.iter().fold(0f32, |most, x| most.max(x.abs()));

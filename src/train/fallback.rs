@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::epochs::{Trained, Trainer};
 use super::popularity::{POPULARITY_L2, popularity_weights};
-use super::race::{MIN_VALIDATION, lead};
+use super::race::lead;
 use super::{checkpoint::Epoch, fitting::Training, loss::Loss, training_set::TrainingSet};
 use crate::cohort::{Fold, Members};
 use crate::evaluate::{Holdout, Mean, profile_effect};
@@ -15,6 +15,8 @@ const EVIDENCE: f64 = 2.5;
 const MAX_LAG: f64 = 1.0;
 /// Popularity knows nothing of a new college, so it is no candidate where more of them are new.
 const MAX_NEW_COLLEGES: f64 = 0.1;
+/// Fewer held-out students could show no lead, however good the model.
+const MIN_STUDENTS: u64 = 30;
 /// The most epochs of the model that is trained on half of the sample.
 const CHECK_EPOCHS: u32 = 5;
 
@@ -27,12 +29,11 @@ impl Training<'_> {
         data: &TrainingSet,
         holdout: &Holdout,
     ) -> Result<Trained> {
-        let weights = self
-            .may_fall_back(holdout)
-            .then(|| popularity_weights(&self.cohort.encoders, &data.stats));
+        let weights =
+            self.may_fall_back(holdout).then(|| popularity_weights(self.cohort, &data.stats));
         let Some(weights) = weights.flatten() else { return Ok(trained) };
         let mut lead = lead(&holdout.ndcgs(&trained.weights), &holdout.ndcgs(&weights));
-        if lead.less(EVIDENCE) > 0.0 {
+        if lead.count >= MIN_STUDENTS && lead.less(EVIDENCE) > 0.0 {
             return Ok(trained);
         }
         let mut effect = profile_effect(holdout, &trained.weights, &weights);
@@ -40,7 +41,8 @@ impl Training<'_> {
             lead += more_lead;
             effect += more_effect;
         }
-        if lead.less(EVIDENCE) > 0.0 || effect.less(EVIDENCE) > 0.0 && lead.less(-MAX_LAG) >= 0.0 {
+        let profiles_help = effect.less(EVIDENCE) > 0.0 && lead.less(-MAX_LAG) >= 0.0;
+        if lead.count < MIN_STUDENTS || lead.less(EVIDENCE) > 0.0 || profiles_help {
             return Ok(trained);
         }
         self.monitor.warn(
@@ -59,7 +61,7 @@ impl Training<'_> {
         let latest = &self.cohort.colleges[PeriodIndex::LATEST].ids;
         let known = holdout.colleges.ids.positions_of::<u32>(&latest.array);
         let new = known.iter().filter(|known| known.is_none()).count() as f64 / known.len() as f64;
-        self.spec.options.l2.is_none() && holdout.len() >= MIN_VALIDATION && new <= MAX_NEW_COLLEGES
+        self.spec.options.l2.is_none() && !holdout.is_empty() && new <= MAX_NEW_COLLEGES
     }
 
     /// More evidence, where the validation students leave it open: the lead and the profiles' effect
@@ -83,7 +85,7 @@ impl Training<'_> {
             true => ControlFlow::Continue(()),
             false => ControlFlow::Break(()),
         })?;
-        let both = fit.ok().zip(popularity_weights(&self.cohort.encoders, &data.stats));
+        let both = fit.ok().zip(popularity_weights(self.cohort, &data.stats));
         Ok(both.map(|(Trained { weights, .. }, popularity)| {
             let lead = lead(&others.ndcgs(&weights), &others.ndcgs(&popularity));
             (lead, profile_effect(&others, &weights, &popularity))

@@ -3,12 +3,14 @@
 use ndarray::Array2;
 
 use super::{loss::Loss, stats::TrainingStats};
-use crate::{features::Encoders, model::Weights};
+use crate::{cohort::Cohort, features::Encoders, model::Weights};
 
 /// From this penalty on, Plackett-Luce is not trained, and popularity stands in its place.
 pub const POPULARITY_L2: f64 = 1e9;
 /// The gain that every college is lent, so that one on no list has a finite score.
 const PRIOR_GAIN: f64 = 0.5;
+/// What a college's profile counts for: enough to order equal gains, and colleges that come later.
+const PROFILE_WEIGHT: f32 = 1e-3;
 
 pub fn is_popularity(loss: Loss, l2: f64) -> bool {
     loss == Loss::PlackettLuce && l2 >= POPULARITY_L2
@@ -16,7 +18,8 @@ pub fn is_popularity(loss: Loss, l2: f64) -> bool {
 
 /// A softmax of its scores is each college's share of the gains, and an unknown college is average.
 /// Raw features have no constant and no ids to hold it.
-pub fn popularity_weights(encoders: &Encoders, stats: &TrainingStats) -> Option<Weights> {
+pub fn popularity_weights(cohort: &Cohort, stats: &TrainingStats) -> Option<Weights> {
+    let encoders: &Encoders = &cohort.encoders;
     let (constant, ids) = (encoders.students.constant()?, encoders.colleges.ids().len());
     let zeros = |columns| Array2::zeros((encoders.students.width(), columns));
     let mut colleges = zeros(encoders.colleges.width());
@@ -24,6 +27,14 @@ pub fn popularity_weights(encoders: &Encoders, stats: &TrainingStats) -> Option<
     let mean = gains.iter().sum::<u64>() as f64 / ids as f64;
     for (weight, &gain) in colleges.row_mut(constant).iter_mut().rev().zip(gains.iter().rev()) {
         *weight = ((gain as f64 + PRIOR_GAIN) / (mean + PRIOR_GAIN)).ln() as f32;
+    }
+    // Each other feature gets its mean product with the score.
+    let (rows, first_id) = (cohort.latest_colleges().set.rows(), colleges.ncols() - ids);
+    for college in 0..rows.len() {
+        let (own, profile): (Vec<_>, _) = rows.entries(college).partition(|x| x.0 >= first_id);
+        let score: f32 = own.iter().map(|id| colleges[[constant, id.0]]).sum();
+        let weight = PROFILE_WEIGHT * score / rows.len() as f32;
+        profile.into_iter().for_each(|(feature, x)| colleges[[constant, feature]] += weight * x);
     }
     Some(Weights { colleges, pairs: zeros(encoders.pairs.width()) })
 }

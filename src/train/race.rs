@@ -21,7 +21,7 @@ const TRIAL_EPOCHS: NonZeroU32 = NonZeroU32::new(2).expect("above 0");
 const MIN_SAMPLE: usize = 6000;
 const SAMPLE_PARTS: usize = 64;
 /// Fewer validation students give no standard error worth the name, and decide nothing.
-pub(super) const MIN_VALIDATION: usize = 10;
+const MIN_VALIDATION: usize = 10;
 /// The standard errors by which a stronger penalty must lead, and any other rival. A short trial
 /// flatters a weaker penalty, which has not yet had the time to overfit.
 const STRONGER_LEAD: f64 = 1.5;

@@ -17,7 +17,7 @@ fn trials(run: &Run) -> &[Value] {
 
 fn naming(project: &Project, (loss, l2): (&str, f64), flags: &[&str]) -> Run {
     let keys = [format!("train.loss={loss}"), format!("train.l2={l2}")];
-    project.run(&[&[&*keys[0], &keys[1], "output=named"], flags].concat())
+    project.run(&[&[&*keys[0], &keys[1]], flags].concat())
 }
 
 /// Lists of one length among 200 colleges, drawn by popularity whatever the profiles say.
@@ -119,7 +119,8 @@ fn popularity_is_a_whole_model_that_the_next_night_may_replace() {
     assert!(run.log.contains("no sign that a trained model beats popularity"), "{}", run.log);
     assert_eq!(naming(&project, chosen(&run), &keys).scores(), run.scores());
     let best = |run: &Run| run.table("recommendations").texts("college_id");
-    assert_eq!(best(&project.run(&[keys[0], "score.similarity=cosine"])), best(&run));
+    let cosine = project.run(&[keys[0], "score.similarity=cosine"]);
+    assert_eq!(best(&cosine), best(&run));
     let next = project.run(&["train.warm_start=true"]);
     assert!(next.log.contains("starts cold") && !trials(&next).is_empty());
 }

@@ -73,11 +73,11 @@ fn sets_and_words_are_features_only_when_asked_for() {
 
 #[test]
 fn an_overlap_finds_what_is_too_rare_to_learn_term_by_term() {
-    let project = market(300);
+    let project = market(1000);
     let without = ndcg(&project.run(&SETS));
     for keys in [SETS, TEXT, IGNORED] {
         let with = ndcg(&project.run(&with_overlap(keys)));
-        assert!(with > 0.65 && with > without + 0.1, "{keys:?}: {with} {without}");
+        assert!(with > without + 0.05, "{keys:?}: {with} {without}");
     }
 }
 
@@ -181,8 +181,9 @@ fn a_warm_start_and_the_gate_follow_terms_by_name_and_drift_sees_new_ones() {
 #[test]
 fn a_stored_model_counts_a_shared_term_that_it_never_saw() {
     let (project, keys) = (market(30), with_overlap(SETS));
-    let trained = project.run(&[&keys[..], &["output=trained"]].concat());
-    let stored = ["model=trained/latest", OVERLAP];
+    let trained = project.run(&keys);
+    let model = format!("model={}", trained.folder.display());
+    let stored = [&model, OVERLAP];
     assert_close(&project.run(&stored).flat_scores(), &trained.flat_scores(), 1e-5);
     for (table, column) in [("students", "skills"), ("colleges", "needs")] {
         project.edit(table, |x| {

@@ -8,7 +8,9 @@ use crate::input::{Declared, Field, Table, Values, prose_or_set, text::TermKind}
 
 const PERSONAL_WORDS: &str =
     "firstname lastname surname forename email mail phone telephone mobile ssn passport";
-const PLACE_WORDS: &str = "address street url website link";
+const NAMING_WORDS: &str = "name address street url website link";
+/// Longer prose is a description.
+const MAX_LABEL_LENGTH: usize = 60;
 const CODE_WORDS: &str =
     "id code zip zipcode postcode postal plz fips district region type category";
 
@@ -37,8 +39,15 @@ pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
     let texts = free_fields(table, known).filter(|&x| {
         matches!(table.values(x, Declared::Nothing), Ok(Some(Values::Categories { .. })))
     });
-    let texts =
-        texts.filter(|&x| is_named(table, x, "name title label") || term_kind(table, x).is_none());
+    let is_brief = |x| {
+        table.texts(x).is_ok_and(|all| {
+            all.iter().flatten().all(|name| name.chars().count() <= MAX_LABEL_LENGTH)
+        })
+    };
+    let texts = texts.filter(|&x| {
+        is_named(table, x, "name title label")
+            || term_kind(table, x).is_none_or(|kind| kind == TermKind::Words && is_brief(x))
+    });
     let rated =
         texts.map(|x| ((is_named(table, x, "name title label"), distinct(table, x).len()), x));
     let ((is_name, values), field) = rated.max_by_key(|column| column.0)?;
@@ -47,9 +56,9 @@ pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
         .then(|| (field, Role::Label, "it reads like the colleges' names".to_owned()))
 }
 
-/// The kind of terms that a column of text seems to hold. An address has many words, and is no prose.
+/// The kind of terms that a column of text seems to hold. A name or an address may have many words.
 fn term_kind(table: &Table, field: Field) -> Option<TermKind> {
-    let cells = table.texts(field).ok().filter(|_| !is_named(table, field, PLACE_WORDS))?;
+    let cells = table.texts(field).ok().filter(|_| !is_named(table, field, NAMING_WORDS))?;
     prose_or_set(&Vec::from_iter(cells.iter().flatten()))
 }
 

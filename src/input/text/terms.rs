@@ -15,6 +15,9 @@ const MAX_WORD_BYTES: usize = 100;
 /// The dictionaries take time by the square of a run with no space in it, so one is cut here.
 const MAX_RUN_BYTES: usize = 4096;
 const COMMAS: [char; 4] = [',', '，', '、', '،'];
+/// Like a comma, it may stand between two items or within one.
+const SLASH: &str = " / ";
+const APOSTROPHES: [char; 2] = ['\'', '’'];
 /// Those that are seldom within a name, as a comma may be.
 const SEPARATORS: [char; 7] = [';', '|', '\n', '\r', '\t', '；', '؛'];
 
@@ -39,9 +42,15 @@ pub fn each_word(text: &str, mut visit: impl FnMut(&str)) {
     if is_null(text.trim()) {
         return;
     }
+    // In a list that is spelled as JSON, a line break would lend its `n` to the next word.
+    let listed =
+        text.starts_with('[').then(|| serde_json::from_str::<Vec<Option<String>>>(text).ok());
+    let listed =
+        listed.flatten().map(|items| Vec::from_iter(items.into_iter().flatten()).join(" "));
     // The dictionaries know the composed forms only.
-    let text = String::from_iter(text.nfc());
-    for mut rest in text.split_whitespace() {
+    let text = String::from_iter(listed.as_deref().unwrap_or(text).nfc());
+    // An apostrophe would hide the word in `l'informatique` and in `nurse's`.
+    for mut rest in text.split(|c: char| c.is_whitespace() || APOSTROPHES.contains(&c)) {
         while !rest.is_empty() {
             let run;
             (run, rest) = rest.split_at(rest.floor_char_boundary(MAX_RUN_BYTES));
@@ -85,13 +94,18 @@ impl SetCell {
     }
 }
 
-/// What lies between the commas of a piece.
+/// What lies between those commas of a piece that are not in parentheses.
 pub fn comma_parts(piece: &str) -> impl Iterator<Item = &str> {
-    piece.split(COMMAS).filter(|part| !is_null(part.trim()))
+    let mut depth = 0u32;
+    let parts = piece.split(move |c| {
+        depth = (depth + u32::from(c == '(')).saturating_sub(u32::from(c == ')'));
+        depth == 0 && COMMAS.contains(&c)
+    });
+    parts.flat_map(|part| part.split(SLASH)).filter(|part| !is_null(part.trim()))
 }
 
 pub fn has_comma(piece: &str) -> bool {
-    piece.contains(COMMAS)
+    piece.contains(COMMAS) || piece.contains(SLASH)
 }
 
 fn listed_items(text: &str) -> Option<Vec<String>> {
@@ -107,7 +121,7 @@ fn listed_items(text: &str) -> Option<Vec<String>> {
         return None;
     }
     // numpy sets numbers apart by spaces.
-    if inner.chars().all(|c| c.is_ascii_digit() || c.is_whitespace()) {
+    if inner.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || c == '.') {
         return Some(inner.split_whitespace().map(str::to_owned).collect());
     }
     let items = LIST_ITEM.captures_iter(inner).map(|found| found.extract::<1>());
@@ -128,7 +142,8 @@ mod tests {
     #[test]
     fn words_are_found_in_any_script() {
         for (text, expected) in [
-            ("I'm a nurse,  (night-shift)!", "I'm/a/nurse/night/shift"),
+            ("I'm a nurse,  (night-shift)!", "I/m/a/nurse/night/shift"),
+            (r#"["l’informatique\nnights", null, "tax"]"#, "l/informatique/nights/tax"),
             ("C++, C#/C and node.js #1", "C++/C#/C/and/node.js/1"),
             ("Опытный бухгалтер.", "Опытный/бухгалтер"),
             ("مهندس برمجيات", "مهندس/برمجيات"),
