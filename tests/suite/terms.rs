@@ -204,7 +204,10 @@ fn a_mistaken_key_is_named() {
     project.refuses(&["features.raw=true", OVERLAP], &["`features.overlap`"]);
     project.edit("colleges", |table| table.respell("needs", |_, cell| cell.replace('s', "t")));
     assert!(project.run(&with_overlap(SETS)).log.contains("share nothing"));
-    let prose = |_, cell: &str| format!("We want {}", cell.replace(';', " and"));
+    let prose = |_, cell: &str| {
+        let letter = |c: char| c.to_digit(10).map_or(c, |digit| char::from(b'a' + digit as u8));
+        format!("We want {}", String::from_iter(cell.chars().map(letter)).replace(';', " and"))
+    };
     project.edit("colleges", |table| table.respell("needs", prose));
     assert!(project.run(&[OVERLAP]).log.contains("put the free text in `text`"));
 }

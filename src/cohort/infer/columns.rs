@@ -9,7 +9,7 @@ use crate::input::{Declared, Field, Table, Values, prose_or_set, text::TermKind}
 const PERSONAL_WORDS: &str =
     "firstname lastname surname forename email mail phone telephone mobile ssn passport";
 const NAMING_WORDS: &str = "name address street url website link";
-/// Longer prose is a description.
+/// Prose that is longer, or ends a sentence, is a description.
 const MAX_LABEL_LENGTH: usize = 60;
 const CODE_WORDS: &str =
     "id code zip zipcode postcode postal plz fips district region type category";
@@ -41,7 +41,9 @@ pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
     });
     let is_brief = |x| {
         table.texts(x).is_ok_and(|all| {
-            all.iter().flatten().all(|name| name.chars().count() <= MAX_LABEL_LENGTH)
+            all.iter().flatten().all(|name| {
+                name.chars().count() <= MAX_LABEL_LENGTH && !name.ends_with(['.', '。'])
+            })
         })
     };
     let texts = texts.filter(|&x| {
