@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use super::epochs::{Trained, Trainer};
 use super::popularity::{POPULARITY_L2, popularity_weights};
 use super::race::lead;
-use super::{checkpoint::Epoch, fitting::Training, loss::Loss, training_set::TrainingSet};
+use super::{checkpoint::Epoch, loss::Loss, training::Training, training_set::TrainingSet};
 use crate::cohort::{Fold, Members};
 use crate::evaluate::{Holdout, Mean, profile_effect};
 use crate::{error::Result, index::PeriodIndex};

@@ -1,50 +1,17 @@
-//! Trains on a cohort: with the given settings, or with the best that a search finds.
+//! Trains on a cohort: with the given settings, or with the best that a race or a search finds.
 
-use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 
-use serde::Serialize;
-
 use super::epochs::{Trained, Trainer};
-use super::options::{Mode, TrainOptions};
-use super::race::RaceTrial;
 use super::tune::{Trial, search};
-use super::{checkpoint::Checkpoints, training_set::TrainingSet, warm_start::WarmStart};
-use crate::cohort::{Cohort, View};
+use super::{
+    options::Mode, race::RaceTrial, training::Training, training_set::TrainingSet,
+    warm_start::WarmStart,
+};
 use crate::error::{Result, bail};
-use crate::monitor::{Event, Monitor};
-use crate::{evaluate::Holdout, model::Weights, pairs::PairOptions};
-
-/// What a training depends on, besides its students.
-#[derive(Clone, Serialize)]
-pub struct TrainSpec {
-    pub options: TrainOptions,
-    pub pairs: PairOptions,
-    pub seed: u64,
-    /// The gain of a first choice, by which validation students are rated.
-    pub gain_levels: NonZeroU32,
-}
-
-/// Trains on one cohort.
-pub struct Training<'a> {
-    pub cohort: &'a Cohort,
-    pub spec: &'a TrainSpec,
-    pub checkpoints: Option<&'a dyn Checkpoints>,
-    pub monitor: &'a Monitor,
-}
+use crate::{cohort::View, evaluate::Holdout, monitor::Event};
 
 impl Training<'_> {
-    /// `name` tells its checkpoints from those of the stage's other trainers.
-    pub(super) fn trainer<'a>(
-        &'a self,
-        name: &'a str,
-        data: &'a TrainingSet,
-        validate: &'a dyn Fn(&Weights) -> Option<f64>,
-    ) -> Trainer<'a> {
-        let (checkpoints, seed) = (self.checkpoints.map(|all| (all, name)), self.spec.seed);
-        Trainer { data, seed, validate, start: None, checkpoints, monitor: self.monitor }
-    }
-
     fn report(&self, what: String, ndcg: Option<f64>) {
         let ndcg = ndcg.map(|ndcg| format!(", validation ndcg@10 {ndcg:.4}"));
         self.monitor.emit(Event::Note(&(what + &ndcg.unwrap_or_default())));

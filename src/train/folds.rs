@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::{factorize::factorize_like, fitting::Training, training_set::TrainingSet};
+use super::{factorize::factorize_like, training::Training, training_set::TrainingSet};
 use crate::cohort::{Fold, Members, Split, View};
 use crate::evaluate::{
     CROSS_VALIDATION, EvaluateOptions, Evaluator, Holdout, MetricsReader, MetricsSink, MetricsSpec,

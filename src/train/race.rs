@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    epochs::Trainer, fitting::Training, loss::Loss, options::TrainOptions,
+    epochs::Trainer, loss::Loss, options::TrainOptions, training::Training,
     training_set::TrainingSet,
 };
 use crate::evaluate::{Holdout, Mean};

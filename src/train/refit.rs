@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use super::factorize::factorize_like;
 use super::personalize::personal_model;
 use super::training_set::TrainingSet;
-use super::{epochs::Trainer, fitting::Training, options::TrainOptions, warm_start::WarmStart};
+use super::{epochs::Trainer, options::TrainOptions, training::Training, warm_start::WarmStart};
 use crate::model::{Model, Personal};
 use crate::{cohort::View, error::Result, evaluate::ListStats, monitor::Event};
 

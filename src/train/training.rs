@@ -1,0 +1,41 @@
+//! What every training on one cohort shares.
+
+use std::num::NonZeroU32;
+
+use serde::Serialize;
+
+use super::{
+    checkpoint::Checkpoints, epochs::Trainer, options::TrainOptions, training_set::TrainingSet,
+};
+use crate::{cohort::Cohort, model::Weights, monitor::Monitor, pairs::PairOptions};
+
+/// What a training depends on, besides its students.
+#[derive(Clone, Serialize)]
+pub struct TrainSpec {
+    pub options: TrainOptions,
+    pub pairs: PairOptions,
+    pub seed: u64,
+    /// The gain of a first choice, by which validation students are rated.
+    pub gain_levels: NonZeroU32,
+}
+
+/// Trains on one cohort.
+pub struct Training<'a> {
+    pub cohort: &'a Cohort,
+    pub spec: &'a TrainSpec,
+    pub checkpoints: Option<&'a dyn Checkpoints>,
+    pub monitor: &'a Monitor,
+}
+
+impl Training<'_> {
+    /// `name` tells its checkpoints from those of the stage's other trainers.
+    pub(super) fn trainer<'a>(
+        &'a self,
+        name: &'a str,
+        data: &'a TrainingSet,
+        validate: &'a dyn Fn(&Weights) -> Option<f64>,
+    ) -> Trainer<'a> {
+        let (checkpoints, seed) = (self.checkpoints.map(|all| (all, name)), self.spec.seed);
+        Trainer { data, seed, validate, start: None, checkpoints, monitor: self.monitor }
+    }
+}
