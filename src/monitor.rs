@@ -36,6 +36,8 @@ pub enum Stage {
     Demand,
     /// Give out the seats
     Assign,
+    /// Draw the market many times, under each scenario
+    Simulate,
     /// Write the report
     Report,
     /// Make the run the latest

@@ -21,6 +21,13 @@ impl<T> Ragged<T> {
         self.ends.push(self.items.len());
     }
 
+    pub fn append(&mut self, later: &Self)
+    where
+        T: Copy,
+    {
+        later.iter().for_each(|list| self.push(list.iter().copied()));
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }

@@ -21,6 +21,7 @@ STAGES = (
     "evaluate",
     "demand",
     "assign",
+    "simulate",
     "report",
     "publish",
 )

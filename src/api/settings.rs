@@ -147,6 +147,7 @@ impl Settings {
             ("gate", config.gate.is_some()),
             ("demand", config.demand.is_some()),
             ("assign", config.assign.is_some()),
+            ("simulate", config.simulate.is_some()),
             ("train.warm_start", config.train.warm_start),
             ("sheet", config.selections().iter().any(|x| x.sheet.is_some())),
             ("version", config.selections().iter().any(|x| x.version.is_some())),

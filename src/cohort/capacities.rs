@@ -17,6 +17,6 @@ pub(super) fn read(table: &Table, roles: &Roles, rows: &[u32]) -> Result<Option<
     table.note(field, wrong, "are not a number of seats", "give whole numbers from 0 up");
     let gaps = cells().filter(|(_, x)| x.is_nan() && roles.seats == Seats::Required);
     let gaps = gaps.map(|(row, _)| (row, ""));
-    table.note(field, gaps, "have no capacity", "[assign] needs it, and 0 means no seat");
+    table.note(field, gaps, "have no capacity", "giving out seats needs it, and 0 means no seat");
     Ok(Some(seats))
 }

@@ -1,6 +1,6 @@
 //! A student's list of choices.
 
-use crate::{index::CollegeIndex, ragged::Ragged};
+use crate::{index::CollegeIndex, ragged::Ragged, random::named};
 
 /// One college on a student's list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,6 +16,13 @@ pub type Lists = Ragged<Choice>;
 /// The choices in first place, and the rest.
 pub fn split_first_place(list: &[Choice]) -> (&[Choice], &[Choice]) {
     list.split_at(list.partition_point(|choice| choice.place == 0))
+}
+
+/// Puts each tie in an order that follows from a student's `ticket` and the colleges' `ids`.
+pub fn break_ties(list: &mut [Choice], ids: &[String], ticket: u64) {
+    for tie in list.chunk_by_mut(|a, b| a.place == b.place) {
+        tie.sort_by_cached_key(|choice| named(ticket, &ids[choice.college]));
+    }
 }
 
 /// A list less some colleges, with the gaps closed.

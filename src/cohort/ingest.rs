@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::encoding::{Colleges, Fitted, shared_terms};
 use super::layout::{
-    CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, SLICES, ShardInfo, encoded_columns,
-    lists_table, part_of, students_table,
+    CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, SLICES, ShardInfo, encoded_columns, json_table,
+    lists_table, part_of, score_columns, students_table,
 };
 use super::raw_columns::{RawArray, raw_rows};
 use super::split::{ShardRows, Split};
@@ -111,8 +111,7 @@ pub fn ingest(
     let has_validation = shards.iter().any(|x| x.info.split == Split::Validation && x.choices > 0);
     let infos = shards.iter().map(|shard| shard.info).collect();
     let layout = Layout { encoders, periods: colleges.len(), shards: infos, has_validation };
-    let json = serde_json::to_string(&layout).expect("plain data");
-    store.write(LAYOUT, vec![("json", texts([json]))])?;
+    store.write(LAYOUT, json_table(&layout))?;
     let slice_rules = tables.groupings.iter().map(|grouping| grouping.rule.clone()).collect();
     Ok(IngestSummary {
         period: tables.periods[PeriodIndex::LATEST].name.clone(),
@@ -145,11 +144,10 @@ impl Tables {
     fn write_latest(&self, shard: usize, ids: &ArrayRef, store: &dyn TableStore) -> Result<()> {
         let rows = &self.shards[shard].rows;
         store.write(&part_of(SLICES, shard), Slices::new(&self.groupings, rows).to_columns(ids))?;
+        self.priority_columns.write(store, shard, rows)?;
         let Some(scores) = &self.scores else { return Ok(()) };
         let scores = scores.select(rows.iter().map(|&row| row as usize));
-        let colleges = list_column::<UInt32Type, _>(&scores, |score| score.0.0);
-        let values = list_column::<Float64Type, _>(&scores, |score| score.1);
-        store.write(&part_of(PRIORITIES, shard), vec![("colleges", colleges), ("values", values)])
+        store.write(&part_of(PRIORITIES, shard), score_columns(&scores))
     }
 }
 

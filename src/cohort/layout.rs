@@ -3,16 +3,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, StringArray};
 use arrow::datatypes::{Float32Type, Float64Type, UInt32Type, UInt64Type};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{encoding::Colleges, split::Split};
+use super::{encoding::Colleges, scores::GivenScores, split::Split};
 use crate::features::{CollegeSet, Encoded, Encoder, Encoders, Rows};
 use crate::index::{CollegeIndex, PeriodIndex};
-use crate::store::columns::{list_column, packed, vectors};
-use crate::store::{Columns, TableBatch, part_name};
-use crate::{error::Result, input::IdIndex};
+use crate::store::columns::{list_column, packed, texts, vectors};
+use crate::store::{Columns, TableBatch, TableStore, part_name};
+use crate::{error::AtPath, error::Result, input::IdIndex};
 
 pub const LAYOUT: &str = "layout.parquet";
 /// The latest period's students.
@@ -23,6 +23,7 @@ pub const LISTS: &str = "lists/";
 pub const LABELS: &str = "labels.parquet";
 pub const CAPACITIES: &str = "capacities.parquet";
 pub const PRIORITIES: &str = "priorities/";
+pub const PRIORITY_COLUMNS: &str = "priority_columns/";
 /// What every use of a cohort reads.
 pub const PROFILES: [&str; 4] = [LAYOUT, "colleges/", FEATURES, "earlier/"];
 
@@ -51,6 +52,29 @@ pub struct Layout {
 /// The name of one shard of a table, whose own name ends in a slash.
 pub fn part_of(table: &str, shard: usize) -> String {
     format!("{table}{}", part_name(shard))
+}
+
+/// A table of one cell, which holds a value as JSON.
+pub(super) fn json_table(value: &impl Serialize) -> Columns<'static> {
+    vec![("json", texts([serde_json::to_string(value).expect("plain data")]))]
+}
+
+pub(super) fn read_json_table<T: DeserializeOwned>(
+    store: &dyn TableStore,
+    name: &str,
+) -> Result<T> {
+    let table = store.read(name, None)?;
+    serde_json::from_str(table.typed::<StringArray>("json")?.value(0))
+        .or_cannot("read", name.as_ref())
+}
+
+pub(super) fn score_columns(scores: &GivenScores) -> Columns<'static> {
+    let colleges = list_column::<UInt32Type, _>(scores, |score| score.0.0);
+    vec![("colleges", colleges), ("values", list_column::<Float64Type, _>(scores, |score| score.1))]
+}
+
+pub(super) fn read_scores(table: &TableBatch) -> Result<GivenScores> {
+    table.by_college::<Float64Type, _>("colleges", "values", |college, value| (college, value))
 }
 
 pub fn students_table(period: PeriodIndex) -> &'static str {

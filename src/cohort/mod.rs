@@ -14,9 +14,11 @@ mod lookup;
 mod marks;
 mod periods;
 mod preferences;
+mod priority_columns;
 mod profiles;
 mod raw_columns;
 mod roles;
+mod scenario;
 mod scores;
 mod sharded;
 mod slices;
@@ -27,18 +29,23 @@ mod view;
 
 #[cfg(test)]
 pub use choice::list_of;
-pub use choice::{Choice, Lists, carried, split_first_place};
+pub use choice::{Choice, Lists, break_ties, carried, retain_choices, split_first_place};
 pub use encoding::{Colleges, Fitted, pair_rules, shared_terms};
 pub use ingest::{IngestSummary, ShardCounts, ingest};
 pub use layout::{
-    CAPACITIES, FEATURES, LABELS, LISTS, PRIORITIES, PROFILES, SLICES, encoded_columns,
-    lists_table, part_of, read_colleges, read_encoded,
+    CAPACITIES, FEATURES, LABELS, LISTS, PRIORITIES, PRIORITY_COLUMNS, PROFILES, SLICES,
+    encoded_columns, lists_table, part_of, read_colleges, read_encoded,
 };
+pub use priority_columns::is_distance;
 pub use profiles::{read_keys, read_location};
 pub use roles::{
     CollegeKey, CollegeRoles, DeclaredColumns, EligibilityRoles, Mark, PreferenceRoles, Repeats,
     Roles, Seats, SplitRule, StudentRoles,
 };
+pub use scenario::{
+    BASELINE, PlannedColleges, Scenario, ScenarioKeys, ScenarioReader, ScenarioSources,
+};
+pub use scores::GivenScores;
 pub use sharded::Cohort;
 pub use slices::{MIN_SLICE, OTHER_SLICE, Slices};
 pub use split::{ShardRows, Split};

@@ -222,15 +222,16 @@ pub struct EligibilityRoles {
 }
 
 /// What a run needs of `colleges.capacity`.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Seats {
+    #[default]
     Unread,
     Optional,
     Required,
 }
 
 /// Everything that says how to read and encode a cohort. Its paths are blank.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Roles {
     pub students: StudentRoles,
     pub colleges: CollegeRoles,
@@ -253,6 +254,8 @@ pub struct Roles {
     /// `evaluate.slices`
     pub slices: Vec<String>,
     pub seats: Seats,
+    /// The keys of `assign.priority_by`, and of every scenario's that keeps the students.
+    pub priority_by: Vec<String>,
 }
 
 /// The roles in either profile table.

@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, StringArray};
+use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{Float64Type, UInt32Type};
 use rayon::prelude::*;
 
 use super::choice::{Choice, Lists};
 use super::layout::{
-    CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, SLICES, ShardInfo, lists_table, part_of,
-    read_colleges, read_encoded, students_table,
+    CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SLICES, ShardInfo,
+    lists_table, part_of, read_colleges, read_encoded, read_json_table, read_scores,
+    students_table,
 };
 use super::raw_columns::raw_column;
 use super::{encoding::Colleges, scores::GivenScores, slices::Slices, split::Split};
-use crate::error::{AtPath, Result};
+use crate::error::Result;
 use crate::features::{Encoded, Encoder, Encoders, Rows};
-use crate::input::{IdIndex, id_texts};
+use crate::input::{IdIndex, folded, id_texts};
 use crate::{index::PeriodIndex, store::TableStore, store::columns::concatenated};
 
 pub struct Cohort {
@@ -26,21 +27,24 @@ pub struct Cohort {
     pub shards: Vec<ShardInfo>,
     /// Whether any validation student has a list.
     pub has_validation: bool,
-    store: Box<dyn TableStore>,
+    store: Arc<dyn TableStore>,
 }
 
 impl Cohort {
     /// Opens what [`ingest`](super::ingest::ingest) wrote.
     pub fn open(store: impl TableStore + 'static) -> Result<Self> {
-        let table = store.read(LAYOUT, None)?;
-        let layout = serde_json::from_str(table.typed::<StringArray>("json")?.value(0));
-        let Layout { encoders, periods, shards, has_validation } =
-            layout.or_cannot("read", LAYOUT.as_ref())?;
+        let Layout { encoders, periods, shards, has_validation } = read_json_table(&store, LAYOUT)?;
         let read =
             |period| read_colleges(&store.read(&part_of("colleges/", period), None)?, &encoders);
         let colleges = (0..periods).map(read).collect::<Result<_>>()?;
-        let (encoders, store) = (Arc::new(encoders), Box::new(store));
+        let (encoders, store) = (Arc::new(encoders), Arc::new(store));
         Ok(Self { encoders, colleges, shards, has_validation, store })
+    }
+
+    /// The same colleges, with the students of another store, who have no lists.
+    pub(super) fn with_students(&self, store: Arc<dyn TableStore>, shards: Vec<ShardInfo>) -> Self {
+        let (encoders, colleges) = (self.encoders.clone(), self.colleges.clone());
+        Self { encoders, colleges, shards, has_validation: false, store }
     }
 
     /// The colleges that the outputs cover.
@@ -102,8 +106,13 @@ impl Cohort {
 
     /// From the table of priorities, which the cohort must have.
     pub fn priorities(&self, shard: usize) -> Result<GivenScores> {
-        let table = self.store.read(&part_of(PRIORITIES, shard), None)?;
-        table.by_college::<Float64Type, _>("colleges", "values", |college, value| (college, value))
+        read_scores(&self.store.read(&part_of(PRIORITIES, shard), None)?)
+    }
+
+    /// A column that a `priority_by` names; NaN where it is blank.
+    pub fn priority_column(&self, shard: usize, name: &str) -> Result<Vec<f64>> {
+        let table = self.store.read(&part_of(PRIORITY_COLUMNS, shard), None)?;
+        Ok(table.numbers::<Float64Type>(&folded(name))?.to_vec())
     }
 
     /// A period's colleges, as another model's encoder sees them.

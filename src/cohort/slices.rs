@@ -163,6 +163,11 @@ impl Slices {
         self.0.iter().map(move |(column, values)| (column.as_str(), values.value(student)))
     }
 
+    /// The same, less the length of the list, which no column gives.
+    pub fn by_columns(&self, student: usize) -> impl Iterator<Item = (&str, &str)> {
+        self.of(student).filter(|slice| slice.0 != LIST_LENGTH)
+    }
+
     pub fn select(&self, rows: &[usize]) -> Self {
         let pick = |all: &StringArray| rows.iter().map(|&row| Some(all.value(row))).collect();
         Self(self.0.iter().map(|(column, values)| (column.clone(), pick(values))).collect())

@@ -7,7 +7,7 @@ use super::{choice::Lists, periods::Period, profiles::Profiles, roles::SplitRule
 use crate::input::category_key;
 use crate::{error::Result, index::PeriodIndex, input::Table};
 
-const SHARD_STUDENTS: usize = 8192;
+pub(super) const SHARD_STUDENTS: usize = 8192;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, LargeStringArray};
 
+use super::priority_columns::PriorityColumns;
 use super::profiles::{Profiles, Side};
 use super::raw_columns::{raw_column, raw_rows};
 use super::slices::{Grouping, SliceRule};
@@ -59,6 +60,7 @@ pub struct Tables {
     pub scores: Option<GivenScores>,
     /// For each row of the college table, NaN where unknown.
     pub capacities: Option<Vec<f64>>,
+    pub priority_columns: PriorityColumns,
     pub groupings: Vec<Grouping>,
     /// The latest period's first.
     pub shards: Vec<ShardRows>,
@@ -161,6 +163,7 @@ impl Tables {
             open,
             scores,
             capacities: capacities.flatten(),
+            priority_columns: PriorityColumns::read(table, &roles.priority_by),
             groupings,
             shards: diagnostics.keep(shards).unwrap_or_default(),
             college_columns,

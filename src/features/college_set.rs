@@ -33,8 +33,7 @@ impl CollegeSet {
         let overlaps = OverlapIndex::new(&rules.overlaps, &encoded.shared);
         let (mut sites, mut site_of) = (Vec::new(), Vec::new());
         let mut known = foldhash::HashMap::default();
-        for degrees in encoded.location.outer_iter().filter(|row| row.len() == 2) {
-            let site = distance::site(degrees);
+        for site in encoded.sites() {
             site_of.push(*known.entry(site.map(f64::to_bits)).or_insert_with(|| {
                 sites.push(site);
                 sites.len() as u32 - 1
@@ -54,6 +53,13 @@ impl CollegeSet {
         chosen.iter().zip(indexes(chosen.len())).for_each(|(&j, at)| positions[j] = Some(at));
         let features = encoded.rows.compact();
         (Self { positions: Some(positions), ..Self::new(encoded, self.rules.clone()) }, features)
+    }
+
+    /// Other profiles for the colleges at `places` of a whole set of `count`.
+    pub fn in_place_of(self, places: &[CollegeIndex], count: usize) -> Self {
+        let mut positions = vec![None; count];
+        places.iter().zip(indexes(places.len())).for_each(|(&j, at)| positions[j] = Some(at));
+        Self { positions: Some(positions), ..self }
     }
 
     /// Where a college of the whole set stands in this one.
@@ -98,14 +104,26 @@ impl CollegeSet {
         };
         open.sort_unstable();
         for column in self.rules.matched.len()..students.keys.ncols() {
-            let (ours, theirs) =
-                (students.keys[[student, column]], self.encoded.keys.column(column));
-            let must_equal = column < self.rules.matched.len() + self.rules.required.len();
-            let is_open =
-                |theirs| ours == NO_KEY || theirs == NO_KEY || (ours == theirs) == must_equal;
-            open.retain(|&j| is_open(theirs[usize::from(j)]));
+            let (allows, theirs) =
+                (self.rule(students, student, column), self.encoded.keys.column(column));
+            open.retain(|&j| allows(theirs[usize::from(j)]));
         }
         Open::Only(open)
+    }
+
+    /// The same for one college of a whole set.
+    pub fn is_open(&self, students: &Encoded, student: usize, j: CollegeIndex) -> bool {
+        let keys = self.encoded.keys.row(j.into());
+        let mut columns = self.rules.matched.len()..students.keys.ncols();
+        (students.open.is_empty() || students.open[student].binary_search(&j).is_ok())
+            && columns.all(|column| self.rule(students, student, column)(keys[column]))
+    }
+
+    /// Which of the colleges' keys in one compared column are open to a student.
+    fn rule(&self, students: &Encoded, student: usize, column: usize) -> impl Fn(u64) -> bool {
+        let ours = students.keys[[student, column]];
+        let must_equal = column < self.rules.matched.len() + self.rules.required.len();
+        move |theirs| ours == NO_KEY || theirs == NO_KEY || (ours == theirs) == must_equal
     }
 
     /// rⱼ += weights · φⱼ, where φⱼ holds the features of the student with college j.
@@ -302,6 +320,7 @@ mod tests {
             let is_open = students.open[student].contains(&college)
                 && (keys[0] == keys[1] || keys.contains(&NO_KEY));
             assert_eq!(colleges.open(&students, student).contains(college), is_open);
+            assert_eq!(colleges.is_open(&students, student, college), is_open);
         }
     }
 }

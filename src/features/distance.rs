@@ -2,7 +2,7 @@
 
 use ndarray::ArrayView1;
 
-const EARTH_RADIUS_KM: f32 = 6371.0;
+pub const EARTH_RADIUS_KM: f32 = 6371.0;
 /// At 0, 1, 3, 7, ... km, to past the far side of the Earth.
 const KNOTS: usize = 16;
 const TREND: usize = KNOTS;
@@ -36,7 +36,7 @@ pub fn squared_chord(a: &Site, b: &Site) -> f32 {
     ((a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)) as f32
 }
 
-fn kilometres(a: &Site, b: &Site) -> f32 {
+pub fn kilometres(a: &Site, b: &Site) -> f32 {
     // `clamp` keeps NaN, which `min` would not.
     2.0 * EARTH_RADIUS_KM * (squared_chord(a, b).sqrt() / 2.0).clamp(0.0, 1.0).asin()
 }

@@ -1,7 +1,9 @@
 //! Students or colleges in encoded form.
 
 use ndarray::Array2;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::distance::{Site, site};
 use super::overlap::SharedTerm;
 use super::rows::{Rows, select_rows};
 use crate::{index::CollegeIndex, ragged::Ragged};
@@ -41,6 +43,24 @@ impl Encoded {
         let narrow = self.rows.dense.len() + self.rows.hot.len() + self.pair_values.items().len();
         let terms = self.rows.terms.items().len() + self.shared.items().len();
         4 * (narrow + lists) + 8 * (self.location.len() + self.keys.len() + terms)
+    }
+
+    /// Where each member is; none without locations.
+    pub fn sites(&self) -> Vec<Site> {
+        self.location.outer_iter().filter(|row| row.len() == 2).map(site).collect()
+    }
+
+    /// Equal for two members whose profiles mean the same to the model.
+    pub fn digest(&self, row: usize, seed: u64) -> u64 {
+        let shared = if self.shared.is_empty() { &[] } else { &self.shared[row] };
+        let entries = self.rows.entries(row).chain(shared.iter().map(|x| (x.0 as usize, x.1)));
+        let mut words =
+            Vec::from_iter(entries.map(|(f, x)| (f as u64) << 32 | u64::from(x.to_bits())));
+        words.extend(
+            self.location.row(row).iter().map(|x| if x.is_nan() { 1 } else { x.to_bits() }),
+        );
+        words.extend(self.keys.row(row));
+        xxh3_64_with_seed(bytemuck::cast_slice(&words), seed)
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {

@@ -91,9 +91,9 @@ impl Encoder {
             }
             if matches!(&rule, Ok(Rule::Terms(rule)) if rule.is_full()) {
                 monitor.warn(format!(
-        "{section}: column `{name}` is at the limit of {MAX_VALUES} items, so any that are rarer \
-                     count only in `features.overlap`"
-    ));
+                    "{section}: column `{name}` is at the limit of {MAX_VALUES} items, so any \
+                     that are rarer count only in `features.overlap`"
+                ));
             }
             match rule {
                 Ok(rule) => columns.push(ColumnRule { name, rule }),
@@ -146,6 +146,20 @@ impl Encoder {
             Added::Ids { ids, .. } => ids,
             _ => &[],
         }
+    }
+
+    /// `rows` as those of colleges that it has never seen.
+    pub fn without_ids(&self, mut rows: Rows) -> Rows {
+        if !self.ids().is_empty() {
+            rows.hot.slice_mut(s![.., -1]).fill(NO_FEATURE);
+        }
+        rows
+    }
+
+    /// How many features each column has in turn, first of the dense kind and then of the other.
+    pub fn group_widths(&self) -> impl Iterator<Item = usize> {
+        let dense = self.columns.iter().map(|column| column.rule.dense_width());
+        dense.chain(self.columns.iter().map(|column| column.rule.hot_width())).filter(|&x| x > 0)
     }
 
     /// The student feature that is always 1.

@@ -21,7 +21,7 @@ mod vocabulary;
 
 pub use category::{CategoryRule, NAMING_SHARE, why_unique};
 pub use college_set::{CollegeSet, PairScratch};
-pub use distance::{AXES, is_in_range};
+pub use distance::{AXES, EARTH_RADIUS_KM, Site, is_in_range, kilometres};
 pub use encoded::Encoded;
 pub use encoder::{Added, ColumnRule, Encoder, check_raw};
 pub use encoders::Encoders;

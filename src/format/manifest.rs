@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::model::DESCRIPTION;
 use super::summaries::{
     CohortRecord, Drift, FactorsRecord, GateRecord, PairsRecord, PlacementsRecord, ScoringRecord,
-    StageRecord, TableStatsRecord, TrainingRecord, ValidationRecord,
+    SimulationRecord, StageRecord, TableStatsRecord, TrainingRecord, ValidationRecord,
 };
 use crate::store::{Fingerprint, is_newer, read_versioned};
 use crate::{error::Result, settings::Config, train::LossChoice};
@@ -49,6 +49,8 @@ pub struct Manifest {
     pub validation: Option<ValidationRecord>,
     pub scoring: Option<ScoringRecord>,
     pub placements: Option<PlacementsRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulation: Option<SimulationRecord>,
     pub gate: Option<GateRecord>,
     pub drift: Option<Drift>,
     pub warnings: Vec<String>,

@@ -6,7 +6,7 @@ use arrow::datatypes::{Float32Type, Float64Type, Int32Type, Int64Type};
 use rayon::prelude::*;
 
 use crate::cohort::{Cohort, View, part_of};
-use crate::market::{Assignment, Forecast, Prospects};
+use crate::market::{Applicants, Assignment, Forecast, Prospects};
 use crate::store::columns::{flags, numbers, optional_numbers, take};
 use crate::{error::Result, store::write_table};
 
@@ -26,14 +26,12 @@ pub fn write_demand(run: &Path, cohort: &Cohort, forecast: &Forecast) -> Result<
     write_table(&run.join("demand.parquet"), columns)
 }
 
-pub fn write_prospects(run: &Path, cohort: &Cohort, all: Prospects, by: &Forecast) -> Result<()> {
+pub fn write_prospects(run: &Path, cohort: &Cohort, all: Prospects) -> Result<()> {
     let best = all.finish();
     let students = Vec::from_iter(best.iter().flatten().map(|prospect| prospect.1.0));
     let colleges =
         (0u32..).zip(&best).flat_map(|(college, best)| best.iter().map(move |_| college));
-    let corrected = best.iter().zip(&by.corrections);
-    let chances =
-        corrected.flat_map(|(best, factor)| best.iter().map(move |x| (x.0 * factor).min(1.0)));
+    let chances = best.iter().flatten().map(|prospect| prospect.0);
     let columns = vec![
         ("college_id", take(&cohort.latest_colleges().ids.array, Vec::from_iter(colleges))),
         ("student_id", take(&cohort.latest_ids()?, students)),
@@ -43,13 +41,19 @@ pub fn write_prospects(run: &Path, cohort: &Cohort, all: Prospects, by: &Forecas
     write_table(&run.join("prospects.parquet"), columns)
 }
 
-pub fn write_assignment(run: &Path, cohort: &Cohort, assignment: &Assignment) -> Result<()> {
-    let Assignment { applications, lottery, seats } = assignment;
-    let (students, colleges) = (cohort.latest_ids()?, &cohort.latest_colleges().ids.array);
+/// `lottery` has each student's number.
+pub fn write_assignment(
+    run: &Path,
+    applicants: &Applicants,
+    assignment: &Assignment,
+    lottery: &[u32],
+) -> Result<()> {
+    let (cohort, seats) = (applicants.view.cohort, || assignment.seats());
+    let (students, colleges) = (applicants.ids.clone(), &cohort.latest_colleges().ids.array);
     let starts = cohort.shard_starts();
     View::latest(cohort).shards.into_par_iter().try_for_each(|shard| {
         let lists =
-            || (starts[shard]..starts[shard + 1]).map(|at| (at as u32, &applications.lists[at]));
+            || (starts[shard]..starts[shard + 1]).map(|at| (at as u32, &assignment.lists[at]));
         let owners = lists().flat_map(|(student, list)| std::iter::repeat_n(student, list.len()));
         let chosen = lists().flat_map(|(_, list)| list).map(|application| application.college.0);
         let columns = vec![
@@ -61,9 +65,9 @@ pub fn write_assignment(run: &Path, cohort: &Cohort, assignment: &Assignment) ->
     })?;
     let columns = vec![
         ("student_id", students),
-        ("college_id", take(colleges, Vec::from_iter(seats.iter().map(|x| Some((*x)?.college.0))))),
-        ("rank", optional_numbers::<Int32Type>(seats.iter().map(|x| Some((*x)?.place as i32 + 1)))),
-        ("predicted", flags(applications.predicted.iter().copied())),
+        ("college_id", take(colleges, Vec::from_iter(seats().map(|x| Some(x?.college.0))))),
+        ("rank", optional_numbers::<Int32Type>(seats().map(|x| Some(x?.place as i32 + 1)))),
+        ("predicted", flags(applicants.is_drawn.iter().copied())),
         ("lottery", numbers::<Int64Type>(lottery.iter().copied().map(i64::from))),
     ];
     write_table(&run.join("assignment.parquet"), columns)

@@ -7,6 +7,7 @@
 mod checkpoints;
 mod encoders;
 mod history;
+mod list_model;
 mod manifest;
 mod market;
 mod metrics;
@@ -15,12 +16,14 @@ mod pair_table;
 mod record;
 mod run;
 mod scores;
+mod simulation;
 mod summaries;
 mod weights;
 
 #[cfg(feature = "pipeline")]
 pub use checkpoints::{CheckpointFolder, read_matrices, write_matrices};
 pub use history::{write_history, write_trials};
+pub use list_model::{LIST_INDEX, read_list_model, write_list_model};
 pub use manifest::{MANIFEST, Manifest, Status};
 pub use market::{write_assignment, write_demand, write_prospects};
 pub use metrics::{
@@ -28,8 +31,9 @@ pub use metrics::{
 };
 pub use model::{DESCRIPTION, MODEL, open_model, read_model, scoring_files, write_model};
 pub use pair_table::{PAIRS, read_pairs, write_pairs};
-pub use run::{EVALUATED, StoredRun, read_student_ids, read_students, student_files};
+pub use run::{EVALUATED, StoredRun, read_student_ids, read_swapped, student_files};
 pub use scores::{ScoreTable, ScoreWriter, write_college_embeddings, write_student_embeddings};
+pub use simulation::SimulationWriter;
 pub use summaries::{
     CohortRecord, ColumnDrift, ColumnStatsRecord, Drift, FactorsRecord, GateRecord, ScoringRecord,
     StageRecord, TableStatsRecord, TrainingRecord, ValidationRecord,

@@ -9,6 +9,7 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::encoders::EncodersRecord;
+use super::list_model::{LIST_INDEX, read_list_model, write_list_model};
 use super::record::{both_ways, record};
 use super::weights::{PAIR_WEIGHTS, WEIGHTS, read_pair_weights, read_weights};
 use crate::cohort::{encoded_columns, read_colleges};
@@ -94,7 +95,11 @@ pub fn write_model(run: &Path, model: &Model) -> Result<Artifacts> {
         encoders: Encoders::clone(encoders).into(),
     };
     write_json(&run.join(DESCRIPTION), &description)?;
-    with_description(run, description.files)
+    let mut files = with_description(run, description.files)?;
+    if let Some(lists) = &model.lists {
+        files.files.extend(write_list_model(run, lists)?.files);
+    }
+    Ok(files)
 }
 
 fn with_description(run: &Path, mut files: BTreeMap<String, Fingerprint>) -> Result<Artifacts> {
@@ -118,8 +123,11 @@ pub fn read_model(files: &Artifacts) -> Result<Model> {
 
 fn read_files(run: LocalPath) -> Result<(Model, Artifacts)> {
     let description: Description = read_versioned(&run.join(DESCRIPTION), FORMAT_VERSION)?;
-    let files = with_description(&run, description.files)?;
+    let mut files = with_description(&run, description.files)?;
     scoring_files(&files).verify()?;
+    let (lists, list_files) =
+        run.join(LIST_INDEX).exists().then(|| read_list_model(&run)).transpose()?.unzip();
+    files.files.extend(list_files.into_iter().flat_map(|x| x.files));
     let (encoders, table) =
         (Arc::new(Encoders::from(description.encoders)), |name| files.read(name, None));
     let factors = Factors {
@@ -148,5 +156,8 @@ fn read_files(run: LocalPath) -> Result<(Model, Artifacts)> {
             large.verify().and_then(|()| Ok(read_weights(&run, &of_weights)?.into()))
         }),
     };
-    Ok((Model { personal, ..parameters.for_colleges(&colleges)? }, files))
+    Ok((
+        Model { personal, lists: lists.map(Arc::new), ..parameters.for_colleges(&colleges)? },
+        files,
+    ))
 }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use arrow::array::ArrayRef;
 
 use super::manifest::{MANIFEST, Manifest};
+use super::model::read_model;
 use crate::cohort::{FEATURES, part_of, read_encoded};
 use crate::store::{Artifacts, LocalPath, latest, read_table};
-use crate::{error::Result, features::Encoded, model::Model};
+use crate::{error::Result, features::Encoded, market::SwappedRun, model::Model};
 
 /// Where a run with a refit keeps the model from before it.
 pub const EVALUATED: &str = "evaluated/";
@@ -44,8 +45,15 @@ pub fn student_files(run: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// The ids and the features of a run's students, shard by shard.
-pub fn read_students(run: &Path, by: &Model) -> impl Iterator<Item = Result<(ArrayRef, Encoded)>> {
+fn read_students(run: &Path, by: &Model) -> impl Iterator<Item = Result<(ArrayRef, Encoded)>> {
     student_files(run).map(|path| read_encoded(&read_table(&path, None)?, &by.encoders().students))
+}
+
+/// A run with the sides swapped, which gives priorities.
+pub fn read_swapped(run: &Artifacts) -> Result<SwappedRun> {
+    let model = read_model(run)?;
+    let students = read_students(&run.folder, &model).collect::<Result<_>>()?;
+    SwappedRun::new(model, students)
 }
 
 pub fn read_student_ids(path: &Path) -> Result<ArrayRef> {

@@ -139,3 +139,24 @@ impl From<&IngestSummary> for CohortRecord {
         }
     }
 }
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SimulationRecord {
+    pub draws: usize,
+    /// The standard deviation of a college's log appeal from one period to the next.
+    pub drift: f64,
+    /// The baseline first.
+    pub scenarios: Vec<ScenarioRecord>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ScenarioRecord {
+    pub name: String,
+    pub students: usize,
+    /// How many of them had their lists drawn.
+    pub predicted: usize,
+    /// The share who get no seat, over the draws.
+    pub unplaced: f64,
+    /// How many stated lists risk no seat at all.
+    pub at_risk: usize,
+}

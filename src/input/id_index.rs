@@ -5,6 +5,7 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 
 use super::ids::whole_number;
+use crate::store::columns::texts;
 
 fn spelling(id: &str, is_numeric: bool) -> String {
     whole_number(id).filter(|_| is_numeric).map_or_else(|| id.to_owned(), |x| x.to_string())
@@ -19,6 +20,14 @@ pub fn id_texts(ids: &ArrayRef) -> StringArray {
     texts.iter().map(|id| Some(spelling(id?, true))).collect()
 }
 
+/// `ids` in the type of `like`, if that spells each of them alike, and else as text.
+pub fn typed_like(ids: &[String], like: &ArrayRef) -> ArrayRef {
+    let spelled = texts(ids);
+    let typed = cast(&spelled, like.data_type()).ok();
+    typed.filter(|typed| id_texts(typed) == *spelled.as_string()).unwrap_or(spelled)
+}
+
+#[derive(Clone)]
 pub struct IdIndex {
     /// The ids in their own type.
     pub array: ArrayRef,

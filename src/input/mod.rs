@@ -24,7 +24,7 @@ pub use column::{Column, MISSING, NO_KEY, Values, category_key, cells_of, coded,
 pub use diagnostics::Diagnostics;
 #[cfg(feature = "pipeline")]
 pub use files::TablePath;
-pub use id_index::{IdIndex, id_texts};
+pub use id_index::{IdIndex, id_texts, typed_like};
 pub use ids::{IdKey, Ids, id_order, plain_spelling, whole_number};
 pub use memory::MemorySource;
 pub use origin::Origin;

@@ -63,6 +63,14 @@ impl<S: Simd> LogSum<S> {
     }
 }
 
+/// Runs a plain loop, compiled for this machine's widest vectors. The closure must be marked to be
+/// inlined, and must use up an iterator that was made outside it: any other is called through a
+/// shim that is compiled for the narrowest.
+#[inline(always)]
+pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(work)
+}
+
 /// Every instruction set that this machine can run.
 #[cfg(test)]
 pub fn instruction_sets() -> Vec<pulp::Arch> {

@@ -2,6 +2,7 @@
 
 mod adagrad;
 mod buffer;
+mod gumbel;
 mod lanes;
 mod order;
 mod product;
@@ -12,6 +13,8 @@ mod sparse;
 
 pub use adagrad::{AdaGrad, adagrad_step};
 pub use buffer::Buffer;
+pub use gumbel::{gumbel, noisy_best};
+pub use lanes::vectorized;
 pub use order::{ABSENT, Rank, rank_of, top_k};
 pub use product::{multiply, view, view_mut};
 pub use rank_one::{add_outer, bilinear};

@@ -1,11 +1,17 @@
-//! Gives out the seats of a cohort's latest period.
+//! Gives out the seats of one market, on one set of lists and one lottery.
 
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::seats::{Application, deferred_acceptance};
-use super::{applications::Applications, priorities::Priorities};
-use crate::{cohort::Cohort, error::Result};
+use super::applications::{Applications, Draw};
+use super::seats::{Application, UNRANKED, deferred_acceptance};
+use super::{applicants::Applicants, lists::Drawer, priorities::Priorities};
+use crate::cohort::{Choice, Scenario, break_ties, retain_choices};
+use crate::error::{Result, bail};
+use crate::{input::id_texts, monitor::Monitor, ragged::Ragged, random::named};
 
 /// What a college makes of a student who is missing from its priorities.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -16,11 +22,14 @@ pub enum Unranked {
     Unacceptable,
 }
 
-/// Each list has an entry for each student, in the order of [`StudentIndex`].
+/// Each vector has an entry for each student.
 pub struct Assignment {
-    pub applications: Applications,
-    pub lottery: Vec<u32>,
-    pub seats: Vec<Option<Application>>,
+    /// Less the closed colleges, and with their ties broken.
+    pub lists: Ragged<Application>,
+    /// Of students with one priority, the lower number wins.
+    pub order: Vec<u32>,
+    /// Where their seat stands on their list.
+    pub positions: Vec<Option<u32>>,
 }
 
 /// How many students got which choice.
@@ -33,28 +42,103 @@ pub struct Placements {
     pub predicted: u64,
 }
 
+/// Each student's number, from 1 for the lowest key.
+fn numbered<K: Ord + Send>(keys: impl Iterator<Item = K>) -> Vec<u32> {
+    let mut order = Vec::from_iter(keys.zip(0u32..));
+    order.par_sort_unstable();
+    let mut numbers = vec![0; order.len()];
+    order
+        .into_iter()
+        .zip(1..)
+        .for_each(|((_, student), number)| numbers[student as usize] = number);
+    numbers
+}
+
 impl Assignment {
-    pub fn new(
-        cohort: &Cohort,
-        mut applications: Applications,
-        priorities: Priorities,
+    pub fn new<'a>(
+        lists: impl Iterator<Item = &'a [Choice]>,
+        tickets: &[u64],
+        scenario: &Scenario,
+        priorities: &Priorities,
         unranked: Unranked,
-    ) -> Result<Self> {
-        priorities.fill(cohort, &mut applications.lists)?;
-        let capacities = Vec::from_iter(cohort.capacities()?.iter().map(|&x| x as u64));
-        let (lists, lottery) = (&applications.lists, applications.lottery());
+    ) -> Self {
+        let (colleges, mut list) = (&scenario.colleges, Vec::new());
+        let mut applications = Ragged::with_capacity(tickets.len(), tickets.len());
+        for (student, given) in lists.enumerate() {
+            match given.iter().any(|choice| colleges.is_closed[choice.college]) {
+                true => list = retain_choices(given, |college| !colleges.is_closed[college]),
+                false => given.clone_into(&mut list),
+            }
+            break_ties(&mut list, &colleges.ids, tickets[student]);
+            let apply = |&Choice { college, place }| Application {
+                college,
+                place,
+                priority: priorities.priority(student, college),
+            };
+            applications.push(list.iter().map(apply));
+        }
+        let order = numbered(
+            tickets.iter().enumerate().map(|(at, x)| (Reverse(priorities.tie_rank(at)), *x)),
+        );
         let positions =
-            deferred_acceptance(lists, &lottery, &capacities, unranked == Unranked::Last);
-        let seats =
-            positions.into_iter().zip(lists.iter()).map(|(at, list)| Some(list[at? as usize]));
-        Ok(Self { seats: seats.collect(), applications, lottery })
+            deferred_acceptance(&applications, &order, &colleges.seats, unranked == Unranked::Last);
+        Self { lists: applications, order, positions }
     }
 
-    pub fn placements(&self) -> Placements {
-        let places = || self.seats.iter().flatten().map(|seat| seat.place as usize);
+    pub fn seat(&self, student: usize) -> Option<Application> {
+        Some(self.lists[student][self.positions[student]? as usize])
+    }
+
+    pub fn seats(&self) -> impl Iterator<Item = Option<Application>> {
+        (0..self.positions.len()).map(|student| self.seat(student))
+    }
+
+    /// Priorities that rank no applicant are about some other market. `key` is what names them.
+    pub fn check_ranked(&self, key: &str) -> Result<()> {
+        let all = self.lists.items();
+        if !all.is_empty() && all.iter().all(|application| application.priority == UNRANKED) {
+            bail!(
+                "{key} ranks no student at a college that they list; a run must have these \
+                 colleges as its students, and these students as its colleges"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn placements(&self, students: &Applicants) -> Placements {
+        let places = || self.seats().flatten().map(|seat| seat.place as usize);
         let mut by_rank = vec![0; places().max().map_or(0, |last| last + 1)];
         places().for_each(|place| by_rank[place] += 1);
-        let predicted = self.applications.predicted.iter().copied().map(u64::from).sum();
-        Placements { by_rank, unplaced: (self.seats.len() - places().count()) as u64, predicted }
+        let predicted = students.is_drawn.iter().copied().map(u64::from).sum();
+        Placements { by_rank, unplaced: (students.len() - places().count()) as u64, predicted }
     }
+}
+
+/// The assignment of `[assign]`, and each student's number in its lottery. Without a `drawer`, every
+/// list must be stated.
+pub fn assign_once(
+    students: &Applicants,
+    drawer: Option<&Drawer>,
+    priorities: &Priorities,
+    unranked: Unranked,
+    seed: u64,
+    monitor: &Monitor,
+) -> Result<(Assignment, Vec<u32>)> {
+    let cohort = students.view.cohort;
+    let mut drawn = Vec::new();
+    if let Some(drawer) = drawer {
+        let offsets = &drawer.appeals(&drawer.lists.counts, &cohort.capacities()?).offsets();
+        let draws = &[Draw { number: 0, offsets: vec![[offsets.clone(), offsets.clone()]] }];
+        drawn = Applications { drawer, offsets, students, entrants: &[], draws }.lists(monitor)?;
+    }
+    let parts =
+        drawn.iter().map(|part| &part[0][0]).chain(drawer.is_none().then_some(&students.stated));
+    let lottery = named(seed, "lottery");
+    let tickets =
+        Vec::from_iter(id_texts(&students.ids).iter().map(|id| named(lottery, id.unwrap_or(""))));
+    let lists = parts.flat_map(Ragged::iter);
+    let assignment =
+        Assignment::new(lists, &tickets, &Scenario::baseline(cohort)?, priorities, unranked);
+    assignment.check_ranked("`assign.priorities`")?;
+    Ok((assignment, numbered(tickets.iter())))
 }

@@ -3,128 +3,118 @@
 use std::num::NonZeroU32;
 
 use rayon::prelude::*;
-use serde::Serialize;
 
-use super::forecast::{DemandCounts, Forecast};
-use super::prospects::Prospects;
+use super::lists::{Drawer, DrawnList, Offsets, Walk};
+use super::{forecast::Forecast, prospects::Prospects};
 use crate::cohort::{Cohort, Lists, Shard, View};
-use crate::evaluate::{Holdout, choose_inverse_temperature};
-use crate::index::{CollegeIndex, PeriodIndex, StudentIndex, indexes};
+use crate::random::{derived, named};
 use crate::score::{ScoreBlock, ScoreReader, read_scores};
-use crate::{error::Result, kernels::softmax, model::Model, monitor::Monitor};
+use crate::{
+    error::Result, index::StudentIndex, input::id_texts, kernels::softmax, monitor::Monitor,
+};
+use arrow::array::StringArray;
 
-#[derive(Clone, Copy, Serialize)]
-pub struct DemandOptions {
-    /// The length of a list where nobody has stated one, unless there are fewer colleges.
-    pub usual_length: usize,
-    /// How many students to name for each college, if any.
-    pub prospects: Option<NonZeroU32>,
-}
+/// Later choices are counted on at least this many drawn lists, so that the draws add little noise.
+const LISTS_TO_DRAW: usize = 200_000;
 
-/// Sums each student's chances to put each college first.
-pub struct DemandReader<'a> {
-    inverse_temperature: f32,
+/// Sums each student's chances to put each college first, and their drawn later choices.
+struct DemandReader<'a> {
+    drawer: &'a Drawer<'a>,
+    offsets: &'a Offsets,
     /// The position of each shard's first student.
     starts: &'a [usize],
-    /// Whether the prospects are only those students who have no list.
-    anyone_waits: bool,
-    counts: DemandCounts,
-    prospects: Option<Prospects>,
+    /// How many students have no list. If any, only those are prospects.
+    waiting: usize,
+    expected: Vec<[f64; 2]>,
+    prospects: Prospects,
     lists: Lists,
+    ids: StringArray,
 }
 
 impl ScoreReader for DemandReader<'_> {
     const WINDOW: usize = 16;
 
     fn for_shard(&self, shard: &Shard) -> Result<Self> {
-        let counts = DemandCounts::new(shard.colleges().set.len());
-        let prospects = self.prospects.as_ref().map(Prospects::for_later);
-        Ok(Self { counts, prospects, lists: shard.lists()?, ..*self })
+        let (expected, prospects) =
+            (vec![[0.0; 2]; self.expected.len()], self.prospects.for_later());
+        Ok(Self { expected, prospects, lists: shard.lists()?, ids: id_texts(&shard.ids), ..*self })
     }
 
     fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
-        let (start, mut chances) = (self.starts[block.shard.number], Vec::new());
-        for (student, scores) in block.rows() {
-            let list = &self.lists[student];
-            // An earlier period's student with no list will never have one.
-            if list.is_empty() && block.shard.period() != PeriodIndex::LATEST {
-                continue;
-            }
-            chances.clear();
-            chances.extend(scores.iter().map(|score| score * self.inverse_temperature));
-            softmax(&mut chances);
-            self.counts.add(&chances, list);
-            let is_prospect = list.is_empty() || !self.anyone_waits;
-            if let Some(best) = self.prospects.as_mut().filter(|_| is_prospect) {
-                best.add(StudentIndex((start + student) as u32), &chances);
+        let (start, drawer) = (self.starts[block.shard.number], self.drawer);
+        let (walk, list) = (&mut Walk::default(), &mut DrawnList::default());
+        for (student, scores) in
+            block.rows().filter(|x| self.lists[x.0].is_empty() || self.waiting == 0)
+        {
+            walk.start(scores.len());
+            walk.set_logits(&drawer.lists.weights, scores, self.offsets);
+            softmax(&mut walk.logits);
+            self.prospects.add(StudentIndex((start + student) as u32), &walk.logits);
+            if self.waiting > 0 {
+                self.expected
+                    .iter_mut()
+                    .zip(&walk.logits)
+                    .for_each(|(sum, &x)| sum[0] += f64::from(x));
+                let (copies, seed) =
+                    (LISTS_TO_DRAW.div_ceil(self.waiting), named(0, self.ids.value(student)));
+                let chooser = drawer.chooser(&block.shard.students, student, scores);
+                for copy in 0..copies {
+                    drawer.draw(chooser, self.offsets, derived(seed, copy), walk, list);
+                    list.choices
+                        .iter()
+                        .skip(1)
+                        .for_each(|x| self.expected[x.college][1] += 1.0 / copies as f64);
+                }
             }
         }
         Ok(())
     }
 
     fn merge(&mut self, later: Self) {
-        self.counts.merge(&later.counts, (0..).map(|college| Some(CollegeIndex(college))));
-        self.prospects.iter_mut().zip(later.prospects).for_each(|(all, best)| all.merge(best));
+        let sums = self.expected.as_flattened_mut().iter_mut();
+        sums.zip(later.expected.as_flattened()).for_each(|(sum, term)| *sum += term);
+        self.prospects.merge(later.prospects);
     }
 }
 
-/// Whether any student of the latest period has no list.
-pub fn anyone_waits(cohort: &Cohort) -> Result<bool> {
-    let waits = |&shard: &usize| Ok(cohort.lists(shard)?.iter().any(<[_]>::is_empty));
-    View::latest(cohort).shards.par_iter().map(waits).try_reduce(|| false, |a, b| Ok(a || b))
-}
-
-/// `model` gives the chances, and `evaluated`, which has not seen the validation students, their scale.
+/// With this many `prospects` for each college.
 pub fn forecast_demand(
     cohort: &Cohort,
-    model: &Model,
-    evaluated: &Model,
-    options: DemandOptions,
+    drawer: &Drawer,
+    prospects: NonZeroU32,
     monitor: &Monitor,
-) -> Result<(Forecast, Option<Prospects>)> {
-    // The scale rests on first choices alone, which no level of gain changes.
-    let holdout = Holdout::of(&View::all(cohort), NonZeroU32::MIN)?;
-    let evaluated = evaluated.parameters.for_colleges(&holdout.colleges)?;
-    let fitted = choose_inverse_temperature(&evaluated, &holdout);
-    if fitted.is_none() {
-        monitor
-            .warn("no validation student has a list, so choice probabilities are not calibrated");
-    }
-    let (inverse_temperature, anyone_waits) = (fitted.unwrap_or(1.0), anyone_waits(cohort)?);
-    let (latest, starts) = (cohort.latest_colleges(), &cohort.shard_starts());
-    let (mut totals, mut prospects) = (DemandCounts::new(latest.set.len()), None);
-    for (period, colleges) in indexes(cohort.colleges.len()).zip(&cohort.colleges) {
-        let count = options.prospects.filter(|_| period == PeriodIndex::LATEST);
-        let reader = DemandReader {
-            inverse_temperature,
-            starts,
-            anyone_waits,
-            counts: DemandCounts::new(colleges.set.len()),
-            prospects: count.map(|count| Prospects::new(colleges.set.len(), count.get() as usize)),
-            lists: Lists::default(),
-        };
-        let model = model.parameters.for_colleges(colleges)?;
-        let read = read_scores(&model, &View::all(cohort).period(period), reader, monitor)?;
-        totals.merge(&read.counts, latest.ids.positions_of(&colleges.ids.array).iter().copied());
-        prospects = prospects.or(read.prospects);
-    }
-    let usual_length = options.usual_length.min(latest.set.len());
-    Ok((totals.forecast(inverse_temperature, usual_length), prospects))
+) -> Result<(Forecast, Prospects)> {
+    let (view, appeals) =
+        (View::latest(cohort), drawer.appeals(&drawer.lists.counts, &cohort.capacities()?));
+    let waiting =
+        |&shard: &usize| Ok(cohort.lists(shard)?.iter().filter(|list| list.is_empty()).count());
+    let reader = DemandReader {
+        drawer,
+        offsets: &appeals.offsets(),
+        starts: &cohort.shard_starts(),
+        waiting: view.shards.par_iter().map(waiting).sum::<Result<_>>()?,
+        expected: vec![[0.0; 2]; appeals.colleges.len()],
+        prospects: Prospects::new(appeals.colleges.len(), prospects.get() as usize),
+        lists: Lists::default(),
+        ids: StringArray::new_null(0),
+    };
+    let read = read_scores(drawer.model, &view, reader, monitor)?;
+    Ok((Forecast::new(read.waiting as u64, &read.expected, &appeals.colleges), read.prospects))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::*;
+    use crate::{market::ListLearner, testing::*};
 
     #[test]
     fn each_student_without_a_list_makes_one_first_choice() {
-        let cohort = small_cohort(|id| id % 4 > 0);
-        let (model, options) =
-            (model_of(&cohort, 0.1), DemandOptions { usual_length: 3, prospects: None });
+        let (cohort, monitor) = (&small_cohort(|id| id % 4 > 0), &Monitor::new());
+        let (model, learner) = (&model_of(cohort, 0.1), ListLearner { cohort, monitor });
+        let lists = learner.calibrate(model, learner.fit(model, 3, 0).unwrap(), "").unwrap();
         let (forecast, _) =
-            forecast_demand(&cohort, &model, &model, options, &Monitor::new()).unwrap();
+            forecast_demand(cohort, &Drawer::new(model, &lists), NonZeroU32::MIN, monitor).unwrap();
         let total: f64 = forecast.first_choices.iter().map(|college| college.mean).sum();
-        assert!(forecast.lengths[0] == 100 && (total - 100.0).abs() < 1e-3);
+        assert!(forecast.waiting == 100 && (total - 100.0).abs() < 1e-3);
     }
 }

@@ -1,17 +1,25 @@
-//! From preferences to the market: demand, each college's likely applicants, and seats.
+//! From preferences to the market: whole lists, demand, seats, and what would happen if.
 
+mod applicants;
 mod applications;
 mod assignment;
 mod demand;
-mod draw;
 mod forecast;
+mod lists;
 mod priorities;
+mod priority_keys;
 mod prospects;
 mod seats;
+mod simulation;
 
-pub use applications::Applications;
-pub use assignment::{Assignment, Placements, Unranked};
-pub use demand::{DemandOptions, anyone_waits, forecast_demand};
+pub use applicants::{Applicants, ListSource};
+pub use assignment::{Assignment, Placements, Unranked, assign_once};
+pub use demand::forecast_demand;
 pub use forecast::Forecast;
-pub use priorities::Priorities;
+pub use lists::{Drawer, ListLearner, anyone_waits};
+pub use priorities::{Priorities, PriorityRule, SwappedRun};
 pub use prospects::Prospects;
+pub use simulation::{
+    AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, Interval, Market, ScenarioResult,
+    ShardChances, SimulateOptions, Simulation, Simulator, SliceResult, StudentMeasure,
+};

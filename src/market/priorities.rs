@@ -1,81 +1,184 @@
-//! Puts the colleges' priorities over students on the students' lists.
+//! The colleges' priorities over the students, for any pair that is asked about.
 
 use arrow::array::ArrayRef;
 
-use super::seats::Application;
-use crate::cohort::{Cohort, View};
-use crate::error::{Result, bail};
-use crate::{features::Encoded, index::CollegeIndex, model::Model, ragged::Ragged};
+use super::{applicants::Applicants, priority_keys::PriorityKeys, seats::UNRANKED};
+use crate::cohort::{GivenScores, Scenario};
+use crate::input::IdIndex;
+use crate::model::{Model, PairScorer};
+use crate::store::columns::texts;
+use crate::{error::Result, features::Encoded, index::CollegeIndex};
 
-pub enum Priorities<'a> {
-    /// The lottery alone decides.
-    None,
-    /// The cohort's table of priorities.
+/// A model whose students are our colleges, and whose colleges are our students.
+pub struct SwappedRun {
+    model: Model,
+    /// Its students, shard by shard.
+    shards: Vec<(ArrayRef, PairScorer)>,
+}
+
+impl SwappedRun {
+    pub fn new(model: Model, shards: Vec<(ArrayRef, Encoded)>) -> Result<Self> {
+        let shards =
+            shards.into_iter().map(|(ids, students)| Ok((ids, PairScorer::new(&model, students)?)));
+        Ok(Self { shards: shards.collect::<Result<_>>()?, model })
+    }
+}
+
+/// Where priorities come from.
+#[derive(Clone, Copy)]
+pub enum PriorityRule<'a> {
+    /// Student columns and distance. With none, the lottery alone decides.
+    Keys(&'a [String]),
+    /// The cohort's table.
     Table,
-    /// A model whose students are our colleges, and whose colleges are our students; and its
-    /// students' ids and features, shard by shard.
-    Swapped(&'a Model, &'a mut dyn Iterator<Item = Result<(ArrayRef, Encoded)>>),
+    Swapped(&'a SwappedRun),
 }
 
-impl Priorities<'_> {
-    /// `lists` are those of all the latest period's students.
-    pub(super) fn fill(self, cohort: &Cohort, lists: &mut Ragged<Application>) -> Result<()> {
-        let found = match self {
-            Self::None => return Ok(()),
-            Self::Table => from_table(cohort, lists)?,
-            Self::Swapped(model, rankers) => from_model(cohort, model, rankers, lists)?,
+enum PrioritySource<'a> {
+    Lottery,
+    Keys(PriorityKeys),
+    /// In order of college.
+    Table(GivenScores),
+    /// With each of our colleges' shard and row there, and each of our students' index.
+    Swapped(&'a SwappedRun, Vec<Option<(usize, usize)>>, Vec<Option<CollegeIndex>>),
+}
+
+pub struct Priorities<'a> {
+    source: PrioritySource<'a>,
+    /// Whether a college is new and has ranked nobody, so that it takes anyone by lot.
+    goes_by_lot: Vec<bool>,
+}
+
+/// An integer that rises with the score, and that is one for −0 and +0.
+fn ordered(score: f64) -> u64 {
+    let bits = (score + 0.0).to_bits();
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}
+
+impl<'a> Priorities<'a> {
+    /// By the scenario's own table or keys if it has any, and else by `rule`. `baseline` are the
+    /// students whom the cohort's table is about.
+    pub fn new(
+        rule: PriorityRule<'a>,
+        scenario: &'a Scenario,
+        students: &Applicants,
+        baseline: &Applicants,
+    ) -> Result<Self> {
+        let ids = &scenario.colleges.ids;
+        let mut source = match (
+            &scenario.priorities,
+            scenario.priority_by.as_deref().map_or(rule, PriorityRule::Keys),
+        ) {
+            (Some(table), _) => PrioritySource::Table(table.clone()),
+            (_, PriorityRule::Keys([])) => PrioritySource::Lottery,
+            (_, PriorityRule::Keys(keys)) => {
+                PrioritySource::Keys(PriorityKeys::new(keys, students, &scenario.sites)?)
+            }
+            (_, PriorityRule::Table) => {
+                let mut table = GivenScores::default();
+                for &shard in &baseline.view.shards {
+                    table.append(&baseline.view.cohort.priorities(shard)?);
+                }
+                if let Some((_, twins)) = &scenario.students {
+                    table = twins
+                        .iter()
+                        .map(|x| x.iter().flat_map(|&at| &table[at as usize]).copied())
+                        .collect();
+                }
+                PrioritySource::Table(table)
+            }
+            (_, PriorityRule::Swapped(run)) => {
+                let mut rankers = vec![None; ids.len()];
+                for (shard, (theirs, _)) in run.shards.iter().enumerate() {
+                    let rows = IdIndex::new(theirs.clone()).positions_of::<u32>(&texts(ids));
+                    rankers
+                        .iter_mut()
+                        .zip(rows)
+                        .for_each(|(at, row)| *at = at.or(row.map(|x| (shard, x as usize))));
+                }
+                PrioritySource::Swapped(
+                    run,
+                    rankers,
+                    run.model.colleges.ids.positions_of(&students.ids),
+                )
+            }
         };
-        if !found {
-            bail!(
-                "`assign.priorities` ranks no student at a college that they list; a run must have \
-                 these colleges as its students, and these students as its colleges"
-            );
+        let known = baseline.view.cohort.latest_colleges().set.len();
+        let mut goes_by_lot = Vec::from_iter((0..ids.len()).map(|college| college >= known));
+        match &mut source {
+            PrioritySource::Table(table) => {
+                (0..table.len())
+                    .for_each(|student| table.list_mut(student).sort_unstable_by_key(|x| x.0));
+                table.items().iter().for_each(|given| goes_by_lot[given.0] = false);
+            }
+            PrioritySource::Swapped(_, rankers, _) => {
+                goes_by_lot.iter_mut().zip(rankers).for_each(|(x, at)| *x &= at.is_none())
+            }
+            PrioritySource::Keys(_) => goes_by_lot.fill(false),
+            PrioritySource::Lottery => goes_by_lot.fill(true),
         }
-        Ok(())
+        Ok(Self { source, goes_by_lot })
+    }
+
+    pub fn is_of_a_run(&self) -> bool {
+        matches!(self.source, PrioritySource::Swapped(..))
+    }
+
+    pub fn has_scores(&self) -> bool {
+        !matches!(self.source, PrioritySource::Lottery)
+    }
+
+    /// The given score, or the value of the last key; not finite where there is none.
+    pub fn score(&self, student: usize, college: CollegeIndex) -> f64 {
+        let score = match &self.source {
+            PrioritySource::Lottery => None,
+            PrioritySource::Keys(keys) => Some(keys.last_key(student, college)),
+            PrioritySource::Table(table) => {
+                let given = &table[student];
+                given
+                    .binary_search_by_key(&college, |x| x.0)
+                    .ok()
+                    .map(|at| given[at].1.max(f64::MIN))
+            }
+            PrioritySource::Swapped(run, rankers, columns) => {
+                let score = |((shard, row), column): ((usize, _), _)| {
+                    run.shards[shard].1.score(&run.model, row, column)
+                };
+                rankers[college].zip(columns[student]).map(score).map(f64::from)
+            }
+        };
+        score.unwrap_or(f64::NEG_INFINITY)
+    }
+
+    /// Higher is better.
+    pub fn priority(&self, student: usize, college: CollegeIndex) -> u64 {
+        match &self.source {
+            _ if self.goes_by_lot[college] => UNRANKED + 1,
+            PrioritySource::Keys(keys) => keys.priority(student, college),
+            _ => Some(self.score(student, college))
+                .filter(|&x| x > f64::NEG_INFINITY)
+                .map_or(UNRANKED, ordered),
+        }
+    }
+
+    /// Of two students with one priority, the higher here wins, before the lottery is asked.
+    pub fn tie_rank(&self, student: usize) -> u32 {
+        match &self.source {
+            PrioritySource::Keys(keys) => keys.trailing[student],
+            _ => 0,
+        }
     }
 }
 
-/// Returns whether any priority was found.
-fn from_table(cohort: &Cohort, lists: &mut Ragged<Application>) -> Result<bool> {
-    let mut found = false;
-    for (shard, start) in View::latest(cohort).shards.into_iter().zip(cohort.shard_starts()) {
-        for (student, given) in (start..).zip(cohort.priorities(shard)?.iter()) {
-            for application in lists.list_mut(student) {
-                if let Some(&(_, priority)) = given.iter().find(|x| x.0 == application.college) {
-                    (application.priority, found) = (priority.max(f64::MIN), true);
-                }
-            }
-        }
-    }
-    Ok(found)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn from_model(
-    cohort: &Cohort,
-    model: &Model,
-    rankers: impl Iterator<Item = Result<(ArrayRef, Encoded)>>,
-    lists: &mut Ragged<Application>,
-) -> Result<bool> {
-    let (ours, mut found) = (cohort.latest_colleges(), false);
-    let mut applicants = vec![Vec::new(); ours.set.len()];
-    let columns = model.colleges.ids.positions_of::<CollegeIndex>(&cohort.latest_ids()?);
-    for (student, column) in columns.into_iter().enumerate() {
-        for (at, application) in lists[student].iter().enumerate() {
-            applicants[application.college].extend(column.map(|column| (student, at, column)));
-        }
+    #[test]
+    fn scores_keep_their_order_as_integers() {
+        let scores = [f64::MIN, -1.5, 0.0, 2.0, f64::INFINITY].map(ordered);
+        assert!(
+            scores.is_sorted_by(|a, b| a < b) && scores[0] > UNRANKED && ordered(-0.0) == scores[2]
+        );
     }
-    for shard in rankers {
-        let (ids, rankers) = shard?;
-        let colleges = ours.ids.positions_of::<CollegeIndex>(&ids);
-        model.for_each_block(&rankers, |rows, scores| {
-            for (college, row) in colleges[rows].iter().zip(scores.outer_iter()) {
-                for &(student, at, column) in college.iter().flat_map(|&x| &applicants[x]) {
-                    (lists.list_mut(student)[at].priority, found) =
-                        (row[usize::from(column)].into(), true);
-                }
-            }
-            Ok(())
-        })?;
-    }
-    Ok(found)
 }

@@ -7,7 +7,7 @@ use crate::index::{CollegeIndex, StudentIndex, indexes};
 use crate::ragged::Ragged;
 
 /// The priority of a student whom a college has not ranked.
-pub const UNRANKED: f64 = f64::NEG_INFINITY;
+pub const UNRANKED: u64 = 0;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Application {
@@ -15,13 +15,7 @@ pub struct Application {
     /// On the student's list, where ties share one.
     pub place: u32,
     /// The student's at that college; higher is better.
-    pub priority: f64,
-}
-
-/// An integer that rises with the priority, and that is one for −0 and +0.
-fn ordered(priority: f64) -> u64 {
-    let bits = (priority + 0.0).to_bits();
-    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+    pub priority: u64,
 }
 
 /// For each student, the position on their list of the seat that they get. Of equal priorities
@@ -40,7 +34,7 @@ pub fn deferred_acceptance(
             lists[student].get(positions[student] as usize)
         {
             let (held, claim) =
-                (&mut held[college], (Reverse(ordered(priority)), lottery[student], student));
+                (&mut held[college], (Reverse(priority), lottery[student], student));
             if takes_unranked || priority != UNRANKED {
                 if (held.len() as u64) < capacities[college] {
                     held.push(claim);
@@ -66,7 +60,7 @@ mod tests {
     use crate::testing::*;
 
     fn list() -> impl Strategy<Value = Vec<Application>> {
-        let priorities = vec(prop::sample::select(vec![UNRANKED, -1.5, -0.0, 0.0, 2.0]), 5);
+        let priorities = vec(prop::sample::select(vec![UNRANKED, 1, 2, 2, 3]), 5);
         let colleges = subsequence(Vec::from_iter(indexes(5)), 0..=5).prop_shuffle();
         (colleges, priorities).prop_map(|(colleges, priorities)| {
             let each = colleges.into_iter().zip(priorities);
@@ -99,6 +93,18 @@ mod tests {
                 }
             }
         }
+
+        #[test]
+        fn more_seats_never_make_a_student_worse_off(
+            lists in vec(list(), 0..25), seats in vec((0u64..4, 0u64..3), 5), takes_unranked: bool,
+        ) {
+            let lottery: Vec<_> = (0..lists.len() as u32).map(|student| student * 7 % 29).collect();
+            let [few, more] = [0, 1].map(|added| {
+                let capacities = Vec::from_iter(seats.iter().map(|x| x.0 + added * x.1));
+                deferred_acceptance(&lists.iter().cloned().collect(), &lottery, &capacities, takes_unranked)
+            });
+            prop_assert!(more.iter().zip(few).all(|(more, few)| more.unwrap_or(9) <= few.unwrap_or(9)));
+        }
     }
 
     #[test]
@@ -106,7 +112,7 @@ mod tests {
         let apply =
             |college, priority| Application { college: CollegeIndex(college), place: 0, priority };
         let lists =
-            [0, 1].map(|first| [apply(first, 0.0), apply(1 - first, 1.0)]).into_iter().collect();
+            [0, 1].map(|first| [apply(first, 1), apply(1 - first, 2)]).into_iter().collect();
         assert_eq!(deferred_acceptance(&lists, &[1, 2], &[1, 1], true), [Some(0); 2]);
     }
 }

@@ -1,6 +1,7 @@
-//! The model: its weights, their factors, the score formula, and the personal model.
+//! The model: its weights, their factors, the score formula, the personal model and the model of lists.
 
 mod factors;
+mod lists;
 mod personal;
 mod score;
 mod trained;
@@ -8,7 +9,11 @@ mod weights;
 mod whitened;
 
 pub use factors::{Factors, Similarity};
+pub use lists::{
+    ChoiceCounts, LIST_RANK, LastPeriod, ListModel, ListWeights, PeriodCounts, SCALED_POSITIONS,
+    list_column,
+};
 pub use personal::{CoListing, Personal, PersonalParams};
-pub use score::{BLOCK_STUDENTS, Bilinear, Scorer};
+pub use score::{BLOCK_STUDENTS, Bilinear, PairScorer, Scorer};
 pub use trained::{Model, Parameters};
 pub use weights::{Weights, remapped};

@@ -5,12 +5,12 @@
 use std::ops::Range;
 
 use faer::Accum::Add;
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, aview1, s};
 
 use super::trained::{Model, Parameters};
 use super::{factors::Similarity, weights::Weights};
 use crate::features::{CollegeSet, Encoded, PairScratch, Rows, Scratch};
-use crate::kernels::{Buffer, multiply, view, view_mut};
+use crate::kernels::{ABSENT, Buffer, multiply, view, view_mut};
 use crate::{error::Result, index::CollegeIndex};
 
 pub const BLOCK_STUDENTS: usize = 128;
@@ -57,7 +57,20 @@ impl Scorer {
     }
 }
 
-/// The same for `rows` of `students`, under the pair weights P.
+/// X P, for `rows` of `students`.
+fn own_pair_weights(
+    pair_weights: &Array2<f32>,
+    students: &Encoded,
+    rows: Range<usize>,
+) -> Array2<f32> {
+    let mut own = Array2::zeros((rows.len(), pair_weights.ncols()));
+    for (student, mut own) in rows.zip(own.outer_iter_mut()).filter(|x| !x.1.is_empty()) {
+        students.rows.entries(student).for_each(|(f, x)| own.scaled_add(x, &pair_weights.row(f)));
+    }
+    own
+}
+
+/// Scores `rows` of `students`, under the pair weights P.
 fn score_rows(
     bilinear: Bilinear,
     pair_weights: &Array2<f32>,
@@ -66,10 +79,7 @@ fn score_rows(
     colleges: &CollegeSet,
     scores: ArrayViewMut2<f32>,
 ) {
-    let mut own = Array2::zeros((rows.len(), pair_weights.ncols()));
-    for (student, mut own) in rows.clone().zip(own.outer_iter_mut()).filter(|x| !x.1.is_empty()) {
-        students.rows.entries(student).for_each(|(f, x)| own.scaled_add(x, &pair_weights.row(f)));
-    }
+    let own = own_pair_weights(pair_weights, students, rows.clone());
     let each = rows.map(|student| (students, student));
     Scorer::default().score_block(bilinear, own.view(), each, colleges, scores, |_, _, _, _| {});
 }
@@ -83,6 +93,32 @@ impl Weights {
             let bilinear = Bilinear::ByCollege { students: &all.rows, weights: weights.view() };
             score_rows(bilinear, &self.pairs, all, 0..all.len(), colleges, scores);
         }
+    }
+}
+
+/// Scores single pairs of some students and a model's colleges, where whole rows would be wasted.
+pub struct PairScorer {
+    students: Encoded,
+    embeddings: Array2<f32>,
+    /// X P
+    pair_weights: Array2<f32>,
+}
+
+impl PairScorer {
+    pub fn new(model: &Model, students: Encoded) -> Result<Self> {
+        let pair_weights =
+            own_pair_weights(&model.parameters.pair_weights, &students, 0..students.len());
+        Ok(Self { embeddings: model.embed(&students)?, pair_weights, students })
+    }
+
+    pub fn score(&self, model: &Model, student: usize, college: CollegeIndex) -> f32 {
+        let set = &model.colleges.set;
+        if !set.is_open(&self.students, student, college) {
+            return ABSENT;
+        }
+        let features = set.pair_features(&self.students, student, college);
+        self.embeddings.row(student).dot(&model.college_embeddings.dense.row(college.into()))
+            + self.pair_weights.row(student).dot(&aview1(&features))
     }
 }
 
@@ -181,7 +217,7 @@ mod tests {
     use super::*;
     use crate::model::factors::Factors;
     use crate::testing::*;
-    use crate::{cohort::Colleges, input::IdIndex, kernels::ABSENT, store::columns::numbers};
+    use crate::{cohort::Colleges, input::IdIndex, store::columns::numbers};
 
     proptest! {
         #![proptest_config(seeded())]
@@ -207,6 +243,8 @@ mod tests {
                 model.for_each_width(&students, &widths, buffer, |x| ways.push(x.to_owned()));
                 ways.remove(2);
             }
+            let pairs = PairScorer::new(&model, students.clone()).unwrap();
+            ways.push(Array2::from_shape_fn((5, count), |(i, j)| pairs.score(&model, i, CollegeIndex(j as u32))));
             for ((student, college), &score) in ways.iter().flat_map(|x| x.indexed_iter()) {
                 let college = CollegeIndex(college as u32);
                 let sum = model.terms(&students, student, college).iter().map(|x| x.value).sum();

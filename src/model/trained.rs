@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::Array2;
 
 use super::factors::{Factors, Similarity, embed};
-use super::{personal::Personal, weights::Weights};
+use super::{lists::ListModel, personal::Personal, weights::Weights};
 use crate::features::{Encoded, Encoders, Rows};
 use crate::{cohort::Colleges, error::Result};
 
@@ -38,6 +38,8 @@ pub struct Model {
     pub(crate) colleges: Arc<Colleges>,
     pub(crate) college_embeddings: Rows,
     pub(crate) personal: Personal,
+    /// Only a run that forecasts fits one.
+    pub(crate) lists: Option<Arc<ListModel>>,
 }
 
 impl Parameters {
@@ -49,6 +51,7 @@ impl Parameters {
             colleges: colleges.clone(),
             college_embeddings: embeddings.into(),
             personal: Personal::empty(colleges.set.len()),
+            lists: None,
         })
     }
 }

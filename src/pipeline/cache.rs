@@ -28,6 +28,8 @@ pub struct Cache<'a> {
     pub earlier: Vec<StageRecord>,
     /// When the last stage ended: what a stage does to find its key is its own time.
     pub clock: Instant,
+    /// The stage that has been announced last.
+    pub started: Option<Stage>,
 }
 
 impl Cache<'_> {
@@ -38,14 +40,43 @@ impl Cache<'_> {
         executor: &Executor,
         before_work: impl FnOnce() -> Result<()>,
     ) -> Result<StageOutput<S::Output>> {
+        let (output, name, cached) = self.find_or_run(S::STAGE, step, executor, before_work)?;
+        self.manifest.cache.push(name);
+        self.record(S::STAGE, cached);
+        Ok(output)
+    }
+
+    /// Runs a step that has its own place in the cache, but whose time counts as part of `stage`.
+    pub fn prepare<S: Step>(
+        &mut self,
+        stage: Stage,
+        step: S,
+        executor: &Executor,
+    ) -> Result<StageOutput<S::Output>> {
+        let (output, name, _) = self.find_or_run(stage, step, executor, || Ok(()))?;
+        // The last name is that of the last stage's folder.
+        self.manifest.cache.insert(0, name);
+        Ok(output)
+    }
+
+    /// With the name of the step's folder, and whether it was there already.
+    fn find_or_run<S: Step>(
+        &mut self,
+        stage: Stage,
+        step: S,
+        executor: &Executor,
+        before_work: impl FnOnce() -> Result<()>,
+    ) -> Result<(StageOutput<S::Output>, String, bool)> {
         self.monitor.check_cancelled()?;
-        self.monitor.emit(Event::Started(S::STAGE));
+        if self.started.replace(stage) != Some(stage) {
+            self.monitor.emit(Event::Started(stage));
+        }
         // A cluster's tasks leave nothing in the cache, so its stages are never found there.
         let exchange = executor.cluster.as_ref().map(|driver| &driver.name);
         let name = folder_name(&S::STAGE.to_string(), &(PROGRAM, exchange, &step));
         let (path, checkpoints) =
             (self.root.join(&name), self.root.join(format!("{name}{CHECKPOINTS}")));
-        let is_forced = self.force && self.earlier.iter().all(|record| record.name != S::STAGE);
+        let is_forced = self.force && self.earlier.iter().all(|record| record.name != stage);
         if is_forced {
             remove_folder(&checkpoints)?;
         }
@@ -60,9 +91,7 @@ impl Cache<'_> {
         let output = output.inspect_err(|_| _ = remove_folder(&path))?;
         remove_folder(&checkpoints)?;
         output.warnings.iter().for_each(|warning| self.warn(warning.to_string()));
-        self.manifest.cache.push(name);
-        self.record(S::STAGE, cached);
-        Ok(output)
+        Ok((output, name, cached))
     }
 
     pub fn warn(&mut self, warning: String) {

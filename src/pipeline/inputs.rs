@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::cohort::{FEATURES, Sources};
-use crate::format::{DESCRIPTION, MANIFEST, MODEL, StoredRun, open_model};
+use crate::cohort::{FEATURES, ScenarioSources, Sources};
+use crate::error::{Result, bail, one_line};
+use crate::format::{DESCRIPTION, LIST_INDEX, MANIFEST, MODEL, StoredRun, open_model};
 use crate::input::{Selection, TablePath};
 use crate::store::{Artifacts, Fingerprint, latest};
-use crate::{error::Result, model::Model, settings::Config};
+use crate::{model::Model, settings::Config};
 
 /// By the names that [`Sources::named`] gives them.
 pub type TablePaths = BTreeMap<String, TablePath>;
@@ -53,29 +54,110 @@ pub struct Inputs {
     pub fingerprints: BTreeMap<String, Fingerprint>,
 }
 
-/// The files of a swapped run that are needed.
-pub const SWAPPED_FILES: [&str; 2] = [MODEL, FEATURES];
+/// Where a stage keeps its copy of a swapped run, and the files of it that are needed.
+pub const SWAPPED: &str = "swapped/";
+const SWAPPED_FILES: [&str; 2] = [MODEL, FEATURES];
 
 impl Inputs {
     pub fn open(config: &Config, paths: &TablePaths) -> Result<Self> {
         let priorities = config.assign.as_ref().and_then(|assign| assign.priorities.as_deref());
-        let is_run =
-            |x: &&Path| latest::resolve(x, &[MANIFEST]).is_ok_and(|x| x.join(MANIFEST).exists());
-        let swapped = priorities.filter(is_run).map(|run| StoredRun::named(run, &SWAPPED_FILES));
-        let table = priorities.filter(|_| swapped.is_none());
-        let sources =
-            open_sources(paths, table.map(|x| TablePath::new(x, "check `assign.priorities`")))?;
+        let (swapped, table) =
+            priorities.map(|x| open_priorities(x, "assign.priorities")).transpose()?.unzip();
+        let sources = open_sources(paths, table.flatten())?;
         let each = sources.named().map(|(name, x)| Ok((name.to_owned(), x.fingerprint()?)));
         let mut fingerprints: BTreeMap<_, _> = each.collect::<Result<_>>()?;
         let (model, swapped) =
-            (config.model.as_deref().map(open_model).transpose()?, swapped.transpose()?);
+            (config.model.as_deref().map(open_model).transpose()?, swapped.flatten());
         if let Some((_, files)) = &model {
             fingerprints.insert("model".to_owned(), files.files[DESCRIPTION].clone());
+            fingerprints.extend(
+                files.files.get(LIST_INDEX).map(|x| ("model of lists".to_owned(), x.clone())),
+            );
         }
-        if let Some(run) = &swapped {
-            let files = Vec::from_iter(run.files().select(&SWAPPED_FILES).files);
-            fingerprints.insert("priorities".to_owned(), Fingerprint::of_json(&files));
-        }
+        fingerprints.extend(
+            swapped.as_ref().map(|run| ("priorities".to_owned(), swapped_fingerprint(run))),
+        );
         Ok(Self { sources, model, swapped, fingerprints })
     }
+}
+
+/// What the setting `key` names: a run with the sides swapped, or else a table.
+fn open_priorities(path: &Path, key: &str) -> Result<(Option<StoredRun>, Option<TablePath>)> {
+    Ok(match latest::resolve(path, &[MANIFEST]).is_ok_and(|run| run.join(MANIFEST).exists()) {
+        true => (Some(StoredRun::named(path, &SWAPPED_FILES)?), None),
+        false => (None, Some(TablePath::new(path, &format!("check `{key}`")))),
+    })
+}
+
+fn swapped_fingerprint(run: &StoredRun) -> Fingerprint {
+    Fingerprint::of_json(&Vec::from_iter(run.files().select(&SWAPPED_FILES).files))
+}
+
+/// What the names of the scenarios' inputs start with, in a manifest.
+pub const SCENARIO: &str = "scenario ";
+
+/// The scenarios' inputs, found but not yet parsed.
+#[derive(Default)]
+pub struct ScenarioInputs {
+    /// For each scenario, its tables, and any run that gives its priorities.
+    pub each: Vec<(ScenarioSources, Option<StoredRun>)>,
+    pub fingerprints: BTreeMap<String, Fingerprint>,
+}
+
+impl ScenarioInputs {
+    pub fn open(config: &Config) -> Result<Self> {
+        let mut inputs = Self::default();
+        for (number, keys) in (1..).zip(config.scenarios()) {
+            let (swapped, table) = keys
+                .priorities
+                .as_ref()
+                .map(|x| open_priorities(x, "priorities"))
+                .transpose()?
+                .unzip();
+            let mut open = |key: &str, path: Option<TablePath>| -> Result<_> {
+                let advice = format!("check `{key}` in scenario `{}`", one_line(&keys.name));
+                let Some(path) = path else { return Ok(None) };
+                let source = TablePath { advice, ..path }.open()?;
+                inputs
+                    .fingerprints
+                    .insert(format!("{SCENARIO}{number} {key}"), source.fingerprint()?);
+                Ok(Some(source))
+            };
+            let [colleges, students] =
+                [&keys.colleges, &keys.students].map(|x| x.as_ref().map(|x| TablePath::new(x, "")));
+            let sources = ScenarioSources {
+                colleges: open("colleges", colleges)?,
+                students: open("students", students)?,
+                priorities: open("priorities", table.flatten())?,
+            };
+            let swapped = swapped.flatten();
+            inputs.fingerprints.extend(
+                swapped
+                    .as_ref()
+                    .map(|x| (format!("{SCENARIO}{number} priorities"), swapped_fingerprint(x))),
+            );
+            inputs.each.push((sources, swapped));
+        }
+        Ok(inputs)
+    }
+}
+
+/// A begun run goes on only with the inputs that it began with.
+pub fn check_same(
+    now: &BTreeMap<String, Fingerprint>,
+    then: &BTreeMap<String, Fingerprint>,
+) -> Result<()> {
+    if now != then {
+        bail!(
+            "the inputs have changed since this run began, and the cache no longer holds what it \
+             saw; start again with a new --run-id"
+        );
+    }
+    Ok(())
+}
+
+/// Keeps a copy of what is needed of a run with the sides swapped.
+pub fn keep_swapped(run: &StoredRun, folder: &Path) -> Result<()> {
+    let files = run.files().select(&SWAPPED_FILES);
+    files.verify().and_then(|()| files.link_into(&folder.join(SWAPPED)))
 }

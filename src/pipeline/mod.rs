@@ -10,6 +10,7 @@ pub mod output;
 mod plan;
 mod previous;
 mod publish;
+mod results;
 mod run;
 mod stages;
 mod worker;

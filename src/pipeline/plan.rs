@@ -1,24 +1,25 @@
 //! The order of the stages, and each one's parameters, on one machine or on many.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use super::inputs::{Inputs, table_paths};
-use super::workspace::{JobFiles, RunFiles, StageOutput};
+use super::inputs::{Inputs, SCENARIO, SWAPPED, ScenarioInputs, table_paths};
 use super::{cache::Cache, executor::Executor, previous::warm_start};
+use super::{results::Results, workspace::StageOutput};
 use crate::cohort::{
-    CAPACITIES, Cohort, FEATURES, LABELS, PRIORITIES, PROFILES, SLICES, Split, lists_table,
+    CAPACITIES, Cohort, FEATURES, Fitted, LABELS, PRIORITIES, PRIORITY_COLUMNS, SLICES, Split,
 };
 use crate::error::{Result, bail};
-use crate::evaluate::Evaluation;
 use crate::format::{EVALUATED, FactorsRecord, MODEL, StoredRun, TrainingRecord, scoring_files};
-use crate::market::{DemandOptions, Forecast, Placements};
+use crate::market::anyone_waits;
 use crate::pipeline::cluster::Driver;
 use crate::pipeline::stages::{
-    AssignStep, DemandStep, EvaluateJob, EvaluateStep, FactorizeStep, IngestStep, PRETRAINED,
-    PairsJob, PairsStep, RefitStep, ReportStep, SWAPPED, ScoreStep, TrainOutput, TrainStep,
+    AssignStep, DemandStep, EvaluateJob, EvaluateStep, FactorizeStep, IngestStep, ListModelStep,
+    PRETRAINED, PairsJob, PairsStep, PriorityInputs, RefitStep, ReportStep, ScenariosStep,
+    ScoreStep, SimulateStep, TrainOutput, TrainStep,
 };
 use crate::report::{Notes, ReportData, drift_since};
-use crate::{monitor::Stage, settings::Config, store::Artifacts, train::FactorSummary};
+use crate::{monitor::Stage, settings::Config, store::Artifacts, store::Fingerprint};
 
 /// The stages that `config` asks for, up to `last`.
 pub fn planned_stages(config: &Config, last: Stage) -> Vec<Stage> {
@@ -32,6 +33,7 @@ pub fn planned_stages(config: &Config, last: Stage) -> Vec<Stage> {
         (Stage::Refit, refits),
         (Stage::Demand, config.demand.is_some()),
         (Stage::Assign, config.assign.is_some()),
+        (Stage::Simulate, config.simulate.is_some()),
         (Stage::Report, true),
         (Stage::Publish, true),
     ];
@@ -39,47 +41,6 @@ pub fn planned_stages(config: &Config, last: Stage) -> Vec<Stage> {
     stages.insert(if refits { 6 } else { 4 }, (Stage::Score, true));
     stages.truncate(1 + stages.iter().position(|stage| stage.0 == last).expect("all are there"));
     stages.into_iter().filter(|stage| stage.1).map(|stage| stage.0).collect()
-}
-
-/// What the stages so far have made.
-#[derive(Default)]
-pub struct Results {
-    pub files: RunFiles,
-    pub ingested: Artifacts,
-    pairs: Artifacts,
-    trained: Option<StageOutput<TrainOutput>>,
-    /// The model that is evaluated, and the one that is published.
-    pub evaluated: Artifacts,
-    model: Artifacts,
-    factors: FactorSummary,
-    pub evaluation: Evaluation,
-    forecast: Option<Forecast>,
-    placements: Option<Placements>,
-}
-
-impl Results {
-    fn add(&mut self, files: &Artifacts, under: &str) {
-        for ((name, fingerprint), path) in files.files.iter().zip(files.paths()) {
-            self.files.insert(format!("{under}{name}"), (path, fingerprint.clone()));
-        }
-    }
-
-    /// The profiles, the lists of `splits`, and the `other` tables. Nothing that shapes the
-    /// evaluated model is given the test students' lists, so none of it is redone for them.
-    fn cohort(&self, splits: &[Split], other: &[&str]) -> Artifacts {
-        let lists = Vec::from_iter(splits.iter().map(|&split| lists_table(split)));
-        self.ingested.select(&[&PROFILES, &lists[..], other].concat())
-    }
-
-    /// The same, with a model.
-    fn with_model(&self, splits: &[Split], other: &[&str], model: &Artifacts) -> JobFiles {
-        JobFiles { cohort: self.cohort(splits, other), shared: scoring_files(model) }
-    }
-
-    fn demand_step(&self, other: &[&str], options: DemandOptions) -> DemandStep {
-        let files = self.with_model(&Split::ALL, other, &self.model);
-        DemandStep { files, evaluated: scoring_files(&self.evaluated), options }
-    }
 }
 
 pub struct Plan<'a> {
@@ -100,8 +61,7 @@ impl Plan<'_> {
         let cells = cache.manifest.cohort.as_ref().map(|x| x.students * x.colleges);
         let (root, cells) = (cache.root.clone(), cells.filter(|_| self.will_score));
         let check_room = || cells.map_or(Ok(()), |cells| config.score.check_room(&root, cells));
-        let demand =
-            DemandOptions { usual_length: config.pairs.levels.get() as usize, prospects: None };
+
         let training = results.trained.as_ref().map(|trained| &trained.value);
         let written = match stage {
             Stage::Ingest => self.ingest()?,
@@ -177,28 +137,7 @@ impl Plan<'_> {
                 results.model = files.clone();
                 files
             }
-            Stage::Demand => {
-                let prospects = config.demand.as_ref().map(|demand| demand.prospects);
-                let step =
-                    results.demand_step(&[CAPACITIES], DemandOptions { prospects, ..demand });
-                let output = cache.run(step, executor, || Ok(()))?;
-                results.forecast = Some(output.value);
-                output.files
-            }
-            Stage::Assign => {
-                let rules = config.assign.as_ref().expect("planned for it");
-                let step = AssignStep {
-                    demand: results.demand_step(&[CAPACITIES, PRIORITIES], demand),
-                    forecast: results.forecast.as_ref(),
-                    swapped: results.ingested.within(SWAPPED),
-                    unranked: rules.unranked,
-                    seed: rules.seed.unwrap_or(config.seed),
-                };
-                let output = cache.run(step, executor, || Ok(()))?;
-                cache.manifest.placements =
-                    Some(results.placements.insert(output.value).clone().into());
-                output.files
-            }
+            Stage::Demand | Stage::Assign | Stage::Simulate => self.market(stage)?,
             Stage::Report => {
                 let located = [&config.students.location, &config.colleges.location];
                 let data = ReportData {
@@ -208,6 +147,7 @@ impl Plan<'_> {
                     factors: &results.factors,
                     forecast: results.forecast.as_ref(),
                     placements: results.placements.as_ref(),
+                    simulation: results.simulation.as_ref(),
                     coordinates: located.into_iter().flatten().flatten().collect(),
                     notes: Notes::of(&cache.manifest),
                 };
@@ -222,6 +162,104 @@ impl Plan<'_> {
         Ok(())
     }
 
+    /// Runs one of the stages that may need the model of lists, and returns its files.
+    fn market(&mut self, stage: Stage) -> Result<Artifacts> {
+        let Self { config, cache, executor, results, .. } = self;
+        let needs_lists =
+            stage != Stage::Assign || anyone_waits(&Cohort::open(results.ingested.clone())?)?;
+        if needs_lists && results.lists.is_none() {
+            let step = ListModelStep {
+                files: results.with_model(&Split::ALL, &[], &results.model),
+                evaluated: scoring_files(&results.evaluated),
+                pretrained: results.ingested.within(PRETRAINED),
+                period: cache
+                    .manifest
+                    .cohort
+                    .as_ref()
+                    .and_then(|x| x.period.clone())
+                    .unwrap_or_default(),
+                usual_length: config.pairs.levels.get() as usize,
+                seed: config.seed,
+            };
+            let files = cache.prepare(stage, step, executor)?.files;
+            results.add(&files, "");
+            results.lists = Some(files);
+        }
+        let (lists, planned) = (results.lists.clone().filter(|_| needs_lists), "planned for it");
+        let files = |tables: &[&str]| results.with_model(&Split::ALL, tables, &results.model);
+        let priorities = PriorityInputs {
+            swapped: results.ingested.within(SWAPPED),
+            has_table: results.ingested.within(PRIORITIES).is_some(),
+            keys: config.priority_by(),
+        };
+        Ok(match stage {
+            Stage::Demand => {
+                let prospects = config.demand.as_ref().expect(planned).prospects;
+                let step = DemandStep {
+                    files: files(&[CAPACITIES]),
+                    lists: lists.expect(planned),
+                    prospects,
+                };
+                let output = cache.run(step, executor, || Ok(()))?;
+                results.forecast = Some(output.value);
+                output.files
+            }
+            Stage::Assign => {
+                let (rules, files) = (
+                    config.assign.as_ref().expect(planned),
+                    files(&[CAPACITIES, PRIORITIES, PRIORITY_COLUMNS]),
+                );
+                let (unranked, seed) = (rules.unranked, rules.seed.unwrap_or(config.seed));
+                let output = cache.run(
+                    AssignStep { files, lists, priorities, unranked, seed },
+                    executor,
+                    || Ok(()),
+                )?;
+                cache.manifest.placements =
+                    Some(results.placements.insert(output.value).clone().into());
+                output.files
+            }
+            _ => {
+                let step = SimulateStep {
+                    files: files(&[CAPACITIES, PRIORITIES, PRIORITY_COLUMNS, LABELS, SLICES]),
+                    evaluated: scoring_files(&results.evaluated),
+                    lists: lists.expect(planned),
+                    scenarios: results.scenarios.clone(),
+                    priorities,
+                    options: config.simulate_options().expect(planned),
+                };
+                let output = cache.run(step, executor, || Ok(()))?;
+                cache.manifest.simulation =
+                    Some((&*results.simulation.insert(output.value)).into());
+                output.files
+            }
+        })
+    }
+
+    /// Follows `ingest`. `known` are the fingerprints with which a begun run started.
+    fn read_scenarios(
+        &mut self,
+        fitted: &Fitted,
+        known: BTreeMap<String, Fingerprint>,
+    ) -> Result<()> {
+        let Self { config, cache, executor, results, .. } = self;
+        let opened = cache.earlier.is_empty().then(|| ScenarioInputs::open(config)).transpose()?;
+        let fingerprints = opened.as_ref().map_or(known, |x| x.fingerprints.clone());
+        cache.manifest.inputs.extend(fingerprints.clone());
+        let recipe = config.recipe();
+        let step = ScenariosStep {
+            cohort: results.cohort(&[], &[CAPACITIES, LABELS, PRIORITIES]),
+            roles: config.roles(),
+            fitted,
+            priority_by: config.priority_by(),
+            scenarios: recipe.scenarios(),
+            fingerprints,
+            inputs: Box::new(|| opened.map_or_else(|| ScenarioInputs::open(config), Ok)),
+        };
+        results.scenarios = cache.prepare(Stage::Ingest, step, executor)?.files;
+        Ok(())
+    }
+
     /// Returns the stage's files that join the run.
     fn ingest(&mut self) -> Result<Artifacts> {
         let Self { config, cache, executor, .. } = self;
@@ -229,9 +267,10 @@ impl Plan<'_> {
             executor.cluster.as_ref().map_or_else(|| table_paths(config), |x| x.sample.clone());
         // A begun run reads its inputs again only if the cache has lost them.
         let opened = cache.earlier.is_empty().then(|| Inputs::open(config, &paths)).transpose()?;
-        let known = opened.as_ref().map_or(&cache.manifest.inputs, |x| &x.fingerprints);
+        let (of_scenarios, known) =
+            cache.manifest.inputs.clone().into_iter().partition(|x| x.0.starts_with(SCENARIO));
         let step = IngestStep {
-            fingerprints: known.clone(),
+            fingerprints: opened.as_ref().map_or(known, |x| x.fingerprints.clone()),
             roles: config.roles(),
             inputs: Box::new(|| opened.map_or_else(|| Inputs::open(config, &paths), Ok)),
         };
@@ -255,7 +294,10 @@ impl Plan<'_> {
             None => {}
         }
         self.results.ingested = files.clone();
+        if !config.scenarios().is_empty() {
+            self.read_scenarios(&summary.fitted, of_scenarios)?;
+        }
         // On a cluster these are the sample's, and the tasks have written the run's.
-        Ok(files.select(if executor.cluster.is_none() { &[FEATURES, SLICES] } else { &[] }))
+        Ok(files.select(if self.executor.cluster.is_none() { &[FEATURES, SLICES] } else { &[] }))
     }
 }

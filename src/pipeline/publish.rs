@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::gate::Gate;
-use super::plan::{Plan, Results};
+use super::{plan::Plan, results::Results};
 use crate::format::{GateRecord, MANIFEST, Manifest, Status, write_metrics};
 use crate::monitor::{Event, Stage};
 use crate::store::{Fingerprint, is_url, link_or_copy, remove_folder, sync, write_json};

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::plan::{Plan, Results, planned_stages};
+use super::plan::{Plan, planned_stages};
+use super::results::Results;
 use super::{cache::Cache, executor::Executor, publish::publish_run};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::{EVALUATED, MODEL, Manifest, Status, StoredRun};
@@ -185,7 +186,7 @@ impl Pipeline {
         let config = &manifest.settings.clone();
         let published = output.published(&read_of_published(config))?;
         let (root, force, monitor) = (output.cache.clone(), self.force, &self.monitor);
-        let cache = Cache { root, force, monitor, manifest, earlier, clock };
+        let cache = Cache { root, force, monitor, manifest, earlier, clock, started: None };
         let driver = |x| Driver::begin(x, config, cache.root.join(cache.exchange_name()));
         let executor = Executor { cluster: scheduler.map(driver).transpose()? };
         let stages = planned_stages(config, last);

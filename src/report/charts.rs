@@ -70,9 +70,12 @@ pub struct Bar {
 
 /// A labelled bar for each row.
 pub fn bars(rows: &[Bar], axis: &str) -> Option<Value> {
-    let ends = |row: &Bar| [Some(row.value), row.mark, row.interval.map(|x| x.1)];
-    let mut range = around(rows.iter().flat_map(ends).flatten().chain([0.0]));
-    range.start = if rows.iter().all(|row| row.value >= 0.0) { 0.0 } else { range.start };
+    let ends = |row: &Bar| {
+        [Some(row.value), row.mark, row.interval.map(|x| x.0), row.interval.map(|x| x.1)]
+    };
+    let ends = || rows.iter().flat_map(ends).flatten();
+    let mut range = around(ends().chain([0.0]));
+    range.start = if ends().all(|end| end >= 0.0) { 0.0 } else { range.start };
     let height: f64 = rows.iter().map(|row| BAR + LINE * row.label.len() as f64).sum();
     rows.first()?;
     Some(svg(height as u32 + 42, |area| {
@@ -169,6 +172,52 @@ pub fn dots(map: &CollegeMap) -> Value {
                 + Circle::new((0, 0), 8, colour(dot.1).stroke_width(2))
                 + Text::new((at + 1).to_string(), (0, 1), centred.clone())
         }))?;
+        Ok(())
+    })
+}
+
+pub struct Disc {
+    pub centre: (f64, f64),
+    /// Of the largest disc's area; negative for a loss.
+    pub share: f64,
+    pub number: Option<usize>,
+}
+
+/// Both axes have one scale, as on a map.
+pub fn discs(all: &[Disc]) -> Value {
+    const MARGIN: u32 = 28;
+    let [xs, ys] = [around(all.iter().map(|x| x.centre.0)), around(all.iter().map(|x| x.centre.1))];
+    let (width, spans) = (f64::from(WIDTH - 2 * MARGIN), [&xs, &ys].map(|x| x.end - x.start));
+    let height = (width * spans[1] / spans[0]).clamp(width / 3.0, width);
+    let unit = (spans[0] / width).max(spans[1] / height);
+    let fitted = |x: &Range<f64>, pixels: f64| {
+        (x.start + x.end - unit * pixels) / 2.0..(x.start + x.end + unit * pixels) / 2.0
+    };
+    svg(height as u32 + 2 * MARGIN, |area| {
+        area.fill(&RGBColor(243, 246, 249))?;
+        let chart = ChartBuilder::on(area)
+            .margin(MARGIN)
+            .build_cartesian_2d(fitted(&xs, width), fitted(&ys, height))?;
+        let radius = |disc: &Disc| (2.0 + 24.0 * disc.share.abs().sqrt()) as i32;
+        for disc in all {
+            let colour =
+                if disc.share == 0.0 { PALE } else { PALETTE[usize::from(disc.share < 0.0)] };
+            chart.plotting_area().draw(&Circle::new(
+                disc.centre,
+                radius(disc),
+                colour.mix(0.5).filled(),
+            ))?;
+        }
+        for (disc, number) in all.iter().filter_map(|disc| Some((disc, disc.number?))) {
+            let (style, beside) =
+                (font().pos(Pos::new(HPos::Center, VPos::Center)), radius(disc) < 8);
+            let text = Text::new(
+                number.to_string(),
+                (if beside { radius(disc) + 6 } else { 0 }, 1),
+                style,
+            );
+            chart.plotting_area().draw(&(EmptyElement::at(disc.centre) + text))?;
+        }
         Ok(())
     })
 }

@@ -35,7 +35,7 @@ pub fn demand_section(cohort: &Cohort, forecast: &Forecast, labels: &[String]) -
     let (most, rest) = order.split_at(order.len().min(COLLEGES));
     Ok(context! {
         has_seats,
-        waiting => forecast.lengths[0],
+        waiting => forecast.waiting,
         most => charts::bars(&Vec::from_iter(most.iter().map(row)), "Applicants"),
         least => charts::bars(&Vec::from_iter(rest.iter().rev().take(COLLEGES).map(row)), "Applicants"),
     })

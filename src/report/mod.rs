@@ -8,6 +8,8 @@ mod interactions;
 mod map;
 mod market;
 mod page;
+mod places;
+mod simulation;
 
 pub use drift::drift_since;
 pub use page::{Notes, ReportData, render_page};

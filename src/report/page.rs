@@ -7,15 +7,22 @@ use serde::Serialize;
 use super::charts;
 use super::charts::{Bar, Curve, PALETTE};
 use super::market::{demand_section, placements_section};
+use super::simulation::simulation_section;
 use super::{baselines::baselines_section, interactions::strongest_interactions, map::college_map};
 use crate::cohort::{Cohort, MIN_SLICE, View};
 use crate::evaluate::{EvaluateOptions, Evaluation};
 use crate::format::{CohortRecord, Manifest};
-use crate::market::{Forecast, Placements};
+use crate::market::{Forecast, Placements, Simulation};
 use crate::train::{Epoch, FactorSummary};
 use crate::{error::Result, model::Model};
 
 const MAX_SINGULAR_VALUES: u32 = 64;
+const TEMPLATE: &str = concat!(
+    include_str!("macros.html"),
+    include_str!("market.html"),
+    include_str!("simulation.html"),
+    include_str!("page.html")
+);
 
 /// What the stages found.
 #[derive(Serialize)]
@@ -26,6 +33,7 @@ pub struct ReportData<'a> {
     pub factors: &'a FactorSummary,
     pub forecast: Option<&'a Forecast>,
     pub placements: Option<&'a Placements>,
+    pub simulation: Option<&'a Simulation>,
     /// The columns of latitude and longitude, on both sides.
     pub coordinates: Vec<&'a String>,
     pub notes: Notes,
@@ -75,6 +83,10 @@ pub fn render_page(found: &ReportData, cohort: &Cohort, model: &Model, id: &str)
         baselines => baselines_section(&found.evaluation.rows, found.options),
         demand => demand.transpose()?,
         placements => found.placements.map(placements_section),
+        simulation => found.simulation.map(simulation_section),
+        is_forecast => found.simulation.is_some()
+            || found.forecast.is_some_and(|x| x.waiting > 0)
+            || found.placements.is_some_and(|x| x.predicted > 0),
         options => Serde(found.options),
         dimensions => *dimensions,
         rank => found.factors.spectrum.len(),
@@ -84,7 +96,7 @@ pub fn render_page(found: &ReportData, cohort: &Cohort, model: &Model, id: &str)
         digest => &id[..12],
         notes => Serde(&found.notes),
     };
-    let page = environment.render_named_str("page.html", include_str!("page.html"), context);
+    let page = environment.render_named_str("page.html", TEMPLATE, context);
     Ok(page.expect("a fixed template").trim_start().to_owned())
 }
 

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::config::Config;
-use crate::cohort::{CollegeKey, DeclaredColumns, Mark};
+use crate::cohort::{BASELINE, CollegeKey, DeclaredColumns, Mark, is_distance};
+use crate::error::one_line;
 use crate::input::folded;
 use crate::store::{as_url, check_url};
 use crate::{market::Unranked, train::LossChoice, train::Mode};
@@ -12,6 +13,8 @@ const MAX_LEVELS: u32 = 1_000_000;
 const MAX_CUTOFFS: usize = 100;
 const MAX_SLICE_COLUMNS: usize = 100;
 const MAX_FOLDS: u32 = 100;
+const MAX_DRAWS: u32 = 10_000;
+const MAX_SCENARIOS: usize = 100;
 
 /// Returns the message of the first condition that does not hold.
 macro_rules! require {
@@ -40,7 +43,10 @@ impl Config {
             (train.mode == Mode::Reference, self.students.location.is_some());
         let fits_f32 = |value: f64| value >= 0.0 && (value as f32).is_finite();
         let mut shares = self.gate.iter().flat_map(|gate| [gate.max_drop, gate.max_row_drop]);
-        let adds_features = located || !features.same.is_empty() || features.table.is_some();
+        let adds_features = located
+            || !features.same.is_empty()
+            || features.table.is_some()
+            || !features.overlap.is_empty();
         let cutoffs = &evaluate.cutoffs;
         let (lists, is_long) = (
             &self.preferences,
@@ -78,8 +84,7 @@ impl Config {
                 "`header` takes the names of the table's columns, in order";
             are_apart(self.students.declared()) && are_apart(self.colleges.declared()),
                 "a column is in two of `categorical`, `numeric`, `sets` and `text`; take it out of one";
-            !features.raw || features.overlap.is_empty(),
-                "`features.raw` adds no features; turn it off, or remove `features.overlap`";
+
             split.validation >= 0.0 && split.test >= 0.0 && split.validation + split.test < 1.0,
                 "`split.validation` and `split.test` are shares, such as 0.1, that must sum to under 1";
             train.learning_rate.is_none_or(|rate| fits_f32(rate) && rate > 0.0),
@@ -108,12 +113,52 @@ impl Config {
             located == self.colleges.location.is_some(),
                 "a distance needs both `students.location` and `colleges.location`; set both or neither";
             !(features.raw && adds_features),
-                "`features.raw` adds no features; turn it off, or remove `location`, `features.same` and `features.table`";
+                "`features.raw` adds no features; turn it off, or remove `location`, `features.same`, `features.overlap` and `features.table`";
             self.pairs.levels.max(evaluate.levels).get() <= MAX_LEVELS,
                 "`pairs.levels` and `evaluate.levels` can be at most {MAX_LEVELS}";
             (1..=MAX_CUTOFFS).contains(&cutoffs.len()) && cutoffs.iter().all(|&k| k as i32 > 0),
                 "`evaluate.cutoffs` takes 1 to {MAX_CUTOFFS} numbers above 0, as in [5, 10]";
         }
-        Ok(self)
+        self.check_market().map(|()| self)
+    }
+
+    fn check_market(&self) -> Result<(), String> {
+        let check_priorities = |has_table: bool, keys: &[String]| {
+            let distances = keys.iter().filter(|key| is_distance(key)).count();
+            require! {
+                !has_table || keys.is_empty(), "`priorities` and `priority_by` are two orders; set one";
+                distances <= 1, "`priority_by` names \"distance\" twice; keep the first";
+                distances == 0 || self.students.location.is_some(),
+                    "\"distance\" in `priority_by` needs `students.location` and `colleges.location`";
+            }
+            Ok::<_, String>(())
+        };
+        let has_table = self.assign.as_ref().is_some_and(|assign| assign.priorities.is_some());
+        check_priorities(has_table, self.priority_by())
+            .map_err(|problem| format!("[assign]: {problem}"))?;
+        let Some(simulate) = &self.simulate else { return Ok(()) };
+        require! {
+            self.colleges.capacity.is_some(), "[simulate] needs `colleges.capacity`, the column of seats";
+            (1..=MAX_DRAWS).contains(&simulate.draws), "`simulate.draws` takes a number from 1 to {MAX_DRAWS}";
+            simulate.scenario.len() <= MAX_SCENARIOS, "[simulate] takes up to {MAX_SCENARIOS} scenarios";
+        }
+        let mut names = foldhash::HashSet::default();
+        for (number, scenario) in (1..).zip(&simulate.scenario) {
+            let (name, key) = (one_line(&scenario.name), scenario.name.trim().to_lowercase());
+            let negative =
+                scenario.capacity.iter().find(|seats| *seats.1 < 0).map(|seats| one_line(seats.0));
+            let college = negative.clone().unwrap_or_default();
+            require! {
+                !key.is_empty(), "scenario {number} has no `name`; give it one";
+                key != BASELINE, "the scenario \"{BASELINE}\" is always there, and changes nothing; give yours another name";
+                names.insert(key), "two scenarios have the name `{name}`; give each its own";
+                negative.is_none(),
+                    "scenario `{name}`: college `{college}` has a negative `capacity`; give its seats in all, from 0 up";
+            }
+            let keys = scenario.priority_by.as_deref().unwrap_or_default();
+            check_priorities(scenario.priorities.is_some(), keys)
+                .map_err(|problem| format!("scenario `{name}`: {problem}"))?;
+        }
+        Ok(())
     }
 }

@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 use crate::cohort::{
-    CollegeRoles, EligibilityRoles, PreferenceRoles, Roles, Seats, SplitRule, StudentRoles,
+    CollegeRoles, EligibilityRoles, PreferenceRoles, Roles, ScenarioKeys, Seats, SplitRule,
+    StudentRoles,
 };
 use crate::evaluate::EvaluateOptions;
 use crate::input::Selection;
+use crate::market::{ListSource, SimulateOptions, Unranked};
 use crate::train::{FactorOptions, TrainOptions, TrainSpec, TrainingSummary};
-use crate::{input::text::Spelling, market::Unranked, model::Similarity, pairs::PairOptions};
+use crate::{input::text::Spelling, model::Similarity, pairs::PairOptions};
 
 #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -42,6 +44,21 @@ pub struct Config {
     pub gate: Option<GateOptions>,
     pub demand: Option<DemandSection>,
     pub assign: Option<AssignSection>,
+    // Left out while unset, since stored outputs know a rolled-back run by its settings' digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulate: Option<SimulateSection>,
+}
+
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SimulateSection {
+    #[default = 100]
+    pub draws: u32,
+    /// For the draws alone, so that changing it retrains nothing.
+    pub seed: u64,
+    pub lists: ListSource,
+    /// Each is compared with the scenario "baseline", which changes nothing.
+    pub scenario: Vec<ScenarioKeys>,
 }
 
 #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +79,9 @@ pub struct AssignSection {
     // Left out while unset, since stored outputs know a rolled-back run by its settings' digest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
+    /// Student columns in turn, high first, or "distance", near first; then the lottery.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub priority_by: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, SmartDefault, Serialize, Deserialize, JsonSchema)]
@@ -122,7 +142,29 @@ impl Config {
             ("model", self.model.as_mut()),
             ("assign.priorities", self.assign.as_mut().and_then(|x| x.priorities.as_mut())),
         ];
-        paths.into_iter().filter_map(|(key, path)| Some((key, path?)))
+        let scenarios = self.simulate.iter_mut().flat_map(|x| &mut x.scenario).flat_map(|x| {
+            [
+                ("simulate.scenario.colleges", x.colleges.as_mut()),
+                ("simulate.scenario.students", x.students.as_mut()),
+                ("simulate.scenario.priorities", x.priorities.as_mut()),
+            ]
+        });
+        paths.into_iter().chain(scenarios).filter_map(|(key, path)| Some((key, path?)))
+    }
+
+    pub fn scenarios(&self) -> &[ScenarioKeys] {
+        self.simulate.as_ref().map_or(&[], |simulate| &simulate.scenario)
+    }
+
+    pub fn simulate_options(&self) -> Option<SimulateOptions> {
+        let &SimulateSection { draws, seed, lists, .. } = self.simulate.as_ref()?;
+        let (unranked, top_k) =
+            (self.assign.clone().unwrap_or_default().unranked, self.score.top_k.get() as usize);
+        Some(SimulateOptions { draws: draws as usize, seed, lists, unranked, top_k })
+    }
+
+    pub fn priority_by(&self) -> &[String] {
+        self.assign.as_ref().map_or(&[], |assign| &assign.priority_by)
     }
 
     /// What to read of the students' files, the colleges' and the preferences'.
@@ -138,8 +180,10 @@ impl Config {
 
     pub fn roles(&self) -> Roles {
         let Self { students, colleges, preferences, split, period, features, .. } = self.recipe();
-        let seats = match (&self.assign, &self.demand) {
-            (Some(_), _) => Seats::Required,
+        let with_students = self.scenarios().iter().filter(|scenario| scenario.students.is_none());
+        let keys = with_students.flat_map(|scenario| scenario.priority_by.iter().flatten());
+        let seats = match (self.assign.is_some() || self.simulate.is_some(), &self.demand) {
+            (true, _) => Seats::Required,
             (_, Some(_)) => Seats::Optional,
             _ => Seats::Unread,
         };
@@ -157,6 +201,7 @@ impl Config {
             different: self.eligibility.different.clone(),
             open: self.eligibility.open.clone(),
             slices: self.evaluate.slices.clone(),
+            priority_by: self.priority_by().iter().chain(keys).cloned().collect(),
             seats,
         }
     }

@@ -12,7 +12,8 @@ def run(request, matchrank, sample):
         table = pd.read_parquet(path)
         ids = [column for column in table if column.endswith("_id")]
         table.astype(dict.fromkeys(ids, request.param)).to_parquet(path)
-    matchrank("run", sample, "--set=demand={}", "--set=assign={}")
+    closure = "--set=simulate.scenario=[{name='close', close=[101]}]"
+    matchrank("run", sample, "--set=demand={}", "--set=assign={}", closure)
     return sample.parent / "out/latest"
 
 

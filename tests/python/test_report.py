@@ -17,11 +17,19 @@ def browser():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 
 
+@pytest.mark.parametrize("is_forecast", [False, True])
 @pytest.mark.parametrize("width", [1280, 375])
-def test_it_draws_every_chart_offline_and_shows_markup_as_text(matchrank, sample, browser, width):
+def test_it_draws_every_chart_offline_and_shows_markup_as_text(
+    matchrank, sample, browser, width, is_forecast
+):
     students, colleges = (sample.with_name(f"{name}.parquet") for name in ("students", "colleges"))
     pd.read_parquet(students).replace("North", MARKUP).to_parquet(students)
     pd.read_parquet(colleges).assign(name=MARKUP).to_parquet(colleges)
+    forecast = [f"--set=simulate.scenario=[{{name='{MARKUP}', close=[101, 102]}}]"]
+    for side in (students, colleges) if is_forecast else ():
+        places = pd.read_parquet(side).assign(lat=lambda x: x.index % 5, lon=lambda x: x.index % 7)
+        places.to_parquet(side)
+        forecast.append(f"--set={side.stem}.location=['lat', 'lon']")
     matchrank(
         "run",
         sample,
@@ -29,6 +37,7 @@ def test_it_draws_every_chart_offline_and_shows_markup_as_text(matchrank, sample
         "--set=split.test=0.3",
         "--set=demand={}",
         "--set=assign={}",
+        *(forecast if is_forecast else []),
     )
     address = (sample.parent / "out/latest/report.html").resolve().as_uri()
 
@@ -40,10 +49,11 @@ def test_it_draws_every_chart_offline_and_shows_markup_as_text(matchrank, sample
     page.goto(address)
 
     assert (faults, requests, page.locator("script").count()) == ([], [address], 0)
-    assert re.fullmatch(rf"{re.escape(MARKUP)} \(1\d\d\)", page.locator("ol li").first.inner_text())
+    assert re.fullmatch(rf"{re.escape(MARKUP)} \(1\d\d\)", page.locator("ol li").last.inner_text())
+    assert page.locator("h1").inner_text().startswith("As things stand") == is_forecast
     assert page.locator("svg text", has_text=MARKUP).count() > 0
     charts = page.locator("figure svg").all()
-    assert len(charts) == 13
+    assert len(charts) == 13 + 5 * is_forecast
     for chart in charts:
         assert chart.bounding_box()["width"] > 300
         assert chart.locator("rect, circle").count() >= 3

@@ -8,10 +8,10 @@ use serde_json::Value;
 use crate::project::{Project, Run, TABLES, matchrank, stdout};
 use crate::table::{Table, floats, ints, texts};
 
-const ALL: &str = "ingest pairs train factorize score evaluate demand assign report";
-const FROM_PAIRS: &str = "pairs train factorize score evaluate demand assign report";
-const FROM_TRAIN: &str = "train factorize score evaluate demand assign report";
-const FROM_FACTORIZE: &str = "factorize score evaluate demand assign report";
+const ALL: &str = "ingest pairs train factorize score evaluate demand assign simulate report";
+const FROM_PAIRS: &str = "pairs train factorize score evaluate demand assign simulate report";
+const FROM_TRAIN: &str = "train factorize score evaluate demand assign simulate report";
+const FROM_FACTORIZE: &str = "factorize score evaluate demand assign simulate report";
 const LOCATIONS: [&str; 2] = ["students.location=['lat','lon']", "colleges.location=['lat','lon']"];
 
 /// A change, whose first setting is the one under test, and the stages that must run again. A
@@ -20,8 +20,9 @@ const CASES: &[(&[&str], &str)] = &[
     (&["output=elsewhere"], ALL),
     (&["seed=1"], FROM_PAIRS),
     (&["keep=3"], ""),
-    (&["period=year"], "ingest report"),
-    (&["model=other/latest"], "ingest factorize score evaluate demand assign report"),
+    // The model of lists knows its last period by name.
+    (&["period=year"], "ingest demand assign simulate report"),
+    (&["model=other/latest"], "ingest factorize score evaluate demand assign simulate report"),
     (&["input.decimal=,"], "ingest"),
     (&["input.date_order=dmy"], "ingest"),
     (&["students.path=copy/students.parquet"], ""),
@@ -52,8 +53,8 @@ const CASES: &[(&[&str], &str)] = &[
     (&["colleges.ignore=['college_twin','year','lat','lon','title','seats','field']"], ALL),
     (&["colleges.categorical=['public']"], ALL),
     (&[LOCATIONS[1], LOCATIONS[0]], ALL),
-    (&["colleges.label=title"], "ingest report"),
-    (&["colleges.capacity=seats"], "ingest demand assign report"),
+    (&["colleges.label=title"], "ingest simulate report"),
+    (&["colleges.capacity=seats"], "ingest demand assign simulate report"),
     (&["preferences.path=copy/preferences.parquet"], ""),
     (&["preferences.student=student_twin"], "ingest"),
     (&["preferences.college=college_twin"], "ingest"),
@@ -89,9 +90,9 @@ const CASES: &[(&[&str], &str)] = &[
     (&["train.sampled_colleges=16"], FROM_TRAIN),
     // With no published model the weights come out the same, and only the history is new.
     (&["train.warm_start=true"], "train report"),
-    (&["train.refit=true"], "refit score demand assign report"),
+    (&["train.refit=true"], "refit score demand assign simulate report"),
     (&["factorize.dimensions=2"], FROM_FACTORIZE),
-    (&["score.top_k=3"], "score"),
+    (&["score.top_k=3"], "score simulate report"),
     (&["score.matrix=false"], "score"),
     (&["score.completions=true"], "score evaluate report"),
     (&["score.similarity=cosine"], FROM_FACTORIZE),
@@ -99,14 +100,25 @@ const CASES: &[(&[&str], &str)] = &[
     // The epoch and the width are chosen by these gains, and here the same ones win.
     (&["evaluate.levels=1"], "train factorize evaluate report"),
     (&["evaluate.convention=boosters"], "evaluate report"),
-    (&["evaluate.slices=['region']"], "ingest evaluate report"),
+    (&["evaluate.slices=['region']"], "ingest evaluate simulate report"),
     (&["evaluate.folds=2"], "evaluate report"),
     (&["gate.max_drop=0.5"], ""),
     (&["gate.max_row_drop=0.5"], ""),
     (&["demand.prospects=3"], "demand"),
-    (&["assign.priorities=pairs.parquet"], "ingest assign report"),
-    (&["assign.unranked=unacceptable", "assign.priorities=pairs.parquet"], "ingest assign report"),
+    (&["assign.priorities=pairs.parquet"], "ingest assign simulate report"),
+    (
+        &["assign.unranked=unacceptable", "assign.priorities=pairs.parquet"],
+        "ingest assign simulate report",
+    ),
     (&["assign.seed=1"], "assign report"),
+    (&["assign.priority_by=['gpa']"], "ingest assign simulate report"),
+    (&["simulate.draws=3"], "simulate report"),
+    (&["simulate.seed=1"], "simulate report"),
+    (&["simulate.lists=predicted"], "simulate report"),
+    (
+        &["simulate.scenario=[{name='a', close=[101], students='copy/students.parquet'}]"],
+        "simulate report",
+    ),
 ];
 
 /// The keys that say what to read of a file. `tests/python/test_workbooks.py`, `test_delta.py` and
@@ -162,7 +174,7 @@ fn project() -> Project {
     project.configure(
         "students.ignore = ['student_id', 'student_twin', 'year', 'lat', 'lon', 'side']
         colleges.ignore = ['college_id', 'college_twin', 'year', 'lat', 'lon', 'name', 'title', 'capacity', 'seats']
-        train.epochs = 3\n[demand]\n[assign]",
+        train.epochs = 3\n[demand]\n[assign]\n[simulate]\ndraws = 2",
     );
     project.run(&["output=other", "seed=9"]);
     project

@@ -54,6 +54,7 @@ fn check_supported(config: &Config) -> Result<()> {
     let unsupported = [
         ("[demand]", config.demand.is_some()),
         ("[assign]", config.assign.is_some()),
+        ("[simulate]", config.simulate.is_some()),
         ("`train.refit`", config.train.refit),
         // Cutting the tables loses the order of their rows.
         ("`preferences.repeats = \"last\"`", config.preferences.repeats == Repeats::Last),

@@ -2,25 +2,43 @@
 
 use serde::Serialize;
 
-use super::demand::DemandStep;
-use crate::format::{read_model, read_students, write_assignment};
+use crate::cohort::{Scenario, View};
+use crate::format::{read_list_model, read_swapped, write_assignment};
 use crate::market::{
-    Applications, Assignment, Forecast, Placements, Priorities, Unranked, anyone_waits,
-    forecast_demand,
+    Applicants, Drawer, ListSource, Placements, Priorities, PriorityRule, SwappedRun, Unranked,
+    assign_once,
 };
 use crate::pipeline::executor::{Executor, Step};
-use crate::pipeline::workspace::Workspace;
-use crate::{cohort::PRIORITIES, error::Result, monitor::Stage, store::Artifacts};
+use crate::pipeline::workspace::{JobFiles, Workspace};
+use crate::{error::Result, monitor::Stage, store::Artifacts};
+
+/// Where the baseline's priorities come from.
+#[derive(Serialize)]
+pub struct PriorityInputs<'a> {
+    /// A run with the sides swapped.
+    pub swapped: Option<Artifacts>,
+    pub has_table: bool,
+    pub keys: &'a [String],
+}
+
+impl PriorityInputs<'_> {
+    pub fn open_run(&self) -> Result<Option<SwappedRun>> {
+        self.swapped.as_ref().map(read_swapped).transpose()
+    }
+
+    pub fn rule<'a>(&'a self, run: &'a Option<SwappedRun>) -> PriorityRule<'a> {
+        let other =
+            if self.has_table { PriorityRule::Table } else { PriorityRule::Keys(self.keys) };
+        run.as_ref().map_or(other, PriorityRule::Swapped)
+    }
+}
 
 #[derive(Serialize)]
 pub struct AssignStep<'a> {
-    /// The cohort and the models, from which a forecast is made if one is needed.
-    pub demand: DemandStep,
-    /// That forecast, if the stage `demand` has made it already.
-    #[serde(skip)]
-    pub forecast: Option<&'a Forecast>,
-    /// A run with the sides swapped, which gives the priorities.
-    pub swapped: Option<Artifacts>,
+    pub files: JobFiles,
+    /// The model of lists, if any student has no list.
+    pub lists: Option<Artifacts>,
+    pub priorities: PriorityInputs<'a>,
     pub unranked: Unranked,
     pub seed: u64,
 }
@@ -30,24 +48,21 @@ impl Step for AssignStep<'_> {
     type Output = Placements;
 
     fn run(self, workspace: &Workspace, _: &Executor) -> Result<Placements> {
-        let DemandStep { files, evaluated, options } = &self.demand;
-        let ((cohort, model), monitor) = (&files.open()?, workspace.monitor);
-        let mut forecast = self.forecast.cloned();
-        if forecast.is_none() && anyone_waits(cohort)? {
-            forecast =
-                Some(forecast_demand(cohort, model, &read_model(evaluated)?, *options, monitor)?.0);
-        }
-        let applications =
-            Applications::gather(cohort, model, forecast.as_ref(), self.seed, monitor)?;
-        let assign = |x: Priorities| Assignment::new(cohort, applications, x, self.unranked);
-        let assignment = match &self.swapped {
-            Some(run) => {
-                let swapped = read_model(run)?;
-                assign(Priorities::Swapped(&swapped, &mut read_students(&run.folder, &swapped)))?
-            }
-            None if files.cohort.within(PRIORITIES).is_some() => assign(Priorities::Table)?,
-            None => assign(Priorities::None)?,
-        };
-        write_assignment(workspace.folder, cohort, &assignment).map(|()| assignment.placements())
+        let ((cohort, model), run) = (&self.files.open()?, &self.priorities.open_run()?);
+        let lists = self.lists.as_ref().map(|files| read_list_model(&files.folder)).transpose()?;
+        let drawer = lists.as_ref().map(|lists| Drawer::new(model, &lists.0));
+        let students = &Applicants::of(View::latest(cohort), ListSource::Stated, self.seed)?;
+        let baseline = &Scenario::baseline(cohort)?;
+        let priorities = Priorities::new(self.priorities.rule(run), baseline, students, students)?;
+        let (assignment, lottery) = assign_once(
+            students,
+            drawer.as_ref(),
+            &priorities,
+            self.unranked,
+            self.seed,
+            workspace.monitor,
+        )?;
+        write_assignment(workspace.folder, students, &assignment, &lottery)?;
+        Ok(assignment.placements(students))
     }
 }

@@ -1,9 +1,11 @@
 //! `demand`: writes the forecast of each college's applicants, and its likely ones.
 
+use std::num::NonZeroU32;
+
 use serde::Serialize;
 
-use crate::format::{read_model, write_demand, write_prospects};
-use crate::market::{DemandOptions, Forecast, forecast_demand};
+use crate::format::{read_list_model, write_demand, write_prospects};
+use crate::market::{Drawer, Forecast, forecast_demand};
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{JobFiles, Workspace};
 use crate::{error::Result, monitor::Stage, store::Artifacts};
@@ -11,9 +13,8 @@ use crate::{error::Result, monitor::Stage, store::Artifacts};
 #[derive(Serialize)]
 pub struct DemandStep {
     pub files: JobFiles,
-    /// The model that has not seen the validation students.
-    pub evaluated: Artifacts,
-    pub options: DemandOptions,
+    pub lists: Artifacts,
+    pub prospects: NonZeroU32,
 }
 
 impl Step for DemandStep {
@@ -21,14 +22,17 @@ impl Step for DemandStep {
     type Output = Forecast;
 
     fn run(self, workspace: &Workspace, _: &Executor) -> Result<Forecast> {
-        let ((cohort, model), evaluated) = (self.files.open()?, read_model(&self.evaluated)?);
-        let (forecast, prospects) =
-            forecast_demand(&cohort, &model, &evaluated, self.options, workspace.monitor)?;
-        if forecast.lengths[0] == 0 {
+        let ((cohort, model), lists) = (self.files.open()?, read_list_model(&self.lists.folder)?.0);
+        let (forecast, prospects) = forecast_demand(
+            &cohort,
+            &Drawer::new(&model, &lists),
+            self.prospects,
+            workspace.monitor,
+        )?;
+        if forecast.waiting == 0 {
             workspace.monitor.warn("every student has a list, so there is no demand to forecast");
         }
         write_demand(workspace.folder, &cohort, &forecast)?;
-        prospects.map_or(Ok(()), |x| write_prospects(workspace.folder, &cohort, x, &forecast))?;
-        Ok(forecast)
+        write_prospects(workspace.folder, &cohort, prospects).map(|()| forecast)
     }
 }

@@ -11,13 +11,12 @@ use crate::index::PeriodIndex;
 use crate::monitor::{Monitor, Stage, Warning};
 use crate::pipeline::cluster::{Driver, Partition};
 use crate::pipeline::executor::{Executor, Step};
-use crate::pipeline::inputs::{Inputs, SWAPPED_FILES, TablePaths, open_sources};
+use crate::pipeline::inputs::{Inputs, TablePaths, check_same, keep_swapped, open_sources};
 use crate::pipeline::workspace::{Job, JobFiles, StageOutput, Workspace};
 use crate::store::{Artifacts, Fingerprint, Spill};
 
-/// Where the stage keeps its copies of the model that `model` names, and of a swapped run.
+/// Where the stage keeps its copy of the model that `model` names.
 pub const PRETRAINED: &str = "pretrained/";
-pub const SWAPPED: &str = "swapped/";
 
 #[derive(Serialize)]
 pub struct IngestStep<'a> {
@@ -35,16 +34,10 @@ impl Step for IngestStep<'_> {
 
     fn run(mut self, workspace: &Workspace, executor: &Executor) -> Result<Self::Output> {
         let Inputs { sources, model, swapped, mut fingerprints } = (self.inputs)()?;
-        if fingerprints != self.fingerprints {
-            bail!(
-                "the inputs have changed since this run began, and the cache no longer holds what \
-                 it saw; start again with a new --run-id"
-            );
-        }
-        let swapped_files =
-            swapped.as_ref().map(|run| (SWAPPED, run.files().select(&SWAPPED_FILES)));
-        for (name, files) in model.iter().map(|x| (PRETRAINED, x.1.clone())).chain(swapped_files) {
-            files.verify().and_then(|()| files.link_into(&workspace.folder.join(name)))?;
+        check_same(&fingerprints, &self.fingerprints)?;
+        swapped.iter().try_for_each(|run| keep_swapped(run, workspace.folder))?;
+        if let Some((_, files)) = &model {
+            files.verify().and_then(|()| files.link_into(&workspace.folder.join(PRETRAINED)))?;
         }
         let fitted = model.map(|(model, _)| Fitted::pretrained(model.encoders(), &mut self.roles));
         let encode = |monitor: &Monitor| {

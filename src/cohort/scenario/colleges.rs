@@ -1,0 +1,86 @@
+//! The colleges that a scenario opens, changes, closes or gives other seats.
+
+use super::stored::{PLANNED, ScenarioColleges, ScenarioLayout};
+use super::{keys::ScenarioKeys, profiles::ScenarioProfiles};
+use crate::cohort::{layout::encoded_columns, sharded::Cohort};
+use crate::error::{Result, bail, nearest};
+use crate::index::CollegeIndex;
+use crate::input::{IdIndex, category_key, typed_like};
+use crate::store::{TableStore, columns::texts};
+
+/// The seats of a new college, until they are given.
+const UNKNOWN: u64 = u64::MAX;
+
+/// Takes in the rows of a table of colleges, with their `seats`. A row that says nothing new of a
+/// college's profile changes no list.
+pub(super) fn plan(
+    cohort: &Cohort,
+    table: &ScenarioProfiles,
+    seats: Option<Vec<f64>>,
+    layout: &mut ScenarioLayout,
+    store: &dyn TableStore,
+) -> Result<()> {
+    let (known, profiles, all) = (cohort.latest_colleges(), &table.profiles, &mut layout.colleges);
+    let (encoded, mut planned) = (table.encode(&cohort.encoders, &table.rows)?, Vec::new());
+    for (at, (&row, label)) in table.rows.iter().zip(profiles.labels(&table.rows)).enumerate() {
+        let (id, size) = (
+            profiles.ids.key(row),
+            seats.as_ref().map(|x| x[row as usize]).filter(|x| !x.is_nan()),
+        );
+        let place = known.ids.find(id).unwrap_or_else(|| {
+            all.ids.push(id.to_owned());
+            all.labels.push(label);
+            all.seats.push(UNKNOWN);
+            all.is_closed.push(false);
+            CollegeIndex(all.ids.len() as u32 - 1)
+        });
+        all.seats[place] = size.map_or(all.seats[place], |seats| seats as u64);
+        let is_new = usize::from(place) >= known.set.len();
+        if is_new || encoded.digest(at, 0) != known.set.encoded.digest(place.into(), 0) {
+            planned.push((place, size, at));
+        }
+    }
+    planned.sort_by_key(|college| college.0);
+    layout.planned = planned.iter().map(|college| (college.0, college.1)).collect();
+    let (ids, rows) =
+        (texts(planned.iter().map(|x| &all.ids[x.0])), Vec::from_iter(planned.iter().map(|x| x.2)));
+    store.write(PLANNED, encoded_columns(&ids, &encoded.select(&rows)))
+}
+
+/// Applies `close` and `capacity`, which name colleges by id or by label.
+pub(super) fn set_seats(
+    cohort: &Cohort,
+    keys: &ScenarioKeys,
+    all: &mut ScenarioColleges,
+) -> Result<()> {
+    let ids = IdIndex::new(typed_like(&all.ids, &cohort.latest_colleges().ids.array));
+    let find = |key: &str, name: &str| {
+        let labelled =
+            || all.labels.iter().position(|x| category_key(x) == category_key(name.trim()));
+        if let Some(college) = ids.find::<u32>(name).map(|x| x as usize).or_else(labelled) {
+            return Ok(college);
+        }
+        let near = nearest(name, all.ids.iter().chain(&all.labels).map(String::as_str))
+            .unwrap_or_default();
+        bail!(
+            "`{key}` names `{name:.80}`, which is no college of the last period (the nearest is \
+             `{near:.80}`); correct it, or open the college in the scenario's `colleges`"
+        )
+    };
+    let closed =
+        keys.close.iter().map(|name| find("close", &name.text())).collect::<Result<Vec<_>>>()?;
+    let mut resized = foldhash::HashSet::default();
+    for (name, &seats) in &keys.capacity {
+        let college = find("capacity", name)?;
+        if !resized.insert(college) || seats > 0 && closed.contains(&college) {
+            bail!("college `{name:.80}` is named twice in `close` and `capacity`; keep one");
+        }
+        all.seats[college] = seats as u64;
+    }
+    closed.into_iter().for_each(|college| (all.seats[college], all.is_closed[college]) = (0, true));
+    if let Some(college) = all.seats.iter().position(|&seats| seats == UNKNOWN) {
+        let id = &all.ids[college];
+        bail!("the new college `{id:.80}` has no seats; give them in its row, or in `capacity`");
+    }
+    Ok(())
+}

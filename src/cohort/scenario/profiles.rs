@@ -1,0 +1,65 @@
+//! A scenario's table of students or of colleges, read as the model's own were.
+
+use arrow::array::LargeStringArray;
+
+use crate::cohort::encoding::shared_terms;
+use crate::cohort::raw_columns::{raw_column, raw_rows};
+use crate::cohort::{lookup::Lookup, periods::PeriodColumn, profiles::Profiles, roles::SideRoles};
+use crate::error::Result;
+use crate::features::{Encoded, Encoder, Encoders, check_raw};
+use crate::input::{Column, Table, folded, id_order};
+
+pub(super) struct ScenarioProfiles<'a> {
+    pub profiles: Profiles,
+    /// In order of id. If the table has the column of periods, those of its last.
+    pub rows: Vec<u32>,
+    encoder: &'a Encoder,
+    columns: Vec<Column>,
+    overlaps: Vec<LargeStringArray>,
+}
+
+impl<'a> ScenarioProfiles<'a> {
+    /// Notes the problems after which the rest can still be checked.
+    pub fn read(
+        table: &Table,
+        roles: SideRoles,
+        period: Option<&str>,
+        encoder: &'a Encoder,
+    ) -> Result<Self> {
+        let is_used = |name: &str| encoder.columns.iter().any(|x| folded(&x.name) == folded(name));
+        let names = table.data_fields().map(|field| table.name(field));
+        let ignore = Vec::from_iter(names.filter(|name| !is_used(name)).map(str::to_owned));
+        let mut roles = SideRoles { ignore: &ignore, ..roles };
+        roles.reserved.retain(|role| table.find(role.1, "").is_ok());
+        let profiles = Profiles::read(table, &roles, true)?;
+        let period = period.filter(|name| table.find(name, "").is_ok());
+        let (periods, mut rows) =
+            (PeriodColumn::read(table, period, &profiles.rows)?, profiles.rows.clone());
+        let last = rows.iter().map(|&row| id_order(periods.of(row as usize))).max();
+        rows.retain(|&row| Some(id_order(periods.of(row as usize))) == last);
+        Lookup::new(table, &profiles.ids, &rows);
+        profiles.ids.sort(&mut rows);
+        let overlaps = profiles.overlap_fields.iter().map(|&field| table.term_cells(field));
+        let (overlaps, columns) =
+            (overlaps.collect::<Result<_>>()?, profiles.read_columns(table, roles.section, Ok).0);
+        Ok(Self { profiles, rows, encoder, columns, overlaps })
+    }
+
+    /// Of a table in which nothing was wrong.
+    pub fn encode(&self, encoders: &Encoders, rows: &[u32]) -> Result<Encoded> {
+        let Profiles { origin, ids, location, keys, .. } = &self.profiles;
+        let columns = self
+            .columns
+            .iter()
+            .map(|column| raw_rows(column)(rows))
+            .map(|x| raw_column(&x.0, &x.1));
+        let columns = self.encoder.conform_all(origin, columns.collect(), rows.len())?;
+        if encoders.is_raw() {
+            check_raw(origin, &columns, rows.iter().copied().enumerate())?;
+        }
+        let all = Vec::from_iter(0..rows.len() as u32);
+        let features = self.encoder.encode_columns(&columns, &all, |at| ids.key(rows[at as usize]));
+        let shared = shared_terms(encoders, &self.overlaps, rows);
+        Ok(Encoded { shared, ..features.into() }.with_pair_columns(location, keys, rows))
+    }
+}

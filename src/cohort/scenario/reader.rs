@@ -1,0 +1,173 @@
+//! Checks one scenario against the cohort, and writes what [`Scenario`] opens.
+
+use arrow::array::ArrayRef;
+
+use super::colleges::{plan, set_seats};
+use super::stored::{GIVEN_PRIORITIES, Scenario, ScenarioLayout};
+use super::{keys::ScenarioKeys, profiles::ScenarioProfiles, students::OtherStudents};
+use crate::cohort::layout::{LAYOUT, json_table, score_columns};
+use crate::cohort::roles::{PreferenceRoles, Roles, Seats};
+use crate::cohort::tables::{Sources, Tables};
+use crate::cohort::{
+    capacities, choice::Lists, encoding::Fitted, priority_columns::PriorityColumns,
+};
+use crate::cohort::{scores::GivenScores, sharded::Cohort, slices, slices::SliceRule};
+use crate::index::PeriodIndex;
+use crate::input::{Diagnostics, MemorySource, Source, Table, typed_like};
+use crate::store::{Spill, TableStore, record_batch};
+use crate::{error::Result, monitor::Monitor};
+
+/// The tables that a scenario names.
+#[derive(Default)]
+pub struct ScenarioSources {
+    pub colleges: Option<Box<dyn Source>>,
+    pub students: Option<Box<dyn Source>>,
+    pub priorities: Option<Box<dyn Source>>,
+}
+
+pub struct ScenarioReader<'a> {
+    cohort: &'a Cohort,
+    roles: Roles,
+    slice_rules: &'a [SliceRule],
+    /// The baseline's `priority_by`, and whether it has a table of priorities.
+    priorities: (&'a [String], bool),
+}
+
+impl<'a> ScenarioReader<'a> {
+    pub fn new(
+        cohort: &'a Cohort,
+        mut roles: Roles,
+        fitted: &'a Fitted,
+        priorities: (&'a [String], bool),
+    ) -> Self {
+        let roles = Fitted::pretrained(&cohort.encoders, &mut roles)
+            .roles(Roles { seats: Seats::Optional, ..roles });
+        Self { cohort, roles, slice_rules: &fitted.slice_rules, priorities }
+    }
+
+    pub fn read(
+        &self,
+        keys: &ScenarioKeys,
+        sources: ScenarioSources,
+        store: &dyn TableStore,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let (Self { cohort, roles, .. }, period) = (self, self.roles.period.as_deref());
+        let (name, priority_by) = (keys.name.clone(), keys.priority_by.clone());
+        let mut layout = ScenarioLayout {
+            name,
+            priority_by,
+            colleges: Scenario::baseline(cohort)?.colleges,
+            ..Default::default()
+        };
+        layout.colleges.labels = cohort.labels()?;
+        if let Some(source) = &sources.colleges {
+            let (table, seats) = self.checked(&**source, "colleges", monitor, |table| {
+                let read = ScenarioProfiles::read(
+                    table,
+                    roles.of_colleges(),
+                    period,
+                    &cohort.encoders.colleges,
+                )?;
+                let has_seats = roles
+                    .colleges
+                    .capacity
+                    .as_ref()
+                    .is_some_and(|name| table.find(name, "").is_ok());
+                let seats =
+                    if has_seats { capacities::read(table, roles, &read.rows)? } else { None };
+                Ok((read, seats))
+            })?;
+            plan(cohort, &table, seats, &mut layout, store)?;
+        }
+        set_seats(cohort, keys, &mut layout.colleges)?;
+        let mut ids = None;
+        if let Some(source) = &sources.students {
+            let by = keys.priority_by.as_deref().or(keys.priorities.as_ref().map(|_| &[][..]));
+            let students = self.checked(&**source, "students", monitor, |table| {
+                let read = ScenarioProfiles::read(
+                    table,
+                    roles.of_students(),
+                    period,
+                    &cohort.encoders.students,
+                )?;
+                let lists = Lists::from_iter((0..table.height()).map(|_| []));
+                let groupings =
+                    slices::read(table, &roles.slices, self.slice_rules, &read.rows, &lists);
+                let priority_columns =
+                    PriorityColumns::read(table, by.unwrap_or(self.priorities.0));
+                Ok(OtherStudents { table: read, groupings, priority_columns })
+            })?;
+            layout.shards =
+                Some(students.write(cohort, self.priorities.1 && by.is_none(), store, monitor)?);
+            ids = Some(students.table.profiles.ids.column(&students.table.rows));
+        }
+        if let Some(source) = sources.priorities {
+            let colleges = typed_like(&layout.colleges.ids, &cohort.latest_colleges().ids.array);
+            let scores = self.priorities(
+                source,
+                ids.map_or_else(|| cohort.latest_ids(), Ok)?,
+                colleges,
+                monitor,
+            )?;
+            store.write(GIVEN_PRIORITIES, score_columns(&scores))?;
+            layout.has_priorities = true;
+        }
+        store.write(LAYOUT, json_table(&layout))
+    }
+
+    /// What `read` makes of a table, unless it has noted any problem.
+    fn checked<T>(
+        &self,
+        source: &dyn Source,
+        section: &'static str,
+        monitor: &Monitor,
+        read: impl FnOnce(&Table) -> Result<T>,
+    ) -> Result<T> {
+        let (diagnostics, expected) = (Diagnostics::default(), self.roles.expected(section));
+        let table =
+            Table::parse(source, &expected, self.roles.spelling, &Spill::temporary(), &diagnostics);
+        let value = diagnostics.keep(table.and_then(|table| read(&table.with_rows()?)));
+        source.check_unchanged()?;
+        diagnostics.finish(value, monitor)
+    }
+
+    /// Joins a table of priorities to a cohort that has nothing but these ids.
+    fn priorities(
+        &self,
+        table: Box<dyn Source>,
+        students: ArrayRef,
+        colleges: ArrayRef,
+        monitor: &Monitor,
+    ) -> Result<GivenScores> {
+        let PreferenceRoles { student, college, unknown_ids, .. } = self.roles.preferences.clone();
+        let roles = Roles {
+            preferences: PreferenceRoles {
+                student,
+                college,
+                unknown_ids,
+                ..PreferenceRoles::default()
+            },
+
+            spelling: self.roles.spelling,
+            ..Roles::default()
+        };
+        let source = |name, column, ids| {
+            Box::new(MemorySource { name, batches: vec![record_batch(vec![(column, ids)])] })
+        };
+        let sources = Sources {
+            students: source("the scenario's students", &roles.students.id, students),
+            colleges: source("the scenario's colleges", &roles.colleges.id, colleges),
+            preferences: None,
+            pair_features: None,
+            eligibility: None,
+            scores: Some(table),
+        };
+        let tables = Tables::read(&sources, &roles, &[], None, monitor)?;
+        let (rows, scores) =
+            (&tables.periods[PeriodIndex::LATEST].colleges, tables.scores.expect("it was given"));
+        Ok(scores.with_items(
+            scores.items().iter().map(|&(college, score)| (rows[college].into(), score)),
+        ))
+    }
+}

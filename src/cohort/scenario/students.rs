@@ -1,0 +1,97 @@
+//! Another cohort of students. One who has the id and the profile of a student of the baseline is
+//! that student's twin, and keeps their list and their rows of other tables.
+
+use arrow::datatypes::UInt32Type;
+use foldhash::HashMap;
+
+use super::{profiles::ScenarioProfiles, stored::TWINS};
+use crate::cohort::layout::{FEATURES, SLICES, ShardInfo, encoded_columns, part_of};
+use crate::cohort::slices::{Grouping, Slices};
+use crate::cohort::split::{SHARD_STUDENTS, Split};
+use crate::cohort::{priority_columns::PriorityColumns, sharded::Cohort, view::View};
+use crate::index::{PeriodIndex, indexes};
+use crate::store::{TableStore, columns::optional_numbers};
+use crate::{error::Result, features::Encoded, input::id_texts, monitor::Monitor, random::named};
+
+pub(super) struct OtherStudents<'a> {
+    pub table: ScenarioProfiles<'a>,
+    pub groupings: Vec<Grouping>,
+    pub priority_columns: PriorityColumns,
+}
+
+/// The baseline's students, by a digest of id and profile, and what tables of pairs say of them.
+fn baseline_students(cohort: &Cohort) -> Result<(HashMap<u64, u32>, Encoded)> {
+    let (mut positions, mut pairs) = (HashMap::default(), Encoded::default());
+    for (shard, start) in View::latest(cohort).shards.into_iter().zip(cohort.shard_starts()) {
+        let (ids, students) = cohort.students(shard)?;
+        for (row, id) in id_texts(&ids).iter().flatten().enumerate() {
+            positions.insert(students.digest(row, named(0, id)), (start + row) as u32);
+        }
+        pairs.open.append(&students.open);
+        pairs.paired.append(&students.paired);
+        pairs.pair_values.append(&students.pair_values);
+    }
+    Ok((positions, pairs))
+}
+
+impl OtherStudents<'_> {
+    /// `has_priorities` says whether they rely on the baseline's table of priorities.
+    pub fn write(
+        &self,
+        cohort: &Cohort,
+        has_priorities: bool,
+        store: &dyn TableStore,
+        monitor: &Monitor,
+    ) -> Result<Vec<ShardInfo>> {
+        let ((positions, pairs), mut twins) = (baseline_students(cohort)?, Vec::new());
+        let (everywhere, mut shards) =
+            (Vec::from_iter(indexes(cohort.latest_colleges().set.len())), Vec::new());
+        for (shard, rows) in self.table.rows.chunks(SHARD_STUDENTS).enumerate() {
+            let (ids, mut students) =
+                (self.table.profiles.ids.column(rows), self.table.encode(&cohort.encoders, rows)?);
+            for (row, id) in id_texts(&ids).iter().flatten().enumerate() {
+                let twin = positions.get(&students.digest(row, named(0, id))).copied();
+                let at = twin.map(|twin| twin as usize);
+                if !pairs.open.is_empty() {
+                    students
+                        .open
+                        .push(at.map_or(&everywhere[..], |at| &pairs.open[at]).iter().copied());
+                }
+                if !pairs.paired.is_empty() {
+                    students.paired.push(at.into_iter().flat_map(|at| &pairs.paired[at]).copied());
+                    students
+                        .pair_values
+                        .push(at.into_iter().flat_map(|at| &pairs.pair_values[at]).copied());
+                }
+                twins.push(twin);
+            }
+            store.write(&part_of(FEATURES, shard), encoded_columns(&ids, &students))?;
+            store.write(
+                &part_of(SLICES, shard),
+                Slices::new(&self.groupings, rows).to_columns(&ids),
+            )?;
+            self.priority_columns.write(store, shard, rows)?;
+            shards.push(ShardInfo {
+                period: PeriodIndex::LATEST,
+                split: Split::Test,
+                students: rows.len(),
+            });
+        }
+        let strangers = twins.iter().filter(|twin| twin.is_none()).count();
+        for (is_used, key, outcome) in [
+            (!pairs.open.is_empty(), "eligibility.table", "it closes no college to them"),
+            (!pairs.paired.is_empty(), "features.table", "they have no features of it"),
+            (
+                has_priorities,
+                "assign.priorities",
+                "no college ranks them; give the scenario `priorities` or `priority_by`",
+            ),
+        ] {
+            monitor.warn_of(
+                strangers * usize::from(is_used),
+                &format!("new student(s) have no rows in `{key}`, so {outcome}"),
+            );
+        }
+        store.write(TWINS, vec![("twin", optional_numbers::<UInt32Type>(twins))]).map(|()| shards)
+    }
+}

@@ -1,0 +1,104 @@
+//! Colleges as the model of lists sees them.
+
+use ndarray::{Array2, s};
+
+use crate::cohort::Colleges;
+use crate::features::{EARTH_RADIUS_KM, Encoders, Rows};
+use crate::kernels::vectorized;
+use crate::model::ListWeights;
+use crate::random::named;
+
+/// Closeness falls from 1 to 0 over this many doublings of distance, from half a kilometre.
+const DOUBLINGS: f32 = 12.0;
+
+pub struct ListColleges {
+    /// Their features but for the ids. Raw ones have no scale to compare by, and are left out.
+    pub attributes: Rows,
+    /// For each of those features, its group, and a factor by which wide groups count no more.
+    pub groups: Vec<(usize, f32)>,
+    /// Each one's row of weights, if it has a history.
+    pub known: Vec<Option<usize>>,
+    /// The hashes of their ids, to which their noise is tied.
+    pub keys: Vec<u32>,
+    /// For each axis through the Earth, where they lie, in half kilometres.
+    points: [Vec<f32>; 3],
+}
+
+impl ListColleges {
+    /// `known` are the ids that have weights, in order.
+    pub fn new(colleges: &Colleges, encoders: &Encoders, known: &[String]) -> Self {
+        let (encoder, ids) = (&encoders.colleges, &colleges.ids.texts);
+        let mut attributes = encoder.without_ids(colleges.set.rows().clone());
+        attributes.hot_width -= encoder.ids().len();
+        if encoders.is_raw() {
+            attributes = Array2::zeros((ids.len(), 0)).into();
+        }
+        let mut groups = Vec::new();
+        for (group, width) in encoder.group_widths().enumerate() {
+            let is_dense = groups.len() < attributes.dense.ncols();
+            groups.extend(vec![
+                (group, if is_dense { 1.0 / (width as f32).sqrt() } else { 1.0 });
+                width
+            ]);
+        }
+        groups.truncate(attributes.width());
+        let sites = colleges.set.encoded.sites();
+        Self {
+            attributes,
+            groups,
+            known: ids.iter().map(|id| known.binary_search(id).ok()).collect(),
+            keys: ids.iter().map(|id| named(0, id) as u32).collect(),
+            points: [0, 1, 2]
+                .map(|axis| sites.iter().map(|x| x[axis] as f32 * 2.0 * EARTH_RADIUS_KM).collect()),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn group_count(&self) -> usize {
+        self.groups.last().map_or(0, |last| last.0 + 1)
+    }
+
+    /// One of a college's own weights; 0 if it has no history.
+    pub fn weight(&self, weights: &ListWeights, college: usize, column: usize) -> f32 {
+        self.known[college].map_or(0.0, |row| weights.colleges[[row, column]])
+    }
+
+    /// For each college and start, a row of its `width` weights from that start on.
+    pub fn vectors(
+        &self,
+        weights: &ListWeights,
+        wanted: &[(usize, usize)],
+        width: usize,
+    ) -> Array2<f32> {
+        let mut vectors = Array2::zeros((wanted.len(), width));
+        for (mut vector, &(college, start)) in vectors.outer_iter_mut().zip(wanted) {
+            if let Some(row) = self.known[college] {
+                vector.assign(&weights.colleges.slice(s![row, start..start + width]));
+            }
+        }
+        vectors
+    }
+
+    /// How close each of these lies to one of `others`: 0 where unknown, and nothing without locations.
+    pub fn closeness(&self, others: &Self, other: usize) -> Vec<f32> {
+        let Some(&x) = others.points[0].get(other) else { return Vec::new() };
+        let (y, z, [xs, ys, zs]) = (others.points[1][other], others.points[2][other], &self.points);
+        let mut closeness = vec![0.0; xs.len()];
+        let cells = closeness.iter_mut().zip(xs).zip(ys).zip(zs);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (((out, a), b), c) in cells {
+                    let square = 1.0 + (a - x) * (a - x) + (b - y) * (b - y) + (c - z) * (c - z);
+                    // A float's bits are close to its logarithm, and those of NaN are above any distance's.
+                    let logarithm = square.abs().to_bits() as i32 as f32 / (1 << 23) as f32 - 127.0;
+                    *out = (1.0 - logarithm / (2.0 * DOUBLINGS)).max(0.0);
+                }
+            },
+        );
+        closeness
+    }
+}

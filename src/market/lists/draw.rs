@@ -1,0 +1,156 @@
+//! Draws a student's list, one choice after another. All noise follows from the seed of the student
+//! and the draw, the position on the list, and the college's id.
+
+use std::sync::Arc;
+
+use super::gradient::{ending_by_profile, ending_chance};
+use super::{
+    appeal::Appeals, appeal::Offsets, colleges::ListColleges, context::Context, walk::Walk,
+};
+use crate::cohort::Choice;
+use crate::features::Encoded;
+use crate::index::CollegeIndex;
+use crate::kernels::gumbel;
+use crate::model::{ListModel, Model, PeriodCounts};
+use crate::random::{derived, uniform};
+
+/// What a position on a list needs noise for.
+#[derive(Clone, Copy)]
+pub(super) enum Noise {
+    Choice,
+    Tie,
+    Ending,
+    Entry,
+    Leaving,
+}
+
+impl Noise {
+    pub(super) fn seed(self, of_list: u64, position: usize) -> u64 {
+        derived(of_list, 8 * position + self as usize)
+    }
+}
+
+/// A student, as far as their list depends on them.
+#[derive(Clone, Copy)]
+pub struct Chooser<'a> {
+    pub scores: &'a [f32],
+    ending: f32,
+}
+
+#[derive(Default)]
+pub struct DrawnList {
+    pub choices: Vec<Choice>,
+    /// At each position, the noisy logit that another college would have had to beat.
+    pub to_beat: Vec<f32>,
+}
+
+impl DrawnList {
+    /// Makes this a stated list, with the log of the summed odds at each position in `totals`. The
+    /// largest noisy logit is that plus noise, whichever college has it.
+    pub fn state(&mut self, list: &[Choice], totals: &[f32], seed: u64) {
+        list.clone_into(&mut self.choices);
+        self.to_beat.clear();
+        let noisy = |(at, total)| total + gumbel(0, Noise::Choice.seed(seed, at));
+        self.to_beat.extend(totals.iter().enumerate().map(noisy));
+    }
+}
+
+/// A model of lists, put to the colleges of a model of scores.
+pub struct Drawer<'a> {
+    pub model: &'a Model,
+    pub lists: &'a ListModel,
+    pub(super) context: Context<'a>,
+}
+
+impl<'a> Drawer<'a> {
+    pub fn new(model: &'a Model, lists: &'a ListModel) -> Self {
+        let colleges = Arc::new(ListColleges::new(&model.colleges, model.encoders(), &lists.ids));
+        Self { model, lists, context: Context::new(&lists.weights, colleges.clone(), colleges) }
+    }
+
+    /// Of its colleges, which have these seats, in the last period of `counts`.
+    pub fn appeals(&self, counts: &[PeriodCounts], seats: &[f64]) -> Appeals {
+        let market = (&self.model.colleges.ids.texts[..], seats);
+        Appeals::of(&self.lists.weights, counts, &self.context.next, market, market)
+    }
+
+    pub fn chooser<'b>(
+        &self,
+        students: &Encoded,
+        student: usize,
+        scores: &'b [f32],
+    ) -> Chooser<'b> {
+        Chooser { scores, ending: ending_by_profile(&self.lists.weights, &students.rows, student) }
+    }
+
+    /// The list is empty only if no college is open.
+    pub fn draw(
+        &self,
+        student: Chooser,
+        offsets: &Offsets,
+        seed: u64,
+        walk: &mut Walk,
+        list: &mut DrawnList,
+    ) {
+        let (ListModel { weights, ties, .. }, colleges) = (self.lists, &self.context.next);
+        list.choices.clear();
+        list.to_beat.clear();
+        walk.start(colleges.len());
+        while let Some((college, logit)) = self.next(student, offsets, seed, walk) {
+            let position = walk.position;
+            let happens = |what: Noise, chance| uniform(what.seed(seed, position)) < chance;
+            let place = list.choices.last().map_or(0, |last| {
+                let cell = (
+                    (last.place as usize).min(ties.nrows() - 1),
+                    (position - 1).min(ties.ncols() - 1),
+                );
+                last.place + u32::from(!happens(Noise::Tie, ties[cell]))
+            });
+            list.choices.push(Choice { college: CollegeIndex(college as u32), place });
+            list.to_beat.push(logit);
+            if happens(
+                Noise::Ending,
+                ending_chance(weights, colleges, student.ending, college, position),
+            ) {
+                break;
+            }
+            self.pass(college, walk);
+        }
+    }
+
+    pub(super) fn next(
+        &self,
+        student: Chooser,
+        offsets: &Offsets,
+        seed: u64,
+        walk: &mut Walk,
+    ) -> Option<(usize, f32)> {
+        walk.set_logits(&self.lists.weights, student.scores, offsets);
+        walk.best(&self.context.next.keys, Noise::Choice.seed(seed, walk.position))
+    }
+
+    pub(super) fn pass(&self, college: usize, walk: &mut Walk) {
+        walk.exclude(college);
+        walk.advance(self.context.rows(college).view());
+    }
+
+    /// Visits each position of a stated list, with the logits there.
+    pub fn follow(
+        &self,
+        list: &[Choice],
+        scores: &[f32],
+        offsets: &Offsets,
+        walk: &mut Walk,
+        mut visit: impl FnMut(usize, &mut [f32]),
+    ) {
+        walk.start(scores.len());
+        for position in 0..list.len() {
+            list[..position]
+                .last()
+                .into_iter()
+                .for_each(|last| self.pass(last.college.into(), walk));
+            walk.set_logits(&self.lists.weights, scores, offsets);
+            visit(position, &mut walk.logits);
+        }
+    }
+}

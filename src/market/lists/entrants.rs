@@ -1,0 +1,165 @@
+//! What new colleges and changed profiles do to a list that was made without them.
+//!
+//! At each position, a college cuts in with the chance that the model gives to the appeal that it
+//! has gained. A listed college that has lost appeal stays with the share of it that it has kept,
+//! and if it goes, the student makes one more choice.
+
+use std::sync::Arc;
+
+use ndarray::Array2;
+
+use super::appeal::{Appeals, Offsets};
+use super::draw::{Chooser, Drawer, DrawnList, Noise};
+use super::{colleges::ListColleges, context::Context, walk::Walk};
+use crate::cohort::{Choice, Colleges, PlannedColleges};
+use crate::features::{CollegeSet, Encoded};
+use crate::index::CollegeIndex;
+use crate::input::IdIndex;
+use crate::kernels::ABSENT;
+use crate::model::{Model, PeriodCounts};
+use crate::store::columns::take;
+use crate::{error::Result, random::uniform};
+
+pub struct Entrants<'a> {
+    drawer: &'a Drawer<'a>,
+    /// Each one's index in the scenario: first those whose profile changes, then the new ones.
+    pub places: &'a [CollegeIndex],
+    model: Model,
+    pub appeals: Appeals,
+    /// With the new profiles, and for the changed colleges, with the old.
+    contexts: [Context<'a>; 2],
+}
+
+/// One student's scores and one draw's offsets: of the baseline's colleges, and of the entrants.
+pub struct Entry<'a> {
+    pub student: Chooser<'a>,
+    pub scores: &'a [f32],
+    pub offsets: [&'a Offsets; 2],
+    pub seed: u64,
+}
+
+impl<'a> Entrants<'a> {
+    /// `seats` are those of the baseline's colleges.
+    pub fn new(
+        drawer: &'a Drawer<'a>,
+        planned: &'a PlannedColleges,
+        counts: &[PeriodCounts],
+        seats: &[f64],
+    ) -> Result<Self> {
+        let (Drawer { model, lists, .. }, PlannedColleges { colleges, places, sizes }) =
+            (drawer, planned);
+        let (known, encoders) = (&model.colleges, model.encoders());
+        let changed =
+            Vec::from_iter(places.iter().map(|&x| usize::from(x)).filter(|&x| x < known.set.len()));
+        let before = Colleges {
+            ids: IdIndex::new(take(
+                &known.ids.array,
+                Vec::from_iter(changed.iter().map(|&x| x as u32)),
+            )),
+            set: CollegeSet::new(known.set.encoded.select(&changed), encoders.pairs.clone()),
+        };
+        let contexts = [colleges, &before].map(|next| {
+            let next = Arc::new(ListColleges::new(next, encoders, &lists.ids));
+            Context::new(&lists.weights, drawer.context.next.clone(), next)
+        });
+        let sizes = Vec::from_iter(
+            places.iter().zip(sizes).map(|(&at, size)| *seats.get(usize::from(at)).unwrap_or(size)),
+        );
+        let (theirs, market) =
+            ((&colleges.ids.texts[..], &sizes[..]), (&known.ids.texts[..], seats));
+        let appeals = Appeals::of(&lists.weights, counts, &contexts[0].next, theirs, market);
+        Ok(Self {
+            drawer,
+            places,
+            model: model.parameters.for_colleges(colleges)?,
+            appeals,
+            contexts,
+        })
+    }
+
+    /// No table of eligibility has a row for a new college, so it closes none.
+    pub fn scores(&self, students: &Encoded) -> Result<Array2<f32>> {
+        if students.open.is_empty() {
+            return self.model.score_all(students);
+        }
+        let new = &self.places[self.contexts[1].next.len()..];
+        let open = students.open.iter().map(|open| open.iter().chain(new).copied()).collect();
+        self.model.score_all(&Encoded { open, ..students.clone() })
+    }
+
+    /// The list with the entrants. Its end falls off if it grows longer than any known list.
+    pub fn enter(&self, list: &DrawnList, entry: &Entry, walks: &mut [Walk; 2]) -> Vec<Choice> {
+        let (weights, changed) =
+            (&self.drawer.lists.weights, &self.places[..self.contexts[1].next.len()]);
+        let old_scores =
+            Vec::from_iter(changed.iter().map(|&college| entry.student.scores[college]));
+        let (mut entered, mut place, mut left) = (Vec::<Choice>::new(), 0, 0);
+        let [new, old] = walks;
+        new.start(self.places.len());
+        old.start(changed.len());
+        for tie in list.choices.chunk_by(|a, b| a.place == b.place) {
+            for choice in tie {
+                let position = new.position;
+                new.set_logits(weights, entry.scores, entry.offsets[1]);
+                old.set_logits(weights, &old_scores, entry.offsets[1]);
+                let own = changed.binary_search(&choice.college).ok();
+                let stays = own.is_none_or(|at| {
+                    uniform(Noise::Leaving.seed(entry.seed, position))
+                        < (new.logits[at] - old.logits[at]).exp()
+                });
+                own.into_iter().for_each(|at| new.exclude(at));
+                for (now, before) in new.logits.iter_mut().zip(&old.logits) {
+                    *now = if *now > *before {
+                        *now + (-(before - *now).exp()).ln_1p()
+                    } else {
+                        ABSENT
+                    };
+                }
+                own.into_iter().for_each(|at| new.logits[at] = ABSENT);
+                let (keys, seed) =
+                    (&self.contexts[0].next.keys, Noise::Entry.seed(entry.seed, position));
+                while let Some((at, _)) =
+                    new.best(keys, seed).filter(|x| x.1 > list.to_beat[position])
+                {
+                    entered.push(Choice { college: self.places[at], place });
+                    place += u32::from(tie.len() == 1);
+                    new.logits[at] = ABSENT;
+                    new.exclude(at);
+                }
+                // A college that has moved up is not listed again.
+                if stays {
+                    entered.push(Choice { college: choice.college, place });
+                } else if own.is_some() && entered.iter().all(|x| x.college != choice.college) {
+                    left += 1;
+                }
+                new.advance(self.contexts[0].rows(choice.college.into()).view());
+                old.advance(self.contexts[1].rows(choice.college.into()).view());
+            }
+            place = entered.last().map_or(0, |last| last.place + 1);
+        }
+        if left > 0 {
+            let further = self.further_choices(&list.choices, changed, entry, new).take(left);
+            entered.extend(further.zip(place..).map(|(college, place)| Choice { college, place }));
+        }
+        entered.truncate(weights.longest().max(list.choices.len()));
+        entered
+    }
+
+    fn further_choices(
+        &self,
+        list: &[Choice],
+        changed: &[CollegeIndex],
+        entry: &Entry,
+        walk: &mut Walk,
+    ) -> impl Iterator<Item = CollegeIndex> {
+        walk.start(entry.student.scores.len());
+        list.iter().for_each(|choice| self.drawer.pass(choice.college.into(), walk));
+        changed.iter().for_each(|&college| walk.exclude(college.into()));
+        std::iter::from_fn(move || {
+            let (college, _) =
+                self.drawer.next(entry.student, entry.offsets[0], entry.seed, walk)?;
+            self.drawer.pass(college, walk);
+            Some(CollegeIndex(college as u32))
+        })
+    }
+}

@@ -1,0 +1,193 @@
+//! Fits the weights of the model of lists by Adam. The scores flatter the training students, so
+//! every scale is learned on the validation students. Threads change no bit.
+
+use std::collections::BTreeSet;
+
+use ndarray::{Array1, Array2, s};
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::colleges::ListColleges;
+use super::gradient::add_gradient;
+use super::sample::ListBatch;
+use crate::cohort::{Choice, Cohort};
+use crate::model::{LIST_RANK, ListModel, ListWeights, SCALED_POSITIONS, list_column};
+use crate::{error::Result, monitor::Monitor, random::stream};
+
+const STEPS: usize = 160;
+const BATCHES_A_STEP: usize = 2;
+const RATE: f32 = 0.04;
+/// The log odds of what no known list does.
+const NEVER: f32 = -20.0;
+/// The shape of [`ListModel::ties`]; later places and positions share the last.
+const TIE_SHAPE: (usize, usize) = (6, 24);
+
+/// The lists to fit on, and the scale that suits the scores at first sight.
+pub struct ListSample {
+    pub training: Vec<ListBatch>,
+    pub validation: Vec<ListBatch>,
+    pub scale: f32,
+}
+
+impl ListSample {
+    fn batches(&self) -> impl Iterator<Item = &ListBatch> {
+        self.training.iter().chain(&self.validation)
+    }
+
+    fn lists(&self) -> impl Iterator<Item = &[Choice]> {
+        self.batches().flat_map(|batch| batch.lists.iter())
+    }
+
+    /// With no list to go by, every list is `usual_length` long.
+    fn endings(&self, usual_length: usize) -> Array1<f32> {
+        let longest = self.lists().map(<[_]>::len).max().unwrap_or(usual_length);
+        let mut ending = vec![0f32; longest];
+        self.lists().for_each(|list| ending[list.len() - 1] += 1.0);
+        let odds = |at: usize| ending[at] / ending[at + 1..].iter().sum::<f32>();
+        (0..longest - 1).map(|at| odds(at).ln().max(NEVER)).collect()
+    }
+
+    fn ties(&self) -> Array2<f32> {
+        let [mut tied, mut all] = [(); 2].map(|()| Array2::<f32>::zeros(TIE_SHAPE));
+        for (position, pair) in self.lists().flat_map(|list| list.windows(2).enumerate()) {
+            let cell =
+                ((pair[0].place as usize).min(TIE_SHAPE.0 - 1), position.min(TIE_SHAPE.1 - 1));
+            tied[cell] += f32::from(pair[0].place == pair[1].place);
+            all[cell] += 1.0;
+        }
+        let usual = tied.sum() / all.sum().max(1.0);
+        Array2::from_shape_fn(
+            TIE_SHAPE,
+            |at| if all[at] > 0.0 { tied[at] / all[at] } else { usual },
+        )
+    }
+
+    /// The model has no counts yet.
+    pub fn fit(
+        &self,
+        cohort: &Cohort,
+        usual_length: usize,
+        seed: u64,
+        monitor: &Monitor,
+    ) -> Result<ListModel> {
+        let periods = BTreeSet::from_iter(self.training.iter().map(|batch| batch.period));
+        let ids = BTreeSet::from_iter(periods.iter().flat_map(|&x| &cohort.colleges[x].ids.texts));
+        let (ids, encoders) = (Vec::from_iter(ids.into_iter().cloned()), &*cohort.encoders);
+        let colleges =
+            Vec::from_iter(cohort.colleges.iter().map(|x| ListColleges::new(x, encoders, &ids)));
+        let mut weights = ListWeights {
+            colleges: Array2::zeros((ids.len(), list_column::COUNT)),
+            features: Array2::zeros((2, colleges[0].attributes.width())),
+            groups: Array2::zeros((2, colleges[0].group_count() + 1)),
+            scales: Array1::zeros(SCALED_POSITIONS + 1),
+            endings: self.endings(usual_length),
+            ending_features: Array1::zeros(if encoders.is_raw() {
+                0
+            } else {
+                encoders.students.width()
+            }),
+        };
+        weights.scales.slice_mut(s![..SCALED_POSITIONS]).fill(self.scale.ln());
+        let mut draws = stream(seed, "lists", 0);
+        let mut earlier = weights.colleges.slice_mut(s![.., LIST_RANK..3 * LIST_RANK]);
+        earlier.map_inplace(|weight| *weight = draws.random_range(-0.1..0.1));
+        if !self.training.is_empty() {
+            self.descend(&mut weights, &colleges, monitor)?;
+        }
+        Ok(ListModel { ids, weights, ties: self.ties(), ..ListModel::default() })
+    }
+
+    fn descend(
+        &self,
+        weights: &mut ListWeights,
+        colleges: &[ListColleges],
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let mut zero = weights.clone();
+        zero.parts().into_iter().for_each(|part| part.fill(0.0));
+        let mut penalties = penalties(zero.clone());
+        let lists: usize = self.training.iter().map(|batch| batch.lists.len()).sum();
+        let (mut means, mut squares, start) = (zero.clone(), zero.clone(), weights.scales.clone());
+        for step in 0..STEPS {
+            monitor.check_cancelled()?;
+            let taken = BATCHES_A_STEP.min(self.training.len());
+            let mut batches = Vec::from_iter(
+                (0..taken).map(|at| &self.training[(step * taken + at) % self.training.len()]),
+            );
+            let size: usize = batches.iter().map(|batch| batch.lists.len()).sum();
+            batches.extend(self.validation.get(step % self.validation.len().max(1)));
+            let gradient_of = |batch: &ListBatch| {
+                let mut gradient = zero.clone();
+                add_gradient(weights, &colleges[batch.period], batch, &mut gradient);
+                gradient
+            };
+            let mut parts: Vec<_> = batches.into_par_iter().map(gradient_of).collect();
+            let validated = parts.split_off(taken).pop();
+            let mut gradient = parts.pop().expect("there is a batch");
+            for mut other in parts {
+                let cells =
+                    gradient.parts().into_iter().flatten().zip(other.parts().into_iter().flatten());
+                cells.for_each(|(sum, term)| *sum += *term);
+            }
+            match validated {
+                Some(validated) => gradient.scales = validated.scales,
+                // The training lists would only ever ask for larger vectors.
+                None => gradient.scales[SCALED_POSITIONS] = 0.0,
+            }
+            gradient.scales += &(&weights.scales - &start);
+            let adam = Adam::at(step, size as f32 / lists as f32);
+            let parts = weights.parts().into_iter().zip(gradient.parts()).zip(penalties.parts());
+            for (((weights, gradient), penalties), state) in
+                parts.zip(means.parts().into_iter().zip(squares.parts()))
+            {
+                adam.step(weights, gradient, penalties, state);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each weight's L2 penalty against the loss of all the lists, in place of the zeros that are given.
+/// The scales are held near where they start instead.
+fn penalties(mut zero: ListWeights) -> ListWeights {
+    zero.colleges.fill(3.0);
+    zero.colleges.column_mut(list_column::ENDING).fill(10.0);
+    zero.features.fill(5.0);
+    zero.groups.fill(0.5);
+    zero.ending_features.fill(50.0);
+    zero
+}
+
+/// The constants of one step (Kingma and Ba, 2015).
+struct Adam {
+    rate: f32,
+    /// The share of all lists, and so of the penalty, that the step carries.
+    share: f32,
+}
+
+impl Adam {
+    const DECAYS: [f32; 2] = [0.9, 0.99];
+
+    /// The rate falls to 0, so that the last weights hold little noise.
+    fn at(step: usize, share: f32) -> Self {
+        let [mean, square] = Self::DECAYS.map(|decay| 1.0 - decay.powi(step as i32 + 1));
+        Self { rate: RATE * (1.0 - step as f32 / STEPS as f32) * square.sqrt() / mean, share }
+    }
+
+    fn step(
+        &self,
+        weights: &mut [f32],
+        gradient: &[f32],
+        penalties: &[f32],
+        (means, squares): (&mut [f32], &mut [f32]),
+    ) {
+        let cells =
+            weights.iter_mut().zip(gradient).zip(penalties).zip(means.iter_mut().zip(squares));
+        for (((weight, gradient), penalty), (mean, square)) in cells {
+            let gradient = gradient + self.share * penalty * *weight;
+            *mean += (1.0 - Self::DECAYS[0]) * (gradient - *mean);
+            *square += (1.0 - Self::DECAYS[1]) * (gradient * gradient - *square);
+            *weight -= self.rate * *mean / (square.sqrt() + 1e-3);
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Runs the draws. Memory holds the lists of a few draws and the chances of a few scenarios at a
+//! time, and no result depends on how many those are.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::chances::{Chances, ShardChances};
+use super::market::{Market, Population};
+use super::outcome::Outcome;
+use super::results::{DrawTotals, ScenarioResult};
+use crate::cohort::{Choice, Cohort, Scenario, View};
+use crate::market::applicants::{Applicants, ListSource};
+use crate::market::applications::{Applications, Draw, PartLists, ticket};
+use crate::market::assignment::{Assignment, Unranked};
+use crate::market::lists::{Appeals, Drawer, Entrants};
+use crate::market::priorities::{Priorities, PriorityRule};
+use crate::monitor::{Event, Monitor};
+use crate::random::{derived, named};
+use crate::{error::Result, ragged::Ragged};
+
+/// The bytes that lists may take, and that chances may, unless one draw or one scenario needs more.
+const ROOM: usize = 400 << 20;
+/// More draws than this at a time save little scoring.
+const DRAWS_AT_ONCE: usize = 10;
+
+#[derive(Clone, Copy, Serialize)]
+pub struct SimulateOptions {
+    pub draws: usize,
+    pub seed: u64,
+    pub lists: ListSource,
+    pub unranked: Unranked,
+    /// How many recommended colleges each student gets chances for.
+    pub top_k: usize,
+}
+
+pub struct Simulator<'a> {
+    pub drawer: &'a Drawer<'a>,
+    pub appeals: &'a Appeals,
+    pub options: SimulateOptions,
+    pub monitor: &'a Monitor,
+}
+
+impl<'a> Simulator<'a> {
+    /// Simulates the latest period under each scenario, with the priorities beside it unless it has
+    /// its own. The first is the baseline. `keep` gets each market's number and chances, with the
+    /// number of their shard, on any thread.
+    pub fn simulate(
+        &self,
+        cohort: &'a Cohort,
+        scenarios: &[(&'a Scenario, PriorityRule<'a>)],
+        keep: impl Fn(usize, &Market, usize, ShardChances) -> Result<()> + Sync,
+    ) -> Result<Vec<ScenarioResult>> {
+        let (SimulateOptions { lists, seed, top_k, draws, .. }, seats) =
+            (self.options, cohort.capacities()?);
+        let everyone =
+            Arc::new(Population::new(Applicants::of(View::latest(cohort), lists, seed)?)?);
+        let market = |&(scenario, rule): &(&'a Scenario, PriorityRule<'a>)| {
+            let others = scenario.students.as_ref().map(|x| {
+                Population::new(everyone.applicants.replaced_by(&x.0, &x.1, lists, seed)?)
+            });
+            let students = others.transpose()?.map_or_else(|| everyone.clone(), Arc::new);
+            let entrants = scenario
+                .planned
+                .as_ref()
+                .map(|x| Entrants::new(self.drawer, x, &self.drawer.lists.counts, &seats));
+            let priorities =
+                Priorities::new(rule, scenario, &students.applicants, &everyone.applicants)?;
+            Ok(Market { scenario, students, priorities, entrants: entrants.transpose()? })
+        };
+        let rows = everyone.applicants.stated.items().len()
+            + everyone.applicants.len() * (2 + top_k.min(seats.len()));
+        let (group, mut results) = ((ROOM / (10 * rows)).max(1), Vec::new());
+        let total = draws * (scenarios.len() - 1).div_ceil(group).max(1);
+        // Each group is drawn beside the baseline, whose own results are kept only once.
+        while results.len() < scenarios.len() {
+            let (first, done) = (results.len().max(1), usize::from(!results.is_empty()));
+            let numbers =
+                Vec::from_iter([0].into_iter().chain(first..scenarios.len().min(first + group)));
+            let markets =
+                numbers.iter().map(|&at| market(&scenarios[at])).collect::<Result<Vec<_>>>()?;
+            let chances = markets.iter().enumerate().map(|(at, x)| {
+                (at >= done).then(|| Chances::new(x, self.drawer.model, top_k)).transpose()
+            });
+            let chances = chances.collect::<Result<Vec<_>>>()?;
+            let totals = self.draw_all(&markets, &chances, total)?;
+            for (((totals, market), chances), number) in
+                totals.into_iter().zip(&markets).zip(chances).zip(numbers)
+            {
+                let Some(chances) = chances else { continue };
+                let at_risk = market.students.applicants.shards().into_par_iter().map(
+                    |(shard, positions)| {
+                        let rows = chances.of_shard(market, positions, draws);
+                        let at_risk = rows.risks.chunk_by(|a, b| a.0 == b.0).count();
+                        keep(number, market, shard, rows).map(|()| at_risk)
+                    },
+                );
+                results.push(totals.finish(market, at_risk.sum::<Result<_>>()?));
+            }
+        }
+        Ok(results)
+    }
+
+    /// The first market is the one that the others are compared with. `total` is the stage's draws.
+    pub(super) fn draw_all(
+        &self,
+        markets: &[Market],
+        chances: &[Option<Chances>],
+        total: usize,
+    ) -> Result<Vec<DrawTotals>> {
+        let mut totals =
+            Vec::from_iter(markets.iter().map(|market| DrawTotals::new(market, &markets[0])));
+        // The markets that have the same students share their lists, but for the entrants.
+        let leaders = Vec::from_iter(
+            markets
+                .iter()
+                .map(|x| markets.iter().position(|y| x.has_students_of(y)).expect("itself")),
+        );
+        let length = self.drawer.lists.weights.mean_length().max(1.0) as usize + 2;
+        let has_lists = |at: &usize| leaders[*at] == *at || markets[*at].entrants.is_some();
+        let bytes: usize = (0..markets.len())
+            .filter(has_lists)
+            .map(|at| 8 * length * markets[at].students.applicants.len())
+            .sum();
+        let at_once = (ROOM / bytes).clamp(1, DRAWS_AT_ONCE.max(rayon::current_num_threads()));
+        for numbers in Vec::from_iter(0..self.options.draws).chunks(at_once) {
+            let mut lists = Vec::new();
+            for leader in 0..markets.len() {
+                let sharing = Vec::from_iter(
+                    markets.iter().zip(&leaders).filter(|x| *x.1 == leader).map(|x| x.0),
+                );
+                lists.push(if sharing.is_empty() {
+                    Vec::new()
+                } else {
+                    self.lists(&sharing, numbers)?
+                });
+            }
+            let of_draw = |(slot, &number): (usize, &usize)| {
+                let (mut outcomes, mut before) = (Vec::new(), Vec::new());
+                for (at, market) in markets.iter().enumerate() {
+                    self.monitor.check_cancelled()?;
+                    let earlier = (0..=at)
+                        .filter(|&x| leaders[x] == leaders[at] && markets[x].entrants.is_some());
+                    let set = if market.entrants.is_some() { earlier.count() } else { 0 };
+                    let assignment = self.assign(
+                        market,
+                        lists[leaders[at]]
+                            .iter()
+                            .map(|part| &part[set][slot])
+                            .flat_map(Ragged::iter),
+                        number,
+                    )?;
+                    let outcome = Outcome::of(
+                        market,
+                        &assignment,
+                        (at > 0 && leaders[at] == 0).then_some(&before),
+                    );
+                    chances[at]
+                        .iter()
+                        .for_each(|x| x.add(market, &assignment, &outcome, self.options.unranked));
+                    before.extend(
+                        assignment.seats().filter(|_| at == 0).map(|seat| Some(seat?.college)),
+                    );
+                    outcomes.push(outcome);
+                }
+                self.monitor.emit(Event::Advanced { total });
+                Ok(outcomes)
+            };
+            for outcomes in numbers
+                .par_iter()
+                .enumerate()
+                .with_max_len(1)
+                .map(of_draw)
+                .collect::<Result<Vec<_>>>()?
+            {
+                totals
+                    .iter_mut()
+                    .zip(&outcomes)
+                    .for_each(|(totals, outcome)| totals.add(outcome, &outcomes[0]));
+            }
+        }
+        Ok(totals)
+    }
+
+    /// Of markets that have the same students.
+    fn lists(&self, markets: &[&Market], numbers: &[usize]) -> Result<Vec<PartLists>> {
+        let entrants =
+            &Vec::from_iter(markets.iter().filter_map(|market| market.entrants.as_ref()));
+        let appeals = || [self.appeals].into_iter().chain(entrants.iter().map(|x| &x.appeals));
+        let seed = named(self.options.seed, "appeal");
+        let draw = |&number: &usize| Draw {
+            number,
+            offsets: appeals().map(|x| x.draw(derived(seed, number))).collect(),
+        };
+        let (draws, students) =
+            (&Vec::from_iter(numbers.iter().map(draw)), &markets[0].students.applicants);
+        Applications {
+            drawer: self.drawer,
+            offsets: &self.appeals.offsets(),
+            students,
+            entrants,
+            draws,
+        }
+        .lists(self.monitor)
+    }
+
+    fn assign<'b>(
+        &self,
+        market: &Market,
+        lists: impl Iterator<Item = &'b [Choice]>,
+        draw: usize,
+    ) -> Result<Assignment> {
+        let tickets =
+            Vec::from_iter(market.students.applicants.seeds.iter().map(|&seed| ticket(draw, seed)));
+        let assignment = Assignment::new(
+            lists,
+            &tickets,
+            market.scenario,
+            &market.priorities,
+            self.options.unranked,
+        );
+        if draw == 0 && market.priorities.is_of_a_run() {
+            assignment.check_ranked(&format!(
+                "in scenario `{}`, the run of `priorities`",
+                market.scenario.name
+            ))?;
+        }
+        Ok(assignment)
+    }
+}

@@ -1,0 +1,201 @@
+//! The forecast of the market, and what each scenario changes.
+
+use minijinja::value::Serde;
+use minijinja::{Value, context};
+
+use super::charts::{Bar, GREY, PALETTE, bars};
+use super::places::places_map;
+use crate::market::{
+    AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, Interval, ScenarioResult,
+    Simulation, SliceResult, StudentMeasure,
+};
+
+const BARS: usize = 8;
+const MAX_GROUPS: usize = 100;
+/// The table of all colleges has a column for no more scenarios than this.
+const MAX_COLUMNS: usize = 6;
+/// A change of fewer students than this would be shown as 0.0.
+const LEAST_CHANGE: f64 = 0.05;
+
+fn mean(interval: Option<Interval>) -> f64 {
+    interval.map_or(0.0, |interval| interval.value)
+}
+
+fn measures_row(name: &str, slice: &SliceResult, is_change: bool) -> Value {
+    let [shares @ .., km] = StudentMeasure::ALL
+        .map(|x| slice.measure(x))
+        .map(|x| if is_change { x.change } else { x.level });
+    context! { name, is_change, shares => Serde(shares), km => Serde(km) }
+}
+
+/// Each column's groups, those most often without a seat first.
+fn slice_columns(result: &ScenarioResult, is_change: bool) -> Vec<Value> {
+    let unplaced = |slice: &SliceResult| {
+        let Compared { level, change } = slice.measure(StudentMeasure::Unplaced);
+        mean(if is_change { change } else { level })
+    };
+    let column = |slices: &[SliceResult]| {
+        let mut order = Vec::from_iter(slices);
+        order.sort_by(|a, b| unplaced(b).total_cmp(&unplaced(a)));
+        let rows = Vec::from_iter(
+            order.iter().take(MAX_GROUPS).map(|x| measures_row(&x.value, x, is_change)),
+        );
+        context! { name => &slices[0].column, hidden => slices.len() - rows.len(), rows }
+    };
+    result.slices[1..].chunk_by(|a, b| a.column == b.column).map(column).collect()
+}
+
+/// The colleges with the largest keys, of those that have one.
+fn largest(
+    result: &ScenarioResult,
+    key: impl Fn(&CollegeResult) -> Option<f64>,
+) -> Vec<&CollegeResult> {
+    let mut keyed = Vec::from_iter(result.colleges.iter().filter_map(|x| Some((key(x)?, x))));
+    keyed.sort_by(|a, b| b.0.total_cmp(&a.0));
+    keyed.into_iter().take(BARS).map(|college| college.1).collect()
+}
+
+fn bar(label: Vec<String>, of: Option<Interval>, factor: f64) -> Bar {
+    let (value, interval) = (factor * mean(of), of.map(|x| (factor * x.low, factor * x.high)));
+    Bar { label, value, interval, mark: None, colour: PALETTE[usize::from(value < 0.0)] }
+}
+
+fn hardest(result: &ScenarioResult) -> Option<Value> {
+    let share = |college: &CollegeResult| college.measure(CollegeMeasure::AdmittedShare).level;
+    let colleges = largest(result, |x| {
+        share(x).filter(|share| x.seats > 0 && share.value < 1.0).map(|x| -x.value)
+    });
+    let row = |college: &CollegeResult| {
+        let applicants = mean(college.measure(CollegeMeasure::Applicants).level);
+        bar(
+            vec![
+                college.label.clone(),
+                format!("{applicants:.0} applicants for {} seats", college.seats),
+            ],
+            share(college),
+            100.0,
+        )
+    };
+    bars(&Vec::from_iter(colleges.into_iter().map(row)), "Admitted (%)")
+}
+
+fn most_changed(result: &ScenarioResult) -> Option<Value> {
+    let change = |college: &CollegeResult| college.measure(CollegeMeasure::Placed).change;
+    let mut colleges =
+        largest(result, |x| Some(mean(change(x)).abs()).filter(|&x| x >= LEAST_CHANGE));
+    colleges.sort_by(|a, b| mean(change(b)).total_cmp(&mean(change(a))));
+    let row = |college: &CollegeResult| {
+        let full = college.measure(CollegeMeasure::Full);
+        let (now, before) =
+            (100.0 * mean(full.level), 100.0 * (mean(full.level) - mean(full.change)));
+        let state = match college.is_closed {
+            true => "closed".to_owned(),
+            false => format!("full in {now:.0}% of markets, from {:.0}%", before.max(0.0)),
+        };
+        bar(
+            vec![college.label.clone(), format!("{:+.1}; {state}", mean(change(college)))],
+            change(college),
+            1.0,
+        )
+    };
+    bars(&Vec::from_iter(colleges.into_iter().map(row)), "Change in students placed")
+}
+
+fn displaced(result: &ScenarioResult) -> Option<Value> {
+    let [_, all, unplaced] = result.moves?.map(|count| count.value);
+    let colleges = largest(result, |x| Some(x.takes_displaced));
+    let mut rows =
+        Vec::from_iter(colleges.iter().map(|x| (x.label.as_str(), x.takes_displaced, PALETTE[0])));
+    let elsewhere = all - unplaced - rows.iter().map(|row| row.1).sum::<f64>();
+    rows.extend([("Another college", elsewhere, PALETTE[5]), ("No seat", unplaced, GREY)]);
+    rows.retain(|row| row.1 >= LEAST_CHANGE);
+    let row = |(name, value, colour)| Bar {
+        label: vec![format!("{value:.1}: {name}")],
+        value,
+        interval: None,
+        mark: None,
+        colour,
+    };
+    bars(&Vec::from_iter(rows.into_iter().map(row)), "Students")
+}
+
+fn scenario(result: &ScenarioResult, is_change: bool) -> Value {
+    let open = || result.colleges.iter().filter(|college| college.seats > 0);
+    let level = |college: &CollegeResult, measure| mean(college.measure(measure).level);
+    let placed = |college: &CollegeResult| {
+        let Compared { level, change } = college.measure(CollegeMeasure::Placed);
+        mean(if is_change { change } else { level })
+    };
+    let seats = open().map(|college| college.seats).fold(0, u64::saturating_add);
+    context! {
+        overall => measures_row(&result.name, &result.slices[0], is_change),
+        columns => slice_columns(result, is_change),
+        students => result.students,
+        drawn => result.drawn,
+        at_risk => result.at_risk,
+        moves => Serde(result.moves),
+        open => open().count(),
+        full => open().filter(|x| level(x, CollegeMeasure::Full) >= 0.5).count(),
+        seats,
+        free_seats => seats.saturating_sub(open().map(|x| level(x, CollegeMeasure::Placed)).sum::<f64>().round() as u64),
+        colleges => if is_change { most_changed(result) } else { hardest(result) },
+        displaced => displaced(result),
+        map => places_map(result.colleges.iter().filter_map(|x| Some((x.location?, x.label.as_str(), placed(x))))),
+    }
+}
+
+/// The baseline's colleges, and then each that a scenario opens.
+fn college_rows(baseline: &ScenarioResult, scenarios: &[ScenarioResult]) -> Vec<Value> {
+    let (known, mut seen) = (baseline.colleges.len(), foldhash::HashSet::default());
+    let new = scenarios.iter().flat_map(|x| &x.colleges[known..]).filter(|x| seen.insert(&x.id));
+    let row = |(at, college): (usize, &CollegeResult)| {
+        let level = |measure| Serde(college.measure(measure).level.filter(|_| at < known));
+        let changes = scenarios.iter().map(|x| {
+            let same = if at < known {
+                x.colleges.get(at)
+            } else {
+                x.colleges[known..].iter().find(|x| x.id == college.id)
+            };
+            same?.measure(CollegeMeasure::Placed).change
+        });
+        context! {
+            label => &college.label,
+            seats => (at < known).then_some(college.seats),
+            applicants => level(CollegeMeasure::Applicants),
+            placed => level(CollegeMeasure::Placed),
+            full => level(CollegeMeasure::Full),
+            cutoff => level(CollegeMeasure::Cutoff),
+            changes => Serde(Vec::from_iter(changes)),
+        }
+    };
+    baseline.colleges.iter().chain(new).enumerate().map(row).collect()
+}
+
+fn backtest(test: &Backtest) -> Value {
+    let rows = [("Forecast", &test.forecast), ("With their true lists", &test.actual)];
+    context! {
+        students => test.actual.students,
+        split => test.split.name(),
+        is_earlier => test.is_earlier,
+        applicants => test.coverage(CollegeMeasure::Applicants),
+        placed => test.coverage(CollegeMeasure::Placed),
+        rows => Vec::from_iter(rows.map(|(name, result)| measures_row(name, &result.slices[0], false))),
+    }
+}
+
+pub fn simulation_section(simulation: &Simulation) -> Value {
+    let (baseline, others) = simulation.scenarios.split_first().expect("there is a baseline");
+    let shown = &others[..others.len().min(MAX_COLUMNS)];
+    context! {
+        draws => simulation.draws,
+        drift => simulation.drift,
+        is_drift_measured => simulation.is_drift_measured,
+        at_risk => AT_RISK,
+        has_km => baseline.slices[0].measure(StudentMeasure::Km).level.is_some(),
+        has_cutoffs => baseline.has_cutoffs,
+        scenarios => Vec::from_iter(simulation.scenarios.iter().enumerate().map(|(at, x)| scenario(x, at > 0))),
+        shown => Vec::from_iter(shown.iter().map(|x| x.name.clone())),
+        colleges => college_rows(baseline, shown),
+        backtest => simulation.backtest.as_ref().map(backtest),
+    }
+}
