@@ -15,7 +15,8 @@ class Results:
         self, task: str, tool: str, seconds: float, peak_mib: float = math.nan, note: str = ""
     ) -> None:
         peak = "" if math.isnan(peak_mib) else f"{peak_mib:,.0f}"
-        self.keep(self.rows, f"| {task} | {tool} | {seconds:.3g} | {peak} | {note} |")
+        time = "" if math.isnan(seconds) else f"{seconds:.3g}"
+        self.keep(self.rows, f"| {task} | {tool} | {time} | {peak} | {note} |")
 
     def at_least(self, name: str, value: float, target: float) -> None:
         self.check(name, value, f"at least {target:.4g}", value >= target)

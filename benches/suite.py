@@ -17,10 +17,11 @@ SYNTHETIC = (
     "seats",
     "colleges",
     "students",
+    "draws",
     "formats",
     "spark",
 )
-REAL = ("fitting", "newcomers", "completion", "nightly")
+REAL = ("fitting", "newcomers", "completion", "nightly", "forecasts")
 
 
 def main() -> bool:

@@ -1,9 +1,11 @@
 """Calls the yardstick's scripts, which evaluate matchrank and its peers by one protocol."""
 
+import importlib.util
 import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import pandas as pd
 from command import measure
@@ -25,6 +27,16 @@ def ask(yardstick: Path, script: str, *arguments: object) -> Result:
         raise SystemExit(f"{script} printed no result: {done.output}")
     ndcg, error, seconds = (float(value or "nan") for value in found.groups())
     return Result(ndcg, error, seconds, done.peak_mib)
+
+
+def load(yardstick: Path, name: str) -> ModuleType:
+    """One of the scripts as a module, for the figures that it does not print."""
+    spec = importlib.util.spec_from_file_location(f"yardstick_{name}", yardstick / f"{name}.py")
+    if spec is None or spec.loader is None:
+        raise SystemExit(f"the yardstick has no {name}.py")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def roles(cohort: Path) -> dict[str, object]:
