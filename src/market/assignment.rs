@@ -11,7 +11,7 @@ use super::seats::{Application, UNRANKED, deferred_acceptance};
 use super::{applicants::Applicants, lists::Drawer, priorities::Priorities};
 use crate::cohort::{Choice, Scenario, break_ties, retain_choices};
 use crate::error::{Result, bail};
-use crate::{input::id_texts, monitor::Monitor, ragged::Ragged, random::named};
+use crate::{input::id_texts, kernels::ABSENT, monitor::Monitor, ragged::Ragged, random::named};
 
 /// What a college makes of a student who is missing from its priorities.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -127,7 +127,15 @@ pub fn assign_once(
     let cohort = students.view.cohort;
     let mut drawn = Vec::new();
     if let Some(drawer) = drawer {
-        let offsets = &drawer.appeals(&drawer.lists.counts, &cohort.capacities()?).offsets();
+        let (counts, seats) = (&drawer.lists.counts, cohort.capacities()?);
+        let offsets = &mut drawer.appeals(counts, &seats).offsets();
+        // A college with no seats that nobody has ever listed would only disturb the drawn lists.
+        for (college, id) in drawer.model.colleges.ids.texts.iter().enumerate() {
+            let mut known = counts.iter().filter_map(|period| period.colleges.get(id));
+            if seats[college] == 0.0 && known.all(|x| x.chosen == [0.0; 2]) {
+                offsets.iter_mut().for_each(|offsets| offsets[college] = ABSENT);
+            }
+        }
         let draws = &[Draw { number: 0, offsets: vec![[offsets.clone(), offsets.clone()]] }];
         drawn = Applications { drawer, offsets, students, entrants: &[], draws }.lists(monitor)?;
     }

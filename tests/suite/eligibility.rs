@@ -107,7 +107,7 @@ fn market(rule: &str) -> Run {
     project.edit("preferences", |table| {
         table.filter("student_id", |id| id.parse::<i64>().unwrap() % 6 != 3)
     });
-    project.edit("colleges", |table| table.with("seats", ints([25; COLLEGES as usize])));
+    project.edit("colleges", |table| table.with("seats", ints([26; COLLEGES as usize])));
     project.put("open", open_table());
     project.run(&[rule, "colleges.capacity=seats", "demand={}", "assign={}"])
 }

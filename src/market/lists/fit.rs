@@ -38,15 +38,6 @@ impl ListSample {
         self.batches().flat_map(|batch| batch.lists.iter())
     }
 
-    /// With no list to go by, every list is `usual_length` long.
-    fn endings(&self, usual_length: usize) -> Array1<f32> {
-        let longest = self.lists().map(<[_]>::len).max().unwrap_or(usual_length);
-        let mut ending = vec![0f32; longest];
-        self.lists().for_each(|list| ending[list.len() - 1] += 1.0);
-        let odds = |at: usize| ending[at] / ending[at + 1..].iter().sum::<f32>();
-        (0..longest - 1).map(|at| odds(at).ln().max(NEVER)).collect()
-    }
-
     fn ties(&self) -> Array2<f32> {
         let [mut tied, mut all] = [(); 2].map(|()| Array2::<f32>::zeros(TIE_SHAPE));
         for (position, pair) in self.lists().flat_map(|list| list.windows(2).enumerate()) {
@@ -75,12 +66,15 @@ impl ListSample {
         let (ids, encoders) = (Vec::from_iter(ids.into_iter().cloned()), &*cohort.encoders);
         let colleges =
             Vec::from_iter(cohort.colleges.iter().map(|x| ListColleges::new(x, encoders, &ids)));
+        // With no list to go by, every list is `usual_length` long.
+        let longest = self.lists().map(<[_]>::len).max().unwrap_or(usual_length);
+        let endings = ending_odds(self.lists(), longest);
         let mut weights = ListWeights {
             colleges: Array2::zeros((ids.len(), list_column::COUNT)),
             features: Array2::zeros((2, colleges[0].attributes.width())),
             groups: Array2::zeros((2, colleges[0].group_count() + 1)),
             scales: Array1::zeros(SCALED_POSITIONS + 1),
-            endings: self.endings(usual_length),
+            endings: endings.clone(),
             ending_features: Array1::zeros(if encoders.is_raw() {
                 0
             } else {
@@ -93,6 +87,12 @@ impl ListSample {
         earlier.map_inplace(|weight| *weight = draws.random_range(-0.1..0.1));
         if !self.training.is_empty() {
             self.descend(&mut weights, &colleges, monitor)?;
+            // The descent fits the training lists' lengths, and the validation lists' count too.
+            let trained =
+                ending_odds(self.training.iter().flat_map(|batch| batch.lists.iter()), longest);
+            for ((fitted, all), trained) in weights.endings.iter_mut().zip(endings).zip(trained) {
+                *fitted = if trained.abs() < -NEVER { *fitted + all - trained } else { all };
+            }
         }
         Ok(ListModel { ids, weights, ties: self.ties(), ..ListModel::default() })
     }
@@ -145,6 +145,14 @@ impl ListSample {
         }
         Ok(())
     }
+}
+
+/// For each position before the last, the log odds that a list which gets there ends there.
+fn ending_odds<'a>(lists: impl Iterator<Item = &'a [Choice]>, longest: usize) -> Array1<f32> {
+    let mut ending = vec![0f32; longest];
+    lists.for_each(|list| ending[list.len() - 1] += 1.0);
+    let odds = |at: usize| ending[at] / ending[at + 1..].iter().sum::<f32>();
+    (0..longest - 1).map(|at| odds(at).ln().max(NEVER)).collect()
 }
 
 /// Each weight's L2 penalty against the loss of all the lists, in place of the zeros that are given.

@@ -71,7 +71,7 @@ fn of_choices(
             walk.logits[college] -= 1.0;
             let errors = aview1(&walk.logits);
             total.scales[position.min(SCALED_POSITIONS - 1)] +=
-                weights.score_scale(position) * errors.dot(&scores);
+                weights.score_scale(position) * (errors.dot(&scores) - errors.dot(&batch.typical));
             by_offsets.row_mut(position.min(1)).scaled_add(1.0, &errors);
             by_logits.row_mut(position).assign(&errors);
             if position + 1 < list.len() {
@@ -163,7 +163,7 @@ mod tests {
             };
             let lists = [&[3, 0, 5, 1][..], &[2], &[0, 3]].map(|x| list_of(x.iter().copied().zip(0..)));
             let (students, lists) = (students.rows, lists.into_iter().collect());
-            let batch = ListBatch { period: PeriodIndex::LATEST, students, scores: random(3, 6), lists };
+            let batch = ListBatch { period: PeriodIndex::LATEST, students, scores: random(3, 6), typical: Array1::zeros(6), lists };
             let mut gradient = weights.clone();
             gradient.parts().into_iter().for_each(|part| part.fill(0.0));
             add_gradient(&weights, &colleges, &batch, &mut gradient);

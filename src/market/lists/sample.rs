@@ -1,6 +1,6 @@
 //! The lists that the model of lists is fitted on, in batches, with their students' scores.
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
 
 use crate::cohort::{Lists, View, break_ties};
@@ -15,6 +15,9 @@ pub struct ListBatch {
     pub period: PeriodIndex,
     pub students: Rows,
     pub scores: Array2<f32>,
+    /// Each college's mean score. The scales' gradient leaves it out, since a college's own weight can
+    /// stand in for it, and the two would else pull against each other without end.
+    pub typical: Array1<f32>,
     /// Each tie is in a random order.
     pub lists: Lists,
 }
@@ -44,7 +47,17 @@ pub fn sample_lists(
             let rows = Vec::from_iter(listed.iter().copied().skip(first).step_by(count));
             let students = shard.students.select(&rows);
             let scores = model.score_all(&students)?.mapv_into(|score| score.max(CLOSED));
-            Ok(ListBatch { period, students: students.rows, scores, lists: lists.select(rows) })
+            let typical = scores.map_axis(Axis(0), |all| {
+                let open = all.iter().filter(|&&score| score > CLOSED);
+                open.clone().sum::<f32>() / open.count().max(1) as f32
+            });
+            Ok(ListBatch {
+                period,
+                students: students.rows,
+                scores,
+                typical,
+                lists: lists.select(rows),
+            })
         };
         let wanted = (0..count.min(room.div_ceil(size))).into_par_iter();
         batches.extend(wanted.map(batch).collect::<Result<Vec<_>>>()?);
