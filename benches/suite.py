@@ -18,10 +18,11 @@ SYNTHETIC = (
     "colleges",
     "students",
     "draws",
+    "both_sides",
     "formats",
     "spark",
 )
-REAL = ("fitting", "newcomers", "completion", "nightly", "forecasts")
+REAL = ("fitting", "newcomers", "completion", "nightly", "forecasts", "matches")
 
 
 def main() -> bool:

@@ -58,6 +58,8 @@ mod random;
 #[cfg(feature = "pipeline")]
 mod report;
 mod score;
+#[cfg(feature = "cli")]
+mod serve;
 mod settings;
 mod store;
 mod synth;

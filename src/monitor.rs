@@ -28,6 +28,8 @@ pub enum Stage {
     Factorize,
     /// Write scores and recommendations
     Score,
+    /// Recommend what both sides want
+    Mutual,
     /// Measure the model and the baselines
     Evaluate,
     /// Train again on every student

@@ -18,6 +18,7 @@ STAGES = (
     "train",
     "factorize",
     "score",
+    "mutual",
     "evaluate",
     "demand",
     "assign",

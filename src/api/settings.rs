@@ -148,6 +148,7 @@ impl Settings {
             ("demand", config.demand.is_some()),
             ("assign", config.assign.is_some()),
             ("simulate", config.simulate.is_some()),
+            ("mutual", config.mutual.is_some()),
             ("train.warm_start", config.train.warm_start),
             ("sheet", config.selections().iter().any(|x| x.sheet.is_some())),
             ("version", config.selections().iter().any(|x| x.version.is_some())),

@@ -15,7 +15,9 @@ use super::{evaluate, explain, init, recommend, shard, status, summary};
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::cluster::Scheduler;
 use crate::pipeline::output::{list_runs, rollback};
-use crate::{monitor::Stage, settings::json_schema, store::json_bytes, synth::synthesize};
+use crate::{
+    monitor::Stage, serve::RunSource, settings::json_schema, store::json_bytes, synth::synthesize,
+};
 
 /// The last panic's message. Those that a library raises on a damaged table are caught and
 /// reported as bad input, so none is printed until it is known to have escaped.
@@ -55,7 +57,9 @@ fn execute(command: Command) -> Result<()> {
         Command::Shard(ShardCommand::Drive(flags)) => {
             return run(flags, Stage::Publish, Some(&shard::ask));
         }
-        Command::Recommend { run, top_k } => return recommend::serve(&run, top_k as usize),
+        Command::Recommend { run, top_k, mutual, follow } => {
+            return recommend::serve(RunSource::open(&run, mutual, follow)?, top_k as usize);
+        }
         Command::Shard(ShardCommand::Work(threads)) => shard::work(threads.count())?.into(),
         Command::Schema => json_bytes(&json_schema()),
         Command::ShellCompletions { shell } => {
@@ -66,8 +70,9 @@ fn execute(command: Command) -> Result<()> {
         Command::Init { students, colleges, preferences } => {
             init::pipeline_file([students, colleges, preferences])?.into()
         }
-        Command::Status { pipeline } => {
-            status::table(&list_runs(&pipeline.open().config()?.output)?).into()
+        Command::Status { pipeline, json } => {
+            let runs = list_runs(&pipeline.open().config()?.output)?;
+            if json { json_bytes(&status::records(&runs)) } else { status::table(&runs).into() }
         }
         Command::Rollback { pipeline, run } => {
             let id = rollback(&pipeline.open().config()?.output, run.as_deref())?;

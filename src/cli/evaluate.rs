@@ -5,10 +5,10 @@ use std::path::Path;
 use super::metrics::{by_model, differences};
 use super::terminal::log_line;
 use crate::error::{AtPath, Result, bail};
-use crate::evaluate::{BASELINES, MetricRow, evaluate_scores};
+use crate::evaluate::{MetricRow, evaluate_scores};
 use crate::format::{write_comparisons, write_metrics};
 use crate::monitor::{Monitor, on_threads};
-use crate::pipeline::{Pipeline, compare_runs, open_sources, table_paths};
+use crate::pipeline::{Pipeline, compare_runs, model_name, open_sources, table_paths};
 use crate::{input::TablePath, store::read_batches};
 
 pub fn scores(pipeline: &Pipeline, scores: &Path, output: &Path, threads: usize) -> Result<String> {
@@ -27,13 +27,6 @@ pub fn scores(pipeline: &Pipeline, scores: &Path, output: &Path, threads: usize)
     let is_headline = |row: &MetricRow| row.is_headline(config.evaluate.headline());
     let tables = [by_model(&metrics, |_| true), differences(&metrics, is_headline)];
     Ok(tables.map(|lines| lines.join("\n") + "\n").join("\n"))
-}
-
-fn model_name(scores: &Path) -> String {
-    let name = scores.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name.split('.').next().unwrap_or_default();
-    let is_unfit = stem.is_empty() || stem.contains('*') || BASELINES.contains(&stem);
-    if is_unfit { "scores" } else { stem }.to_owned()
 }
 
 pub fn runs(runs: [&Path; 2], output: Option<&Path>) -> Result<String> {

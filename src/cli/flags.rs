@@ -45,6 +45,9 @@ pub enum Command {
     Status {
         #[command(flatten)]
         pipeline: PipelineFlags,
+        /// Print a JSON array instead of the table
+        #[arg(long)]
+        json: bool,
     },
     /// Make an earlier run the latest
     #[command(after_help = "Example:\n  matchrank rollback pipelines/sample.toml")]
@@ -63,9 +66,15 @@ pub enum Command {
     Recommend {
         /// A run's folder
         run: PathBuf,
-        /// How many colleges to give
+        /// How many colleges to give, unless a line says
         #[arg(long, value_name = "K", default_value_t = 10, value_parser = value_parser!(u32).range(1..))]
         top_k: u32,
+        /// Rank by what both sides want; the run needs [mutual]
+        #[arg(long)]
+        mutual: bool,
+        /// Take up each run that is published or rolled back to; RUN must be OUTPUT/latest
+        #[arg(long)]
+        follow: bool,
     },
     /// Split one published score into its parts, largest first
     #[command(after_help = "Example:\n  matchrank explain out/sample/latest 17 104")]
@@ -94,12 +103,12 @@ pub enum Command {
         #[command(flatten)]
         threads: Threads,
     },
-    /// Print the paired differences between two runs, overall and by slice
+    /// Print the paired differences between two runs, or a run and anyone's scores, overall and by slice
     #[command(after_help = "Example:\n  matchrank compare out/runs/monday out/latest")]
     Compare {
-        /// The folder of the run that is the baseline
+        /// The baseline: a run's folder, or a table of student_id, college_id and score
         first: PathBuf,
-        /// The folder of the run that is compared with it
+        /// What is compared with it, in the same forms; one of the two must be a run
         second: PathBuf,
         /// Also write every difference of every slice (Parquet)
         #[arg(long, value_name = "FILE", value_parser = local)]

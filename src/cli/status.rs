@@ -1,8 +1,28 @@
 //! `status`: a line for each run.
 
+use serde_json::{Value, json};
+
 use crate::{format::Status, pipeline::output::RunListing};
 
 const HEADER: &str = "state        began (UTC)           students  ndcg@10";
+
+/// The same for a program.
+pub fn records(runs: &[RunListing]) -> Vec<Value> {
+    let record = |RunListing { run_id, state, manifest }: &RunListing| {
+        let run = manifest.as_ref().ok();
+        json!({
+            "run_id": run_id,
+            "state": state,
+            "created": run.map(|run| run.created),
+            "students": run.and_then(|run| Some(run.cohort.as_ref()?.students)),
+            "validation_ndcg": run.and_then(|run| Some(run.validation.as_ref()?.ndcg)),
+            "last_stage": run.and_then(|run| Some(run.stages.last()?.name)),
+            "gate_reasons": Vec::from_iter(run.iter().flat_map(|run| &run.gate).flat_map(|gate| &gate.reasons)),
+            "error": manifest.as_ref().err().map(ToString::to_string),
+        })
+    };
+    runs.iter().map(record).collect()
+}
 
 pub fn table(runs: &[RunListing]) -> String {
     if runs.is_empty() {

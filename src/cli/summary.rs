@@ -78,6 +78,10 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
         let (colleges, k) = (count(scoring.colleges_recommended), manifest.settings.score.top_k);
         format!("coverage   {colleges} colleges are in someone's top {k}")
     }));
+    lines.extend(manifest.mutual.as_ref().map(|mutual| {
+        let each = mutual.rankings.iter().map(|x| format!("{:.0} {}", x.matches, x.name));
+        format!("matches    {} expected", Vec::from_iter(each).join(", "))
+    }));
     lines.extend(manifest.placements.as_ref().map(|seats| {
         let [placed, unplaced, drawn] =
             [seats.by_rank.iter().sum(), seats.unplaced, seats.predicted].map(HumanCount);

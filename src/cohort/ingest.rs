@@ -17,7 +17,7 @@ use crate::error::{Result, bail};
 use crate::features::{Encoders, check_raw};
 use crate::store::columns::{list_column, numbers, texts};
 use crate::store::{Columns, Spill, TableStore};
-use crate::{index::PeriodIndex, monitor::Monitor};
+use crate::{index::PeriodIndex, input::text::ColumnSpellings, monitor::Monitor};
 
 /// Training holds about six copies of W: 5 GB at this size.
 const MAX_WEIGHTS: usize = 200_000_000;
@@ -40,6 +40,7 @@ pub struct IngestSummary {
     pub dropped_choices: usize,
     pub stats: TableStats,
     pub fitted: Fitted,
+    pub spellings: [ColumnSpellings; 2],
 }
 
 /// Checks the tables, fits encoders unless they are given, and writes what [`Cohort`] opens.
@@ -119,6 +120,7 @@ pub fn ingest(
         shards,
         dropped_choices: tables.dropped_choices,
         stats: tables.stats(),
+        spellings: tables.spellings.clone(),
         fitted: Fitted { encoders: layout.encoders, slice_rules },
     })
 }

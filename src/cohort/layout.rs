@@ -1,5 +1,5 @@
-//! The tables that hold an encoded cohort, in memory or on a disk. `features/` and
-//! `student_slices/` join a run, and are stored formats.
+//! The tables that hold an encoded cohort, in memory or on a disk. Those that
+//! [`published_tables`] names join a run, and are stored formats.
 
 use std::sync::Arc;
 
@@ -7,11 +7,12 @@ use arrow::array::{ArrayRef, StringArray};
 use arrow::datatypes::{Float32Type, Float64Type, UInt32Type, UInt64Type};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::choice::{Choice, Lists};
 use super::{encoding::Colleges, scores::GivenScores, split::Split};
 use crate::features::{CollegeSet, Encoded, Encoder, Encoders, Rows};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::store::columns::{list_column, packed, texts, vectors};
-use crate::store::{Columns, TableBatch, TableStore, part_name};
+use crate::store::{Artifacts, Columns, TableBatch, TableStore, part_name};
 use crate::{error::AtPath, error::Result, input::IdIndex};
 
 pub const LAYOUT: &str = "layout.parquet";
@@ -24,6 +25,8 @@ pub const LABELS: &str = "labels.parquet";
 pub const CAPACITIES: &str = "capacities.parquet";
 pub const PRIORITIES: &str = "priorities/";
 pub const PRIORITY_COLUMNS: &str = "priority_columns/";
+pub const HELD_OUT_LISTS: [&str; 2] = [lists_table(Split::Validation), lists_table(Split::Test)];
+
 /// What every use of a cohort reads.
 pub const PROFILES: [&str; 4] = [LAYOUT, "colleges/", FEATURES, "earlier/"];
 
@@ -54,6 +57,22 @@ pub fn part_of(table: &str, shard: usize) -> String {
     format!("{table}{}", part_name(shard))
 }
 
+/// Those of a cohort's files that join a run, all of the latest period.
+pub fn published_tables(files: &Artifacts) -> Artifacts {
+    let is_latest = |name: &str| {
+        name.rsplit_once('/')
+            .is_some_and(|x| files.files.contains_key(&format!("{FEATURES}{}", x.1)))
+    };
+    files.select(&[&[FEATURES, SLICES][..], &HELD_OUT_LISTS].concat()).filter(is_latest)
+}
+
+pub fn read_lists(table: &TableBatch) -> Result<Lists> {
+    table.by_college::<UInt32Type, _>("colleges", "places", |college, place| Choice {
+        college,
+        place,
+    })
+}
+
 /// A table of one cell, which holds a value as JSON.
 pub(super) fn json_table(value: &impl Serialize) -> Columns<'static> {
     vec![("json", texts([serde_json::to_string(value).expect("plain data")]))]
@@ -68,12 +87,12 @@ pub(super) fn read_json_table<T: DeserializeOwned>(
         .or_cannot("read", name.as_ref())
 }
 
-pub(super) fn score_columns(scores: &GivenScores) -> Columns<'static> {
+pub fn score_columns(scores: &GivenScores) -> Columns<'static> {
     let colleges = list_column::<UInt32Type, _>(scores, |score| score.0.0);
     vec![("colleges", colleges), ("values", list_column::<Float64Type, _>(scores, |score| score.1))]
 }
 
-pub(super) fn read_scores(table: &TableBatch) -> Result<GivenScores> {
+pub fn read_scores(table: &TableBatch) -> Result<GivenScores> {
     table.by_college::<Float64Type, _>("colleges", "values", |college, value| (college, value))
 }
 

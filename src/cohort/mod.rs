@@ -20,6 +20,7 @@ mod raw_columns;
 mod roles;
 mod scenario;
 mod scores;
+mod scores_by_id;
 mod sharded;
 mod slices;
 mod split;
@@ -33,8 +34,9 @@ pub use choice::{Choice, Lists, break_ties, carried, retain_choices, split_first
 pub use encoding::{Colleges, Fitted, pair_rules, shared_terms};
 pub use ingest::{IngestSummary, ShardCounts, ingest};
 pub use layout::{
-    CAPACITIES, FEATURES, LABELS, LISTS, PRIORITIES, PRIORITY_COLUMNS, PROFILES, SLICES,
-    encoded_columns, lists_table, part_of, read_colleges, read_encoded,
+    CAPACITIES, FEATURES, HELD_OUT_LISTS, LABELS, LISTS, PRIORITIES, PRIORITY_COLUMNS, PROFILES,
+    SLICES, encoded_columns, lists_table, part_of, published_tables, read_colleges, read_encoded,
+    read_lists, read_scores, score_columns,
 };
 pub use priority_columns::is_distance;
 pub use profiles::{read_keys, read_location};
@@ -46,6 +48,7 @@ pub use scenario::{
     BASELINE, PlannedColleges, Scenario, ScenarioKeys, ScenarioReader, ScenarioSources,
 };
 pub use scores::GivenScores;
+pub use scores_by_id::scores_by_id;
 pub use sharded::Cohort;
 pub use slices::{MIN_SLICE, OTHER_SLICE, Slices};
 pub use split::{ShardRows, Split};

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
-use arrow::datatypes::{Float64Type, UInt32Type};
+use arrow::datatypes::Float64Type;
 use rayon::prelude::*;
 
-use super::choice::{Choice, Lists};
+use super::choice::Lists;
 use super::layout::{
     CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SLICES, ShardInfo,
-    lists_table, part_of, read_colleges, read_encoded, read_json_table, read_scores,
+    lists_table, part_of, read_colleges, read_encoded, read_json_table, read_lists, read_scores,
     students_table,
 };
 use super::raw_columns::raw_column;
@@ -96,8 +96,7 @@ impl Cohort {
 
     pub fn lists(&self, shard: usize) -> Result<Lists> {
         let name = part_of(lists_table(self.shards[shard].split), shard);
-        let choice = |college, place| Choice { college, place };
-        self.store.read(&name, None)?.by_college::<UInt32Type, _>("colleges", "places", choice)
+        read_lists(&self.store.read(&name, None)?)
     }
 
     pub fn slices(&self, shard: usize) -> Result<Slices> {

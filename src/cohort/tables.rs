@@ -13,7 +13,7 @@ use super::stats::{ColumnStats, TableStats};
 use super::{capacities, eligibility, periods, preferences, scores, slices, split};
 use super::{choice::Lists, links::Joiner, periods::Period, roles::Roles, scores::GivenScores};
 use crate::index::{CollegeIndex, PeriodIndex};
-use crate::input::{Column, Diagnostics, Source, Table};
+use crate::input::{Column, Diagnostics, Source, Table, text::ColumnSpellings};
 use crate::store::{Spill, Spilled, columns::take};
 use crate::{error::Result, features::PairColumns, monitor::Monitor, ragged::Ragged};
 
@@ -72,6 +72,8 @@ pub struct Tables {
     pub college_overlaps: Vec<LargeStringArray>,
     student_overlaps: Vec<Vec<Spilled>>,
     column_stats: Vec<(String, ColumnStats)>,
+    /// Of the students' columns, and of the colleges'.
+    pub spellings: [ColumnSpellings; 2],
 }
 
 impl Tables {
@@ -169,6 +171,7 @@ impl Tables {
             college_columns,
             student_columns: Vec::new(),
             column_stats,
+            spellings: Default::default(),
         };
         if let Some(spill) = spill {
             let sample = tables.sample();
@@ -184,7 +187,7 @@ impl Tables {
             tables.column_stats.extend(stats);
             tables.student_columns = columns;
         }
-        Some(tables)
+        Some(Self { spellings: [&student_table, &college_table].map(Table::spellings), ..tables })
     }
 
     /// Rows of training students who listed something: all, or an even sample of very many.

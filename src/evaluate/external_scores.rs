@@ -7,10 +7,25 @@ use super::options::EvaluateOptions;
 use super::{list_stats::Popularity, metric_row::MetricRow, ranking::Ranking};
 use crate::cohort::{Roles, ShardRows, Slices, Sources, Split, Tables, carried, pair_rules};
 use crate::features::{Encoders, Open};
-use crate::{error::Result, index::PeriodIndex, monitor::Monitor};
+use crate::index::{CollegeIndex, PeriodIndex};
+use crate::{error::Result, monitor::Monitor};
 
 /// How many students have a list; how many of them have no score; and how many have too few.
 type ScoreCounts = [usize; 3];
+
+/// Those of one student's scores that are of open colleges. `kept` is working space.
+pub fn keep_open<'a>(
+    given: &'a [(CollegeIndex, f64)],
+    open: &Open,
+    kept: &'a mut Vec<(CollegeIndex, f64)>,
+) -> &'a [(CollegeIndex, f64)] {
+    if matches!(open, Open::All(_)) {
+        return given;
+    }
+    kept.clear();
+    kept.extend(given.iter().filter(|entry| open.contains(entry.0)));
+    kept
+}
 
 /// `sources` must have scores, which the rows call `name`.
 pub fn evaluate_scores(
@@ -45,12 +60,8 @@ pub fn evaluate_scores(
         let mut sums = evaluator.for_shard(Slices::new(&tables.groupings, &shard.rows));
         let mut counts = ScoreCounts::default();
         for (student, (list, &row)) in lists.iter().zip(&shard.rows).enumerate() {
-            let (open, mut given) = (latest.set.open(&students, student), &scores[row as usize]);
-            if matches!(open, Open::Only(_)) {
-                kept.clear();
-                kept.extend(given.iter().filter(|entry| open.contains(entry.0)));
-                given = &kept;
-            }
+            let open = latest.set.open(&students, student);
+            let given = keep_open(&scores[row as usize], &open, &mut kept);
             let query = Query { students: &students, row: student, open: &open, list };
             sums.add(query, Ranking::Given(given, open.len()));
             let is_short = (1..open.len().min(k as usize)).contains(&given.len());

@@ -22,21 +22,24 @@ mod sums;
 mod validation;
 
 pub use effect::profile_effect;
-pub use evaluator::{BASELINES, Evaluator, Totals};
-pub use external_scores::evaluate_scores;
+pub use evaluator::{BASELINES, Evaluator, Query, Totals};
+pub use exposure::Exposure;
+pub use external_scores::{evaluate_scores, keep_open};
 pub use holdout::Holdout;
 pub use list_stats::{ListStats, Popularity};
 pub use mean::Estimate;
 pub use mean::Mean;
 pub use metric_row::{CROSS_VALIDATION, MetricRow, OURS, PairedDifference, best_split};
-pub use options::{EvaluateOptions, Measure};
+pub use metrics::RankMetrics;
+pub use options::{Convention, EvaluateOptions, Measure};
 #[cfg(feature = "pipeline")]
-pub use paired::Comparison;
+pub use paired::{Comparison, HeldOut};
+pub use ranking::Ranking;
 pub use reader::{
     Evaluation, MetricsReader, MetricsSink, MetricsSpec, SplitTotals, StudentMetrics,
 };
 pub use selection::{
-    choose_inverse_temperature, choose_personal_params, narrowest, narrowest_of_best, rate_model,
-    rate_widths, widths,
+    choose_personal_params, choose_scale, narrowest, narrowest_of_best, rate_model, rate_widths,
+    widths,
 };
 pub use validation::{ValidationScore, validate, validate_earlier};

@@ -2,8 +2,9 @@
 //! personal model's parameters, and the scale of choice probabilities.
 
 use super::holdout::{Holdout, row_ndcg, summed_ndcg};
+use crate::cohort::{Choice, split_first_place};
+use crate::kernels::{ABSENT, softmax};
 use crate::model::{Model, PersonalParams};
-use crate::{cohort::split_first_place, kernels::softmax};
 
 /// A loss in NDCG below this share is far inside the noise of any validation set.
 const NEGLIGIBLE: f64 = 0.002;
@@ -74,22 +75,59 @@ pub fn choose_personal_params(model: &Model, holdout: &Holdout) -> Option<Person
     rated.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, &params)| params)
 }
 
-/// The τ under which softmax(τ r) gives the validation students' first choices the most chance.
-pub fn choose_inverse_temperature(model: &Model, holdout: &Holdout) -> Option<f32> {
-    let grid: Vec<_> = (-24..=40).map(|step| (step as f32 / 8.0).exp2()).collect();
-    let fits = holdout.head().means(|students, lists, _, buffer| {
-        let mut sums = vec![0.0; grid.len()];
-        let Ok(scores) = model.score_all(students) else { return sums };
-        for (row, list) in scores.outer_iter().zip(lists.iter()) {
-            let (row, firsts) = (row.to_slice().expect("row-major"), split_first_place(list).0);
-            let chosen = firsts.iter().map(|x| row[x.college]).sum::<f32>() / firsts.len() as f32;
-            for (sum, factor) in sums.iter_mut().zip(&grid) {
-                let scaled = buffer.slice(row.len());
-                scaled.iter_mut().zip(row).for_each(|(out, score)| *out = factor * score);
-                *sum += f64::from(factor * chosen - softmax(scaled));
-            }
+/// The log of the chance of a list under `logits`, which are used up, for each of its choices. Each
+/// is made among the colleges that are not listed before it.
+fn list_likelihood(logits: &mut [f32], list: &[Choice]) -> f64 {
+    let take = |x: &Choice| (x.place, f64::from(std::mem::replace(&mut logits[x.college], ABSENT)));
+    let listed = Vec::from_iter(list.iter().map(take));
+    let (mut rivals, mut sum) = (f64::from(softmax(logits)), 0.0);
+    for tie in listed.chunk_by(|a, b| a.0 == b.0).rev() {
+        for &(_, logit) in tie {
+            rivals = rivals.max(logit) + (-(rivals - logit).abs()).exp().ln_1p();
         }
-        sums
-    });
-    fits.into_iter().zip(grid).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
+        sum += tie.iter().map(|choice| choice.1 - rivals).sum::<f64>();
+    }
+    sum / list.len() as f64
+}
+
+/// The τ under which softmax(τ r) gives the validation students' lists the most chance. Very few
+/// lists move it only a little from 1.
+pub fn choose_scale(model: &Model, holdout: &Holdout) -> Option<f32> {
+    let holdout = holdout.head();
+    let best = |powers: Vec<f32>| {
+        let fits = holdout.means(|students, lists, _, buffer| {
+            let mut sums = vec![0.0; powers.len()];
+            let Ok(scores) = model.score_all(students) else { return sums };
+            for (row, list) in scores.outer_iter().zip(lists.iter()) {
+                let row = row.to_slice().expect("row-major");
+                for (sum, factor) in sums.iter_mut().zip(powers.iter().map(|x| x.exp2())) {
+                    let scaled = buffer.slice(row.len());
+                    scaled.iter_mut().zip(row).for_each(|(out, score)| *out = factor * score);
+                    *sum += list_likelihood(scaled, list);
+                }
+            }
+            sums
+        });
+        let with_prior = |x: &(f64, f32)| x.0 - 0.1 * f64::from(x.1).powi(2) / holdout.len() as f64;
+        fits.into_iter()
+            .zip(powers)
+            .max_by(|a, b| with_prior(a).total_cmp(&with_prior(b)))
+            .map(|x| x.1)
+    };
+    // The fit has one peak, so a coarse search finds its neighbourhood.
+    let coarse = best((-2..=5).map(|power| power as f32).collect())?;
+    best((-5..=5).map(|step| coarse + step as f32 / 8.0).collect()).map(f32::exp2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cohort::list_of;
+
+    #[test]
+    fn the_chance_of_a_list_matches_a_hand_calculation() {
+        let mut logits = [4f32, 3.0, 2.0, 1.0, 0.0].map(f32::ln);
+        let found = list_likelihood(&mut logits, &list_of([(1, 0), (0, 1), (3, 1)]));
+        assert!((3.0 * found - (0.3f64 * (4.0 / 7.0) * (1.0 / 7.0)).ln()).abs() < 1e-6);
+    }
 }

@@ -215,6 +215,19 @@ impl CollegeSet {
         }
     }
 
+    /// The part of `add_pair_scores` that comes from the student's rows of the table, in a whole set.
+    pub fn table_terms(
+        &self,
+        students: &Encoded,
+        student: usize,
+        weights: &[f32],
+    ) -> impl Iterator<Item = (CollegeIndex, f32)> {
+        let rows = students.pair_values[student].chunks_exact(self.rules.table_width());
+        let weights = &weights[self.rules.table_start()..];
+        let term = move |values: &[f32]| values.iter().zip(weights).map(|(x, w)| x * w).sum();
+        students.paired[student].iter().copied().zip(rows.map(term))
+    }
+
     /// φ for one pair: the plain twin of `add_pair_scores` and `pair_gradient`.
     pub fn pair_features(&self, students: &Encoded, student: usize, j: CollegeIndex) -> Vec<f32> {
         let college = usize::from(j);

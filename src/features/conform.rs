@@ -87,7 +87,7 @@ fn fits(rule: &Rule, value: f64) -> bool {
 }
 
 /// One value has no neighbours to show its convention, so a lone point is a decimal point.
-pub(super) fn lone_number(text: &str) -> Option<f64> {
+pub fn lone_number(text: &str) -> Option<f64> {
     let convention = (!text.contains(',')).then_some(0);
     settle(Quantity::Number.read(text), convention).or(parse_flag(text).map(f64::from))
 }

@@ -13,6 +13,7 @@ mod open;
 mod overlap;
 mod pair_rules;
 mod profile;
+mod profile_reader;
 mod rows;
 mod rule;
 mod terms;
@@ -21,6 +22,7 @@ mod vocabulary;
 
 pub use category::{CategoryRule, NAMING_SHARE, why_unique};
 pub use college_set::{CollegeSet, PairScratch};
+pub use conform::lone_number;
 pub use distance::{AXES, EARTH_RADIUS_KM, Site, is_in_range, kilometres};
 pub use encoded::Encoded;
 pub use encoder::{Added, ColumnRule, Encoder, check_raw};

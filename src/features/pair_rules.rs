@@ -1,5 +1,7 @@
 //! Which features a pair of a student and a college has, and which pairs are closed.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::distance;
@@ -50,6 +52,20 @@ pub struct PairRules {
 }
 
 impl PairRules {
+    /// The columns of one side, 0 for the students, that are compared with the other's.
+    pub(super) fn compared(&self, side: usize) -> impl Iterator<Item = &String> {
+        self.matched
+            .iter()
+            .chain(&self.required)
+            .chain(&self.different)
+            .map(move |names| &names[side])
+    }
+
+    /// Those that overlap with the other's.
+    pub(super) fn overlapping(&self, side: usize) -> impl Iterator<Item = &String> {
+        self.overlaps.iter().map(move |rule| &rule.columns[side])
+    }
+
     /// Where the features of equal columns start.
     pub(super) fn matched_start(&self) -> usize {
         self.location.as_ref().map_or(0, |_| distance::WIDTH)
@@ -85,6 +101,17 @@ impl PairRules {
         }
         names.extend(self.overlaps.iter().flat_map(OverlapRule::names));
         names
+    }
+
+    /// Gives one `student` the rows of `table`'s first, in place of any for the same colleges.
+    pub fn replace_rows(&self, student: &mut Encoded, table: &PairColumns) {
+        self.encode_table(student, table, &[0]);
+        let values = student.pair_values.items().chunks_exact(self.table_width());
+        let mut rows = BTreeMap::new();
+        rows.extend(student.paired.items().iter().copied().zip(values));
+        let paired = [rows.keys().copied()].into_iter().collect();
+        student.pair_values = [rows.into_values().flatten().copied()].into_iter().collect();
+        student.paired = paired;
     }
 
     /// Adds to `students` what `table` gives for their `rows` of the student table.

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::model::DESCRIPTION;
 use super::summaries::{
-    CohortRecord, Drift, FactorsRecord, GateRecord, PairsRecord, PlacementsRecord, ScoringRecord,
-    SimulationRecord, StageRecord, TableStatsRecord, TrainingRecord, ValidationRecord,
+    CohortRecord, Drift, FactorsRecord, GateRecord, MutualRecord, PairsRecord, PlacementsRecord,
+    ScoringRecord, SimulationRecord, StageRecord, TableStatsRecord, TrainingRecord,
+    ValidationRecord,
 };
 use crate::store::{Fingerprint, is_newer, read_versioned};
-use crate::{error::Result, settings::Config, train::LossChoice};
+use crate::{error::Result, input::text::ColumnSpellings, settings::Config, train::LossChoice};
 
 const FORMAT_VERSION: u32 = 1;
 pub const MANIFEST: &str = "manifest.json";
@@ -51,6 +52,11 @@ pub struct Manifest {
     pub placements: Option<PlacementsRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub simulation: Option<SimulationRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mutual: Option<MutualRecord>,
+    /// How text was read in the students' columns, and in the colleges'.
+    #[serde(default)]
+    pub spellings: [ColumnSpellings; 2],
     pub gate: Option<GateRecord>,
     pub drift: Option<Drift>,
     pub warnings: Vec<String>,

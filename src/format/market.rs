@@ -6,7 +6,7 @@ use arrow::datatypes::{Float32Type, Float64Type, Int32Type, Int64Type};
 use rayon::prelude::*;
 
 use crate::cohort::{Cohort, View, part_of};
-use crate::market::{Applicants, Assignment, Forecast, Prospects};
+use crate::market::{Applicants, Assignment, Forecast, Prospect, Prospects};
 use crate::store::columns::{flags, numbers, optional_numbers, take};
 use crate::{error::Result, store::write_table};
 
@@ -27,18 +27,26 @@ pub fn write_demand(run: &Path, cohort: &Cohort, forecast: &Forecast) -> Result<
 }
 
 pub fn write_prospects(run: &Path, cohort: &Cohort, all: Prospects) -> Result<()> {
-    let best = all.finish();
+    write_best_students(&run.join("prospects.parquet"), cohort, &all.finish(), "chance")
+}
+
+/// Each college's, with their values in the column `name`.
+pub(super) fn write_best_students(
+    path: &Path,
+    cohort: &Cohort,
+    best: &[Vec<Prospect>],
+    name: &str,
+) -> Result<()> {
     let students = Vec::from_iter(best.iter().flatten().map(|prospect| prospect.1.0));
-    let colleges =
-        (0u32..).zip(&best).flat_map(|(college, best)| best.iter().map(move |_| college));
+    let colleges = (0u32..).zip(best).flat_map(|(college, best)| best.iter().map(move |_| college));
     let chances = best.iter().flatten().map(|prospect| prospect.0);
     let columns = vec![
         ("college_id", take(&cohort.latest_colleges().ids.array, Vec::from_iter(colleges))),
         ("student_id", take(&cohort.latest_ids()?, students)),
         ("rank", numbers::<Int32Type>(best.iter().flat_map(|best| 1..=best.len() as i32))),
-        ("chance", numbers::<Float32Type>(chances)),
+        (name, numbers::<Float32Type>(chances)),
     ];
-    write_table(&run.join("prospects.parquet"), columns)
+    write_table(path, columns)
 }
 
 /// `lottery` has each student's number.

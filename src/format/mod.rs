@@ -12,6 +12,7 @@ mod manifest;
 mod market;
 mod metrics;
 mod model;
+mod mutual;
 mod pair_table;
 mod record;
 mod run;
@@ -30,8 +31,16 @@ pub use metrics::{
     STUDENT_METRICS, read_student_metrics, write_comparisons, write_metrics, write_student_metrics,
 };
 pub use model::{DESCRIPTION, MODEL, open_model, read_model, scoring_files, write_model};
+pub use mutual::{
+    MUTUAL_STORED, OTHER_RUN_FILES, OtherRecord, keep_other_run, keep_other_table,
+    read_equilibrium, read_other_lists, read_other_side, write_equilibrium, write_mutual_colleges,
+    write_mutual_students,
+};
 pub use pair_table::{PAIRS, read_pairs, write_pairs};
-pub use run::{EVALUATED, StoredRun, read_student_ids, read_swapped, student_files};
+pub use run::{
+    EVALUATED, StoredRun, read_held_out, read_student_ids, read_students, read_swapped,
+    student_files,
+};
 pub use scores::{ScoreTable, ScoreWriter, write_college_embeddings, write_student_embeddings};
 pub use simulation::SimulationWriter;
 pub use summaries::{

@@ -39,6 +39,8 @@ record!(PersonalRecord for PersonalParams { profile: f32, prior: f32 });
 struct Description {
     format_version: u32,
     similarity: Similarity,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    scale: Option<f32>,
     #[serde(rename = "balance")]
     personal: PersonalRecord,
     /// The tables written with it, so that a damaged or swapped one is noticed.
@@ -90,6 +92,7 @@ pub fn write_model(run: &Path, model: &Model) -> Result<Artifacts> {
     let description = Description {
         format_version: version_for(encoders),
         similarity: *similarity,
+        scale: model.parameters.scale,
         personal: model.personal.params.into(),
         files: files.collect::<Result<_>>()?,
         encoders: Encoders::clone(encoders).into(),
@@ -152,6 +155,7 @@ fn read_files(run: LocalPath) -> Result<(Model, Artifacts)> {
         encoders,
         factors: factors.into(),
         similarity: description.similarity,
+        scale: description.scale,
         weights: Arc::new(move || {
             large.verify().and_then(|()| Ok(read_weights(&run, &of_weights)?.into()))
         }),

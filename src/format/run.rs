@@ -6,7 +6,7 @@ use arrow::array::ArrayRef;
 
 use super::manifest::{MANIFEST, Manifest};
 use super::model::read_model;
-use crate::cohort::{FEATURES, part_of, read_encoded};
+use crate::cohort::{FEATURES, Lists, Split, lists_table, part_of, read_encoded, read_lists};
 use crate::store::{Artifacts, LocalPath, latest, read_table};
 use crate::{error::Result, features::Encoded, market::SwappedRun, model::Model};
 
@@ -45,7 +45,7 @@ pub fn student_files(run: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// The ids and the features of a run's students, shard by shard.
-fn read_students(run: &Path, by: &Model) -> impl Iterator<Item = Result<(ArrayRef, Encoded)>> {
+pub fn read_students(run: &Path, by: &Model) -> impl Iterator<Item = Result<(ArrayRef, Encoded)>> {
     student_files(run).map(|path| read_encoded(&read_table(&path, None)?, &by.encoders().students))
 }
 
@@ -54,6 +54,14 @@ pub fn read_swapped(run: &Artifacts) -> Result<SwappedRun> {
     let model = read_model(run)?;
     let students = read_students(&run.folder, &model).collect::<Result<_>>()?;
     SwappedRun::new(model, students)
+}
+
+/// A shard's lists and their split, if its students were held out and the run keeps such lists.
+pub fn read_held_out(run: &Path, shard: usize) -> Result<Option<(Split, Lists)>> {
+    let paths =
+        [Split::Validation, Split::Test].map(|x| (x, run.join(part_of(lists_table(x), shard))));
+    let found = paths.into_iter().find(|x| x.1.exists());
+    found.map(|(split, path)| Ok((split, read_lists(&read_table(&path, None)?)?))).transpose()
 }
 
 pub fn read_student_ids(path: &Path) -> Result<ArrayRef> {

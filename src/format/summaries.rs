@@ -9,6 +9,7 @@ use crate::cohort::{ColumnStats, IngestSummary, ShardCounts, Split, TableStats};
 use crate::evaluate::ValidationScore;
 use crate::features::Encoders;
 use crate::index::PeriodIndex;
+use crate::market::{MutualSummary, RankingEffect};
 use crate::train::{RaceTrial, TrainingSummary};
 use crate::{market::Placements, monitor::Stage, pairs::PairCounts, train::loss::Loss};
 
@@ -159,4 +160,18 @@ pub struct ScenarioRecord {
     pub unplaced: f64,
     /// How many stated lists risk no seat at all.
     pub at_risk: usize,
+}
+
+record!(RankingRecord for RankingEffect { name: String, matches: f64, coverage: [f64; 2], gini: [f64; 2], ndcg: [Option<f64>; 2] });
+record!(MutualRecord for MutualSummary {
+    iterations: u32,
+    rankings: Vec<RankingRecord> => |all: Vec<_>| all.into_iter().map(Into::into).collect(),
+});
+
+impl CohortRecord {
+    /// The mean length of the lists, if there are any.
+    pub fn list_length(&self) -> Option<f32> {
+        let listed: usize = self.splits.values().map(|x| x.students - x.without_list).sum();
+        (listed > 0).then(|| self.choices as f32 / listed as f32)
+    }
 }

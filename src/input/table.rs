@@ -1,7 +1,7 @@
 //! One input table, from whatever source holds it, handed on a plain column at a time.
 
 use std::fmt::Display;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray, LargeStringBuilder};
 use arrow::datatypes::DataType;
@@ -12,7 +12,7 @@ use super::source::{Cells, Expected, MAX_ROWS, Source, Style, folded};
 use super::stack::{StackedColumn, stack};
 use super::{arrays::Converted, diagnostics::Diagnostics};
 use crate::error::{Error, Result, first_few, nearest};
-use crate::input::text::{ListReader, Spelling, has_ties};
+use crate::input::text::{ColumnSpellings, ListReader, Spelling, has_ties};
 use crate::store::Spill;
 use crate::{monitor::Warning, store::columns::take};
 
@@ -31,6 +31,8 @@ pub struct Table<'a> {
     pub(super) spelling: Spelling,
     /// The conventions for numbers and for dates that the table as a whole shows.
     pub(super) conventions: [OnceLock<Option<usize>>; 2],
+    /// Those by which the columns that have been read so far were settled.
+    pub(super) settled: Mutex<ColumnSpellings>,
 }
 
 /// The position of a column in its table.
@@ -77,6 +79,7 @@ impl<'a> Table<'a> {
             section,
             spelling,
             conventions,
+            settled: Mutex::default(),
         };
         let warn = |warning: Warning| diagnostics.warn(warning.in_table(&table.origin.name));
         let columns = stack(parts, warn).map_err(|problem| table.misnamed(problem))?;
@@ -147,6 +150,11 @@ impl<'a> Table<'a> {
         advice: &str,
     ) {
         self.diagnostics.keep(self.check(field, cells, problem, advice));
+    }
+
+    /// How the numbers and dates of the columns that have been read so far are spelled.
+    pub fn spellings(&self) -> ColumnSpellings {
+        self.settled.lock().expect("held only to insert").clone()
     }
 
     pub fn height(&self) -> usize {

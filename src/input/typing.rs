@@ -5,7 +5,7 @@ use arrow::datatypes::DataType;
 
 use super::cells::{doubles, list_items, singles, spelled};
 use super::column::{MISSING, Values, coded};
-use super::source::Cells;
+use super::source::{Cells, folded};
 use super::table::{Field, Table};
 use crate::error::Result;
 use crate::input::text::{
@@ -256,6 +256,10 @@ impl Table<'_> {
         let unsettled = column.cells_where(|code| values[code].is_none());
         let advice = if self.excerpt { "give the column its type, not as text" } else { setting };
         self.check(column.field, unsettled, ambiguous, advice)?;
+        if let Some(convention) = convention {
+            let (name, spelling) = (folded(self.name(column.field)), quantity.spelling(convention));
+            self.settled.lock().expect("held only to insert").insert(name, spelling);
+        }
         Ok(column.spread(&values.into_iter().flatten().collect::<Vec<_>>()))
     }
 

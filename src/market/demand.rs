@@ -94,7 +94,7 @@ pub fn forecast_demand(
         starts: &cohort.shard_starts(),
         waiting: view.shards.par_iter().map(waiting).sum::<Result<_>>()?,
         expected: vec![[0.0; 2]; appeals.colleges.len()],
-        prospects: Prospects::new(appeals.colleges.len(), prospects.get() as usize),
+        prospects: Prospects::new(appeals.colleges.len(), prospects.get() as usize, 0.0),
         lists: Lists::default(),
         ids: StringArray::new_null(0),
     };

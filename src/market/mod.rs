@@ -6,6 +6,7 @@ mod assignment;
 mod demand;
 mod forecast;
 mod lists;
+mod mutual;
 mod priorities;
 mod priority_keys;
 mod prospects;
@@ -17,8 +18,12 @@ pub use assignment::{Assignment, Placements, Unranked, assign_once};
 pub use demand::forecast_demand;
 pub use forecast::Forecast;
 pub use lists::{Drawer, ListLearner, anyone_waits};
+pub use mutual::{
+    Equilibrium, MutualOptions, MutualSummary, OtherSide, RankingEffect, TwoSides,
+    recommend_mutually, standardised,
+};
 pub use priorities::{Priorities, PriorityRule, SwappedRun};
-pub use prospects::Prospects;
+pub use prospects::{Prospect, Prospects};
 pub use simulation::{
     AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, Interval, Market, ScenarioResult,
     ShardChances, SimulateOptions, Simulation, Simulator, SliceResult, StudentMeasure,

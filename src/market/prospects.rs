@@ -3,7 +3,7 @@
 use crate::index::StudentIndex;
 
 /// A chance, and a student.
-type Prospect = (f32, StudentIndex);
+pub type Prospect = (f32, StudentIndex);
 
 pub struct Prospects {
     count: usize,
@@ -13,13 +13,14 @@ pub struct Prospects {
 }
 
 impl Prospects {
-    pub fn new(colleges: usize, count: usize) -> Self {
-        Self { count, floors: vec![0.0; colleges], best: vec![Vec::new(); colleges] }
+    /// `none` is no chance at all: 0, or for chances that are logarithms, minus infinity.
+    pub fn new(colleges: usize, count: usize, none: f32) -> Self {
+        Self { count, floors: vec![none; colleges], best: vec![Vec::new(); colleges] }
     }
 
     /// For students who come after these, to be merged in.
     pub fn for_later(&self) -> Self {
-        Self { floors: self.floors.clone(), ..Self::new(self.floors.len(), self.count) }
+        Self { floors: self.floors.clone(), ..Self::new(self.floors.len(), self.count, 0.0) }
     }
 
     /// Students must come in rising order, since the earlier one wins a tie.
@@ -68,7 +69,7 @@ mod tests {
         #[test]
         fn the_prospects_are_the_head_of_a_stable_sort(chances in vec(0u8..9, 0..90), count in 1usize..6) {
             let students: Vec<_> = chances.into_iter().map(f32::from).zip((0..).map(StudentIndex)).collect();
-            let mut all = Prospects::new(1, count);
+            let mut all = Prospects::new(1, count, 0.0);
             for shard in students.chunks(13) {
                 let mut part = all.for_later();
                 shard.iter().for_each(|&(chance, student)| part.add(student, &[chance]));

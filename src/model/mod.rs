@@ -5,6 +5,7 @@ mod lists;
 mod personal;
 mod score;
 mod trained;
+mod transposed;
 mod weights;
 mod whitened;
 
@@ -16,4 +17,5 @@ pub use lists::{
 pub use personal::{CoListing, Personal, PersonalParams};
 pub use score::{BLOCK_STUDENTS, Bilinear, PairScorer, Scorer};
 pub use trained::{Model, Parameters};
+pub use transposed::{StudentGroup, TransposedScorer};
 pub use weights::{Weights, remapped};

@@ -58,7 +58,7 @@ impl Scorer {
 }
 
 /// X P, for `rows` of `students`.
-fn own_pair_weights(
+pub(super) fn own_pair_weights(
     pair_weights: &Array2<f32>,
     students: &Encoded,
     rows: Range<usize>,
@@ -215,7 +215,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::model::factors::Factors;
+    use crate::model::{factors::Factors, transposed::TransposedScorer};
     use crate::testing::*;
     use crate::{cohort::Colleges, input::IdIndex, store::columns::numbers};
 
@@ -232,10 +232,11 @@ mod tests {
                 factors: Factors::of(weights.colleges.view()).unwrap().into(),
                 pair_weights: weights.pairs.clone(),
                 similarity: if cosine { Similarity::Cosine } else { Similarity::Dot },
+                scale: None,
                 weights: Arc::new(|| unreachable!()),
             };
             let ids = IdIndex::new(numbers::<Int32Type>(0..count as i32));
-            let model = parameters.for_colleges(&Arc::new(Colleges { ids, set })).unwrap();
+            let model = Arc::new(parameters.for_colleges(&Arc::new(Colleges { ids, set })).unwrap());
             let mut ways = vec![model.score_all(&students).unwrap(); 2];
             if !cosine {
                 weights.scorer(&model.colleges.set)(&students, ways[0].view_mut());
@@ -245,6 +246,10 @@ mod tests {
             }
             let pairs = PairScorer::new(&model, students.clone()).unwrap();
             ways.push(Array2::from_shape_fn((5, count), |(i, j)| pairs.score(&model, i, CollegeIndex(j as u32))));
+            let groups = [vec![3, 0], vec![1, 4, 2]].map(|rows| (rows.clone(), students.select(&rows)));
+            let mut transposed = Array2::zeros((count, 5));
+            TransposedScorer::new(model.clone(), &groups).unwrap().of_known(&Vec::from_iter(0..count), transposed.view_mut());
+            ways.push(transposed.reversed_axes());
             for ((student, college), &score) in ways.iter().flat_map(|x| x.indexed_iter()) {
                 let college = CollegeIndex(college as u32);
                 let sum = model.terms(&students, student, college).iter().map(|x| x.value).sum();

@@ -19,6 +19,8 @@ pub struct Parameters {
     pub factors: Arc<Factors>,
     pub pair_weights: Array2<f32>,
     pub similarity: Similarity,
+    /// The factor that makes scores the logits of the validation students' choices, if any has a list.
+    pub scale: Option<f32>,
     pub weights: WeightsLoader,
 }
 

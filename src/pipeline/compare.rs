@@ -1,17 +1,31 @@
-//! Reads two runs, and compares them on the students whom both held out.
+//! Compares two runs, or a run and a table of scores, on the students who are held out.
 
 use std::path::Path;
 
-use crate::cohort::{SLICES, Slices};
-use crate::error::{Result, bail};
-use crate::evaluate::{Comparison, MetricRow};
-use crate::format::{STUDENT_METRICS, StoredRun, read_student_metrics};
-use crate::{monitor::Monitor, store::read_table};
+use super::inputs::is_run;
+use crate::cohort::{FEATURES, HELD_OUT_LISTS, SLICES, Slices, Split, part_of, scores_by_id};
+use crate::error::{Result, bail, display_name};
+use crate::evaluate::{
+    BASELINES, CROSS_VALIDATION, Comparison, Evaluator, HeldOut, Measure, MetricRow, Query,
+    Ranking, keep_open,
+};
+use crate::format::{
+    MODEL, STUDENT_METRICS, StoredRun, read_held_out, read_model, read_student_metrics,
+    read_students,
+};
+use crate::input::{TablePath, id_texts};
+use crate::monitor::Monitor;
+use crate::store::{columns::concatenated, read_table};
 
-/// The first run is the baseline, so a difference is the second's value less the first's.
-pub fn compare_runs(runs: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow>> {
-    let [first, second] = runs.map(|run| StoredRun::named(run, &[STUDENT_METRICS, SLICES]));
-    let (first, second) = (&first?, &second?);
+/// What the metrics call a table of scores.
+pub fn model_name(scores: &Path) -> String {
+    let name = scores.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.split('.').next().unwrap_or_default();
+    let is_unfit = stem.is_empty() || stem.contains('*') || BASELINES.contains(&stem);
+    if is_unfit { "scores" } else { stem }.to_owned()
+}
+
+fn check_alike([first, second]: [&StoredRun; 2], monitor: &Monitor) -> Result<()> {
     let [a, b] = [first, second].map(|run| &run.manifest.settings.evaluate);
     if (a.levels, a.convention) != (b.levels, b.convention) {
         let advice = "run one again with the other's";
@@ -25,30 +39,123 @@ pub fn compare_runs(runs: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow
     if ours.zip(theirs).is_some_and(|(ours, theirs)| ours != theirs) {
         monitor.warn("the runs read different preferences; each is measured against its own");
     }
-    let mut measures = a.student_measures();
-    measures.retain(|measure| measure.k.is_none_or(|k| b.cutoffs.contains(&k)));
+    Ok(())
+}
+
+/// Measures a table of scores against the lists that `run` held out. Returns the splits in which
+/// anyone has a score.
+fn measure_table(
+    path: &Path,
+    run: &StoredRun,
+    width: usize,
+    into: &mut HeldOut,
+    monitor: &Monitor,
+) -> Result<Vec<&'static str>> {
+    let (files, settings) = (run.files(), &run.manifest.settings);
+    if files.select(&HELD_OUT_LISTS).files.is_empty() {
+        bail!(
+            "{} keeps no held-out lists to judge a table by; run it again, with validation or test students",
+            display_name(&run.folder)
+        );
+    }
+    files.select(&[&[FEATURES][..], &HELD_OUT_LISTS].concat()).verify()?;
+    let model = read_model(&files)?;
+    let shards = read_students(&run.folder, &model).collect::<Result<Vec<_>>>()?;
+    let (colleges, ids) =
+        (&model.colleges, concatenated(&Vec::from_iter(shards.iter().map(|x| x.0.clone())))?);
+    let sides = [("the run's students", ids), ("the run's colleges", colleges.ids.array.clone())];
+    let table = TablePath::new(path, "give a run's folder, or a table of scores").open()?;
+    let scores = scores_by_id(table, sides, &settings.roles(), monitor)?;
+
+    let evaluator = Evaluator::new("", &settings.evaluate, colleges, vec![0.0; colleges.set.len()]);
+    let (mut start, mut kept, mut measured) = (0, Vec::new(), Vec::new());
+    for (shard, (ids, students)) in shards.iter().enumerate() {
+        if let Some((split, lists)) = read_held_out(&run.folder, shard)? {
+            let slices =
+                Slices::from_table(&read_table(&run.folder.join(part_of(SLICES, shard)), None)?)?;
+            let (mut sums, ids) = (evaluator.for_shard(slices), id_texts(ids));
+            for (row, list) in lists.iter().enumerate().filter(|x| !x.1.is_empty()) {
+                let open = &colleges.set.open(students, row);
+                let given = keep_open(&scores[start + row], open, &mut kept);
+                let mut values = sums
+                    .add(Query { students, row, open, list }, Ranking::Given(given, open.len()))
+                    .to_vec();
+                values.resize(width, f64::NAN);
+                measured.push((split, ids.value(row).to_owned(), given.is_empty(), values));
+            }
+        }
+        start += students.len();
+    }
+    // Many tools score only the test students.
+    let is_scored = |split: &Split| measured.iter().any(|x| x.0 == *split && !x.2);
+    let splits = Vec::from_iter(Split::ALL.into_iter().filter(is_scored));
+    if splits.is_empty() {
+        bail!("{}: no student whom the run held out has a score; check the ids", path.display());
+    }
+    measured.retain(|x| splits.contains(&x.0));
+    monitor.warn_of(
+        measured.iter().filter(|x| x.2).count(),
+        "held-out student(s) have no score in the table, and count all the same",
+    );
+    measured.iter().for_each(|(split, id, _, values)| into.add(split.name(), id, values));
+    Ok(splits.into_iter().map(Split::name).collect())
+}
+
+/// The first is the baseline, so a difference is the second's value less the first's.
+pub fn compare_runs(paths: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow>> {
+    let are_runs = paths.map(is_run);
+    let for_table = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
+    let wanted =
+        [&[STUDENT_METRICS, SLICES][..], if are_runs == [true; 2] { &[][..] } else { &for_table }]
+            .concat();
+    let [first, second] =
+        [0, 1].map(|at| are_runs[at].then(|| StoredRun::named(paths[at], &wanted)).transpose());
+    let sides = [first?, second?];
+    let runs = Vec::from_iter(sides.iter().flatten());
+    let (Some(&first), Some(&last)) = (runs.first(), runs.last()) else {
+        let [a, b] = paths.map(Path::display);
+        bail!(
+            "neither {a} nor {b} is a run; one must be the folder of a whole run, such as out/latest"
+        );
+    };
+    check_alike([first, last], monitor)?;
+    let mut measures: Vec<Measure> = first.manifest.settings.evaluate.student_measures();
+    measures.retain(|x| x.k.is_none_or(|k| last.manifest.settings.evaluate.cutoffs.contains(&k)));
 
     let mut comparison = Comparison::default();
     let parts = |run: &StoredRun, table| {
         let files = run.files().select(&[table]);
         files.verify().map(|()| Vec::from_iter(files.paths()))
     };
-    for path in [parts(second, SLICES)?, parts(first, SLICES)?].concat() {
-        let table = read_table(&path, None)?;
-        comparison.add_slices(table.column("student_id")?, Slices::from_table(&table)?);
-    }
-    for (run, students) in [(first, &mut comparison.baseline), (second, &mut comparison.other)] {
-        for path in parts(run, STUDENT_METRICS)? {
-            read_student_metrics(&path, &measures, |split, id, x| students.add(split, id, x))?;
+    for run in runs.iter().rev() {
+        for path in parts(run, SLICES)? {
+            let table = read_table(&path, None)?;
+            comparison.add_slices(table.column("student_id")?, Slices::from_table(&table)?);
         }
     }
-    let mut names = [second, first].map(|run| run.manifest.run_id.clone());
-    if names[0] == names[1] {
-        names = [runs[1], runs[0]].map(|run| run.display().to_string());
+    let students = [&mut comparison.baseline, &mut comparison.other];
+    let mut splits = vec![Split::Validation.name(), Split::Test.name(), CROSS_VALIDATION];
+    if let Some(at) = sides.iter().position(Option::is_none) {
+        splits = measure_table(paths[at], first, measures.len(), students[at], monitor)?;
     }
-    let left_out = "student(s) are held out in one run only, and are left out";
+    for (run, students) in sides.iter().zip(students).filter_map(|x| Some((x.0.as_ref()?, x.1))) {
+        for path in parts(run, STUDENT_METRICS)? {
+            read_student_metrics(&path, &measures, |split, id, values| {
+                if splits.contains(&split) {
+                    students.add(split, id, values);
+                }
+            })?;
+        }
+    }
+    let name = |at: usize| {
+        sides[at].as_ref().map_or_else(|| model_name(paths[at]), |x| x.manifest.run_id.clone())
+    };
+    let mut names = [name(1), name(0)];
+    if names[0] == names[1] {
+        names = [paths[1], paths[0]].map(|path| path.display().to_string());
+    }
     let (rows, unpaired) = comparison.rows(&names, &measures);
-    monitor.warn_of(unpaired, left_out);
+    monitor.warn_of(unpaired, "student(s) are held out in one run only, and are left out");
     if rows.iter().all(|row| row.paired.is_none()) {
         bail!("no student is held out in both runs; give them the same [split]");
     }

@@ -5,8 +5,10 @@ use std::path::Path;
 
 use crate::cohort::{FEATURES, ScenarioSources, Sources};
 use crate::error::{Result, bail, one_line};
-use crate::format::{DESCRIPTION, LIST_INDEX, MANIFEST, MODEL, StoredRun, open_model};
-use crate::input::{Selection, TablePath};
+use crate::format::{
+    DESCRIPTION, LIST_INDEX, MANIFEST, MODEL, OTHER_RUN_FILES, OtherRecord, StoredRun, open_model,
+};
+use crate::input::{Selection, Source, TablePath};
 use crate::store::{Artifacts, Fingerprint, latest};
 use crate::{model::Model, settings::Config};
 
@@ -61,8 +63,10 @@ const SWAPPED_FILES: [&str; 2] = [MODEL, FEATURES];
 impl Inputs {
     pub fn open(config: &Config, paths: &TablePaths) -> Result<Self> {
         let priorities = config.assign.as_ref().and_then(|assign| assign.priorities.as_deref());
-        let (swapped, table) =
-            priorities.map(|x| open_priorities(x, "assign.priorities")).transpose()?.unzip();
+        let (swapped, table) = priorities
+            .map(|x| open_other_side(x, "assign.priorities", &SWAPPED_FILES))
+            .transpose()?
+            .unzip();
         let sources = open_sources(paths, table.flatten())?;
         let each = sources.named().map(|(name, x)| Ok((name.to_owned(), x.fingerprint()?)));
         let mut fingerprints: BTreeMap<_, _> = each.collect::<Result<_>>()?;
@@ -81,10 +85,19 @@ impl Inputs {
     }
 }
 
-/// What the setting `key` names: a run with the sides swapped, or else a table.
-fn open_priorities(path: &Path, key: &str) -> Result<(Option<StoredRun>, Option<TablePath>)> {
-    Ok(match latest::resolve(path, &[MANIFEST]).is_ok_and(|run| run.join(MANIFEST).exists()) {
-        true => (Some(StoredRun::named(path, &SWAPPED_FILES)?), None),
+pub fn is_run(path: &Path) -> bool {
+    latest::resolve(path, &[MANIFEST]).is_ok_and(|run| run.join(MANIFEST).exists())
+}
+
+/// What the setting `key` names: a run with the sides swapped, of which the folders `wanted` will be
+/// read, or else a table.
+fn open_other_side(
+    path: &Path,
+    key: &str,
+    wanted: &[&str],
+) -> Result<(Option<StoredRun>, Option<TablePath>)> {
+    Ok(match is_run(path) {
+        true => (Some(StoredRun::named(path, wanted)?), None),
         false => (None, Some(TablePath::new(path, &format!("check `{key}`")))),
     })
 }
@@ -111,7 +124,7 @@ impl ScenarioInputs {
             let (swapped, table) = keys
                 .priorities
                 .as_ref()
-                .map(|x| open_priorities(x, "priorities"))
+                .map(|x| open_other_side(x, "priorities", &SWAPPED_FILES))
                 .transpose()?
                 .unzip();
             let mut open = |key: &str, path: Option<TablePath>| -> Result<_> {
@@ -139,6 +152,35 @@ impl ScenarioInputs {
             inputs.each.push((sources, swapped));
         }
         Ok(inputs)
+    }
+}
+
+/// The name of `mutual.other` among a manifest's inputs.
+pub const OTHER_SIDE: &str = "other side";
+
+/// What `mutual.other` names, found but not yet parsed.
+pub enum OtherInput {
+    Run(Box<StoredRun>),
+    Table(Box<dyn Source>),
+}
+
+impl OtherInput {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (run, table) = open_other_side(path, "mutual.other", &OTHER_RUN_FILES)?;
+        match run {
+            Some(run) => Ok(Self::Run(run.into())),
+            None => table.expect("one or the other").open().map(Self::Table),
+        }
+    }
+
+    pub fn fingerprints(&self) -> Result<BTreeMap<String, Fingerprint>> {
+        let fingerprint = match self {
+            Self::Run(run) => {
+                Fingerprint::of_json(&(run.files().select(&OTHER_RUN_FILES), OtherRecord::of(run)))
+            }
+            Self::Table(source) => source.fingerprint()?,
+        };
+        Ok([(OTHER_SIDE.to_owned(), fingerprint)].into())
     }
 }
 

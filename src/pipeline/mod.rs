@@ -6,6 +6,7 @@ mod compare;
 mod executor;
 mod gate;
 mod inputs;
+mod market_plan;
 pub mod output;
 mod plan;
 mod previous;
@@ -16,7 +17,7 @@ mod stages;
 mod worker;
 mod workspace;
 
-pub use compare::compare_runs;
+pub use compare::{compare_runs, model_name};
 pub use inputs::{open_sources, table_paths};
 pub use run::{Pipeline, Run};
 pub use worker::run_task;

@@ -3,23 +3,19 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use super::inputs::{Inputs, SCENARIO, SWAPPED, ScenarioInputs, table_paths};
+use super::inputs::{Inputs, OTHER_SIDE, SCENARIO, table_paths};
 use super::{cache::Cache, executor::Executor, previous::warm_start};
 use super::{results::Results, workspace::StageOutput};
-use crate::cohort::{
-    CAPACITIES, Cohort, FEATURES, Fitted, LABELS, PRIORITIES, PRIORITY_COLUMNS, SLICES, Split,
-};
+use crate::cohort::{CAPACITIES, Cohort, LABELS, SLICES, Split, published_tables};
 use crate::error::{Result, bail};
-use crate::format::{EVALUATED, FactorsRecord, MODEL, StoredRun, TrainingRecord, scoring_files};
-use crate::market::anyone_waits;
+use crate::format::{EVALUATED, FactorsRecord, MODEL, StoredRun, TrainingRecord};
 use crate::pipeline::cluster::Driver;
 use crate::pipeline::stages::{
-    AssignStep, DemandStep, EvaluateJob, EvaluateStep, FactorizeStep, IngestStep, ListModelStep,
-    PRETRAINED, PairsJob, PairsStep, PriorityInputs, RefitStep, ReportStep, ScenariosStep,
-    ScoreStep, SimulateStep, TrainOutput, TrainStep,
+    EvaluateJob, EvaluateStep, FactorizeStep, IngestStep, PRETRAINED, PairsJob, PairsStep,
+    RefitStep, ReportStep, ScoreStep, TrainOutput, TrainStep,
 };
 use crate::report::{Notes, ReportData, drift_since};
-use crate::{monitor::Stage, settings::Config, store::Artifacts, store::Fingerprint};
+use crate::{monitor::Stage, settings::Config, store::Artifacts};
 
 /// The stages that `config` asks for, up to `last`.
 pub fn planned_stages(config: &Config, last: Stage) -> Vec<Stage> {
@@ -38,7 +34,8 @@ pub fn planned_stages(config: &Config, last: Stage) -> Vec<Stage> {
         (Stage::Publish, true),
     ];
     // With a refit the scores come later, since they are the refitted model's.
-    stages.insert(if refits { 6 } else { 4 }, (Stage::Score, true));
+    let at = if refits { 6 } else { 4 };
+    stages.splice(at..at, [(Stage::Score, true), (Stage::Mutual, config.mutual.is_some())]);
     stages.truncate(1 + stages.iter().position(|stage| stage.0 == last).expect("all are there"));
     stages.into_iter().filter(|stage| stage.1).map(|stage| stage.0).collect()
 }
@@ -137,6 +134,7 @@ impl Plan<'_> {
                 results.model = files.clone();
                 files
             }
+            Stage::Mutual => self.mutual()?,
             Stage::Demand | Stage::Assign | Stage::Simulate => self.market(stage)?,
             Stage::Report => {
                 let located = [&config.students.location, &config.colleges.location];
@@ -145,6 +143,7 @@ impl Plan<'_> {
                     evaluation: &results.evaluation,
                     history: training.map_or(&[], |training| &training.history),
                     factors: &results.factors,
+                    mutual: results.mutual.as_ref().map(|x| (x, config.score.top_k.get())),
                     forecast: results.forecast.as_ref(),
                     placements: results.placements.as_ref(),
                     simulation: results.simulation.as_ref(),
@@ -162,104 +161,6 @@ impl Plan<'_> {
         Ok(())
     }
 
-    /// Runs one of the stages that may need the model of lists, and returns its files.
-    fn market(&mut self, stage: Stage) -> Result<Artifacts> {
-        let Self { config, cache, executor, results, .. } = self;
-        let needs_lists =
-            stage != Stage::Assign || anyone_waits(&Cohort::open(results.ingested.clone())?)?;
-        if needs_lists && results.lists.is_none() {
-            let step = ListModelStep {
-                files: results.with_model(&Split::ALL, &[], &results.model),
-                evaluated: scoring_files(&results.evaluated),
-                pretrained: results.ingested.within(PRETRAINED),
-                period: cache
-                    .manifest
-                    .cohort
-                    .as_ref()
-                    .and_then(|x| x.period.clone())
-                    .unwrap_or_default(),
-                usual_length: config.pairs.levels.get() as usize,
-                seed: config.seed,
-            };
-            let files = cache.prepare(stage, step, executor)?.files;
-            results.add(&files, "");
-            results.lists = Some(files);
-        }
-        let (lists, planned) = (results.lists.clone().filter(|_| needs_lists), "planned for it");
-        let files = |tables: &[&str]| results.with_model(&Split::ALL, tables, &results.model);
-        let priorities = PriorityInputs {
-            swapped: results.ingested.within(SWAPPED),
-            has_table: results.ingested.within(PRIORITIES).is_some(),
-            keys: config.priority_by(),
-        };
-        Ok(match stage {
-            Stage::Demand => {
-                let prospects = config.demand.as_ref().expect(planned).prospects;
-                let step = DemandStep {
-                    files: files(&[CAPACITIES]),
-                    lists: lists.expect(planned),
-                    prospects,
-                };
-                let output = cache.run(step, executor, || Ok(()))?;
-                results.forecast = Some(output.value);
-                output.files
-            }
-            Stage::Assign => {
-                let (rules, files) = (
-                    config.assign.as_ref().expect(planned),
-                    files(&[CAPACITIES, PRIORITIES, PRIORITY_COLUMNS]),
-                );
-                let (unranked, seed) = (rules.unranked, rules.seed.unwrap_or(config.seed));
-                let output = cache.run(
-                    AssignStep { files, lists, priorities, unranked, seed },
-                    executor,
-                    || Ok(()),
-                )?;
-                cache.manifest.placements =
-                    Some(results.placements.insert(output.value).clone().into());
-                output.files
-            }
-            _ => {
-                let step = SimulateStep {
-                    files: files(&[CAPACITIES, PRIORITIES, PRIORITY_COLUMNS, LABELS, SLICES]),
-                    evaluated: scoring_files(&results.evaluated),
-                    lists: lists.expect(planned),
-                    scenarios: results.scenarios.clone(),
-                    priorities,
-                    options: config.simulate_options().expect(planned),
-                };
-                let output = cache.run(step, executor, || Ok(()))?;
-                cache.manifest.simulation =
-                    Some((&*results.simulation.insert(output.value)).into());
-                output.files
-            }
-        })
-    }
-
-    /// Follows `ingest`. `known` are the fingerprints with which a begun run started.
-    fn read_scenarios(
-        &mut self,
-        fitted: &Fitted,
-        known: BTreeMap<String, Fingerprint>,
-    ) -> Result<()> {
-        let Self { config, cache, executor, results, .. } = self;
-        let opened = cache.earlier.is_empty().then(|| ScenarioInputs::open(config)).transpose()?;
-        let fingerprints = opened.as_ref().map_or(known, |x| x.fingerprints.clone());
-        cache.manifest.inputs.extend(fingerprints.clone());
-        let recipe = config.recipe();
-        let step = ScenariosStep {
-            cohort: results.cohort(&[], &[CAPACITIES, LABELS, PRIORITIES]),
-            roles: config.roles(),
-            fitted,
-            priority_by: config.priority_by(),
-            scenarios: recipe.scenarios(),
-            fingerprints,
-            inputs: Box::new(|| opened.map_or_else(|| ScenarioInputs::open(config), Ok)),
-        };
-        results.scenarios = cache.prepare(Stage::Ingest, step, executor)?.files;
-        Ok(())
-    }
-
     /// Returns the stage's files that join the run.
     fn ingest(&mut self) -> Result<Artifacts> {
         let Self { config, cache, executor, .. } = self;
@@ -267,8 +168,9 @@ impl Plan<'_> {
             executor.cluster.as_ref().map_or_else(|| table_paths(config), |x| x.sample.clone());
         // A begun run reads its inputs again only if the cache has lost them.
         let opened = cache.earlier.is_empty().then(|| Inputs::open(config, &paths)).transpose()?;
-        let (of_scenarios, known) =
-            cache.manifest.inputs.clone().into_iter().partition(|x| x.0.starts_with(SCENARIO));
+        let mut known = cache.manifest.inputs.clone();
+        let [of_scenarios, of_other_side] = [SCENARIO, OTHER_SIDE]
+            .map(|x| BTreeMap::from_iter(known.extract_if(.., |name, _| name.starts_with(x))));
         let step = IngestStep {
             fingerprints: opened.as_ref().map_or(known, |x| x.fingerprints.clone()),
             roles: config.roles(),
@@ -277,7 +179,8 @@ impl Plan<'_> {
         let StageOutput { files, value: (summary, inputs), .. } =
             cache.run(step, executor, || Ok(()))?;
         (cache.manifest.cohort, cache.manifest.inputs) = (Some((&summary).into()), inputs);
-        cache.manifest.table_stats = summary.stats.into();
+        (cache.manifest.table_stats, cache.manifest.spellings) =
+            (summary.stats.into(), summary.spellings);
         let is_gated = config.gate.is_some() && config.model.is_none();
         if is_gated && !Cohort::open(files.clone())?.has_validation {
             bail!("[gate] needs validation students with lists; check [split], or remove [gate]");
@@ -297,7 +200,8 @@ impl Plan<'_> {
         if !config.scenarios().is_empty() {
             self.read_scenarios(&summary.fitted, of_scenarios)?;
         }
+        self.read_other_side(of_other_side)?;
         // On a cluster these are the sample's, and the tasks have written the run's.
-        Ok(files.select(if self.executor.cluster.is_none() { &[FEATURES, SLICES] } else { &[] }))
+        Ok(published_tables(&files).filter(|_| self.executor.cluster.is_none()))
     }
 }

@@ -4,7 +4,7 @@ use super::workspace::{JobFiles, RunFiles, StageOutput};
 use crate::cohort::{PROFILES, Split, lists_table};
 use crate::evaluate::Evaluation;
 use crate::format::scoring_files;
-use crate::market::{Forecast, Placements, Simulation};
+use crate::market::{Forecast, MutualSummary, Placements, Simulation};
 use crate::pipeline::stages::TrainOutput;
 use crate::{store::Artifacts, train::FactorSummary};
 
@@ -13,6 +13,7 @@ pub struct Results {
     pub files: RunFiles,
     pub ingested: Artifacts,
     pub scenarios: Artifacts,
+    pub other_side: Artifacts,
     pub pairs: Artifacts,
     pub trained: Option<StageOutput<TrainOutput>>,
     /// The model that is evaluated, and the one that is published.
@@ -20,6 +21,7 @@ pub struct Results {
     pub model: Artifacts,
     pub factors: FactorSummary,
     pub evaluation: Evaluation,
+    pub mutual: Option<MutualSummary>,
     pub lists: Option<Artifacts>,
     pub forecast: Option<Forecast>,
     pub placements: Option<Placements>,

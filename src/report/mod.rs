@@ -7,6 +7,7 @@ mod drift;
 mod interactions;
 mod map;
 mod market;
+mod mutual;
 mod page;
 mod places;
 mod simulation;

@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::charts;
 use super::charts::{Bar, Curve, PALETTE};
 use super::market::{demand_section, placements_section};
-use super::simulation::simulation_section;
 use super::{baselines::baselines_section, interactions::strongest_interactions, map::college_map};
+use super::{mutual::mutual_section, simulation::simulation_section};
 use crate::cohort::{Cohort, MIN_SLICE, View};
 use crate::evaluate::{EvaluateOptions, Evaluation};
 use crate::format::{CohortRecord, Manifest};
-use crate::market::{Forecast, Placements, Simulation};
+use crate::market::{Forecast, MutualSummary, Placements, Simulation};
 use crate::train::{Epoch, FactorSummary};
 use crate::{error::Result, model::Model};
 
@@ -20,6 +20,7 @@ const MAX_SINGULAR_VALUES: u32 = 64;
 const TEMPLATE: &str = concat!(
     include_str!("macros.html"),
     include_str!("market.html"),
+    include_str!("mutual.html"),
     include_str!("simulation.html"),
     include_str!("page.html")
 );
@@ -31,6 +32,8 @@ pub struct ReportData<'a> {
     pub evaluation: &'a Evaluation,
     pub history: &'a [Epoch],
     pub factors: &'a FactorSummary,
+    /// With how many recommendations each member gets.
+    pub mutual: Option<(&'a MutualSummary, u32)>,
     pub forecast: Option<&'a Forecast>,
     pub placements: Option<&'a Placements>,
     pub simulation: Option<&'a Simulation>,
@@ -81,6 +84,7 @@ pub fn render_page(found: &ReportData, cohort: &Cohort, model: &Model, id: &str)
     let context = context! {
         charts,
         baselines => baselines_section(&found.evaluation.rows, found.options),
+        mutual => found.mutual.map(|(summary, k)| mutual_section(summary, k)),
         demand => demand.transpose()?,
         placements => found.placements.map(placements_section),
         simulation => found.simulation.map(simulation_section),

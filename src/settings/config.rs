@@ -47,6 +47,18 @@ pub struct Config {
     // Left out while unset, since stored outputs know a rolled-back run by its settings' digest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub simulate: Option<SimulateSection>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mutual: Option<MutualSection>,
+}
+
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct MutualSection {
+    /// A run with the sides swapped, or a table of student, college and score.
+    pub other: PathBuf,
+    /// An equilibrium that needs more is an error.
+    #[default(NonZeroU32::new(500).expect("above 0"))]
+    pub max_iterations: NonZeroU32,
 }
 
 #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
@@ -140,6 +152,7 @@ impl Config {
             ("features.table", self.features.table.as_mut()),
             ("eligibility.table", self.eligibility.table.as_mut()),
             ("model", self.model.as_mut()),
+            ("mutual.other", self.mutual.as_mut().map(|x| &mut x.other)),
             ("assign.priorities", self.assign.as_mut().and_then(|x| x.priorities.as_mut())),
         ];
         let scenarios = self.simulate.iter_mut().flat_map(|x| &mut x.scenario).flat_map(|x| {
@@ -182,9 +195,12 @@ impl Config {
         let Self { students, colleges, preferences, split, period, features, .. } = self.recipe();
         let with_students = self.scenarios().iter().filter(|scenario| scenario.students.is_none());
         let keys = with_students.flat_map(|scenario| scenario.priority_by.iter().flatten());
-        let seats = match (self.assign.is_some() || self.simulate.is_some(), &self.demand) {
+        let seats = match (
+            self.assign.is_some() || self.simulate.is_some(),
+            self.demand.is_some() || self.mutual.is_some(),
+        ) {
             (true, _) => Seats::Required,
-            (_, Some(_)) => Seats::Optional,
+            (_, true) => Seats::Optional,
             _ => Seats::Unread,
         };
         Roles {

@@ -1,7 +1,7 @@
 //! Which run of an output folder is the published one, and the lock that guards it.
 
 use std::fs::{self, File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -101,6 +101,28 @@ pub fn resolve(run: &Path, wanted: &[&str]) -> Result<LocalPath> {
     resolved.map(|folder| folder.as_path().into()).map_err(|cause| cause.advise(GIVE_A_RUN))
 }
 
+/// The folder or the URL that a user's RUN stands for now, with nothing of it fetched.
+pub fn address(run: &Path) -> Result<PathBuf> {
+    if is_url(run) { remote_address(run) } else { resolve(run, &[]).map(|x| x.to_path_buf()) }
+}
+
+#[cfg(not(feature = "s3"))]
+fn remote_address(run: &Path) -> Result<PathBuf> {
+    download(run, &[]).map(|x| x.to_path_buf())
+}
+
+#[cfg(feature = "s3")]
+fn remote_address(run: &Path) -> Result<PathBuf> {
+    let Some(output) = run.parent().filter(|output| run.ends_with(LINK) && is_url(output)) else {
+        return Ok(run.to_owned());
+    };
+    let copy = LocalPath::for_copy_of(output)?;
+    super::s3::Bucket::open(output)?.download_file(POINTER, &copy)?;
+    let none =
+        || Error::input(format!("{} holds no published run; check the URL", output.display()));
+    Ok(output.join(RUNS).join(read(&copy)?.ok_or_else(none)?))
+}
+
 #[cfg(not(feature = "s3"))]
 fn download(_: &Path, _: &[&str]) -> Result<LocalPath> {
     Err(Error::input("a run in S3 needs matchrank's Cargo feature `s3`"))
@@ -108,16 +130,7 @@ fn download(_: &Path, _: &[&str]) -> Result<LocalPath> {
 
 #[cfg(feature = "s3")]
 fn download(run: &Path, wanted: &[&str]) -> Result<LocalPath> {
-    use super::s3::Bucket;
-
-    let mut bucket = Bucket::open(run)?;
-    if let Some(output) = run.parent().filter(|output| run.ends_with(LINK) && is_url(output)) {
-        let copy = LocalPath::for_copy_of(output)?;
-        Bucket::open(output)?.download_file(POINTER, &copy)?;
-        let none =
-            || Error::input(format!("{} holds no published run; check the URL", output.display()));
-        bucket = Bucket::open(&output.join(RUNS).join(read(&copy)?.ok_or_else(none)?))?;
-    }
+    let bucket = super::s3::Bucket::open(&remote_address(run)?)?;
     let copy = LocalPath::for_copy_of(&bucket.url)?;
     for name in wanted {
         match name.ends_with('/') {

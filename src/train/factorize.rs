@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::personalize::{for_cohort, personal_model};
 use crate::cohort::{Cohort, View};
 use crate::evaluate::{
-    Holdout, ListStats, Popularity, ValidationScore, choose_personal_params, narrowest,
-    narrowest_of_best, rate_model, rate_widths, validate, widths,
+    Holdout, ListStats, Popularity, ValidationScore, choose_personal_params, choose_scale,
+    narrowest, narrowest_of_best, rate_model, rate_widths, validate, widths,
 };
 use crate::model::{Factors, Model, Parameters, Similarity, Weights};
 use crate::{error::Result, index::PeriodIndex, monitor::Monitor};
@@ -70,6 +70,8 @@ impl Factorizer<'_> {
         }
         let mut model = truncated(cohort, full, dimensions)?;
         model.personal = personal_model(cohort, &model, stats.co_listing)?;
+        model.parameters.scale =
+            choose_scale(&model.parameters.for_colleges(&holdout.colleges)?, &holdout);
         // An earlier period's validation students chose among other colleges.
         if cohort.validation_period() == PeriodIndex::LATEST {
             model.personal.params = choose_personal_params(&model, &holdout).unwrap_or_default();
@@ -104,8 +106,14 @@ impl Factorizer<'_> {
         if trained.parameters.similarity != self.options.similarity {
             self.monitor.warn("`score.similarity` is not the one that `model` was published with");
         }
-        let model = for_cohort(trained, self.cohort, self.options.similarity)?;
+        let mut model = for_cohort(trained, self.cohort, self.options.similarity)?;
         let holdout = Holdout::of(&View::all(self.cohort), self.options.gain_levels)?;
+        if model.parameters.scale.is_none()
+            || trained.parameters.similarity != self.options.similarity
+        {
+            model.parameters.scale =
+                choose_scale(&model.parameters.for_colleges(&holdout.colleges)?, &holdout);
+        }
         self.summarize(&model, &holdout, stats.popularity.scores()).map(|summary| (model, summary))
     }
 
@@ -126,10 +134,10 @@ impl Factorizer<'_> {
     }
 }
 
-/// A model of `weights` with the width and the similarity of `like`, and no personal model.
+/// A model of `weights` with the width, the similarity and the scale of `like`, and no personal model.
 pub(super) fn factorize_like(cohort: &Cohort, weights: Weights, like: &Model) -> Result<Model> {
-    let Parameters { factors, similarity, .. } = &like.parameters;
-    let full = Parameters { similarity: *similarity, ..full_rank(cohort, weights)? };
+    let &Parameters { ref factors, similarity, scale, .. } = &like.parameters;
+    let full = Parameters { similarity, scale, ..full_rank(cohort, weights)? };
     truncated(cohort, full, factors.dimensions())
 }
 
@@ -147,6 +155,7 @@ fn full_rank(cohort: &Cohort, weights: Weights) -> Result<Parameters> {
         factors: factors.into(),
         pair_weights: weights.pairs.clone(),
         similarity: Similarity::Dot,
+        scale: None,
         weights: Arc::new(move || Ok(weights.clone())),
     })
 }

@@ -83,11 +83,15 @@ def test_the_schema_knows_the_examples_and_the_reference_knows_the_schema(matchr
 
 def test_the_reference_has_every_column(matchrank, sample):
     keys = ("demand={}", "assign={}", "simulate={}", "features.same=[['region','region']]")
+    matchrank("run", sample, "--set=output=first")
+    keys += ("mutual.other=first/latest/recommendations",)
     matchrank("run", sample, "--tune", *(f"--set={key}" for key in keys))
     run, lines = sample.parent / "out/latest", (ROOT / "docs/output.md").read_text().splitlines()
     for file in run.resolve().rglob("*.parquet"):
         name = re.sub("part-.*", "", str(file.relative_to(run.resolve())))
-        if not re.match("features/|model/(list_colleges|colleges|personal)", name):
+        if not re.match(
+            "features/|lists/|mutual/other/|model/(list_colleges|colleges|personal)", name
+        ):
             row = next(x for x in lines if x.startswith("| `") and f"`{name}`" in x.split("|")[1])
             assert set(pd.read_parquet(file)) <= set(re.findall(r"\w+", row)), name
 

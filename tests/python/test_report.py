@@ -26,6 +26,9 @@ def test_it_draws_every_chart_offline_and_shows_markup_as_text(
     pd.read_parquet(students).replace("North", MARKUP).to_parquet(students)
     pd.read_parquet(colleges).assign(name=MARKUP).to_parquet(colleges)
     forecast = [f"--set=simulate.scenario=[{{name='{MARKUP}', close=[101, 102]}}]"]
+    if is_forecast:
+        matchrank("run", sample, "--set=output=first")
+        forecast.append("--set=mutual.other=first/latest/recommendations")
     for side in (students, colleges) if is_forecast else ():
         places = pd.read_parquet(side).assign(lat=lambda x: x.index % 5, lon=lambda x: x.index % 7)
         places.to_parquet(side)
@@ -53,7 +56,7 @@ def test_it_draws_every_chart_offline_and_shows_markup_as_text(
     assert page.locator("h1").inner_text().startswith("As things stand") == is_forecast
     assert page.locator("svg text", has_text=MARKUP).count() > 0
     charts = page.locator("figure svg").all()
-    assert len(charts) == 13 + 5 * is_forecast
+    assert len(charts) == 13 + 7 * is_forecast
     for chart in charts:
         assert chart.bounding_box()["width"] > 300
         assert chart.locator("rect, circle").count() >= 3

@@ -79,7 +79,11 @@ def test_every_command_follows_latest(matchrank, bucket, sample, pipeline):
     matchrank("run", pipeline, SAME, "--run-id=first")
     for command, *rest in (["recommend"], ["explain", "17", "104"]):
         ours, theirs = (matchrank(command, x, *rest, stdin="{}").stdout for x in (latest, local))
-        assert ours == theirs != ""
+        # The answers name their runs.
+        assert ours.split('"run_id"')[0] == theirs.split('"run_id"')[0] != ""
+    line = '{"student_id": 17}'
+    answer = json.loads(matchrank("recommend", latest, "--follow", stdin=line).stdout)
+    assert answer["run_id"] == "first" and len(answer["recommendations"]) == 10
     matchrank("run", sample, f"--set=model={latest}", "--set=output=scored")
     assert bucket.url in matchrank("init", *(f"{bucket.url}/{x}.parquet" for x in TABLES)).stdout
     scores = f"{bucket.url}/out/runs/first/recommendations"

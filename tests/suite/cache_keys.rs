@@ -112,6 +112,8 @@ const CASES: &[(&[&str], &str)] = &[
     ),
     (&["assign.seed=1"], "assign report"),
     (&["assign.priority_by=['gpa']"], "ingest assign simulate report"),
+    (&["mutual.other=other/latest/recommendations"], "mutual report"),
+    (&["mutual.max_iterations=99", "mutual.other=other/latest/recommendations"], "mutual report"),
     (&["simulate.draws=3"], "simulate report"),
     (&["simulate.seed=1"], "simulate report"),
     (&["simulate.lists=predicted"], "simulate report"),

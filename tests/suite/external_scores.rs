@@ -201,6 +201,47 @@ fn compare_pairs_the_students_overall_and_by_slice() {
 }
 
 #[test]
+fn compare_takes_a_table_of_scores_in_place_of_either_run() {
+    let project = Project::split_sample();
+    project.configure(
+        "evaluate.slices = ['region']\nscore.top_k = 60\neligibility.same = [['region', 'region']]",
+    );
+    let (worse, better) = (project.run(&["students.ignore=['interest']"]), project.run(&[]));
+    stdout(&compare(&project, [&worse, &better]));
+    let of_runs = project.input("gaps");
+    let call = |paths: [&std::path::Path; 2]| {
+        matchrank()
+            .arg("compare")
+            .args(paths)
+            .arg("--output")
+            .arg(project.path("gaps.parquet"))
+            .output()
+            .unwrap()
+    };
+    // The run holds all that is needed.
+    std::fs::remove_file(project.path("preferences.parquet")).unwrap();
+    stdout(&call([&worse.folder.join("recommendations"), &better.folder]));
+    for name in ["difference", "p_value", "students"] {
+        assert_close(&project.input("gaps").floats(name), &of_runs.floats(name), 1e-6);
+    }
+    let tested = better.table("recommendations").filter("student_id", |id| id.ends_with('0'));
+    project.write("peer.csv", tested.plain_csv());
+    let (peer, done) = (project.path("peer.csv"), call([&worse.folder, &project.path("peer.csv")]));
+    assert!(done.status.success() && done.stderr.is_empty(), "{}", stderr(&done));
+    let gaps = project.input("gaps");
+    assert!(gaps.texts("model").iter().all(|name| name == "peer"));
+    assert_close(
+        &gaps.floats("difference"),
+        &of_runs.only("split", "test").floats("difference"),
+        1e-6,
+    );
+    assert!(stderr(&call([&peer, &peer])).contains("is a run"));
+    assert!(
+        stderr(&call([&in_repository("tests/fixtures/run-v1"), &peer])).contains("run it again")
+    );
+}
+
+#[test]
 fn a_stored_run_of_format_1_can_be_compared() {
     let run = in_repository("tests/fixtures/run-v1");
     assert!(

@@ -117,7 +117,7 @@ fn a_bad_line_gets_an_error_and_the_next_is_read() {
         (&deep, "a line is"),
         (r#"{"profil": {}}"#, "unknown field `profil`"),
         (r#"{"profile": {"gpa": "high"}}"#, "`gpa`: `high` is not a number"),
-        (r#"{"choices": [104, 9]}"#, "choice `9`"),
+        (r#"{"choices": 104}"#, "expected a sequence"),
     ];
     let lines: Vec<_> = cases.iter().flat_map(|case| [case.0, "{}\r"]).collect();
     let answers = run.recommend(&lines, 4);

@@ -253,15 +253,22 @@ impl Run {
 
     /// What `recommend` answers to each line.
     pub fn recommend(&self, lines: &[impl AsRef<str>], top_k: usize) -> Vec<Value> {
+        self.serve(lines, &[&format!("--top-k={top_k}")]).0
+    }
+
+    /// The same under any flags, and its standard error.
+    pub fn serve(&self, lines: &[impl AsRef<str>], flags: &[&str]) -> (Vec<Value>, String) {
         let file = self.scratch.path().join("requests.jsonl");
         fs::write(&file, lines.iter().flat_map(|x| [x.as_ref(), "\n"]).collect::<String>())
             .unwrap();
         let mut command = matchrank();
-        command.arg("recommend").arg(&self.folder).arg(format!("--top-k={top_k}"));
+        command.arg("recommend").arg(&self.folder).args(flags);
         let output = command.stdin(fs::File::open(file).unwrap()).output().unwrap();
         assert!(output.status.success(), "{}", stderr(&output));
-        let answers = String::from_utf8(output.stdout).unwrap();
-        answers.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        (
+            stdout(&output).lines().map(|line| serde_json::from_str(line).unwrap()).collect(),
+            stderr(&output),
+        )
     }
 
     pub fn explain(&self, student: &str, college: &str) -> Output {

@@ -1,20 +1,17 @@
 //! Checks one scenario against the cohort, and writes what [`Scenario`] opens.
 
-use arrow::array::ArrayRef;
-
 use super::colleges::{plan, set_seats};
 use super::stored::{GIVEN_PRIORITIES, Scenario, ScenarioLayout};
 use super::{keys::ScenarioKeys, profiles::ScenarioProfiles, students::OtherStudents};
 use crate::cohort::layout::{LAYOUT, json_table, score_columns};
-use crate::cohort::roles::{PreferenceRoles, Roles, Seats};
-use crate::cohort::tables::{Sources, Tables};
+use crate::cohort::roles::{Roles, Seats};
 use crate::cohort::{
     capacities, choice::Lists, encoding::Fitted, priority_columns::PriorityColumns,
 };
-use crate::cohort::{scores::GivenScores, sharded::Cohort, slices, slices::SliceRule};
-use crate::index::PeriodIndex;
-use crate::input::{Diagnostics, MemorySource, Source, Table, typed_like};
-use crate::store::{Spill, TableStore, record_batch};
+use crate::cohort::{scores_by_id::scores_by_id, sharded::Cohort, slices, slices::SliceRule};
+
+use crate::input::{Diagnostics, Source, Table, typed_like};
+use crate::store::{Spill, TableStore};
 use crate::{error::Result, monitor::Monitor};
 
 /// The tables that a scenario names.
@@ -104,12 +101,10 @@ impl<'a> ScenarioReader<'a> {
         }
         if let Some(source) = sources.priorities {
             let colleges = typed_like(&layout.colleges.ids, &cohort.latest_colleges().ids.array);
-            let scores = self.priorities(
-                source,
-                ids.map_or_else(|| cohort.latest_ids(), Ok)?,
-                colleges,
-                monitor,
-            )?;
+            let students = ids.map_or_else(|| cohort.latest_ids(), Ok)?;
+            let sides =
+                [("the scenario's students", students), ("the scenario's colleges", colleges)];
+            let scores = scores_by_id(source, sides, roles, monitor)?;
             store.write(GIVEN_PRIORITIES, score_columns(&scores))?;
             layout.has_priorities = true;
         }
@@ -130,44 +125,5 @@ impl<'a> ScenarioReader<'a> {
         let value = diagnostics.keep(table.and_then(|table| read(&table.with_rows()?)));
         source.check_unchanged()?;
         diagnostics.finish(value, monitor)
-    }
-
-    /// Joins a table of priorities to a cohort that has nothing but these ids.
-    fn priorities(
-        &self,
-        table: Box<dyn Source>,
-        students: ArrayRef,
-        colleges: ArrayRef,
-        monitor: &Monitor,
-    ) -> Result<GivenScores> {
-        let PreferenceRoles { student, college, unknown_ids, .. } = self.roles.preferences.clone();
-        let roles = Roles {
-            preferences: PreferenceRoles {
-                student,
-                college,
-                unknown_ids,
-                ..PreferenceRoles::default()
-            },
-
-            spelling: self.roles.spelling,
-            ..Roles::default()
-        };
-        let source = |name, column, ids| {
-            Box::new(MemorySource { name, batches: vec![record_batch(vec![(column, ids)])] })
-        };
-        let sources = Sources {
-            students: source("the scenario's students", &roles.students.id, students),
-            colleges: source("the scenario's colleges", &roles.colleges.id, colleges),
-            preferences: None,
-            pair_features: None,
-            eligibility: None,
-            scores: Some(table),
-        };
-        let tables = Tables::read(&sources, &roles, &[], None, monitor)?;
-        let (rows, scores) =
-            (&tables.periods[PeriodIndex::LATEST].colleges, tables.scores.expect("it was given"));
-        Ok(scores.with_items(
-            scores.items().iter().map(|&(college, score)| (rows[college].into(), score)),
-        ))
     }
 }

@@ -13,6 +13,6 @@ pub use name_pattern::NamePattern;
 pub use numbers::{Reading, is_code, parse_flag, parse_number, plain_numbers};
 #[cfg(test)]
 pub use quantity::Decimal;
-pub use quantity::{Quantity, Spelling, evident, is_gap, is_null, settle};
+pub use quantity::{ColumnSpellings, Quantity, Spelling, evident, is_gap, is_null, settle};
 pub use ranks::{ordinal_word, parse_rank, parse_verdict};
 pub use terms::{SetCell, TermKind, comma_parts, each_word, has_comma};

@@ -1,5 +1,8 @@
 //! Numbers and dates that can be read in two ways, and how one is chosen.
 
+use std::collections::BTreeMap;
+
+use chrono::DateTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +15,20 @@ use super::numbers::{Reading, parse_number};
 pub struct Spelling {
     pub decimal: Option<Decimal>,
     pub date_order: Option<DateOrder>,
+}
+
+/// For some columns of numbers or of dates that are text, by folded name, how they were read.
+pub type ColumnSpellings = BTreeMap<String, Spelling>;
+
+impl Spelling {
+    /// A cell of a column that was read by this, spelled so that it can be read in one way only.
+    pub fn plain(self, text: &str) -> Option<String> {
+        let value = |kind: Quantity| settle(kind.read(text), Some(kind.stated(self)?));
+        let date = |days: f64| DateTime::from_timestamp_micros((days * 86_400e6).round() as i64);
+        let (number, days) =
+            (value(Quantity::Number), value(Quantity::Date).filter(|x| !x.is_nan()));
+        number.map(|x| x.to_string()).or(days.and_then(date).map(|x| x.naive_utc().to_string()))
+    }
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +66,15 @@ impl Quantity {
         match self {
             Self::Number => spelling.decimal.map(|decimal| decimal as usize),
             Self::Date => spelling.date_order.map(|order| order as usize),
+        }
+    }
+
+    /// The opposite of [`stated`](Self::stated).
+    pub fn spelling(self, convention: usize) -> Spelling {
+        Spelling {
+            decimal: (self == Self::Number).then_some([Decimal::Point, Decimal::Comma][convention]),
+            date_order: (self == Self::Date)
+                .then_some([DateOrder::Dmy, DateOrder::Mdy][convention]),
         }
     }
 

@@ -1,12 +1,10 @@
 //! From a cohort to its model of lists, with the counts that calibrate it.
 
-use std::num::NonZeroU32;
-
 use rayon::prelude::*;
 
 use super::{counts::count_lists, draw::Drawer, fit::ListSample, sample::sample_lists};
 use crate::cohort::{Cohort, Split, View};
-use crate::evaluate::{Holdout, choose_inverse_temperature};
+
 use crate::index::{PeriodIndex, indexes};
 use crate::model::{LastPeriod, ListModel, Model, PeriodCounts};
 use crate::{error::Result, input::id_texts, monitor::Monitor, random::named};
@@ -33,12 +31,7 @@ impl ListLearner<'_> {
     /// has stated a list, each will be `usual_length` long.
     pub fn fit(&self, evaluated: &Model, usual_length: usize, seed: u64) -> Result<ListModel> {
         let (Self { cohort, monitor }, all) = (self, View::all(self.cohort));
-        // The scale rests on first choices alone, which no level of gain changes.
-        let holdout = Holdout::of(&all, NonZeroU32::MIN)?;
-        let scale = choose_inverse_temperature(
-            &evaluated.parameters.for_colleges(&holdout.colleges)?,
-            &holdout,
-        );
+        let scale = evaluated.parameters.scale;
         if scale.is_none() {
             monitor.warn(
                 "no validation student has a list, so choice probabilities are not calibrated",
@@ -50,7 +43,7 @@ impl ListLearner<'_> {
         let sample = ListSample {
             training: sample(Split::Train, BATCH_LISTS, most)?,
             validation: sample(Split::Validation, VALIDATION_BATCH_LISTS, most / 4)?,
-            scale: scale.unwrap_or(1.0).max(1e-3),
+            scale: scale.unwrap_or(1.0),
         };
         sample.fit(cohort, usual_length.min(colleges), seed, monitor)
     }

@@ -33,8 +33,10 @@ pub struct ShardChances {
     pub chances: Vec<(u32, CollegeIndex, [f32; 2])>,
     /// For a list that is at risk: that risk, and a college to add with its rank and the risk then.
     /// A student whom no college would help has one row, with none.
-    pub risks: Vec<(u32, f32, Option<(CollegeIndex, i32, f32)>)>,
+    pub risks: Vec<(u32, f32, Option<Suggestion>)>,
 }
+
+type Suggestion = (CollegeIndex, i32, f32);
 
 fn candidates(
     market: &Market,

@@ -55,6 +55,7 @@ fn check_supported(config: &Config) -> Result<()> {
         ("[demand]", config.demand.is_some()),
         ("[assign]", config.assign.is_some()),
         ("[simulate]", config.simulate.is_some()),
+        ("[mutual]", config.mutual.is_some()),
         ("`train.refit`", config.train.refit),
         // Cutting the tables loses the order of their rows.
         ("`preferences.repeats = \"last\"`", config.preferences.repeats == Repeats::Last),

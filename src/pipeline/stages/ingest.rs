@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{FEATURES, Fitted, IngestSummary, Roles, SLICES, ShardCounts, Sources, ingest};
+use crate::cohort::{Fitted, IngestSummary, Roles, ShardCounts, Sources, ingest, published_tables};
 use crate::error::{Result, bail};
 use crate::index::PeriodIndex;
 use crate::monitor::{Monitor, Stage, Warning};
@@ -134,7 +134,7 @@ fn join_parts(
     });
     driver.set_partitions(partitions.collect());
     for (at, part) in parts.iter().enumerate() {
-        driver.keep(at, &part.files.select(&[FEATURES, SLICES]));
+        driver.keep(at, &published_tables(&part.files));
     }
     Ok(whole)
 }

@@ -1,0 +1,109 @@
+//! The matching equilibrium with transferable utility (Choo and Siow, 2006).
+//!
+//! With p and q the logs of how many times likelier than at random each side is to choose the
+//! other, the chance of a match is μᵢⱼ = aᵢ bⱼ exp((pᵢⱼ + qᵢⱼ) / 2β). A student is unmatched with
+//! the chance aᵢ², and bⱼ² of a college's room stays empty.
+
+use ndarray::aview1;
+use rayon::prelude::*;
+
+use super::solver::{TOLERANCE, log_root, solve};
+use super::{normaliser::Normaliser, two_sides::StudentPart, two_sides::TwoSides};
+use crate::error::{Result, bail};
+use crate::kernels::{ABSENT, softmax, vectorized};
+use crate::monitor::{Event, Monitor};
+
+/// 1 / 2β. On simulated markets of several shapes, matches rise until β falls to about a third.
+const SHARPNESS: f32 = 1.5;
+/// Parts whose sums are held at once.
+const WINDOW: usize = 64;
+
+pub struct Equilibrium {
+    /// What makes the students' scores logits, and the colleges'.
+    pub scales: [f32; 2],
+    pub sharpness: f32,
+    /// For each college, log b less its own part of q / 2β; minus infinity if it has no room.
+    pub offsets: Vec<f32>,
+}
+
+impl Equilibrium {
+    /// With the number of iterations that it took.
+    pub(super) fn find(
+        sides: &TwoSides,
+        room: &[f64],
+        max_iterations: u32,
+        monitor: &Monitor,
+    ) -> Result<(Self, u32)> {
+        let under = |log_factors: &[f64]| {
+            let each = log_factors.iter().zip(&sides.college_normalisers);
+            let offsets =
+                each.map(|(&x, college)| x as f32 - SHARPNESS * college.log_mean).collect();
+            Self { scales: sides.scales, sharpness: SHARPNESS, offsets }
+        };
+        let solution = solve(room, max_iterations, |log_factors| {
+            let (equilibrium, mut totals) = (under(log_factors), vec![0.0; room.len()]);
+            for window in sides.parts.chunks(WINDOW) {
+                let of_part = |part| {
+                    monitor.check_cancelled().and_then(|()| equilibrium.matches(sides, part))
+                };
+                // Summed in the parts' order, so that threads change no bit.
+                for sums in
+                    window.par_iter().with_max_len(1).map(of_part).collect::<Result<Vec<_>>>()?
+                {
+                    totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
+                }
+            }
+            monitor.emit(Event::Advanced { total: max_iterations as usize });
+            Ok(totals)
+        })?;
+        let (college, gap) = solution.worst;
+        if gap.is_nan() || gap >= TOLERANCE {
+            let (id, percent) = (&sides.cohort.latest_colleges().ids.texts[college], 100.0 * gap);
+            bail!(
+                "the equilibrium of [mutual] did not converge in {max_iterations} iteration(s): the \
+                 matches of college `{id:.80}` are still {percent:.1}% from its room. It is slow where \
+                 few pairs are open or the scores are very sharp; raise `mutual.max_iterations`"
+            );
+        }
+        Ok((under(&solution.log_factors), solution.iterations))
+    }
+
+    /// Fills `out` with log (μ / a).
+    fn logits(&self, [own, theirs]: [&[f32]; 2], student: Normaliser, out: &mut Vec<f32>) {
+        let ([first, second], shift) =
+            (self.scales.map(|x| x * self.sharpness), self.sharpness * student.log_mean);
+        out.resize(own.len(), 0.0);
+        let cells = out.iter_mut().zip(own).zip(theirs).zip(&self.offsets);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (((out, own), theirs), offset) in cells {
+                    *out = (first * own - shift) + (second * theirs + offset);
+                }
+            },
+        );
+    }
+
+    /// Σ μ over a part's students, for each college.
+    fn matches(&self, sides: &TwoSides, part: &StudentPart) -> Result<Vec<f32>> {
+        let (mut sums, row) = (ndarray::Array1::zeros(self.offsets.len()), &mut Vec::new());
+        sides.for_each_student(part, |student, scores| {
+            self.logits(scores, part.normalisers[student], row);
+            let log_sum = f64::from(softmax(row));
+            sums.scaled_add((log_sum + log_root(log_sum)).exp() as f32, &aview1(row));
+        })?;
+        Ok(sums.to_vec())
+    }
+
+    /// Fills `out` with one student's log μ, from their scores of the colleges and those of them. A
+    /// student who is new changes no college's factor. `scratch` is working space.
+    pub fn scores(&self, scores: [&[f32]; 2], out: &mut Vec<f32>, scratch: &mut Vec<f32>) {
+        self.logits(scores, Normaliser::of(scores[0], self.scales[0], scratch), out);
+        scratch.clone_from(out);
+        let log_sum = softmax(scratch);
+        if log_sum != ABSENT {
+            let log_factor = log_root(log_sum.into()) as f32;
+            out.iter_mut().for_each(|score| *score += log_factor);
+        }
+    }
+}

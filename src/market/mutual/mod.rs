@@ -1,0 +1,15 @@
+//! Recommendations that both sides want: the equilibrium of their scores, and what it gains and costs.
+
+mod effect;
+mod equilibrium;
+mod normaliser;
+mod other_side;
+mod rankings;
+mod solver;
+mod two_sides;
+
+pub use effect::RankingEffect;
+pub use equilibrium::Equilibrium;
+pub use other_side::{OtherSide, standardised};
+pub use rankings::{MutualOptions, MutualSummary, recommend_mutually};
+pub use two_sides::TwoSides;

@@ -1,0 +1,51 @@
+//! The run that answers: one for good, or whichever is published.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::served_run::ServedRun;
+use crate::error::{Result, bail};
+use crate::store::{is_url, latest};
+
+/// Between two looks at a bucket, and after a run that could not be opened.
+const PAUSE: Duration = Duration::from_secs(5);
+
+pub struct RunSource {
+    pub(super) run: ServedRun,
+    /// The path that ends in `latest`, if it is followed.
+    followed: Option<PathBuf>,
+    next_look: Instant,
+    /// The last run that could not be opened, and when to try it again.
+    failed: Option<(PathBuf, Instant)>,
+}
+
+impl RunSource {
+    pub fn open(run: &Path, is_mutual: bool, follows: bool) -> Result<Self> {
+        if follows && !run.ends_with(latest::LINK) {
+            bail!("--follow needs the run that moves; give OUTPUT/latest");
+        }
+        let (followed, run) =
+            (follows.then(|| run.to_owned()), ServedRun::open(&latest::address(run)?, is_mutual)?);
+        Ok(Self { run, followed, next_look: Instant::now(), failed: None })
+    }
+
+    /// Takes up the published run, if that is another. After an error, the one before goes on.
+    pub(super) fn refresh(&mut self) -> Result<()> {
+        let Some(path) = self.followed.as_ref().filter(|_| Instant::now() >= self.next_look) else {
+            return Ok(());
+        };
+        let address = latest::address(path);
+        if is_url(path) {
+            self.next_look = Instant::now() + PAUSE;
+        }
+        let address = address?;
+        let has_just_failed =
+            self.failed.as_ref().is_some_and(|x| x.0 == address && Instant::now() < x.1);
+        if address != self.run.address && !has_just_failed {
+            let opened = ServedRun::open(&address, self.run.mutual.is_some());
+            self.run =
+                opened.inspect_err(|_| self.failed = Some((address, Instant::now() + PAUSE)))?;
+        }
+        Ok(())
+    }
+}
