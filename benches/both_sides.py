@@ -1,4 +1,4 @@
-"""`[mutual]` on 200,000 students and 20,000 colleges: its memory, and an iteration beside scoring."""
+"""`[mutual]` on 200,000 students by 20,000 colleges: its memory, and an iteration's time."""
 
 from pathlib import Path
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::encoding::{Colleges, Fitted, shared_terms};
 use super::layout::{
-    CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, SLICES, ShardInfo, encoded_columns, json_table,
-    lists_table, part_of, score_columns, students_table,
+    CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SLICES, ShardInfo,
+    encoded_columns, json_table, lists_table, part_of, score_columns, students_table,
 };
 use super::raw_columns::{RawArray, raw_rows};
 use super::split::{ShardRows, Split};
@@ -146,7 +146,7 @@ impl Tables {
     fn write_latest(&self, shard: usize, ids: &ArrayRef, store: &dyn TableStore) -> Result<()> {
         let rows = &self.shards[shard].rows;
         store.write(&part_of(SLICES, shard), Slices::new(&self.groupings, rows).to_columns(ids))?;
-        self.priority_columns.write(store, shard, rows)?;
+        self.priority_columns.write(store, &part_of(PRIORITY_COLUMNS, shard), rows)?;
         let Some(scores) = &self.scores else { return Ok(()) };
         let scores = scores.select(rows.iter().map(|&row| row as usize));
         store.write(&part_of(PRIORITIES, shard), score_columns(&scores))

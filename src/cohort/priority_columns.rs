@@ -2,7 +2,6 @@
 
 use arrow::datatypes::Float64Type;
 
-use super::layout::{PRIORITY_COLUMNS, part_of};
 use crate::error::Result;
 use crate::input::{Declared, Table, Values, folded};
 use crate::store::{TableStore, columns::numbers};
@@ -36,13 +35,9 @@ impl PriorityColumns {
         Self(names.into_iter().filter_map(|name| table.diagnostics.keep(read(name))).collect())
     }
 
-    pub(super) fn write(&self, store: &dyn TableStore, shard: usize, rows: &[u32]) -> Result<()> {
+    pub(super) fn write(&self, store: &dyn TableStore, part: &str, rows: &[u32]) -> Result<()> {
         let of_rows = |all: &[f64]| numbers::<Float64Type>(rows.iter().map(|&x| all[x as usize]));
         let columns = Vec::from_iter(self.0.iter().map(|x| (x.0.as_str(), of_rows(&x.1))));
-        if columns.is_empty() {
-            Ok(())
-        } else {
-            store.write(&part_of(PRIORITY_COLUMNS, shard), columns)
-        }
+        if columns.is_empty() { Ok(()) } else { store.write(part, columns) }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::applicants::Applicants;
-use super::lists::{Drawer, DrawnList, Entrants, Entry, Offsets, Walk};
+use super::lists::{Drawer, DrawnList, Entrants, EntryInput, Offsets, Walk};
 use crate::cohort::Lists;
 use crate::{
     error::Result, features::Encoded, kernels::softmax, monitor::Monitor, random::derived,
@@ -96,7 +96,7 @@ impl Applications<'_> {
                     lists[0][slot].push(list.choices.iter().copied());
                     for (set, entrants) in entrants.iter().enumerate() {
                         let scores = others[set].row(row).to_slice().expect("row-major");
-                        let entry = Entry {
+                        let entry = EntryInput {
                             student,
                             scores,
                             offsets: [offsets, &draw.offsets[1 + set][when]],

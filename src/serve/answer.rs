@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ndarray::Array2;
 use serde_json::{Value, json};
 
-use super::request::{Object, Question, parse, text};
+use super::request::{JsonObject, Question, parse, text};
 use super::{latest::RunSource, served_run::ServedRun};
 use crate::cohort::Choice;
 use crate::error::{Error, Result, bail};
@@ -88,7 +88,7 @@ impl Server {
         }
     }
 
-    fn profile(&self, columns: &Option<Object>) -> Profile {
+    fn profile(&self, columns: &Option<JsonObject>) -> Profile {
         let (ServedRun { model, mutual, spellings, .. }, mut profile) =
             (&self.source.run, Profile::new());
         for (column, value) in columns.iter().flatten().filter(|x| !x.1.is_null()) {
@@ -109,7 +109,7 @@ impl Server {
     fn set_pairs(
         &self,
         student: &mut Encoded,
-        given: BTreeMap<CollegeIndex, &Object>,
+        given: BTreeMap<CollegeIndex, &JsonObject>,
     ) -> Result<()> {
         let rules = &self.source.run.model.encoders().pairs;
         let names = || rules.table.iter().flatten().map(|rule| &rule.0);
@@ -121,7 +121,7 @@ impl Server {
         if rules.table.is_none() {
             return Ok(());
         }
-        let number = |row: &Object, name: &String| {
+        let number = |row: &JsonObject, name: &String| {
             let cell = row.iter().find(|x| folded(x.0) == folded(name) && !x.1.is_null());
             let cell = cell.map_or("NaN".to_owned(), |cell| text(cell.1));
             lone_number(cell.trim()).ok_or_else(|| {

@@ -10,19 +10,19 @@ use crate::error::{Error, Result, bail};
 /// A parsed value takes up to a hundred times its text, so their number is limited.
 const MAX_VALUES: usize = 200_000;
 
-pub type Object = Map<String, Value>;
+pub type JsonObject = Map<String, Value>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Question {
-    pub profile: Option<Object>,
+    pub profile: Option<JsonObject>,
     pub student_id: Option<Value>,
     pub choices: Option<Vec<Value>>,
     pub top_k: Option<NonZeroUsize>,
     pub only: Option<Vec<Value>>,
     pub exclude: Option<Vec<Value>>,
     /// By college id.
-    pub pairs: Option<std::collections::BTreeMap<String, Object>>,
+    pub pairs: Option<std::collections::BTreeMap<String, JsonObject>>,
 }
 
 fn malformed(cause: serde_json::Error) -> Error {
@@ -39,7 +39,7 @@ pub fn parse(line: &[u8]) -> (Option<Value>, Result<Question>) {
         if line.iter().filter(|byte| b",{[".contains(byte)).nth(MAX_VALUES).is_some() {
             bail!("the line holds more than {MAX_VALUES} values");
         }
-        serde_json::from_slice::<Object>(line).map_err(malformed)
+        serde_json::from_slice::<JsonObject>(line).map_err(malformed)
     };
     match object(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) {
         Ok(mut object) => (object.remove("id"), Question::deserialize(object).map_err(malformed)),

@@ -5,7 +5,9 @@ use arrow::datatypes::UInt32Type;
 use foldhash::HashMap;
 
 use super::{profiles::ScenarioProfiles, stored::TWINS};
-use crate::cohort::layout::{FEATURES, SLICES, ShardInfo, encoded_columns, part_of};
+use crate::cohort::layout::{
+    FEATURES, PRIORITY_COLUMNS, SLICES, ShardInfo, encoded_columns, part_of,
+};
 use crate::cohort::slices::{Grouping, Slices};
 use crate::cohort::split::{SHARD_STUDENTS, Split};
 use crate::cohort::{priority_columns::PriorityColumns, sharded::Cohort, view::View};
@@ -70,7 +72,7 @@ impl OtherStudents<'_> {
                 &part_of(SLICES, shard),
                 Slices::new(&self.groupings, rows).to_columns(&ids),
             )?;
-            self.priority_columns.write(store, shard, rows)?;
+            self.priority_columns.write(store, &part_of(PRIORITY_COLUMNS, shard), rows)?;
             shards.push(ShardInfo {
                 period: PeriodIndex::LATEST,
                 split: Split::Test,

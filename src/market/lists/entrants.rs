@@ -31,7 +31,7 @@ pub struct Entrants<'a> {
 }
 
 /// One student's scores and one draw's offsets: of the baseline's colleges, and of the entrants.
-pub struct Entry<'a> {
+pub struct EntryInput<'a> {
     pub student: Chooser<'a>,
     pub scores: &'a [f32],
     pub offsets: [&'a Offsets; 2],
@@ -88,7 +88,12 @@ impl<'a> Entrants<'a> {
     }
 
     /// The list with the entrants. Its end falls off if it grows longer than any known list.
-    pub fn enter(&self, list: &DrawnList, entry: &Entry, walks: &mut [Walk; 2]) -> Vec<Choice> {
+    pub fn enter(
+        &self,
+        list: &DrawnList,
+        entry: &EntryInput,
+        walks: &mut [Walk; 2],
+    ) -> Vec<Choice> {
         let (weights, changed) =
             (&self.drawer.lists.weights, &self.places[..self.contexts[1].next.len()]);
         let old_scores =
@@ -149,7 +154,7 @@ impl<'a> Entrants<'a> {
         &self,
         list: &[Choice],
         changed: &[CollegeIndex],
-        entry: &Entry,
+        entry: &EntryInput,
         walk: &mut Walk,
     ) -> impl Iterator<Item = CollegeIndex> {
         walk.start(entry.student.scores.len());

@@ -16,6 +16,6 @@ mod walk;
 
 pub use appeal::{Appeal, Appeals, Offsets};
 pub use draw::{Drawer, DrawnList};
-pub use entrants::{Entrants, Entry};
+pub use entrants::{Entrants, EntryInput};
 pub use learn::{ListLearner, anyone_waits};
 pub use walk::Walk;
