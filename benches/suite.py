@@ -22,7 +22,7 @@ SYNTHETIC = (
     "formats",
     "spark",
 )
-REAL = ("fitting", "newcomers", "completion", "nightly", "forecasts", "matches")
+REAL = ("fitting", "newcomers", "completion", "nightly", "forecasts", "matches", "frames")
 
 
 def main() -> bool:

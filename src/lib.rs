@@ -38,6 +38,9 @@
 
 mod api;
 #[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod binding;
+#[cfg(feature = "cli")]
 mod cli;
 mod cohort;
 mod error;
@@ -72,7 +75,7 @@ pub use api::{Dataset, Fit, Metric, Recommendation, Settings, fit};
 pub use arrow;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use cli::command_line;
+pub use cli::{command_line, command_line_with};
 pub use error::{Error, ErrorKind, Result};
 pub use features::Profile;
 pub use model::{Model, Similarity};

@@ -41,7 +41,8 @@ pub fn random_matrix(rows: usize, columns: usize, seed: u64) -> Array2<f32> {
 pub fn cohort_of(tables: [Columns; 3], keys: &str) -> Cohort {
     let [students, colleges, preferences] = tables.map(|columns| [record_batch(columns)]);
     let roles = parse_config(keys, &[]).unwrap().roles();
-    Dataset::new(students, colleges, preferences).encode(&roles, None, &Monitor::new()).unwrap()
+    let sources = Dataset::new(students, colleges, preferences).sources();
+    crate::api::Stages::new(&Monitor::new()).ingest(&sources, &roles, None).unwrap().0
 }
 
 /// 400 students and 12 colleges, in a shard a split. Only those whose id `has_list` have one.

@@ -5,6 +5,7 @@ driver asks for. Flags other than those below go to matchrank, as in `matchrank 
 """
 
 import argparse
+import importlib.util
 import json
 import math
 import os
@@ -25,6 +26,11 @@ STUDENTS_A_SHARD = 250_000
 LEAST_A_SHARD = 100
 SHARD = "matchrank_shard"
 DRAWS = 1 << 30
+# Runs the command in the wheel's extension module, which needs no other file of the package.
+RUN_MODULE = (
+    "import sys; sys.path.insert(0, sys.argv.pop(1)); import _native; "
+    "sys.exit(_native.command_line(sys.argv))"
+)
 
 
 class BadInput(Exception):
@@ -81,10 +87,27 @@ def cut(
     }
 
 
-def work(task: str, threads: str) -> Any:
+def find_program() -> str | None:
+    """The binary, or where the command is the wheel's script, the extension module behind it."""
+    command = shutil.which("matchrank")
+    if command is not None:
+        with open(command, "rb") as file:
+            if file.read(2) != b"#!":
+                return command
+    module = importlib.util.find_spec("matchrank") and importlib.util.find_spec("matchrank._native")
+    return module.origin if module else command
+
+
+def command_of(program: str) -> list[str]:
+    is_module = program.endswith(".so")
+    return [sys.executable, "-c", RUN_MODULE, os.path.dirname(program)] if is_module else [program]
+
+
+def work(program: str, task: str, threads: str) -> Any:
     """On an executor. An exception makes Spark try again, here or elsewhere."""
+    command = command_of(SparkFiles.get(os.path.basename(program)))
     done = subprocess.run(
-        [SparkFiles.get("matchrank"), "shard", "work", "--threads", threads],
+        [*command, "shard", "work", "--threads", threads],
         input=task,
         capture_output=True,
         encoding="utf-8",
@@ -111,20 +134,20 @@ def answer(
             return {"done": cut(spark, request["cut"], request["into"], flags)}
         threads = spark.sparkContext.getConf().get("spark.task.cpus", "1")
         tasks = spark.sparkContext.parallelize(request["run"], len(request["run"]))
-        return {"done": tasks.map(lambda task: work(task, threads)).collect()}
+        return {"done": tasks.map(lambda task: work(flags.program, task, threads)).collect()}
     except BadInput as problem:
         return {"bad_input": str(problem)}
     except (PySparkException, Py4JError) as cause:
         return {"failed": summary(cause)}
 
 
-def start_spark(binary: str) -> SparkSession:
+def start_spark(program: str) -> SparkSession:
     builder = SparkSession.builder.appName("matchrank")
     # The default, INT96, is deprecated, and cannot hold every date.
     spark = builder.config(
         "spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS"
     ).getOrCreate()
-    spark.sparkContext.addFile(binary)
+    spark.sparkContext.addFile(program)
     return spark
 
 
@@ -143,18 +166,18 @@ def main() -> int:
         "--sample", type=count, default=300_000, help="how many students the driver reads"
     )
     flags, others = parser.parse_known_args()
-    binary = shutil.which("matchrank")
-    if binary is None:
+    flags.program = find_program()
+    if flags.program is None:
         parser.error("put matchrank on the driver's PATH")
 
-    command, spark = [binary, "shard", "drive", *others], None
+    command, spark = [*command_of(flags.program), "shard", "drive", *others], None
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8") as driver:
         assert driver.stdin and driver.stdout
         for line in driver.stdout:
             if line.startswith("request "):
                 # Started late, so that a bad pipeline file fails at once.
-                spark = spark or start_spark(binary)
+                spark = spark or start_spark(flags.program)
                 reply = answer(spark, json.loads(line.removeprefix("request ")), flags)
                 print(json.dumps(reply), file=driver.stdin, flush=True)
             else:

@@ -1,15 +1,23 @@
 //! Scores a batch of students.
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use rayon::prelude::*;
 
 use super::model::Recommendation;
-use crate::cohort::{read_keys, read_location, shared_terms};
+use crate::cohort::{Roles, read_ids, read_keys, read_location, shared_terms};
 use crate::features::{ColumnRule, Encoded};
-use crate::input::{Column, Diagnostics, Expected, MemorySource, Table};
+use crate::input::{Column, Diagnostics, MemorySource, Source, Table};
 use crate::model::{BLOCK_STUDENTS, Model};
 use crate::store::Spill;
-use crate::{error::Result, input::text::Spelling, monitor::Monitor};
+use crate::{error::Result, monitor::Monitor};
+
+/// Whether a table of students must have its column of ids.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IdNeed {
+    Unread,
+    Optional,
+    Required,
+}
 
 impl Model {
     /// The scores of each row of `students`, in the order of [`college_ids`](Self::college_ids):
@@ -61,7 +69,10 @@ impl Model {
         if batch.num_rows() == 0 {
             return Ok(Vec::new());
         }
-        let (students, rows) = (self.encode_batch(batch)?, Vec::from_iter(0..batch.num_rows()));
+        let source = MemorySource { name: "students".to_owned(), batches: vec![batch.clone()] };
+        let (_, students) =
+            self.encode_table(&source, &Roles::default(), IdNeed::Unread, &Monitor::new())?;
+        let rows = Vec::from_iter(0..batch.num_rows());
         let blocks = rows.par_chunks(BLOCK_STUDENTS).map(|rows| {
             let scores = self.score_all(&students.select(rows))?;
             Ok(Vec::from_iter(
@@ -71,17 +82,24 @@ impl Model {
         Ok(blocks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    fn encode_batch(&self, batch: &RecordBatch) -> Result<Encoded> {
+    /// The students of a table, and their ids if those are read. Blank rows are then skipped.
+    pub(crate) fn encode_table(
+        &self,
+        source: &dyn Source,
+        roles: &Roles,
+        need: IdNeed,
+        monitor: &Monitor,
+    ) -> Result<(Option<ArrayRef>, Encoded)> {
         let (encoders, diagnostics) = (self.encoders(), Diagnostics::default());
-        let source = MemorySource { name: "students", batches: vec![batch.clone()] };
-        let mut table = Table::parse(
-            &source,
-            &Expected::default(),
-            Spelling::default(),
-            &Spill::Memory,
-            &diagnostics,
-        )?;
+        let expected = &roles.expected("students");
+        let mut table =
+            Table::parse(source, expected, roles.spelling, &Spill::Memory, &diagnostics)?;
         table.excerpt = true;
+        let id = Some(table.find(&roles.students.id, "students.id"));
+        let id = id.filter(|id| need == IdNeed::Required || need == IdNeed::Optional && id.is_ok());
+        let ids = id.and_then(|id| diagnostics.keep(id.and_then(|id| read_ids(&table, id))));
+        let (height, (ids, rows)) = (table.height(), ids.map(|x| (x.0.column(&x.1), x.1)).unzip());
+        let rows = rows.unwrap_or_else(|| Vec::from_iter(0..height as u32));
         let read = |ColumnRule { name, rule }: &ColumnRule| {
             let field = table.find(name, "students.columns")?;
             let values = table.values(field, rule.declared())?;
@@ -104,11 +122,11 @@ impl Model {
             Vec::from_iter(encoders.overlap_columns().filter_map(|x| diagnostics.keep(read(x))));
         let origin = table.origin.clone();
         drop(table);
-        let columns = diagnostics.finish(Some(columns), &Monitor::new())?;
-        let columns = encoders.students.conform_all(&origin, columns, batch.num_rows())?;
-        let rows = Vec::from_iter(0..batch.num_rows() as u32);
+        source.check_unchanged()?;
+        let columns = diagnostics.finish(Some(columns), monitor)?;
+        let columns = encoders.students.conform_all(&origin, columns, height)?;
         let features = encoders.students.encode_columns(&columns, &rows, |_| "");
         let shared = shared_terms(encoders, &overlaps, &rows);
-        Ok(Encoded { shared, ..features.into() }.with_pair_columns(&location, &keys, &rows))
+        Ok((ids, Encoded { shared, ..features.into() }.with_pair_columns(&location, &keys, &rows)))
     }
 }

@@ -2,9 +2,7 @@
 
 use arrow::array::RecordBatch;
 
-use crate::cohort::{Cohort, Fitted, Roles, Sources, ingest};
-use crate::store::{MemoryStore, Spill, record_batch};
-use crate::{error::Result, input::MemorySource, monitor::Monitor, synth::draw_cohort};
+use crate::{cohort::Sources, input::MemorySource, store::record_batch, synth::draw_cohort};
 
 /// Students, colleges and their ranked choices, in memory.
 ///
@@ -82,26 +80,17 @@ impl Dataset {
         &self.preferences
     }
 
-    /// Checks and encodes the tables, with encoders that are `fitted` already or are fitted now.
-    pub(crate) fn encode(
-        &self,
-        roles: &Roles,
-        fitted: Option<&Fitted>,
-        monitor: &Monitor,
-    ) -> Result<Cohort> {
-        let source = |name, batches: &[RecordBatch]| {
-            Box::new(MemorySource { name, batches: batches.to_vec() })
+    pub(crate) fn sources(&self) -> Sources {
+        let source = |name: &str, batches: &[RecordBatch]| {
+            Box::new(MemorySource { name: name.to_owned(), batches: batches.to_vec() })
         };
-        let sources = Sources {
+        Sources {
             students: source("students", &self.students),
             colleges: source("colleges", &self.colleges),
             preferences: Some(source("preferences", &self.preferences)),
             pair_features: None,
             eligibility: None,
             scores: None,
-        };
-        let store = MemoryStore::default();
-        ingest(&sources, roles, fitted, Spill::Memory, &store, monitor)?;
-        Cohort::open(store)
+        }
     }
 }

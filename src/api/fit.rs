@@ -4,10 +4,11 @@ use std::num::NonZeroU32;
 use std::time::Instant;
 
 use super::{dataset::Dataset, metric::Metric, settings::Settings};
-use crate::cohort::{Cohort, Fitted, View};
+use crate::cohort::{Cohort, Fitted, IngestSummary, Roles, Sources, View, ingest};
 use crate::error::bail;
-use crate::evaluate::{Evaluator, ListStats, OURS, Totals};
+use crate::evaluate::{Evaluator, ListStats, MetricRow, OURS, Totals};
 use crate::monitor::{Event, Monitor, Stage, Warning, on_threads};
+use crate::store::{MemoryStore, Spill};
 use crate::train::{FactorOptions, Factorizer, Trained, Training, TrainingSet};
 use crate::{error::Result, model::Model, settings::Config};
 
@@ -39,41 +40,56 @@ pub struct Fit {
 pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
     let config = &settings.config()?;
     on_threads(settings.threads, || {
-        let mut stages = Stages { monitor: &settings.monitor, warnings: Vec::new() };
-        let cohort =
-            &stages.run(Stage::Ingest, |monitor| data.encode(&config.roles(), None, monitor))?;
-        let (students, spec) = (View::training(cohort), &config.train_spec());
-        let Trained { weights, summary, .. } = stages.run(Stage::Train, |monitor| {
-            config.pairs.count(&students, &Monitor::new())?;
-            let data = TrainingSet::of_lists(students.clone(), config.pairs, config.seed)?;
-            let training = Training { cohort, spec, checkpoints: None, monitor };
-            if settings.tune {
-                Ok(training.tune(&data)?.1)
-            } else {
-                Ok(training.fit(&data, None)?.0)
-            }
-        })?;
-        let (mut model, factors) = stages.run(Stage::Factorize, |monitor| {
-            let stats = ListStats::of(&students, config.evaluate.levels)?;
-            Factorizer { cohort, options: config.factor_options(), monitor }
-                .factorize(weights, stats)
-        })?;
-        let spec = &config.settled_spec(&summary);
-        let metrics = stages.run(Stage::Evaluate, |monitor| {
-            let training = Training { cohort, spec, checkpoints: None, monitor };
-            let validate =
-                |count| training.cross_validate(count, &model, &config.evaluate, &|_, _, _| Ok(()));
-            let folds = config.evaluate.folds.map(validate);
-            measure(&model, cohort, config, factors.popularity, folds.transpose()?, monitor)
-        })?;
-        if config.train.refit {
-            model = stages.run(Stage::Refit, |monitor| {
-                let training = Training { cohort, spec, checkpoints: None, monitor };
-                training.refit(&model, NonZeroU32::new(summary.best_epoch))
-            })?;
-        }
-        Ok(Fit { model, metrics, warnings: stages.warnings })
+        let mut stages = Stages::new(&settings.monitor);
+        let FitParts { model, refitted, metrics, .. } =
+            fit_sources(&data.sources(), config, settings.tune, &mut stages)?;
+        let metrics = metrics.into_iter().map(Metric::of).collect();
+        Ok(Fit { model: refitted.unwrap_or(model), metrics, warnings: stages.warnings })
     })
+}
+
+pub struct FitParts {
+    pub cohort: Cohort,
+    /// The last period's name, empty without periods.
+    pub period: String,
+    pub model: Model,
+    pub refitted: Option<Model>,
+    pub metrics: Vec<MetricRow>,
+}
+
+pub fn fit_sources(
+    sources: &Sources,
+    config: &Config,
+    tune: bool,
+    stages: &mut Stages,
+) -> Result<FitParts> {
+    let (encoded, IngestSummary { period, .. }) = stages.ingest(sources, &config.roles(), None)?;
+    let cohort = &encoded;
+    let (students, spec) = (View::training(cohort), &config.train_spec());
+    let Trained { weights, summary, .. } = stages.run(Stage::Train, |monitor| {
+        config.pairs.count(&students, &Monitor::new())?;
+        let data = TrainingSet::of_lists(students.clone(), config.pairs, config.seed)?;
+        let training = Training { cohort, spec, checkpoints: None, monitor };
+        if tune { Ok(training.tune(&data)?.1) } else { Ok(training.fit(&data, None)?.0) }
+    })?;
+    let (model, factors) = stages.run(Stage::Factorize, |monitor| {
+        let stats = ListStats::of(&students, config.evaluate.levels)?;
+        Factorizer { cohort, options: config.factor_options(), monitor }.factorize(weights, stats)
+    })?;
+    let spec = &config.settled_spec(&summary);
+    let metrics = stages.run(Stage::Evaluate, |monitor| {
+        let training = Training { cohort, spec, checkpoints: None, monitor };
+        let validate =
+            |count| training.cross_validate(count, &model, &config.evaluate, &|_, _, _| Ok(()));
+        let folds = config.evaluate.folds.map(validate);
+        measure(&model, cohort, config, factors.popularity, folds.transpose()?, monitor)
+    })?;
+    let refit = |monitor: &_| {
+        let training = Training { cohort, spec, checkpoints: None, monitor };
+        training.refit(&model, NonZeroU32::new(summary.best_epoch))
+    };
+    let refitted = config.train.refit.then(|| stages.run(Stage::Refit, refit)).transpose()?;
+    Ok(FitParts { cohort: encoded, period, model, refitted, metrics })
 }
 
 impl Model {
@@ -100,17 +116,18 @@ impl Model {
         }
         let config = &settings.config()?;
         on_threads(settings.threads, || {
-            let mut stages = Stages { monitor: &settings.monitor, warnings: Vec::new() };
+            let mut stages = Stages::new(&settings.monitor);
             let mut roles = config.roles();
             let fitted = Fitted::pretrained(self.encoders(), &mut roles);
-            let cohort = &stages.run(Stage::Ingest, |x| data.encode(&roles, Some(&fitted), x))?;
+            let cohort = &stages.ingest(&data.sources(), &roles, Some(&fitted))?.0;
             stages.run(Stage::Evaluate, |monitor| {
                 let stats = ListStats::of(&View::training(cohort), config.evaluate.levels)?;
                 let similarity = self.parameters.similarity;
                 let options = FactorOptions { similarity, ..config.factor_options() };
                 let (model, factors) =
                     Factorizer { cohort, options, monitor }.pretrained(self, &stats)?;
-                measure(&model, cohort, config, factors.popularity, None, monitor)
+                let rows = measure(&model, cohort, config, factors.popularity, None, monitor)?;
+                Ok(rows.into_iter().map(Metric::of).collect())
             })
         })
     }
@@ -123,22 +140,40 @@ fn measure(
     popularity: Vec<f32>,
     folds: Option<(String, Totals)>,
     monitor: &Monitor,
-) -> Result<Vec<Metric>> {
+) -> Result<Vec<MetricRow>> {
     let evaluator = Evaluator::new(OURS, &config.evaluate, cohort.latest_colleges(), popularity);
     let mut totals =
         evaluator.by_split(model, cohort, config.score.completions, &|_, _, _| Ok(()), monitor)?;
     totals.extend(folds);
-    Ok(evaluator.conclude(totals, monitor).rows.into_iter().map(Metric::of).collect())
+    Ok(evaluator.conclude(totals, monitor).rows)
 }
 
 /// Tells the monitor of each stage, and keeps the warnings.
-struct Stages<'a> {
+pub struct Stages<'a> {
     monitor: &'a Monitor,
     warnings: Vec<String>,
 }
 
-impl Stages<'_> {
-    fn run<T>(&mut self, stage: Stage, work: impl FnOnce(&Monitor) -> Result<T>) -> Result<T> {
+impl<'a> Stages<'a> {
+    pub fn new(monitor: &'a Monitor) -> Self {
+        Self { monitor, warnings: Vec::new() }
+    }
+
+    /// Checks and encodes the tables, with encoders that are `fitted` already or are fitted now.
+    pub fn ingest(
+        &mut self,
+        sources: &Sources,
+        roles: &Roles,
+        fitted: Option<&Fitted>,
+    ) -> Result<(Cohort, IngestSummary)> {
+        self.run(Stage::Ingest, |monitor| {
+            let store = MemoryStore::default();
+            let summary = ingest(sources, roles, fitted, Spill::Memory, &store, monitor)?;
+            Ok((Cohort::open(store)?, summary))
+        })
+    }
+
+    pub fn run<T>(&mut self, stage: Stage, work: impl FnOnce(&Monitor) -> Result<T>) -> Result<T> {
         self.monitor.check_cancelled()?;
         self.monitor.emit(Event::Started(stage));
         let started = Instant::now();

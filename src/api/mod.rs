@@ -7,8 +7,9 @@ mod metric;
 mod model;
 mod settings;
 
+pub use batch::IdNeed;
 pub use dataset::Dataset;
-pub use fit::{Fit, fit};
+pub use fit::{Fit, Stages, fit, fit_sources};
 pub use metric::Metric;
 pub use model::Recommendation;
 pub use settings::Settings;

@@ -9,7 +9,8 @@ use crate::error::{AtPath, Error, Result, bail};
 use crate::format::{MODEL, open_model, write_model, write_weights};
 use crate::index::CollegeIndex;
 use crate::score::{Contribution, contributions};
-use crate::{cohort::Choice, features::Profile, kernels::top_k, model::Model, store::sync};
+use crate::store::{Artifacts, sync};
+use crate::{cohort::Choice, features::Profile, kernels::top_k, model::Model};
 
 /// A college and its score for one student.
 #[derive(Debug, Clone, PartialEq)]
@@ -46,7 +47,16 @@ impl Model {
     /// # Ok::<(), matchrank::Error>(())
     /// ```
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let (folder, target) = (folder.as_ref(), folder.as_ref().join(MODEL));
+        self.save_with(folder.as_ref(), |_| Ok(()))
+    }
+
+    /// The same, with the further files that `add` writes, given the folder that holds `model/`.
+    pub(crate) fn save_with(
+        &self,
+        folder: &Path,
+        add: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let target = folder.join(MODEL);
         if folder.to_string_lossy().contains("://") {
             bail!("a model is saved to a local folder; give a path, not a URL");
         } else if target.exists() {
@@ -56,7 +66,8 @@ impl Model {
         fs::create_dir_all(folder).or_cannot("create", folder)?;
         let draft = TempDir::new_in(folder).or_cannot("write to", folder)?;
         write_weights(draft.path(), &*(self.parameters.weights)()?, self.encoders())?;
-        write_model(draft.path(), self)?.paths().try_for_each(|file| sync(&file))?;
+        write_model(draft.path(), self)?;
+        add(draft.path()).and_then(|()| Artifacts::seal(draft.path()))?;
         fs::rename(draft.path().join(MODEL), &target).or_cannot("create", &target)?;
         sync(folder)
     }

@@ -1,5 +1,6 @@
 //! Runs the command that the flags name, and maps its outcome to an exit code.
 
+use std::ffi::OsString;
 use std::panic;
 use std::process::ExitCode;
 use std::sync::atomic::AtomicBool;
@@ -25,7 +26,12 @@ static PANIC: Mutex<String> = Mutex::new(String::new());
 
 /// The entry point of the `matchrank` binary. Not part of the library's interface.
 pub fn command_line() -> ExitCode {
-    let command = Flags::parse().command;
+    command_line_with(std::env::args_os()).into()
+}
+
+/// The same for the wheel's command, which Python starts. Returns the exit code.
+pub fn command_line_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = Flags::parse_from(arguments).command;
     // Stopping is safe at any moment. A container's first process ignores a signal with no handler.
     for signal in [SIGINT, SIGTERM] {
         let always = Arc::new(AtomicBool::new(true));
@@ -41,14 +47,14 @@ pub fn command_line() -> ExitCode {
         let message = format!("a bug in matchrank, which is worth reporting: {cause}");
         Err(Error::new(ErrorKind::Machine, message))
     });
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome else { return 0 };
     log_line(&format!("error: {error}"));
-    ExitCode::from(match error.kind() {
+    match error.kind() {
         ErrorKind::Machine | ErrorKind::Cancelled => 1,
         ErrorKind::Input => 2,
         ErrorKind::Refused => 3,
         ErrorKind::Busy => 4,
-    })
+    }
 }
 
 fn execute(command: Command) -> Result<()> {

@@ -5,24 +5,17 @@ use std::path::Path;
 use super::metrics::{by_model, differences};
 use super::terminal::log_line;
 use crate::error::{AtPath, Result, bail};
-use crate::evaluate::{MetricRow, evaluate_scores};
+use crate::evaluate::MetricRow;
 use crate::format::{write_comparisons, write_metrics};
 use crate::monitor::{Monitor, on_threads};
-use crate::pipeline::{Pipeline, compare_runs, model_name, open_sources, table_paths};
+use crate::pipeline::{Pipeline, compare_runs, evaluate_table, model_name};
 use crate::{input::TablePath, store::read_batches};
 
 pub fn scores(pipeline: &Pipeline, scores: &Path, output: &Path, threads: usize) -> Result<String> {
     check_replaceable(output)?;
     let (config, name) = (pipeline.config()?, model_name(scores));
-    let mut paths = table_paths(&config);
-    paths.remove("features");
-    let sources = open_sources(&paths, Some(TablePath::new(scores, "check the path")))?;
-    let evaluate =
-        |monitor: &_| evaluate_scores(&name, &sources, &config.roles(), &config.evaluate, monitor);
-    let metrics = logged(|monitor| on_threads(threads, || evaluate(monitor)))?;
-    if metrics.is_empty() {
-        bail!("{}: no student has both a score and a list; check the ids", scores.display());
-    }
+    let table = TablePath::new(scores, "check the path");
+    let metrics = logged(|x| on_threads(threads, || evaluate_table(&config, table, &name, x)))?;
     replace(output, |draft| write_metrics(draft, &name, &metrics))?;
     let is_headline = |row: &MetricRow| row.is_headline(config.evaluate.headline());
     let tables = [by_model(&metrics, |_| true), differences(&metrics, is_headline)];

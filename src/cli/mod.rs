@@ -13,4 +13,4 @@ mod status;
 mod summary;
 mod terminal;
 
-pub use command::command_line;
+pub use command::{command_line, command_line_with};

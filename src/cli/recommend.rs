@@ -9,7 +9,7 @@ use crate::serve::{RunSource, Server};
 const MAX_LINE_LENGTH: u64 = 16 << 20;
 
 pub fn serve(source: RunSource, top_k: usize) -> Result<()> {
-    let mut server = Server::new(source, top_k, log_line);
+    let mut server = Server::new(source, top_k);
     let (mut input, mut line) = (io::stdin().lock(), Vec::new());
     let failed =
         |cause| Error::new(ErrorKind::Machine, format!("cannot read standard input: {cause}"));
@@ -24,7 +24,9 @@ pub fn serve(source: RunSource, top_k: usize) -> Result<()> {
             }
             _ => Ok(&line[..]),
         };
-        if !print_result(format!("{}\n", server.answer(request)).as_bytes())? {
+        let (answer, warnings) = server.answer(request);
+        warnings.iter().for_each(|warning| log_line(&format!("warning: {warning}")));
+        if !print_result(format!("{answer}\n").as_bytes())? {
             return Ok(());
         }
     }

@@ -39,16 +39,16 @@ pub use layout::{
     read_lists, read_scores, score_columns,
 };
 pub use priority_columns::is_distance;
-pub use profiles::{read_keys, read_location};
+pub use profiles::{read_ids, read_keys, read_location};
 pub use roles::{
     CollegeKey, CollegeRoles, DeclaredColumns, EligibilityRoles, Mark, PreferenceRoles, Repeats,
-    Roles, Seats, SplitRule, StudentRoles,
+    Roles, Seats, SplitRule, StudentRoles, UnknownIds,
 };
 pub use scenario::{
     BASELINE, PlannedColleges, Scenario, ScenarioKeys, ScenarioReader, ScenarioSources,
 };
 pub use scores::GivenScores;
-pub use scores_by_id::scores_by_id;
+pub use scores_by_id::{id_sources, scores_by_id};
 pub use sharded::Cohort;
 pub use slices::{MIN_SLICE, OTHER_SLICE, Slices};
 pub use split::{ShardRows, Split};

@@ -42,11 +42,7 @@ impl Profiles {
     pub(super) fn read(table: &Table, roles: &SideRoles, has_features: bool) -> Result<Self> {
         let (section, diagnostics) = (roles.section, table.diagnostics);
         let id = table.find(roles.id, &format!("{section}.id"))?;
-        let ids = Ids::read(table, id)?;
-        let (rows, others): (Vec<_>, Vec<_>) =
-            (0..table.height() as u32).partition(|&row| ids.has(row as usize));
-        let nameless = table.filled(others).into_iter().map(|row| (row as usize, ""));
-        table.note(id, nameless, "have no id", "fill it in or drop the row");
+        let (ids, rows) = read_ids(table, id)?;
         if rows.is_empty() {
             return Err(table.fault("the table is empty but for rows with no id; check the export"));
         }
@@ -120,6 +116,15 @@ impl Profiles {
         let label = self.labels.as_ref().map(|labels| labels.value(row as usize).trim());
         label.filter(|label| !label.is_empty()).unwrap_or(self.ids.key(row))
     }
+}
+
+/// A table's ids, and the rows that have one. Any other row that is not blank is a noted problem.
+pub fn read_ids(table: &Table, field: Field) -> Result<(Ids, Vec<u32>)> {
+    let ids = Ids::read(table, field)?;
+    let (rows, others) = (0..table.height() as u32).partition(|&row| ids.has(row as usize));
+    let nameless = table.filled(others).into_iter().map(|row| (row as usize, ""));
+    table.note(field, nameless, "have no id", "fill it in or drop the row");
+    Ok((ids, rows))
 }
 
 /// The match keys of the column that the setting `key` names.

@@ -1,4 +1,4 @@
-//! Joins a table of scores to students and colleges of whom nothing but the ids is at hand.
+//! Joins tables to students and colleges of whom nothing but the ids is at hand.
 
 use arrow::array::ArrayRef;
 
@@ -7,11 +7,32 @@ use super::{scores::GivenScores, tables::Sources, tables::Tables};
 use crate::input::{MemorySource, Source};
 use crate::{error::Result, index::PeriodIndex, monitor::Monitor, store::record_batch};
 
-/// Each of `sides`, the students and then the colleges, has a name for messages, and its ids. The
-/// result is in their order.
+/// The students and then the colleges, each with a name for messages, and their ids.
+pub type IdSides = [(&'static str, ArrayRef); 2];
+
+/// Two tables of ids alone, under the default names, and no other table yet.
+pub fn id_sources([students, colleges]: IdSides) -> Sources {
+    let (source, roles) = (
+        |(name, ids): (&str, _), column| {
+            let batches = vec![record_batch(vec![(column, ids)])];
+            Box::new(MemorySource { name: name.to_owned(), batches })
+        },
+        Roles::default(),
+    );
+    Sources {
+        students: source(students, &roles.students.id),
+        colleges: source(colleges, &roles.colleges.id),
+        preferences: None,
+        pair_features: None,
+        eligibility: None,
+        scores: None,
+    }
+}
+
+/// The result is in the order of `sides`.
 pub fn scores_by_id(
     table: Box<dyn Source>,
-    sides: [(&'static str, ArrayRef); 2],
+    sides: IdSides,
     roles: &Roles,
     monitor: &Monitor,
 ) -> Result<GivenScores> {
@@ -19,18 +40,7 @@ pub fn scores_by_id(
     let preferences =
         PreferenceRoles { student, college, unknown_ids, ..PreferenceRoles::default() };
     let roles = Roles { preferences, spelling: roles.spelling, ..Roles::default() };
-    let source = |(name, ids), column| {
-        Box::new(MemorySource { name, batches: vec![record_batch(vec![(column, ids)])] })
-    };
-    let [students, colleges] = sides;
-    let sources = Sources {
-        students: source(students, &roles.students.id),
-        colleges: source(colleges, &roles.colleges.id),
-        preferences: None,
-        pair_features: None,
-        eligibility: None,
-        scores: Some(table),
-    };
+    let sources = Sources { scores: Some(table), ..id_sources(sides) };
     let tables = Tables::read(&sources, &roles, &[], None, monitor)?;
     let (rows, scores) =
         (&tables.periods[PeriodIndex::LATEST].colleges, tables.scores.expect("it was given"));

@@ -31,13 +31,17 @@ fn columns_of<'a>(metrics: &[&MetricRow], value: &'a str, estimates: Vec<Estimat
 }
 
 pub fn write_metrics(path: &Path, run_id: &str, metrics: &[MetricRow]) -> Result<()> {
+    write_table(path, metric_columns(run_id, metrics))
+}
+
+pub fn metric_columns(run_id: &str, metrics: &[MetricRow]) -> Columns<'static> {
     let metrics: Vec<_> = metrics.iter().collect();
     let mut columns = vec![
         ("run_id", texts(metrics.iter().map(|_| run_id))),
         ("model", texts(metrics.iter().map(|x| &x.model))),
     ];
     columns.extend(columns_of(&metrics, "value", metrics.iter().map(|x| x.estimate).collect()));
-    write_table(path, columns)
+    columns
 }
 
 pub fn write_comparisons(path: &Path, metrics: &[MetricRow]) -> Result<()> {

@@ -28,7 +28,8 @@ pub use list_model::{LIST_INDEX, read_list_model, write_list_model};
 pub use manifest::{MANIFEST, Manifest, Status};
 pub use market::{write_assignment, write_demand, write_prospects};
 pub use metrics::{
-    STUDENT_METRICS, read_student_metrics, write_comparisons, write_metrics, write_student_metrics,
+    STUDENT_METRICS, metric_columns, read_student_metrics, write_comparisons, write_metrics,
+    write_student_metrics,
 };
 pub use model::{DESCRIPTION, MODEL, open_model, read_model, scoring_files, write_model};
 pub use mutual::{
@@ -42,7 +43,7 @@ pub use run::{
     student_files,
 };
 pub use scores::{ScoreTable, ScoreWriter, write_college_embeddings, write_student_embeddings};
-pub use simulation::SimulationWriter;
+pub use simulation::{SIMULATION, SimulationWriter};
 pub use summaries::{
     CohortRecord, ColumnDrift, ColumnStatsRecord, Drift, FactorsRecord, GateRecord, ScoringRecord,
     StageRecord, TableStatsRecord, TrainingRecord, ValidationRecord,

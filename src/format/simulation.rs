@@ -1,6 +1,5 @@
 //! The tables of `simulation/`.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringArray};
@@ -15,7 +14,9 @@ use crate::market::{
     StudentMeasure,
 };
 use crate::store::columns::{numbers, optional_numbers, take, texts};
-use crate::store::{Columns, write_table};
+use crate::store::{Columns, TableStore};
+
+pub const SIMULATION: &str = "simulation/";
 
 /// In the order of each type's `ALL`.
 const COLLEGE_MEASURES: [&str; 6] =
@@ -23,8 +24,8 @@ const COLLEGE_MEASURES: [&str; 6] =
 const STUDENT_MEASURES: [&str; 4] = ["unplaced", "first_choice", "top_3", "km"];
 const LEVEL: [&str; 3] = ["value", "low", "high"];
 
-pub struct SimulationWriter {
-    folder: PathBuf,
+pub struct SimulationWriter<'a> {
+    store: &'a dyn TableStore,
     /// Empty columns of the types of the students' and the colleges' ids: the cohort's own, unless a
     /// scenario brings an id that only text can hold.
     id_types: [ArrayRef; 2],
@@ -94,8 +95,12 @@ impl From<&Simulation> for SimulationRecord {
     }
 }
 
-impl SimulationWriter {
-    pub fn new(run: &Path, cohort: &Cohort, scenarios: &[&Scenario]) -> Result<Self> {
+impl<'s> SimulationWriter<'s> {
+    pub fn new(
+        store: &'s dyn TableStore,
+        cohort: &Cohort,
+        scenarios: &[&Scenario],
+    ) -> Result<Self> {
         let (mut id_types, mut first_parts) =
             ([cohort.ids(0)?, cohort.latest_colleges().ids.array.clone()], vec![0]);
         for scenario in scenarios {
@@ -110,7 +115,11 @@ impl SimulationWriter {
             id_types.map(|x| take(&x, Vec::<u32>::new())),
             cohort.encoders.pairs.location.is_some(),
         );
-        Ok(Self { folder: run.join("simulation"), id_types, first_parts, has_locations })
+        Ok(Self { store, id_types, first_parts, has_locations })
+    }
+
+    fn write(&self, name: &str, columns: Columns) -> Result<()> {
+        self.store.write(&format!("{SIMULATION}{name}"), columns)
     }
 
     /// Null where there is no id.
@@ -137,8 +146,8 @@ impl SimulationWriter {
             if ids.data_type() != self.id_types[0].data_type() {
                 ids = typed_like(&owned(&ids), &self.id_types[0]);
             }
-            write_table(
-                &self.folder.join(part_of(table, part)),
+            self.write(
+                &part_of(table, part),
                 [vec![("scenario", names), ("student_id", ids)], rest].concat(),
             )
         };
@@ -191,8 +200,8 @@ impl SimulationWriter {
                 ),
             ),
         ];
-        write_table(
-            &self.folder.join("colleges.parquet"),
+        self.write(
+            "colleges.parquet",
             [columns, measure_columns(colleges.iter().map(|row| row.2))].concat(),
         )?;
         let columns = vec![
@@ -200,8 +209,8 @@ impl SimulationWriter {
             ("slice_column", optional_texts(slices.iter().map(|row| &row.1.column))),
             ("slice_value", optional_texts(slices.iter().map(|row| &row.1.value))),
         ];
-        write_table(
-            &self.folder.join("summary.parquet"),
+        self.write(
+            "summary.parquet",
             [columns, measure_columns(slices.iter().map(|row| row.2))].concat(),
         )?;
         displaced.retain(|row| row.2 > 0.0);
@@ -210,7 +219,7 @@ impl SimulationWriter {
             ("college_id", self.college_ids(displaced.iter().map(|row| row.1))),
             ("students", numbers::<Float64Type>(displaced.iter().map(|row| row.2))),
         ];
-        write_table(&self.folder.join("displaced.parquet"), columns)
+        self.write("displaced.parquet", columns)
     }
 
     pub fn write_backtest(&self, Backtest { actual, forecast, .. }: &Backtest) -> Result<()> {
@@ -233,8 +242,8 @@ impl SimulationWriter {
                 optional_numbers::<Float64Type>(rows.iter().map(|row| Some(row.2[0]?.value))),
             ),
         ];
-        write_table(
-            &self.folder.join("backtest.parquet"),
+        self.write(
+            "backtest.parquet",
             [columns, interval_columns(LEVEL, rows.iter().map(|row| row.2[1]))].concat(),
         )
     }

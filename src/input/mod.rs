@@ -26,7 +26,7 @@ pub use diagnostics::Diagnostics;
 pub use files::TablePath;
 pub use id_index::{IdIndex, id_texts, typed_like};
 pub use ids::{IdKey, Ids, id_order, plain_spelling, whole_number};
-pub use memory::MemorySource;
+pub use memory::{FRAME, Frames, MemorySource};
 pub use origin::Origin;
 pub use source::{Expected, Selection, Source, folded};
 pub use table::{Field, IdCells, Table};

@@ -34,6 +34,13 @@ pub enum PriorityRule<'a> {
     Swapped(&'a SwappedRun),
 }
 
+impl<'a> PriorityRule<'a> {
+    /// A run comes before a table, and a table before the keys.
+    pub fn first_of(run: Option<&'a SwappedRun>, has_table: bool, keys: &'a [String]) -> Self {
+        run.map_or(if has_table { Self::Table } else { Self::Keys(keys) }, Self::Swapped)
+    }
+}
+
 enum PrioritySource<'a> {
     Lottery,
     Keys(PriorityKeys),

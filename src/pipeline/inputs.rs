@@ -27,7 +27,7 @@ pub fn table_paths(config: &Config) -> TablePaths {
     ];
     let selections = config.selections().into_iter().chain(std::iter::repeat(Selection::default()));
     let named = all.into_iter().zip(selections).filter_map(|((name, key, path), selection)| {
-        let path = TablePath::new(path?, &format!("check `{name}.{key}`"));
+        let path = TablePath::among(&config.frames, path?, &format!("check `{name}.{key}`"));
         Some((name.to_owned(), TablePath { selection, ..path }))
     });
     named.collect()
@@ -64,7 +64,7 @@ impl Inputs {
     pub fn open(config: &Config, paths: &TablePaths) -> Result<Self> {
         let priorities = config.assign.as_ref().and_then(|assign| assign.priorities.as_deref());
         let (swapped, table) = priorities
-            .map(|x| open_other_side(x, "assign.priorities", &SWAPPED_FILES))
+            .map(|x| open_other_side(config, x, "assign.priorities", &SWAPPED_FILES))
             .transpose()?
             .unzip();
         let sources = open_sources(paths, table.flatten())?;
@@ -92,13 +92,14 @@ pub fn is_run(path: &Path) -> bool {
 /// What the setting `key` names: a run with the sides swapped, of which the folders `wanted` will be
 /// read, or else a table.
 fn open_other_side(
+    config: &Config,
     path: &Path,
     key: &str,
     wanted: &[&str],
 ) -> Result<(Option<StoredRun>, Option<TablePath>)> {
     Ok(match is_run(path) {
         true => (Some(StoredRun::named(path, wanted)?), None),
-        false => (None, Some(TablePath::new(path, &format!("check `{key}`")))),
+        false => (None, Some(TablePath::among(&config.frames, path, &format!("check `{key}`")))),
     })
 }
 
@@ -124,7 +125,7 @@ impl ScenarioInputs {
             let (swapped, table) = keys
                 .priorities
                 .as_ref()
-                .map(|x| open_other_side(x, "priorities", &SWAPPED_FILES))
+                .map(|x| open_other_side(config, x, "priorities", &SWAPPED_FILES))
                 .transpose()?
                 .unzip();
             let mut open = |key: &str, path: Option<TablePath>| -> Result<_> {
@@ -136,8 +137,8 @@ impl ScenarioInputs {
                     .insert(format!("{SCENARIO}{number} {key}"), source.fingerprint()?);
                 Ok(Some(source))
             };
-            let [colleges, students] =
-                [&keys.colleges, &keys.students].map(|x| x.as_ref().map(|x| TablePath::new(x, "")));
+            let [colleges, students] = [&keys.colleges, &keys.students]
+                .map(|x| x.as_ref().map(|x| TablePath::among(&config.frames, x, "")));
             let sources = ScenarioSources {
                 colleges: open("colleges", colleges)?,
                 students: open("students", students)?,
@@ -165,8 +166,8 @@ pub enum OtherInput {
 }
 
 impl OtherInput {
-    pub fn open(path: &Path) -> Result<Self> {
-        let (run, table) = open_other_side(path, "mutual.other", &OTHER_RUN_FILES)?;
+    pub fn open(config: &Config, path: &Path) -> Result<Self> {
+        let (run, table) = open_other_side(config, path, "mutual.other", &OTHER_RUN_FILES)?;
         match run {
             Some(run) => Ok(Self::Run(run.into())),
             None => table.expect("one or the other").open().map(Self::Table),

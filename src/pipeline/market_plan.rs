@@ -41,11 +41,15 @@ impl Plan<'_> {
     pub(super) fn read_other_side(&mut self, known: BTreeMap<String, Fingerprint>) -> Result<()> {
         let Self { config, cache, executor, results, .. } = self;
         let Some(section) = &config.mutual else { return Ok(()) };
-        let opened =
-            cache.earlier.is_empty().then(|| OtherInput::open(&section.other)).transpose()?;
+        let opened = cache
+            .earlier
+            .is_empty()
+            .then(|| OtherInput::open(config, &section.other))
+            .transpose()?;
         let fingerprints = opened.as_ref().map_or(Ok(known), OtherInput::fingerprints)?;
         cache.manifest.inputs.extend(fingerprints.clone());
-        let input = Box::new(|| opened.map_or_else(|| OtherInput::open(&section.other), Ok));
+        let input =
+            Box::new(|| opened.map_or_else(|| OtherInput::open(config, &section.other), Ok));
         let step = OtherSideStep {
             cohort: results.cohort(&[], &[]),
             roles: config.roles(),

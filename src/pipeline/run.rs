@@ -11,9 +11,9 @@ use crate::format::{EVALUATED, MODEL, Manifest, Status, StoredRun};
 use crate::monitor::{Event, Monitor, Stage, on_threads};
 use crate::pipeline::cluster::{Driver, Scheduler};
 use crate::pipeline::output::{Output, check_run_id};
-use crate::settings::{Config, parse_config};
+use crate::settings::{Config, config_of, parse_config};
 use crate::store::decode;
-use crate::{cohort::FEATURES, evaluate::MetricRow, store::json_bytes};
+use crate::{cohort::FEATURES, evaluate::MetricRow, input::Frames, store::json_bytes};
 
 /// A pipeline file, ready to run.
 ///
@@ -43,6 +43,9 @@ pub struct Pipeline {
     accept: bool,
     monitor: Monitor,
     pub(crate) run_id: Option<String>,
+    pub(crate) frames: Frames,
+    /// In place of the file's keys.
+    pub(crate) keys: Option<toml::Table>,
 }
 
 /// A run that has been published.
@@ -87,8 +90,8 @@ impl Pipeline {
     /// Names the file, which [`run`](Self::run) reads and checks.
     pub fn new(file: impl AsRef<Path>) -> Self {
         let (file, monitor) = (file.as_ref().to_owned(), Monitor::new());
-        let (overrides, threads, force, tune, accept, run_id) = Default::default();
-        Self { file, overrides, threads, force, tune, accept, monitor, run_id }
+        let (overrides, threads, force, tune, accept, run_id, frames, keys) = Default::default();
+        Self { file, overrides, threads, force, tune, accept, monitor, run_id, frames, keys }
     }
 
     /// Overrides a key, such as `train.epochs`, with a TOML value or a bare string.
@@ -143,11 +146,18 @@ impl Pipeline {
     pub(crate) fn config(&self) -> Result<Config> {
         let fault = |x: String| Error::input(format!("{}: {}", self.file.display(), x.trim_end()));
         let unreadable = |x| fault(format!("cannot read it ({x}); give a TOML file")).caused_by(x);
-        let bytes = std::fs::read(&self.file).map_err(unreadable)?;
+        let mut config = match &self.keys {
+            Some(keys) => config_of(keys.clone(), &self.overrides).map_err(fault)?,
+            None => {
+                let bytes = std::fs::read(&self.file).map_err(unreadable)?;
+                let not_text =
+                    || fault("it is not text; give a TOML file saved as UTF-8".to_owned());
+                let text = decode(&bytes).ok_or_else(not_text)?;
+                parse_config(&text, &self.overrides).map_err(fault)?
+            }
+        };
         let file = std::path::absolute(&self.file).map_err(unreadable)?;
-        let not_text = || fault("it is not text; give a TOML file saved as UTF-8".to_owned());
-        let text = decode(&bytes).ok_or_else(not_text)?;
-        let mut config = parse_config(&text, &self.overrides).map_err(fault)?;
+        config.frames = self.frames.clone();
         config.anchor(file.parent().unwrap_or(&file)).and_then(|()| config.checked()).map_err(fault)
     }
 

@@ -23,7 +23,8 @@ const MAX_CHECKED: usize = 200;
 pub struct Server {
     source: RunSource,
     top_k: usize,
-    log: fn(&str),
+    /// The warnings of the line that is being answered.
+    warnings: RefCell<Vec<String>>,
     /// The warnings that have been given, and the columns that have been checked, under this run.
     warned: RefCell<BTreeSet<String>>,
     checked: RefCell<BTreeSet<String>>,
@@ -49,13 +50,14 @@ impl CollegeFinder<'_> {
 }
 
 impl Server {
-    /// `top_k` serves a request that names no count. `log` takes the warnings.
-    pub fn new(source: RunSource, top_k: usize, log: fn(&str)) -> Self {
-        Self { source, top_k, log, warned: RefCell::default(), checked: RefCell::default() }
+    /// `top_k` serves a request that names no count.
+    pub fn new(source: RunSource, top_k: usize) -> Self {
+        let (warnings, warned, checked) = Default::default();
+        Self { source, top_k, warnings, warned, checked }
     }
 
-    /// A line of JSON, even for a `line` that could not be read.
-    pub fn answer(&mut self, line: Result<&[u8]>) -> String {
+    /// A line of JSON, even for a `line` that could not be read, and any new warnings.
+    pub fn answer(&mut self, line: Result<&[u8]>) -> (String, Vec<String>) {
         let before = self.source.run.address.clone();
         if let Err(cause) = self.source.refresh() {
             self.warn_once(format!(
@@ -70,12 +72,15 @@ impl Server {
                 format!(r#""error":{}"#, json!(format!("{:.MAX_ERROR_LENGTH$}", error.to_string())))
             });
         let id = id.map_or(String::new(), |id| format!(r#","id":{id}"#));
-        format!(r#"{{{body},"run_id":{}{id}}}"#, json!(self.source.run.run_id))
+        (
+            format!(r#"{{{body},"run_id":{}{id}}}"#, json!(self.source.run.run_id)),
+            self.warnings.take(),
+        )
     }
 
     fn warn_once(&self, warning: String) {
         if self.warned.borrow_mut().insert(warning.clone()) {
-            (self.log)(&format!("warning: {warning}"));
+            self.warnings.borrow_mut().push(warning);
         }
     }
 

@@ -7,3 +7,4 @@ mod served_run;
 
 pub use answer::Server;
 pub use latest::RunSource;
+pub use request::{JsonObject, text};

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::config::Config;
 use crate::cohort::{BASELINE, CollegeKey, DeclaredColumns, Mark, is_distance};
 use crate::error::one_line;
-use crate::input::folded;
+use crate::input::{FRAME, folded};
 use crate::store::{as_url, check_url};
 use crate::{market::Unranked, train::LossChoice, train::Mode};
 
@@ -24,10 +24,16 @@ macro_rules! require {
 impl Config {
     /// Checks the paths, and anchors them at `folder`.
     pub fn anchor(&mut self, folder: &Path) -> Result<(), String> {
-        for (key, path) in self.paths() {
-            if path.as_os_str().is_empty() {
-                return Err(format!("`{key}` is missing; give it a path"));
-            }
+        if let Some((key, _)) = self.paths().find(|path| path.1.as_os_str().is_empty()) {
+            return Err(format!("`{key}` is missing; give it a path"));
+        }
+        self.anchor_given(folder)
+    }
+
+    /// The same for the paths that are set, and that name no data frame.
+    pub fn anchor_given(&mut self, folder: &Path) -> Result<(), String> {
+        let is_file = |path: &str| !path.is_empty() && !path.starts_with(FRAME);
+        for (key, path) in self.paths().filter(|path| is_file(&path.1.to_string_lossy())) {
             check_url(path).map_err(|problem| format!("`{key}`: {problem}"))?;
             *path = as_url(path).unwrap_or_else(|| folder.join(&*path));
         }

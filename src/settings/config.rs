@@ -12,7 +12,7 @@ use crate::cohort::{
     StudentRoles,
 };
 use crate::evaluate::EvaluateOptions;
-use crate::input::Selection;
+use crate::input::{Frames, Selection};
 use crate::market::{ListSource, SimulateOptions, Unranked};
 use crate::train::{FactorOptions, TrainOptions, TrainSpec, TrainingSummary};
 use crate::{input::text::Spelling, model::Similarity, pairs::PairOptions};
@@ -49,6 +49,9 @@ pub struct Config {
     pub simulate: Option<SimulateSection>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mutual: Option<MutualSection>,
+    /// The data frames that stand in place of some paths.
+    #[serde(skip)]
+    pub frames: Frames,
 }
 
 #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]

@@ -10,7 +10,11 @@ use crate::error::{Result, nearest};
 
 /// Each override is a dotted key and a TOML value or bare string. The result is not checked yet.
 pub fn parse_config(text: &str, overrides: &[(String, String)]) -> Result<Config, String> {
-    let mut table: Table = text.parse().map_err(|cause| format!("{cause}"))?;
+    config_of(text.parse().map_err(|cause| format!("{cause}"))?, overrides)
+}
+
+/// The same for a pipeline file that is parsed already.
+pub fn config_of(mut table: Table, overrides: &[(String, String)]) -> Result<Config, String> {
     check_keys(&table)?;
     overrides.iter().try_for_each(|(key, text)| apply(&mut table, key.trim(), text.trim()))?;
     typed(table)

@@ -6,5 +6,5 @@ mod file;
 mod schema;
 
 pub use config::{Config, GateOptions, ScoreOptions};
-pub use file::parse_config;
+pub use file::{config_of, parse_config};
 pub use schema::json_schema;

@@ -103,6 +103,10 @@ pub struct TableBatch {
 }
 
 impl TableBatch {
+    pub fn into_batch(self) -> RecordBatch {
+        self.rows
+    }
+
     pub fn column(&self, name: &str) -> Result<&ArrayRef> {
         let column = self.rows.column_by_name(name);
         let column = column.ok_or_else(|| format!("it has no column `{name}`"));

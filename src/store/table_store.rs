@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use arrow::array::RecordBatch;
+
 use super::artifacts::Artifacts;
 use super::table::{Columns, TableBatch, read_table, record_batch, write_table};
 use crate::error::{AtPath, Result};
@@ -15,6 +17,13 @@ pub trait TableStore: Send + Sync {
 
 #[derive(Default)]
 pub struct MemoryStore(Mutex<BTreeMap<String, TableBatch>>);
+
+impl MemoryStore {
+    /// In order of name.
+    pub fn into_tables(self) -> impl Iterator<Item = (String, RecordBatch)> {
+        self.0.into_inner().expect("held only to copy").into_iter().map(|x| (x.0, x.1.rows))
+    }
+}
 
 impl TableStore for MemoryStore {
     fn write(&self, name: &str, columns: Columns) -> Result<()> {

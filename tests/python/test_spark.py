@@ -1,10 +1,13 @@
 """The Spark job, on two executor processes; and its driver, with a stand-in for Spark."""
 
 import contextlib
+import functools
 import json
 import os
 import signal
 import subprocess
+import sys
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +30,11 @@ def submit(sample, monkeypatch):
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
     monkeypatch.setenv("SPARK_WORKER_DIR", str(sample.with_name("workers")))
 
-    def call(*flags, code=0, on_line=lambda job, line: None):
+    def call(
+        *flags, code=0, on_line=lambda job, line: None, script=ROOT / "pipelines/spark/job.py"
+    ):
         settings = [f"--conf={key}={value}" for key, value in LOOPBACK.items()]
-        command = ["spark-submit", *settings, ROOT / "pipelines/spark/job.py", sample, *flags]
+        command = ["spark-submit", *settings, script, sample, *flags]
         pipes, log = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}, ""
         with subprocess.Popen(command, text=True, cwd=sample.parent, **pipes) as job:
             for line in job.stdout:
@@ -95,7 +100,10 @@ def test_a_run_on_spark_is_an_ordinary_run(matchrank, submit, sample):
     assert latest.resolve().name == "spark"
 
 
-def test_bad_input_on_one_shard_publishes_nothing(submit, sample):
+def test_bad_input_on_one_shard_publishes_nothing(submit, sample, monkeypatch):
+    # This one takes the wheel's job, which must ship the module in place of a binary.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    submit = functools.partial(submit, script=files("matchrank") / "spark_job.py")
     choices = pd.read_parquet(sample.with_name("preferences.parquet"))
     choices.loc[7, "student_id"] = 999_999
     choices.to_parquet(sample.with_name("preferences.parquet"))

@@ -10,9 +10,10 @@ use crate::cohort::{
 };
 use crate::cohort::{scores_by_id::scores_by_id, sharded::Cohort, slices, slices::SliceRule};
 
+use crate::error::{Error, Result, one_line};
 use crate::input::{Diagnostics, Source, Table, typed_like};
+use crate::monitor::Monitor;
 use crate::store::{Spill, TableStore};
-use crate::{error::Result, monitor::Monitor};
 
 /// The tables that a scenario names.
 #[derive(Default)]
@@ -42,7 +43,21 @@ impl<'a> ScenarioReader<'a> {
         Self { cohort, roles, slice_rules: &fitted.slice_rules, priorities }
     }
 
+    /// Its errors and warnings name the scenario.
     pub fn read(
+        &self,
+        keys: &ScenarioKeys,
+        sources: ScenarioSources,
+        store: &dyn TableStore,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let (read, warnings) = monitor.with_warnings(|x| self.encode(keys, sources, store, x));
+        let name = one_line(&keys.name);
+        warnings.iter().for_each(|warning| monitor.warn(format!("scenario `{name}`: {warning}")));
+        read.map_err(|cause| Error::new(cause.kind(), format!("scenario `{name}`: {cause}")))
+    }
+
+    fn encode(
         &self,
         keys: &ScenarioKeys,
         sources: ScenarioSources,

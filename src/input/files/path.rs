@@ -9,6 +9,7 @@ use super::delta::DeltaSource;
 use super::download::{Depth, RemoteTable};
 use super::{lakes::DELTA_LOG, listing::data_files, source::FileSource};
 use crate::error::{Error, Result};
+use crate::input::memory::{FRAME, Frames};
 use crate::input::source::{Selection, Source};
 use crate::store::is_url;
 
@@ -19,15 +20,32 @@ pub struct TablePath {
     pub name: String,
     pub advice: String,
     pub selection: Selection,
+    /// Those that `path` may name.
+    #[serde(skip)]
+    pub frames: Frames,
 }
 
 impl TablePath {
     pub fn new(path: &Path, advice: &str) -> Self {
         let (name, selection) = (path.display().to_string(), Selection::default());
-        Self { path: path.to_owned(), name, advice: advice.to_owned(), selection }
+        Self {
+            path: path.to_owned(),
+            name,
+            advice: advice.to_owned(),
+            selection,
+            frames: Frames::default(),
+        }
+    }
+
+    /// A path that may name one of `frames`.
+    pub fn among(frames: &Frames, path: &Path, advice: &str) -> Self {
+        Self { frames: frames.clone(), ..Self::new(path, advice) }
     }
 
     pub fn open(&self) -> Result<Box<dyn Source>> {
+        if let Some(name) = self.name.strip_prefix(FRAME) {
+            return self.frames.open(name);
+        }
         let remote = self.remote()?;
         if !self.is_delta(remote.as_ref()) {
             return Ok(Box::new(self.files(remote, Depth::Content)?));

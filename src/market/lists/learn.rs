@@ -72,7 +72,18 @@ impl ListLearner<'_> {
 
     /// Adds this cohort's counts, whose last period has this `name`, to a model. One that has counts
     /// already keeps them, and takes in the last period only if that is new to it or has more lists.
-    pub fn calibrate(&self, model: &Model, mut lists: ListModel, name: &str) -> Result<ListModel> {
+    pub fn calibrate(&self, model: &Model, lists: ListModel, name: &str) -> Result<ListModel> {
+        let lists = self.with_counts(model, lists, name)?;
+        if lists.counts.iter().all(|period| period.lists == 0) {
+            self.monitor.warn(
+                "`model` was stored with no model of lists, and there are no lists to fit one on, so the \
+                 forecast is rough; give `preferences.path`, or add [demand] or [simulate] to the run that trains",
+            );
+        }
+        Ok(lists)
+    }
+
+    fn with_counts(&self, model: &Model, mut lists: ListModel, name: &str) -> Result<ListModel> {
         let ids = id_texts(&self.cohort.latest_ids()?);
         let students = ids.iter().flatten().map(|id| named(0, id)).fold(0, u64::wrapping_add);
         let now = LastPeriod {

@@ -100,10 +100,7 @@ impl<'a> Driver<'a> {
             for ((key, table), path) in split().zip(folders) {
                 let advice = format!("it has no row, so use fewer --shards, or {}", table.advice);
                 let name = format!("{part} of {}", table.name);
-                tables.insert(
-                    key.clone(),
-                    TablePath { path, name, advice, selection: Default::default() },
-                );
+                tables.insert(key.clone(), TablePath { name, ..TablePath::new(&path, &advice) });
             }
             tables
         };

@@ -27,9 +27,7 @@ impl PriorityInputs<'_> {
     }
 
     pub fn rule<'a>(&'a self, run: &'a Option<SwappedRun>) -> PriorityRule<'a> {
-        let other =
-            if self.has_table { PriorityRule::Table } else { PriorityRule::Keys(self.keys) };
-        run.as_ref().map_or(other, PriorityRule::Swapped)
+        PriorityRule::first_of(run.as_ref(), self.has_table, self.keys)
     }
 }
 

@@ -42,12 +42,7 @@ impl Step for ListModelStep {
             None => learner.fit(&read_model(&self.evaluated)?, self.usual_length, self.seed)?,
         };
         let lists = learner.calibrate(model, lists, &self.period)?;
-        if lists.counts.iter().all(|period| period.lists == 0) {
-            monitor.warn(
-                "`model` was stored with no model of lists, and there are no lists to fit one on, so the \
-                 forecast is rough; give `preferences.path`, or add [demand] or [simulate] to the run that trains",
-            );
-        }
+
         write_list_model(workspace.folder, &lists).map(drop)
     }
 }

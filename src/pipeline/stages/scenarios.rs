@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::cohort::{Cohort, Fitted, PRIORITIES, Roles, ScenarioKeys, ScenarioReader};
-use crate::error::{Error, Result, one_line};
+use crate::error::Result;
 use crate::monitor::Stage;
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::inputs::{ScenarioInputs, check_same, keep_swapped};
@@ -48,13 +48,7 @@ impl Step for ScenariosStep<'_> {
                 folder: workspace.folder.join(number.to_string()),
                 ..Artifacts::default()
             };
-            let (read, warnings) =
-                workspace.monitor.with_warnings(|x| reader.read(keys, sources, &store, x));
-            let name = one_line(&keys.name);
-            warnings.iter().for_each(|warning| {
-                workspace.monitor.warn(format!("scenario `{name}`: {warning}"))
-            });
-            read.map_err(|cause| Error::new(cause.kind(), format!("scenario `{name}`: {cause}")))?;
+            reader.read(keys, sources, &store, workspace.monitor)?;
             swapped.iter().try_for_each(|run| keep_swapped(run, &store.folder))?;
         }
         Ok(())

@@ -11,7 +11,7 @@ use object_store::{
 };
 use rayon::prelude::*;
 
-use super::client::{REQUEST_THREADS, connect, is_refusal, request_error, wait};
+use super::client::{connect, is_refusal, request_error, request_threads, wait};
 use crate::error::{Error, Result};
 use crate::store::url::{bucket_and_key, check_url};
 
@@ -156,6 +156,6 @@ impl Bucket {
 
     /// Makes requests side by side.
     pub fn each<T: Sync>(&self, items: &[T], send: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
-        REQUEST_THREADS.install(|| items.par_iter().with_max_len(1).try_for_each(&send))
+        request_threads().install(|| items.par_iter().with_max_len(1).try_for_each(&send))
     }
 }

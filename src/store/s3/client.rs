@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::Mutex;
 
 use object_store::ClientConfigKey::{AllowHttp, Timeout};
 use object_store::aws::AmazonS3ConfigKey::{self as Key, Client};
@@ -19,17 +19,28 @@ const SECRETS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_S
 /// A shorter value is no real secret, and would be found inside ordinary words.
 const MIN_SECRET: usize = 8;
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("threads can start")
-});
+/// The threads that serve requests, with the id of the process that started them.
+static THREADS: Mutex<Option<&'static (u32, Runtime, ThreadPool)>> = Mutex::new(None);
+
+/// A forked child has none of its parent's threads, so it starts its own.
+fn threads() -> &'static (u32, Runtime, ThreadPool) {
+    let (mut known, process) = (THREADS.lock().expect("threads can start"), std::process::id());
+    known.take_if(|threads| threads.0 != process);
+    known.get_or_insert_with(|| {
+        let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
+        let pool = ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build();
+        let started = runtime.ok().zip(pool.ok()).expect("threads can start");
+        Box::leak(Box::new((process, started.0, started.1)))
+    })
+}
 
 /// Threads that only wait. They also keep the waiting off a caller's own async threads.
-pub static REQUEST_THREADS: LazyLock<ThreadPool> = LazyLock::new(|| {
-    ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build().expect("threads can start")
-});
+pub fn request_threads() -> &'static ThreadPool {
+    &threads().2
+}
 
 pub fn wait<T: Send>(request: impl Future<Output = T> + Send) -> T {
-    REQUEST_THREADS.install(|| RUNTIME.block_on(request))
+    request_threads().install(|| threads().1.block_on(request))
 }
 
 pub fn endpoint() -> Option<String> {

@@ -1,0 +1,282 @@
+"""A trained model."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._display import Display
+from ._errors import InputError, count
+from ._progress import Call, warn
+from ._saved import FILES, FitRecord
+from ._settings import Keys, Settings, for_memory, get, merged, native, sections, with_tables
+from ._simulation import Simulation
+from ._tables import (
+    Frame,
+    Kind,
+    Location,
+    Table,
+    as_frame,
+    as_input,
+    as_json,
+    id_text,
+    kind_of,
+    location,
+    plain,
+)
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+PICKLE_VERSION = 1
+# The arguments that stand for a section's `table`.
+LINKS = {"pairs": "features", "eligibility": "eligibility"}
+
+
+class Model:
+    """A trained model, from `fit` or `load`.
+
+    It never changes, so threads and forked processes can share it. It can be pickled.
+    """
+
+    def __init__(
+        self, inner: _native.Model, record: FitRecord, kind: Kind, is_fitted: bool
+    ) -> None:
+        self._inner, self._record, self._kind = inner, record, kind
+        # A loaded model's tables may be gone, and those of several periods repeat their pairs.
+        keeps = is_fitted and record.settings.get("period") is None
+        self._links = {x: get(record.settings, y, "table") for x, y in LINKS.items() if keeps}
+
+    @property
+    def college_ids(self) -> list[Any]:
+        """The colleges' ids, in the order of the columns of `scores`."""
+        return list(self._inner.college_ids()[0].to_pylist())
+
+    @property
+    def metrics(self) -> Frame | None:
+        """The model's and the baselines' metrics, as in a run's `metrics.parquet`.
+
+        None for a model that was saved from Rust.
+        """
+        metrics = self._record.metrics
+        return None if metrics is None else as_frame(metrics.to_batches(), self._kind)
+
+    def recommend(
+        self,
+        students: Table | Mapping[str, Any],
+        top_k: int = 10,
+        choices: Table | Iterable[Any] | None = None,
+        *,
+        pairs: Table | None = None,
+        eligibility: Table | None = None,
+        threads: int | None = None,
+    ) -> Frame:
+        """Each student's best open colleges, as `student_id, college_id, rank, score`.
+
+        `choices` is a table of preferences. Its colleges are left out, and the rest are ranked by
+        what goes with them. `pairs` and `eligibility` stand for the tables `features.table` and
+        `eligibility.table`.
+
+        One student may be a dict, in which a column that is not given counts as missing. Their
+        `choices` are then a list of college ids, best first.
+        """
+        top_k, tables = count("top_k", top_k), {"pairs": pairs, "eligibility": eligibility}
+        if isinstance(students, Mapping):
+            if pairs is not None or eligibility is not None:
+                raise InputError("`pairs` and `eligibility` need a table of students, not a dict")
+            return self._recommend_one(students, top_k, choices)
+        with Call(threads) as worker:
+            best = self._inner.recommend(worker, self._scoring(students, choices, tables), top_k)
+        return as_frame([best], kind_of(students, otherwise=self._kind))
+
+    def scores(
+        self,
+        students: Table,
+        *,
+        pairs: Table | None = None,
+        eligibility: Table | None = None,
+        threads: int | None = None,
+    ) -> NDArray[np.float32]:
+        """A row for each student and a column for each of `college_ids`; NaN where it is closed.
+
+        Scores are comparable only within a row. The other arguments are those of `recommend`.
+        """
+        import numpy as np
+
+        settings = self._scoring(students, None, {"pairs": pairs, "eligibility": eligibility})
+        with Call(threads) as worker:
+            cells = np.frombuffer(self._inner.scores(worker, settings), np.float32)
+        return cells.reshape(-1, len(self._inner.college_ids()))
+
+    def explain(self, student: Mapping[str, Any], college_id: object) -> Frame:
+        """The parts of a student's score for a college, largest first. They add up to the score.
+
+        The columns are `part, student_feature, college_or_pair_feature`.
+        """
+        with Call(1) as worker:
+            parts = self._inner.explain(worker, self._profile(student), id_text(college_id))
+        return as_frame([parts], self._kind)
+
+    def simulate(
+        self,
+        students: Table,
+        preferences: Table | None = None,
+        scenarios: Sequence[Settings] | None = None,
+        draws: int | None = None,
+        *,
+        colleges: Table | None = None,
+        settings: Settings | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Simulation:
+        """Gives out the seats `draws` times, 100 by default, under each scenario and under none.
+
+        A student with a list in `preferences` keeps it, and the others' lists are drawn. A scenario
+        is a dict with a `name` and any of `close`, `capacity`, `colleges`, `students`, `priorities`
+        and `priority_by`.
+
+        `colleges` and `settings` replace those of the fit. The seats are in the column that
+        `colleges.capacity` names, and else in `capacity`.
+        """
+        keys = self._record.settings
+        if preferences is None:
+            keys = merged(keys, {"split": None})
+        keys = with_tables(
+            merged(keys, for_memory(settings)), students=students, preferences=preferences
+        )
+        if colleges is not None:
+            keys = with_tables(keys, colleges=colleges)
+        if get(keys, "colleges", "path") is None:
+            raise InputError("the model was saved with no table of colleges; give `colleges`")
+        if isinstance(scenarios, Mapping):
+            scenarios = [scenarios]
+        given = {"scenario": scenarios, "draws": draws}
+        keys = merged(
+            keys, sections({"simulate": {x: y for x, y in given.items() if y is not None}})
+        )
+        capacity = get(keys, "colleges", "capacity") or "capacity"
+        keys = merged(keys, {"colleges": {"capacity": capacity}})
+        with Call(threads, progress) as worker:
+            files = self._inner.simulate(worker, native(keys))
+        kind = kind_of(students, otherwise=self._kind)
+        return Simulation(files, get(keys, "simulate", "draws") or 100, kind)
+
+    def save(self, folder: Location) -> None:
+        """Saves the model as `model/` inside `folder`, whole or not at all, and never over another.
+
+        `load`, `matchrank recommend` and a pipeline's key `model` then take `folder`.
+        """
+        with Call() as worker:
+            self._inner.save(
+                worker, location("folder", folder), self._record.files(), self._has_seats()
+            )
+
+    def _has_seats(self) -> bool:
+        settings = self._record.settings
+        columns = getattr(get(settings, "colleges", "path"), "column_names", None)
+        is_named = columns is None or "capacity" in (name.strip().lower() for name in columns)
+        return is_named or get(settings, "colleges", "capacity") is not None
+
+    def _scoring(
+        self, students: object, choices: object, tables: dict[str, Any]
+    ) -> _native.Settings:
+        settings = self._record.settings
+        keys: Keys = {x: settings.get(x) for x in ("input", "students", "preferences")}
+        keys = with_tables(keys, students=students, preferences=choices)
+        if students is None:
+            raise InputError("students: None is not a table; give a frame or a path")
+        if getattr(keys["preferences"]["path"], "num_rows", None) == 0:
+            keys["preferences"]["path"] = None
+        for name, table in tables.items():
+            table = self._links.get(name) if table is None else as_input(name, table)
+            keys[LINKS[name]] = {"table": table}
+        keys["eligibility"]["open"] = get(settings, "eligibility", "open")
+        self._warn_of_links([x for x in LINKS if keys[LINKS[x]]["table"] is None])
+        return native(keys)
+
+    def _warn_of_links(self, absent: Iterable[str]) -> None:
+        advice = "give it as `{}`, beside a table of students"
+        if "pairs" in absent and self._inner.needs_pairs():
+            warn(f"the model ranks worse without its `features.table`; {advice.format('pairs')}")
+        if (
+            "eligibility" in absent
+            and get(self._record.settings, "eligibility", "table") is not None
+        ):
+            warn(f"`eligibility.table` closes no college here; {advice.format('eligibility')}")
+
+    def _id_column(self) -> str:
+        return str(get(self._record.settings, "students", "id") or "student_id")
+
+    def _profile(self, student: Mapping[str, Any]) -> str:
+        settings, profile = self._record.settings, as_json("student", student)
+        others = [self._id_column(), settings.get("period"), get(settings, "split", "column")]
+        others += get(settings, "students", "ignore") or []
+        for column in student.keys():  # noqa: SIM118, since a pandas row yields its values
+            if column not in others and not self._inner.uses(str(column)):
+                warn(f"the model does not use the student's {str(column)!r:.100}")
+        self._warn_of_links(LINKS)
+        return profile
+
+    def _recommend_one(self, student: Mapping[str, Any], top_k: int, choices: Any) -> Frame:
+        import pyarrow as pa
+
+        is_list = isinstance(choices, Sequence) or getattr(choices, "ndim", 0) == 1
+        if choices is not None and (not is_list or isinstance(choices, str)):
+            raise InputError("for one student, `choices` takes a list of college ids")
+        chosen = [] if choices is None else [id_text(college) for college in choices]
+        with Call(1) as worker:
+            best = self._inner.recommend_one(worker, self._profile(student), chosen, top_k)
+        ids = pa.repeat(plain(student.get(self._id_column())), len(best))
+        return as_frame([best.add_column(0, "student_id", ids)], self._kind)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(folder)
+            files = {path.name: path.read_bytes() for path in Path(folder, "model").iterdir()}
+        kept = {"settings": self._record.settings, "links": self._links, "kind": self._kind}
+        return {"format_version": PICKLE_VERSION, "files": files} | kept
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format_version"] > PICKLE_VERSION:
+            raise InputError("a later release of matchrank pickled this model; upgrade matchrank")
+        with tempfile.TemporaryDirectory() as folder, Call() as worker:
+            Path(folder, "model").mkdir()
+            for name, content in state["files"].items():
+                Path(folder, "model", name).write_bytes(content)
+            self._inner, files = _native.Model.load(worker, folder, FILES)
+        self._record = FitRecord(state["settings"], FitRecord.read("the pickle", files).metrics)
+        self._links, self._kind = state["links"], state["kind"]
+
+    def _display(self) -> Display:
+        title, metrics = (
+            f"matchrank model of {len(self.college_ids):,} colleges",
+            self._record.metrics,
+        )
+        rows = [] if metrics is None else metrics.to_pylist()
+        rows = [row for row in rows if row["metric"] == "ndcg" and row["slice_column"] is None]
+        if not rows:
+            return Display(title, [], [])
+        splits = ["test", "cross_validation", "validation", "train"]
+        split = min((row["split"] for row in rows), key=splits.index)
+        k = min((row["k"] for row in rows if row["k"]), key=lambda k: abs(k - 10))
+        rows = [row for row in rows if (row["split"], row["k"]) == (split, k)]
+        lines = [
+            [
+                x["model"],
+                f"{x['value']:.3f}",
+                "" if x["low"] is None else f"{x['low']:.3f} to {x['high']:.3f}",
+            ]
+            for x in rows
+        ]
+        title += f", on {rows[0]['students']:,} {split} students"
+        return Display(title, ["Model", f"NDCG@{k}", "95% interval"], lines)
+
+    def __repr__(self) -> str:
+        return self._display().text()
+
+    def _repr_html_(self) -> str:
+        return self._display().html()

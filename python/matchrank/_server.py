@@ -1,0 +1,44 @@
+"""Answers requests from a published run, as `matchrank recommend` does."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from . import _native
+from ._errors import count
+from ._progress import Call
+from ._tables import Location, as_json, location
+
+
+class Server:
+    """Answers for one student at a time, from a run. Threads and forked processes can share it.
+
+    With `mutual`, it ranks by what both sides want. With `follow`, `run` must be `OUTPUT/latest`,
+    and each request is answered by the run that is published then.
+    """
+
+    def __init__(
+        self, run: Location, top_k: int = 10, *, mutual: bool = False, follow: bool = False
+    ) -> None:
+        self._arguments = (location("run", run), count("top_k", top_k), bool(mutual), bool(follow))
+        self._by_process: dict[int, _native.Server] = {}
+        with Call(1) as worker:
+            self._server(worker)
+
+    def _server(self, worker: _native.Worker) -> _native.Server:
+        """A forked child opens its own, since its parent may have been answering at the fork."""
+        if os.getpid() not in self._by_process:
+            self._by_process[os.getpid()] = _native.Server(worker, *self._arguments)
+        return self._by_process[os.getpid()]
+
+    def answer(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        """Takes the keys of a line to `matchrank recommend`, such as `profile` or `student_id`.
+
+        The answer holds `recommendations` and `run_id`. A bad request raises nothing: it gets
+        `error` in place of `recommendations`.
+        """
+        with Call(1) as worker:
+            return dict(
+                json.loads(self._server(worker).answer(worker, as_json("request", request)))
+            )

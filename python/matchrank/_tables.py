@@ -1,0 +1,135 @@
+"""From the caller's tables to Arrow's, and back.
+
+pyarrow is imported where it is used, in every file, so that the command starts without it.
+"""
+
+import datetime
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Protocol, TypeAlias
+
+from ._errors import InputError
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Location: TypeAlias = str | os.PathLike[str]
+Table: TypeAlias = ArrowStream | Location
+Kind: TypeAlias = Literal["pandas", "polars", "pyarrow"]
+# A pandas, polars or pyarrow frame, none of which need be installed to check types.
+Frame: TypeAlias = Any
+
+
+def kind_of(*tables: object, otherwise: Kind = "pyarrow") -> Kind:
+    """That of the first table that is a frame."""
+    for table in tables:
+        if hasattr(table, "__arrow_c_stream__"):
+            pandas, polars = (sys.modules.get(name) for name in ("pandas", "polars"))
+            if pandas and isinstance(table, pandas.DataFrame):
+                return "pandas"
+            return "polars" if polars and isinstance(table, polars.DataFrame) else "pyarrow"
+    return otherwise
+
+
+def location(name: str, path: object) -> str:
+    """A URL, or a path that no change of the working folder moves."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise InputError(f"`{name}` takes a path, not {path!r:.80}")
+    text = os.fsdecode(path)
+    return text if "://" in text else os.path.join(os.getcwd(), os.path.expanduser(text))
+
+
+def as_input(name: str, table: object) -> Frame | str:
+    """A pyarrow table, which shares the frame's memory where it can, or else a path."""
+    import pyarrow as pa
+
+    if isinstance(table, str | os.PathLike):
+        return location(name, table)
+    if not hasattr(table, "__arrow_c_stream__"):
+        advice = "call its `collect()`" if hasattr(table, "collect") else "give a frame or a path"
+        raise InputError(f"{name}: a {type(table).__name__} is not a table; {advice}")
+    try:
+        return from_pandas(table) if kind_of(table) == "pandas" else pa.table(table)
+    except (pa.ArrowException, OSError, OverflowError, TypeError, ValueError) as cause:
+        raise InputError(f"{name}: it cannot be read as a table ({cause})") from cause
+
+
+def from_pandas(frame: Frame) -> Frame:
+    """A named index is a column. So is one of mixed types, as text, as it would be in a file."""
+    import pyarrow as pa
+
+    names = [str(name) for name in frame.columns]
+    columns = [column for _, column in frame.items()]
+    for level, name in enumerate(frame.index.names):
+        if name is not None and str(name) not in names:
+            names.append(str(name))
+            columns.append(frame.index.get_level_values(level))
+
+    def convert(column: Frame) -> Frame:
+        try:
+            return pa.array(column, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            return pa.array(column.astype("string"), from_pandas=True)
+
+    return pa.table([convert(column) for column in columns], names=names)
+
+
+def as_frame(batches: Iterable[Frame], kind: Kind) -> Frame:
+    import pyarrow as pa
+
+    table = pa.Table.from_batches(list(batches))
+    if kind == "polars":
+        import polars
+
+        return polars.DataFrame(table)
+    if kind == "pyarrow":
+        return table
+    import pandas
+
+    # Whole numbers with gaps would become floats, which round long ids.
+    gapped = [x.name for x, y in zip(table.schema, table.columns, strict=True) if y.null_count]
+    frame = table.to_pandas(use_threads=False)
+    for name in gapped:
+        if name.endswith("_id") and pa.types.is_integer(table[name].type):
+            frame[name] = pandas.array(table[name].to_pylist())
+    return frame
+
+
+def plain(value: Any) -> Any:
+    """A cell as JSON can hold it. Whatever stands for a missing value is None."""
+    if isinstance(value, Mapping):
+        return {str(plain(key)): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [plain(item) for item in value]
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if hasattr(value, "tolist") and type(value).__name__ not in ("datetime64", "float32"):
+        return plain(value.tolist())
+    return None if str(value) in ("NaT", "nan") else str(value)
+
+
+def id_text(value: object) -> str:
+    """Spelled as a table's cell would be: 17, not 17.0."""
+    value = plain(value)
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def as_json(name: str, columns: object) -> str:
+    """`columns` is a dict, or a row of a pandas frame."""
+    if not isinstance(columns, Mapping) and not hasattr(columns, "keys"):
+        raise InputError(f"`{name}` takes a dict, not a {type(columns).__name__}")
+    try:
+        return json.dumps(plain(dict(columns)))  # type: ignore[call-overload]
+    except RecursionError:
+        raise InputError(f"`{name}` is nested too deeply") from None

@@ -1,0 +1,1 @@
+../../pipelines/spark/job.py

@@ -1,0 +1,79 @@
+//! Runs the library on other threads, while the caller's passes on its events and looks for Ctrl-C.
+
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use matchrank::{Event, Monitor, binding::perform};
+use pyo3::prelude::*;
+
+use crate::convert::raised;
+
+const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
+
+enum Message {
+    /// The listener's method, and its argument.
+    Text(&'static str, String),
+    Advanced(usize),
+    Done,
+}
+
+#[pyclass(frozen)]
+pub struct Worker {
+    threads: usize,
+    listener: Py<PyAny>,
+}
+
+#[pymethods]
+impl Worker {
+    #[new]
+    fn new(threads: usize, listener: Py<PyAny>) -> Self {
+        Self { threads, listener }
+    }
+}
+
+impl Worker {
+    /// An exception from a signal or the listener cancels the work, and is raised once that has ended.
+    pub fn run<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Monitor) -> matchrank::Result<T> + Send,
+    ) -> PyResult<T> {
+        let (sender, mut receiver) = channel();
+        let events = sender.clone();
+        let monitor = &Monitor::new().on_event(move |event| {
+            _ = events.send(match event {
+                Event::Started(stage) => Message::Text("started", stage.to_string()),
+                Event::Note(note) => Message::Text("noted", note.to_owned()),
+                Event::Warning(warning) => Message::Text("warned", warning.to_owned()),
+                Event::Advanced { total, .. } => Message::Advanced(total),
+                _ => return,
+            });
+        });
+        let (listener, threads) = (self.listener.bind(py), self.threads);
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().spawn_scoped(scope, move || {
+                let outcome = perform(threads, monitor, work);
+                _ = sender.send(Message::Done);
+                outcome
+            })?;
+            let mut heard = Ok(());
+            while heard.is_ok() {
+                let waiting = &mut receiver;
+                heard = match py.detach(move || waiting.recv_timeout(BETWEEN_SIGNAL_CHECKS)) {
+                    Ok(Message::Text(method, text)) => {
+                        listener.call_method1(method, (text,)).map(drop)
+                    }
+                    Ok(Message::Advanced(total)) => {
+                        listener.call_method1("advanced", (total,)).map(drop)
+                    }
+                    Err(RecvTimeoutError::Timeout) => Ok(()),
+                    Ok(Message::Done) | Err(RecvTimeoutError::Disconnected) => break,
+                }
+                .and_then(|()| py.check_signals());
+            }
+            monitor.cancel();
+            let outcome = py.detach(|| thread.join()).expect("`perform` catches every panic");
+            heard.and(outcome.map_err(|error| raised(py, &error)))
+        })
+    }
+}

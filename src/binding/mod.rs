@@ -1,0 +1,14 @@
+//! What the Python module calls. It is not part of the library's interface, and may change.
+
+mod keys;
+mod model;
+mod runs;
+mod scoring;
+mod simulate;
+mod work;
+
+pub use keys::Keys;
+pub use model::{Files, PythonModel};
+pub use runs::{Answerer, RunOptions, evaluate, run, run_table};
+pub use scoring::ScoredStudents;
+pub use work::perform;

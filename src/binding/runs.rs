@@ -1,0 +1,89 @@
+//! Published runs: makes one, reads its tables, and answers from it. Also measures anyone's scores.
+
+use std::path::Path;
+
+use arrow::array::RecordBatch;
+
+use super::keys::Keys;
+use crate::error::{Result, bail, nearest};
+use crate::format::{StoredRun, metric_columns};
+use crate::input::{FRAME, TablePath};
+use crate::monitor::Monitor;
+use crate::pipeline::{Pipeline, evaluate_table, model_name};
+use crate::serve::{RunSource, Server};
+use crate::store::{read_table, record_batch};
+
+/// The flags of `matchrank run` that have these names.
+#[expect(missing_docs)]
+pub struct RunOptions {
+    pub tune: bool,
+    pub force: bool,
+    pub accept: bool,
+    pub run_id: Option<String>,
+}
+
+/// `overrides` has dotted keys, and the data frames. Without a `file`, `settings` stand for one in
+/// the working folder. Returns the run's folder, and its manifest as JSON.
+pub fn run(
+    file: Option<&Path>,
+    settings: &Keys,
+    overrides: &Keys,
+    RunOptions { tune, force, accept, run_id }: RunOptions,
+    monitor: &Monitor,
+) -> Result<(String, String)> {
+    let mut pipeline = Pipeline::new(file.unwrap_or("settings".as_ref()));
+    pipeline.keys = file.is_none().then(|| settings.table()).transpose()?;
+    (pipeline.frames, pipeline.run_id) = (overrides.frames.clone(), run_id);
+    let pipeline = overrides.table()?.iter().fold(pipeline, |pipeline, x| pipeline.set(x.0, x.1));
+    let pipeline = pipeline.threads(rayon::current_num_threads()).monitor(monitor.clone());
+    let run = pipeline.tune(tune).force(force).accept(accept).run()?;
+    Ok((
+        run.folder().display().to_string(),
+        serde_json::to_string(&run.manifest).expect("plain data"),
+    ))
+}
+
+/// The parts of a run's table, named with or without its `.parquet` or its last slash.
+pub fn run_table(run: &Path, name: &str) -> Result<Vec<RecordBatch>> {
+    let short = |name: &str| {
+        let name = name.split("/part-").next().unwrap_or(name);
+        name.trim_end_matches(".parquet").trim_end_matches('/').to_owned()
+    };
+    let (name, all) =
+        (short(name), StoredRun::named(run, &[])?.files().filter(|x| x.ends_with(".parquet")));
+    let wanted = Vec::from_iter(all.files.keys().map(String::as_str).filter(|x| short(x) == name));
+    if wanted.is_empty() {
+        let known = Vec::from_iter(all.files.keys().map(|x| short(x)));
+        let near = nearest(&name, known.iter().map(String::as_str)).unwrap_or_default();
+        bail!("the run has no table `{name:.100}`; the nearest is `{near}`");
+    }
+    let run = StoredRun::named(run, &wanted)?;
+    let files = run.files().select(&wanted);
+    files.verify()?;
+    files.paths().map(|path| Ok(read_table(&path, None)?.into_batch())).collect()
+}
+
+/// The table of metrics that `matchrank evaluate` writes.
+pub fn evaluate(keys: &Keys, scores: &Path, monitor: &Monitor) -> Result<RecordBatch> {
+    let config = keys.config()?;
+    let name = model_name(scores).trim_start_matches(FRAME).to_owned();
+    let table = TablePath::among(&config.frames, scores, "check the path");
+    Ok(record_batch(metric_columns(&name, &evaluate_table(&config, table, &name, monitor)?)))
+}
+
+/// Answers as `matchrank recommend` does.
+pub struct Answerer(Server);
+
+impl Answerer {
+    /// With that command's flags.
+    pub fn open(run: &Path, top_k: usize, mutual: bool, follow: bool) -> Result<Self> {
+        Ok(Self(Server::new(RunSource::open(run, mutual, follow)?, top_k)))
+    }
+
+    /// A line of JSON in, and one out.
+    pub fn answer(&mut self, line: &str, monitor: &Monitor) -> String {
+        let (answer, warnings) = self.0.answer(Ok(line.as_bytes()));
+        warnings.into_iter().for_each(|warning| monitor.warn(warning));
+        answer
+    }
+}

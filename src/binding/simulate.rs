@@ -1,0 +1,66 @@
+//! Simulates a market in memory, as a pipeline with the key `model` does.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+
+use super::{keys::Keys, model::PythonModel};
+use crate::cohort::{Fitted, Scenario, ScenarioReader, View};
+use crate::format::{SIMULATION, StoredRun, read_swapped};
+use crate::market::{ListLearner, PriorityRule};
+use crate::model::ListModel;
+use crate::monitor::{Monitor, Stage};
+use crate::pipeline::{Inputs, MarketInputs, ScenarioInputs, table_paths};
+use crate::train::{FactorOptions, Factorizer};
+use crate::{api::Stages, error::Result, evaluate::ListStats, store::MemoryStore};
+
+impl PythonModel {
+    /// The files of a run's `simulation/`, by their names there. `keys` must have `[simulate]`.
+    pub fn simulate(&self, keys: &Keys, monitor: &Monitor) -> Result<Vec<(String, RecordBatch)>> {
+        let (config, mut stages) = (&keys.config()?, Stages::new(monitor));
+        let Inputs { sources, swapped, .. } = Inputs::open(config, &table_paths(config))?;
+        let mut roles = config.roles();
+        let fitted = Fitted::pretrained(self.model.encoders(), &mut roles);
+        let (cohort, summary) = &stages.ingest(&sources, &roles, Some(&fitted))?;
+
+        let swapped_of =
+            |run: Option<StoredRun>| run.map(|run| read_swapped(&run.files())).transpose();
+        let (has_table, mut scenarios) = (sources.scores.is_some(), Vec::new());
+        let reader = ScenarioReader::new(
+            cohort,
+            config.roles(),
+            &summary.fitted,
+            (config.priority_by(), has_table),
+        );
+        for (keys, (sources, run)) in
+            config.scenarios().iter().zip(ScenarioInputs::open(config)?.each)
+        {
+            let store = MemoryStore::default();
+            reader.read(keys, sources, &store, monitor)?;
+            scenarios.push((Scenario::open(Arc::new(store), cohort)?, swapped_of(run)?));
+        }
+
+        let (run, store) = (swapped_of(swapped)?, MemoryStore::default());
+        stages.run(Stage::Simulate, |monitor| {
+            let stats = ListStats::of(&View::training(cohort), config.evaluate.levels)?;
+            let options = FactorOptions {
+                similarity: self.model.parameters.similarity,
+                ..config.factor_options()
+            };
+            let model = &Factorizer { cohort, options, monitor }.pretrained(&self.model, &stats)?.0;
+            let learner = ListLearner { cohort, monitor };
+            let lists = match self.lists(monitor)? {
+                Some(lists) => ListModel::clone(&lists),
+                None => learner.fit(model, config.pairs.levels.get() as usize, config.seed)?,
+            };
+            let lists = &learner.calibrate(model, lists, &summary.period)?;
+            let rule = PriorityRule::first_of(run.as_ref(), has_table, config.priority_by());
+            let inputs = MarketInputs { cohort, model, evaluated: model, lists, rule, scenarios };
+            inputs.simulate(config.simulate_options().expect("the caller sets it"), &store, monitor)
+        })?;
+        Ok(store
+            .into_tables()
+            .map(|(name, rows)| (name[SIMULATION.len()..].to_owned(), rows))
+            .collect())
+    }
+}

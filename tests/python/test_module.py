@@ -1,0 +1,208 @@
+"""The Python module's results, held against the command's."""
+
+import json
+import pickle
+import shutil
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from conftest import ROOT
+from module import SETTINGS, assert_same, fitted, tables
+
+import matchrank as mr
+
+pytestmark = pytest.mark.filterwarnings("error::matchrank.DataWarning")
+BY_RANK = ["student_id", "rank"]
+STUDENT = {"gpa": 3.6, "interest": "law"}
+
+
+def published(sample, *overrides, **frames):
+    return mr.run(sample, {"train.mode": "deterministic"} | dict(overrides), **frames)
+
+
+def table(run, name):
+    return pa.table(run.table(name)).to_pandas()
+
+
+def test_choices_give_the_published_completions(sample):
+    students, _, preferences = tables()
+    run = published(sample, ("score.completions", True))
+    assert_same(
+        fitted().recommend(students, choices=preferences), table(run, "completions"), BY_RANK
+    )
+    with pytest.warns(mr.DataWarning, match="no profile"):
+        one = fitted().recommend(students.head(1), choices=preferences)
+    assert_same(fitted().recommend(students.iloc[0].to_dict(), choices=[133, np.int64(109)]), one)
+    assert_same(
+        fitted().recommend(students, choices=preferences.head(0)), fitted().recommend(students)
+    )
+
+
+def test_tables_of_pairs_and_of_eligibility_are_used_and_their_absence_is_told(sample, tmp_path):
+    students, colleges, preferences = tables()
+    pairs = students[["student_id"]].merge(colleges[["college_id"]], how="cross")
+    opened = pairs[(pairs.student_id + pairs.college_id) % 7 > 0]
+    preferences = preferences.merge(opened)
+    visits = preferences[::2].rename(columns={"rank": "visits"})
+    keys = {"features.table": visits, "eligibility.table": opened}
+    model = mr.fit(students, colleges, preferences, SETTINGS | keys)
+    run = published(sample, *keys.items(), preferences=preferences)
+    assert_same(model.recommend(students), run.table("recommendations"), BY_RANK)
+    assert_same(run.model.recommend(students), run.table("recommendations"), BY_RANK)
+    scores = model.scores(students)
+    assert np.isfinite(scores).sum() == len(opened) and np.isnan(scores[0, 3])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).scores(students), scores)
+
+    model.save(tmp_path / "saved")
+    loaded = mr.load(tmp_path / "saved")
+    np.testing.assert_array_equal(loaded.scores(students, pairs=visits, eligibility=opened), scores)
+    with pytest.warns(mr.DataWarning) as caught:
+        assert np.isfinite(loaded.scores(students)).all()
+    assert ["features.table" in str(x.message) for x in caught] == [True, False]
+    with pytest.raises(mr.InputError, match="table: it was a data frame"):
+        loaded.simulate(students)
+    with pytest.raises(mr.InputError, match="no column `visits`"):
+        model.scores(students, pairs=opened.assign(calls=1))
+
+
+def test_frames_as_people_hold_them_give_the_same_scores():
+    students, colleges, preferences = tables()
+    wanted = fitted().recommend(students)
+    forms = [
+        students.set_index("student_id"),
+        students.set_index(pd.RangeIndex(1, 2001, name="student_id")).drop(columns="student_id"),
+        students.set_index("student_id", drop=False).sample(frac=1, random_state=0),
+        students.astype({"region": "category", "interest": object}).rename(columns=str.upper),
+        students.convert_dtypes(),
+        students.assign(gpa=[str(x) if at % 2 else x for at, x in enumerate(students.gpa)]),
+        pl.from_pandas(students).with_columns(pl.col("region").cast(pl.Categorical)),
+        pa.Table.from_batches(pa.table(students).to_batches(max_chunksize=7)),
+    ]
+    for form in forms:
+        model = mr.fit(form, colleges, preferences, SETTINGS)
+        for each in (model, fitted()):
+            assert_same(pa.table(each.recommend(form)).to_pandas(), wanted, BY_RANK)
+    assert_same(fitted().recommend(students.head(0)), wanted.head(0))
+    assert fitted().scores(students.head(0)).shape == (0, 60)
+    np.testing.assert_array_equal(fitted().scores(students.iloc[:, 1:]), fitted().scores(students))
+
+
+def test_one_student_is_a_dict_whose_score_explain_splits():
+    best = fitted().recommend(
+        STUDENT | {"income": pd.NA, "born": pd.NaT, "gpa": np.float32(3.6)}, 3
+    )
+    assert_same(best, fitted().recommend(STUDENT, 3))
+    parts = fitted().explain(STUDENT, best.college_id[0])
+    assert parts.part.sum() == pytest.approx(best.score[0], abs=1e-4)
+    assert parts.part.abs().is_monotonic_decreasing and "interest" in parts.student_feature[0]
+    with pytest.warns(mr.DataWarning, match="does not use the student's 'gap'") as caught:
+        fitted().recommend({"gap": 3.6})
+    assert caught[0].filename == __file__
+
+
+def test_a_simulation_equals_the_commands_before_and_after_saving(sample, tmp_path):
+    students, colleges, preferences = tables()
+    scenarios = [
+        {"name": "close", "close": colleges.college_id[:2], "capacity": {np.int64(104): 90}},
+        {"name": "open", "colleges": colleges.head(1).assign(college_id=900)},
+        {"name": "next year", "students": students.tail(500), "priority_by": ["gpa"]},
+    ]
+    stated = preferences[preferences.student_id % 3 > 0]
+    model = mr.fit(students, colleges, stated, SETTINGS)
+    run = published(sample, ("simulate", {"scenario": scenarios, "draws": 20}), preferences=stated)
+    model.save(tmp_path / "saved")
+    for each in (model, mr.load(tmp_path / "saved"), pickle.loads(pickle.dumps(model)), run.model):
+        result = each.simulate(students, stated, scenarios=scenarios, draws=20)
+        for name in ("colleges", "summary", "chances", "risks", "displaced", "backtest"):
+            assert_same(getattr(result, name), run.table(f"simulation/{name}"))
+
+    forecast = mr.fit(students, colleges.drop(columns="name"), preferences).simulate(
+        students, draws=5
+    )
+    assert forecast.backtest is None and set(forecast.summary.scenario) == {"baseline"}
+    placed = forecast.colleges.query("measure == 'placed'")
+    assert list(placed.capacity) == list(colleges.capacity) and placed.value.sum() > 1000
+
+
+def test_a_run_from_frames_is_cached_gated_and_served(sample, matchrank, monkeypatch):
+    students, colleges, preferences = tables()
+    monkeypatch.chdir(sample.parent)
+    frames = {"students": students, "colleges": colleges, "preferences": preferences}
+    keys = SETTINGS | {"output": "frames", "gate": {}}
+    run = mr.run(keys, {"seed": 0}, **frames, run_id="first")
+    assert run.folder == sample.with_name("frames") / "runs/first"
+    assert run.manifest == json.loads((run.folder / "manifest.json").read_text())
+    assert_same(run.table("recommendations/"), table(published(sample), "recommendations"))
+    assert_same(run.model.metrics, run.table("metrics.parquet"))
+    assert all(x["cached"] for x in mr.run(keys, **frames).manifest["stages"][:-1])
+    with pytest.raises(mr.GateError, match="refused to publish"):
+        mr.run(keys, **frames | {"preferences": preferences.head(3000)})
+    with pytest.raises(mr.InputError, match="nearest is `recommendations`"):
+        run.table("recomendations")
+    line = {"student_id": 17, "id": "a"}
+    answer = json.loads(matchrank("recommend", "frames/latest", stdin=json.dumps(line)).stdout)
+    assert mr.Server("frames/latest").answer(line) == answer
+
+
+def test_mutual_recommendations_come_from_a_swapped_run_or_a_frame(tmp_path):
+    jobs = shutil.copytree(ROOT / "pipelines/jobs", tmp_path / "pipelines/jobs")
+    with warnings.catch_warnings(action="ignore"):
+        employers = mr.run(jobs / "employers.toml")
+        best = table(employers, "recommendations")
+        scores = best.rename(columns={"student_id": "vacancy", "college_id": "seeker"})
+        for other in (employers, scores):
+            run = mr.run(jobs / "pipeline.toml", {"mutual.other": other})
+            first = table(run, "mutual/students").head(1)
+            answer = mr.Server(run, 1, mutual=True).answer({"student_id": first.student_id[0]})
+            assert answer["recommendations"][0]["college_id"] == first.college_id[0]
+
+
+def test_anyones_scores_are_measured_as_the_command_does(sample, matchrank):
+    scores = fitted().recommend(tables()[0], 60)[["student_id", "college_id", "score"]]
+    scores.to_parquet(path := sample.with_name("scores.parquet"))
+    matchrank("evaluate", sample, path, "--output", output := sample.with_name("m.parquet"))
+    assert_same(mr.evaluate(scores, *tables(), SETTINGS), pd.read_parquet(output))
+
+
+def test_a_saved_model_answers_the_command_and_outlives_its_folder(tmp_path, matchrank):
+    fitted().save(folder := tmp_path / "saved")
+    line = json.dumps({"profile": STUDENT})
+    answer = json.loads(matchrank("recommend", folder, stdin=line).stdout)["recommendations"]
+    assert_same(pd.DataFrame(answer), fitted().recommend(STUDENT)[["college_id", "score"]])
+    with pytest.raises(mr.InputError, match="would be lost"):
+        fitted().save(folder)
+    loaded = mr.load(folder)
+    (folder / "model/fit_colleges.parquet").write_bytes(b"PAR1")
+    with pytest.raises(mr.InputError, match=r"fit_colleges\.parquet is damaged"):
+        mr.load(folder)
+    shutil.rmtree(folder)
+    assert pickle.loads(pickle.dumps(loaded)).recommend(STUDENT) == loaded.recommend(STUDENT)
+
+
+def test_the_stored_formats_load():
+    fixtures = ROOT / "tests/fixtures"
+    model = mr.load(fixtures / "run-v1")
+    best = model.recommend(fixtures / "cohort-v1/students.parquet").to_pandas()
+    stored = pd.read_parquet(fixtures / "run-v1/recommendations")
+    assert_same(best[best["rank"] <= stored["rank"].max()], stored, BY_RANK)
+    assert_same(model.metrics.to_pandas(), pd.read_parquet(fixtures / "run-v1/metrics.parquet"))
+
+    folder = fixtures / "python-v1"
+    for model in (mr.load(folder), pickle.loads((folder / "model.pickle").read_bytes())):
+        scores = model.scores(folder / "students.csv")
+        np.testing.assert_allclose(
+            scores, json.loads((folder / "scores.json").read_text()), atol=1e-5
+        )
+        result = model.simulate(folder / "students.csv", draws=2)
+        assert len(result.summary) == 3 and "popularity" in repr(model)
+
+
+def test_a_model_and_a_simulation_display_themselves_with_names_as_text():
+    assert "60 colleges" in repr(fitted()) and "<td>popularity</td>" in fitted()._repr_html_()
+    scenario = {"name": "<script>", "close": [101]}
+    result = fitted().simulate(tables()[0], scenarios=[scenario], draws=5)
+    assert "<script>" in repr(result) and "<td>&lt;script&gt;</td>" in result._repr_html_()
