@@ -22,7 +22,10 @@ from ._tables import (
     as_frame,
     as_input,
     as_json,
+    flattened,
     id_text,
+    is_record,
+    items_of,
     kind_of,
     location,
     plain,
@@ -85,7 +88,7 @@ class Model:
         `choices` are then a list of college ids, best first.
         """
         top_k, tables = count("top_k", top_k), {"pairs": pairs, "eligibility": eligibility}
-        if isinstance(students, Mapping):
+        if is_record(students):
             if pairs is not None or eligibility is not None:
                 raise InputError("`pairs` and `eligibility` need a table of students, not a dict")
             return self._recommend_one(students, top_k, choices)
@@ -143,10 +146,14 @@ class Model:
         `colleges.capacity` names, and else in `capacity`.
         """
         keys = self._record.settings
-        if preferences is None:
+        if students is None:
+            raise InputError("students: None is not a table; give a frame or a path")
+        table, split = as_input("students", students), get(keys, "split", "column")
+        lacks_split = split is not None and split not in getattr(table, "column_names", [split])
+        if preferences is None or lacks_split:
             keys = merged(keys, {"split": None})
         keys = with_tables(
-            merged(keys, for_memory(settings)), students=students, preferences=preferences
+            merged(keys, for_memory(settings)), students=table, preferences=preferences
         )
         if colleges is not None:
             keys = with_tables(keys, colleges=colleges)
@@ -185,7 +192,7 @@ class Model:
         self, students: object, choices: object, tables: dict[str, Any]
     ) -> _native.Settings:
         settings = self._record.settings
-        keys: Keys = {x: settings.get(x) for x in ("input", "students", "preferences")}
+        keys: Keys = {x: settings.get(x) for x in ("input", "period", "students", "preferences")}
         keys = with_tables(keys, students=students, preferences=choices)
         if students is None:
             raise InputError("students: None is not a table; give a frame or a path")
@@ -212,10 +219,11 @@ class Model:
         return str(get(self._record.settings, "students", "id") or "student_id")
 
     def _profile(self, student: Mapping[str, Any]) -> str:
+        student = flattened(student) if is_record(student) else student
         settings, profile = self._record.settings, as_json("student", student)
         others = [self._id_column(), settings.get("period"), get(settings, "split", "column")]
         others += get(settings, "students", "ignore") or []
-        for column in student.keys():  # noqa: SIM118, since a pandas row yields its values
+        for column in student:
             if column not in others and not self._inner.uses(str(column)):
                 warn(f"the model does not use the student's {str(column)!r:.100}")
         self._warn_of_links(LINKS)
@@ -224,13 +232,15 @@ class Model:
     def _recommend_one(self, student: Mapping[str, Any], top_k: int, choices: Any) -> Frame:
         import pyarrow as pa
 
-        is_list = isinstance(choices, Sequence) or getattr(choices, "ndim", 0) == 1
-        if choices is not None and (not is_list or isinstance(choices, str)):
+        listed = [] if choices is None else items_of(choices)
+        if listed is None:
             raise InputError("for one student, `choices` takes a list of college ids")
-        chosen = [] if choices is None else [id_text(college) for college in choices]
+        chosen = [id_text(college) for college in listed]
         with Call(1) as worker:
             best = self._inner.recommend_one(worker, self._profile(student), chosen, top_k)
-        ids = pa.repeat(plain(student.get(self._id_column())), len(best))
+        own = plain(student.get(self._id_column()))
+        is_long = isinstance(own, int) and abs(own) >= 2**63
+        ids = pa.repeat(str(own) if is_long else own, len(best))
         return as_frame([best.add_column(0, "student_id", ids)], self._kind)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -55,7 +55,6 @@ def run(
     worker: Worker,
     file: str | None,
     settings: Settings,
-    overrides: Settings,
     flags: tuple[bool, bool, bool, str | None],
 ) -> tuple[str, str]: ...
 def run_table(worker: Worker, run: str, name: str) -> list[pa.RecordBatch]: ...

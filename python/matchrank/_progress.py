@@ -1,5 +1,6 @@
 """Shows the progress of a call, and gives its warnings as Python's."""
 
+import shutil
 import sys
 import warnings
 from pathlib import Path
@@ -51,12 +52,16 @@ class Call:
         from tqdm import tqdm
 
         if self.bar is None:
+            # tqdm alone would draw nothing on a terminal that gives no size.
+            columns, lines = shutil.get_terminal_size()
             self.bar = tqdm(
                 desc=stage,
                 file=self.stream,
                 leave=False,
                 delay=self.delay,
                 miniters=0,
+                ncols=columns - 1,
+                nrows=lines,
                 bar_format="{desc:9} {bar:24} {elapsed}{postfix}",
             )
         self.bar.desc, self.bar.n, self.bar.total, self.bar.postfix = stage, 0, 1, None

@@ -10,7 +10,7 @@ from . import _native
 from ._fitting import load_as
 from ._model import Model
 from ._progress import Call
-from ._settings import Keys, Settings, merged, native, sections, with_tables, without_frames
+from ._settings import PATHS, Keys, Settings, get, merged, native, sections, with_tables
 from ._tables import Frame, Kind, Location, Table, as_frame, kind_of, location
 
 
@@ -35,7 +35,7 @@ class Run:
     def table(self, name: str) -> Frame:
         """One of its tables, whole, such as `"recommendations"` or `"mutual/students"`."""
         with Call() as worker:
-            return as_frame(_native.run_table(worker, str(self.folder), name), self._kind)
+            return as_frame(_native.run_table(worker, str(self.folder), str(name)), self._kind)
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -64,35 +64,16 @@ def run(
     `{"train.epochs": 5}`, and the three tables replace the file's. A frame may stand for any path.
     After an error, the last run stays published.
     """
-    is_dict = isinstance(pipeline, Mapping)
-    file = None if is_dict else location("pipeline", pipeline)
-    keys = sections(pipeline if isinstance(pipeline, Mapping) else None)
-    tables = {"students": students, "colleges": colleges, "preferences": preferences}
-    given = with_tables(sections(set, "set"), **{x: y for x, y in tables.items() if y is not None})
-    both, frames = merged(keys, given), {}
-
-    def keep(name: str, frame: Frame) -> str:
-        frames[name] = frame
-        return name
-
-    keys = without_frames(both if is_dict else given, keep)
-    settings, overrides = (
-        native(keys if is_dict else {}),
-        native({} if is_dict else dotted(keys), **frames),
+    file = None if isinstance(pipeline, Mapping) else location("pipeline", pipeline)
+    keys = merged(
+        sections(pipeline if isinstance(pipeline, Mapping) else None), sections(set, "set")
     )
+    tables = {"students": students, "colleges": colleges, "preferences": preferences}
+    keys = with_tables(keys, **{name: x for name, x in tables.items() if x is not None})
     with Call(threads, progress) as worker:
-        flags = (bool(tune), bool(force), bool(accept), run_id)
-        folder, manifest = _native.run(worker, file, settings, overrides, flags)
-    kept = {"colleges": {"path": frames["colleges"]}} if "colleges" in frames else {}
-    kept = merged(kept, sections({x: y for x, y in frames.items() if x.count(".") == 1}))
+        flags = (bool(tune), bool(force), bool(accept), None if run_id is None else str(run_id))
+        folder, manifest = _native.run(worker, file, native(keys), flags)
+    given = {f"{x}.{y}": get(keys, x, y) for x, y in (("colleges", "path"), *PATHS)}
+    frames = sections({key: x for key, x in given.items() if hasattr(x, "__arrow_c_stream__")})
     address = folder if "://" in folder else Path(folder)
-    return Run(address, json.loads(manifest), kind_of(students, colleges, preferences), kept)
-
-
-def dotted(keys: Keys) -> Keys:
-    """A key each, so that the file's other keys of a section stay."""
-    flat: Keys = {}
-    for name, value in keys.items():
-        is_section = isinstance(value, dict) and value
-        flat |= {f"{name}.{key}": x for key, x in value.items()} if is_section else {name: value}
-    return flat
+    return Run(address, json.loads(manifest), kind_of(students, colleges, preferences), frames)

@@ -8,7 +8,7 @@ from typing import Any
 from . import _native
 from ._errors import count
 from ._progress import Call
-from ._tables import Location, as_json, location
+from ._tables import Location, as_json, flattened, is_record, location
 
 
 class Server:
@@ -38,7 +38,11 @@ class Server:
         The answer holds `recommendations` and `run_id`. A bad request raises nothing: it gets
         `error` in place of `recommendations`.
         """
+        if is_record(request) and is_record(profile := request.get("profile")):
+            request = {**request, "profile": flattened(profile)}
+        line = as_json("request", request)
         with Call(1) as worker:
-            return dict(
-                json.loads(self._server(worker).answer(worker, as_json("request", request)))
-            )
+            return dict(json.loads(self._server(worker).answer(worker, line)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_by_process": {}}

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from . import _native
 from ._errors import InputError
-from ._tables import Frame, as_input, id_text, location, plain
+from ._tables import Frame, as_input, id_text, is_record, items_of, location, plain
 
 Settings: TypeAlias = Mapping[str, Any]
 Keys: TypeAlias = dict[str, Any]
@@ -24,16 +24,19 @@ def normalised(value: Any, key: str = "", depth: int = 0) -> Any:
     """A copy of plain values, paths as text, and pyarrow tables."""
     if depth > MAX_DEPTH:
         raise InputError(f"`{key}` is nested more deeply than any setting")
-    if isinstance(value, Mapping):
+    if is_record(value) and (isinstance(value, Mapping) or key.endswith("scenario.capacity")):
         names = {id_text(name): item for name, item in value.items()}
         return {x: normalised(y, f"{key}.{x}".lstrip("."), depth + 1) for x, y in names.items()}
-    if isinstance(value, list | tuple | set | range) or getattr(value, "ndim", 0) == 1:
-        return [normalised(item, key, depth + 1) for item in value]
+    if (items := items_of(value)) is not None:
+        return [normalised(item, key, depth + 1) for item in items]
     if isinstance(value, os.PathLike) or hasattr(value, "__arrow_c_stream__"):
         return as_input(key, value)
     if isinstance(value, float) and not math.isfinite(value):
         raise InputError(f"`{key}` takes no nan or inf")
-    return plain(value)
+    value = plain(value)
+    # Arithmetic on a column makes floats of ids and of seats.
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_whole else value
 
 
 def sections(settings: Settings | None, name: str = "settings") -> Keys:
@@ -62,6 +65,9 @@ def get(keys: Keys, section: str, key: str) -> Any:
 
 def with_tables(keys: Keys, **tables: object) -> Keys:
     """With each table as the `path` of its section."""
+    for name in tables:
+        if not isinstance(keys.get(name), dict | None):
+            raise InputError(f"`{name}` is a section; give a dict of its keys")
     paths = {x: None if table is None else as_input(x, table) for x, table in tables.items()}
     return merged(keys, {section: {"path": path} for section, path in paths.items()})
 
@@ -76,9 +82,10 @@ def for_memory(settings: Settings | None) -> Keys:
 
 
 def without_frames(value: Any, keep: Callable[[str, Frame], str], key: str = "") -> Any:
-    """Ready for JSON: unset keys are left out, and each frame is the name that `keep` gives it."""
+    """Ready for JSON: each frame is the name that `keep` gives it."""
     if isinstance(value, dict):
-        given = ((name, item) for name, item in value.items() if item is not None)
+        # Within a key's value, None has nothing to unset.
+        given = ((x, y) for x, y in value.items() if y is not None or "." not in key)
         return {x: without_frames(y, keep, f"{key}.{x}".lstrip(".")) for x, y in given}
     if isinstance(value, list):
         return [without_frames(item, keep, f"{key}[{at}]") for at, item in enumerate(value)]

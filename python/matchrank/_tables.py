@@ -9,9 +9,11 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, TypeGuard
 
 from ._errors import InputError
+
+MAX_NESTING = 32
 
 
 class ArrowStream(Protocol):
@@ -55,7 +57,9 @@ def as_input(name: str, table: object) -> Frame | str:
         raise InputError(f"{name}: a {type(table).__name__} is not a table; {advice}")
     try:
         return from_pandas(table) if kind_of(table) == "pandas" else pa.table(table)
-    except (pa.ArrowException, OSError, OverflowError, TypeError, ValueError) as cause:
+    except MemoryError:
+        raise
+    except Exception as cause:  # Each library that makes tables has errors of its own.
         raise InputError(f"{name}: it cannot be read as a table ({cause})") from cause
 
 
@@ -71,6 +75,9 @@ def from_pandas(frame: Frame) -> Frame:
             columns.append(frame.index.get_level_values(level))
 
     def convert(column: Frame) -> Frame:
+        values: Frame = getattr(column.dtype, "categories", column)
+        if str(values.dtype).startswith("interval"):
+            column = column.astype("string")
         try:
             return pa.array(column, from_pandas=True)
         except (pa.ArrowException, OverflowError):
@@ -100,21 +107,39 @@ def as_frame(batches: Iterable[Frame], kind: Kind) -> Frame:
     return frame
 
 
+def is_record(value: object) -> TypeGuard[Mapping[Any, Any]]:
+    """A dict, or a pandas series such as a frame's row."""
+    return isinstance(value, Mapping) or (getattr(value, "ndim", 0) == 1 and hasattr(value, "keys"))
+
+
+def items_of(value: Any) -> list[Any] | None:
+    """Those of a list, an array or any library's column."""
+    if isinstance(value, list | tuple | set | frozenset | range) or getattr(value, "ndim", 0) == 1:
+        return list(value)
+    if hasattr(value, "to_pylist") and not hasattr(value, "schema"):
+        return list(value.to_pylist())
+    return list(value.to_list()) if hasattr(value, "to_list") else None
+
+
 def plain(value: Any) -> Any:
     """A cell as JSON can hold it. Whatever stands for a missing value is None."""
+    if value is None or isinstance(value, str | int):
+        return value
     if isinstance(value, Mapping):
         return {str(plain(key)): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [plain(item) for item in value]
+    if (items := items_of(value)) is not None:
+        return [plain(item) for item in items]
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if type(value).__name__ == "float32":
+        return plain(float(str(value)))
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, datetime.date):
         return value.isoformat()
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    if hasattr(value, "tolist") and type(value).__name__ not in ("datetime64", "float32"):
+    if hasattr(value, "tolist") and type(value).__name__ != "datetime64":
         return plain(value.tolist())
     return None if str(value) in ("NaT", "nan") else str(value)
 
@@ -125,11 +150,19 @@ def id_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def as_json(name: str, columns: object) -> str:
-    """`columns` is a dict, or a row of a pandas frame."""
-    if not isinstance(columns, Mapping) and not hasattr(columns, "keys"):
-        raise InputError(f"`{name}` takes a dict, not a {type(columns).__name__}")
+def as_json(name: str, record: object) -> str:
+    if not is_record(record):
+        raise InputError(f"`{name}` takes a dict, not a {type(record).__name__}")
     try:
-        return json.dumps(plain(dict(columns)))  # type: ignore[call-overload]
+        return json.dumps(plain(dict(record)))
     except RecursionError:
         raise InputError(f"`{name}` is nested too deeply") from None
+
+
+def flattened(record: Mapping[Any, Any], start: str = "") -> dict[str, Any]:
+    """The fields of a struct are columns, as they are in a table."""
+    columns: dict[str, Any] = {}
+    for name, value in record.items():
+        is_struct = isinstance(value, Mapping) and start.count(".") < MAX_NESTING
+        columns |= flattened(value, f"{start}{name}.") if is_struct else {f"{start}{name}": value}
+    return columns

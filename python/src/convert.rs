@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arrow_pyarrow::PyArrowType;
 use matchrank::arrow::array::{RecordBatch, RecordBatchReader};
 use matchrank::arrow::ffi_stream::RecordBatchStreamReader;
-use matchrank::{Error, ErrorKind, binding::Keys};
+use matchrank::{Error, ErrorKind, binding::CallSettings};
 use pyo3::prelude::*;
 
 pub type Batch = PyArrowType<RecordBatch>;
@@ -26,7 +26,7 @@ pub fn raised(py: Python, error: &Error) -> PyErr {
 }
 
 #[pyclass(frozen)]
-pub struct Settings(pub Keys);
+pub struct Settings(pub CallSettings);
 
 #[pymethods]
 impl Settings {
@@ -40,7 +40,7 @@ impl Settings {
                 Err(exception(frame.py(), "InputError", message))
             }
         };
-        Ok(Self(Keys::new(json, frames.into_iter().map(read).collect::<PyResult<_>>()?)))
+        Ok(Self(CallSettings::new(json, frames.into_iter().map(read).collect::<PyResult<_>>()?)))
     }
 }
 

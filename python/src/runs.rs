@@ -15,14 +15,12 @@ pub fn run(
     worker: &Worker,
     file: Option<PathBuf>,
     settings: &Settings,
-    overrides: &Settings,
+
     flags: (bool, bool, bool, Option<String>),
 ) -> PyResult<(String, String)> {
     let (tune, force, accept, run_id) = flags;
     let options = RunOptions { tune, force, accept, run_id };
-    worker.run(py, |monitor| {
-        binding::run(file.as_deref(), &settings.0, &overrides.0, options, monitor)
-    })
+    worker.run(py, |monitor| binding::run(file.as_deref(), &settings.0, options, monitor))
 }
 
 #[pyfunction]

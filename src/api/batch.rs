@@ -8,7 +8,7 @@ use crate::cohort::{Roles, read_ids, read_keys, read_location, shared_terms};
 use crate::features::{ColumnRule, Encoded};
 use crate::input::{Column, Diagnostics, MemorySource, Source, Table};
 use crate::model::{BLOCK_STUDENTS, Model};
-use crate::store::Spill;
+use crate::store::{Spill, columns::texts};
 use crate::{error::Result, monitor::Monitor};
 
 /// Whether a table of students must have its column of ids.
@@ -94,6 +94,9 @@ impl Model {
         let expected = &roles.expected("students");
         let mut table =
             Table::parse(source, expected, roles.spelling, &Spill::Memory, &diagnostics)?;
+        if table.height() == 0 {
+            return Ok((Some(texts([""; 0])), Encoded::default()));
+        }
         table.excerpt = true;
         let id = Some(table.find(&roles.students.id, "students.id"));
         let id = id.filter(|id| need == IdNeed::Required || need == IdNeed::Optional && id.is_ok());
@@ -101,7 +104,9 @@ impl Model {
         let (height, (ids, rows)) = (table.height(), ids.map(|x| (x.0.column(&x.1), x.1)).unzip());
         let rows = rows.unwrap_or_else(|| Vec::from_iter(0..height as u32));
         let read = |ColumnRule { name, rule }: &ColumnRule| {
-            let field = table.find(name, "students.columns")?;
+            let field = table
+                .find(name, "students.columns")
+                .map_err(|x| x.advise("the model was trained with it"))?;
             let values = table.values(field, rule.declared())?;
             let unfit = || {
                 table.fault(format!(

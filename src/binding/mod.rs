@@ -7,7 +7,7 @@ mod scoring;
 mod simulate;
 mod work;
 
-pub use keys::Keys;
+pub use keys::CallSettings;
 pub use model::{Files, PythonModel};
 pub use runs::{Answerer, RunOptions, evaluate, run, run_table};
 pub use scoring::ScoredStudents;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 
-use super::keys::Keys;
+use super::keys::CallSettings;
 use crate::api::{Stages, fit_sources};
 use crate::error::{AtPath, Result, bail};
 use crate::format::{MODEL, metric_columns, open_model, write_list_model};
@@ -38,7 +38,7 @@ pub struct PythonModel {
 
 impl PythonModel {
     /// Returns the table of metrics too.
-    pub fn fit(keys: &Keys, tune: bool, monitor: &Monitor) -> Result<(Self, RecordBatch)> {
+    pub fn fit(keys: &CallSettings, tune: bool, monitor: &Monitor) -> Result<(Self, RecordBatch)> {
         let config = Config { assign: None, simulate: None, ..keys.config()? };
         let of_runs = [
             ("[gate]", config.gate.is_some()),

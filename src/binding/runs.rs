@@ -4,7 +4,7 @@ use std::path::Path;
 
 use arrow::array::RecordBatch;
 
-use super::keys::Keys;
+use super::keys::CallSettings;
 use crate::error::{Result, bail, nearest};
 use crate::format::{StoredRun, metric_columns};
 use crate::input::{FRAME, TablePath};
@@ -22,19 +22,19 @@ pub struct RunOptions {
     pub run_id: Option<String>,
 }
 
-/// `overrides` has dotted keys, and the data frames. Without a `file`, `settings` stand for one in
-/// the working folder. Returns the run's folder, and its manifest as JSON.
+/// `settings` override the keys of `file`, or stand for a file in the working folder. Returns the
+/// run's folder, and its manifest as JSON.
 pub fn run(
     file: Option<&Path>,
-    settings: &Keys,
-    overrides: &Keys,
+    settings: &CallSettings,
+
     RunOptions { tune, force, accept, run_id }: RunOptions,
     monitor: &Monitor,
 ) -> Result<(String, String)> {
     let mut pipeline = Pipeline::new(file.unwrap_or("settings".as_ref()));
-    pipeline.keys = file.is_none().then(|| settings.table()).transpose()?;
-    (pipeline.frames, pipeline.run_id) = (overrides.frames.clone(), run_id);
-    let pipeline = overrides.table()?.iter().fold(pipeline, |pipeline, x| pipeline.set(x.0, x.1));
+    let keys = file.map(|_| pipeline.read_keys()).transpose()?.unwrap_or_default();
+    pipeline.keys = Some(settings.applied_to(keys)?);
+    (pipeline.frames, pipeline.run_id) = (settings.frames.clone(), run_id);
     let pipeline = pipeline.threads(rayon::current_num_threads()).monitor(monitor.clone());
     let run = pipeline.tune(tune).force(force).accept(accept).run()?;
     Ok((
@@ -64,7 +64,7 @@ pub fn run_table(run: &Path, name: &str) -> Result<Vec<RecordBatch>> {
 }
 
 /// The table of metrics that `matchrank evaluate` writes.
-pub fn evaluate(keys: &Keys, scores: &Path, monitor: &Monitor) -> Result<RecordBatch> {
+pub fn evaluate(keys: &CallSettings, scores: &Path, monitor: &Monitor) -> Result<RecordBatch> {
     let config = keys.config()?;
     let name = model_name(scores).trim_start_matches(FRAME).to_owned();
     let table = TablePath::among(&config.frames, scores, "check the path");

@@ -4,16 +4,17 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Float32Type, Float64Type, Int32Type};
 use rayon::prelude::*;
 
-use super::{keys::Keys, model::PythonModel};
-use crate::cohort::{Lists, Roles, Sources, Tables, UnknownIds, id_sources};
+use super::{keys::CallSettings, model::PythonModel};
+use crate::cohort::{Lists, Roles, Sources, Tables, id_sources};
 use crate::error::{Error, Result, bail};
 use crate::features::{Encoded, Profile};
 use crate::index::{CollegeIndex, PeriodIndex};
+use crate::input::{Diagnostics, Source, Table};
 use crate::kernels::{ABSENT, top_k};
 use crate::model::BLOCK_STUDENTS;
 use crate::serve::{JsonObject, text};
 use crate::store::columns::{numbers, take, texts};
-use crate::store::{Columns, record_batch};
+use crate::store::{Columns, Spill, record_batch};
 use crate::{
     api::IdNeed, input::TablePath, monitor::Monitor, pipeline::table_paths, settings::Config,
 };
@@ -33,9 +34,13 @@ impl ScoredStudents {
 }
 
 /// A student's row, a college, its rank from 1, and its score.
-type Ranked = (u32, CollegeIndex, i32, f32);
+type RankedCollege = (u32, CollegeIndex, i32, f32);
 
-fn best_of(student: usize, scores: &[f32], count: usize) -> impl Iterator<Item = Ranked> + use<> {
+fn best_of(
+    student: usize,
+    scores: &[f32],
+    count: usize,
+) -> impl Iterator<Item = RankedCollege> + use<> {
     let mut best = Vec::new();
     top_k(scores, count.min(scores.len()), &mut best);
     best.into_iter()
@@ -47,7 +52,7 @@ impl PythonModel {
     /// Reads `students.path`, and joins any choices, pair features and eligibility to it.
     pub fn students(
         &self,
-        keys: &Keys,
+        keys: &CallSettings,
         needs_ids: bool,
         monitor: &Monitor,
     ) -> Result<ScoredStudents> {
@@ -60,8 +65,19 @@ impl PythonModel {
             (preferences?, pair_features?, eligibility?);
         let is_joined = preferences.is_some() || pair_features.is_some() || eligibility.is_some();
         let need = if needs_ids || is_joined { IdNeed::Required } else { IdNeed::Optional };
-        let (ids, encoded) =
-            self.model.encode_table(&*paths["students"].open()?, &config.roles(), need, monitor)?;
+        let (source, roles) = (paths["students"].open()?, &config.roles());
+        let by_id = [
+            Some(&source).filter(|_| need == IdNeed::Required),
+            preferences.as_ref(),
+            pair_features.as_ref(),
+            eligibility.as_ref(),
+        ];
+        for (source, section) in
+            by_id.into_iter().zip(["students", "preferences", "features", "eligibility"])
+        {
+            source.map_or(Ok(()), |source| check_one_period(&**source, section, roles))?;
+        }
+        let (ids, encoded) = self.model.encode_table(&*source, roles, need, monitor)?;
         let mut students = ScoredStudents { ids, encoded, choices: None };
         if let Some(ids) = students.ids.clone().filter(|ids| is_joined && !ids.is_empty()) {
             let sides = [("students", ids), ("the model", self.model.colleges.ids.array.clone())];
@@ -71,7 +87,7 @@ impl PythonModel {
         Ok(students)
     }
 
-    /// Rows of other students, and of colleges that the model lacks, are passed over.
+    /// Rows of other students are passed over.
     fn join(
         &self,
         students: &mut ScoredStudents,
@@ -80,8 +96,14 @@ impl PythonModel {
         monitor: &Monitor,
     ) -> Result<()> {
         let Roles { mut preferences, spelling, open, .. } = config.roles();
-        (preferences.unknown_ids, preferences.by) = (UnknownIds::Drop, Default::default());
-        let roles = Roles { preferences, spelling, open, ..Roles::default() };
+        preferences.by = Default::default();
+        let roles = Roles {
+            preferences,
+            spelling,
+            open,
+            skips_other_students: [true; 2],
+            ..Roles::default()
+        };
         let tables = Tables::read(sources, &roles, &[], None, monitor)?;
         assert!(
             tables.periods[PeriodIndex::LATEST].colleges.is_sorted(),
@@ -101,8 +123,16 @@ impl PythonModel {
             }
             let rows = Vec::from_iter(0..students.count() as u32);
             rules.encode_table(&mut students.encoded, table, &rows);
+            if table.rows.items().is_empty() {
+                monitor.warn(
+                    "the table of pairs has no row for these students; give theirs as `pairs`",
+                );
+            }
         }
         students.encoded.open = tables.open.unwrap_or_default();
+        let shut_out = students.encoded.open.iter().filter(|open| open.is_empty()).count();
+        monitor
+            .warn_of(shut_out, "student(s) have no open college; give their rows as `eligibility`");
         students.choices = sources.preferences.is_some().then_some(tables.lists);
         Ok(())
     }
@@ -155,7 +185,7 @@ impl PythonModel {
         Ok(record_batch([vec![("student_id", ids)], self.columns_of(&ranked)].concat()))
     }
 
-    fn columns_of(&self, ranked: &[Ranked]) -> Columns<'static> {
+    fn columns_of(&self, ranked: &[RankedCollege]) -> Columns<'static> {
         let colleges = Vec::from_iter(ranked.iter().map(|x| x.1.0));
         vec![
             ("college_id", take(&self.model.colleges.ids.array, colleges)),
@@ -193,6 +223,26 @@ impl PythonModel {
             ("student_feature", texts(parts.iter().map(|x| &x.student_feature))),
             ("college_or_pair_feature", texts(parts.iter().map(|x| &x.other_feature))),
         ]))
+    }
+}
+
+/// An id names one student only within a period.
+fn check_one_period(source: &dyn Source, section: &'static str, roles: &Roles) -> Result<()> {
+    let (Some(name), diagnostics) = (&roles.period, Diagnostics::default()) else { return Ok(()) };
+    let table = Table::parse(
+        source,
+        &roles.expected(section),
+        roles.spelling,
+        &Spill::Memory,
+        &diagnostics,
+    )?;
+    let Ok(field) = table.find(name, "period") else { return Ok(()) };
+    let periods = table.texts(field)?;
+    match foldhash::HashSet::from_iter(periods.iter().flatten()).len() {
+        0 | 1 => Ok(()),
+        _ => {
+            Err(table.fault(format!("column `{name}` holds several periods; keep the rows of one")))
+        }
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 
-use super::{keys::Keys, model::PythonModel};
-use crate::cohort::{Fitted, Scenario, ScenarioReader, View};
+use super::{keys::CallSettings, model::PythonModel};
+use crate::cohort::{Fitted, Roles, Scenario, ScenarioReader, View};
 use crate::format::{SIMULATION, StoredRun, read_swapped};
 use crate::market::{ListLearner, PriorityRule};
 use crate::model::ListModel;
@@ -16,10 +16,15 @@ use crate::{api::Stages, error::Result, evaluate::ListStats, store::MemoryStore}
 
 impl PythonModel {
     /// The files of a run's `simulation/`, by their names there. `keys` must have `[simulate]`.
-    pub fn simulate(&self, keys: &Keys, monitor: &Monitor) -> Result<Vec<(String, RecordBatch)>> {
+    pub fn simulate(
+        &self,
+        keys: &CallSettings,
+        monitor: &Monitor,
+    ) -> Result<Vec<(String, RecordBatch)>> {
         let (config, mut stages) = (&keys.config()?, Stages::new(monitor));
         let Inputs { sources, swapped, .. } = Inputs::open(config, &table_paths(config))?;
-        let mut roles = config.roles();
+        // The fit's tables of pairs name the fit's students.
+        let mut roles = Roles { skips_other_students: [true, false], ..config.roles() };
         let fitted = Fitted::pretrained(self.model.encoders(), &mut roles);
         let (cohort, summary) = &stages.ingest(&sources, &roles, Some(&fitted))?;
 

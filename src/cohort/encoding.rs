@@ -183,6 +183,9 @@ impl Fitted {
         roles.students.restrict(&encoders.students);
         roles.colleges.restrict(&encoders.colleges);
         roles.raw = false;
+        let seats = roles.colleges.capacity.as_deref().map(folded);
+        roles.seats_are_a_feature =
+            encoders.colleges.columns.iter().any(|x| Some(folded(&x.name)) == seats);
         Self { encoders: encoders.clone(), slice_rules: Vec::new() }
     }
 }

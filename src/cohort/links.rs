@@ -245,6 +245,10 @@ impl<'a> Joiner<'a> {
                 if student != MISSING && college != MISSING {
                     let cell = (earlier_cells + cell) as u32;
                     joined.links.push(Link { student, college: college.into(), cell });
+                } else if student == MISSING
+                    && self.roles.skips_other_students[usize::from(are_choices)]
+                {
+                    continue;
                 } else if by_label && labelled(cell).is_some_and(|found| found.len() > 1) {
                     shared.extend(ids.get(cell).map(|label| (row, label)));
                 } else if let Some(id) =

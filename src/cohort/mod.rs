@@ -42,7 +42,7 @@ pub use priority_columns::is_distance;
 pub use profiles::{read_ids, read_keys, read_location};
 pub use roles::{
     CollegeKey, CollegeRoles, DeclaredColumns, EligibilityRoles, Mark, PreferenceRoles, Repeats,
-    Roles, Seats, SplitRule, StudentRoles, UnknownIds,
+    Roles, Seats, SplitRule, StudentRoles,
 };
 pub use scenario::{
     BASELINE, PlannedColleges, Scenario, ScenarioKeys, ScenarioReader, ScenarioSources,

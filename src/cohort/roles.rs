@@ -256,6 +256,11 @@ pub struct Roles {
     pub seats: Seats,
     /// The keys of `assign.priority_by`, and of every scenario's that keeps the students.
     pub priority_by: Vec<String>,
+    /// Whether a trained model has the column of seats among its features.
+    pub seats_are_a_feature: bool,
+    /// Whether the rows of students with no profile are passed over in silence: in the tables of
+    /// pairs, and among the choices.
+    pub skips_other_students: [bool; 2],
 }
 
 /// The roles in either profile table.
@@ -298,6 +303,7 @@ impl Roles {
 
     pub(super) fn of_colleges(&self) -> SideRoles<'_> {
         let (period, CollegeRoles { label, capacity, .. }) = (&self.period, &self.colleges);
+        let capacity = if self.seats_are_a_feature { &None } else { capacity };
         let reserved =
             [("period", period), ("colleges.label", label), ("colleges.capacity", capacity)];
         self.colleges.side("colleges", &reserved, self.compared(1), self.overlapping(1))

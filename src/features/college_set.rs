@@ -44,7 +44,12 @@ impl CollegeSet {
 
     /// The same colleges, with another encoder's feature vectors.
     pub fn with_rows(&self, rows: Rows) -> Self {
-        Self::new(Encoded { rows, ..self.encoded.clone() }, self.rules.clone())
+        self.with_profiles(Encoded { rows, ..self.encoded.clone() })
+    }
+
+    /// Other colleges, under the same rules.
+    pub fn with_profiles(&self, encoded: Encoded) -> Self {
+        Self::new(encoded, self.rules.clone())
     }
 
     /// Some of the colleges, over just the categorical features that they have, and those features.

@@ -290,11 +290,12 @@ mod tests {
         fn plain_numbers_are_those_that_the_full_reading_gives(
             cells in vec(r"-?[0-9]{1,4}(\.[0-9]{0,4})?([eE][-+]?[0-9]{1,2})?|-?[1-9]\.[0-9]{3}|2006030[1-9]|NA|nan|inf", 1..4),
         ) {
-            let (source, diagnostics) = (MemorySource { name: String::new(), batches: vec![] }, Diagnostics::default());
+            let stored = Cells { array: Arc::new(LargeStringArray::from(cells)), is_untyped: true };
+            let batches = vec![crate::store::record_batch(vec![("cells", stored.array.clone())])];
+            let (source, diagnostics) = (MemorySource { name: String::new(), batches }, Diagnostics::default());
             // The convention that is least like the fast path's.
             let spelling = Spelling { decimal: Some(Decimal::Comma), date_order: None };
             let table = Table::parse(&source, &Expected::default(), spelling, &Spill::Memory, &diagnostics).unwrap();
-            let stored = Cells { array: Arc::new(LargeStringArray::from(cells)), is_untyped: true };
             if let Some(fast) = evident_numbers(&stored) {
                 let full = table.inferred(table.distinct(Field::default(), &stored).unwrap());
                 let Ok(Values::Numbers(full)) = full else { panic!("they are not numbers") };

@@ -7,7 +7,7 @@ use faer::Accum::Replace;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, aview1};
 
 use super::{factors::embed, score::own_pair_weights, trained::Model};
-use crate::features::{CollegeSet, Encoded, PairScratch};
+use crate::features::{Encoded, PairScratch};
 use crate::kernels::{ABSENT, multiply, view, view_mut};
 use crate::{error::Result, ragged::Ragged};
 
@@ -94,7 +94,7 @@ impl TransposedScorer {
         if self.groups.is_empty() {
             return;
         }
-        let set = CollegeSet::new(colleges(), self.model.encoders().pairs.clone());
+        let set = self.model.colleges.set.with_profiles(colleges());
         let (mut terms, scratch) = (vec![0.0; set.len()], &mut PairScratch::default());
         for ((columns, group), weights) in &self.groups {
             for (row, &column) in columns.iter().enumerate() {

@@ -11,7 +11,7 @@ use crate::format::{EVALUATED, MODEL, Manifest, Status, StoredRun};
 use crate::monitor::{Event, Monitor, Stage, on_threads};
 use crate::pipeline::cluster::{Driver, Scheduler};
 use crate::pipeline::output::{Output, check_run_id};
-use crate::settings::{Config, config_of, parse_config};
+use crate::settings::{Config, config_of};
 use crate::store::decode;
 use crate::{cohort::FEATURES, evaluate::MetricRow, input::Frames, store::json_bytes};
 
@@ -143,20 +143,25 @@ impl Pipeline {
         run.check().map(|()| run)
     }
 
+    fn fault(&self, problem: impl ToString) -> Error {
+        Error::input(format!("{}: {}", self.file.display(), problem.to_string().trim_end()))
+    }
+
+    fn unreadable(&self, cause: std::io::Error) -> Error {
+        self.fault(format!("cannot read it ({cause}); give a TOML file")).caused_by(cause)
+    }
+
+    pub(crate) fn read_keys(&self) -> Result<toml::Table> {
+        let bytes = std::fs::read(&self.file).map_err(|cause| self.unreadable(cause))?;
+        let not_text = || self.fault("it is not text; give a TOML file saved as UTF-8");
+        decode(&bytes).ok_or_else(not_text)?.parse().map_err(|cause| self.fault(cause))
+    }
+
     pub(crate) fn config(&self) -> Result<Config> {
-        let fault = |x: String| Error::input(format!("{}: {}", self.file.display(), x.trim_end()));
-        let unreadable = |x| fault(format!("cannot read it ({x}); give a TOML file")).caused_by(x);
-        let mut config = match &self.keys {
-            Some(keys) => config_of(keys.clone(), &self.overrides).map_err(fault)?,
-            None => {
-                let bytes = std::fs::read(&self.file).map_err(unreadable)?;
-                let not_text =
-                    || fault("it is not text; give a TOML file saved as UTF-8".to_owned());
-                let text = decode(&bytes).ok_or_else(not_text)?;
-                parse_config(&text, &self.overrides).map_err(fault)?
-            }
-        };
-        let file = std::path::absolute(&self.file).map_err(unreadable)?;
+        let (keys, fault) =
+            (self.keys.clone().map_or_else(|| self.read_keys(), Ok)?, |x: String| self.fault(x));
+        let mut config = config_of(keys, &self.overrides).map_err(fault)?;
+        let file = std::path::absolute(&self.file).map_err(|cause| self.unreadable(cause))?;
         config.frames = self.frames.clone();
         config.anchor(file.parent().unwrap_or(&file)).and_then(|()| config.checked()).map_err(fault)
     }

@@ -222,6 +222,7 @@ impl Config {
             slices: self.evaluate.slices.clone(),
             priority_by: self.priority_by().iter().chain(keys).cloned().collect(),
             seats,
+            ..Roles::default()
         }
     }
 

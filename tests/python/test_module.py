@@ -34,8 +34,7 @@ def test_choices_give_the_published_completions(sample):
     assert_same(
         fitted().recommend(students, choices=preferences), table(run, "completions"), BY_RANK
     )
-    with pytest.warns(mr.DataWarning, match="no profile"):
-        one = fitted().recommend(students.head(1), choices=preferences)
+    one = fitted().recommend(students.head(1), choices=preferences)
     assert_same(fitted().recommend(students.iloc[0].to_dict(), choices=[133, np.int64(109)]), one)
     assert_same(
         fitted().recommend(students, choices=preferences.head(0)), fitted().recommend(students)
@@ -57,6 +56,11 @@ def test_tables_of_pairs_and_of_eligibility_are_used_and_their_absence_is_told(s
     assert np.isfinite(scores).sum() == len(opened) and np.isnan(scores[0, 3])
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).scores(students), scores)
 
+    with pytest.warns(mr.DataWarning) as caught:
+        assert model.recommend(students.head(1).assign(student_id=9999)).empty
+    assert ["no open college" in str(x.message) for x in caught] == [False, True]
+    assert len(model.simulate(students.head(500), draws=2).summary) == 3
+
     model.save(tmp_path / "saved")
     loaded = mr.load(tmp_path / "saved")
     np.testing.assert_array_equal(loaded.scores(students, pairs=visits, eligibility=opened), scores)
@@ -69,6 +73,7 @@ def test_tables_of_pairs_and_of_eligibility_are_used_and_their_absence_is_told(s
         model.scores(students, pairs=opened.assign(calls=1))
 
 
+@pytest.mark.filterwarnings("ignore:.*is text but is read as numbers")
 def test_frames_as_people_hold_them_give_the_same_scores():
     students, colleges, preferences = tables()
     wanted = fitted().recommend(students)
@@ -139,13 +144,50 @@ def test_a_run_from_frames_is_cached_gated_and_served(sample, matchrank, monkeyp
     assert_same(run.table("recommendations/"), table(published(sample), "recommendations"))
     assert_same(run.model.metrics, run.table("metrics.parquet"))
     assert all(x["cached"] for x in mr.run(keys, **frames).manifest["stages"][:-1])
-    with pytest.raises(mr.GateError, match="refused to publish"):
+    with pytest.warns(mr.DataWarning, match="drift"), pytest.raises(mr.GateError, match="refused"):
         mr.run(keys, **frames | {"preferences": preferences.head(3000)})
     with pytest.raises(mr.InputError, match="nearest is `recommendations`"):
         run.table("recomendations")
     line = {"student_id": 17, "id": "a"}
     answer = json.loads(matchrank("recommend", "frames/latest", stdin=json.dumps(line)).stdout)
     assert mr.Server("frames/latest").answer(line) == answer
+
+
+def test_none_unsets_one_key_or_a_section_of_the_file(sample):
+    sample.write_text(sample.read_text() + "[demand]\n[train]\nepochs = 2\nl2 = 5\n")
+    keys = {"train.l2": None, "demand": None, "colleges": {}, "mutual.other": None}
+    settings = mr.run(sample, keys).manifest["settings"]
+    assert (settings["train"]["epochs"], settings["train"]["l2"]) == (2, None)
+    assert settings["demand"] is None and settings["colleges"]["label"] == "name"
+
+
+def test_columns_and_rows_of_any_library_serve_as_lists_and_dicts():
+    students, colleges, _ = tables()
+    seats = colleges.set_index("college_id").capacity.head(2)
+    forms = [
+        {"close": [104], "capacity": {101: 38, 102: 56}},
+        {"close": pl.Series([104]), "capacity": seats * 2.0},
+        {"close": pa.chunked_array([[104.0]]), "capacity": seats * 2},
+    ]
+    results = [fitted().simulate(students, None, [x | {"name": "a"}], 2).colleges for x in forms]
+    assert all(x.equals(results[0]) for x in results)
+    students["home"] = [{"kind": x.encode(), "rooms": 1 + len(x)} for x in students.pop("region")]
+    students["band"] = pd.cut(students.gpa, 3)
+    model = mr.fit(students, *tables()[1:], SETTINGS)
+    assert_same(model.recommend(students.iloc[1]), model.recommend(students.iloc[[1]]))
+
+
+def test_choices_of_several_periods_or_of_unknown_colleges_are_refused():
+    students, colleges, preferences = (
+        pd.concat([x.assign(year=1), x.assign(year=2)]) for x in tables()
+    )
+    model = mr.fit(students, colleges, preferences, SETTINGS | {"period": "year"})
+    latest = students.query("year == 2")
+    assert len(model.recommend(latest, 1, preferences.query("year == 2"))) == 2000
+    with pytest.raises(mr.InputError, match="preferences: column `year` holds several periods"):
+        model.recommend(latest, choices=preferences)
+    with pytest.raises(mr.InputError, match="no profile in the model"):
+        model.recommend(latest, choices=preferences.head(1).assign(college_id=999))
 
 
 def test_mutual_recommendations_come_from_a_swapped_run_or_a_frame(tmp_path):

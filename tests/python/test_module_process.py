@@ -5,6 +5,7 @@ import fcntl
 import multiprocessing
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
@@ -148,10 +149,10 @@ def test_progress_shows_in_a_terminal_and_not_in_a_log():
     with python(f"matchrank.fit(*paths, {ENDLESS})", stderr=theirs) as child:
         os.close(theirs)
         shown = b""
-        while b"epoch" not in shown:
+        while b"epoch" not in shown and select.select([ours], [], [], 60)[0]:
             shown += os.read(ours, 4096)
         child.kill()
-    assert b"train" in shown
+    assert b"train" in shown and b"epoch" in shown
     code = "matchrank._progress.DELAY_SECONDS = 0; matchrank.fit(*paths)"
     assert python(code, stderr=subprocess.PIPE).communicate()[1] == ""
 

@@ -167,6 +167,8 @@ fn the_scores_equal_a_dense_twins_under_capacities_eligibility_and_pair_features
 #[test]
 fn it_spreads_the_recommendations_and_the_report_says_what_that_costs() {
     let project = market();
+    // Recommendations follow the seats, so only equal seats call for an even spread.
+    project.edit("colleges", |table| table.with("seats", ints([15; 40])));
     swap(&project, &[]);
     let run = project.run(&[MUTUAL]);
     assert_eq!(run.worked()[4..7], ["score", "mutual", "evaluate"]);

@@ -132,11 +132,9 @@ fn every_student_of_the_real_cohorts_gets_the_published_scores() {
         }
         let unlocated =
             ["students={path='students.parquet'}", "colleges={path='colleges.parquet'}"];
-        let flags = [
-            &["train.epochs=1", "score.matrix=false"],
-            &unlocated[..2 * usize::from(name == "wpi")],
-        ]
-        .concat();
+        let unlabelled = ["colleges={path='colleges.parquet', location=['lat', 'lon']}"];
+        let roles = if name == "wpi" { &unlocated[..] } else { &unlabelled };
+        let flags = [&["train.epochs=1", "score.matrix=false"], roles].concat();
         assert_serves_everyone(&project.run(&flags), &project.input("students"));
     }
 }
