@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from cohorts import FEATURES, profiles
-from command import run, write_pipeline
+from command import run, score_alone, write_pipeline
 from numpy.typing import NDArray
 from results import Results
 
@@ -35,7 +35,7 @@ def measure(results: Results, scratch: Path) -> None:
     x, c = (draws.standard_normal((rows, FEATURES), np.float32) for rows in (STUDENTS, COLLEGES))
     other = run(write_side(scratch / "colleges", c, x))
     own = run(write_side(scratch / "students", x, c), "--set=mutual.other=../colleges/out/latest")
-    scoring = own.stage_seconds("score") + other.stage_seconds("score")
+    scoring = sum(score_alone(scratch / x / "pipeline.toml") for x in ("students", "colleges"))
     stage, iterations = own.stage_seconds("mutual"), own.manifest["mutual"]["iterations"]
     results.add("score both runs", "matchrank", scoring, other.peak_mib, "the swapped run's peak")
     results.add("mutual", "matchrank", stage, own.peak_mib, f"{iterations} iterations")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -56,6 +57,14 @@ def measure(*command: object) -> Done:
 def run(pipeline: Path, *flags: str, threads: int = 2) -> Done:
     """A run that skips no stage."""
     return measure(BINARY, "run", pipeline, "--force", "--json", f"--threads={threads}", *flags)
+
+
+def score_alone(pipeline: Path) -> float:
+    """The seconds of `score`, without the metrics that it takes when `evaluate` follows."""
+    for folder in pipeline.parent.glob("out/cache/score-*"):
+        shutil.rmtree(folder)
+    flags = ("--json", "--threads=2", "--until=score")
+    return measure(BINARY, "run", pipeline, *flags).stage_seconds("score")
 
 
 def winner_flags(done: Done) -> list[str]:

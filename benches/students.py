@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 from cohorts import FEATURES, repeat, write_dense
-from command import BINARY, Done, run
+from command import BINARY, Done, run, score_alone
 from command import measure as call
 from dense_peers import SIDE
 from results import Results
@@ -67,7 +67,7 @@ def measure(results: Results, scratch: Path) -> None:
     results.at_least("an epoch's rate over the product's", rate / limit, 0.5)
 
     scoring, peers = (
-        million.stage_seconds("score"),
+        score_alone(pipeline),
         {x: peer(x, latest) for x in ("numpy", "faiss")},
     )
     results.add("top 10", "matchrank", scoring, note="written to Parquet")

@@ -16,6 +16,7 @@ SYNTHETIC = (
     "evaluation",
     "seats",
     "colleges",
+    "growth",
     "students",
     "draws",
     "both_sides",

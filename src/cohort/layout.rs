@@ -136,7 +136,7 @@ pub fn read_encoded(table: &TableBatch, encoder: &Encoder) -> Result<(ArrayRef, 
         true => table.by_college::<Float32Type, _>(positions, values, |at, x| (at.0, x)),
         false => Ok(Default::default()),
     };
-    let rows = Rows { dense, hot, terms: weighted(TERMS)?, hot_width: encoder.hot_width() };
+    let rows = Rows::new(dense, hot, weighted(TERMS)?, encoder.hot_width());
     let mut encoded = Encoded { shared: weighted(SHARED)?, ..rows.into() };
     let colleges = |name| {
         table.ragged::<UInt32Type>(name).map(|x| x.with_items(x.items().iter().map(|&j| j.into())))

@@ -8,7 +8,7 @@ pub type GivenScores = Ragged<(CollegeIndex, f64)>;
 
 /// A missing score is no row. Without scores, ranks serve.
 pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<GivenScores> {
-    let advice = "that the table has student_id, college_id and score";
+    let advice = "that the table has student_id, college_id, and score or rank";
     let find = |names: &[&str]| {
         let found = names.iter().find_map(|name| table.find(name, "").ok());
         let problem = format!("there is no column `{}`; check {advice}", names[0]);

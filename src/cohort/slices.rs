@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Lists;
 use crate::error::Result;
-use crate::input::{Declared, MISSING, Table, Values, category_key, coded};
+use crate::input::{Declared, MISSING, Table, Values, category_key, coded, folded};
 use crate::store::columns::{take, texts};
 use crate::store::{Columns, TableBatch};
 
@@ -64,7 +64,9 @@ pub(super) fn read(
     };
     let by_column = |name: &String| {
         let field = table.find(name, "evaluate.slices")?;
-        let column = table.name(field);
+        // Other students' table may spell the name otherwise, and their slices must be the same.
+        let same = rules.iter().find(|rule| folded(&rule.column) == folded(table.name(field)));
+        let column = same.map_or(table.name(field), |rule| &rule.column);
         let advice = "take it out of `evaluate.slices`";
         let unfit = || table.fault(format!("column `{column}` cannot group students; {advice}"));
         let cut = match table.values(field, Declared::Nothing) {

@@ -136,6 +136,14 @@ impl ShardEvaluator<'_> {
         self.measure(query, ranking);
         if self.fill_row(ranking) {
             let levels = self.evaluator.options.levels.get();
+            // A row of the open colleges alone needs a list of their positions.
+            let moved = |x: &Choice| Choice {
+                college: CollegeIndex(open.position(x.college) as u32),
+                ..*x
+            };
+            let moved = matches!(ranking, Ranking::Among(..))
+                .then(|| Vec::from_iter(list.iter().map(moved)));
+            let list = moved.as_deref().unwrap_or(list);
             self.values[measures - 1] = self.log_loss.of(&mut self.row, open.len(), list, levels);
         }
         self.totals.shared.add(&self.values, measures, self.slices.of(student));
@@ -171,6 +179,8 @@ impl ShardEvaluator<'_> {
         let (popularity, ranks) = &evaluator.popularity;
         if open.len() == popularity.len() {
             measure(Ranking::Shared(popularity, ranks), values);
+        } else if let Some(open) = open.few(popularity.len()) {
+            measure(Ranking::Among(popularity, open), values);
         } else {
             row.clone_from(popularity);
             open.close_others(row);
@@ -185,7 +195,13 @@ impl ShardEvaluator<'_> {
         } else {
             measure(Ranking::Chance(open.len()), values);
         }
-        if evaluator.colleges.has_locations() {
+        if !evaluator.colleges.has_locations() {
+            return;
+        }
+        if let Some(open) = open.few(popularity.len()) {
+            evaluator.colleges.nearness_of(students, student, open, row);
+            measure(Ranking::Among(row, open), values);
+        } else {
             evaluator.colleges.nearness(students, student, row);
             open.close_others(row);
             measure(Ranking::Row(row), values);
@@ -197,6 +213,7 @@ impl ShardEvaluator<'_> {
         self.row.clear();
         match ranking {
             Ranking::Row(row) => self.row.extend(row),
+            Ranking::Among(row, open) => self.row.extend(open.iter().map(|&college| row[college])),
             Ranking::Given(given, open) if given.len() == open => {
                 self.row.resize(self.evaluator.colleges.len(), ABSENT);
                 for &(college, score) in given {

@@ -39,7 +39,7 @@ pub use reader::{
     Evaluation, MetricsReader, MetricsSink, MetricsSpec, SplitTotals, StudentMetrics,
 };
 pub use selection::{
-    choose_personal_params, choose_scale, narrowest, narrowest_of_best, rate_model, rate_widths,
-    widths,
+    choose_personal_params, choose_scale, loses_quality, narrowest, narrowest_of_best, rate_model,
+    rate_widths, widths,
 };
 pub use validation::{ValidationScore, validate, validate_earlier};

@@ -1,5 +1,6 @@
 //! One student's order of the colleges that are open to them, in each form that it comes in.
 
+use crate::features::{Open, top_among};
 use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, Rank, rank_of, top_k};
 
@@ -7,6 +8,8 @@ use crate::kernels::{ABSENT, Rank, rank_of, top_k};
 pub enum Ranking<'a> {
     /// A score for each college, [`ABSENT`] where it is closed.
     Row(&'a [f32]),
+    /// The same, where these few colleges are open. The row's other cells are not read.
+    Among(&'a [f32], &'a [CollegeIndex]),
     /// A row that many students share, with the rank of each of its scores.
     Shared(&'a [f32], &'a [Rank]),
     /// The scores of some of this many open colleges. The rest tie below them.
@@ -19,10 +22,19 @@ fn score_of(given: &[(CollegeIndex, f64)], college: CollegeIndex) -> Option<f64>
     given.iter().find(|entry| entry.0 == college).map(|entry| entry.1)
 }
 
-impl Ranking<'_> {
+impl<'a> Ranking<'a> {
+    /// `row` is [`ABSENT`] but for the `open` colleges.
+    pub fn of(row: &'a [f32], open: &'a Open) -> Self {
+        open.few(row.len()).map_or(Self::Row(row), |open| Self::Among(row, open))
+    }
+
     pub fn rank_of(self, college: CollegeIndex) -> Rank {
         match self {
             Self::Row(row) => rank_of(row, row[college]),
+            Self::Among(row, open) => Rank {
+                above: open.iter().filter(|&&other| row[other] > row[college]).count(),
+                tied: open.iter().filter(|&&other| row[other] == row[college]).count(),
+            },
             Self::Shared(_, ranks) => ranks[college],
             Self::Given(given, open) => match score_of(given, college) {
                 Some(score) => Rank {
@@ -45,6 +57,9 @@ impl Ranking<'_> {
             Self::Row(row) | Self::Shared(row, _) => {
                 (0..row.len()).filter(|&j| row[j] == row[college] && precedes(j)).count()
             }
+            Self::Among(row, open) => {
+                open.iter().filter(|&&j| row[j] == row[college] && precedes(j.into())).count()
+            }
             Self::Given(given, _) => match score_of(given, college) {
                 Some(own) => given.iter().filter(|x| x.1 == own && precedes(x.0.into())).count(),
                 None => return Rank { above: usize::MAX, tied: 1 },
@@ -63,6 +78,7 @@ impl Ranking<'_> {
                 best.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
                 best.truncate(k);
             }
+            Self::Among(row, open) => top_among(row, open, k, best),
             Self::Chance(_) => best.clear(),
         }
     }
@@ -88,6 +104,20 @@ mod tests {
 
     proptest! {
         #![proptest_config(seeded())]
+
+        #[test]
+        fn a_few_open_colleges_rank_as_in_their_whole_row(scores in vec(0u8..5, 1..40)) {
+            let stale = Vec::from_iter(scores.iter().map(|&x| f32::from(x)));
+            let row = Vec::from_iter(stale.iter().map(|&x| if x == 3.0 { ABSENT } else { x }));
+            let open = Vec::from_iter(indexes::<CollegeIndex>(row.len()).filter(|&j| row[j] != ABSENT));
+            let precedence = Vec::from_iter((0..row.len() as u32).rev());
+            let [among, whole] = [Ranking::Among(&stale, &open), Ranking::Row(&row)].map(|x| {
+                let mut best = Vec::new();
+                x.top(5, &mut best);
+                (best, Vec::from_iter(open.iter().map(|&j| (x.rank_of(j), x.untied(j, x.rank_of(j), &precedence)))))
+            });
+            prop_assert_eq!(among, whole);
+        }
 
         #[test]
         fn every_form_of_one_order_gives_the_same_ranks(scores in vec(0u8..5, 1..40)) {

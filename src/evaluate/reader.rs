@@ -75,7 +75,7 @@ impl ScoreReader for MetricsReader<'_> {
         for (student, row) in block.rows() {
             let (list, open) = (&self.lists[student], colleges.open(students, student));
             let query = Query { students, row: student, open: &open, list };
-            self.students.add(student, 0, self.sums.add(query, Ranking::Row(row)));
+            self.students.add(student, 0, self.sums.add(query, Ranking::of(row, &open)));
             if self.spec.calibrates && !list.is_empty() {
                 self.sums.calibrate(row, list, &mut self.draws);
             }
@@ -120,7 +120,23 @@ impl Evaluator<'_> {
         sink: MetricsSink,
         monitor: &Monitor,
     ) -> Result<SplitTotals> {
-        let each = Split::ALL.into_iter().map(|split| {
+        Ok(self
+            .by_split_beside(None::<MetricsReader>, model, cohort, completions, sink, monitor)?
+            .0)
+    }
+
+    /// The same, while the reader `beside` is given each block of scores too.
+    pub fn by_split_beside<R: ScoreReader>(
+        &self,
+        mut beside: R,
+        model: &Model,
+        cohort: &Cohort,
+        completions: bool,
+        sink: MetricsSink,
+        monitor: &Monitor,
+    ) -> Result<(SplitTotals, R)> {
+        let mut totals = Vec::new();
+        for split in Split::ALL {
             let reader = MetricsReader::new(MetricsSpec {
                 evaluator: self,
                 split: split.name(),
@@ -131,9 +147,11 @@ impl Evaluator<'_> {
                 sink,
             });
             let view = View::latest(cohort).splits(&[split]);
-            Ok((split.name().to_owned(), read_scores(model, &view, reader, monitor)?.sums.totals))
-        });
-        each.collect()
+            let read = read_scores(model, &view, (reader, beside), monitor)?;
+            totals.push((split.name().to_owned(), read.0.sums.totals));
+            beside = read.1;
+        }
+        Ok((totals, beside))
     }
 
     pub fn conclude(&self, totals: SplitTotals, monitor: &Monitor) -> Evaluation {

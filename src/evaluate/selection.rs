@@ -2,6 +2,7 @@
 //! personal model's parameters, and the scale of choice probabilities.
 
 use super::holdout::{Holdout, row_ndcg, summed_ndcg};
+use super::mean::Mean;
 use crate::cohort::{Choice, split_first_place};
 use crate::kernels::{ABSENT, softmax};
 use crate::model::{Model, PersonalParams};
@@ -35,6 +36,20 @@ pub fn rate_model(model: &Model, holdout: &Holdout) -> Option<f64> {
         vec![model.score_all(students).map_or(0.0, |x| summed_ndcg(metrics, x.view(), lists))]
     });
     means.first().copied()
+}
+
+/// Whether a cut model ranks worse than its whole weights, which gave the students these `ndcgs`,
+/// by more than is negligible and than a standard error.
+pub fn loses_quality(cut: &Model, ndcgs: &[f64], holdout: &Holdout) -> bool {
+    let ours = holdout.by_block(|students, lists, metrics, _| {
+        let Ok(scores) = cut.score_all(students) else { return vec![0.0; lists.len()] };
+        let each = scores.outer_iter().zip(lists.iter());
+        each.map(|(row, list)| row_ndcg(metrics, row.to_slice().expect("row-major"), list))
+            .collect()
+    });
+    let loss: Mean = ndcgs.iter().zip(ours.concat()).map(|(whole, cut)| whole - cut).collect();
+    loss.less(1.0) > 0.0
+        && loss.less(0.0) > NEGLIGIBLE * ndcgs.iter().sum::<f64>() / ndcgs.len() as f64
 }
 
 /// Each of the [`widths`], with its NDCG@10 by dot product; none without validation students.

@@ -108,6 +108,11 @@ impl CategoryRule {
         }
     }
 
+    /// Whether a value has no feature of its own.
+    pub fn lacks(&self, value: &str) -> bool {
+        self.code(Some(value)) as usize >= self.values.len() && !is_null(value)
+    }
+
     pub fn hot_names(&self, column: &str) -> Vec<String> {
         let values = self.values.iter().map(|value| format!("{column}={value}"));
         let other = self.other.then(|| format!("{column} (other)"));

@@ -1,9 +1,9 @@
 //! One period's colleges: which are open, and each pair's features.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
-use super::distance;
 use super::overlap::{OverlapIndex, OverlapScratch, overlap_features, terms_behind};
+use super::{distance, open::are_few};
 use super::{distance::Site, encoded::Encoded, open::Open, pair_rules::PairRules, rows::Rows};
 use crate::index::{CollegeIndex, indexes};
 use crate::input::NO_KEY;
@@ -15,6 +15,8 @@ pub struct CollegeSet {
     /// Colleges share few places, so a distance is worked out once for each.
     sites: Vec<Site>,
     site_of: Vec<u32>,
+    /// The colleges with each key in the first column that must be equal, in order.
+    by_key: foldhash::HashMap<u64, Vec<CollegeIndex>>,
     /// In a [`subset`](Self::subset), where each college of the whole set stands.
     positions: Option<Vec<Option<CollegeIndex>>>,
 }
@@ -39,7 +41,14 @@ impl CollegeSet {
                 sites.len() as u32 - 1
             }));
         }
-        Self { encoded, rules, overlaps, sites, site_of, positions: None }
+        let mut by_key = foldhash::HashMap::<_, Vec<_>>::default();
+        if !rules.required.is_empty() {
+            let keys = encoded.keys.column(rules.matched.len());
+            keys.iter()
+                .zip(indexes(keys.len()))
+                .for_each(|(&key, j)| by_key.entry(key).or_default().push(j));
+        }
+        Self { encoded, rules, overlaps, sites, site_of, by_key, positions: None }
     }
 
     /// The same colleges, with another encoder's feature vectors.
@@ -98,13 +107,42 @@ impl CollegeSet {
         scores.extend(self.site_of.iter().map(|&site| by_site[site as usize]));
     }
 
+    /// The same scores for the `open` colleges alone. The others are left as they were.
+    pub fn nearness_of(
+        &self,
+        students: &Encoded,
+        student: usize,
+        open: &[CollegeIndex],
+        scores: &mut Vec<f32>,
+    ) {
+        let home = distance::site(students.location.row(student));
+        scores.resize(self.len(), 0.0);
+        for &j in open {
+            scores[j] = (-distance::squared_chord(&home, &self.sites[self.site_of[j] as usize]))
+                .max(f32::MIN);
+        }
+    }
+
     /// A missing value, on either side, closes nothing.
     pub fn open(&self, students: &Encoded, student: usize) -> Open {
         let mut open: Vec<_> = match students.open.is_empty() {
             true if self.rules.required.is_empty() && self.rules.different.is_empty() => {
                 return Open::All(self.len());
             }
-            true => indexes(self.len()).collect(),
+            true => match self
+                .rules
+                .required
+                .first()
+                .map(|_| students.keys[[student, self.rules.matched.len()]])
+            {
+                None | Some(NO_KEY) => indexes(self.len()).collect(),
+                Some(key) => [key, NO_KEY]
+                    .iter()
+                    .filter_map(|x| self.by_key.get(x))
+                    .flatten()
+                    .copied()
+                    .collect(),
+            },
             false => students.open[student].iter().filter_map(|&j| self.position(j)).collect(),
         };
         open.sort_unstable();
@@ -220,6 +258,61 @@ impl CollegeSet {
         }
     }
 
+    /// Visits (position in `open`, feature, value) for φ of a few colleges of a whole set.
+    pub fn each_pair_feature(
+        &self,
+        students: &Encoded,
+        student: usize,
+        open: &[CollegeIndex],
+        mut visit: impl FnMut(usize, usize, f32),
+    ) {
+        let home = self.has_locations().then(|| distance::site(students.location.row(student)));
+        for (at, &j) in open.iter().enumerate() {
+            let mut visit = |(feature, value)| visit(at, feature, value);
+            if let Some(home) = &home {
+                distance::entries(home, &self.sites[self.site_of[j] as usize])
+                    .into_iter()
+                    .for_each(&mut visit);
+            }
+            for column in 0..self.rules.matched.len() {
+                let ours = students.keys[[student, column]];
+                if ours != NO_KEY && ours == self.encoded.keys[[j.into(), column]] {
+                    visit((self.rules.matched_start() + column, 1.0));
+                }
+            }
+            if !students.paired.is_empty()
+                && let Ok(row) = students.paired[student].binary_search(&j)
+            {
+                let width = self.rules.table_width();
+                let values = students.pair_values[student][row * width..][..width].iter().copied();
+                (self.rules.table_start()..).zip(values).for_each(&mut visit);
+            }
+            if !self.rules.overlaps.is_empty() {
+                let sides = [&students.shared[student], &self.encoded.shared[j]];
+                (self.rules.overlap_start()..)
+                    .zip(overlap_features(&self.rules.overlaps, sides))
+                    .for_each(visit);
+            }
+        }
+    }
+
+    /// Each of the `students`' open colleges, if this is a whole set and they are few in all.
+    pub fn few_open(
+        &self,
+        students: &Encoded,
+        rows: Range<usize>,
+    ) -> Option<Vec<Vec<CollegeIndex>>> {
+        let (cells, mut count) = (rows.len() * self.len(), 0);
+        let each = rows.map(|student| match self.open(students, student) {
+            Open::Only(open) if self.positions.is_none() => {
+                count += open.len();
+                are_few(count, cells).then_some(open)
+            }
+            _ => None,
+        });
+        each.collect()
+    }
+
     /// The part of `add_pair_scores` that comes from the student's rows of the table, in a whole set.
     pub fn table_terms(
         &self,
@@ -332,6 +425,7 @@ mod tests {
     #[test]
     fn a_college_is_open_where_the_table_and_the_equal_columns_both_say_so() {
         let (students, colleges) = CollegeSet::random(20, 30, 0);
+        let untabled = Encoded { open: Default::default(), ..students.clone() };
         for (student, college) in ndarray::indices((20, 30)) {
             let keys = [students.keys[[student, 1]], colleges.encoded.keys[[college, 1]]];
             let college = CollegeIndex(college as u32);
@@ -339,6 +433,8 @@ mod tests {
                 && (keys[0] == keys[1] || keys.contains(&NO_KEY));
             assert_eq!(colleges.open(&students, student).contains(college), is_open);
             assert_eq!(colleges.is_open(&students, student, college), is_open);
+            let is_open = keys[0] == keys[1] || keys.contains(&NO_KEY);
+            assert_eq!(colleges.open(&untabled, student).contains(college), is_open);
         }
     }
 }

@@ -223,7 +223,7 @@ impl Encoder {
             })
         };
         let terms = (0..rows.len()).filter(|_| !with_terms.is_empty()).map(terms_of).collect();
-        Rows { dense, hot, terms, hot_width }
+        Rows::new(dense, hot, terms, hot_width)
     }
 }
 

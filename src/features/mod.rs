@@ -29,7 +29,7 @@ pub use encoder::{Added, ColumnRule, Encoder, check_raw};
 pub use encoders::Encoders;
 pub use mapping::FeatureMapping;
 pub use number::NumberRule;
-pub use open::Open;
+pub use open::{Open, are_few, top_among};
 pub use overlap::{OverlapRule, encode_terms};
 pub use pair_rules::{PairColumns, PairRules};
 pub use profile::Profile;

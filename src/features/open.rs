@@ -1,6 +1,25 @@
 //! The colleges that are open to one student.
 
-use crate::{index::CollegeIndex, kernels::ABSENT};
+use crate::index::CollegeIndex;
+use crate::kernels::{ABSENT, top_k};
+
+/// Where at most one college in so many is open, it pays to work on those alone.
+const FEW: usize = 16;
+
+pub fn are_few(open: usize, colleges: usize) -> bool {
+    FEW * open <= colleges
+}
+
+/// [`top_k`] of a row that is [`ABSENT`] but for the `open` colleges, which are in order.
+pub fn top_among(
+    row: &[f32],
+    open: &[CollegeIndex],
+    k: usize,
+    best: &mut Vec<(CollegeIndex, f32)>,
+) {
+    top_k(&Vec::from_iter(open.iter().map(|&college| row[college])), k.min(open.len()), best);
+    best.iter_mut().for_each(|entry| entry.0 = open[entry.0]);
+}
 
 pub enum Open {
     All(usize),
@@ -13,6 +32,14 @@ impl Open {
         match self {
             Self::All(colleges) => *colleges,
             Self::Only(colleges) => colleges.len(),
+        }
+    }
+
+    /// The open ones, if they are few among this many `colleges`.
+    pub fn few(&self, colleges: usize) -> Option<&[CollegeIndex]> {
+        match self {
+            Self::Only(open) if are_few(open.len(), colleges) => Some(open),
+            _ => None,
         }
     }
 

@@ -1,11 +1,13 @@
 //! Feature vectors: numbers first, held densely, then categories and terms, held by their positions.
 
-use faer::Accum::{Add, Replace};
+use std::sync::OnceLock;
+
+use faer::Accum::Replace;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
 use crate::kernels::{
-    Buffer, NO_FEATURE, gather_rows, gather_terms, multiply, scatter_rows, scatter_terms,
-    transpose, view, view_mut,
+    Buffer, NO_FEATURE, PANEL, Panels, gather_rows, gather_terms, multiply, scatter_rows,
+    scatter_terms, transpose, view, view_mut,
 };
 use crate::ragged::Ragged;
 
@@ -20,6 +22,18 @@ pub struct Rows {
     pub terms: Ragged<(u32, f32)>,
     /// How many later features there are.
     pub hot_width: usize,
+    panels: PanelCache,
+}
+
+/// The first features laid out for products, transposed and as they are, once a product needs them.
+/// Those features must not change after that, and a clone starts afresh.
+#[derive(derive_more::Debug, Default)]
+struct PanelCache(#[debug(skip)] [OnceLock<Panels>; 2]);
+
+impl Clone for PanelCache {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// Working space for the products that need their operands transposed.
@@ -41,6 +55,28 @@ impl From<Array2<f32>> for Rows {
 }
 
 impl Rows {
+    pub fn new(
+        dense: Array2<f32>,
+        hot: Array2<u32>,
+        terms: Ragged<(u32, f32)>,
+        hot_width: usize,
+    ) -> Self {
+        Self { dense, hot, terms, hot_width, panels: PanelCache::default() }
+    }
+
+    fn panels(&self, is_transposed: bool) -> &Panels {
+        let cell = &self.panels.0[usize::from(is_transposed)];
+        // Made outside the lock, which a forked child could never take.
+        if cell.get().is_none() {
+            _ = cell.set(Panels::new(if is_transposed {
+                self.dense.t()
+            } else {
+                self.dense.view()
+            }));
+        }
+        cell.get().expect("set above")
+    }
+
     pub fn len(&self) -> usize {
         self.dense.nrows()
     }
@@ -65,6 +101,14 @@ impl Rows {
         numbers.chain(self.later_entries(row).map(|(f, x)| (self.dense.ncols() + f as usize, x)))
     }
 
+    /// One row's dot product with `weights`. Features past their end count as 0.
+    pub fn dot(&self, row: usize, weights: &[f32]) -> f32 {
+        let (numbers, later) = weights.split_at(self.dense.ncols());
+        let term = |(feature, x): (u32, f32)| later.get(feature as usize).map_or(0.0, |w| x * w);
+        self.dense.row(row).dot(&ndarray::aview1(numbers))
+            + self.later_entries(row).map(term).sum::<f32>()
+    }
+
     /// out = row a − row b
     pub fn difference(&self, a: usize, b: usize, out: &mut [f32]) {
         let (numbers, ones) = out.split_at_mut(self.dense.ncols());
@@ -80,12 +124,12 @@ impl Rows {
 
     pub fn select(&self, rows: &[usize]) -> Self {
         let terms = self.terms.select(rows.iter().copied());
-        Self {
-            dense: select_rows(&self.dense, rows),
-            hot: select_rows(&self.hot, rows),
+        Self::new(
+            select_rows(&self.dense, rows),
+            select_rows(&self.hot, rows),
             terms,
-            ..*self
-        }
+            self.hot_width,
+        )
     }
 
     /// Numbers the later features afresh, as they first occur, and returns their old numbers.
@@ -156,9 +200,7 @@ impl Rows {
             self.gather(turned.slice(s![numbers.., ..]), sums.view_mut());
             transpose(sums.view(), out.view_mut());
         }
-        let accum = if self.hot_width > 0 { Add } else { Replace };
-        let dense = view(self.dense.view()).transpose();
-        multiply(view_mut(out), accum, view(m).subcols(0, numbers), dense);
+        self.panels(true).multiply(m, out, self.hot_width > 0);
     }
 
     /// out = m·X. Columns of out past the width of X are left undefined.
@@ -176,6 +218,10 @@ impl Rows {
             sums.fill(0.0);
             self.scatter(turned.view(), sums.slice_mut(s![numbers.., ..]));
             transpose(sums.view(), out.view_mut());
+        }
+        // A panel that is mostly padding would waste its work.
+        if 4 * numbers.next_multiple_of(PANEL) <= 5 * numbers {
+            return self.panels(false).multiply(m, out, false);
         }
         let out = view_mut(out).subcols_mut(0, numbers);
         multiply(out, Replace, view(m), view(self.dense.view()));
@@ -202,6 +248,7 @@ impl Rows {
             dense: random_matrix(rows, numbers, seed),
             hot: Array2::from_shape_fn((rows, categories), code),
             hot_width: 3 * categories + terms,
+            panels: PanelCache::default(),
         }
     }
 
@@ -224,7 +271,7 @@ mod tests {
 
         #[test]
         fn sparse_products_equal_dense_ones(
-            rows in 1usize..40, numbers in 0usize..4, categories in 0usize..4, k in 1usize..40,
+            rows in 1usize..40, numbers in prop_oneof![0usize..4, Just(60)], categories in 0usize..4, k in 1usize..40,
             seed: u64,
         ) {
             let sparse = Rows::random(rows, numbers, categories, seed);

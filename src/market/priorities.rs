@@ -131,8 +131,14 @@ impl<'a> Priorities<'a> {
         matches!(self.source, PrioritySource::Swapped(..))
     }
 
-    pub fn has_scores(&self) -> bool {
-        !matches!(self.source, PrioritySource::Lottery)
+    /// What its scores measure, if it has any. Those of two units cannot be compared.
+    pub fn unit(&self) -> Option<String> {
+        match &self.source {
+            PrioritySource::Lottery => None,
+            PrioritySource::Keys(keys) => keys.only.as_ref().map(|key| format!("column {key}")),
+            PrioritySource::Table(_) => Some("table".to_owned()),
+            PrioritySource::Swapped(..) => Some("run".to_owned()),
+        }
     }
 
     /// The given score, or the value of the last key; not finite where there is none.

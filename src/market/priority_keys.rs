@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::applicants::Applicants;
 use crate::cohort::is_distance;
 use crate::features::{Site, kilometres};
-use crate::{error::Result, index::CollegeIndex};
+use crate::{error::Result, index::CollegeIndex, input::folded};
 
 pub struct PriorityKeys {
     /// Each student's rank by the columns before the distance, from 1 for the lowest.
@@ -18,6 +18,8 @@ pub struct PriorityKeys {
     sites: Option<[Vec<Site>; 2]>,
     /// The last key's values, unless that is the distance.
     last: Option<Vec<f64>>,
+    /// The name of the only key. Several make no single score.
+    pub only: Option<String>,
 }
 
 /// Equal students share a rank, and a blank is below any value.
@@ -50,6 +52,7 @@ impl PriorityKeys {
                 .map(|_| students.sites())
                 .transpose()?
                 .map(|sites| [sites, colleges.to_vec()]),
+            only: (keys.len() == 1).then(|| folded(&keys[0])),
             last: columns.pop().filter(|_| keys.last().is_some_and(|key| !is_distance(key))),
         })
     }

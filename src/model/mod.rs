@@ -1,6 +1,7 @@
 //! The model: its weights, their factors, the score formula, the personal model and the model of lists.
 
 mod factors;
+mod leading;
 mod lists;
 mod personal;
 mod score;

@@ -80,8 +80,41 @@ fn score_rows(
     scores: ArrayViewMut2<f32>,
 ) {
     let own = own_pair_weights(pair_weights, students, rows.clone());
+    if let Some(open) = colleges.few_open(students, rows.clone()) {
+        return score_open(bilinear, own.view(), (students, rows), &open, colleges, scores);
+    }
     let each = rows.map(|student| (students, student));
     Scorer::default().score_block(bilinear, own.view(), each, colleges, scores, |_, _, _, _| {});
+}
+
+/// The same scores, computed for each student's `open` colleges alone.
+fn score_open(
+    bilinear: Bilinear,
+    pair_weights: ArrayView2<f32>,
+    (students, rows): (&Encoded, Range<usize>),
+    open: &[Vec<CollegeIndex>],
+    colleges: &CollegeSet,
+    mut scores: ArrayViewMut2<f32>,
+) {
+    for (at, (student, open)) in rows.zip(open).enumerate() {
+        let row = scores.row_mut(at).into_slice().expect("row-major");
+        row.fill(ABSENT);
+        match &bilinear {
+            Bilinear::Projected { students, colleges } => {
+                let projection = students.row(at).to_slice().expect("row-major");
+                open.iter().for_each(|&j| row[j] = colleges.dot(j.into(), projection));
+            }
+            Bilinear::ByCollege { students, weights } => {
+                open.iter().for_each(|&j| row[j] = 0.0);
+                for (feature, x) in students.entries(at) {
+                    let weights = weights.row(feature).to_slice().expect("row-major");
+                    open.iter().for_each(|&j| row[j] += x * weights[j]);
+                }
+            }
+        }
+        let add = |k: usize, feature, value| row[open[k]] += pair_weights[[at, feature]] * value;
+        colleges.each_pair_feature(students, student, open, add);
+    }
 }
 
 impl Weights {
@@ -223,8 +256,11 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn every_way_to_score_gives_the_sum_of_the_terms(count in 1usize..20, seed: u64, cosine: bool) {
-            let (students, set) = CollegeSet::random(5, count, seed);
+        fn every_way_to_score_gives_the_sum_of_the_terms(count in 1usize..70, seed: u64, cosine: bool, few: bool) {
+            let (mut students, set) = CollegeSet::random(5, count, seed);
+            if few {
+                students.open = students.open.iter().map(|open| open.iter().copied().skip(3).step_by(20)).collect();
+            }
             let random = |columns| random_matrix(students.rows.width(), columns, seed);
             let weights = Weights { colleges: random(set.rows().width()), pairs: random(set.pair_width()) };
             let parameters = Parameters {

@@ -13,13 +13,13 @@ use super::factors::{Factors, product, spectrum};
 use crate::{error::Result, features::Rows};
 
 /// Every feature counts as if this share of the rows had it, so one that the sample lacks is kept.
-const RIDGE: f64 = 1e-4;
+pub(super) const RIDGE: f64 = 1e-4;
 
-fn wide(matrix: ArrayView2<f32>) -> Mat<f64> {
+pub(super) fn wide(matrix: ArrayView2<f32>) -> Mat<f64> {
     Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| f64::from(matrix[[i, j]]))
 }
 
-fn narrow(matrix: MatRef<f64>) -> Array2<f32> {
+pub(super) fn narrow(matrix: MatRef<f64>) -> Array2<f32> {
     Array2::from_shape_fn(matrix.shape(), |(i, j)| matrix[(i, j)] as f32)
 }
 

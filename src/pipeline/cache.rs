@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use serde::Serialize;
+use tempfile::TempDir;
 
 use super::executor::{Executor, Step};
-use super::workspace::{StageOutput, Workspace};
-use crate::error::{Result, one_line};
+use super::workspace::{RECEIPT, StageOutput, Workspace};
+use crate::error::{AtPath, Result, one_line};
 use crate::format::{Manifest, StageRecord};
 use crate::monitor::{Event, Monitor, Stage};
 use crate::store::{Fingerprint, remove_folder};
@@ -59,6 +60,24 @@ impl Cache<'_> {
         Ok(output)
     }
 
+    /// On one machine, a scratch folder for work that is done ahead of `step`; none if the step
+    /// seems to be up to date.
+    pub fn folder_ahead<S: Step>(&self, step: &S) -> Result<Option<TempDir>> {
+        let receipt = self.root.join(step_name(step, None)).join(RECEIPT);
+        if !self.is_forced(S::STAGE) && receipt.exists() {
+            return Ok(None);
+        }
+        // Named like a stage's folder, so that one which a killed run leaves is pruned.
+        let name = folder_name(&S::STAGE.to_string(), &("ahead", step));
+        remove_folder(&self.root.join(&name))?;
+        let folder = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir_in(&self.root);
+        folder.map(Some).or_cannot("write in", &self.root)
+    }
+
+    fn is_forced(&self, stage: Stage) -> bool {
+        self.force && self.earlier.iter().all(|record| record.name != stage)
+    }
+
     /// With the name of the step's folder, and whether it was there already.
     fn find_or_run<S: Step>(
         &mut self,
@@ -73,10 +92,10 @@ impl Cache<'_> {
         }
         // A cluster's tasks leave nothing in the cache, so its stages are never found there.
         let exchange = executor.cluster.as_ref().map(|driver| &driver.name);
-        let name = folder_name(&S::STAGE.to_string(), &(PROGRAM, exchange, &step));
+        let name = step_name(&step, exchange.map(String::as_str));
         let (path, checkpoints) =
             (self.root.join(&name), self.root.join(format!("{name}{CHECKPOINTS}")));
-        let is_forced = self.force && self.earlier.iter().all(|record| record.name != stage);
+        let is_forced = self.is_forced(stage);
         if is_forced {
             remove_folder(&checkpoints)?;
         }
@@ -112,6 +131,10 @@ impl Cache<'_> {
     pub fn exchange_name(&self) -> String {
         folder_name(EXCHANGE, &self.manifest)
     }
+}
+
+fn step_name<S: Step>(step: &S, exchange: Option<&str>) -> String {
+    folder_name(&S::STAGE.to_string(), &(PROGRAM, exchange, step))
 }
 
 fn folder_name(kind: &str, key: &impl Serialize) -> String {

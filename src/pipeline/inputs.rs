@@ -97,6 +97,12 @@ fn open_other_side(
     key: &str,
     wanted: &[&str],
 ) -> Result<(Option<StoredRun>, Option<TablePath>)> {
+    if path.join(latest::POINTER).exists() {
+        bail!(
+            "`{key}` names an output folder; give its run, {}",
+            path.join(latest::LINK).display()
+        );
+    }
     Ok(match is_run(path) {
         true => (Some(StoredRun::named(path, wanted)?), None),
         false => (None, Some(TablePath::among(&config.frames, path, &format!("check `{key}`")))),

@@ -11,8 +11,8 @@ use crate::error::{Result, bail};
 use crate::format::{EVALUATED, FactorsRecord, MODEL, StoredRun, TrainingRecord};
 use crate::pipeline::cluster::Driver;
 use crate::pipeline::stages::{
-    EvaluateJob, EvaluateStep, FactorizeStep, IngestStep, PRETRAINED, PairsJob, PairsStep,
-    RefitStep, ReportStep, ScoreStep, TrainOutput, TrainStep,
+    EvaluateJob, EvaluateStep, FactorizeStep, IngestStep, MetricsAhead, PRETRAINED, PairsJob,
+    PairsStep, RefitStep, ReportStep, ScoreStep, TrainOutput, TrainStep,
 };
 use crate::report::{Notes, ReportData, drift_since};
 use crate::{monitor::Stage, settings::Config, store::Artifacts};
@@ -40,6 +40,19 @@ pub fn planned_stages(config: &Config, last: Stage) -> Vec<Stage> {
     stages.into_iter().filter(|stage| stage.1).map(|stage| stage.0).collect()
 }
 
+fn evaluate_step(config: &Config, results: &Results) -> EvaluateStep {
+    let (options, completions) = (config.evaluate.clone(), config.score.completions);
+    let spec = results.trained.as_ref().map(|x| config.settled_spec(&x.value.summary));
+    let (folds, popularity) = (options.folds.zip(spec), results.factors.popularity.clone());
+    let files = results.with_model(&Split::ALL, &[SLICES], &results.evaluated);
+    EvaluateStep {
+        files,
+        job: EvaluateJob { options, completions, popularity },
+        folds,
+        ahead: None,
+    }
+}
+
 pub struct Plan<'a> {
     pub config: &'a Config,
     pub cache: Cache<'a>,
@@ -48,6 +61,8 @@ pub struct Plan<'a> {
     pub published: Option<Result<StoredRun>>,
     /// Whether the score matrix is to be written here, so that a full disk should stop a training.
     pub will_score: bool,
+    /// Whether the model that is scored here is then evaluated, so that one pass can serve both.
+    pub evaluates_after_score: bool,
     pub results: Results,
 }
 
@@ -104,18 +119,24 @@ impl Plan<'_> {
             Stage::Score => {
                 let splits = if config.score.completions { &Split::ALL[..] } else { &[] };
                 let files = results.with_model(splits, &[], &results.model);
-                let step = ScoreStep { files, options: &config.score };
+                let mut next = evaluate_step(config, results);
+                if self.evaluates_after_score
+                    && let Some(folder) = cache.folder_ahead(&next)?
+                {
+                    next.ahead = Some(MetricsAhead { folder, totals: None });
+                }
+                let evaluation = next.ahead.is_some().then_some(&mut next);
+                let step = ScoreStep { files, options: &config.score, evaluation };
                 let output = cache.run(step, executor, || Ok(()))?;
+                results.metrics_ahead = next.ahead;
                 cache.manifest.scoring = Some(output.value);
                 output.files
             }
             Stage::Evaluate => {
-                let (options, completions) = (config.evaluate.clone(), config.score.completions);
-                let folds = options.folds.zip(training.map(|x| config.settled_spec(&x.summary)));
-                let popularity = results.factors.popularity.clone();
-                let job = EvaluateJob { options, completions, popularity };
-                let files = results.with_model(&Split::ALL, &[SLICES], &results.evaluated);
-                let step = EvaluateStep { files, job, folds };
+                let step = EvaluateStep {
+                    ahead: results.metrics_ahead.take(),
+                    ..evaluate_step(config, results)
+                };
                 let output = cache.run(step, executor, || Ok(()))?;
                 results.evaluation = output.value;
                 output.files

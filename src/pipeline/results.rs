@@ -5,7 +5,7 @@ use crate::cohort::{PROFILES, Split, lists_table};
 use crate::evaluate::Evaluation;
 use crate::format::scoring_files;
 use crate::market::{Forecast, MutualSummary, Placements, Simulation};
-use crate::pipeline::stages::TrainOutput;
+use crate::pipeline::stages::{MetricsAhead, TrainOutput};
 use crate::{store::Artifacts, train::FactorSummary};
 
 #[derive(Default)]
@@ -20,6 +20,7 @@ pub struct Results {
     pub evaluated: Artifacts,
     pub model: Artifacts,
     pub factors: FactorSummary,
+    pub metrics_ahead: Option<MetricsAhead>,
     pub evaluation: Evaluation,
     pub mutual: Option<MutualSummary>,
     pub lists: Option<Artifacts>,

@@ -206,8 +206,11 @@ impl Pipeline {
         let executor = Executor { cluster: scheduler.map(driver).transpose()? };
         let stages = planned_stages(config, last);
         let will_score = stages.contains(&Stage::Score) && scheduler.is_none();
+        let evaluates_after_score =
+            will_score && stages.contains(&Stage::Evaluate) && !config.train.refit;
+        let results = Results::default();
         let mut plan =
-            Plan { config, cache, executor, published, will_score, results: Results::default() };
+            Plan { config, cache, executor, published, will_score, evaluates_after_score, results };
         let cached = stages.strip_suffix(&[Stage::Publish]).unwrap_or(&stages);
         for (done, &stage) in (1..).zip(cached) {
             plan.run_stage(stage)?;

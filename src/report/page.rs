@@ -79,7 +79,11 @@ pub fn render_page(found: &ReportData, cohort: &Cohort, model: &Model, id: &str)
         map => charts::dots(&map),
     };
     let mut environment = Environment::new();
-    environment.add_filter("fixed", |value: f64, digits: usize| format!("{value:.digits$}"));
+    environment.add_filter("fixed", |value: f64, digits: usize| {
+        // A small loss would otherwise be shown as -0.0.
+        let is_nil = value.abs() < 0.5 / 10f64.powi(digits as i32);
+        format!("{:.digits$}", if is_nil { 0.0 } else { value })
+    });
     environment.add_filter("count", |count: u64| indicatif::HumanCount(count).to_string());
     let context = context! {
         charts,

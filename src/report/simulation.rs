@@ -90,6 +90,9 @@ fn most_changed(result: &ScenarioResult) -> Option<Value> {
             (100.0 * mean(full.level), 100.0 * (mean(full.level) - mean(full.change)));
         let state = match college.is_closed {
             true => "closed".to_owned(),
+            false if (now - before).abs() < 0.5 => {
+                format!("full in {now:.0}% of markets, as before")
+            }
             false => format!("full in {now:.0}% of markets, from {:.0}%", before.max(0.0)),
         };
         bar(

@@ -1,7 +1,9 @@
 //! Each student's best colleges.
 
 use super::reader::ScoreBlock;
-use crate::{cohort::Lists, index::CollegeIndex, kernels::top_k, model::Personal};
+use crate::{
+    cohort::Lists, features::top_among, index::CollegeIndex, kernels::top_k, model::Personal,
+};
 
 /// A row for each student and college, best first within a student.
 #[derive(Default)]
@@ -22,7 +24,11 @@ impl TopColleges {
         for (student, row) in block.rows() {
             let personal =
                 completing.map(|(personal, lists)| personal.complete(row, &lists[student]));
-            top_k(personal.as_deref().unwrap_or(row), k.min(row.len()), &mut best);
+            let row = personal.as_deref().unwrap_or(row);
+            match block.shard.colleges().set.open(&block.shard.students, student).few(row.len()) {
+                Some(open) => top_among(row, open, k, &mut best),
+                None => top_k(row, k.min(row.len()), &mut best),
+            }
             for (rank, &(college, score)) in (1..).zip(&best) {
                 top.students.push(student as u32);
                 top.colleges.push(college);

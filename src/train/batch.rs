@@ -1,9 +1,11 @@
 //! A worker's private batch: the gradient of a few students' pairs, on the rows of W they touch.
 
-use ndarray::{Array2, s};
+use ndarray::{Array2, aview_mut1, s};
 
+use super::id_weights::{IdBatch, IdWeights};
 use super::training_set::TrainingShard;
 use crate::features::{CollegeSet, Rows};
+use crate::index::CollegeIndex;
 use crate::kernels::{Buffer, NO_FEATURE};
 use crate::model::{Bilinear, Scorer};
 use crate::pairs::{Entry, QueryGroup};
@@ -82,6 +84,72 @@ impl Batch {
         sum
     }
 
+    /// The same gradient, from each student's open colleges alone. `read_row` and
+    /// [`gradient`](Self::gradient) then leave out the columns of the colleges' ids, which are `own`.
+    pub fn compute_open(
+        &mut self,
+        loss: Loss,
+        students: &[BatchStudent],
+        colleges: &CollegeSet,
+        read_row: impl Fn(usize, &mut [f32]),
+        own: &mut IdBatch,
+        ids: &IdWeights,
+    ) -> LossSum {
+        let (x, c) = (self.gather(students), colleges.rows());
+        let (shared, numbers) = (ids.first_column(), c.dense.ncols());
+        let mut weights = self.weights.matrix(x.width(), shared + colleges.pair_width());
+        for (touched, row) in self.touched.iter().zip(weights.rows_mut()) {
+            read_row(touched.row, row.into_slice().expect("row-major"));
+        }
+        let mut projections = self.projections.matrix(x.len(), weights.ncols());
+        x.times(weights.view(), projections.view_mut());
+        let (mut sum, mut pair_features) = (LossSum::default(), Vec::new());
+        own.clear();
+        for (&(shard, student), projection) in students.iter().zip(projections.rows_mut()) {
+            let (projection, all) = (
+                projection.into_slice().expect("row-major"),
+                colleges.open(&shard.students, student),
+            );
+            let open = Vec::from_iter((0..all.len()).map(|at| all.nth(at)));
+            let row = self.scores.slice(open.len());
+            own.begin(&shard.students.rows, student);
+            for (score, &j) in row.iter_mut().zip(&open) {
+                *score = c.dot(j.into(), &projection[..shared])
+                    + ids.id_of(c, j).map_or(0.0, |id| own.score(ids, id));
+            }
+            pair_features.clear();
+            colleges.each_pair_feature(&shard.students, student, &open, |at, feature, value| {
+                row[at] += projection[shared + feature] * value;
+                pair_features.push((at, shared + feature, value));
+            });
+
+            let QueryGroup { entries, implied } = shard.groups.get(student);
+            let placed =
+                |x: &Entry| Entry { college: CollegeIndex(all.position(x.college) as u32), ..*x };
+            self.entries.clear();
+            self.entries.extend(entries.iter().map(placed));
+            let group = QueryGroup { entries: &self.entries, implied };
+            sum += self.loss_scratch.loss_and_gradient(loss, group, row, open.len(), None);
+
+            projection.fill(0.0);
+            for (&gradient, &j) in row.iter().zip(&open).filter(|x| *x.0 != 0.0) {
+                aview_mut1(&mut projection[..numbers]).scaled_add(gradient, &c.dense.row(j.into()));
+                for (feature, value) in c.later_entries(j.into()) {
+                    projection[numbers..shared]
+                        .get_mut(feature as usize)
+                        .into_iter()
+                        .for_each(|x| *x += gradient * value);
+                }
+                ids.id_of(c, j).into_iter().for_each(|id| own.push(id, gradient));
+            }
+            pair_features
+                .iter()
+                .for_each(|&(at, column, value)| projection[column] += row[at] * value);
+        }
+        x.transposed_times(projections.view(), weights);
+        sum
+    }
+
     /// The rows of ∂L/∂W from the last `compute`; all others are 0.
     pub fn gradient(&self) -> impl Iterator<Item = (TouchedRow, &[f32])> {
         let rows = self.weights.last_matrix().into_outer_iter();
@@ -121,7 +189,7 @@ impl Batch {
         for touched in &self.touched[numbers..] {
             self.slots[touched.row - numbers] = NO_FEATURE;
         }
-        Rows { dense, hot, terms, hot_width: self.touched.len() - numbers }
+        Rows::new(dense, hot, terms, self.touched.len() - numbers)
     }
 }
 
@@ -130,7 +198,7 @@ mod tests {
     use ndarray::{Array1, Array3};
 
     use super::*;
-    use crate::index::{CollegeIndex, PeriodIndex, indexes};
+    use crate::index::{PeriodIndex, indexes};
     use crate::pairs::{QueryGroups, Unlisted};
     use crate::testing::*;
     use crate::train::loss::plain_loss;
@@ -183,6 +251,21 @@ mod tests {
             for (touched, row) in batch.gradient() {
                 gradient.row_mut(touched.row).assign(&ndarray::aview1(row));
             }
+
+            // The last categorical column stands for the ids, unless terms come after it.
+            let (count, first) = if colleges.rows().terms.is_empty() { (3, 1) } else { (0, colleges.rows().width()) };
+            let (ids, [others, _]) = IdWeights::split([&weights, &weights], first..first + count);
+            let read = |row, out: &mut [f32]| out.copy_from_slice(others.row(row).to_slice().unwrap());
+            let (mut own, mut of_open) = (IdBatch::default(), Array2::zeros(weights.dim()));
+            let open_sum = batch.compute_open(loss, &students, &colleges, read, &mut own, &ids);
+            for (touched, row) in batch.gradient() {
+                let columns = (0..first).chain(first + count..weights.ncols());
+                columns.zip(row).for_each(|(column, &x)| of_open[[touched.row, column]] = x);
+            }
+            for (id, gradient, features, values) in own.gradients() {
+                features.iter().zip(values).for_each(|(&f, x)| of_open[[f as usize, first + id]] += gradient * x);
+            }
+            prop_assert!(close(open_sum.loss as f32, sum.loss as f32, 1e-4) && all_close(&of_open, &gradient, 1e-3));
 
             let weights = weights.mapv(f64::from);
             let total = |nudged: &Array2<f64>| -> f64 {

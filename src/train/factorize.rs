@@ -9,7 +9,7 @@ use super::personalize::{for_cohort, personal_model};
 use crate::cohort::{Cohort, View};
 use crate::evaluate::{
     Holdout, ListStats, Popularity, ValidationScore, choose_personal_params, choose_scale,
-    narrowest, narrowest_of_best, rate_model, rate_widths, validate, widths,
+    loses_quality, narrowest, narrowest_of_best, rate_model, rate_widths, validate, widths,
 };
 use crate::model::{Factors, Model, Parameters, Similarity, Weights};
 use crate::{error::Result, index::PeriodIndex, monitor::Monitor};
@@ -26,12 +26,17 @@ pub struct FactorOptions {
 /// A singular value under this share of the first is only rounding.
 const ROUNDING: f64 = 1e-4;
 
+/// With more features than this on both sides, only the leading factors are found.
+const EXACT_SIDE: usize = 1000;
+/// The fewest that are then looked for.
+const MIN_LEADING: usize = 128;
+
 type RatedWidths = Vec<(usize, f64)>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct FactorSummary {
     pub dimensions: usize,
-    /// The singular values before the cut, which are as many as the rank of W.
+    /// The singular values before the cut: as many as the rank of W, or the leading ones of a large W.
     pub spectrum: Vec<f64>,
     /// Validation NDCG@10 at some widths.
     pub by_width: RatedWidths,
@@ -52,7 +57,7 @@ impl Factorizer<'_> {
     pub fn factorize(&self, weights: Weights, stats: ListStats) -> Result<(Model, FactorSummary)> {
         let Self { cohort, options, monitor } = *self;
         let holdout = Holdout::of(&View::all(cohort), options.gain_levels)?;
-        let full = full_rank(cohort, weights)?;
+        let full = self.wide_enough(&Arc::new(weights), &holdout)?;
         let (rank, spectrum) = (full.factors.dimensions(), full.factors.singular_values.clone());
         let full = Parameters { similarity: options.similarity, ..full };
         let (by_width, chosen) = self.choose_width(&full, &holdout)?;
@@ -78,6 +83,27 @@ impl Factorizer<'_> {
         }
         let summary = self.summarize(&model, &holdout, stats.popularity.scores())?;
         Ok((model, FactorSummary { spectrum, by_width, ..summary }))
+    }
+
+    /// Factors that hold the width that is asked for, or else all the quality of the weights.
+    fn wide_enough(&self, weights: &Arc<Weights>, holdout: &Holdout) -> Result<Parameters> {
+        let asked = self.options.dimensions.map(|asked| asked.get() as usize);
+        if asked.is_some() || holdout.is_empty() || leading_count(weights, 0).is_none() {
+            return parameters(self.cohort, weights, asked.and_then(|x| leading_count(weights, x)));
+        }
+        let (ndcgs, mut wanted) = (holdout.ndcgs(weights), 0);
+        loop {
+            let count = leading_count(weights, wanted);
+            let found = parameters(self.cohort, weights, count)?;
+            match count.filter(|&count| found.factors.dimensions() == count) {
+                Some(count)
+                    if loses_quality(&found.for_colleges(&holdout.colleges)?, &ndcgs, holdout) =>
+                {
+                    wanted = count
+                }
+                _ => return Ok(found),
+            }
+        }
     }
 
     /// Some widths with their NDCG@10, and the one to take.
@@ -137,19 +163,34 @@ impl Factorizer<'_> {
 /// A model of `weights` with the width, the similarity and the scale of `like`, and no personal model.
 pub(super) fn factorize_like(cohort: &Cohort, weights: Weights, like: &Model) -> Result<Model> {
     let &Parameters { ref factors, similarity, scale, .. } = &like.parameters;
-    let full = Parameters { similarity, scale, ..full_rank(cohort, weights)? };
+    let count = leading_count(&weights, factors.dimensions());
+    let full = Parameters { similarity, scale, ..parameters(cohort, &Arc::new(weights), count)? };
     truncated(cohort, full, factors.dimensions())
 }
 
-fn full_rank(cohort: &Cohort, weights: Weights) -> Result<Parameters> {
-    let factors = if cohort.encoders.is_raw() {
-        Factors::of(weights.colleges.view())?
-    } else {
-        let (_, students) = cohort.students(View::training(cohort).shards[0])?;
-        let colleges = cohort.latest_colleges().set.rows();
-        Factors::whitened(weights.colleges.view(), &students.rows, colleges)?
+/// How many leading factors to find, so that the first `wanted` are accurate; none where finding
+/// them all costs little more.
+fn leading_count(weights: &Weights, wanted: usize) -> Option<usize> {
+    let (side, count) =
+        (weights.colleges.nrows().min(weights.colleges.ncols()), MIN_LEADING.max(2 * wanted));
+    (side > EXACT_SIDE && 2 * count < side).then_some(count)
+}
+
+/// With so many `leading` factors, or else all of them.
+fn parameters(
+    cohort: &Cohort,
+    weights: &Arc<Weights>,
+    leading: Option<usize>,
+) -> Result<Parameters> {
+    let sample = || cohort.students(View::training(cohort).shards[0]);
+    let sample = (!cohort.encoders.is_raw()).then(sample).transpose()?;
+    let sides = sample.as_ref().map(|x| [&x.1.rows, cohort.latest_colleges().set.rows()]);
+    let factors = match (leading, sides, weights.colleges.view()) {
+        (Some(count), _, w) => Factors::leading(w, sides, count)?,
+        (None, Some([students, colleges]), w) => Factors::whitened(w, students, colleges)?,
+        (None, None, w) => Factors::of(w)?,
     };
-    let weights = Arc::new(weights);
+    let weights = weights.clone();
     Ok(Parameters {
         encoders: cohort.encoders.clone(),
         factors: factors.into(),

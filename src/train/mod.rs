@@ -8,6 +8,7 @@ mod factorize;
 mod fallback;
 mod fitting;
 mod folds;
+mod id_weights;
 pub mod loss;
 mod options;
 mod parallel;

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::batch::{Batch, BatchStudent};
 use super::cluster::{EpochSpec, OptimizerSpec, OptimizerState};
+use super::id_weights::{IdBatch, IdWeights};
 use super::training_set::{SHARDS_AT_ONCE, TrainingSet};
 use super::{sample::CollegeSample, shared::SharedWeights, warm_start::WarmStart};
 use crate::kernels::{AdaGrad, Buffer};
@@ -29,8 +30,12 @@ const WARM_SQUARE: f32 = 5.0;
 /// and the model would then never learn from new students.
 const WARM_EPOCHS: u32 = 4;
 
+/// How often in an epoch the penalty is applied to ids' weights that are held apart.
+const SHRINKS: usize = 8;
+
 #[derive(Default)]
 struct Worker {
+    ids: IdBatch,
     batch: Batch,
     sample: Option<CollegeSample>,
 }
@@ -46,6 +51,8 @@ pub struct ParallelSgd<'a> {
     data: &'a TrainingSet<'a>,
     spec: OptimizerSpec,
     shared: SharedWeights,
+    /// During a pass in which few colleges are open, the columns that `shared` then lacks.
+    ids: Option<IdWeights>,
     scale: f32,
     batch_size: usize,
     workers: Vec<Worker>,
@@ -70,6 +77,7 @@ impl<'a> ParallelSgd<'a> {
             data,
             spec,
             shared: SharedWeights::new(data.shape(), FIRST_SQUARE),
+            ids: None,
             scale,
             batch_size: (data.own_students / MIN_STEPS).clamp(BATCH_SIZES.0, BATCH_SIZES.1),
             workers: (0..workers).map(|_| Worker::default()).collect(),
@@ -129,6 +137,21 @@ impl<'a> ParallelSgd<'a> {
 
     /// Once over this machine's students.
     fn pass(&mut self, stream: &mut Stream, monitor: &Monitor) -> Result<LossSum> {
+        let Some(columns) = self.data.sparse_columns() else {
+            return self.over_shards(stream, monitor);
+        };
+        let (ids, others) = IdWeights::split(self.shared.state().each_ref(), columns);
+        let whole = std::mem::replace(&mut self.shared, SharedWeights::new(others[0].dim(), 0.0));
+        self.shared.set(&others[0], &others[1]);
+        self.ids = Some(ids);
+        let sum = self.over_shards(stream, monitor);
+        let [weights, squares] = self.ids.take().expect("set above").join(&self.shared.state());
+        whole.set(&weights, &squares);
+        self.shared = whole;
+        sum
+    }
+
+    fn over_shards(&mut self, stream: &mut Stream, monitor: &Monitor) -> Result<LossSum> {
         let mut order: Vec<_> = (0..self.data.len()).collect();
         order.shuffle(stream);
         let mut workers = std::mem::take(&mut self.workers);
@@ -150,11 +173,21 @@ impl<'a> ParallelSgd<'a> {
             let first: u64 = stream.clone().random();
             let job = |(at, students)| BatchJob { students, seed: first ^ at as u64 };
             let batches: Vec<_> = batches.into_iter().enumerate().map(job).collect();
-            let sums = match self.spec.deterministic {
-                true => self.in_rounds(&mut workers, &batches),
-                false => self.hogwild(&mut workers, &batches),
-            };
-            sums.into_iter().for_each(|part| sum += part);
+            let between_shrinks = self.data.own_students.div_ceil(SHRINKS * self.batch_size);
+            for batches in
+                batches.chunks(if self.ids.is_some() { between_shrinks } else { usize::MAX })
+            {
+                let sums = match self.spec.deterministic {
+                    true => self.in_rounds(&mut workers, batches),
+                    false => self.hogwild(&mut workers, batches),
+                };
+                sums.into_iter().for_each(|part| sum += part);
+                if let Some(ids) = &self.ids {
+                    let students: usize = batches.iter().map(|job| job.students.len()).sum();
+                    let step = self.spec.rate * students as f32 / self.data.stats.students as f32;
+                    ids.shrink(&Vec::from_iter(self.spec.penalties.iter().map(|x| step * x)));
+                }
+            }
         }
         self.workers = workers;
         Ok(sum)
@@ -195,9 +228,13 @@ impl<'a> ParallelSgd<'a> {
         sums
     }
 
-    fn compute(&self, Worker { batch, sample }: &mut Worker, job: &BatchJob) -> LossSum {
+    fn compute(&self, Worker { batch, sample, ids: own }: &mut Worker, job: &BatchJob) -> LossSum {
         let (students, stream) = (job.students, &mut Stream::seed_from_u64(job.seed));
         let whole = self.data.colleges(students[0].0.period);
+        if let Some(ids) = &self.ids {
+            let read_row = |row, out: &mut [f32]| self.shared.read_row(row, None, out);
+            return batch.compute_open(self.spec.loss, students, whole, read_row, own, ids);
+        }
         *sample = CollegeSample::draw(students, whole, self.spec.sample_size, stream);
         let columns = sample.as_ref().map(|sample| &sample.columns[..]);
         let (colleges, tail) =
@@ -210,11 +247,12 @@ impl<'a> ParallelSgd<'a> {
     /// A row's penalty is shared among the students who have its feature, so that an epoch
     /// applies it once and untouched rows cost nothing. A sampled column carries that of the others.
     fn apply(&self, worker: &Worker, is_ours: impl Fn(usize) -> bool, scratch: &mut Buffer) {
+        let step = AdaGrad { rate: self.spec.rate, scale: self.scale, decay: 0.0 };
+        self.ids.iter().for_each(|ids| ids.apply(&worker.ids, step, &is_ours, scratch));
         for (touched, gradient) in worker.batch.gradient().filter(|row| is_ours(row.0.row)) {
             let share = touched.holders as f32 / self.data.stats.holders[touched.row] as f32;
             let decay = self.spec.penalties[touched.row] * share;
-            let step =
-                |weight| AdaGrad { rate: self.spec.rate, scale: self.scale, decay: decay * weight };
+            let step = |weight| AdaGrad { decay: decay * weight, ..step };
             let Some(CollegeSample { columns, tail_columns, tail, .. }) = &worker.sample else {
                 self.shared.step_row(touched.row, None, step(1.0), gradient, scratch);
                 continue;

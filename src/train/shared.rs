@@ -1,6 +1,6 @@
 //! The weights that all workers read and update, without locks.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ndarray::Array2;
@@ -10,34 +10,42 @@ use crate::kernels::{AdaGrad, Buffer, adagrad_step};
 /// W, and AdaGrad's sum of squared gradients for each weight. When two workers update one row at
 /// once, a step may be lost; Hogwild tolerates that, and no float is ever torn.
 pub struct SharedWeights {
-    weights: Vec<AtomicU32>,
-    squares: Vec<AtomicU32>,
+    /// Two floats a cell, since atomics are moved one at a time. No cell spans two rows.
+    weights: Vec<AtomicU64>,
+    squares: Vec<AtomicU64>,
     shape: (usize, usize),
 }
 
-fn load(cells: &[AtomicU32], out: &mut [f32]) {
-    for (out, cell) in out.iter_mut().zip(cells) {
-        *out = f32::from_bits(cell.load(Relaxed));
-    }
+fn get(cell: &AtomicU64) -> [f32; 2] {
+    bytemuck::cast(cell.load(Relaxed))
 }
 
-fn store(cells: &[AtomicU32], values: &[f32]) {
-    for (cell, value) in cells.iter().zip(values) {
-        cell.store(value.to_bits(), Relaxed);
-    }
+fn put(cell: &AtomicU64, pair: [f32; 2]) {
+    cell.store(bytemuck::cast(pair), Relaxed);
 }
 
-fn gather(cells: &[AtomicU32], columns: Option<&[u32]>, out: &mut [f32]) {
-    let Some(columns) = columns else { return load(cells, out) };
+fn gather(cells: &[AtomicU64], columns: Option<&[u32]>, out: &mut [f32]) {
+    let Some(columns) = columns else {
+        let (pairs, last) = out.as_chunks_mut();
+        last.iter_mut().for_each(|out| *out = get(&cells[pairs.len()])[0]);
+        return pairs.iter_mut().zip(cells).for_each(|(out, cell)| *out = get(cell));
+    };
     for (out, &column) in out.iter_mut().zip(columns) {
-        *out = f32::from_bits(cells[column as usize].load(Relaxed));
+        *out =
+            f32::from_bits((cells[column as usize / 2].load(Relaxed) >> (column % 2 * 32)) as u32);
     }
 }
 
-fn scatter(cells: &[AtomicU32], columns: Option<&[u32]>, values: &[f32]) {
-    let Some(columns) = columns else { return store(cells, values) };
+fn scatter(cells: &[AtomicU64], columns: Option<&[u32]>, values: &[f32]) {
+    let Some(columns) = columns else {
+        let (pairs, last) = values.as_chunks();
+        last.iter().for_each(|&value| put(&cells[pairs.len()], [value, 0.0]));
+        return pairs.iter().zip(cells).for_each(|(&pair, cell)| put(cell, pair));
+    };
     for (value, &column) in values.iter().zip(columns) {
-        cells[column as usize].store(value.to_bits(), Relaxed);
+        let (cell, shift) = (&cells[column as usize / 2], column % 2 * 32);
+        let other = cell.load(Relaxed) & !(u64::from(u32::MAX) << shift);
+        cell.store(other | u64::from(value.to_bits()) << shift, Relaxed);
     }
 }
 
@@ -45,15 +53,19 @@ impl SharedWeights {
     /// W = 0
     pub fn new(shape: (usize, usize), first_square: f32) -> Self {
         let filled = |value: f32| {
-            let cells = 0..shape.0 * shape.1;
-            cells.map(|_| AtomicU32::new(value.to_bits())).collect()
+            let cells = 0..shape.0 * shape.1.div_ceil(2);
+            cells.map(|_| AtomicU64::new(bytemuck::cast([value; 2]))).collect()
         };
         Self { weights: filled(0.0), squares: filled(first_square), shape }
     }
 
+    fn row<'a>(&self, cells: &'a [AtomicU64], row: usize) -> &'a [AtomicU64] {
+        &cells[row * self.shape.1.div_ceil(2)..]
+    }
+
     /// With `columns`, just those of the row.
     pub fn read_row(&self, row: usize, columns: Option<&[u32]>, out: &mut [f32]) {
-        gather(&self.weights[row * self.shape.1..], columns, out);
+        gather(self.row(&self.weights, row), columns, out);
     }
 
     pub fn step_row(
@@ -64,7 +76,7 @@ impl SharedWeights {
         gradient: &[f32],
         scratch: &mut Buffer,
     ) {
-        let cells = [&self.weights, &self.squares].map(|cells| &cells[row * self.shape.1..]);
+        let cells = [&self.weights, &self.squares].map(|cells| self.row(cells, row));
         let (weights, squares) = scratch.slice(2 * gradient.len()).split_at_mut(gradient.len());
         gather(cells[0], columns, weights);
         gather(cells[1], columns, squares);
@@ -74,8 +86,11 @@ impl SharedWeights {
     }
 
     pub fn set(&self, weights: &Array2<f32>, squares: &Array2<f32>) {
-        store(&self.weights, weights.as_slice().expect("row-major"));
-        store(&self.squares, squares.as_slice().expect("row-major"));
+        for (cells, matrix) in [(&self.weights, weights), (&self.squares, squares)] {
+            for (at, row) in matrix.outer_iter().enumerate() {
+                scatter(self.row(cells, at), None, row.to_slice().expect("row-major"));
+            }
+        }
     }
 
     pub fn snapshot(&self) -> Array2<f32> {
@@ -87,9 +102,36 @@ impl SharedWeights {
         [self.snapshot(), self.copy(&self.squares)]
     }
 
-    fn copy(&self, cells: &[AtomicU32]) -> Array2<f32> {
+    fn copy(&self, cells: &[AtomicU64]) -> Array2<f32> {
         let mut matrix = Array2::zeros(self.shape);
-        load(cells, matrix.as_slice_mut().expect("row-major"));
+        for (at, row) in matrix.outer_iter_mut().enumerate() {
+            gather(self.row(cells, at), None, row.into_slice().expect("row-major"));
+        }
         matrix
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_step_on_shared_cells_equals_one_on_plain_floats(width in 1u32..9, is_whole: bool, seed: u64) {
+            let columns = Vec::from_iter((0..width).filter(|x| is_whole || seed >> x & 1 == 1));
+            let mut plain = [random_matrix(3, width as usize, seed), Array2::ones((3, width as usize))];
+            let (shared, step) = (SharedWeights::new(plain[0].dim(), 0.0), AdaGrad { rate: 0.1, scale: 1.0, decay: 0.5 });
+            shared.set(&plain[0], &plain[1]);
+            let gradient = Vec::from_iter(columns.iter().map(|&x| x as f32));
+            shared.step_row(1, (!is_whole).then_some(&columns), step, &gradient, &mut Buffer::default());
+            for &column in &columns {
+                let [weight, square] = plain.each_mut().map(|x| std::slice::from_mut(&mut x[[1, column as usize]]));
+                adagrad_step(step, &[column as f32], weight, square);
+            }
+            prop_assert!(shared.state().iter().zip(&plain).all(|(a, b)| all_close(a, b, 1e-6)));
+        }
     }
 }

@@ -10,6 +10,8 @@ use crate::{kernels::NO_FEATURE, pairs::QueryGroups};
 pub struct TrainingStats {
     pub students: usize,
     pub pairs: u64,
+    /// The sum of their open colleges.
+    pub open: u64,
     /// How many students have each feature.
     pub holders: Vec<u32>,
     /// Σ‖x‖²
@@ -35,7 +37,9 @@ impl TrainingStats {
                     .into_iter()
                     .for_each(|x| *x += u64::from(entry.level));
             }
-            self.pairs += group.pairs(colleges.open(students, student).len());
+            let open = colleges.open(students, student).len();
+            self.open += open as u64;
+            self.pairs += group.pairs(open);
             students.rows.entries(student).for_each(|(feature, value)| {
                 self.holders[feature] += 1;
                 self.squares += f64::from(value).powi(2);
@@ -46,6 +50,7 @@ impl TrainingStats {
     pub fn merge(&mut self, other: Self) {
         self.students += other.students;
         self.pairs += other.pairs;
+        self.open += other.open;
         self.holders.resize(self.holders.len().max(other.holders.len()), 0);
         self.holders.iter_mut().zip(other.holders).for_each(|(sum, count)| *sum += count);
         self.squares += other.squares;

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{cluster::ClusterEpoch, stats::TrainingStats};
 use crate::cohort::{Cohort, Shard, View};
-use crate::features::{CollegeSet, Encoded, Encoders};
+use crate::features::{CollegeSet, Encoded, Encoders, are_few};
 use crate::pairs::{PairOptions, QueryGroups};
 use crate::{error::Result, index::PeriodIndex};
 
@@ -83,6 +83,15 @@ impl<'a> TrainingSet<'a> {
     pub(super) fn shape(&self) -> (usize, usize) {
         let Encoders { students, colleges, pairs } = &*self.view.cohort.encoders;
         (students.width(), colleges.width() + pairs.width())
+    }
+
+    /// The columns of W for the colleges' ids, if few colleges are open to the usual student.
+    pub(super) fn sparse_columns(&self) -> Option<std::ops::Range<usize>> {
+        let (encoder, colleges) =
+            (&self.view.cohort.encoders.colleges, self.colleges(PeriodIndex::LATEST).len());
+        // A pair's update costs more than its score, so here they must be fewer still.
+        are_few(2 * self.stats.open as usize, self.stats.students * colleges)
+            .then(|| encoder.width() - encoder.ids().len()..encoder.width())
     }
 
     pub(super) fn get(&self, positions: &[usize]) -> Result<Vec<Arc<TrainingShard>>> {

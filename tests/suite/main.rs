@@ -40,6 +40,7 @@ mod scenarios;
 mod seats;
 mod serving;
 mod settings;
+mod shortcuts;
 mod simulation;
 mod surveys;
 mod synth;

@@ -274,6 +274,7 @@ fn ids_that_do_not_match_and_an_equilibrium_that_does_not_converge_are_errors() 
         &["do not match", "560 of the 600 students", "sides swapped"],
     );
     assert!(!stderr(&told).contains("train:"));
+    project.refuses(&["mutual.other=unswapped"], &["an output folder", "unswapped/latest"]);
     project.refuses(&["mutual={}"], &["`mutual.other` is missing"]);
     project.refuses(&[MUTUAL], &["other/latest", "`mutual.other`"]);
     swap(&project, &[]);

@@ -232,6 +232,30 @@ fn a_new_college_is_open_and_takes_students_by_lot_where_no_table_names_it() {
 }
 
 #[test]
+fn a_scenarios_table_is_read_in_any_case_and_what_the_model_does_not_know_is_told() {
+    let project = market();
+    let students = project.input("students");
+    project.write("upper.csv", students.clone().plain_csv().replacen("region", "REGION", 1));
+    project
+        .write("short.csv", students.respell("region", |_, x| x.replace("West", "W")).plain_csv());
+    let scenarios = "{name='a', students='upper.csv'}, {name='b', students='short.csv'}, \
+                     {name='c', priority_by=['income']}, {name='d', priority_by=['income', 'gpa']}";
+    let scenarios = format!("simulate.scenario=[{scenarios}]");
+    let run =
+        project.run(&[&scenarios, "evaluate.slices=['region']", "assign.priority_by=['gpa']"]);
+    let by_region = measure(&run, "summary", "a", "unplaced").only("slice_column", "region");
+    assert_eq!(by_region.floats("change"), [0.0; 5]);
+    let warnings = run.manifest["warnings"].to_string();
+    assert!(
+        warnings.contains("does not know (`W`)") && !warnings.contains("scenario `a`"),
+        "{warnings}"
+    );
+    // An income less a mark is no change, and two keys make no score.
+    let [c, d] = ["c", "d"].map(|name| measure(&run, "colleges", name, "cutoff").floats("change"));
+    assert!(!c.is_empty() && c.iter().all(|x| x.is_nan()) && d.is_empty());
+}
+
+#[test]
 fn a_fault_in_a_scenario_is_told_before_any_training() {
     let project = market();
     let college =

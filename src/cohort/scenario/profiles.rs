@@ -5,7 +5,7 @@ use arrow::array::LargeStringArray;
 use crate::cohort::encoding::shared_terms;
 use crate::cohort::raw_columns::{raw_column, raw_rows};
 use crate::cohort::{lookup::Lookup, periods::PeriodColumn, profiles::Profiles, roles::SideRoles};
-use crate::error::Result;
+use crate::error::{Result, first_few};
 use crate::features::{Encoded, Encoder, Encoders, check_raw};
 use crate::input::{Column, Table, folded, id_order};
 
@@ -26,6 +26,13 @@ impl<'a> ScenarioProfiles<'a> {
         period: Option<&str>,
         encoder: &'a Encoder,
     ) -> Result<Self> {
+        let absent = encoder.columns.iter().filter(|x| table.find(&x.name, "").is_err());
+        let absent = first_few(absent.map(|x| format!("`{}`", x.name)));
+        if !absent.is_empty() {
+            return Err(table.fault(format!(
+                "there is no column {absent}; a scenario's table needs every feature of the model"
+            )));
+        }
         let is_used = |name: &str| encoder.columns.iter().any(|x| folded(&x.name) == folded(name));
         let names = table.data_fields().map(|field| table.name(field));
         let ignore = Vec::from_iter(names.filter(|name| !is_used(name)).map(str::to_owned));
@@ -42,6 +49,7 @@ impl<'a> ScenarioProfiles<'a> {
         let overlaps = profiles.overlap_fields.iter().map(|&field| table.term_cells(field));
         let (overlaps, columns) =
             (overlaps.collect::<Result<_>>()?, profiles.read_columns(table, roles.section, Ok).0);
+        encoder.surprises(&columns, &rows).into_iter().for_each(|warning| table.warn(warning));
         Ok(Self { profiles, rows, encoder, columns, overlaps })
     }
 

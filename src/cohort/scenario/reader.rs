@@ -86,6 +86,9 @@ impl<'a> ScenarioReader<'a> {
                     .capacity
                     .as_ref()
                     .is_some_and(|name| table.find(name, "").is_ok());
+                if let Some(name) = roles.colleges.capacity.as_ref().filter(|_| !has_seats) {
+                    table.warn(format!("there is no column `{name}`, so the table sets no seats"));
+                }
                 let seats =
                     if has_seats { capacities::read(table, roles, &read.rows)? } else { None };
                 Ok((read, seats))

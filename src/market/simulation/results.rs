@@ -66,6 +66,7 @@ pub struct ScenarioResult {
 
 /// The draws so far. They must be added in order, so that threads change no bit.
 pub struct DrawTotals {
+    compares_cutoffs: bool,
     draws: usize,
     /// Each measure's level, and its change.
     colleges: Vec<[[Spread; 2]; 6]>,
@@ -92,6 +93,7 @@ impl DrawTotals {
         let (colleges, slices) = (market.scenario.colleges.ids.len(), &market.students.slices);
         Self {
             draws: 0,
+            compares_cutoffs: market.priorities.unit() == baseline.priorities.unit(),
             colleges: vec![Default::default(); colleges],
             slices: vec![Default::default(); slices.len()],
             slices_before: slices
@@ -106,11 +108,11 @@ impl DrawTotals {
     pub fn add(&mut self, now: &Outcome, before: &Outcome) {
         self.draws += 1;
         for (college, spreads) in self.colleges.iter_mut().enumerate() {
-            add_measures(
-                spreads,
-                &now.colleges[college],
-                before.colleges.get(college).unwrap_or(&CollegeMeasure::ABSENT),
-            );
+            let mut before = *before.colleges.get(college).unwrap_or(&CollegeMeasure::ABSENT);
+            if !self.compares_cutoffs {
+                before[CollegeMeasure::Cutoff as usize] = f64::NAN;
+            }
+            add_measures(spreads, &now.colleges[college], &before);
         }
         for ((spreads, now), at) in self.slices.iter_mut().zip(&now.slices).zip(&self.slices_before)
         {
@@ -157,7 +159,7 @@ impl DrawTotals {
             name: scenario.name.clone(),
             students: sizes[0],
             drawn: students.applicants.is_drawn.iter().filter(|&&is_drawn| is_drawn).count(),
-            has_cutoffs: market.priorities.has_scores(),
+            has_cutoffs: market.priorities.unit().is_some(),
             colleges: colleges.collect(),
             slices: slices.collect(),
             moves: (|| Some([better_off?, displaced?, unplaced?]))(),

@@ -3,13 +3,16 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use crate::cohort::{Cohort, LISTS, SLICES, Shard};
+use crate::error::{AtPath, Result};
 use crate::evaluate::{EvaluateOptions, Evaluation, Evaluator, OURS, SplitTotals, StudentMetrics};
-use crate::format::{read_model, write_comparisons, write_student_metrics};
+use crate::format::{STUDENT_METRICS, read_model, write_comparisons, write_student_metrics};
+use crate::monitor::{Monitor, Stage};
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{Job, JobFiles, Workspace};
-use crate::{error::Result, monitor::Stage, train::TrainSpec};
+use crate::{model::Model, score::ScoreReader, train::TrainSpec};
 
 #[derive(Serialize)]
 pub struct EvaluateStep {
@@ -17,6 +20,34 @@ pub struct EvaluateStep {
     pub job: EvaluateJob,
     /// How many folds there are, and how each one's model is trained.
     pub folds: Option<(u32, TrainSpec)>,
+    /// Left out of the key, since it changes only when the work is done.
+    #[serde(skip)]
+    pub ahead: Option<MetricsAhead>,
+}
+
+/// The step's metrics, taken while `score` has the same scores at hand.
+pub struct MetricsAhead {
+    pub folder: TempDir,
+    /// None if `score` was up to date.
+    pub totals: Option<SplitTotals>,
+}
+
+impl EvaluateStep {
+    /// Fills in `ahead`, in one pass with the reader `beside`.
+    pub(super) fn measure_beside<R: ScoreReader>(
+        &mut self,
+        (cohort, model): (&Cohort, &Model),
+        beside: R,
+        monitor: &Monitor,
+    ) -> Result<R> {
+        let (job, ahead) = (&self.job, self.ahead.as_mut().expect("it has a folder"));
+        let (evaluator, sink) = (job.evaluator(cohort), job.sink(ahead.folder.path()));
+        let (totals, beside) =
+            evaluator.by_split_beside(beside, model, cohort, job.completions, &sink, monitor)?;
+        drop(sink);
+        ahead.totals = Some(totals);
+        Ok(beside)
+    }
 }
 
 impl Step for EvaluateStep {
@@ -24,8 +55,17 @@ impl Step for EvaluateStep {
     type Output = Evaluation;
 
     fn run(self, workspace: &Workspace, executor: &Executor) -> Result<Evaluation> {
-        let Self { files, job, .. } = &self;
-        let mut parts = executor.map(job, files.clone(), workspace)?.into_iter();
+        let (files, job) = (&self.files, &self.job);
+        let mut parts = match self.ahead {
+            Some(MetricsAhead { folder, totals: Some(totals) }) => {
+                let [from, to] = [folder.path(), workspace.folder]
+                    .map(|x| x.join(STUDENT_METRICS.trim_end_matches('/')));
+                std::fs::rename(from, &to).or_cannot("create", &to)?;
+                vec![totals]
+            }
+            _ => executor.map(job, files.clone(), workspace)?,
+        }
+        .into_iter();
         let mut totals = parts.next().expect("there is a part");
         parts.for_each(|part| totals.iter_mut().zip(part).for_each(|(all, x)| all.1.merge(x.1)));
         let cohort = &Cohort::open(files.cohort.clone())?;

@@ -18,7 +18,7 @@ mod train;
 
 pub use assign::{AssignStep, PriorityInputs};
 pub use demand::DemandStep;
-pub use evaluate::{EvaluateJob, EvaluateStep};
+pub use evaluate::{EvaluateJob, EvaluateStep, MetricsAhead};
 pub use factorize::{EmbedJob, FactorizeStep, ListStatsJob};
 pub use ingest::{IngestJob, IngestStep, PRETRAINED};
 pub use list_model::ListModelStep;

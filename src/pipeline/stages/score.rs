@@ -5,17 +5,23 @@ use std::path::Path;
 use indicatif::HumanBytes;
 use serde::Serialize;
 
-use crate::cohort::LISTS;
+use super::evaluate::EvaluateStep;
+use crate::cohort::{Cohort, LISTS};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::format::{ScoreTable, ScoreWriter, ScoringRecord};
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{Job, JobFiles, Workspace};
-use crate::{cohort::View, monitor::Stage, score::read_scores, settings::ScoreOptions};
+use crate::{
+    cohort::View, model::Model, monitor::Stage, score::read_scores, settings::ScoreOptions,
+};
 
 #[derive(Serialize)]
 pub struct ScoreStep<'a> {
     pub files: JobFiles,
     pub options: &'a ScoreOptions,
+    /// An evaluation of the same model that is to follow, and that the same pass can serve.
+    #[serde(skip)]
+    pub evaluation: Option<&'a mut EvaluateStep>,
 }
 
 impl Step for ScoreStep<'_> {
@@ -23,7 +29,14 @@ impl Step for ScoreStep<'_> {
     type Output = ScoringRecord;
 
     fn run(self, workspace: &Workspace, executor: &Executor) -> Result<ScoringRecord> {
-        let parts = executor.map(self.options, self.files, workspace)?;
+        let parts = match self.evaluation {
+            Some(step) => {
+                let (cohort, model) = &step.files.open()?;
+                let writers = self.options.writers(cohort, model, workspace.folder)?;
+                vec![step.measure_beside((cohort, model), writers, workspace.monitor)?.0.is_named]
+            }
+            None => executor.map(self.options, self.files, workspace)?,
+        };
         let recommended = (0..parts[0].len()).filter(|&college| parts.iter().any(|x| x[college]));
         Ok(ScoringRecord { colleges_recommended: recommended.count() })
     }
@@ -37,19 +50,31 @@ impl Job for ScoreOptions {
 
     fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<Vec<bool>> {
         let (cohort, model) = files.open()?;
-        let (view, colleges, k) =
-            (View::latest(&cohort), model.colleges.set.len(), self.top_k.get() as usize);
-        self.check_room(workspace.folder, cohort.shard_starts()[view.shards.len()] * colleges)?;
-        let writer = |table| ScoreWriter::new(workspace.folder, table, colleges);
-        let matrix = self.matrix.then(|| writer(ScoreTable::Matrix));
-        let completions =
-            self.completions.then(|| writer(ScoreTable::Completions(k, &model.personal)));
-        let writers = (writer(ScoreTable::Recommendations(k)), (matrix, completions));
-        Ok(read_scores(&model, &view, writers, workspace.monitor)?.0.is_named)
+        let writers = self.writers(&cohort, &model, workspace.folder)?;
+        Ok(read_scores(&model, &View::latest(&cohort), writers, workspace.monitor)?.0.is_named)
     }
 }
 
+/// Of the recommendations, the matrix and the completions.
+type ScoreWriters<'a> = (ScoreWriter<'a>, (Option<ScoreWriter<'a>>, Option<ScoreWriter<'a>>));
+
 impl ScoreOptions {
+    fn writers<'a>(
+        &self,
+        cohort: &Cohort,
+        model: &'a Model,
+        folder: &'a Path,
+    ) -> Result<ScoreWriters<'a>> {
+        let (shards, colleges) = (View::latest(cohort).shards.len(), model.colleges.set.len());
+        self.check_room(folder, cohort.shard_starts()[shards] * colleges)?;
+        let (writer, k) =
+            (|table| ScoreWriter::new(folder, table, colleges), self.top_k.get() as usize);
+        let matrix = self.matrix.then(|| writer(ScoreTable::Matrix));
+        let completions =
+            self.completions.then(|| writer(ScoreTable::Completions(k, &model.personal)));
+        Ok((writer(ScoreTable::Recommendations(k)), (matrix, completions)))
+    }
+
     /// Refuses a matrix of `cells` scores that cannot fit on the disk of `folder`.
     pub fn check_room(&self, folder: &Path, cells: usize) -> Result<()> {
         let free = fs4::available_space(folder).or_cannot("measure the free space of", folder)?;

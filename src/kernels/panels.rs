@@ -1,0 +1,144 @@
+//! Products with a matrix that serves many times, and so is laid out for them once.
+
+use ndarray::{ArrayView2, ArrayViewMut2};
+use pulp::{Arch, Simd, WithSimd};
+
+/// The columns of a panel: four of the widest vectors.
+pub const PANEL: usize = 64;
+/// The rows whose sums stay in registers together.
+const ROWS: usize = 6;
+/// So many lines of a panel stay in the cache while the rows pass.
+const DEPTH: usize = 256;
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct PanelLine([f32; PANEL]);
+
+/// A matrix cut into panels of columns, each of which lies in one piece. The last is padded with 0.
+pub struct Panels {
+    lines: Vec<PanelLine>,
+    shape: (usize, usize),
+}
+
+impl Panels {
+    pub fn new(matrix: ArrayView2<f32>) -> Self {
+        let (depth, width) = matrix.dim();
+        let line = |start: usize, row: usize| {
+            PanelLine(std::array::from_fn(|at| {
+                matrix.get((row, start + at)).copied().unwrap_or(0.0)
+            }))
+        };
+        let panels =
+            (0..width).step_by(PANEL).flat_map(|start| (0..depth).map(move |row| (start, row)));
+        Self { lines: panels.map(|(start, row)| line(start, row)).collect(), shape: (depth, width) }
+    }
+
+    /// out = a·B, or with `adds`, out += a·B. Further columns of `a` and of `out` are passed over.
+    pub fn multiply(&self, a: ArrayView2<f32>, out: ArrayViewMut2<f32>, adds: bool) {
+        Arch::new().dispatch(PanelProduct { panels: self, a: a.view(), out: out.reborrow(), adds });
+    }
+}
+
+struct PanelProduct<'a> {
+    panels: &'a Panels,
+    a: ArrayView2<'a, f32>,
+    out: ArrayViewMut2<'a, f32>,
+    adds: bool,
+}
+
+impl WithSimd for PanelProduct<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        // AVX-512 has 32 registers, and the others may have only 16.
+        if S::F32_LANES == 16 { self.by_strips::<S, 4>(simd) } else { self.by_strips::<S, 2>(simd) }
+    }
+}
+
+impl PanelProduct<'_> {
+    /// A strip is `V` vectors wide.
+    #[inline(always)]
+    fn by_strips<S: Simd, const V: usize>(self, simd: S) {
+        let Self { panels: &Panels { ref lines, shape: (depth, width) }, a, out, adds } = self;
+        let ((height, a_width), out_width, strip) = (a.dim(), out.ncols(), V * S::F32_LANES);
+        let (a, out) = (a.to_slice().expect("row-major"), out.into_slice().expect("row-major"));
+        for from in (0..depth.max(1)).step_by(DEPTH) {
+            let (count, adds) = (DEPTH.min(depth - from), adds || from > 0);
+            for column in (0..width).step_by(strip) {
+                let lines = &lines[column / PANEL * depth + from..][..count];
+                let columns = strip.min(width - column);
+                for top in (0..height).step_by(ROWS) {
+                    let mut rows = [&a[..0]; ROWS];
+                    for (at, row) in rows.iter_mut().enumerate() {
+                        *row = &a[(top + at).min(height - 1) * a_width + from..][..count];
+                    }
+                    let sums = tile::<S, V>(simd, rows, lines, column % PANEL / strip);
+                    for (sums, row) in sums.iter().zip(top..height) {
+                        let out = &mut out[row * out_width + column..][..columns];
+                        if columns == strip {
+                            for (out, &sum) in S::as_mut_simd_f32s(out).0.iter_mut().zip(sums) {
+                                *out = if adds { simd.add_f32s(*out, sum) } else { sum };
+                            }
+                        } else {
+                            for (out, &sum) in
+                                out.iter_mut().zip(bytemuck::cast_slice::<_, f32>(sums))
+                            {
+                                *out = if adds { *out + sum } else { sum };
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn tile<S: Simd, const V: usize>(
+    simd: S,
+    rows: [&[f32]; ROWS],
+    lines: &[PanelLine],
+    strip: usize,
+) -> [[S::f32s; V]; ROWS] {
+    let mut sums = [[simd.splat_f32s(0.0); V]; ROWS];
+    for (k, line) in lines.iter().enumerate() {
+        let vectors = S::as_simd_f32s(&line.0).0.as_chunks::<V>().0[strip];
+        for (sums, row) in sums.iter_mut().zip(rows) {
+            let factor = simd.splat_f32s(row[k]);
+            for (sum, vector) in sums.iter_mut().zip(vectors) {
+                *sum = simd.mul_add_e_f32s(factor, vector, *sum);
+            }
+        }
+    }
+    sums
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::s;
+
+    use super::*;
+    use crate::kernels::lanes::instruction_sets;
+    use crate::testing::*;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_product_by_panels_equals_the_plain_one(
+            height in 1usize..15, depth in prop_oneof![0usize..9, 250usize..260], width in 0usize..140,
+            adds: bool, seed: u64,
+        ) {
+            let (a, b) = (random_matrix(height, depth + 1, seed), random_matrix(depth, width, !seed));
+            let start = random_matrix(height, width + 2, seed ^ 1);
+            let (mut plain, kept) = (start.clone(), &start.slice(s![.., ..width]) * f32::from(adds));
+            plain.slice_mut(s![.., ..width]).assign(&(kept + a.slice(s![.., ..depth]).dot(&b)));
+            for arch in instruction_sets() {
+                let (panels, mut out) = (&Panels::new(b.view()), start.clone());
+                arch.dispatch(PanelProduct { panels, a: a.view(), out: out.view_mut(), adds });
+                prop_assert!(all_close(&out, &plain, 1e-4));
+            }
+        }
+    }
+}
