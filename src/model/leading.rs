@@ -83,6 +83,8 @@ impl Factors {
         let (singular_values, turn, _) = directions(colleges, &college_map)?;
         let [student_map, college_map] =
             [student_map, college_map].map(|x| times(view(x.view()), &turn));
+        // A W of zeros has no direction, and balancing divides by this map's length.
+        let student_map = if singular_values[0] > 0.0 { student_map } else { student_map + 1.0 };
         let factors = Self { student_map, college_map, singular_values };
         if sides.is_some() { Ok(factors) } else { factors.balanced() }
     }

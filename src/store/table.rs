@@ -84,10 +84,8 @@ fn properties(batch: &RecordBatch) -> WriterProperties {
                 .set_column_dictionary_enabled(path.clone(), false)
                 .set_column_statistics_enabled(path.clone(), EnabledStatistics::None)
                 .set_column_compression(path, Compression::UNCOMPRESSED);
-        } else if leaf.is_numeric()
-            && ["id", "student_id", "value"].contains(&field.name().as_str())
-        {
-            // These have too many values for a dictionary to pay.
+        } else if leaf.is_numeric() && field.name() == "student_id" {
+            // There are too many for a dictionary to pay.
             builder = builder.set_column_dictionary_enabled(ColumnPath::new(path), false);
         }
     }

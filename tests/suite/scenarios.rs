@@ -243,7 +243,8 @@ fn a_scenarios_table_is_read_in_any_case_and_what_the_model_does_not_know_is_tol
     let scenarios = format!("simulate.scenario=[{scenarios}]");
     let run =
         project.run(&[&scenarios, "evaluate.slices=['region']", "assign.priority_by=['gpa']"]);
-    let by_region = measure(&run, "summary", "a", "unplaced").only("slice_column", "region");
+    let summary = run.table("simulation/summary.parquet").only("scenario", "a");
+    let by_region = summary.only("measure", "unplaced").only("slice_column", "region");
     assert_eq!(by_region.floats("change"), [0.0; 5]);
     let warnings = run.manifest["warnings"].to_string();
     assert!(

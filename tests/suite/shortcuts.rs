@@ -7,8 +7,7 @@ use crate::table::{Table, assert_close, floats, ints, texts};
 
 #[test]
 fn one_pass_over_the_scores_gives_the_tables_of_two() {
-    let (project, flags) =
-        (Project::sample(), ["train.mode=deterministic", "score.completions=true"]);
+    let (project, flags) = (Project::sample(), ["score.completions=true"]);
     let together = project.run(&flags);
     project.exits(0, &[&flags[..], &["output=apart", "--until=score"]].concat(), &[]);
     project.exits(
@@ -52,7 +51,7 @@ fn restricted() -> Project {
         ("rank", column(|x| x.2)),
     ];
     project.put("preferences", Table::new(columns));
-    project.configure("eligibility.same = [['zone', 'zone']]\ntrain.mode = 'deterministic'\ntrain.loss = 'plackett-luce'");
+    project.configure("eligibility.same = [['zone', 'zone']]\ntrain.loss = 'plackett-luce'");
     project
 }
 
