@@ -66,6 +66,8 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
         alone = median([run(pipeline, f"--set=seed={x}", *winner_flags(done)) for x in SEEDS])
         ratio = done.stage_seconds(*UP_TO_TRAIN) / alone.stage_seconds(*UP_TO_TRAIN)
         results.at_most("the default's fit over its winner's", ratio, 2.5)
+        results.at_least("the default's NDCG@10, against LightGBM's", ndcg, peers["lightgbm"].ndcg)
+        results.at_least("LightGBM's fit over the default's", lightgbm / done.stage_seconds(*UP_TO_TRAIN), 40)
         results.at_most("its gap to the run's own figure", abs(ndcg - own), 0.001)
         results.at_least("LightFM's fit over a whole default run", lightfm / done.seconds, 3)
         results.at_least(
@@ -73,7 +75,7 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
         )
         ndcg, _, done = ours["3 epochs of it"]
         results.at_least("NDCG@10 of 3 epochs, against LightGBM's", ndcg, peers["lightgbm"].ndcg)
-        for peer, seconds, ratio in (("LightGBM", lightgbm, 40), ("LightFM", lightfm, 10)):
+        for peer, seconds, ratio in (("LightGBM", lightgbm, 80), ("LightFM", lightfm, 15)):
             results.at_least(
                 f"{peer}'s fit over its stages up to train",
                 seconds / done.stage_seconds(*UP_TO_TRAIN),

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+from baseline import COMMIT, first_release
 from cohorts import FEATURES, repeat, write_dense
 from command import BINARY, Done, run, score_alone
 from command import measure as call
@@ -41,7 +42,13 @@ def with_seats(scratch: Path, pipeline: Path) -> Done:
 
 def measure(results: Results, scratch: Path) -> None:
     pipeline, latest = write_dense(scratch, STUDENTS, COLLEGES, KEYS), scratch / "out" / "latest"
+    earlier = call(first_release(), "run", pipeline, "--json", "--threads=2", "--set=output=first")
+    shutil.rmtree(scratch / "first")
     million = run(pipeline)
+    results.add("whole run, 1,000,000 students", COMMIT, earlier.seconds, earlier.peak_mib, stages(earlier))
+    results.at_least(f"the run of {COMMIT} over today's", earlier.seconds / million.seconds, 2)
+    ndcgs = [done.manifest["validation"]["ndcg"] for done in (million, earlier)]
+    results.at_least("today's NDCG@10 over its", ndcgs[0] / ndcgs[1], 0.99)
     results.add(
         "whole run, 1,000,000 students",
         "matchrank",
@@ -64,7 +71,7 @@ def measure(results: Results, scratch: Path) -> None:
         / 1e9
     )
     results.add("exact epoch", "matchrank", epoch, note=f"{rate:.0f} GFLOP/s")
-    results.at_least("an epoch's rate over the product's", rate / limit, 0.5)
+    results.at_least("an epoch's rate over the product's", rate / limit, 0.7)
 
     scoring, peers = (
         score_alone(pipeline),
@@ -73,7 +80,7 @@ def measure(results: Results, scratch: Path) -> None:
     results.add("top 10", "matchrank", scoring, note="written to Parquet")
     for name, (seconds, peak_mib) in peers.items():
         results.add("top 10", name, seconds, peak_mib, "the search alone")
-    results.at_most("scoring over faiss' search", scoring / peers["faiss"][0], 0.5)
+    results.at_least("faiss' search over scoring", peers["faiss"][0] / scoring, 2.5)
 
     flags = ("--json", "--threads=2", "--set=score.matrix=true", "--until=score")
     matrix = call(BINARY, "run", pipeline, *flags)
@@ -104,4 +111,4 @@ def measure(results: Results, scratch: Path) -> None:
     results.at_most(
         "ten million students' time over one million's", ten.seconds / million.seconds, 11
     )
-    results.at_most("ten million students' peak GiB", ten.peak_mib / 1024, 4)
+    results.at_most("ten million students' peak GiB", ten.peak_mib / 1024, 2)

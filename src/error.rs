@@ -62,6 +62,17 @@ impl Error {
         self.kind
     }
 
+    /// What the command ends with.
+    #[cfg(feature = "pipeline")]
+    pub(crate) fn exit_code(&self) -> u8 {
+        match self.kind {
+            ErrorKind::Machine | ErrorKind::Cancelled => 1,
+            ErrorKind::Input => 2,
+            ErrorKind::Refused => 3,
+            ErrorKind::Busy => 4,
+        }
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, action: None, message: message.into(), source: None }
     }

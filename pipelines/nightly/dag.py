@@ -6,11 +6,14 @@ Every worker needs `matchrank` on its path, and the same pipeline file and outpu
 import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, chain
+from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-PIPELINE = os.environ.get("MATCHRANK_PIPELINE", str(Path(__file__).with_name("pipeline.toml")))
+# A task runs in a temporary folder, so a relative path is taken from this file's.
+PIPELINE = str(Path(__file__).parent / os.environ.get("MATCHRANK_PIPELINE", "pipeline.toml"))
 # A stage that the pipeline file does not ask for does nothing.
 STAGES = (
     "ingest",
@@ -30,9 +33,21 @@ STAGES = (
 RUN_ID = "{{ run_id | replace(':', '') | replace('~', '-') }}"
 
 
-def stage(name: str) -> BashOperator:
+class Stage(BashOperator):  # type: ignore[misc]
+    """Is not tried again after bad input or the gate's refusal, which would only come again."""
+
+    def execute(self, context: Any) -> Any:
+        try:
+            return super().execute(context)
+        except AirflowException as cause:
+            if str(cause).endswith(("exit code 2.", "exit code 3.")):
+                raise AirflowFailException(str(cause)) from cause
+            raise
+
+
+def stage(name: str) -> Stage:
     # Through the environment, so that the shell never reads a path or an id as code.
-    return BashOperator(
+    return Stage(
         task_id=name,
         bash_command='exec matchrank run "$PIPELINE" --run-id "$RUN_ID" --until "$STAGE"',
         env={"PIPELINE": PIPELINE, "RUN_ID": RUN_ID, "STAGE": name},

@@ -1,7 +1,7 @@
 """Runs a pipeline on Spark:  spark-submit pipelines/spark/job.py PIPELINE [FLAG]...
 
-Spark cuts the tables into shards by student, and runs the rounds of tasks that matchrank's
-driver asks for. Flags other than those below go to matchrank, as in `matchrank run`.
+Spark runs the rounds of tasks that matchrank's driver asks for, and reads no table itself.
+Flags other than those below go to matchrank, as in `matchrank run`.
 """
 
 import argparse
@@ -9,23 +9,19 @@ import importlib.util
 import json
 import math
 import os
-import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from typing import Any
 
 from py4j.protocol import Py4JError
 from pyspark import SparkFiles
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as f
-from pyspark.sql.types import NumericType
+from pyspark.sql import SparkSession
 
 STUDENTS_A_SHARD = 250_000
 LEAST_A_SHARD = 100
-SHARD = "matchrank_shard"
-DRAWS = 1 << 30
 # Runs the command in the wheel's extension module, which needs no other file of the package.
 RUN_MODULE = (
     "import sys; sys.path.insert(0, sys.argv.pop(1)); import _native; "
@@ -33,58 +29,19 @@ RUN_MODULE = (
 )
 
 
-class BadInput(Exception):
-    pass
-
-
-def for_spark(path: str) -> str:
-    return re.sub("^s3a?://", "s3a://", path, flags=re.I) if "://" in path else f"file:{path}"
-
-
-def folded(name: str) -> str:
-    return re.sub(r"[ \-]", "_", name.strip().lower())
-
-
-def read(spark: SparkSession, path: str, student: str) -> tuple[DataFrame, Column]:
-    """A table, and a key that all spellings of a student's id share: 7, 7.0 and "007"."""
-    try:
-        table = spark.read.option("mergeSchema", True).parquet(for_spark(path))
-    except (PySparkException, Py4JError) as cause:
-        raise BadInput(f"{path}: Spark cannot read it as Parquet: {summary(cause)}") from cause
-    fields = [field for field in table.schema if folded(field.name) == folded(student)]
-    if not fields:
-        raise BadInput(f"{path}: there is no column `{student}`; check the pipeline file")
-    field = max(fields, key=lambda field: field.name == student)
-    ids = table["`" + field.name.replace("`", "``") + "`"]
-    if isinstance(field.dataType, NumericType):
-        ids = f.coalesce(ids.try_cast("decimal(38,9)").cast("string"), ids.cast("string"))
-    return table, f.regexp_replace(ids.cast("string"), r"^[\s+0]+|(\.0*)?\s*$", "")
-
-
-def cut(
-    spark: SparkSession, tables: list[list[str]], into: str, flags: argparse.Namespace
-) -> dict[str, Any]:
-    """Puts all of a student's rows in one shard, and some students in the sample too."""
-    keyed = [read(spark, path, student) for path, student in tables]
-    students = keyed[0][0].count()
-    cores = spark.sparkContext.defaultParallelism
+def sizes(students: int, cores: int, flags: argparse.Namespace) -> dict[str, int]:
     shards = flags.shards or max(cores, math.ceil(students / STUDENTS_A_SHARD))
-    shards = max(1, min(shards, students // LEAST_A_SHARD))
-    for at, (table, key) in enumerate(keyed):
-        sharded = table.withColumn(SHARD, f.pmod(f.xxhash64(key), f.lit(shards)))
-        sharded.repartition(shards, SHARD).write.partitionBy(SHARD).parquet(
-            for_spark(f"{into}/shards-{at}")
-        )
-        draw = f.pmod(f.xxhash64(key, f.lit("sample")), f.lit(DRAWS))
-        sample = table.where(draw < DRAWS * flags.sample / max(students, 1))
-        sample.repartition(1).write.parquet(for_spark(f"{into}/sample-{at}"))
-    return {
-        "sample": [f"{into}/sample-{at}" for at in range(len(tables))],
-        "shards": [
-            [f"{into}/shards-{at}/{SHARD}={shard}" for at in range(len(tables))]
-            for shard in range(shards)
-        ],
-    }
+    return {"shards": max(1, min(shards, students // LEAST_A_SHARD)), "sample": flags.sample}
+
+
+def shipped_program() -> str | None:
+    """In cluster deploy mode, Spark puts what `--files` names in the driver's working folder."""
+    for name in ("matchrank", "_native.abi3.so"):
+        if os.path.isfile(name):
+            if name == "matchrank" and not os.access(name, os.X_OK):
+                os.chmod(name, 0o700)
+            return os.path.abspath(name)
+    return None
 
 
 def find_program() -> str | None:
@@ -106,14 +63,15 @@ def command_of(program: str) -> list[str]:
 def work(program: str, task: str, threads: str) -> Any:
     """On an executor. An exception makes Spark try again, here or elsewhere."""
     command = command_of(SparkFiles.get(os.path.basename(program)))
+    # Spark clears this folder, even after a task that was killed. An executor may have no home.
+    folder = os.path.abspath(SparkFiles.getRootDirectory())
     done = subprocess.run(
         [*command, "shard", "work", "--threads", threads],
         input=task,
         capture_output=True,
         encoding="utf-8",
         check=False,
-        # Spark clears this folder, even after a task that was killed.
-        env={**os.environ, "TMPDIR": SparkFiles.getRootDirectory()},
+        env={**os.environ, "TMPDIR": folder, "XDG_CACHE_HOME": os.path.join(folder, "cache")},
     )
     if done.returncode != 0:
         raise RuntimeError(f"matchrank ended with {done.returncode}: {done.stderr.strip()}")
@@ -130,25 +88,30 @@ def answer(
     spark: SparkSession, request: dict[str, Any], flags: argparse.Namespace
 ) -> dict[str, Any]:
     try:
-        if "cut" in request:
-            return {"done": cut(spark, request["cut"], request["into"], flags)}
+        if "students" in request:
+            return {
+                "done": sizes(request["students"], spark.sparkContext.defaultParallelism, flags)
+            }
         threads = spark.sparkContext.getConf().get("spark.task.cpus", "1")
         tasks = spark.sparkContext.parallelize(request["run"], len(request["run"]))
         return {"done": tasks.map(lambda task: work(flags.program, task, threads)).collect()}
-    except BadInput as problem:
-        return {"bad_input": str(problem)}
     except (PySparkException, Py4JError) as cause:
         return {"failed": summary(cause)}
 
 
 def start_spark(program: str) -> SparkSession:
-    builder = SparkSession.builder.appName("matchrank")
-    # The default, INT96, is deprecated, and cannot hold every date.
-    spark = builder.config(
-        "spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS"
-    ).getOrCreate()
-    spark.sparkContext.addFile(program)
+    spark = SparkSession.builder.appName("matchrank").getOrCreate()
+    settings = spark.sparkContext.getConf()
+    shipped = ",".join(settings.get(key, "") for key in ("spark.files", "spark.yarn.dist.files"))
+    if os.path.basename(program) not in map(os.path.basename, shipped.split(",")):
+        spark.sparkContext.addFile(program)
     return spark
+
+
+def with_cache(spare: str) -> dict[str, str]:
+    """The driver's variables. In cluster deploy mode it may have no home either."""
+    has_home = os.access(os.path.expanduser("~"), os.W_OK)
+    return ({} if has_home else {"XDG_CACHE_HOME": spare}) | dict(os.environ)
 
 
 def count(text: str) -> int:
@@ -166,13 +129,18 @@ def main() -> int:
         "--sample", type=count, default=300_000, help="how many students the driver reads"
     )
     flags, others = parser.parse_known_args()
-    flags.program = find_program()
+    flags.program = find_program() or shipped_program()
     if flags.program is None:
-        parser.error("put matchrank on the driver's PATH")
+        parser.error("put matchrank on the driver's PATH, or name it in spark-submit's --files")
 
     command, spark = [*command_of(flags.program), "shard", "drive", *others], None
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8") as driver:
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, encoding="utf-8", env=with_cache(cache)
+        ) as driver,
+    ):
         assert driver.stdin and driver.stdout
         for line in driver.stdout:
             if line.startswith("request "):

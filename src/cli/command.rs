@@ -49,12 +49,7 @@ pub fn command_line_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     });
     let Err(error) = outcome else { return 0 };
     log_line(&format!("error: {error}"));
-    match error.kind() {
-        ErrorKind::Machine | ErrorKind::Cancelled => 1,
-        ErrorKind::Input => 2,
-        ErrorKind::Refused => 3,
-        ErrorKind::Busy => 4,
-    }
+    error.exit_code()
 }
 
 fn execute(command: Command) -> Result<()> {
@@ -81,7 +76,8 @@ fn execute(command: Command) -> Result<()> {
             if json { json_bytes(&status::records(&runs)) } else { status::table(&runs).into() }
         }
         Command::Rollback { pipeline, run } => {
-            let id = rollback(&pipeline.open().config()?.output, run.as_deref())?;
+            let (id, warning) = rollback(&pipeline.open().config()?.output, run.as_deref())?;
+            warning.iter().for_each(|warning| log_line(&format!("warning: {warning}")));
             format!("The latest run is {id}\n").into()
         }
         Command::Synth(SynthFlags { folder, students, colleges, seed }) => {

@@ -31,6 +31,13 @@ pub struct SliceRule {
     common: BTreeMap<String, String>,
 }
 
+impl SliceRule {
+    /// How many slices it names.
+    pub fn slices(&self) -> usize {
+        self.common.len()
+    }
+}
+
 /// One way to group the students.
 pub struct Grouping {
     pub rule: SliceRule,

@@ -7,6 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
+use crate::error::{Result, bail};
+
+/// Each gives up to 84 rows of metrics. The most slices that can be asked for fit at two cutoffs.
+const MAX_SLICE_CUTOFFS: usize = 210_000;
 /// In the order of [`RankMetrics::at`](super::metrics::RankMetrics::at).
 pub(super) const AT_CUTOFF: [&str; 7] =
     ["ndcg", "map", "recall", "precision", "hit_rate", "mrr", "first_choice"];
@@ -49,6 +53,18 @@ impl EvaluateOptions {
     /// The measures of the shared model, and then those of completions.
     pub fn student_measures(&self) -> Vec<Measure> {
         [self.measures(""), self.measures(COMPLETION)].concat()
+    }
+
+    /// Fails if the metrics of so many slices would be too many to hold.
+    pub fn check_size(&self, slices: usize) -> Result<()> {
+        let cutoffs = self.cutoffs.len();
+        if slices * cutoffs > MAX_SLICE_CUTOFFS {
+            bail!(
+                "{slices} slices at {cutoffs} cutoffs each are past the limit of {MAX_SLICE_CUTOFFS} \
+                 in all; shorten `evaluate.slices` or `evaluate.cutoffs`"
+            );
+        }
+        Ok(())
     }
 
     /// The cutoff that summaries show first: 10, or the nearest to it.

@@ -12,6 +12,8 @@ mod id_index;
 mod ids;
 mod memory;
 mod origin;
+#[cfg(feature = "pipeline")]
+mod shards;
 mod source;
 mod stack;
 mod table;
@@ -23,11 +25,13 @@ pub use cells::doubles;
 pub use column::{Column, MISSING, NO_KEY, Values, category_key, cells_of, coded, match_key};
 pub use diagnostics::Diagnostics;
 #[cfg(feature = "pipeline")]
-pub use files::TablePath;
+pub use files::{FileListing, TablePath};
 pub use id_index::{IdIndex, id_texts, typed_like};
 pub use ids::{IdKey, Ids, id_order, plain_spelling, whole_number};
 pub use memory::{FRAME, Frames, MemorySource};
 pub use origin::Origin;
+#[cfg(feature = "pipeline")]
+pub use shards::{Cutter, shard_rows};
 pub use source::{Expected, Selection, Source, folded};
 pub use table::{Field, IdCells, Table};
 pub use terms::{TermCounts, prose_or_set, read_terms};

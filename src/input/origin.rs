@@ -21,7 +21,7 @@ impl Lines {
         }
     }
 
-    fn of(&self, row: usize) -> usize {
+    pub(super) fn of(&self, row: usize) -> usize {
         let earlier = &self.jumps[..self.jumps.partition_point(|jump| jump.0 as usize <= row)];
         let (from, line) = earlier.last().copied().unwrap_or((0, 1));
         line as usize + row - from as usize
@@ -37,7 +37,7 @@ pub struct Origin {
     pub(super) parts: Vec<PartOrigin>,
 }
 
-pub(super) struct PartOrigin {
+pub struct PartOrigin {
     pub name: String,
     pub first_row: usize,
     pub lines: Lines,

@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 
 use serde::{Deserialize, Serialize};
 
-use super::{diagnostics::Diagnostics, origin::Lines};
+use super::{diagnostics::Diagnostics, origin::Lines, origin::PartOrigin};
 use crate::error::Error;
 use crate::store::Spill;
 use crate::{error::Result, store::Fingerprint};
@@ -76,10 +76,12 @@ pub struct Part {
     pub height: usize,
     pub lines: Lines,
     pub style: Style,
+    /// If it is the table's only part, and was joined from others, where their rows came from.
+    pub joined: Vec<PartOrigin>,
 }
 
 /// What the way in which a table is written says about it.
-#[derive(Default, Clone)]
+#[derive(Default, Clone, Serialize, Deserialize)]
 pub struct Style {
     pub separator: Option<u8>,
     /// Which of a workbook's several sheets it is.

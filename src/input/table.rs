@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 
 use super::cells::{id_type, integers, list_items, spelled};
 use super::origin::{Origin, PartOrigin};
-use super::source::{Cells, Expected, MAX_ROWS, Source, Style, folded};
+use super::source::{Cells, Expected, MAX_ROWS, Part, Source, Style, folded};
 use super::stack::{StackedColumn, stack};
 use super::{arrays::Converted, diagnostics::Diagnostics};
 use crate::error::{Error, Result, first_few, nearest};
@@ -55,11 +55,22 @@ impl<'a> Table<'a> {
         spill: &Spill,
         diagnostics: &'a Diagnostics,
     ) -> Result<Self> {
-        let mut parts = source.parts(expected, spill, diagnostics)?;
-        let (mut origin, mut height) = (Origin { name: source.name().into(), parts: vec![] }, 0);
+        let parts = source.parts(expected, spill, diagnostics)?;
+        Self::of_parts(source.name(), parts, expected, spelling, diagnostics)
+    }
+
+    pub(super) fn of_parts(
+        name: &str,
+        mut parts: Vec<Part>,
+        expected: &Expected,
+        spelling: Spelling,
+        diagnostics: &'a Diagnostics,
+    ) -> Result<Self> {
+        let (mut origin, mut height) = (Origin { name: name.into(), parts: vec![] }, 0);
         for part in &mut parts {
             let (name, lines) = (part.name.clone(), std::mem::take(&mut part.lines));
             origin.parts.push(PartOrigin { name, first_row: height, lines });
+            origin.parts.append(&mut part.joined);
             height += part.height;
         }
         if height > MAX_ROWS {

@@ -185,8 +185,8 @@ impl Plan<'_> {
     /// Returns the stage's files that join the run.
     fn ingest(&mut self) -> Result<Artifacts> {
         let Self { config, cache, executor, .. } = self;
-        let paths =
-            executor.cluster.as_ref().map_or_else(|| table_paths(config), |x| x.sample.clone());
+        let sample = executor.cluster.as_ref().and_then(|driver| driver.tables.sample.clone());
+        let paths = sample.unwrap_or_else(|| table_paths(config));
         // A begun run reads its inputs again only if the cache has lost them.
         let opened = cache.earlier.is_empty().then(|| Inputs::open(config, &paths)).transpose()?;
         let mut known = cache.manifest.inputs.clone();
@@ -202,6 +202,7 @@ impl Plan<'_> {
         (cache.manifest.cohort, cache.manifest.inputs) = (Some((&summary).into()), inputs);
         (cache.manifest.table_stats, cache.manifest.spellings) =
             (summary.stats.into(), summary.spellings);
+        config.evaluate.check_size(summary.fitted.slice_rules.iter().map(|x| x.slices()).sum())?;
         let is_gated = config.gate.is_some() && config.model.is_none();
         if is_gated && !Cohort::open(files.clone())?.has_validation {
             bail!("[gate] needs validation students with lists; check [split], or remove [gate]");
@@ -222,7 +223,7 @@ impl Plan<'_> {
             self.read_scenarios(&summary.fitted, of_scenarios)?;
         }
         self.read_other_side(of_other_side)?;
-        // On a cluster these are the sample's, and the tasks have written the run's.
+        // On a cluster these are the driver's own, and the tasks have written the run's.
         Ok(published_tables(&files).filter(|_| self.executor.cluster.is_none()))
     }
 }

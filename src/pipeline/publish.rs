@@ -44,8 +44,10 @@ pub fn publish_run(plan: &mut Plan, output: &mut Output, accept: bool) -> Result
     write_json(&draft.join(MANIFEST), manifest)?;
     let sources = results.files.iter().map(|(name, file)| (name.as_str(), file.0.as_path()));
     let folder = output.store(&draft, manifest, &sources.filter(|x| is_url(x.1)).collect())?;
-    if manifest.status == Status::Complete {
-        output.publish(manifest)?;
+    if manifest.status == Status::Complete
+        && let Some(warning) = output.publish(manifest)?
+    {
+        cache.monitor.emit(Event::Warning(&warning));
     }
     if let Err(cause) = output.prune(manifest) {
         let warning = format!("old runs are left for the next one to remove: {cause}");
@@ -67,6 +69,7 @@ fn assemble(folder: &Path, results: &Results, manifest: &mut Manifest) -> Result
     for (name, (source, fingerprint)) in &results.files {
         if !is_url(source) {
             link_or_copy(source, &folder.join(name))?;
+            fingerprint.verify_copy(source, &folder.join(name))?;
             folders.extend(Path::new(name).ancestors().skip(1));
         }
         manifest.files.insert(name.clone(), fingerprint.clone());

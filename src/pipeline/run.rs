@@ -9,7 +9,7 @@ use super::{cache::Cache, executor::Executor, publish::publish_run};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::{EVALUATED, MODEL, Manifest, Status, StoredRun};
 use crate::monitor::{Event, Monitor, Stage, on_threads};
-use crate::pipeline::cluster::{Driver, Scheduler};
+use crate::pipeline::cluster::{Scheduler, begin_on_cluster};
 use crate::pipeline::output::{Output, check_run_id};
 use crate::settings::{Config, config_of};
 use crate::store::decode;
@@ -172,8 +172,18 @@ impl Pipeline {
         let config = self.config()?;
         on_threads(self.threads, || {
             let (clock, mut output) = (Instant::now(), Output::open(&config.output)?);
+            let asked = self.run_id.as_deref();
+            scheduler.iter().try_for_each(|_| output.record_outcome(asked, None))?;
             let outcome = self.run_in(&mut output, &config, last, scheduler, clock);
-            outcome.map_err(|cause| output.explain(cause))
+            let outcome = outcome.map_err(|cause| output.explain(cause));
+            if scheduler.is_some() {
+                let end = outcome.as_ref().map_err(Error::clone).and_then(Run::check);
+                let id = outcome.as_ref().ok().map(Run::id).or(asked);
+                if let Err(cause) = output.record_outcome(id, Some(end)) {
+                    self.monitor.emit(Event::Warning(&cause.to_string()));
+                }
+            }
+            outcome
         })
     }
 
@@ -202,7 +212,7 @@ impl Pipeline {
         let published = output.published(&read_of_published(config))?;
         let (root, force, monitor) = (output.cache.clone(), self.force, &self.monitor);
         let cache = Cache { root, force, monitor, manifest, earlier, clock, started: None };
-        let driver = |x| Driver::begin(x, config, cache.root.join(cache.exchange_name()));
+        let driver = |x| begin_on_cluster(x, config, cache.root.join(cache.exchange_name()));
         let executor = Executor { cluster: scheduler.map(driver).transpose()? };
         let stages = planned_stages(config, last);
         let will_score = stages.contains(&Stage::Score) && scheduler.is_none();

@@ -2,13 +2,19 @@
 
 use super::workspace::{Job, JobFiles, RECEIPT, StageOutput, Workspace};
 use crate::error::{AtPath, Error, Result, bail};
-use crate::pipeline::cluster::{Exchange, Task};
-use crate::pipeline::stages::{EmbedJob, EvaluateJob, IngestJob, ListStatsJob, PairsJob, StatsJob};
+use crate::pipeline::cluster::{CutJob, Exchange, Task};
+use crate::pipeline::stages::{
+    EmbedJob, EvaluateJob, IngestJob, ListStatsJob, PairsJob, RefitEpochJob, RefitStatsJob,
+    StatsJob,
+};
 use crate::{monitor::Monitor, settings::ScoreOptions, store::Fingerprint, train::EpochSpec};
 
 /// Returns the fingerprint of the task's receipt, which is in the exchange with its files.
 pub fn run_task(task: Task) -> Result<Fingerprint> {
     match task.name.as_str() {
+        CutJob::NAME => run_job::<CutJob>(task),
+        RefitStatsJob::NAME => run_job::<RefitStatsJob>(task),
+        RefitEpochJob::NAME => run_job::<RefitEpochJob>(task),
         IngestJob::NAME => run_job::<IngestJob>(task),
         PairsJob::NAME => run_job::<PairsJob>(task),
         StatsJob::NAME => run_job::<StatsJob>(task),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{AtPath, Result};
 use crate::format::{CheckpointFolder, read_model};
 use crate::monitor::{Monitor, Warning};
-use crate::store::{Artifacts, Fingerprint, read_json, remove_folder, write_json};
+use crate::store::{Artifacts, Fingerprint, remove_folder, replace_file};
 use crate::train::{TrainSpec, Training};
 use crate::{cohort::Cohort, model::Model};
 
@@ -54,14 +54,26 @@ impl<T: Serialize + DeserializeOwned> StageOutput<T> {
         let (value, warnings) =
             monitor.with_warnings(|monitor| work(&Workspace { folder, checkpoints, monitor }));
         let output = Self { value: value?, files: Artifacts::seal(folder)?, warnings };
-        write_json(&folder.join(RECEIPT), &output).map(|()| output)
+        let fields = &serde_json::to_vec(&output).expect("keys are text")[1..];
+        let receipt = [receipt_start(fields).as_bytes(), fields].concat();
+        replace_file(&folder.join(RECEIPT), &receipt).map(|()| output)
     }
 
     /// The receipt in a folder, whose other files are not looked at.
     pub fn read(folder: &Path) -> Result<Self> {
-        let output: Self = read_json(&folder.join(RECEIPT))?;
+        let path = &folder.join(RECEIPT);
+        let receipt = fs::read(path).or_cannot("read", path)?;
+        let parts = receipt.split_at_checked(receipt_start(&[]).len());
+        let is_whole = parts.is_some_and(|(start, rest)| start == receipt_start(rest).as_bytes());
+        is_whole.then_some(()).ok_or("it is damaged").or_cannot("read", path)?;
+        let output: Self = serde_json::from_slice(&receipt).or_cannot("read", path)?;
         Ok(Self { files: Artifacts { folder: folder.to_owned(), ..output.files }, ..output })
     }
+}
+
+/// A receipt holds results too, so its first field is the digest of the other `fields`.
+fn receipt_start(fields: &[u8]) -> String {
+    format!(r#"{{"blake3":"{}","#, Fingerprint::of_bytes(fields).blake3)
 }
 
 /// What a job reads.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::served_run::ServedRun;
 use crate::error::{Result, bail};
-use crate::store::{is_url, latest};
+use crate::store::{is_url, latest, s3::without_retries};
 
 /// Between two looks at a bucket, and after a run that could not be opened.
 const PAUSE: Duration = Duration::from_secs(5);
@@ -31,6 +31,11 @@ impl RunSource {
 
     /// Takes up the published run, if that is another. After an error, the one before goes on.
     pub(super) fn refresh(&mut self) -> Result<()> {
+        // Requests wait for this, and the next look comes soon.
+        without_retries(|| self.take_up_latest())
+    }
+
+    fn take_up_latest(&mut self) -> Result<()> {
         let Some(path) = self.followed.as_ref().filter(|_| Instant::now() >= self.next_look) else {
             return Ok(());
         };

@@ -44,6 +44,16 @@ impl Fingerprint {
         is_same.then_some(()).ok_or(problem).or_cannot("read", path)
     }
 
+    /// The same for a link to, or a copy of, a file that was just verified. A link is not read again.
+    #[cfg(feature = "pipeline")]
+    pub fn verify_copy(&self, source: &Path, copy: &Path) -> Result<()> {
+        use std::os::unix::fs::MetadataExt;
+        let identity = |path: &Path| path.metadata().ok().map(|x| (x.dev(), x.ino(), x.len()));
+        let is_link =
+            identity(copy).is_some_and(|x| Some(x) == identity(source) && x.2 == self.bytes);
+        if is_link { Ok(()) } else { self.verify(copy) }
+    }
+
     fn finish(hasher: &blake3::Hasher) -> Self {
         Self { bytes: hasher.count(), blake3: hasher.finalize().to_string(), version: None }
     }

@@ -162,3 +162,9 @@ pub fn ipc_bytes(batch: &RecordBatch) -> Vec<u8> {
     };
     write().expect("memory takes any batch")
 }
+
+/// The first column of what [`ipc_bytes`] gave.
+pub fn ipc_array(bytes: &[u8]) -> Result<ArrayRef, arrow::error::ArrowError> {
+    let mut reader = arrow::ipc::reader::StreamReader::try_new(bytes, None)?;
+    Ok(reader.next().expect("one batch was written")?.column(0).clone())
+}

@@ -17,6 +17,11 @@ pub fn create_file(path: &Path) -> Result<File> {
     File::create(path).or_cannot("create", path)
 }
 
+/// A file to lock. On NFS, a lock holds between hosts only on a file that is open for writing.
+pub fn lock_file(path: &Path) -> std::io::Result<File> {
+    File::options().create(true).append(true).open(path)
+}
+
 /// Flushes a file, or a folder's list of names, to the disk.
 pub fn sync(path: &Path) -> Result<()> {
     let flushed = File::open(path).and_then(|file| file.sync_all());
@@ -68,6 +73,8 @@ pub fn link_or_copy(source: &Path, target: &Path) -> Result<()> {
     fs::create_dir_all(folder).or_cannot("create", folder)?;
     // A link costs no space or time, but not every file system has them.
     if fs::hard_link(source, target).is_err() {
+        // NFS may report a link that it made as failed, and a copy onto it would empty both names.
+        remove_file(target)?;
         fs::copy(source, target).or_cannot("write", target)?;
         sync(target)?;
     }

@@ -1,11 +1,12 @@
 //! Which run of an output folder is the published one, and the lock that guards it.
 
 use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::durable::{read_json, remove_file, write_json};
+use super::durable::{lock_file, read_json, remove_file, write_json};
 use super::{local::LocalPath, url::is_url};
 use crate::error::{AtPath, Error, ErrorKind, Result, display_name};
 
@@ -25,7 +26,7 @@ struct Pointer {
 /// The system's lock, which dies with its process.
 pub fn lock(output: &Path) -> Result<File> {
     let path = output.join(".lock");
-    let lock = File::options().create(true).append(true).open(&path).or_cannot("create", &path)?;
+    let lock = lock_file(&path).or_cannot("create", &path)?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => {
             let message = format!("another run holds {}; wait for it to end", display_name(output));
@@ -54,32 +55,32 @@ pub fn read(output: &Path) -> Result<Option<String>> {
     }
 }
 
-/// The one commit point. The caller holds the lock.
+/// The one commit point. The caller holds the lock, and then moves the [`link`].
 pub fn commit(output: &Path, run_id: &str) -> Result<()> {
-    write_json(&output.join(POINTER), &Pointer { run_id: run_id.to_owned() })?;
-    link(output, run_id)
+    write_json(&output.join(POINTER), &Pointer { run_id: run_id.to_owned() })
 }
 
 fn is_linked(output: &Path, run_id: &str) -> bool {
     fs::read_link(output.join(LINK)).is_ok_and(|target| target == Path::new(RUNS).join(run_id))
 }
 
-/// The caller holds the lock.
+/// The link only repeats the pointer, so a run goes on without it. The caller holds the lock.
 pub fn link(output: &Path, run_id: &str) -> Result<()> {
     if is_linked(output, run_id) {
         return Ok(());
     }
     let (link, draft) = (output.join(LINK), output.join("latest.tmp"));
     remove_file(&draft)?;
-    std::os::unix::fs::symlink(Path::new(RUNS).join(run_id), &draft).or_cannot("create", &draft)?;
+    symlink(Path::new(RUNS).join(run_id), &draft).or_cannot("create", &draft)?;
     fs::rename(&draft, &link).or_cannot("replace", &link)
 }
 
 /// Like [`read`], for a command that holds no lock. It mends a lagging link if it may.
 pub fn look(output: &Path) -> Result<Option<String>> {
     let latest = read(output)?;
-    // Locking only then keeps a reader from turning a run away.
+    // Locking only where a link can be mended keeps a reader from turning a run away.
     if latest.as_ref().is_some_and(|id| !is_linked(output, id))
+        && tempfile::Builder::new().make_in(output, |probe| symlink(RUNS, probe)).is_ok()
         && let Ok(_lock) = lock(output)
         && let Some(id) = read(output)?
     {

@@ -11,7 +11,8 @@ use tempfile::TempDir;
 pub struct LocalPath {
     #[deref(forward)]
     pub(super) path: PathBuf,
-    pub(super) _copy: Option<Arc<(TempDir, File)>>,
+    /// The lock is closed first, since NFS cannot remove a folder that holds an open file.
+    pub(super) _copy: Option<Arc<(File, TempDir)>>,
 }
 
 impl From<&Path> for LocalPath {

@@ -9,9 +9,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::ArrayRef;
-use arrow::ipc::reader::StreamReader;
 
-use super::{columns::ipc_bytes, table::record_batch};
+use super::{columns::ipc_array, columns::ipc_bytes, table::record_batch};
 use crate::error::{AtPath, Result};
 
 #[derive(Clone)]
@@ -62,8 +61,6 @@ impl Spilled {
         };
         let mut bytes = vec![0; (span.end - span.start) as usize];
         file.read_exact_at(&mut bytes, span.start).or_cannot("read in", folder)?;
-        let reader = StreamReader::try_new(&bytes[..], None);
-        let batch = reader.and_then(|mut reader| reader.next().expect("one was written"));
-        Ok(batch.or_cannot("read in", folder)?.column(0).clone())
+        ipc_array(&bytes).or_cannot("read in", folder)
     }
 }

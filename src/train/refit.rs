@@ -15,19 +15,29 @@ impl Training<'_> {
     pub fn refit(&self, evaluated: &Model, epochs: Option<NonZeroU32>) -> Result<Model> {
         let everyone = View::all(self.cohort);
         let data = TrainingSet::of_lists(everyone.clone(), self.spec.pairs, self.spec.seed)?;
+        self.refit_on(&data, ListStats::of(&everyone, self.spec.gain_levels)?, evaluated, epochs)
+    }
+
+    /// The same, where `data` and `lists` are those of every student, on whatever machine.
+    pub fn refit_on(
+        &self,
+        data: &TrainingSet,
+        lists: ListStats,
+        evaluated: &Model,
+        epochs: Option<NonZeroU32>,
+    ) -> Result<Model> {
         // A warm start's epochs count from a trained model, so its refit is one more, on everyone.
         let start =
             epochs.is_none().then(|| WarmStart::from_model(evaluated, &self.cohort.encoders));
         let (start, epochs) = (start.transpose()?, epochs.unwrap_or(NonZeroU32::MIN));
-        let trainer = Trainer { start: start.as_ref(), ..self.trainer("refit", &data, &|_| None) };
+        let trainer = Trainer { start: start.as_ref(), ..self.trainer("refit", data, &|_| None) };
         let options = TrainOptions { epochs, ..self.spec.options.clone() };
         let trained = trainer.fit(&options, |_| {
             self.monitor.emit(Event::Advanced { total: epochs.get() as usize });
             ControlFlow::Continue(())
         })??;
         let mut model = factorize_like(self.cohort, trained.weights, evaluated)?;
-        let co_listing = ListStats::of(&everyone, self.spec.gain_levels)?.co_listing;
-        let personal = personal_model(self.cohort, &model, co_listing)?;
+        let personal = personal_model(self.cohort, &model, lists.co_listing)?;
         model.personal = Personal { params: evaluated.personal.params, ..personal };
         Ok(model)
     }

@@ -24,6 +24,7 @@ def environment(monkeypatch):
         monkeypatch.delenv(name)
     for name, value in (KEYS | {"AWS_ENDPOINT_URL": "http://127.0.0.1:1"}).items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("MATCHRANK_S3_RETRY_SECONDS", "5")
 
 
 @pytest.fixture

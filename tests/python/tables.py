@@ -29,3 +29,9 @@ def scores(matchrank, sample, *keys):
 
 def refusal(matchrank, sample, *keys):
     return run(matchrank, sample, *keys, code=2).stderr
+
+
+def upload(bucket, folder):
+    for file in folder.rglob("*"):
+        if file.is_file():
+            bucket.put(str(file.relative_to(folder.parent)), file.read_bytes())

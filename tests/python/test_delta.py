@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from tables import TABLES, refusal, run, sample_table, scores
+from tables import TABLES, refusal, run, sample_table, scores, upload
 
 DELTA, DROP = "students.path=delta", "preferences.unknown_ids=drop"
 Z85 = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
@@ -20,12 +20,6 @@ Z85 = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&
 def in_parquet(matchrank, sample, table):
     pq.write_table(table, sample.with_name("plain.parquet"))
     return scores(matchrank, sample, "students.path=plain.parquet", DROP)
-
-
-def upload(bucket, folder):
-    for file in folder.rglob("*"):
-        if file.is_file():
-            bucket.put(f"delta/{file.relative_to(folder)}", file.read_bytes())
 
 
 @pytest.mark.parametrize("partitions", [None, ["region", "first_generation"]])

@@ -1,8 +1,10 @@
 """Tables and outputs in a bucket."""
 
+import fcntl
 import itertools
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -250,3 +252,111 @@ def test_a_garbled_variable_or_pointer_is_an_error(matchrank, bucket, pipeline):
         assert name in matchrank("run", pipeline, env={name: value}, code=2).stderr
     bucket.put("out/latest.json", b'{"run_id": "/x"}')
     assert "names no run" in matchrank("recommend", f"{bucket.url}/out/latest", code=2).stderr
+
+
+def test_a_run_survives_two_minutes_of_503(matchrank, bucket, pipeline, monkeypatch):
+    monkeypatch.delenv("MATCHRANK_S3_RETRY_SECONDS")
+    refused = []
+
+    def go_down_midway(request):
+        if (refused or is_put(request, ".html")) and (
+            not refused or refused[-1] - refused[0] < 120
+        ):
+            refused.append(time.monotonic())
+            return refusal(503, "ServiceUnavailable")
+        return request.forward()
+
+    bucket.proxy.meddle = go_down_midway
+    matchrank("run", pipeline, "--run-id=night")
+    assert bucket.latest()["run_id"] == "night" and refused[-1] - refused[0] >= 120
+
+
+@pytest.mark.parametrize("fault", ["timeout", "conflict", "cut short", "cut short unannounced"])
+def test_faults_that_object_store_gives_up_on_are_retried(matchrank, bucket, pipeline, fault):
+    tried = set()
+
+    def fail_once(request):
+        is_open = {
+            "timeout": request.command == "PUT",
+            "conflict": "If-None-Match" in request.headers,
+        }
+        if request.path in tried or not is_open.get(fault, "list-type" in request.path):
+            return request.forward()
+        tried.add(request.path)
+        if fault in is_open:
+            return (
+                refusal(400, "RequestTimeout")
+                if fault == "timeout"
+                else refusal(409, "ConditionalRequestConflict")
+            )
+        status, headers, body = request.forward()
+        return status, headers if fault == "cut short" else [], body[:-30]
+
+    bucket.proxy.meddle = fail_once
+    matchrank("run", pipeline, "--run-id=night")
+    assert tried and bucket.latest()["run_id"] == "night"
+
+
+def test_a_conflict_that_lasts_is_not_blamed_on_another_run(matchrank, bucket, pipeline):
+    conflict = refusal(409, "ConditionalRequestConflict")
+    bucket.proxy.meddle = lambda x: conflict if is_put(x, "/latest.json") else x.forward()
+    assert "cannot write" in matchrank("run", pipeline, code=1).stderr
+
+
+@pytest.mark.parametrize("odd", ["logs//a.txt", "logs/../a.txt", f"{'x' * 300}/a.txt"])
+def test_an_odd_key_matters_only_inside_the_table(matchrank, bucket, pipeline, odd):
+    bucket.put("export/students-0.parquet", bucket.get("students.parquet"))
+    bucket.put("export/stand-in", b"text")
+
+    # Servers that keep objects as files cannot hold such keys, so the listing is made to show one.
+    def rename(request):
+        status, headers, body = request.forward()
+        if "list-type" not in request.path:
+            return status, headers, body
+        return status, [], body.replace(b"export/stand-in", f"export/{odd}".encode())
+
+    bucket.proxy.meddle = rename
+    path = f"--set=students.path={bucket.url}/export"
+    matchrank("run", pipeline, f"{path}/students-*.parquet", "--until=ingest")
+    assert "a.txt` has a part that is" in matchrank("run", pipeline, path, code=2).stderr
+
+
+def test_folder_markers_are_pruned_with_their_run(matchrank, bucket, pipeline):
+    matchrank("run", pipeline, "--run-id=a")
+    exchange = f"out/cache/exchange-{'0' * 24}"
+    for marker in ("out/runs/a/", "out/runs/a/scores/", f"{exchange}/", f"{exchange}/tables/"):
+        bucket.put(marker, b"")
+    for night in "bc":
+        matchrank("run", pipeline, f"--run-id={night}", "--set=keep=2")
+    for folder in ("out/runs/a/", f"{exchange}/"):
+        left = bucket.client.list_objects_v2(Bucket="cohorts", Prefix=f"{bucket.prefix}/{folder}")
+        assert not left.get("Contents")
+
+
+@pytest.mark.parametrize(
+    ("given", "lacking"),
+    [
+        ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+        ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+    ],
+)
+def test_half_of_a_source_of_keys_is_named(
+    matchrank, bucket, pipeline, monkeypatch, given, lacking
+):
+    for name in KEYS:
+        monkeypatch.delenv(name)
+    # If the check failed, the request for the instance's role would stay on loopback too.
+    proxy = f"http://127.0.0.1:{bucket.proxy.server_port}"
+    done = matchrank("run", pipeline, env={given: proxy, "AWS_METADATA_ENDPOINT": proxy}, code=2)
+    assert f"{given} needs {lacking}" in done.stderr and not bucket.proxy.seen
+
+
+def test_copies_are_kept_while_their_lock_file_is_held(matchrank, sample, pipeline):
+    copies = sample.parent / "machine/matchrank/downloads/of-another-host"
+    copies.mkdir(parents=True)
+    with (copies / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        matchrank("run", pipeline, "--until=ingest")
+        assert copies.exists()
+    matchrank("run", pipeline, "--until=ingest")
+    assert not copies.exists()

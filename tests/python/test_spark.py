@@ -1,19 +1,22 @@
-"""The Spark job, on two executor processes; and its driver, with a stand-in for Spark."""
+"""The Spark job, on two executor processes."""
 
 import contextlib
 import functools
 import json
 import os
+import runpy
+import shutil
 import signal
 import subprocess
 import sys
 from importlib.resources import files
 from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
+from scheduler import assert_same_cohort, drive, manifest, ndcg, table
 
 LOOPBACK = {
     "spark.master": "local-cluster[2,1,1024]",
@@ -21,7 +24,6 @@ LOOPBACK = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
 }
-KEYS = ["model", "split", "slice_column", "slice_value", "metric", "k"]
 
 
 @pytest.fixture
@@ -31,10 +33,14 @@ def submit(sample, monkeypatch):
     monkeypatch.setenv("SPARK_WORKER_DIR", str(sample.with_name("workers")))
 
     def call(
-        *flags, code=0, on_line=lambda job, line: None, script=ROOT / "pipelines/spark/job.py"
+        *flags,
+        code=0,
+        on_line=lambda job, line: None,
+        script=ROOT / "pipelines/spark/job.py",
+        options=(),
     ):
         settings = [f"--conf={key}={value}" for key, value in LOOPBACK.items()]
-        command = ["spark-submit", *settings, script, sample, *flags]
+        command = ["spark-submit", *settings, *options, script, sample, *flags]
         pipes, log = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}, ""
         with subprocess.Popen(command, text=True, cwd=sample.parent, **pipes) as job:
             for line in job.stdout:
@@ -61,20 +67,6 @@ def executors(pid):
 def kill_an_executor(job, line):
     if line.startswith("train: epoch 2:"):
         os.kill(next(executors(job.pid)), signal.SIGKILL)
-
-
-def manifest(run):
-    return json.loads((run / "manifest.json").read_text())
-
-
-def ndcg(run):
-    metrics = pd.read_parquet(run / "metrics.parquet")
-    wanted = "model == 'matchrank' & split == 'test' & metric == 'ndcg' & k == 10"
-    return metrics[metrics.slice_column.isna()].query(wanted).value.item()
-
-
-def table(run, name, keys):
-    return pd.read_parquet(run / name).sort_values(keys, ignore_index=True)
 
 
 def test_a_run_on_spark_is_an_ordinary_run(matchrank, submit, sample):
@@ -110,7 +102,69 @@ def test_bad_input_on_one_shard_publishes_nothing(submit, sample, monkeypatch):
     log = submit("--shards=2", "--sample=500", code=2)
     assert f"of {sample.with_name('preferences.parquet')}: column `student_id`" in log
     assert "`999999`" in log and not (sample.parent / "out/latest").exists()
-    assert "[assign] runs on one machine only" in submit("--set=assign={}", code=2)
+    assert "(row 8)" in log
+    outcome = json.loads((sample.parent / "out/outcome.json").read_text())
+    assert outcome["exit_code"] == 2 and "`999999`" in outcome["error"]
+    assert "runs on one machine only" in submit("--set=evaluate.folds=2", code=2)
+
+
+def test_a_shipped_binary_serves_a_driver_and_executors_with_no_home(
+    submit, sample, bucket, monkeypatch
+):
+    # As in cluster deploy mode: the only binary is a copy in the working folder, without its mode.
+    shutil.copyfile(shutil.which("matchrank"), sample.with_name("matchrank"))
+    job = sample.with_name("job.py")
+    text = (ROOT / "pipelines/spark/job.py").read_text()
+    job.write_text(text.replace("find_program() or", "None or"))
+    monkeypatch.setenv("HOME", "/proc/no-home")
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    keys = (
+        f"output={bucket.url}/out",
+        "train.epochs=1",
+        "train.refit=true",
+        "simulate.draws=3",
+        "demand={}",
+        "assign={}",
+    )
+    submit(
+        "--run-id=night",
+        *(f"--set={key}" for key in keys),
+        script=job,
+        options=["--files=matchrank"],
+    )
+    assert {"assignment.parquet", "demand.parquet", "simulation/summary.parquet"} < set(
+        bucket.latest()["files"]
+    )
+    outcome = {"format_version": 1, "run_id": "night", "exit_code": 0, "error": None}
+    assert json.loads(bucket.get("out/outcome.json")) == outcome
+
+
+def test_every_tools_export_gives_the_cohort_of_one_machine(matchrank, tmp_path, monkeypatch):
+    from pyspark.sql import SparkSession
+
+    forms = Path(os.environ.get("MATCHRANK_FORMS", ROOT.parent / "shared/forms"))
+    if not forms.is_dir():
+        pytest.skip(f"{forms} is absent")
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    job = runpy.run_path(ROOT / "pipelines/spark/job.py")
+    flags = SimpleNamespace(shards=2, sample=1000, program=shutil.which("matchrank"))
+    pipelines = sorted(forms.resolve().glob("*/pipeline.toml"))
+    assert len(pipelines) > 20
+    with SparkSession.builder.config(
+        map=LOOPBACK | {"spark.master": "local[2]"}
+    ).getOrCreate() as spark:
+        spark.sparkContext.addFile(flags.program)
+        for pipeline in pipelines:
+            ours, local = (tmp_path / pipeline.parent.name / x for x in ("spark", "local"))
+            keys = ("--set=train.epochs=1", "--set=train.loss=ranknet")
+            drive(
+                pipeline,
+                *keys,
+                f"--set=output={ours}",
+                answer=lambda x: job["answer"](spark, x, flags),
+            )
+            matchrank("run", pipeline, *keys, f"--set=output={local}")
+            assert_same_cohort(ours / "latest", local / "latest")
 
 
 @pytest.mark.parametrize("shards", [2, 16])
@@ -148,121 +202,3 @@ def test_pyspark_reads_every_table(matchrank, sample, monkeypatch):
         for path in tables:
             ours, theirs = spark.read.parquet(str(path)), pd.read_parquet(path)
             assert (ours.columns, len(ours.collect())) == (list(theirs), len(theirs)), path
-
-
-def drive(matchrank, pipeline, put, *flags):
-    """Stands in for Spark, with three shards. Every task runs twice."""
-
-    def cut(tables, into):
-        for at, (path, student) in enumerate(tables):
-            rows = pd.read_parquet(path)
-            put(f"{into}/{at}-all", rows.to_parquet())
-            for shard in range(3):
-                put(f"{into}/{at}-{shard}", rows[rows[student] % 3 == shard].to_parquet())
-        names = [[f"{into}/{at}-{x}" for at in range(len(tables))] for x in ("all", 0, 1, 2)]
-        return {"sample": names[0], "shards": names[1:]}
-
-    def work(task):
-        first, second = (matchrank("shard", "work", "--threads=1", stdin=task) for _ in range(2))
-        assert first.stdout == second.stdout
-        return json.loads(first.stdout)
-
-    command, pipe = ["matchrank", "shard", "drive", pipeline, *flags], subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as driver:
-        for line in filter(lambda line: line.startswith("request "), driver.stdout):
-            asked = json.loads(line.removeprefix("request "))
-            done = (
-                cut(asked["cut"], asked["into"]) if "cut" in asked else [*map(work, asked["run"])]
-            )
-            print(json.dumps({"done": done}), file=driver.stdin, flush=True)
-    assert driver.returncode == 0
-
-
-def put_here(path, content):
-    Path(path).parent.mkdir(exist_ok=True)
-    Path(path).write_bytes(content)
-
-
-def test_shards_score_and_evaluate_as_one_machine_does(matchrank, sample):
-    for name in ("students", "colleges", "preferences"):
-        rows = pd.read_parquet(sample.with_name(f"{name}.parquet"))
-        years = pd.concat([rows.assign(year=2024), rows.assign(year=2025)], ignore_index=True)
-        years.to_parquet(sample.with_name(f"{name}.parquet"))
-    keys = ("period=year", "evaluate.slices=['gpa','region']", "score.completions=true")
-    flags = [f"--set={key}" for key in keys]
-    drive(matchrank, sample, put_here, *flags, "--set=train.epochs=2")
-    matchrank("run", sample, *flags, "--set=output=again", "--set=model=out/latest")
-    matchrank("run", sample, *flags, "--set=output=local")
-    ours, again, local = (sample.parent / name / "latest" for name in ("out", "again", "local"))
-
-    for name in ("recommendations", "completions"):
-        pd.testing.assert_frame_equal(
-            *(table(x, name, ["student_id", "rank"]) for x in (ours, again))
-        )
-    metrics = (table(x, "metrics.parquet", KEYS).drop(columns="run_id") for x in (ours, again))
-    pd.testing.assert_frame_equal(*metrics)
-    counts = (pd.read_parquet(x / "model/personal.parquet").counts for x in (ours, local))
-    np.testing.assert_allclose(*(np.concatenate(list(x)) for x in counts), rtol=1e-4)
-    assert manifest(ours)["portrait"]["rows"] == manifest(local)["portrait"]["rows"]
-    assert manifest(ours)["pairs"] == manifest(local)["pairs"]
-    for student in "345":
-        matchrank("explain", ours, student, "104")
-
-
-def test_shards_read_sets_and_text_and_the_driver_chooses_the_loss(matchrank, tmp_path):
-    jobs, pipeline = ROOT / "pipelines/jobs", tmp_path / "pipeline.toml"
-    for name in ("seekers", "vacancies", "applications"):
-        rows = pd.read_csv(jobs / f"{name}.csv")
-        if "seeker" in rows:
-            rows["seeker"] = rows.seeker.str[1:].astype(int)
-        if "skills" in rows:
-            rows["skills"] = rows.skills.str.split("; ")
-        rows.to_parquet(tmp_path / f"{name}.parquet")
-    text = (jobs / "pipeline.toml").read_text().replace(".csv", ".parquet").replace("[demand]", "")
-    pipeline.write_text(text.replace("../../out/jobs", "out"))
-    drive(matchrank, pipeline, put_here, "--set=train.epochs=6")
-    matchrank("run", pipeline, "--set=output=again", "--set=model=out/latest")
-    matchrank("run", pipeline, "--set=output=local")
-    ours, again, local = (tmp_path / name / "latest" for name in ("out", "again", "local"))
-    best = (table(x, "recommendations", ["student_id", "rank"]) for x in (ours, again))
-    pd.testing.assert_frame_equal(*best)
-    assert manifest(ours)["training"]["race"] and ndcg(ours) > 0.95 * ndcg(local)
-    assert "skills has cloud" in matchrank("explain", ours, "1", "V41").stdout
-
-
-def test_a_warning_from_every_shard_is_given_once(matchrank, sample):
-    choices = pd.read_parquet(sample.with_name("preferences.parquet"))
-    choices.loc[:40, "college_id"] = 999
-    choices.to_parquet(sample.with_name("preferences.parquet"))
-    drive(matchrank, sample, put_here, "--set=preferences.unknown_ids=drop", "--set=train.epochs=1")
-    run = manifest(sample.parent / "out/latest")
-    assert run["cohort"]["dropped_choices"] == 41
-    assert ["41 choice(s)" in warning for warning in run["warnings"]] == [True]
-
-
-def test_tuning_goes_on_past_a_shard_that_diverges(matchrank, sample):
-    flags = ("--tune", "--set=train.epochs=1", "--set=train.learning_rate=1")
-    drive(matchrank, sample, put_here, *flags)
-    trials = pd.read_parquet(sample.parent / "out/latest/trials.parquet")
-    assert trials.validation_ndcg.isna().any() and trials.chosen.sum() == 1
-
-
-def test_a_delta_table_is_refused_before_spark_reads_it(matchrank, sample, bucket):
-    bucket.put("delta/0.parquet", b"unread")
-    bucket.put("delta/_delta_log/0.json", b"{}")
-    flag = f"--set=students.path={bucket.url}/delta/*.parquet"
-    assert "Delta table" in matchrank("shard", "drive", sample, flag, code=2).stderr
-    assert not any(method == "GET" and "0.parquet" in path for method, path, _ in bucket.proxy.seen)
-
-
-def test_shards_publish_to_a_bucket_night_after_night(matchrank, sample, bucket):
-    def put(url, content):
-        bucket.put(url.removeprefix(f"{bucket.url}/"), content)
-
-    output = bucket.url.replace("s3:", "s3a:")
-    keys = (f"output={output}/out", "gate={}", "train.warm_start=true", "train.epochs=3")
-    for night in ("first", "second"):
-        drive(matchrank, sample, put, f"--run-id={night}", *(f"--set={key}" for key in keys))
-    run = bucket.latest()
-    assert run["training"]["started_from"] == "first" and run["gate"]["published_ndcg"]
-    assert not bucket.names("out/cache")

@@ -73,3 +73,20 @@ fn a_skipped_stage_repeats_its_warnings() {
         assert!(project.run(&["factorize.dimensions=500"]).log.contains("capped"));
     }
 }
+
+#[test]
+fn a_flipped_bit_in_a_stored_result_is_not_published() {
+    let project = Project::sample();
+    let first = project.run(&[]).overall().floats("value");
+    let mut stages = fs::read_dir(project.path("out/cache")).unwrap().flatten();
+    let evaluated = stages.find(|entry| entry.file_name().to_string_lossy().starts_with("eval"));
+    let path = evaluated.unwrap().path().join("stage.json");
+    let mut receipt = fs::read(&path).unwrap();
+    let first_decimal = receipt.windows(2).position(|pair| pair == b"0.").unwrap() + 2;
+    receipt[first_decimal] ^= 1;
+    fs::write(path, receipt).unwrap();
+
+    let second = project.run(&[]);
+    assert_eq!(second.worked(), ["evaluate", "publish"]);
+    assert_eq!(second.overall().floats("value"), first);
+}

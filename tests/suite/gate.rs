@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 
 use crate::project::{Project, draws, stdout};
-use crate::table::{floats, ints};
+use crate::table::{floats, ints, texts};
 
 fn gated() -> Project {
     let project = Project::sample();
@@ -91,4 +91,22 @@ fn drift_is_recorded_and_large_drift_is_a_warning() {
     for words in ["100% of the values of `students.gpa`", "`students.income` went from"] {
         assert!(run.log.contains(words), "{}", run.log);
     }
+}
+
+#[test]
+fn a_student_whom_the_published_model_cannot_score_is_left_out_alone() {
+    let choices: Vec<_> = (0..1000).map(|student| (student, student % 2, 1)).collect();
+    let project = Project::bare(1000, 20, &choices);
+    project.edit("colleges", |table| table.with("size", floats((0..20).map(f64::from))));
+    let with_first = |first: f64| {
+        let taste = (0..1000).map(|at| if at == 0 { first } else { f64::from(at % 2 * 2 - 1) });
+        let split = (0..1000).map(|at| if at < 100 { "validation" } else { "train" });
+        project.edit("students", |x| x.with("taste", floats(taste)).with("split", texts(split)));
+    };
+    project.configure("[gate]\n[split]\ncolumn = 'split'");
+    with_first(-1.0);
+    let published = project.run(&["features.raw=true"]).validation_ndcg();
+    with_first(-1e30);
+    let rated = &project.run(&["--accept"]).manifest["gate"]["published_ndcg"];
+    assert!((rated.as_f64().unwrap() - published).abs() < 0.011, "{rated} and {published}");
 }

@@ -51,3 +51,17 @@ fn a_matrix_larger_than_the_free_disk() {
     let log = crate::project::stderr(&project.exits(1, &[], &["score.matrix = false"]));
     assert!(!log.contains("train"), "{log}");
 }
+
+#[test]
+fn too_many_slices_for_so_many_cutoffs() {
+    let choices: Vec<_> = (0..20_000).map(|student| (student, student % 5, 1)).collect();
+    let project = Project::bare(20_000, 100, &choices);
+    let names = Vec::from_iter((0..10).map(|column| format!("school{column}")));
+    let schools = texts((0..20_000).map(|student| format!("school {}", student % 300)));
+    project.edit("students", |all| names.iter().fold(all, |all, x| all.with(x, schools.clone())));
+    let flags = [
+        format!("evaluate.slices={names:?}"),
+        format!("evaluate.cutoffs={:?}", Vec::from_iter(1..=100)),
+    ];
+    refuses_before(&project, "pairs", &[&flags[0], &flags[1]], &["100 cutoffs", "evaluate.slices"]);
+}

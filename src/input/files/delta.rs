@@ -2,6 +2,7 @@
 //! any Parquet, a column at a time.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ use delta_kernel_default_engine::DefaultEngineBuilder;
 use serde::Serialize;
 use url::Url;
 
-use super::source::FileSource;
+use super::source::{FileListing, FileSource};
 use crate::error::{AtPath, Error, Result, display_name};
 use crate::input::arrays::{plain, strict_cast};
 use crate::input::diagnostics::Diagnostics;
@@ -31,6 +32,8 @@ use crate::store::{Fingerprint, LocalPath, Spill};
 pub struct DeltaSource {
     files: FileSource,
     log: DeltaState,
+    /// How many files the version has, wanted or not.
+    all_files: usize,
 }
 
 /// What the log says of the table.
@@ -63,16 +66,20 @@ struct LiveFile {
 }
 
 impl DeltaSource {
-    /// `fetch` puts files in their places below `folder`, if that `is_copy` of a bucket's.
+    /// `fetch` puts files in their places below `folder`, if that `is_copy` of a bucket's. Only the
+    /// `wanted` ones of the live files are read.
     pub fn open(
         name: &str,
         folder: LocalPath,
         version: Option<u64>,
+        wanted: Range<usize>,
         is_copy: bool,
         fetch: impl Fn(&[PathBuf]) -> Result<()>,
     ) -> Result<Self> {
         let root = folder.canonicalize().or_cannot("find", &folder)?;
-        let log = replay(&root, version).map_err(|cause| log_fault(name, version, cause))?;
+        let mut log = replay(&root, version).map_err(|cause| log_fault(name, version, cause))?;
+        let all_files = log.live.len();
+        log.live = log.live.into_iter().take(wanted.end).skip(wanted.start).collect();
         check_width(log.columns.len()).map_err(|problem| Error::in_table(name, problem))?;
         let local = |file: &LiveFile| {
             let path = file.url.to_file_path().ok().filter(|_| file.url.scheme() == "file");
@@ -101,7 +108,15 @@ impl DeltaSource {
         let within =
             |path: PathBuf| path.strip_prefix(&root).map_or(path.clone(), |x| folder.join(x));
         let paths = paths.into_iter().map(within).collect();
-        Ok(Self { files: FileSource::new(name, folder, paths, Selection::default()), log })
+        Ok(Self {
+            files: FileSource::new(name, folder, paths, Selection::default()),
+            log,
+            all_files,
+        })
+    }
+
+    pub fn listing(&self) -> FileListing {
+        FileListing { files: self.all_files, version: Some(self.log.version), stamps: None }
     }
 
     /// A file's live rows, under the table's columns of today.

@@ -10,7 +10,7 @@ use super::commits::is_marker;
 use super::lakes::{DELTA_LOG, MARKERS, possible_tables};
 use super::listing::{is_data, is_parquet};
 use crate::error::{AtPath, Error, Result, bail};
-use crate::store::s3::{Bucket, Object};
+use crate::store::s3::{Bucket, Object, odd_name};
 use crate::store::{LocalPath, check_url, create_file};
 
 /// What is needed of the files.
@@ -59,16 +59,26 @@ impl RemoteTable {
     }
 
     /// Of what is not data, only the folders are made.
-    pub fn copy(self, depth: Depth) -> Result<LocalPath> {
-        let is_wanted = |object: &&Object| {
-            let name = Path::new(&object.name);
+    pub fn copy(&self, depth: Depth) -> Result<LocalPath> {
+        let is_in_table = |name: &Path| {
             is_data(name) && name.ancestors().any(|path| matches(&self.pattern, path))
-                || is_marker(name)
         };
+        let is_wanted =
+            |x: &&Object| is_in_table(Path::new(&x.name)) || is_marker(Path::new(&x.name));
         let parents: BTreeSet<_> =
             self.listed.iter().flat_map(|x| Path::new(&x.name).ancestors().skip(1)).collect();
         let mut files = Vec::new();
         for object in &self.listed {
+            if let Some(name) = odd_name(&object.name) {
+                if object.bytes > 0 && is_in_table(Path::new(&object.name)) {
+                    bail!(
+                        "{}: the key `{name}` has a part that is empty, a dot, over 255 bytes long or \
+                         has a control character; rename it, or narrow the path",
+                        self.url.display()
+                    );
+                }
+                continue;
+            }
             let (name, (_, path)) = (Path::new(&object.name), self.with_path(object));
             // An empty object marks a folder, unless it is a part that was cut short.
             let is_folder = object.bytes == 0
@@ -93,7 +103,7 @@ impl RemoteTable {
         {
             bail!("{}: it changed while it was read; run again", self.url.display());
         }
-        Ok(self.copy)
+        Ok(self.copy.clone())
     }
 
     /// Empty stand-ins for the files that show the URL to lie inside a table of another kind.
@@ -102,7 +112,9 @@ impl RemoteTable {
         for (url, folder) in above.take_while(|x| x.0.iter().count() > 1) {
             let bucket = Bucket::open(url)?;
             bucket.each(&MARKERS, |marker| {
-                let names = bucket.glance(marker)?.into_iter().filter(|name| name.contains('/'));
+                let names = bucket.glance(marker)?.into_iter().filter(|name| {
+                    name.contains('/') && odd_name(&name.replace('/', "_")).is_none()
+                });
                 let flat = |name: String| folder.join(marker).join(name.replace('/', "_"));
                 names.map(flat).try_for_each(|path| create_file(&path).map(drop))
             })?;
@@ -136,11 +148,17 @@ impl RemoteTable {
         Ok(self.copy.clone())
     }
 
-    /// Copies those of the objects whose places are `paths`.
-    pub fn copy_named(&self, paths: &[PathBuf]) -> Result<()> {
+    /// Those of the objects whose places are `paths`.
+    pub fn named(&self, paths: &[PathBuf]) -> Result<Vec<&Object>> {
         let root = self.root().canonicalize().or_cannot("find", self.root())?;
         let listed = BTreeMap::from_iter(self.listed.iter().map(|x| (root.join(&x.name), x)));
-        let found = paths.iter().filter_map(|path| listed.get(path));
+        let find =
+            |path: &PathBuf| listed.get(&path.canonicalize().unwrap_or(path.clone())).copied();
+        Ok(paths.iter().filter_map(find).collect())
+    }
+
+    pub fn copy_named(&self, paths: &[PathBuf]) -> Result<()> {
+        let found = self.named(paths)?.into_iter();
         self.bucket.download(&Vec::from_iter(found.map(|x| self.with_path(x))))
     }
 }

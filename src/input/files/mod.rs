@@ -9,3 +9,4 @@ mod path;
 mod source;
 
 pub use path::TablePath;
+pub use source::FileListing;

@@ -1,5 +1,6 @@
 //! Where a table is, and how it is opened.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -7,11 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::commits::retain_committed;
 use super::delta::DeltaSource;
 use super::download::{Depth, RemoteTable};
-use super::{lakes::DELTA_LOG, listing::data_files, source::FileSource};
+use super::source::{FileListing, FileSource, stamp};
+use super::{lakes::DELTA_LOG, listing::data_files};
 use crate::error::{Error, Result};
 use crate::input::memory::{FRAME, Frames};
+use crate::input::shards::ShardSource;
 use crate::input::source::{Selection, Source};
-use crate::store::is_url;
+use crate::store::{Fingerprint, LocalPath, is_url};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TablePath {
@@ -20,6 +23,8 @@ pub struct TablePath {
     pub name: String,
     pub advice: String,
     pub selection: Selection,
+    /// Whether `path` is a folder of what a cluster's tasks cut from the table.
+    pub is_shard: bool,
     /// Those that `path` may name.
     #[serde(skip)]
     pub frames: Frames,
@@ -33,6 +38,7 @@ impl TablePath {
             name,
             advice: advice.to_owned(),
             selection,
+            is_shard: false,
             frames: Frames::default(),
         }
     }
@@ -45,11 +51,45 @@ impl TablePath {
     pub fn open(&self) -> Result<Box<dyn Source>> {
         if let Some(name) = self.name.strip_prefix(FRAME) {
             return self.frames.open(name);
+        } else if self.is_shard {
+            return Ok(Box::new(ShardSource::open(&self.name, &self.path)?));
         }
         let remote = self.remote()?;
-        if !self.is_delta(remote.as_ref()) {
-            return Ok(Box::new(self.files(remote, Depth::Content)?));
-        } else if self.selection.sheet.is_some() || self.selection.header.is_some() {
+        Ok(match self.is_delta(remote.as_ref()) {
+            true => Box::new(self.delta(remote, 0..usize::MAX)?),
+            false => Box::new(self.files(remote)?),
+        })
+    }
+
+    /// Lists all the table's files, and opens those at the `wanted` positions.
+    pub fn open_some(&self, wanted: Range<usize>) -> Result<(FileListing, Box<dyn Source>)> {
+        let remote = self.remote()?;
+        if self.is_delta(remote.as_ref()) {
+            return self
+                .delta(remote, wanted)
+                .map(|source| (source.listing(), Box::new(source) as _));
+        }
+        let (path, all, uncommitted) = self.list(remote.as_ref(), Depth::Names)?;
+        let files = Vec::from_iter(all.iter().take(wanted.end).skip(wanted.start).cloned());
+        let stamps = match &remote {
+            Some(remote) => {
+                remote.copy_named(&files)?;
+                let objects = remote.named(&all)?.into_iter();
+                Fingerprint::of_json(&Vec::from_iter(
+                    objects.map(|x| (&x.name, x.bytes, &x.version)),
+                ))
+            }
+            None => {
+                let each = Vec::from_iter(all.iter().map(|file| (file, stamp(file))));
+                Fingerprint::of_bytes(format!("{each:?}").as_bytes())
+            }
+        };
+        let listing = FileListing { files: all.len(), version: None, stamps: Some(stamps) };
+        Ok((listing, Box::new(self.source(path, files, uncommitted))))
+    }
+
+    fn delta(&self, remote: Option<RemoteTable>, wanted: Range<usize>) -> Result<DeltaSource> {
+        if self.selection.sheet.is_some() || self.selection.header.is_some() {
             return Err(
                 self.fault("it is a Delta table; remove `sheet` and `header` from its section")
             );
@@ -60,30 +100,14 @@ impl TablePath {
             None => (*self.path).into(),
         };
         let fetch = |files: &[PathBuf]| remote.as_ref().map_or(Ok(()), |x| x.copy_named(files));
-        Ok(Box::new(DeltaSource::open(&self.name, folder, version, remote.is_some(), fetch)?))
+        DeltaSource::open(&self.name, folder, version, wanted, remote.is_some(), fetch)
     }
 
     /// The sheets that it shows, if it is a workbook.
     pub fn sheets(&self) -> Result<Vec<String>> {
         let remote = self.remote()?;
         let is_file = remote.as_ref().map_or(self.path.is_file(), RemoteTable::is_file);
-        if is_file { self.files(remote, Depth::Content)?.sheets() } else { Ok(Vec::new()) }
-    }
-
-    /// For a table that Spark is to read, which takes every Parquet file that it finds.
-    pub fn check(&self) -> Result<()> {
-        let (remote, advice) =
-            (self.remote()?, "export it as plain Parquet, or use `matchrank run`");
-        if self.is_delta(remote.as_ref()) {
-            return Err(self.fault(&format!(
-                "it is a Delta table, which the Spark job does not read; {advice}"
-            )));
-        }
-        match self.files(remote, Depth::Names)?.uncommitted {
-            0 => Ok(()),
-            _ => Err(self
-                .fault(&format!("it holds files that were replaced or never committed; {advice}"))),
-        }
+        if is_file { self.files(remote)?.sheets() } else { Ok(Vec::new()) }
     }
 
     fn remote(&self) -> Result<Option<RemoteTable>> {
@@ -98,7 +122,23 @@ impl TablePath {
         Error::in_table(&self.name, problem)
     }
 
-    fn files(&self, remote: Option<RemoteTable>, depth: Depth) -> Result<FileSource> {
+    fn files(&self, remote: Option<RemoteTable>) -> Result<FileSource> {
+        let (path, files, uncommitted) = self.list(remote.as_ref(), Depth::Content)?;
+        Ok(self.source(path, files, uncommitted))
+    }
+
+    fn source(&self, path: LocalPath, files: Vec<PathBuf>, uncommitted: usize) -> FileSource {
+        let mut source = FileSource::new(&self.name, path, files, self.selection.clone());
+        source.uncommitted = uncommitted;
+        source
+    }
+
+    /// The table's place on this machine, its files, and how many others were not committed.
+    fn list(
+        &self,
+        remote: Option<&RemoteTable>,
+        depth: Depth,
+    ) -> Result<(LocalPath, Vec<PathBuf>, usize)> {
         let path = remote.map_or_else(|| Ok((*self.path).into()), |remote| remote.copy(depth))?;
         let mut files = data_files(&path, &self.name)?;
         let uncommitted = if path.is_file() { 0 } else { retain_committed(&mut files)? };
@@ -112,8 +152,6 @@ impl TablePath {
         } else if self.selection.version.is_some() {
             return Err(self.fault("it is not a Delta table; remove `version` from its section"));
         }
-        let mut source = FileSource::new(&self.name, path, files, self.selection.clone());
-        source.uncommitted = uncommitted;
-        Ok(source)
+        Ok((path, files, uncommitted))
     }
 }

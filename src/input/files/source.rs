@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::listing::{base_of, partitions};
 use crate::error::{Result, bail, display_name};
@@ -20,6 +21,16 @@ pub struct FileSource {
     pub selection: Selection,
     /// How many files were left out for not being committed.
     pub uncommitted: usize,
+}
+
+/// A table's files at one moment. Machines that have the same listing read the same table.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileListing {
+    pub files: usize,
+    /// Of a Delta table.
+    pub version: Option<u64>,
+    /// Of any other: its files' names, sizes and times or tags.
+    pub(super) stamps: Option<Fingerprint>,
 }
 
 struct DataFile {
@@ -123,7 +134,7 @@ impl Source for FileSource {
     }
 }
 
-fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+pub(super) fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
     let file = path.metadata().ok()?;
     Some((file.len(), file.modified().ok()?))
 }

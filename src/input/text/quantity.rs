@@ -21,6 +21,12 @@ pub struct Spelling {
 pub type ColumnSpellings = BTreeMap<String, Spelling>;
 
 impl Spelling {
+    /// Whether the two read some text differently.
+    pub fn contradicts(self, other: Self) -> bool {
+        self.decimal.zip(other.decimal).is_some_and(|(a, b)| a != b)
+            || self.date_order.zip(other.date_order).is_some_and(|(a, b)| a != b)
+    }
+
     /// A cell of a column that was read by this, spelled so that it can be read in one way only.
     pub fn plain(self, text: &str) -> Option<String> {
         let value = |kind: Quantity| settle(kind.read(text), Some(kind.stated(self)?));
@@ -31,7 +37,7 @@ impl Spelling {
     }
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Decimal {
     #[serde(rename = ".")]
     Point,
@@ -39,7 +45,7 @@ pub enum Decimal {
     Comma,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum DateOrder {
     Dmy,

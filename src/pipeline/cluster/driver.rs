@@ -1,31 +1,38 @@
-//! Has the scheduler cut the tables into parts, and then runs rounds of tasks on those.
+//! Runs rounds of tasks, one for each part of the cohort, and keeps track of their files.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use rayon::prelude::*;
-use serde::Deserialize;
+
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::exchange::Exchange;
 use super::protocol::{Scheduler, Task, ask_scheduler};
-use crate::cohort::{PROFILES, Repeats};
-use crate::error::{AtPath, Error, Result, bail};
-use crate::pipeline::inputs::{TablePaths, table_paths};
+use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::pipeline::inputs::TablePaths;
 use crate::pipeline::workspace::{Job, JobFiles, RECEIPT, RunFiles, StageOutput};
 use crate::store::{Artifacts, Fingerprint, is_url, part_name, remove_folder};
-use crate::{format::PAIRS, input::TablePath, settings::Config, store::latest::CACHE, train::Mode};
+use crate::{cohort::PROFILES, format::PAIRS, monitor::Warning, store::latest::CACHE};
 
 /// Results that the driver holds at once.
 const RESULTS_AT_ONCE: usize = 8;
 
-/// The folder of each table that has students, in the order of the request.
-#[derive(Deserialize)]
-struct Cut {
-    sample: Vec<PathBuf>,
-    shards: Vec<Vec<PathBuf>>,
+/// The input tables, once they are cut.
+#[derive(Default)]
+pub struct CutTables {
+    /// What the driver reads, unless that is the whole tables.
+    pub sample: Option<TablePaths>,
+    /// Below each part's own folder.
+    pub shards: Vec<TablePaths>,
+    /// Of each table that was cut.
+    pub rows: BTreeMap<String, usize>,
+    /// Of reading the files, where the driver does not read them itself.
+    pub warnings: BTreeSet<Warning>,
+    pub files: Vec<Fingerprint>,
 }
 
 /// What tasks have made of one part of the cohort.
@@ -43,72 +50,24 @@ pub struct Driver<'a> {
     pub name: String,
     /// For the driver's own files.
     scratch: PathBuf,
-    /// The tables of the driver's sample, and those of each part.
-    pub sample: TablePaths,
-    pub tables: Vec<TablePaths>,
+    pub tables: CutTables,
     partitions: Mutex<Vec<Partition>>,
     run_files: Mutex<RunFiles>,
 }
 
-fn check_supported(config: &Config) -> Result<()> {
-    let unsupported = [
-        ("[demand]", config.demand.is_some()),
-        ("[assign]", config.assign.is_some()),
-        ("[simulate]", config.simulate.is_some()),
-        ("[mutual]", config.mutual.is_some()),
-        ("`train.refit`", config.train.refit),
-        // Cutting the tables loses the order of their rows.
-        ("`preferences.repeats = \"last\"`", config.preferences.repeats == Repeats::Last),
-        ("`evaluate.folds`", config.evaluate.folds.is_some()),
-        ("`train.mode = \"reference\"`", config.train.mode == Mode::Reference),
-    ];
-    if let Some((key, _)) = unsupported.iter().find(|key| key.1) {
-        bail!("{key} runs on one machine only; remove it, or use `matchrank run`");
-    }
-    Ok(())
-}
-
 impl<'a> Driver<'a> {
-    /// `scratch` is a folder in the cache, after which the exchange is named.
-    pub fn begin(scheduler: Scheduler<'a>, config: &Config, scratch: PathBuf) -> Result<Self> {
-        check_supported(config)?;
-        let in_bucket = config.output.join(CACHE).join(scratch.file_name().unwrap_or_default());
-        let place = &if is_url(&config.output) { in_bucket } else { scratch.clone() };
-        let whole = table_paths(config);
-        let split = || whole.iter().filter(|table| table.0 != "colleges").rev();
-        // Spark would read an unfinished export, or a Delta table's deleted rows.
-        split().try_for_each(|(_, table)| table.check())?;
+    pub(super) fn begin(scheduler: Scheduler<'a>, output: &Path, scratch: PathBuf) -> Result<Self> {
+        let in_bucket = output.join(CACHE).join(scratch.file_name().unwrap_or_default());
         fs::create_dir_all(&scratch).or_cannot("create", &scratch)?;
-        let mut driver = Self {
+        Ok(Self {
             scheduler,
-            exchange: Exchange::create(place)?,
+            exchange: Exchange::create(if is_url(output) { &in_bucket } else { &scratch })?,
             name: scratch.display().to_string(),
             scratch,
-            sample: TablePaths::new(),
-            tables: Vec::new(),
+            tables: CutTables::default(),
             partitions: Mutex::default(),
             run_files: Mutex::default(),
-        };
-        // The students come first, since the scheduler counts them.
-        let (students, others) = (&config.students.id, &config.preferences.student);
-        let id = |name| if name == "students" { students } else { others };
-        let asked = Vec::from_iter(split().map(|(name, table)| (&table.path, id(name))));
-        let cut: Cut =
-            ask_scheduler(scheduler, &json!({"cut": asked, "into": place.join("tables")}))?;
-        let part = |part: String, folders: Vec<PathBuf>| {
-            let mut tables = whole.clone();
-            for ((key, table), path) in split().zip(folders) {
-                let advice = format!("it has no row, so use fewer --shards, or {}", table.advice);
-                let name = format!("{part} of {}", table.name);
-                tables.insert(key.clone(), TablePath { name, ..TablePath::new(&path, &advice) });
-            }
-            tables
-        };
-        driver.sample = part("the sample".to_owned(), cut.sample);
-        driver.tables =
-            (0..).zip(cut.shards).map(|(at, x)| part(format!("shard {at}"), x)).collect();
-        driver.set_partitions(vec![Partition::default(); driver.tables.len()]);
-        Ok(driver)
+        })
     }
 
     pub fn set_partitions(&self, partitions: Vec<Partition>) {
@@ -137,6 +96,11 @@ impl<'a> Driver<'a> {
         });
         let replies: Vec<Result<Fingerprint, String>> =
             ask_scheduler(self.scheduler, &json!({"run": Vec::from_iter(tasks)}))?;
+        if replies.len() != partitions.len() {
+            let (done, asked) = (replies.len(), partitions.len());
+            let problem = format!("the Spark job answered {done} of {asked} tasks; run again");
+            return Err(Error::new(ErrorKind::Machine, problem));
+        }
         let read = |reply: &Result<Fingerprint, String>| {
             let (scratch, receipt) = (self.scratch()?, reply.clone().map_err(Error::input)?);
             let files = [(RECEIPT.to_owned(), receipt)].into();

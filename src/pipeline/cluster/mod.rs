@@ -1,12 +1,15 @@
 //! A run over many machines, whose tasks a scheduler such as Spark starts and repeats.
 //!
-//! The scheduler cuts the tables into shards by student. The driver fits the encoders, validates,
-//! factorizes and reports on a sample of bounded size; all else is done by tasks, shard by shard.
+//! Tasks cut the tables into shards by student. The driver fits the encoders, validates, factorizes
+//! and reports on a sample of bounded size; all else is done by tasks, shard by shard. Only for the
+//! stages in which students compete does the driver read them all.
 
+mod cut;
 mod driver;
 mod exchange;
 mod protocol;
 
+pub use cut::{CUT, CutJob, begin_on_cluster};
 pub use driver::{Driver, Partition};
 pub use exchange::Exchange;
 pub use protocol::{Scheduler, Task};

@@ -16,7 +16,7 @@ pub type Scheduler<'a> = &'a (dyn Fn(&Value) -> Result<Value> + Sync);
 #[serde(rename_all = "snake_case")]
 enum Reply<T> {
     Done(T),
-    BadInput(String),
+
     Failed(String),
 }
 
@@ -24,7 +24,7 @@ pub fn ask_scheduler<T: DeserializeOwned>(scheduler: Scheduler, request: &Value)
     let failed = |cause| Error::new(ErrorKind::Machine, format!("the Spark job failed: {cause}"));
     match Reply::deserialize(scheduler(request)?) {
         Ok(Reply::Done(answer)) => Ok(answer),
-        Ok(Reply::BadInput(problem)) => Err(Error::input(problem)),
+
         Ok(Reply::Failed(cause)) => Err(failed(cause)),
         Err(cause) => Err(failed(format!("use the job.py of this version ({cause})"))),
     }

@@ -45,8 +45,11 @@ impl Output {
             if Manifest::is_newer(&manifest) {
                 Manifest::read(&manifest)?;
             }
+            if committed.is_none() {
+                latest::commit(root, id)?;
+            }
             // A run that was killed just after its commit point left the link behind.
-            if committed.is_some() { latest::link(root, id)? } else { latest::commit(root, id)? }
+            latest::link(root, id).ok();
         }
         Ok(output)
     }
@@ -116,11 +119,12 @@ impl Output {
         Ok(run)
     }
 
-    /// Makes a stored run the latest.
-    pub fn publish(&mut self, manifest: &Manifest) -> Result<()> {
+    /// Makes a stored run the latest. Returns a warning if the link could not follow.
+    pub fn publish(&mut self, manifest: &Manifest) -> Result<Option<String>> {
         // Written first, so that all that can fail for want of space does so before the commit.
         self.write_ledger()?;
         latest::commit(&self.root, &manifest.run_id)?;
+        let unlinked = latest::link(&self.root, &manifest.run_id).err();
         if let Some(remote) = &mut self.remote {
             remote.verify(manifest)?;
             remote.replace(POINTER)?;
@@ -129,7 +133,9 @@ impl Output {
         self.ledger.unblock(&manifest.all_marks());
         // The next command brings a lagging ledger up to date.
         self.write_ledger().ok();
-        Ok(())
+        Ok(unlinked.filter(|_| self.remote.is_none()).map(|cause| {
+            format!("the link `{LINK}` does not lead to this run, so other programs must read {POINTER}: {cause}")
+        }))
     }
 
     fn write_ledger(&mut self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod folder;
 mod ledger;
+mod outcome;
 mod prune;
 mod remote;
 mod rollback;

@@ -165,6 +165,7 @@ impl Remote {
         let files = Manifest::read(&self.root.join(&claim))?.files;
         self.bucket.remove([whole])?;
         self.bucket.remove(files.keys().map(|name| in_run(id, name)))?;
+        self.bucket.remove_markers(&format!("{RUNS}/{id}"))?;
         self.bucket.remove([claim])
     }
 }

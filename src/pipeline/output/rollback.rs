@@ -10,8 +10,8 @@ use crate::store::s3::{lasting_folder, stand_in};
 use crate::store::{is_url, latest};
 
 /// `run` is a run's id or folder; unset, the last before the latest that was not rolled back.
-/// Returns the id of the run that is then the latest.
-pub fn rollback(output: &Path, run: Option<&Path>) -> Result<String> {
+/// Returns the id of the run that is then the latest, and any warning.
+pub fn rollback(output: &Path, run: Option<&Path>) -> Result<(String, Option<String>)> {
     let nothing =
         || Error::input(format!("{} holds no earlier run to roll back to", output.display()));
     if !is_url(output) {
@@ -43,9 +43,9 @@ pub fn rollback(output: &Path, run: Option<&Path>) -> Result<String> {
             StoredRun::open(&output.run(&current)).into_iter().flat_map(|run| run.manifest.marks());
         let marks = marks.filter(|mark| !target.manifest.all_marks().contains(mark)).collect();
         output.ledger.rolled_back.push(RolledBack { run_id: current, marks });
-        output.publish(&target.manifest)?;
+        return Ok((id.clone(), output.publish(&target.manifest)?));
     }
-    Ok(id.clone())
+    Ok((id.clone(), None))
 }
 
 fn locate(output: &Output, run: &Path) -> Result<PathBuf> {

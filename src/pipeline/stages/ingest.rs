@@ -5,15 +5,17 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Fitted, IngestSummary, Roles, ShardCounts, Sources, ingest, published_tables};
-use crate::error::{Result, bail};
-use crate::index::PeriodIndex;
+use crate::cohort::{
+    Cohort, Fitted, IngestSummary, Roles, ShardCounts, Sources, ingest, published_tables,
+};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::monitor::{Monitor, Stage, Warning};
-use crate::pipeline::cluster::{Driver, Partition};
+use crate::pipeline::cluster::{CUT, Driver, Partition};
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::inputs::{Inputs, TablePaths, check_same, keep_swapped, open_sources};
 use crate::pipeline::workspace::{Job, JobFiles, StageOutput, Workspace};
 use crate::store::{Artifacts, Fingerprint, Spill};
+use crate::{index::PeriodIndex, input::shard_rows};
 
 /// Where the stage keeps its copy of the model that `model` names.
 pub const PRETRAINED: &str = "pretrained/";
@@ -48,16 +50,18 @@ impl Step for IngestStep<'_> {
         };
         let (sample, warnings) = workspace.monitor.with_warnings(encode);
         let sample = sample?;
-        let jobs = Vec::from_iter(driver.tables.iter().map(|tables| IngestJob {
+        let jobs = Vec::from_iter(driver.tables.shards.iter().map(|tables| IngestJob {
             tables: tables.clone(),
             colleges: fingerprints["colleges"].clone(),
             roles: self.roles.clone(),
             fitted: sample.fitted.clone(),
         }));
         let parts = driver.round(|part| &jobs[part], &Artifacts::default(), false, |_, x| Ok(x))?;
-        warn_once(warnings, &parts, workspace.monitor);
-        fingerprints.retain(|name, _| ["colleges", "model"].contains(&name.as_str()));
-        // Spark's files differ from night to night, but what is read from them does not.
+        driver.exchange.discard(&driver.tables.files);
+        check_parts(driver, (&sample, &id_type(workspace.folder)?), &parts)?;
+        warn_once(driver, warnings, &parts, workspace.monitor);
+        fingerprints.retain(|name, _| !driver.tables.rows.contains_key(name));
+        // An export's files differ from night to night, but what is read from them does not.
         let content = Fingerprint::of_json(&Vec::from_iter(parts.iter().map(|part| &part.files)));
         fingerprints.insert("shards".to_owned(), content);
         Ok((join_parts(driver, sample, &parts)?, fingerprints))
@@ -87,21 +91,87 @@ pub struct IngestJob {
 
 impl Job for IngestJob {
     const NAME: &str = "ingest";
-    type Output = IngestSummary;
+    const READS: &[&str] = &[CUT];
+    type Output = IngestedPart;
 
-    fn run(&self, _: JobFiles, workspace: &Workspace) -> Result<IngestSummary> {
-        let sources = open_sources(&self.tables, None)?;
+    fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<IngestedPart> {
+        let (mut tables, mut rows) = (self.tables.clone(), BTreeMap::new());
+        for (key, table) in tables.iter_mut().filter(|table| table.1.is_shard) {
+            table.path = files.cohort.folder.join(&table.path);
+            rows.insert(key.clone(), shard_rows(&table.path)?);
+        }
+        let (sources, folder) = (open_sources(&tables, None)?, workspace.folder);
         if sources.colleges.fingerprint()? != self.colleges {
             bail!("the colleges have changed since the run began; run again");
         }
-        write_cohort(&sources, &self.roles, Some(&self.fitted), workspace.folder, workspace.monitor)
+        let summary =
+            write_cohort(&sources, &self.roles, Some(&self.fitted), folder, workspace.monitor)?;
+        Ok(IngestedPart { summary, rows, id_type: id_type(folder)? })
     }
 }
 
-/// Gives the sample's warnings, and the first of each other kind that a part gave.
-fn warn_once(of_sample: Vec<Warning>, parts: &[StageOutput<IngestSummary>], monitor: &Monitor) {
-    let mut seen = BTreeSet::from_iter(of_sample.iter().map(|warning| warning.message.clone()));
-    of_sample.iter().for_each(|warning| monitor.warn(format!("in the sample: {warning}")));
+#[derive(Serialize, Deserialize)]
+pub struct IngestedPart {
+    summary: IngestSummary,
+    /// Of each table that was cut.
+    rows: BTreeMap<String, usize>,
+    id_type: String,
+}
+
+/// The type in which the cohort in `folder` has its students' ids.
+fn id_type(folder: &Path) -> Result<String> {
+    let store = Artifacts { folder: folder.to_owned(), ..Artifacts::default() };
+    Ok(Cohort::open(store)?.ids(0)?.data_type().to_string())
+}
+
+/// Fails unless the parts have read every row between them, and each as the driver has.
+fn check_parts(
+    driver: &Driver,
+    (own, id_type): (&IngestSummary, &str),
+    parts: &[StageOutput<IngestedPart>],
+) -> Result<()> {
+    let parts = || parts.iter().map(|part| &part.value);
+    let cut =
+        driver.tables.rows.iter().map(|(table, &rows)| {
+            (table, rows, parts().map(|part| part.rows[table]).sum::<usize>())
+        });
+    let whole =
+        own.stats.rows.iter().filter(|x| driver.tables.sample.is_none() && x.0 != "colleges");
+    let joined = whole.map(|(table, &rows)| {
+        (table, rows, parts().map(|part| part.summary.stats.rows[table]).sum::<usize>())
+    });
+    if let Some((table, rows, read)) = cut.chain(joined).find(|counts| counts.1 != counts.2) {
+        let problem =
+            format!("the {table} have {rows} rows, but their shards have {read}; run again");
+        return Err(Error::new(ErrorKind::Machine, problem));
+    }
+    if parts().any(|part| part.id_type != id_type) {
+        bail!(
+            "the students' ids are numbers but for a few, so the shards disagree on their type; export the students as Parquet"
+        );
+    }
+    let mut seen = own.spellings[0].clone();
+    for (column, spelling) in parts().flat_map(|part| &part.summary.spellings[0]) {
+        if seen.entry(column.clone()).or_insert(*spelling).contradicts(*spelling) {
+            bail!(
+                "the shards read the students' `{column}` in two ways; set `input.decimal` and `input.date_order`"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Gives the driver's own warnings, and the first of each other kind that a part gave.
+fn warn_once(
+    driver: &Driver,
+    own: Vec<Warning>,
+    parts: &[StageOutput<IngestedPart>],
+    monitor: &Monitor,
+) {
+    driver.tables.warnings.iter().for_each(|warning| monitor.warn(warning.clone()));
+    let mut seen = BTreeSet::from_iter(own.iter().map(|warning| warning.message.clone()));
+    let place = if driver.tables.sample.is_some() { "in the sample: " } else { "" };
+    own.iter().for_each(|warning| monitor.warn(format!("{place}{warning}")));
     for (at, part) in parts.iter().enumerate() {
         let new = part.warnings.iter().filter(|warning| seen.insert(warning.message.clone()));
         new.for_each(|warning| monitor.warn(format!("in shard {at}: {warning}")));
@@ -112,9 +182,9 @@ fn warn_once(of_sample: Vec<Warning>, parts: &[StageOutput<IngestSummary>], moni
 fn join_parts(
     driver: &Driver,
     mut whole: IngestSummary,
-    parts: &[StageOutput<IngestSummary>],
+    parts: &[StageOutput<IngestedPart>],
 ) -> Result<IngestSummary> {
-    let summaries = || parts.iter().map(|part| &part.value);
+    let summaries = || parts.iter().map(|part| &part.value.summary);
     if summaries().any(|summary| summary.period != whole.period) {
         let problem = "too few students are of the last period for every shard to have one";
         bail!("{problem}; use `matchrank run`");
@@ -129,7 +199,7 @@ fn join_parts(
     let mut next = [0.., whole.shards.iter().filter(|shard| !is_earlier(shard)).count()..];
     let partitions = parts.iter().map(|part| {
         let numbers =
-            part.value.shards.iter().flat_map(|x| next[usize::from(is_earlier(x))].next());
+            part.value.summary.shards.iter().flat_map(|x| next[usize::from(is_earlier(x))].next());
         Partition { files: part.files.clone(), numbers: numbers.collect() }
     });
     driver.set_partitions(partitions.collect());

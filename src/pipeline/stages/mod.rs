@@ -25,7 +25,7 @@ pub use list_model::ListModelStep;
 pub use mutual::MutualStep;
 pub use other_side::OtherSideStep;
 pub use pairs::{PairsJob, PairsStep};
-pub use refit::RefitStep;
+pub use refit::{RefitEpochJob, RefitStatsJob, RefitStep};
 pub use report::ReportStep;
 pub use scenarios::ScenariosStep;
 pub use score::ScoreStep;

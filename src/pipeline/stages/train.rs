@@ -45,7 +45,7 @@ impl Step for TrainStep<'_> {
 
     fn run(self, workspace: &Workspace, executor: &Executor) -> Result<TrainOutput> {
         let (cohort, monitor) = (&Cohort::open(self.cohort.clone())?, workspace.monitor);
-        let on_cluster = executor.cluster.as_ref().map(cluster_epoch);
+        let on_cluster = executor.cluster.as_ref().map(|x| cluster_epoch(x, EpochSpec::clone));
         let data = match &on_cluster {
             None => training_set(cohort, &self.pairs)?,
             Some(epoch) => {
@@ -79,15 +79,19 @@ fn read_state(files: &Artifacts) -> Result<OptimizerState> {
     state.ok_or("it is damaged").or_cannot("read", &files.folder.join(STATE))
 }
 
-fn cluster_epoch<'a>(driver: &'a Driver) -> Box<ClusterEpoch<'a>> {
-    Box::new(|spec, start, merge| {
-        let scratch = driver.scratch()?;
+/// `job_of` gives the job that trains one part for one epoch.
+pub(super) fn cluster_epoch<'a, J: Job<Output = LossSum>>(
+    driver: &'a Driver,
+    job_of: impl Fn(&EpochSpec) -> J + Sync + 'a,
+) -> Box<ClusterEpoch<'a>> {
+    Box::new(move |spec, start, merge| {
+        let (scratch, job) = (driver.scratch()?, job_of(spec));
         write_matrices(&scratch.path().join(STATE), &start.each_ref(), &())?;
         let visit = |_, output: StageOutput<LossSum>| {
             merge(output.value, read_state(&output.files)?);
             Ok(Vec::from_iter(output.files.files.into_values()))
         };
-        let used = driver.round(|_| spec, &Artifacts::seal(scratch.path())?, true, visit)?;
+        let used = driver.round(|_| &job, &Artifacts::seal(scratch.path())?, true, visit)?;
         driver.exchange.discard(&used.concat());
         Ok(())
     })
@@ -113,9 +117,18 @@ impl Job for EpochSpec {
     type Output = LossSum;
 
     fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<LossSum> {
-        let (cohort, start) = (Cohort::open(files.cohort.clone())?, read_state(&files.shared)?);
-        let (sum, state) =
-            ParallelSgd::part_of_epoch(training_set(&cohort, &files.cohort)?, self, &start)?;
-        write_matrices(&workspace.folder.join(STATE), &state.each_ref(), &()).map(|()| sum)
+        let cohort = Cohort::open(files.cohort.clone())?;
+        train_part(training_set(&cohort, &files.cohort)?, self, &files.shared, workspace)
     }
+}
+
+/// Trains for one epoch from the state in `start`, and writes the state that follows.
+pub(super) fn train_part(
+    data: TrainingSet,
+    spec: &EpochSpec,
+    start: &Artifacts,
+    workspace: &Workspace,
+) -> Result<LossSum> {
+    let (sum, state) = ParallelSgd::part_of_epoch(data, spec, &read_state(start)?)?;
+    write_matrices(&workspace.folder.join(STATE), &state.each_ref(), &()).map(|()| sum)
 }

@@ -130,7 +130,12 @@ impl Bucket {
         // A write whose reply was lost is repeated, and then finds itself in the way.
         match (self.read(name), cause) {
             (Ok(Some((found, version))), _) if found == content => Ok(Some(version)),
-            (Ok(_), Fault::Precondition { .. } | Fault::AlreadyExists { .. }) => Ok(None),
+            // A conflict that left the object as it was is no other writer's success.
+            (Ok(now), Fault::Precondition { .. } | Fault::AlreadyExists { .. })
+                if now.as_ref().map(|now| &now.1) != seen.is_some().then_some(seen) =>
+            {
+                Ok(None)
+            }
             (_, cause) => Err(self.fault("write", name)(cause)),
         }
     }
@@ -144,14 +149,31 @@ impl Bucket {
 
     /// Removes those that are there.
     pub fn remove(&self, names: impl IntoIterator<Item = String>) -> Result<()> {
-        let keys =
-            names.into_iter().map(|name| self.key(&name).map(Ok)).collect::<Result<Vec<_>>>()?;
-        let removed = self.store.delete_stream(Box::pin(futures_util::stream::iter(keys)));
+        self.remove_keys(names.into_iter().map(|name| self.key(&name)).collect::<Result<_>>()?)
+    }
+
+    fn remove_keys(&self, keys: Vec<Key>) -> Result<()> {
+        let removed = self.store.delete_stream(Box::pin(futures_util::stream::iter(keys).map(Ok)));
         wait(removed.try_collect::<Vec<_>>()).map(drop).map_err(self.fault("remove from", ""))
     }
 
     pub fn remove_folder(&self, folder: &str) -> Result<()> {
-        self.remove(self.list(folder)?.into_iter().map(|object| object.name))
+        let objects = self.list(folder)?;
+        self.remove(objects.iter().map(|x| x.name.clone()).filter(|name| name != folder))?;
+        self.remove_markers_among(&objects)
+    }
+
+    /// Removes the empty objects by which Hadoop and S3's console mark a folder and those in it.
+    pub fn remove_markers(&self, folder: &str) -> Result<()> {
+        self.remove_markers_among(&self.list(folder)?)
+    }
+
+    /// A marker's key ends in a slash, which a listing drops.
+    fn remove_markers_among(&self, objects: &[Object]) -> Result<()> {
+        let deepest_first = objects.iter().rev().filter(|object| object.bytes == 0);
+        self.remove_keys(
+            deepest_first.map(|x| Ok(self.key(&x.name)?.join(""))).collect::<Result<_>>()?,
+        )
     }
 
     /// Makes requests side by side.

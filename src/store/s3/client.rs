@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use object_store::ClientConfigKey::{AllowHttp, Timeout};
+use object_store::RetryConfig;
 use object_store::aws::AmazonS3ConfigKey::{self as Key, Client};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -12,6 +13,7 @@ use regex::Regex;
 use tokio::runtime::{Builder, Runtime};
 use url::Url;
 
+use super::retry::RetryTime;
 use crate::error::{Error, ErrorKind, Result, bail};
 
 const REQUESTS_AT_ONCE: usize = 16;
@@ -66,6 +68,9 @@ pub fn connect(bucket: &str) -> Result<AmazonS3> {
         builder = builder.with_config(Client(Timeout), "120s");
     }
     check_keys(&builder)?;
+    let time = RetryTime::from_env()?;
+    let retries = RetryConfig { retry_timeout: time.0, ..RetryConfig::default() };
+    let builder = builder.with_http_connector(time).with_retry(retries);
     builder.build().map_err(|cause| Error::input(format!("check the AWS variables: {cause}")))
 }
 
@@ -81,14 +86,22 @@ fn check_keys(builder: &AmazonS3Builder) -> Result<()> {
     if builder.get_config_value(&Key::Region).is_some_and(|region| !is_region(&region)) {
         bail!("write AWS_REGION as in eu-west-1, with no quotes or spaces");
     }
+    let is_set = |key: &Key| builder.get_config_value(key).is_some();
+    // In object_store's order, each with any variable that it is ignored without.
     let sources = [
-        Key::AccessKeyId,
-        Key::SecretAccessKey,
-        Key::WebIdentityTokenFile,
-        Key::ContainerCredentialsRelativeUri,
-        Key::ContainerCredentialsFullUri,
+        (Key::AccessKeyId, None),
+        (Key::SecretAccessKey, None),
+        (Key::WebIdentityTokenFile, Some(Key::RoleArn)),
+        (Key::ContainerCredentialsRelativeUri, None),
+        (Key::ContainerCredentialsFullUri, Some(Key::ContainerAuthorizationTokenFile)),
     ];
-    let has_keys = sources.iter().any(|key| builder.get_config_value(key).is_some())
+    let given = || sources.iter().filter(|source| is_set(&source.0));
+    let is_whole = |source: &(Key, Option<Key>)| source.1.iter().all(is_set);
+    if let Some((key, Some(lacking))) = given().next().filter(|_| !given().any(is_whole)) {
+        let [key, lacking] = [key, lacking].map(|key| key.as_ref().to_uppercase());
+        bail!("{key} needs {lacking}; set both, or give AWS_ACCESS_KEY_ID and its secret");
+    }
+    let has_keys = given().next().is_some()
         || builder.get_config_value(&Key::SkipSignature).is_some_and(|x| x == "true");
     // object_store would ask the instance for a role all the same.
     let is_barred =

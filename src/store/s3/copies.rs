@@ -9,23 +9,26 @@ use tempfile::TempDir;
 
 use super::client::endpoint;
 use crate::error::{AtPath, Error, Result, S3_COPIES};
+use crate::store::durable::lock_file;
 use crate::{store::artifacts::Fingerprint, store::local::LocalPath, store::url::bucket_and_key};
+
+const LOCK: &str = ".lock";
 
 impl LocalPath {
     /// A place for a copy of `url`, with nothing there yet.
     pub fn for_copy_of(url: &Path) -> Result<Self> {
         let home = home("downloads")?;
         // Held so that no folder is seen between its creation and its lock.
-        let _turn = locked(&home)?;
+        let _turn = locked(&home.with_extension("lock"))?;
         // A process that is killed cannot remove its copies, but it does lose its locks.
         for left in fs::read_dir(&home).or_cannot("list", &home)?.flatten() {
-            if File::open(left.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
+            if lock_file(&left.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()) {
                 fs::remove_dir_all(left.path()).ok();
             }
         }
         let folder = TempDir::new_in(&home).or_cannot("write to", &home)?;
-        let (path, lock) = (stand_in(folder.path(), url), locked(folder.path())?);
-        Ok(Self { path, _copy: Some(Arc::new((folder, lock))) })
+        let (path, lock) = (stand_in(folder.path(), url), locked(&folder.path().join(LOCK))?);
+        Ok(Self { path, _copy: Some(Arc::new((lock, folder))) })
     }
 }
 
@@ -40,8 +43,8 @@ pub fn stand_in(folder: &Path, url: &Path) -> PathBuf {
     folder.join(S3_COPIES).join(bucket_and_key(url).expect("an S3 URL"))
 }
 
-fn locked(folder: &Path) -> Result<File> {
-    File::open(folder).and_then(|file| file.lock().map(|()| file)).or_cannot("lock", folder)
+fn locked(path: &Path) -> Result<File> {
+    lock_file(path).and_then(|file| file.lock().map(|()| file)).or_cannot("lock", path)
 }
 
 /// Only its owner may enter it: the bucket's policy no longer guards what is copied there.

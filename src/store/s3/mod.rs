@@ -3,7 +3,12 @@
 mod bucket;
 mod client;
 mod copies;
+mod odd_keys;
+mod retry;
 mod transfer;
 
 pub use bucket::{Bucket, Object, Version};
 pub use copies::{lasting_folder, stand_in};
+pub use odd_keys::odd_name;
+#[cfg(feature = "cli")]
+pub use retry::without_retries;
