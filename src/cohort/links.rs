@@ -48,7 +48,8 @@ pub(super) struct Joined {
     pub without_college: usize,
     /// Cells that were dropped on request, for an id with no profile.
     pub dropped: usize,
-    /// For each row, the student's row in their own table, or [`MISSING`].
+    /// For each row, the student's row in their own table, or [`MISSING`]. It may be left empty for a
+    /// table with one college a row.
     pub students: Vec<u32>,
     /// With `repeats = "last"`, each cell's row.
     pub cell_rows: Vec<u32>,
@@ -71,6 +72,13 @@ impl Seen {
 }
 
 impl Joined {
+    fn in_order(mut self) -> Self {
+        if !self.links.is_sorted_by_key(|link| link.student) {
+            self.links.par_sort_unstable_by_key(|link| (link.student, link.cell));
+        }
+        self
+    }
+
     /// For a table with one row a pair.
     pub fn note_repeats(&self, table: &Table) {
         let mut seen = Seen::default();
@@ -214,6 +222,7 @@ impl<'a> Joiner<'a> {
             keys: [students.field].into_iter().chain(periods.field).collect(),
             ..Joined::default()
         };
+        let is_only = columns.len() == 1;
         let drops = self.roles.preferences.unknown_ids == UnknownIds::Drop;
         let (mut unowned, mut earlier_cells) = (Vec::new(), 0);
         let marks = Marks::new(
@@ -238,6 +247,20 @@ impl<'a> Joiner<'a> {
                 true => labelled(cell).filter(|found| found.len() == 1).map(|found| found[0]),
                 false => self.lookups[period_of(row_of(cell))?][1].find(&ids, cell),
             });
+            let is_long = is_only && rows.is_none() && self.roles.preferences.is_long();
+            if is_long && !colleges.contains(&MISSING) && !joined.students.contains(&MISSING) {
+                // No message will quote an id, and a large table's are most of its memory.
+                joined.keys.push(ids.field);
+                drop((ids, students));
+                let cells = std::mem::take(&mut joined.students).into_par_iter().zip(colleges);
+                let link = |(cell, (student, college)): (usize, (u32, u32))| Link {
+                    student,
+                    college: college.into(),
+                    cell: cell as u32,
+                };
+                joined.links = cells.enumerate().map(link).collect();
+                return Ok(joined.in_order());
+            }
             let (mut unknown, mut shared) = (Vec::new(), Vec::new());
             joined.links.reserve_exact(colleges.iter().filter(|&&x| x != MISSING).count());
             for (cell, college) in colleges.into_iter().enumerate() {
@@ -276,10 +299,7 @@ impl<'a> Joiner<'a> {
         let (nameless, unknown): (Vec<_>, _) = unowned.partition(|cell| cell.1.is_empty());
         table.note(students.field, nameless, "have no student", "fill it in or drop the row");
         self.note_unknown(table, students.field, 0, unknown, false);
-        if !joined.links.is_sorted_by_key(|link| link.student) {
-            joined.links.par_sort_unstable_by_key(|link| (link.student, link.cell));
-        }
-        Ok(joined)
+        Ok(joined.in_order())
     }
 
     /// For the first few distinct names.

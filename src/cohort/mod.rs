@@ -41,8 +41,8 @@ pub use layout::{
 pub use priority_columns::is_distance;
 pub use profiles::{read_ids, read_keys, read_location};
 pub use roles::{
-    CollegeKey, CollegeRoles, DeclaredColumns, EligibilityRoles, Mark, PreferenceRoles, Repeats,
-    Roles, Seats, SplitRule, StudentRoles,
+    CollegeKey, CollegeRoles, DeclaredColumns, EligibilityRoles, Mark, PreferenceRoles, Roles,
+    Seats, SplitRule, StudentRoles,
 };
 pub use scenario::{
     BASELINE, PlannedColleges, Scenario, ScenarioKeys, ScenarioReader, ScenarioSources,

@@ -141,6 +141,11 @@ pub struct PreferenceRoles {
 }
 
 impl PreferenceRoles {
+    /// Whether the table has a row for each choice.
+    pub(super) fn is_long(&self) -> bool {
+        self.options.is_none() && self.choices.is_none()
+    }
+
     /// The columns by which the table names colleges.
     fn college_columns(&self) -> Vec<String> {
         match (&self.options, &self.choices) {

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::kernels::{ABSENT, Buffer, Winner, ranknet_pair, ranknet_row, sigmoid};
+use crate::kernels::{ABSENT, Buffer, Winner, ranknet_loss, ranknet_pair, sigmoid};
 use crate::{cohort::Choice, pairs::level, random::Stream};
 
 const BINS: usize = 10;
@@ -25,7 +25,7 @@ impl LogLoss {
             let score = std::mem::replace(&mut row[choice.college], ABSENT);
             Winner { score, complement: 0.0, weight: 1.0, gradient: 0.0 }
         }));
-        let mut total = f64::from(ranknet_row(row, winners, &mut self.1));
+        let mut total = f64::from(ranknet_loss(row, winners, &mut self.1));
         let mut pairs = list.len() * (open - list.len());
         for (choice, winner) in list.iter().zip(&*winners) {
             let ours = level(choice.place, levels);

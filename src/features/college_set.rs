@@ -8,6 +8,9 @@ use super::{distance::Site, encoded::Encoded, open::Open, pair_rules::PairRules,
 use crate::index::{CollegeIndex, indexes};
 use crate::input::NO_KEY;
 
+/// The parts in which a site's gradient is summed.
+const SUMS: usize = 4;
+
 pub struct CollegeSet {
     pub encoded: Encoded,
     rules: Arc<PairRules>,
@@ -26,6 +29,7 @@ pub struct CollegeSet {
 pub struct PairScratch {
     distances: Vec<distance::Entries>,
     by_site: Vec<f32>,
+    site_sums: Vec<[f32; SUMS]>,
     overlaps: OverlapScratch,
 }
 
@@ -219,11 +223,16 @@ impl CollegeSet {
     ) {
         out.fill(0.0);
         if self.has_locations() {
-            scratch.by_site.fill(0.0);
-            for (gradient, &site) in gradients.iter().zip(&self.site_of) {
-                scratch.by_site[site as usize] += gradient;
+            // Neighbours often share a site, and each would wait for the last one's sum.
+            scratch.site_sums.clear();
+            scratch.site_sums.resize(self.sites.len(), [0.0; SUMS]);
+            for (gradients, sites) in gradients.chunks(SUMS).zip(self.site_of.chunks(SUMS)) {
+                for (at, (gradient, &site)) in gradients.iter().zip(sites).enumerate() {
+                    scratch.site_sums[site as usize][at] += gradient;
+                }
             }
-            for (entries, gradient) in scratch.distances.iter().zip(&scratch.by_site) {
+            for (entries, sums) in scratch.distances.iter().zip(&scratch.site_sums) {
+                let gradient: f32 = sums.iter().sum();
                 entries.iter().for_each(|&(feature, value)| out[feature] += gradient * value);
             }
         }

@@ -48,6 +48,11 @@ pub(super) fn select_rows<T: Copy>(matrix: &Array2<T>, rows: &[usize]) -> Array2
     Array2::from_shape_vec((rows.len(), matrix.ncols()), cells).expect("sized to fit")
 }
 
+/// Several times as fast as ndarray's `fill`, which stores one float at a time.
+fn clear(matrix: &mut ArrayViewMut2<f32>) {
+    matrix.as_slice_mut().expect("row-major").fill(0.0);
+}
+
 impl From<Array2<f32>> for Rows {
     fn from(dense: Array2<f32>) -> Self {
         Self { hot: Array2::zeros((dense.nrows(), 0)), dense, ..Self::default() }
@@ -185,7 +190,7 @@ impl Rows {
         let (numbers, mut ones) = out.split_at(Axis(0), self.dense.ncols());
         let dense = view(self.dense.view()).transpose();
         multiply(view_mut(numbers), Replace, dense, view(m));
-        ones.fill(0.0);
+        clear(&mut ones);
         self.scatter(m, ones);
     }
 
@@ -196,7 +201,7 @@ impl Rows {
             let mut turned = scratch.0.matrix(m.ncols(), m.nrows());
             transpose(m, turned.view_mut());
             let mut sums = scratch.1.matrix(self.len(), m.nrows());
-            sums.fill(0.0);
+            clear(&mut sums);
             self.gather(turned.slice(s![numbers.., ..]), sums.view_mut());
             transpose(sums.view(), out.view_mut());
         }
@@ -215,7 +220,7 @@ impl Rows {
             let mut turned = scratch.1.matrix(self.len(), m.nrows());
             transpose(m, turned.view_mut());
             let mut sums = scratch.0.matrix(out.ncols(), m.nrows());
-            sums.fill(0.0);
+            clear(&mut sums);
             self.scatter(turned.view(), sums.slice_mut(s![numbers.., ..]));
             transpose(sums.view(), out.view_mut());
         }

@@ -11,6 +11,7 @@ mod rank_one;
 mod ranknet;
 mod softmax;
 mod sparse;
+mod transpose;
 
 pub use adagrad::{AdaGrad, adagrad_step};
 pub use buffer::Buffer;
@@ -20,6 +21,7 @@ pub use order::{ABSENT, Rank, rank_of, top_k};
 pub use panels::{PANEL, Panels};
 pub use product::{multiply, view, view_mut};
 pub use rank_one::{add_outer, bilinear};
-pub use ranknet::{Winner, ranknet_pair, ranknet_row, sigmoid};
+pub use ranknet::{Winner, ranknet_loss, ranknet_pair, ranknet_row, sigmoid};
 pub use softmax::softmax;
-pub use sparse::{NO_FEATURE, gather_rows, gather_terms, scatter_rows, scatter_terms, transpose};
+pub use sparse::{NO_FEATURE, gather_rows, gather_terms, scatter_rows, scatter_terms};
+pub use transpose::transpose;

@@ -38,7 +38,12 @@ pub fn ranknet_pair(margin: f32, complement: f32) -> (f32, f32) {
 /// Sums the loss over winners × losers. `row` comes in as the losers' scores, [`ABSENT`]
 /// elsewhere, and goes out as ∂L/∂score, 0 elsewhere.
 pub fn ranknet_row(row: &mut [f32], winners: &mut [Winner], scratch: &mut Buffer) -> f32 {
-    Arch::new().dispatch(Row { row, winners, scratch })
+    Arch::new().dispatch(Row::<true> { row, winners, scratch })
+}
+
+/// The same loss with no gradient, which spares the divisions. `row` is used up.
+pub fn ranknet_loss(row: &mut [f32], winners: &mut [Winner], scratch: &mut Buffer) -> f32 {
+    Arch::new().dispatch(Row::<false> { row, winners, scratch })
 }
 
 fn ranknet_row_plain(row: &mut [f32], winners: &mut [Winner]) -> f32 {
@@ -55,13 +60,13 @@ fn ranknet_row_plain(row: &mut [f32], winners: &mut [Winner]) -> f32 {
     total as f32
 }
 
-struct Row<'a> {
+struct Row<'a, const GRADIENT: bool> {
     row: &'a mut [f32],
     winners: &'a mut [Winner],
     scratch: &'a mut Buffer,
 }
 
-impl WithSimd for Row<'_> {
+impl<const GRADIENT: bool> WithSimd for Row<'_, GRADIENT> {
     type Output = f32;
 
     /// e⁻ᵒ = e^(loser − top) · e^(top − winner), so a college costs one exp and a pair none.
@@ -85,7 +90,9 @@ impl WithSimd for Row<'_> {
             top = simd.max_f32s(top, score);
             sum = simd.add_f32s(sum, simd.select_f32s(skipped, zero, score));
             count = simd.add_f32s(count, simd.select_f32s(skipped, zero, one));
-            *gradient = simd.select_f32s(skipped, zero, offset);
+            if GRADIENT {
+                *gradient = simd.select_f32s(skipped, zero, offset);
+            }
         }
         let top = simd.reduce_max_f32s(top);
         let (sum, count) = (simd.reduce_sum_f32s(sum), simd.reduce_sum_f32s(count));
@@ -107,6 +114,10 @@ impl WithSimd for Row<'_> {
                 let wholes =
                     (simd.mul_add_e_f32s(a, factor, one), simd.mul_add_e_f32s(b, factor, one));
                 let product = simd.mul_f32s(wholes.0, wholes.1);
+                logs.add(simd, product);
+                if !GRADIENT {
+                    continue;
+                }
                 let inverse = simd.div_f32s(one, product);
                 // σ(−o) for each, but for the factor `weakness`.
                 let a = simd.mul_f32s(simd.mul_f32s(a, wholes.1), inverse);
@@ -114,14 +125,15 @@ impl WithSimd for Row<'_> {
                 gradients[0] = simd.mul_add_e_f32s(push, a, gradients[0]);
                 gradients[1] = simd.mul_add_e_f32s(push, b, gradients[1]);
                 upsets = simd.add_f32s(upsets, simd.add_f32s(a, b));
-                logs.add(simd, product);
             }
             winner.gradient += winner.weight
                 * (winner.complement * count - weakness * simd.reduce_sum_f32s(upsets));
             let margins = winner.score * count - sum;
             loss += winner.weight * (logs.total(simd) + winner.complement * margins);
         }
-        row.copy_from_slice(&out[..row.len()]);
+        if GRADIENT {
+            row.copy_from_slice(&out[..row.len()]);
+        }
         loss
     }
 }
@@ -150,7 +162,10 @@ mod tests {
                 let plain = ranknet_row_plain(&mut plain_row, &mut plain_winners);
                 for arch in instruction_sets() {
                     let (row, winners) = (&mut scores.clone(), &mut winners.clone());
-                    let loss = arch.dispatch(Row { row, winners, scratch: &mut Buffer::default() });
+                    let scratch = &mut Buffer::default();
+                    let alone = Row::<false> { row: &mut row.clone(), winners: &mut winners.clone(), scratch };
+                    prop_assert!(close(arch.dispatch(alone), plain, 1e-3));
+                    let loss = arch.dispatch(Row::<true> { row, winners, scratch });
                     prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
                     prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
                     for (fast, plain) in winners.iter().zip(&plain_winners) {

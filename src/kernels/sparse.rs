@@ -86,10 +86,3 @@ fn add_scaled_rows<const GATHER: bool>(
         },
     );
 }
-
-/// out = sourceᵀ
-pub fn transpose(source: ArrayView2<f32>, out: ArrayViewMut2<f32>) {
-    let (rows, columns) = source.dim();
-    let source = source.to_slice().expect("row-major");
-    transpose::transpose(source, out.into_slice().expect("row-major"), columns, rows);
-}

@@ -103,10 +103,10 @@ fn a_student_whom_the_published_model_cannot_score_is_left_out_alone() {
         let split = (0..1000).map(|at| if at < 100 { "validation" } else { "train" });
         project.edit("students", |x| x.with("taste", floats(taste)).with("split", texts(split)));
     };
-    project.configure("[gate]\n[split]\ncolumn = 'split'");
+    let run = |flag| project.run(&["gate={}", "split={column='split'}", "--accept", flag]);
     with_first(-1.0);
-    let published = project.run(&["features.raw=true"]).validation_ndcg();
+    let published = run("features.raw=true").validation_ndcg();
     with_first(-1e30);
-    let rated = &project.run(&["--accept"]).manifest["gate"]["published_ndcg"];
+    let rated = &run("features.raw=false").manifest["gate"]["published_ndcg"];
     assert!((rated.as_f64().unwrap() - published).abs() < 0.011, "{rated} and {published}");
 }

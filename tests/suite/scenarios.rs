@@ -245,7 +245,8 @@ fn a_scenarios_table_is_read_in_any_case_and_what_the_model_does_not_know_is_tol
         project.run(&[&scenarios, "evaluate.slices=['region']", "assign.priority_by=['gpa']"]);
     let summary = run.table("simulation/summary.parquet").only("scenario", "a");
     let by_region = summary.only("measure", "unplaced").only("slice_column", "region");
-    assert_eq!(by_region.floats("change"), [0.0; 5]);
+    // The five regions, and the students with none.
+    assert_eq!(by_region.floats("change"), [0.0; 6]);
     let warnings = run.manifest["warnings"].to_string();
     assert!(
         warnings.contains("does not know (`W`)") && !warnings.contains("scenario `a`"),

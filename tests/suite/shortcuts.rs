@@ -64,16 +64,14 @@ fn with_few_colleges_open_the_ids_are_learned_on_any_threads_and_measured_as_any
     assert!(run.metric("matchrank", "test", "recall", 5) > 0.99);
     assert!(run.metric("popularity", "test", "recall", 5) < 0.75);
 
-    let done = project.call("evaluate", &["out/latest/recommendations", "--output=given.parquet"]);
+    let [scores, given] = ["out/latest/recommendations", "given.parquet"].map(|x| project.path(x));
+    let done =
+        project.call("evaluate", &[scores.to_str().unwrap(), "--output", given.to_str().unwrap()]);
     assert!(done.status.success());
     let values = |table: Table| {
         table.filter("metric", |x| !["coverage", "gini"].contains(&x)).floats("value")
     };
-    assert_close(
-        &values(run.table("metrics.parquet")),
-        &values(Table::read(&project.path("given.parquet"))),
-        1e-4,
-    );
+    assert_close(&values(run.table("metrics.parquet")), &values(Table::read(&given)), 1e-4);
 
     let best = |l2: &str| project.run(&[l2]).table("recommendations").floats("score")[0].abs();
     assert!(best("train.l2=300") < best("train.l2=1") / 2.0);

@@ -20,8 +20,7 @@ pub fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, usize)> {
         (_, Some(choices)) => wide::join(table, choices, joiner)?,
         (None, None) => long(table, joiner)?,
     };
-    let is_long = roles.options.is_none() && roles.choices.is_none();
-    match (is_long, roles.repeats) {
+    match (roles.is_long(), roles.repeats) {
         (true, Repeats::Last) => keep_last_pairs(&mut joined.links),
         (true, Repeats::Refuse) => {}
         (false, repeats) => keep_last_rows(table, &mut joined, repeats),
@@ -80,8 +79,10 @@ fn long(table: &Table, joiner: &Joiner) -> Result<(Joined, Option<Vec<f64>>)> {
         let mut ranks = ranks::read(table, field, roles)?;
         ranks::keep_order(table, field, &mut ranks).map(|()| (field, ranks))
     };
+    // The ranks are read once the ids are gone, so that the two are never in memory together.
+    let joined = joiner.join_rows(table, true);
     let ranks = roles.ranked.then(read).and_then(|ranks| table.diagnostics.keep(ranks));
-    let joined = joiner.join_rows(table, true)?;
+    let joined = joined?;
     if let Some((field, ranks)) = &ranks {
         let rows = joined.links.iter().map(|link| link.cell as usize);
         let mut gaps: Vec<_> =
