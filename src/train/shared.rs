@@ -24,13 +24,20 @@ fn put(cell: &AtomicU64, pair: [f32; 2]) {
     cell.store(bytemuck::cast(pair), Relaxed);
 }
 
+/// How many of `columns` are the row's first ones, in whole cells, as a student's numbers are.
+fn leading(columns: &[u32]) -> usize {
+    columns.iter().zip(0..).take_while(|(column, at)| *column == at).count() & !1
+}
+
 fn gather(cells: &[AtomicU64], columns: Option<&[u32]>, out: &mut [f32]) {
     let Some(columns) = columns else {
         let (pairs, last) = out.as_chunks_mut();
         last.iter_mut().for_each(|out| *out = get(&cells[pairs.len()])[0]);
         return pairs.iter_mut().zip(cells).for_each(|(out, cell)| *out = get(cell));
     };
-    for (out, &column) in out.iter_mut().zip(columns) {
+    let (first, rest) = out.split_at_mut(leading(columns));
+    first.as_chunks_mut().0.iter_mut().zip(cells).for_each(|(out, cell)| *out = get(cell));
+    for (out, &column) in rest.iter_mut().zip(&columns[first.len()..]) {
         *out =
             f32::from_bits((cells[column as usize / 2].load(Relaxed) >> (column % 2 * 32)) as u32);
     }
@@ -42,7 +49,9 @@ fn scatter(cells: &[AtomicU64], columns: Option<&[u32]>, values: &[f32]) {
         last.iter().for_each(|&value| put(&cells[pairs.len()], [value, 0.0]));
         return pairs.iter().zip(cells).for_each(|(&pair, cell)| put(cell, pair));
     };
-    for (value, &column) in values.iter().zip(columns) {
+    let (first, rest) = values.split_at(leading(columns));
+    first.as_chunks().0.iter().zip(cells).for_each(|(&pair, cell)| put(cell, pair));
+    for (value, &column) in rest.iter().zip(&columns[first.len()..]) {
         let (cell, shift) = (&cells[column as usize / 2], column % 2 * 32);
         let other = cell.load(Relaxed) & !(u64::from(u32::MAX) << shift);
         cell.store(other | u64::from(value.to_bits()) << shift, Relaxed);

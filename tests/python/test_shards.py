@@ -108,9 +108,12 @@ def test_rows_that_go_astray_publish_nothing(sample, name, fault):
     for at, rows in enumerate([slice(0, 500), slice(500, None)]):
         write(sample_table("students")[rows], sample.parent / f"parts/{at}.parquet")
 
+    pending = {name}
+
     def answer(request):
         done = on_three_shards(request)["done"]
-        if "run" in request and json.loads(request["run"][0])["name"] == name:
+        if "run" in request and json.loads(request["run"][0])["name"] in pending:
+            pending.clear()
             done = done[1:] if fault == "lost" else [done[1], *done[1:]]
         return {"done": done}
 

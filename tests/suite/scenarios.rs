@@ -245,7 +245,7 @@ fn a_scenarios_table_is_read_in_any_case_and_what_the_model_does_not_know_is_tol
         project.run(&[&scenarios, "evaluate.slices=['region']", "assign.priority_by=['gpa']"]);
     let summary = run.table("simulation/summary.parquet").only("scenario", "a");
     let by_region = summary.only("measure", "unplaced").only("slice_column", "region");
-    // The five regions, and the students with none.
+    // One for each region.
     assert_eq!(by_region.floats("change"), [0.0; 6]);
     let warnings = run.manifest["warnings"].to_string();
     assert!(

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::{
-    Cohort, Fitted, IngestSummary, Roles, ShardCounts, Sources, ingest, published_tables,
+    FEATURES, Fitted, IngestSummary, Roles, ShardCounts, Sources, ingest, part_of, published_tables,
 };
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::monitor::{Monitor, Stage, Warning};
@@ -14,7 +14,7 @@ use crate::pipeline::cluster::{CUT, Driver, Partition};
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::inputs::{Inputs, TablePaths, check_same, keep_swapped, open_sources};
 use crate::pipeline::workspace::{Job, JobFiles, StageOutput, Workspace};
-use crate::store::{Artifacts, Fingerprint, Spill};
+use crate::store::{Artifacts, Fingerprint, Spill, read_table};
 use crate::{index::PeriodIndex, input::shard_rows};
 
 /// Where the stage keeps its copy of the model that `model` names.
@@ -120,8 +120,8 @@ pub struct IngestedPart {
 
 /// The type in which the cohort in `folder` has its students' ids.
 fn id_type(folder: &Path) -> Result<String> {
-    let store = Artifacts { folder: folder.to_owned(), ..Artifacts::default() };
-    Ok(Cohort::open(store)?.ids(0)?.data_type().to_string())
+    let first = read_table(&folder.join(part_of(FEATURES, 0)), Some(&["id"]))?;
+    Ok(first.column("id")?.data_type().to_string())
 }
 
 /// Fails unless the parts have read every row between them, and each as the driver has.
