@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from command import UP_TO_TRAIN, Done, median, run, winner_flags, write_pipeline
 from results import Results
-from yardstick import ask, roles
+from yardstick import ask, fit_peer, roles
 
 TARGETS = {"lithuania": 0.147, "lithuania-institutions": 0.668, "wpi": 0.515}
 DEFAULT_TARGETS = {"lithuania": 0.146, "lithuania-institutions": 0.666, "wpi": 0.515}
@@ -50,7 +50,7 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
                 done.peak_mib,
                 note,
             )
-        peers = {peer: ask(yardstick, "peers.py", cohorts / name, peer) for peer in PEERS}
+        peers = {peer: fit_peer(yardstick, cohorts / name, peer) for peer in PEERS}
         for peer, x in peers.items():
             results.add(f"fit {name}", peer, x.fit_seconds, x.peak_mib, f"{x.ndcg:.4f} ± {x.error}")
         results.at_least(f"{name}: default NDCG@10", ours["default"][0], DEFAULT_TARGETS[name])
@@ -67,7 +67,9 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
         ratio = done.stage_seconds(*UP_TO_TRAIN) / alone.stage_seconds(*UP_TO_TRAIN)
         results.at_most("the default's fit over its winner's", ratio, 2.5)
         results.at_least("the default's NDCG@10, against LightGBM's", ndcg, peers["lightgbm"].ndcg)
-        results.at_least("LightGBM's fit over the default's", lightgbm / done.stage_seconds(*UP_TO_TRAIN), 40)
+        results.at_least(
+            "LightGBM's fit over the default's", lightgbm / done.stage_seconds(*UP_TO_TRAIN), 40
+        )
         results.at_most("its gap to the run's own figure", abs(ndcg - own), 0.001)
         results.at_least("LightFM's fit over a whole default run", lightfm / done.seconds, 3)
         results.at_least(

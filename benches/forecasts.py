@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from command import BINARY, run, write_pipeline
 from results import Results
-from yardstick import ask, load, roles
+from yardstick import fit_peer, load, roles
 
 COHORT = "lithuania"
 
@@ -62,7 +62,7 @@ def three_scenarios(results: Results, scratch: Path, cohort: Path, yardstick: Pa
     scenarios = f"{{name='a', close=[{first}]}}, {{name='b', capacity={{{second}=600}}}}"
     scenarios += ", {name='c', colleges='new.parquet'}"
     done = run(pipeline, "--set=simulate.lists=predicted", f"--set=simulate.scenario=[{scenarios}]")
-    ours, theirs = done.stage_seconds("simulate"), ask(yardstick, "peers.py", cohort, "lightgbm")
+    ours, theirs = done.stage_seconds("simulate"), fit_peer(yardstick, cohort, "lightgbm")
     results.add("100 draws of 3 scenarios", "matchrank", ours, done.peak_mib)
     results.add(f"fit {COHORT}", "lightgbm", theirs.fit_seconds, theirs.peak_mib)
     results.at_most("the draws over LightGBM's fit", ours / theirs.fit_seconds, 1)

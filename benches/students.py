@@ -45,7 +45,9 @@ def measure(results: Results, scratch: Path) -> None:
     earlier = call(first_release(), "run", pipeline, "--json", "--threads=2", "--set=output=first")
     shutil.rmtree(scratch / "first")
     million = run(pipeline)
-    results.add("whole run, 1,000,000 students", COMMIT, earlier.seconds, earlier.peak_mib, stages(earlier))
+    results.add(
+        "whole run, 1,000,000 students", COMMIT, earlier.seconds, earlier.peak_mib, stages(earlier)
+    )
     results.at_least(f"the run of {COMMIT} over today's", earlier.seconds / million.seconds, 2)
     ndcgs = [done.manifest["validation"]["ndcg"] for done in (million, earlier)]
     results.at_least("today's NDCG@10 over its", ndcgs[0] / ndcgs[1], 0.99)

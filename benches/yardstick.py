@@ -1,5 +1,6 @@
 """Calls the yardstick's scripts, which evaluate matchrank and its peers by one protocol."""
 
+import functools
 import importlib.util
 import re
 import sys
@@ -27,6 +28,12 @@ def ask(yardstick: Path, script: str, *arguments: object) -> Result:
         raise SystemExit(f"{script} printed no result: {done.output}")
     ndcg, error, seconds = (float(value or "nan") for value in found.groups())
     return Result(ndcg, error, seconds, done.peak_mib)
+
+
+@functools.cache
+def fit_peer(yardstick: Path, cohort: Path, peer: str) -> Result:
+    """A peer's best fit, which the parts of one run share."""
+    return ask(yardstick, "peers.py", cohort, peer)
 
 
 def load(yardstick: Path, name: str) -> ModuleType:

@@ -15,7 +15,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyfunction]
 fn command_line(py: Python, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| matchrank::command_line_with(arguments))
+    let code = py.detach(|| matchrank::command_line_with(arguments));
+    // Python's exit does not flush Rust's buffer, which holds any output after the last line break.
+    if std::io::Write::flush(&mut std::io::stdout()).is_ok() { code } else { code.max(1) }
 }
 
 #[pymodule]

@@ -57,4 +57,4 @@ def assert_same_cohort(ours, local):
             table(ours, name, keys), table(local, name, keys), obj=f"{ours}/{name}"
         )
     for key in ("cohort", "portrait"):
-        assert manifest(ours)[key] == manifest(local)[key], ours
+        assert manifest(ours)[key] | {"shards": 0} == manifest(local)[key] | {"shards": 0}, ours

@@ -138,4 +138,4 @@ def test_an_unsupported_feature_or_a_damaged_log_is_named(matchrank, sample):
     (folder / f"_delta_log/{1:020}.json").write_text('{"add": {"pa')
     assert "log is damaged" in refusal(matchrank, sample, DELTA)
     run(matchrank, sample, DELTA, "students.version=0")
-    assert "Spark job" in matchrank("shard", "drive", sample, f"--set={DELTA}", code=2).stderr
+    assert "log is damaged" in matchrank("shard", "drive", sample, f"--set={DELTA}", code=2).stderr

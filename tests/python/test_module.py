@@ -73,8 +73,8 @@ def test_tables_of_pairs_and_of_eligibility_are_used_and_their_absence_is_told(s
         model.scores(students, pairs=opened.assign(calls=1))
 
 
-@pytest.mark.filterwarnings("ignore:.*is text but is read as numbers")
 def test_frames_as_people_hold_them_give_the_same_scores():
+    warnings.filterwarnings("ignore", ".*`gpa` is text but is read as numbers")
     students, colleges, preferences = tables()
     wanted = fitted().recommend(students)
     forms = [

@@ -153,7 +153,9 @@ def test_progress_shows_in_a_terminal_and_not_in_a_log():
             shown += os.read(ours, 4096)
         child.kill()
     assert b"train" in shown and b"epoch" in shown
-    code = "matchrank._progress.DELAY_SECONDS = 0; matchrank.fit(*paths)"
+    code = (
+        "matchrank._progress.DELAY_SECONDS = 0; matchrank.fit(*paths, {'colleges.label': 'name'})"
+    )
     assert python(code, stderr=subprocess.PIPE).communicate()[1] == ""
 
 
