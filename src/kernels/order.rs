@@ -130,25 +130,25 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(seeded())]
+        #![proptest_config(seeded())]
 
-            #[test]
-            fn a_rank_equals_the_plain_count(row in row_with_ties()) {
-                for arch in instruction_sets() {
-                    prop_assert_eq!(arch.dispatch(Count(&row, row[0])), rank_of_plain(&row, row[0]));
-                }
-            }
-
-            #[test]
-            fn the_top_is_the_head_of_a_stable_sort(row in row_with_ties(), k in 0usize..80) {
-                let mut sorted: Vec<_> = (0..).map(CollegeIndex).zip(row.clone()).filter(|x| x.1 != ABSENT).collect();
-                sorted.sort_by(|a, b| b.1.partial_cmp(&a.1).unwrap());
-                sorted.truncate(k);
-                for arch in instruction_sets() {
-                    let mut best = vec![(CollegeIndex(7), 7.0)];
-    arch.dispatch(TopK(&row, k, &mut best));
-                    prop_assert_eq!(&best, &sorted);
-                }
+        #[test]
+        fn a_rank_equals_the_plain_count(row in row_with_ties()) {
+            for arch in instruction_sets() {
+                prop_assert_eq!(arch.dispatch(Count(&row, row[0])), rank_of_plain(&row, row[0]));
             }
         }
+
+        #[test]
+        fn the_top_is_the_head_of_a_stable_sort(row in row_with_ties(), k in 0usize..80) {
+            let mut sorted: Vec<_> = (0..).map(CollegeIndex).zip(row.clone()).filter(|x| x.1 != ABSENT).collect();
+            sorted.sort_by(|a, b| b.1.partial_cmp(&a.1).unwrap());
+            sorted.truncate(k);
+            for arch in instruction_sets() {
+                let mut best = vec![(CollegeIndex(7), 7.0)];
+                arch.dispatch(TopK(&row, k, &mut best));
+                prop_assert_eq!(&best, &sorted);
+            }
+        }
+    }
 }

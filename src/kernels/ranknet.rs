@@ -145,33 +145,33 @@ mod tests {
     use crate::testing::*;
 
     proptest! {
-            #![proptest_config(seeded())]
+        #![proptest_config(seeded())]
 
-            #[test]
-            fn a_row_equals_its_pairs_taken_one_by_one(
-                losers in vec(prop::option::weighted(0.9, -1f32..1.0), 0..200),
-                winners in vec((-1f32..1.0, 0f32..0.3, 0u8..3), 0..8),
-                spread in prop::sample::select(vec![0.0, 1.0, 8.0, 21.0, 45.0, 1000.0]),
-            ) {
-                let scores: Vec<_> = losers.iter().map(|s| s.map_or(ABSENT, |s| s * spread)).collect();
-                let winner = |(score, complement, weight): (f32, f32, u8)| {
-        Winner { score: score * spread, complement, weight: f32::from(weight) / 2.0, gradient: 1.0 }
-    };
-    let winners: Vec<_> = winners.into_iter().map(winner).collect();
-                let (mut plain_row, mut plain_winners) = (scores.clone(), winners.clone());
-                let plain = ranknet_row_plain(&mut plain_row, &mut plain_winners);
-                for arch in instruction_sets() {
-                    let (row, winners) = (&mut scores.clone(), &mut winners.clone());
-                    let scratch = &mut Buffer::default();
-                    let alone = Row::<false> { row: &mut row.clone(), winners: &mut winners.clone(), scratch };
-                    prop_assert!(close(arch.dispatch(alone), plain, 1e-3));
-                    let loss = arch.dispatch(Row::<true> { row, winners, scratch });
-                    prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
-                    prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
-                    for (fast, plain) in winners.iter().zip(&plain_winners) {
-                        prop_assert!(close(fast.gradient, plain.gradient, 1e-4));
-                    }
+        #[test]
+        fn a_row_equals_its_pairs_taken_one_by_one(
+            losers in vec(prop::option::weighted(0.9, -1f32..1.0), 0..200),
+            winners in vec((-1f32..1.0, 0f32..0.3, 0u8..3), 0..8),
+            spread in prop::sample::select(vec![0.0, 1.0, 8.0, 21.0, 45.0, 1000.0]),
+        ) {
+            let scores: Vec<_> = losers.iter().map(|s| s.map_or(ABSENT, |s| s * spread)).collect();
+            let winner = |(score, complement, weight): (f32, f32, u8)| {
+                Winner { score: score * spread, complement, weight: f32::from(weight) / 2.0, gradient: 1.0 }
+            };
+            let winners: Vec<_> = winners.into_iter().map(winner).collect();
+            let (mut plain_row, mut plain_winners) = (scores.clone(), winners.clone());
+            let plain = ranknet_row_plain(&mut plain_row, &mut plain_winners);
+            for arch in instruction_sets() {
+                let (row, winners) = (&mut scores.clone(), &mut winners.clone());
+                let scratch = &mut Buffer::default();
+                let alone = Row::<false> { row: &mut row.clone(), winners: &mut winners.clone(), scratch };
+                prop_assert!(close(arch.dispatch(alone), plain, 1e-3));
+                let loss = arch.dispatch(Row::<true> { row, winners, scratch });
+                prop_assert!(close(loss, plain, 1e-3), "{loss} {plain}");
+                prop_assert!(row.iter().zip(&plain_row).all(|(&a, &b)| close(a, b, 1e-4)));
+                for (fast, plain) in winners.iter().zip(&plain_winners) {
+                    prop_assert!(close(fast.gradient, plain.gradient, 1e-4));
                 }
             }
         }
+    }
 }
