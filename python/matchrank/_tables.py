@@ -22,7 +22,8 @@ class ArrowStream(Protocol):
 
 Location: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = ArrowStream | Location
-Kind: TypeAlias = Literal["pandas", "polars", "pyarrow"]
+# A union, since stubtest takes a single `Literal` of several values for a mismatch.
+Kind: TypeAlias = Literal["pandas"] | Literal["polars"] | Literal["pyarrow"]
 # A pandas, polars or pyarrow frame, none of which need be installed to check types.
 Frame: TypeAlias = Any
 

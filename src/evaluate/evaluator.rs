@@ -81,7 +81,6 @@ impl<'a> Evaluator<'a> {
             chances: HashMap::default(),
             values: Vec::new(),
             row: Vec::new(),
-            best: Vec::new(),
             totals: Totals { exposure, ..Totals::default() },
         }
     }
@@ -92,6 +91,10 @@ impl<'a> Evaluator<'a> {
         rows.extend(totals.completion.rows(split, &self.models, &completion));
         rows.extend(totals.exposure.rows(split, &self.models[0], &self.options.cutoffs));
         rows
+    }
+
+    pub fn last_cutoff(&self) -> usize {
+        self.options.cutoffs[self.options.cutoffs.len() - 1] as usize
     }
 
     pub fn measures(&self) -> usize {
@@ -119,17 +122,18 @@ pub struct ShardEvaluator<'a> {
     /// The last student's, model by model.
     values: Vec<f64>,
     row: Vec<f32>,
-    best: Vec<(CollegeIndex, f32)>,
     pub totals: Totals,
 }
 
 impl ShardEvaluator<'_> {
+    /// Counts a student's best colleges, down to the last cutoff, with a list or without.
+    pub fn add_exposure(&mut self, best: &[(CollegeIndex, f32)]) {
+        self.totals.exposure.add(&self.evaluator.options.cutoffs, best);
+    }
+
     /// Returns the evaluated model's values, NaN where there is none; nothing without a list.
     pub fn add(&mut self, query: Query, ranking: Ranking) -> &[f64] {
-        let Query { row: student, open, list, .. } = query;
-        let (cutoffs, measures) = (&self.evaluator.options.cutoffs, self.evaluator.measures());
-        ranking.top(cutoffs[cutoffs.len() - 1] as usize, &mut self.best);
-        self.totals.exposure.add(cutoffs, &self.best);
+        let (Query { row: student, open, list, .. }, measures) = (query, self.evaluator.measures());
         if list.is_empty() {
             return &[];
         }

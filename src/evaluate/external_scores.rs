@@ -52,19 +52,21 @@ pub fn evaluate_scores(
         popularity.add(carried(encode(shard).0.items(), &positions[shard.period]));
     }
     let evaluator = Evaluator::new(name, options, latest, popularity.scores());
-    let (scores, k) =
-        (tables.scores.as_ref().expect("given"), *options.cutoffs.last().expect("checked"));
+    let (scores, k) = (tables.scores.as_ref().expect("given"), evaluator.last_cutoff());
 
     let measure = |shard: &ShardRows| {
         let ((lists, students), mut kept) = (encode(shard), Vec::new());
         let mut sums = evaluator.for_shard(Slices::new(&tables.groupings, &shard.rows));
-        let mut counts = ScoreCounts::default();
+        let (mut counts, mut best) = (ScoreCounts::default(), Vec::new());
         for (student, (list, &row)) in lists.iter().zip(&shard.rows).enumerate() {
             let open = latest.set.open(&students, student);
             let given = keep_open(&scores[row as usize], &open, &mut kept);
             let query = Query { students: &students, row: student, open: &open, list };
-            sums.add(query, Ranking::Given(given, open.len()));
-            let is_short = (1..open.len().min(k as usize)).contains(&given.len());
+            let ranking = Ranking::Given(given, open.len());
+            ranking.top(k, &mut best);
+            sums.add_exposure(&best);
+            sums.add(query, ranking);
+            let is_short = (1..open.len().min(k)).contains(&given.len());
             let holds = [true, given.is_empty(), is_short].map(|holds| holds && !list.is_empty());
             counts = std::array::from_fn(|at| counts[at] + usize::from(holds[at]));
         }

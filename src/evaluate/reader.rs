@@ -72,9 +72,11 @@ impl ScoreReader for MetricsReader<'_> {
 
     fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
         let (students, colleges) = (&block.shard.students, &block.shard.colleges().set);
-        for (student, row) in block.rows() {
+        let best = block.best(self.spec.evaluator.last_cutoff());
+        for ((student, row), best) in block.rows().zip(best.iter()) {
             let (list, open) = (&self.lists[student], colleges.open(students, student));
             let query = Query { students, row: student, open: &open, list };
+            self.sums.add_exposure(best);
             self.students.add(student, 0, self.sums.add(query, Ranking::of(row, &open)));
             if self.spec.calibrates && !list.is_empty() {
                 self.sums.calibrate(row, list, &mut self.draws);

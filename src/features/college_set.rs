@@ -16,7 +16,7 @@ pub struct CollegeSet {
     rules: Arc<PairRules>,
     overlaps: OverlapIndex,
     /// Colleges share few places, so a distance is worked out once for each.
-    sites: Vec<Site>,
+    sites: Arc<[Site]>,
     site_of: Vec<u32>,
     /// The colleges with each key in the first column that must be equal, in order.
     by_key: foldhash::HashMap<u64, Vec<CollegeIndex>>,
@@ -27,7 +27,7 @@ pub struct CollegeSet {
 /// One student's distances and overlaps, kept from scoring for the gradient.
 #[derive(Default)]
 pub struct PairScratch {
-    distances: Vec<distance::Entries>,
+    distances: distance::KnownDistances,
     by_site: Vec<f32>,
     site_sums: Vec<[f32; SUMS]>,
     overlaps: OverlapScratch,
@@ -52,7 +52,7 @@ impl CollegeSet {
                 .zip(indexes(keys.len()))
                 .for_each(|(&key, j)| by_key.entry(key).or_default().push(j));
         }
-        Self { encoded, rules, overlaps, sites, site_of, by_key, positions: None }
+        Self { encoded, rules, overlaps, sites: sites.into(), site_of, by_key, positions: None }
     }
 
     /// The same colleges, with another encoder's feature vectors.
@@ -184,12 +184,10 @@ impl CollegeSet {
         scratch: &mut PairScratch,
     ) -> usize {
         if self.has_locations() {
-            let home = distance::site(students.location.row(student));
-            scratch.distances.clear();
-            scratch.distances.extend(self.sites.iter().map(|site| distance::entries(&home, site)));
+            let distances = scratch.distances.between(students.location.row(student), &self.sites);
             let term = |x: &distance::Entries| x.iter().map(|&(f, x)| weights[f] * x).sum::<f32>();
             scratch.by_site.clear();
-            scratch.by_site.extend(scratch.distances.iter().map(term));
+            scratch.by_site.extend(distances.iter().map(term));
             for (score, &site) in scores.iter_mut().zip(&self.site_of) {
                 *score += scratch.by_site[site as usize];
             }
@@ -231,7 +229,7 @@ impl CollegeSet {
                     scratch.site_sums[site as usize][at] += gradient;
                 }
             }
-            for (entries, sums) in scratch.distances.iter().zip(&scratch.site_sums) {
+            for (entries, sums) in scratch.distances.last().iter().zip(&scratch.site_sums) {
                 let gradient: f32 = sums.iter().sum();
                 entries.iter().for_each(|&(feature, value)| out[feature] += gradient * value);
             }

@@ -1,5 +1,7 @@
 //! Great-circle distance as features: a trend, and a curve that is free to bend at each doubling.
 
+use std::sync::Arc;
+
 use ndarray::ArrayView1;
 
 pub const EARTH_RADIUS_KM: f32 = 6371.0;
@@ -54,11 +56,65 @@ pub fn entries(a: &Site, b: &Site) -> Entries {
     [(knot, 1.0 - past), (knot + 1, past), (TREND, doublings / TREND_UNIT)]
 }
 
+/// So many distances are remembered, which still fit in the processor's cache.
+const REMEMBERED: usize = 1 << 13;
+
+/// Students are often placed at their town's centre, so the distances from a home are kept.
+#[derive(Default)]
+pub struct KnownDistances {
+    sites: Arc<[Site]>,
+    /// Where each home's distances start.
+    starts: foldhash::HashMap<[u64; 2], usize>,
+    entries: Vec<Entries>,
+    last_start: usize,
+}
+
+impl KnownDistances {
+    /// The [`entries`] from a home, in degrees, to each of `sites`.
+    pub fn between(&mut self, home: ArrayView1<f64>, sites: &Arc<[Site]>) -> &[Entries] {
+        let key = [home[0], home[1]].map(f64::to_bits);
+        let is_full = self.entries.len() >= REMEMBERED && !self.starts.contains_key(&key);
+        if is_full || !Arc::ptr_eq(sites, &self.sites) {
+            self.sites = sites.clone();
+            self.starts.clear();
+            self.entries.clear();
+        }
+        self.last_start = *self.starts.entry(key).or_insert_with(|| {
+            let home = site(home);
+            self.entries.extend(sites.iter().map(|other| entries(&home, other)));
+            self.entries.len() - sites.len()
+        });
+        self.last()
+    }
+
+    /// What [`between`](Self::between) gave last.
+    pub fn last(&self) -> &[Entries] {
+        &self.entries[self.last_start..][..self.sites.len()]
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use ndarray::aview1;
 
     use super::*;
+    use crate::testing::*;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn remembered_distances_equal_fresh_ones(asked in vec((0u8..6, 0usize..9), 1..20)) {
+            let at = |x: usize| site(aview1(&[50.0, x as f64 / 100.0]));
+            let sets = [REMEMBERED / 3, 2].map(|count| (0..count).map(at).collect::<Arc<[Site]>>());
+            let mut known = KnownDistances::default();
+            for (latitude, set) in asked {
+                let (home, sites) = ([f64::from(latitude), 1.0], &sets[set / 8]);
+                let fresh = Vec::from_iter(sites.iter().map(|x| entries(&site(aview1(&home)), x)));
+                prop_assert!(known.between(aview1(&home), sites) == fresh.as_slice());
+            }
+        }
+    }
 
     #[test]
     fn distances_follow_the_great_circle() {

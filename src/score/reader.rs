@@ -1,17 +1,25 @@
 //! Scores each block of students once, and hands it to readers while it is in the processor's cache.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use ndarray::ArrayView2;
 
 use crate::cohort::{Shard, View};
-use crate::{error::Result, model::Model, monitor::Monitor};
+use crate::{error::Result, index::CollegeIndex, model::Model, monitor::Monitor, ragged::Ragged};
+use crate::{features::top_among, kernels::top_k};
+
+/// For each student, colleges with their scores, best first.
+pub type BestColleges = Ragged<(CollegeIndex, f32)>;
 
 pub struct ScoreBlock<'a> {
     pub shard: &'a Shard<'a>,
     /// Which of the shard's students the rows of `scores` are.
     pub students: Range<usize>,
     pub scores: ArrayView2<'a, f32>,
+    /// What [`best`](Self::best) found first, after its `k`.
+    first_best: OnceCell<(usize, BestColleges)>,
 }
 
 impl ScoreBlock<'_> {
@@ -19,6 +27,33 @@ impl ScoreBlock<'_> {
     pub fn rows(&self) -> impl Iterator<Item = (usize, &[f32])> {
         let rows = self.scores.outer_iter().map(|row| row.to_slice().expect("row-major"));
         self.students.clone().zip(rows)
+    }
+
+    /// Each student's `k` best open colleges. Readers that ask for the same `k` share the search.
+    pub fn best(&self, k: usize) -> Cow<'_, BestColleges> {
+        let search = || self.best_of(k, |_, row| row.into());
+        match self.first_best.get_or_init(|| (k, search())) {
+            (first, best) if *first == k => Cow::Borrowed(best),
+            _ => Cow::Owned(search()),
+        }
+    }
+
+    /// The same, by the scores that `rescore` makes of each student's.
+    pub fn best_of(
+        &self,
+        k: usize,
+        rescore: impl for<'r> Fn(usize, &'r [f32]) -> Cow<'r, [f32]>,
+    ) -> BestColleges {
+        let (mut all, mut best) = (BestColleges::default(), Vec::new());
+        for (student, row) in self.rows() {
+            let row = rescore(student, row);
+            match self.shard.colleges().set.open(&self.shard.students, student).few(row.len()) {
+                Some(open) => top_among(&row, open, k, &mut best),
+                None => top_k(&row, k.min(row.len()), &mut best),
+            }
+            all.push(best.iter().copied());
+        }
+        all
     }
 }
 
@@ -52,7 +87,8 @@ pub fn read_scores<R: ScoreReader>(
             let shard = &view.shard(number)?;
             let mut part = reader.for_shard(shard)?;
             model.for_each_block(&shard.students, |students, scores| {
-                part.consume(&ScoreBlock { shard, students, scores: scores.view() })
+                let (scores, first_best) = (scores.view(), OnceCell::new());
+                part.consume(&ScoreBlock { shard, students, scores, first_best })
             })?;
             part.finish(shard).map(|()| part)
         })?;

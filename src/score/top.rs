@@ -1,9 +1,9 @@
 //! Each student's best colleges.
 
+use std::borrow::Cow;
+
 use super::reader::ScoreBlock;
-use crate::{
-    cohort::Lists, features::top_among, index::CollegeIndex, kernels::top_k, model::Personal,
-};
+use crate::{cohort::Lists, index::CollegeIndex, model::Personal};
 
 /// A row for each student and college, best first within a student.
 #[derive(Default)]
@@ -20,16 +20,15 @@ impl TopColleges {
     /// The `k` best open colleges. With a personal model and the shard's lists, the `k` best that
     /// are not on a student's list yet.
     pub fn of(block: &ScoreBlock, k: usize, completing: Option<(&Personal, &Lists)>) -> Self {
-        let (mut top, mut best) = (Self::default(), Vec::new());
-        for (student, row) in block.rows() {
-            let personal =
-                completing.map(|(personal, lists)| personal.complete(row, &lists[student]));
-            let row = personal.as_deref().unwrap_or(row);
-            match block.shard.colleges().set.open(&block.shard.students, student).few(row.len()) {
-                Some(open) => top_among(row, open, k, &mut best),
-                None => top_k(row, k.min(row.len()), &mut best),
-            }
-            for (rank, &(college, score)) in (1..).zip(&best) {
+        let all = match completing {
+            None => block.best(k),
+            Some((personal, lists)) => Cow::Owned(
+                block.best_of(k, |student, row| personal.complete(row, &lists[student]).into()),
+            ),
+        };
+        let mut top = Self::default();
+        for (student, best) in block.students.clone().zip(all.iter()) {
+            for (rank, &(college, score)) in (1..).zip(best) {
                 top.students.push(student as u32);
                 top.colleges.push(college);
                 top.ranks.push(rank);
