@@ -236,8 +236,7 @@ class Model:
         if listed is None:
             raise InputError("for one student, `choices` takes a list of college ids")
         chosen = [id_text(college) for college in listed]
-        with Call(1) as worker:
-            best = self._inner.recommend_one(worker, self._profile(student), chosen, top_k)
+        best = self._inner.recommend_one(self._profile(student), chosen, top_k)
         own = plain(student.get(self._id_column()))
         is_long = isinstance(own, int) and abs(own) >= 2**63
         ids = pa.repeat(str(own) if is_long else own, len(best))

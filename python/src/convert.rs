@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 pub type Batch = PyArrowType<RecordBatch>;
 
-fn exception(py: Python, class: &str, message: String) -> PyErr {
+pub fn exception(py: Python, class: &str, message: String) -> PyErr {
     let made = py.import("matchrank._errors").and_then(|x| x.call_method1(class, (message,)));
     made.map_or_else(|cause| cause, PyErr::from_value)
 }

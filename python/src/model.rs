@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
 use crate::convert::{Batch, Settings};
-use crate::worker::Worker;
+use crate::worker::{Worker, run_here};
 
 #[pyclass(frozen)]
 pub struct Model(PythonModel);
@@ -91,12 +91,11 @@ impl Model {
     fn recommend_one(
         &self,
         py: Python,
-        worker: &Worker,
         profile: &str,
         choices: Vec<String>,
         top_k: usize,
     ) -> PyResult<Batch> {
-        worker.run(py, |_| self.0.recommend_one(profile, &choices, top_k)).map(Into::into)
+        run_here(py, || self.0.recommend_one(profile, &choices, top_k)).map(Into::into)
     }
 
     fn explain(

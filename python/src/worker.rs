@@ -1,12 +1,13 @@
 //! Runs the library on other threads, while the caller's passes on its events and looks for Ctrl-C.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use matchrank::{Event, Monitor, binding::perform};
 use pyo3::prelude::*;
 
-use crate::convert::raised;
+use crate::convert::{exception, raised};
 
 const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 
@@ -76,4 +77,14 @@ impl Worker {
             heard.and(outcome.map_err(|error| raised(py, &error)))
         })
     }
+}
+
+/// For work that is over before a thread would have started, and that shares none of itself out.
+pub fn run_here<T: Send>(
+    py: Python,
+    work: impl FnOnce() -> matchrank::Result<T> + Send,
+) -> PyResult<T> {
+    let bug = "a bug in matchrank, which is worth reporting with the lines on standard error";
+    let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(work)));
+    outcome.map_err(|_| exception(py, "MachineError", bug.to_owned()))?.map_err(|x| raised(py, &x))
 }

@@ -182,7 +182,8 @@ def test_a_model_and_a_server_are_shared_by_threads_and_forks(sample, bucket):
     model, server, done = run.model, mr.Server(run), threading.Event()
 
     def ask(_=None):
-        return model.recommend(students), server.answer({"student_id": 17})
+        one = model.recommend(students.slice(0, 1).to_pylist()[0])
+        return model.recommend(students), one, server.answer({"student_id": 17})
 
     def keep_asking():
         while not done.is_set():
