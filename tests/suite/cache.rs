@@ -82,8 +82,10 @@ fn a_flipped_bit_in_a_stored_result_is_not_published() {
     let evaluated = stages.find(|entry| entry.file_name().to_string_lossy().starts_with("eval"));
     let path = evaluated.unwrap().path().join("stage.json");
     let mut receipt = fs::read(&path).unwrap();
-    let first_decimal = receipt.windows(2).position(|pair| pair == b"0.").unwrap() + 2;
-    receipt[first_decimal] ^= 1;
+    // In a metric, where the file stays well-formed and every file that it names is still there.
+    let metric = receipt.windows(7).position(|word| word == b"\"value\"").unwrap();
+    let point = metric + receipt[metric..].iter().position(|&byte| byte == b'.').unwrap();
+    receipt[point + 1] ^= 1;
     fs::write(path, receipt).unwrap();
 
     let second = project.run(&[]);
