@@ -44,7 +44,8 @@ pub struct Error {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The machine failed, as with a full disk.
+    /// The machine failed, as with a full disk, or an export is still being written. Another
+    /// attempt may succeed.
     Machine,
     /// A setting, a table, a profile or a stored model is wrong.
     Input,
@@ -89,6 +90,11 @@ impl Error {
     /// A fault of the table or the file `name`.
     pub(crate) fn in_table(name: &str, problem: impl Display) -> Self {
         Self::in_one_line(&format!("{name}: {problem}"))
+    }
+
+    /// The table or the file `name` is still being written, so a later attempt may find it whole.
+    pub(crate) fn unfinished(name: &str, problem: impl Display) -> Self {
+        Self { kind: ErrorKind::Machine, ..Self::in_table(name, problem) }
     }
 
     pub(crate) fn caused_by(self, cause: impl Into<Cause>) -> Self {

@@ -10,7 +10,12 @@ from typing import Any
 
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, chain
-from airflow.sdk.exceptions import AirflowException, AirflowFailException
+
+try:
+    from airflow.sdk.exceptions import AirflowException, AirflowFailException
+except ImportError:
+    # Airflow 3.0 and 3.1 keep them here, and later versions warn against this import.
+    from airflow.exceptions import AirflowException, AirflowFailException
 
 # A task runs in a temporary folder, so a relative path is taken from this file's.
 PIPELINE = str(Path(__file__).parent / os.environ.get("MATCHRANK_PIPELINE", "pipeline.toml"))

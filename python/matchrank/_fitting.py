@@ -5,7 +5,16 @@ from ._errors import InputError
 from ._model import Model
 from ._progress import Call
 from ._saved import FILES, FitRecord, kept_settings
-from ._settings import FRAME, Keys, Settings, for_memory, merged, native, with_tables
+from ._settings import (
+    FRAME,
+    Keys,
+    Settings,
+    for_memory,
+    merged,
+    native,
+    with_copied_frames,
+    with_tables,
+)
 from ._tables import Frame, Kind, Location, Table, as_frame, as_input, kind_of, location
 
 
@@ -38,8 +47,8 @@ def fit(
     keys = cohort(settings, students=students, colleges=colleges, preferences=preferences)
     with Call(threads, progress) as worker:
         inner, metrics = _native.Model.fit(worker, native(keys), bool(tune))
-    record = FitRecord(kept_settings(keys), pa.table(metrics))
-    return Model(inner, record, kind_of(students, colleges, preferences), is_fitted=True)
+    record = FitRecord(with_copied_frames(kept_settings(keys)), pa.table(metrics))
+    return Model(inner, record, kind_of(students, colleges, preferences))
 
 
 def load(folder: Location) -> Model:
@@ -54,7 +63,7 @@ def load_as(folder: Location, kind: Kind, frames: Keys) -> Model:
         inner, files = _native.Model.load(worker, path, FILES)
     record = FitRecord.read(path, files)
     record.settings = kept_settings(merged(record.settings, frames))
-    return Model(inner, record, kind, is_fitted=bool(frames))
+    return Model(inner, record, kind)
 
 
 def evaluate(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from . import _native
 from ._display import Display
 from ._errors import InputError, count
 from ._progress import Call, warn
-from ._saved import FILES, FitRecord
+from ._saved import FILES, UNSET, FitRecord, used_part
 from ._settings import Keys, Settings, for_memory, get, merged, native, sections, with_tables
 from ._simulation import Simulation
 from ._tables import (
@@ -35,9 +36,14 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-PICKLE_VERSION = 1
+PICKLE_VERSION = 2
 # The arguments that stand for a section's `table`.
 LINKS = {"pairs": "features", "eligibility": "eligibility"}
+
+
+def with_capacity(keys: Keys) -> Keys:
+    """A simulation takes its seats from the column `capacity`, unless another is named."""
+    return merged(keys, {"colleges": {"capacity": get(keys, "colleges", "capacity") or "capacity"}})
 
 
 class Model:
@@ -46,13 +52,10 @@ class Model:
     It never changes, so threads and forked processes can share it. It can be pickled.
     """
 
-    def __init__(
-        self, inner: _native.Model, record: FitRecord, kind: Kind, is_fitted: bool
-    ) -> None:
+    def __init__(self, inner: _native.Model, record: FitRecord, kind: Kind) -> None:
         self._inner, self._record, self._kind = inner, record, kind
-        # A loaded model's tables may be gone, and those of several periods repeat their pairs.
-        keeps = is_fitted and record.settings.get("period") is None
-        self._links = {x: get(record.settings, y, "table") for x, y in LINKS.items() if keeps}
+        # Only a pickle of format 1 brings its tables of pairs along.
+        self._links: dict[str, Any] = {}
 
     @property
     def college_ids(self) -> list[Any]:
@@ -74,24 +77,30 @@ class Model:
         top_k: int = 10,
         choices: Table | Iterable[Any] | None = None,
         *,
-        pairs: Table | None = None,
+        pairs: Table | Mapping[Any, Mapping[str, Any]] | None = None,
         eligibility: Table | None = None,
+        only: Iterable[Any] | None = None,
         threads: int | None = None,
     ) -> Frame:
-        """Each student's best open colleges, as `student_id, college_id, rank, score`.
+        """Each student's best open colleges with seats, as `student_id, college_id, rank, score`.
 
         `choices` is a table of preferences. Its colleges are left out, and the rest are ranked by
         what goes with them. `pairs` and `eligibility` stand for the tables `features.table` and
-        `eligibility.table`.
+        `eligibility.table`. A model that was trained with those needs them for any student who was
+        not in its fit.
 
         One student may be a dict, in which a column that is not given counts as missing. Their
-        `choices` are then a list of college ids, best first.
+        `choices` are then a list of college ids, best first, `only` lists the colleges that are
+        open to them, and `pairs` is a dict such as `{104: {"visits": 2}}`.
         """
         top_k, tables = count("top_k", top_k), {"pairs": pairs, "eligibility": eligibility}
         if is_record(students):
-            if pairs is not None or eligibility is not None:
-                raise InputError("`pairs` and `eligibility` need a table of students, not a dict")
-            return self._recommend_one(students, top_k, choices)
+            if eligibility is not None:
+                raise InputError("for one student, give the open colleges' ids in `only`")
+            request = self._request(students, pairs, choices=choices, only=only)
+            return self._recommend_one(students, request, top_k)
+        if only is not None:
+            raise InputError("for a table of students, give the open colleges as `eligibility`")
         with Call(threads) as worker:
             best = self._inner.recommend(worker, self._scoring(students, choices, tables), top_k)
         return as_frame([best], kind_of(students, otherwise=self._kind))
@@ -104,9 +113,10 @@ class Model:
         eligibility: Table | None = None,
         threads: int | None = None,
     ) -> NDArray[np.float32]:
-        """A row for each student and a column for each of `college_ids`; NaN where it is closed.
+        """A row for each row of `students` and a column for each of `college_ids`.
 
-        Scores are comparable only within a row. The other arguments are those of `recommend`.
+        A closed college is NaN, and so is all of a blank row. Scores are comparable only within a
+        row. The other arguments are those of `recommend`.
         """
         import numpy as np
 
@@ -115,13 +125,20 @@ class Model:
             cells = np.frombuffer(self._inner.scores(worker, settings), np.float32)
         return cells.reshape(-1, len(self._inner.college_ids()))
 
-    def explain(self, student: Mapping[str, Any], college_id: object) -> Frame:
+    def explain(
+        self,
+        student: Mapping[str, Any],
+        college_id: object,
+        *,
+        pairs: Mapping[Any, Mapping[str, Any]] | None = None,
+    ) -> Frame:
         """The parts of a student's score for a college, largest first. They add up to the score.
 
-        The columns are `part, student_feature, college_or_pair_feature`.
+        The columns are `part, student_feature, college_or_pair_feature`. `pairs` is as in
+        `recommend`.
         """
         with Call(1) as worker:
-            parts = self._inner.explain(worker, self._profile(student), id_text(college_id))
+            parts = self._inner.explain(worker, self._request(student, pairs), id_text(college_id))
         return as_frame([parts], self._kind)
 
     def simulate(
@@ -152,8 +169,11 @@ class Model:
         lacks_split = split is not None and split not in getattr(table, "column_names", [split])
         if preferences is None or lacks_split:
             keys = merged(keys, {"split": None})
-        keys = with_tables(
-            merged(keys, for_memory(settings)), students=table, preferences=preferences
+        changes = for_memory(settings)
+        keys = with_tables(merged(keys, changes), students=table, preferences=preferences)
+        has_fit_tables = any(
+            get(keys, x, "table") is not None and get(changes, x, "table") is None
+            for x in LINKS.values()
         )
         if colleges is not None:
             keys = with_tables(keys, colleges=colleges)
@@ -165,10 +185,8 @@ class Model:
         keys = merged(
             keys, sections({"simulate": {x: y for x, y in given.items() if y is not None}})
         )
-        capacity = get(keys, "colleges", "capacity") or "capacity"
-        keys = merged(keys, {"colleges": {"capacity": capacity}})
         with Call(threads, progress) as worker:
-            files = self._inner.simulate(worker, native(keys))
+            files = self._inner.simulate(worker, native(with_capacity(keys)), has_fit_tables)
         kind = kind_of(students, otherwise=self._kind)
         return Simulation(files, get(keys, "simulate", "draws") or 100, kind)
 
@@ -178,9 +196,17 @@ class Model:
         `load`, `matchrank recommend` and a pipeline's key `model` then take `folder`.
         """
         with Call() as worker:
-            self._inner.save(
-                worker, location("folder", folder), self._record.files(), self._has_seats()
-            )
+            files = self._record.files(self._stored_colleges(worker))
+            self._inner.save(worker, location("folder", folder), files, self._has_seats())
+
+    def _stored_colleges(self, worker: _native.Worker) -> Frame | None:
+        """What a simulation needs of the colleges' frame. Scoring needs none of it."""
+        settings = self._record.settings
+        colleges = get(settings, "colleges", "path")
+        if not hasattr(colleges, "column_names") or not self._has_seats():
+            return None
+        used = self._inner.used_college_columns(worker, native(with_capacity(settings)))
+        return used_part(colleges, used)
 
     def _has_seats(self) -> bool:
         settings = self._record.settings
@@ -200,43 +226,45 @@ class Model:
             keys["preferences"]["path"] = None
         for name, table in tables.items():
             table = self._links.get(name) if table is None else as_input(name, table)
+            stored = get(settings, LINKS[name], "table")
+            if table is not None and isinstance(stored, dict):
+                # The table is laid out as the fit's was, but it is another file.
+                table = stored | UNSET | {"path": table}
             keys[LINKS[name]] = {"table": table}
         keys["eligibility"]["open"] = get(settings, "eligibility", "open")
-        self._warn_of_links([x for x in LINKS if keys[LINKS[x]]["table"] is None])
         return native(keys)
-
-    def _warn_of_links(self, absent: Iterable[str]) -> None:
-        advice = "give it as `{}`, beside a table of students"
-        if "pairs" in absent and self._inner.needs_pairs():
-            warn(f"the model ranks worse without its `features.table`; {advice.format('pairs')}")
-        if (
-            "eligibility" in absent
-            and get(self._record.settings, "eligibility", "table") is not None
-        ):
-            warn(f"`eligibility.table` closes no college here; {advice.format('eligibility')}")
 
     def _id_column(self) -> str:
         return str(get(self._record.settings, "students", "id") or "student_id")
 
-    def _profile(self, student: Mapping[str, Any]) -> str:
+    def _request(self, student: Mapping[str, Any], pairs: object, **lists: object) -> str:
+        """One student, as a line that `matchrank recommend` would take."""
         student = flattened(student) if is_record(student) else student
-        settings, profile = self._record.settings, as_json("student", student)
+        settings, request = (
+            self._record.settings,
+            {"profile": json.loads(as_json("student", student))},
+        )
         others = [self._id_column(), settings.get("period"), get(settings, "split", "column")]
         others += get(settings, "students", "ignore") or []
         for column in student:
             if column not in others and not self._inner.uses(str(column)):
                 warn(f"the model does not use the student's {str(column)!r:.100}")
-        self._warn_of_links(LINKS)
-        return profile
+        if pairs is not None:
+            request["pairs"] = json.loads(as_json("pairs", pairs))
+        for name, colleges in lists.items():
+            if colleges is None:
+                continue
+            if (listed := items_of(colleges)) is None:
+                raise InputError(f"for one student, `{name}` takes a list of college ids")
+            request[name] = [id_text(college) for college in listed]
+        return json.dumps(request)
 
-    def _recommend_one(self, student: Mapping[str, Any], top_k: int, choices: Any) -> Frame:
+    def _recommend_one(self, student: Mapping[str, Any], request: str, top_k: int) -> Frame:
         import pyarrow as pa
 
-        listed = [] if choices is None else items_of(choices)
-        if listed is None:
-            raise InputError("for one student, `choices` takes a list of college ids")
-        chosen = [id_text(college) for college in listed]
-        best = self._inner.recommend_one(self._profile(student), chosen, top_k)
+        best, warnings = self._inner.recommend_one(request, top_k)
+        for message in warnings:
+            warn(message)
         own = plain(student.get(self._id_column()))
         is_long = isinstance(own, int) and abs(own) >= 2**63
         ids = pa.repeat(str(own) if is_long else own, len(best))
@@ -246,8 +274,7 @@ class Model:
         with tempfile.TemporaryDirectory() as folder:
             self.save(folder)
             files = {path.name: path.read_bytes() for path in Path(folder, "model").iterdir()}
-        kept = {"settings": self._record.settings, "links": self._links, "kind": self._kind}
-        return {"format_version": PICKLE_VERSION, "files": files} | kept
+        return {"format_version": PICKLE_VERSION, "files": files, "kind": self._kind}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format_version"] > PICKLE_VERSION:
@@ -257,8 +284,9 @@ class Model:
             for name, content in state["files"].items():
                 Path(folder, "model", name).write_bytes(content)
             self._inner, files = _native.Model.load(worker, folder, FILES)
-        self._record = FitRecord(state["settings"], FitRecord.read("the pickle", files).metrics)
-        self._links, self._kind = state["links"], state["kind"]
+        record = FitRecord.read("the pickle", files)
+        self._record = FitRecord(state.get("settings", record.settings), record.metrics)
+        self._links, self._kind = state.get("links", {}), state["kind"]
 
     def _display(self) -> Display:
         title, metrics = (

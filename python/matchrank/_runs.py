@@ -10,7 +10,17 @@ from . import _native
 from ._fitting import load_as
 from ._model import Model
 from ._progress import Call
-from ._settings import PATHS, Keys, Settings, get, merged, native, sections, with_tables
+from ._settings import (
+    PATHS,
+    Keys,
+    Settings,
+    get,
+    merged,
+    native,
+    sections,
+    with_copied_frames,
+    with_tables,
+)
 from ._tables import Frame, Kind, Location, Table, as_frame, kind_of, location
 
 
@@ -76,4 +86,9 @@ def run(
     given = {f"{x}.{y}": get(keys, x, y) for x, y in (("colleges", "path"), *PATHS)}
     frames = sections({key: x for key, x in given.items() if hasattr(x, "__arrow_c_stream__")})
     address = folder if "://" in folder else Path(folder)
-    return Run(address, json.loads(manifest), kind_of(students, colleges, preferences), frames)
+    return Run(
+        address,
+        json.loads(manifest),
+        kind_of(students, colleges, preferences),
+        with_copied_frames(frames),
+    )

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ._errors import InputError
-from ._settings import Keys, get, merged, without_frames
+from ._settings import Keys, merged, without_frames
 from ._tables import Frame
 
 FORMAT_VERSION = 1
@@ -25,17 +26,38 @@ def kept_settings(keys: Keys) -> Keys:
     return merged(keys, dict.fromkeys(OF_RUNS) | unset)
 
 
+def used_part(colleges: Frame, used: Mapping[str, list[str | None] | None]) -> Frame:
+    """The `used` columns of a table, of which some have other cells in place of their own."""
+    import pyarrow as pa
+
+    while any(pa.types.is_struct(kind) for kind in colleges.schema.types):
+        colleges = colleges.flatten()
+    fields, columns = [], []
+    for field, column in zip(colleges.schema, colleges.columns, strict=True):
+        # A table's names are read without the spaces around them.
+        name = field.name if field.name in used else field.name.strip()
+        if name in used:
+            if pa.types.is_dictionary(field.type):
+                # A category's levels may hold the values of rows that were dropped before the fit.
+                field = pa.field(field.name, field.type.value_type)
+                column = column.cast(field.type)
+            is_replaced = used[name] is not None
+            fields.append(pa.field(field.name, pa.string()) if is_replaced else field)
+            columns.append(pa.array(used[name], pa.string()) if is_replaced else column)
+    return pa.table(columns, schema=pa.schema(fields))
+
+
 @dataclass
 class FitRecord:
     settings: Keys
     metrics: Frame | None
 
-    def files(self) -> dict[str, bytes]:
-        """Of the frames, only the colleges' is stored, since the others name students."""
+    def files(self, colleges: Frame | None) -> dict[str, bytes]:
+        """`colleges` is what may be stored of their frame. The other frames name students."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        files, colleges = {}, get(self.settings, "colleges", "path")
+        files = {}
         for name, table in ((METRICS, self.metrics), (COLLEGES, colleges)):
             if isinstance(table, pa.Table):
                 pq.write_table(table, sink := pa.BufferOutputStream())

@@ -24,7 +24,10 @@ class Server:
         self._arguments = (location("run", run), count("top_k", top_k), bool(mutual), bool(follow))
         self._by_process: dict[int, _native.Server] = {}
         with Call(1) as worker:
-            self._server(worker)
+            address = self._server(worker).address()
+        if not follow:
+            # A forked child or a pickled copy must serve this run, even if `latest` has moved on.
+            self._arguments = (address, *self._arguments[1:])
 
     def _server(self, worker: _native.Worker) -> _native.Server:
         """A forked child opens its own, since its parent may have been answering at the fork."""

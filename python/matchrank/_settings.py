@@ -46,6 +46,11 @@ def sections(settings: Settings | None, name: str = "settings") -> Keys:
     keys: Keys = {}
     for key, value in normalised(settings or {}).items():
         section, dot, inner = key.partition(".")
+        inner, is_of_table, own = inner.partition(".")
+        if is_of_table:
+            # The table may have been named by its path alone until now.
+            table = get(keys, section, inner)
+            value = (table if isinstance(table, dict) else {"path": table}) | {own: value}
         keys = merged(keys, {section: {inner: value} if dot else value})
     return keys
 
@@ -76,8 +81,11 @@ def for_memory(settings: Settings | None) -> Keys:
     """Without the keys of publishing, and with paths that no change of the working folder moves."""
     keys = merged(sections(settings), {"output": None, "keep": None})
     for section, key in PATHS:
-        if isinstance(path := get(keys, section, key), str):
-            keys[section][key] = location(f"{section}.{key}", path)
+        table = get(keys, section, key)
+        if isinstance(table, str):
+            keys[section][key] = location(f"{section}.{key}", table)
+        elif isinstance(table, dict) and isinstance(table.get("path"), str):
+            table["path"] = location(f"{section}.{key}", table["path"])
     return keys
 
 
@@ -92,6 +100,22 @@ def without_frames(value: Any, keep: Callable[[str, Frame], str], key: str = "")
     if hasattr(value, "__arrow_c_stream__"):
         return FRAME + keep(key.removesuffix(".path"), value)
     return value
+
+
+def with_copied_frames(value: Any) -> Any:
+    """A pyarrow table may share its memory with a frame, which the caller is free to edit."""
+    import pyarrow as pa
+
+    if isinstance(value, dict):
+        return {name: with_copied_frames(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [with_copied_frames(item) for item in value]
+    if not isinstance(value, pa.Table):
+        return value
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), value.schema) as writer:
+        writer.write_table(value)
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    return pa.ipc.open_stream(sink.getvalue(), options=options).read_all()
 
 
 def native(keys: Keys, **frames: Frame) -> _native.Settings:

@@ -4,11 +4,13 @@ pyarrow is imported where it is used, in every file, so that the command starts 
 """
 
 import datetime
+import decimal
 import json
 import math
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any, Literal, Protocol, TypeAlias, TypeGuard
 
 from ._errors import InputError
@@ -57,11 +59,14 @@ def as_input(name: str, table: object) -> Frame | str:
         advice = "call its `collect()`" if hasattr(table, "collect") else "give a frame or a path"
         raise InputError(f"{name}: a {type(table).__name__} is not a table; {advice}")
     try:
-        return from_pandas(table) if kind_of(table) == "pandas" else pa.table(table)
+        read = from_pandas(table) if kind_of(table) == "pandas" else pa.table(table)
     except MemoryError:
         raise
     except Exception as cause:  # Each library that makes tables has errors of its own.
         raise InputError(f"{name}: it cannot be read as a table ({cause})") from cause
+    if isinstance(table, pa.RecordBatchReader) and read.num_rows == 0:
+        raise InputError(f"{name}: the reader has no rows left; give its `read_all()` instead")
+    return read
 
 
 def from_pandas(frame: Frame) -> Frame:
@@ -79,12 +84,27 @@ def from_pandas(frame: Frame) -> Frame:
         values: Frame = getattr(column.dtype, "categories", column)
         if str(values.dtype).startswith("interval"):
             column = column.astype("string")
+        elif str(values.dtype).startswith("period"):
+            # As categories, they would lose their frequency on the way.
+            column = column.astype(values.dtype)
         try:
-            return pa.array(column, from_pandas=True)
+            array = pa.array(column, from_pandas=True)
         except (pa.ArrowException, OverflowError):
             return pa.array(column.astype("string"), from_pandas=True)
+        kind = getattr(array.type, "value_type", array.type)
+        if values.dtype == object and pa.types.is_temporal(kind) and is_mixed(values.dropna()):
+            cells = column.astype(object).where(column.notna(), None)
+            return pa.array([None if x is None else id_text(x) for x in cells], pa.string())
+        return array
 
     return pa.table([convert(column) for column in columns], names=names)
+
+
+def is_mixed(times: Iterable[object]) -> bool:
+    """Whether pyarrow would take a number among times for a count from 1970, or cut off a time."""
+    kinds = {type(time) for time in times}
+    has_numbers = any(issubclass(x, Real) and x.__name__ != "timedelta64" for x in kinds)
+    return has_numbers or (datetime.date in kinds and len(kinds) > 1)
 
 
 def as_frame(batches: Iterable[Frame], kind: Kind) -> Frame:
@@ -132,15 +152,21 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in items]
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if isinstance(value, decimal.Decimal):
+        # As text it would be read by the table's decimal mark.
+        is_whole = value.is_finite() and value == value.to_integral_value()
+        return int(value) if is_whole else plain(float(value))
     if type(value).__name__ == "float32":
         return plain(float(str(value)))
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
+    if type(value).__name__ == "Period":
+        return plain(value.start_time)
     if isinstance(value, datetime.date):
         return value.isoformat()
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if hasattr(value, "tolist") and type(value).__name__ != "datetime64":
+    if hasattr(value, "tolist") and type(value).__name__ not in ("datetime64", "timedelta64"):
         return plain(value.tolist())
     return None if str(value) in ("NaT", "nan") else str(value)
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use matchrank::binding::{Files, PythonModel};
+use matchrank::binding::{Files, PythonModel, UsedColumns};
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
@@ -53,8 +53,13 @@ impl Model {
         self.0.college_ids().into()
     }
 
-    fn needs_pairs(&self) -> bool {
-        self.0.needs_pairs()
+    fn used_college_columns(
+        &self,
+        py: Python,
+        worker: &Worker,
+        settings: &Settings,
+    ) -> PyResult<UsedColumns> {
+        worker.run(py, |_| self.0.used_college_columns(&settings.0))
     }
 
     fn uses(&self, column: &str) -> bool {
@@ -69,7 +74,7 @@ impl Model {
         settings: &Settings,
     ) -> PyResult<Bound<'py, PyByteArray>> {
         let students = worker.run(py, |monitor| self.0.students(&settings.0, false, monitor))?;
-        let cells = students.count() * self.0.college_ids().num_rows();
+        let cells = students.height() * self.0.college_ids().num_rows();
         PyByteArray::new_with(py, cells * size_of::<f32>(), |bytes| match cells {
             0 => Ok(()),
             _ => worker.run(py, |x| self.0.scores(&students, bytemuck::cast_slice_mut(bytes), x)),
@@ -91,21 +96,21 @@ impl Model {
     fn recommend_one(
         &self,
         py: Python,
-        profile: &str,
-        choices: Vec<String>,
+        request: &str,
         top_k: usize,
-    ) -> PyResult<Batch> {
-        run_here(py, || self.0.recommend_one(profile, &choices, top_k)).map(Into::into)
+    ) -> PyResult<(Batch, Vec<String>)> {
+        let (best, warnings) = run_here(py, || self.0.recommend_one(request, top_k))?;
+        Ok((best.into(), warnings))
     }
 
     fn explain(
         &self,
         py: Python,
         worker: &Worker,
-        profile: &str,
+        request: &str,
         college: &str,
     ) -> PyResult<Batch> {
-        worker.run(py, |_| self.0.explain(profile, college)).map(Into::into)
+        worker.run(py, |_| self.0.explain(request, college)).map(Into::into)
     }
 
     fn simulate(
@@ -113,8 +118,10 @@ impl Model {
         py: Python,
         worker: &Worker,
         settings: &Settings,
+        has_fit_tables: bool,
     ) -> PyResult<BTreeMap<String, Batch>> {
-        let tables = worker.run(py, |monitor| self.0.simulate(&settings.0, monitor))?;
+        let tables =
+            worker.run(py, |monitor| self.0.simulate(&settings.0, has_fit_tables, monitor))?;
         Ok(tables.into_iter().map(|(name, rows)| (name, rows.into())).collect())
     }
 }

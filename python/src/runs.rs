@@ -55,6 +55,10 @@ impl Server {
         worker.run(py, |_| Answerer::open(&run, top_k, mutual, follow)).map(|x| Self(x.into()))
     }
 
+    fn address(&self) -> String {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).address()
+    }
+
     fn answer(&self, py: Python, worker: &Worker, line: &str) -> PyResult<String> {
         // A panic on one line leaves the run as it was.
         worker

@@ -117,9 +117,9 @@ impl Model {
         let config = &settings.config()?;
         on_threads(settings.threads, || {
             let mut stages = Stages::new(&settings.monitor);
-            let mut roles = config.roles();
-            let fitted = Fitted::pretrained(self.encoders(), &mut roles);
-            let cohort = &stages.ingest(&data.sources(), &roles, Some(&fitted))?.0;
+            let (sources, mut roles) = (data.sources(), config.roles());
+            let fitted = self.fitted_for(&sources, &mut roles)?;
+            let cohort = &stages.ingest(&sources, &roles, Some(&fitted))?.0;
             stages.run(Stage::Evaluate, |monitor| {
                 let stats = ListStats::of(&View::training(cohort), config.evaluate.levels)?;
                 let similarity = self.parameters.similarity;

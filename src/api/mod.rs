@@ -7,7 +7,7 @@ mod metric;
 mod model;
 mod settings;
 
-pub use batch::IdNeed;
+pub use batch::{EncodedTable, IdNeed};
 pub use dataset::Dataset;
 pub use fit::{Fit, Stages, fit, fit_sources};
 pub use metric::Metric;

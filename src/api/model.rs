@@ -1,16 +1,18 @@
 //! Loads and saves a model, and scores one student with it.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::error::{AtPath, Error, Result, bail};
+use crate::error::{AtPath, Error, ErrorKind, Result, bail};
 use crate::format::{MODEL, open_model, write_model, write_weights};
 use crate::index::CollegeIndex;
+use crate::model::{Model, keep_only};
 use crate::score::{Contribution, contributions};
 use crate::store::{Artifacts, sync};
-use crate::{cohort::Choice, features::Profile, kernels::top_k, model::Model};
+use crate::{features::Profile, kernels::top_k};
 
 /// A college and its score for one student.
 #[derive(Debug, Clone, PartialEq)]
@@ -68,7 +70,12 @@ impl Model {
         write_weights(draft.path(), &*(self.parameters.weights)()?, self.encoders())?;
         write_model(draft.path(), self)?;
         add(draft.path()).and_then(|()| Artifacts::seal(draft.path()))?;
-        fs::rename(draft.path().join(MODEL), &target).or_cannot("create", &target)?;
+        let renamed = fs::rename(draft.path().join(MODEL), &target);
+        if renamed.is_err() && target.exists() {
+            let problem = format!("another model was saved to {} meanwhile", folder.display());
+            return Err(Error::new(ErrorKind::Busy, problem + "; choose another folder"));
+        }
+        renamed.or_cannot("create", &target)?;
         sync(folder)
     }
 
@@ -80,30 +87,44 @@ impl Model {
     /// The student's score for every college: negative infinity where it is closed to them or
     /// already chosen. With choices, the scores are the personal model's.
     ///
-    /// Fails if a value is not of its column's kind, such as a word where a number belongs, or if
-    /// a choice is not one of the model's colleges.
+    /// Fails if a value is not of its column's kind, such as a word where a number belongs; if it
+    /// is a category that the model does not know, in a column where training saw no rare one; if a
+    /// college is not one of the model's; or if the profile lacks what eligibility or
+    /// `features.table` needs.
     pub fn scores(&self, profile: &Profile) -> Result<Vec<f32>> {
-        let scores = self.score_all(&self.encoders().encode_profile(profile)?)?;
-        let (mut choices, mut seen) = (Vec::new(), foldhash::HashSet::default());
-        for (place, id) in (0..).zip(&profile.choices) {
-            let unknown =
-                || Error::input(format!("choice `{id}` is not one of the model's colleges"));
-            let college = self.colleges.ids.find(id).ok_or_else(unknown)?;
-            choices.extend(seen.insert(college).then_some(Choice { college, place }));
-        }
-        Ok(self.personal.complete(scores.as_slice().expect("one row"), &choices))
+        Ok(self.scores_and_warnings(profile)?.0)
     }
 
-    /// The student's `count` best colleges, best first, among those open and not yet chosen.
+    pub(crate) fn scores_and_warnings(&self, profile: &Profile) -> Result<(Vec<f32>, Vec<String>)> {
+        let (student, warnings) = self.encode_profile(profile)?;
+        let (own, chosen) = (self.score_all(&student)?, self.find_colleges(&profile.choices)?);
+        let mut scores = self.after_choices(own.as_slice().expect("one row"), &chosen);
+        if let Some(open) = &profile.only {
+            keep_only(&mut scores, &self.find_colleges(open)?);
+        }
+        Ok((scores, warnings))
+    }
+
+    /// The student's `count` best colleges, best first, among those that are open, have seats and
+    /// are not yet chosen.
     pub fn recommend(&self, profile: &Profile, count: usize) -> Result<Vec<Recommendation>> {
         Ok(self.best_of(&self.scores(profile)?, count))
     }
 
+    /// The `count` best of one student's scores, without the colleges that have no seats.
+    pub(crate) fn top_colleges(&self, scores: &[f32], count: usize) -> Vec<(CollegeIndex, f32)> {
+        let (mut scores, mut best) = (Cow::Borrowed(scores), Vec::new());
+        if !self.rules.without_seats.is_empty() {
+            self.rules.drop_full_colleges(scores.to_mut());
+        }
+        top_k(&scores, count.min(scores.len()), &mut best);
+        best
+    }
+
     pub(super) fn best_of(&self, scores: &[f32], count: usize) -> Vec<Recommendation> {
-        let mut best: Vec<(CollegeIndex, f32)> = Vec::new();
-        top_k(scores, count.min(scores.len()), &mut best);
         let ids = self.college_ids();
-        best.into_iter()
+        self.top_colleges(scores, count)
+            .into_iter()
             .map(|(at, score)| Recommendation { college_id: ids[at].clone(), score })
             .collect()
     }
@@ -129,6 +150,9 @@ impl Model {
         profile: &Profile,
         college_id: impl ToString,
     ) -> Result<Vec<Contribution>> {
-        contributions(self, &self.encoders().encode_profile(profile)?, 0, &college_id.to_string())
+        // The parts of one score do not depend on which other colleges are open.
+        let college = college_id.to_string();
+        let (student, _) = self.encode_profile(&profile.clone().with_only([&college]))?;
+        contributions(self, &student, 0, &college)
     }
 }

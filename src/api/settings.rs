@@ -144,7 +144,7 @@ impl Settings {
     pub(crate) fn config(&self) -> Result<Config> {
         let mut config = parse_config("", &self.keys).map_err(Error::input)?;
         let sections = [
-            ("gate", config.gate.is_some()),
+            ("gate", config.gate_options().is_some()),
             ("demand", config.demand.is_some()),
             ("assign", config.assign.is_some()),
             ("simulate", config.simulate.is_some()),

@@ -2,19 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 
-use super::keys::CallSettings;
+use super::{fit_students::FitStudents, keys::CallSettings};
 use crate::api::{Stages, fit_sources};
+use crate::cohort::{Cohort, FEATURES, UsedColumns, View, used_college_columns};
 use crate::error::{AtPath, Result, bail};
-use crate::format::{MODEL, metric_columns, open_model, write_list_model};
+use crate::format::{
+    MANIFEST, MODEL, StoredRun, metric_columns, open_model, read_students, write_list_model,
+};
+use crate::input::{Diagnostics, Table};
 use crate::model::{ListModel, Model};
 use crate::pipeline::{open_sources, table_paths};
-use crate::store::{latest, record_batch};
-use crate::{cohort::Cohort, market::ListLearner, monitor::Monitor, settings::Config};
+use crate::store::{Spill, latest, record_batch};
+use crate::{market::ListLearner, monitor::Monitor, settings::Config};
 
 /// The content of files, by their names in a run's folder.
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -29,19 +33,26 @@ struct ListTraining {
     seed: u64,
 }
 
-/// It holds all that it needs, whatever becomes of its folder.
+/// It holds all that it needs to score, whatever becomes of its folder.
 pub struct PythonModel {
     pub(super) model: Model,
     training: Option<ListTraining>,
     lists: OnceLock<Arc<ListModel>>,
+    /// The published run that it was loaded from.
+    run: Option<PathBuf>,
+    fit_students: OnceLock<FitStudents>,
 }
 
 impl PythonModel {
+    fn new(model: Model, training: Option<ListTraining>, run: Option<PathBuf>) -> Self {
+        Self { model, training, lists: OnceLock::new(), run, fit_students: OnceLock::new() }
+    }
+
     /// Returns the table of metrics too.
     pub fn fit(keys: &CallSettings, tune: bool, monitor: &Monitor) -> Result<(Self, RecordBatch)> {
         let config = Config { assign: None, simulate: None, ..keys.config()? };
         let of_runs = [
-            ("[gate]", config.gate.is_some()),
+            ("[gate]", config.gate_options().is_some()),
             ("[demand]", config.demand.is_some()),
             ("[mutual]", config.mutual.is_some()),
             ("`model`", config.model.is_some()),
@@ -60,13 +71,14 @@ impl PythonModel {
         let usual_length = config.pairs.levels.get() as usize;
         let training = Some(ListTraining { cohort, period, evaluated, usual_length, seed });
         let metrics = record_batch(metric_columns("fit", &parts.metrics));
-        Ok((Self { model, training, lists: OnceLock::new() }, metrics))
+        Ok((Self::new(model, training, None), metrics))
     }
 
     /// With those of the `wanted` files that are there.
     pub fn load(run: &Path, wanted: &[String]) -> Result<(Self, Files)> {
         let names = Vec::from_iter(wanted.iter().map(String::as_str));
-        let folder = latest::resolve(run, &[&[MODEL], &names[..]].concat())?;
+        let address = latest::address(run)?;
+        let folder = latest::resolve(&address, &[&[MODEL], &names[..]].concat())?;
         let mut model = open_model(&folder)?.0;
         let weights = (model.parameters.weights)()?;
         model.parameters.weights = Arc::new(move || Ok(weights.clone()));
@@ -75,7 +87,8 @@ impl PythonModel {
             Ok((name.clone(), fs::read(&path).or_cannot("read", &path)?))
         };
         let files = wanted.iter().filter(|name| folder.join(name).exists()).map(read);
-        Ok((Self { model, training: None, lists: OnceLock::new() }, files.collect::<Result<_>>()?))
+        let run = folder.join(MANIFEST).exists().then_some(address);
+        Ok((Self::new(model, None, run), files.collect::<Result<_>>()?))
     }
 
     /// `files` join the model's. One that is to simulate later needs `with_lists`.
@@ -99,6 +112,44 @@ impl PythonModel {
     /// A table of one column, in the order of the scores.
     pub fn college_ids(&self) -> RecordBatch {
         record_batch(vec![("college_id", self.model.colleges.ids.array.clone())])
+    }
+
+    /// The columns of `colleges.path` that a simulation reads.
+    pub fn used_college_columns(&self, keys: &CallSettings) -> Result<UsedColumns> {
+        let (config, diagnostics) = (keys.unchecked()?, Diagnostics::default());
+        let (source, roles) = (table_paths(&config)["colleges"].open()?, config.roles());
+        let expected = roles.expected("colleges");
+        let table =
+            Table::parse(&*source, &expected, roles.spelling, &Spill::Memory, &diagnostics)?;
+        let table = table.with_times(self.model.encoders().colleges.time_reading());
+        used_college_columns(&table, &roles, self.model.encoders())
+    }
+
+    /// The model from before a refit, if this one was fitted here with one.
+    pub(super) fn evaluated(&self) -> Option<&Model> {
+        self.training.as_ref()?.evaluated.as_ref()
+    }
+
+    /// The students of the fit or of the published run. A saved model has none, and nor has a run
+    /// that has been removed.
+    pub(super) fn fit_students(&self) -> Result<Option<&FitStudents>> {
+        // Read outside the lock, which a forked child could never take.
+        if self.fit_students.get().is_none() {
+            let students = if let Some(ListTraining { cohort, .. }) = &self.training {
+                FitStudents::new(
+                    View::latest(cohort).shards.into_iter().map(|x| cohort.students(x)),
+                )?
+            } else if let Some(Ok(run)) =
+                self.run.as_ref().map(|x| StoredRun::named(x, &[FEATURES]))
+            {
+                run.files().select(&[FEATURES]).verify()?;
+                FitStudents::new(read_students(&run.folder, &self.model))?
+            } else {
+                return Ok(None);
+            };
+            _ = self.fit_students.set(students);
+        }
+        Ok(self.fit_students.get())
     }
 
     /// The model of lists, if it was stored or can be fitted.

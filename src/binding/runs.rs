@@ -80,6 +80,11 @@ impl Answerer {
         Ok(Self(Server::new(RunSource::open(run, mutual, follow)?, top_k)))
     }
 
+    /// The folder or the URL of the run that answers.
+    pub fn address(&self) -> String {
+        self.0.address().display().to_string()
+    }
+
     /// A line of JSON in, and one out.
     pub fn answer(&mut self, line: &str, monitor: &Monitor) -> String {
         let (answer, warnings) = self.0.answer(Ok(line.as_bytes()));

@@ -9,7 +9,7 @@ use crate::{monitor::Stage, pipeline::Pipeline};
 /// Learns from profiles and ranked choices how every student would rank every college.
 #[derive(Parser)]
 #[command(name = "matchrank", version)]
-#[command(after_help = "Exit codes: 0 done; 1 a fault of the machine; \
+#[command(after_help = "Exit codes: 0 done; 1 a fault of the machine, or an unfinished export; \
     2 bad flags, pipeline file or input; 3 the gate refused to publish; \
     4 another run holds the output, or has published since this one began.")]
 pub struct Flags {

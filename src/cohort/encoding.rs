@@ -4,14 +4,18 @@ use arrow::array::LargeStringArray;
 use serde::{Deserialize, Serialize};
 
 use super::choice::{Lists, retain_choices};
+use super::compared::check_shared;
 use super::{periods::Period, profiles::Profiles, roles::Roles, slices::SliceRule, tables::Tables};
 use crate::error::{Result, bail};
 use crate::features::{
-    Added, CollegeSet, Encoded, Encoder, Encoders, NumberRule, Open, OverlapRule, PairRules,
-    check_raw, encode_terms,
+    Added, CollegeSet, Encoded, Encoder, Encoders, NAMING_SHARE, NumberRule, Open, OverlapRule,
+    PairRules, StudentScope, UnknownValues, check_raw, encode_terms, why_unique,
 };
-use crate::input::{Column, IdIndex, cells_of, folded, prose_or_set, text::TermKind};
-use crate::{monitor::Monitor, ragged::Ragged};
+use crate::input::{
+    Column, IdIndex, MISSING, Values, cells_of, folded, prose_or_set, text::TermKind,
+};
+use crate::monitor::{Monitor, Warning};
+use crate::{index::PeriodIndex, ragged::Ragged};
 
 /// What is taken from the students, and every part of one cohort must share.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,13 +40,17 @@ impl Tables {
                  check [split] and the preferences table"
             );
         }
+        self.check_compared(roles, StudentScope::Whole, monitor)?;
         let Profiles { origin, ids, id_name, rows, .. } = &self.colleges;
         if roles.raw {
             check_raw(origin, &self.college_columns, rows.iter().map(|&row| (row as usize, row)))?;
         }
         let ids = colleges.iter().map(|&row| ids.key(row).to_owned()).collect();
         let (added, raw) = (Added::Ids { name: id_name.clone(), ids }, roles.raw);
-        let (columns, rows) = (self.sample_columns()?, Vec::from_iter(0..sample.len() as u32));
+        let (mut columns, rows) = (self.sample_columns()?, Vec::from_iter(0..sample.len() as u32));
+        if self.periods.len() > 1 {
+            self.drop_names(&mut columns, &sample, monitor);
+        }
         let of_students = &self.students.origin;
         Ok(Encoders {
             students: Encoder::fit(of_students, &columns, &rows, Added::Constant, raw, monitor)?,
@@ -52,6 +60,40 @@ impl Tables {
                 ..pair_rules(roles, self.pair_columns.as_ref().map(|x| x.fit(&sample, monitor)))
             },
         })
+    }
+
+    /// A name or an address recurs when its student does, in several periods. It must not become a
+    /// category for that, so each student's values are counted once here.
+    fn drop_names(&self, columns: &mut Vec<Column>, sample: &[u32], monitor: &Monitor) {
+        let mut seen = foldhash::HashSet::default();
+        let is_first = |&at: &usize| seen.insert(self.students.ids.hash(sample[at]));
+        let firsts = Vec::from_iter((0..sample.len()).filter(is_first));
+        columns.retain(|Column { name, values }| {
+            let Values::Categories { codes, names } = values else { return true };
+            let held = Vec::from_iter(firsts.iter().map(|&at| codes[at]).filter(|&x| x != MISSING));
+            let distinct = foldhash::HashSet::from_iter(&held).len();
+            let is_name = distinct > 1 && distinct as f64 > NAMING_SHARE * held.len() as f64;
+            if is_name {
+                monitor
+                    .warn(format!("students: column `{name}` is left out: {}", why_unique(names)));
+            }
+            !is_name
+        });
+    }
+
+    /// Checks that the latest period's students share values with its colleges in the compared columns.
+    pub fn check_compared(
+        &self,
+        roles: &Roles,
+        scope: StudentScope,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let (sides, latest) =
+            ([&self.students, &self.colleges], &self.periods[PeriodIndex::LATEST]);
+        for warning in check_shared(sides, latest, &pair_rules(roles, None), scope)? {
+            monitor.warn(Warning::from(warning).in_table(&self.students.origin.name));
+        }
+        Ok(())
     }
 
     /// `sample` numbers the sample's students from 0.
@@ -85,11 +127,20 @@ impl Tables {
     }
 
     /// Takes over encoders that were fitted elsewhere, whose needs these tables must meet.
-    pub fn conform_to(&mut self, encoders: Encoders, roles: &Roles) -> Result<Encoders> {
+    pub fn conform_to(
+        &mut self,
+        encoders: Encoders,
+        roles: &Roles,
+        monitor: &Monitor,
+    ) -> Result<Encoders> {
+        self.check_compared(roles, StudentScope::Part, monitor)?;
         let height = self.colleges.rows.last().map_or(0, |&row| row as usize + 1);
         let given = std::mem::take(&mut self.college_columns);
         self.college_columns =
             encoders.colleges.conform_all(&self.colleges.origin, given, height)?;
+        let latest = &self.periods[PeriodIndex::LATEST].colleges;
+        UnknownValues::count(&encoders.colleges, &self.college_columns, latest)
+            .report(&self.colleges.origin, monitor)?;
         let names =
             |pairs: &[[String; 2]]| Vec::from_iter(pairs.as_flattened().iter().map(|x| folded(x)));
         let has_table = match (&encoders.pairs.table, &self.pair_columns) {
@@ -175,6 +226,7 @@ impl Fitted {
     pub fn roles(&self, mut roles: Roles) -> Roles {
         roles.students.declare(&self.encoders.students);
         roles.colleges.declare(&self.encoders.colleges);
+        roles.times = self.encoders.students.time_reading();
         roles
     }
 

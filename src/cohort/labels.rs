@@ -12,6 +12,13 @@ pub(super) struct Labels<'a> {
     loose: HashMap<String, Vec<u32>>,
 }
 
+/// The labels of a cohort without the ids that were added to tell equal ones apart.
+pub(super) fn plain_labels<'a>(labels: &'a [String], ids: &[String]) -> Vec<&'a str> {
+    let plain =
+        |(label, id): (&'a String, _)| label.strip_suffix(&format!(" ({id})")).unwrap_or(label);
+    labels.iter().zip(ids).map(plain).collect()
+}
+
 fn loosely(label: &str) -> String {
     category_key(&Vec::from_iter(label.split_whitespace()).join(" "))
 }

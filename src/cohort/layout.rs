@@ -23,8 +23,11 @@ pub const SLICES: &str = "student_slices/";
 pub const LISTS: &str = "lists/";
 pub const LABELS: &str = "labels.parquet";
 pub const CAPACITIES: &str = "capacities.parquet";
+pub const SCORING_RULES: &str = "scoring_rules.parquet";
 pub const PRIORITIES: &str = "priorities/";
 pub const PRIORITY_COLUMNS: &str = "priority_columns/";
+/// A column of a shard's lists, there only if some student stated choices and has none left.
+pub const ALL_CLOSED: &str = "all_closed";
 pub const HELD_OUT_LISTS: [&str; 2] = [lists_table(Split::Validation), lists_table(Split::Test)];
 
 /// What every use of a cohort reads.

@@ -1,6 +1,6 @@
 //! The values of `preferences.not_chosen`, however a table spells them.
 
-use super::roles::Mark;
+use super::reading::Mark;
 use crate::input::category_key;
 use crate::input::text::{is_gap, parse_flag};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use arrow::array::LargeStringArray;
 
-use super::profiles::Side;
+use super::{period_order::in_order_of_time, profiles::Side, roles::Roles};
 use crate::error::Result;
-use crate::input::{Field, Table, id_order, plain_spelling};
+use crate::input::{Field, Table, plain_spelling, text::Spelling};
 
 /// The students of one period, and the colleges that they choose among.
 pub struct Period {
@@ -36,43 +36,51 @@ impl PeriodColumn {
         Ok(periods)
     }
 
+    /// The periods of `rows`, the earliest first.
+    pub fn in_order(&self, table: &Table, rows: &[u32], spelling: Spelling) -> Result<Vec<&str>> {
+        let names = foldhash::HashSet::from_iter(rows.iter().map(|&row| self.of(row as usize)));
+        in_order_of_time(names.into_iter().collect(), spelling).map_err(|problem| {
+            table.fault(format!(
+                "column `{}`: {problem}",
+                table.name(self.field.unwrap_or_default())
+            ))
+        })
+    }
+
     pub fn of(&self, row: usize) -> &str {
         self.texts.as_ref().map_or("", |texts| plain_spelling(texts.value(row)))
     }
 }
 
 /// Every period that has students, the last first.
-pub(super) fn read(sides: [Side; 2], column: Option<&str>) -> Result<Vec<Period>> {
-    let [students, colleges] = sides.map(|Side { table, profiles }| -> Result<_> {
-        let periods = PeriodColumn::read(table, column, &profiles.rows)?;
+pub(super) fn read(sides: [Side; 2], roles: &Roles) -> Result<Vec<Period>> {
+    let column = roles.period.as_deref();
+    let [of_students, of_colleges] =
+        sides.map(|x| PeriodColumn::read(x.table, column, &x.profiles.rows));
+    let columns = [of_students?, of_colleges?];
+    let [mut students, mut colleges] = [0, 1].map(|side| {
         let mut groups: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
-        for &row in &profiles.rows {
-            groups.entry(periods.of(row as usize)).or_default().push(row);
+        for &row in &sides[side].profiles.rows {
+            groups.entry(columns[side].of(row as usize)).or_default().push(row);
         }
-        Ok(groups.into_iter().map(|(period, rows)| (period.to_owned(), rows)).collect())
+        groups
     });
-    let (students, mut colleges): (BTreeMap<_, _>, BTreeMap<_, _>) = (students?, colleges?);
-    let Side { table, profiles } = sides[1];
-    let mut periods = Vec::new();
-    for (name, students) in students {
-        let mut colleges = colleges.remove(&name).unwrap_or_default();
+    let one_of_each = Vec::from_iter(students.values().map(|rows| rows[0]));
+    let (Side { table, profiles }, mut periods) = (sides[1], Vec::new());
+    for name in columns[0].in_order(sides[0].table, &one_of_each, roles.spelling)?.into_iter().rev()
+    {
+        let mut colleges = colleges.remove(name).unwrap_or_default();
         if colleges.len() < 2 {
             let count = if colleges.is_empty() { "no" } else { "one" };
             let when = if column.is_some() { format!(" in period {name}") } else { String::new() };
             return Err(table.fault(format!("it has {count} college{when}; ranking needs two")));
         }
         profiles.ids.sort(&mut colleges);
-        periods.push(Period { name, students, colleges });
-    }
-    periods.sort_by(|a, b| id_order(&b.name).cmp(&id_order(&a.name)));
-
-    let last = &periods[0].name;
-    let starts_with_year = last.bytes().take_while(u8::is_ascii_digit).count() >= 4;
-    if periods.len() > 1 && id_order(last).0.is_none() && !starts_with_year {
-        table.diagnostics.warn(format!(
-            "periods are in alphabetical order, so `{last}` is taken as the last; \
-             if it is not, start each with its year"
-        ));
+        periods.push(Period {
+            name: name.to_owned(),
+            students: students.remove(name).unwrap_or_default(),
+            colleges,
+        });
     }
     Ok(periods)
 }

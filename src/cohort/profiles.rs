@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::{roles::SideRoles, stats::ColumnStats};
 use crate::error::{Result, first_few};
-use crate::features::{AXES, is_in_range};
-use crate::input::{Column, Declared, Field, Ids, Origin, Table, folded, match_key};
+use crate::features::{AXES, is_in_range, own_key};
+use crate::input::{Column, Declared, Field, Ids, Origin, Table, folded};
 
 /// Each is whole in memory while it is read.
 const COLUMNS_AT_ONCE: usize = 8;
@@ -61,7 +61,10 @@ impl Profiles {
         let overlaps = overlaps.filter_map(|x| diagnostics.keep(table.find(x, "features.overlap")));
         let label = roles.reserved.iter().find(|role| role.0 == "colleges.label");
         let label = label.and_then(|role| table.find(role.1, role.0).ok());
-        let keys = roles.compared.iter().map(|&(key, name)| read_keys(table, name, key));
+        let keys = roles.compared.iter().map(|&(key, name)| {
+            let texts = compared_cells(table, name, key)?;
+            Ok(texts.iter().map(|text| own_key(text.unwrap_or(""))).collect())
+        });
         Ok(Self {
             origin: table.origin.clone(),
             id_name: table.name(id).to_owned(),
@@ -71,7 +74,7 @@ impl Profiles {
             overlap_fields: overlaps.collect(),
             location: read_location(table, roles.location.unwrap_or_default(), section),
             keys: keys.filter_map(|keys| diagnostics.keep(keys)).collect(),
-            labels: label.and_then(|field| diagnostics.keep(table.texts(field))),
+            labels: label.and_then(|field| diagnostics.keep(table.feature_texts(field))),
         })
     }
 
@@ -127,10 +130,10 @@ pub fn read_ids(table: &Table, field: Field) -> Result<(Ids, Vec<u32>)> {
     Ok((ids, rows))
 }
 
-/// The match keys of the column that the setting `key` names.
-pub fn read_keys(table: &Table, name: &str, key: &str) -> Result<Vec<u64>> {
-    let texts = table.texts(table.find(name, key)?)?;
-    Ok(texts.iter().map(|text| match_key(text.unwrap_or(""))).collect())
+/// The cells of the compared column that the setting `key` names.
+pub(super) fn compared_cells(table: &Table, name: &str, key: &str) -> Result<LargeStringArray> {
+    let field = table.find(name, key)?;
+    if key == "features.same" { table.feature_texts(field) } else { table.texts(field) }
 }
 
 /// Latitudes and longitudes. A column with a problem is noted and left out.
@@ -138,7 +141,7 @@ pub fn read_location(table: &Table, names: &[String], section: &str) -> Vec<Vec<
     let key = format!("{section}.location");
     let read = |(axis, name): (usize, &String)| {
         let field = table.find(name, &key)?;
-        let degrees = table.numbers(field)?;
+        let degrees = table.feature_numbers(field)?;
         let wrong = degrees.iter().enumerate().filter(|x| !is_in_range(axis, *x.1));
         let problem = format!("are not a {} in degrees", AXES[axis].0);
         let advice = format!("`{key}` is [latitude, longitude]");

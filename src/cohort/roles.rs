@@ -6,18 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
+use super::reading::{PreferenceRoles, is_unset};
+use super::table_keys::{NamedTable, TableKeys};
 use crate::features::Encoder;
 use crate::input::text::{Spelling, TermKind};
-use crate::input::{Declared, Expected, folded};
+use crate::input::{Declared, Expected, TimeReading, folded};
 
 /// A key, what it declares, and of which columns.
 pub type DeclaredColumns<'a> = (&'static str, Declared, &'a [String]);
-
-/// A key that a release lacked is left out while unset, since stored outputs know a rolled-back run
-/// by its settings' digest.
-fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 /// Declares a profile table's section: the keys of both sides, then that side's own columns.
 /// (serde's `flatten` would hide which key is at fault.)
@@ -72,6 +68,7 @@ macro_rules! profile_roles {
             pub(super) fn restrict(&mut self, encoder: &Encoder) {
                 self.columns = Some(encoder.columns.iter().map(|x| x.name.clone()).collect());
                 (self.categorical, self.sets, self.text) = Default::default();
+                self.numeric.retain(|x| encoder.columns.iter().any(|y| folded(x) == folded(&y.name)));
             }
 
             fn side<'a>(
@@ -100,104 +97,6 @@ macro_rules! profile_roles {
 profile_roles!(StudentRoles, "student_id");
 profile_roles!(CollegeRoles, "college_id", label, capacity);
 
-#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct PreferenceRoles {
-    pub path: PathBuf,
-    #[serde(skip_serializing_if = "is_unset")]
-    pub sheet: Option<String>,
-    #[serde(skip_serializing_if = "is_unset")]
-    pub version: Option<u64>,
-    #[serde(skip_serializing_if = "is_unset")]
-    pub header: Option<Vec<String>>,
-    #[default = "student_id"]
-    pub student: String,
-    #[default = "college_id"]
-    pub college: String,
-    #[default = "rank"]
-    pub rank: String,
-    /// Whether `rank` is a score, of which the highest is the best.
-    pub high_first: bool,
-    /// Set for one row a student; `college` and `rank` are then not read.
-    pub choices: Option<Choices>,
-    pub unknown_ids: UnknownIds,
-    /// Set for one row a student and one column a college, which the `*` in its name stands for.
-    #[serde(skip_serializing_if = "is_unset")]
-    pub options: Option<String>,
-    #[serde(skip_serializing_if = "is_unset")]
-    pub by: CollegeKey,
-    /// If not, each list is one tie.
-    #[default = true]
-    #[serde(skip_serializing_if = "Clone::clone")]
-    pub ranked: bool,
-    /// Ranks that mean "not on the list".
-    #[serde(skip_serializing_if = "is_unset")]
-    pub not_chosen: Vec<Mark>,
-    /// With `high_first`, a lower score is not a choice.
-    #[serde(skip_serializing_if = "is_unset")]
-    pub least: Option<f64>,
-    #[serde(skip_serializing_if = "is_unset")]
-    pub repeats: Repeats,
-}
-
-impl PreferenceRoles {
-    /// Whether the table has a row for each choice.
-    pub(super) fn is_long(&self) -> bool {
-        self.options.is_none() && self.choices.is_none()
-    }
-
-    /// The columns by which the table names colleges.
-    fn college_columns(&self) -> Vec<String> {
-        match (&self.options, &self.choices) {
-            (Some(name), _) | (_, Some(Choices::One(name))) => vec![name.clone()],
-            (_, Some(Choices::Many(names))) => names.clone(),
-            (None, None) => vec![self.college.clone()],
-        }
-    }
-}
-
-/// How choices name a college.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum CollegeKey {
-    #[default]
-    Id,
-    Label,
-}
-
-/// What becomes of a student's several rows.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Repeats {
-    #[default]
-    Refuse,
-    Last,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a number or a text")]
-pub enum Mark {
-    Number(f64),
-    Text(String),
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a column's name, a glob, or an array of names")]
-pub enum Choices {
-    /// A column of lists, or a glob.
-    One(String),
-    Many(Vec<String>),
-}
-
-/// What becomes of a row that names a student or a college with no profile.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum UnknownIds {
-    #[default]
-    Refuse,
-    Drop,
-}
-
 /// By a column of the students, or else by these shares.
 #[derive(Debug, Clone, PartialEq, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -217,13 +116,27 @@ pub struct SplitRule {
 pub struct EligibilityRoles {
     /// A student column and a college column that must be equal.
     pub same: Vec<[String; 2]>,
-    pub table: Option<PathBuf>,
+    pub table: Option<NamedTable>,
     /// A student column and a college column that must differ.
     #[serde(skip_serializing_if = "is_unset")]
     pub different: Vec<[String; 2]>,
-    /// A column of `table`, in which false or 0 closes the pair.
     #[serde(skip_serializing_if = "is_unset")]
-    pub open: Option<String>,
+    pub open: Option<OpenPairs>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a column's name, or true")]
+pub enum OpenPairs {
+    /// A column of `eligibility.table`, in which false or 0 closes the pair.
+    Column(String),
+    /// True confirms that every pair is open which no other key closes.
+    All(bool),
+}
+
+impl OpenPairs {
+    pub fn column(&self) -> Option<&String> {
+        if let Self::Column(name) = self { Some(name) } else { None }
+    }
 }
 
 /// What a run needs of `colleges.capacity`.
@@ -235,6 +148,31 @@ pub enum Seats {
     Required,
 }
 
+/// A table of the colleges' order of the students.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PriorityRoles {
+    /// The setting that names it.
+    pub key: String,
+    pub keys: TableKeys,
+    /// Whether a college refuses a student whom it has not ranked.
+    pub refuses_unranked: bool,
+}
+
+impl PriorityRoles {
+    pub fn expected(&self, preferences: &PreferenceRoles) -> Expected {
+        let keys = self.keys.with_defaults(preferences);
+        let (student, college) = (keys.student.clone(), keys.college.clone());
+        let (id, with) = match (&keys.options, &keys.choices) {
+            (Some(_), _) => (student, keys.college_columns()),
+            (_, Some(_)) => (college, keys.college_columns()),
+            (None, None) => {
+                (college, self.keys.student.iter().chain(&self.keys.rank).cloned().collect())
+            }
+        };
+        Expected { section: self.key.clone(), id, with, without: Vec::new() }
+    }
+}
+
 /// Everything that says how to read and encode a cohort. Its paths are blank.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Roles {
@@ -244,6 +182,7 @@ pub struct Roles {
     pub split: SplitRule,
     pub period: Option<String>,
     pub spelling: Spelling,
+    pub times: TimeReading,
     /// `features.raw`
     pub raw: bool,
     /// `features.same`
@@ -255,7 +194,13 @@ pub struct Roles {
     /// `eligibility.different`
     pub different: Vec<[String; 2]>,
     /// `eligibility.open`
-    pub open: Option<String>,
+    pub open: Option<OpenPairs>,
+    /// How `features.table` is read.
+    pub pair_keys: TableKeys,
+    /// How `eligibility.table` is read.
+    pub eligibility_keys: TableKeys,
+    /// How the table of scores is read. Unset, it holds another model's scores and not priorities.
+    pub priorities: Option<PriorityRoles>,
     /// `evaluate.slices`
     pub slices: Vec<String>,
     pub seats: Seats,
@@ -286,21 +231,36 @@ pub(super) struct SideRoles<'a> {
 
 impl Roles {
     /// Of the table that goes by `section` in a manifest.
-    pub fn expected(&self, section: &'static str) -> Expected {
-        let PreferenceRoles { student, college, .. } = &self.preferences;
-        let (none, lists) = (Vec::new(), self.preferences.college_columns());
-        let (id, with, without) = match section {
-            "students" => (&*self.students.id, none, lists),
-            "colleges" => (&*self.colleges.id, none, vec![student.clone()]),
-            "preferences" => (&**student, lists, none),
-            "priorities" => ("student_id", vec!["score".to_owned()], none),
-            "eligibility" => {
-                (&**student, [college].into_iter().chain(&self.open).cloned().collect(), none)
-            }
-            _ => (&**student, vec![college.clone()], none),
+    pub fn expected(&self, section: &str) -> Expected {
+        let (preferences, none) = (&self.preferences, Vec::new);
+        let of_pairs = |keys: &TableKeys, more: Option<&String>| {
+            let keys = keys.with_defaults(preferences);
+            let with = keys.college_columns().into_iter().chain(more.cloned()).collect();
+            (format!("{section}.table"), keys.student, with, none())
         };
-        Expected { section, id: id.to_owned(), with, without }
+        let (section, id, with, without) = match (section, &self.priorities) {
+            ("students", _) => {
+                (section.into(), self.students.id.clone(), none(), preferences.college_columns())
+            }
+            ("colleges", _) => (
+                section.into(),
+                self.colleges.id.clone(),
+                none(),
+                vec![preferences.student.clone()],
+            ),
+            ("preferences", _) => {
+                (section.into(), preferences.student.clone(), preferences.college_columns(), none())
+            }
+            ("features", _) => of_pairs(&self.pair_keys, None),
+            ("eligibility", _) => {
+                of_pairs(&self.eligibility_keys, self.open.as_ref().and_then(OpenPairs::column))
+            }
+            (_, Some(priorities)) => return priorities.expected(preferences),
+            (_, None) => (String::new(), "student_id".into(), vec!["score".into()], none()),
+        };
+        Expected { section, id, with, without }
     }
+
     pub(super) fn of_students(&self) -> SideRoles<'_> {
         let reserved = [("period", &self.period), ("split.column", &self.split.column)];
         self.students.side("students", &reserved, self.compared(0), self.overlapping(0))

@@ -1,29 +1,45 @@
 //! A table of scores for some pairs of a student and a college: another model's, or priorities.
 
-use super::links::Joiner;
+use super::{joiner::Joiner, table_keys::TableKeys};
 use crate::{error::Result, index::CollegeIndex, input::Table, ragged::Ragged};
 
 /// For each row of the student table, colleges, each with its score.
 pub type GivenScores = Ragged<(CollegeIndex, f64)>;
 
-/// A missing score is no row. Without scores, ranks serve.
+/// The joiner of a table of scores. Its id columns may have the names that a run's outputs have, and
+/// without the column of periods, its rows are of the latest.
+pub(super) fn joiner_of<'a>(
+    table: &Table,
+    joiner: &Joiner<'a>,
+    section: &str,
+    keys: &TableKeys,
+) -> Joiner<'a> {
+    let present = |name: &str| table.find(name, "").is_ok().then(|| name.to_owned());
+    let keys = TableKeys {
+        student: keys.student.clone().or_else(|| present("student_id")),
+        college: keys.college.clone().or_else(|| present("college_id")),
+        ..keys.clone()
+    };
+    let mut joiner = joiner.with_keys(section, &keys);
+    joiner.period = joiner.period.filter(|name| present(name).is_some());
+    joiner
+}
+
+/// Reads another model's scores, or failing those its ranks. A missing score is no row.
 pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<GivenScores> {
-    let advice = "that the table has student_id, college_id, and score or rank";
+    // The table has no keys of its own, and follows those of the preferences.
+    let joiner = joiner_of(table, joiner, "preferences", &TableKeys::default());
     let find = |names: &[&str]| {
         let found = names.iter().find_map(|name| table.find(name, "").ok());
-        let problem = format!("there is no column `{}`; check {advice}", names[0]);
-        found.ok_or_else(|| table.fault(problem))
+        let advice = "check that the table has student_id, college_id, and score or rank";
+        found.ok_or_else(|| table.fault(format!("there is no column `{}`; {advice}", names[0])))
     };
-    let named = &joiner.roles.preferences;
-    let ids = [find(&["student_id", &named.student])?, find(&["college_id", &named.college])?];
+    find(&["student_id", &joiner.keys.student]).and(find(&["college_id", &joiner.keys.college]))?;
     let field = find(&["score", "rank"])?;
     let sign = if table.find("score", "").is_ok() { 1.0 } else { -1.0 };
-    // With no period column, the rows are of the period that a run would score.
-    let period = joiner.roles.period.as_deref().filter(|name| table.find(name, "").is_ok());
-    let (joined, scores) =
-        rayon::join(|| joiner.join_on(table, ids, period), || table.numbers(field));
-    let (joined, scores) = (joined?, scores?);
-    joined.note_repeats(table);
+    let (joined, scores) = rayon::join(|| joiner.join(table), || table.numbers(field));
+    let (mut joined, scores) = (joined?, scores?);
+    joined.settle_repeats(table, &joiner)?;
     let blank = joined.links.iter().filter(|link| scores[link.cell as usize].is_nan()).count();
     let column = table.name(field);
     if blank > 0 && blank == joined.links.len() {

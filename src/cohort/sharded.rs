@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::datatypes::Float64Type;
 use rayon::prelude::*;
 
 use super::choice::Lists;
 use super::layout::{
-    CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SLICES, ShardInfo,
-    lists_table, part_of, read_colleges, read_encoded, read_json_table, read_lists, read_scores,
-    students_table,
+    ALL_CLOSED, CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SCORING_RULES,
+    SLICES, ShardInfo, lists_table, part_of, read_colleges, read_encoded, read_json_table,
+    read_lists, read_scores, students_table,
 };
-use super::raw_columns::raw_column;
+use super::scoring_rules::ScoringRules;
 use super::{encoding::Colleges, scores::GivenScores, slices::Slices, split::Split};
+use super::{priority_columns::PriorityColumn, raw_columns::raw_column};
 use crate::error::Result;
 use crate::features::{Encoded, Encoder, Encoders, Rows};
 use crate::input::{IdIndex, folded, id_texts};
@@ -76,9 +77,18 @@ impl Cohort {
         Ok(IdIndex::new(self.store.read(LABELS, None)?.column("label")?.clone()).texts)
     }
 
+    /// The latest period's name, which is empty without periods.
+    pub(super) fn period(&self) -> Result<String> {
+        Ok(id_texts(self.store.read(LABELS, None)?.column("period")?).value(0).to_owned())
+    }
+
     /// The latest colleges' seats, NaN where unknown.
     pub fn capacities(&self) -> Result<Vec<f64>> {
         Ok(self.store.read(CAPACITIES, None)?.numbers::<Float64Type>("capacity")?.to_vec())
+    }
+
+    pub fn scoring_rules(&self) -> Result<ScoringRules> {
+        read_json_table(&*self.store, SCORING_RULES)
     }
 
     fn students_name(&self, shard: usize) -> String {
@@ -99,6 +109,18 @@ impl Cohort {
         read_lists(&self.store.read(&name, None)?)
     }
 
+    /// Whether each of a shard's students has stated no choice at all. A student whose choices are all
+    /// closed has an empty list too, but is not waiting to fill it in.
+    pub fn blanks(&self, shard: usize) -> Result<Vec<bool>> {
+        let table =
+            self.store.read(&part_of(lists_table(self.shards[shard].split), shard), None)?;
+        let closed =
+            table.has(ALL_CLOSED).then(|| table.typed::<BooleanArray>(ALL_CLOSED)).transpose()?;
+        let is_blank =
+            |(at, list): (usize, &[_])| list.is_empty() && closed.is_none_or(|x| !x.value(at));
+        Ok(read_lists(&table)?.iter().enumerate().map(is_blank).collect())
+    }
+
     pub fn slices(&self, shard: usize) -> Result<Slices> {
         Slices::from_table(&self.store.read(&part_of(SLICES, shard), None)?)
     }
@@ -108,10 +130,12 @@ impl Cohort {
         read_scores(&self.store.read(&part_of(PRIORITIES, shard), None)?)
     }
 
-    /// A column that a `priority_by` names; NaN where it is blank.
-    pub fn priority_column(&self, shard: usize, name: &str) -> Result<Vec<f64>> {
-        let table = self.store.read(&part_of(PRIORITY_COLUMNS, shard), None)?;
-        Ok(table.numbers::<Float64Type>(&folded(name))?.to_vec())
+    /// A column that a `priority_by` names, for the students of `shards`.
+    pub fn priority_column(&self, shards: &[usize], name: &str) -> Result<PriorityColumn> {
+        let read = |&shard: &usize| {
+            self.store.read(&part_of(PRIORITY_COLUMNS, shard), None)?.column(&folded(name)).cloned()
+        };
+        PriorityColumn::of_parts(name, &shards.iter().map(read).collect::<Result<Vec<_>>>()?)
     }
 
     /// A period's colleges, as another model's encoder sees them.

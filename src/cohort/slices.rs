@@ -23,6 +23,21 @@ const MAX_NUMBERS: usize = 10;
 const QUANTILES: usize = 5;
 const MAX_SLICES: usize = 1000;
 
+/// Which of one column's slices, given with their sizes, are shown together as [`OTHER_SLICE`]: the
+/// small ones, and then the next smallest until the pool is large enough too. Otherwise a few
+/// students' mean would follow from all the others.
+pub fn pooled<'a>(sizes: impl Iterator<Item = (&'a str, usize)>) -> Vec<&'a str> {
+    let mut sizes = Vec::from_iter(sizes);
+    sizes.sort_by_key(|&(name, size)| (name != OTHER_SLICE, size, std::cmp::Reverse(name)));
+    let mut pool = 0;
+    let joins = |&(name, size): &(&str, usize)| {
+        let joins = name == OTHER_SLICE || size < MIN_SLICE || (1..MIN_SLICE).contains(&pool);
+        pool += size;
+        joins
+    };
+    sizes.into_iter().take_while(joins).map(|slice| slice.0).collect()
+}
+
 /// What a grouping took from the students, by which another part of the cohort is grouped alike.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SliceRule {
@@ -85,7 +100,8 @@ pub(super) fn read(
             _ => None,
         };
         let (groups, edges) = cut.unzip();
-        let groups = groups.map_or_else(|| table.texts(field).map(|texts| coded(&texts)), Ok)?;
+        let groups =
+            groups.map_or_else(|| table.feature_texts(field).map(|texts| coded(&texts)), Ok)?;
         Ok(grouping(column, groups, edges))
     };
     let mut groupings: Vec<_> =

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, LargeStringArray};
 
-use super::priority_columns::PriorityColumns;
 use super::profiles::{Profiles, Side};
 use super::raw_columns::{raw_column, raw_rows};
 use super::slices::{Grouping, SliceRule};
 use super::split::{ShardRows, Split};
 use super::stats::{ColumnStats, TableStats};
-use super::{capacities, eligibility, periods, preferences, scores, slices, split};
-use super::{choice::Lists, links::Joiner, periods::Period, roles::Roles, scores::GivenScores};
+use super::{
+    capacities, compared, eligibility, periods, preferences, priorities, resubmissions, scores,
+    slices, split,
+};
+use super::{choice::Lists, joiner::Joiner, periods::Period, roles::Roles, scores::GivenScores};
+use super::{preferences::StatedLists, priority_columns::PriorityColumns};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Column, Diagnostics, Source, Table, text::ColumnSpellings};
 use crate::store::{Spill, Spilled, columns::take};
@@ -54,12 +57,16 @@ pub struct Tables {
     pub lists: Lists,
     /// Choices that were dropped on request, for an id with no profile.
     pub dropped_choices: usize,
+    /// The students who lost a choice that way, in order.
+    pub with_dropped: Vec<u32>,
     pub pair_columns: Option<PairColumns>,
     /// The colleges that the eligibility table opens to each student, in order.
     pub open: Option<Ragged<CollegeIndex>>,
     pub scores: Option<GivenScores>,
     /// For each row of the college table, NaN where unknown.
     pub capacities: Option<Vec<f64>>,
+    /// The latest period's colleges whose capacity is 0.
+    pub without_seats: Vec<CollegeIndex>,
     pub priority_columns: PriorityColumns,
     pub groupings: Vec<Grouping>,
     /// The latest period's first.
@@ -102,6 +109,7 @@ impl Tables {
         let scratch = spill.clone().unwrap_or_else(Spill::temporary);
         let parse = |source: &'a dyn Source, section| {
             Table::parse(source, &roles.expected(section), roles.spelling, &scratch, diagnostics)?
+                .with_times(roles.times)
                 .with_rows()
         };
         let (students, preferences) = rayon::join(
@@ -115,37 +123,51 @@ impl Tables {
         let [pair_features, eligibility] =
             linking.map(|x| diagnostics.keep(parse(x.0.as_deref()?, x.1)));
         let mut of_students = roles.of_students();
-        if let (Some(students), Some(preferences)) = (&students, &preferences) {
-            of_students.reserved.extend(preferences::among_profiles(preferences, roles, students));
-        }
+        let both = students.as_ref().zip(preferences.as_ref());
+        let choices =
+            both.map(|x| preferences::among_profiles(x.1, roles, x.0)).unwrap_or_default();
+        of_students.reserved.extend(&choices);
         let [students, colleges] =
             [(students, of_students), (colleges, roles.of_colleges())].map(|(table, roles)| {
                 let profiles = Profiles::read(table.as_ref()?, &roles, spill.is_some());
                 table.zip(diagnostics.keep(profiles))
             });
-        let ((student_table, students), (college_table, colleges)) = (students?, colleges?);
+        let ((student_table, mut students), (college_table, colleges)) = (students?, colleges?);
+        if !choices.is_empty() {
+            diagnostics.keep(resubmissions::keep_last(&student_table, &mut students, roles))?;
+        }
+        students.keys = compared::read_students(&student_table, roles, &colleges);
         let sides = [(&student_table, &students), (&college_table, &colleges)];
         let sides = sides.map(|(table, profiles)| Side { table, profiles });
-        let periods = diagnostics.keep(periods::read(sides, roles.period.as_deref()))?;
+        let periods = diagnostics.keep(periods::read(sides, roles))?;
 
         let (joiner, latest) = (Joiner::new(sides, &periods, roles), &periods[PeriodIndex::LATEST]);
-        let (lists, scores) = rayon::join(
-            || preferences.as_ref().map(|table| preferences::read(table, &joiner)),
-            || sources.scores.as_deref().map(|x| scores::read(&parse(x, "priorities")?, &joiner)),
-        );
-        let lists = lists.and_then(|lists| diagnostics.keep(lists));
-        let (lists, dropped_choices) =
-            lists.unwrap_or_else(|| (joiner.by_student(&[], |_, _| {}), 0));
-        let scores = scores.and_then(|scores| diagnostics.keep(scores));
+        let lists =
+            preferences.as_ref().and_then(|x| diagnostics.keep(preferences::read(x, &joiner)));
+        let StatedLists { lists, dropped: dropped_choices, with_dropped } =
+            lists.unwrap_or_else(|| StatedLists {
+                lists: joiner.by_student(&[], |_, _| {}),
+                dropped: 0,
+                with_dropped: Vec::new(),
+            });
+        let scores = sources.scores.as_deref().and_then(|source| {
+            diagnostics.keep(parse(source, "priorities").and_then(
+                |table| match &roles.priorities {
+                    Some(keys) => priorities::read(&table, &joiner, keys, &lists),
+                    None => scores::read(&table, &joiner),
+                },
+            ))
+        });
         let pair_columns = pair_features.and_then(|x| diagnostics.keep(joiner.pair_columns(&x)));
         if let Some(table) = preferences.filter(|_| eligibility.is_none()) {
-            eligibility::warn_of_rules(&table, sides, &joiner, latest, &lists);
+            eligibility::check_rules(&table, sides, &joiner, latest, &lists);
         }
         let open =
             eligibility.and_then(|table| diagnostics.keep(eligibility::read(&table, &joiner)));
         drop(joiner);
         let capacities =
             diagnostics.keep(capacities::read(&college_table, roles, &latest.colleges));
+        let without_seats = capacities::without_seats(&college_table, roles, &latest.colleges);
         let (table, shuffled) = (&student_table, spill.is_some());
         let (groupings, shards) = rayon::join(
             || slices::read(table, &roles.slices, slice_rules, &latest.students, &lists),
@@ -153,6 +175,9 @@ impl Tables {
         );
         let (college_columns, column_stats) = colleges.read_columns(&college_table, "colleges", Ok);
         let overlaps = colleges.overlap_fields.iter().map(|&field| college_table.term_cells(field));
+        // With rules from other students, these are one part of a cluster's, and may all be blank.
+        let checked = if slice_rules.is_empty() { &latest.students[..] } else { &[] };
+        let priority_columns = PriorityColumns::read(table, &roles.priority_by, checked);
         let mut tables = Self {
             college_overlaps: overlaps.filter_map(|cells| diagnostics.keep(cells)).collect(),
             student_overlaps: Vec::new(),
@@ -161,11 +186,13 @@ impl Tables {
             periods,
             lists,
             dropped_choices,
+            with_dropped,
             pair_columns,
             open,
             scores,
             capacities: capacities.flatten(),
-            priority_columns: PriorityColumns::read(table, &roles.priority_by),
+            without_seats: diagnostics.keep(without_seats).unwrap_or_default(),
+            priority_columns,
             groupings,
             shards: diagnostics.keep(shards).unwrap_or_default(),
             college_columns,
@@ -229,6 +256,7 @@ impl Tables {
             ("preferences", Some(self.lists.items().len())),
             ("features", self.pair_columns.as_ref().map(|table| table.rows.items().len())),
             ("eligibility", self.open.as_ref().map(|open| open.items().len())),
+            ("priorities", self.scores.as_ref().map(|scores| scores.items().len())),
         ];
         let rows = rows.into_iter().filter_map(|(table, rows)| Some((table.to_owned(), rows?)));
         TableStats { rows: rows.collect(), columns: self.column_stats.iter().cloned().collect() }

@@ -111,6 +111,13 @@ impl<'a> View<'a> {
         })
     }
 
+    /// Every shard's lists, one after another.
+    pub fn all_lists(&self) -> Result<Lists> {
+        let mut lists = Lists::default();
+        self.shards.iter().try_for_each(|&shard| self.lists(shard).map(|x| lists.append(&x)))?;
+        Ok(lists)
+    }
+
     /// Visits each shard's lists in terms of one period's colleges, less any that the period lacks.
     pub fn each_shard(&self, period: PeriodIndex, mut visit: impl FnMut(&Lists)) -> Result<()> {
         let all = &self.cohort.colleges;

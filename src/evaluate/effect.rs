@@ -1,14 +1,26 @@
 //! Whether the profiles tell anything of the validation students' lists.
 
+use ndarray::ArrayViewMut2;
+
 use super::{holdout::Holdout, mean::Mean};
-use crate::{kernels::ABSENT, model::Weights, pairs::level};
+use crate::{features::Encoded, kernels::ABSENT, model::Weights, pairs::level};
 
 /// For each student, how much more their own choices gain from their profile than popular colleges
 /// do, where a gain is a score less that college's mean score. Its true mean is 0 if lists ignore
 /// profiles, and it shows an effect with far fewer students than NDCG does.
 pub fn profile_effect(holdout: &Holdout, weights: &Weights, popularity: &Weights) -> Mean {
-    let (set, count) = (&holdout.colleges.set, holdout.colleges.set.len());
-    let (score, score_popularity) = (weights.scorer(set), popularity.scorer(set));
+    let set = &holdout.colleges.set;
+    effect_of_scores(holdout, weights.scorer(set), popularity.scorer(set))
+}
+
+/// The same for any way to score a block of students. `score_popularity` gives the log of each
+/// college's share of the choices.
+pub(super) fn effect_of_scores(
+    holdout: &Holdout,
+    score: impl Fn(&Encoded, ArrayViewMut2<f32>) + Sync,
+    score_popularity: impl Fn(&Encoded, ArrayViewMut2<f32>) + Sync,
+) -> Mean {
+    let count = holdout.colleges.set.len();
     let sums = holdout.means(|students, _, _, buffer| {
         let (mut scores, mut sums) = (buffer.matrix(students.len(), count), vec![0.0; 2 * count]);
         score(students, scores.view_mut());
@@ -34,7 +46,8 @@ pub fn profile_effect(holdout: &Holdout, weights: &Weights, popularity: &Weights
             let own = lists[student]
                 .iter()
                 .map(|x| (x.college.into(), level(x.place, holdout.levels).into()));
-            let open = popular.row(student).into_iter().enumerate().filter(|x| *x.1 != ABSENT);
+            let all = popular.row(student).into_iter().enumerate();
+            let open = all.filter(|x| scores[[student, x.0]] != ABSENT);
             mean(&mut { own }) - mean(&mut open.map(|(j, score)| (j, score.exp().into())))
         };
         (0..students.len()).map(effect).collect()

@@ -6,7 +6,7 @@ use super::evaluator::{Evaluator, Query, Totals};
 use super::options::EvaluateOptions;
 use super::{list_stats::Popularity, metric_row::MetricRow, ranking::Ranking};
 use crate::cohort::{Roles, ShardRows, Slices, Sources, Split, Tables, carried, pair_rules};
-use crate::features::{Encoders, Open};
+use crate::features::{Encoders, Open, StudentScope};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::{error::Result, monitor::Monitor};
 
@@ -35,7 +35,9 @@ pub fn evaluate_scores(
     options: &EvaluateOptions,
     monitor: &Monitor,
 ) -> Result<Vec<MetricRow>> {
+    let roles = &Roles { priorities: None, priority_by: Vec::new(), ..roles.clone() };
     let tables = Tables::read(sources, roles, &[], None, monitor)?;
+    tables.check_compared(roles, StudentScope::Whole, monitor)?;
     // No features: only locations, and what opens a college.
     let encoders = Encoders { pairs: pair_rules(roles, None), ..Encoders::default() };
     let colleges: Vec<_> =

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
@@ -10,12 +11,12 @@ use super::{metrics::RankMetrics, options::Convention, ranking::Ranking};
 use crate::cohort::{Choice, Cohort, Colleges, Lists, Split, View};
 use crate::features::{Encoded, Encoders};
 use crate::model::{BLOCK_STUDENTS, Weights};
-use crate::{error::Result, kernels::Buffer};
+use crate::{error::Result, input::id_texts, kernels::Buffer};
 
 const CUTOFF: usize = 10;
 
 /// Enough to tell two epochs apart; more would only slow a large cohort down.
-const ENOUGH_STUDENTS: usize = 30_000;
+pub const ENOUGH_STUDENTS: usize = 30_000;
 /// A search for one or two numbers takes fewer.
 const SEARCH_SCORES: usize = 4_000_000;
 const MIN_SEARCH_STUDENTS: usize = 1000;
@@ -24,9 +25,21 @@ pub struct Holdout {
     pub colleges: Arc<Colleges>,
     /// The gain of a first choice.
     pub(super) levels: u32,
-    metrics: RankMetrics,
+    pub(super) metrics: RankMetrics,
     /// Only students who have a list.
     blocks: Vec<(Encoded, Lists)>,
+    /// The ids of each block's students.
+    ids: Vec<Vec<String>>,
+}
+
+/// One student of a holdout.
+#[derive(Clone, Copy)]
+pub(super) struct Listed<'a> {
+    pub id: &'a str,
+    /// Their block, and their row in it.
+    pub students: &'a Encoded,
+    pub row: usize,
+    pub list: &'a [Choice],
 }
 
 impl Holdout {
@@ -34,20 +47,21 @@ impl Holdout {
     pub fn of(view: &View, levels: NonZeroU32) -> Result<Self> {
         let colleges = view.cohort.colleges[view.cohort.validation_period()].clone();
         let validation = view.period(view.cohort.validation_period()).splits(&[Split::Validation]);
-        Self::with(&validation, levels, colleges, |shard| Ok(view.shard(shard)?.students))
+        Self::with(&validation, levels, colleges, |x| view.shard(x).map(|x| (x.ids, x.students)))
     }
 
     /// In their place, the first of `view`'s training students of the same period.
     pub fn of_training(view: &View, levels: NonZeroU32) -> Result<Self> {
         let period = view.cohort.validation_period();
         let (colleges, view) = (view.cohort.colleges[period].clone(), view.period(period));
-        Self::with(&view, levels, colleges, |shard| Ok(view.shard(shard)?.students))
+        Self::with(&view, levels, colleges, |x| view.shard(x).map(|x| (x.ids, x.students)))
     }
 
     /// The same students and colleges, as another model's encoders see them.
     pub fn under(cohort: &Cohort, levels: NonZeroU32, encoders: &Encoders) -> Result<Self> {
         let colleges = cohort.colleges_under(&encoders.colleges, cohort.validation_period())?;
-        let students = |shard| cohort.students_under(&encoders.students, shard);
+        let students =
+            |shard| Ok((cohort.ids(shard)?, cohort.students_under(&encoders.students, shard)?));
         let validation =
             View::all(cohort).period(cohort.validation_period()).splits(&[Split::Validation]);
         Self::with(&validation, levels, colleges, students)
@@ -57,19 +71,38 @@ impl Holdout {
         view: &View,
         levels: NonZeroU32,
         colleges: Arc<Colleges>,
-        students: impl Fn(usize) -> Result<Encoded>,
+        students: impl Fn(usize) -> Result<(ArrayRef, Encoded)>,
     ) -> Result<Self> {
-        let metrics = RankMetrics::new(levels.get(), Convention::Matchrank, colleges.set.len());
-        let mut holdout = Self { colleges, levels: levels.get(), metrics, blocks: Vec::new() };
+        let mut holdout = Self::empty(colleges, levels);
         for &shard in &view.shards {
             if holdout.len() < ENOUGH_STUDENTS {
-                let (students, lists) = (students(shard)?, view.lists(shard)?);
-                let listed: Vec<_> = (0..lists.len()).filter(|&x| !lists[x].is_empty()).collect();
-                let block = |rows: &[usize]| (students.select(rows), lists.select(rows.to_vec()));
-                holdout.blocks.extend(listed.chunks(BLOCK_STUDENTS).map(block));
+                let (ids, students) = students(shard)?;
+                holdout.add(&ids, &students, &view.lists(shard)?);
             }
         }
         Ok(holdout)
+    }
+
+    pub(super) fn empty(colleges: Arc<Colleges>, levels: NonZeroU32) -> Self {
+        let metrics = RankMetrics::new(levels.get(), Convention::Matchrank, colleges.set.len());
+        Self { colleges, levels: levels.get(), metrics, blocks: Vec::new(), ids: Vec::new() }
+    }
+
+    /// Adds those of a shard's students who have a list.
+    pub(super) fn add(&mut self, ids: &ArrayRef, students: &Encoded, lists: &Lists) {
+        let listed: Vec<_> = (0..lists.len()).filter(|&x| !lists[x].is_empty()).collect();
+        let ids = id_texts(ids);
+        for rows in listed.chunks(BLOCK_STUDENTS) {
+            self.blocks.push((students.select(rows), lists.select(rows.to_vec())));
+            self.ids.push(rows.iter().map(|&row| ids.value(row).to_owned()).collect());
+        }
+    }
+
+    pub(super) fn students(&self) -> impl Iterator<Item = Listed<'_>> {
+        self.blocks.iter().zip(&self.ids).flat_map(|((students, lists), ids)| {
+            let each = ids.iter().enumerate();
+            each.map(move |(row, id)| Listed { id, students, row, list: &lists[row] })
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -84,7 +117,14 @@ impl Holdout {
     pub fn head(&self) -> Self {
         let students = (SEARCH_SCORES / self.colleges.set.len()).max(MIN_SEARCH_STUDENTS);
         let blocks = self.blocks.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
-        Self { colleges: self.colleges.clone(), metrics: self.metrics.clone(), blocks, ..*self }
+        let ids = self.ids.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
+        Self {
+            colleges: self.colleges.clone(),
+            metrics: self.metrics.clone(),
+            blocks,
+            ids,
+            ..*self
+        }
     }
 
     /// NDCG@10, if there is a student.

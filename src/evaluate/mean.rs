@@ -37,8 +37,18 @@ impl Mean {
         }
     }
 
-    fn value(&self) -> f64 {
+    pub fn value(&self) -> f64 {
         self.sum / self.count as f64
+    }
+
+    /// s / √n, or 0 for a single student.
+    pub fn standard_error(&self) -> f64 {
+        self.error().map_or(0.0, |error| error.0)
+    }
+
+    /// The mean in standard deviations, m / s, which does not depend on the values' unit.
+    pub fn size(&self) -> f64 {
+        self.value() / (self.standard_error() * (self.count as f64).sqrt())
     }
 
     /// s / √n, and the distribution of the mean's error in that unit.
@@ -51,7 +61,7 @@ impl Mean {
 
     /// The mean, less so many of its standard errors. Differences that are only rounding give 0.
     pub fn less(&self, errors: f64) -> f64 {
-        let value = self.value() - errors * self.error().map_or(0.0, |error| error.0);
+        let value = self.value() - errors * self.standard_error();
         if value.abs() < 1e-6 { 0.0 } else { value }
     }
 

@@ -14,7 +14,9 @@ mod options;
 #[cfg(feature = "pipeline")]
 mod paired;
 mod ranking;
+mod rating;
 mod reader;
+mod returning;
 mod selection;
 #[cfg(test)]
 mod simulation;
@@ -25,7 +27,7 @@ pub use effect::profile_effect;
 pub use evaluator::{BASELINES, Evaluator, Query, Totals};
 pub use exposure::Exposure;
 pub use external_scores::{evaluate_scores, keep_open};
-pub use holdout::Holdout;
+pub use holdout::{ENOUGH_STUDENTS, Holdout};
 pub use list_stats::{ListStats, Popularity};
 pub use mean::Estimate;
 pub use mean::Mean;
@@ -35,11 +37,13 @@ pub use options::{Convention, EvaluateOptions, Measure};
 #[cfg(feature = "pipeline")]
 pub use paired::{Comparison, HeldOut};
 pub use ranking::Ranking;
+pub use rating::Rating;
 pub use reader::{
     Evaluation, MetricsReader, MetricsSink, MetricsSpec, SplitTotals, StudentMetrics,
 };
+pub use returning::Returning;
 pub use selection::{
     choose_personal_params, choose_scale, loses_quality, narrowest, narrowest_of_best, rate_model,
     rate_widths, widths,
 };
-pub use validation::{ValidationScore, validate, validate_earlier};
+pub use validation::{ValidationScore, validate};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::metric_row::{MetricRow, PairedDifference};
 use super::{mean::Mean, options::Measure};
-use crate::cohort::{MIN_SLICE, OTHER_SLICE};
+use crate::cohort::{MIN_SLICE, OTHER_SLICE, pooled};
 
 #[derive(Default, Serialize, Deserialize)]
 struct GroupSums {
@@ -105,17 +105,14 @@ impl MetricSums {
     }
 }
 
-/// Pools the small slices, and then the next smallest until the pool is large enough too:
-/// otherwise a few students' mean would follow from all the others. One slice says nothing.
+/// One column's slices, with the small ones pooled. A single slice says nothing, and is left out.
 fn merged(mut groups: BTreeMap<String, GroupSums>) -> Vec<(String, GroupSums)> {
-    let mut pool = groups.remove(OTHER_SLICE).unwrap_or_default();
-    let mut slices: Vec<_> = groups.into_iter().collect();
-    slices.sort_by(|a, b| (b.1.students, &a.0).cmp(&(a.1.students, &b.0)));
-    while let Some((_, small)) =
-        slices.pop_if(|x| x.1.students < MIN_SLICE || (1..MIN_SLICE).contains(&pool.students))
-    {
-        pool.merge(small);
+    let small = pooled(groups.iter().map(|(name, group)| (name.as_str(), group.students)));
+    let mut pool = GroupSums::default();
+    for name in Vec::from_iter(small.into_iter().map(str::to_owned)) {
+        pool.merge(groups.remove(&name).expect("one of the groups"));
     }
+    let mut slices = Vec::from_iter(groups);
     slices.sort_by(|a, b| first_number(&a.0).total_cmp(&first_number(&b.0)).then(a.0.cmp(&b.0)));
     slices.extend((pool.students > 0).then(|| (OTHER_SLICE.to_owned(), pool)));
     if slices.len() > 1 { slices } else { Vec::new() }

@@ -1,12 +1,9 @@
 //! A finished model beside popularity, on the validation students.
 
-use std::num::NonZeroU32;
-
 use serde::{Deserialize, Serialize};
 
 use super::holdout::{Holdout, row_ndcg};
-use crate::model::{Model, Parameters, remapped};
-use crate::{cohort::Cohort, error::Result, features::FeatureMapping, kernels::ABSENT};
+use crate::{error::Result, kernels::ABSENT, model::Parameters};
 
 /// By NDCG@10.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -52,16 +49,4 @@ pub fn validate(
     let variance =
         (square - (ndcg - popularity).powi(2)).max(0.0) / (scored * holdout.len() as f64);
     Ok(Some(ValidationScore { ndcg, popularity, standard_error: variance.sqrt() }))
-}
-
-/// The NDCG@10 of a model from another run, on this cohort's validation students.
-pub fn validate_earlier(model: &Model, cohort: &Cohort, levels: NonZeroU32) -> Result<Option<f64>> {
-    let holdout = Holdout::under(cohort, levels, model.encoders())?;
-    // The pair features are this cohort's, so the model's weights are put in their order.
-    let columns = FeatureMapping::between(model.encoders(), &cohort.encoders).pairs;
-    let rows = Vec::from_iter((0..model.encoders().students.width()).map(Some));
-    let pair_weights = remapped(&model.parameters.pair_weights, [&rows, &columns]);
-    let parameters = Parameters { pair_weights, ..model.parameters.clone() };
-    let score = validate(&parameters, &holdout, &vec![0.0; holdout.colleges.set.len()])?;
-    Ok(score.map(|score| score.ndcg))
 }

@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::spellings::{are_truth_values, number_spellings, truth_of, truth_spellings};
 use crate::input::text::{is_code, is_gap, is_null, parse_number};
-use crate::input::{MISSING, category_key};
+use crate::input::{MISSING, category_key, loose_key, strict_key};
 use crate::kernels::NO_FEATURE;
 
 /// Past this many values, the rarest are pooled.
@@ -23,6 +24,8 @@ pub struct CategoryRule {
     pub other: bool,
     /// Whether a missing value is a feature.
     pub missing: bool,
+    /// The share of other rows of the training table whose value would have no feature of its own.
+    pub unknown_share: Option<f32>,
     #[serde(skip)]
     pub codes: OnceLock<HashMap<String, u32>>,
 }
@@ -46,7 +49,13 @@ pub fn why_unique(names: &[String]) -> &'static str {
 
 impl CategoryRule {
     /// Values with one [`category_key`] are one. The error is why the column is of no use.
-    pub fn fit(codes: &[u32], names: &[String], least_count: usize) -> Result<Self, &'static str> {
+    /// `sure_count` is the count from which other rows are expected to hold a value too.
+    pub fn fit(
+        codes: &[u32],
+        names: &[String],
+        least_count: usize,
+        sure_count: usize,
+    ) -> Result<Self, &'static str> {
         let (mut counts, mut missing) = (vec![0; names.len()], false);
         for &code in codes {
             match code {
@@ -66,8 +75,8 @@ impl CategoryRule {
         }
         let totals = spellings.values().map(|forms| (forms.iter().map(|x| x.0).sum(), forms));
         let mut common: Vec<(usize, _)> = totals.filter(|total| total.0 >= least_count).collect();
-        if common.is_empty() || distinct as f64 > NAMING_SHARE * counts.iter().sum::<usize>() as f64
-        {
+        let filled: usize = counts.iter().sum();
+        if common.is_empty() || distinct as f64 > NAMING_SHARE * filled as f64 {
             return Err(why_unique(names));
         }
         common.sort_by_key(|&(count, _)| Reverse(count));
@@ -75,7 +84,10 @@ impl CategoryRule {
         let usual_forms = common.iter().filter_map(|(_, forms)| forms.iter().max());
         let mut values: Vec<_> = usual_forms.map(|form| form.1.to_owned()).collect();
         values.sort_by_cached_key(|value| category_key(value));
-        Ok(Self { other: values.len() < distinct, values, missing, codes: OnceLock::new() })
+        let sure: usize = common.iter().map(|x| x.0).filter(|&count| count >= sure_count).sum();
+        let (other, unknown_share) = (values.len() < distinct, 1.0 - sure as f32 / filled as f32);
+        let unknown_share = other.then_some(unknown_share);
+        Ok(Self { other, values, missing, unknown_share, codes: OnceLock::new() })
     }
 
     /// Whether values were pooled only because there are too many.
@@ -92,10 +104,14 @@ impl CategoryRule {
         let Some(value) = value else {
             return if self.missing { known + u32::from(self.other) } else { NO_FEATURE };
         };
-        let folded = self.values.iter().map(|value| category_key(value));
-        let codes = self.codes.get_or_init(|| folded.zip(0..).collect());
-        match codes.get(&category_key(value)) {
-            Some(&code) => code,
+        // A model of an earlier release may have two values with one loose key. Each keeps its own code.
+        let strict = || self.values.iter().map(|value| strict_key(value)).zip(0..);
+        let codes = self.codes.get_or_init(|| {
+            strict().map(|(key, code)| (loose_key(key), code)).chain(strict()).collect()
+        });
+        let found = codes.get(&strict_key(value)).or_else(|| codes.get(&category_key(value)));
+        match found.copied().or_else(|| self.respelled(value, codes)) {
+            Some(code) => code,
             // A table of text reads `N/A` as missing, and so must a profile that spells it alike.
             None if self.missing && is_null(value) => self.code(None),
             None => {
@@ -106,6 +122,19 @@ impl CategoryRule {
                 }
             }
         }
+    }
+
+    /// The code of a known value that another table spells as `value`: 1 for `01`, or true for `yes`.
+    fn respelled(&self, value: &str, codes: &HashMap<String, u32>) -> Option<u32> {
+        let known = || self.values.iter().map(String::as_str);
+        if let Some(truth) = truth_of(value).filter(|_| !self.other && are_truth_values(known())) {
+            return truth_spellings(truth).find_map(|word| codes.get(word)).copied();
+        }
+        let code = number_spellings(value).iter().find_map(|x| codes.get(x)).copied()?;
+        // Among codes of several lengths, `011` and `11` may be two.
+        let mut lengths = known().filter(|x| x.bytes().all(|x| x.is_ascii_digit())).map(str::len);
+        let has_one_length = lengths.next().is_none_or(|first| lengths.all(|x| x == first));
+        (has_one_length || !known().any(is_code)).then_some(code)
     }
 
     /// Whether a value has no feature of its own.

@@ -2,7 +2,7 @@
 
 use super::encoder::{ColumnRule, Encoder};
 use super::rule::Rule;
-use crate::error::{Result, first_few};
+use crate::error::Result;
 use crate::input::text::{Quantity, is_gap, parse_flag, parse_vector, settle};
 use crate::input::{Column, MISSING, Origin, Values, folded};
 
@@ -23,33 +23,6 @@ impl Encoder {
             Column { name: name.clone(), values }
         });
         (columns.collect(), problems)
-    }
-
-    /// What deserves a look in some `rows` of another table's columns: values that were never seen,
-    /// and columns that are empty.
-    pub fn surprises(&self, given: &[Column], rows: &[u32]) -> Vec<String> {
-        let of_column = |Column { name, values }: &Column| {
-            let rule = &self.columns.iter().find(|x| folded(&x.name) == folded(name))?.rule;
-            if rows.iter().all(|&row| values.is_missing(row as usize)) {
-                return Some(format!("column `{name}` is empty"));
-            }
-            let (Rule::Category(rule), Values::Categories { codes, names }) = (rule, values) else {
-                return None;
-            };
-            let lacks = Vec::from_iter(names.iter().map(|name| rule.lacks(name)));
-            let codes = rows.iter().map(|&row| codes[row as usize] as usize);
-            let mut unseen = Vec::from_iter(codes.filter(|&code| lacks.get(code) == Some(&true)));
-            // Where the rare values were pooled, some more of them are to be expected.
-            let count =
-                Some(unseen.len()).filter(|&x| x > usize::from(rule.other) * rows.len() / 4)?;
-            unseen.sort_unstable();
-            unseen.dedup();
-            let shown = first_few(unseen.iter().map(|&code| format!("`{:.40}`", names[code])));
-            Some(format!(
-                "column `{name}`: {count} row(s) hold a value that the model does not know ({shown}); check the spelling"
-            ))
-        };
-        given.iter().filter_map(of_column).collect()
     }
 
     /// The same for a table, where a problem is an error.

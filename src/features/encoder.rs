@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::category::{CategoryRule, MAX_VALUES};
 use super::{number::NumberRule, rows::Rows, rule::Rule, terms::TermRule, vector::VectorRule};
-use crate::input::{Column, Declared, Origin, Values, cells_of, id_order};
+use crate::input::{Column, Declared, Origin, TimeReading, Values, cells_of, id_order};
 use crate::{error::Result, kernels::NO_FEATURE, monitor::Monitor};
 
 /// The most features of one side that hold a number. Whitening takes their cube in time.
@@ -37,6 +37,8 @@ pub enum Added {
 pub struct Encoder {
     pub columns: Vec<ColumnRule>,
     pub added: Added,
+    /// Whether durations and Periods were read with their units. Earlier releases dropped those.
+    pub has_time_units: bool,
 }
 
 impl Encoder {
@@ -54,6 +56,9 @@ impl Encoder {
             Added::Ids { .. } => ("colleges", 2),
             _ => ("students", (rows.len() / 500).clamp(3, 20)),
         };
+        // Later students are other people, and a value that only just recurs may not come again.
+        // Later colleges are mostly the same ones.
+        let sure_count = least_count + usize::from(!matches!(added, Added::Ids { .. }));
         let is_number =
             |column: &&Column| matches!(column.values, Values::Numbers(_) | Values::Dates(_));
         let binned = table.iter().filter(is_number).count() <= MAX_BINNED_COLUMNS;
@@ -73,7 +78,7 @@ impl Encoder {
             }
             Values::Categories { codes, names } => {
                 let codes = Vec::from_iter(rows.iter().map(|&row| codes[row as usize]));
-                CategoryRule::fit(&codes, names, least_count).map(Rule::Category)
+                CategoryRule::fit(&codes, names, least_count, sure_count).map(Rule::Category)
             }
             Values::Terms { kind, cells } => {
                 TermRule::fit(*kind, &cells_of(cells, rows), least_count).map(Rule::Terms)
@@ -104,7 +109,8 @@ impl Encoder {
             let advice = "add one, or turn `features.raw` off";
             return Err(origin.fault(format!("it has no column of numbers; {advice}")));
         }
-        let encoder = Self { columns, added: if raw { Added::Nothing } else { added } };
+        let encoder =
+            Self { columns, added: if raw { Added::Nothing } else { added }, has_time_units: true };
         match encoder.dense_width() {
             ..=MAX_DENSE => Ok(encoder),
             width => Err(origin.fault(format!(
@@ -115,6 +121,11 @@ impl Encoder {
 
     pub(super) fn dense_width(&self) -> usize {
         self.columns.iter().map(|column| column.rule.dense_width()).sum()
+    }
+
+    /// How a table must be read to give the values that the encoder was fitted on.
+    pub fn time_reading(&self) -> TimeReading {
+        if self.has_time_units { TimeReading::Units } else { TimeReading::Counts }
     }
 
     /// The columns in use that are of one kind.

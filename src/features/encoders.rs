@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::profile_reader::ProfileReader;
-use super::{encoded::Encoded, encoder::Encoder, pair_rules::PairRules, profile::Profile};
-use crate::error::Result;
+use super::{encoder::Encoder, pair_rules::PairRules};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Encoders {
@@ -17,11 +16,6 @@ impl Encoders {
     /// Whether the features are the columns exactly as given.
     pub fn is_raw(&self) -> bool {
         self.students.constant().is_none()
-    }
-
-    /// The students' columns that are compared with the colleges'.
-    pub fn compared_columns(&self) -> impl Iterator<Item = &String> {
-        self.pairs.compared(0)
     }
 
     /// The students' columns that overlap with the colleges'.
@@ -42,10 +36,5 @@ impl Encoders {
     /// The same for a college, whose columns of latitude and longitude the model does not keep.
     pub fn of_colleges<'a>(&'a self, location: Option<&'a [String; 2]>) -> ProfileReader<'a> {
         ProfileReader { encoder: &self.colleges, pairs: &self.pairs, side: 1, location }
-    }
-
-    /// No table of pairs has a row for a new student.
-    pub fn encode_profile(&self, profile: &Profile) -> Result<Encoded> {
-        self.of_students().encode(profile)
     }
 }

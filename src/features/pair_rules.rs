@@ -52,13 +52,19 @@ pub struct PairRules {
 }
 
 impl PairRules {
+    /// Each student column and college column that are compared, after the key that names them.
+    pub fn comparisons(&self) -> impl Iterator<Item = (&'static str, &[String; 2])> {
+        let rules = [
+            ("features.same", &self.matched),
+            ("eligibility.same", &self.required),
+            ("eligibility.different", &self.different),
+        ];
+        rules.into_iter().flat_map(|(key, pairs)| pairs.iter().map(move |names| (key, names)))
+    }
+
     /// The columns of one side, 0 for the students, that are compared with the other's.
     pub(super) fn compared(&self, side: usize) -> impl Iterator<Item = &String> {
-        self.matched
-            .iter()
-            .chain(&self.required)
-            .chain(&self.different)
-            .map(move |names| &names[side])
+        self.comparisons().map(move |(_, names)| &names[side])
     }
 
     /// Those that overlap with the other's.

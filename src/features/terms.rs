@@ -10,6 +10,8 @@ use crate::input::{TermCounts, text::TermKind};
 const MAX_WORDS: usize = 1000;
 /// However many items a set has, it is at most this many times as long as a typical one.
 const LONGEST: f32 = 2.0;
+/// The share of cells with no known term is measured on this many.
+const SAMPLE_CELLS: usize = 1000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TermRule {
@@ -18,6 +20,8 @@ pub struct TermRule {
     pub typical: f32,
     /// Whether a cell with no term is a feature.
     pub missing: bool,
+    /// The share of other rows of the training table that would hold no known term.
+    pub unknown_share: Option<f32>,
 }
 
 impl TermRule {
@@ -41,8 +45,17 @@ impl TermRule {
             TermKind::Words => ((cells.len() + 1) as f32 / holders as f32).ln(),
         };
         let terms = common.iter().map(|&(term, holders)| (term.to_owned(), weight(holders)));
+        let vocabulary = Vocabulary::new(kind, terms.collect());
+        // A term that is only just common enough would be unknown without the cell that holds it.
+        let is_unknown = |terms: Vec<(u32, f32)>| {
+            terms.iter().all(|term| common[term.0 as usize].1 <= least_count)
+        };
+        let sample = cells.iter().step_by(cells.len().div_ceil(SAMPLE_CELLS));
+        let sample = Vec::from_iter(sample.filter_map(|x| vocabulary.read(x)).map(is_unknown));
+        let unknown = sample.iter().filter(|&&is_unknown| is_unknown).count();
         Ok(Self {
-            vocabulary: Vocabulary::new(kind, terms.collect()),
+            vocabulary,
+            unknown_share: (!sample.is_empty()).then(|| unknown as f32 / sample.len() as f32),
             typical: common.iter().map(|term| term.1).sum::<usize>() as f32 / counts.filled as f32,
             missing: counts.filled < cells.len(),
         })

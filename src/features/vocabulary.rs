@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::input::{read_terms, text::TermKind};
+use crate::input::{loose_key, read_terms, text::TermKind};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Vocabulary {
@@ -22,8 +22,12 @@ impl Vocabulary {
     }
 
     pub fn code(&self, term: &str) -> Option<u32> {
-        let codes = || self.terms.iter().map(|term| term.0.clone()).zip(0..).collect();
-        self.codes.get_or_init(codes).get(term).copied()
+        // A model of an earlier release may have two terms with one loose key. Each keeps its own code.
+        let exact = || self.terms.iter().map(|term| term.0.clone()).zip(0..);
+        let codes = self.codes.get_or_init(|| {
+            exact().map(|(term, code)| (loose_key(term), code)).chain(exact()).collect()
+        });
+        codes.get(term).or_else(|| codes.get(&loose_key(term.to_owned()))).copied()
     }
 
     /// A cell's known terms in order, with their weights; a word that stands n times counts

@@ -17,6 +17,8 @@ record!(EncodersRecord for Encoders {
 record!(EncoderRecord for Encoder {
     columns: Vec<ColumnRuleRecord> => |all: Vec<_>| all.into_iter().map(Into::into).collect(),
     added: AddedRecord => Into::into,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_time_units: bool,
 });
 record!(ColumnRuleRecord for ColumnRule { name: String, rule: RuleRecord => Into::into });
 record!(NumberRecord for NumberRule {
@@ -43,7 +45,9 @@ record!(OverlapRecord for OverlapRule {
     columns: [String; 2], vocabulary: VocabularyRecord => Into::into, scales: [f32; 8]
 });
 record!(TermsRecord for TermRule {
-    vocabulary: VocabularyRecord => Into::into, typical: f32, missing: bool
+    vocabulary: VocabularyRecord => Into::into, typical: f32, missing: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unknown_share: Option<f32>,
 });
 
 /// Each term, with its weight.
@@ -109,16 +113,18 @@ pub struct CategoryRecord {
     values: Vec<String>,
     other: bool,
     missing: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unknown_share: Option<f32>,
 }
 
 impl From<CategoryRule> for CategoryRecord {
-    fn from(CategoryRule { values, other, missing, .. }: CategoryRule) -> Self {
-        Self { values, other, missing }
+    fn from(CategoryRule { values, other, missing, unknown_share, .. }: CategoryRule) -> Self {
+        Self { values, other, missing, unknown_share }
     }
 }
 
 impl From<CategoryRecord> for CategoryRule {
-    fn from(CategoryRecord { values, other, missing }: CategoryRecord) -> Self {
-        Self { values, other, missing, codes: Default::default() }
+    fn from(CategoryRecord { values, other, missing, unknown_share }: CategoryRecord) -> Self {
+        Self { values, other, missing, unknown_share, codes: Default::default() }
     }
 }

@@ -40,6 +40,9 @@ pub struct Manifest {
     pub settings: Config,
     /// If so, `training` holds the settings that won, and `settings` those that the search began at.
     pub tuned: bool,
+    /// Whether its stages were run by several calls, as a scheduler's tasks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub staged: bool,
     pub threads: usize,
     pub inputs: BTreeMap<String, Fingerprint>,
     pub stages: Vec<StageRecord>,
@@ -101,13 +104,18 @@ impl Manifest {
         [Fingerprint::of_json(&self.files.get(DESCRIPTION)).blake3, recipe]
     }
 
-    /// Its [`marks`](Self::marks), and that of the same pipeline file where RankNet was the default.
+    /// Its [`marks`](Self::marks), and those by which a stored ledger knows the same pipeline file.
+    /// The first release took an unset loss for RankNet, and later ones did so beside `train.l2`
+    /// or `train.learning_rate`.
     pub fn all_marks(&self) -> Vec<String> {
-        let mut recipe = self.settings.recipe();
-        if recipe.train.is_auto() {
+        let (mut recipe, train) = (self.settings.recipe(), &self.settings.train);
+        if train.is_auto() {
             recipe.train.loss = Some(LossChoice::Ranknet);
         }
-        self.marks().into_iter().chain([self.recipe_mark(recipe)]).collect()
+        let first = self.recipe_mark(recipe);
+        let was_ranknet = train.is_auto() && (train.l2.is_some() || train.learning_rate.is_some());
+        let later = was_ranknet.then(|| Fingerprint::of_json(&first).blake3);
+        self.marks().into_iter().chain([first]).chain(later).collect()
     }
 
     fn recipe_mark(&self, recipe: Config) -> String {

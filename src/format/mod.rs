@@ -17,6 +17,7 @@ mod pair_table;
 mod record;
 mod run;
 mod scores;
+mod scoring_rules;
 mod simulation;
 mod summaries;
 mod weights;

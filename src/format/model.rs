@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::encoders::EncodersRecord;
 use super::list_model::{LIST_INDEX, read_list_model, write_list_model};
 use super::record::{both_ways, record};
+use super::scoring_rules::ScoringRulesRecord;
 use super::weights::{PAIR_WEIGHTS, WEIGHTS, read_pair_weights, read_weights};
 use crate::cohort::{encoded_columns, read_colleges};
 use crate::error::{AtPath, Result};
-use crate::features::{Encoder, Encoders, Rule};
+use crate::features::{Encoder, Encoders};
 use crate::model::{Factors, Model, Parameters, Personal, PersonalParams, Similarity};
 use crate::store::columns::{list_column, numbers, texts, vectors};
 use crate::store::latest::GIVE_A_RUN;
@@ -22,9 +23,9 @@ use crate::store::{
     Artifacts, Fingerprint, LocalPath, TableStore, latest, read_versioned, write_json, write_table,
 };
 
-/// Version 2 adds sets, text, overlaps, `pairs.different` and a vector's `farthest`, which a reader
-/// must not pass over. A model that has none of them is written as version 1.
-const FORMAT_VERSION: u32 = 2;
+/// Version 2 adds sets, text, overlaps, `pairs.different` and a vector's `farthest`. Version 3 adds
+/// `rules`, `has_time_units` and each column's `unknown_share`.
+const FORMAT_VERSION: u32 = 3;
 pub const MODEL: &str = "model/";
 pub const DESCRIPTION: &str = "model/model.json";
 const STUDENT_MAP: &str = "model/student_map.parquet";
@@ -46,17 +47,7 @@ struct Description {
     /// The tables written with it, so that a damaged or swapped one is noticed.
     files: BTreeMap<String, Fingerprint>,
     encoders: EncodersRecord,
-}
-
-fn version_for(encoders: &Encoders) -> u32 {
-    let mut columns = encoders.students.columns.iter().chain(&encoders.colleges.columns);
-    let has_new_rule = columns.any(|x| match &x.rule {
-        Rule::Vector(rule) => rule.farthest.is_some(),
-        rule => matches!(rule, Rule::Terms(_)),
-    });
-    let has_new_pairs =
-        !(encoders.pairs.different.is_empty() && encoders.pairs.overlaps.is_empty());
-    if has_new_rule || has_new_pairs { FORMAT_VERSION } else { 1 }
+    rules: Option<ScoringRulesRecord>,
 }
 
 /// Writes all but the weights, which must be there already. Returns the model's files.
@@ -90,12 +81,13 @@ pub fn write_model(run: &Path, model: &Model) -> Result<Artifacts> {
     }
     let files = names.into_iter().map(|x| Ok((x.to_owned(), Fingerprint::of_file(&run.join(x))?)));
     let description = Description {
-        format_version: version_for(encoders),
+        format_version: FORMAT_VERSION,
         similarity: *similarity,
         scale: model.parameters.scale,
         personal: model.personal.params.into(),
         files: files.collect::<Result<_>>()?,
         encoders: Encoders::clone(encoders).into(),
+        rules: Some(ScoringRulesRecord::new(&model.rules, &model.colleges.ids)),
     };
     write_json(&run.join(DESCRIPTION), &description)?;
     let mut files = with_description(run, description.files)?;
@@ -149,6 +141,9 @@ fn read_files(run: LocalPath) -> Result<(Model, Artifacts)> {
         typical: personal.numbers::<Float32Type>("typical_score")?.to_vec(),
         params: description.personal.into(),
     };
+    let rules =
+        description.rules.unwrap_or_else(|| ScoringRulesRecord::of_earlier_format(&run, &encoders));
+    let rules = rules.into_rules(&colleges.ids);
     let (large, of_weights) = (files.select(&[WEIGHTS, PAIR_WEIGHTS]), encoders.clone());
     let parameters = Parameters {
         pair_weights: read_pair_weights(&run, &encoders)?,
@@ -161,7 +156,12 @@ fn read_files(run: LocalPath) -> Result<(Model, Artifacts)> {
         }),
     };
     Ok((
-        Model { personal, lists: lists.map(Arc::new), ..parameters.for_colleges(&colleges)? },
+        Model {
+            personal,
+            rules,
+            lists: lists.map(Arc::new),
+            ..parameters.for_colleges(&colleges)?
+        },
         files,
     ))
 }

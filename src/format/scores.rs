@@ -9,7 +9,7 @@ use arrow::datatypes::{Float32Type, Int32Type};
 use ndarray::ArrayView2;
 
 use crate::cohort::{Lists, Shard, part_of};
-use crate::model::{Model, Personal};
+use crate::model::Model;
 use crate::score::{ScoreBlock, ScoreReader, TopColleges};
 use crate::store::columns::{lists, numbers, take, vectors};
 use crate::store::{Columns, TableWriter, write_table};
@@ -32,9 +32,9 @@ pub fn write_student_embeddings(run: &Path, model: &Model, shard: &Shard) -> Res
 pub enum ScoreTable<'a> {
     Matrix,
     /// So many of the best colleges.
-    Recommendations(usize),
-    /// The same under a personal model.
-    Completions(usize, &'a Personal),
+    Recommendations(usize, &'a Model),
+    /// The same under the personal model.
+    Completions(usize, &'a Model),
 }
 
 pub struct ScoreWriter<'a> {
@@ -73,7 +73,7 @@ impl ScoreReader for ScoreWriter<'_> {
     fn for_shard(&self, shard: &Shard) -> Result<Self> {
         let (name, lists) = match self.table {
             ScoreTable::Matrix => ("scores/", Lists::default()),
-            ScoreTable::Recommendations(_) => ("recommendations/", Lists::default()),
+            ScoreTable::Recommendations(..) => ("recommendations/", Lists::default()),
             ScoreTable::Completions(..) => ("completions/", shard.lists()?),
         };
         let file = Some(TableWriter::new(self.run.join(part_of(name, shard.number)))).into();
@@ -86,11 +86,11 @@ impl ScoreReader for ScoreWriter<'_> {
                 ("student_id", block.shard.ids.slice(block.students.start, block.students.len())),
                 ("scores", score_lists(block.scores)),
             ],
-            ScoreTable::Recommendations(k) => {
-                self.top_columns(block, TopColleges::of(block, k, None))
+            ScoreTable::Recommendations(k, model) => {
+                self.top_columns(block, TopColleges::of(block, k, model, None))
             }
-            ScoreTable::Completions(k, personal) => {
-                self.top_columns(block, TopColleges::of(block, k, Some((personal, &self.lists))))
+            ScoreTable::Completions(k, model) => {
+                self.top_columns(block, TopColleges::of(block, k, model, Some(&self.lists)))
             }
         };
         self.file().iter_mut().try_for_each(|file| file.write(columns.clone()))

@@ -153,8 +153,8 @@ impl<'s> SimulationWriter<'s> {
         };
         let columns = vec![
             ("college_id", take(&colleges, Vec::from_iter(chances.iter().map(|row| row.1.0)))),
-            ("admission", numbers::<Float32Type>(chances.iter().map(|row| row.2[0]))),
-            ("placement", numbers::<Float32Type>(chances.iter().map(|row| row.2[1]))),
+            ("admission", optional_numbers::<Float32Type>(chances.iter().map(|row| row.2))),
+            ("placement", numbers::<Float32Type>(chances.iter().map(|row| row.3))),
         ];
         write("chances/", chances.iter().map(|row| row.0).collect(), columns)?;
         let added = || risks.iter().map(|row| row.2);
@@ -162,7 +162,7 @@ impl<'s> SimulationWriter<'s> {
             ("risk", numbers::<Float32Type>(risks.iter().map(|row| row.1))),
             ("college_id", take(&colleges, Vec::from_iter(added().map(|x| Some(x?.0.0))))),
             ("rank", optional_numbers::<Int32Type>(added().map(|x| Some(x?.1)))),
-            ("risk_if_added", optional_numbers::<Float32Type>(added().map(|x| Some(x?.2)))),
+            ("risk_if_added", optional_numbers::<Float32Type>(added().map(|x| x?.2))),
         ];
         write("risks/", risks.iter().map(|row| row.0).collect(), columns)
     }

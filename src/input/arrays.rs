@@ -62,7 +62,6 @@ pub fn plain(array: &ArrayRef) -> Converted<ArrayRef> {
             return Ok(Arc::new(LargeListArray::try_new(item, offsets, items, nulls)?));
         }
         DataType::Float16 => DataType::Float64,
-        DataType::Duration(_) => DataType::Int64,
         DataType::Date64 => DataType::Date32,
         DataType::Time32(_) | DataType::Time64(_) => DataType::Time64(TimeUnit::Nanosecond),
         // A time with a zone is stored in UTC, which is kept.

@@ -1,6 +1,7 @@
 //! A profile column, reduced from the many stored types to the five that matter.
 
 use arrow::array::{Array, LargeStringArray};
+use chrono::DateTime;
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
@@ -14,9 +15,43 @@ pub const MISSING: u32 = u32::MAX;
 /// The match key of a missing value.
 pub const NO_KEY: u64 = 0;
 
-/// What the ways of typing one category share: letter case, the forms of accents, quotes and
-/// dashes, and a full stop at the end mean nothing.
+/// What the ways of typing one category share. It is the [`loose_key`] of the [`strict_key`].
 pub fn category_key(text: &str) -> String {
+    loose_key(strict_key(text))
+}
+
+/// A key without what else means nothing: characters that are not shown, `ß` against `ss`, and the
+/// zeros that a time has only because of its unit.
+pub fn loose_key(key: String) -> String {
+    if key.is_ascii() {
+        return plain_time(&key).unwrap_or(key);
+    }
+    let shown = String::from_iter(key.chars().filter(|&sign| !is_invisible(sign)).nfc());
+    let bare = if shown.len() < key.len() { shown.trim().trim_end_matches('.') } else { &shown };
+    bare.replace('ß', "ss")
+}
+
+/// A soft hyphen, a mark of direction, a joiner, a space of no width, or a variation selector.
+fn is_invisible(sign: char) -> bool {
+    matches!(sign, '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}')
+        || matches!(sign, '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
+        || matches!(sign, '\u{fe00}'..='\u{fe0f}' | '\u{feff}')
+}
+
+/// One spelling for an ISO date and time, however many digits it has. A time with an offset is put
+/// in UTC, as a stored one is, and midnight is its date.
+fn plain_time(key: &str) -> Option<String> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b't', _, _, b':', ..] = key.as_bytes() else {
+        return None;
+    };
+    let time = DateTime::parse_from_rfc3339(key)
+        .or_else(|_| DateTime::parse_from_rfc3339(&format!("{key}z")));
+    Some(time.ok()?.naive_utc().to_string().trim_end_matches(" 00:00:00").to_owned())
+}
+
+/// Letter case, the forms of accents, quotes and dashes, and a full stop at the end mean nothing.
+/// Stored models tell their values apart by this, so it must not change.
+pub fn strict_key(text: &str) -> String {
     let plain = |letter| match letter {
         '‘' | '’' => '\'',
         '“' | '”' => '"',
@@ -35,7 +70,7 @@ pub fn category_key(text: &str) -> String {
 pub fn match_key(text: &str) -> u64 {
     match plain_spelling(text) {
         text if is_null(text) => NO_KEY,
-        text => xxh3_64(category_key(text).as_bytes()).max(1),
+        text => xxh3_64(strict_key(text).as_bytes()).max(1),
     }
 }
 

@@ -33,12 +33,22 @@ pub struct IdIndex {
     pub array: ArrayRef,
     pub texts: Vec<String>,
     positions: foldhash::HashMap<String, u32>,
+    /// The ids of text that are whole numbers with another spelling, such as `01`. It holds `None` for a
+    /// number that several spell.
+    by_value: foldhash::HashMap<i128, Option<u32>>,
 }
 
 impl IdIndex {
     pub fn new(array: ArrayRef) -> Self {
         let texts: Vec<_> = id_texts(&array).iter().map(|id| id.unwrap_or("").to_owned()).collect();
-        Self { positions: texts.iter().cloned().zip(0..).collect(), texts, array }
+        let mut by_value = foldhash::HashMap::default();
+        for (id, at) in texts.iter().zip(0..).filter(|x| x.0.starts_with('0') || x.0.contains('.'))
+        {
+            if let Some(number) = whole_number(id) {
+                by_value.entry(number).and_modify(|x| *x = None).or_insert(Some(at));
+            }
+        }
+        Self { positions: texts.iter().cloned().zip(0..).collect(), by_value, texts, array }
     }
 
     pub fn is_numeric(&self) -> bool {
@@ -50,8 +60,15 @@ impl IdIndex {
         find(id).or_else(|| find(id.trim())).map(I::from)
     }
 
+    /// The same for an id that was given as a number if `is_number`, so that 1 finds `01`.
+    pub fn find_typed<I: From<u32>>(&self, id: &str, is_number: bool) -> Option<I> {
+        let by_value = || *self.by_value.get(&whole_number(id).filter(|_| is_number)?)?;
+        self.find(id).or_else(|| by_value().map(I::from))
+    }
+
     /// Where each of `ids` stands among these.
     pub fn positions_of<I: From<u32>>(&self, ids: &ArrayRef) -> Vec<Option<I>> {
-        id_texts(ids).iter().map(|id| self.find(id?)).collect()
+        let is_number = ids.data_type().is_numeric();
+        id_texts(ids).iter().map(|id| self.find_typed(id?, is_number)).collect()
     }
 }

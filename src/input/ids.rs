@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::table::{Field, IdCells, Table};
 use crate::error::Result;
-use crate::input::text::{is_code, is_gap, parse_number};
+use crate::input::text::{is_code, is_gap, parse_number, without_noise};
 use crate::store::columns::{numbers, texts};
 
 /// An id as a whole number, if it is one, and as text.
@@ -143,8 +143,11 @@ fn as_integers(keys: &LargeStringArray) -> Option<Int64Array> {
         }
         let is_spelled_out = key.contains("e+")
             || key.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || ",.'".contains(c));
-        let [point, comma] = parse_number(key).map(|x| x.filter(|x| x.fract() == 0.0 && *x < 1e15));
+        let [point, comma] = parse_number(key)
+            .map(|x| x.map(without_noise).filter(|x| x.fract() == 0.0 && *x < 1e15));
         let value = match key.contains('.') && !key.contains([',', 'e']) {
+            // With so many digits, the dot can only be that of a float with noise.
+            true if key.len() > 16 && point.is_some() => point,
             true => comma.filter(|_| dots_group),
             false => point.or(comma),
         };

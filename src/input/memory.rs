@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 
 use super::source::{Cells, Expected, Part, Source, check_width, unreadable};
-use super::{arrays::opened, arrays::plain, diagnostics::Diagnostics};
+use super::{arrays::opened, arrays::plain, declared::note_types, diagnostics::Diagnostics};
 use crate::error::{Error, Result};
 use crate::store::Spill;
 use crate::{store::Fingerprint, store::columns::ipc_bytes};
@@ -50,6 +50,7 @@ impl MemorySource {
             };
             part.columns.push((name, Box::new(read)));
         }
+        note_types(&mut part, batch.schema_ref());
         check_width(part.columns.len()).map_err(|problem| Error::in_table(table, problem))?;
         Ok(part)
     }

@@ -48,9 +48,13 @@ impl Origin {
         Error::in_table(&self.name, problem)
     }
 
+    pub(super) fn part(&self, row: usize) -> &PartOrigin {
+        &self.parts[self.parts.partition_point(|part| part.first_row <= row) - 1]
+    }
+
     /// `row` counts from 0; the message counts from 1.
     pub fn place(&self, row: usize) -> String {
-        let part = &self.parts[self.parts.partition_point(|part| part.first_row <= row) - 1];
+        let part = self.part(row);
         let first = if part.name.is_empty() && !part.lines.are_text { 0 } else { part.first_row };
         let place = format!("{} {}", part.lines.unit(), part.lines.of(row - first));
         if part.name.is_empty() { place } else { format!("{place} of {}", part.name) }

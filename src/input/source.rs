@@ -4,6 +4,7 @@ use arrow::array::ArrayRef;
 
 use serde::{Deserialize, Serialize};
 
+use super::time_units::Frequency;
 use super::{diagnostics::Diagnostics, origin::Lines, origin::PartOrigin};
 use crate::error::Error;
 use crate::store::Spill;
@@ -38,13 +39,17 @@ pub struct Selection {
     pub sheet: Option<String>,
     pub version: Option<u64>,
     pub header: Option<Vec<String>>,
+    /// The sheets of the same workbook that other tables name.
+    pub taken: Vec<String>,
+    /// Other tables in the same workbook that name no sheet, and choose theirs before this one does.
+    pub earlier: Vec<Expected>,
 }
 
 /// What the reader expects of a table, by which its header and its sheet are known.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Expected {
-    /// Its section in the pipeline file.
-    pub section: &'static str,
+    /// Its section in the pipeline file. Empty for a table that a command's argument names.
+    pub section: String,
     pub id: String,
     /// Columns that it has, and columns of the other tables. A name may have a `*` in it.
     pub with: Vec<String>,
@@ -78,6 +83,10 @@ pub struct Part {
     pub style: Style,
     /// If it is the table's only part, and was joined from others, where their rows came from.
     pub joined: Vec<PartOrigin>,
+    /// The columns that hold pandas' Periods, each with its frequency.
+    pub frequencies: Vec<(String, Frequency)>,
+    /// The id of each column that Parquet knows by one, with its name.
+    pub field_ids: Vec<(i64, String)>,
 }
 
 /// What the way in which a table is written says about it.
@@ -90,6 +99,24 @@ pub struct Style {
     pub questions: Vec<(String, String)>,
     /// Whether the row that was taken for the header reads like the rest.
     pub may_lack_header: bool,
+    pub flaws: Vec<ColumnFlaw>,
+    /// The columns whose stored type is a category with no order.
+    pub categories: Vec<String>,
+    /// Whether the order of its rows means nothing, as in a Delta table.
+    pub is_unordered: bool,
+    /// In a cluster's shard, the conventions for numbers and for dates that the columns which were
+    /// left behind have shown.
+    pub conventions: [Option<usize>; 2],
+}
+
+/// Why a column cannot be trusted, which is an error only if the column is used.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ColumnFlaw {
+    pub column: String,
+    /// The whole error, with the file's name.
+    pub message: String,
+    /// Whether the cells at fault may count as missing values of a feature.
+    pub spares_features: bool,
 }
 
 pub fn check_width(columns: usize) -> Result<(), String> {

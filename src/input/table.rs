@@ -4,15 +4,16 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray, LargeStringBuilder};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Float64Type};
 
 use super::cells::{id_type, integers, list_items, spelled};
 use super::origin::{Origin, PartOrigin};
 use super::source::{Cells, Expected, MAX_ROWS, Part, Source, Style, folded};
-use super::stack::{StackedColumn, stack};
+use super::stack::{StackedColumn, flaws_of, stack};
+use super::time_units::TimeReading;
 use super::{arrays::Converted, diagnostics::Diagnostics};
 use crate::error::{Error, Result, first_few, nearest};
-use crate::input::text::{ColumnSpellings, ListReader, Spelling, has_ties};
+use crate::input::text::{ColumnSpellings, ListReader, Spelling, has_ties, without_noise};
 use crate::store::Spill;
 use crate::{monitor::Warning, store::columns::take};
 
@@ -24,10 +25,11 @@ pub struct Table<'a> {
     pub diagnostics: &'a Diagnostics,
     /// Whether these are some rows of a table whose spelling is unknown, so that none is assumed.
     pub excerpt: bool,
+    times: TimeReading,
     columns: Vec<StackedColumn>,
     height: usize,
     pub style: Style,
-    section: &'static str,
+    section: String,
     pub(super) spelling: Spelling,
     /// The conventions for numbers and for dates that the table as a whole shows.
     pub(super) conventions: [OnceLock<Option<usize>>; 2],
@@ -77,13 +79,15 @@ impl<'a> Table<'a> {
             return Err(origin.fault(format!("it has more than {MAX_ROWS} rows; export fewer")));
         }
         let styled = parts.iter().find(|part| part.style.separator.is_some()).or(parts.first());
-        let (style, section) =
-            (styled.map(|x| x.style.clone()).unwrap_or_default(), expected.section);
+        let (mut style, section) =
+            (styled.map(|x| x.style.clone()).unwrap_or_default(), expected.section.clone());
+        style.flaws = flaws_of(name, &parts, expected);
         let (origin, conventions, columns) = (Arc::new(origin), Default::default(), Vec::new());
         let table = Self {
             origin,
             diagnostics,
             excerpt: false,
+            times: TimeReading::Units,
             columns,
             height,
             style,
@@ -100,7 +104,7 @@ impl<'a> Table<'a> {
     /// A problem with the columns' names, unless its cause is that there are none.
     pub fn misnamed(&self, problem: String) -> Error {
         let advice = format!("add one, or name the columns in `{}.header`", self.section);
-        match self.style.may_lack_header {
+        match self.style.may_lack_header && !self.section.is_empty() {
             true => {
                 self.fault(format!("the header seems to be missing; {advice}; as it is, {problem}"))
             }
@@ -116,6 +120,10 @@ impl<'a> Table<'a> {
     pub fn warn_of(&self, count: usize, message: &str) {
         let warning = Warning::counted(count, message).map(|x| x.in_table(&self.origin.name));
         warning.into_iter().for_each(|warning| self.diagnostics.warn(warning));
+    }
+
+    pub fn with_times(self, times: TimeReading) -> Self {
+        Self { times, ..self }
     }
 
     pub fn with_rows(self) -> Result<Self> {
@@ -185,7 +193,20 @@ impl<'a> Table<'a> {
 
     /// Reads the column from its source, each time.
     pub(super) fn read(&self, field: Field) -> Result<Cells> {
-        self.columns[field.0].read(&self.origin)
+        self.check_flaws(field, true)?;
+        self.columns[field.0].read_in(&self.origin, self.times)
+    }
+
+    /// Refuses a column with gaps that only a feature can bear, such as a spreadsheet's `#N/A`.
+    /// Among ids, choices, ranks, seats or priorities, they would change who gets what.
+    pub fn check_sound(&self, field: Field) -> Result<()> {
+        self.check_flaws(field, false)
+    }
+
+    fn check_flaws(&self, field: Field, is_feature: bool) -> Result<()> {
+        let mut flaws = self.style.flaws.iter().filter(|x| !(is_feature && x.spares_features));
+        let found = flaws.find(|flaw| folded(&flaw.column) == folded(self.name(field)));
+        found.map_or(Ok(()), |flaw| Err(Error::input(&flaw.message)))
     }
 
     pub fn name(&self, field: Field) -> &str {
@@ -248,10 +269,16 @@ impl<'a> Table<'a> {
     }
 
     pub fn texts(&self, field: Field) -> Result<LargeStringArray> {
+        self.check_sound(field).and_then(|()| self.feature_texts(field))
+    }
+
+    /// The texts of a column that only describes, in which `#N/A` is a missing value.
+    pub fn feature_texts(&self, field: Field) -> Result<LargeStringArray> {
         self.converted(field, &self.read(field)?.array, spelled)
     }
 
     pub fn ids(&self, field: Field) -> Result<IdCells> {
+        self.check_sound(field)?;
         self.id_cells(field, &self.read(field)?)
     }
 
@@ -261,6 +288,9 @@ impl<'a> Table<'a> {
             let advice = "export ids as whole numbers or text";
             self.fault(format!("column `{name}` has the type {kind}; {advice}"))
         })?;
+        let floats = array.as_primitive_opt::<Float64Type>();
+        let floats = floats.map(|x| Arc::new(x.unary::<_, Float64Type>(without_noise)) as ArrayRef);
+        let array = floats.as_ref().unwrap_or(array);
         let typed = (!is_untyped).then(|| stored.clone());
         Ok(match stored.is_integer() && stored != DataType::UInt64 {
             true => IdCells::Integers(self.converted(field, array, integers)?, stored),
@@ -279,6 +309,7 @@ impl<'a> Table<'a> {
         field: Field,
         reader: &ListReader,
     ) -> Result<(IdCells, Vec<usize>, Vec<bool>)> {
+        self.check_sound(field)?;
         let array = self.read(field)?.array;
         if array.as_list_opt::<i64>().is_some() {
             let (array, lengths) = self.converted(field, &array, list_items)?;
@@ -291,9 +322,13 @@ impl<'a> Table<'a> {
         let texts = self.converted(field, &array, spelled)?;
         let has_ties = has_ties(texts.iter().flatten());
         let (mut ids, mut lengths, mut ties) = (LargeStringBuilder::new(), Vec::new(), Vec::new());
-        for items in
-            texts.iter().map(|text| text.map(|x| reader.items(x, has_ties)).unwrap_or_default())
-        {
+        // Where other cells are cut at semicolons, a comma in a whole name separates nothing.
+        let is_marked = texts.iter().flatten().any(|text| text.contains([';', '|']));
+        let items = |text: &str| match is_marked && text.contains(',') && reader.is_name(text) {
+            true => vec![(text.trim().to_owned(), false)],
+            false => reader.items(text, has_ties),
+        };
+        for items in texts.iter().map(|text| text.map(items).unwrap_or_default()) {
             lengths.push(items.len());
             for (id, is_tied) in items {
                 ids.append_value(id);

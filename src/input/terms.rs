@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::{column::category_key, ids::plain_spelling};
+use super::{column::loose_key, column::strict_key, ids::plain_spelling};
 use crate::input::text::{SetCell, TermKind, comma_parts, each_word, has_comma};
 
 /// The cells that show what a column holds.
@@ -14,13 +14,13 @@ const MIN_PROSE_WORDS: usize = 5;
 /// A form's options may be whole sentences, but there are few of them.
 const MAX_OPTIONS: usize = 50;
 
-/// What the ways of typing one term share. Beyond a category's, these mean nothing: a bullet, quotes
+/// What the ways of typing one term share. Beyond a [`strict_key`], these mean nothing: a bullet, quotes
 /// around it, Arabic vowel signs, and the dot that a Turkish İ leaves in lower case.
 fn term_key(text: &str) -> String {
     let text = text.trim();
     let text = ["- ", "* ", "•", "– "].iter().find_map(|x| text.strip_prefix(x)).unwrap_or(text);
     let text = text.trim_matches(|c: char| c.is_whitespace() || "\"'“”‘’".contains(c));
-    let mut key = category_key(plain_spelling(text));
+    let mut key = strict_key(plain_spelling(text));
     key.retain(|c| !matches!(c, '\u{307}' | '\u{64b}'..='\u{652}'));
     match key.contains(char::is_whitespace) {
         true => Vec::from_iter(key.split_whitespace()).join(" "),
@@ -29,7 +29,7 @@ fn term_key(text: &str) -> String {
 }
 
 /// A cell's terms, with any repeats. A comma separates, unless it is within a list's item or a name
-/// that `is_whole`.
+/// that `is_whole`. They are spelled as stored models have them; terms with one [`loose_key`] are one.
 pub fn read_terms(kind: TermKind, cell: &str, is_whole: impl Fn(&str) -> bool) -> Vec<String> {
     let mut terms = Vec::new();
     if kind == TermKind::Words {
@@ -79,7 +79,8 @@ impl TermCounts {
     pub fn of(kind: TermKind, cells: &[&str]) -> Self {
         let whole = names_with_commas(if kind == TermKind::Set { cells } else { &[] });
         let add = |mut counts: Self, cell: &&str| {
-            let terms = HashSet::from_iter(read_terms(kind, cell, |name| whole.contains(name)));
+            let terms = read_terms(kind, cell, |name| whole.contains(name)).into_iter();
+            let terms = HashSet::from_iter(terms.map(loose_key).filter(|term| !term.is_empty()));
             counts.filled += usize::from(!terms.is_empty());
             terms.into_iter().for_each(|term| *counts.holders.entry(term).or_default() += 1);
             counts
@@ -192,5 +193,6 @@ mod tests {
         assert_eq!(counted(&["office (word, excel), İzmir"]), "izmir 1/office (word, excel) 1");
         assert_eq!(counted(&["['sql, r']", "sql", "r"]), "r 1/sql 1/sql, r 1");
         assert_eq!(counted(&["音乐、旅行", "音乐，7.0", "7"]), "7 2/音乐 2/旅行 1");
+        assert_eq!(counted(&["Straße", "STRASSE", "Stra\u{ad}ße.\u{200e}; \u{200e}"]), "strasse 3");
     }
 }

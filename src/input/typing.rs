@@ -10,7 +10,7 @@ use super::table::{Field, Table};
 use crate::error::Result;
 use crate::input::text::{
     Quantity, Reading, TermKind, evident, is_code, is_gap, parse_flag, parse_vector, plain_numbers,
-    settle,
+    settle, unknown_zone_among_others, without_noise,
 };
 
 /// A column in which this share are numbers, or dates, is of that kind, and the rest are mistakes.
@@ -98,6 +98,21 @@ impl Table<'_> {
         worded: impl Fn(&str) -> Option<f64>,
         advice: &str,
     ) -> Result<Vec<f64>> {
+        self.check_sound(field)?;
+        Ok(self.any_numbers(field, worded, advice)?.into_iter().map(without_noise).collect())
+    }
+
+    /// The numbers of a column that only describes, in which `#N/A` is a missing value.
+    pub fn feature_numbers(&self, field: Field) -> Result<Vec<f64>> {
+        self.any_numbers(field, |_| None, "")
+    }
+
+    fn any_numbers(
+        &self,
+        field: Field,
+        worded: impl Fn(&str) -> Option<f64>,
+        advice: &str,
+    ) -> Result<Vec<f64>> {
         let stored = self.read(field)?;
         if stored.array.data_type().is_numeric() || stored.array.as_boolean_opt().is_some() {
             return self.converted(field, &stored.array, doubles);
@@ -140,7 +155,7 @@ impl Table<'_> {
             kind if kind.is_nested() || *kind == DataType::LargeBinary => return Ok(None),
             DataType::Interval(_) => return Ok(None),
             DataType::LargeUtf8 if declared == Declared::Number => {
-                Values::Numbers(self.numbers(field)?)
+                Values::Numbers(self.feature_numbers(field)?)
             }
             kind if declared == Declared::Category || kind.is_null() => {
                 Values::categories(&self.converted(field, &stored.array, spelled)?)
@@ -149,9 +164,16 @@ impl Table<'_> {
                 Some(numbers) => Values::Numbers(numbers),
                 None => self.inferred(self.distinct(field, &stored)?)?,
             },
+            _ if declared == Declared::Nothing && self.is_stored_as_category(field) => {
+                Values::categories(&self.converted(field, &stored.array, spelled)?)
+            }
             DataType::Date32 | DataType::Timestamp(..) => Values::Dates(numbers()?),
             _ => Values::Numbers(numbers()?),
         }))
+    }
+
+    fn is_stored_as_category(&self, field: Field) -> bool {
+        self.style.categories.iter().any(|name| name == self.name(field))
     }
 
     /// The cells of a column of sets or of text.
@@ -209,13 +231,19 @@ impl Table<'_> {
         let present = column.cells_where(|code| !gaps[code]).count();
         for quantity in [Quantity::Date, Quantity::Number] {
             let is_number = quantity == Quantity::Number;
-            let has_codes = || column.present().any(is_code);
+            let has_codes =
+                || self.is_stored_as_category(column.field) || column.present().any(is_code);
             if is_number && (has_codes() || !(is_untyped || column.holds_amounts())) {
                 continue;
             }
             let readings: Vec<_> = column.names.iter().map(|name| quantity.read(name)).collect();
             let strays = column.cells_where(|code| readings[code] == [None; 2]).count();
-            let allowed = if is_untyped { (1.0 - CLEAR_SHARE) * present as f64 } else { 0.0 };
+            // One mistyped cell makes pandas read a whole column as text, which must not pass for
+            // hundreds of categories. Whole numbers among words may well be codes.
+            let has_fractions = || column.present().any(|name| name.contains(['.', ',']));
+            let is_many = column.names.len() > MAX_CODES && (!is_number || has_fractions());
+            let allowed =
+                if is_untyped || is_many { (1.0 - CLEAR_SHARE) * present as f64 } else { 0.0 };
             if present > 0 && strays as f64 <= allowed {
                 let advice = ", or put the column in `categorical` or `ignore`";
                 let values = self.settled(&column, quantity, &readings, advice)?;
@@ -242,6 +270,13 @@ impl Table<'_> {
         let [(unreadable, remedy), (ambiguous, setting)] = quantity.complaints();
         let strays = column.cells_where(|code| readings[code] == [None; 2]);
         self.check(column.field, strays, unreadable, &format!("{remedy}{advice}"))?;
+        let zone =
+            (quantity == Quantity::Date).then(|| unknown_zone_among_others(column.present()));
+        if let Some(zone) = zone.flatten() {
+            let cells = column.cells_where(|code| column.names[code].contains(zone));
+            let problem = format!("are in the time zone `{zone}`, which is unknown or ambiguous");
+            self.check(column.field, cells, &problem, "give its offset instead, as in `+05:30`")?;
+        }
         let is_mixed =
             [0, 1].map(|x| readings.iter().any(|reading| reading[x].is_none())) == [true; 2];
         // Programs write 1.234 for a fraction, and separate by commas or store types.
@@ -264,14 +299,25 @@ impl Table<'_> {
     }
 
     fn table_convention(&self, quantity: Quantity) -> Option<usize> {
-        let readings = self.fields().filter_map(|field| {
+        let shown = || self.convention_of(self.fields(), quantity);
+        self.conventions[quantity as usize]
+            .get_or_init(shown)
+            .or(self.style.conventions[quantity as usize])
+    }
+
+    /// The convention that the first rows of some columns demand.
+    pub(super) fn convention_of(
+        &self,
+        fields: impl Iterator<Item = Field>,
+        quantity: Quantity,
+    ) -> Option<usize> {
+        let readings = fields.filter_map(|field| {
             let cells = self.read(field).ok()?.array;
             let sample = cells.as_string_opt::<i64>()?.iter().take(SAMPLE_ROWS).flatten();
             let read = |text| Some(quantity.read(text)).filter(|reading| *reading != [None; 2]);
             sample.map(read).collect::<Option<Vec<_>>>()
         });
-        *self.conventions[quantity as usize]
-            .get_or_init(|| evident(&readings.flatten().collect::<Vec<_>>()))
+        evident(&readings.flatten().collect::<Vec<_>>())
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cohort::{Cohort, Lists, View};
 use crate::store::columns::concatenated;
-use crate::{error::Result, features::Site, input::id_texts, random::named};
+use crate::{error::Result, features::Site, index::CollegeIndex, input::id_texts, random::named};
 
 /// Whose lists are drawn.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +19,35 @@ pub enum ListSource {
     Stated,
     /// Every list is drawn.
     Predicted,
+}
+
+/// What a student gets who has stated no list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Blank {
+    /// No seat.
+    Unplaced,
+    /// A list that is drawn from the model.
+    Drawn,
+}
+
+impl Blank {
+    /// A blank form must not win a seat from a real one, so lists are drawn unasked only where
+    /// nobody has one. `blanks` says who has none.
+    fn is_drawn(rule: Option<Self>, blanks: &[bool]) -> bool {
+        rule.map_or(!blanks.contains(&false), |rule| rule == Self::Drawn)
+    }
+
+    /// Whether any student of the latest period gets a drawn list under `rule`.
+    pub fn draws_any(rule: Option<Self>, cohort: &Cohort) -> Result<bool> {
+        let blanks = blanks(&View::latest(cohort))?;
+        Ok(Self::is_drawn(rule, &blanks) && blanks.contains(&true))
+    }
+}
+
+fn blanks(view: &View) -> Result<Vec<bool>> {
+    let each = view.shards.iter().map(|&shard| view.cohort.blanks(shard));
+    Ok(each.collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// Each vector has an entry for each student, shard after shard.
@@ -35,35 +64,40 @@ pub struct Applicants<'a> {
 }
 
 impl<'a> Applicants<'a> {
-    pub fn of(view: View<'a>, source: ListSource, seed: u64) -> Result<Self> {
-        let mut stated = Lists::default();
-        for &shard in &view.shards {
-            stated.append(&view.lists(shard)?);
-        }
-        Self::with(view, stated, source, seed)
+    pub fn of(view: View<'a>, source: ListSource, blank: Option<Blank>, seed: u64) -> Result<Self> {
+        let (stated, blanks) = (view.all_lists()?, blanks(&view)?);
+        let (draws_all, draws_blanks) =
+            (source == ListSource::Predicted, Blank::is_drawn(blank, &blanks));
+        let is_drawn =
+            blanks.iter().map(|&is_blank| draws_all || is_blank && draws_blanks).collect();
+        Self::with(view, stated, is_drawn, seed)
     }
 
-    /// Another cohort, whose `twins` among these keep their lists.
+    /// Another cohort, whose `twins` among these keep their lists. The others' lists are drawn.
     pub fn replaced_by(
         &self,
         cohort: &'a Cohort,
         twins: &[Option<u32>],
-        source: ListSource,
         seed: u64,
     ) -> Result<Self> {
         let stated =
             twins.iter().map(|twin| twin.iter().flat_map(|&at| &self.stated[at as usize]).copied());
+        let is_drawn =
+            twins.iter().map(|x| x.is_none_or(|at| self.is_drawn[at as usize])).collect();
         let is_later = twins.iter().map(Option::is_none).collect();
-        Ok(Self { is_later, ..Self::with(View::all(cohort), stated.collect(), source, seed)? })
+        Ok(Self { is_later, ..Self::with(View::all(cohort), stated.collect(), is_drawn, seed)? })
     }
 
-    fn with(view: View<'a>, stated: Lists, source: ListSource, seed: u64) -> Result<Self> {
+    fn with(view: View<'a>, stated: Lists, is_drawn: Vec<bool>, seed: u64) -> Result<Self> {
         let ids = view.shards.iter().map(|&shard| view.cohort.ids(shard));
         let ids = concatenated(&ids.collect::<Result<Vec<_>>>()?)?;
         let seeds = id_texts(&ids).iter().map(|id| named(seed, id.unwrap_or(""))).collect();
-        let is_drawn =
-            stated.iter().map(|list| list.is_empty() || source == ListSource::Predicted).collect();
         Ok(Self { view, ids, is_drawn, is_later: vec![false; stated.len()], stated, seeds })
+    }
+
+    /// Whether the student's own list has the college.
+    pub fn has_stated(&self, student: usize, college: CollegeIndex) -> bool {
+        self.stated[student].iter().any(|choice| choice.college == college)
     }
 
     pub fn len(&self) -> usize {
@@ -81,20 +115,12 @@ impl<'a> Applicants<'a> {
         self.view.shards.iter().map(positions).collect()
     }
 
-    /// Joins what `of_shard` gives for each shard's students.
-    pub fn gather<T>(&self, of_shard: impl Fn(&Cohort, usize) -> Result<Vec<T>>) -> Result<Vec<T>> {
-        let mut all = Vec::new();
-        for &shard in &self.view.shards {
-            all.extend(of_shard(self.view.cohort, shard)?);
-        }
-        Ok(all)
-    }
-
     /// None without locations.
     pub fn sites(&self) -> Result<Vec<Site>> {
-        match self.view.cohort.encoders.pairs.location {
-            Some(_) => self.gather(|cohort, shard| Ok(cohort.students(shard)?.1.sites())),
-            None => Ok(Vec::new()),
+        let (cohort, mut sites) = (self.view.cohort, Vec::new());
+        for &shard in self.view.shards.iter().filter(|_| cohort.encoders.pairs.location.is_some()) {
+            sites.extend(cohort.students(shard)?.1.sites());
         }
+        Ok(sites)
     }
 }

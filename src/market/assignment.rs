@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
-use schemars::JsonSchema;
+
 use serde::{Deserialize, Serialize};
 
 use super::applications::{Applications, Draw};
@@ -12,15 +12,6 @@ use super::{applicants::Applicants, lists::Drawer, priorities::Priorities};
 use crate::cohort::{Choice, Scenario, break_ties, retain_choices};
 use crate::error::{Result, bail};
 use crate::{input::id_texts, kernels::ABSENT, monitor::Monitor, ragged::Ragged, random::named};
-
-/// What a college makes of a student who is missing from its priorities.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Unranked {
-    #[default]
-    Last,
-    Unacceptable,
-}
 
 /// Each vector has an entry for each student.
 pub struct Assignment {
@@ -60,7 +51,6 @@ impl Assignment {
         tickets: &[u64],
         scenario: &Scenario,
         priorities: &Priorities,
-        unranked: Unranked,
     ) -> Self {
         let (colleges, mut list) = (&scenario.colleges, Vec::new());
         let mut applications = Ragged::with_capacity(tickets.len(), tickets.len());
@@ -81,7 +71,7 @@ impl Assignment {
             tickets.iter().enumerate().map(|(at, x)| (Reverse(priorities.tie_rank(at)), *x)),
         );
         let positions =
-            deferred_acceptance(&applications, &order, &colleges.seats, unranked == Unranked::Last);
+            deferred_acceptance(&applications, &order, &colleges.seats, priorities.takes_unranked);
         Self { lists: applications, order, positions }
     }
 
@@ -93,13 +83,38 @@ impl Assignment {
         (0..self.positions.len()).map(|student| self.seat(student))
     }
 
-    /// Priorities that rank no applicant are about some other market. `key` is what names them.
-    pub fn check_ranked(&self, key: &str) -> Result<()> {
-        let all = self.lists.items();
-        if !all.is_empty() && all.iter().all(|application| application.priority == UNRANKED) {
+    /// Fails if seats would go by priorities that nobody knows. `key` is the setting that names them.
+    pub fn check_ranked(
+        &self,
+        students: &Applicants,
+        priorities: &Priorities,
+        key: &str,
+    ) -> Result<()> {
+        let (mut strangers, mut drawn, mut lacking, mut has_unknown) = (0, 0, 0, false);
+        let has_gaps = self.lists.items().iter().any(|x| x.priority == UNRANKED);
+        for (student, list) in self.lists.iter().enumerate().filter(|_| has_gaps) {
+            let stated =
+                foldhash::HashSet::from_iter(students.stated[student].iter().map(|x| x.college));
+            for Application { college, priority, .. } in list {
+                strangers += usize::from(priorities.is_missing_from_run(student, *college));
+                if !stated.contains(college) {
+                    (drawn, lacking) = (drawn + 1, lacking + usize::from(*priority == UNRANKED));
+                    has_unknown |=
+                        *priority == UNRANKED && priorities.coverage.is_of_applications(*college);
+                }
+            }
+        }
+        if strangers > 0 {
             bail!(
-                "{key} ranks no student at a college that they list; a run must have these \
-                 colleges as its students, and these students as its colleges"
+                "the run that {key} names lacks the student or the college of {strangers} \
+                 application(s); it must have these colleges as its students, and these students as \
+                 its colleges, so run it again on the same tables"
+            );
+        } else if has_unknown || !priorities.coverage.is_enough(drawn, lacking) {
+            bail!(
+                "{key} has no row for {lacking} of the {drawn} choices that were drawn from the \
+                 model, as when it holds only the applications that were made; give it a row for \
+                 every pair, or order the students by their own columns with `priority_by`"
             );
         }
         Ok(())
@@ -120,7 +135,6 @@ pub fn assign_once(
     students: &Applicants,
     drawer: Option<&Drawer>,
     priorities: &Priorities,
-    unranked: Unranked,
     seed: u64,
     monitor: &Monitor,
 ) -> Result<(Assignment, Vec<u32>)> {
@@ -145,8 +159,7 @@ pub fn assign_once(
     let tickets =
         Vec::from_iter(id_texts(&students.ids).iter().map(|id| named(lottery, id.unwrap_or(""))));
     let lists = parts.flat_map(Ragged::iter);
-    let assignment =
-        Assignment::new(lists, &tickets, &Scenario::baseline(cohort)?, priorities, unranked);
-    assignment.check_ranked("`assign.priorities`")?;
+    let assignment = Assignment::new(lists, &tickets, &Scenario::baseline(cohort)?, priorities);
+    assignment.check_ranked(students, priorities, "`assign.priorities`")?;
     Ok((assignment, numbered(tickets.iter())))
 }

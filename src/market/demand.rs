@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::lists::{Drawer, DrawnList, Offsets, Walk};
 use super::{forecast::Forecast, prospects::Prospects};
-use crate::cohort::{Cohort, Lists, Shard, View};
+use crate::cohort::{Cohort, Shard, View};
 use crate::random::{derived, named};
 use crate::score::{ScoreBlock, ScoreReader, read_scores};
 use crate::{
@@ -19,6 +19,7 @@ const LISTS_TO_DRAW: usize = 200_000;
 
 /// Sums each student's chances to put each college first, and their drawn later choices.
 struct DemandReader<'a> {
+    cohort: &'a Cohort,
     drawer: &'a Drawer<'a>,
     offsets: &'a Offsets,
     /// The position of each shard's first student.
@@ -27,7 +28,8 @@ struct DemandReader<'a> {
     waiting: usize,
     expected: Vec<[f64; 2]>,
     prospects: Prospects,
-    lists: Lists,
+    /// Whether each of the shard's students has no list.
+    blanks: Vec<bool>,
     ids: StringArray,
 }
 
@@ -37,15 +39,19 @@ impl ScoreReader for DemandReader<'_> {
     fn for_shard(&self, shard: &Shard) -> Result<Self> {
         let (expected, prospects) =
             (vec![[0.0; 2]; self.expected.len()], self.prospects.for_later());
-        Ok(Self { expected, prospects, lists: shard.lists()?, ids: id_texts(&shard.ids), ..*self })
+        Ok(Self {
+            expected,
+            prospects,
+            blanks: self.cohort.blanks(shard.number)?,
+            ids: id_texts(&shard.ids),
+            ..*self
+        })
     }
 
     fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
         let (start, drawer) = (self.starts[block.shard.number], self.drawer);
         let (walk, list) = (&mut Walk::default(), &mut DrawnList::default());
-        for (student, scores) in
-            block.rows().filter(|x| self.lists[x.0].is_empty() || self.waiting == 0)
-        {
+        for (student, scores) in block.rows().filter(|x| self.blanks[x.0] || self.waiting == 0) {
             walk.start(scores.len());
             walk.set_logits(&drawer.lists.weights, scores, self.offsets);
             softmax(&mut walk.logits);
@@ -86,16 +92,16 @@ pub fn forecast_demand(
 ) -> Result<(Forecast, Prospects)> {
     let (view, appeals) =
         (View::latest(cohort), drawer.appeals(&drawer.lists.counts, &cohort.capacities()?));
-    let waiting =
-        |&shard: &usize| Ok(cohort.lists(shard)?.iter().filter(|list| list.is_empty()).count());
+    let waiting = |&shard: &usize| Ok(cohort.blanks(shard)?.into_iter().filter(|&x| x).count());
     let reader = DemandReader {
+        cohort,
         drawer,
         offsets: &appeals.offsets(),
         starts: &cohort.shard_starts(),
         waiting: view.shards.par_iter().map(waiting).sum::<Result<_>>()?,
         expected: vec![[0.0; 2]; appeals.colleges.len()],
         prospects: Prospects::new(appeals.colleges.len(), prospects.get() as usize, 0.0),
-        lists: Lists::default(),
+        blanks: Vec::new(),
         ids: StringArray::new_null(0),
     };
     let read = read_scores(drawer.model, &view, reader, monitor)?;

@@ -3,6 +3,7 @@
 mod applicants;
 mod applications;
 mod assignment;
+mod coverage;
 mod demand;
 mod forecast;
 mod lists;
@@ -13,16 +14,16 @@ mod prospects;
 mod seats;
 mod simulation;
 
-pub use applicants::{Applicants, ListSource};
-pub use assignment::{Assignment, Placements, Unranked, assign_once};
+pub use applicants::{Applicants, Blank, ListSource};
+pub use assignment::{Assignment, Placements, assign_once};
 pub use demand::forecast_demand;
 pub use forecast::Forecast;
-pub use lists::{Drawer, ListLearner, anyone_waits};
+pub use lists::{Drawer, ListLearner};
 pub use mutual::{
     Equilibrium, MutualOptions, MutualSummary, OtherSide, RankingEffect, TwoSides,
     recommend_mutually, standardised,
 };
-pub use priorities::{Priorities, PriorityRule, SwappedRun};
+pub use priorities::{Priorities, PriorityRule, SwappedRun, Unranked};
 pub use prospects::{Prospect, Prospects};
 pub use simulation::{
     AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, Interval, Market, ScenarioResult,

@@ -1,13 +1,26 @@
 //! The colleges' priorities over the students, for any pair that is asked about.
 
 use arrow::array::ArrayRef;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{applicants::Applicants, priority_keys::PriorityKeys, seats::UNRANKED};
+use super::{
+    applicants::Applicants, coverage::Coverage, priority_keys::PriorityKeys, seats::UNRANKED,
+};
 use crate::cohort::{GivenScores, Scenario};
-use crate::input::IdIndex;
+use crate::input::{IdIndex, typed_like};
 use crate::model::{Model, PairScorer};
-use crate::store::columns::texts;
+
 use crate::{error::Result, features::Encoded, index::CollegeIndex};
+
+/// What a college makes of a student who is missing from its priorities.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Unranked {
+    #[default]
+    Last,
+    Unacceptable,
+}
 
 /// A model whose students are our colleges, and whose colleges are our students.
 pub struct SwappedRun {
@@ -54,6 +67,9 @@ pub struct Priorities<'a> {
     source: PrioritySource<'a>,
     /// Whether a college is new and has ranked nobody, so that it takes anyone by lot.
     goes_by_lot: Vec<bool>,
+    /// Whether a college gives a free seat to a student whom it has not ranked.
+    pub takes_unranked: bool,
+    pub coverage: Coverage,
 }
 
 /// An integer that rises with the score, and that is one for −0 and +0.
@@ -67,6 +83,7 @@ impl<'a> Priorities<'a> {
     /// students whom the cohort's table is about.
     pub fn new(
         rule: PriorityRule<'a>,
+        unranked: Unranked,
         scenario: &'a Scenario,
         students: &Applicants,
         baseline: &Applicants,
@@ -95,9 +112,10 @@ impl<'a> Priorities<'a> {
                 PrioritySource::Table(table)
             }
             (_, PriorityRule::Swapped(run)) => {
+                let typed = typed_like(ids, &baseline.view.cohort.latest_colleges().ids.array);
                 let mut rankers = vec![None; ids.len()];
                 for (shard, (theirs, _)) in run.shards.iter().enumerate() {
-                    let rows = IdIndex::new(theirs.clone()).positions_of::<u32>(&texts(ids));
+                    let rows = IdIndex::new(theirs.clone()).positions_of::<u32>(&typed);
                     rankers
                         .iter_mut()
                         .zip(rows)
@@ -112,23 +130,37 @@ impl<'a> Priorities<'a> {
         };
         let known = baseline.view.cohort.latest_colleges().set.len();
         let mut goes_by_lot = Vec::from_iter((0..ids.len()).map(|college| college >= known));
+        let (mut takes_unranked, mut coverage) = (unranked == Unranked::Last, Coverage::default());
         match &mut source {
             PrioritySource::Table(table) => {
                 (0..table.len())
                     .for_each(|student| table.list_mut(student).sort_unstable_by_key(|x| x.0));
                 table.items().iter().for_each(|given| goes_by_lot[given.0] = false);
+                coverage = Coverage::of(table, students, ids.len(), !takes_unranked);
             }
             PrioritySource::Swapped(_, rankers, _) => {
-                goes_by_lot.iter_mut().zip(rankers).for_each(|(x, at)| *x &= at.is_none())
+                goes_by_lot.iter_mut().zip(rankers).for_each(|(x, at)| *x &= at.is_none());
+                // A run scores every pair but those that its own eligibility closes.
+                takes_unranked = false;
             }
             PrioritySource::Keys(_) => goes_by_lot.fill(false),
             PrioritySource::Lottery => goes_by_lot.fill(true),
         }
-        Ok(Self { source, goes_by_lot })
+        Ok(Self { source, goes_by_lot, takes_unranked, coverage })
     }
 
-    pub fn is_of_a_run(&self) -> bool {
-        matches!(self.source, PrioritySource::Swapped(..))
+    /// Whether the priorities are a run's, which lacks the student or the college.
+    pub fn is_missing_from_run(&self, student: usize, college: CollegeIndex) -> bool {
+        let PrioritySource::Swapped(_, rankers, columns) = &self.source else { return false };
+        !self.goes_by_lot[college] && (rankers[college].is_none() || columns[student].is_none())
+    }
+
+    /// Whether the table cannot say what priority a student would have at a college that they did
+    /// not list.
+    pub fn is_unknown(&self, students: &Applicants, student: usize, college: CollegeIndex) -> bool {
+        self.coverage.is_of_applications(college)
+            && self.priority(student, college) == UNRANKED
+            && !students.has_stated(student, college)
     }
 
     /// What its scores measure, if it has any. Those of two units cannot be compared.
@@ -148,10 +180,7 @@ impl<'a> Priorities<'a> {
             PrioritySource::Keys(keys) => Some(keys.last_key(student, college)),
             PrioritySource::Table(table) => {
                 let given = &table[student];
-                given
-                    .binary_search_by_key(&college, |x| x.0)
-                    .ok()
-                    .map(|at| given[at].1.max(f64::MIN))
+                given.binary_search_by_key(&college, |x| x.0).ok().map(|at| given[at].1)
             }
             PrioritySource::Swapped(run, rankers, columns) => {
                 let score = |((shard, row), column): ((usize, _), _)| {

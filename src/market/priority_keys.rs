@@ -5,9 +5,10 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 
 use super::applicants::Applicants;
-use crate::cohort::is_distance;
+use crate::cohort::{PriorityColumn, PriorityKey};
+use crate::error::{Result, bail};
 use crate::features::{Site, kilometres};
-use crate::{error::Result, index::CollegeIndex, input::folded};
+use crate::{index::CollegeIndex, input::folded};
 
 pub struct PriorityKeys {
     /// Each student's rank by the columns before the distance, from 1 for the lowest.
@@ -16,9 +17,10 @@ pub struct PriorityKeys {
     pub trailing: Vec<u32>,
     /// The students' and the colleges', if distance is a key.
     sites: Option<[Vec<Site>; 2]>,
+    is_near_first: bool,
     /// The last key's values, unless that is the distance.
     last: Option<Vec<f64>>,
-    /// The name of the only key. Several make no single score.
+    /// The only key, with its direction. Several keys make no single score, and nor do codes.
     pub only: Option<String>,
 }
 
@@ -39,21 +41,32 @@ fn ranks(columns: &[Vec<f64>], students: usize) -> Vec<u32> {
 
 impl PriorityKeys {
     pub fn new(keys: &[String], students: &Applicants, colleges: &[Site]) -> Result<Self> {
-        let names = keys.iter().filter(|key| !is_distance(key));
-        let columns =
-            names.map(|name| students.gather(|cohort, shard| cohort.priority_column(shard, name)));
-        let (mut columns, distance) =
-            (columns.collect::<Result<Vec<_>>>()?, keys.iter().position(|x| is_distance(x)));
+        let keys = Vec::from_iter(keys.iter().map(|key| PriorityKey::parse(key)));
+        let (view, mut columns, mut last) = (&students.view, Vec::new(), None);
+        for key in keys.iter().filter(|key| !key.is_distance()) {
+            let column = view.cohort.priority_column(&view.shards, key.name)?;
+            let sign = if key.is_low_first() { -1.0 } else { 1.0 };
+            columns.push(Vec::from_iter(column.values.iter().map(|value| sign * value)));
+            last = Some(column);
+        }
+        let distance = keys.iter().position(|key| key.is_distance());
+        let last = last.filter(|_| distance != Some(keys.len() - 1));
+        let sites = distance.map(|_| students.sites()).transpose()?.map(|x| [x, colleges.to_vec()]);
+        if sites.iter().flatten().any(|sites| sites.iter().all(|site| site[0].is_nan())) {
+            bail!(
+                "`priority_by` names \"distance\", but no student or no college has a location, so \
+                 the lottery would decide; check the columns of `location`"
+            );
+        }
         let (leading, trailing) = columns.split_at(distance.unwrap_or(columns.len()));
+        let has_unit = keys.len() == 1 && last.as_ref().is_none_or(|column| column.has_unit);
         Ok(Self {
             leading: ranks(leading, students.len()),
             trailing: ranks(trailing, students.len()),
-            sites: distance
-                .map(|_| students.sites())
-                .transpose()?
-                .map(|sites| [sites, colleges.to_vec()]),
-            only: (keys.len() == 1).then(|| folded(&keys[0])),
-            last: columns.pop().filter(|_| keys.last().is_some_and(|key| !is_distance(key))),
+            sites,
+            is_near_first: distance.is_none_or(|at| keys[at].is_low_first()),
+            only: has_unit.then(|| format!("{} {}", folded(keys[0].name), keys[0].is_low_first())),
+            last: last.map(|PriorityColumn { values, .. }| values),
         })
     }
 
@@ -65,8 +78,13 @@ impl PriorityKeys {
 
     /// Higher is better. The bits of a distance rise with it, and an unknown one comes last.
     pub fn priority(&self, student: usize, college: CollegeIndex) -> u64 {
-        let farness = self.kilometres(student, college).min(f32::INFINITY).abs().to_bits();
-        u64::from(self.leading[student]) << 32 | u64::from(!farness)
+        let distance = self.kilometres(student, college);
+        let merit = match distance.abs().to_bits() {
+            _ if distance.is_nan() => 1,
+            bits if self.is_near_first => !bits,
+            bits => bits + 2,
+        };
+        u64::from(self.leading[student]) << 32 | u64::from(merit)
     }
 
     /// NaN where it is blank.

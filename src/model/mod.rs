@@ -4,6 +4,7 @@ mod factors;
 mod leading;
 mod lists;
 mod personal;
+mod profile;
 mod score;
 mod trained;
 mod transposed;
@@ -16,6 +17,7 @@ pub use lists::{
     list_column,
 };
 pub use personal::{CoListing, Personal, PersonalParams};
+pub use profile::keep_only;
 pub use score::{BLOCK_STUDENTS, Bilinear, PairScorer, Scorer};
 pub use trained::{Model, Parameters};
 pub use transposed::{StudentGroup, TransposedScorer};

@@ -9,12 +9,36 @@ use smart_default::SmartDefault;
 
 use crate::cohort::{Choice, Lists};
 use crate::kernels::{ABSENT, softmax};
-use crate::{index::CollegeIndex, ragged::Ragged};
+use crate::{index::CollegeIndex, ragged::Ragged, random::derived};
 
 /// Only a list's first choices predict others, which keeps the cost of a long list linear.
 const TOP_CHOICES: usize = 50;
 /// What a choice says of the rest of its list, against the choice one place higher.
 const DECAY: f32 = 0.8;
+
+/// How many choices stand above the tie that holds the last of the top choices, and how many up to
+/// its end.
+fn top_bounds(list: &[Choice]) -> (usize, usize) {
+    let Some(last) = list.get(TOP_CHOICES - 1) else { return (list.len(), list.len()) };
+    let count = |place| list.partition_point(|choice| choice.place < place);
+    (count(last.place), count(last.place + 1))
+}
+
+/// The top choices, each with the number of choices that it stands for. A tie that runs past them has
+/// no order, so it is sampled evenly, from a start that the list itself decides.
+fn top_choices(list: &[Choice]) -> impl Iterator<Item = (&Choice, f32)> {
+    let (above, end) = top_bounds(list);
+    let (tie, room) = (&list[above..end], end.min(TOP_CHOICES) - above);
+    let start = match tie.len() > room {
+        true => tie.iter().fold(0, |seed, x| derived(seed, x.college.into())) % tie.len() as u64,
+        false => 0,
+    };
+    let sampled = (0..room).map(move |nth| {
+        let at = (start as usize + nth * tie.len() / room) % tie.len();
+        (&tie[at], tie.len() as f32 / room as f32)
+    });
+    list[..above].iter().map(|choice| (choice, 1.0)).chain(sampled)
+}
 
 /// Counts how often one college's applicants also list another.
 #[derive(Serialize, Deserialize)]
@@ -37,10 +61,10 @@ impl CoListing {
         self.0.par_chunks_mut(size).enumerate().for_each(|(chunk, own)| {
             for list in lists.iter() {
                 let spread = (list.len() as f32 - 1.0).sqrt();
-                for chosen in list.iter().take(TOP_CHOICES) {
+                for (chosen, times) in top_choices(list) {
                     let at = usize::from(chosen.college).wrapping_sub(chunk * size);
                     let Some(counts) = own.get_mut(at) else { continue };
-                    let weight = DECAY.powi(chosen.place as i32) / spread;
+                    let weight = times * DECAY.powi(chosen.place as i32) / spread;
                     let others = list.iter().filter(|other| other.college != chosen.college);
                     others.for_each(|other| *counts.entry(other.college).or_default() += weight);
                 }
@@ -102,7 +126,7 @@ impl Personal {
         let log_sum = softmax(&mut shared);
         Completion {
             personal: self,
-            choices: &choices[..choices.len().min(TOP_CHOICES)],
+            choices: &choices[..top_bounds(choices).1],
             scores,
             log_sum,
             shared,
@@ -198,6 +222,17 @@ mod tests {
         let expected = [0.0, 7.0 / 24.0, 16.0 / 24.0, 1.0 / 24.0, 0.0];
         assert!(scores.iter().zip(expected).all(|(score, p)| close(score.exp(), p, 1e-6)));
         assert_eq!([scores[0], scores[4]], [ABSENT; 2]);
+    }
+
+    #[test]
+    fn in_long_ties_the_last_colleges_teach_as_much_as_the_first() {
+        let tie_without = |gap| list_of((0..200).filter(|&x| x != gap).map(|college| (college, 0)));
+        let mut counts = CoListing::new(200);
+        counts.add(&(0..200).map(tie_without).collect());
+        let totals =
+            Vec::<f32>::from_iter(counts.finish().iter().map(|x| x.iter().map(|x| x.1).sum()));
+        let [first, last]: [f32; 2] = [&totals[..50], &totals[150..]].map(|x| x.iter().sum());
+        assert!(close(first / last, 1.0, 0.1), "{totals:?}");
     }
 
     #[test]

@@ -6,8 +6,9 @@ use ndarray::Array2;
 
 use super::factors::{Factors, Similarity, embed};
 use super::{lists::ListModel, personal::Personal, weights::Weights};
+use crate::cohort::{Colleges, Fitted, Roles, ScoringRules, Sources};
+use crate::error::{Result, bail};
 use crate::features::{Encoded, Encoders, Rows};
-use crate::{cohort::Colleges, error::Result};
 
 /// Gives the weights, which are large and which scoring does not need, only when they are asked for.
 pub type WeightsLoader = Arc<dyn Fn() -> Result<Arc<Weights>> + Send + Sync>;
@@ -40,6 +41,7 @@ pub struct Model {
     pub(crate) colleges: Arc<Colleges>,
     pub(crate) college_embeddings: Rows,
     pub(crate) personal: Personal,
+    pub(crate) rules: ScoringRules,
     /// Only a run that forecasts fits one.
     pub(crate) lists: Option<Arc<ListModel>>,
 }
@@ -53,6 +55,7 @@ impl Parameters {
             colleges: colleges.clone(),
             college_embeddings: embeddings.into(),
             personal: Personal::empty(colleges.set.len()),
+            rules: ScoringRules::default(),
             lists: None,
         })
     }
@@ -61,6 +64,26 @@ impl Parameters {
 impl Model {
     pub(crate) fn encoders(&self) -> &Encoders {
         &self.parameters.encoders
+    }
+
+    /// What ingest needs to encode other tables for this model, with `roles` made to read its columns.
+    /// Refuses tables that lack a rule of eligibility which the model was trained under.
+    pub(crate) fn fitted_for(&self, sources: &Sources, roles: &mut Roles) -> Result<Fitted> {
+        let then = &self.encoders().pairs;
+        let lacking = [
+            ("eligibility.same", roles.required.len() < then.required.len()),
+            ("eligibility.different", roles.different.len() < then.different.len()),
+            ("eligibility.table", self.rules.has_eligibility_table),
+        ];
+        // A table can stand for any rule, and `eligibility.open` confirms that there is none.
+        let is_settled = sources.eligibility.is_some() || roles.open.is_some();
+        if let Some((key, _)) = lacking.iter().find(|rule| rule.1 && !is_settled) {
+            bail!(
+                "the model was trained with `{key}`, without which it would recommend closed \
+                 colleges; set it as it was then, or confirm the change with `eligibility.open = true`"
+            );
+        }
+        Ok(Fitted::pretrained(self.encoders(), roles))
     }
 
     pub(crate) fn embed(&self, students: &Encoded) -> Result<Array2<f32>> {

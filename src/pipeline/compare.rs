@@ -2,20 +2,24 @@
 
 use std::path::Path;
 
+use foldhash::{HashMap, HashSet};
+
 use super::inputs::is_run;
-use crate::cohort::{FEATURES, HELD_OUT_LISTS, SLICES, Slices, Split, part_of, scores_by_id};
+use crate::cohort::{
+    FEATURES, HELD_OUT_LISTS, KnownMarket, SLICES, Slices, Split, part_of, scores_by_id,
+};
 use crate::error::{Result, bail, display_name};
 use crate::evaluate::{
     BASELINES, CROSS_VALIDATION, Comparison, Evaluator, HeldOut, Measure, MetricRow, Query,
     Ranking, keep_open,
 };
 use crate::format::{
-    MODEL, STUDENT_METRICS, StoredRun, read_held_out, read_model, read_student_metrics,
-    read_students,
+    MODEL, STUDENT_METRICS, StoredRun, read_held_out, read_model, read_student_ids,
+    read_student_metrics, read_students, student_files,
 };
 use crate::input::{TablePath, id_texts};
-use crate::monitor::Monitor;
 use crate::store::{columns::concatenated, read_table};
+use crate::{monitor::Monitor, random::named};
 
 /// What the metrics call a table of scores.
 pub fn model_name(scores: &Path) -> String {
@@ -25,7 +29,7 @@ pub fn model_name(scores: &Path) -> String {
     if is_unfit { "scores" } else { stem }.to_owned()
 }
 
-fn check_alike([first, second]: [&StoredRun; 2], monitor: &Monitor) -> Result<()> {
+fn check_alike([first, second]: [&StoredRun; 2]) -> Result<()> {
     let [a, b] = [first, second].map(|run| &run.manifest.settings.evaluate);
     if (a.levels, a.convention) != (b.levels, b.convention) {
         let advice = "run one again with the other's";
@@ -35,11 +39,49 @@ fn check_alike([first, second]: [&StoredRun; 2], monitor: &Monitor) -> Result<()
     if periods[0] != periods[1] {
         bail!("the runs are of different periods, so their students are not the same");
     }
-    let [ours, theirs] = [first, second].map(|run| run.manifest.inputs.get("preferences"));
-    if ours.zip(theirs).is_some_and(|(ours, theirs)| ours != theirs) {
-        monitor.warn("the runs read different preferences; each is measured against its own");
-    }
     Ok(())
+}
+
+/// Each held-out student's list by their id, as a digest of its colleges' ids and places.
+fn list_digests(path: &Path) -> Result<HashMap<String, u64>> {
+    let wanted = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
+    let run = StoredRun::named(path, &wanted)?;
+    if run.files().select(&HELD_OUT_LISTS).files.is_empty() {
+        bail!(
+            "the runs read different preferences, and {} keeps no held-out lists that would show \
+             whose are the same; run it again on the other's tables",
+            display_name(&run.folder)
+        );
+    }
+    run.files().select(&wanted[1..]).verify()?;
+    let (colleges, mut digests) = (read_model(&run.files())?.colleges, HashMap::default());
+    for (shard, file) in student_files(&run.folder).enumerate() {
+        let Some((_, lists)) = read_held_out(&run.folder, shard)? else { continue };
+        let ids = id_texts(&read_student_ids(&file)?);
+        for (id, list) in ids.iter().flatten().zip(lists.iter()).filter(|x| !x.1.is_empty()) {
+            let each = list.iter().map(|x| named(x.place.into(), &colleges.ids.texts[x.college]));
+            digests.insert(id.to_owned(), each.fold(0, u64::wrapping_add));
+        }
+    }
+    Ok(digests)
+}
+
+/// A difference says nothing of the models where a student's list has changed. Returns the students
+/// whose lists are known to be the same in both runs, or `None` if nobody's is known to differ.
+fn with_same_lists(paths: [&Path; 2], monitor: &Monitor) -> Result<Option<HashSet<String>>> {
+    let [mut first, second] = [list_digests(paths[0])?, list_digests(paths[1])?];
+    first.retain(|id, _| second.contains_key(id));
+    let changed = first.extract_if(|id, digest| second[id] != *digest).count();
+    if changed > 0 && first.is_empty() {
+        bail!(
+            "every held-out student's list differs between the runs; run both on the same tables"
+        );
+    }
+    monitor.warn_of(
+        changed,
+        "student(s) have different preferences in the two runs, and are left out",
+    );
+    Ok((changed > 0).then(|| first.into_keys().collect()))
 }
 
 /// Measures a table of scores against the lists that `run` held out. Returns the splits in which
@@ -65,7 +107,8 @@ fn measure_table(
         (&model.colleges, concatenated(&Vec::from_iter(shards.iter().map(|x| x.0.clone())))?);
     let sides = [("the run's students", ids), ("the run's colleges", colleges.ids.array.clone())];
     let table = TablePath::new(path, "give a run's folder, or a table of scores").open()?;
-    let scores = scores_by_id(table, sides, &settings.roles(), monitor)?;
+    let market = KnownMarket { sides, labels: None, lists: None, period: None };
+    let scores = scores_by_id(table, market, (&settings.roles(), None), monitor)?;
 
     let evaluator = Evaluator::new("", &settings.evaluate, colleges, vec![0.0; colleges.set.len()]);
     let (mut start, mut kept, mut measured) = (0, Vec::new(), Vec::new());
@@ -118,7 +161,11 @@ pub fn compare_runs(paths: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRo
             "neither {a} nor {b} is a run; one must be the folder of a whole run, such as out/latest"
         );
     };
-    check_alike([first, last], monitor)?;
+    check_alike([first, last])?;
+    // A run on a cluster has no fingerprint of its preferences alone, but one of all its shards.
+    let [ours, theirs] = [first, last]
+        .map(|run| ["preferences", "shards"].map(|table| run.manifest.inputs.get(table)));
+    let same_lists = if ours == theirs { None } else { with_same_lists(paths, monitor)? };
     let mut measures: Vec<Measure> = first.manifest.settings.evaluate.student_measures();
     measures.retain(|x| x.k.is_none_or(|k| last.manifest.settings.evaluate.cutoffs.contains(&k)));
 
@@ -141,7 +188,7 @@ pub fn compare_runs(paths: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRo
     for (run, students) in sides.iter().zip(students).filter_map(|x| Some((x.0.as_ref()?, x.1))) {
         for path in parts(run, STUDENT_METRICS)? {
             read_student_metrics(&path, &measures, |split, id, values| {
-                if splits.contains(&split) {
+                if splits.contains(&split) && same_lists.as_ref().is_none_or(|x| x.contains(id)) {
                     students.add(split, id, values);
                 }
             })?;

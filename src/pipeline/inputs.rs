@@ -3,34 +3,58 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::cohort::{FEATURES, ScenarioSources, Sources};
+use crate::cohort::{FEATURES, NamedTable, ScenarioSources, Sources};
 use crate::error::{Result, bail, one_line};
 use crate::format::{
     DESCRIPTION, LIST_INDEX, MANIFEST, MODEL, OTHER_RUN_FILES, OtherRecord, StoredRun, open_model,
 };
 use crate::input::{Selection, Source, TablePath};
 use crate::store::{Artifacts, Fingerprint, latest};
-use crate::{model::Model, settings::Config};
+use crate::{market::Unranked, model::Model, settings::Config};
 
 /// By the names that [`Sources::named`] gives them.
 pub type TablePaths = BTreeMap<String, TablePath>;
 
+/// The three main tables, each with its name, its path and its keys.
+fn main_tables(config: &Config) -> impl Iterator<Item = (&'static str, &Path, Selection)> {
+    let paths = [&config.students.path, &config.colleges.path, &config.preferences.path];
+    let all =
+        ["students", "colleges", "preferences"].into_iter().zip(paths).zip(config.selections());
+    all.map(|((name, path), selection)| (name, path.as_path(), selection))
+}
+
+/// The sheets that any table names in the file at `path`.
+fn named_sheets(config: &Config, path: &Path) -> Vec<String> {
+    let others = config.named_tables().map(|(key, table)| (key, &*table.path, table.selection()));
+    main_tables(config).chain(others).filter(|x| x.1 == path).filter_map(|x| x.2.sheet).collect()
+}
+
+/// A table beside the main ones. In a workbook that they share, it leaves them their sheets.
+fn further_table(config: &Config, key: &str, table: &NamedTable) -> TablePath {
+    let (roles, path) = (config.roles(), &*table.path);
+    let earlier = main_tables(config).filter(|x| x.1 == path && x.2.sheet.is_none());
+    let selection = Selection {
+        taken: named_sheets(config, path),
+        earlier: earlier.map(|x| roles.expected(x.0)).collect(),
+        ..table.selection()
+    };
+    TablePath { selection, ..TablePath::among(&config.frames, path, &format!("check `{key}`")) }
+}
+
 /// The tables, but for that of the priorities.
 pub fn table_paths(config: &Config) -> TablePaths {
-    let lists = Some(&config.preferences.path).filter(|path| *path != Path::new(""));
-    let all = [
-        ("students", "path", Some(&config.students.path)),
-        ("colleges", "path", Some(&config.colleges.path)),
-        ("preferences", "path", lists),
-        ("features", "table", config.features.table.as_ref()),
-        ("eligibility", "table", config.eligibility.table.as_ref()),
-    ];
-    let selections = config.selections().into_iter().chain(std::iter::repeat(Selection::default()));
-    let named = all.into_iter().zip(selections).filter_map(|((name, key, path), selection)| {
-        let path = TablePath::among(&config.frames, path?, &format!("check `{name}.{key}`"));
-        Some((name.to_owned(), TablePath { selection, ..path }))
+    let given = main_tables(config).filter(|x| x.0 != "preferences" || x.1 != Path::new(""));
+    let main = given.map(|(name, path, selection)| {
+        let selection = Selection { taken: named_sheets(config, path), ..selection };
+        let path = TablePath::among(&config.frames, path, &format!("check `{name}.path`"));
+        (name.to_owned(), TablePath { selection, ..path })
     });
-    named.collect()
+    let further =
+        [("features", &config.features.table), ("eligibility", &config.eligibility.table)];
+    let further = further.into_iter().filter_map(|(name, table)| {
+        Some((name.to_owned(), further_table(config, &format!("{name}.table"), table.as_ref()?)))
+    });
+    main.chain(further).collect()
 }
 
 /// `scores` is a further table, of priorities or of another model's scores.
@@ -62,8 +86,8 @@ const SWAPPED_FILES: [&str; 2] = [MODEL, FEATURES];
 
 impl Inputs {
     pub fn open(config: &Config, paths: &TablePaths) -> Result<Self> {
-        let priorities = config.assign.as_ref().and_then(|assign| assign.priorities.as_deref());
-        let (swapped, table) = priorities
+        let (swapped, table) = config
+            .priorities()
             .map(|x| open_other_side(config, x, "assign.priorities", &SWAPPED_FILES))
             .transpose()?
             .unzip();
@@ -72,6 +96,14 @@ impl Inputs {
         let mut fingerprints: BTreeMap<_, _> = each.collect::<Result<_>>()?;
         let (model, swapped) =
             (config.model.as_deref().map(open_model).transpose()?, swapped.flatten());
+        let refuses = config.assign.as_ref().is_some_and(|x| x.unranked == Unranked::Unacceptable);
+        if refuses && swapped.is_some() {
+            bail!(
+                "`assign.unranked = \"unacceptable\"` has no effect with a run as `assign.priorities`, \
+             whose model scores every student in place of the colleges' stated lists; give the \
+             table of those lists as `assign.priorities`, or remove `assign.unranked`"
+            );
+        }
         if let Some((_, files)) = &model {
             fingerprints.insert("model".to_owned(), files.files[DESCRIPTION].clone());
             fingerprints.extend(
@@ -93,10 +125,11 @@ pub fn is_run(path: &Path) -> bool {
 /// read, or else a table.
 fn open_other_side(
     config: &Config,
-    path: &Path,
+    table: &NamedTable,
     key: &str,
     wanted: &[&str],
 ) -> Result<(Option<StoredRun>, Option<TablePath>)> {
+    let path = &table.path;
     if path.join(latest::POINTER).exists() {
         bail!(
             "`{key}` names an output folder; give its run, {}",
@@ -104,8 +137,11 @@ fn open_other_side(
         );
     }
     Ok(match is_run(path) {
+        true if table.given().len() > 1 => {
+            bail!("`{key}` names a run, and takes no keys but its path")
+        }
         true => (Some(StoredRun::named(path, wanted)?), None),
-        false => (None, Some(TablePath::among(&config.frames, path, &format!("check `{key}`")))),
+        false => (None, Some(further_table(config, key, table))),
     })
 }
 
@@ -144,7 +180,7 @@ impl ScenarioInputs {
                 Ok(Some(source))
             };
             let [colleges, students] = [&keys.colleges, &keys.students]
-                .map(|x| x.as_ref().map(|x| TablePath::among(&config.frames, x, "")));
+                .map(|x| x.as_ref().map(|x| further_table(config, "", x)));
             let sources = ScenarioSources {
                 colleges: open("colleges", colleges)?,
                 students: open("students", students)?,
@@ -172,8 +208,8 @@ pub enum OtherInput {
 }
 
 impl OtherInput {
-    pub fn open(config: &Config, path: &Path) -> Result<Self> {
-        let (run, table) = open_other_side(config, path, "mutual.other", &OTHER_RUN_FILES)?;
+    pub fn open(config: &Config, other: &NamedTable) -> Result<Self> {
+        let (run, table) = open_other_side(config, other, "mutual.other", &OTHER_RUN_FILES)?;
         match run {
             Some(run) => Ok(Self::Run(run.into())),
             None => table.expect("one or the other").open().map(Self::Table),

@@ -1,18 +1,19 @@
 //! The parameters of the optional stages, which put a model to the market.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use super::inputs::{OtherInput, SWAPPED, ScenarioInputs};
 use super::plan::Plan;
 use crate::cohort::{
-    CAPACITIES, Cohort, Fitted, LABELS, PRIORITIES, PRIORITY_COLUMNS, SLICES, Split,
+    CAPACITIES, Cohort, Fitted, LABELS, PRIORITIES, PRIORITY_COLUMNS, SLICES, Split, TableKeys,
 };
 use crate::pipeline::stages::{
     AssignStep, DemandStep, ListModelStep, MutualStep, OtherSideStep, PRETRAINED, PriorityInputs,
     ScenariosStep, SimulateStep,
 };
 use crate::store::{Artifacts, Fingerprint};
-use crate::{error::Result, format::scoring_files, market::anyone_waits, monitor::Stage};
+use crate::{error::Result, format::scoring_files, market::Blank, monitor::Stage};
 
 impl Plan<'_> {
     /// Runs `mutual`, and returns its files.
@@ -51,8 +52,9 @@ impl Plan<'_> {
         let input =
             Box::new(|| opened.map_or_else(|| OtherInput::open(config, &section.other), Ok));
         let step = OtherSideStep {
-            cohort: results.cohort(&[], &[]),
+            cohort: results.cohort(&Split::ALL, &[LABELS]),
             roles: config.roles(),
+            keys: TableKeys { path: PathBuf::new(), ..section.other.0.clone() },
             fingerprints,
             input,
         };
@@ -63,8 +65,9 @@ impl Plan<'_> {
     /// Runs one of the stages that may need the model of lists, and returns its files.
     pub(super) fn market(&mut self, stage: Stage) -> Result<Artifacts> {
         let Self { config, cache, executor, results, .. } = self;
-        let needs_lists =
-            stage != Stage::Assign || anyone_waits(&Cohort::open(results.ingested.clone())?)?;
+        let blank = config.assign.as_ref().and_then(|assign| assign.blank);
+        let needs_lists = stage != Stage::Assign
+            || Blank::draws_any(blank, &Cohort::open(results.ingested.clone())?)?;
         if needs_lists && results.lists.is_none() {
             let step = ListModelStep {
                 files: results.with_model(&Split::ALL, &[], &results.model),
@@ -146,7 +149,7 @@ impl Plan<'_> {
         cache.manifest.inputs.extend(fingerprints.clone());
         let recipe = config.recipe();
         let step = ScenariosStep {
-            cohort: results.cohort(&[], &[CAPACITIES, LABELS, PRIORITIES]),
+            cohort: results.cohort(&Split::ALL, &[CAPACITIES, LABELS, PRIORITIES]),
             roles: config.roles(),
             fitted,
             priority_by: config.priority_by(),

@@ -13,6 +13,7 @@ mod plan;
 mod previous;
 mod publish;
 mod results;
+mod resume;
 mod run;
 mod simulation;
 mod stages;

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use super::inputs::{Inputs, OTHER_SIDE, SCENARIO, table_paths};
 use super::{cache::Cache, executor::Executor, previous::warm_start};
 use super::{results::Results, workspace::StageOutput};
-use crate::cohort::{CAPACITIES, Cohort, LABELS, SLICES, Split, published_tables};
+use crate::cohort::{CAPACITIES, Cohort, LABELS, SCORING_RULES, SLICES, Split, published_tables};
 use crate::error::{Result, bail};
 use crate::format::{EVALUATED, FactorsRecord, MODEL, StoredRun, TrainingRecord};
 use crate::pipeline::cluster::Driver;
@@ -105,7 +105,7 @@ impl Plan<'_> {
                 let weights = results.trained.as_ref().map(|x| x.files.select(&[MODEL]));
                 let trained =
                     weights.or(results.ingested.within(PRETRAINED)).expect("one or the other");
-                let cohort = results.cohort(&[Split::Train, Split::Validation], &[]);
+                let cohort = results.cohort(&[Split::Train, Split::Validation], &[SCORING_RULES]);
                 let step = FactorizeStep { cohort, trained, options: config.factor_options() };
                 let StageOutput { files, value, .. } = cache.run(step, executor, || Ok(()))?;
                 let (dimensions, rank) =
@@ -203,7 +203,7 @@ impl Plan<'_> {
         (cache.manifest.table_stats, cache.manifest.spellings) =
             (summary.stats.into(), summary.spellings);
         config.evaluate.check_size(summary.fitted.slice_rules.iter().map(|x| x.slices()).sum())?;
-        let is_gated = config.gate.is_some() && config.model.is_none();
+        let is_gated = config.gate_options().is_some() && config.model.is_none();
         if is_gated && !Cohort::open(files.clone())?.has_validation {
             bail!("[gate] needs validation students with lists; check [split], or remove [gate]");
         }

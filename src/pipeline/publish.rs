@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::gate::Gate;
+use super::gate::{Gate, GateRule};
 use super::{plan::Plan, results::Results};
 use crate::format::{GateRecord, MANIFEST, Manifest, Status, write_metrics};
 use crate::monitor::{Event, Stage};
@@ -21,8 +21,10 @@ pub fn publish_run(plan: &mut Plan, output: &mut Output, accept: bool) -> Result
     assemble(&draft, results, &mut cache.manifest)?;
 
     let (manifest, cohort, model) = (&cache.manifest, &results.ingested, &results.evaluated);
-    let gate = |options| Gate { options, manifest, cohort, model, record: GateRecord::default() };
-    let mut record = config.gate.map(|options| gate(options).check(published.as_ref()));
+    let gate = |rule| Gate { rule, manifest, cohort, model, record: GateRecord::default() };
+    let replaced = published.iter().flatten().next().map(|run| &run.manifest.settings);
+    let mut record =
+        GateRule::of(config, replaced).map(|rule| gate(rule).check(published.as_ref()));
     if let Some(id) = output.rolled_back(&cache.manifest) {
         let reason = format!("this is the result of run {id}, which was rolled back");
         record.get_or_insert_default().reasons.push(reason);

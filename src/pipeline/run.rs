@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use super::gate::{GateRule, validation_files};
 use super::plan::{Plan, planned_stages};
 use super::results::Results;
+use super::resume::{check_repeat_of_published, repeats_ingest};
 use super::{cache::Cache, executor::Executor, publish::publish_run};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::{EVALUATED, MODEL, Manifest, Status, StoredRun};
 use crate::monitor::{Event, Monitor, Stage, on_threads};
 use crate::pipeline::cluster::{Scheduler, begin_on_cluster};
 use crate::pipeline::output::{Output, check_run_id};
-use crate::settings::{Config, config_of};
+use crate::settings::{Config, config_of, parse_keys};
 use crate::store::decode;
 use crate::{cohort::FEATURES, evaluate::MetricRow, input::Frames, store::json_bytes};
 
@@ -154,7 +156,7 @@ impl Pipeline {
     pub(crate) fn read_keys(&self) -> Result<toml::Table> {
         let bytes = std::fs::read(&self.file).map_err(|cause| self.unreadable(cause))?;
         let not_text = || self.fault("it is not text; give a TOML file saved as UTF-8");
-        decode(&bytes).ok_or_else(not_text)?.parse().map_err(|cause| self.fault(cause))
+        parse_keys(&decode(&bytes).ok_or_else(not_text)?).map_err(|cause| self.fault(cause))
     }
 
     pub(crate) fn config(&self) -> Result<Config> {
@@ -197,19 +199,27 @@ impl Pipeline {
     ) -> Result<Run> {
         // A scheduler may repeat a task that was done but did not live to say so.
         if let Some(id) = self.run_id.as_deref().filter(|id| output.has_published(id)) {
+            let StoredRun { folder, manifest } = StoredRun::open(&output.run(id))?;
+            check_repeat_of_published(&manifest, config, last)?;
             let latest = output.latest().unwrap_or(id);
             self.monitor.emit(Event::Warning(&format!(
                 "run {id} is already published, and the latest is {latest}; a new run needs a new --run-id"
             )));
-            let StoredRun { folder, manifest } = StoredRun::open(&output.run(id))?;
             return Ok(Run { manifest, metrics: Vec::new(), folder: output.address(&folder) });
         }
         let resumable = self.run_id.as_deref().filter(|_| scheduler.is_none());
         let begun = resumable.map(|id| output.pending(id)).transpose()?.flatten();
-        let mut manifest = self.manifest(config, begun, output)?;
+        let starts_again = begun.as_ref().is_some_and(|run| self.starts_again(run, last, output));
+        let staged = last != Stage::Publish || begun.as_ref().is_some_and(|run| run.staged);
+        let mut manifest = self.manifest(config, begun.filter(|_| !starts_again), output)?;
+        manifest.staged = staged;
+        if starts_again {
+            // If the new inputs are refused, no later call may go on with the old ones.
+            output.save_pending(&manifest)?;
+        }
         let earlier = std::mem::take(&mut manifest.stages);
         let config = &manifest.settings.clone();
-        let published = output.published(&read_of_published(config))?;
+        let published = output.published(|run| read_of_published(config, last, run))?;
         let (root, force, monitor) = (output.cache.clone(), self.force, &self.monitor);
         let cache = Cache { root, force, monitor, manifest, earlier, clock, started: None };
         let driver = |x| begin_on_cluster(x, config, cache.root.join(cache.exchange_name()));
@@ -238,6 +248,16 @@ impl Pipeline {
         Ok(Run { manifest, metrics, folder: output.address(&folder) })
     }
 
+    /// Whether a call reads the inputs and the settings of a begun run afresh. The stages for which
+    /// nothing has changed are still found in the cache.
+    fn starts_again(&self, begun: &Manifest, last: Stage, output: &Output) -> bool {
+        if output.has_refused(begun) && last == Stage::Publish {
+            // The user has either corrected the export, or accepts the very run that was refused.
+            return !self.accept;
+        }
+        repeats_ingest(begun, last)
+    }
+
     /// A new run's manifest, or a begun one's.
     fn manifest(&self, config: &Config, begun: Option<Manifest>, out: &Output) -> Result<Manifest> {
         if begun.as_ref().is_some_and(|begun| json_bytes(&begun.settings) != json_bytes(config)) {
@@ -257,9 +277,12 @@ impl Pipeline {
     }
 }
 
-/// The folders of the published run that the gate and a warm start read.
-fn read_of_published(config: &Config) -> Vec<&'static str> {
+/// The files and folders of the published run that the gate and a warm start read.
+fn read_of_published(config: &Config, last: Stage, published: &Manifest) -> Vec<String> {
+    let is_gated =
+        last == Stage::Publish && GateRule::of(config, Some(&published.settings)).is_some();
     let folders =
         [MODEL, EVALUATED].into_iter().chain(config.split.column.as_ref().map(|_| FEATURES));
-    folders.filter(|_| config.gate.is_some() || config.train.warm_start).collect()
+    let folders = folders.filter(|_| is_gated || config.train.warm_start).map(str::to_owned);
+    folders.chain(validation_files(published).into_iter().flatten().filter(|_| is_gated)).collect()
 }

@@ -1,5 +1,6 @@
 //! The pairs of a student feature and a college feature that move the scores most.
 
+use super::naming::Naming;
 use crate::{cohort::MIN_SLICE, features::Rows, index::FeatureIndex, kernels::top_k, model::Model};
 
 const SHOWN: usize = 12;
@@ -33,7 +34,7 @@ fn spreads(rows: &Rows, least_holders: usize) -> Vec<f32> {
 pub fn strongest_interactions(
     model: &Model,
     students: &Rows,
-    labels: &[String],
+    naming: &Naming,
     coordinates: &[&String],
 ) -> Vec<Interaction> {
     let names = [model.encoders().students.names(), model.encoders().colleges.names()];
@@ -43,8 +44,14 @@ pub fn strongest_interactions(
         let each = spreads(rows, least_holders).into_iter().zip(names);
         Vec::from_iter(each.map(|(sd, x)| if x.split(' ').any(is_coordinate) { 0.0 } else { sd }))
     };
-    let (ours, theirs) =
-        (deviations(students, MIN_SLICE, &names[0]), deviations(colleges, 1, &names[1]));
+    let (ours, mut theirs) = (
+        deviations(students, MIN_SLICE, &names[0]),
+        deviations(colleges, naming.least_holders, &names[1]),
+    );
+    let first_id = theirs.len() - model.encoders().colleges.ids().len();
+    if naming.labels.is_none() {
+        theirs[first_id..].fill(0.0);
+    }
     let mut strongest = Vec::new();
     for (f, vector) in factors.student_map.outer_iter().enumerate().filter(|x| ours[x.0] > 0.0) {
         let weights = factors.college_map.dot(&vector);
@@ -64,14 +71,13 @@ pub fn strongest_interactions(
     strongest.truncate(SHOWN);
     strongest.sort_by(|a, b| b.3.abs().total_cmp(&a.3.abs()));
 
-    let first_id = theirs.len() - model.encoders().colleges.ids().len();
     let name = |side: usize, feature: usize| match [students, colleges][side].dense.ncols() {
         numbers if feature < numbers => format!("higher {}", names[side][feature]),
         _ if names[side][feature].contains(['<', '>']) => names[side][feature].clone(),
         _ => names[side][feature].replacen('=', " is ", 1),
     };
     let holder = |g| (0..colleges.len()).find(|&j| colleges.entries(j).any(|x| x.0 == g));
-    let label = |g| holder(g).map(|college| labels[college].clone());
+    let label = |g| Some(naming.labels?[holder(g)?].clone());
     let interaction = |(_, f, g, weight): (f32, usize, usize, f32)| Interaction {
         student: name(0, f),
         college: (g >= first_id).then(|| label(g)).flatten().unwrap_or_else(|| name(1, g)),

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use ndarray::Axis;
 
+use super::naming::Naming;
 use crate::model::{Factors, Model};
 use crate::{error::Result, input::Declared, kernels::NO_FEATURE};
 
@@ -23,7 +24,7 @@ pub struct CollegeMap {
 }
 
 /// By the embeddings' first two principal components.
-pub fn college_map(model: &Model, popularity: &[f32], labels: &[String]) -> Result<CollegeMap> {
+pub fn college_map(model: &Model, popularity: &[f32], naming: &Naming) -> Result<CollegeMap> {
     let mut shown: Vec<_> = (0..popularity.len()).collect();
     shown.sort_by(|&a, &b| popularity[b].total_cmp(&popularity[a]));
     shown.truncate(MAX_DOTS);
@@ -48,8 +49,10 @@ pub fn college_map(model: &Model, popularity: &[f32], labels: &[String]) -> Resu
             let sum = sums.entry(column[college]).or_default();
             *sum = (sum.0 + 1.0, sum.1 + x, sum.2 + y);
         }
-        let mut groups: Vec<_> =
-            sums.into_iter().filter(|group| group.1.0 > 1.0 && is_category(group.0)).collect();
+        let mut groups: Vec<_> = sums
+            .into_iter()
+            .filter(|group| group.1.0 >= naming.least_holders.max(2) as f64 && is_category(group.0))
+            .collect();
         groups.sort_by(|a, b| b.1.0.total_cmp(&a.1.0).then(a.0.cmp(&b.0)));
         groups.truncate(COLOURS);
         let explained: f64 = groups.iter().map(|(_, (count, x, y))| (x * x + y * y) / count).sum();
@@ -61,7 +64,10 @@ pub fn college_map(model: &Model, popularity: &[f32], labels: &[String]) -> Resu
     let codes = best.iter().flat_map(|best| &best.1);
     Ok(CollegeMap {
         dots: places.iter().copied().zip(shown.iter().copied().map(group_of)).collect(),
-        named: apart(&places).into_iter().map(|dot| (dot, labels[shown[dot]].clone())).collect(),
+        named: apart(&places)
+            .into_iter()
+            .filter_map(|dot| Some((dot, naming.labels?[shown[dot]].clone())))
+            .collect(),
         groups: codes.map(|&code| name(code).clone()).collect(),
     })
 }

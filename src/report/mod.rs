@@ -8,6 +8,7 @@ mod interactions;
 mod map;
 mod market;
 mod mutual;
+mod naming;
 mod page;
 mod places;
 mod simulation;

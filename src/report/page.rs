@@ -8,7 +8,7 @@ use super::charts;
 use super::charts::{Bar, Curve, PALETTE};
 use super::market::{demand_section, placements_section};
 use super::{baselines::baselines_section, interactions::strongest_interactions, map::college_map};
-use super::{mutual::mutual_section, simulation::simulation_section};
+use super::{mutual::mutual_section, naming::Naming, simulation::simulation_section};
 use crate::cohort::{Cohort, MIN_SLICE, View};
 use crate::evaluate::{EvaluateOptions, Evaluation};
 use crate::format::{CohortRecord, Manifest};
@@ -47,8 +47,9 @@ pub fn render_page(found: &ReportData, cohort: &Cohort, model: &Model, id: &str)
     let labels = cohort.labels()?;
     let training = View::training(cohort).shards;
     let (_, sample) = cohort.students(training.first().copied().unwrap_or(0))?;
-    let interactions = strongest_interactions(model, &sample.rows, &labels, &found.coordinates);
-    let map = college_map(model, &found.factors.popularity, &labels)?;
+    let naming = &Naming::of(cohort, &labels);
+    let interactions = strongest_interactions(model, &sample.rows, naming, &found.coordinates);
+    let map = college_map(model, &found.factors.popularity, naming)?;
     let demand = found.forecast.map(|x| demand_section(cohort, x, &labels));
     let FactorSummary { dimensions, spectrum, by_width, .. } = found.factors;
     let curve = |value: fn(&Epoch) -> Option<f64>| {

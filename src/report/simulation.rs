@@ -5,6 +5,7 @@ use minijinja::{Value, context};
 
 use super::charts::{Bar, GREY, PALETTE, bars};
 use super::places::places_map;
+use crate::cohort::MIN_SLICE;
 use crate::market::{
     AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, Interval, ScenarioResult,
     Simulation, SliceResult, StudentMeasure,
@@ -147,6 +148,18 @@ fn scenario(result: &ScenarioResult, is_change: bool) -> Value {
     }
 }
 
+/// A cut-off is one student's own score, mark or income. So the report gives it to two significant
+/// digits, and only for a college that usually fills, with enough students to hide the last among.
+fn shown_cutoff(college: &CollegeResult) -> Option<[String; 3]> {
+    let level = |measure| college.measure(measure).level;
+    let is_shown = college.seats >= MIN_SLICE as u64 && mean(level(CollegeMeasure::Full)) >= 0.5;
+    let rounded =
+        |value: f64| format!("{value:.1e}").parse::<f64>().map_or(String::new(), |x| x.to_string());
+    level(CollegeMeasure::Cutoff)
+        .filter(|_| is_shown)
+        .map(|x| [x.value, x.low, x.high].map(rounded))
+}
+
 /// The baseline's colleges, and then each that a scenario opens.
 fn college_rows(baseline: &ScenarioResult, scenarios: &[ScenarioResult]) -> Vec<Value> {
     let (known, mut seen) = (baseline.colleges.len(), foldhash::HashSet::default());
@@ -167,7 +180,7 @@ fn college_rows(baseline: &ScenarioResult, scenarios: &[ScenarioResult]) -> Vec<
             applicants => level(CollegeMeasure::Applicants),
             placed => level(CollegeMeasure::Placed),
             full => level(CollegeMeasure::Full),
-            cutoff => level(CollegeMeasure::Cutoff),
+            cutoff => Serde(shown_cutoff(college).filter(|_| at < known)),
             changes => Serde(Vec::from_iter(changes)),
         }
     };
@@ -177,28 +190,30 @@ fn college_rows(baseline: &ScenarioResult, scenarios: &[ScenarioResult]) -> Vec<
 fn backtest(test: &Backtest) -> Value {
     let rows = [("Forecast", &test.forecast), ("With their true lists", &test.actual)];
     context! {
-        students => test.actual.students,
-        split => test.split.name(),
-        is_earlier => test.is_earlier,
-        applicants => test.coverage(CollegeMeasure::Applicants),
-        placed => test.coverage(CollegeMeasure::Placed),
-        rows => Vec::from_iter(rows.map(|(name, result)| measures_row(name, &result.slices[0], false))),
-    }
+            students => test.actual.students,
+            split => test.split.name(),
+            is_earlier => test.is_earlier,
+    is_by_lot => test.is_by_lot,
+            applicants => test.coverage(CollegeMeasure::Applicants),
+            placed => test.coverage(CollegeMeasure::Placed),
+            rows => Vec::from_iter(rows.map(|(name, result)| measures_row(name, &result.slices[0], false))),
+        }
 }
 
 pub fn simulation_section(simulation: &Simulation) -> Value {
     let (baseline, others) = simulation.scenarios.split_first().expect("there is a baseline");
     let shown = &others[..others.len().min(MAX_COLUMNS)];
     context! {
-        draws => simulation.draws,
-        drift => simulation.drift,
-        is_drift_measured => simulation.is_drift_measured,
-        at_risk => AT_RISK,
-        has_km => baseline.slices[0].measure(StudentMeasure::Km).level.is_some(),
-        has_cutoffs => baseline.has_cutoffs,
-        scenarios => Vec::from_iter(simulation.scenarios.iter().enumerate().map(|(at, x)| scenario(x, at > 0))),
-        shown => Vec::from_iter(shown.iter().map(|x| x.name.clone())),
-        colleges => college_rows(baseline, shown),
-        backtest => simulation.backtest.as_ref().map(backtest),
-    }
+            draws => simulation.draws,
+            drift => simulation.drift,
+            is_drift_measured => simulation.is_drift_measured,
+            at_risk => AT_RISK,
+    least_seats => MIN_SLICE,
+            has_km => baseline.slices[0].measure(StudentMeasure::Km).level.is_some(),
+            has_cutoffs => baseline.has_cutoffs,
+            scenarios => Vec::from_iter(simulation.scenarios.iter().enumerate().map(|(at, x)| scenario(x, at > 0))),
+            shown => Vec::from_iter(shown.iter().map(|x| x.name.clone())),
+            colleges => college_rows(baseline, shown),
+            backtest => simulation.backtest.as_ref().map(backtest),
+        }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::reader::ScoreBlock;
-use crate::{cohort::Lists, index::CollegeIndex, model::Personal};
+use crate::{cohort::Lists, index::CollegeIndex, model::Model};
 
 /// A row for each student and college, best first within a student.
 #[derive(Default)]
@@ -17,14 +17,16 @@ pub struct TopColleges {
 }
 
 impl TopColleges {
-    /// The `k` best open colleges. With a personal model and the shard's lists, the `k` best that
-    /// are not on a student's list yet.
-    pub fn of(block: &ScoreBlock, k: usize, completing: Option<(&Personal, &Lists)>) -> Self {
-        let all = match completing {
-            None => block.best(k),
-            Some((personal, lists)) => Cow::Owned(
-                block.best_of(k, |student, row| personal.complete(row, &lists[student]).into()),
-            ),
+    /// The `k` best open colleges that have seats. With the shard's `lists`, the `k` best by the
+    /// personal model that are not on a student's list yet.
+    pub fn of(block: &ScoreBlock, k: usize, model: &Model, lists: Option<&Lists>) -> Self {
+        let all = match lists {
+            None if model.rules.without_seats.is_empty() => block.best(k),
+            _ => Cow::Owned(block.best_of(k, |student, row| {
+                let mut scores = model.personal.complete(row, lists.map_or(&[], |x| &x[student]));
+                model.rules.drop_full_colleges(&mut scores);
+                scores.into()
+            })),
         };
         let mut top = Self::default();
         for (student, best) in block.students.clone().zip(all.iter()) {

@@ -1,19 +1,18 @@
 //! From a request to its answer.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use ndarray::Array2;
 use serde_json::{Value, json};
 
-use super::request::{JsonObject, Question, parse, text};
+use super::request::{Question, parse, text};
 use super::{latest::RunSource, served_run::ServedRun};
-use crate::cohort::Choice;
-use crate::error::{Error, Result, bail};
-use crate::features::{Encoded, PairColumns, Profile, lone_number};
+use crate::error::{Result, bail};
 use crate::index::CollegeIndex;
-use crate::input::folded;
 use crate::kernels::{ABSENT, top_k};
+use crate::{features::Profile, input::folded, model::keep_only};
 
 /// An error may quote the line, and is cut to this many characters.
 const MAX_ERROR_LENGTH: usize = 1000;
@@ -56,6 +55,11 @@ impl Server {
         Self { source, top_k, warnings, warned, checked }
     }
 
+    /// The folder or the URL of the run that answers.
+    pub fn address(&self) -> &Path {
+        &self.source.run.address
+    }
+
     /// A line of JSON, even for a `line` that could not be read, and any new warnings.
     pub fn answer(&mut self, line: Result<&[u8]>) -> (String, Vec<String>) {
         let before = self.source.run.address.clone();
@@ -93,82 +97,45 @@ impl Server {
         }
     }
 
-    fn profile(&self, columns: &Option<JsonObject>) -> Profile {
-        let (ServedRun { model, mutual, spellings, .. }, mut profile) =
-            (&self.source.run, Profile::new());
-        for (column, value) in columns.iter().flatten().filter(|x| !x.1.is_null()) {
-            let is_used = || {
+    /// Warns of the line's columns that no model reads.
+    fn check_columns(&self, question: &Question) {
+        let ServedRun { model, mutual, .. } = &self.source.run;
+        for (column, _) in question.profile.iter().flatten().filter(|x| !x.1.is_null()) {
+            self.check_column("the profile's", column, || {
                 model.encoders().of_students().uses(column)
                     || mutual.iter().any(|x| x.1.uses(column))
-            };
-            self.check_column("the profile's", column, is_used);
-            // A number in JSON has one spelling, so only text is read as the table's was.
-            let plain =
-                value.as_str().and_then(|text| spellings.get(&folded(column))?.plain(text.trim()));
-            profile = profile.with(column, plain.unwrap_or_else(|| text(value)));
-        }
-        profile
-    }
-
-    /// Gives `student` these rows of the table of pair features, in place of any for the same colleges.
-    fn set_pairs(
-        &self,
-        student: &mut Encoded,
-        given: BTreeMap<CollegeIndex, &JsonObject>,
-    ) -> Result<()> {
-        let rules = &self.source.run.model.encoders().pairs;
-        let names = || rules.table.iter().flatten().map(|rule| &rule.0);
-        for column in given.values().flat_map(|row| row.keys()) {
-            self.check_column("the pairs'", column, || {
-                names().any(|x| folded(x) == folded(column))
             });
         }
-        if rules.table.is_none() {
-            return Ok(());
+        for column in question.pairs.iter().flatten().flat_map(|row| row.1.keys()) {
+            self.check_column("the pairs'", column, || {
+                let mut rules = model.encoders().pairs.table.iter().flatten();
+                rules.any(|rule| folded(&rule.0) == folded(column))
+            });
         }
-        let number = |row: &JsonObject, name: &String| {
-            let cell = row.iter().find(|x| folded(x.0) == folded(name) && !x.1.is_null());
-            let cell = cell.map_or("NaN".to_owned(), |cell| text(cell.1));
-            lone_number(cell.trim()).ok_or_else(|| {
-                Error::input(format!("`pairs` column `{name}`: `{cell:.40}` is not a number"))
-            })
-        };
-        let column = |name: &String| {
-            Ok((name.clone(), given.values().map(|row| number(row, name)).collect::<Result<_>>()?))
-        };
-        let rows = [given.keys().copied().zip(0..)].into_iter().collect();
-        rules.replace_rows(
-            student,
-            &PairColumns { rows, columns: names().map(column).collect::<Result<_>>()? },
-        );
-        Ok(())
     }
 
-    /// The student's score for every college.
-    fn scores(&self, question: &Question, finder: &mut CollegeFinder) -> Result<Vec<f32>> {
-        let (run, id) = (&self.source.run, question.student_id.as_ref().map(text));
-        if id.is_some() && question.profile.is_some() {
-            bail!("`student_id` stands in place of `profile`; give one of them");
-        }
-        let (model, profile) = (&run.model, self.profile(&question.profile));
-        let mut student = id
-            .as_ref()
-            .map_or_else(|| model.encoders().encode_profile(&profile), |id| run.student(id))?;
-        if let Some(pairs) = &question.pairs {
-            let known = pairs.iter().filter_map(|(id, row)| Some((finder.find(&json!(id))?, row)));
-            self.set_pairs(&mut student, known.collect())?;
-        } else if id.is_none() && model.encoders().pairs.table.is_some() {
-            self.warn_once(
-                "the model was trained with the pair features of `features.table`, and ranks worse \
-                 without them; give them in `pairs`, or ask by `student_id`".to_owned(),
-            );
-        }
-        let (own, chosen) = (model.score_all(&student)?, finder.find_all(&question.choices));
+    /// The score of every college for the run's student `id`, or else for the profile.
+    fn scores(&self, id: Option<String>, profile: &Profile) -> Result<Vec<f32>> {
+        let (run, model) = (&self.source.run, &self.source.run.model);
+        let student = match &id {
+            Some(id) => {
+                let mut student = run.student(id)?;
+                profile.pairs.iter().try_for_each(|rows| model.set_pairs(&mut student, rows))?;
+                student
+            }
+            None => {
+                let (student, warnings) = model.encode_profile(profile)?;
+                // Each new value would be another warning to remember.
+                if self.warned.borrow().len() < MAX_CHECKED {
+                    warnings.into_iter().for_each(|x| self.warn_once(format!("profile {x}")));
+                }
+                student
+            }
+        };
+        let (own, chosen) = (model.score_all(&student)?, model.find_colleges(&profile.choices)?);
         let own = own.as_slice().expect("one row");
         let Some((equilibrium, other)) = &run.mutual else {
-            let choices =
-                chosen.into_iter().zip(0..).map(|(college, place)| Choice { college, place });
-            return Ok(model.personal.complete(own, &Vec::from_iter(choices)));
+            return Ok(model.after_choices(own, &chosen));
         };
         let theirs = match id.and_then(|id| other.students().find::<u32>(&id)) {
             Some(at) => {
@@ -177,10 +144,17 @@ impl Server {
                 row.into_iter().collect()
             }
             None => {
+                let has_table = other.model().is_some_and(|x| x.rules.has_eligibility_table);
+                if has_table && profile.only.is_none() {
+                    bail!(
+                        "the other side's `eligibility.table` has no row for a profile; give the open \
+                         colleges in `only`"
+                    );
+                }
                 if other.model().is_none_or(|model| model.encoders().pairs.table.is_some()) {
                     self.warn_once("the other side needs a table that has no row for a new student, and ranks them worse without it".to_owned());
                 }
-                other.of_new(&profile)?
+                other.of_new(profile)?
             }
         };
         let mut scores = Vec::new();
@@ -192,15 +166,17 @@ impl Server {
     /// The answer's own keys, as JSON.
     fn recommend(&self, question: &Question) -> Result<String> {
         let mut finder = CollegeFinder { run: &self.source.run, unknown: Vec::new() };
-        let mut scores = self.scores(question, &mut finder)?;
-        if question.only.is_some() {
-            let all =
-                std::mem::replace(&mut scores, vec![ABSENT; finder.run.model.colleges.set.len()]);
-            finder
-                .find_all(&question.only)
-                .into_iter()
-                .for_each(|college| scores[college] = all[college]);
+        if question.student_id.is_some() && question.profile.is_some() {
+            bail!("`student_id` stands in place of `profile`; give one of them");
         }
+        self.check_columns(question);
+        let ServedRun { model, spellings, .. } = &self.source.run;
+        let profile = question.student(spellings, |id| finder.find(id).is_some());
+        let mut scores = self.scores(question.student_id.as_ref().map(text), &profile)?;
+        if let Some(open) = &profile.only {
+            keep_only(&mut scores, &model.find_colleges(open)?);
+        }
+        model.rules.drop_full_colleges(&mut scores);
         finder.find_all(&question.exclude).into_iter().for_each(|college| scores[college] = ABSENT);
         let (ids, mut best) = (&finder.run.model.colleges.ids, Vec::<(CollegeIndex, f32)>::new());
         top_k(&scores, question.top_k.map_or(self.top_k, usize::from).min(scores.len()), &mut best);

@@ -7,4 +7,4 @@ mod served_run;
 
 pub use answer::Server;
 pub use latest::RunSource;
-pub use request::{JsonObject, text};
+pub use request::{JsonObject, Question};

@@ -6,6 +6,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result, bail};
+use crate::features::{NamedCells, Profile};
+use crate::input::{folded, text::ColumnSpellings};
 
 /// A parsed value takes up to a hundred times its text, so their number is limited.
 const MAX_VALUES: usize = 200_000;
@@ -23,6 +25,27 @@ pub struct Question {
     pub exclude: Option<Vec<Value>>,
     /// By college id.
     pub pairs: Option<std::collections::BTreeMap<String, JsonObject>>,
+}
+
+impl Question {
+    /// The student that the line describes. Colleges that are not `known` are passed over.
+    pub fn student(
+        &self,
+        spellings: &ColumnSpellings,
+        mut known: impl FnMut(&Value) -> bool,
+    ) -> Profile {
+        let pairs = self.pairs.as_ref().map(|rows| {
+            let rows = rows.iter().filter(|row| known(&row.0.as_str().into()));
+            rows.map(|(id, row)| (id.clone(), cells(row, &ColumnSpellings::new()))).collect()
+        });
+        let mut ids = |all: &Vec<Value>| all.iter().filter(|id| known(id)).map(text).collect();
+        Profile {
+            cells: self.profile.as_ref().map(|x| cells(x, spellings)).unwrap_or_default(),
+            choices: self.choices.as_ref().map(&mut ids).unwrap_or_default(),
+            only: self.only.as_ref().map(&mut ids),
+            pairs,
+        }
+    }
 }
 
 fn malformed(cause: serde_json::Error) -> Error {
@@ -45,6 +68,18 @@ pub fn parse(line: &[u8]) -> (Option<Value>, Result<Question>) {
         Ok(mut object) => (object.remove("id"), Question::deserialize(object).map_err(malformed)),
         Err(cause) => (None, Err(cause)),
     }
+}
+
+/// The cells of a profile or of a row of pairs, in which null is an empty value.
+fn cells(columns: &JsonObject, spellings: &ColumnSpellings) -> NamedCells {
+    let mut cells = NamedCells::default();
+    for (column, value) in columns {
+        // A number in JSON has one spelling, so only text is read as the table's was.
+        let plain = value.as_str().and_then(|x| spellings.get(&folded(column))?.plain(x.trim()));
+        let cell = if value.is_null() { String::new() } else { text(value) };
+        cells.set(column, plain.unwrap_or(cell));
+    }
+    cells
 }
 
 /// Spelled as a table's cell would be: 17, not 17.0.

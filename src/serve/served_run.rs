@@ -52,7 +52,7 @@ impl ServedRun {
             let (other, record) = read_other_side(&folder, &model.colleges.ids)?;
             (mutual, spellings) = (Some((read_equilibrium(&folder)?, other)), record.spellings);
         }
-        spellings.extend(manifest.iter().flat_map(|manifest| manifest.spellings[0].clone()));
+        spellings.extend(model.rules.spellings.clone());
         let (address, run_id) = (address.to_owned(), manifest.map(|manifest| manifest.run_id));
         Ok(Self { address, run_id, model, mutual, spellings, students: OnceCell::new() })
     }

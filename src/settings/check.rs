@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use super::config::Config;
-use crate::cohort::{BASELINE, CollegeKey, DeclaredColumns, Mark, is_distance};
+use crate::cohort::{
+    BASELINE, DeclaredColumns, Mark, OpenPairs, PreferenceRoles, PriorityKey, TableKeys,
+};
 use crate::error::one_line;
 use crate::input::{FRAME, folded};
 use crate::store::{as_url, check_url};
@@ -48,44 +50,32 @@ impl Config {
         let (is_reference, located) =
             (train.mode == Mode::Reference, self.students.location.is_some());
         let fits_f32 = |value: f64| value >= 0.0 && (value as f32).is_finite();
-        let mut shares = self.gate.iter().flat_map(|gate| [gate.max_drop, gate.max_row_drop]);
+        let mut shares =
+            self.gate_options().into_iter().flat_map(|gate| [gate.max_drop, gate.max_row_drop]);
         let adds_features = located
             || !features.same.is_empty()
             || features.table.is_some()
             || !features.overlap.is_empty();
         let cutoffs = &evaluate.cutoffs;
-        let (lists, is_long) = (
-            &self.preferences,
-            self.preferences.options.is_none() && self.preferences.choices.is_none(),
-        );
-        let mut headers = self.selections().into_iter().filter_map(|selection| selection.header);
-        let has_rank_rules = lists.least.is_some() || !lists.not_chosen.is_empty();
+        let selections =
+            self.selections().into_iter().chain(self.named_tables().map(|x| x.1.selection()));
+        let mut headers =
+            selections.filter_map(|selection| selection.header).collect::<Vec<_>>().into_iter();
         let are_apart = |keys: [DeclaredColumns; 4]| {
             let mut kinds = foldhash::HashMap::default();
             let mut named =
                 keys.iter().flat_map(|key| key.2.iter().map(|name| (folded(name), key.1)));
             named.all(|(name, kind)| *kinds.entry(name).or_insert(kind) == kind)
         };
-        let is_finite = |mark: &Mark| !matches!(mark, Mark::Number(number) if !number.is_finite());
+        self.check_reading("preferences", &self.preferences)?;
+        self.named_tables().try_for_each(|(key, table)| self.check_table(key, table))?;
         require! {
-            lists.options.is_none() || lists.choices.is_none(),
-                "`preferences.options` and `preferences.choices` are two layouts; set one";
-            lists.options.as_ref().is_none_or(|pattern| pattern.matches('*').count() == 1),
-                "`preferences.options` needs one `*`, which stands for the college in a \
-                 column's name";
-            lists.by == CollegeKey::Id || self.colleges.label.is_some(),
-                "`preferences.by = \"label\"` needs `colleges.label`, the column of names";
-            lists.least.is_none() || lists.high_first && lists.choices.is_none(),
-                "`preferences.least` is for scores; set `preferences.high_first = true`, and no \
-                 `preferences.choices`";
-            lists.least.is_none_or(f64::is_finite) && lists.not_chosen.iter().all(is_finite),
-                "`preferences.least` and `preferences.not_chosen` take no nan or inf; an empty \
-                 cell is \"\"";
-            lists.ranked || !(is_long && has_rank_rules),
-                "with `preferences.ranked = false` no rank is read; remove it, or \
-                 `preferences.least` and `preferences.not_chosen`";
-            self.eligibility.open.is_none() || self.eligibility.table.is_some(),
+            self.eligibility.open != Some(OpenPairs::All(false)),
+                "`eligibility.open` takes a column's name, or true";
+            self.eligibility.open.as_ref().and_then(OpenPairs::column).is_none() || self.eligibility.table.is_some(),
                 "`eligibility.open` names a column of `eligibility.table`; set that too";
+            self.eligibility.open.as_ref().and_then(OpenPairs::column).is_none() || self.eligibility.table.iter().all(|x| x.with_defaults(&self.preferences).is_long()),
+                "`eligibility.open` is for a table with one pair a row; remove it, or `choices` and `options`";
             headers.all(|names| names.iter().any(|name| !name.trim().is_empty())),
                 "`header` takes the names of the table's columns, in order";
             are_apart(self.students.declared()) && are_apart(self.colleges.declared()),
@@ -128,9 +118,53 @@ impl Config {
         self.check_market().map(|()| self)
     }
 
+    /// Refuses the keys that mean nothing for the table that the setting `key` names.
+    fn check_table(&self, key: &str, table: &TableKeys) -> Result<(), String> {
+        let of_file = ["path", "sheet", "version", "header"];
+        let of_pairs = ["student", "college", "by", "unknown_ids", "repeats"];
+        let known = match key {
+            "simulate.scenario.colleges" | "simulate.scenario.students" => of_file.to_vec(),
+            "features.table" => [&of_file[..], &of_pairs].concat(),
+            "eligibility.table" => {
+                [&of_file[..], &of_pairs, &["choices", "options", "not_chosen"]].concat()
+            }
+            _ => Vec::new(),
+        };
+        match table.given().iter().find(|name| !known.is_empty() && !known.contains(&name.as_str()))
+        {
+            Some(name) => {
+                Err(format!("`{key}` has no key `{name}`; it takes {}", known.join(", ")))
+            }
+            None => self.check_reading(key, &table.with_defaults(&self.preferences)),
+        }
+    }
+
+    /// Checks the keys under `section` that say how a table of pairs is read.
+    fn check_reading(&self, section: &str, keys: &PreferenceRoles) -> Result<(), String> {
+        let is_finite = |mark: &Mark| !matches!(mark, Mark::Number(number) if !number.is_finite());
+        let has_rank_rules = keys.least.is_some() || !keys.marks().is_empty();
+        require! {
+            keys.options.is_none() || keys.choices.is_none(),
+                "`{section}.options` and `{section}.choices` are two layouts; set one";
+            keys.options.as_ref().is_none_or(|pattern| pattern.matches('*').count() == 1),
+                "`{section}.options` needs one `*`, which stands for the college in a column's name";
+            !keys.is_by_label() || self.colleges.label.is_some(),
+                "`{section}.by = \"label\"` needs `colleges.label`, the column of names";
+            keys.least.is_none() || keys.is_high_first() && keys.choices.is_none(),
+                "`{section}.least` is for scores; set `{section}.high_first = true`, and no \
+                 `{section}.choices`";
+            keys.least.is_none_or(f64::is_finite) && keys.marks().iter().all(is_finite),
+                "`{section}.least` and `{section}.not_chosen` take no nan or inf; an empty cell is \"\"";
+            keys.ranked || !(keys.is_long() && has_rank_rules),
+                "with `{section}.ranked = false` no rank is read; remove it, or `{section}.least` \
+                 and `{section}.not_chosen`";
+        }
+        Ok(())
+    }
+
     fn check_market(&self) -> Result<(), String> {
         let check_priorities = |has_table: bool, keys: &[String]| {
-            let distances = keys.iter().filter(|key| is_distance(key)).count();
+            let distances = keys.iter().filter(|key| PriorityKey::parse(key).is_distance()).count();
             require! {
                 !has_table || keys.is_empty(), "`priorities` and `priority_by` are two orders; set one";
                 distances <= 1, "`priority_by` names \"distance\" twice; keep the first";
@@ -139,8 +173,7 @@ impl Config {
             }
             Ok::<_, String>(())
         };
-        let has_table = self.assign.as_ref().is_some_and(|assign| assign.priorities.is_some());
-        check_priorities(has_table, self.priority_by())
+        check_priorities(self.priorities().is_some(), self.priority_by())
             .map_err(|problem| format!("[assign]: {problem}"))?;
         let Some(simulate) = &self.simulate else { return Ok(()) };
         require! {

@@ -7,13 +7,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
+use super::gate::{GateOptions, GateSetting};
 use crate::cohort::{
-    CollegeRoles, EligibilityRoles, PreferenceRoles, Roles, ScenarioKeys, Seats, SplitRule,
-    StudentRoles,
+    CollegeRoles, EligibilityRoles, NamedTable, PreferenceRoles, PriorityRoles, Roles,
+    ScenarioKeys, Seats, SplitRule, StudentRoles,
 };
 use crate::evaluate::EvaluateOptions;
 use crate::input::{Frames, Selection};
-use crate::market::{ListSource, SimulateOptions, Unranked};
+use crate::market::{Blank, ListSource, SimulateOptions, Unranked};
 use crate::train::{FactorOptions, TrainOptions, TrainSpec, TrainingSummary};
 use crate::{input::text::Spelling, model::Similarity, pairs::PairOptions};
 
@@ -41,7 +42,7 @@ pub struct Config {
     pub factorize: FactorizeSection,
     pub score: ScoreOptions,
     pub evaluate: EvaluateOptions,
-    pub gate: Option<GateOptions>,
+    pub gate: Option<GateSetting>,
     pub demand: Option<DemandSection>,
     pub assign: Option<AssignSection>,
     // Left out while unset, since stored outputs know a rolled-back run by its settings' digest.
@@ -58,7 +59,7 @@ pub struct Config {
 #[serde(default)]
 pub struct MutualSection {
     /// A run with the sides swapped, or a table of student, college and score.
-    pub other: PathBuf,
+    pub other: NamedTable,
     /// An equilibrium that needs more is an error.
     #[default(NonZeroU32::new(500).expect("above 0"))]
     pub max_iterations: NonZeroU32,
@@ -88,24 +89,18 @@ pub struct DemandSection {
 #[serde(default)]
 pub struct AssignSection {
     /// A table, or a run with the sides swapped.
-    pub priorities: Option<PathBuf>,
+    pub priorities: Option<NamedTable>,
     pub unranked: Unranked,
     /// For the lottery and the drawn lists, in place of the top-level `seed`.
     // Left out while unset, since stored outputs know a rolled-back run by its settings' digest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
-    /// Student columns in turn, high first, or "distance", near first; then the lottery.
+    /// Student columns in turn, high first or after "-" low first, or "distance", near first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub priority_by: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, SmartDefault, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct GateOptions {
-    #[default = 0.05]
-    pub max_drop: f64,
-    #[default = 0.2]
-    pub max_row_drop: f64,
+    /// What a student with no list gets. Unset, a drawn list if nobody has one, and else no seat.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blank: Option<Blank>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -117,7 +112,7 @@ pub struct FeatureOptions {
     // Left out while unset, since stored outputs know a rolled-back run by its settings' digest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overlap: Vec<[String; 2]>,
-    pub table: Option<PathBuf>,
+    pub table: Option<NamedTable>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -145,6 +140,11 @@ impl Config {
         recipe
     }
 
+    /// The keys of a `[gate]` section, if there is one.
+    pub fn gate_options(&self) -> Option<GateOptions> {
+        if let Some(GateSetting::On(options)) = self.gate { Some(options) } else { None }
+    }
+
     pub fn paths(&mut self) -> impl Iterator<Item = (&'static str, &mut PathBuf)> {
         let needs_lists = self.model.is_none() || self.preferences.path != Path::new("");
         let paths = [
@@ -152,9 +152,11 @@ impl Config {
             ("students.path", Some(&mut self.students.path)),
             ("colleges.path", Some(&mut self.colleges.path)),
             ("preferences.path", Some(&mut self.preferences.path).filter(|_| needs_lists)),
+            ("model", self.model.as_mut()),
+        ];
+        let tables = [
             ("features.table", self.features.table.as_mut()),
             ("eligibility.table", self.eligibility.table.as_mut()),
-            ("model", self.model.as_mut()),
             ("mutual.other", self.mutual.as_mut().map(|x| &mut x.other)),
             ("assign.priorities", self.assign.as_mut().and_then(|x| x.priorities.as_mut())),
         ];
@@ -165,7 +167,31 @@ impl Config {
                 ("simulate.scenario.priorities", x.priorities.as_mut()),
             ]
         });
-        paths.into_iter().chain(scenarios).filter_map(|(key, path)| Some((key, path?)))
+        let tables =
+            tables.into_iter().chain(scenarios).map(|(key, x)| (key, x.map(|x| &mut x.0.path)));
+        paths.into_iter().chain(tables).filter_map(|(key, path)| Some((key, path?)))
+    }
+
+    /// Each table beside the three main ones, after the setting that names it.
+    pub fn named_tables(&self) -> impl Iterator<Item = (&'static str, &NamedTable)> {
+        let tables = [
+            ("features.table", self.features.table.as_ref()),
+            ("eligibility.table", self.eligibility.table.as_ref()),
+            ("mutual.other", self.mutual.as_ref().map(|x| &x.other)),
+            ("assign.priorities", self.priorities()),
+        ];
+        let scenarios = self.scenarios().iter().flat_map(|x| {
+            [
+                ("simulate.scenario.colleges", x.colleges.as_ref()),
+                ("simulate.scenario.students", x.students.as_ref()),
+                ("simulate.scenario.priorities", x.priorities.as_ref()),
+            ]
+        });
+        tables.into_iter().chain(scenarios).filter_map(|(key, table)| Some((key, table?)))
+    }
+
+    pub fn priorities(&self) -> Option<&NamedTable> {
+        self.assign.as_ref()?.priorities.as_ref()
     }
 
     pub fn scenarios(&self) -> &[ScenarioKeys] {
@@ -176,7 +202,9 @@ impl Config {
         let &SimulateSection { draws, seed, lists, .. } = self.simulate.as_ref()?;
         let (unranked, top_k) =
             (self.assign.clone().unwrap_or_default().unranked, self.score.top_k.get() as usize);
-        Some(SimulateOptions { draws: draws as usize, seed, lists, unranked, top_k })
+        // Without [assign] there is only a forecast, in which a missing list is one yet to come.
+        let blank = self.assign.as_ref().map_or(Some(Blank::Drawn), |assign| assign.blank);
+        Some(SimulateOptions { draws: draws as usize, seed, lists, blank, unranked, top_k })
     }
 
     pub fn priority_by(&self) -> &[String] {
@@ -191,11 +219,31 @@ impl Config {
             (b.sheet, b.version, b.header),
             (c.sheet, c.version, c.header),
         ];
-        keys.map(|(sheet, version, header)| Selection { sheet, version, header })
+        keys.map(|(sheet, version, header)| Selection {
+            sheet,
+            version,
+            header,
+            ..Selection::default()
+        })
     }
 
     pub fn roles(&self) -> Roles {
-        let Self { students, colleges, preferences, split, period, features, .. } = self.recipe();
+        let Self {
+            students,
+            colleges,
+            preferences,
+            split,
+            period,
+            features,
+            eligibility,
+            assign,
+            ..
+        } = self.recipe();
+        let priorities = assign.and_then(|assign| {
+            let (key, refuses_unranked) =
+                ("assign.priorities".to_owned(), assign.unranked == Unranked::Unacceptable);
+            Some(PriorityRoles { key, keys: assign.priorities?.0, refuses_unranked })
+        });
         let with_students = self.scenarios().iter().filter(|scenario| scenario.students.is_none());
         let keys = with_students.flat_map(|scenario| scenario.priority_by.iter().flatten());
         let seats = match (
@@ -219,6 +267,9 @@ impl Config {
             required: self.eligibility.same.clone(),
             different: self.eligibility.different.clone(),
             open: self.eligibility.open.clone(),
+            pair_keys: features.table.unwrap_or_default().0,
+            eligibility_keys: eligibility.table.unwrap_or_default().0,
+            priorities,
             slices: self.evaluate.slices.clone(),
             priority_by: self.priority_by().iter().chain(keys).cloned().collect(),
             seats,

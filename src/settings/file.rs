@@ -10,7 +10,17 @@ use crate::error::{Result, nearest};
 
 /// Each override is a dotted key and a TOML value or bare string. The result is not checked yet.
 pub fn parse_config(text: &str, overrides: &[(String, String)]) -> Result<Config, String> {
-    config_of(text.parse().map_err(|cause| format!("{cause}"))?, overrides)
+    config_of(parse_keys(text)?, overrides)
+}
+
+/// The keys of a pipeline file, unchecked.
+pub fn parse_keys(text: &str) -> Result<Table, String> {
+    text.parse().map_err(|cause: toml::de::Error| {
+        // This is what comes of adding a key to a table that so far was a path alone.
+        let is_beside_path = ["cannot extend value of type string", "duplicate key"].iter().any(|x| cause.message().contains(x));
+        let advice = r#"if a table needs further keys, put its path among them, as in `priorities = { path = "…", sheet = "…" }`"#;
+        format!("{cause}{}", if is_beside_path { advice } else { "" })
+    })
 }
 
 /// The same for a pipeline file that is parsed already.
@@ -36,7 +46,17 @@ fn apply(table: &mut Table, key: &str, text: &str) -> Result<(), String> {
                     *section = Table::new().into();
                 }
                 let section = section.as_table_mut().expect("made a table above");
-                section.insert(name.to_owned(), value);
+                let Some((name, inner)) = name.split_once('.') else {
+                    section.insert(name.to_owned(), value);
+                    return table;
+                };
+                // A key of a table that a setting names, which until now may have been a path alone.
+                let mut keys = match section.remove(name) {
+                    Some(Value::Table(keys)) => keys,
+                    path => Table::from_iter(path.map(|path| ("path".to_owned(), path))),
+                };
+                keys.insert(inner.to_owned(), value);
+                section.insert(name.to_owned(), keys.into());
             }
         }
         table
@@ -67,7 +87,7 @@ fn check_keys(table: &Table) -> Result<(), String> {
     }
     for (name, value) in table {
         let is_section = sections[name]["properties"].is_object();
-        if is_section && !value.is_table() {
+        if is_section && !value.is_table() && name != "gate" {
             return Err(format!("`{name}` is a section; write its keys under [{name}]"));
         }
         let inner = value.as_table().into_iter().flatten().filter(|_| is_section);

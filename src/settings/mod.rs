@@ -3,8 +3,10 @@
 mod check;
 mod config;
 mod file;
+mod gate;
 mod schema;
 
-pub use config::{Config, GateOptions, ScoreOptions};
-pub use file::{config_of, parse_config};
+pub use config::{Config, ScoreOptions};
+pub use file::{config_of, parse_config, parse_keys};
+pub use gate::{GateOptions, GateSetting};
 pub use schema::json_schema;

@@ -70,9 +70,13 @@ pub fn link(output: &Path, run_id: &str) -> Result<()> {
         return Ok(());
     }
     let (link, draft) = (output.join(LINK), output.join("latest.tmp"));
-    remove_file(&draft)?;
-    symlink(Path::new(RUNS).join(run_id), &draft).or_cannot("create", &draft)?;
-    fs::rename(&draft, &link).or_cannot("replace", &link)
+    let replace = || {
+        remove_file(&draft)?;
+        symlink(Path::new(RUNS).join(run_id), &draft).or_cannot("create", &draft)?;
+        fs::rename(&draft, &link).or_cannot("replace", &link)
+    };
+    // A link that stayed would give other programs the run before, with no sign that it is stale.
+    replace().inspect_err(|_| _ = link.is_symlink() && fs::remove_file(&link).is_ok())
 }
 
 /// Like [`read`], for a command that holds no lock. It mends a lagging link if it may.

@@ -12,7 +12,7 @@ use crate::evaluate::{
     loses_quality, narrowest, narrowest_of_best, rate_model, rate_widths, validate, widths,
 };
 use crate::model::{Factors, Model, Parameters, Similarity, Weights};
-use crate::{error::Result, index::PeriodIndex, monitor::Monitor};
+use crate::{error::Result, error::bail, index::PeriodIndex, monitor::Monitor};
 
 #[derive(Clone, Copy, Serialize)]
 pub struct FactorOptions {
@@ -75,6 +75,7 @@ impl Factorizer<'_> {
         }
         let mut model = truncated(cohort, full, dimensions)?;
         model.personal = personal_model(cohort, &model, stats.co_listing)?;
+        model.rules = cohort.scoring_rules()?;
         model.parameters.scale =
             choose_scale(&model.parameters.for_colleges(&holdout.colleges)?, &holdout);
         // An earlier period's validation students chose among other colleges.
@@ -129,10 +130,16 @@ impl Factorizer<'_> {
 
     /// Puts a model from elsewhere to this cohort, which must have been encoded for it.
     pub fn pretrained(&self, trained: &Model, stats: &ListStats) -> Result<(Model, FactorSummary)> {
-        if trained.parameters.similarity != self.options.similarity {
+        // Dot products are the default, and would give other scores than the model is known by.
+        if (trained.parameters.similarity, self.options.similarity)
+            == (Similarity::Cosine, Similarity::Dot)
+        {
+            bail!("`model` was published with cosines; set `score.similarity = \"cosine\"`");
+        } else if trained.parameters.similarity != self.options.similarity {
             self.monitor.warn("`score.similarity` is not the one that `model` was published with");
         }
         let mut model = for_cohort(trained, self.cohort, self.options.similarity)?;
+        model.rules = self.cohort.scoring_rules()?;
         let holdout = Holdout::of(&View::all(self.cohort), self.options.gain_levels)?;
         if model.parameters.scale.is_none()
             || trained.parameters.similarity != self.options.similarity
@@ -165,7 +172,7 @@ pub(super) fn factorize_like(cohort: &Cohort, weights: Weights, like: &Model) ->
     let &Parameters { ref factors, similarity, scale, .. } = &like.parameters;
     let count = leading_count(&weights, factors.dimensions());
     let full = Parameters { similarity, scale, ..parameters(cohort, &Arc::new(weights), count)? };
-    truncated(cohort, full, factors.dimensions())
+    Ok(Model { rules: like.rules.clone(), ..truncated(cohort, full, factors.dimensions())? })
 }
 
 /// How many leading factors to find, so that the first `wanted` are accurate; none where finding

@@ -43,8 +43,7 @@ impl From<Loss> for LossChoice {
 #[serde(default)]
 pub struct TrainOptions {
     pub mode: Mode,
-    /// Unset, "auto"; but "ranknet" with `features.raw`, in "reference" mode, and where
-    /// `learning_rate` or `l2` is set.
+    /// Unset, "auto"; but "ranknet" with `features.raw` and in "reference" mode.
     pub loss: Option<LossChoice>,
     /// The most epochs; training stops earlier once validation stalls.
     #[default(NonZeroU32::new(30).expect("above 0"))]
@@ -62,10 +61,10 @@ pub struct TrainOptions {
 }
 
 impl TrainOptions {
-    /// What an unset loss stands for. The keys that keep it RankNet were chosen for RankNet.
+    /// What an unset loss stands for. Raw features and "reference" mode ask for the plain method,
+    /// whose loss is RankNet.
     pub fn default_loss(&self, has_raw_features: bool) -> LossChoice {
-        let is_adjusted = self.learning_rate.is_some() || self.l2.is_some();
-        match has_raw_features || is_adjusted || self.mode == Mode::Reference {
+        match has_raw_features || self.mode == Mode::Reference {
             true => LossChoice::Ranknet,
             false => LossChoice::Auto,
         }

@@ -49,10 +49,11 @@ def table(run, name, keys):
     return pd.read_parquet(run / name).sort_values(keys, ignore_index=True)
 
 
-def assert_same_cohort(ours, local):
+def assert_same_cohort(ours, local, has_pairs=True):
     """The same students, features, slices and pairs, with ids of the same type."""
     pairs = ["student_id", "college_id", "other_id"]
-    for name, keys in ("features", ["id"]), ("student_slices", ["student_id"]), ("pairs", pairs):
+    tables = [("features", ["id"]), ("student_slices", ["student_id"])]
+    for name, keys in tables + [("pairs", pairs)] * has_pairs:
         pd.testing.assert_frame_equal(
             table(ours, name, keys), table(local, name, keys), obj=f"{ours}/{name}"
         )

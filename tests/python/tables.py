@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 from conftest import ROOT
+from markers import planted
 
 TABLES = ("students", "colleges", "preferences")
 
@@ -35,3 +36,16 @@ def upload(bucket, folder):
     for file in folder.rglob("*"):
         if file.is_file():
             bucket.put(str(file.relative_to(folder.parent)), file.read_bytes())
+
+
+def plant_markers(pipeline, as_csv=False):
+    """Puts marked columns in each table that names students, and returns the flags."""
+    students, choices = (sample_table(name).to_pandas() for name in ("students", "preferences"))
+    pairs = students[["student_id"]].merge(pd.DataFrame({"college_id": range(101, 161)}), "cross")
+    tables = {"students.path": students, "preferences.path": choices, "eligibility.table": pairs}
+    flags = ["--set=train.epochs=1", "--set=train.loss=ranknet"]
+    for key, frame in tables.items():
+        file = pipeline.with_name(f"{key}.{'csv' if as_csv else 'parquet'}")
+        (planted(frame).to_csv if as_csv else planted(frame).to_parquet)(file, index=False)
+        flags.append(f"--set={key}={file}")
+    return flags

@@ -139,3 +139,82 @@ def test_an_unsupported_feature_or_a_damaged_log_is_named(matchrank, sample):
     assert "log is damaged" in refusal(matchrank, sample, DELTA)
     run(matchrank, sample, DELTA, "students.version=0")
     assert "log is damaged" in matchrank("shard", "drive", sample, f"--set={DELTA}", code=2).stderr
+
+
+def test_columns_that_are_mapped_by_id_are_found_under_any_name(matchrank, sample):
+    folder, students = sample.with_name("delta"), sample_table("students")
+    write_deltalake(folder, students)
+    first = first_commit(folder)
+    schema = json.loads(first["metaData"]["schemaString"])
+    for number, field in enumerate(schema["fields"], 1):
+        marks = {"id": number, "physicalName": field["name"]}
+        field["metadata"] = {f"delta.columnMapping.{key}": x for key, x in marks.items()}
+    names = {"gpa": "income", "income": "gpa", "region": "earlier_name"}
+    fields = [
+        x.with_name(names.get(x.name, x.name)).with_metadata({"PARQUET:field_id": str(number)})
+        for number, x in enumerate(students.schema, 1)
+    ]
+    stored = pa.Table.from_arrays(students.columns, schema=pa.schema(fields))
+    pq.write_table(stored, folder / first["add"]["path"])
+    mapping = {"delta.columnMapping.mode": "id", "delta.columnMapping.maxColumnId": "99"}
+    metadata = first["metaData"] | {"schemaString": json.dumps(schema), "configuration": mapping}
+    commit(folder, 1, protocol=protocol("columnMapping"), metaData=metadata)
+    assert np.array_equal(scores(matchrank, sample, DELTA), scores(matchrank, sample))
+
+
+def test_a_widened_decimal_keeps_its_value(matchrank, sample):
+    folder, students = sample.with_name("delta"), sample_table("students")
+    at, clean = students.column_names.index("gpa"), scores(matchrank, sample)
+    narrow, wide = (
+        students.set_column(at, "gpa", students["gpa"].cast(pa.decimal128(digits, digits - 1)))
+        for digits in (3, 4)
+    )
+    write_deltalake(folder, wide.slice(0, 1000))
+    write_deltalake(folder, wide.slice(1000), mode="append")
+    pq.write_table(narrow.slice(0, 1000), folder / first_commit(folder)["add"]["path"])
+    assert np.array_equal(scores(matchrank, sample, DELTA, "input.decimal=,"), clean)
+
+
+def test_the_last_of_repeated_rows_goes_by_their_time_and_not_by_their_files(matchrank, sample):
+    folder, choices = sample.with_name("delta"), sample_table("preferences").to_pandas()
+    earlier = choices.assign(
+        rank=99 - choices["rank"], submitted_at=np.datetime64("2025-09-01", "us")
+    )
+    write_deltalake(folder, earlier)
+    later = choices.assign(submitted_at=np.datetime64("2025-09-02", "us"))
+    write_deltalake(folder, later, mode="append")
+    # This rewrites the first file, which is then the newest.
+    DeltaTable(folder).delete("student_id = 1 and rank > 50")
+    keys = ("preferences.path=delta", "preferences.repeats=last")
+    assert np.array_equal(scores(matchrank, sample, *keys), scores(matchrank, sample))
+    untimed = DeltaTable(folder).to_pyarrow_table(engine="datafusion").drop(["submitted_at"])
+    write_deltalake(folder, untimed, mode="overwrite", schema_mode="overwrite")
+    assert "cannot tell which is the later" in refusal(matchrank, sample, *keys)
+
+
+def test_a_commit_during_a_listing_is_not_taken_for_a_vacuum(matchrank, sample, bucket):
+    folder, students = sample.with_name("delta"), sample_table("students")
+    write_deltalake(folder, students)
+    upload(bucket, folder)
+    write_deltalake(folder, students.slice(1), mode="overwrite")
+    [added] = (x.rsplit("/", 1)[1] for x in DeltaTable(folder).file_uris())
+
+    def commit_between_pages(request):
+        """The listing has passed the new file's place when the commit lands, but not the log's."""
+        if "list-type" not in request.path or "_delta_log" in request.path:
+            return request.forward()
+        bucket.proxy.meddle = type(request).forward
+        upload(bucket, folder)
+        status, headers, body = request.forward()
+        entries = body.split(b"<Contents>")
+        kept = (
+            x.split(b"</Contents>")[1] if added.encode() in x else b"<Contents>" + x
+            for x in entries[1:]
+        )
+        headers = [x for x in headers if x[0].lower() != "content-length"]
+        return status, headers, entries[0] + b"".join(kept)
+
+    bucket.proxy.meddle = commit_between_pages
+    done = run(matchrank, sample, f"students.path={bucket.url}/delta")
+    assert json.loads(done.stdout)["inputs"]["students"]["version"] == 0
+    assert f"{1:020}.json" in bucket.names("delta/_delta_log")

@@ -52,6 +52,7 @@ def test_a_disk_that_fills_after_the_commit_is_a_warning(matchrank, sample, disk
     matchrank("run", sample, "--run-id=a")
     done = matchrank("run", sample, "--run-id=b", env=disk(SYMLINK % "ENOSPC"))
     assert "No space left" in done.stderr and published(sample) == "b"
+    assert not (sample.parent / "out/latest").exists()
     matchrank("status", sample)
     assert (sample.parent / "out/latest").resolve().name == "b"
 

@@ -14,7 +14,7 @@ import pytest
 from conftest import ROOT, real_cohorts
 from test_spark import LOOPBACK
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # The checks themselves, and what changes the machine.
 NOT_RUN = ("cargo ", ".ci/", "sudo ")
 

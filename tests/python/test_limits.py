@@ -120,4 +120,4 @@ def test_a_file_that_is_cut_short_while_it_is_read_is_named(sample):
         with file.open("r+b") as open_file:
             open_file.truncate(100_000)
         assert "table.parquet: it changed while it was read" in process.communicate()[1]
-    assert process.returncode == 2
+    assert process.returncode == 1

@@ -54,19 +54,42 @@ def test_tables_of_pairs_and_of_eligibility_are_used_and_their_absence_is_told(s
     assert_same(run.model.recommend(students), run.table("recommendations"), BY_RANK)
     scores = model.scores(students)
     assert np.isfinite(scores).sum() == len(opened) and np.isnan(scores[0, 3])
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).scores(students), scores)
-
-    with pytest.warns(mr.DataWarning) as caught:
-        assert model.recommend(students.head(1).assign(student_id=9999)).empty
-    assert ["no open college" in str(x.message) for x in caught] == [False, True]
     assert len(model.simulate(students.head(500), draws=2).summary) == 3
 
+    # A new intake may use the same ids again.
+    for others in (
+        students.assign(student_id=students.student_id + 9999),
+        students.assign(gpa=2.5),
+    ):
+        with pytest.raises(mr.InputError, match="as `eligibility`"):
+            model.recommend(others)
+        with (
+            warnings.catch_warnings(action="ignore"),
+            pytest.raises(mr.InputError, match="in `settings`"),
+        ):
+            model.simulate(others, draws=2)
+    with pytest.warns(mr.DataWarning, match="no open college"):
+        newcomer = students.head(1).assign(student_id=9999)
+        assert model.recommend(newcomer, pairs=visits.head(0), eligibility=opened).empty
+
+    first = students.iloc[0].to_dict()
+    rows = {
+        x.college_id: {"visits": x.visits} for x in visits.query("student_id == 1").itertuples()
+    }
+    only = opened.query("student_id == 1").college_id
+    assert_same(model.recommend(first, pairs=rows, only=only), model.recommend(students.head(1)))
+    for given, lacking in (({"pairs": rows}, "`only`"), ({"only": only}, "`pairs`")):
+        with pytest.raises(mr.InputError, match=lacking):
+            model.recommend(first, **given)
+
     model.save(tmp_path / "saved")
-    loaded = mr.load(tmp_path / "saved")
-    np.testing.assert_array_equal(loaded.scores(students, pairs=visits, eligibility=opened), scores)
-    with pytest.warns(mr.DataWarning) as caught:
-        assert np.isfinite(loaded.scores(students)).all()
-    assert ["features.table" in str(x.message) for x in caught] == [True, False]
+    for loaded in (pickle.loads(pickle.dumps(model)), mr.load(tmp_path / "saved")):
+        again = loaded.scores(students, pairs=visits, eligibility=opened)
+        np.testing.assert_array_equal(again, scores)
+        with pytest.raises(mr.InputError, match="as `eligibility`"):
+            loaded.scores(students, pairs=visits)
+        with pytest.raises(mr.InputError, match="as `pairs`"):
+            loaded.scores(students, eligibility=opened)
     with pytest.raises(mr.InputError, match="table: it was a data frame"):
         loaded.simulate(students)
     with pytest.raises(mr.InputError, match="no column `visits`"):
@@ -104,8 +127,8 @@ def test_one_student_is_a_dict_whose_score_explain_splits():
     parts = fitted().explain(STUDENT, best.college_id[0])
     assert parts.part.sum() == pytest.approx(best.score[0], abs=1e-4)
     assert parts.part.abs().is_monotonic_decreasing and "interest" in parts.student_feature[0]
-    with pytest.warns(mr.DataWarning, match="does not use the student's 'gap'") as caught:
-        fitted().recommend({"gap": 3.6})
+    with pytest.warns(mr.DataWarning, match="does not use the student's 'height'") as caught:
+        fitted().recommend({"height": 3.6})
     assert caught[0].filename == __file__
 
 
@@ -248,3 +271,20 @@ def test_a_model_and_a_simulation_display_themselves_with_names_as_text():
     scenario = {"name": "<script>", "close": [101]}
     result = fitted().simulate(tables()[0], scenarios=[scenario], draws=5)
     assert "<script>" in repr(result) and "<td>&lt;script&gt;</td>" in result._repr_html_()
+
+
+def test_priorities_may_be_a_frame_with_keys_of_its_own():
+    # Two students are too few to learn from, and pytest restores the filters afterwards.
+    warnings.simplefilter("ignore", mr.DataWarning)
+    students = pd.DataFrame({"student_id": [1, 2]})
+    colleges = pd.DataFrame({"college_id": ["A", "B"], "capacity": [1, 0]})
+    choices = students.assign(college_id="A", rank=1)
+    model = mr.fit(students, colleges, choices)
+    for high_first, placed in ((True, 2), (False, 1)):
+        settings = {
+            "assign.priorities": choices.assign(merit=[10, 20]),
+            "assign.priorities.rank": "merit",
+            "assign.priorities.high_first": high_first,
+        }
+        chances = model.simulate(students, choices, draws=2, settings=settings).chances
+        assert list(chances.query("placement == 1").student_id) == [placed]

@@ -213,6 +213,32 @@ def test_of_two_racing_runs_one_publishes(matchrank, bucket, pipeline, is_first)
     assert json.loads(bucket.get("out/ledger.json"))["published"][-1] == codes[0]
 
 
+@pytest.mark.parametrize("header", ["If-Match", "If-None-Match"])
+def test_a_server_that_ignores_a_condition_is_refused(matchrank, bucket, pipeline, header):
+    matchrank("run", pipeline, "--run-id=first")
+
+    def ignore(request):
+        # The header is signed, so the write is made afresh without it.
+        if request.command != "PUT" or header not in request.headers:
+            return request.forward()
+        bucket.put(request.path.removeprefix(f"/cohorts/{bucket.prefix}/"), request.body)
+        return 200, [("ETag", '"written"')], b""
+
+    bucket.proxy.meddle = ignore
+    assert f"ignores `{header}`" in matchrank("run", pipeline, "--run-id=second", code=2).stderr
+    assert bucket.latest()["run_id"] == "first"
+
+
+def test_the_default_gate_stops_shuffled_lists_in_a_bucket(matchrank, bucket, sample, pipeline):
+    matchrank("run", pipeline, "--run-id=first")
+    choices = pd.read_parquet(sample.with_name("preferences.parquet"))
+    choices["student_id"] = np.random.default_rng(0).permutation(2000)[choices.student_id - 1] + 1
+    bucket.put("preferences.parquet", choices.to_parquet())
+    elsewhere = {"XDG_CACHE_HOME": str(pipeline.with_name("elsewhere"))}
+    done = matchrank("run", pipeline, env=elsewhere, code=3)
+    assert "unchanged validation students" in done.stderr and bucket.latest()["run_id"] == "first"
+
+
 def test_a_second_call_with_one_id_cannot_mix_its_files_in(matchrank, bucket, pipeline):
     bucket.proxy.meddle = lambda x: refusal(400, "Stop") if is_put(x, ".html") else x.forward()
     matchrank("run", pipeline, "--run-id=night", code=1)

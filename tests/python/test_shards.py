@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 from conftest import ROOT
 from deltalake import DeltaTable, write_deltalake
+from markers import PLANTED, files_with_marker
 from scheduler import assert_same_cohort, drive, manifest, ndcg, on_three_shards, table
-from tables import sample_table, upload
+from tables import plant_markers, sample_table, upload
 
 KEYS = ["model", "split", "slice_column", "slice_value", "metric", "k"]
 
@@ -82,7 +83,7 @@ def test_a_delta_table_after_an_overwrite_and_a_delete(both_ways, sample, bucket
     upload(bucket, folder)
     path = f"students.path={bucket.url}/delta" if in_bucket else "students.path=delta"
     for version, count in ([], 1800), (["students.version=0"], 700):
-        both_ways(path, "preferences.unknown_ids=drop", *version)
+        both_ways(path, "preferences.unknown_ids=drop", "gate=false", *version)
         assert manifest(sample.parent / "out/latest")["cohort"]["students"] == count
 
 
@@ -129,7 +130,7 @@ def test_a_table_that_changes_between_tasks_is_refused(sample):
             write(sample_table("preferences").slice(9), sample.with_name("preferences.parquet"))
         return on_three_shards(request)
 
-    assert "changed while it was read" in drive(sample, answer=answer, code=2)
+    assert "changed while it was read" in drive(sample, answer=answer, code=1)
 
 
 def test_the_market_and_both_sides_are_those_of_one_machine(matchrank, sample):
@@ -255,3 +256,62 @@ def test_shards_publish_to_a_bucket_night_after_night(matchrank, sample, bucket)
     run = bucket.latest()
     assert run["training"]["started_from"] == "first" and run["gate"]["published_ndcg"]
     assert not bucket.names("out/cache")
+
+
+@pytest.mark.parametrize("reading", ["ignore", "columns", "model"])
+def test_the_exchange_holds_no_unused_column(matchrank, sample, reading):
+    flags = plant_markers(sample, as_csv=reading == "ignore")
+    if reading == "model":
+        matchrank("run", sample, *flags, f"--set=students.ignore={PLANTED}", "--set=output=first")
+    flags.append(
+        {
+            "ignore": f"--set=students.ignore={PLANTED}",
+            "columns": "--set=students.columns=['gpa', 'interest']",
+            "model": "--set=model=first/latest",
+        }[reading]
+    )
+    searched = []
+
+    def answer(request):
+        reply = on_three_shards(request)
+        for exchange in sample.parent.glob("out/cache/exchange-*"):
+            searched.extend(exchange.glob("files/*"))
+            assert files_with_marker(exchange) == []
+        return reply
+
+    drive(sample, *flags, answer=answer)
+    assert len(searched) > 20 and files_with_marker(sample.parent / "out") == []
+    matchrank("run", sample, *flags, "--set=output=local")
+    assert_same_cohort(
+        *(sample.parent / x / "latest" for x in ("out", "local")), reading != "model"
+    )
+
+
+def test_shards_keep_what_unused_columns_tell_of_a_table(both_ways, sample):
+    students = sample_table("students").to_pandas()
+    # Only the ignored column shows that the comma is a decimal mark.
+    students["gpa"] = students.gpa.map(lambda x: f"{x:.3f}".replace(".", ","))
+    students = students.drop(columns="income").assign(height="1,5")
+    students.to_csv(sample.with_name("students.csv"), sep=";", index=False)
+    keys = ("students.path=students.csv", "students.ignore=['height']")
+    both_ways(*keys)
+
+    flags = [f"--set={key}" for key in keys]
+    with sample.with_name("students.csv").open("a") as file:
+        file.write(";" * (len(students.columns) - 1) + "1,6\n")
+    assert "have no id" in drive(sample, *flags, code=2)
+
+    pairs = sample_table("preferences").to_pandas().drop(columns="rank")
+    pairs.assign(state=np.where(pairs.index % 3, "in", "out")).to_csv(
+        sample.with_name("open.csv"), index=False
+    )
+    assert "`state` is not used" in drive(sample, "--set=eligibility.table=open.csv", code=2)
+
+
+def test_the_default_gate_stops_shuffled_lists(sample):
+    flags = ("--set=train.epochs=2", "--set=train.loss=plackett-luce")
+    drive(sample, *flags)
+    choices = sample_table("preferences").to_pandas()
+    choices["student_id"] = np.random.default_rng(0).permutation(2000)[choices.student_id - 1] + 1
+    choices.to_parquet(sample.with_name("preferences.parquet"))
+    assert "unchanged validation students" in drive(sample, *flags, code=3)

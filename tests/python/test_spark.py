@@ -16,7 +16,9 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 from conftest import ROOT
+from markers import PLANTED, files_with_marker
 from scheduler import assert_same_cohort, drive, manifest, ndcg, table
+from tables import plant_markers
 
 LOOPBACK = {
     "spark.master": "local-cluster[2,1,1024]",
@@ -106,6 +108,17 @@ def test_bad_input_on_one_shard_publishes_nothing(submit, sample, monkeypatch):
     outcome = json.loads((sample.parent / "out/outcome.json").read_text())
     assert outcome["exit_code"] == 2 and "`999999`" in outcome["error"]
     assert "runs on one machine only" in submit("--set=evaluate.folds=2", code=2)
+
+
+def test_spark_copies_no_ignored_column(submit, sample):
+    # This copy of the job keeps what the exchange holds after each round of tasks.
+    job, replying = sample.with_name("job.py"), "print(json.dumps(reply)"
+    keeping = "shutil.copytree('out/cache', 'kept', dirs_exist_ok=True); "
+    text = (ROOT / "pipelines/spark/job.py").read_text()
+    job.write_text(text.replace(replying, keeping + replying))
+    submit(*plant_markers(sample), f"--set=students.ignore={PLANTED}", "--shards=2", script=job)
+    assert len(list(sample.parent.glob("kept/exchange-*/files/*"))) > 20
+    assert [files_with_marker(sample.parent / name) for name in ("kept", "out")] == [[], []]
 
 
 def test_a_shipped_binary_serves_a_driver_and_executors_with_no_home(

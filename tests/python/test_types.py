@@ -34,7 +34,7 @@ def test_an_extension_type_or_a_view_is_read_as_what_is_stored(matchrank, sample
     for plain, special in [
         ([str(x) for x in ids], pa.array([x.bytes for x in ids], pa.uuid())),
         (notes, pa.array(notes, pa.json_())),
-        ([row % 9 for row in ROWS], pa.array(months)),
+        ([datetime.date(1970, 1 + row % 9, 1) for row in ROWS], pa.array(months)),
         (pairs, tensors),
         (pairs, pa.array(pairs, pa.list_view(pa.float64()))),
     ]:

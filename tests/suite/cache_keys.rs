@@ -23,8 +23,8 @@ const CASES: &[(&[&str], &str)] = &[
     // The model of lists knows its last period by name.
     (&["period=year"], "ingest demand assign simulate report"),
     (&["model=other/latest"], "ingest factorize score evaluate demand assign simulate report"),
-    (&["input.decimal=,"], "ingest"),
-    (&["input.date_order=dmy"], "ingest"),
+    (&["input.decimal=,"], "ingest factorize score evaluate demand assign simulate report"),
+    (&["input.date_order=dmy"], "ingest factorize score evaluate demand assign simulate report"),
     (&["students.path=copy/students.parquet"], ""),
     (&["students.id=student_twin"], "ingest"),
     (&["students.numeric=['gpa']"], "ingest"),
@@ -54,7 +54,7 @@ const CASES: &[(&[&str], &str)] = &[
     (&["colleges.categorical=['public']"], ALL),
     (&[LOCATIONS[1], LOCATIONS[0]], ALL),
     (&["colleges.label=title"], "ingest simulate report"),
-    (&["colleges.capacity=seats"], "ingest demand assign simulate report"),
+    (&["colleges.capacity=seats"], "ingest factorize score evaluate demand assign simulate report"),
     (&["preferences.path=copy/preferences.parquet"], ""),
     (&["preferences.student=student_twin"], "ingest"),
     (&["preferences.college=college_twin"], "ingest"),
@@ -105,9 +105,11 @@ const CASES: &[(&[&str], &str)] = &[
     (&["gate.max_drop=0.5"], ""),
     (&["gate.max_row_drop=0.5"], ""),
     (&["demand.prospects=3"], "demand"),
-    (&["assign.priorities=pairs.parquet"], "ingest assign simulate report"),
+    (&["assign.priorities=priorities.parquet"], "ingest assign simulate report"),
+    // The simulation takes its lists by the same rule.
+    (&["assign.blank=unplaced"], "assign simulate report"),
     (
-        &["assign.unranked=unacceptable", "assign.priorities=pairs.parquet"],
+        &["assign.unranked=unacceptable", "assign.priorities=priorities.parquet"],
         "ingest assign simulate report",
     ),
     (&["assign.seed=1"], "assign report"),
@@ -173,10 +175,14 @@ fn project() -> Project {
     let choices = choices.rows((0..choices.len()).step_by(2));
     let pairs = ["student_id", "college_id", "rank"].map(|x| (x, choices.column(x).clone()));
     project.put("pairs", Table::new(pairs));
+    let all = || (1..=2000).flat_map(|student| (101..=160).map(move |college| (student, college)));
+    let ids = [("student_id", ints(all().map(|x| x.0))), ("college_id", ints(all().map(|x| x.1)))];
+    project
+        .put("priorities", Table::new(ids).with("score", ints(all().map(|x| x.0 * x.1 % 97 + 1))));
     project.configure(
         "students.ignore = ['student_id', 'student_twin', 'year', 'lat', 'lon', 'side']
         colleges.ignore = ['college_id', 'college_twin', 'year', 'lat', 'lon', 'name', 'title', 'capacity', 'seats']
-        train.epochs = 3\n[demand]\n[assign]\n[simulate]\ndraws = 2",
+        train.epochs = 3\n[demand]\n[assign]\nblank = 'drawn'\n[simulate]\ndraws = 2",
     );
     project.run(&["output=other", "seed=9"]);
     project

@@ -287,3 +287,91 @@ fn a_name_cannot_drive_the_terminal_or_forge_a_line() {
         );
     }
 }
+
+/// Students 1 to 300, and their first three choices in one row each.
+fn small_form(project: &Project) -> String {
+    let is_early = |id: &str| id.parse::<u32>().unwrap() <= 300;
+    for name in ["students", "preferences"] {
+        project.edit(name, |table| table.filter("student_id", is_early));
+    }
+    let row = |id: usize| format!("{id},{},{},{}\n", 101 + id % 7, 111 + id % 5, 121 + id % 3);
+    format!("student_id,choice_1,choice_2,choice_3\n{}", String::from_iter((1..=300).map(row)))
+}
+
+#[test]
+fn a_list_may_end_early_but_a_cut_row_or_an_error_is_refused() {
+    let project = Project::sample();
+    let (form, keys) = (small_form(&project), ["preferences.choices=choice_*"]);
+    let padded = form.replace(",121\n", ",\n");
+    let clean = run_on(&project, "preferences", &padded, &keys).scores();
+    for ending in ["\n", ",#N/A\n"] {
+        let file = form.replace(",121\n", ending);
+        assert!(run_on(&project, "preferences", file, &keys).scores() == clean);
+    }
+    for (file, words) in [
+        (padded.replacen("\n7,101,", "\n7,", 1), ["line 8", "fewer cells"]),
+        (padded.trim_end_matches(",\n").to_owned() + ",\"12", ["line 301", "truncated"]),
+        (form.replacen("\n7,101,", "\n7,10\n1,", 1), ["line 8, 9", "halves of a row"]),
+        (form.trim_end_matches(",121\n").to_owned() + "\n", ["line 301", "truncated"]),
+        (form.replacen("\n7,101,", "\n7,#N/A,", 1), ["`choice_1`, line 8", "#N/A"]),
+        (form.replacen("\n7,", "\n#REF!,", 1), ["`student_id`, line 8", "#REF!"]),
+    ] {
+        project.write("table.csv", file);
+        project.refuses(&["preferences.path=table.csv", keys[0]], &words);
+    }
+}
+
+#[test]
+fn parts_must_agree_on_their_choices_and_be_in_order_for_the_last_row_to_count() {
+    let project = Project::sample();
+    let form = small_form(&project);
+    let keys = ["preferences.choices=choice_*", "preferences.repeats=last"];
+    let clean = run_on(&project, "preferences", &form, &keys).scores();
+    let on = |folder: &str, files: [(&str, &str); 2]| {
+        files.iter().for_each(|file| project.write(&format!("{folder}/{}", file.0), file.1));
+        format!("preferences.path={folder}")
+    };
+    let earlier = form.replace(",101,", ",140,");
+    let dated = on("dated", [("day-01.csv", &earlier), ("day-02.csv", &form)]);
+    assert!(project.run(&[&dated, keys[0], keys[1]]).scores() == clean);
+    let unordered = on("unordered", [("a7f3.csv", &form), ("c01b.csv", &earlier)]);
+    project.refuses(&[&unordered, keys[0], keys[1]], &["a7f3.csv", "which is the later"]);
+    let renamed = on("renamed", [("1.csv", &form), ("2.csv", &form.replace("choice_1", "first"))]);
+    project.refuses(&[&renamed, keys[0], keys[1]], &["2.csv lacks the column `choice_1`"]);
+}
+
+#[test]
+fn a_total_that_is_out_of_date_is_no_college() {
+    let project = Project::bare(2, 3, &[(0, 0, 1), (1, 1, 1)]);
+    project.write("colleges.csv", "college_id,seats\nA,10\nB,12\nC,9\nTotal,30\n");
+    project.refuses(&["colleges.path=colleges.csv"], &["line 5", "named like a total"]);
+}
+
+#[test]
+fn an_unknown_time_zone_is_refused_among_others() {
+    let project = Project::sample();
+    small_form(&project);
+    let file = project.input("students").csv(",", |column, text| match column {
+        "born" => format!("{text} 10:00 IST"),
+        _ => text.to_owned(),
+    });
+    run_on(&project, "students", &file, &[]);
+    project.write("students.csv", file.replacen("IST", "GMT", 1));
+    project.refuses(&[PATH], &["`born`", "time zone `IST`"]);
+}
+
+#[test]
+fn unseen_characters_and_a_sharp_s_make_no_other_category_or_word() {
+    let project = Project::sample();
+    small_form(&project);
+    let students = project.input("students");
+    let scores = |spellings: [&str; 3], key: &str| {
+        let spell = |row: usize, region: &str| region.replace("North", spellings[row % 3]);
+        project.put("students", students.clone().respell("region", spell));
+        project.run(&[key]).scores()
+    };
+    for key in ["students.categorical=['region']", "students.text=['region']"] {
+        let typed = ["Straße", "STRASSE\u{200e}", "Stra\u{ad}sse"];
+        assert!(scores(typed, key) == scores(["strasse"; 3], key), "{key}");
+    }
+}

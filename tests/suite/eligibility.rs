@@ -91,7 +91,8 @@ fn a_missing_value_closes_nothing_and_recommend_follows_the_rule() {
     project.edit("students", |table| table.respell("grade", blank));
     let run = project.run(&[BY_COLUMN]);
     assert!(run.scores()["0"].iter().all(|score| score.is_finite()));
-    let answers = run.recommend(&[r#"{"profile": {"grade": 1.0}}"#, "{}"], 99);
+    let answers =
+        run.recommend(&[r#"{"profile": {"grade": 1.0}}"#, r#"{"profile": {"grade": null}}"#], 99);
     let colleges = crate::personal::colleges(&answers[0]);
     assert!(colleges.len() == 4 && colleges.iter().all(|college| is_open("1", college)));
     assert_eq!(crate::personal::colleges(&answers[1]).len(), 12);
@@ -109,7 +110,7 @@ fn market(rule: &str) -> Run {
     });
     project.edit("colleges", |table| table.with("seats", ints([26; COLLEGES as usize])));
     project.put("open", open_table());
-    project.run(&[rule, "colleges.capacity=seats", "demand={}", "assign={}"])
+    project.run(&[rule, "colleges.capacity=seats", "demand={}", "assign.blank=drawn"])
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::project::{Project, Run};
+use crate::project::{Project, Run, matchrank, stderr};
 use crate::table::{Table, assert_close, ints, texts};
 
 fn ndcg(table: Table, split: &str) -> Table {
@@ -118,7 +118,7 @@ fn a_split_by_period_trains_on_the_past_and_tests_on_the_last() {
         });
     }
     project.refuses(&["split.by_period=true"], &["needs `period`"]);
-    let flags = ["period=year", "split.by_period=true", "--force"];
+    let flags = ["period=year", "split.by_period=true", "gate=false", "--force"];
     let run = project.run(&flags);
     let rows = run.overall().only("metric", "ndcg").only("k", "10");
     assert_eq!(
@@ -153,4 +153,24 @@ fn folds_measure_every_student_but_the_test_ones_by_a_model_that_never_saw_them(
     let [seen, unseen] =
         ["train", "cross_validation"].map(|x| run.metric("matchrank", x, "mrr", 5));
     assert!(seen > 0.99 && (0.6..0.85).contains(&unseen), "{seen} {unseen}");
+}
+
+#[test]
+fn two_runs_are_compared_on_the_students_whose_lists_are_the_same() {
+    let project = Project::split_sample();
+    let first = project.run(&[]);
+    // Only test students' lists change, so the model stays as it is.
+    project.edit("preferences", |table| {
+        let (ids, ranks) = (table.floats("student_id"), table.floats("rank"));
+        let ranks =
+            ids.iter().zip(ranks).map(|(id, x)| if id % 20.0 == 0.0 { 100.0 - x } else { x });
+        table.with("rank", ints(ranks.map(|rank| rank as i64)))
+    });
+    let second = project.run(&[]);
+    assert_ne!(first.table("student_metrics"), second.table("student_metrics"));
+    let (mut compare, file) = (matchrank(), project.path("differences.parquet"));
+    compare.arg("compare").args([&first.folder, &second.folder]).arg("--output").arg(&file);
+    assert!(stderr(&compare.output().unwrap()).contains("different preferences"));
+    let differences = Table::read(&file).only("split", "test").only("metric", "ndcg");
+    assert!(differences.len() > 0 && differences.floats("difference").iter().all(|&x| x == 0.0));
 }

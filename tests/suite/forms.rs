@@ -50,7 +50,7 @@ fn parts_may_differ_in_types_and_lie_among_other_files() {
         assert_eq!(project.run(&[path]).scores(), clean);
     }
     project.write("parts/_temporary/0/e.parquet", "");
-    project.refuses(&["students.path=parts"], &["`_temporary`", "unfinished"]);
+    project.exits(1, &["students.path=parts"], &["`_temporary`", "unfinished"]);
     project.refuses(&["students.path=parts/*.csv"], &["no such file", "students.path"]);
 }
 

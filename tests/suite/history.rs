@@ -43,6 +43,16 @@ fn a_rolled_back_result_needs_accept_to_be_published_again() {
 }
 
 #[test]
+fn a_rollback_holds_from_when_a_penalty_stood_for_ranknet() {
+    let project = Project::sample();
+    publish(&project, 0..1);
+    // A release that took `l2` for RankNet stored the same settings as this run does.
+    project.run(&["--run-id=n1", "train.l2=2", "train.loss=ranknet"]);
+    stdout(&project.call("rollback", &[]));
+    project.exits(3, &["train.l2=2"], &["run n1, which was rolled back"]);
+}
+
+#[test]
 fn a_damaged_or_unknown_run_is_not_rolled_back_to() {
     let project = Project::sample();
     publish(&project, 0..2);

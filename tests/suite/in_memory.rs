@@ -186,13 +186,17 @@ fn bad_batches_and_settings_are_refused_by_name() {
 }
 
 #[test]
-fn a_stored_model_of_format_1_is_saved_byte_for_byte_and_never_overwritten() {
+fn a_stored_model_of_format_1_is_saved_with_all_its_content_and_never_overwritten() {
     let (project, run) = (Project::empty(), in_repository("tests/fixtures/run-v1"));
     let model = Model::load(&run).unwrap();
     model.save(project.path("saved")).unwrap();
     let [saved, stored] =
         [project.path("saved"), run].map(|x| std::fs::read(x.join("model/model.json")).unwrap());
-    assert!(saved == stored);
+    let [mut saved, stored]: [serde_json::Value; 2] =
+        [saved, stored].map(|bytes| serde_json::from_slice(&bytes).unwrap());
+    assert!(saved.as_object_mut().unwrap().remove("rules").is_some());
+    assert_eq!(std::mem::replace(&mut saved["format_version"], 1.into()), 3);
+    assert_eq!(saved, stored);
     assert_refused(model.save(project.path("saved")), &["would be lost"]);
     project.write("request", "{}\n");
     let request = std::fs::File::open(project.path("request")).unwrap();

@@ -140,3 +140,100 @@ fn it_never_takes_a_column_that_repeats_for_the_id() {
     assert_eq!(file["colleges"]["id"].as_str(), Some("code"));
     assert_eq!(file["preferences"]["college"].as_str(), Some("school"));
 }
+
+/// What `init` says in refusing the project's three CSV files.
+fn refusal(project: &Project) -> String {
+    let files = TABLES.map(|name| project.path(&format!("{name}.csv")));
+    let output = matchrank().arg("init").args(files).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    stderr(&output)
+}
+
+const PROJECTS: [&str; 4] = ["Alder", "Birch", "Cedar", "Damson"];
+
+/// A form that 40 students filled in, of whom the first sent it again with `Damson` first.
+fn resubmitted_form(project: &Project) -> String {
+    let row = |at: usize| {
+        let (student, first, second) = (at % 40, PROJECTS[at % 3], PROJECTS[(at + 1) % 3]);
+        let first = if at == 40 { PROJECTS[3] } else { first };
+        format!(
+            "2025-09-01 10:{at:02}:00,s{student}@uni.example,{},{first},{second}\n",
+            18 + at % 4
+        )
+    };
+    let colleges = String::from_iter(PROJECTS.map(|name| format!("{name},20\n")));
+    project.write("colleges.csv", format!("Project,Seats\n{colleges}"));
+    let header = "Timestamp,Email Address,Age,First choice,Second choice\n";
+    header.to_owned() + &String::from_iter((0..=40).map(row))
+}
+
+#[test]
+fn a_student_who_sends_a_form_twice_gets_one_seat() {
+    let project = Project::empty();
+    let form = resubmitted_form(&project);
+    project.write("form.csv", &form);
+    let files = ["form.csv", "colleges.csv", "form.csv"].map(|name| project.path(name));
+    project.write("pipeline.toml", stdout(&matchrank().arg("init").args(files).output().unwrap()));
+    let seats = project.run(&["assign={}"]).table("assignment.parquet");
+    assert_eq!(seats.len(), 40);
+    assert_eq!(seats.only("student_id", "s0@uni.example").texts("college_id"), ["Damson"]);
+    project.write("form.csv", form.replacen("s0@", "S0@", 1));
+    project.refuses(&["assign={}"], &["line 42", "letter case"]);
+}
+
+#[test]
+fn siblings_who_share_an_address_stay_two_students() {
+    let project = Project::empty();
+    let rows = resubmitted_form(&project)
+        .lines()
+        .skip(1)
+        .zip(0..)
+        .map(|(row, at)| format!("Child {at},{row}\n"))
+        .collect::<String>();
+    for address in ["Parent email", "Email Address"] {
+        let form = format!("Student,Timestamp,{address},Age,First choice,Second choice\n{rows}");
+        ["students.csv", "preferences.csv"].iter().for_each(|name| project.write(name, &form));
+        assert_eq!(init(&project, "csv")["students"]["id"].as_str(), Some("Student"));
+    }
+}
+
+#[test]
+fn a_college_is_not_taken_for_the_header() {
+    let project = Project::empty();
+    let form = resubmitted_form(&project).replacen("s0@", "t0@", 1);
+    project.write("students.csv", &form);
+    project.write("preferences.csv", &form);
+    let rows = PROJECTS.map(|name| format!("{name},s1@uni.example,s2@uni.example\n"));
+    project.write("colleges.csv", format!("Project,,\n{}", String::from_iter(rows)));
+    assert!(refusal(&project).contains("header is missing or incomplete"));
+}
+
+#[test]
+fn a_dismissal_in_a_log_is_not_taken_for_a_choice() {
+    let project = Project::sample();
+    for name in TABLES {
+        project.write(&format!("{name}.csv"), project.input(name).plain_csv());
+    }
+    let choices = project.input("preferences");
+    let with = |table: crate::table::Table, name, kinds: [&str; 3]| {
+        let cells = texts((0..choices.len()).map(|row| kinds[row % 3]));
+        project.write("preferences.csv", table.with(name, cells).plain_csv());
+    };
+    for (name, kinds) in [
+        ("event", ["view", "apply", "dismiss"]),
+        ("what", ["Viewed", "Applied", "Not interested"]),
+        ("event_type", ["1", "2", "3"]),
+        ("type", ["view", "apply", "reject"]),
+    ] {
+        with(choices.clone().without("rank"), name, kinds);
+        assert!(refusal(&project).contains(&format!("column `{name}` says what kind of event")));
+    }
+    with(choices.clone().without("rank"), "event", ["view", "save", "apply"]);
+    assert_eq!(init(&project, "csv")["preferences"]["ranked"].as_bool(), Some(false));
+    with(choices.clone().without("rank"), "kind", ["public", "private", "church"]);
+    assert_eq!(init(&project, "csv")["preferences"]["ranked"].as_bool(), Some(false));
+    with(choices.clone(), "application_action", ["Early Action", "Regular Decision", "Rolling"]);
+    assert_eq!(init(&project, "csv")["preferences"]["rank"].as_str(), Some("rank"));
+    with(choices.clone(), "status", ["accepted", "declined", "withdrawn"]);
+    assert_eq!(init(&project, "csv")["preferences"]["rank"].as_str(), Some("rank"));
+}

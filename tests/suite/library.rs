@@ -44,10 +44,12 @@ fn the_model_folder_alone_gives_the_batchs_scores() {
 }
 
 #[test]
-fn an_unseen_category_is_scored_from_what_is_known() {
+fn an_unseen_category_is_refused_and_an_empty_one_is_missing() {
     let model = Model::load(in_repository("tests/fixtures/run-v1")).unwrap();
     let known = Profile::new().with("gpa", 3.5);
-    assert_eq!(scores(&model, &known.clone().with("region", "Abroad")), scores(&model, &known));
+    let error = model.scores(&known.clone().with("region", "Abroad")).unwrap_err();
+    assert!(error.to_string().contains("column `region`"), "{error}");
+    assert_eq!(scores(&model, &known.clone().with("region", "")), scores(&model, &known));
     assert_ne!(scores(&model, &known.clone().with("region", "north")), scores(&model, &known));
     let error = model.scores(&known.with("born", "03/04/2005")).unwrap_err();
     assert!(error.kind() == ErrorKind::Input && error.to_string().contains("`born`"));

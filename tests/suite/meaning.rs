@@ -42,7 +42,7 @@ fn marks_for_not_ranked_are_no_choices() {
         let run = project.run(&[&format!("preferences.not_chosen=[{key}]")]);
         assert!(run.scores() == clean && !run.log.contains("warning"), "{mark}");
         match mark.parse::<i32>() {
-            Ok(_) => assert!(project.run(&[]).log.contains(&format!("not_chosen = [{mark}]"))),
+            Ok(_) => project.refuses(&[], &[&format!("not_chosen = [{mark}]")]),
             Err(_) if mark.is_empty() => project.refuses(&[], &["preferences.not_chosen"]),
             Err(_) => {}
         }
@@ -65,13 +65,39 @@ fn ranks_may_count_from_zero_be_worded_or_be_huge() {
 }
 
 #[test]
+fn a_key_confirms_that_zero_is_a_rank() {
+    let project = Project::sample();
+    let clean = project.run(&[]).scores();
+    let from_zero = |table: Table| {
+        let each = table.floats("rank").into_iter().zip(table.floats("student_id"));
+        table.with("rank", ints(each.map(|(rank, id)| rank as i64 - id as i64 % 2)))
+    };
+    project.edit("preferences", from_zero);
+    project.refuses(&[], &["preferences.not_chosen = [0]", "preferences.not_chosen = []"]);
+    assert!(project.run(&["preferences.not_chosen=[]"]).scores() == clean);
+}
+
+#[test]
+fn several_words_in_place_of_ranks_are_not_one_tie() {
+    let project = Project::sample();
+    let word = |_, rank: &str| if rank == "1" { "Love" } else { "like" }.to_owned();
+    project.edit("preferences", |table| table.respell("rank", word));
+    project.refuses(&[], &["`rank`", "`like`, `love`", "preferences.not_chosen"]);
+    let tied = project.run(&["preferences.ranked=false"]).scores();
+    assert!(project.run(&["preferences.not_chosen=[]"]).scores() == tied);
+}
+
+#[test]
 fn dislikes_are_no_choices() {
     let project = Project::sample();
     let clean = project.run(&[]).scores();
     project.put("preferences", with_others(&project, "score", |x| (20 - x).to_string(), "-5"));
     let keys = ["preferences.rank=score", "preferences.high_first=true", "preferences.least=1"];
     assert!(project.run(&keys).scores() == clean);
-    assert!(project.run(&keys[..2]).log.contains("preferences.least"));
+    project.refuses(&keys[..2], &["preferences.least"]);
+    project.refuses(&keys[..1], &["looks like a score", "preferences.high_first"]);
+    let confirmed = project.run(&[keys[0], keys[1], "preferences.not_chosen=[]"]);
+    assert_eq!(confirmed.manifest["cohort"]["choices"], project.input("preferences").len());
     assert!(as_proposed(&project).0.scores() == clean);
 }
 
@@ -93,8 +119,7 @@ fn likes_and_flags_are_one_tie() {
         project.put("preferences", table);
         let (run, file) = as_proposed(&project);
         assert!(run.scores() == clean && file["preferences"]["least"] == Value::from(1));
-        let log = project.run(&["preferences.rank=choice"]).log;
-        assert!(log.contains("preferences.least = 1") && log.contains("beat chance"), "{log}");
+        project.refuses(&["preferences.rank=choice"], &["`choice`", "preferences.least = 1"]);
     }
 }
 
@@ -107,11 +132,15 @@ fn a_flag_of_availability_closes_a_pair() {
     let clean = project.run(&[key]).table("recommendations");
     project.put("open", offers.clone());
     assert_eq!(project.run(&[key, "eligibility.open=avail"]).table("recommendations"), clean);
-    assert!(project.run(&[key]).log.contains("`avail` is not used"));
+    project.refuses(&[key], &["open.parquet", "`avail` is not used", "eligibility.open"]);
+    let plain = project.run(&[key, "eligibility.open=true"]);
+    assert!(plain.table("recommendations") != clean);
 
     let ranks = with_others(&project, "rank", |x| x.to_string(), "0");
     project.put("preferences", ranks.with("avail", offers.column("avail").clone()));
-    assert!(project.run(&[]).log.contains("eligibility.open"));
+    project.refuses(&[], &["eligibility.open"]);
+    project.refuses(&["preferences.not_chosen=[0]"], &["`avail`", "eligibility.open"]);
+    project.run(&["preferences.not_chosen=[0]", "eligibility.open=true", "--accept"]);
     assert_eq!(as_proposed(&project).0.table("recommendations"), clean);
 }
 
@@ -135,7 +164,8 @@ fn in_one_pool_nobody_is_offered_to_themselves() {
     });
     let keys =
         ["students.id=id", "colleges.id=id", "preferences.student=who", "preferences.college=whom"];
-    assert!(project.run(&keys).log.contains(r#"eligibility.different = [["id", "id"]]"#));
+    project.refuses(&keys, &[r#"eligibility.different = [["id", "id"]]"#]);
+    project.run(&[&keys[..], &["eligibility.open=true"]].concat());
 
     let (run, file) = as_proposed(&project);
     assert_eq!(file["preferences"]["student"].as_str(), Some("who"));
@@ -169,7 +199,8 @@ fn a_profile_may_spell_a_missing_category_as_its_table_did() {
     project.write("students.csv", project.input("students").plain_csv());
     let run =
         project.run(&["students.path=students.csv", "eligibility.same=[['region','region']]"]);
-    let answers = run.recommend(&[r#"{"profile": {"region": "N/A"}}"#, r#"{"profile": {}}"#], 60);
+    let answers = run
+        .recommend(&[r#"{"profile": {"region": "N/A"}}"#, r#"{"profile": {"region": null}}"#], 60);
     assert!(answers[0] == answers[1] && crate::personal::colleges(&answers[0]).len() == 60);
 }
 

@@ -1,6 +1,6 @@
 //! Several years' students in one set of tables.
 
-use crate::project::Project;
+use crate::project::{Project, TABLES};
 use crate::table::{Table, ints, texts};
 
 const STUDENTS: i64 = 100;
@@ -43,6 +43,22 @@ fn earlier_periods_teach_and_the_outputs_cover_the_last() {
 }
 
 #[test]
+fn the_last_period_is_the_latest_in_time_and_not_in_the_alphabet() {
+    let renamed = |[earlier, later]: [&str; 2]| {
+        let project = project();
+        for name in TABLES {
+            let name_of = |_, year: &str| if year == "2023" { earlier } else { later }.to_owned();
+            project.edit(name, |table| table.respell("year", name_of));
+        }
+        project
+    };
+    for names in [["Spring 2025", "Autumn 2025"], ["2025-9", "2025-10"]] {
+        assert_eq!(renamed(names).run(&[]).manifest["cohort"]["period"], names[1]);
+    }
+    renamed(["this", "next"]).refuses(&[], &["students.parquet", "`year`", "`next` and `this`"]);
+}
+
+#[test]
 fn a_list_may_name_only_its_own_periods_colleges() {
     let project = project();
     let opened_later = |row, old: &str| if row == 4 { "e" } else { old }.to_owned();
@@ -69,5 +85,5 @@ fn a_test_students_list_of_any_period_changes_no_score() {
     project.edit("preferences", |table| {
         table.respell("college_id", |row, old| if row % 4 < 2 { "d" } else { old }.to_owned())
     });
-    assert_eq!(project.run(&["split.column=split", "--force"]).scores(), before);
+    assert_eq!(project.run(&["split.column=split", "gate=false", "--force"]).scores(), before);
 }

@@ -145,12 +145,12 @@ fn each_line_is_answered_before_the_next_is_sent() {
 }
 
 #[test]
-fn a_misspelt_column_is_named_once() {
+fn an_unused_column_is_named_once() {
     let project = Project::sample();
     let run = project.run(&[]);
-    project.write("lines", "{\"profile\": {\"GPA\": 3, \"intrest\": \"law\"}}\n".repeat(2));
+    project.write("lines", "{\"profile\": {\"GPA\": 3, \"nickname\": \"law\"}}\n".repeat(2));
     let lines = std::fs::File::open(project.path("lines")).unwrap();
     let output = matchrank().arg("recommend").arg(&run.folder).stdin(lines).output().unwrap();
     let log = crate::project::stderr(&output);
-    assert_eq!(log.trim_end(), "warning: the model does not use the profile's \"intrest\"");
+    assert_eq!(log.trim_end(), "warning: the model does not use the profile's \"nickname\"");
 }

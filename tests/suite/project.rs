@@ -22,8 +22,9 @@ train.mode = "deterministic"
 "#;
 pub const TABLES: [&str; 3] = ["students", "colleges", "preferences"];
 
+/// The binary under test: the one that `MATCHRANK` names, or else the one that cargo has built.
 pub fn matchrank() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_matchrank"))
+    Command::new(std::env::var_os("MATCHRANK").unwrap_or(env!("CARGO_BIN_EXE_matchrank").into()))
 }
 
 pub fn in_repository(path: &str) -> PathBuf {

@@ -21,7 +21,7 @@ fn naming(project: &Project, (loss, l2): (&str, f64), flags: &[&str]) -> Run {
 }
 
 /// Lists of one length among 200 colleges, drawn by popularity whatever the profiles say.
-fn without_signal(students: i64, length: usize, seed: u64) -> Project {
+pub fn without_signal(students: i64, length: usize, seed: u64) -> Project {
     let (project, draws) = (Project::empty(), &mut draws(seed));
     for (name, id, count) in [("students", "student_id", students), ("colleges", "college_id", 200)]
     {
@@ -62,16 +62,17 @@ fn the_summary_and_the_manifest_name_a_winner_that_gives_the_same_model() {
 }
 
 #[test]
-fn the_keys_that_were_chosen_for_ranknet_keep_it() {
+fn only_the_plain_method_takes_ranknet_without_a_race() {
     let project = Project::sample();
     project.configure("train.epochs = 1\nstudents.columns = ['gpa']");
     let raw = ["features.raw=true", "colleges.columns=['admission_rate']"];
-    for keys in [&["train.l2=1"][..], &["train.learning_rate=0.1"], &["train.mode=reference"], &raw]
-    {
+    for keys in [&["train.mode=reference"][..], &raw] {
         let run = project.run(keys);
         assert!(chosen(&run).0 == "ranknet" && trials(&run).is_empty(), "{keys:?}");
     }
-    let run = project.run(&["train.loss=auto", "train.l2=7"]);
+    let run = project.run(&["train.learning_rate=0.1"]);
+    assert!(trials(&run).len() > 3 && run.manifest["training"]["learning_rate"] == 0.1);
+    let run = project.run(&["train.l2=7"]);
     assert!(
         trials(&run).len() == 3
             && trials(&run).iter().all(|x| x["l2"] == 7.0)

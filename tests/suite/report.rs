@@ -1,7 +1,7 @@
 //! What the report says. `tests/python/test_report.py` opens it in a browser.
 
 use crate::project::{Project, Run};
-use crate::table::texts;
+use crate::table::{ints, texts};
 
 fn page(run: &Run) -> String {
     std::fs::read_to_string(run.folder.join("report.html")).unwrap()
@@ -33,6 +33,41 @@ fn it_names_the_planted_links_and_no_single_student() {
     let page = page(&project.run(&["evaluate.slices=['note']"]));
     assert!(page.contains("Students: interest is law") && page.contains("Colleges: field is law"));
     assert!(!page.contains("secret"));
+}
+
+#[test]
+fn a_cutoff_does_not_show_one_students_income() {
+    let project = Project::sample();
+    project.edit("students", |table| {
+        table.with("income", ints((0..2000).map(|row| 50_013 + 20 * row)))
+    });
+    let run = project.run(&["assign.priority_by=['income']", "simulate.draws=2"]);
+    let cutoffs =
+        run.table("simulation/colleges.parquet").only("measure", "cutoff").floats("value");
+    let page = page(&run);
+    assert!(cutoffs.iter().filter(|x| x.is_finite()).count() > 50);
+    assert!(cutoffs.iter().all(|x| !page.contains(&format!(">{x:.0}"))));
+    assert!(cutoffs.iter().any(|x| page.contains(&format!("<td>{:.0}000</td>", x / 1000.0))));
+}
+
+#[test]
+fn with_the_sides_swapped_it_names_nobody() {
+    let project = Project::sample();
+    project.edit("students", |table| {
+        table.with("name", texts((0..2000).map(|row| format!("secret name {row}"))))
+    });
+    for name in ["students", "preferences"] {
+        project.edit(name, |table| table.respell("student_id", |_, id| format!("secret{id}")));
+    }
+    for label in ["ignore=['name']", "label='name'"] {
+        let run = project.run(&[
+            "students={path='colleges.parquet', id='college_id'}",
+            &format!("colleges={{path='students.parquet', id='student_id', {label}}}"),
+            "preferences.student=college_id",
+            "preferences.college=student_id",
+        ]);
+        assert!(page(&run).contains("A map of the colleges") && !page(&run).contains("secret"));
+    }
 }
 
 #[test]

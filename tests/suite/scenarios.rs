@@ -214,6 +214,30 @@ fn another_cohort_takes_the_students_place() {
 }
 
 #[test]
+fn a_number_in_a_scenario_finds_an_id_with_a_leading_zero() {
+    let project = Project::bare(2, 2, &[(0, 1, 1), (1, 2, 1)]);
+    project.write("colleges.csv", "college_id,seats\n01,1\n02,1\n");
+    project.write("plan.csv", "college_id,seats\n1,7\n");
+    project.configure("colleges.capacity = 'seats'");
+    add(&project, "plan", "colleges = 'plan.csv'\nclose = [2]");
+    let rows = measure(&project.run(&["colleges.path=colleges.csv"]), "colleges", "plan", "placed");
+    assert_eq!([rows.texts("college_id"), rows.texts("capacity")], [["01", "02"], ["7", "0"]]);
+}
+
+#[test]
+fn new_students_are_refused_where_a_table_of_pairs_has_no_rows_for_them() {
+    let project = market();
+    let lists = project.input("preferences");
+    project.put("open", lists.clone().without("rank"));
+    project.put("scores", lists.clone().with("score", ints(0..lists.len() as i64)));
+    project.put("next", project.input("students").respell("student_id", |_, id| format!("n{id}")));
+    add(&project, "next", "students = 'next.parquet'");
+    project
+        .refuses(&["eligibility.table=open.parquet"], &["2000 student(s)", "`eligibility.table`"]);
+    project.refuses(&["assign.priorities=scores.parquet"], &["2000 student(s)", "`priority_by`"]);
+}
+
+#[test]
 fn a_new_college_is_open_and_takes_students_by_lot_where_no_table_names_it() {
     let project = kinds();
     let pairs = || (0..900).flat_map(|student| (0..12).map(move |college| (student, college)));
@@ -266,6 +290,15 @@ fn a_fault_in_a_scenario_is_told_before_any_training() {
     project.write("negative.csv", college.clone().with("capacity", ints([-4])).plain_csv());
     project.write("short.csv", college.clone().without("field").plain_csv());
     project.write("twice.csv", college.rows([0, 0]).plain_csv());
+    project.write(
+        "renamed.csv",
+        college.clone().without("capacity").with("Seats", ints([4])).plain_csv(),
+    );
+    project.write(
+        "labelled.csv",
+        college.clone().with("college_id", college.column("name").clone()).plain_csv(),
+    );
+    project.write("namesake.csv", college.plain_csv());
     project.write("ranks.csv", "student_id,college_id,rank\n1,900,1\n");
     for (scenarios, words) in [
         ("{name='a', close=[417]}", &["scenario `a`", "`close` names `417`"][..]),
@@ -280,6 +313,12 @@ fn a_fault_in_a_scenario_is_told_before_any_training() {
         ("{name='a', colleges='unsized.csv'}", &["`900` has no seats"]),
         ("{name='a', colleges='negative.csv'}", &["negative.csv", "`-4`"]),
         ("{name='a', colleges='short.csv'}", &["short.csv", "no column `field`"]),
+        ("{name='a', colleges='renamed.csv'}", &["renamed.csv", "call the column `Seats` so"]),
+        (
+            "{name='a', colleges='namesake.csv', close=['north college of education 101']}",
+            &["several colleges", "101, 900"],
+        ),
+        ("{name='a', colleges='labelled.csv'}", &["labelled.csv", "is the label of `101`"]),
         ("{name='a', colleges='twice.csv'}", &["repeat an id"]),
         ("{name='a', priorities='ranks.csv'}", &["ranks.csv", "`900`"]),
         ("{name='a', priority_by=['exam']}", &["no column `exam`"]),

@@ -70,10 +70,49 @@ fn the_lotterys_own_seed_takes_the_place_of_the_runs_and_retrains_nothing() {
 }
 
 #[test]
-fn a_student_with_no_list_gets_a_drawn_one_and_is_marked() {
+fn a_blank_form_takes_no_seat_unless_nobody_has_a_list() {
+    let project = crowded();
+    let alone = seats(&project.run(&[]));
+    project.put("students", Table::new([("student_id", ints(0..40))]));
+    let run = project.run(&["simulate.draws=3"]);
+    assert_eq!(seats(&run), [alone, vec![String::new(); 36]].concat());
+    assert_eq!(run.manifest["placements"]["predicted"], 0);
+    assert_eq!(run.manifest["simulation"]["scenarios"][0]["predicted"], 0);
+
+    project.run(&["output=first"]);
+    let forecast = ["model=first/latest", "preferences={}"];
+    assert_eq!(project.run(&forecast).manifest["placements"]["predicted"], 40);
+    let run = project.run(&[forecast[0], forecast[1], "assign.blank=unplaced"]);
+    assert_eq!(run.manifest["placements"]["unplaced"], 40);
+}
+
+#[test]
+fn choices_that_are_closed_or_gone_are_never_replaced() {
+    // Student 0 lists a college of another grade, 1 one that is gone, and 2 nothing.
+    let choices = (3..12).map(|id| (id, id % 2, 1)).chain([(0, 2, 1), (1, 9, 1)]);
+    let project = Project::bare(12, 3, &Vec::from_iter(choices));
+    project.edit("students", |table| table.with("grade", ints([1; 12])));
+    project.edit("colleges", |table| {
+        table.with("grade", ints([1, 1, 2])).with("seats", ints([12; 3]))
+    });
+    project.configure("colleges.capacity = 'seats'\neligibility.same = [['grade', 'grade']]");
+    let run = project.run(&[
+        "preferences.unknown_ids=drop",
+        "assign.blank=drawn",
+        "simulate.draws=3",
+        "demand={}",
+    ]);
+    assert_eq!(Vec::from_iter(seats(&run)[..3].iter().map(String::is_empty)), [true, true, false]);
+    assert_eq!(run.manifest["simulation"]["scenarios"][0]["predicted"], 1);
+    let waiting: f64 = run.table("demand.parquet").floats("first_choices").iter().sum();
+    assert!((waiting - 1.0).abs() < 1e-3, "{waiting}");
+}
+
+#[test]
+fn a_student_with_no_list_gets_a_drawn_one_on_request_and_is_marked() {
     let project = Project::sample();
     project.edit("preferences", |table| table.filter("student_id", |id| !id.ends_with('7')));
-    project.configure("[assign]");
+    project.configure("[assign]\nblank = 'drawn'");
     let stated = project.input("preferences").texts("student_id");
     let (alone, run) = (project.run(&[]), project.run(&["demand={}", "--force"]));
     let table = run.table("assignment.parquet");

@@ -134,7 +134,7 @@ fn every_student_of_the_real_cohorts_gets_the_published_scores() {
             ["students={path='students.parquet'}", "colleges={path='colleges.parquet'}"];
         let unlabelled = ["colleges={path='colleges.parquet', location=['lat', 'lon']}"];
         let roles = if name == "wpi" { &unlocated[..] } else { &unlabelled };
-        let flags = [&["train.epochs=1", "score.matrix=false"], roles].concat();
+        let flags = [&["train.epochs=1", "score.matrix=false", "gate=false"], roles].concat();
         assert_serves_everyone(&project.run(&flags), &project.input("students"));
     }
 }
@@ -175,7 +175,7 @@ fn a_line_filters_counts_and_names_itself_and_what_is_unknown() {
 }
 
 #[test]
-fn pair_features_are_taken_from_the_line_or_the_run_and_their_lack_is_warned_of_once() {
+fn pair_features_are_taken_from_the_line_or_the_run_and_their_lack_is_an_error() {
     let project = Project::sample();
     let lists = project.input("preferences").without("rank");
     let count = lists.len() as i64;
@@ -204,10 +204,9 @@ fn pair_features_are_taken_from_the_line_or_the_run_and_their_lack_is_warned_of_
     });
     let (answers, log) = run.serve(&Vec::from_iter(with_pairs), &[]);
     assert_published(&answers, &run.table("recommendations"));
-    assert!(
-        log.is_empty()
-            && run.serve(&profiles[..3], &[]).1.matches("give them in `pairs`").count() == 1
-    );
+    assert!(log.is_empty());
+    let without = run.recommend(&profiles[..1], 10).remove(0);
+    assert!(without["error"].as_str().unwrap().contains("`pairs`"), "{without}");
 
     let before = run.recommend(&[r#"{"student_id": 1}"#], 60).remove(0);
     let last = colleges_of(&before)[59];

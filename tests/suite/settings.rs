@@ -92,3 +92,10 @@ fn the_sample_pipeline_ends_with_a_summary() {
     assert!(log.contains("train: epoch 1") && !log.contains(['\r', '\u{1b}']), "{log}");
     assert!(!log.contains("warning"), "{log}");
 }
+
+#[test]
+fn a_key_beside_a_tables_path_is_told_where_to_go() {
+    let project = Project::sample();
+    project.configure("[assign]\npriorities = 'book.xlsx'\npriorities.sheet = 'Staff'");
+    project.refuses(&[], &["put its path among them"]);
+}

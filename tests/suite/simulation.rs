@@ -151,6 +151,45 @@ fn priorities_go_by_each_key_in_turn() {
 }
 
 #[test]
+fn a_college_that_may_admit_a_student_with_no_score_has_no_cutoff() {
+    // Ten students want college 0, and one of two has no score. Student 1 asks college 1 first, and
+    // gets it only by lot, so that in some draws the five with a score fill college 0.
+    let choices = (0..10).map(|id| (id, 0, 2)).chain([(1, 1, 1), (11, 1, 1), (10, 2, 1)]);
+    let project = Project::bare(12, 3, &Vec::from_iter(choices));
+    project.edit("students", |x| {
+        x.with(
+            "exam",
+            floats((0..12).map(|id| if id % 2 == 1 || id == 10 { 90.0 } else { f64::NAN })),
+        )
+    });
+    project.edit("colleges", |table| table.with("seats", ints([5, 1, 1])));
+    project.configure("colleges.capacity = 'seats'\nassign.priority_by = ['exam']\n[simulate]");
+    let run = project.run(&["simulate.scenario=[{name='small', capacity={0=2}}]"]);
+    assert_eq!(
+        measure(&run, "colleges", "baseline", "cutoff").texts("value"),
+        ["", "90.0", "90.0"]
+    );
+    let small = measure(&run, "colleges", "small", "cutoff");
+    assert_eq!([&small.texts("value")[0], &small.texts("change")[0]], ["90.0", ""]);
+}
+
+#[test]
+fn no_small_group_follows_from_the_others_by_subtraction() {
+    let project = Project::bare(75, 2, &Vec::from_iter((0..75).map(|id| (id, 0, 1))));
+    let groups = [vec!["a"; 45], vec!["b"; 27], vec!["c"; 3]].concat();
+    project.edit("students", |table| {
+        table.with("group", texts(groups)).with("few", ints((0..75).map(|id| i64::from(id < 2))))
+    });
+    project.edit("colleges", |table| table.with("seats", ints([30, 0])));
+    project
+        .configure("colleges.capacity = 'seats'\nevaluate.slices = ['group', 'few']\n[simulate]");
+    let rows = project.run(&[]).table("simulation/summary.parquet").only("measure", "unplaced");
+    assert_eq!(rows.texts("slice_value"), ["", "(other)", "a"]);
+    let shares = rows.floats("value");
+    assert_close(&[30.0 * shares[1] + 45.0 * shares[2]], &[45.0], 1e-6);
+}
+
+#[test]
 fn threads_change_nothing_and_the_seed_retrains_nothing() {
     let project = market();
     let run = project.run(&["simulate.lists=predicted", "--threads=1"]);
@@ -196,8 +235,9 @@ fn a_stored_model_forecasts_as_its_own_run_did() {
     let without_lists = project.run(&[flags[0], "model=saved", "preferences={}"]);
     assert!(tables(&own)[..2] == tables(&without_lists)[..2]);
     project.edit("students", |table| table.filter("student_id", |id| id.ends_with('7')));
-    let waiting =
-        project.run(&["demand={}", "model=saved", "preferences={}"]).table("demand.parquet");
+    let waiting = project
+        .run(&["demand={}", "model=saved", "preferences={}", "gate=false"])
+        .table("demand.parquet");
     for name in ["first_choices", "applicants", "applicants_high"] {
         assert_close(&waiting.floats(name), &own.table("demand.parquet").floats(name), 0.01);
     }
@@ -249,7 +289,7 @@ fn drawn_lists_keep_to_eligibility_ties_and_the_longest_list() {
     project.edit("students", |table| table.with("side", sides(900)));
     project.edit("colleges", |table| table.with("side", sides(12)).with("seats", ints([70; 12])));
     project
-        .configure("colleges.capacity = 'seats'\neligibility.same = [['side', 'side']]\n[assign]");
+        .configure("colleges.capacity = 'seats'\neligibility.same = [['side', 'side']]\n[assign]\nblank = 'drawn'");
     let run = project.run(&[]);
     let lists = run.table("assignment_lists");
     let mut lengths = BTreeMap::new();

@@ -131,6 +131,35 @@ fn a_ranking_in_one_cell_is_cut_at_its_own_mark() {
 }
 
 #[test]
+fn a_range_in_a_glob_is_a_range() {
+    let project = Project::bare(1, 12, &[(0, 0, 1)]);
+    let row = String::from_iter((0..12).map(|college| format!(",{college}")));
+    let numbered = String::from_iter((1..=12).map(|at| format!(",Choice-{at}")));
+    let lettered = String::from_iter(('a'..='l').zip(1..).map(|(x, at)| format!(",{x} {at}")));
+    for (header, glob, count) in [
+        (&numbered, "choice-[1-5]", 5),
+        (&numbered, "Choice_[2-11]", 10),
+        (&lettered, "[A-D]_?", 4),
+    ] {
+        project.write("preferences.csv", format!("student_id{header}\n0{row}\n"));
+        let run =
+            project.run(&[CSV, &format!("preferences.choices='{glob}'"), "preferences.by=id"]);
+        assert_eq!(run.manifest["cohort"]["choices"], count, "{glob}");
+    }
+}
+
+#[test]
+fn a_name_that_is_also_a_list_needs_semicolons() {
+    let project = Project::bare(2, 3, &[(0, 0, 1)]);
+    project.put("colleges", Table::new([("college_id", texts(["Law", "Arts", "Law, Arts"]))]));
+    let keys = [CSV, "preferences.choices=list"];
+    project.write("preferences.csv", "student_id,list\n0,\"Law, Arts\"\n1,Law\n");
+    project.refuses(&keys, &["`Law, Arts` is one college", "`;`"]);
+    project.write("preferences.csv", "student_id,list\n0,\"Law, Arts\"\n1,Law;Arts\n");
+    assert_eq!(project.run(&keys).manifest["cohort"]["choices"], 3);
+}
+
+#[test]
 fn braces_are_a_tie() {
     let project = sample();
     let tied = |list: &[String]| format!("{{{}}},{}", list[..2].join(","), list[2..].join(","));
@@ -198,7 +227,8 @@ fn ranks_that_could_be_ids_are_told_apart() {
     assert!(
         reads(&project, quoted(&table), &["preferences.options=Q1_*"]).get("options").is_some()
     );
-    assert!(project.run(&[CSV, "preferences.choices=Q1_*"]).log.contains("look like ranks"));
+    project
+        .refuses(&[CSV, "preferences.choices=Q1_*"], &["look like ranks", "preferences.options"]);
     let places = quoted(&crate::forms::wide(&project));
     assert!(reads(&project, places, &["preferences.choices=choice_*"]).get("choices").is_some());
 }
@@ -237,7 +267,7 @@ fn in_a_grid_of_ticks_a_no_is_no_like() {
     project.write("preferences.csv", &words);
     assert!(project.run(&keys).scores() == project.run(&[]).scores());
     project.write("preferences.csv", words.replace("Not for me", "Meh"));
-    assert!(project.run(&keys).log.contains("`keen`, `meh` counts as a like"));
+    project.refuses(&keys, &["`keen`, `meh` would each count as a like"]);
     let marked = project.run(&[&keys[..], &["preferences.not_chosen=['meh']"]].concat());
     assert!(marked.scores() == project.run(&[]).scores());
 }

@@ -36,7 +36,7 @@ fn its_pipeline_runs_and_finds_the_planted_signal() {
     let [ours, baseline] = ["matchrank", "popularity"].map(|m| run.metric(m, "test", "ndcg", 10));
     assert!(ours > 2.0 * baseline, "{ours} {baseline}");
     synth(&project, "--students 1 --colleges 2");
-    assert_eq!(project.run(&[]).table("recommendations").len(), 2);
+    assert_eq!(project.run(&["--accept"]).table("recommendations").len(), 2);
 }
 
 #[test]

@@ -141,3 +141,12 @@ fn a_stored_model_scores_a_new_cohort_with_no_training() {
     project.edit("colleges", |table| table.without("field"));
     project.refuses(&[], &["no column `field`"]);
 }
+
+#[test]
+fn a_model_of_cosines_is_not_scored_by_dot_products() {
+    let (project, cosine) = (Project::sample(), "score.similarity=cosine");
+    let trained = project.run(&[cosine]);
+    let model = format!("model={}", trained.folder.display());
+    project.refuses(&[&model], &["`score.similarity = \"cosine\"`"]);
+    assert_close(&project.run(&[&model, cosine]).flat_scores(), &trained.flat_scores(), 1e-4);
+}

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 
 use crate::cohort::preferences::{grid, ranks, wide};
-use crate::cohort::{links::CollegeCells, roles::Choices, roles::PreferenceRoles};
+use crate::cohort::{links::ListedIds, reading::Choices, reading::PreferenceRoles};
 use crate::input::text::ListReader;
 use crate::input::{Field, Ids, NO_KEY, Table, folded, match_key};
 
@@ -55,7 +55,7 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
     let names = Vec::from_iter(texts.iter().flatten().flatten());
     let (mut forms, reader) = (Vec::new(), ListReader::new(&names));
     for &field in &others {
-        let is_list = |(cells, _): &(CollegeCells, _)| {
+        let is_list = |(cells, _): &(ListedIds, _)| {
             table.is_list(field)
                 || cells.rows.iter().any(|rows| rows.windows(2).any(|x| x[0] == x[1]))
         };
@@ -85,7 +85,8 @@ fn of_places(table: &Table, fields: &[Field], glob: Option<&str>) -> ForeignKey 
     let fields = wide::in_order(table, fields).unwrap_or_else(|_| fields.to_vec());
     // A glob also takes in a further choice that a later export brings.
     let glob = glob.map(|glob| Choices::One(glob.to_owned()));
-    let glob = glob.filter(|glob| wide::fields(table, glob).is_ok_and(|matched| matched == fields));
+    let glob = glob
+        .filter(|glob| wide::fields(table, glob, wide::KEY).is_ok_and(|matched| matched == fields));
     let names =
         || Choices::Many(fields.iter().map(|&field| table.name(field).to_owned()).collect());
     let values = fields.iter().flat_map(|&field| distinct(table, field)).collect();

@@ -1,12 +1,13 @@
 //! Finds the columns by which the preferences name students and colleges.
 
+use arrow::array::Array;
 use foldhash::HashSet;
 
 use super::forms::{ForeignKey, KeyForm, distinct, one_row_forms, value_key};
 use super::roles::{KnownColumn, Role, free_fields, is_named};
 use crate::cohort::eligibility::is_one_pool;
 use crate::error::Result;
-use crate::input::{Field, Ids, Table, folded, match_key};
+use crate::input::{Field, Ids, Table, folded, match_key, text::Quantity};
 
 pub struct Joins {
     /// For the profile tables, the id comes first; for the preferences, the student and the college.
@@ -33,7 +34,10 @@ pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
     let is_id = |side: usize, field| !repeats(&tables[side], field, periods[side]);
     let mut references =
         Vec::from_iter(preferences.data_fields().map(|x| ForeignKey::of_column(preferences, x)));
-    let (student_id, at, ours) = best(tables, 0, &references, |field| is_id(0, field))?;
+    // On a form that is both tables, a student who answers again has a second row.
+    let may_repeat = |field| is_one_form(tables) && names_person(students, field);
+    let (student_id, at, ours) =
+        best(tables, 0, &references, |field| is_id(0, field) || may_repeat(field))?;
     let mut student = references.remove(at);
     references.extend(one_row_forms(preferences, student.fields[0], colleges));
 
@@ -87,6 +91,49 @@ pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
     })
 }
 
+/// Whether the students and the preferences are one table, or copies of one.
+fn is_one_form([students, _, preferences]: &[Table; 3]) -> bool {
+    let [ours, theirs] =
+        [students, preferences].map(|x| x.data_fields().map(|field| x.name(field)));
+    students.height() == preferences.height() && ours.eq(theirs)
+}
+
+/// Whether a column tells people apart by their address or number, even if some have several rows.
+fn names_person(table: &Table, field: Field) -> bool {
+    let Ok(texts) = table.texts(field) else { return false };
+    let named = |words| is_named(table, field, words);
+    let is_address = |text: &str| text.contains('@') && !text.trim().contains(' ');
+    let is_telling = texts.iter().flatten().all(is_address)
+        || named("username login studentid")
+        || named("student applicant candidate pupil matriculation your")
+            && named("id number no nr");
+    // Siblings share an address, which a column that tells the students themselves apart shows.
+    let tells_apart = |other| {
+        other != field
+            && is_named(table, other, "student child pupil")
+            && distinct(table, other).len() == table.height()
+    };
+    let is_shared = || repeats(table, field, None) && table.data_fields().any(tells_apart);
+    is_telling
+        && !named("parent parents guardian mother father carer teacher supervisor advisor")
+        && texts.null_count() == 0
+        && 2 * distinct(table, field).len() > table.height()
+        && !is_shared()
+}
+
+/// What a form's column is worth as the id, beside others that also join with themselves. A time is
+/// new with each answer, and an address or a student's number is not.
+fn worth_on_form(table: &Table, field: Field) -> f64 {
+    let is_time = |text: &str| text.contains(':') && Quantity::Date.read(text) != [None; 2];
+    match table.texts(field) {
+        // Where somebody has answered twice, it must win even over a column called `id`.
+        _ if names_person(table, field) && repeats(table, field, None) => 2.5,
+        _ if names_person(table, field) => 1.05,
+        Ok(texts) if texts.iter().flatten().all(is_time) => 0.18,
+        _ => 1.0,
+    }
+}
+
 /// The choices in columns of ids, and those of them that are the student's own id.
 fn count_choices(table: &Table, student: Field, college: &ForeignKey) -> (usize, usize) {
     let (Ok(students), mut counts) = (table.texts(student), (0, 0)) else { return (0, 0) };
@@ -115,6 +162,8 @@ fn best(
     let mut found = Vec::new();
     for field in table.data_fields() {
         let (ids, name) = (distinct(table, field), folded(table.name(field)));
+        let worth =
+            if side == 0 && is_one_form(tables) { worth_on_form(table, field) } else { 1.0 };
         for (at, ForeignKey { fields, values, form }) in references.iter().enumerate() {
             let shared = ids.intersection(values).count() as f64;
             // Small integers match by chance, so names count too.
@@ -135,7 +184,7 @@ fn best(
                     1.0 + hints.map(f64::from).iter().sum::<f64>()
                 };
             found.extend((2.0 * shared > values.len() as f64).then_some((
-                overlap * weight,
+                overlap * weight * worth,
                 field,
                 at,
                 overlap,

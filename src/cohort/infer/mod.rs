@@ -1,6 +1,7 @@
 //! Looks at three tables that no pipeline file describes yet, and proposes each column's role.
 
 mod columns;
+mod events;
 mod forms;
 mod joins;
 mod order;

@@ -10,7 +10,7 @@ use toml::Value;
 use super::forms::{ValueSet, value_key};
 use super::roles::{InferredKey, KnownColumn, Role, free_fields, is_named};
 use crate::cohort::preferences::{meaning::Meaning, ranks};
-use crate::cohort::roles::PreferenceRoles;
+use crate::cohort::reading::PreferenceRoles;
 use crate::error::Result;
 use crate::input::text::parse_verdict;
 use crate::input::{Field, Ids, Table, whole_number};

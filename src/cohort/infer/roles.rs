@@ -49,12 +49,5 @@ pub fn free_fields<'a>(table: &'a Table, known: &'a [KnownColumn]) -> impl Itera
 
 /// Whether one of `words`, which spaces separate, is a word of the column's name, as in `home_zip` or `HomeZip`.
 pub fn is_named(table: &Table, field: Field, words: &str) -> bool {
-    let (mut spaced, mut after_small) = (String::new(), false);
-    for letter in table.name(field).chars() {
-        spaced.extend((after_small && letter.is_uppercase()).then_some('_'));
-        spaced.push(letter);
-        after_small = letter.is_lowercase();
-    }
-    let is_wanted = |word| words.split_whitespace().any(|wanted| wanted == word);
-    spaced.to_lowercase().split(|c: char| !c.is_alphabetic()).any(is_wanted)
+    crate::input::text::has_word(table.name(field), words)
 }

@@ -1,12 +1,12 @@
 //! The role of every column of the three tables.
 
-use super::forms::{KeyForm, distinct};
+use super::forms::{KeyForm, distinct, value_key};
 use super::roles::{InferredKey, Role};
-use super::{columns, joins, joins::Joins, order};
+use super::{columns, events, joins, joins::Joins, order};
 use crate::cohort::eligibility::availability;
-use crate::cohort::roles::{Choices, Roles};
+use crate::cohort::{reading::Choices, roles::Roles};
 use crate::input::{Diagnostics, Source, Table, TermCounts, folded, text::TermKind};
-use crate::{error::Result, store::Spill};
+use crate::{error::Error, error::Result, store::Spill};
 
 /// Two columns overlap if this share of the terms of one are also the other's.
 const SHARED_TERMS: f64 = 0.3;
@@ -44,7 +44,10 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
         Table::parse(sources[at], &usual.expected(section), usual.spelling, spill, diagnostics)?
             .with_rows()
     };
-    let tables = [parse(0, "students")?, parse(1, "colleges")?, parse(2, "preferences")?];
+    let mut tables = [parse(0, "students")?, parse(1, "colleges")?, parse(2, "preferences")?];
+    // A column with an error cell keeps its role, so that the run names the cell. Passed over, it
+    // would leave a pipeline file that runs without one of the choices.
+    let flaws = tables.each_mut().map(|table| std::mem::take(&mut table.style.flaws));
     let has = |table: &Table, name| table.find(name, "").ok();
     let shared =
         |name| Some(tables.each_ref().map(|table| has(table, name))).filter(|x| !x.contains(&None));
@@ -60,6 +63,16 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
             && (name.contains(char::is_numeric) && !name.contains(char::is_lowercase))
         {
             return Err(table.misnamed(format!("a column of ids is called `{name}`")));
+        }
+    }
+    let chosen = [&distinct(&tables[2], known[2][0].0), &colleges.values];
+    for ((table, known), chosen) in tables.iter().zip(&known).zip(chosen) {
+        let mut names = known.iter().map(|column| table.name(column.0));
+        if let Some(name) = names.find(|name| chosen.contains(&value_key(name))) {
+            return Err(table.fault(format!(
+                "the header is missing or incomplete: the first full row holds `{name}`, which the \
+                 preferences refer to; give every column a name in the row above it"
+            )));
         }
     }
     for (known, field) in known.iter_mut().zip(periods.into_iter().flatten()) {
@@ -78,9 +91,16 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
             let reason = "by its name, whether the pair was on offer";
             known[2]
                 .extend(availability(lists).map(|field| (field, Role::Open, reason.to_owned())));
-            let rank;
-            (rank, keys) = order::of_rows(lists, &known[2])?;
+            let ordered = order::of_rows(lists, &known[2]);
+            let rank = ordered.as_ref().ok().and_then(|(rank, _)| rank.clone());
+            // A column of ranks that holds nothing but errors looks like none.
+            if let (None, Some(flaw)) = (&rank, flaws[2].iter().find(|flaw| !flaw.spares_features))
+            {
+                return Err(Error::input(&flaw.message));
+            }
             known[2].extend(rank);
+            events::check_all_are_choices(lists, &known[2])?;
+            keys = ordered?.1;
         }
         KeyForm::Lists(choices) => {
             let value: toml::Value = match choices {
@@ -114,6 +134,7 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
     known[0].extend(columns::split(&tables[0], &known[0]));
     known[1].extend(columns::label(&tables[1], &known[1]).filter(|_| !is_by_label));
     known[1].extend(columns::capacity(&tables[1], &known[1]));
+    tables.iter_mut().zip(flaws).for_each(|(table, flaws)| table.style.flaws = flaws);
 
     let [students, colleges, preferences] = [0, 1, 2].map(|side| {
         let table = &tables[side];

@@ -1,15 +1,16 @@
-//! A form's grid: one row a student, one column a college, and a rank in each cell.
+//! A grid: a row for each member of one side, a column for each of the other, and ranks in the cells.
 
 use std::collections::BTreeSet;
 
 use arrow::array::LargeStringArray;
 
 use super::ranks;
-use crate::cohort::links::{CollegeCells, Joined, Joiner};
-use crate::cohort::roles::{PreferenceRoles, UnknownIds};
-use crate::error::{Result, first_few};
-use crate::input::text::{NamePattern, parse_rank};
-use crate::input::{Field, IdCells, Ids, Table, category_key, folded};
+use crate::cohort::joiner::Joiner;
+use crate::cohort::links::{Joined, ListedIds};
+use crate::cohort::reading::{PreferenceRoles, UnknownIds};
+use crate::error::Result;
+use crate::input::text::NamePattern;
+use crate::input::{Field, IdCells, Ids, Table, folded};
 
 pub const KEY: &str = "preferences.options";
 const MAX_HINTS: usize = 10;
@@ -34,60 +35,51 @@ pub fn columns<'t>(table: &'t Table, pattern: &str) -> Vec<(Field, Vec<&'t str>)
 
 /// The links, and the rank of each of their cells.
 pub fn join(table: &Table, pattern: &str, joiner: &Joiner) -> Result<(Joined, Vec<f64>)> {
-    let roles = &joiner.roles.preferences;
-    let keys = [&roles.student].into_iter().chain(&joiner.roles.period);
+    let (roles, noun, key) = (&joiner.keys, joiner.nouns()[1], joiner.key("options"));
+    let keys = [joiner.owner_column()].into_iter().chain(joiner.period);
     let keys = Vec::from_iter(keys.filter_map(|name| table.find(name, "").ok()));
     let mut all = columns(table, pattern);
     all.retain(|column| !keys.contains(&column.0));
     let (mut cells, mut all_ranks, width) = (Vec::new(), Vec::new(), all.len());
     let (mut unknown, mut ticks) = (0, BTreeSet::new());
     for (field, names) in all {
-        let (column, ranks) = (table.name(field), ranks::read(table, field, roles));
-        let known = names.iter().find(|name| joiner.is_college(name));
+        let (column, ranks) = (table.name(field), ranks::of_column(table, field, joiner));
+        let known = names.iter().find(|name| joiner.is_name(name));
         if known.is_none()
             && !ranks.as_ref().is_ok_and(|ranks| could_be_answers(names[0], ranks, width, roles))
         {
             table.warn(format!(
-                "column `{column}` names no college and holds no ranks, so it is skipped"
+                "column `{column}` names no {noun} and holds no ranks, so it is skipped"
             ));
             continue;
         } else if known.is_none() && roles.unknown_ids == UnknownIds::Refuse {
-            let advice = r#"correct it, narrow `preferences.options`, or set `preferences.unknown_ids = "drop"`"#;
+            let advice = format!(
+                r#"correct it, narrow `{key}`, or set `{} = "drop"`"#,
+                joiner.key("unknown_ids")
+            );
             // Finding the nearest name takes a look at every college.
             unknown += 1;
             let hint =
                 if unknown <= MAX_HINTS { joiner.hint(names[0]) + "; " } else { String::new() };
             let problem =
-                format!("column `{column}`: `{}` names no college; {hint}{advice}", names[0]);
+                format!("column `{column}`: `{}` names no {noun}; {hint}{advice}", names[0]);
             table.diagnostics.reject(table.fault(problem));
             continue;
         }
         let Some(ranks) = table.diagnostics.keep(ranks) else { continue };
         let rows =
             Vec::from_iter((0..ranks.len() as u32).filter(|&row| ranks[row as usize].is_finite()));
-        if !roles.ranked {
-            let texts = table.texts(field)?;
-            let words = rows
-                .iter()
-                .map(|&row| texts.value(row as usize))
-                .filter(|x| parse_rank(x).is_none());
-            ticks.extend(words.map(category_key));
-        }
+        ticks.extend(ranks::likes(table, field, &ranks)?);
         all_ranks.extend(rows.iter().map(|&row| ranks[row as usize]));
         let name =
             LargeStringArray::from_iter_values(rows.iter().map(|_| known.unwrap_or(&names[0])));
         let ids =
             Ids::of_cells(table, field, IdCells::Texts(name, None), |cell| rows[cell] as usize)?;
-        cells.push(CollegeCells { ids, rows: Some(rows), are_choices: true });
+        cells.push(ListedIds { ids, rows: Some(rows) });
     }
-    if ticks.len() > 1 {
-        let words = first_few(ticks.iter().map(|word| format!("`{word:.40}`")));
-        table.warn(format!(
-            "each of {words} counts as a like; put any that is none in `preferences.not_chosen`"
-        ));
-    }
+    table.diagnostics.keep(ranks::check_words(table, pattern, ticks, joiner));
     if width == 0 {
-        return Err(table.misnamed(format!("no column matches `{pattern}`; check `{KEY}`")));
+        return Err(table.misnamed(format!("no column matches `{pattern}`; check `{key}`")));
     }
     Ok((joiner.join_cells(table, || Ok(cells))?, all_ranks))
 }
@@ -95,7 +87,7 @@ pub fn join(table: &Table, pattern: &str, joiner: &Joiner) -> Result<(Joined, Ve
 /// Whether a column that names no college may be a misspelt one. A form's own columns, such as the
 /// number of a response, are not.
 fn could_be_answers(name: &str, ranks: &[f64], columns: usize, roles: &PreferenceRoles) -> bool {
-    let most = if roles.high_first { 100 } else { columns };
+    let most = if roles.is_high_first() { 100 } else { columns };
     let given = || ranks.iter().filter(|rank| rank.is_finite());
     !["id", "total", "grand_total", "all"].contains(&&*folded(name))
         && given().any(|&rank| rank <= most as f64)
@@ -125,7 +117,8 @@ pub fn holds_ranks(table: &Table, fields: &[Field]) -> bool {
         with_gaps += usize::from(cells().take_while(|&rank| rank > 0.0).count() < given.len());
     }
     let name = table.name(fields[0]).to_lowercase();
-    let names_places =
-        ["choice", "pref", "wish", "pick", "place"].iter().any(|word| name.contains(word));
+    let names_places = ["choice", "pref", "wish", "pick", "place", "first", "1st"]
+        .iter()
+        .any(|word| name.contains(word));
     lists > 0 && 10 * counting >= 9 * lists && (10 * with_gaps > lists || !names_places)
 }

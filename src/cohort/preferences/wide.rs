@@ -1,13 +1,22 @@
-//! Preferences with one row a student: a column for each choice, or one column of lists.
+//! Tables with one list a row: a column for each place on it, or one column that holds it whole.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::grid::holds_ranks;
-use crate::cohort::links::{CollegeCells, Joined, Joiner};
-use crate::cohort::roles::Choices;
+use crate::cohort::joiner::Joiner;
+use crate::cohort::links::{Joined, ListedIds};
+use crate::cohort::reading::Choices;
 use crate::error::Result;
 use crate::input::text::{ListReader, ordinal_word};
 use crate::input::{Field, Ids, Table, folded};
 
 pub const KEY: &str = "preferences.choices";
+
+/// Matches a range of numbers in a glob, as in `choice_[1-12]`.
+static RANGE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[([0-9]{1,4})-([0-9]{1,4})\]").expect("a fixed pattern"));
 
 /// The links, and where any tie, the rank of each of their cells. Otherwise, among one student's
 /// links, the earlier cell is the better choice.
@@ -16,28 +25,32 @@ pub fn join(
     choices: &Choices,
     joiner: &Joiner,
 ) -> Result<(Joined, Option<Vec<f64>>)> {
-    let mut ties = Vec::new();
-    let cells = || match (choices, &fields(table, choices)?[..]) {
+    let (mut ties, key, noun) = (Vec::new(), joiner.key("choices"), joiner.nouns()[1]);
+    let cells = || match (choices, &fields(table, choices, &key)?[..]) {
         (Choices::One(name), &[field]) if table.is_list(field) || table.find(name, "").is_ok() => {
             let (cells, reader);
-            reader = ListReader::new(&joiner.college_names());
+            reader = ListReader::new(&joiner.names());
             (cells, ties) = of_lists(table, field, &reader)?;
-            if let Some(name) = reader.ambiguous.get() {
-                table.warn(format!(
-                    "`{name}` is one college, and also a list of others, as \
-                 which it is read; separate the choices by `;`"
-                ));
+            match reader.ambiguous.get() {
+                Some(name) => Err(table.fault(format!(
+                    "column `{}`: `{name}` is one {noun}, and also a list of others; separate the \
+                     names in a list by `;`",
+                    table.name(field)
+                ))),
+                None => Ok(vec![cells]),
             }
-            Ok(vec![cells])
         }
         (_, fields) => {
-            if 2 * fields.len() >= joiner.colleges() && holds_ranks(table, fields) {
-                table.warn(format!(
-                    "the cells of `{KEY}` look like ranks, and are read as college ids; if each \
-                     column is a college, set `preferences.options` in its place"
-                ));
+            let is_open = joiner.keys.by.is_none() && 2 * fields.len() >= joiner.members();
+            if is_open && holds_ranks(table, fields) {
+                return Err(table.fault(format!(
+                    "the cells of `{key}` look like ranks; if each column is a {noun}, set `{}` in \
+                     its place, and if the cells are ids, set `{} = \"id\"`",
+                    joiner.key("options"),
+                    joiner.key("by")
+                )));
             }
-            fields.iter().map(|&field| CollegeCells::of_column(table, field, true)).collect()
+            fields.iter().map(|&field| ListedIds::of_column(table, field)).collect()
         }
     };
     let joined = joiner.join_cells(table, cells)?;
@@ -52,24 +65,55 @@ fn is_glob(name: &str) -> bool {
     name.contains(['*', '?', '['])
 }
 
-/// The columns, best choice first.
-pub fn fields(table: &Table, choices: &Choices) -> Result<Vec<Field>> {
+/// The patterns that a glob stands for. A glob's own ranges are of single characters, so a range of
+/// numbers becomes one pattern for each. A hyphen in any other range must not be folded into `_`.
+fn patterns(glob: &str) -> Vec<glob::Pattern> {
+    let globs = match RANGE.captures(glob).map(|x| [1, 2].map(|at| x[at].to_owned())) {
+        Some([first, last]) => {
+            let [from, to] = [&first, &last].map(|end| end.parse::<u32>().expect("four digits"));
+            let number = |x| format!("{x:0width$}", width = first.len());
+            (from..=to).map(|x| RANGE.replace(glob, number(x)).into_owned()).collect()
+        }
+        None => vec![glob.to_owned()],
+    };
+    let fold = |glob: &String| {
+        let mut is_in_range = false;
+        let each = folded(&glob.replace('-', "\0")).replace('\0', "-");
+        String::from_iter(each.chars().map(|letter| {
+            is_in_range = letter == '[' || is_in_range && letter != ']';
+            if letter == '-' && !is_in_range { '_' } else { letter }
+        }))
+    };
+    globs.iter().filter_map(|glob| glob::Pattern::new(&fold(glob)).ok()).collect()
+}
+
+/// Those of the columns that the table has, in any order. One part of a table may lack some.
+pub fn named_fields(table: &Table, choices: &Choices) -> Vec<Field> {
+    match choices {
+        Choices::Many(names) => names.iter().filter_map(|name| table.find(name, "").ok()).collect(),
+        Choices::One(_) => fields(table, choices, "").unwrap_or_default(),
+    }
+}
+
+/// The columns that the setting `key` names, best choice first.
+pub fn fields(table: &Table, choices: &Choices, key: &str) -> Result<Vec<Field>> {
     let name = match choices {
-        Choices::Many(names) => return names.iter().map(|name| table.find(name, KEY)).collect(),
+        Choices::Many(names) => return names.iter().map(|name| table.find(name, key)).collect(),
         Choices::One(name) => name,
     };
-    let exact = table.find(name, KEY);
-    let pattern =
-        glob::Pattern::new(&folded(name)).ok().filter(|_| exact.is_err() && is_glob(name));
-    let Some(pattern) = pattern else { return Ok(vec![exact?]) };
-    let matching = table.data_fields().filter(|&field| pattern.matches(&folded(table.name(field))));
-    let matching = Vec::from_iter(matching);
+    let exact = table.find(name, key);
+    let patterns = if exact.is_err() && is_glob(name) { patterns(name) } else { Vec::new() };
+    if patterns.is_empty() {
+        return Ok(vec![exact?]);
+    }
+    let matches = |name: String| patterns.iter().any(|pattern| pattern.matches(&name));
+    let matching = Vec::from_iter(table.data_fields().filter(|&x| matches(folded(table.name(x)))));
     match (in_order(table, &matching), matching.first()) {
-        (_, None) => Err(table.misnamed(format!("no column matches `{name}`; check `{KEY}`"))),
+        (_, None) => Err(table.misnamed(format!("no column matches `{name}`; check `{key}`"))),
         (Ok(fields), _) => Ok(fields),
         (Err(column), _) => Err(table.fault(format!(
             "`{name}` matches `{}`, whose name gives it no place of its own in a list; \
-             name the columns in order in `{KEY}`",
+             name the columns in order in `{key}`",
             table.name(column)
         ))),
     }
@@ -101,10 +145,10 @@ pub fn of_lists(
     table: &Table,
     field: Field,
     reader: &ListReader,
-) -> Result<(CollegeCells, Vec<bool>)> {
+) -> Result<(ListedIds, Vec<bool>)> {
     let (cells, lengths, ties) = table.id_lists(field, reader)?;
     let rows: Vec<_> =
         (0..).zip(lengths).flat_map(|(row, length)| std::iter::repeat_n(row, length)).collect();
     let ids = Ids::of_cells(table, field, cells, |cell| rows[cell] as usize)?;
-    Ok((CollegeCells { ids, rows: Some(rows), are_choices: true }, ties))
+    Ok((ListedIds { ids, rows: Some(rows) }, ties))
 }

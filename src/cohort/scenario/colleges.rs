@@ -2,10 +2,11 @@
 
 use super::stored::{PLANNED, ScenarioColleges, ScenarioLayout};
 use super::{keys::ScenarioKeys, profiles::ScenarioProfiles};
+use crate::cohort::labels::{Labels, plain_labels};
 use crate::cohort::{layout::encoded_columns, sharded::Cohort};
 use crate::error::{Result, bail, nearest};
 use crate::index::CollegeIndex;
-use crate::input::{IdIndex, category_key, typed_like};
+use crate::input::{IdIndex, typed_like};
 use crate::store::{TableStore, columns::texts};
 
 /// The seats of a new college, until they are given.
@@ -22,12 +23,24 @@ pub(super) fn plan(
 ) -> Result<()> {
     let (known, profiles, all) = (cohort.latest_colleges(), &table.profiles, &mut layout.colleges);
     let (encoded, mut planned) = (table.encode(&cohort.encoders, &table.rows)?, Vec::new());
+    let labels = all.labels.clone();
+    let names = Labels::new(plain_labels(&labels, &known.ids.texts));
+    let ids = Labels::new(known.ids.texts.iter().map(String::as_str).collect());
     for (at, (&row, label)) in table.rows.iter().zip(profiles.labels(&table.rows)).enumerate() {
         let (id, size) = (
             profiles.ids.key(row),
             seats.as_ref().map(|x| x[row as usize]).filter(|x| !x.is_nan()),
         );
-        let place = known.ids.find(id).unwrap_or_else(|| {
+        let found = known.ids.find_typed(id, profiles.ids.is_numeric());
+        if let (None, [college, ..]) =
+            (found, [&names, &ids].map(|x| x.matches(id)).concat().as_slice())
+        {
+            let other = &known.ids.texts[*college as usize];
+            return Err(profiles.origin.fault(format!(
+"the id `{id:.80}` would open a new college, but it is the label of `{other:.80}`, or nearly its id; to change that college, give its id, and to open another, give a new one"
+)));
+        }
+        let place = found.unwrap_or_else(|| {
             all.ids.push(id.to_owned());
             all.labels.push(label);
             all.seats.push(UNKNOWN);
@@ -54,10 +67,18 @@ pub(super) fn set_seats(
     all: &mut ScenarioColleges,
 ) -> Result<()> {
     let ids = IdIndex::new(typed_like(&all.ids, &cohort.latest_colleges().ids.array));
+    let labels = Labels::new(plain_labels(&all.labels, &all.ids));
     let find = |key: &str, name: &str| {
-        let labelled =
-            || all.labels.iter().position(|x| category_key(x) == category_key(name.trim()));
-        if let Some(college) = ids.find::<u32>(name).map(|x| x as usize).or_else(labelled) {
+        let as_shown = || all.labels.iter().position(|label| label == name.trim());
+        match (ids.find_typed::<u32>(name, true), labels.matches(name)) {
+            (Some(college), _) | (None, &[college]) => return Ok(college as usize),
+            (None, []) => {}
+            (None, _) => bail!(
+                "`{key}` names several colleges: {}; give the id of the one that is meant",
+                labels.hint(name, |college| &all.ids[college as usize])
+            ),
+        }
+        if let Some(college) = as_shown() {
             return Ok(college);
         }
         let near = nearest(name, all.ids.iter().chain(&all.labels).map(String::as_str))
@@ -69,14 +90,15 @@ pub(super) fn set_seats(
     };
     let closed =
         keys.close.iter().map(|name| find("close", &name.text())).collect::<Result<Vec<_>>>()?;
-    let mut resized = foldhash::HashSet::default();
+    let (mut resized, mut sizes) = (foldhash::HashSet::default(), Vec::new());
     for (name, &seats) in &keys.capacity {
         let college = find("capacity", name)?;
         if !resized.insert(college) || seats > 0 && closed.contains(&college) {
             bail!("college `{name:.80}` is named twice in `close` and `capacity`; keep one");
         }
-        all.seats[college] = seats as u64;
+        sizes.push((college, seats as u64));
     }
+    sizes.into_iter().for_each(|(college, seats)| all.seats[college] = seats);
     closed.into_iter().for_each(|college| (all.seats[college], all.is_closed[college]) = (0, true));
     if let Some(college) = all.seats.iter().position(|&seats| seats == UNKNOWN) {
         let id = &all.ids[college];

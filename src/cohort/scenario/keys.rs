@@ -1,10 +1,11 @@
 //! A scenario, as the pipeline file gives it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::cohort::table_keys::NamedTable;
 
 /// The name of the scenario that changes nothing.
 pub const BASELINE: &str = "baseline";
@@ -34,10 +35,10 @@ pub struct ScenarioKeys {
     /// Seats by college id.
     pub capacity: BTreeMap<String, i64>,
     /// Rows that replace a college's profile, or open a new college.
-    pub colleges: Option<PathBuf>,
+    pub colleges: Option<NamedTable>,
     /// Another cohort, in place of the students.
-    pub students: Option<PathBuf>,
+    pub students: Option<NamedTable>,
     /// A table, or a run with the sides swapped.
-    pub priorities: Option<PathBuf>,
+    pub priorities: Option<NamedTable>,
     pub priority_by: Option<Vec<String>>,
 }

@@ -2,12 +2,14 @@
 
 use arrow::array::LargeStringArray;
 
-use crate::cohort::encoding::shared_terms;
 use crate::cohort::raw_columns::{raw_column, raw_rows};
+use crate::cohort::{compared::read_keys, encoding::shared_terms, sharded::Cohort, view::View};
 use crate::cohort::{lookup::Lookup, periods::PeriodColumn, profiles::Profiles, roles::SideRoles};
 use crate::error::{Result, first_few};
-use crate::features::{Encoded, Encoder, Encoders, check_raw};
-use crate::input::{Column, Table, folded, id_order};
+use crate::features::{
+    Encoded, Encoder, Encoders, KnownKeys, StudentScope, UnknownValues, check_raw,
+};
+use crate::input::{Column, Table, folded, text::Spelling};
 
 pub(super) struct ScenarioProfiles<'a> {
     pub profiles: Profiles,
@@ -23,9 +25,11 @@ impl<'a> ScenarioProfiles<'a> {
     pub fn read(
         table: &Table,
         roles: SideRoles,
-        period: Option<&str>,
-        encoder: &'a Encoder,
+        (period, spelling): (Option<&str>, Spelling),
+        cohort: &'a Cohort,
     ) -> Result<Self> {
+        let (encoders, of_students) = (&cohort.encoders, roles.section == "students");
+        let encoder = if of_students { &encoders.students } else { &encoders.colleges };
         let absent = encoder.columns.iter().filter(|x| table.find(&x.name, "").is_err());
         let absent = first_few(absent.map(|x| format!("`{}`", x.name)));
         if !absent.is_empty() {
@@ -38,18 +42,38 @@ impl<'a> ScenarioProfiles<'a> {
         let ignore = Vec::from_iter(names.filter(|name| !is_used(name)).map(str::to_owned));
         let mut roles = SideRoles { ignore: &ignore, ..roles };
         roles.reserved.retain(|role| table.find(role.1, "").is_ok());
-        let profiles = Profiles::read(table, &roles, true)?;
+        let mut profiles = Profiles::read(table, &roles, true)?;
+        let keys = roles.compared.iter().zip(baseline_keys(cohort)?);
+        let keys = keys.map(|(&(key, name), known)| read_keys(table, name, key, &known));
+        profiles.keys = keys.collect::<Result<_>>()?;
         let period = period.filter(|name| table.find(name, "").is_ok());
         let (periods, mut rows) =
             (PeriodColumn::read(table, period, &profiles.rows)?, profiles.rows.clone());
-        let last = rows.iter().map(|&row| id_order(periods.of(row as usize))).max();
-        rows.retain(|&row| Some(id_order(periods.of(row as usize))) == last);
+        let last = periods.in_order(table, &rows, spelling)?.pop();
+        rows.retain(|&row| Some(periods.of(row as usize)) == last);
         Lookup::new(table, &profiles.ids, &rows);
         profiles.ids.sort(&mut rows);
         let overlaps = profiles.overlap_fields.iter().map(|&field| table.term_cells(field));
         let (overlaps, columns) =
             (overlaps.collect::<Result<_>>()?, profiles.read_columns(table, roles.section, Ok).0);
-        encoder.surprises(&columns, &rows).into_iter().for_each(|warning| table.warn(warning));
+        let (conformed, problems) = encoder.conform(columns.clone(), table.height());
+        let is_empty = |x: &&Column| rows.iter().all(|&row| x.values.is_missing(row as usize));
+        for column in columns.iter().filter(is_empty) {
+            table.warn(format!("column `{}` is empty", column.name));
+        }
+        let mut checks = Vec::new();
+        if problems.is_empty() {
+            checks.push(UnknownValues::count(encoder, &conformed, &rows).check());
+        }
+        if of_students {
+            let colleges = KnownKeys::of_members(&[&cohort.latest_colleges().set.encoded]);
+            let keys =
+                |at: usize| rows.iter().map(|&row| profiles.keys[at][row as usize]).collect();
+            checks.push(encoders.pairs.check_shared_values(keys, &colleges, StudentScope::Part));
+        }
+        for check in checks {
+            check.map_err(|problem| table.fault(problem))?.into_iter().for_each(|x| table.warn(x));
+        }
         Ok(Self { profiles, rows, encoder, columns, overlaps })
     }
 
@@ -70,4 +94,15 @@ impl<'a> ScenarioProfiles<'a> {
         let shared = shared_terms(encoders, &self.overlaps, rows);
         Ok(Encoded { shared, ..features.into() }.with_pair_columns(location, keys, rows))
     }
+}
+
+/// The keys of both sides in each compared column, since a scenario may open the first college for
+/// some students' value.
+fn baseline_keys(cohort: &Cohort) -> Result<Vec<KnownKeys>> {
+    let colleges = &cohort.latest_colleges().set.encoded;
+    let mut students = Vec::new();
+    for shard in View::latest(cohort).shards.into_iter().filter(|_| !colleges.keys.is_empty()) {
+        students.push(Encoded { keys: cohort.students(shard)?.1.keys, ..Encoded::default() });
+    }
+    Ok(KnownKeys::of_members(&Vec::from_iter([colleges].into_iter().chain(&students))))
 }

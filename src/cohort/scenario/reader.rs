@@ -4,16 +4,22 @@ use super::colleges::{plan, set_seats};
 use super::stored::{GIVEN_PRIORITIES, Scenario, ScenarioLayout};
 use super::{keys::ScenarioKeys, profiles::ScenarioProfiles, students::OtherStudents};
 use crate::cohort::layout::{LAYOUT, json_table, score_columns};
-use crate::cohort::roles::{Roles, Seats};
+use crate::cohort::roles::{PriorityRoles, Roles, Seats};
+use crate::cohort::scores_by_id::{KnownMarket, scores_by_id};
 use crate::cohort::{
     capacities, choice::Lists, encoding::Fitted, priority_columns::PriorityColumns,
 };
-use crate::cohort::{scores_by_id::scores_by_id, sharded::Cohort, slices, slices::SliceRule};
+use crate::cohort::{sharded::Cohort, slices, slices::SliceRule};
 
 use crate::error::{Error, Result, one_line};
-use crate::input::{Diagnostics, Source, Table, typed_like};
+use crate::input::{
+    Diagnostics, Expected, IdIndex, Source, Table, folded, text::has_word, typed_like,
+};
 use crate::monitor::Monitor;
 use crate::store::{Spill, TableStore};
+
+/// A column with one of these words in its name is likely meant for the seats.
+const SEAT_WORDS: &str = "seats seat capacity cap places spaces quota max";
 
 /// The tables that a scenario names.
 #[derive(Default)]
@@ -64,7 +70,8 @@ impl<'a> ScenarioReader<'a> {
         store: &dyn TableStore,
         monitor: &Monitor,
     ) -> Result<()> {
-        let (Self { cohort, roles, .. }, period) = (self, self.roles.period.as_deref());
+        let (Self { cohort, roles, .. }, period) =
+            (self, (self.roles.period.as_deref(), self.roles.spelling));
         let (name, priority_by) = (keys.name.clone(), keys.priority_by.clone());
         let mut layout = ScenarioLayout {
             name,
@@ -75,19 +82,30 @@ impl<'a> ScenarioReader<'a> {
         layout.colleges.labels = cohort.labels()?;
         if let Some(source) = &sources.colleges {
             let (table, seats) = self.checked(&**source, "colleges", monitor, |table| {
-                let read = ScenarioProfiles::read(
-                    table,
-                    roles.of_colleges(),
-                    period,
-                    &cohort.encoders.colleges,
-                )?;
+                let read = ScenarioProfiles::read(table, roles.of_colleges(), period, cohort)?;
                 let has_seats = roles
                     .colleges
                     .capacity
                     .as_ref()
                     .is_some_and(|name| table.find(name, "").is_ok());
                 if let Some(name) = roles.colleges.capacity.as_ref().filter(|_| !has_seats) {
-                    table.warn(format!("there is no column `{name}`, so the table sets no seats"));
+                    let problem =
+                        format!("there is no column `{name}`, so the table sets no seats");
+                    let is_feature = |name: &str| {
+                        cohort
+                            .encoders
+                            .colleges
+                            .columns
+                            .iter()
+                            .any(|x| folded(&x.name) == folded(name))
+                    };
+                    let mut names = table.data_fields().map(|field| table.name(field));
+                    if let Some(other) = names.find(|x| has_word(x, SEAT_WORDS) && !is_feature(x)) {
+                        return Err(table.fault(format!(
+                            "{problem}; call the column `{other}` so, or drop it"
+                        )));
+                    }
+                    table.warn(problem);
                 }
                 let seats =
                     if has_seats { capacities::read(table, roles, &read.rows)? } else { None };
@@ -100,17 +118,12 @@ impl<'a> ScenarioReader<'a> {
         if let Some(source) = &sources.students {
             let by = keys.priority_by.as_deref().or(keys.priorities.as_ref().map(|_| &[][..]));
             let students = self.checked(&**source, "students", monitor, |table| {
-                let read = ScenarioProfiles::read(
-                    table,
-                    roles.of_students(),
-                    period,
-                    &cohort.encoders.students,
-                )?;
+                let read = ScenarioProfiles::read(table, roles.of_students(), period, cohort)?;
                 let lists = Lists::from_iter((0..table.height()).map(|_| []));
                 let groupings =
                     slices::read(table, &roles.slices, self.slice_rules, &read.rows, &lists);
                 let priority_columns =
-                    PriorityColumns::read(table, by.unwrap_or(self.priorities.0));
+                    PriorityColumns::read(table, by.unwrap_or(self.priorities.0), &read.rows);
                 Ok(OtherStudents { table: read, groupings, priority_columns })
             })?;
             layout.shards =
@@ -119,10 +132,23 @@ impl<'a> ScenarioReader<'a> {
         }
         if let Some(source) = sources.priorities {
             let colleges = typed_like(&layout.colleges.ids, &cohort.latest_colleges().ids.array);
-            let students = ids.map_or_else(|| cohort.latest_ids(), Ok)?;
-            let sides =
-                [("the scenario's students", students), ("the scenario's colleges", colleges)];
-            let scores = scores_by_id(source, sides, roles, monitor)?;
+            let mut market = KnownMarket::of(cohort)?;
+            market.sides[1] = ("the scenario's colleges", colleges);
+            market.labels = Some(layout.colleges.labels.clone());
+            if let Some(ids) = ids {
+                let (known, lists) =
+                    (IdIndex::new(market.sides[0].1.clone()), market.lists.unwrap_or_default());
+                let list =
+                    |at: Option<u32>| at.into_iter().flat_map(|at| &lists[at as usize]).copied();
+                market.lists = Some(known.positions_of(&ids).into_iter().map(list).collect());
+                market.sides[0] = ("the scenario's students", ids);
+            }
+            let priorities = PriorityRoles {
+                key: "simulate.scenario.priorities".to_owned(),
+                keys: keys.priorities.clone().unwrap_or_default().0,
+                refuses_unranked: roles.priorities.as_ref().is_some_and(|x| x.refuses_unranked),
+            };
+            let scores = scores_by_id(source, market, (roles, Some(priorities)), monitor)?;
             store.write(GIVEN_PRIORITIES, score_columns(&scores))?;
             layout.has_priorities = true;
         }
@@ -137,10 +163,17 @@ impl<'a> ScenarioReader<'a> {
         monitor: &Monitor,
         read: impl FnOnce(&Table) -> Result<T>,
     ) -> Result<T> {
-        let (diagnostics, expected) = (Diagnostics::default(), self.roles.expected(section));
+        let (diagnostics, expected) = (
+            Diagnostics::default(),
+            Expected {
+                section: format!("simulate.scenario.{section}"),
+                ..self.roles.expected(section)
+            },
+        );
         let table =
             Table::parse(source, &expected, self.roles.spelling, &Spill::temporary(), &diagnostics);
-        let value = diagnostics.keep(table.and_then(|table| read(&table.with_rows()?)));
+        let value = diagnostics
+            .keep(table.and_then(|table| read(&table.with_times(self.roles.times).with_rows()?)));
         source.check_unchanged()?;
         diagnostics.finish(value, monitor)
     }

@@ -11,9 +11,10 @@ use crate::cohort::layout::{
 use crate::cohort::slices::{Grouping, Slices};
 use crate::cohort::split::{SHARD_STUDENTS, Split};
 use crate::cohort::{priority_columns::PriorityColumns, sharded::Cohort, view::View};
+use crate::error::{Result, bail};
 use crate::index::{PeriodIndex, indexes};
 use crate::store::{TableStore, columns::optional_numbers};
-use crate::{error::Result, features::Encoded, input::id_texts, monitor::Monitor, random::named};
+use crate::{features::Encoded, input::id_texts, monitor::Monitor, random::named};
 
 pub(super) struct OtherStudents<'a> {
     pub table: ScenarioProfiles<'a>,
@@ -80,20 +81,29 @@ impl OtherStudents<'_> {
             });
         }
         let strangers = twins.iter().filter(|twin| twin.is_none()).count();
-        for (is_used, key, outcome) in [
-            (!pairs.open.is_empty(), "eligibility.table", "it closes no college to them"),
-            (!pairs.paired.is_empty(), "features.table", "they have no features of it"),
+        for (is_used, key, advice) in [
+            (
+                !pairs.open.is_empty(),
+                "eligibility.table",
+                "add them and their rows to the tables, or run them with `model`",
+            ),
             (
                 has_priorities,
                 "assign.priorities",
-                "no college ranks them; give the scenario `priorities` or `priority_by`",
+                "give the scenario `priorities` or `priority_by`",
             ),
         ] {
-            monitor.warn_of(
-                strangers * usize::from(is_used),
-                &format!("new student(s) have no rows in `{key}`, so {outcome}"),
-            );
+            if is_used && strangers > 0 {
+                bail!(
+                    "{strangers} student(s) are new or have another profile, so `{key}` has no rows for them; {advice}"
+                );
+            }
         }
+        let without_pairs = strangers * usize::from(!pairs.paired.is_empty());
+        monitor.warn_of(
+            without_pairs,
+            "new student(s) have no rows in `features.table`, so they have no features of it",
+        );
         store.write(TWINS, vec![("twin", optional_numbers::<UInt32Type>(twins))]).map(|()| shards)
     }
 }

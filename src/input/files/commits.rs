@@ -39,8 +39,9 @@ fn markers(folder: &Path) -> Result<BTreeMap<String, CommitMarker>> {
             let marker = serde_json::from_slice(&std::fs::read(&path).or_cannot("read", &path)?);
             let unfinished =
                 |cause| format!("the export is unfinished or damaged ({cause}); export again");
-            let marker = marker
-                .map_err(|x| Error::in_table(&crate::error::display_name(&path), unfinished(x)))?;
+            let marker = marker.map_err(|x| {
+                Error::unfinished(&crate::error::display_name(&path), unfinished(x))
+            })?;
             writes.insert(id.to_owned(), marker);
         }
     }

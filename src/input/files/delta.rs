@@ -24,7 +24,7 @@ use crate::error::{AtPath, Error, Result, display_name};
 use crate::input::arrays::{plain, strict_cast};
 use crate::input::diagnostics::Diagnostics;
 use crate::input::source::{
-    Cells, ColumnReader, Expected, Part, Selection, Source, check_width, unreadable,
+    Cells, ColumnReader, Expected, Part, Selection, Source, Style, check_width, unreadable,
 };
 use crate::store::columns::take;
 use crate::store::{Fingerprint, LocalPath, Spill};
@@ -43,7 +43,7 @@ struct DeltaState {
     columns: Vec<DeltaColumn>,
     /// The oldest first.
     live: Vec<LiveFile>,
-    /// Whether the files know their columns by number, so that a name may be found in none.
+    /// Whether the files know their columns by id, whatever names they give them.
     has_column_ids: bool,
 }
 
@@ -52,6 +52,8 @@ struct DeltaColumn {
     name: String,
     /// Its name in the files, which stays when the column is renamed.
     stored: String,
+    /// Its number in the files, in a table that maps columns by id.
+    id: Option<i64>,
     #[serde(skip)]
     kind: DataType,
 }
@@ -129,39 +131,44 @@ impl DeltaSource {
         }
         let mut stored =
             BTreeMap::from_iter(part.columns.drain(..).map(|x| (x.0.to_lowercase(), x.1)));
-        let is_stored = |column: &DeltaColumn| stored.contains_key(&column.stored.to_lowercase());
-        if self.log.has_column_ids && !self.log.columns.iter().any(is_stored) {
+        let names = BTreeMap::from_iter(part.field_ids.drain(..));
+        let is_by_id = self.log.has_column_ids && !names.is_empty();
+        let is_named = |column: &DeltaColumn| stored.contains_key(&column.stored.to_lowercase());
+        if self.log.has_column_ids && !is_by_id && !self.log.columns.iter().all(is_named) {
             return Err(fault(
-                "Delta columns that only their ids name are not supported; export it as Parquet",
+                "the Delta table knows its columns by id, and this file has none; rewrite the table",
             ));
         }
+        // The table's schema alone says what a column is, and its files may be rewritten in any order.
+        part.style = Style { is_unordered: true, ..Style::default() };
+        part.frequencies.clear();
         (0..kept.len())
             .filter(|&row| kept[row])
             .zip(0..)
             .for_each(|(row, at)| part.lines.set(at, row as u32 + 1));
         part.height -= file.deleted_rows.len();
         let (kept, height) = ((!kept.is_empty()).then(|| BooleanArray::from(kept)), part.height);
-        for DeltaColumn { name, stored: key, kind } in &self.log.columns {
+        for DeltaColumn { name, stored: key, id, kind } in &self.log.columns {
+            let in_file = if is_by_id { id.and_then(|id| names.get(&id)) } else { Some(key) };
             let (kept, typed) = (kept.clone(), |array| Ok(Cells { array, is_untyped: false }));
-            let read: ColumnReader =
-                match (file.partitions.get(key), stored.remove(&key.to_lowercase())) {
-                    (Some(text), _) => {
-                        let text = LargeStringArray::from(vec![
-                            Some(text.as_str()).filter(|x| !x.is_empty()),
-                        ]);
-                        let value = strict_cast(&text, kind).and_then(|value| plain(&value));
-                        let value = value.map_err(|cause| unreadable(self.name(), name, cause));
-                        Box::new(move || typed(take(&value.clone()?, vec![0; height])))
-                    }
-                    (None, Some(read)) => Box::new(move || match &kept {
-                        Some(kept) => {
-                            typed(filter(&read()?.array, kept).expect("as long as the file"))
-                        }
-                        None => read(),
-                    }),
-                    // The column was added after the file was written.
-                    (None, None) => Box::new(move || typed(Arc::new(NullArray::new(height)))),
-                };
+            let read: ColumnReader = match (
+                file.partitions.get(key),
+                in_file.and_then(|name| stored.remove(&name.to_lowercase())),
+            ) {
+                (Some(text), _) => {
+                    let text =
+                        LargeStringArray::from(vec![Some(text.as_str()).filter(|x| !x.is_empty())]);
+                    let value = strict_cast(&text, kind).and_then(|value| plain(&value));
+                    let value = value.map_err(|cause| unreadable(self.name(), name, cause));
+                    Box::new(move || typed(take(&value.clone()?, vec![0; height])))
+                }
+                (None, Some(read)) => Box::new(move || match &kept {
+                    Some(kept) => typed(filter(&read()?.array, kept).expect("as long as the file")),
+                    None => read(),
+                }),
+                // The column was added after the file was written.
+                (None, None) => Box::new(move || typed(Arc::new(NullArray::new(height)))),
+            };
             part.columns.push((name.clone(), read));
         }
         Ok(part)
@@ -235,7 +242,12 @@ fn find_columns(
             DeltaType::Struct(inner) => {
                 find_columns(inner, mode, [&(name + "."), &(stored + ".")], found)?
             }
-            kind => found.push(DeltaColumn { name, stored, kind: kind.try_into_arrow()? }),
+            kind => found.push(DeltaColumn {
+                name,
+                stored,
+                id: field.column_mapping_id(),
+                kind: kind.try_into_arrow()?,
+            }),
         }
     }
     Ok(())

@@ -101,7 +101,8 @@ impl RemoteTable {
                 .filter(is_wanted)
                 .eq(self.listed.iter().filter(is_wanted))
         {
-            bail!("{}: it changed while it was read; run again", self.url.display());
+            let name = self.url.display().to_string();
+            return Err(Error::unfinished(&name, "it changed while it was read; run again"));
         }
         Ok(self.copy.clone())
     }
@@ -167,7 +168,15 @@ impl RemoteTable {
 fn list(bucket: &Bucket) -> Result<Vec<Object>> {
     match bucket.itself()? {
         Some(file) if file.bytes > 0 => Ok(vec![file]),
-        empty => Ok(empty.into_iter().chain(bucket.list("")?).collect()),
+        empty => {
+            // A Delta commit writes its files and then its entry in the log. So every file that the
+            // log names is in a listing that starts later, but may not be in one that is under way.
+            let (log, mut all) = (bucket.list(DELTA_LOG)?, bucket.list("")?);
+            if !log.is_empty() {
+                all.retain(|object| !Path::new(&object.name).starts_with(DELTA_LOG));
+            }
+            Ok(empty.into_iter().chain(log).chain(all).collect())
+        }
     }
 }
 

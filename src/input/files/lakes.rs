@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::error::Error;
+
 pub const DELTA_LOG: &str = "_delta_log";
 /// The folders that [`check_inside`] looks at.
 pub const MARKERS: [&str; 3] = [DELTA_LOG, ".hoodie", "metadata"];
@@ -27,14 +29,16 @@ fn refusal(kind: &str, how: &str) -> String {
     format!("it {how} {kind} table, whose files include deleted rows; {advice}")
 }
 
-/// For a folder whose files are about to be read.
-pub fn check_folder(folder: &Path) -> Result<(), String> {
+/// For a folder whose files are about to be read. `name` is what messages call it.
+pub fn check_folder(folder: &Path, name: &str) -> Result<(), Error> {
     if folder.join("_temporary").is_dir() {
-        Err("it holds `_temporary`, so the export is unfinished; wait for it, or export again")?;
+        let problem =
+            "it holds `_temporary`, so the export is unfinished; wait for it, or export again";
+        return Err(Error::unfinished(name, problem));
     }
     let is_iceberg = folder.join("metadata").is_dir() && folder.join("data").is_dir();
     let kind = kind_of(folder).or(is_iceberg.then_some("an Iceberg"));
-    kind.map_or(Ok(()), |kind| Err(refusal(kind, "is, or reaches into,")))
+    kind.map_or(Ok(()), |kind| Err(Error::in_table(name, refusal(kind, "is, or reaches into,"))))
 }
 
 /// The folders above `path` that could be a table which it is a part of. Between a table and its

@@ -22,7 +22,7 @@ pub fn base_of(path: &Path) -> &Path {
 pub fn data_files(path: &Path, name: &str) -> Result<Vec<PathBuf>> {
     let (base, mut files) = (base_of(path), Vec::new());
     let fault = |problem: String| Error::in_table(name, problem);
-    for found in matches(base, path).map_err(fault)? {
+    for found in matches(base, path, name)? {
         list(&found, &mut files)?;
     }
     files.retain(|file| is_data(file.strip_prefix(base).unwrap_or(file)));
@@ -39,19 +39,24 @@ pub fn is_parquet(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "parquet")
 }
 
-fn matches(base: &Path, path: &Path) -> Result<Vec<PathBuf>, String> {
+fn matches(base: &Path, path: &Path, name: &str) -> Result<Vec<PathBuf>> {
     if base == path {
         return Ok(vec![path.to_owned()]);
     }
     let escaped = PathBuf::from(glob::Pattern::escape(&base.to_string_lossy()));
     let pattern = escaped.join(path.strip_prefix(base).expect("an ancestor"));
     let found = glob::glob(&pattern.to_string_lossy());
-    let found = found.map_err(|cause| format!("no such file, and as a glob: {}", cause.msg))?;
-    let found = found.collect::<Result<Vec<_>, _>>().map_err(|x| x.to_string())?;
+    let found = found.map_err(|cause| {
+        Error::in_table(name, format!("no such file, and as a glob: {}", cause.msg))
+    })?;
+    let found = found.collect::<Result<Vec<_>, _>>().map_err(|x| Error::in_table(name, x))?;
     let folders = std::collections::BTreeSet::from_iter(
         found.iter().flat_map(|file| file.ancestors().skip(1)),
     );
-    folders.into_iter().filter(|folder| folder.starts_with(base)).try_for_each(check_folder)?;
+    folders
+        .into_iter()
+        .filter(|folder| folder.starts_with(base))
+        .try_for_each(|x| check_folder(x, name))?;
     Ok(found)
 }
 
@@ -60,8 +65,7 @@ fn list(path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     for entry in WalkDir::new(path).follow_links(true).into_iter().filter_entry(is_shown) {
         let entry = entry.or_cannot("list", path)?;
         if entry.file_type().is_dir() {
-            let fault = |problem| Error::in_table(&display_name(entry.path()), problem);
-            check_folder(entry.path()).map_err(fault)?;
+            check_folder(entry.path(), &display_name(entry.path()))?;
         } else if entry.file_type().is_file() {
             files.push(entry.into_path());
         }

@@ -142,12 +142,12 @@ impl TablePath {
         let path = remote.map_or_else(|| Ok((*self.path).into()), |remote| remote.copy(depth))?;
         let mut files = data_files(&path, &self.name)?;
         let uncommitted = if path.is_file() { 0 } else { retain_committed(&mut files)? };
-        if files.is_empty() {
-            let problem = match path.is_dir() {
-                _ if uncommitted > 0 => "the export is unfinished, with no file committed",
-                true => "the folder holds no table",
-                false => "no such file",
-            };
+        if files.is_empty() && uncommitted > 0 {
+            let problem =
+                "the export is unfinished, with no file committed; wait for it, or export again";
+            return Err(Error::unfinished(&self.name, problem));
+        } else if files.is_empty() {
+            let problem = if path.is_dir() { "the folder holds no table" } else { "no such file" };
             return Err(self.fault(&format!("{problem}; {}", self.advice)));
         } else if self.selection.version.is_some() {
             return Err(self.fault("it is not a Delta table; remove `version` from its section"));

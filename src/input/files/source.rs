@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::listing::{base_of, partitions};
-use crate::error::{Result, bail, display_name};
+use crate::error::{Error, Result, display_name};
 use crate::input::formats::{FileRequest, read_file, sheet_names};
 use crate::input::source::{Expected, Part, Selection, Source, folded};
 use crate::input::{diagnostics::Diagnostics, stack::constant_column};
@@ -130,7 +130,7 @@ impl Source for FileSource {
     fn check_unchanged(&self) -> Result<()> {
         let changed = self.files.iter().find(|file| file.stamp != stamp(&file.path));
         let Some([_, name]) = changed.map(|file| self.names(file)) else { return Ok(()) };
-        bail!("{name}: it changed while it was read; run again")
+        Err(Error::unfinished(&name, "it changed while it was read; run again"))
     }
 }
 

@@ -53,10 +53,13 @@ fn read_rows(
 ) -> Result<bool> {
     let (request, mut record) = (file.request, StringRecord::new());
     let (sound, separator) = (LazyLock::new(|| dialect.well_quoted()), dialect.separator as char);
+    let truncated =
+        |line| request.fault(format!("the file is truncated in line {line}; export it again"));
     let (mut unclosed, mut is_ended, mut last) = (Vec::new(), true, 0);
     while let Some((line, text)) = records.read(&mut record).map_err(|cause| file.fault(cause))? {
         (last, is_ended) = (line, text.last().is_some_and(|x| b"\r\n".contains(x)));
         let cells = record.as_slice().as_bytes();
+        let has_odd_quotes = || text.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
         let has_lines = text.contains(&b'"') && (cells.contains(&b'\n') || cells.contains(&b'\r'));
         let has_escape = text.contains(&b'\\') && text.windows(2).any(|pair| pair == b"\\\"");
         if has_escape
@@ -66,18 +69,19 @@ fn read_rows(
             return Ok(false);
         } else if has_lines && !sound.is_match(text) {
             // Loose quotes in another cell, as in `"Big" town`, come in pairs and take in no row.
-            let is_odd = text.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
             let takes_cells =
                 |cell: &str| cell.split(['\n', '\r']).skip(1).any(|x| x.contains(separator));
-            unclosed.extend((is_odd || record.iter().any(takes_cells)).then_some(line));
+            unclosed.extend((has_odd_quotes() || record.iter().any(takes_cells)).then_some(line));
+        } else if !is_ended && has_odd_quotes() && !sound.is_match(text) {
+            return Err(truncated(line));
         }
         rows.add(line, &record)?;
     }
     if !unclosed.is_empty() {
         let at = format!("{} row(s) (line {})", unclosed.len(), first_few(&unclosed));
         return Err(request.fault(at + " open a quote that takes in the next lines; close it"));
-    } else if !is_ended && rows.is_only_short_row(last) {
-        return Err(request.fault(format!("the file is truncated in line {last}; export it again")));
+    } else if rows.is_truncated(last, is_ended) {
+        return Err(truncated(last));
     }
     rows.check_widths(&format!("put quotes around cells that hold {separator:?}"))?;
     Ok(true)

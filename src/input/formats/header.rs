@@ -2,6 +2,7 @@
 
 use csv::StringRecord;
 
+use super::error_cells::is_error;
 use crate::input::source::folded;
 use crate::input::text::{Quantity, is_gap};
 
@@ -9,7 +10,7 @@ use crate::input::text::{Quantity, is_gap};
 pub const MAX_TITLE_ROWS: usize = 100;
 
 pub fn filled(row: &StringRecord) -> usize {
-    row.iter().filter(|cell| !cell.trim().is_empty()).count()
+    row.iter().map(str::trim).filter(|cell| !cell.is_empty() && !is_error(cell)).count()
 }
 
 /// The first row that holds `id`, or failing that, the first that is about as full as any; and

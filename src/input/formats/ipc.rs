@@ -9,6 +9,7 @@ use super::pandas::{PANDAS_KEY, add_index};
 use super::request::FileRequest;
 use crate::error::Result;
 use crate::input::arrays::{opened, plain};
+use crate::input::declared::note_types;
 use crate::input::source::{Cells, Part, check_width, unreadable};
 use crate::input::stack::concatenate;
 use crate::store::Spilled;
@@ -56,6 +57,7 @@ pub fn read_ipc(request: &FileRequest, is_stream: bool) -> Result<Part> {
         };
         part.columns.push((name, Box::new(read)));
     }
+    note_types(&mut part, &schema);
     add_index(&mut part, schema.metadata().get(PANDAS_KEY).map(String::as_str));
     Ok(part)
 }

@@ -22,6 +22,7 @@ use super::parquet_footer::read_footer;
 use super::request::{Decoded, FileRequest, caught};
 use crate::error::Result;
 use crate::input::arrays::{plain, strict_cast};
+use crate::input::declared::note_types;
 use crate::input::source::{Cells, Part, unreadable};
 
 /// The decoder makes room for a whole batch before it has seen that the rows are there.
@@ -52,13 +53,18 @@ pub fn read_parquet(request: &FileRequest) -> Result<Part> {
         caught(|| Ok(parquet_to_arrow_schema(about.schema_descr(), about.key_value_metadata())?));
     let fields = arrow.iter().flat_map(|schema| schema.fields());
     let times = Vec::from_iter(fields.filter(|field| {
-        matches!(field.data_type(), DataType::Date64 | DataType::Timestamp(TimeUnit::Second, _))
+        matches!(
+            field.data_type(),
+            DataType::Date64 | DataType::Timestamp(TimeUnit::Second, _) | DataType::Duration(_)
+        )
     }));
 
     let mut part = Part { height: about.num_rows() as usize, ..Part::default() };
     for mut column in columns {
         let name = Vec::from_iter(column.nodes.iter().map(|node| node.name())).join(".");
         column.time = times.iter().find(|x| *x.name() == name).map(|x| x.data_type().clone());
+        let info = column.nodes.last().expect("a path has a node").get_basic_info();
+        part.field_ids.extend(info.has_id().then(|| (info.id().into(), name.clone())));
         let (file, label) = (file.clone(), name.clone());
         let read = move || match caught(|| column.decode(&file)) {
             Ok(array) => Ok(Cells { array, is_untyped: false }),
@@ -66,6 +72,7 @@ pub fn read_parquet(request: &FileRequest) -> Result<Part> {
         };
         part.columns.push((name, Box::new(read)));
     }
+    arrow.iter().for_each(|schema| note_types(&mut part, schema));
     let notes = about.key_value_metadata().into_iter().flatten();
     add_index(&mut part, notes.filter(|x| x.key == PANDAS_KEY).find_map(|x| x.value.as_deref()));
     Ok(part)

@@ -3,6 +3,7 @@
 use csv::StringRecord;
 use foldhash::HashSet;
 
+use super::error_cells::is_error;
 use super::header::{filled, is_quantity};
 use crate::input::text::is_gap;
 
@@ -38,6 +39,7 @@ impl Remark {
         let is_alone =
             || at <= margin && row.iter().skip(at + 1).all(|cell| cell.trim().is_empty());
         match () {
+            () if is_error(first) => None,
             () if first.starts_with('#') && at <= margin => Some(Self::Comment),
             () if is_among(&TOTALS) => Some(Self::Total),
             () if is_among(&STATISTICS) => Some(Self::Statistic),
@@ -88,7 +90,7 @@ fn shape(cell: &str) -> String {
 }
 
 fn cell(row: &StringRecord, at: usize) -> &str {
-    row.get(at).unwrap_or_default().trim()
+    row.get(at).map(str::trim).filter(|cell| !is_error(cell)).unwrap_or_default()
 }
 
 impl RowPattern {
@@ -120,7 +122,11 @@ impl RowPattern {
     /// Whether each column of numbers or dates has one in this row, or nothing.
     pub fn fits(&self, row: &StringRecord) -> bool {
         let mut cells = self.quantities.iter().zip(row).filter(|x| *x.0).map(|x| x.1.trim());
-        cells.all(|cell| is_gap(cell) || is_quantity(cell))
+        cells.all(|cell| is_gap(cell) || is_error(cell) || is_quantity(cell))
+    }
+
+    pub fn id_column(&self) -> usize {
+        self.keys[0]
     }
 
     fn is_usual(&self, at: usize, cell: &str) -> bool {
@@ -144,12 +150,13 @@ impl RowPattern {
         let lacking = (0..self.required.len())
             .filter(|&at| self.required[at] && cell(row, at).is_empty())
             .count();
+        let has_more = || row.iter().skip(at + 1).any(|cell| !cell.trim().is_empty());
         match remark {
             Remark::Comment if has_id && self.fits(row) && self.is_row(row, at, first, lacking) => {
                 Verdict::Data
             }
             Remark::Comment => Verdict::Skipped,
-            Remark::Total | Remark::Statistic if !has_id && filled(row) > 1 => Verdict::Skipped,
+            Remark::Total | Remark::Statistic if !has_id && has_more() => Verdict::Skipped,
             Remark::Total if at == self.keys[0] && lacking > 1 && first.contains(' ') => {
                 Verdict::Skipped
             }

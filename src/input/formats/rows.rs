@@ -1,7 +1,10 @@
 //! The rows of a text file or a sheet, less titles, comments and totals, as a part of a table.
 
+use std::collections::BTreeMap;
+
 use csv::StringRecord;
 
+use super::error_cells::{ErrorCell, SheetPlace, UNCALCULATED, is_error, is_not_available};
 use super::header::{find_header, has_row_names, is_quantity, survey_rows};
 use super::remarks::{Remark, RowPattern, Verdict};
 use super::{request::FileRequest, text_columns::TextColumns};
@@ -9,12 +12,14 @@ use crate::error::{Result, first_few};
 use crate::input::cells::spelled;
 use crate::input::origin::Lines;
 use crate::input::source::{Part, Style, check_width, folded};
-use crate::input::text::parse_number;
+use crate::input::text::{is_gap, is_null, parse_number};
 
 /// The rows that show what data looks like.
 pub const SAMPLE_ROWS: usize = 200;
 /// Rows may end early, but not leave out more cells than this and ten times those that they hold.
 const MAX_ABSENT_CELLS: usize = 100_000_000;
+/// In a file of this many rows, it is no chance that only the last row, or only halves, are short.
+const TELLING_ROWS: usize = 50;
 /// More remarks than this in a row are no footer.
 const MAX_FOOTER_ROWS: usize = 1000;
 
@@ -56,6 +61,15 @@ pub struct RowReader<'a> {
     long: Occurrences,
     short: Occurrences,
     absent_cells: usize,
+    /// How many rows write out an empty last cell, which a short row leaves out.
+    padded: usize,
+    /// The length of the row before if it is short, and how many rows complete such a row, as the
+    /// halves of a row do that a line break has cut in two.
+    open_length: Option<usize>,
+    completing: usize,
+    pub sheet: Option<SheetPlace>,
+    /// Each column's first error that a feature takes for a gap, and its first other error.
+    errors: BTreeMap<(usize, bool), ErrorCell>,
 }
 
 fn is_blank(row: &StringRecord) -> bool {
@@ -148,6 +162,11 @@ impl<'a> RowReader<'a> {
             long: Occurrences::default(),
             short: Occurrences::default(),
             absent_cells: 0,
+            padded: 0,
+            open_length: None,
+            completing: 0,
+            sheet: None,
+            errors: BTreeMap::new(),
         })
     }
 
@@ -160,7 +179,16 @@ impl<'a> RowReader<'a> {
             return Ok(());
         }
         let remark = Remark::of(row, &self.header);
-        match remark.map_or(Verdict::Data, |remark| self.pattern.judge(row, remark)) {
+        let holds_only = |is_kind: fn(&str) -> bool| {
+            row.iter().map(str::trim).all(|cell| cell.is_empty() || is_kind(cell))
+        };
+        // Formulas are often filled down past the last row of data.
+        let id = row.get(self.pattern.id_column()).unwrap_or_default();
+        if id.trim().is_empty() && holds_only(is_error) {
+            return Ok(());
+        }
+        let plain = if holds_only(is_not_available) { Verdict::Footer } else { Verdict::Data };
+        match remark.map_or(plain, |remark| self.pattern.judge(row, remark)) {
             Verdict::Skipped if remark == Some(Remark::Comment) => self.comments.add(line),
             Verdict::Skipped => self.totals.add(line),
             verdict if verdict != Verdict::Data && self.footer.len() < MAX_FOOTER_ROWS => {
@@ -179,6 +207,9 @@ impl<'a> RowReader<'a> {
 
     fn push(&mut self, line: u32, row: &StringRecord) -> Result<()> {
         let width = self.header.len();
+        let completes = self.open_length.is_some_and(|length| length + row.len() == width + 1);
+        self.completing += usize::from(completes && row.len() < width);
+        self.open_length = (row.len() < width && !completes).then_some(row.len());
         if row.len() < width {
             self.short.add(line);
             self.absent_cells += width - row.len();
@@ -195,11 +226,31 @@ impl<'a> RowReader<'a> {
         }
         self.lines.set(self.height, line);
         self.height += 1;
-        self.columns.push(row.iter())
+        self.padded += usize::from(row.get(width - 1).is_some_and(str::is_empty));
+        if !row.as_slice().contains(['#', ':']) {
+            return self.columns.push(row.iter());
+        }
+        self.note_errors(line, row);
+        self.columns.push(row.iter().map(|cell| if is_error(cell.trim()) { "" } else { cell }))
     }
 
-    pub fn is_only_short_row(&self, line: u32) -> bool {
-        self.short.lines == [line]
+    fn note_errors(&mut self, line: u32, row: &StringRecord) {
+        let (cells, is_text) = (row.iter().map(str::trim), self.lines.are_text);
+        let cells = cells.take(self.header.len());
+        for (column, text) in cells.clone().enumerate().filter(|cell| is_error(cell.1)) {
+            // Some programs write `#N/A` in CSV for any missing value, as where a list ends early.
+            if is_text && is_null(text) && cells.clone().skip(column).all(is_null) {
+                break;
+            }
+            let is_gap = is_not_available(text) || is_text && is_gap(text);
+            let first = || ErrorCell { line, column, text: text.to_owned(), is_gap };
+            self.errors.entry((column, is_gap)).or_insert_with(first);
+        }
+    }
+
+    /// Whether the file stops in the middle of its last row, which is on `line`.
+    pub fn is_truncated(&self, line: u32, has_line_end: bool) -> bool {
+        self.short.lines == [line] && (!has_line_end || self.height >= TELLING_ROWS)
     }
 
     /// In a text file, a row of another width than the header may have its cells out of place.
@@ -217,14 +268,31 @@ impl<'a> RowReader<'a> {
                 .fault(format!("{rows} have more cells than the header's {width}; {advice}")));
         }
         if let Some(rows) = self.short.describe("line") {
+            // Some writers leave out a row's last cells where they are empty. Any other writer's
+            // short row was cut off, broken in two, or lacks a cell that may not be the last.
+            if self.height >= TELLING_ROWS && 2 * self.completing == self.short.count {
+                let problem = "are halves of a row; put quotes around cells that hold a line break";
+                return Err(self.request.fault(format!("{rows} {problem}")));
+            } else if self.padded > self.short.count {
+                return Err(self.request.fault(format!(
+                    "{rows} have fewer cells than the header's {}, though other rows write out \
+                     their empty cells; complete them, or export the file again",
+                    self.header.len()
+                )));
+            }
             self.request.warn(format!("{rows} end early; their last cells count as missing"));
         }
         Ok(())
     }
 
     /// Whether any number in the row is the sum or the mean of those above it, as it would be rounded.
-    fn adds_up(&mut self, row: &StringRecord) -> Result<bool> {
+    /// A row that may be a total which is out of date is an error.
+    fn adds_up(&mut self, line: u32, row: &StringRecord) -> Result<bool> {
+        if row.iter().any(|cell| cell == UNCALCULATED) {
+            return Ok(true);
+        }
         self.columns.flush()?;
+        let mut is_like_sum = false;
         for (cell, column) in row.iter().map(str::trim).zip(&self.columns.columns) {
             for (convention, stated) in parse_number(cell).into_iter().enumerate() {
                 let Some(stated) = stated else { continue };
@@ -244,7 +312,15 @@ impl<'a> RowReader<'a> {
                 {
                     return Ok(true);
                 }
+                is_like_sum |= above.len() > 1 && above.iter().all(|&other| other < stated);
             }
+        }
+        if is_like_sum && !self.pattern.has_texts() {
+            return Err(self.request.fault(format!(
+                "{} {line} is named like a total, but does not add up; delete it if it is one, and \
+                 otherwise move it above the row before",
+                self.lines.unit()
+            )));
         }
         Ok(false)
     }
@@ -252,14 +328,9 @@ impl<'a> RowReader<'a> {
     pub fn finish(mut self) -> Result<Part> {
         let (unit, mut footer) = (self.lines.unit(), Occurrences::default());
         for (line, row, verdict) in std::mem::take(&mut self.footer) {
-            if footer.count > 0 || verdict != Verdict::LikelyData || self.adds_up(&row)? {
+            if footer.count > 0 || verdict != Verdict::LikelyData || self.adds_up(line, &row)? {
                 footer.add(line);
                 continue;
-            } else if !self.pattern.has_texts() {
-                self.request.warn(format!(
-                    "{unit} {line} is named like a total, but does not \
-                 add up, so it is read as data"
-                ));
             }
             self.push(line, &row)?;
         }
@@ -271,6 +342,10 @@ impl<'a> RowReader<'a> {
             }
         }
         self.columns.flush()?;
+        for cell in self.errors.values() {
+            let name = &self.header[cell.column];
+            self.style.flaws.push(cell.flaw(self.request, name, self.sheet.as_ref()));
+        }
         let Self { header, columns, height, lines, style, .. } = self;
         let mut part = Part { height, lines, style, ..Part::default() };
         for (name, column) in header.into_iter().zip(columns.columns).filter(|x| !x.0.is_empty()) {

@@ -2,8 +2,10 @@
 
 use arrow::array::AsArray;
 use arrow::datatypes::DataType;
-use calamine::{Data, Dimensions};
+use calamine::{Data, DataType as _, Dimensions};
 
+use super::digit_format::FormattedCell;
+use super::error_cells::{SheetPlace, is_error};
 use super::header::MAX_TITLE_ROWS;
 use super::request::FileRequest;
 use super::rows::{RowReader, SAMPLE_ROWS};
@@ -12,7 +14,7 @@ use super::workbook::Workbook;
 use crate::error::Result;
 use crate::input::arrays::strict_cast;
 use crate::input::source::{Cells, Part, check_width};
-use crate::input::text::{Quantity, is_gap};
+use crate::input::text::{Quantity, is_gap, without_noise};
 
 /// What a column holds besides stored numbers.
 #[derive(Clone, Copy, Default)]
@@ -23,15 +25,13 @@ struct ColumnFacts {
     /// Numbers as text, with these marks.
     has_points: bool,
     has_commas: bool,
-    /// The first row with a formula that has no result.
-    unsaved: Option<u32>,
 }
 
 impl ColumnFacts {
-    fn add(&mut self, row: u32, value: Option<&Data>) {
+    fn add(&mut self, value: Option<&Data>) {
         match value {
-            None => self.unsaved = self.unsaved.or(Some(row)),
-            Some(Data::Float(_) | Data::Int(_)) => {}
+            None | Some(Data::Float(_) | Data::Int(_) | Data::Error(_)) => {}
+            Some(Data::String(text)) if is_error(text.trim()) => {}
             Some(other) => {
                 let text = other.to_string();
                 self.has_text = true;
@@ -52,10 +52,11 @@ impl ColumnFacts {
 pub fn read_workbook(request: &FileRequest) -> Result<Part> {
     let mut book = Workbook::open(request)?;
     let sheet = book.choose_sheet()?;
-    let merged = book.merged_cells(&sheet)?;
+    let (merged, formatted) = book.merged_and_formatted(&sheet)?;
     let (mut cells, has_others) =
         (book.cells(&sheet, usize::MAX)?, book.shown_sheets() != [sheet.clone()]);
     drop(book);
+    show_codes(&mut cells, formatted);
     let top = first_rows(&cells, MAX_TITLE_ROWS + SAMPLE_ROWS);
     if top.is_empty() {
         return Err(request.fault(format!("sheet `{sheet}` is empty; check the export")));
@@ -63,37 +64,38 @@ pub fn read_workbook(request: &FileRequest) -> Result<Part> {
     let mut rows = RowReader::new(request, top, false, false)?;
     let (header, header_end, left) = (rows.header.clone(), rows.header_end, left_edge(&cells));
     check_width(header.len()).map_err(|problem| request.fault(problem))?;
+    rows.sheet = Some(SheetPlace { name: sheet.clone(), left });
 
     fill_down(&mut cells, merged.into_iter().filter(|x| x.start.0 >= header_end));
 
     let mut facts = vec![ColumnFacts::default(); header.len()];
-    for (row, at, value) in cells.iter().filter(|cell| cell.0 >= header_end) {
-        facts
-            .get_mut((at - left) as usize)
-            .into_iter()
-            .for_each(|facts| facts.add(row + 1, value.as_ref()));
+    for (_, at, value) in cells.iter().filter(|cell| cell.0 >= header_end) {
+        facts.get_mut((at - left) as usize).into_iter().for_each(|facts| facts.add(value.as_ref()));
     }
     for row in cells.chunk_by(|a, b| a.0 == b.0) {
         rows.add(row[0].0 + 1, &record(row, left, header.len(), |at| facts[at].needs_no_point()))?;
     }
     let mut part = rows.finish()?;
     let facts = facts.into_iter().zip(&header).filter(|x| !x.1.is_empty());
-    for ((name, reader), (facts, _)) in part.columns.iter_mut().zip(facts) {
+    for ((_, reader), _) in part.columns.iter_mut().zip(facts).filter(|x| !x.1.0.has_text) {
         let read = std::mem::replace(reader, Box::new(|| unreachable!("it is replaced below")));
-        let unsaved = facts.unsaved.map(|row| request.fault(format!(
-            "column `{name}`, row {row} of sheet `{sheet}`: the formula was saved without its result; \
-             open the workbook in a spreadsheet program, and save it again"
-        )));
-        *reader = Box::new(move || match &unsaved {
-            Some(fault) => Err(fault.clone()),
-            None => {
-                read().map(|cells| if facts.has_text { cells } else { with_fractions_typed(cells) })
-            }
-        });
+        *reader = Box::new(move || read().map(with_fractions_typed));
     }
     part.name = format!("sheet `{sheet}`");
     part.style.sheet = has_others.then_some(sheet);
     Ok(part)
+}
+
+/// A number with a format such as `00000` becomes the text that it shows, as it does in CSV.
+fn show_codes(cells: &mut [SheetCell], formatted: Vec<FormattedCell>) {
+    for (place, format) in formatted {
+        if let Ok(at) = cells.binary_search_by_key(&place, |cell| (cell.0, cell.1))
+            && let Some(value @ (Data::Float(_) | Data::Int(_))) = &mut cells[at].2
+            && let Some(shown) = value.as_f64().and_then(|x| format.show(without_noise(x)))
+        {
+            *value = Data::String(shown);
+        }
+    }
 }
 
 /// A cell that is merged over several rows stands for each of them that holds anything.

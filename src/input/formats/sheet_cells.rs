@@ -4,6 +4,7 @@ use calamine::Data;
 use chrono::{NaiveTime, Timelike};
 use csv::StringRecord;
 
+use super::error_cells::{UNCALCULATED, is_error};
 use crate::input::source::MAX_COLUMNS;
 
 /// A cell that holds anything: its row, its column, and its value; none for a formula that was
@@ -36,9 +37,9 @@ pub fn record(
         _ => width,
     };
     let mut texts = vec![String::new(); length];
-    for (at, value) in row.iter().filter_map(|x| Some(((x.1 - left) as usize, x.2.as_ref()?))) {
+    for (at, value) in row.iter().map(|cell| ((cell.1 - left) as usize, cell.2.as_ref())) {
         if let Some(text) = texts.get_mut(at) {
-            *text = spelled(value, needs_no_point(at));
+            *text = value.map_or_else(|| UNCALCULATED.into(), |x| spelled(x, needs_no_point(at)));
         }
     }
     texts.into()
@@ -49,7 +50,7 @@ fn spelled(value: &Data, needs_no_point: bool) -> String {
         // A spreadsheet keeps 15 digits, and this form tells the reader of ids so.
         Data::Float(number) if number.abs() >= 1e15 => format!("{number:E}").replace('E', "E+"),
         Data::Float(number) => {
-            let text = (number + 0.0).to_string();
+            let text = fifteen_digits(*number);
             match text.split_once('.').filter(|_| needs_no_point) {
                 Some((whole, rest)) => {
                     let digits = (whole.trim_start_matches('-').to_owned() + rest)
@@ -67,6 +68,14 @@ fn spelled(value: &Data, needs_no_point: bool) -> String {
             Some(moment) if moment.nanosecond() == 0 => moment.format("%F %T").to_string(),
             Some(moment) => moment.format("%F %T%.3f").to_string(),
         },
+        Data::Error(error) if !is_error(&error.to_string()) => "#ERROR!".to_owned(),
         other => other.to_string(),
     }
+}
+
+/// A spreadsheet shows and compares 15 digits, so that 50 × 1.1 is 55, and 0.1 + 0.2 ties with 0.3.
+fn fifteen_digits(number: f64) -> String {
+    let text = (number + 0.0).to_string();
+    let rounded = (text.len() > 15).then(|| format!("{number:.14e}").parse::<f64>().ok());
+    rounded.flatten().map_or(text, |rounded| rounded.to_string())
 }

@@ -4,7 +4,7 @@ use csv::StringRecord;
 
 use super::{header::find_header, request::FileRequest};
 use crate::error::{Result, first_few, nearest};
-use crate::input::source::folded;
+use crate::input::source::{Expected, folded};
 use crate::input::text::NamePattern;
 
 /// The sheet that the pipeline file names.
@@ -21,53 +21,83 @@ pub fn named_sheet(request: &FileRequest, wanted: &str, sheets: Vec<String>) -> 
     })
 }
 
-/// Of the sheets that hold anything, each with its first rows: the one that has the id column. Where
-/// several do, the table's other columns decide, and then the sheets' names.
-pub fn evident_sheet(
-    request: &FileRequest,
-    sheets: &[(String, Vec<(u32, StringRecord)>)],
-) -> Result<String> {
-    let (expected, none) = (request.expected, StringRecord::new());
+/// A sheet's name, and its first rows.
+type SheetTop = (String, Vec<(u32, StringRecord)>);
+
+/// The sheets that could hold a table, each with its header if that has the id column, and whether
+/// the sheets' names had to decide.
+fn candidates<'a>(
+    expected: &Expected,
+    sheets: &'a [SheetTop],
+    taken: &[&str],
+) -> (Vec<(&'a str, Option<&'a StringRecord>)>, bool) {
     let mut left = Vec::from_iter(sheets.iter().map(|(name, top)| {
         let header = find_header(top, &expected.id).filter(|found| found.1);
-        (name, header.map_or(&none, |(at, _)| &top[at].1))
+        (name.as_str(), header.map(|(at, _)| &top[at].1))
     }));
-    let holds = |header: &StringRecord, name: &String| {
+    let holds = |header: Option<&StringRecord>, name: &String| {
         let pattern = NamePattern::new(name);
-        header.iter().any(|column| pattern.rest(column).is_some())
+        header.into_iter().flatten().any(|column| pattern.rest(column).is_some())
     };
-    let mut narrow = |keep: &dyn Fn(&str, &StringRecord) -> bool| {
+    let has_own = |header: Option<&StringRecord>| expected.with.iter().all(|x| holds(header, x));
+    let has_others =
+        |header: Option<&StringRecord>| expected.without.iter().any(|x| holds(header, x));
+    let singular = |name: &str| folded(name).trim_end_matches('s').to_owned();
+    let table = expected.section.trim_start_matches("assign.").trim_end_matches(".table");
+    let is_named = |name: &str| singular(name) == singular(table);
+    let is_free = |name: &str| !taken.is_empty() && taken.iter().all(|x| folded(x) != folded(name));
+    let mut narrow = |keep: &dyn Fn(&str, Option<&StringRecord>) -> bool| {
         let before = left.len();
         if left.iter().any(|sheet| keep(sheet.0, sheet.1)) {
             left.retain(|sheet| keep(sheet.0, sheet.1));
         }
         left.len() < before
     };
-    narrow(&|_, header| !header.is_empty());
-    narrow(&|_, header| expected.with.iter().all(|name| holds(header, name)));
-    narrow(&|_, header| !expected.without.iter().any(|name| holds(header, name)));
-    let singular = |name: &str| folded(name).trim_end_matches('s').to_owned();
-    let is_by_name = narrow(&|name, _| singular(name) == singular(expected.section));
-    let key = request.key("sheet");
+    narrow(&|name, _| is_free(name) && is_named(name));
+    narrow(&|_, header| header.is_some());
+    // A sheet that another table uses is read again only if no other sheet will do.
+    narrow(&|name, header| is_free(name) && has_own(header) && !has_others(header));
+    narrow(&|_, header| has_own(header));
+    narrow(&|_, header| !has_others(header));
+    let is_by_name = narrow(&|name, _| is_named(name));
+    (left, is_by_name)
+}
+
+/// Chooses among the sheets that hold anything: the one that has the id column. Where several do,
+/// the sheets of the other tables are passed over, then the table's other columns decide, and then
+/// the sheets' names.
+pub fn evident_sheet(request: &FileRequest, sheets: &[SheetTop]) -> Result<String> {
+    let (expected, selection) = (request.expected, request.selection);
+    let named = Vec::from_iter(selection.taken.iter().map(String::as_str));
+    let earlier = selection.earlier.iter().flat_map(|other| candidates(other, sheets, &named).0);
+    let taken = Vec::from_iter(earlier.map(|sheet| sheet.0).chain(named.iter().copied()));
+    let ((left, is_by_name), key) = (candidates(expected, sheets, &taken), request.key("sheet"));
+    // A scenario that read the baseline's sheet would change nothing, and not say so.
+    let is_baselines = |name| {
+        expected.section.starts_with("simulate.") && taken.iter().any(|x| folded(x) == folded(name))
+    };
     match left[..] {
+[(name, _)] if is_baselines(name) => Err(request.fault(format!(
+"only the sheet `{name}` has the column `{}`, and the baseline reads that; name the scenario's sheet in {key}",
+expected.id
+))),
         [] => Err(request.fault("the workbook is empty; check the export")),
         [(name, _)] => {
             if is_by_name {
                 request.warn(format!(
-                    "of the sheets that could be the table, only `{name}` is \
-                 read; set {key} to be sure"
+                    "of the sheets that could be the table, only `{name}` is read; set {key} to be sure"
                 ));
             }
-            Ok(name.clone())
+            Ok(name.to_owned())
         }
         _ => {
-            let how_many =
-                if left[0].1.is_empty() { "no sheet has" } else { "several sheets have" };
+            let how_many = if left[0].1.is_none() { "no sheet has" } else { "several sheets have" };
             let names = first_few(left.iter().map(|sheet| format!("`{}`", sheet.0)));
-            Err(request.fault(format!(
-                "{how_many} the column `{}`; set {key} to one of {names}",
-                expected.id
-            )))
+            let advice = match expected.section.is_empty() {
+                true => format!("save one of {names} as a file of its own"),
+                false => format!("set {key} to one of {names}"),
+            };
+            Err(request.fault(format!("{how_many} the column `{}`; {advice}", expected.id)))
         }
     }
 }

@@ -4,15 +4,18 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 
 use calamine::{
-    DataRef, Dimensions, Error as Fault, OdsError, Reader, SheetType, SheetVisible, Sheets,
-    XlsError, XlsxError, open_workbook,
+    Data, Dimensions, Error as Fault, OdsError, Reader, SheetType, SheetVisible, Sheets, XlsError,
+    XlsxError, open_workbook,
 };
 
+use super::binary_formats::{xls_formatted_cells, xlsb_formatted_cells};
+use super::digit_format::FormattedCell;
 use super::header::MAX_TITLE_ROWS;
 use super::request::{Decoded, FileRequest};
 use super::sheet_cells::{SheetCell, first_rows};
 use super::sheet_choice::{evident_sheet, named_sheet};
 use super::workbook_size::{FORMAT, check_archive};
+use super::{ods, xlsx};
 use crate::error::{AtPath, Result};
 
 pub struct Workbook<'a> {
@@ -79,26 +82,30 @@ impl<'a> Workbook<'a> {
     /// Row by row, up to about `rows` rows that hold anything.
     pub fn cells(&mut self, sheet: &str, rows: usize) -> Result<Vec<SheetCell>> {
         let mut cells = self.request.decoding(FORMAT, || match &mut self.sheets {
-            Sheets::Xlsx(book) => xlsx_cells(book, sheet, rows),
-            book => {
-                let range = book.worksheet_range(sheet)?;
-                let (top, left) = range.start().unwrap_or_default();
-                Ok(range
-                    .used_cells()
-                    .map(|(row, at, x)| (top + row as u32, left + at as u32, Some(x.clone())))
-                    .collect())
-            }
+            Sheets::Xlsx(book) => xlsx::cells(book, self.request.path, sheet, rows),
+            book => range_cells(book, sheet),
         })?;
         cells.sort_by_key(|cell| (cell.0, cell.1));
         Ok(cells)
     }
 
-    /// calamine does not give those of xlsb and ods files.
-    pub fn merged_cells(&mut self, sheet: &str) -> Result<Vec<Dimensions>> {
+    /// The ranges of merged cells, and the cells whose format shows a number as a code.
+    pub fn merged_and_formatted(
+        &mut self,
+        sheet: &str,
+    ) -> Result<(Vec<Dimensions>, Vec<FormattedCell>)> {
+        let path = self.request.path;
         self.request.decoding(FORMAT, || match &mut self.sheets {
-            Sheets::Xlsx(book) => Ok(book.merge_cells_by_sheet_name(sheet)?),
-            Sheets::Xls(book) => Ok(book.merge_cells_by_sheet_name(sheet)?),
-            _ => Ok(Vec::new()),
+            Sheets::Xlsx(book) => {
+                Ok((book.merge_cells_by_sheet_name(sheet)?, xlsx::formatted_cells(book, sheet)?))
+            }
+            Sheets::Xls(book) => {
+                Ok((book.merge_cells_by_sheet_name(sheet)?, xls_formatted_cells(path, sheet)?))
+            }
+            Sheets::Xlsb(book) => {
+                Ok((book.merge_cells_by_sheet_name(sheet)?, xlsb_formatted_cells(path, sheet)?))
+            }
+            Sheets::Ods(_) => ods::merged_and_formatted(path, sheet),
         })
     }
 
@@ -119,20 +126,29 @@ impl<'a> Workbook<'a> {
     }
 }
 
-/// calamine's ranges are dense, so one far-off cell would make a small sheet huge.
-fn xlsx_cells(
-    book: &mut calamine::Xlsx<BufReader<File>>,
-    sheet: &str,
-    rows: usize,
-) -> Decoded<Vec<SheetCell>> {
-    let (mut reader, mut cells, mut seen) =
-        (book.worksheet_cells_reader(sheet)?, Vec::<SheetCell>::new(), 0);
-    while let Some(cell) = reader.next_cell_with_formula_metadata()?.filter(|_| seen <= rows) {
-        let is_empty = cell.value == DataRef::Empty;
-        if !is_empty || cell.formula.is_some() {
-            seen += usize::from(cells.last().is_none_or(|last| last.0 != cell.pos.0));
-            cells.push((cell.pos.0, cell.pos.1, (!is_empty).then(|| cell.value.into())));
+/// The cells of a sheet in any format but xlsx.
+fn range_cells(book: &mut Sheets<BufReader<File>>, sheet: &str) -> Decoded<Vec<SheetCell>> {
+    let mut range = book.worksheet_range(sheet)?;
+    // These formats have no mark for formulas that were never calculated. A program that cannot
+    // calculate leaves every result blank, which a spreadsheet hardly does.
+    let (blank, formulas) = match book {
+        Sheets::Xls(book) => (Data::String(String::new()), book.worksheet_formula(sheet)?),
+        Sheets::Ods(book) => (Data::Empty, book.worksheet_formula(sheet)?),
+        _ => Default::default(),
+    };
+    let (top, left) = formulas.start().unwrap_or_default();
+    let places = || formulas.used_cells().map(|x| (top + x.0 as u32, left + x.1 as u32));
+    let mut cells = Vec::new();
+    if places().all(|place| range.get_value(place).is_none_or(|value| *value == blank)) {
+        for place in places() {
+            if range.get_value(place).is_some() {
+                range.set_value(place, Data::Empty);
+            }
+            cells.push((place.0, place.1, None));
         }
     }
+    let (top, left) = range.start().unwrap_or_default();
+    let used = range.used_cells();
+    cells.extend(used.map(|(row, at, x)| (top + row as u32, left + at as u32, Some(x.clone()))));
     Ok(cells)
 }

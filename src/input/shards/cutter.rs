@@ -1,8 +1,9 @@
 //! Deals a table's rows out to shards by student, a column of one part at a time.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use arrow::array::Array;
+use arrow::array::{Array, BooleanArray};
 use arrow::datatypes::UInt32Type;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -11,8 +12,9 @@ use super::file::{ShardColumn, ShardPart, ShardWriter};
 use crate::error::{ErrorKind, Result};
 use crate::input::diagnostics::Diagnostics;
 use crate::input::ids::{Ids, plain_spelling};
-use crate::input::source::{Expected, Part};
-use crate::input::{table::Table, text::Spelling};
+use crate::input::source::{Cells, Expected, Part, folded};
+use crate::input::table::{Field, Table};
+use crate::input::text::{Quantity, Spelling};
 use crate::store::columns::{numbers, take};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -29,12 +31,14 @@ fn shared_spelling(id: &str) -> String {
 }
 
 impl Cutter {
-    /// Writes a file in `folder` for each shard, named by its number.
+    /// Writes a file in `folder` for each shard, named by its number. It holds the cells of the columns
+    /// that `used` finds in each part, and the names of the others.
     pub fn cut(
         &self,
         name: &str,
         parts: Vec<Part>,
         expected: &Expected,
+        used: impl Fn(&Table) -> Vec<Field>,
         folder: &Path,
         diagnostics: &Diagnostics,
     ) -> Result<()> {
@@ -46,7 +50,7 @@ impl Cutter {
             let key =
                 if expected.section == "students" { "students.id" } else { "preferences.student" };
             let ids = Ids::read(&table, table.find(&expected.id, key)?)?;
-            write_part(&table, &self.rows_of_shards(&ids), &mut files)?;
+            write_part(&table, &ids, &used(&table), &self.rows_of_shards(&ids), &mut files)?;
         }
         files.into_iter().try_for_each(ShardWriter::finish)
     }
@@ -67,18 +71,43 @@ impl Cutter {
     }
 }
 
+/// What a shard gets in place of an unused column. It is empty, but for the rows that have no id and
+/// are not blank, since those are an error.
+fn stand_in(table: &Table, ids: &Ids) -> Cells {
+    let nameless = (0..table.height() as u32).filter(|&row| !ids.has(row as usize));
+    let mut cells = vec![None; table.height()];
+    table.filled(nameless.collect()).into_iter().for_each(|row| cells[row as usize] = Some(true));
+    Cells { array: Arc::new(BooleanArray::from(cells)), is_untyped: false }
+}
+
 /// `table` is one part.
-fn write_part(table: &Table, rows: &[Vec<u32>], files: &mut [ShardWriter]) -> Result<()> {
+fn write_part(
+    table: &Table,
+    ids: &Ids,
+    used: &[Field],
+    rows: &[Vec<u32>],
+    files: &mut [ShardWriter],
+) -> Result<()> {
+    let is_used = |field| field == ids.field || used.contains(&field);
+    let unused = || table.fields().filter(|&field| !is_used(field));
+    let mut style = table.style.clone();
+    style.conventions =
+        [Quantity::Number, Quantity::Date].map(|x| table.convention_of(unused(), x));
+    // A flaw's message may quote a cell.
+    style
+        .flaws
+        .retain(|flaw| unused().all(|field| folded(table.name(field)) != folded(&flaw.column)));
+    let stand_in = stand_in(table, ids);
     let origin = &table.origin.parts[0];
     for (file, rows) in files.iter_mut().zip(rows) {
         let lines =
             numbers::<UInt32Type>(rows.iter().map(|&row| origin.lines.of(row as usize) as u32));
-        let (name, style) = (origin.name.clone(), table.style.clone());
+        let (name, style) = (origin.name.clone(), style.clone());
         let lines = (file.write(lines)?, origin.lines.are_text);
         file.parts.push(ShardPart { name, style, rows: rows.len(), lines, columns: Vec::new() });
     }
     for field in table.fields() {
-        let cells = match table.read(field) {
+        let cells = match if is_used(field) { table.read(field) } else { Ok(stand_in.clone()) } {
             Err(cause) if cause.kind() != ErrorKind::Input => return Err(cause),
             cells => cells.map_err(|cause| cause.to_string()),
         };

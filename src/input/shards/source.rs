@@ -11,8 +11,8 @@ use super::file::{ShardColumn, ShardPart, read_array, read_index};
 use crate::error::{AtPath, Error, Result};
 use crate::input::diagnostics::Diagnostics;
 use crate::input::origin::{Lines, Origin, PartOrigin};
-use crate::input::source::{Cells, ColumnReader, Expected, Part, Source};
-use crate::input::stack::stack;
+use crate::input::source::{Cells, ColumnReader, Expected, Part, Source, Style};
+use crate::input::stack::{flaws_of, stack};
 use crate::store::{Fingerprint, Spill};
 
 pub struct ShardSource {
@@ -52,7 +52,12 @@ impl Source for ShardSource {
         &self.name
     }
 
-    fn parts(&self, _: &Expected, _: &Spill, diagnostics: &Diagnostics) -> Result<Vec<Part>> {
+    fn parts(
+        &self,
+        expected: &Expected,
+        _: &Spill,
+        diagnostics: &Diagnostics,
+    ) -> Result<Vec<Part>> {
         let (mut whole, mut parts, mut is_own) = (Part::default(), Vec::new(), Vec::new());
         for file in &self.files {
             for ShardPart { name, style, rows, lines: (span, are_text), columns } in
@@ -62,7 +67,12 @@ impl Source for ShardSource {
                 lines.are_text = are_text;
                 let numbers = numbers.as_primitive::<UInt32Type>().values().iter();
                 numbers.enumerate().for_each(|(row, &line)| lines.set(row, line));
-                whole.joined.push(PartOrigin { name, first_row: whole.height, lines });
+                let own = Style { flaws: style.flaws.clone(), ..Style::default() };
+                whole.joined.push(PartOrigin {
+                    name: name.clone(),
+                    first_row: whole.height,
+                    lines,
+                });
                 whole.height += rows;
                 if parts.is_empty() || whole.style.separator.is_none() && style.separator.is_some()
                 {
@@ -73,6 +83,8 @@ impl Source for ShardSource {
                 parts.push(Part {
                     columns: columns.collect(),
                     height: 1 + rows,
+                    name,
+                    style: own,
                     ..Part::default()
                 });
             }
@@ -81,6 +93,7 @@ impl Source for ShardSource {
         if whole.height == 0 {
             return Err(origin.fault("it has no row; use fewer --shards, or a larger --sample"));
         }
+        whole.style.flaws = flaws_of(&self.name, &parts, expected);
         let columns = stack(parts, |warning| diagnostics.warn(warning.in_table(&self.name)));
         let is_own = BooleanArray::from(is_own);
         for column in columns.map_err(|problem| origin.fault(problem))? {

@@ -11,13 +11,14 @@ use super::numbers::Reading;
 const FIRST_SHORT_YEAR: u32 = 1930;
 const TIME_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 
-/// Hours ahead of UTC. Any other zone is taken as UTC.
-const ZONES: [(i64, &str); 13] = [
+/// Hours ahead of UTC.
+const ZONES: [(i64, &str); 15] = [
     (-8, "PST"),
     (-7, "PDT MST"),
     (-6, "MDT CST"),
     (-5, "CDT EST"),
     (-4, "EDT"),
+    (0, "Z UTC GMT WET"),
     (1, "CET BST WEST MEZ"),
     (2, "CEST EET MESZ SAST"),
     (3, "EEST MSK"),
@@ -26,6 +27,7 @@ const ZONES: [(i64, &str); 13] = [
     (10, "AEST"),
     (11, "AEDT"),
     (12, "NZST"),
+    (13, "NZDT"),
 ];
 
 static WITH_TIME: LazyLock<Regex> = LazyLock::new(|| {
@@ -43,6 +45,26 @@ pub fn parse_date(text: &str) -> Reading {
     })
 }
 
+/// The name of a zone whose offset is not known, if the texts are not all in that zone. Times that
+/// are all in one zone keep their order and their distances whatever its offset is.
+pub fn unknown_zone_among_others<'a>(texts: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let mut names = Vec::new();
+    for text in texts.filter(|text| text.contains(':')) {
+        let parts = text.contains(|x: char| x.is_ascii_uppercase() && !"TZ".contains(x));
+        let parts =
+            parts.then(|| WITH_TIME.captures(text)).flatten().filter(|x| x.get(4).is_none());
+        let name = parts.and_then(|parts| parts.get(3)).map_or("Z", |name| name.as_str());
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names.iter().copied().find(|name| names.len() > 1 && zone_hours(name).is_none())
+}
+
+fn zone_hours(name: &str) -> Option<i64> {
+    ZONES.iter().find(|zone| zone.1.split(' ').any(|known| known == name)).map(|zone| zone.0)
+}
+
 /// The date's text, then the time and its zone's offset in minutes.
 fn split_time(text: &str) -> Option<(&str, (NaiveTime, i64))> {
     if !text.contains(':') {
@@ -54,7 +76,7 @@ fn split_time(text: &str) -> Option<(&str, (NaiveTime, i64))> {
     let number = |group| parts.get(group).map_or(Some(0), |x| x.as_str().parse::<i64>().ok());
     let sign = if parts.get(4).is_some_and(|sign| sign.as_str() == "-") { -1 } else { 1 };
     let name = parts.get(3).filter(|_| parts.get(4).is_none()).map_or("", |name| name.as_str());
-    let hours = ZONES.iter().find(|zone| zone.1.split(' ').any(|x| x == name)).map_or(0, |x| x.0);
+    let hours = zone_hours(name).unwrap_or(0);
     Some((parts.get(1)?.as_str(), (time, 60 * hours + sign * (60 * number(5)? + number(6)?))))
 }
 

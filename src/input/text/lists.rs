@@ -23,7 +23,7 @@ pub struct ListReader {
     /// The names that there are, by which a comma or a space within one is told from one between two.
     names: HashSet<String>,
     most_pieces: usize,
-    /// A name that is also a list of others, such as `Law, Arts`. It is read as that list.
+    /// A name that is also a list of others, such as `Law, Arts`.
     pub ambiguous: OnceLock<String>,
 }
 
@@ -121,7 +121,7 @@ impl ListReader {
         if is_list { pieces } else { vec![text] }
     }
 
-    fn is_name(&self, text: &str) -> bool {
+    pub fn is_name(&self, text: &str) -> bool {
         [text, text.trim().trim_matches(QUOTES)].iter().any(|text| self.names.contains(&key(text)))
     }
 }

@@ -8,9 +8,12 @@ mod quantity;
 mod ranks;
 mod terms;
 
+pub use dates::unknown_zone_among_others;
 pub use lists::{ListReader, has_ties, parse_vector};
-pub use name_pattern::NamePattern;
-pub use numbers::{Reading, is_code, parse_flag, parse_number, plain_numbers};
+pub use name_pattern::{NamePattern, has_word};
+pub use numbers::{
+    Reading, flag_words, is_code, parse_flag, parse_number, plain_numbers, without_noise,
+};
 #[cfg(test)]
 pub use quantity::Decimal;
 pub use quantity::{ColumnSpellings, Quantity, Spelling, evident, is_gap, is_null, settle};

@@ -1,6 +1,18 @@
-//! A column's name in which a `*` stands for any text.
+//! Matches a column's name, by its words or by a pattern in which `*` stands for any text.
 
 use regex::Regex;
+
+/// Whether one of `words`, which spaces separate, is a word of `name`, as in `home_zip` or `HomeZip`.
+pub fn has_word(name: &str, words: &str) -> bool {
+    let (mut spaced, mut after_small) = (String::new(), false);
+    for letter in name.chars() {
+        spaced.extend((after_small && letter.is_uppercase()).then_some('_'));
+        spaced.push(letter);
+        after_small = letter.is_lowercase();
+    }
+    let is_wanted = |word| words.split_whitespace().any(|wanted| wanted == word);
+    spaced.to_lowercase().split(|c: char| !c.is_alphabetic()).any(is_wanted)
+}
 
 pub struct NamePattern(Regex);
 

@@ -16,9 +16,21 @@ pub fn parse_flag(text: &str) -> Option<bool> {
     (among(&TRUE) || among(&FALSE)).then(|| among(&TRUE))
 }
 
+/// The words that [`parse_flag`] reads as `value`.
+pub fn flag_words(value: bool) -> &'static [&'static str] {
+    if value { &TRUE } else { &FALSE }
+}
+
 /// Digits after a leading zero, which no number has.
 pub fn is_code(text: &str) -> bool {
     matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
+}
+
+/// The whole number that `value` is to 15 digits, if any: arithmetic on floats makes 50 × 1.1 into
+/// 55.00000000000001.
+pub fn without_noise(value: f64) -> f64 {
+    let whole = value.round();
+    if (value - whole).abs() <= 5e-15 * whole.abs() { whole } else { value }
 }
 
 /// The value with a decimal point, and with a decimal comma.

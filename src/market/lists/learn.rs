@@ -16,8 +16,8 @@ const MAX_SCORES: usize = 64 << 20;
 const MAX_LISTS: usize = 1 << 16;
 
 /// Whether any student of the latest period has no list.
-pub fn anyone_waits(cohort: &Cohort) -> Result<bool> {
-    let waits = |&shard: &usize| Ok(cohort.lists(shard)?.iter().any(<[_]>::is_empty));
+fn anyone_waits(cohort: &Cohort) -> Result<bool> {
+    let waits = |&shard: &usize| Ok(cohort.blanks(shard)?.contains(&true));
     View::latest(cohort).shards.par_iter().map(waits).try_reduce(|| false, |a, b| Ok(a || b))
 }
 

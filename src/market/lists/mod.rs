@@ -17,5 +17,5 @@ mod walk;
 pub use appeal::{Appeal, Appeals, Offsets};
 pub use draw::{Drawer, DrawnList};
 pub use entrants::{Entrants, EntryInput};
-pub use learn::{ListLearner, anyone_waits};
+pub use learn::ListLearner;
 pub use walk::Walk;

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::normaliser::Normaliser;
 use crate::cohort::GivenScores;
 use crate::error::{Result, bail, first_few};
-use crate::features::{Encoded, Profile};
+use crate::features::{Encoded, KnownKeys, Profile};
 use crate::index::CollegeIndex;
 use crate::input::{IdIndex, id_texts};
 use crate::model::{BLOCK_STUDENTS, Model, StudentGroup, TransposedScorer};
@@ -120,8 +120,11 @@ impl OtherSide {
 
     pub fn of_new(&self, profile: &Profile) -> Result<Vec<f32>> {
         match self {
-            Self::Run { scorer, location, .. } => scorer
-                .of_new(scorer.model.encoders().of_colleges(location.as_ref()).encode(profile)?),
+            Self::Run { scorer, colleges, location } => {
+                let known = KnownKeys::of_members(&Vec::from_iter(colleges.iter().map(|x| &x.1)));
+                let reader = scorer.model.encoders().of_colleges(location.as_ref());
+                scorer.of_new(reader.encode(profile, &known)?.0)
+            }
             Self::Table { colleges, .. } => Ok(vec![0.0; *colleges]),
         }
     }

@@ -25,6 +25,8 @@ pub struct Backtest {
     pub split: Split,
     /// Whether they are of a period before the last, which has no priorities.
     pub is_earlier: bool,
+    /// Whether a lottery stood in for the priorities.
+    pub is_by_lot: bool,
     /// With their true lists, and with drawn ones.
     pub actual: ScenarioResult,
     pub forecast: ScenarioResult,
@@ -89,14 +91,18 @@ impl Backtest {
         let positions = cohort.latest_colleges().ids.positions_of::<u32>(&colleges.ids.array);
         let seats =
             Vec::from_iter(positions.iter().map(|at| at.map_or(usual, |at| latest[at as usize])));
-        let students = Applicants::of(view, ListSource::Stated, options.seed)?;
+        let students = Applicants::of(view, ListSource::Stated, None, options.seed)?;
         let listed = students.stated.iter().filter(|list| !list.is_empty()).count();
         let share = listed as f64 / cohort.shard_starts()[View::latest(cohort).shards.len()] as f64;
         let scenario = &Scenario::unchanged(colleges, scaled(&seats, share));
 
-        let rule = if is_earlier { PriorityRule::Keys(&[]) } else { rule };
+        // An earlier period has no priorities, and a table of applications has none for drawn lists.
+        let priorities =
+            |rule| Priorities::new(rule, options.unranked, scenario, &students, &students);
+        let is_by_lot = is_earlier || priorities(rule)?.coverage.has_unknown_pairs();
+        let rule = if is_by_lot { PriorityRule::Keys(&[]) } else { rule };
         let markets = [false, true].map(|are_drawn| {
-            let priorities = Priorities::new(rule, scenario, &students, &students)?;
+            let priorities = priorities(rule)?;
             let students = Arc::new(Population::with_lists(students.clone(), are_drawn));
             Ok(Market { scenario, students, priorities, entrants: None })
         });
@@ -112,6 +118,7 @@ impl Backtest {
         Ok(results.next().zip(results.next()).map(|(actual, forecast)| Self {
             split,
             is_earlier,
+            is_by_lot,
             actual,
             forecast,
         }))

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{market::Market, outcome::Outcome};
 use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, top_k};
-use crate::market::assignment::{Assignment, Unranked};
+use crate::market::assignment::Assignment;
 use crate::market::seats::UNRANKED;
 use crate::{error::Result, model::Model, ragged::Ragged};
 
@@ -29,14 +29,15 @@ pub struct Chances {
 /// One shard's rows. Each starts with a position among the market's students.
 #[derive(Default)]
 pub struct ShardChances {
-    /// With the chances of admission, and of placement.
-    pub chances: Vec<(u32, CollegeIndex, [f32; 2])>,
+    /// With the chance of admission, unless the priority is unknown, and that of placement.
+    pub chances: Vec<(u32, CollegeIndex, Option<f32>, f32)>,
     /// For a list that is at risk: that risk, and a college to add with its rank and the risk then.
     /// A student whom no college would help has one row, with none.
     pub risks: Vec<(u32, f32, Option<Suggestion>)>,
 }
 
-type Suggestion = (CollegeIndex, i32, f32);
+/// The risk is missing where it depends on a priority that is unknown.
+type Suggestion = (CollegeIndex, i32, Option<f32>);
 
 fn candidates(
     market: &Market,
@@ -99,13 +100,7 @@ impl Chances {
         })
     }
 
-    pub fn add(
-        &self,
-        market: &Market,
-        assignment: &Assignment,
-        outcome: &Outcome,
-        unranked: Unranked,
-    ) {
+    pub fn add(&self, market: &Market, assignment: &Assignment, outcome: &Outcome) {
         let count =
             |counter: &AtomicU16, happens: bool| _ = happens.then(|| counter.fetch_add(1, Relaxed));
         for (student, seat) in assignment.seats().enumerate() {
@@ -115,7 +110,7 @@ impl Chances {
             {
                 let priority = market.priorities.priority(student, college);
                 let is_admitted = market.scenario.colleges.seats[college] > 0
-                    && (unranked == Unranked::Last || priority != UNRANKED)
+                    && (market.priorities.takes_unranked || priority != UNRANKED)
                     && Some((priority, !assignment.order[student])) >= outcome.weakest[college];
                 count(clears, is_admitted);
                 count(ends, seat.is_some_and(|seat| seat.college == college));
@@ -133,19 +128,26 @@ impl Chances {
                 self.colleges[student].iter().copied().zip(counts),
                 self.unplaced[student].load(Relaxed),
             );
-            rows.chances.extend(
-                colleges.clone().map(|(college, x)| (at, college, [share(x[0]), share(x[1])])),
-            );
-            if !students.is_drawn[student] && share(unplaced) >= AT_RISK {
-                let mut helping = Vec::from_iter(
-                    colleges.skip(students.stated[student].len()).filter(|x| x.1[2] > 0),
-                );
+            let is_unknown = |college: CollegeIndex| {
+                market.scenario.colleges.seats[college] > 0
+                    && market.priorities.is_unknown(students, student, college)
+            };
+            rows.chances.extend(colleges.clone().map(|(college, [clears, ends, _])| {
+                (at, college, (!is_unknown(college)).then(|| share(clears)), share(ends))
+            }));
+            if !students.is_drawn[student]
+                && !students.stated[student].is_empty()
+                && share(unplaced) >= AT_RISK
+            {
+                let others = colleges.skip(students.stated[student].len());
+                let mut helping = Vec::from_iter(others.filter(|x| x.1[2] > 0 || is_unknown(x.0)));
                 helping.sort_by_key(|x| unplaced - x.1[2]);
-                let best = helping
-                    .iter()
-                    .take(SUGGESTIONS)
-                    .zip(1..)
-                    .map(|(x, rank)| Some((x.0, rank, share(unplaced - x.1[2]))));
+                // A college that takes even its last applicant in every draw helps at any priority.
+                let risk = |college, rescues: u16| {
+                    (!is_unknown(college) || rescues == unplaced).then(|| share(unplaced - rescues))
+                };
+                let best = helping.iter().take(SUGGESTIONS).zip(1..);
+                let best = best.map(|(x, rank)| Some((x.0, rank, risk(x.0, x.1[2]))));
                 rows.risks.extend(
                     best.chain(helping.is_empty().then_some(None))
                         .map(|x| (at, share(unplaced), x)),

@@ -1,18 +1,36 @@
 //! One scenario, ready to be drawn.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::cohort::Scenario;
+use crate::cohort::{OTHER_SLICE, Scenario, pooled};
 use crate::market::{applicants::Applicants, lists::Entrants, priorities::Priorities};
 use crate::{error::Result, features::Site, ragged::Ragged};
+
+/// A column, and one of its values.
+type SliceName = (String, String);
+
+/// The name under which each numbered slice is shown: its own, or that of its column's pool of small
+/// slices. A column that is all one pool says nothing, and is not shown.
+fn shown_slices(numbers: &BTreeMap<SliceName, u32>, sizes: &[usize]) -> Vec<Option<SliceName>> {
+    let mut shown = vec![Some(SliceName::default()); numbers.len()];
+    for column in Vec::from_iter(numbers.iter().skip(1)).chunk_by(|a, b| a.0.0 == b.0.0) {
+        let small = pooled(column.iter().map(|(name, at)| (name.1.as_str(), sizes[**at as usize])));
+        for &((name, value), &at) in column {
+            let value = if small.contains(&value.as_str()) { OTHER_SLICE } else { value };
+            shown[at as usize] =
+                (small.len() < column.len()).then(|| (name.clone(), value.to_owned()));
+        }
+    }
+    shown
+}
 
 /// A market's students, and the groups in which they are counted.
 pub struct Population<'a> {
     pub applicants: Applicants<'a>,
     pub sites: Vec<Site>,
     /// Each slice's column and value, in order; the first is everyone's, and is blank.
-    pub slices: Vec<(String, String)>,
+    pub slices: Vec<SliceName>,
     /// Each student's, as positions in `slices`.
     pub slices_of: Ragged<u32>,
 }
@@ -34,16 +52,15 @@ impl<'a> Population<'a> {
                 slices_of.push([0].into_iter().chain(own));
             }
         }
-        let mut positions = vec![0; numbers.len()];
-        numbers.values().zip(0..).for_each(|(&number, at)| positions[number as usize] = at);
+        let mut sizes = vec![0; numbers.len()];
+        slices_of.items().iter().for_each(|&slice: &u32| sizes[slice as usize] += 1);
+        let shown = shown_slices(&numbers, &sizes);
+        let slices = Vec::from_iter(BTreeSet::from_iter(shown.iter().flatten().cloned()));
+        let position = |x: &Option<SliceName>| Some(slices.binary_search(x.as_ref()?).ok()? as u32);
+        let positions = Vec::from_iter(shown.iter().map(position));
         let slices_of =
-            slices_of.with_items(slices_of.items().iter().map(|&x| positions[x as usize]));
-        Ok(Self {
-            sites: applicants.sites()?,
-            applicants,
-            slices: numbers.into_keys().collect(),
-            slices_of,
-        })
+            slices_of.iter().map(|own| own.iter().filter_map(|&x| positions[x as usize])).collect();
+        Ok(Self { sites: applicants.sites()?, applicants, slices, slices_of })
     }
 
     /// Only those who have stated a list count, and only as a whole. Their lists are drawn, or not.

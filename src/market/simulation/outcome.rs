@@ -53,7 +53,8 @@ pub struct Moves {
     pub displaced: Vec<u32>,
 }
 
-/// A measure is NaN where it has no meaning.
+/// A measure is NaN where it has no meaning. A cut-off is minus infinity where a student with no
+/// score was admitted.
 pub struct Outcome {
     pub colleges: Vec<[f64; 6]>,
     pub slices: Vec<[f64; 4]>,
@@ -90,8 +91,8 @@ impl Outcome {
         let is_full = |j: usize| u64::from(counts[j][3]) >= seats[j];
         let of_college = |j: usize| {
             let [first_choices, applicants, proposed, placed] = counts[j].map(f64::from);
-            let cutoff =
-                last[j].map_or(f64::NAN, |x| market.priorities.score(x.1, CollegeIndex(j as u32)));
+            let score = |student| market.priorities.score(student, CollegeIndex(j as u32));
+            let cutoff = last[j].map_or(f64::NAN, |x| score(x.1).max(f64::NEG_INFINITY));
             [first_choices, applicants, placed, f64::from(is_full(j)), placed / proposed, cutoff]
         };
         Self {

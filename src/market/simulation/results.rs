@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::market::Market;
 use super::outcome::{CollegeMeasure, Outcome, StudentMeasure};
 use super::spread::{Interval, Spread};
-use crate::cohort::MIN_SLICE;
 
 /// Either is missing if it had a meaning in no draw.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -80,7 +79,7 @@ pub struct DrawTotals {
 fn add_measures(spreads: &mut [[Spread; 2]], now: &[f64], before: &[f64]) {
     for (([level, change], now), before) in spreads.iter_mut().zip(now).zip(before) {
         level.add(*now);
-        change.add(now - before);
+        change.add(if now.is_infinite() { *now } else { now - before });
     }
 }
 
@@ -145,10 +144,7 @@ impl DrawTotals {
             measures: spreads.each_ref().map(compared),
             takes_displaced: self.displaced[j] as f64 / self.draws as f64,
         });
-        let mut sizes = vec![0; self.slices.len()];
-        students.slices_of.items().iter().for_each(|&slice| sizes[slice as usize] += 1);
-        let slices = students.slices.iter().cloned().zip(&self.slices).enumerate();
-        let slices = slices.filter(|x| x.0 == 0 || sizes[x.0] >= MIN_SLICE).map(|x| x.1);
+        let slices = students.slices.iter().cloned().zip(&self.slices);
         let slices = slices.map(|((column, value), x)| SliceResult {
             column,
             value,
@@ -157,7 +153,7 @@ impl DrawTotals {
         let [better_off, displaced, unplaced] = self.moves.each_ref().map(Spread::interval);
         ScenarioResult {
             name: scenario.name.clone(),
-            students: sizes[0],
+            students: students.slices_of.iter().filter(|slices| !slices.is_empty()).count(),
             drawn: students.applicants.is_drawn.iter().filter(|&&is_drawn| is_drawn).count(),
             has_cutoffs: market.priorities.unit().is_some(),
             colleges: colleges.collect(),

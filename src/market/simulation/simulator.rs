@@ -10,12 +10,12 @@ use super::chances::{Chances, ShardChances};
 use super::market::{Market, Population};
 use super::outcome::Outcome;
 use super::results::{DrawTotals, ScenarioResult};
-use crate::cohort::{Choice, Cohort, Scenario, View};
-use crate::market::applicants::{Applicants, ListSource};
+use crate::cohort::{BASELINE, Choice, Cohort, Scenario, View};
+use crate::market::applicants::{Applicants, Blank, ListSource};
 use crate::market::applications::{Applications, Draw, PartLists, ticket};
-use crate::market::assignment::{Assignment, Unranked};
+use crate::market::assignment::Assignment;
 use crate::market::lists::{Appeals, Drawer, Entrants};
-use crate::market::priorities::{Priorities, PriorityRule};
+use crate::market::priorities::{Priorities, PriorityRule, Unranked};
 use crate::monitor::{Event, Monitor};
 use crate::random::{derived, named};
 use crate::{error::Result, ragged::Ragged};
@@ -30,6 +30,7 @@ pub struct SimulateOptions {
     pub draws: usize,
     pub seed: u64,
     pub lists: ListSource,
+    pub blank: Option<Blank>,
     pub unranked: Unranked,
     /// How many recommended colleges each student gets chances for.
     pub top_k: usize,
@@ -52,21 +53,27 @@ impl<'a> Simulator<'a> {
         scenarios: &[(&'a Scenario, PriorityRule<'a>)],
         keep: impl Fn(usize, &Market, usize, ShardChances) -> Result<()> + Sync,
     ) -> Result<Vec<ScenarioResult>> {
-        let (SimulateOptions { lists, seed, top_k, draws, .. }, seats) =
+        let (SimulateOptions { lists, blank, unranked, seed, top_k, draws }, seats) =
             (self.options, cohort.capacities()?);
         let everyone =
-            Arc::new(Population::new(Applicants::of(View::latest(cohort), lists, seed)?)?);
+            Arc::new(Population::new(Applicants::of(View::latest(cohort), lists, blank, seed)?)?);
         let market = |&(scenario, rule): &(&'a Scenario, PriorityRule<'a>)| {
-            let others = scenario.students.as_ref().map(|x| {
-                Population::new(everyone.applicants.replaced_by(&x.0, &x.1, lists, seed)?)
-            });
+            let others = scenario
+                .students
+                .as_ref()
+                .map(|x| Population::new(everyone.applicants.replaced_by(&x.0, &x.1, seed)?));
             let students = others.transpose()?.map_or_else(|| everyone.clone(), Arc::new);
             let entrants = scenario
                 .planned
                 .as_ref()
                 .map(|x| Entrants::new(self.drawer, x, &self.drawer.lists.counts, &seats));
-            let priorities =
-                Priorities::new(rule, scenario, &students.applicants, &everyone.applicants)?;
+            let priorities = Priorities::new(
+                rule,
+                unranked,
+                scenario,
+                &students.applicants,
+                &everyone.applicants,
+            )?;
             Ok(Market { scenario, students, priorities, entrants: entrants.transpose()? })
         };
         let rows = everyone.applicants.stated.items().len()
@@ -156,9 +163,7 @@ impl<'a> Simulator<'a> {
                         &assignment,
                         (at > 0 && leaders[at] == 0).then_some(&before),
                     );
-                    chances[at]
-                        .iter()
-                        .for_each(|x| x.add(market, &assignment, &outcome, self.options.unranked));
+                    chances[at].iter().for_each(|x| x.add(market, &assignment, &outcome));
                     before.extend(
                         assignment.seats().filter(|_| at == 0).map(|seat| Some(seat?.college)),
                     );
@@ -213,18 +218,11 @@ impl<'a> Simulator<'a> {
     ) -> Result<Assignment> {
         let tickets =
             Vec::from_iter(market.students.applicants.seeds.iter().map(|&seed| ticket(draw, seed)));
-        let assignment = Assignment::new(
-            lists,
-            &tickets,
-            market.scenario,
-            &market.priorities,
-            self.options.unranked,
-        );
-        if draw == 0 && market.priorities.is_of_a_run() {
-            assignment.check_ranked(&format!(
-                "in scenario `{}`, the run of `priorities`",
-                market.scenario.name
-            ))?;
+        let assignment = Assignment::new(lists, &tickets, market.scenario, &market.priorities);
+        if draw == 0 {
+            let key = format!("`priorities` in scenario `{}`", market.scenario.name);
+            let key = if market.scenario.name == BASELINE { "`assign.priorities`" } else { &key };
+            assignment.check_ranked(&market.students.applicants, &market.priorities, key)?;
         }
         Ok(assignment)
     }

@@ -23,6 +23,8 @@ impl Interval {
 #[derive(Clone, Default)]
 pub struct Spread {
     count: u32,
+    /// Whether any draw had no bound. The others alone would give a mean that is too extreme.
+    is_unbounded: bool,
     mean: f64,
     /// This block's lowest values, and its highest with their signs turned, in order.
     tails: [[f64; TAIL]; 2],
@@ -31,8 +33,9 @@ pub struct Spread {
 }
 
 impl Spread {
-    /// A draw in which the measure is not finite does not count.
+    /// A draw in which the measure is NaN does not count, and an infinite one leaves no interval.
     pub fn add(&mut self, value: f64) {
+        self.is_unbounded |= value.is_infinite();
         if !value.is_finite() {
             return;
         } else if self.count.is_multiple_of(BLOCK) {
@@ -60,7 +63,7 @@ impl Spread {
     /// The range is widened to hold the mean, which a rare outcome may pull outside it.
     pub fn interval(&self) -> Option<Interval> {
         let ([low, high], value) = (self.ends(), self.mean);
-        (self.count > 0).then(|| Interval {
+        (self.count > 0 && !self.is_unbounded).then(|| Interval {
             value,
             low: low.min(value),
             high: (0.0 - high).max(value),

@@ -9,12 +9,13 @@ use serde_json::json;
 
 use super::driver::{CutTables, Driver, Partition};
 use super::protocol::{Scheduler, ask_scheduler};
-use crate::error::{Result, bail};
-use crate::input::{Cutter, Diagnostics, FileListing, TablePath};
+use crate::cohort::{Fitted, Roles};
+use crate::error::{Error, Result, bail};
+use crate::input::{Cutter, Diagnostics, FileListing, Table, TablePath};
 use crate::pipeline::inputs::{TablePaths, table_paths};
 use crate::pipeline::workspace::{Job, JobFiles, StageOutput, Workspace};
 use crate::store::{Artifacts, Spill};
-use crate::{cohort::Roles, settings::Config, train::Mode};
+use crate::{format::open_model, settings::Config, train::Mode};
 
 /// Where a part of the cohort has its rows, in a folder for each table.
 pub const CUT: &str = "cut/";
@@ -45,24 +46,37 @@ pub struct CutJob {
 
 impl Job for CutJob {
     const NAME: &str = "cut";
-    type Output = usize;
+    /// `None` if the table has changed. Another attempt at this task would not help, but a new run may.
+    type Output = Option<usize>;
 
-    fn run(&self, _: JobFiles, Workspace { folder, monitor, .. }: &Workspace) -> Result<usize> {
+    fn run(
+        &self,
+        _: JobFiles,
+        Workspace { folder, monitor, .. }: &Workspace,
+    ) -> Result<Option<usize>> {
         let ((listing, source), name) = (self.path.open_some(self.files.clone())?, &self.path.name);
         if listing != self.listing {
-            bail!(
-                "{name}: it changed while it was read, or an executor sees other files; run again"
-            );
+            return Ok(None);
         }
         let (expected, diagnostics) =
             (self.roles.expected(CUT_TABLES[self.table]), Diagnostics::default());
-        let parts = source.parts(&expected, &Spill::in_folder(folder)?, &diagnostics)?;
-        let rows = parts.iter().map(|part| part.height).sum();
-        if let Some(cutter) = &self.cutter {
-            cutter.cut(name, parts, &expected, folder, &diagnostics)?;
+        let read = || {
+            let parts = source.parts(&expected, &Spill::in_folder(folder)?, &diagnostics)?;
+            let rows = parts.iter().map(|part| part.height).sum();
+            if let Some(cutter) = &self.cutter {
+                let section = CUT_TABLES[self.table];
+                let has_many = self.listing.files > 1 || parts.len() > 1;
+                let used = |table: &Table| self.roles.read_fields(table, section, has_many);
+                cutter.cut(name, parts, &expected, used, folder, &diagnostics)?;
+            }
+            Ok::<usize, Error>(rows)
+        };
+        let rows = read();
+        // A file that is being written looks damaged, but another attempt may find it whole.
+        if source.check_unchanged().is_err() {
+            return Ok(None);
         }
-        source.check_unchanged()?;
-        diagnostics.finish(Some(rows), monitor)
+        diagnostics.finish(Some(rows?), monitor).map(Some)
     }
 }
 
@@ -81,14 +95,14 @@ impl ListedTable {
     }
 
     /// Up to `most` jobs, which share the files out in order.
-    fn jobs(&self, most: usize, config: &Config, cutter: Option<Cutter>) -> Vec<CutJob> {
+    fn jobs(&self, most: usize, roles: &Roles, cutter: Option<Cutter>) -> Vec<CutJob> {
         let (files, jobs) = (self.listing.files, self.listing.files.clamp(1, most));
         let job = |at: usize| CutJob {
             table: self.table,
             path: self.path.clone(),
             listing: self.listing.clone(),
             files: at * files / jobs..(at + 1) * files / jobs,
-            roles: config.roles(),
+            roles: roles.clone(),
             cutter,
         };
         (0..jobs).map(job).collect()
@@ -108,7 +122,18 @@ fn check_supported(config: &Config) -> Result<()> {
 
 fn run_jobs(driver: &Driver, jobs: &[CutJob]) -> Result<Vec<StageOutput<usize>>> {
     driver.set_partitions(vec![Partition::default(); jobs.len()]);
-    driver.round(|at| &jobs[at], &Artifacts::default(), false, |_, output| Ok(output))
+    driver.round(
+        |at| &jobs[at],
+        &Artifacts::default(),
+        false,
+        |at, output| {
+            let StageOutput { files, value, warnings } = output;
+            let problem =
+                "it changed while it was read, or an executor sees other files; run again";
+            let value = value.ok_or_else(|| Error::unfinished(&jobs[at].path.name, problem))?;
+            Ok(StageOutput { files, value, warnings })
+        },
+    )
 }
 
 /// The tables as one shard has them, below `folder`.
@@ -132,9 +157,14 @@ pub fn begin_on_cluster<'a>(
     let given = CUT_TABLES.iter().enumerate().filter_map(|(at, key)| Some((at, whole.get(*key)?)));
     let listed = given.map(|(at, path)| ListedTable::list(at, path.clone()));
     let listed = listed.collect::<Result<Vec<_>>>()?;
+    let mut roles = config.roles();
+    if let Some(path) = &config.model {
+        // A stored model reads its own columns, whichever ones the pipeline file names.
+        Fitted::pretrained(open_model(path)?.0.encoders(), &mut roles);
+    }
     let mut driver = Driver::begin(scheduler, &config.output, scratch.clone())?;
 
-    let counts = run_jobs(&driver, &listed[0].jobs(COUNTING_TASKS, config, None))?;
+    let counts = run_jobs(&driver, &listed[0].jobs(COUNTING_TASKS, &roles, None))?;
     let students: usize = counts.iter().map(|count| count.value).sum();
     let Sizes { shards, sample } = ask_scheduler(scheduler, &json!({"students": students}))?;
     let reads_all = config.demand.is_some()
@@ -144,7 +174,7 @@ pub fn begin_on_cluster<'a>(
     let sample = if reads_all { 0.0 } else { sample as f64 / students as f64 };
     let cutter = Cutter { shards: shards.max(1), sample };
     let jobs =
-        Vec::from_iter(listed.iter().flat_map(|x| x.jobs(cutter.shards, config, Some(cutter))));
+        Vec::from_iter(listed.iter().flat_map(|x| x.jobs(cutter.shards, &roles, Some(cutter))));
     let outputs = run_jobs(&driver, &jobs)?;
 
     let files_of = |shard: usize| {

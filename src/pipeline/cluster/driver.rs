@@ -70,6 +70,11 @@ impl<'a> Driver<'a> {
         })
     }
 
+    /// Whether the table is shared out among the parts. The driver alone reads the others.
+    pub fn is_cut(&self, table: &str) -> bool {
+        self.tables.rows.contains_key(table)
+    }
+
     pub fn set_partitions(&self, partitions: Vec<Partition>) {
         *self.partitions.lock().expect("one thread drives") = partitions;
     }

@@ -8,7 +8,7 @@ use super::ledger::{LEDGER, Ledger};
 use super::remote::Remote;
 use super::runs::{PENDING, pending_path, remove_run};
 use crate::error::{AtPath, Error, ErrorKind, Result, bail, display_name};
-use crate::format::{MANIFEST, Manifest, StoredRun};
+use crate::format::{MANIFEST, Manifest, Status, StoredRun};
 use crate::store::latest::{CACHE, LINK, MAX_ID_LENGTH, POINTER, RUNS, is_run_id};
 use crate::store::s3::{lasting_folder, stand_in};
 use crate::store::{is_url, latest, sync, write_json};
@@ -73,11 +73,18 @@ impl Output {
         }
     }
 
-    /// The latest run, of which the folders `wanted` will be read. The inner error is its damage.
-    pub fn published(&self, wanted: &[&str]) -> Result<Option<Result<StoredRun>>> {
+    /// The latest run, of which the files and folders that `wanted` names will be read. The inner
+    /// error is its damage.
+    pub fn published(
+        &self,
+        wanted: impl FnOnce(&Manifest) -> Vec<String>,
+    ) -> Result<Option<Result<StoredRun>>> {
         let Some(id) = self.latest() else { return Ok(None) };
-        self.remote.iter().try_for_each(|remote| remote.fetch(id, wanted))?;
-        Ok(Some(StoredRun::open(&self.run(id))))
+        let run = StoredRun::open(&self.run(id));
+        if let (Some(remote), Ok(run)) = (&self.remote, &run) {
+            remote.fetch(id, &wanted(&run.manifest))?;
+        }
+        Ok(Some(run))
     }
 
     pub fn run(&self, run_id: &str) -> PathBuf {
@@ -90,6 +97,12 @@ impl Output {
 
     pub fn has_published(&self, run_id: &str) -> bool {
         self.ledger.published.iter().any(|id| id == run_id) && self.run(run_id).exists()
+    }
+
+    /// Whether the gate has refused this very run, and not an earlier one with its id.
+    pub fn has_refused(&self, begun: &Manifest) -> bool {
+        let stored = Manifest::read(&self.run(&begun.run_id).join(MANIFEST));
+        stored.is_ok_and(|run| run.status == Status::Refused && run.created == begun.created)
     }
 
     /// The run that was rolled back with the same result as this one.

@@ -64,9 +64,12 @@ impl Remote {
         Ok(Self { bucket, root: root.to_owned(), versions, runs, pending, exchanges })
     }
 
-    /// Brings some of a run's folders into the mirror.
-    pub fn fetch(&self, run_id: &str, folders: &[&str]) -> Result<()> {
-        folders.iter().try_for_each(|x| self.bucket.download_folder(&in_run(run_id, x), &self.root))
+    /// Brings some of a run's files into the mirror, and folders, whose names end in a slash.
+    pub fn fetch(&self, run_id: &str, names: &[String]) -> Result<()> {
+        names.iter().try_for_each(|name| match name.ends_with('/') {
+            true => self.bucket.download_folder(&in_run(run_id, name), &self.root),
+            false => self.bucket.download_file(&in_run(run_id, name), &self.root).map(drop),
+        })
     }
 
     pub fn send(&self, name: &str) -> Result<()> {
@@ -97,6 +100,7 @@ impl Remote {
     pub fn store(&self, manifest: &Manifest, staged: &BTreeMap<&str, &Path>) -> Result<()> {
         self.check_not_overtaken()?;
         self.claim(manifest)?;
+        self.bucket.check_conditions(&claim(&manifest.run_id), &json_bytes(manifest))?;
         let (mut uploads, mut copies) = (Vec::new(), Vec::new());
         for name in manifest.files.keys() {
             let key = in_run(&manifest.run_id, name);

@@ -5,8 +5,8 @@ use serde::Serialize;
 use crate::cohort::{Scenario, View};
 use crate::format::{read_list_model, read_swapped, write_assignment};
 use crate::market::{
-    Applicants, Drawer, ListSource, Placements, Priorities, PriorityRule, SwappedRun, Unranked,
-    assign_once,
+    Applicants, Blank, Drawer, ListSource, Placements, Priorities, PriorityRule, SwappedRun,
+    Unranked, assign_once,
 };
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::workspace::{JobFiles, Workspace};
@@ -34,7 +34,7 @@ impl PriorityInputs<'_> {
 #[derive(Serialize)]
 pub struct AssignStep<'a> {
     pub files: JobFiles,
-    /// The model of lists, if any student has no list.
+    /// The model of lists, if the students who have no list get a drawn one.
     pub lists: Option<Artifacts>,
     pub priorities: PriorityInputs<'a>,
     pub unranked: Unranked,
@@ -49,17 +49,26 @@ impl Step for AssignStep<'_> {
         let ((cohort, model), run) = (&self.files.open()?, &self.priorities.open_run()?);
         let lists = self.lists.as_ref().map(|files| read_list_model(&files.folder)).transpose()?;
         let drawer = lists.as_ref().map(|lists| Drawer::new(model, &lists.0));
-        let students = &Applicants::of(View::latest(cohort), ListSource::Stated, self.seed)?;
+        let blank = if drawer.is_some() { Blank::Drawn } else { Blank::Unplaced };
+        let students =
+            &Applicants::of(View::latest(cohort), ListSource::Stated, Some(blank), self.seed)?;
+        let waiting = students
+            .view
+            .shards
+            .iter()
+            .map(|&shard| Ok(cohort.blanks(shard)?.into_iter().filter(|&x| x).count()));
+        let waiting = waiting.sum::<Result<usize>>()? * usize::from(drawer.is_none());
+        workspace.monitor.warn_of(waiting, "student(s) have no list, and get no seat; for a forecast, set `assign.blank = \"drawn\"`");
         let baseline = &Scenario::baseline(cohort)?;
-        let priorities = Priorities::new(self.priorities.rule(run), baseline, students, students)?;
-        let (assignment, lottery) = assign_once(
-            students,
-            drawer.as_ref(),
-            &priorities,
+        let priorities = Priorities::new(
+            self.priorities.rule(run),
             self.unranked,
-            self.seed,
-            workspace.monitor,
+            baseline,
+            students,
+            students,
         )?;
+        let (assignment, lottery) =
+            assign_once(students, drawer.as_ref(), &priorities, self.seed, workspace.monitor)?;
         write_assignment(workspace.folder, students, &assignment, &lottery)?;
         Ok(assignment.placements(students))
     }

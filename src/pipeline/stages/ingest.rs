@@ -41,7 +41,7 @@ impl Step for IngestStep<'_> {
         if let Some((_, files)) = &model {
             files.verify().and_then(|()| files.link_into(&workspace.folder.join(PRETRAINED)))?;
         }
-        let fitted = model.map(|(model, _)| Fitted::pretrained(model.encoders(), &mut self.roles));
+        let fitted = model.map(|x| x.0.fitted_for(&sources, &mut self.roles)).transpose()?;
         let encode = |monitor: &Monitor| {
             write_cohort(&sources, &self.roles, fitted.as_ref(), workspace.folder, monitor)
         };
@@ -102,7 +102,8 @@ impl Job for IngestJob {
         }
         let (sources, folder) = (open_sources(&tables, None)?, workspace.folder);
         if sources.colleges.fingerprint()? != self.colleges {
-            bail!("the colleges have changed since the run began; run again");
+            let problem = "it has changed since the run began; run again";
+            return Err(Error::unfinished(sources.colleges.name(), problem));
         }
         let summary =
             write_cohort(&sources, &self.roles, Some(&self.fitted), folder, workspace.monitor)?;
@@ -136,7 +137,7 @@ fn check_parts(
             (table, rows, parts().map(|part| part.rows[table]).sum::<usize>())
         });
     let whole =
-        own.stats.rows.iter().filter(|x| driver.tables.sample.is_none() && x.0 != "colleges");
+        own.stats.rows.iter().filter(|x| driver.tables.sample.is_none() && driver.is_cut(x.0));
     let joined = whole.map(|(table, &rows)| {
         (table, rows, parts().map(|part| part.summary.stats.rows[table]).sum::<usize>())
     });
@@ -191,7 +192,7 @@ fn join_parts(
     }
     whole.shards = summaries().flat_map(|summary| summary.shards.clone()).collect();
     whole.dropped_choices = summaries().map(|summary| summary.dropped_choices).sum();
-    for (table, rows) in whole.stats.rows.iter_mut().filter(|table| table.0 != "colleges") {
+    for (table, rows) in whole.stats.rows.iter_mut().filter(|table| driver.is_cut(table.0)) {
         *rows = summaries().map(|summary| summary.stats.rows[table]).sum();
     }
     // The latest period's shards come first in the run.

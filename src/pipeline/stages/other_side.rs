@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::cohort::{Cohort, Roles, scores_by_id};
+use crate::cohort::{Cohort, KnownMarket, PriorityRoles, Roles, TableKeys, scores_by_id};
 use crate::format::{keep_other_run, keep_other_table, read_other_side};
 use crate::pipeline::executor::{Executor, Step};
 use crate::pipeline::inputs::{OtherInput, check_same};
@@ -16,6 +16,8 @@ use crate::{error::Result, market::standardised, monitor::Stage};
 pub struct OtherSideStep<'a> {
     pub cohort: Artifacts,
     pub roles: Roles,
+    /// How a table is read. Its path is blank.
+    pub keys: TableKeys,
     /// These stand for `input`, which is opened only if the step is not skipped.
     pub fingerprints: BTreeMap<String, Fingerprint>,
     #[serde(skip)]
@@ -36,9 +38,17 @@ impl Step for OtherSideStep<'_> {
                 read_other_side(folder, colleges)?.0.positions(&students).map(drop)
             }
             OtherInput::Table(table) => {
-                let sides =
-                    [("the students", students.clone()), ("the colleges", colleges.array.clone())];
-                let scores = scores_by_id(table, sides, &self.roles, monitor)?;
+                let keys = PriorityRoles {
+                    key: "mutual.other".to_owned(),
+                    keys: self.keys,
+                    refuses_unranked: false,
+                };
+                let scores = scores_by_id(
+                    table,
+                    KnownMarket::of(&cohort)?,
+                    (&self.roles, Some(keys)),
+                    monitor,
+                )?;
                 keep_other_table(folder, students, &standardised(&scores, colleges.texts.len()))
             }
         }

@@ -70,9 +70,8 @@ impl ScoreOptions {
         let (writer, k) =
             (|table| ScoreWriter::new(folder, table, colleges), self.top_k.get() as usize);
         let matrix = self.matrix.then(|| writer(ScoreTable::Matrix));
-        let completions =
-            self.completions.then(|| writer(ScoreTable::Completions(k, &model.personal)));
-        Ok((writer(ScoreTable::Recommendations(k)), (matrix, completions)))
+        let completions = self.completions.then(|| writer(ScoreTable::Completions(k, model)));
+        Ok((writer(ScoreTable::Recommendations(k, model)), (matrix, completions)))
     }
 
     /// Refuses a matrix of `cells` scores that cannot fit on the disk of `folder`.

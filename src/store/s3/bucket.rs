@@ -12,7 +12,7 @@ use object_store::{
 use rayon::prelude::*;
 
 use super::client::{connect, is_refusal, request_error, request_threads, wait};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 use crate::store::url::{bucket_and_key, check_url};
 
 /// An object's ETag; `None` for an object that is not there.
@@ -138,6 +138,27 @@ impl Bucket {
             }
             (_, cause) => Err(self.fault("write", name)(cause)),
         }
+    }
+
+    /// Fails if the server ignores the conditions that [`replace`](Self::replace) relies on. It is
+    /// sent two writes that it must refuse, to an object that is there and may hold `content`.
+    pub fn check_conditions(&self, name: &str, content: &[u8]) -> Result<()> {
+        let never_seen = UpdateVersion { e_tag: Some(format!("\"{:032}\"", 0)), version: None };
+        let writes =
+            [("If-Match", PutMode::Update(never_seen)), ("If-None-Match", PutMode::Create)];
+        for (header, mode) in writes {
+            match wait(self.store.put_opts(&self.key(name)?, content.to_vec().into(), mode.into()))
+            {
+                Err(Fault::Precondition { .. } | Fault::AlreadyExists { .. }) => {}
+                Err(cause) => return Err(self.fault("write", name)(cause)),
+                Ok(_) => bail!(
+                    "{}: the server ignores `{header}` on a write, so of two runs that race, one \
+                     could vanish; upgrade the server, or give a folder as `output`",
+                    self.url.display()
+                ),
+            }
+        }
+        Ok(())
     }
 
     /// Within the server, from the first name of each pair to the second.

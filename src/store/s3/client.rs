@@ -132,7 +132,7 @@ pub fn request_error(action: &str, url: &Path, cause: &object_store::Error) -> E
         let advice = "no keys were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
         (ErrorKind::Input, advice)
     } else if has(&["code: 412"]) {
-        (ErrorKind::Input, "it changed while it was read; run again")
+        (ErrorKind::Machine, "it changed while it was read; run again")
     } else {
         (ErrorKind::Machine, "the request failed; check the server and the network, and run again")
     };

@@ -1,0 +1,49 @@
+//! Makes the students' compared columns meet the colleges'.
+
+use super::profiles::{Profiles, compared_cells};
+use super::{periods::Period, roles::Roles};
+use crate::error::Result;
+use crate::features::{KnownKeys, PairRules, StudentScope};
+use crate::input::Table;
+
+/// The match keys of the column that the setting `key` names, spelled as the `known` ones are.
+pub fn read_keys(table: &Table, name: &str, key: &str, known: &KnownKeys) -> Result<Vec<u64>> {
+    Ok(known.keys_of(&compared_cells(table, name, key)?))
+}
+
+/// The students' match keys. A column with a problem is noted and left out.
+pub(super) fn read_students(table: &Table, roles: &Roles, colleges: &Profiles) -> Vec<Vec<u64>> {
+    let [ours, theirs] = [roles.of_students().compared, roles.of_colleges().compared];
+    if colleges.keys.len() < theirs.len() {
+        return Vec::new();
+    }
+    let read = |column: usize| {
+        let ((key, name), other) = (ours[column], theirs[column].1);
+        let known = KnownKeys::new(colleges.keys[column].iter().copied());
+        let cells = compared_cells(table, name, key)?;
+        if let Some(value) = known.ambiguous_value(&cells) {
+            return Err(colleges.origin.fault(format!(
+                "column `{other}` spells the students' `{value:.40}` in several ways, such as with \
+                 leading zeros and without; `{key}` needs one spelling of each value"
+            )));
+        }
+        Ok(known.keys_of(&cells))
+    };
+    (0..ours.len()).filter_map(|column| table.diagnostics.keep(read(column))).collect()
+}
+
+/// Checks that the two sides of a period share values in each compared column. Returns the warnings.
+pub(super) fn check_shared(
+    [students, colleges]: [&Profiles; 2],
+    period: &Period,
+    rules: &PairRules,
+    scope: StudentScope,
+) -> Result<Vec<String>> {
+    let select =
+        |keys: &[u64], rows: &[u32]| Vec::from_iter(rows.iter().map(|&x| keys[x as usize]));
+    let known = colleges.keys.iter().take(students.keys.len());
+    let known = Vec::from_iter(known.map(|keys| KnownKeys::new(select(keys, &period.colleges))));
+    let checked =
+        rules.check_shared_values(|at| select(&students.keys[at], &period.students), &known, scope);
+    checked.map_err(|problem| students.origin.fault(problem))
+}

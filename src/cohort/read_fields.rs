@@ -1,0 +1,67 @@
+//! The columns that a run reads of a table that names students. A cluster copies no others.
+
+use super::preferences::{grid, wide};
+use super::reading::{PreferenceRoles, Repeats};
+use super::{eligibility, priority_columns::PriorityKey, roles::Roles};
+use crate::input::{Field, RowOrder, Table};
+
+impl Roles {
+    /// `table` is one part of the table that goes by `section` in a manifest.
+    pub fn read_fields(&self, table: &Table, section: &str, has_other_parts: bool) -> Vec<Field> {
+        let keys = match section {
+            "eligibility" => self.eligibility_keys.with_defaults(&self.preferences),
+            "features" => return table.data_fields().collect(),
+            _ => self.preferences.clone(),
+        };
+        let mut fields = find_all(table, &self.period);
+        // The order of the rows says which is the last, unless they are in several files or have none.
+        if keys.repeats == Repeats::Last && (has_other_parts || table.style.is_unordered) {
+            fields.extend(RowOrder::new(table).time_field());
+        }
+        match section {
+            "students" => fields.extend(self.student_fields(table)),
+            "preferences" => fields.extend(pair_fields(table, &keys)),
+            _ => {
+                let ranked = !keys.is_long() && keys.ranked;
+                fields.extend(pair_fields(table, &PreferenceRoles { ranked, ..keys.clone() }));
+                fields.extend(find_all(table, self.open.as_ref().and_then(|open| open.column())));
+            }
+        }
+        if self.open.is_none() && section != "students" {
+            fields.extend(eligibility::suspect_fields(table, &keys, section == "eligibility"));
+        }
+        fields
+    }
+
+    fn student_fields(&self, table: &Table) -> Vec<Field> {
+        let side = self.of_students();
+        let with_role = side.reserved.iter().chain(&side.compared).map(|role| role.1);
+        let priorities = self.priority_by.iter().map(|key| PriorityKey::parse(key));
+        let names = (with_role.chain([side.id]).chain(side.overlap.iter().copied()))
+            .chain(side.location.unwrap_or_default().iter().map(String::as_str))
+            .chain(self.slices.iter().map(String::as_str))
+            .chain(priorities.filter(|key| !key.is_distance()).map(|key| key.name));
+        let ignored = find_all(table, side.ignore);
+        let features =
+            side.columns.map_or_else(|| table.data_fields().collect(), |x| find_all(table, x));
+        let features = features.into_iter().filter(|field| !ignored.contains(field));
+        features.chain(find_all(table, names)).collect()
+    }
+}
+
+/// The columns of the ids and the ranks, in any layout.
+fn pair_fields(table: &Table, keys: &PreferenceRoles) -> Vec<Field> {
+    let colleges = match (&keys.options, &keys.choices) {
+        (Some(pattern), _) => grid::columns(table, pattern).into_iter().map(|x| x.0).collect(),
+        (_, Some(choices)) => wide::named_fields(table, choices),
+        (None, None) => {
+            find_all(table, [&keys.college].into_iter().chain(keys.ranked.then_some(&keys.rank)))
+        }
+    };
+    [find_all(table, [&keys.student]), colleges].concat()
+}
+
+/// A column that is missing is reported by whatever reads it.
+fn find_all(table: &Table, names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Field> {
+    names.into_iter().filter_map(|name| table.find(name.as_ref(), "").ok()).collect()
+}

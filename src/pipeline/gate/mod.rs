@@ -1,0 +1,10 @@
+//! Whether a run is fit to take the published one's place.
+
+mod check;
+mod lists;
+mod rule;
+mod stored;
+
+pub use check::Gate;
+pub use rule::GateRule;
+pub use stored::validation_files;
