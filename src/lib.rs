@@ -2,7 +2,7 @@
 //! every college.
 //!
 //! [`fit`] trains a [`Model`] on Arrow batches, in memory. The model scores a batch of students or
-//! one [`Profile`], explains a score, and can be saved and loaded.
+//! one [`Profile`], explains a score, simulates the market, and can be saved and loaded.
 //!
 //! ```
 //! use matchrank::{Dataset, Loss, Settings};
@@ -33,58 +33,72 @@
 //! ```
 
 #![deny(missing_docs)]
-// The stored formats and the input checks are whole in every build, though a smaller one uses less.
+// A pipeline without the command has no use for the code that only the command calls.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod api;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod binding;
+use matchrank_base::{error, index, monitor, random};
+use matchrank_connect as connect;
+use matchrank_data::{cohort, features, input, store, synth};
+use matchrank_engine::{api, format, graph, recommend, settings, trained};
+use matchrank_learn::{evaluate, model, score, train};
+#[cfg(feature = "pipeline")]
+use matchrank_report as report;
+
 #[cfg(feature = "cli")]
 mod cli;
-mod cohort;
-mod error;
-mod evaluate;
-mod features;
-mod format;
-mod index;
-mod input;
-mod kernels;
-mod market;
-mod model;
-mod monitor;
-mod pairs;
 #[cfg(feature = "pipeline")]
-mod pipeline;
-mod ragged;
-mod random;
-#[cfg(feature = "pipeline")]
-mod report;
-mod score;
-#[cfg(feature = "cli")]
-mod serve;
-mod settings;
-mod store;
-mod synth;
-#[cfg(test)]
-mod testing;
-mod train;
+mod run;
 
-pub use api::{Dataset, Fit, Metric, Recommendation, Settings, fit};
+pub use api::{Dataset, Fit, Metric, Recommendation, Results, Settings, fit};
 /// The version of Arrow whose batches the library takes.
 pub use arrow;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::{command_line, command_line_with};
-pub use error::{Error, ErrorKind, Result};
+/// ```
+/// use std::error::Error as _;
+///
+/// let error = matchrank::Model::load("no/such/run").err().unwrap();
+/// assert_eq!(error.kind(), matchrank::ErrorKind::Input);
+/// let cause = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());
+/// assert_eq!(cause.unwrap().kind(), std::io::ErrorKind::NotFound);
+/// ```
+pub use error::Error;
+pub use error::{ErrorKind, Result};
+/// ```
+/// use matchrank::{Model, Profile};
+///
+/// let model = Model::load("tests/fixtures/run-v1")?;
+/// let student = Profile::new().with("gpa", 3.4).with("born", "2007-03-14");
+/// let student = student.with_only(&model.college_ids()[..3]).with_choices(&model.college_ids()[..1]);
+/// assert_eq!(model.recommend(&student, 10)?.len(), 2);
+/// let visitor = Profile::new().with_pairs([("104", "visits", 2.0)]);
+/// # Ok::<(), matchrank::Error>(())
+/// ```
 pub use features::Profile;
-pub use model::{Model, Similarity};
-pub use monitor::{Event, Monitor, Stage};
+pub use model::Similarity;
+/// ```
+/// use matchrank::{Dataset, Event, Monitor, Settings, Stage};
+///
+/// let (sender, stages) = std::sync::mpsc::channel();
+/// let monitor = Monitor::new().on_event(move |event| match event {
+///     Event::Started(stage) => println!("{stage}"),
+///     Event::Advanced { total, .. } => println!("one more of {total}"),
+///     Event::Note(line) | Event::Warning(line) => println!("{line}"),
+///     Event::Finished { stage, .. } => _ = sender.send(stage),
+///     _ => {}
+/// });
+/// matchrank::fit(&Dataset::synthetic(300, 20, 0), &Settings::new().monitor(monitor))?;
+/// assert!(stages.try_iter().any(|stage| stage == Stage::Train));
+/// # Ok::<(), matchrank::Error>(())
+/// ```
+pub use monitor::Monitor;
+pub use monitor::{Event, Stage};
 #[cfg(feature = "pipeline")]
-pub use pipeline::{Pipeline, Run};
+pub use run::{Pipeline, Run};
 pub use score::Contribution;
-pub use train::Mode;
-pub use train::loss::Loss;
+pub use train::{Mode, loss::Loss};
+pub use trained::Model;
 
 /// The manual's Rust examples run as doctests.
 #[cfg(doctest)]

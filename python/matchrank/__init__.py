@@ -11,9 +11,10 @@ from ._errors import ConflictError, DataWarning, Error, GateError, InputError, M
 from ._fitting import evaluate, fit, load
 from ._model import Model
 from ._native import __version__
+from ._results import Results, Simulation
 from ._runs import Run, run
 from ._server import Server
-from ._simulation import Simulation
+
 
 __all__ = [
     "ConflictError",
@@ -23,6 +24,7 @@ __all__ = [
     "InputError",
     "MachineError",
     "Model",
+    "Results",
     "Run",
     "Server",
     "Simulation",

@@ -1,8 +1,14 @@
 """A title and a small table, as text and as HTML."""
 
 import html
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a name cannot drive the terminal."""
+    return "".join(repr(x)[1:-1] if unicodedata.category(x) == "Cc" else x for x in text)
 
 
 @dataclass
@@ -12,7 +18,7 @@ class Display:
     rows: Sequence[Sequence[str]]
 
     def text(self) -> str:
-        lines = [self.header, *self.rows] if self.rows else []
+        lines = [list(map(printable, x)) for x in (self.header, *self.rows)] if self.rows else []
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
         return "\n".join([self.title, *padded])

@@ -1,28 +1,10 @@
 """Fits a model, loads one, and measures anyone's scores."""
 
 from . import _native
-from ._errors import InputError
 from ._model import Model
 from ._progress import Call
-from ._saved import FILES, FitRecord, kept_settings
-from ._settings import (
-    FRAME,
-    Keys,
-    Settings,
-    for_memory,
-    merged,
-    native,
-    with_copied_frames,
-    with_tables,
-)
-from ._tables import Frame, Kind, Location, Table, as_frame, as_input, kind_of, location
-
-
-def cohort(settings: Settings | None, **tables: Table) -> Keys:
-    for name, table in tables.items():
-        if table is None:
-            raise InputError(f"{name}: None is not a table; give a frame or a path")
-    return with_tables(for_memory(settings), **tables)
+from ._settings import Settings, native, required
+from ._tables import Frame, Location, Table, as_frame, as_input, kind_of, location
 
 
 def fit(
@@ -42,28 +24,16 @@ def fit(
     students. `threads` is every core by default. Progress shows in a terminal or a notebook, unless
     `progress` says otherwise. Ctrl-C stops the work.
     """
-    import pyarrow as pa
-
-    keys = cohort(settings, students=students, colleges=colleges, preferences=preferences)
+    tables = required(students=students, colleges=colleges, preferences=preferences)
     with Call(threads, progress) as worker:
-        inner, metrics = _native.Model.fit(worker, native(keys), bool(tune))
-    record = FitRecord(with_copied_frames(kept_settings(keys)), pa.table(metrics))
-    return Model(inner, record, kind_of(students, colleges, preferences))
+        inner = _native.Model.fit(worker, native(settings, keeps=True, **tables), bool(tune))
+    return Model(inner, kind_of(students, colleges, preferences))
 
 
 def load(folder: Location) -> Model:
     """The model of a run, such as `out/latest` or an `s3://` URL, or one that was saved."""
-    return load_as(folder, "pyarrow", {})
-
-
-def load_as(folder: Location, kind: Kind, frames: Keys) -> Model:
-    """`frames` are the keys whose frames the folder does not hold."""
-    path = location("folder", folder)
     with Call() as worker:
-        inner, files = _native.Model.load(worker, path, FILES)
-    record = FitRecord.read(path, files)
-    record.settings = kept_settings(merged(record.settings, frames))
-    return Model(inner, record, kind)
+        return Model(_native.Model.load(worker, location("folder", folder), native()), "pyarrow")
 
 
 def evaluate(
@@ -80,9 +50,7 @@ def evaluate(
     The result has the columns of `Model.metrics`, and the baselines' rows too. With a fit's
     `settings`, the splits hold the same students as that fit's.
     """
-    keys = cohort(settings, students=students, colleges=colleges, preferences=preferences)
-    table = as_input("scores", scores)
-    path, frames = (table, {}) if isinstance(table, str) else (f"{FRAME}scores", {"scores": table})
+    tables = required(students=students, colleges=colleges, preferences=preferences)
     with Call(threads) as worker:
-        metrics = _native.evaluate(worker, native(keys, **frames), path)
+        metrics = _native.evaluate(worker, native(settings, **tables), as_input("scores", scores))
     return as_frame([metrics], kind_of(scores, students, colleges, preferences))

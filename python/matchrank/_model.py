@@ -12,16 +12,15 @@ from . import _native
 from ._display import Display
 from ._errors import InputError, count
 from ._progress import Call, warn
-from ._saved import FILES, UNSET, FitRecord, used_part
-from ._settings import Keys, Settings, for_memory, get, merged, native, sections, with_tables
-from ._simulation import Simulation
+from ._results import Results, Simulation
+from ._settings import Settings, native, required
 from ._tables import (
     Frame,
     Kind,
     Location,
     Table,
     as_frame,
-    as_input,
+    
     as_json,
     flattened,
     id_text,
@@ -37,13 +36,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 PICKLE_VERSION = 2
-# The arguments that stand for a section's `table`.
-LINKS = {"pairs": "features", "eligibility": "eligibility"}
-
-
-def with_capacity(keys: Keys) -> Keys:
-    """A simulation takes its seats from the column `capacity`, unless another is named."""
-    return merged(keys, {"colleges": {"capacity": get(keys, "colleges", "capacity") or "capacity"}})
 
 
 class Model:
@@ -52,8 +44,8 @@ class Model:
     It never changes, so threads and forked processes can share it. It can be pickled.
     """
 
-    def __init__(self, inner: _native.Model, record: FitRecord, kind: Kind) -> None:
-        self._inner, self._record, self._kind = inner, record, kind
+    def __init__(self, inner: _native.Model, kind: Kind) -> None:
+        self._inner, self._kind = inner, kind
         # Only a pickle of format 1 brings its tables of pairs along.
         self._links: dict[str, Any] = {}
 
@@ -66,10 +58,10 @@ class Model:
     def metrics(self) -> Frame | None:
         """The model's and the baselines' metrics, as in a run's `metrics.parquet`.
 
-        None for a model that was saved from Rust.
+        None for a model that an earlier release saved from Rust.
         """
-        metrics = self._record.metrics
-        return None if metrics is None else as_frame(metrics.to_batches(), self._kind)
+        metrics = self._inner.metrics()
+        return None if metrics is None else as_frame([metrics], self._kind)
 
     def recommend(
         self,
@@ -93,7 +85,7 @@ class Model:
         `choices` are then a list of college ids, best first, `only` lists the colleges that are
         open to them, and `pairs` is a dict such as `{104: {"visits": 2}}`.
         """
-        top_k, tables = count("top_k", top_k), {"pairs": pairs, "eligibility": eligibility}
+        top_k = count("top_k", top_k)
         if is_record(students):
             if eligibility is not None:
                 raise InputError("for one student, give the open colleges' ids in `only`")
@@ -101,8 +93,9 @@ class Model:
             return self._recommend_one(students, request, top_k)
         if only is not None:
             raise InputError("for a table of students, give the open colleges as `eligibility`")
+        settings = self._scoring(students, choices, pairs, eligibility)
         with Call(threads) as worker:
-            best = self._inner.recommend(worker, self._scoring(students, choices, tables), top_k)
+            best = self._inner.recommend(worker, settings, top_k)
         return as_frame([best], kind_of(students, otherwise=self._kind))
 
     def scores(
@@ -120,7 +113,7 @@ class Model:
         """
         import numpy as np
 
-        settings = self._scoring(students, None, {"pairs": pairs, "eligibility": eligibility})
+        settings = self._scoring(students, None, pairs, eligibility)
         with Call(threads) as worker:
             cells = np.frombuffer(self._inner.scores(worker, settings), np.float32)
         return cells.reshape(-1, len(self._inner.college_ids()))
@@ -137,9 +130,31 @@ class Model:
         The columns are `part, student_feature, college_or_pair_feature`. `pairs` is as in
         `recommend`.
         """
-        with Call(1) as worker:
-            parts = self._inner.explain(worker, self._request(student, pairs), id_text(college_id))
+        parts = self._inner.explain(self._request(student, pairs), id_text(college_id))
         return as_frame([parts], self._kind)
+
+    def run(
+        self,
+        students: Table,
+        preferences: Table | None = None,
+        settings: Settings | None = None,
+        *,
+        colleges: Table | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Results:
+        """Does in memory what a pipeline does once it has trained, and gives the same tables.
+
+        It recommends, evaluates, and runs each of `[mutual]`, `[demand]`, `[assign]` and
+        `[simulate]` that is set, as in `{"demand": {}, "assign": {"priority_by": ["gpa"]}}`. A model
+        that was fitted with the sides swapped may stand for `mutual.other` or for priorities.
+
+        `colleges` and `settings` replace those of the fit.
+        """
+        keys = native(settings, **required(students=students), preferences=preferences, colleges=colleges)
+        with Call(threads, progress) as worker:
+            tables = self._inner.run(worker, keys, False)
+        return Results(tables, kind_of(students, otherwise=self._kind))
 
     def simulate(
         self,
@@ -162,33 +177,12 @@ class Model:
         `colleges` and `settings` replace those of the fit. The seats are in the column that
         `colleges.capacity` names, and else in `capacity`.
         """
-        keys = self._record.settings
-        if students is None:
-            raise InputError("students: None is not a table; give a frame or a path")
-        table, split = as_input("students", students), get(keys, "split", "column")
-        lacks_split = split is not None and split not in getattr(table, "column_names", [split])
-        if preferences is None or lacks_split:
-            keys = merged(keys, {"split": None})
-        changes = for_memory(settings)
-        keys = with_tables(merged(keys, changes), students=table, preferences=preferences)
-        has_fit_tables = any(
-            get(keys, x, "table") is not None and get(changes, x, "table") is None
-            for x in LINKS.values()
-        )
-        if colleges is not None:
-            keys = with_tables(keys, colleges=colleges)
-        if get(keys, "colleges", "path") is None:
-            raise InputError("the model was saved with no table of colleges; give `colleges`")
-        if isinstance(scenarios, Mapping):
-            scenarios = [scenarios]
-        given = {"scenario": scenarios, "draws": draws}
-        keys = merged(
-            keys, sections({"simulate": {x: y for x, y in given.items() if y is not None}})
-        )
+        given = {"scenario": [scenarios] if isinstance(scenarios, Mapping) else scenarios, "draws": draws}
+        own = {f"simulate.{key}": value for key, value in given.items() if value is not None}
+        keys = native(settings, own, **required(students=students), preferences=preferences, colleges=colleges)
         with Call(threads, progress) as worker:
-            files = self._inner.simulate(worker, native(with_capacity(keys)), has_fit_tables)
-        kind = kind_of(students, otherwise=self._kind)
-        return Simulation(files, get(keys, "simulate", "draws") or 100, kind)
+            tables = self._inner.run(worker, keys, True)
+        return Simulation(tables, self._inner.draws(keys), kind_of(students, otherwise=self._kind))
 
     def save(self, folder: Location) -> None:
         """Saves the model as `model/` inside `folder`, whole or not at all, and never over another.
@@ -196,58 +190,27 @@ class Model:
         `load`, `matchrank recommend` and a pipeline's key `model` then take `folder`.
         """
         with Call() as worker:
-            files = self._record.files(self._stored_colleges(worker))
-            self._inner.save(worker, location("folder", folder), files, self._has_seats())
+            self._inner.save(worker, location("folder", folder))
 
-    def _stored_colleges(self, worker: _native.Worker) -> Frame | None:
-        """What a simulation needs of the colleges' frame. Scoring needs none of it."""
-        settings = self._record.settings
-        colleges = get(settings, "colleges", "path")
-        if not hasattr(colleges, "column_names") or not self._has_seats():
-            return None
-        used = self._inner.used_college_columns(worker, native(with_capacity(settings)))
-        return used_part(colleges, used)
-
-    def _has_seats(self) -> bool:
-        settings = self._record.settings
-        columns = getattr(get(settings, "colleges", "path"), "column_names", None)
-        is_named = columns is None or "capacity" in (name.strip().lower() for name in columns)
-        return is_named or get(settings, "colleges", "capacity") is not None
+    def _add_to(self, settings: _native.Settings, key: str) -> None:
+        self._inner.add_to(settings, key)
 
     def _scoring(
-        self, students: object, choices: object, tables: dict[str, Any]
+        self, students: object, choices: object, pairs: object, eligibility: object
     ) -> _native.Settings:
-        settings = self._record.settings
-        keys: Keys = {x: settings.get(x) for x in ("input", "period", "students", "preferences")}
-        keys = with_tables(keys, students=students, preferences=choices)
-        if students is None:
-            raise InputError("students: None is not a table; give a frame or a path")
-        if getattr(keys["preferences"]["path"], "num_rows", None) == 0:
-            keys["preferences"]["path"] = None
-        for name, table in tables.items():
-            table = self._links.get(name) if table is None else as_input(name, table)
-            stored = get(settings, LINKS[name], "table")
-            if table is not None and isinstance(stored, dict):
-                # The table is laid out as the fit's was, but it is another file.
-                table = stored | UNSET | {"path": table}
-            keys[LINKS[name]] = {"table": table}
-        keys["eligibility"]["open"] = get(settings, "eligibility", "open")
-        return native(keys)
-
-    def _id_column(self) -> str:
-        return str(get(self._record.settings, "students", "id") or "student_id")
+        tables = required(students=students) | {
+            "preferences": choices,
+            "features.table": self._links.get("pairs") if pairs is None else pairs,
+            "eligibility.table": self._links.get("eligibility") if eligibility is None else eligibility,
+        }
+        return native(**tables)
 
     def _request(self, student: Mapping[str, Any], pairs: object, **lists: object) -> str:
         """One student, as a line that `matchrank recommend` would take."""
         student = flattened(student) if is_record(student) else student
-        settings, request = (
-            self._record.settings,
-            {"profile": json.loads(as_json("student", student))},
-        )
-        others = [self._id_column(), settings.get("period"), get(settings, "split", "column")]
-        others += get(settings, "students", "ignore") or []
+        request = {"profile": json.loads(as_json("student", student))}
         for column in student:
-            if column not in others and not self._inner.uses(str(column)):
+            if not self._inner.expects(str(column)):
                 warn(f"the model does not use the student's {str(column)!r:.100}")
         if pairs is not None:
             request["pairs"] = json.loads(as_json("pairs", pairs))
@@ -263,9 +226,9 @@ class Model:
         import pyarrow as pa
 
         best, warnings = self._inner.recommend_one(request, top_k)
-        for message in warnings:
+        for message in warnings + ([] if len(best) else ["the student has no open college left"]):
             warn(message)
-        own = plain(student.get(self._id_column()))
+        own = plain(student.get(self._inner.id_column()))
         is_long = isinstance(own, int) and abs(own) >= 2**63
         ids = pa.repeat(str(own) if is_long else own, len(best))
         return as_frame([best.add_column(0, "student_id", ids)], self._kind)
@@ -283,16 +246,12 @@ class Model:
             Path(folder, "model").mkdir()
             for name, content in state["files"].items():
                 Path(folder, "model", name).write_bytes(content)
-            self._inner, files = _native.Model.load(worker, folder, FILES)
-        record = FitRecord.read("the pickle", files)
-        self._record = FitRecord(state.get("settings", record.settings), record.metrics)
+            # A pickle of format 1 holds the fit's frames among its settings.
+            self._inner = _native.Model.load(worker, folder, native(state.get("settings")))
         self._links, self._kind = state.get("links", {}), state["kind"]
 
     def _display(self) -> Display:
-        title, metrics = (
-            f"matchrank model of {len(self.college_ids):,} colleges",
-            self._record.metrics,
-        )
+        title, metrics = f"matchrank model of {len(self.college_ids):,} colleges", self._inner.metrics()
         rows = [] if metrics is None else metrics.to_pylist()
         rows = [row for row in rows if row["metric"] == "ndcg" and row["slice_column"] is None]
         if not rows:

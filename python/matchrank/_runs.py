@@ -7,20 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from . import _native
-from ._fitting import load_as
 from ._model import Model
 from ._progress import Call
-from ._settings import (
-    PATHS,
-    Keys,
-    Settings,
-    get,
-    merged,
-    native,
-    sections,
-    with_copied_frames,
-    with_tables,
-)
+from ._settings import Settings, native
 from ._tables import Frame, Kind, Location, Table, as_frame, kind_of, location
 
 
@@ -33,14 +22,16 @@ class Run:
     """What it was made from, and how it went, as in its `manifest.json`."""
 
     def __init__(
-        self, folder: Path | str, manifest: dict[str, Any], kind: Kind, frames: Keys
+        self, folder: Path | str, manifest: dict[str, Any], kind: Kind, frames: Settings
     ) -> None:
         self.folder, self.manifest, self._kind, self._frames = folder, manifest, kind, frames
 
     @cached_property
     def model(self) -> Model:
         """The published model."""
-        return load_as(self.folder, self._kind, self._frames)
+        with Call() as worker:
+            inner = _native.Model.load(worker, str(self.folder), native(self._frames))
+        return Model(inner, self._kind)
 
     def table(self, name: str) -> Frame:
         """One of its tables, whole, such as `"recommendations"` or `"mutual/students"`."""
@@ -75,20 +66,11 @@ def run(
     After an error, the last run stays published.
     """
     file = None if isinstance(pipeline, Mapping) else location("pipeline", pipeline)
-    keys = merged(
-        sections(pipeline if isinstance(pipeline, Mapping) else None), sections(set, "set")
-    )
+    keys = pipeline if isinstance(pipeline, Mapping) else None
     tables = {"students": students, "colleges": colleges, "preferences": preferences}
-    keys = with_tables(keys, **{name: x for name, x in tables.items() if x is not None})
+    settings = native(keys, set, keeps=True, **tables)
     with Call(threads, progress) as worker:
         flags = (bool(tune), bool(force), bool(accept), None if run_id is None else str(run_id))
-        folder, manifest = _native.run(worker, file, native(keys), flags)
-    given = {f"{x}.{y}": get(keys, x, y) for x, y in (("colleges", "path"), *PATHS)}
-    frames = sections({key: x for key, x in given.items() if hasattr(x, "__arrow_c_stream__")})
+        folder, manifest = _native.run(worker, file, settings, flags)
     address = folder if "://" in folder else Path(folder)
-    return Run(
-        address,
-        json.loads(manifest),
-        kind_of(students, colleges, preferences),
-        with_copied_frames(frames),
-    )
+    return Run(address, json.loads(manifest), kind_of(*tables.values()), settings.kept_frames())

@@ -69,6 +69,16 @@ def as_input(name: str, table: object) -> Frame | str:
     return read
 
 
+def copied(table: Frame) -> Frame:
+    """A pyarrow table may share its memory with a frame, which the caller is free to edit."""
+    import pyarrow as pa
+
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
+        writer.write_table(table)
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    return pa.ipc.open_stream(sink.getvalue(), options=options).read_all()
+
+
 def from_pandas(frame: Frame) -> Frame:
     """A named index is a column. So is one of mixed types, as text, as it would be in a file."""
     import pyarrow as pa
@@ -164,9 +174,13 @@ def plain(value: Any) -> Any:
         return plain(value.start_time)
     if isinstance(value, datetime.date):
         return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return plain(value.total_seconds())
+    if type(value).__name__ == "timedelta64":
+        return plain(value / type(value)(1, "s"))
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if hasattr(value, "tolist") and type(value).__name__ not in ("datetime64", "timedelta64"):
+    if hasattr(value, "tolist") and type(value).__name__ != "datetime64":
         return plain(value.tolist())
     return None if str(value) in ("NaT", "nan") else str(value)
 

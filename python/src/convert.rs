@@ -1,16 +1,14 @@
-//! Tables, settings and errors, between Python's form and the library's.
-
-use std::collections::BTreeMap;
+//! Tables and errors, between Python's form and the library's.
 
 use arrow_pyarrow::PyArrowType;
 use matchrank::arrow::array::{RecordBatch, RecordBatchReader};
 use matchrank::arrow::ffi_stream::RecordBatchStreamReader;
-use matchrank::{Error, ErrorKind, binding::CallSettings};
+use matchrank::{Error, ErrorKind};
 use pyo3::prelude::*;
 
 pub type Batch = PyArrowType<RecordBatch>;
 
-pub fn exception(py: Python, class: &str, message: String) -> PyErr {
+fn exception(py: Python, class: &str, message: String) -> PyErr {
     let made = py.import("matchrank._errors").and_then(|x| x.call_method1(class, (message,)));
     made.map_or_else(|cause| cause, PyErr::from_value)
 }
@@ -25,23 +23,15 @@ pub fn raised(py: Python, error: &Error) -> PyErr {
     exception(py, class, error.to_string())
 }
 
-#[pyclass(frozen)]
-pub struct Settings(pub CallSettings);
+pub fn table_of(name: &str, frame: &Bound<PyAny>) -> PyResult<Vec<RecordBatch>> {
+    batches(frame).map_err(|cause| {
+        let message = format!("{name}: it cannot be read ({cause}); check its columns' types");
+        exception(frame.py(), "InputError", message)
+    })
+}
 
-#[pymethods]
-impl Settings {
-    #[new]
-    fn new(json: String, frames: BTreeMap<String, Bound<PyAny>>) -> PyResult<Self> {
-        let read = |(name, frame): (String, Bound<PyAny>)| match batches(&frame) {
-            Ok(batches) => Ok((name, batches)),
-            Err(cause) => {
-                let message =
-                    format!("{name}: it cannot be read ({cause}); check its columns' types");
-                Err(exception(frame.py(), "InputError", message))
-            }
-        };
-        Ok(Self(CallSettings::new(json, frames.into_iter().map(read).collect::<PyResult<_>>()?)))
-    }
+pub fn python_batches(batches: Vec<RecordBatch>) -> Vec<Batch> {
+    batches.into_iter().map(Into::into).collect()
 }
 
 /// At least one, so that a table with no rows keeps its columns.

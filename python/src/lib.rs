@@ -3,6 +3,7 @@
 mod convert;
 mod model;
 mod runs;
+mod settings;
 mod worker;
 
 use std::ffi::OsString;
@@ -25,7 +26,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     // Every panic becomes an exception that holds its message.
     std::panic::set_hook(Box::new(|_| {}));
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<convert::Settings>()?;
+    module.add_class::<settings::Settings>()?;
     module.add_class::<worker::Worker>()?;
     module.add_class::<model::Model>()?;
     module.add_class::<runs::Server>()?;

@@ -3,43 +3,67 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use matchrank::binding::{self, Answerer, RunOptions};
+use matchrank::{Pipeline, Run};
+use matchrank_connect::TablePath;
+use matchrank_data::input::{MemorySource, Source};
+use matchrank_data::store::record_batch;
+use matchrank_engine::api::{evaluate_table, scores_name};
+use matchrank_engine::format::metric_columns;
+use matchrank_engine::recommend::{self, RunSource};
 use pyo3::prelude::*;
 
-use crate::convert::{Batch, Settings};
-use crate::worker::Worker;
+use crate::convert::{Batch, python_batches, table_of};
+use crate::{settings::Settings, worker::Worker};
 
+/// Returns the run's folder, and its manifest as JSON.
 #[pyfunction]
 pub fn run(
     py: Python,
     worker: &Worker,
     file: Option<PathBuf>,
     settings: &Settings,
-
     flags: (bool, bool, bool, Option<String>),
 ) -> PyResult<(String, String)> {
     let (tune, force, accept, run_id) = flags;
-    let options = RunOptions { tune, force, accept, run_id };
-    worker.run(py, |monitor| binding::run(file.as_deref(), &settings.0, options, monitor))
+    let run = worker.run_with(py, settings, |settings| {
+        Pipeline::with_settings(file, settings)
+            .tune(tune)
+            .force(force)
+            .accept(accept)
+            .run_id(run_id)
+            .run()
+    })?;
+    Ok((run.folder().display().to_string(), serde_json::json!(run.manifest).to_string()))
 }
 
 #[pyfunction]
 pub fn run_table(py: Python, worker: &Worker, run: PathBuf, name: &str) -> PyResult<Vec<Batch>> {
-    Ok(worker.run(py, |_| binding::run_table(&run, name))?.into_iter().map(Into::into).collect())
+    worker.run(py, |_| Run::table_at(&run, name)).map(python_batches)
 }
 
+/// `scores` is a path or a frame.
 #[pyfunction]
 pub fn evaluate(
     py: Python,
     worker: &Worker,
     settings: &Settings,
-    scores: PathBuf,
+    scores: Bound<PyAny>,
 ) -> PyResult<Batch> {
-    worker.run(py, |monitor| binding::evaluate(&settings.0, &scores, monitor)).map(Into::into)
+    let path = scores.extract::<PathBuf>().ok();
+    let batches = if path.is_none() { table_of("scores", &scores)? } else { Vec::new() };
+    worker.run(py, |monitor| {
+        let setup = settings.0.for_cohort()?;
+        let table: Box<dyn Source> = match path {
+            Some(path) => TablePath::new(&path, "check the path").open()?,
+            None => Box::new(MemorySource { name: "scores".to_owned(), batches }),
+        };
+        let name = scores_name(table.name().as_ref());
+        Ok(record_batch(metric_columns(&name, &evaluate_table(&setup, table, monitor)?)).into())
+    })
 }
 
 #[pyclass(frozen)]
-pub struct Server(Mutex<Answerer>);
+pub struct Server(Mutex<recommend::Server>);
 
 #[pymethods]
 impl Server {
@@ -52,16 +76,21 @@ impl Server {
         mutual: bool,
         follow: bool,
     ) -> PyResult<Self> {
-        worker.run(py, |_| Answerer::open(&run, top_k, mutual, follow)).map(|x| Self(x.into()))
+        let source = worker.run(py, |_| RunSource::open(&run, mutual, follow))?;
+        Ok(Self(recommend::Server::new(source, top_k).into()))
     }
 
     fn address(&self) -> String {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).address()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).address().display().to_string()
     }
 
     fn answer(&self, py: Python, worker: &Worker, line: &str) -> PyResult<String> {
         // A panic on one line leaves the run as it was.
-        worker
-            .run(py, |x| Ok(self.0.lock().unwrap_or_else(PoisonError::into_inner).answer(line, x)))
+        worker.run(py, |monitor| {
+            let mut server = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let (answer, warnings) = server.answer(Ok(line.as_bytes()));
+            warnings.into_iter().for_each(|warning| monitor.warn(warning));
+            Ok(answer)
+        })
     }
 }

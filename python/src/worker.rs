@@ -4,10 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use matchrank::{Event, Monitor, binding::perform};
+use matchrank::{Error, Event, Monitor};
+use matchrank_base::monitor::on_threads;
 use pyo3::prelude::*;
 
-use crate::convert::{exception, raised};
+use crate::{convert::raised, settings::Settings};
 
 const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 
@@ -33,6 +34,17 @@ impl Worker {
 }
 
 impl Worker {
+    /// Runs `work` with `settings`, under this call's threads and monitor.
+    pub fn run_with<T: Send>(
+        &self,
+        py: Python,
+        settings: &Settings,
+        work: impl FnOnce(matchrank::Settings) -> matchrank::Result<T> + Send,
+    ) -> PyResult<T> {
+        let settings = settings.0.clone().threads(self.threads);
+        self.run(py, |monitor| work(settings.monitor(monitor.clone())))
+    }
+
     /// An exception from a signal or the listener cancels the work, and is raised once that has ended.
     pub fn run<T: Send>(
         &self,
@@ -53,7 +65,8 @@ impl Worker {
         let (listener, threads) = (self.listener.bind(py), self.threads);
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().spawn_scoped(scope, move || {
-                let outcome = perform(threads, monitor, work);
+                // A forked child would wait for its parent's threads, so each call has its own.
+                let outcome = caught(|| on_threads(threads, || monitor.telling_warnings(work)));
                 _ = sender.send(Message::Done);
                 outcome
             })?;
@@ -73,7 +86,7 @@ impl Worker {
                 .and_then(|()| py.check_signals());
             }
             monitor.cancel();
-            let outcome = py.detach(|| thread.join()).expect("`perform` catches every panic");
+            let outcome = py.detach(|| thread.join()).expect("every panic is caught");
             heard.and(outcome.map_err(|error| raised(py, &error)))
         })
     }
@@ -84,7 +97,12 @@ pub fn run_here<T: Send>(
     py: Python,
     work: impl FnOnce() -> matchrank::Result<T> + Send,
 ) -> PyResult<T> {
-    let bug = "a bug in matchrank, which is worth reporting with the lines on standard error";
-    let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(work)));
-    outcome.map_err(|_| exception(py, "MachineError", bug.to_owned()))?.map_err(|x| raised(py, &x))
+    py.detach(|| caught(work)).map_err(|error| raised(py, &error))
+}
+
+fn caught<T>(work: impl FnOnce() -> matchrank::Result<T>) -> matchrank::Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let cause = panic.downcast_ref::<String>().map(String::as_str);
+        Err(Error::bug(cause.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default()))
+    })
 }

@@ -13,11 +13,12 @@ use super::flags::{Command, Flags, RunFlags, ShardCommand, SynthFlags};
 use super::progress::ProgressDisplay;
 use super::terminal::{log_line, print_result};
 use super::{evaluate, explain, init, recommend, shard, status, summary};
-use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::cluster::Scheduler;
-use crate::pipeline::output::{list_runs, rollback};
+use crate::error::{Error, Result};
+use crate::run::cluster::Scheduler;
+use crate::run::output::{list_runs, rollback};
 use crate::{
-    monitor::Stage, serve::RunSource, settings::json_schema, store::json_bytes, synth::synthesize,
+    monitor::Stage, recommend::RunSource, settings::json_schema, store::json_bytes,
+    synth::synthesize,
 };
 
 /// The last panic's message. Those that a library raises on a damaged table are caught and
@@ -44,8 +45,7 @@ pub fn command_line_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }));
     let outcome = panic::catch_unwind(|| execute(command)).unwrap_or_else(|_| {
         let cause = PANIC.lock().map(|last| last.clone()).unwrap_or_default();
-        let message = format!("a bug in matchrank, which is worth reporting: {cause}");
-        Err(Error::new(ErrorKind::Machine, message))
+        Err(Error::bug(&cause))
     });
     let Err(error) = outcome else { return 0 };
     log_line(&format!("error: {error}"));
@@ -72,11 +72,11 @@ fn execute(command: Command) -> Result<()> {
             init::pipeline_file([students, colleges, preferences])?.into()
         }
         Command::Status { pipeline, json } => {
-            let runs = list_runs(&pipeline.open().config()?.output)?;
+            let runs = list_runs(&pipeline.open().setup()?.config.output)?;
             if json { json_bytes(&status::records(&runs)) } else { status::table(&runs).into() }
         }
         Command::Rollback { pipeline, run } => {
-            let (id, warning) = rollback(&pipeline.open().config()?.output, run.as_deref())?;
+            let (id, warning) = rollback(&pipeline.open().setup()?.config.output, run.as_deref())?;
             warning.iter().for_each(|warning| log_line(&format!("warning: {warning}")));
             format!("The latest run is {id}\n").into()
         }
@@ -100,9 +100,8 @@ fn execute(command: Command) -> Result<()> {
 fn run(flags: RunFlags, until: Stage, scheduler: Option<Scheduler>) -> Result<()> {
     let progress = ProgressDisplay::new();
     let pipeline = flags.pipeline.open().force(flags.force).tune(flags.tune).accept(flags.accept);
-    let mut pipeline = pipeline.threads(flags.threads.count()).monitor(progress.monitor());
-    pipeline.run_id = flags.run_id;
-    let run = pipeline.run_until(until, scheduler);
+    let pipeline = pipeline.threads(flags.threads.count()).monitor(progress.monitor());
+    let run = pipeline.run_id(flags.run_id).run_until(until, scheduler);
     progress.clear();
     let run = run?;
     let result = if flags.json { json_bytes(&run.manifest) } else { summary::of(&run).into() };

@@ -6,18 +6,18 @@ use super::metrics::{by_model, differences};
 use super::terminal::log_line;
 use crate::error::{AtPath, Result, bail};
 use crate::evaluate::MetricRow;
-use crate::format::{write_comparisons, write_metrics};
+use crate::format::{comparison_columns, metric_columns};
 use crate::monitor::{Monitor, on_threads};
-use crate::pipeline::{Pipeline, compare_runs, evaluate_table, model_name};
-use crate::{input::TablePath, store::read_batches};
+use crate::run::{Pipeline, compare::compare_runs};
+use crate::store::{Columns, read_batches, write_table};
+use crate::{api::evaluate_table, api::scores_name, connect::TablePath};
 
 pub fn scores(pipeline: &Pipeline, scores: &Path, output: &Path, threads: usize) -> Result<String> {
     check_replaceable(output)?;
-    let (config, name) = (pipeline.config()?, model_name(scores));
-    let table = TablePath::new(scores, "check the path");
-    let metrics = logged(|x| on_threads(threads, || evaluate_table(&config, table, &name, x)))?;
-    replace(output, |draft| write_metrics(draft, &name, &metrics))?;
-    let is_headline = |row: &MetricRow| row.is_headline(config.evaluate.headline());
+    let (setup, table) = (pipeline.setup()?, TablePath::new(scores, "check the path").open()?);
+    let metrics = logged(|x| on_threads(threads, || evaluate_table(&setup, table, x)))?;
+    replace(output, metric_columns(&scores_name(scores), &metrics))?;
+    let is_headline = |row: &MetricRow| row.is_headline(setup.config.evaluate.headline());
     let tables = [by_model(&metrics, |_| true), differences(&metrics, is_headline)];
     Ok(tables.map(|lines| lines.join("\n") + "\n").join("\n"))
 }
@@ -25,7 +25,7 @@ pub fn scores(pipeline: &Pipeline, scores: &Path, output: &Path, threads: usize)
 pub fn runs(runs: [&Path; 2], output: Option<&Path>) -> Result<String> {
     output.map_or(Ok(()), check_replaceable)?;
     let metrics = logged(|monitor| compare_runs(runs, monitor))?;
-    output.map_or(Ok(()), |output| replace(output, |draft| write_comparisons(draft, &metrics)))?;
+    output.map_or(Ok(()), |output| replace(output, comparison_columns(&metrics)))?;
     let k = metrics.iter().filter_map(|metric| metric.measure.k).min_by_key(|k| k.abs_diff(10));
     let shown = |x: &MetricRow| x.slice.is_none() || x.measure.metric == "ndcg" && x.measure.k == k;
     let (first, second) = (runs[0].display(), runs[1].display());
@@ -50,7 +50,8 @@ fn check_replaceable(output: &Path) -> Result<()> {
     Ok(())
 }
 
-fn replace(output: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+fn replace(output: &Path, columns: Columns) -> Result<()> {
     let draft = output.with_added_extension("tmp");
-    write(&draft).and_then(|()| std::fs::rename(&draft, output).or_cannot("replace", output))
+    write_table(&draft, columns)
+        .and_then(|()| std::fs::rename(&draft, output).or_cannot("replace", output))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
-use crate::{monitor::Stage, pipeline::Pipeline};
+use crate::{monitor::Stage, run::Pipeline};
 
 /// Learns from profiles and ranked choices how every student would rank every college.
 #[derive(Parser)]

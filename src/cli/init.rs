@@ -7,7 +7,7 @@ use toml::Value;
 use crate::cohort::infer::Role::*;
 use crate::cohort::infer::{InferredColumn, InferredKey, InferredSchema, Role, infer_schema};
 use crate::error::{AtPath, Result};
-use crate::{input::TablePath, settings::Config, store::is_url};
+use crate::{connect::TablePath, connect::is_url, settings::Config};
 
 /// How many ways of giving the tables their sheets are tried.
 const MAX_SHEET_TRIALS: usize = 120;

@@ -28,18 +28,18 @@ impl ProgressDisplay {
                 bar.set_prefix(stage.to_string());
                 bar.set_message("");
             }
-            Event::Advanced { total } => {
+            Event::Advanced { total, .. } => {
                 bar.set_length(total as u64);
                 bar.inc(1);
             }
             Event::Note(note) if bar.is_hidden() => log_line(&format!("{}: {note}", bar.prefix())),
             Event::Note(note) => bar.set_message(note.to_owned()),
             Event::Warning(warning) => bar.suspend(|| log_line(&format!("warning: {warning}"))),
-            Event::Finished { stage, seconds, cached } if bar.is_hidden() => {
+            Event::Finished { stage, seconds, cached, .. } if bar.is_hidden() => {
                 let outcome = if cached { "up to date" } else { "done" };
                 log_line(&format!("{stage}: {outcome} ({seconds:.2} s)"));
             }
-            Event::Finished { .. } => {}
+            _ => {}
         })
     }
 

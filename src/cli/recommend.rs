@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use super::terminal::{log_line, print_result};
 use crate::error::{Error, ErrorKind, Result};
-use crate::serve::{RunSource, Server};
+use crate::recommend::{RunSource, Server};
 
 const MAX_LINE_LENGTH: u64 = 16 << 20;
 

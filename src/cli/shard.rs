@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::terminal::print_result;
 use crate::error::{Error, ErrorKind, Result};
-use crate::{monitor::on_threads, pipeline::cluster::Task, pipeline::run_task};
+use crate::{monitor::on_threads, run::cluster::Task, run::cluster::run_task};
 
 /// The driver's request is a line on standard output, and the reply a line on standard input.
 pub fn ask(request: &Value) -> Result<Value> {

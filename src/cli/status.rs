@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{format::Status, pipeline::output::RunListing};
+use crate::{format::Status, run::output::RunListing};
 
 const HEADER: &str = "state        began (UTC)           students  ndcg@10";
 

@@ -5,7 +5,7 @@ use indicatif::HumanCount;
 use super::metrics::by_model;
 use crate::error::one_line;
 use crate::format::{Manifest, Status, TrainingRecord};
-use crate::{pipeline::Run, train::is_popularity};
+use crate::{run::Run, train::is_popularity};
 
 pub fn of(run: &Run) -> String {
     let manifest = &run.manifest;

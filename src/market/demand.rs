@@ -111,7 +111,7 @@ pub fn forecast_demand(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{market::ListLearner, testing::*};
+    use crate::{ListLearner, testing::*};
 
     #[test]
     fn each_student_without_a_list_makes_one_first_choice() {

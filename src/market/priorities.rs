@@ -9,7 +9,7 @@ use super::{
 };
 use crate::cohort::{GivenScores, Scenario};
 use crate::input::{IdIndex, typed_like};
-use crate::model::{Model, PairScorer};
+use crate::model::{PairScorer, RankingModel};
 
 use crate::{error::Result, features::Encoded, index::CollegeIndex};
 
@@ -24,13 +24,13 @@ pub enum Unranked {
 
 /// A model whose students are our colleges, and whose colleges are our students.
 pub struct SwappedRun {
-    model: Model,
+    model: RankingModel,
     /// Its students, shard by shard.
     shards: Vec<(ArrayRef, PairScorer)>,
 }
 
 impl SwappedRun {
-    pub fn new(model: Model, shards: Vec<(ArrayRef, Encoded)>) -> Result<Self> {
+    pub fn new(model: RankingModel, shards: Vec<(ArrayRef, Encoded)>) -> Result<Self> {
         let shards =
             shards.into_iter().map(|(ids, students)| Ok((ids, PairScorer::new(&model, students)?)));
         Ok(Self { shards: shards.collect::<Result<_>>()?, model })

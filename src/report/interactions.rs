@@ -1,7 +1,9 @@
 //! The pairs of a student feature and a college feature that move the scores most.
 
 use super::naming::Naming;
-use crate::{cohort::MIN_SLICE, features::Rows, index::FeatureIndex, kernels::top_k, model::Model};
+use crate::{
+    cohort::MIN_SLICE, features::Rows, index::FeatureIndex, kernels::top_k, model::RankingModel,
+};
 
 const SHOWN: usize = 12;
 /// The most that share one feature, so that a single strong theme does not fill the list.
@@ -32,7 +34,7 @@ fn spreads(rows: &Rows, least_holders: usize) -> Vec<f32> {
 /// Chosen by |w| · sd(x) · sd(c) among the features that enough of `students` have, and ordered by |w|.
 /// The columns of `coordinates` are passed over: a band of latitude means nothing to a reader.
 pub fn strongest_interactions(
-    model: &Model,
+    model: &RankingModel,
     students: &Rows,
     naming: &Naming,
     coordinates: &[&String],

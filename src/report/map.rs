@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use ndarray::Axis;
 
 use super::naming::Naming;
-use crate::model::{Factors, Model};
+use crate::model::{Factors, RankingModel};
 use crate::{error::Result, input::Declared, kernels::NO_FEATURE};
 
 /// The most popular; more would only hide each other.
@@ -24,7 +24,11 @@ pub struct CollegeMap {
 }
 
 /// By the embeddings' first two principal components.
-pub fn college_map(model: &Model, popularity: &[f32], naming: &Naming) -> Result<CollegeMap> {
+pub fn college_map(
+    model: &RankingModel,
+    popularity: &[f32],
+    naming: &Naming,
+) -> Result<CollegeMap> {
     let mut shown: Vec<_> = (0..popularity.len()).collect();
     shown.sort_by(|&a, &b| popularity[b].total_cmp(&popularity[a]));
     shown.truncate(MAX_DOTS);

@@ -6,20 +6,20 @@ use serde::Serialize;
 
 use super::charts;
 use super::charts::{Bar, Curve, PALETTE};
-use super::market::{demand_section, placements_section};
+use super::seats::{demand_section, placements_section};
 use super::{baselines::baselines_section, interactions::strongest_interactions, map::college_map};
 use super::{mutual::mutual_section, naming::Naming, simulation::simulation_section};
 use crate::cohort::{Cohort, MIN_SLICE, View};
-use crate::evaluate::{EvaluateOptions, Evaluation};
+use crate::evaluate::EvaluateOptions;
 use crate::format::{CohortRecord, Manifest};
-use crate::market::{Forecast, MutualSummary, Placements, Simulation};
+use crate::graph::Findings;
 use crate::train::{Epoch, FactorSummary};
-use crate::{error::Result, model::Model};
+use crate::{error::Result, model::RankingModel};
 
 const MAX_SINGULAR_VALUES: u32 = 64;
 const TEMPLATE: &str = concat!(
     include_str!("macros.html"),
-    include_str!("market.html"),
+    include_str!("seats.html"),
     include_str!("mutual.html"),
     include_str!("simulation.html"),
     include_str!("page.html")
@@ -29,29 +29,29 @@ const TEMPLATE: &str = concat!(
 #[derive(Serialize)]
 pub struct ReportData<'a> {
     pub options: &'a EvaluateOptions,
-    pub evaluation: &'a Evaluation,
-    pub history: &'a [Epoch],
-    pub factors: &'a FactorSummary,
-    /// With how many recommendations each member gets.
-    pub mutual: Option<(&'a MutualSummary, u32)>,
-    pub forecast: Option<&'a Forecast>,
-    pub placements: Option<&'a Placements>,
-    pub simulation: Option<&'a Simulation>,
+    pub found: &'a Findings,
+    /// How many mutual recommendations each member gets, if there are any.
+    pub top_k: Option<u32>,
     /// The columns of latitude and longitude, on both sides.
     pub coordinates: Vec<&'a String>,
     pub notes: Notes,
 }
 
 /// `id` is the digest of the model's description, as in the manifest.
-pub fn render_page(found: &ReportData, cohort: &Cohort, model: &Model, id: &str) -> Result<String> {
-    let labels = cohort.labels()?;
+pub fn render_page(
+    data: &ReportData,
+    cohort: &Cohort,
+    model: &RankingModel,
+    id: &str,
+) -> Result<String> {
+    let (labels, found) = (cohort.labels()?, data.found);
     let training = View::training(cohort).shards;
     let (_, sample) = cohort.students(training.first().copied().unwrap_or(0))?;
     let naming = &Naming::of(cohort, &labels);
-    let interactions = strongest_interactions(model, &sample.rows, naming, &found.coordinates);
+    let interactions = strongest_interactions(model, &sample.rows, naming, &data.coordinates);
     let map = college_map(model, &found.factors.popularity, naming)?;
-    let demand = found.forecast.map(|x| demand_section(cohort, x, &labels));
-    let FactorSummary { dimensions, spectrum, by_width, .. } = found.factors;
+    let demand = found.forecast.as_ref().map(|x| demand_section(cohort, x, &labels));
+    let FactorSummary { dimensions, spectrum, by_width, .. } = &found.factors;
     let curve = |value: fn(&Epoch) -> Option<f64>| {
         Vec::from_iter(found.history.iter().filter_map(|x| Some((x.number.into(), value(x)?))))
     };
@@ -88,22 +88,22 @@ pub fn render_page(found: &ReportData, cohort: &Cohort, model: &Model, id: &str)
     environment.add_filter("count", |count: u64| indicatif::HumanCount(count).to_string());
     let context = context! {
         charts,
-        baselines => baselines_section(&found.evaluation.rows, found.options),
-        mutual => found.mutual.map(|(summary, k)| mutual_section(summary, k)),
+        baselines => baselines_section(&found.evaluation.rows, data.options),
+        mutual => found.mutual.as_ref().zip(data.top_k).map(|(summary, k)| mutual_section(summary, k)),
         demand => demand.transpose()?,
-        placements => found.placements.map(placements_section),
-        simulation => found.simulation.map(simulation_section),
+        placements => found.placements.as_ref().map(placements_section),
+        simulation => found.simulation.as_ref().map(simulation_section),
         is_forecast => found.simulation.is_some()
-            || found.forecast.is_some_and(|x| x.waiting > 0)
-            || found.placements.is_some_and(|x| x.predicted > 0),
-        options => Serde(found.options),
+            || found.forecast.as_ref().is_some_and(|x| x.waiting > 0)
+            || found.placements.as_ref().is_some_and(|x| x.predicted > 0),
+        options => Serde(data.options),
         dimensions => *dimensions,
         rank => found.factors.spectrum.len(),
         named => Serde(map.named.iter().map(|named| &named.1).collect::<Vec<_>>()),
         groups => Serde(map.groups.iter().zip(colours).collect::<Vec<_>>()),
         least_slice => MIN_SLICE,
         digest => &id[..12],
-        notes => Serde(&found.notes),
+        notes => Serde(&data.notes),
     };
     let page = environment.render_named_str("page.html", TEMPLATE, context);
     Ok(page.expect("a fixed template").trim_start().to_owned())

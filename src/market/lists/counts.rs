@@ -10,7 +10,7 @@ use super::{gradient::learned_offsets, walk::Walk};
 use crate::cohort::{Colleges, Lists, View, break_ties};
 use crate::features::Encoded;
 use crate::kernels::softmax;
-use crate::model::{ChoiceCounts, Model, PeriodCounts};
+use crate::model::{ChoiceCounts, PeriodCounts, RankingModel};
 use crate::{error::Result, input::id_texts, monitor::Monitor, random::named};
 use rayon::prelude::*;
 
@@ -30,7 +30,7 @@ const ROWS: usize = 6;
 struct ListCounter<'a> {
     drawer: &'a Drawer<'a>,
     /// For the same colleges, as if they had no history.
-    unknown: (Model, Context<'a>),
+    unknown: (RankingModel, Context<'a>),
 }
 
 impl ListCounter<'_> {

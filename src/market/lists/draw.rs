@@ -11,7 +11,7 @@ use crate::cohort::Choice;
 use crate::features::Encoded;
 use crate::index::CollegeIndex;
 use crate::kernels::gumbel;
-use crate::model::{ListModel, Model, PeriodCounts};
+use crate::model::{ListModel, PeriodCounts, RankingModel};
 use crate::random::{derived, uniform};
 
 /// What a position on a list needs noise for.
@@ -57,13 +57,13 @@ impl DrawnList {
 
 /// A model of lists, put to the colleges of a model of scores.
 pub struct Drawer<'a> {
-    pub model: &'a Model,
+    pub model: &'a RankingModel,
     pub lists: &'a ListModel,
     pub(super) context: Context<'a>,
 }
 
 impl<'a> Drawer<'a> {
-    pub fn new(model: &'a Model, lists: &'a ListModel) -> Self {
+    pub fn new(model: &'a RankingModel, lists: &'a ListModel) -> Self {
         let colleges = Arc::new(ListColleges::new(&model.colleges, model.encoders(), &lists.ids));
         Self { model, lists, context: Context::new(&lists.weights, colleges.clone(), colleges) }
     }

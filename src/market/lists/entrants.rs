@@ -16,7 +16,7 @@ use crate::features::{CollegeSet, Encoded};
 use crate::index::CollegeIndex;
 use crate::input::IdIndex;
 use crate::kernels::ABSENT;
-use crate::model::{Model, PeriodCounts};
+use crate::model::{PeriodCounts, RankingModel};
 use crate::store::columns::take;
 use crate::{error::Result, random::uniform};
 
@@ -24,7 +24,7 @@ pub struct Entrants<'a> {
     drawer: &'a Drawer<'a>,
     /// Each one's index in the scenario: first those whose profile changes, then the new ones.
     pub places: &'a [CollegeIndex],
-    model: Model,
+    model: RankingModel,
     pub appeals: Appeals,
     /// With the new profiles, and for the changed colleges, with the old.
     contexts: [Context<'a>; 2],

@@ -135,8 +135,8 @@ mod tests {
     use arrow::datatypes::Int32Type;
 
     use super::*;
-    use crate::cohort::{Colleges, list_of};
-    use crate::features::{CollegeSet, Encoders};
+    use crate::cohort::Colleges;
+    use crate::features::Encoders;
     use crate::testing::*;
     use crate::{index::PeriodIndex, input::IdIndex, store::columns::numbers};
 
@@ -145,7 +145,7 @@ mod tests {
 
         #[test]
         fn the_gradient_is_the_slope_of_the_loss(seed: u64) {
-            let (students, set) = CollegeSet::random(3, 6, seed);
+            let (students, set) = random_market(3, 6, seed);
             let attributes = set.rows().clone();
             let all = Arc::new(Colleges { ids: IdIndex::new(numbers::<Int32Type>(0..6)), set });
             let mut colleges = ListColleges::new(&all, &Encoders::default(), &all.ids.texts[1..]);

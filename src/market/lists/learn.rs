@@ -6,7 +6,7 @@ use super::{counts::count_lists, draw::Drawer, fit::ListSample, sample::sample_l
 use crate::cohort::{Cohort, Split, View};
 
 use crate::index::{PeriodIndex, indexes};
-use crate::model::{LastPeriod, ListModel, Model, PeriodCounts};
+use crate::model::{LastPeriod, ListModel, PeriodCounts, RankingModel};
 use crate::{error::Result, input::id_texts, monitor::Monitor, random::named};
 
 const BATCH_LISTS: usize = 256;
@@ -29,7 +29,12 @@ pub struct ListLearner<'a> {
 impl ListLearner<'_> {
     /// Fits weights to the scores of a model that has not seen the validation students. Where nobody
     /// has stated a list, each will be `usual_length` long.
-    pub fn fit(&self, evaluated: &Model, usual_length: usize, seed: u64) -> Result<ListModel> {
+    pub fn fit(
+        &self,
+        evaluated: &RankingModel,
+        usual_length: usize,
+        seed: u64,
+    ) -> Result<ListModel> {
         let (Self { cohort, monitor }, all) = (self, View::all(self.cohort));
         let scale = evaluated.parameters.scale;
         if scale.is_none() {
@@ -51,7 +56,7 @@ impl ListLearner<'_> {
     /// The counts of `view`'s lists in each of the cohort's periods, the earliest first.
     pub fn count(
         &self,
-        model: &Model,
+        model: &RankingModel,
         lists: &ListModel,
         view: &View,
     ) -> Result<Vec<PeriodCounts>> {
@@ -72,7 +77,12 @@ impl ListLearner<'_> {
 
     /// Adds this cohort's counts, whose last period has this `name`, to a model. One that has counts
     /// already keeps them, and takes in the last period only if that is new to it or has more lists.
-    pub fn calibrate(&self, model: &Model, lists: ListModel, name: &str) -> Result<ListModel> {
+    pub fn calibrate(
+        &self,
+        model: &RankingModel,
+        lists: ListModel,
+        name: &str,
+    ) -> Result<ListModel> {
         let lists = self.with_counts(model, lists, name)?;
         if lists.counts.iter().all(|period| period.lists == 0) {
             self.monitor.warn(
@@ -83,7 +93,12 @@ impl ListLearner<'_> {
         Ok(lists)
     }
 
-    fn with_counts(&self, model: &Model, mut lists: ListModel, name: &str) -> Result<ListModel> {
+    fn with_counts(
+        &self,
+        model: &RankingModel,
+        mut lists: ListModel,
+        name: &str,
+    ) -> Result<ListModel> {
         let ids = id_texts(&self.cohort.latest_ids()?);
         let students = ids.iter().flatten().map(|id| named(0, id)).fold(0, u64::wrapping_add);
         let now = LastPeriod {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::cohort::{Lists, View, break_ties};
 use crate::features::Rows;
 use crate::index::PeriodIndex;
-use crate::{error::Result, input::id_texts, model::Model, random::named};
+use crate::{error::Result, input::id_texts, model::RankingModel, random::named};
 
 /// Far below any score, but finite, so that a chance of 0 times it is 0.
 const CLOSED: f32 = -1e9;
@@ -25,7 +25,7 @@ pub struct ListBatch {
 /// Batches of about `size` lists, from the latest period back, until they hold `most`.
 pub fn sample_lists(
     view: &View,
-    model: &Model,
+    model: &RankingModel,
     size: usize,
     most: usize,
 ) -> Result<Vec<ListBatch>> {

@@ -11,7 +11,7 @@ use super::solver::{TOLERANCE, log_root, solve};
 use super::{normaliser::Normaliser, two_sides::StudentPart, two_sides::TwoSides};
 use crate::error::{Result, bail};
 use crate::kernels::{ABSENT, softmax, vectorized};
-use crate::monitor::{Event, Monitor};
+use crate::monitor::Monitor;
 
 /// 1 / 2β. On simulated markets of several shapes, matches rise until β falls to about a third.
 const SHARPNESS: f32 = 1.5;
@@ -53,7 +53,7 @@ impl Equilibrium {
                     totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
                 }
             }
-            monitor.emit(Event::Advanced { total: max_iterations as usize });
+            monitor.advance(max_iterations as usize);
             Ok(totals)
         })?;
         let (college, gap) = solution.worst;

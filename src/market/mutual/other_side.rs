@@ -12,7 +12,7 @@ use crate::error::{Result, bail, first_few};
 use crate::features::{Encoded, KnownKeys, Profile};
 use crate::index::CollegeIndex;
 use crate::input::{IdIndex, id_texts};
-use crate::model::{BLOCK_STUDENTS, Model, StudentGroup, TransposedScorer};
+use crate::model::{BLOCK_STUDENTS, RankingModel, StudentGroup, TransposedScorer};
 
 /// In standard deviations. One wild score would otherwise take all of a college's chances.
 const FARTHEST: f64 = 8.0;
@@ -59,7 +59,7 @@ fn check_found(ids: &ArrayRef, found: &[bool], [ours, theirs]: [&str; 2]) -> Res
 impl OtherSide {
     /// From a model and its students, shard by shard, who must include all of `colleges`.
     pub fn of_run(
-        model: Model,
+        model: RankingModel,
         shards: Vec<(ArrayRef, Encoded)>,
         colleges: &IdIndex,
         location: Option<[String; 2]>,
@@ -82,7 +82,7 @@ impl OtherSide {
         })
     }
 
-    pub fn model(&self) -> Option<&Model> {
+    pub fn model(&self) -> Option<&RankingModel> {
         let Self::Run { scorer, .. } = self else { return None };
         Some(&scorer.model)
     }

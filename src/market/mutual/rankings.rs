@@ -12,7 +12,7 @@ use crate::cohort::{Lists, Split};
 use crate::error::{Result, bail};
 use crate::index::{CollegeIndex, StudentIndex};
 use crate::kernels::{ABSENT, top_k, vectorized};
-use crate::market::prospects::{Prospect, Prospects};
+use crate::prospects::{Prospect, Prospects};
 use crate::{monitor::Monitor, ragged::Ragged};
 
 const RANKINGS: [&str; 3] = ["one-sided", "product", "mutual"];

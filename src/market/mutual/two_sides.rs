@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{normaliser::Normaliser, other_side::OtherSide};
 use crate::cohort::{Cohort, View};
 use crate::kernels::{ABSENT, Buffer};
-use crate::{error::Result, features::Encoded, model::Model, monitor::Monitor};
+use crate::{error::Result, features::Encoded, model::RankingModel, monitor::Monitor};
 
 const PART_STUDENTS: usize = 512;
 /// The spread that a table's scores are given is within these bounds.
@@ -23,7 +23,7 @@ pub(super) struct StudentPart {
 
 pub struct TwoSides<'a> {
     pub(super) cohort: &'a Cohort,
-    model: &'a Model,
+    model: &'a RankingModel,
     pub(super) other: &'a OtherSide,
     /// What makes the students' scores logits, and the colleges'.
     pub(super) scales: [f32; 2],
@@ -33,7 +33,7 @@ pub struct TwoSides<'a> {
     pub(super) college_normalisers: Vec<Normaliser>,
 }
 
-fn scale_of(model: &Model, whose: &str, monitor: &Monitor) -> f32 {
+fn scale_of(model: &RankingModel, whose: &str, monitor: &Monitor) -> f32 {
     model.parameters.scale.unwrap_or_else(|| {
         monitor.warn(format!(
             "{whose} was not rated on validation lists, or is of an earlier release, so its scores \
@@ -44,7 +44,7 @@ fn scale_of(model: &Model, whose: &str, monitor: &Monitor) -> f32 {
 }
 
 /// The usual standard deviation of a student's scores.
-fn spread(model: &Model, students: &Encoded) -> Result<f32> {
+fn spread(model: &RankingModel, students: &Encoded) -> Result<f32> {
     let mut variances = Vec::new();
     model.for_each_block(students, |_, scores| {
         for row in scores.outer_iter() {
@@ -59,7 +59,7 @@ fn spread(model: &Model, students: &Encoded) -> Result<f32> {
 impl<'a> TwoSides<'a> {
     pub fn new(
         cohort: &'a Cohort,
-        model: &'a Model,
+        model: &'a RankingModel,
         other: &'a OtherSide,
         monitor: &Monitor,
     ) -> Result<Self> {

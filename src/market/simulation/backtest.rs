@@ -8,12 +8,12 @@ use super::market::{Market, Population};
 use super::outcome::CollegeMeasure;
 use super::results::ScenarioResult;
 use super::simulator::{SimulateOptions, Simulator};
+use crate::applicants::{Applicants, ListSource};
 use crate::cohort::{Cohort, Scenario, Split, View};
 use crate::index::PeriodIndex;
-use crate::market::applicants::{Applicants, ListSource};
-use crate::market::lists::{Drawer, ListLearner};
-use crate::market::priorities::{Priorities, PriorityRule};
-use crate::model::{ListModel, Model};
+use crate::lists::{Drawer, ListLearner};
+use crate::model::{ListModel, RankingModel};
+use crate::priorities::{Priorities, PriorityRule};
 use crate::{error::Result, monitor::Monitor};
 
 /// Enough to judge by; more would only take time.
@@ -75,7 +75,7 @@ impl Backtest {
     /// `evaluated` has not learned from the held-out students, and the calibration leaves them out.
     pub fn run(
         cohort: &Cohort,
-        (evaluated, lists): (&Model, &ListModel),
+        (evaluated, lists): (&RankingModel, &ListModel),
         rule: PriorityRule,
         options: SimulateOptions,
         monitor: &Monitor,

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::{market::Market, outcome::Outcome};
+use crate::assignment::Assignment;
 use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, top_k};
-use crate::market::assignment::Assignment;
-use crate::market::seats::UNRANKED;
-use crate::{error::Result, model::Model, ragged::Ragged};
+use crate::seats::UNRANKED;
+use crate::{error::Result, model::RankingModel, ragged::Ragged};
 
 /// A stated list is at risk if it gets no seat in this share of the draws, or more.
 pub const AT_RISK: f32 = 0.1;
@@ -41,7 +41,7 @@ type Suggestion = (CollegeIndex, i32, Option<f32>);
 
 fn candidates(
     market: &Market,
-    model: &Model,
+    model: &RankingModel,
     shard: usize,
     start: usize,
     k: usize,
@@ -83,7 +83,7 @@ fn candidates(
 
 impl Chances {
     /// Each student is recommended `k` colleges.
-    pub fn new(market: &Market, model: &Model, k: usize) -> Result<Self> {
+    pub fn new(market: &Market, model: &RankingModel, k: usize) -> Result<Self> {
         let shards = market.students.applicants.shards().into_par_iter();
         let mut colleges = Ragged::default();
         for part in shards

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::cohort::{OTHER_SLICE, Scenario, pooled};
-use crate::market::{applicants::Applicants, lists::Entrants, priorities::Priorities};
+use crate::{applicants::Applicants, lists::Entrants, priorities::Priorities};
 use crate::{error::Result, features::Site, ragged::Ragged};
 
 /// A column, and one of its values.

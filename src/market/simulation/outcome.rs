@@ -1,9 +1,9 @@
 //! What is measured in one draw of one market.
 
 use super::market::Market;
+use crate::assignment::Assignment;
 use crate::features::kilometres;
 use crate::index::CollegeIndex;
-use crate::market::assignment::Assignment;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CollegeMeasure {

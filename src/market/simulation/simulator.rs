@@ -10,13 +10,13 @@ use super::chances::{Chances, ShardChances};
 use super::market::{Market, Population};
 use super::outcome::Outcome;
 use super::results::{DrawTotals, ScenarioResult};
+use crate::applicants::{Applicants, Blank, ListSource};
+use crate::applications::{Applications, Draw, PartLists, ticket};
+use crate::assignment::Assignment;
 use crate::cohort::{BASELINE, Choice, Cohort, Scenario, View};
-use crate::market::applicants::{Applicants, Blank, ListSource};
-use crate::market::applications::{Applications, Draw, PartLists, ticket};
-use crate::market::assignment::Assignment;
-use crate::market::lists::{Appeals, Drawer, Entrants};
-use crate::market::priorities::{Priorities, PriorityRule, Unranked};
-use crate::monitor::{Event, Monitor};
+use crate::lists::{Appeals, Drawer, Entrants};
+use crate::monitor::Monitor;
+use crate::priorities::{Priorities, PriorityRule, Unranked};
 use crate::random::{derived, named};
 use crate::{error::Result, ragged::Ragged};
 
@@ -169,7 +169,7 @@ impl<'a> Simulator<'a> {
                     );
                     outcomes.push(outcome);
                 }
-                self.monitor.emit(Event::Advanced { total });
+                self.monitor.advance(total);
                 Ok(outcomes)
             };
             for outcomes in numbers

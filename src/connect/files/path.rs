@@ -1,0 +1,141 @@
+//! Where a table is, and how it is opened.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::commits::retain_committed;
+use super::delta::DeltaSource;
+use super::download::{Depth, RemoteTable};
+use super::source::{FileListing, FileSource, stamp};
+use super::{lakes::DELTA_LOG, listing::data_files};
+use crate::error::{Error, Result};
+
+use crate::input::source::{Selection, Source};
+use crate::shards::ShardSource;
+use crate::store::{Fingerprint, LocalPath};
+use crate::url::is_url;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TablePath {
+    pub path: PathBuf,
+    /// What messages call it, and what to do if it is not there.
+    pub name: String,
+    pub advice: String,
+    pub selection: Selection,
+    /// Whether `path` is a folder of what a cluster's tasks cut from the table.
+    pub is_shard: bool,
+}
+
+impl TablePath {
+    pub fn new(path: &Path, advice: &str) -> Self {
+        let (name, selection) = (path.display().to_string(), Selection::default());
+        Self { path: path.to_owned(), name, advice: advice.to_owned(), selection, is_shard: false }
+    }
+
+    pub fn open(&self) -> Result<Box<dyn Source>> {
+        if self.is_shard {
+            return Ok(Box::new(ShardSource::open(&self.name, &self.path)?));
+        }
+        let remote = self.remote()?;
+        Ok(match self.is_delta(remote.as_ref()) {
+            true => Box::new(self.delta(remote, 0..usize::MAX)?),
+            false => Box::new(self.files(remote)?),
+        })
+    }
+
+    /// Lists all the table's files, and opens those at the `wanted` positions.
+    pub fn open_some(&self, wanted: Range<usize>) -> Result<(FileListing, Box<dyn Source>)> {
+        let remote = self.remote()?;
+        if self.is_delta(remote.as_ref()) {
+            return self
+                .delta(remote, wanted)
+                .map(|source| (source.listing(), Box::new(source) as _));
+        }
+        let (path, all, uncommitted) = self.list(remote.as_ref(), Depth::Names)?;
+        let files = Vec::from_iter(all.iter().take(wanted.end).skip(wanted.start).cloned());
+        let stamps = match &remote {
+            Some(remote) => {
+                remote.copy_named(&files)?;
+                let objects = remote.named(&all)?.into_iter();
+                Fingerprint::of_json(&Vec::from_iter(
+                    objects.map(|x| (&x.name, x.bytes, &x.version)),
+                ))
+            }
+            None => {
+                let each = Vec::from_iter(all.iter().map(|file| (file, stamp(file))));
+                Fingerprint::of_bytes(format!("{each:?}").as_bytes())
+            }
+        };
+        let listing = FileListing { files: all.len(), version: None, stamps: Some(stamps) };
+        Ok((listing, Box::new(self.source(path, files, uncommitted))))
+    }
+
+    fn delta(&self, remote: Option<RemoteTable>, wanted: Range<usize>) -> Result<DeltaSource> {
+        if self.selection.sheet.is_some() || self.selection.header.is_some() {
+            return Err(
+                self.fault("it is a Delta table; remove `sheet` and `header` from its section")
+            );
+        }
+        let version = self.selection.version;
+        let folder = match &remote {
+            Some(remote) => remote.copy_delta_log(version)?,
+            None => (*self.path).into(),
+        };
+        let fetch = |files: &[PathBuf]| remote.as_ref().map_or(Ok(()), |x| x.copy_named(files));
+        DeltaSource::open(&self.name, folder, version, wanted, remote.is_some(), fetch)
+    }
+
+    /// The sheets that it shows, if it is a workbook.
+    pub fn sheets(&self) -> Result<Vec<String>> {
+        let remote = self.remote()?;
+        let is_file = remote.as_ref().map_or(self.path.is_file(), RemoteTable::is_file);
+        if is_file { self.files(remote)?.sheets() } else { Ok(Vec::new()) }
+    }
+
+    fn remote(&self) -> Result<Option<RemoteTable>> {
+        is_url(&self.path).then(|| RemoteTable::list(&self.path)).transpose()
+    }
+
+    fn is_delta(&self, remote: Option<&RemoteTable>) -> bool {
+        remote.map_or_else(|| self.path.join(DELTA_LOG).is_dir(), RemoteTable::is_delta)
+    }
+
+    fn fault(&self, problem: &str) -> Error {
+        Error::in_table(&self.name, problem)
+    }
+
+    fn files(&self, remote: Option<RemoteTable>) -> Result<FileSource> {
+        let (path, files, uncommitted) = self.list(remote.as_ref(), Depth::Content)?;
+        Ok(self.source(path, files, uncommitted))
+    }
+
+    fn source(&self, path: LocalPath, files: Vec<PathBuf>, uncommitted: usize) -> FileSource {
+        let mut source = FileSource::new(&self.name, path, files, self.selection.clone());
+        source.uncommitted = uncommitted;
+        source
+    }
+
+    /// The table's place on this machine, its files, and how many others were not committed.
+    fn list(
+        &self,
+        remote: Option<&RemoteTable>,
+        depth: Depth,
+    ) -> Result<(LocalPath, Vec<PathBuf>, usize)> {
+        let path = remote.map_or_else(|| Ok((*self.path).into()), |remote| remote.copy(depth))?;
+        let mut files = data_files(&path, &self.name)?;
+        let uncommitted = if path.is_file() { 0 } else { retain_committed(&mut files)? };
+        if files.is_empty() && uncommitted > 0 {
+            let problem =
+                "the export is unfinished, with no file committed; wait for it, or export again";
+            return Err(Error::unfinished(&self.name, problem));
+        } else if files.is_empty() {
+            let problem = if path.is_dir() { "the folder holds no table" } else { "no such file" };
+            return Err(self.fault(&format!("{problem}; {}", self.advice)));
+        } else if self.selection.version.is_some() {
+            return Err(self.fault("it is not a Delta table; remove `version` from its section"));
+        }
+        Ok((path, files, uncommitted))
+    }
+}

@@ -1,0 +1,136 @@
+//! Which run of an output folder is the published one, and the lock that guards it.
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{AtPath, Error, ErrorKind, Result, display_name};
+use crate::s3::{Bucket, place_for_copy};
+use crate::store::{LocalPath, lock_file, read_json, remove_file, write_json};
+use crate::url::is_url;
+
+pub const RUNS: &str = "runs";
+pub const CACHE: &str = "cache";
+pub const LINK: &str = "latest";
+pub const POINTER: &str = "latest.json";
+/// What to do about a path that is not a run.
+pub const GIVE_A_RUN: &str = "give the folder of a whole run, such as out/latest";
+pub const MAX_ID_LENGTH: usize = 200;
+
+#[derive(Serialize, Deserialize)]
+struct Pointer {
+    run_id: String,
+}
+
+/// The system's lock, which dies with its process.
+pub fn lock(output: &Path) -> Result<File> {
+    let path = output.join(".lock");
+    let lock = lock_file(&path).or_cannot("create", &path)?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            let message = format!("another run holds {}; wait for it to end", display_name(output));
+            Err(Error::new(ErrorKind::Busy, message))
+        }
+        outcome => outcome.or_cannot("lock", &path).map(|()| lock),
+    }
+}
+
+/// An id is a folder's name, on any system.
+pub fn is_run_id(id: &str) -> bool {
+    let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "._-+:".contains(c));
+    is_plain && id.len() <= MAX_ID_LENGTH && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+}
+
+/// The published run's id.
+pub fn read(output: &Path) -> Result<Option<String>> {
+    let path = output.join(POINTER);
+    let advise = |cause: Error| cause.advise("delete it, and the next run restores it");
+    let pointer = path.exists().then(|| read_json::<Pointer>(&path).map_err(advise));
+    match pointer.transpose()?.map(|pointer| pointer.run_id) {
+        Some(id) if !is_run_id(&id) => {
+            Err(advise(Error::input(format!("{} names no run", display_name(&path)))))
+        }
+        id => Ok(id),
+    }
+}
+
+/// The one commit point. The caller holds the lock, and then moves the [`link`].
+pub fn commit(output: &Path, run_id: &str) -> Result<()> {
+    write_json(&output.join(POINTER), &Pointer { run_id: run_id.to_owned() })
+}
+
+fn is_linked(output: &Path, run_id: &str) -> bool {
+    fs::read_link(output.join(LINK)).is_ok_and(|target| target == Path::new(RUNS).join(run_id))
+}
+
+/// The link only repeats the pointer, so a run goes on without it. The caller holds the lock.
+pub fn link(output: &Path, run_id: &str) -> Result<()> {
+    if is_linked(output, run_id) {
+        return Ok(());
+    }
+    let (link, draft) = (output.join(LINK), output.join("latest.tmp"));
+    let replace = || {
+        remove_file(&draft)?;
+        symlink(Path::new(RUNS).join(run_id), &draft).or_cannot("create", &draft)?;
+        fs::rename(&draft, &link).or_cannot("replace", &link)
+    };
+    // A link that stayed would give other programs the run before, with no sign that it is stale.
+    replace().inspect_err(|_| _ = link.is_symlink() && fs::remove_file(&link).is_ok())
+}
+
+/// Like [`read`], for a command that holds no lock. It mends a lagging link if it may.
+pub fn look(output: &Path) -> Result<Option<String>> {
+    let latest = read(output)?;
+    // Locking only where a link can be mended keeps a reader from turning a run away.
+    if latest.as_ref().is_some_and(|id| !is_linked(output, id))
+        && tempfile::Builder::new().make_in(output, |probe| symlink(RUNS, probe)).is_ok()
+        && let Ok(_lock) = lock(output)
+        && let Some(id) = read(output)?
+    {
+        link(output, &id).ok();
+    }
+    Ok(latest)
+}
+
+/// The folder that a user's RUN stands for now: `latest` may move between two reads.
+/// Only the `wanted` files and folders/ are fetched from a bucket.
+pub fn resolve(run: &Path, wanted: &[&str]) -> Result<LocalPath> {
+    if is_url(run) {
+        return download(run, wanted);
+    }
+    let output = run.parent().filter(|_| run.ends_with(LINK));
+    let latest = output.map(|output| look(output).map(|id| Some(output.join(RUNS).join(id?))));
+    let folder = latest.transpose()?.flatten().unwrap_or_else(|| run.to_owned());
+    let resolved = folder.canonicalize().or_cannot("open", run);
+    resolved.map(|folder| folder.as_path().into()).map_err(|cause| cause.advise(GIVE_A_RUN))
+}
+
+/// The folder or the URL that a user's RUN stands for now, with nothing of it fetched.
+pub fn address(run: &Path) -> Result<PathBuf> {
+    if is_url(run) { remote_address(run) } else { resolve(run, &[]).map(|x| x.to_path_buf()) }
+}
+
+fn remote_address(run: &Path) -> Result<PathBuf> {
+    let Some(output) = run.parent().filter(|output| run.ends_with(LINK) && is_url(output)) else {
+        return Ok(run.to_owned());
+    };
+    let copy = place_for_copy(output)?;
+    Bucket::open(output)?.download_file(POINTER, &copy)?;
+    let none =
+        || Error::input(format!("{} holds no published run; check the URL", output.display()));
+    Ok(output.join(RUNS).join(read(&copy)?.ok_or_else(none)?))
+}
+
+fn download(run: &Path, wanted: &[&str]) -> Result<LocalPath> {
+    let bucket = Bucket::open(&remote_address(run)?)?;
+    let copy = place_for_copy(&bucket.url)?;
+    for name in wanted {
+        match name.ends_with('/') {
+            true => bucket.download_folder(name, &copy)?,
+            false => drop(bucket.download_file(name, &copy)?),
+        }
+    }
+    Ok(copy)
+}

@@ -1,0 +1,76 @@
+//! Files of any size, to and from a bucket, a part at a time.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use object_store::{GetOptions, ObjectStore, ObjectStoreExt};
+
+use super::bucket::{Bucket, Object, Version};
+use super::client::wait;
+use crate::error::{AtPath, Result};
+use crate::store::create_file;
+
+const PART_BYTES: u64 = 8 << 20;
+/// S3's limit.
+const MAX_PARTS: u64 = 10_000;
+
+fn ranges(bytes: u64, size: u64) -> impl Iterator<Item = std::ops::Range<u64>> {
+    (0..bytes.div_ceil(size)).map(move |part| part * size..bytes.min((part + 1) * size))
+}
+
+impl Bucket {
+    /// Each range must be of the version that was listed.
+    pub fn download(&self, objects: &[(Object, PathBuf)]) -> Result<()> {
+        let mut parts = Vec::new();
+        for (object, path) in objects {
+            create_file(path)?;
+            parts.extend(ranges(object.bytes, PART_BYTES).map(|range| (object, path, range)));
+        }
+        self.each(&parts, |(object, path, range)| {
+            let key = self.key(&object.name)?;
+            let options = GetOptions::new().with_range(Some(range.clone()));
+            let options = options.with_if_match(object.version.clone());
+            let bytes = wait(async { self.store.get_opts(&key, options).await?.bytes().await });
+            let bytes = bytes.map_err(self.fault("read", &object.name))?;
+            let file = File::options().write(true).open(path);
+            file.and_then(|file| file.write_all_at(&bytes, range.start)).or_cannot("write", path)
+        })
+    }
+
+    /// Copies one of the bucket's folders to the same name under `root`.
+    pub fn download_folder(&self, folder: &str, root: &Path) -> Result<()> {
+        // An empty object marks a folder.
+        let files = self.list(folder)?.into_iter().filter(|object| object.bytes > 0);
+        self.download(&Vec::from_iter(files.map(|x| (x.clone(), root.join(x.name)))))
+    }
+
+    /// Copies a small object to the same name under `root`, if it is there.
+    pub fn download_file(&self, name: &str, root: &Path) -> Result<Version> {
+        let Some((content, version)) = self.read(name)? else { return Ok(None) };
+        let path = root.join(name);
+        create_file(&path)?.write_all_at(&content, 0).or_cannot("write", &path)?;
+        Ok(version)
+    }
+
+    /// An object appears whole or not at all.
+    pub fn upload(&self, files: &[(PathBuf, String)]) -> Result<()> {
+        self.each(files, |(path, name)| match path.metadata().or_cannot("read", path)?.len() {
+            ..=PART_BYTES => self.write(name, std::fs::read(path).or_cannot("read", path)?),
+            bytes => self.upload_in_parts(path, name, bytes),
+        })
+    }
+
+    fn upload_in_parts(&self, path: &Path, name: &str, bytes: u64) -> Result<()> {
+        let (file, fault) = (File::open(path).or_cannot("read", path)?, self.fault("write", name));
+        let mut upload = wait(self.store.put_multipart(&self.key(name)?)).map_err(&fault)?;
+        let sent = ranges(bytes, PART_BYTES.max(bytes.div_ceil(MAX_PARTS))).try_for_each(|range| {
+            let mut part = vec![0; (range.end - range.start) as usize];
+            file.read_exact_at(&mut part, range.start).or_cannot("read", path)?;
+            wait(upload.put_part(part.into())).map_err(&fault)
+        });
+        let done = sent.and_then(|()| wait(upload.complete()).map(drop).map_err(&fault));
+        // Parts that are left are billed.
+        done.inspect_err(|_| _ = wait(upload.abort()))
+    }
+}

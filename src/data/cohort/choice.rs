@@ -1,0 +1,40 @@
+//! A student's list of choices.
+
+use crate::{index::CollegeIndex, ragged::Ragged, random::named};
+
+/// One college on a student's list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Choice {
+    pub college: CollegeIndex,
+    /// 0 for the first choice. Ties share a place, and no place is skipped.
+    pub place: u32,
+}
+
+/// Each list runs from the best place down.
+pub type Lists = Ragged<Choice>;
+
+/// The choices in first place, and the rest.
+pub fn split_first_place(list: &[Choice]) -> (&[Choice], &[Choice]) {
+    list.split_at(list.partition_point(|choice| choice.place == 0))
+}
+
+/// Puts each tie in an order that follows from a student's `ticket` and the colleges' `ids`.
+pub fn break_ties(list: &mut [Choice], ids: &[String], ticket: u64) {
+    for tie in list.chunk_by_mut(|a, b| a.place == b.place) {
+        tie.sort_by_cached_key(|choice| named(ticket, &ids[choice.college]));
+    }
+}
+
+/// A list less some colleges, with the gaps closed.
+pub fn retain_choices(list: &[Choice], is_kept: impl Fn(CollegeIndex) -> bool) -> Vec<Choice> {
+    let mut kept: Vec<_> = list.iter().copied().filter(|choice| is_kept(choice.college)).collect();
+    for (place, tie) in (0..).zip(kept.chunk_by_mut(|a, b| a.place == b.place)) {
+        tie.iter_mut().for_each(|choice| choice.place = place);
+    }
+    kept
+}
+
+/// A list in terms of another period's colleges, less any that have no position in `at`.
+pub fn carried(list: &[Choice], at: &[Option<CollegeIndex>]) -> impl Iterator<Item = Choice> {
+    list.iter().filter_map(|x| Some(Choice { college: at[x.college]?, place: x.place }))
+}

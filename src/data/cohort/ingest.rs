@@ -1,0 +1,240 @@
+//! From table sources to an encoded cohort in a store.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{Float64Type, UInt32Type};
+use serde::{Deserialize, Serialize};
+
+use super::encoding::{Colleges, Fitted, shared_terms};
+use super::layout::{
+    ALL_CLOSED, CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SCORING_RULES,
+    SLICES, ShardInfo, encoded_columns, json_table, lists_table, part_of, score_columns,
+    students_table,
+};
+use super::raw_columns::{RawArray, raw_rows};
+use super::scoring_rules::{ScoringRules, profile_spellings};
+use super::split::{ShardRows, Split};
+use super::tables::{Sources, Tables};
+use super::{choice::Lists, roles::Roles, slices::Slices, stats::TableStats};
+use crate::error::{Result, bail};
+use crate::features::{Encoder, Encoders, UnknownValues, check_raw};
+use crate::input::{Column, folded, text::ColumnSpellings};
+use crate::store::columns::{flags, list_column, numbers, texts};
+use crate::store::{Columns, Store};
+use crate::{index::PeriodIndex, monitor::Monitor};
+
+/// Training holds about six copies of W: 5 GB at this size.
+const MAX_WEIGHTS: usize = 200_000_000;
+/// This many students with a list and no open college may be exceptions. More, if they are also most
+/// students with a list, show a wrong rule.
+const FEW_SHUT_OUT: usize = 10;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct ShardCounts {
+    pub info: ShardInfo,
+    pub choices: usize,
+    pub without_list: usize,
+    closed_choices: usize,
+    without_open_college: usize,
+    /// The students who stated a list, and those of them who have no open college.
+    applicants: usize,
+    shut_out_applicants: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct IngestSummary {
+    /// The latest period's name, empty without periods.
+    pub period: String,
+    pub colleges: usize,
+    pub shards: Vec<ShardCounts>,
+    pub dropped_choices: usize,
+    pub stats: TableStats,
+    pub fitted: Fitted,
+    pub spellings: [ColumnSpellings; 2],
+}
+
+/// Checks the tables, fits encoders unless they are given, and writes what [`Cohort`] opens.
+pub fn ingest(
+    sources: &Sources,
+    roles: &Roles,
+    fitted: Option<&Fitted>,
+
+    store: &Store,
+    monitor: &Monitor,
+) -> Result<IngestSummary> {
+    let roles = &fitted.map_or(roles.clone(), |fitted| fitted.roles(roles.clone()));
+    let slice_rules = fitted.map_or(&[][..], |fitted| &fitted.slice_rules);
+    let mut tables = Tables::read(sources, roles, slice_rules, Some(store.spill()?), monitor)?;
+    let encoders = match fitted {
+        Some(fitted) => tables.conform_to(fitted.encoders.clone(), roles, monitor)?,
+        None => tables.fit_encoders(roles, monitor)?,
+    };
+    let rows = encoders.students.width();
+    let columns = encoders.colleges.width() + encoders.pairs.width();
+    if rows * columns > MAX_WEIGHTS {
+        bail!(
+            "the model would have {rows} × {columns} weights, past the limit of {MAX_WEIGHTS}; put \
+             columns with many categories in `students.ignore` or `colleges.ignore`"
+        );
+    }
+    let colleges = tables.write_colleges(&encoders, store)?;
+    let all = Vec::from_iter(0..tables.shards.len());
+    let shards = monitor.map_shards(&all, all.len(), |shard| {
+        let ShardRows { period, split, ref rows } = tables.shards[shard];
+        let (origin, set) = (&tables.students.origin, &colleges[period].set);
+        let mut columns = tables.shard_columns(shard)?;
+        if fitted.is_some() {
+            columns = encoders.students.conform_all(origin, columns, rows.len())?;
+        }
+        if roles.raw {
+            check_raw(origin, &columns, rows.iter().copied().enumerate())?;
+        }
+        let all = Vec::from_iter(0..rows.len() as u32);
+        let mut students = tables.encode_students(&encoders, rows, &columns);
+        students.shared = shared_terms(&encoders, &tables.shard_overlaps(shard)?, &all);
+        let (ids, name) =
+            (tables.students.ids.column(rows), part_of(students_table(period), shard));
+        let lists = tables.open_lists(rows, &students, set);
+        store.write(&name, encoded_columns(&ids, &students))?;
+        store.write(&part_of(lists_table(split), shard), tables.list_columns(rows, &lists))?;
+        if period == PeriodIndex::LATEST {
+            tables.write_latest(shard, &ids, store)?;
+        }
+        if split == Split::Validation {
+            write_raw(store, &name, &ids, used_columns(&encoders.students, &columns, &all))?;
+        }
+        let stated: usize = rows.iter().map(|&row| tables.lists[row as usize].len()).sum();
+        let shut_out = (0..rows.len()).filter(|&student| set.open(&students, student).len() == 0);
+        let shut_out = Vec::from_iter(shut_out);
+        let has_list = |student: &usize| !tables.lists[rows[*student] as usize].is_empty();
+        // A split may hold whole groups out on purpose, whose values training then never sees.
+        let is_held_out = fitted.is_none() && split != Split::Train && !roles.split.by_period;
+        let is_checked = |&student: &u32| {
+            period == PeriodIndex::LATEST && !(is_held_out && has_list(&(student as usize)))
+        };
+        let checked = Vec::from_iter(all.iter().copied().filter(is_checked));
+        let counts = ShardCounts {
+            info: ShardInfo { period, split, students: rows.len() },
+            choices: lists.items().len(),
+            without_list: lists.iter().filter(|list| list.is_empty()).count(),
+            closed_choices: stated - lists.items().len(),
+            without_open_college: shut_out.len(),
+            applicants: (0..rows.len()).filter(has_list).count(),
+            shut_out_applicants: shut_out.into_iter().filter(has_list).count(),
+        };
+        Ok((counts, UnknownValues::count(&encoders.students, &columns, &checked)))
+    })?;
+    let (shards, unknown): (Vec<_>, Vec<_>) = shards.into_iter().unzip();
+    if let Some(unknown) = unknown.into_iter().reduce(UnknownValues::merge) {
+        unknown.report(&tables.students.origin, monitor)?;
+    }
+    check_open_colleges(&shards, monitor)?;
+    let rules = ScoringRules {
+        without_seats: tables.without_seats.clone(),
+        has_eligibility_table: tables.open.is_some(),
+        are_lists_ties: !roles.preferences.ranked,
+        spellings: profile_spellings(&encoders, &tables.spellings[0], roles.spelling),
+    };
+    store.write(SCORING_RULES, json_table(&rules))?;
+
+    let has_validation = shards.iter().any(|x| x.info.split == Split::Validation && x.choices > 0);
+    let infos = shards.iter().map(|shard| shard.info).collect();
+    let layout = Layout { encoders, periods: colleges.len(), shards: infos, has_validation };
+    store.write(LAYOUT, json_table(&layout))?;
+    let slice_rules = tables.groupings.iter().map(|grouping| grouping.rule.clone()).collect();
+    Ok(IngestSummary {
+        period: tables.periods[PeriodIndex::LATEST].name.clone(),
+        colleges: colleges[PeriodIndex::LATEST].set.len(),
+        shards,
+        dropped_choices: tables.dropped_choices,
+        stats: without_names(tables.stats(), &layout.encoders.students),
+        spellings: tables.spellings.clone(),
+        fitted: Fitted { encoders: layout.encoders, slice_rules },
+    })
+}
+
+/// A column of many values that was left out may hold names, which recur when their students do.
+fn without_names(mut stats: TableStats, students: &Encoder) -> TableStats {
+    for (name, column) in stats.columns.iter_mut().filter(|x| x.1.shares.len() > 1) {
+        let is_used = |name: &str| students.columns.iter().any(|x| folded(&x.name) == name);
+        if name.strip_prefix("students.").is_some_and(|name| !is_used(name)) {
+            column.shares.clear();
+        }
+    }
+    stats
+}
+
+fn check_open_colleges(shards: &[ShardCounts], monitor: &Monitor) -> Result<()> {
+    let total = |count: fn(&ShardCounts) -> usize| shards.iter().map(count).sum::<usize>();
+    let (applicants, shut_out) = (total(|x| x.applicants), total(|x| x.shut_out_applicants));
+    if shut_out > FEW_SHUT_OUT && 2 * shut_out > applicants {
+        bail!(
+            "{shut_out} of the {applicants} students who have a list have no open college; check \
+             that the columns of [eligibility] are spelled alike, and that its table has their rows"
+        );
+    }
+    let not_open = "choice(s) are of a college that is not open to the student, and are skipped";
+    monitor.warn_of(total(|x| x.closed_choices), not_open);
+    let no_college = "student(s) have no open college; check [eligibility]";
+    monitor.warn_of(total(|x| x.without_open_college), no_college);
+    Ok(())
+}
+
+impl Tables {
+    fn write_colleges(&self, encoders: &Encoders, store: &Store) -> Result<Vec<Colleges>> {
+        let rows = &self.periods[PeriodIndex::LATEST].colleges;
+        let seats = |&row: &u32| self.capacities.as_ref().map_or(f64::NAN, |all| all[row as usize]);
+        let period = texts(rows.iter().map(|_| &self.periods[PeriodIndex::LATEST].name));
+        store.write(
+            LABELS,
+            vec![("label", texts(self.colleges.labels(rows))), ("period", period)],
+        )?;
+        let capacities = numbers::<Float64Type>(rows.iter().map(seats));
+        store.write(CAPACITIES, vec![("capacity", capacities)])?;
+        let periods = self.periods.iter().enumerate().map(|(at, period)| {
+            let colleges = self.encode_colleges(encoders, period);
+            let (ids, name) = (&colleges.ids.array, part_of("colleges/", at));
+            store.write(&name, encoded_columns(ids, &colleges.set.encoded))?;
+            let raw = used_columns(&encoders.colleges, &self.college_columns, &period.colleges);
+            write_raw(store, &name, ids, raw).map(|()| colleges)
+        });
+        periods.collect()
+    }
+
+    /// The slices and the priorities, which only the latest period's students have.
+    fn write_latest(&self, shard: usize, ids: &ArrayRef, store: &Store) -> Result<()> {
+        let rows = &self.shards[shard].rows;
+        store.write(&part_of(SLICES, shard), Slices::new(&self.groupings, rows).to_columns(ids))?;
+        self.priority_columns.write(store, &part_of(PRIORITY_COLUMNS, shard), rows)?;
+        let Some(scores) = &self.scores else { return Ok(()) };
+        let scores = scores.select(rows.iter().map(|&row| row as usize));
+        store.write(&part_of(PRIORITIES, shard), score_columns(&scores))
+    }
+
+    /// `lists` are those of the students in `rows`, less the closed colleges.
+    fn list_columns(&self, rows: &[u32], lists: &Lists) -> Columns<'static> {
+        let has_stated = |row: &u32| {
+            !self.lists[*row as usize].is_empty() || self.with_dropped.binary_search(row).is_ok()
+        };
+        let closed = Vec::from_iter(
+            rows.iter().zip(lists.iter()).map(|x| x.1.is_empty() && has_stated(x.0)),
+        );
+        let mut columns = vec![
+            ("colleges", list_column::<UInt32Type, _>(lists, |choice| choice.college.0)),
+            ("places", list_column::<UInt32Type, _>(lists, |choice| choice.place)),
+        ];
+        columns.extend(closed.contains(&true).then(|| (ALL_CLOSED, flags(closed))));
+        columns
+    }
+}
+
+/// Some `rows` of the columns that `encoder` reads. One that it left out may hold names or addresses.
+fn used_columns(encoder: &Encoder, columns: &[Column], rows: &[u32]) -> Vec<RawArray> {
+    let is_used = |column: &&Column| encoder.columns.iter().any(|x| x.name == column.name);
+    columns.iter().filter(is_used).map(|column| raw_rows(column)(rows)).collect()
+}
+
+/// Keeps the columns of the encoded table `name`, so that another model can be rated on them.
+fn write_raw(store: &Store, name: &str, ids: &ArrayRef, raw: Vec<RawArray>) -> Result<()> {
+    let arrays = raw.iter().map(|(name, array)| (name.as_str(), array.clone()));
+    store.write(&format!("raw/{name}"), [("id", ids.clone())].into_iter().chain(arrays).collect())
+}

@@ -1,0 +1,83 @@
+//! From the ranked pairs of the preferences to each student's list.
+
+use super::{grid, ranked::RankedPairs, wide};
+use crate::cohort::choice::{Choice, Lists};
+use crate::cohort::joiner::Joiner;
+use crate::cohort::links::Seen;
+use crate::{cohort::roles::Roles, error::Result, index::CollegeIndex, input::Table};
+
+/// A list's pairs grow with the square of its length.
+const MAX_LIST_LENGTH: usize = 50_000;
+
+pub struct StatedLists {
+    pub lists: Lists,
+    /// How many choices were dropped on request, for an id with no profile.
+    pub dropped: usize,
+    /// The students who lost a choice that way, as rows of their table, in order.
+    pub with_dropped: Vec<u32>,
+}
+
+pub fn read(table: &Table, joiner: &Joiner) -> Result<StatedLists> {
+    let pairs = RankedPairs::read(table, joiner)?;
+    let (mut ranked, mut seen) = (Vec::new(), Seen::default());
+    let lists = joiner.by_student(&pairs.joined.links, |links, list| {
+        ranked.clear();
+        ranked.extend(links.iter().map(|link| (link.college, pairs.rank(link))));
+        order(&mut ranked, |college| seen.is_first(links[0].student, college), list);
+    });
+    let (dropped, mut with_dropped) = (pairs.joined.dropped, pairs.joined.with_dropped);
+    with_dropped.sort_unstable();
+    match lists.iter().map(<[_]>::len).max() {
+        Some(longest) if longest > MAX_LIST_LENGTH => Err(table.fault(format!(
+            "a list has {longest} colleges, past the limit of {MAX_LIST_LENGTH}; \
+             check `preferences.student`, or export only the top of each list"
+        ))),
+        _ => Ok(StatedLists { lists, dropped, with_dropped }),
+    }
+}
+
+/// The columns of choices that the students' table has too, as when one file is both tables.
+/// As features, they would give the answer away.
+pub fn among_profiles<'a>(
+    table: &'a Table,
+    roles: &Roles,
+    students: &Table,
+) -> Vec<(&'static str, &'a str)> {
+    let roles = &roles.preferences;
+    let choices = roles.choices.iter().flat_map(|x| wide::fields(table, x, wide::KEY)).flatten();
+    let options =
+        roles.options.iter().flat_map(|x| grid::columns(table, x)).map(|x| (grid::KEY, x.0));
+    let named =
+        choices.map(|field| (wide::KEY, field)).chain(options).map(|x| (x.0, table.name(x.1)));
+    let id = students.find(&roles.student, "").ok();
+    named.filter(|x| students.find(x.1, "").is_ok_and(|field| Some(field) != id)).collect()
+}
+
+/// Ranks give order only: equal ranks tie, gaps close, a repeated college keeps its best rank.
+fn order(
+    ranked: &mut Vec<(CollegeIndex, f64)>,
+    mut is_kept: impl FnMut(CollegeIndex) -> bool,
+    list: &mut Vec<Choice>,
+) {
+    ranked.sort_unstable_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+    ranked.retain(|choice| is_kept(choice.0));
+    for (place, tier) in (0..).zip(ranked.chunk_by(|a, b| a.1 == b.1)) {
+        list.extend(tier.iter().map(|&(college, _)| Choice { college, place }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{cohort::choice::retain_choices, testing::list_of};
+
+    #[test]
+    fn ranks_give_order_only() {
+        let (mut list, mut seen) = (Vec::new(), Seen::default());
+        let ranked = [(7, 30.0), (5, 40.0), (5, 10.0), (4, 30.0), (9, 31.0)];
+        let mut ranked = ranked.map(|(college, rank)| (CollegeIndex(college), rank)).to_vec();
+        order(&mut ranked, |college| seen.is_first(0, college), &mut list);
+        assert_eq!(list, list_of([(5, 0), (4, 1), (7, 1), (9, 2)]));
+        assert_eq!(retain_choices(&list, |x| x.0 != 5), list_of([(4, 0), (7, 0), (9, 1)]));
+    }
+}

@@ -1,0 +1,284 @@
+//! What each column is for: the tables' sections of the pipeline file.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
+
+use super::reading::PreferenceRoles;
+use super::table_keys::{NamedTable, TableKeys};
+use crate::features::Encoder;
+use crate::input::text::{Spelling, TermKind};
+use crate::input::{Declared, Expected, Location, TimeReading, folded};
+
+/// A key, what it declares, and of which columns.
+pub type DeclaredColumns<'a> = (&'static str, Declared, &'a [String]);
+
+/// Declares a profile table's section: the keys of both sides, then that side's own columns.
+/// (serde's `flatten` would hide which key is at fault.)
+macro_rules! profile_roles {
+    ($name:ident, $id:literal $(, $role:ident)*) => {
+        #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
+        #[serde(default)]
+        pub struct $name {
+            pub path: Location,
+            pub sheet: Option<String>,
+            pub version: Option<u64>,
+            pub header: Option<Vec<String>>,
+            #[default($id.to_owned())]
+            pub id: String,
+            pub columns: Option<Vec<String>>,
+            pub ignore: Vec<String>,
+            pub categorical: Vec<String>,
+            pub numeric: Vec<String>,
+            /// Columns with several categories a cell.
+            pub sets: Vec<String>,
+            /// Columns of free text.
+            pub text: Vec<String>,
+            pub location: Option<[String; 2]>,
+            $(pub $role: Option<String>,)*
+        }
+
+        impl $name {
+            /// The keys that say what columns are, and the columns that each names.
+            pub fn declared(&self) -> [DeclaredColumns<'_>; 4] {
+                [
+                    ("sets", Declared::Terms(TermKind::Set), &self.sets),
+                    ("text", Declared::Terms(TermKind::Words), &self.text),
+                    ("categorical", Declared::Category, &self.categorical),
+                    ("numeric", Declared::Number, &self.numeric),
+                ]
+            }
+
+            /// Has the columns of an encoder read as it was fitted, whatever their values look like.
+            pub(super) fn declare(&mut self, encoder: &Encoder) {
+                self.categorical.extend(encoder.columns_of(Declared::Category));
+                self.sets.extend(encoder.columns_of(Declared::Terms(TermKind::Set)));
+                self.text.extend(encoder.columns_of(Declared::Terms(TermKind::Words)));
+            }
+
+            /// Has just the columns of an encoder read, whichever are named.
+            pub(super) fn restrict(&mut self, encoder: &Encoder) {
+                self.columns = Some(encoder.columns.iter().map(|x| x.name.clone()).collect());
+                (self.categorical, self.sets, self.text) = Default::default();
+                self.numeric.retain(|x| encoder.columns.iter().any(|y| folded(x) == folded(&y.name)));
+            }
+
+            fn side<'a>(
+                &'a self,
+                section: &'static str,
+                reserved: &[(&'static str, &'a Option<String>)],
+                compared: Vec<(&'static str, &'a str)>,
+                overlap: Vec<&'a str>,
+            ) -> SideRoles<'a> {
+                SideRoles {
+                    section,
+                    id: &self.id,
+                    columns: self.columns.as_deref(),
+                    ignore: &self.ignore,
+                    declared: self.declared(),
+                    overlap,
+                    location: self.location.as_ref().map(|names| &names[..]),
+                    compared,
+                    reserved: reserved.iter().filter_map(|x| Some((x.0, x.1.as_deref()?))).collect(),
+                }
+            }
+        }
+    };
+}
+
+profile_roles!(StudentRoles, "student_id");
+profile_roles!(CollegeRoles, "college_id", label, capacity);
+
+/// By a column of the students, or else by these shares.
+#[derive(Debug, Clone, PartialEq, SmartDefault, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SplitRule {
+    pub column: Option<String>,
+    #[default = 0.1]
+    pub validation: f64,
+    #[default = 0.1]
+    pub test: f64,
+    /// The last period is the test split, and the earlier ones train and validate.
+    pub by_period: bool,
+}
+
+/// Which colleges are open to a student.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct EligibilityRoles {
+    /// A student column and a college column that must be equal.
+    pub same: Vec<[String; 2]>,
+    pub table: Option<NamedTable>,
+    /// A student column and a college column that must differ.
+    pub different: Vec<[String; 2]>,
+    pub open: Option<OpenPairs>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a column's name, or true")]
+pub enum OpenPairs {
+    /// A column of `eligibility.table`, in which false or 0 closes the pair.
+    Column(String),
+    /// True confirms that every pair is open which no other key closes.
+    All(bool),
+}
+
+impl OpenPairs {
+    pub fn column(&self) -> Option<&String> {
+        if let Self::Column(name) = self { Some(name) } else { None }
+    }
+}
+
+/// What a run needs of `colleges.capacity`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Seats {
+    #[default]
+    Unread,
+    Optional,
+    Required,
+}
+
+/// A table of the colleges' order of the students.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PriorityRoles {
+    /// The setting that names it.
+    pub key: String,
+    pub keys: TableKeys,
+    /// Whether a college refuses a student whom it has not ranked.
+    pub refuses_unranked: bool,
+}
+
+impl PriorityRoles {
+    pub fn expected(&self, preferences: &PreferenceRoles) -> Expected {
+        let keys = self.keys.with_defaults(preferences);
+        let (student, college) = (keys.student.clone(), keys.college.clone());
+        let (id, with) = match (&keys.options, &keys.choices) {
+            (Some(_), _) => (student, keys.college_columns()),
+            (_, Some(_)) => (college, keys.college_columns()),
+            (None, None) => {
+                (college, self.keys.student.iter().chain(&self.keys.rank).cloned().collect())
+            }
+        };
+        Expected { section: self.key.clone(), id, with, without: Vec::new() }
+    }
+}
+
+/// Everything that says how to read and encode a cohort. Its paths are blank.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Roles {
+    pub students: StudentRoles,
+    pub colleges: CollegeRoles,
+    pub preferences: PreferenceRoles,
+    pub split: SplitRule,
+    pub period: Option<String>,
+    pub spelling: Spelling,
+    pub times: TimeReading,
+    /// `features.raw`
+    pub raw: bool,
+    /// `features.same`
+    pub matched: Vec<[String; 2]>,
+    /// `features.overlap`
+    pub overlap: Vec<[String; 2]>,
+    /// `eligibility.same`
+    pub required: Vec<[String; 2]>,
+    /// `eligibility.different`
+    pub different: Vec<[String; 2]>,
+    /// `eligibility.open`
+    pub open: Option<OpenPairs>,
+    /// How `features.table` is read.
+    pub pair_keys: TableKeys,
+    /// How `eligibility.table` is read.
+    pub eligibility_keys: TableKeys,
+    /// How the table of scores is read. Unset, it holds another model's scores and not priorities.
+    pub priorities: Option<PriorityRoles>,
+    /// `evaluate.slices`
+    pub slices: Vec<String>,
+    pub seats: Seats,
+    /// The keys of `assign.priority_by`, and of every scenario's that keeps the students.
+    pub priority_by: Vec<String>,
+    /// Whether a trained model has the column of seats among its features.
+    pub seats_are_a_feature: bool,
+}
+
+/// The roles in either profile table.
+pub(super) struct SideRoles<'a> {
+    pub section: &'static str,
+    pub id: &'a str,
+    pub columns: Option<&'a [String]>,
+    pub ignore: &'a [String],
+    pub declared: [DeclaredColumns<'a>; 4],
+    /// This side's half of `overlap`.
+    pub overlap: Vec<&'a str>,
+    pub location: Option<&'a [String]>,
+    /// This side's half of `matched`, `required` and `different`, each after the key that names it.
+    pub compared: Vec<(&'static str, &'a str)>,
+    /// Columns with another role, each after the key that names it.
+    pub reserved: Vec<(&'static str, &'a str)>,
+}
+
+impl Roles {
+    /// Of the table that goes by `section` in a manifest.
+    pub fn expected(&self, section: &str) -> Expected {
+        let (preferences, none) = (&self.preferences, Vec::new);
+        let of_pairs = |keys: &TableKeys, more: Option<&String>| {
+            let keys = keys.with_defaults(preferences);
+            let with = keys.college_columns().into_iter().chain(more.cloned()).collect();
+            (format!("{section}.table"), keys.student, with, none())
+        };
+        let (section, id, with, without) = match (section, &self.priorities) {
+            ("students", _) => {
+                (section.into(), self.students.id.clone(), none(), preferences.college_columns())
+            }
+            ("colleges", _) => (
+                section.into(),
+                self.colleges.id.clone(),
+                none(),
+                vec![preferences.student.clone()],
+            ),
+            ("preferences", _) => {
+                (section.into(), preferences.student.clone(), preferences.college_columns(), none())
+            }
+            ("features", _) => of_pairs(&self.pair_keys, None),
+            ("eligibility", _) => {
+                of_pairs(&self.eligibility_keys, self.open.as_ref().and_then(OpenPairs::column))
+            }
+            (_, Some(priorities)) => return priorities.expected(preferences),
+            (_, None) => (String::new(), "student_id".into(), vec!["score".into()], none()),
+        };
+        Expected { section, id, with, without }
+    }
+
+    pub(super) fn of_students(&self) -> SideRoles<'_> {
+        let reserved = [("period", &self.period), ("split.column", &self.split.column)];
+        self.students.side("students", &reserved, self.compared(0), self.overlapping(0))
+    }
+
+    pub(super) fn of_colleges(&self) -> SideRoles<'_> {
+        let (period, CollegeRoles { label, capacity, .. }) = (&self.period, &self.colleges);
+        let capacity = if self.seats_are_a_feature { &None } else { capacity };
+        let reserved =
+            [("period", period), ("colleges.label", label), ("colleges.capacity", capacity)];
+        self.colleges.side("colleges", &reserved, self.compared(1), self.overlapping(1))
+    }
+
+    fn overlapping(&self, side: usize) -> Vec<&str> {
+        self.overlap.iter().map(|columns| columns[side].as_str()).collect()
+    }
+
+    /// Two columns overlap by their words if either is text, and else as sets.
+    pub(super) fn overlap_kind(&self, [ours, theirs]: &[String; 2]) -> TermKind {
+        let is_in = |names: &[String], name: &str| names.iter().any(|x| folded(x) == folded(name));
+        let has_text = is_in(&self.students.text, ours) || is_in(&self.colleges.text, theirs);
+        if has_text { TermKind::Words } else { TermKind::Set }
+    }
+
+    fn compared(&self, side: usize) -> Vec<(&'static str, &str)> {
+        let named = [
+            ("features.same", &self.matched),
+            ("eligibility.same", &self.required),
+            ("eligibility.different", &self.different),
+        ];
+        let halves = named.map(|(key, pairs)| pairs.iter().map(move |x| (key, x[side].as_str())));
+        halves.into_iter().flatten().collect()
+    }
+}

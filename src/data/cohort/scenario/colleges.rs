@@ -1,0 +1,108 @@
+//! The colleges that a scenario opens, changes, closes or gives other seats.
+
+use super::stored::{PLANNED, ScenarioColleges, ScenarioLayout};
+use super::{keys::ScenarioKeys, profiles::ScenarioProfiles};
+use crate::cohort::labels::{Labels, plain_labels};
+use crate::cohort::{layout::encoded_columns, sharded::Cohort};
+use crate::error::{Result, bail, nearest};
+use crate::index::CollegeIndex;
+use crate::input::{IdIndex, typed_like};
+use crate::store::{Store, columns::texts};
+
+/// The seats of a new college, until they are given.
+const UNKNOWN: u64 = u64::MAX;
+
+/// Takes in the rows of a table of colleges, with their `seats`. A row that says nothing new of a
+/// college's profile changes no list.
+pub(super) fn plan(
+    cohort: &Cohort,
+    table: &ScenarioProfiles,
+    seats: Option<Vec<f64>>,
+    layout: &mut ScenarioLayout,
+    store: &Store,
+) -> Result<()> {
+    let (known, profiles, all) = (cohort.latest_colleges(), &table.profiles, &mut layout.colleges);
+    let (encoded, mut planned) = (table.encode(&cohort.encoders, &table.rows)?, Vec::new());
+    let labels = all.labels.clone();
+    let names = Labels::new(plain_labels(&labels, &known.ids.texts));
+    let ids = Labels::new(known.ids.texts.iter().map(String::as_str).collect());
+    for (at, (&row, label)) in table.rows.iter().zip(profiles.labels(&table.rows)).enumerate() {
+        let (id, size) = (
+            profiles.ids.key(row),
+            seats.as_ref().map(|x| x[row as usize]).filter(|x| !x.is_nan()),
+        );
+        let found = known.ids.find_typed(id, profiles.ids.is_numeric());
+        if let (None, [college, ..]) =
+            (found, [&names, &ids].map(|x| x.matches(id)).concat().as_slice())
+        {
+            let other = &known.ids.texts[*college as usize];
+            return Err(profiles.origin.fault(format!(
+"the id `{id:.80}` would open a new college, but it is the label of `{other:.80}`, or nearly its id; to change that college, give its id, and to open another, give a new one"
+)));
+        }
+        let place = found.unwrap_or_else(|| {
+            all.ids.push(id.to_owned());
+            all.labels.push(label);
+            all.seats.push(UNKNOWN);
+            all.is_closed.push(false);
+            CollegeIndex(all.ids.len() as u32 - 1)
+        });
+        all.seats[place] = size.map_or(all.seats[place], |seats| seats as u64);
+        let is_new = usize::from(place) >= known.set.len();
+        if is_new || encoded.digest(at, 0) != known.set.encoded.digest(place.into(), 0) {
+            planned.push((place, size, at));
+        }
+    }
+    planned.sort_by_key(|college| college.0);
+    layout.planned = planned.iter().map(|college| (college.0, college.1)).collect();
+    let (ids, rows) =
+        (texts(planned.iter().map(|x| &all.ids[x.0])), Vec::from_iter(planned.iter().map(|x| x.2)));
+    store.write(PLANNED, encoded_columns(&ids, &encoded.select(&rows)))
+}
+
+/// Applies `close` and `capacity`, which name colleges by id or by label.
+pub(super) fn set_seats(
+    cohort: &Cohort,
+    keys: &ScenarioKeys,
+    all: &mut ScenarioColleges,
+) -> Result<()> {
+    let ids = IdIndex::new(typed_like(&all.ids, &cohort.latest_colleges().ids.array));
+    let labels = Labels::new(plain_labels(&all.labels, &all.ids));
+    let find = |key: &str, name: &str| {
+        let as_shown = || all.labels.iter().position(|label| label == name.trim());
+        match (ids.find_typed::<u32>(name, true), labels.matches(name)) {
+            (Some(college), _) | (None, &[college]) => return Ok(college as usize),
+            (None, []) => {}
+            (None, _) => bail!(
+                "`{key}` names several colleges: {}; give the id of the one that is meant",
+                labels.hint(name, |college| &all.ids[college as usize])
+            ),
+        }
+        if let Some(college) = as_shown() {
+            return Ok(college);
+        }
+        let near = nearest(name, all.ids.iter().chain(&all.labels).map(String::as_str))
+            .unwrap_or_default();
+        bail!(
+            "`{key}` names `{name:.80}`, which is no college of the last period (the nearest is \
+             `{near:.80}`); correct it, or open the college in the scenario's `colleges`"
+        )
+    };
+    let closed =
+        keys.close.iter().map(|name| find("close", &name.text())).collect::<Result<Vec<_>>>()?;
+    let (mut resized, mut sizes) = (foldhash::HashSet::default(), Vec::new());
+    for (name, &seats) in &keys.capacity {
+        let college = find("capacity", name)?;
+        if !resized.insert(college) || seats > 0 && closed.contains(&college) {
+            bail!("college `{name:.80}` is named twice in `close` and `capacity`; keep one");
+        }
+        sizes.push((college, seats as u64));
+    }
+    sizes.into_iter().for_each(|(college, seats)| all.seats[college] = seats);
+    closed.into_iter().for_each(|college| (all.seats[college], all.is_closed[college]) = (0, true));
+    if let Some(college) = all.seats.iter().position(|&seats| seats == UNKNOWN) {
+        let id = &all.ids[college];
+        bail!("the new college `{id:.80}` has no seats; give them in its row, or in `capacity`");
+    }
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! Checks one scenario against the cohort, and writes what [`Scenario`] opens.
+
+use super::colleges::{plan, set_seats};
+use super::stored::{GIVEN_PRIORITIES, Scenario, ScenarioLayout};
+use super::{keys::ScenarioKeys, profiles::ScenarioProfiles, students::OtherStudents};
+use crate::cohort::layout::{LAYOUT, json_table, score_columns};
+use crate::cohort::roles::{PriorityRoles, Roles, Seats};
+use crate::cohort::scores_by_id::{KnownMarket, scores_by_id};
+use crate::cohort::{
+    capacities, choice::Lists, encoding::Fitted, priority_columns::PriorityColumns,
+};
+use crate::cohort::{sharded::Cohort, slices, slices::SliceRule};
+
+use crate::error::{Error, Result, one_line};
+use crate::input::{
+    Diagnostics, Expected, IdIndex, Source, Table, folded, text::has_word, typed_like,
+};
+use crate::monitor::Monitor;
+use crate::store::{Spill, Store};
+
+/// A column with one of these words in its name is likely meant for the seats.
+const SEAT_WORDS: &str = "seats seat capacity cap places spaces quota max";
+
+/// The tables that a scenario names.
+#[derive(Default)]
+pub struct ScenarioSources {
+    pub colleges: Option<Box<dyn Source>>,
+    pub students: Option<Box<dyn Source>>,
+    pub priorities: Option<Box<dyn Source>>,
+}
+
+pub struct ScenarioReader<'a> {
+    cohort: &'a Cohort,
+    roles: Roles,
+    slice_rules: &'a [SliceRule],
+    /// The baseline's `priority_by`, and whether it has a table of priorities.
+    priorities: (&'a [String], bool),
+}
+
+impl<'a> ScenarioReader<'a> {
+    pub fn new(
+        cohort: &'a Cohort,
+        mut roles: Roles,
+        fitted: &'a Fitted,
+        priorities: (&'a [String], bool),
+    ) -> Self {
+        let roles = Fitted::pretrained(&cohort.encoders, &mut roles)
+            .roles(Roles { seats: Seats::Optional, ..roles });
+        Self { cohort, roles, slice_rules: &fitted.slice_rules, priorities }
+    }
+
+    /// Its errors and warnings name the scenario.
+    pub fn read(
+        &self,
+        keys: &ScenarioKeys,
+        sources: ScenarioSources,
+        store: &Store,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let (read, warnings) = monitor.with_warnings(|x| self.encode(keys, sources, store, x));
+        let name = one_line(&keys.name);
+        warnings.iter().for_each(|warning| monitor.warn(format!("scenario `{name}`: {warning}")));
+        read.map_err(|cause| Error::new(cause.kind(), format!("scenario `{name}`: {cause}")))
+    }
+
+    fn encode(
+        &self,
+        keys: &ScenarioKeys,
+        sources: ScenarioSources,
+        store: &Store,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let (Self { cohort, roles, .. }, period) =
+            (self, (self.roles.period.as_deref(), self.roles.spelling));
+        let (name, priority_by) = (keys.name.clone(), keys.priority_by.clone());
+        let mut layout = ScenarioLayout {
+            name,
+            priority_by,
+            colleges: Scenario::baseline(cohort)?.colleges,
+            ..Default::default()
+        };
+        layout.colleges.labels = cohort.labels()?;
+        if let Some(source) = &sources.colleges {
+            let (table, seats) = self.checked(&**source, "colleges", monitor, |table| {
+                let read = ScenarioProfiles::read(table, roles.of_colleges(), period, cohort)?;
+                let has_seats = roles
+                    .colleges
+                    .capacity
+                    .as_ref()
+                    .is_some_and(|name| table.find(name, "").is_ok());
+                if let Some(name) = roles.colleges.capacity.as_ref().filter(|_| !has_seats) {
+                    let problem =
+                        format!("there is no column `{name}`, so the table sets no seats");
+                    let is_feature = |name: &str| {
+                        cohort
+                            .encoders
+                            .colleges
+                            .columns
+                            .iter()
+                            .any(|x| folded(&x.name) == folded(name))
+                    };
+                    let mut names = table.data_fields().map(|field| table.name(field));
+                    if let Some(other) = names.find(|x| has_word(x, SEAT_WORDS) && !is_feature(x)) {
+                        return Err(table.fault(format!(
+                            "{problem}; call the column `{other}` so, or drop it"
+                        )));
+                    }
+                    table.warn(problem);
+                }
+                let seats =
+                    if has_seats { capacities::read(table, roles, &read.rows)? } else { None };
+                Ok((read, seats))
+            })?;
+            plan(cohort, &table, seats, &mut layout, store)?;
+        }
+        set_seats(cohort, keys, &mut layout.colleges)?;
+        let mut ids = None;
+        if let Some(source) = &sources.students {
+            let by = keys.priority_by.as_deref().or(keys.priorities.as_ref().map(|_| &[][..]));
+            let students = self.checked(&**source, "students", monitor, |table| {
+                let read = ScenarioProfiles::read(table, roles.of_students(), period, cohort)?;
+                let lists = Lists::from_iter((0..table.height()).map(|_| []));
+                let groupings =
+                    slices::read(table, &roles.slices, self.slice_rules, &read.rows, &lists);
+                let priority_columns =
+                    PriorityColumns::read(table, by.unwrap_or(self.priorities.0), &read.rows);
+                Ok(OtherStudents { table: read, groupings, priority_columns })
+            })?;
+            layout.shards =
+                Some(students.write(cohort, self.priorities.1 && by.is_none(), store, monitor)?);
+            ids = Some(students.table.profiles.ids.column(&students.table.rows));
+        }
+        if let Some(source) = sources.priorities {
+            let colleges = typed_like(&layout.colleges.ids, &cohort.latest_colleges().ids.array);
+            let mut market = KnownMarket::of(cohort)?;
+            market.sides[1] = ("the scenario's colleges", colleges);
+            market.labels = Some(layout.colleges.labels.clone());
+            if let Some(ids) = ids {
+                let (known, lists) =
+                    (IdIndex::new(market.sides[0].1.clone()), market.lists.unwrap_or_default());
+                let list =
+                    |at: Option<u32>| at.into_iter().flat_map(|at| &lists[at as usize]).copied();
+                market.lists = Some(known.positions_of(&ids).into_iter().map(list).collect());
+                market.sides[0] = ("the scenario's students", ids);
+            }
+            let priorities = PriorityRoles {
+                key: "simulate.scenario.priorities".to_owned(),
+                keys: keys.priorities.clone().unwrap_or_default().0,
+                refuses_unranked: roles.priorities.as_ref().is_some_and(|x| x.refuses_unranked),
+            };
+            let scores = scores_by_id(source, market, (roles, Some(priorities)), monitor)?;
+            store.write(GIVEN_PRIORITIES, score_columns(&scores))?;
+            layout.has_priorities = true;
+        }
+        store.write(LAYOUT, json_table(&layout))
+    }
+
+    /// What `read` makes of a table, unless it has noted any problem.
+    fn checked<T>(
+        &self,
+        source: &dyn Source,
+        section: &'static str,
+        monitor: &Monitor,
+        read: impl FnOnce(&Table) -> Result<T>,
+    ) -> Result<T> {
+        let (diagnostics, expected) = (
+            Diagnostics::default(),
+            Expected {
+                section: format!("simulate.scenario.{section}"),
+                ..self.roles.expected(section)
+            },
+        );
+        let table =
+            Table::parse(source, &expected, self.roles.spelling, &Spill::temporary(), &diagnostics);
+        let value = diagnostics
+            .keep(table.and_then(|table| read(&table.with_times(self.roles.times).with_rows()?)));
+        source.check_unchanged()?;
+        diagnostics.finish(value, monitor)
+    }
+}

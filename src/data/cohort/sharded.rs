@@ -1,0 +1,162 @@
+//! An encoded cohort: the colleges in memory, and the students a shard at a time.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BooleanArray};
+use arrow::datatypes::Float64Type;
+use rayon::prelude::*;
+
+use super::choice::Lists;
+use super::layout::{
+    ALL_CLOSED, CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SCORING_RULES,
+    SLICES, ShardInfo, lists_table, part_of, read_colleges, read_encoded, read_json_table,
+    read_lists, read_scores, students_table,
+};
+use super::scoring_rules::ScoringRules;
+use super::{encoding::Colleges, scores::GivenScores, slices::Slices, split::Split};
+use super::{priority_columns::PriorityColumn, raw_columns::raw_column};
+use crate::error::Result;
+use crate::features::{Encoded, Encoder, Encoders, Rows};
+use crate::input::{IdIndex, folded, id_texts};
+use crate::{index::PeriodIndex, store::Artifacts, store::columns::concatenated};
+
+pub struct Cohort {
+    pub encoders: Arc<Encoders>,
+    /// For each period.
+    pub colleges: Vec<Arc<Colleges>>,
+    /// The latest period's first.
+    pub shards: Vec<ShardInfo>,
+    /// Whether any validation student has a list.
+    pub has_validation: bool,
+    store: Artifacts,
+}
+
+impl Cohort {
+    /// Opens what [`ingest`](super::ingest::ingest) wrote.
+    pub fn open(store: Artifacts) -> Result<Self> {
+        let Layout { encoders, periods, shards, has_validation } = read_json_table(&store, LAYOUT)?;
+        let read =
+            |period| read_colleges(&store.read(&part_of("colleges/", period), None)?, &encoders);
+        let colleges = (0..periods).map(read).collect::<Result<_>>()?;
+        Ok(Self { encoders: encoders.into(), colleges, shards, has_validation, store })
+    }
+
+    /// The same colleges, with the students of another store, who have no lists.
+    pub(super) fn with_students(&self, store: Artifacts, shards: Vec<ShardInfo>) -> Self {
+        let (encoders, colleges) = (self.encoders.clone(), self.colleges.clone());
+        Self { encoders, colleges, shards, has_validation: false, store }
+    }
+
+    /// The colleges that the outputs cover.
+    pub fn latest_colleges(&self) -> &Arc<Colleges> {
+        &self.colleges[PeriodIndex::LATEST]
+    }
+
+    /// How many students come before each shard, and last, how many there are.
+    pub fn shard_starts(&self) -> Vec<usize> {
+        let mut starts = vec![0];
+        self.shards.iter().for_each(|shard| starts.push(starts[starts.len() - 1] + shard.students));
+        starts
+    }
+
+    /// The ids of the latest period's students, in the order of [`StudentIndex`].
+    pub fn latest_ids(&self) -> Result<ArrayRef> {
+        let latest = self.shards.partition_point(|shard| shard.period == PeriodIndex::LATEST);
+        concatenated(&(0..latest).into_par_iter().map(|x| self.ids(x)).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// The validation students who have lists are all of one period.
+    pub fn validation_period(&self) -> PeriodIndex {
+        let last = self.shards.iter().rfind(|shard| shard.split == Split::Validation);
+        last.map_or(PeriodIndex::LATEST, |shard| shard.period)
+    }
+
+    /// What readers know each of the latest colleges by.
+    pub fn labels(&self) -> Result<Vec<String>> {
+        Ok(IdIndex::new(self.store.read(LABELS, None)?.column("label")?.clone()).texts)
+    }
+
+    /// The latest period's name, which is empty without periods.
+    pub(super) fn period(&self) -> Result<String> {
+        Ok(id_texts(self.store.read(LABELS, None)?.column("period")?).value(0).to_owned())
+    }
+
+    /// The latest colleges' seats, NaN where unknown.
+    pub fn capacities(&self) -> Result<Vec<f64>> {
+        Ok(self.store.read(CAPACITIES, None)?.numbers::<Float64Type>("capacity")?.to_vec())
+    }
+
+    pub fn scoring_rules(&self) -> Result<ScoringRules> {
+        read_json_table(&self.store, SCORING_RULES)
+    }
+
+    fn students_name(&self, shard: usize) -> String {
+        part_of(students_table(self.shards[shard].period), shard)
+    }
+
+    pub fn ids(&self, shard: usize) -> Result<ArrayRef> {
+        self.store.read(&self.students_name(shard), Some(&["id"]))?.column("id").cloned()
+    }
+
+    /// A shard's ids and students.
+    pub fn students(&self, shard: usize) -> Result<(ArrayRef, Encoded)> {
+        read_encoded(&self.store.read(&self.students_name(shard), None)?, &self.encoders.students)
+    }
+
+    pub fn lists(&self, shard: usize) -> Result<Lists> {
+        let name = part_of(lists_table(self.shards[shard].split), shard);
+        read_lists(&self.store.read(&name, None)?)
+    }
+
+    /// Whether each of a shard's students has stated no choice at all. A student whose choices are all
+    /// closed has an empty list too, but is not waiting to fill it in.
+    pub fn blanks(&self, shard: usize) -> Result<Vec<bool>> {
+        let table =
+            self.store.read(&part_of(lists_table(self.shards[shard].split), shard), None)?;
+        let closed =
+            table.has(ALL_CLOSED).then(|| table.typed::<BooleanArray>(ALL_CLOSED)).transpose()?;
+        let is_blank =
+            |(at, list): (usize, &[_])| list.is_empty() && closed.is_none_or(|x| !x.value(at));
+        Ok(read_lists(&table)?.iter().enumerate().map(is_blank).collect())
+    }
+
+    pub fn slices(&self, shard: usize) -> Result<Slices> {
+        Slices::from_table(&self.store.read(&part_of(SLICES, shard), None)?)
+    }
+
+    /// From the table of priorities, which the cohort must have.
+    pub fn priorities(&self, shard: usize) -> Result<GivenScores> {
+        read_scores(&self.store.read(&part_of(PRIORITIES, shard), None)?)
+    }
+
+    /// A column that a `priority_by` names, for the students of `shards`.
+    pub fn priority_column(&self, shards: &[usize], name: &str) -> Result<PriorityColumn> {
+        let read = |&shard: &usize| {
+            self.store.read(&part_of(PRIORITY_COLUMNS, shard), None)?.column(&folded(name)).cloned()
+        };
+        PriorityColumn::of_parts(name, &shards.iter().map(read).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// A period's colleges, as another model's encoder sees them.
+    pub fn colleges_under(&self, encoder: &Encoder, period: PeriodIndex) -> Result<Arc<Colleges>> {
+        let rows = self.encode_raw(&part_of("colleges/", period.into()), encoder)?;
+        let Colleges { ids, set } = &*self.colleges[period];
+        Ok(Arc::new(Colleges { ids: IdIndex::new(ids.array.clone()), set: set.with_rows(rows) }))
+    }
+
+    /// A validation shard's students, as another model's encoder sees them.
+    pub fn students_under(&self, encoder: &Encoder, shard: usize) -> Result<Encoded> {
+        let rows = self.encode_raw(&self.students_name(shard), encoder)?;
+        Ok(Encoded { rows, ..self.students(shard)?.1 })
+    }
+
+    /// A column that is gone, or has changed its kind, counts as missing, as it would in `recommend`.
+    fn encode_raw(&self, name: &str, encoder: &Encoder) -> Result<Rows> {
+        let table = self.store.read(&format!("raw/{name}"), None)?;
+        let columns = table.names().skip(1).map(|name| Ok(raw_column(name, table.column(name)?)));
+        let ids = id_texts(table.column("id")?);
+        let (columns, _) = encoder.conform(columns.collect::<Result<_>>()?, ids.len());
+        let rows = Vec::from_iter(0..ids.len() as u32);
+        Ok(encoder.encode_columns(&columns, &rows, |row| ids.value(row as usize)))
+    }
+}

@@ -1,0 +1,274 @@
+//! The input tables, checked and joined.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, LargeStringArray};
+
+use super::profiles::{Profiles, Side};
+use super::raw_columns::{raw_column, raw_rows};
+use super::slices::{Grouping, SliceRule};
+use super::split::{ShardRows, Split};
+use super::stats::{ColumnStats, TableStats};
+use super::{
+    capacities, compared, eligibility, periods, preferences, priorities, resubmissions, scores,
+    slices, split,
+};
+use super::{choice::Lists, joiner::Joiner, periods::Period, roles::Roles, scores::GivenScores};
+use super::{joiner::OtherRows, preferences::StatedLists, priority_columns::PriorityColumns};
+use crate::index::{CollegeIndex, PeriodIndex};
+use crate::input::{Column, Diagnostics, Source, Table, text::ColumnSpellings};
+use crate::store::{Spill, Spilled, columns::take};
+use crate::{error::Result, features::PairColumns, monitor::Monitor, ragged::Ragged};
+
+/// Encoders are fitted on at most this many students, which settles any quantile or common category.
+const SAMPLE_STUDENTS: usize = 1 << 17;
+
+pub struct Sources {
+    pub students: Box<dyn Source>,
+    pub colleges: Box<dyn Source>,
+    pub preferences: Option<Box<dyn Source>>,
+    pub pair_features: Option<Box<dyn Source>>,
+    pub eligibility: Option<Box<dyn Source>>,
+    /// Another model's, or the colleges' priorities.
+    pub scores: Option<Box<dyn Source>>,
+    pub other_rows: OtherRows,
+}
+
+impl Sources {
+    /// The profiles, and no other table yet.
+    pub fn new(students: Box<dyn Source>, colleges: Box<dyn Source>) -> Self {
+        let (preferences, pair_features, eligibility, scores) = Default::default();
+        let other_rows = OtherRows::Refused;
+        Self { students, colleges, preferences, pair_features, eligibility, scores, other_rows }
+    }
+
+    /// Each that is there, after its name in a manifest.
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, &dyn Source)> {
+        let all = [
+            ("students", Some(&*self.students)),
+            ("colleges", Some(&*self.colleges)),
+            ("preferences", self.preferences.as_deref()),
+            ("features", self.pair_features.as_deref()),
+            ("eligibility", self.eligibility.as_deref()),
+            ("priorities", self.scores.as_deref()),
+        ];
+        all.into_iter().filter_map(|(name, source)| Some((name, source?)))
+    }
+}
+
+/// Whatever is held for each student is held by table row.
+pub struct Tables {
+    pub students: Profiles,
+    pub colleges: Profiles,
+    /// The latest first. Without a period column there is one.
+    pub periods: Vec<Period>,
+    pub lists: Lists,
+    /// Choices that were dropped on request, for an id with no profile.
+    pub dropped_choices: usize,
+    /// The students who lost a choice that way, in order.
+    pub with_dropped: Vec<u32>,
+    pub pair_columns: Option<PairColumns>,
+    /// The colleges that the eligibility table opens to each student, in order.
+    pub open: Option<Ragged<CollegeIndex>>,
+    pub scores: Option<GivenScores>,
+    /// For each row of the college table, NaN where unknown.
+    pub capacities: Option<Vec<f64>>,
+    /// The latest period's colleges whose capacity is 0.
+    pub without_seats: Vec<CollegeIndex>,
+    pub priority_columns: PriorityColumns,
+    pub groupings: Vec<Grouping>,
+    /// The latest period's first.
+    pub shards: Vec<ShardRows>,
+    /// The features of every row of the college table.
+    pub college_columns: Vec<Column>,
+    /// For each feature column, the rows of each shard, and then those of the sample.
+    student_columns: Vec<Vec<(String, Spilled)>>,
+    /// For each overlap, the college table's cells, and the students' in the same pieces.
+    pub college_overlaps: Vec<LargeStringArray>,
+    student_overlaps: Vec<Vec<Spilled>>,
+    column_stats: Vec<(String, ColumnStats)>,
+    /// Of the students' columns, and of the colleges'.
+    pub spellings: [ColumnSpellings; 2],
+}
+
+impl Tables {
+    /// An error lists every problem that could be found. The students' features go to `spill`;
+    /// without one, no feature is read. `slice_rules` are any that were fitted on other students.
+    pub fn read(
+        sources: &Sources,
+        roles: &Roles,
+        slice_rules: &[SliceRule],
+        spill: Option<Spill>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let diagnostics = Diagnostics::default();
+        let tables = Self::check(sources, roles, slice_rules, spill, &diagnostics);
+        sources.named().try_for_each(|(_, source)| source.check_unchanged())?;
+        diagnostics.finish(tables, monitor)
+    }
+
+    fn check<'a>(
+        sources: &'a Sources,
+        roles: &Roles,
+        slice_rules: &[SliceRule],
+        spill: Option<Spill>,
+        diagnostics: &'a Diagnostics,
+    ) -> Option<Self> {
+        let scratch = spill.clone().unwrap_or_else(Spill::temporary);
+        let parse = |source: &'a dyn Source, section| {
+            Table::parse(source, &roles.expected(section), roles.spelling, &scratch, diagnostics)?
+                .with_times(roles.times)
+                .with_rows()
+        };
+        let (students, preferences) = rayon::join(
+            || parse(&*sources.students, "students"),
+            || sources.preferences.as_deref().map(|source| parse(source, "preferences")),
+        );
+        let students = diagnostics.keep(students);
+        let colleges = diagnostics.keep(parse(&*sources.colleges, "colleges"));
+        let preferences = preferences.and_then(|table| diagnostics.keep(table));
+        let linking = [(&sources.pair_features, "features"), (&sources.eligibility, "eligibility")];
+        let [pair_features, eligibility] =
+            linking.map(|x| diagnostics.keep(parse(x.0.as_deref()?, x.1)));
+        let mut of_students = roles.of_students();
+        let both = students.as_ref().zip(preferences.as_ref());
+        let choices =
+            both.map(|x| preferences::among_profiles(x.1, roles, x.0)).unwrap_or_default();
+        of_students.reserved.extend(&choices);
+        let [students, colleges] =
+            [(students, of_students), (colleges, roles.of_colleges())].map(|(table, roles)| {
+                let profiles = Profiles::read(table.as_ref()?, &roles, spill.is_some());
+                table.zip(diagnostics.keep(profiles))
+            });
+        let ((student_table, mut students), (college_table, colleges)) = (students?, colleges?);
+        if !choices.is_empty() {
+            diagnostics.keep(resubmissions::keep_last(&student_table, &mut students, roles))?;
+        }
+        students.keys = compared::read_students(&student_table, roles, &colleges);
+        let sides = [(&student_table, &students), (&college_table, &colleges)];
+        let sides = sides.map(|(table, profiles)| Side { table, profiles });
+        let periods = diagnostics.keep(periods::read(sides, roles))?;
+
+        let joiner =
+            Joiner { other_rows: sources.other_rows, ..Joiner::new(sides, &periods, roles) };
+        let latest = &periods[PeriodIndex::LATEST];
+        let lists =
+            preferences.as_ref().and_then(|x| diagnostics.keep(preferences::read(x, &joiner)));
+        let StatedLists { lists, dropped: dropped_choices, with_dropped } =
+            lists.unwrap_or_else(|| StatedLists {
+                lists: joiner.by_student(&[], |_, _| {}),
+                dropped: 0,
+                with_dropped: Vec::new(),
+            });
+        let scores = sources.scores.as_deref().and_then(|source| {
+            diagnostics.keep(parse(source, "priorities").and_then(
+                |table| match &roles.priorities {
+                    Some(keys) => priorities::read(&table, &joiner, keys, &lists),
+                    None => scores::read(&table, &joiner),
+                },
+            ))
+        });
+        let pair_columns = pair_features.and_then(|x| diagnostics.keep(joiner.pair_columns(&x)));
+        if let Some(table) = preferences.filter(|_| eligibility.is_none()) {
+            eligibility::check_rules(&table, sides, &joiner, latest, &lists);
+        }
+        let open =
+            eligibility.and_then(|table| diagnostics.keep(eligibility::read(&table, &joiner)));
+        drop(joiner);
+        let capacities =
+            diagnostics.keep(capacities::read(&college_table, roles, &latest.colleges));
+        let without_seats = capacities::without_seats(&college_table, roles, &latest.colleges);
+        let (table, shuffled) = (&student_table, spill.is_some());
+        let (groupings, shards) = rayon::join(
+            || slices::read(table, &roles.slices, slice_rules, &latest.students, &lists),
+            || split::shards(table, &roles.split, &students, &periods, &lists, shuffled),
+        );
+        let (college_columns, column_stats) = colleges.read_columns(&college_table, "colleges", Ok);
+        let overlaps = colleges.overlap_fields.iter().map(|&field| college_table.term_cells(field));
+        // With rules from other students, these are one part of a cluster's, and may all be blank.
+        let checked = if slice_rules.is_empty() { &latest.students[..] } else { &[] };
+        let priority_columns = PriorityColumns::read(table, &roles.priority_by, checked);
+        let mut tables = Self {
+            college_overlaps: overlaps.filter_map(|cells| diagnostics.keep(cells)).collect(),
+            student_overlaps: Vec::new(),
+            students,
+            colleges,
+            periods,
+            lists,
+            dropped_choices,
+            with_dropped,
+            pair_columns,
+            open,
+            scores,
+            capacities: capacities.flatten(),
+            without_seats: diagnostics.keep(without_seats).unwrap_or_default(),
+            priority_columns,
+            groupings,
+            shards: diagnostics.keep(shards).unwrap_or_default(),
+            college_columns,
+            student_columns: Vec::new(),
+            column_stats,
+            spellings: Default::default(),
+        };
+        if let Some(spill) = spill {
+            let sample = tables.sample();
+            let sets = || tables.shards.iter().map(|shard| &shard.rows).chain([&sample]);
+            let keep = |(name, array)| Ok((name, spill.write(array)?));
+            let write = |x| sets().map(Vec::as_slice).map(raw_rows(&x)).map(keep).collect();
+            let (columns, stats) = tables.students.read_columns(table, "students", write);
+            let overlaps = tables.students.overlap_fields.iter().map(|&field| {
+                let cells: ArrayRef = Arc::new(table.term_cells(field)?);
+                sets().map(|rows| spill.write(take(&cells, rows.clone()))).collect()
+            });
+            tables.student_overlaps = overlaps.filter_map(|x| diagnostics.keep(x)).collect();
+            tables.column_stats.extend(stats);
+            tables.student_columns = columns;
+        }
+        Some(Self { spellings: [&student_table, &college_table].map(Table::spellings), ..tables })
+    }
+
+    /// Rows of training students who listed something: all, or an even sample of very many.
+    pub fn sample(&self) -> Vec<u32> {
+        let training = self.shards.iter().filter(|shard| shard.split == Split::Train);
+        let rows = training.flat_map(|shard| shard.rows.iter().copied());
+        let rows: Vec<_> = rows.filter(|&row| !self.lists[row as usize].is_empty()).collect();
+        rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_STUDENTS).max(1)).collect()
+    }
+
+    /// The features of a shard's students.
+    pub fn shard_columns(&self, shard: usize) -> Result<Vec<Column>> {
+        let pieces = self.student_columns.iter().map(|column| &column[shard]);
+        pieces.map(|(name, array)| Ok(raw_column(name, &array.read()?))).collect()
+    }
+
+    /// For each overlap, the cells of a shard's students. The sample is the shard after the last.
+    pub fn shard_overlaps(&self, shard: usize) -> Result<Vec<LargeStringArray>> {
+        self.student_overlaps.iter().map(|x| Ok(x[shard].read()?.as_string().clone())).collect()
+    }
+
+    /// The features of the [`sample`](Self::sample).
+    pub fn sample_columns(&self) -> Result<Vec<Column>> {
+        self.shard_columns(self.shards.len())
+    }
+
+    /// The latest row of every college of any period, in order of id.
+    pub fn distinct_colleges(&self) -> Vec<u32> {
+        let mut rows: Vec<_> = self.periods.iter().flat_map(|x| x.colleges.clone()).collect();
+        self.colleges.ids.sort(&mut rows);
+        rows.dedup_by_key(|row| self.colleges.ids.key(*row));
+        rows
+    }
+
+    pub fn stats(&self) -> TableStats {
+        let rows = [
+            ("students", Some(self.students.rows.len())),
+            ("colleges", Some(self.colleges.rows.len())),
+            ("preferences", Some(self.lists.items().len())),
+            ("features", self.pair_columns.as_ref().map(|table| table.rows.items().len())),
+            ("eligibility", self.open.as_ref().map(|open| open.items().len())),
+            ("priorities", self.scores.as_ref().map(|scores| scores.items().len())),
+        ];
+        let rows = rows.into_iter().filter_map(|(table, rows)| Some((table.to_owned(), rows?)));
+        TableStats { rows: rows.collect(), columns: self.column_stats.iter().cloned().collect() }
+    }
+}

@@ -1,0 +1,403 @@
+//! One period's colleges: which are open, and each pair's features.
+
+use std::{ops::Range, sync::Arc};
+
+use super::overlap::{OverlapIndex, OverlapScratch, overlap_features, terms_behind};
+use super::{distance, open::are_few};
+use super::{distance::Site, encoded::Encoded, open::Open, pair_rules::PairRules, rows::Rows};
+use crate::index::{CollegeIndex, indexes};
+use crate::input::NO_KEY;
+
+/// The parts in which a site's gradient is summed.
+const SUMS: usize = 4;
+
+pub struct CollegeSet {
+    pub encoded: Encoded,
+    rules: Arc<PairRules>,
+    overlaps: OverlapIndex,
+    /// Colleges share few places, so a distance is worked out once for each.
+    sites: Arc<[Site]>,
+    site_of: Vec<u32>,
+    /// The colleges with each key in the first column that must be equal, in order.
+    by_key: foldhash::HashMap<u64, Vec<CollegeIndex>>,
+    /// In a [`subset`](Self::subset), where each college of the whole set stands.
+    positions: Option<Vec<Option<CollegeIndex>>>,
+}
+
+/// One student's distances and overlaps, kept from scoring for the gradient.
+#[derive(Default)]
+pub struct PairScratch {
+    distances: distance::KnownDistances,
+    by_site: Vec<f32>,
+    site_sums: Vec<[f32; SUMS]>,
+    overlaps: OverlapScratch,
+}
+
+impl CollegeSet {
+    pub fn new(encoded: Encoded, rules: impl Into<Arc<PairRules>>) -> Self {
+        let rules = rules.into();
+        let overlaps = OverlapIndex::new(&rules.overlaps, &encoded.shared);
+        let (mut sites, mut site_of) = (Vec::new(), Vec::new());
+        let mut known = foldhash::HashMap::default();
+        for site in encoded.sites() {
+            site_of.push(*known.entry(site.map(f64::to_bits)).or_insert_with(|| {
+                sites.push(site);
+                sites.len() as u32 - 1
+            }));
+        }
+        let mut by_key = foldhash::HashMap::<_, Vec<_>>::default();
+        if !rules.required.is_empty() {
+            let keys = encoded.keys.column(rules.matched.len());
+            keys.iter()
+                .zip(indexes(keys.len()))
+                .for_each(|(&key, j)| by_key.entry(key).or_default().push(j));
+        }
+        Self { encoded, rules, overlaps, sites: sites.into(), site_of, by_key, positions: None }
+    }
+
+    /// The same colleges, with another encoder's feature vectors.
+    pub fn with_rows(&self, rows: Rows) -> Self {
+        self.with_profiles(Encoded { rows, ..self.encoded.clone() })
+    }
+
+    /// Other colleges, under the same rules.
+    pub fn with_profiles(&self, encoded: Encoded) -> Self {
+        Self::new(encoded, self.rules.clone())
+    }
+
+    /// Some of the colleges, over just the categorical features that they have, and those features.
+    pub fn subset(&self, chosen: &[usize]) -> (Self, Vec<u32>) {
+        let (mut encoded, mut positions) = (self.encoded.select(chosen), vec![None; self.len()]);
+        chosen.iter().zip(indexes(chosen.len())).for_each(|(&j, at)| positions[j] = Some(at));
+        let features = encoded.rows.compact();
+        (Self { positions: Some(positions), ..Self::new(encoded, self.rules.clone()) }, features)
+    }
+
+    /// Other profiles for the colleges at `places` of a whole set of `count`.
+    pub fn in_place_of(self, places: &[CollegeIndex], count: usize) -> Self {
+        let mut positions = vec![None; count];
+        places.iter().zip(indexes(places.len())).for_each(|(&j, at)| positions[j] = Some(at));
+        Self { positions: Some(positions), ..self }
+    }
+
+    /// Where a college of the whole set stands in this one.
+    pub fn position(&self, college: CollegeIndex) -> Option<CollegeIndex> {
+        self.positions.as_ref().map_or(Some(college), |all| all[college])
+    }
+
+    pub fn rows(&self) -> &Rows {
+        &self.encoded.rows
+    }
+
+    pub fn len(&self) -> usize {
+        self.encoded.len()
+    }
+
+    /// How many features a pair has.
+    pub fn pair_width(&self) -> usize {
+        self.rules.width()
+    }
+
+    pub fn has_locations(&self) -> bool {
+        !self.sites.is_empty()
+    }
+
+    /// Scores that put the colleges in order of distance, and those of unknown distance last.
+    pub fn nearness(&self, students: &Encoded, student: usize, scores: &mut Vec<f32>) {
+        let home = distance::site(students.location.row(student));
+        let nearness = |site| (-distance::squared_chord(&home, site)).max(f32::MIN);
+        let by_site: Vec<_> = self.sites.iter().map(nearness).collect();
+        scores.clear();
+        scores.extend(self.site_of.iter().map(|&site| by_site[site as usize]));
+    }
+
+    /// The same scores for the `open` colleges alone. The others are left as they were.
+    pub fn nearness_of(
+        &self,
+        students: &Encoded,
+        student: usize,
+        open: &[CollegeIndex],
+        scores: &mut Vec<f32>,
+    ) {
+        let home = distance::site(students.location.row(student));
+        scores.resize(self.len(), 0.0);
+        for &j in open {
+            scores[j] = (-distance::squared_chord(&home, &self.sites[self.site_of[j] as usize]))
+                .max(f32::MIN);
+        }
+    }
+
+    /// A missing value, on either side, closes nothing.
+    pub fn open(&self, students: &Encoded, student: usize) -> Open {
+        let mut open: Vec<_> = match students.open.is_empty() {
+            true if self.rules.required.is_empty() && self.rules.different.is_empty() => {
+                return Open::All(self.len());
+            }
+            true => match self
+                .rules
+                .required
+                .first()
+                .map(|_| students.keys[[student, self.rules.matched.len()]])
+            {
+                None | Some(NO_KEY) => indexes(self.len()).collect(),
+                Some(key) => [key, NO_KEY]
+                    .iter()
+                    .filter_map(|x| self.by_key.get(x))
+                    .flatten()
+                    .copied()
+                    .collect(),
+            },
+            false => students.open[student].iter().filter_map(|&j| self.position(j)).collect(),
+        };
+        open.sort_unstable();
+        for column in self.rules.matched.len()..students.keys.ncols() {
+            let (allows, theirs) =
+                (self.rule(students, student, column), self.encoded.keys.column(column));
+            open.retain(|&j| allows(theirs[usize::from(j)]));
+        }
+        Open::Only(open)
+    }
+
+    /// The same for one college of a whole set.
+    pub fn is_open(&self, students: &Encoded, student: usize, j: CollegeIndex) -> bool {
+        let keys = self.encoded.keys.row(j.into());
+        let mut columns = self.rules.matched.len()..students.keys.ncols();
+        (students.open.is_empty() || students.open[student].binary_search(&j).is_ok())
+            && columns.all(|column| self.rule(students, student, column)(keys[column]))
+    }
+
+    /// Which of the colleges' keys in one compared column are open to a student.
+    fn rule(&self, students: &Encoded, student: usize, column: usize) -> impl Fn(u64) -> bool {
+        let ours = students.keys[[student, column]];
+        let must_equal = column < self.rules.matched.len() + self.rules.required.len();
+        move |theirs| ours == NO_KEY || theirs == NO_KEY || (ours == theirs) == must_equal
+    }
+
+    /// rⱼ += weights · φⱼ, where φⱼ holds the features of the student with college j.
+    /// A closed college's score becomes [`ABSENT`]. Returns how many are open.
+    pub fn add_pair_scores(
+        &self,
+        students: &Encoded,
+        student: usize,
+        weights: &[f32],
+        scores: &mut [f32],
+        scratch: &mut PairScratch,
+    ) -> usize {
+        if self.has_locations() {
+            let distances = scratch.distances.between(students.location.row(student), &self.sites);
+            let term = |x: &distance::Entries| x.iter().map(|&(f, x)| weights[f] * x).sum::<f32>();
+            scratch.by_site.clear();
+            scratch.by_site.extend(distances.iter().map(term));
+            for (score, &site) in scores.iter_mut().zip(&self.site_of) {
+                *score += scratch.by_site[site as usize];
+            }
+        }
+        self.each_sparse_feature(students, student, |j, f, value| scores[j] += weights[f] * value);
+        if !self.rules.overlaps.is_empty() {
+            self.overlaps.find(
+                &self.rules.overlaps,
+                &students.shared[student],
+                &mut scratch.overlaps,
+            );
+            let weights = &weights[self.rules.overlap_start()..];
+            for found in &scratch.overlaps.found {
+                let terms = found.values.iter().zip(&weights[found.start..]);
+                scores[found.college] += terms.map(|(value, weight)| value * weight).sum::<f32>();
+            }
+        }
+        let open = self.open(students, student);
+        open.close_others(scores);
+        open.len()
+    }
+
+    /// out = Σⱼ gradientsⱼ φⱼ, for the student whom `scratch` was last used to score.
+    pub fn pair_gradient(
+        &self,
+        students: &Encoded,
+        student: usize,
+        gradients: &[f32],
+        out: &mut [f32],
+        scratch: &mut PairScratch,
+    ) {
+        out.fill(0.0);
+        if self.has_locations() {
+            // Neighbours often share a site, and each would wait for the last one's sum.
+            scratch.site_sums.clear();
+            scratch.site_sums.resize(self.sites.len(), [0.0; SUMS]);
+            for (gradients, sites) in gradients.chunks(SUMS).zip(self.site_of.chunks(SUMS)) {
+                for (at, (gradient, &site)) in gradients.iter().zip(sites).enumerate() {
+                    scratch.site_sums[site as usize][at] += gradient;
+                }
+            }
+            for (entries, sums) in scratch.distances.last().iter().zip(&scratch.site_sums) {
+                let gradient: f32 = sums.iter().sum();
+                entries.iter().for_each(|&(feature, value)| out[feature] += gradient * value);
+            }
+        }
+        self.each_sparse_feature(students, student, |j, f, value| out[f] += gradients[j] * value);
+        let out = &mut out[self.rules.overlap_start()..];
+        for found in &scratch.overlaps.found {
+            let terms = found.values.iter().zip(&mut out[found.start..]);
+            terms.for_each(|(value, out)| *out += gradients[found.college] * value);
+        }
+    }
+
+    /// Visits (college, feature, value) for equal columns and for the student's rows of the table.
+    fn each_sparse_feature(
+        &self,
+        students: &Encoded,
+        student: usize,
+        mut visit: impl FnMut(usize, usize, f32),
+    ) {
+        for column in 0..self.rules.matched.len() {
+            let (ours, theirs) =
+                (students.keys[[student, column]], self.encoded.keys.column(column));
+            let equal = theirs.into_iter().enumerate().filter(|x| ours != NO_KEY && *x.1 == ours);
+            equal.for_each(|(j, _)| visit(j, self.rules.matched_start() + column, 1.0));
+        }
+        if !students.paired.is_empty() {
+            let rows = students.pair_values[student].chunks_exact(self.rules.table_width());
+            let paired = students.paired[student].iter().zip(rows);
+            for (j, values) in paired.filter_map(|(&j, values)| Some((self.position(j)?, values))) {
+                let features = (self.rules.table_start()..).zip(values);
+                features.for_each(|(feature, &value)| visit(j.into(), feature, value));
+            }
+        }
+    }
+
+    /// Visits (position in `open`, feature, value) for φ of a few colleges of a whole set.
+    pub fn each_pair_feature(
+        &self,
+        students: &Encoded,
+        student: usize,
+        open: &[CollegeIndex],
+        mut visit: impl FnMut(usize, usize, f32),
+    ) {
+        let home = self.has_locations().then(|| distance::site(students.location.row(student)));
+        for (at, &j) in open.iter().enumerate() {
+            let mut visit = |(feature, value)| visit(at, feature, value);
+            if let Some(home) = &home {
+                distance::entries(home, &self.sites[self.site_of[j] as usize])
+                    .into_iter()
+                    .for_each(&mut visit);
+            }
+            for column in 0..self.rules.matched.len() {
+                let ours = students.keys[[student, column]];
+                if ours != NO_KEY && ours == self.encoded.keys[[j.into(), column]] {
+                    visit((self.rules.matched_start() + column, 1.0));
+                }
+            }
+            if !students.paired.is_empty()
+                && let Ok(row) = students.paired[student].binary_search(&j)
+            {
+                let width = self.rules.table_width();
+                let values = students.pair_values[student][row * width..][..width].iter().copied();
+                (self.rules.table_start()..).zip(values).for_each(&mut visit);
+            }
+            if !self.rules.overlaps.is_empty() {
+                let sides = [&students.shared[student], &self.encoded.shared[j]];
+                (self.rules.overlap_start()..)
+                    .zip(overlap_features(&self.rules.overlaps, sides))
+                    .for_each(visit);
+            }
+        }
+    }
+
+    /// Each of the `students`' open colleges, if this is a whole set and they are few in all.
+    pub fn few_open(
+        &self,
+        students: &Encoded,
+        rows: Range<usize>,
+    ) -> Option<Vec<Vec<CollegeIndex>>> {
+        let (cells, mut count) = (rows.len() * self.len(), 0);
+        let each = rows.map(|student| match self.open(students, student) {
+            Open::Only(open) if self.positions.is_none() => {
+                count += open.len();
+                are_few(count, cells).then_some(open)
+            }
+            _ => None,
+        });
+        each.collect()
+    }
+
+    /// The part of `add_pair_scores` that comes from the student's rows of the table, in a whole set.
+    pub fn table_terms(
+        &self,
+        students: &Encoded,
+        student: usize,
+        weights: &[f32],
+    ) -> impl Iterator<Item = (CollegeIndex, f32)> {
+        let rows = students.pair_values[student].chunks_exact(self.rules.table_width());
+        let weights = &weights[self.rules.table_start()..];
+        let term = move |values: &[f32]| values.iter().zip(weights).map(|(x, w)| x * w).sum();
+        students.paired[student].iter().copied().zip(rows.map(term))
+    }
+
+    /// φ for one pair: the plain twin of `add_pair_scores` and `pair_gradient`.
+    pub fn pair_features(&self, students: &Encoded, student: usize, j: CollegeIndex) -> Vec<f32> {
+        let college = usize::from(j);
+        let mut features = vec![0.0; self.rules.matched_start()];
+        if self.rules.location.is_some() {
+            let home = distance::site(students.location.row(student));
+            let entries =
+                distance::entries(&home, &distance::site(self.encoded.location.row(college)));
+            entries.into_iter().for_each(|(feature, value)| features[feature] += value);
+        }
+        features.extend((0..self.rules.matched.len()).map(|column| {
+            let ours = students.keys[[student, column]];
+            f32::from(ours != NO_KEY && ours == self.encoded.keys[[college, column]])
+        }));
+        if !students.paired.is_empty()
+            && let Ok(row) = students.paired[student].binary_search(&j)
+        {
+            let width = self.rules.table_width();
+            features.extend(&students.pair_values[student][row * width..][..width]);
+        }
+        features.resize(self.rules.overlap_start(), 0.0);
+        if !self.rules.overlaps.is_empty() {
+            let sides = [&students.shared[student], &self.encoded.shared[college]];
+            features.extend(overlap_features(&self.rules.overlaps, sides));
+        }
+        features
+    }
+
+    /// The terms behind one feature of a pair, the weightiest first; none unless it is an overlap's.
+    pub fn shared_terms(
+        &self,
+        students: &Encoded,
+        student: usize,
+        j: CollegeIndex,
+        feature: usize,
+    ) -> Vec<&str> {
+        let Some(feature) = feature.checked_sub(self.rules.overlap_start()) else {
+            return Vec::new();
+        };
+        terms_behind(
+            &self.rules.overlaps,
+            feature,
+            [&students.shared[student], &self.encoded.shared[j]],
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    #[test]
+    fn a_college_is_open_where_the_table_and_the_equal_columns_both_say_so() {
+        let (students, colleges) = random_market(20, 30, 0);
+        let untabled = Encoded { open: Default::default(), ..students.clone() };
+        for (student, college) in ndarray::indices((20, 30)) {
+            let keys = [students.keys[[student, 1]], colleges.encoded.keys[[college, 1]]];
+            let college = CollegeIndex(college as u32);
+            let is_open = students.open[student].contains(&college)
+                && (keys[0] == keys[1] || keys.contains(&NO_KEY));
+            assert_eq!(colleges.open(&students, student).contains(college), is_open);
+            assert_eq!(colleges.is_open(&students, student, college), is_open);
+            let is_open = keys[0] == keys[1] || keys.contains(&NO_KEY);
+            assert_eq!(colleges.open(&untabled, student).contains(college), is_open);
+        }
+    }
+}

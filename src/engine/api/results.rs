@@ -1,0 +1,146 @@
+//! Puts a trained model to a cohort in memory: recommendations, demand, seats, simulation and mutual ranking.
+
+use std::collections::BTreeMap;
+
+use arrow::array::RecordBatch;
+
+use super::{dataset::Dataset, settings::Settings};
+use crate::cohort::{Cohort, OtherRows, View, published_tables};
+use crate::error::{Error, Result, bail};
+use crate::graph::{Plan, table_paths};
+use crate::input::{folded, id_texts};
+use crate::settings::SCENARIO;
+use crate::trained::{Model, Setup};
+use crate::{format::find_table, monitor::Stage};
+
+/// The tables that a run would publish, from [`Model::run`] or [`Model::simulate`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Results {
+    /// The batches of each table, by the name that `docs/output.md` gives it, without `.parquet`.
+    pub tables: BTreeMap<String, Vec<RecordBatch>>,
+    /// What deserves a look, such as students who have no open college.
+    pub warnings: Vec<String>,
+}
+
+impl Results {
+    /// The batches of one table, such as `demand` or `mutual/students`.
+    pub fn table(&self, name: &str) -> Result<&[RecordBatch]> {
+        find_table(&self.tables, name).map(Vec::as_slice)
+    }
+}
+
+impl Model {
+    /// Does in memory what a pipeline does once it has trained: it recommends, evaluates, and runs
+    /// each of `[mutual]`, `[demand]`, `[assign]` and `[simulate]` that is set. There is no matrix of
+    /// scores, which [`score_batch`](Self::score_batch) gives.
+    ///
+    /// `settings` change those of the fit. A dataset with no colleges has the fit's, and one with no
+    /// preferences has students who are all yet to choose.
+    ///
+    /// ```
+    /// use matchrank::{Dataset, Settings};
+    ///
+    /// let data = Dataset::synthetic(300, 20, 0);
+    /// let model = matchrank::fit(&data, &Settings::new())?.model;
+    /// let next_year = Dataset::new(Dataset::synthetic(400, 20, 1).students().to_vec(), [], []);
+    /// let results = model.run(&next_year, &Settings::new().set("demand", "{}").set("assign", "{}"))?;
+    /// assert_eq!(results.table("demand")?[0].num_rows(), 20);
+    /// assert_eq!(results.table("assignment")?[0].num_rows(), 400);
+    /// # Ok::<(), matchrank::Error>(())
+    /// ```
+    pub fn run(&self, data: &Dataset, settings: &Settings) -> Result<Results> {
+        let settings = &data.added_to(settings);
+        self.run_stages(settings.over(&self.setup)?, settings, |_| true)
+    }
+
+    /// Like [`run`](Self::run), but only simulates, with or without a `[simulate]` section. The
+    /// tables are those of `simulation/`.
+    pub fn simulate(&self, data: &Dataset, settings: &Settings) -> Result<Results> {
+        let settings = &data.added_to(settings);
+        let mut setup = settings.over(&self.setup)?;
+        (setup.config.demand, setup.config.mutual) = (None, None);
+        setup.config.simulate.get_or_insert_default();
+        let mut results =
+            self.run_stages(setup, settings, |x| [Stage::Factorize, Stage::Simulate].contains(&x))?;
+        results.tables.retain(|name, _| name.starts_with("simulation/"));
+        Ok(results)
+    }
+
+    fn run_stages(
+        &self,
+        setup: Setup,
+        settings: &Settings,
+        stages: fn(Stage) -> bool,
+    ) -> Result<Results> {
+        let setup = &self.for_other_students(setup)?;
+        settings.perform(|monitor| {
+            let paths = table_paths(&setup.config);
+            let mut plan = Plan::in_memory(setup, &stages, monitor);
+            let ingested = plan.ingest(&paths, Some(self.clone()), OtherRows::InPairTables)?;
+            self.check_students(&Cohort::open(ingested.files.clone())?, setup, settings)?;
+            let found = plan.run(&ingested, None)?;
+            let run = plan.into_run(&published_tables(&ingested.files), &found)?;
+            // The model's own files are values in memory, and `save` writes them.
+            let tables = run.tables().into_iter().filter(|table| !table.0.contains("model/"));
+            let tables = tables.map(|(name, files)| Ok((name.to_owned(), run.read_parts(&files)?)));
+            Ok(Results {
+                tables: tables.collect::<Result<_>>()?,
+                warnings: run.manifest.warnings.clone(),
+            })
+        })
+    }
+
+    /// Checks the settings, once those that only the fit's own tables could meet are dropped.
+    fn for_other_students(&self, setup: Setup) -> Result<Setup> {
+        let mut setup = self.without_training(setup);
+        let (config, students) = (&setup.config, setup.batches(&setup.config.students.path));
+        let lacks = |column: &String| {
+            let mut fields = students.into_iter().flatten().flat_map(|x| x.schema_ref().fields());
+            students.is_some() && !fields.any(|field| folded(field.name()) == folded(column))
+        };
+        if !config.colleges.path.is_set() {
+            bail!("the model was saved with no table of colleges; give `colleges`");
+        } else if !config.preferences.path.is_set()
+            || config.split.column.as_ref().is_some_and(lacks)
+        {
+            setup.config.split = Default::default();
+        }
+        if setup.config.assign.is_some() || setup.config.simulate.is_some() {
+            setup.config.colleges.capacity.get_or_insert("capacity".to_owned());
+        }
+        setup.config.score.matrix = false;
+        Ok(Setup { config: setup.config.checked().map_err(Error::input)?, ..setup })
+    }
+
+    /// A new intake may reuse the fit's ids, and must not get the rows that were given for those.
+    fn check_students(&self, cohort: &Cohort, setup: &Setup, settings: &Settings) -> Result<()> {
+        let own = settings.applied_to(toml::Table::new()).unwrap_or_default().config.tables();
+        let has_own_students = |name: &str| {
+            let students = name.replace("priorities", "students");
+            name.starts_with(SCENARIO) && setup.config.tables().iter().any(|x| x.name == students)
+        };
+        let of_fit = setup.config.tables().into_iter().find(|table| {
+            let is_given = own.iter().any(|x| x.name == table.name && x.keys.path.is_set());
+            let names_students =
+                !["students", "colleges", "preferences"].iter().any(|x| table.name.ends_with(x));
+            names_students && !is_given && !has_own_students(&table.name)
+        });
+        let Some((table, Ok(known))) = of_fit.map(|table| (table, self.known_students())) else {
+            return Ok(());
+        };
+        for shard in View::latest(cohort).shards {
+            let (ids, students) = cohort.students(shard)?;
+            for (row, id) in id_texts(&ids).iter().map(Option::unwrap_or_default).enumerate() {
+                if known.find_same(id, &students, row).is_none() {
+                    bail!(
+                        "student `{id:.100}` is not the fit's student of that id, so the fit's {} \
+                         does not apply; give it in `settings`",
+                        table.place
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! What a saved model keeps of its fit: the settings, the metrics, and the colleges' seats and labels.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use arrow::array::RecordBatch;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use crate::error::{AtPath, Error, Result};
+use crate::settings::{Config, config_of, set_json};
+use crate::store::{ParquetWriter, read_table, read_versioned, write_json};
+
+const FORMAT_VERSION: u32 = 1;
+pub const FIT_INDEX: &str = "model/fit.json";
+const TABLES: [&str; 2] = ["model/fit_metrics.parquet", "model/fit_colleges.parquet"];
+
+#[derive(Serialize, Deserialize)]
+struct FitIndex<S> {
+    format_version: u32,
+    settings: S,
+    sha256: BTreeMap<String, String>,
+}
+
+/// A run has its manifest and its table of metrics in the place of this.
+#[derive(Default)]
+pub struct SavedFit {
+    pub settings: Config,
+    pub metrics: Option<RecordBatch>,
+    /// What a simulation needs of colleges that were given in memory.
+    pub colleges: Option<RecordBatch>,
+}
+
+fn digest(path: &Path) -> Result<String> {
+    let digest = Sha256::digest(std::fs::read(path).or_cannot("read", path)?);
+    Ok(digest.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+impl SavedFit {
+    pub fn write(self, folder: &Path) -> Result<()> {
+        let mut sha256 = BTreeMap::new();
+        for (name, table) in TABLES.into_iter().zip([self.metrics, self.colleges]) {
+            let Some(table) = table else { continue };
+            let mut writer = ParquetWriter::new(folder.join(name));
+            writer.write_batch(&table).and_then(|()| writer.finish())?;
+            sha256.insert(name.to_owned(), digest(&folder.join(name))?);
+        }
+        let index = FitIndex { format_version: FORMAT_VERSION, settings: self.settings, sha256 };
+        write_json(&folder.join(FIT_INDEX), &index)
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let (path, mut keys) = (&folder.join(FIT_INDEX), toml::Table::new());
+        let index: FitIndex<Map<String, Value>> = read_versioned(path, FORMAT_VERSION)?;
+        let set = index.settings.iter().try_for_each(|(key, x)| set_json(&mut keys, key, x));
+        let settings = set.and_then(|()| config_of(keys)).or_cannot("read", path);
+        let [metrics, colleges] = TABLES.map(|name| {
+            let (Some(wanted), path) = (index.sha256.get(name), folder.join(name)) else {
+                return Ok(None);
+            };
+            if digest(&path).ok().as_ref() != Some(wanted) {
+                let problem = format!("{name} is damaged, or has changed since it was written");
+                return Err(problem).or_cannot("read", folder).map_err(Error::into_input);
+            }
+            Ok(Some(read_table(&path, None)?.into_batch()))
+        });
+        Ok(Self {
+            settings: settings.map_err(Error::into_input)?,
+            metrics: metrics?,
+            colleges: colleges?,
+        })
+    }
+
+    /// The names of the files that a saved fit may have.
+    pub fn files() -> impl Iterator<Item = &'static str> {
+        TABLES.into_iter().chain([FIT_INDEX])
+    }
+}

@@ -1,0 +1,128 @@
+//! The folder `mutual/`: both sides' recommendations, and what is needed to answer for a new student.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+
+use serde::{Deserialize, Serialize};
+
+use super::market::write_best_students;
+use super::model::{MODEL, read_model};
+use super::run::{StoredRun, read_held_out, read_students};
+use super::{scores::ranked_columns, weights::WEIGHTS};
+use crate::cohort::{
+    Cohort, FEATURES, GivenScores, HELD_OUT_LISTS, Lists, part_of, read_scores, score_columns,
+};
+use crate::input::{IdIndex, text::ColumnSpellings};
+use crate::market::{Equilibrium, OtherSide, Prospect};
+use crate::{
+    error::Result, index::CollegeIndex, kernels::ABSENT, score::BestColleges, store::Store,
+};
+
+const FORMAT_VERSION: u32 = 1;
+const EQUILIBRIUM: &str = "mutual/equilibrium.json";
+const OTHER: &str = "mutual/other/";
+const OTHER_RECORD: &str = "mutual/other/other.json";
+const OTHER_SCORES: &str = "mutual/other/scores.parquet";
+/// What answering for a student reads.
+pub const MUTUAL_STORED: [&str; 2] = [EQUILIBRIUM, OTHER];
+/// What is kept of a run with the sides swapped.
+pub const OTHER_RUN_FILES: [&str; 4] = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
+
+#[derive(Serialize, Deserialize)]
+struct EquilibriumRecord {
+    format_version: u32,
+    scales: [f32; 2],
+    sharpness: f32,
+    /// In the order of the model's colleges; null for one with no room.
+    offsets: Vec<Option<f32>>,
+}
+
+/// What the other run's manifest says, and its model does not. All is unset for a table.
+#[derive(Default, Serialize, Deserialize)]
+pub struct OtherRecord {
+    format_version: u32,
+    location: Option<[String; 2]>,
+    pub spellings: ColumnSpellings,
+    pub list_length: Option<f32>,
+}
+
+impl OtherRecord {
+    pub fn of(StoredRun { manifest, .. }: &StoredRun) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            location: manifest.settings.colleges.location.clone(),
+            spellings: manifest.spellings[1].clone(),
+            list_length: manifest.cohort.as_ref().and_then(|cohort| cohort.list_length()),
+        }
+    }
+}
+
+pub fn keep_other_run(run: &Store, other: &StoredRun) -> Result<()> {
+    let files = other.files().select(&OTHER_RUN_FILES).filter(|name| name != WEIGHTS);
+    files.verify().and_then(|()| files.link_into(&run.within(OTHER)))?;
+    run.write_json(OTHER_RECORD, OtherRecord::of(other))
+}
+
+/// `scores` are standardised, and of the students with these `ids`.
+pub fn keep_other_table(run: &Store, ids: ArrayRef, scores: &GivenScores) -> Result<()> {
+    run.write(OTHER_SCORES, [vec![("id", ids)], score_columns(scores)].concat())?;
+    run.write_json(
+        OTHER_RECORD,
+        OtherRecord { format_version: FORMAT_VERSION, ..Default::default() },
+    )
+}
+
+/// For a run that has these `colleges`.
+pub fn read_other_side(run: &Store, colleges: &IdIndex) -> Result<(OtherSide, Arc<OtherRecord>)> {
+    let record = run.read_json::<OtherRecord>(OTHER_RECORD, FORMAT_VERSION)?;
+    if run.has(OTHER_SCORES) {
+        let table = run.read(OTHER_SCORES, None)?;
+        let (students, scores) = (IdIndex::new(table.column("id")?.clone()), read_scores(&table)?);
+        return Ok((OtherSide::Table { students, scores, colleges: colleges.texts.len() }, record));
+    }
+    let other = &run.within(OTHER);
+    let model = Arc::unwrap_or_clone(read_model(other)?);
+    let shards = read_students(other, &model)?;
+    Ok((OtherSide::of_run(model, shards, colleges, record.location.clone())?, record))
+}
+
+/// Each college's list, if the other run held it out.
+pub fn read_other_lists(run: &Store, colleges: &IdIndex) -> Result<Lists> {
+    let mut all = vec![Vec::new(); colleges.texts.len()];
+    for (_, ids, lists) in read_held_out(&run.within(OTHER))?.into_values() {
+        for (college, list) in
+            colleges.positions_of::<CollegeIndex>(&ids).into_iter().zip(lists.iter())
+        {
+            college.into_iter().for_each(|college| all[college] = list.to_vec());
+        }
+    }
+    Ok(all.into_iter().collect())
+}
+
+pub fn write_equilibrium(run: &Store, equilibrium: &Equilibrium) -> Result<()> {
+    let &Equilibrium { scales, sharpness, ref offsets } = equilibrium;
+    let offsets = offsets.iter().map(|&x| (x != ABSENT).then_some(x)).collect();
+    let record = EquilibriumRecord { format_version: FORMAT_VERSION, scales, sharpness, offsets };
+    run.write_json(EQUILIBRIUM, record)
+}
+
+pub fn read_equilibrium(run: &Store) -> Result<Equilibrium> {
+    let record = run.read_json::<EquilibriumRecord>(EQUILIBRIUM, FORMAT_VERSION)?;
+    let offsets = record.offsets.iter().map(|x| x.unwrap_or(ABSENT)).collect();
+    Ok(Equilibrium { scales: record.scales, sharpness: record.sharpness, offsets })
+}
+
+pub fn write_mutual_students(
+    run: &Store,
+    cohort: &Cohort,
+    shard: usize,
+    best: &BestColleges,
+) -> Result<()> {
+    let columns = ranked_columns(&cohort.ids(shard)?, &cohort.latest_colleges().ids.array, best);
+    run.write(&part_of("mutual/students/", shard), columns)
+}
+
+pub fn write_mutual_colleges(run: &Store, cohort: &Cohort, best: &[Vec<Prospect>]) -> Result<()> {
+    write_best_students((run, "mutual/colleges.parquet"), cohort, best, "score")
+}

@@ -1,0 +1,125 @@
+//! The tables that come straight from the model: embeddings, scores, recommendations and completions.
+
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{ArrayRef, Float32Array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::datatypes::{Float32Type, Int32Type};
+use ndarray::ArrayView2;
+
+use crate::cohort::{Lists, Shard, part_of};
+use crate::model::RankingModel;
+use crate::score::{BestColleges, ScoreBlock, ScoreReader};
+use crate::store::columns::{lists, numbers, take, vectors};
+use crate::store::{Columns, Store, TableWriter};
+use crate::{error::Result, kernels::ABSENT};
+
+pub fn write_college_embeddings(run: &Store, model: &RankingModel) -> Result<()> {
+    let embeddings = vectors::<Float32Type>(model.college_embeddings.dense.view());
+    let columns = vec![("college_id", model.colleges.ids.array.clone()), ("embedding", embeddings)];
+    run.write("embeddings/colleges.parquet", columns)
+}
+
+pub fn write_student_embeddings(run: &Store, model: &RankingModel, shard: &Shard) -> Result<()> {
+    let embeddings = vectors::<Float32Type>(model.embed(&shard.students)?.view());
+    let columns = vec![("student_id", shard.ids.clone()), ("embedding", embeddings)];
+    run.write(&part_of("embeddings/students/", shard.number), columns)
+}
+
+/// A table of recommendations, in which `best` has a list for each of `students`.
+pub fn ranked_columns(
+    students: &ArrayRef,
+    colleges: &ArrayRef,
+    best: &BestColleges,
+) -> Columns<'static> {
+    let rows = (0u32..).zip(best.iter()).flat_map(|(row, x)| std::iter::repeat_n(row, x.len()));
+    vec![
+        ("student_id", take(students, Vec::from_iter(rows))),
+        ("college_id", take(colleges, Vec::from_iter(best.items().iter().map(|x| x.0.0)))),
+        ("rank", numbers::<Int32Type>(best.iter().flat_map(|best| 1..=best.len() as i32))),
+        ("score", numbers::<Float32Type>(best.items().iter().map(|x| x.1))),
+    ]
+}
+
+/// What a table holds of each student's scores.
+#[derive(Clone, Copy)]
+pub enum ScoreTable<'a> {
+    Matrix,
+    /// So many of the best colleges.
+    Recommendations(usize, &'a RankingModel),
+    /// The same under the personal model.
+    Completions(usize, &'a RankingModel),
+}
+
+pub struct ScoreWriter<'a> {
+    run: &'a Store,
+    table: ScoreTable<'a>,
+    /// The shard's file, until it is finished. A parquet writer cannot be shared between threads.
+    file: Mutex<Option<TableWriter>>,
+    lists: Lists,
+    /// For each college, whether the table names it.
+    pub is_named: Vec<bool>,
+}
+
+impl<'a> ScoreWriter<'a> {
+    pub fn new(run: &'a Store, table: ScoreTable<'a>, colleges: usize) -> Self {
+        let is_named = vec![false; colleges];
+        Self { run, table, file: None.into(), lists: Lists::default(), is_named }
+    }
+
+    fn best_columns(&mut self, block: &ScoreBlock, best: &BestColleges) -> Columns<'static> {
+        best.items().iter().for_each(|&(college, _)| self.is_named[college] = true);
+        let students = block.shard.ids.slice(block.students.start, block.students.len());
+        ranked_columns(&students, &block.shard.colleges().ids.array, best)
+    }
+
+    fn file(&mut self) -> &mut Option<TableWriter> {
+        self.file.get_mut().expect("never locked")
+    }
+}
+
+impl ScoreReader for ScoreWriter<'_> {
+    fn for_shard(&self, shard: &Shard) -> Result<Self> {
+        let (name, lists) = match self.table {
+            ScoreTable::Matrix => ("scores/", Lists::default()),
+            ScoreTable::Recommendations(..) => ("recommendations/", Lists::default()),
+            ScoreTable::Completions(..) => ("completions/", shard.lists()?),
+        };
+        let file = Some(self.run.writer(&part_of(name, shard.number))).into();
+        Ok(Self { file, lists, ..Self::new(self.run, self.table, self.is_named.len()) })
+    }
+
+    fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
+        let columns = match self.table {
+            ScoreTable::Matrix => vec![
+                ("student_id", block.shard.ids.slice(block.students.start, block.students.len())),
+                ("scores", score_lists(block.scores)),
+            ],
+            ScoreTable::Recommendations(k, model) => {
+                self.best_columns(block, &model.best_in(block, None, k))
+            }
+            ScoreTable::Completions(k, model) => {
+                self.best_columns(block, &model.best_in(block, Some(&self.lists), k))
+            }
+        };
+        self.file().iter_mut().try_for_each(|file| file.write(columns.clone()))
+    }
+
+    fn finish(&mut self, _: &Shard) -> Result<()> {
+        self.lists = Lists::default();
+        self.file().take().map_or(Ok(()), TableWriter::finish)
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.is_named.iter_mut().zip(later.is_named).for_each(|(ours, theirs)| *ours |= theirs);
+    }
+}
+
+/// A list for each row, with null for a closed college.
+fn score_lists(scores: ArrayView2<f32>) -> ArrayRef {
+    let all = scores.to_slice().expect("row-major");
+    let any_closed = all.iter().fold(false, |any, &score| any | (score == ABSENT));
+    let open = || NullBuffer::new(BooleanBuffer::collect_bool(all.len(), |at| all[at] != ABSENT));
+    let values = Float32Array::new(all.to_vec().into(), any_closed.then(open));
+    lists(Arc::new(values), vec![scores.ncols(); scores.nrows()])
+}

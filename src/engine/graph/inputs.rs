@@ -1,0 +1,185 @@
+//! Finds what the settings name: the tables, and any runs that they build on.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::cohort::{FEATURES, Sources};
+use crate::connect::{TablePath, latest};
+use crate::error::{Error, Result, bail};
+use crate::format::{
+    DESCRIPTION, LIST_INDEX, MANIFEST, MODEL, OTHER_RUN_FILES, OtherRecord, StoredRun,
+};
+use crate::input::{Location, MemorySource, Selection, Source};
+use crate::settings::{Config, OTHER_SIDE, TableSetting};
+use crate::store::{Fingerprint, Fingerprints, Store};
+use crate::trained::{Given, Model, Setup};
+
+/// Where a stage keeps its copy of a run with the sides swapped, and the files of it that are needed.
+pub(super) const SWAPPED: &str = "swapped/";
+const SWAPPED_FILES: [&str; 2] = [MODEL, FEATURES];
+
+/// The tables that are in files, by their names in a manifest.
+pub type TablePaths = BTreeMap<String, TablePath>;
+
+pub fn table_paths(config: &Config) -> TablePaths {
+    let (tables, roles) = (config.tables(), config.roles());
+    let path_of = |table: &TableSetting| {
+        let path = TablePath::new(table.keys.path.path()?, &format!("check {}", table.place));
+        // In a workbook that tables share, each leaves the others their sheets, and the main ones choose first.
+        let sharing = tables.iter().filter(|other| other.keys.path == table.keys.path);
+        let taken = sharing.clone().filter_map(|other| other.keys.sheet.clone()).collect();
+        let earlier = sharing.filter(|x| !table.is_main() && x.is_main() && x.keys.sheet.is_none());
+        let earlier = earlier.map(|other| roles.expected(&other.name)).collect();
+        let selection = Selection { taken, earlier, ..table.keys.selection() };
+        Some((table.name.clone(), TablePath { selection, ..path }))
+    };
+    tables.iter().filter_map(path_of).collect()
+}
+
+pub fn is_run(path: &Path) -> bool {
+    latest::resolve(path, &[MANIFEST]).is_ok_and(|run| run.join(MANIFEST).exists())
+}
+
+/// Tables and runs that are found but not yet parsed, by their names in a manifest.
+#[derive(Default)]
+pub struct Inputs {
+    pub tables: BTreeMap<String, Box<dyn Source>>,
+    /// These have the sides swapped.
+    pub runs: BTreeMap<String, StoredRun>,
+    /// The trained model that is to score the cohort.
+    pub model: Option<Model>,
+}
+
+impl Inputs {
+    /// Opens those whose names are `wanted`. `paths` say where the files are.
+    pub fn open(setup: &Setup, paths: &TablePaths, wanted: impl Fn(&str) -> bool) -> Result<Self> {
+        let mut inputs = Self::default();
+        for table in setup.config.tables().into_iter().filter(|table| wanted(&table.name)) {
+            let TableSetting { name, place, keys, .. } = &table;
+            let may_be_run = name.ends_with("priorities") || name == OTHER_SIDE;
+            let run = match &keys.path {
+                Location::Unset if name == "preferences" => continue,
+                Location::Unset => bail!("{place} is missing; give it a table"),
+                Location::Path(path) if may_be_run && path.join(latest::POINTER).exists() => {
+                    bail!(
+                        "{place} names an output folder; give its run, {}",
+                        path.join(latest::LINK).display()
+                    )
+                }
+                Location::Path(path) if may_be_run && is_run(path) => StoredRun::named(
+                    path,
+                    if name == OTHER_SIDE { &OTHER_RUN_FILES } else { &SWAPPED_FILES },
+                )?,
+                Location::Path(_) => {
+                    inputs.tables.insert(name.clone(), paths[name].open()?);
+                    continue;
+                }
+                Location::Memory(given) => match setup.given.get(given) {
+                    Some(Given::Table(batches)) => {
+                        let source =
+                            MemorySource { name: given.clone(), batches: batches.to_vec() };
+                        inputs.tables.insert(name.clone(), Box::new(source));
+                        continue;
+                    }
+                    Some(Given::Run(run)) if may_be_run => run.0.clone(),
+                    Some(Given::Run(_)) => bail!("{place} takes a table, and not a model"),
+                    None => {
+                        return Err(Error::in_table(
+                            given,
+                            "it was a data frame, which is not kept; give it again",
+                        ));
+                    }
+                },
+            };
+            if keys.given().len() > 1 {
+                bail!("{place} names a run, and takes no keys but its path");
+            }
+            inputs.runs.insert(name.clone(), run);
+        }
+        if wanted("model") {
+            inputs.model = setup.config.model.as_ref().map(Model::load).transpose()?;
+        }
+        Ok(inputs)
+    }
+
+    pub fn fingerprints(&self) -> Result<Fingerprints> {
+        let tables = self.tables.iter().map(|(name, x)| Ok((name.clone(), x.fingerprint()?)));
+        let mut all: Fingerprints = tables.collect::<Result<_>>()?;
+        for (name, run) in &self.runs {
+            if run.store.is_in_memory() {
+                bail!(
+                    "a published run cannot build on a fit in memory; publish the {name} too, and give that run"
+                );
+            }
+            all.insert(
+                name.clone(),
+                match name.as_str() {
+                    OTHER_SIDE => Fingerprint::of_json(&(
+                        run.files().select(&OTHER_RUN_FILES),
+                        OtherRecord::of(run),
+                    )),
+                    _ => Fingerprint::of_json(&Vec::from_iter(
+                        run.files().select(&SWAPPED_FILES).files,
+                    )),
+                },
+            );
+        }
+        for (name, file) in [("model", DESCRIPTION), ("model of lists", LIST_INDEX)] {
+            let file = self.model.as_ref().and_then(|model| model.files.files.get(file));
+            all.extend(file.map(|file| (name.to_owned(), file.clone())));
+        }
+        Ok(all)
+    }
+
+    /// Takes the tables of the cohort, which must have been opened.
+    pub fn sources(&mut self) -> Sources {
+        let mut take = |name: &str| self.tables.remove(name);
+        let [students, colleges] =
+            ["students", "colleges"].map(|name| take(name).expect("it was opened"));
+        Sources {
+            preferences: take("preferences"),
+            pair_features: take("features"),
+            eligibility: take("eligibility"),
+            scores: take("priorities"),
+            ..Sources::new(students, colleges)
+        }
+    }
+
+    /// If `name` is a run that gives priorities, keeps what is needed of it in `store`.
+    pub(super) fn keep_swapped(&self, name: &str, store: &Store) -> Result<()> {
+        let Some(run) = self.runs.get(name) else { return Ok(()) };
+        run.verified(&SWAPPED_FILES)?.link_into(&store.within(SWAPPED))
+    }
+}
+
+/// A step's inputs. In its cache key they are their fingerprints.
+#[derive(Serialize)]
+pub struct PinnedInputs<'a> {
+    pub(super) fingerprints: Fingerprints,
+    /// Called only if the step is not skipped.
+    #[serde(skip)]
+    pub(super) open: Box<dyn FnOnce() -> Result<Inputs> + 'a>,
+}
+
+impl<'a> PinnedInputs<'a> {
+    /// The inputs of a begun run, which reads them again only if the cache has lost them.
+    pub(super) fn known(
+        fingerprints: Fingerprints,
+        open: impl FnOnce() -> Result<Inputs> + 'a,
+    ) -> Self {
+        let then = fingerprints.clone();
+        let open = move || {
+            let inputs = open()?;
+            if inputs.fingerprints()? != then {
+                bail!(
+                    "the inputs have changed since this run began, and the cache no longer holds what it \
+                     saw; start again with a new --run-id"
+                );
+            }
+            Ok(inputs)
+        };
+        Self { fingerprints, open: Box::new(open) }
+    }
+}

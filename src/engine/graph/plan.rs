@@ -1,0 +1,393 @@
+//! The order of the stages, and what each is given. It is the same in memory, on one machine and on many.
+
+use std::num::NonZeroU32;
+
+use tempfile::TempDir;
+
+use super::inputs::{Inputs, PinnedInputs, SWAPPED, TablePaths};
+use super::journal::Journal;
+use super::stages::*;
+use super::step::{JobFiles, StageOutput, Step};
+use crate::cohort::{
+    CAPACITIES, Cohort, LABELS, OtherRows, PRIORITIES, PRIORITY_COLUMNS, PROFILES, SCORING_RULES,
+    SLICES, Split, TableKeys, lists_table,
+};
+use crate::format::{EVALUATED, FactorsRecord, MODEL, TrainingRecord, scoring_files};
+use crate::market::{Blank, Forecast, MutualSummary, Placements, Simulation};
+use crate::settings::{Config, OTHER_SIDE, SCENARIO};
+use crate::store::{Artifacts, Fingerprints};
+use crate::train::{Epoch, FactorSummary};
+use crate::trained::{Model, Setup};
+use crate::{error::Result, evaluate::Evaluation, input::Location, monitor::Stage};
+
+/// Decides where a step works, and whether it has to work at all.
+pub trait Runner {
+    /// Whether steps are known by their inputs' fingerprints.
+    const HAS_CACHE: bool;
+
+    /// Runs a step that is part of `stage`. Also returns whether its result was there already.
+    fn run<S: Step>(
+        &mut self,
+        step: S,
+        stage: Stage,
+        journal: &mut Journal,
+    ) -> Result<(StageOutput<S::Output>, bool)>;
+
+    /// A scratch folder for work that is done ahead of `step`, if that would save any.
+    fn folder_ahead(&self, _step: &EvaluateStep) -> Result<Option<TempDir>> {
+        Ok(None)
+    }
+}
+
+pub struct Plan<'a, R> {
+    setup: &'a Setup,
+    config: &'a Config,
+    /// Whether the caller wants a stage. It runs only if the settings ask for it too.
+    wants: &'a dyn Fn(Stage) -> bool,
+    pub runner: R,
+    pub journal: Journal<'a>,
+    /// The files that join the run, each after its folder there. Later ones replace earlier ones.
+    pub outputs: Vec<(&'static str, Artifacts)>,
+}
+
+/// The checked inputs.
+pub struct Ingested {
+    pub files: Artifacts,
+    scenarios: Artifacts,
+    other_side: Artifacts,
+}
+
+/// What the stages found. One that did not run leaves its part empty.
+#[derive(Default, serde::Serialize)]
+pub struct Findings {
+    /// The files of the model that the metrics are of, and of the one that is published.
+    #[serde(skip)]
+    pub evaluated: Artifacts,
+    #[serde(skip)]
+    model: Artifacts,
+    pub history: Vec<Epoch>,
+    pub factors: FactorSummary,
+    pub evaluation: Evaluation,
+    pub mutual: Option<MutualSummary>,
+    pub forecast: Option<Forecast>,
+    pub placements: Option<Placements>,
+    pub simulation: Option<Simulation>,
+}
+
+impl Ingested {
+    /// The profiles, the lists of `splits`, and the `other` tables. Nothing that shapes the
+    /// evaluated model is given the test students' lists, so none of it is redone for them.
+    fn cohort(&self, splits: &[Split], other: &[&str]) -> Artifacts {
+        let lists = Vec::from_iter(splits.iter().map(|&split| lists_table(split)));
+        self.files.select(&[&PROFILES, &lists[..], other].concat())
+    }
+
+    /// The same, with a model.
+    pub fn with_model(&self, splits: &[Split], other: &[&str], model: &Artifacts) -> JobFiles {
+        JobFiles { cohort: self.cohort(splits, other), shared: scoring_files(model) }
+    }
+}
+
+impl<'a, R: Runner> Plan<'a, R> {
+    pub fn new(
+        setup: &'a Setup,
+        runner: R,
+        journal: Journal<'a>,
+        wants: &'a dyn Fn(Stage) -> bool,
+    ) -> Self {
+        Self { setup, config: &setup.config, wants, runner, journal, outputs: Vec::new() }
+    }
+
+    /// Runs a step whose time counts as part of `stage`.
+    fn prepare<S: Step>(
+        &mut self,
+        stage: Stage,
+        step: S,
+    ) -> Result<(StageOutput<S::Output>, bool)> {
+        self.journal.start(stage)?;
+        let (output, cached) = self.runner.run(step, stage, &mut self.journal)?;
+        output.warnings.iter().for_each(|warning| self.journal.warn(warning.to_string()));
+        Ok((output, cached))
+    }
+
+    /// Runs a whole stage, and adds its files to the run.
+    pub fn stage<S: Step>(&mut self, step: S) -> Result<StageOutput<S::Output>> {
+        let (output, cached) = self.prepare(S::STAGE, step)?;
+        self.journal.finish(S::STAGE, cached);
+        self.outputs.push(("", output.files.clone()));
+        Ok(output)
+    }
+
+    /// The inputs whose names are `wanted`. A begun run keeps to those that it began with.
+    fn pin(
+        &mut self,
+        paths: &'a TablePaths,
+        wanted: fn(&str) -> bool,
+        model: Option<Model>,
+    ) -> Result<PinnedInputs<'a>> {
+        let setup = self.setup;
+        let open = move || {
+            Inputs::open(setup, paths, wanted).map(|x| Inputs { model: model.or(x.model), ..x })
+        };
+        if !self.journal.earlier.is_empty() {
+            let mut known = self.journal.manifest.inputs.clone();
+            known.retain(|name, _| wanted(name));
+            return Ok(PinnedInputs::known(known, open));
+        }
+        let inputs = open()?;
+        let fingerprints = if R::HAS_CACHE { inputs.fingerprints()? } else { Fingerprints::new() };
+        self.journal.manifest.inputs.extend(fingerprints.clone());
+        Ok(PinnedInputs { fingerprints, open: Box::new(|| Ok(inputs)) })
+    }
+
+    /// Checks and encodes every input, so that a fault in one costs no training. With a `model`, or
+    /// with the key of that name, nothing will be trained.
+    pub fn ingest(
+        &mut self,
+        paths: &'a TablePaths,
+        model: Option<Model>,
+        other_rows: OtherRows,
+    ) -> Result<Ingested> {
+        let (config, is_of_cohort) =
+            (self.config, |name: &str| !name.starts_with(SCENARIO) && name != OTHER_SIDE);
+        let inputs = self.pin(paths, is_of_cohort, model)?;
+        let step = IngestStep { inputs, roles: config.roles(), other_rows };
+        let (StageOutput { files, value: (summary, inputs), .. }, cached) =
+            self.prepare(Stage::Ingest, step)?;
+        let manifest = &mut self.journal.manifest;
+        manifest.inputs.retain(|name, _| !is_of_cohort(name));
+        manifest.inputs.extend(inputs);
+        manifest.cohort = Some((&summary).into());
+        (manifest.table_stats, manifest.spellings) = (summary.stats.into(), summary.spellings);
+        config.evaluate.check_size(summary.fitted.slice_rules.iter().map(|x| x.slices()).sum())?;
+
+        let mut ingested =
+            Ingested { files, scenarios: Artifacts::default(), other_side: Artifacts::default() };
+        if !config.scenarios().is_empty() {
+            let recipe = config.recipe();
+            let step = ScenariosStep {
+                cohort: ingested.cohort(&Split::ALL, &[CAPACITIES, LABELS, PRIORITIES]),
+                roles: config.roles(),
+                fitted: &summary.fitted,
+                priority_by: config.priority_by(),
+                scenarios: recipe.scenarios(),
+                inputs: self.pin(paths, |name| name.starts_with(SCENARIO), None)?,
+            };
+            ingested.scenarios = self.prepare(Stage::Ingest, step)?.0.files;
+        }
+        if let Some(section) = &config.mutual {
+            let step = OtherSideStep {
+                cohort: ingested.cohort(&Split::ALL, &[LABELS]),
+                roles: config.roles(),
+                keys: TableKeys { path: Location::Unset, ..section.other.0.clone() },
+                inputs: self.pin(paths, |name| name == OTHER_SIDE, None)?,
+            };
+            ingested.other_side = self.prepare(Stage::Ingest, step)?.0.files;
+        }
+        self.journal.finish(Stage::Ingest, cached);
+        Ok(ingested)
+    }
+
+    /// Runs the stages from `pairs` to `simulate`.
+    pub fn run(&mut self, ingested: &Ingested, start: Option<StartLoader>) -> Result<Findings> {
+        let (trained, training) = match ingested.files.within(PRETRAINED) {
+            Some(files) => (TrainedFiles::Model(files), None),
+            None => match self.train(ingested, start)? {
+                Some(output) => {
+                    (TrainedFiles::Weights(output.files.select(&[MODEL])), Some(output.value))
+                }
+                None => return Ok(Findings::default()),
+            },
+        };
+        if !(self.wants)(Stage::Factorize) {
+            return Ok(Findings::default());
+        }
+        let mut found = self.factorize(ingested, trained)?;
+        if let Some(training) =
+            training.as_ref().filter(|_| self.config.train.refit && (self.wants)(Stage::Refit))
+        {
+            found.model = self.refit(ingested, &found.evaluated, training)?;
+        }
+        let (options, completions) = (self.config.evaluate.clone(), self.config.score.completions);
+        let mut evaluate = EvaluateStep {
+            files: ingested.with_model(&Split::ALL, &[SLICES], &found.evaluated),
+            folds: options
+                .folds
+                .zip(training.as_ref().map(|x| self.config.settled_spec(&x.summary))),
+            job: EvaluateJob { options, completions, popularity: found.factors.popularity.clone() },
+            ahead: None,
+        };
+        if (self.wants)(Stage::Score) {
+            evaluate.ahead = self.score(ingested, &found.model, &evaluate)?;
+        }
+        if (self.wants)(Stage::Mutual) {
+            found.mutual = self.mutual(ingested, &found.model)?;
+        }
+        if (self.wants)(Stage::Evaluate) {
+            found.evaluation = self.stage(evaluate)?.value;
+        }
+        found.history = training.map(|training| training.history).unwrap_or_default();
+        self.market(ingested, found)
+    }
+
+    /// Runs `pairs` and `train`. Without the pair table, training expands the lists as it goes.
+    fn train(
+        &mut self,
+        ingested: &Ingested,
+        start: Option<StartLoader>,
+    ) -> Result<Option<StageOutput<TrainOutput>>> {
+        let (config, mut pairs) = (self.config, None);
+        if (self.wants)(Stage::Pairs) {
+            let job = PairsJob { options: config.pairs, seed: config.seed };
+            let output =
+                self.stage(PairsStep { cohort: ingested.cohort(&[Split::Train], &[]), job })?;
+            (self.journal.manifest.pairs, pairs) = (Some(output.value.into()), Some(output.files));
+        }
+        if !(self.wants)(Stage::Train) {
+            return Ok(None);
+        }
+        // A race makes the pairs of its own sample from the lists.
+        let needs_lists = config.train.is_auto() || pairs.is_none();
+        let splits = &[Split::Validation, Split::Train][..1 + usize::from(needs_lists)];
+        let (cohort, tune) = (ingested.cohort(splits, &[]), self.journal.manifest.tuned);
+        let output =
+            self.stage(TrainStep { cohort, pairs, spec: config.train_spec(), tune, start })?;
+        let TrainOutput { summary, started_from, race, .. } = &output.value;
+        let race = Some(race.iter().cloned().map(Into::into).collect());
+        let (fit, started_from) = (summary.clone().into(), started_from.clone());
+        self.journal.manifest.training = Some(TrainingRecord { fit, started_from, race });
+        Ok(Some(output))
+    }
+
+    fn factorize(&mut self, ingested: &Ingested, trained: TrainedFiles) -> Result<Findings> {
+        let cohort = ingested.cohort(&[Split::Train, Split::Validation], &[SCORING_RULES]);
+        let step = FactorizeStep { cohort, trained, options: self.config.factor_options() };
+        let StageOutput { files, value: factors, .. } = self.stage(step)?;
+        let (dimensions, manifest) = (factors.dimensions, &mut self.journal.manifest);
+        manifest.factors =
+            Some(FactorsRecord { dimensions, rank: factors.spectrum.len().max(dimensions) });
+        manifest.validation = factors.validation.map(Into::into);
+        Ok(Findings {
+            evaluated: files.select(&[MODEL]),
+            model: files,
+            factors,
+            ..Findings::default()
+        })
+    }
+
+    fn refit(
+        &mut self,
+        ingested: &Ingested,
+        evaluated: &Artifacts,
+        first: &TrainOutput,
+    ) -> Result<Artifacts> {
+        self.outputs.push((EVALUATED, evaluated.clone()));
+        let step = RefitStep {
+            cohort: ingested.cohort(&Split::ALL, &[]),
+            evaluated: evaluated.clone(),
+            spec: self.config.settled_spec(&first.summary),
+            epochs: NonZeroU32::new(first.summary.best_epoch)
+                .filter(|_| first.started_from.is_none()),
+        };
+        Ok(self.stage(step)?.files)
+    }
+
+    /// Where `next` is to evaluate the same model, one pass over the scores serves both stages.
+    fn score(
+        &mut self,
+        ingested: &Ingested,
+        model: &Artifacts,
+        next: &EvaluateStep,
+    ) -> Result<Option<MetricsAhead>> {
+        let options = &self.config.score;
+        let is_shared = (self.wants)(Stage::Evaluate) && !self.config.train.refit;
+        let folder = if is_shared { self.runner.folder_ahead(next)? } else { None };
+        let ahead = folder.map(|folder| MetricsAhead { folder, totals: Default::default() });
+        let files =
+            ingested.with_model(if options.completions { &Split::ALL } else { &[] }, &[], model);
+        let step =
+            ScoreStep { files, options, evaluation: ahead.as_ref().map(|ahead| (next, ahead)) };
+        self.journal.manifest.scoring = Some(self.stage(step)?.value);
+        Ok(ahead)
+    }
+
+    fn mutual(&mut self, ingested: &Ingested, model: &Artifacts) -> Result<Option<MutualSummary>> {
+        let Config { mutual: Some(section), score, evaluate, pairs, .. } = self.config else {
+            return Ok(None);
+        };
+        let list_length = self.journal.manifest.cohort.as_ref().and_then(|x| x.list_length());
+        let step = MutualStep {
+            files: ingested.with_model(&[Split::Validation, Split::Test], &[CAPACITIES], model),
+            other: ingested.other_side.clone(),
+            top_k: score.top_k,
+            max_iterations: section.max_iterations,
+            gain_levels: evaluate.levels,
+            list_length: list_length.unwrap_or(pairs.levels.get() as f32),
+        };
+        let summary = self.stage(step)?.value;
+        self.outputs.push(("", ingested.other_side.clone()));
+        self.journal.manifest.mutual = Some(summary.clone().into());
+        Ok(Some(summary))
+    }
+
+    /// Runs `demand`, `assign` and `simulate`, which share one model of lists.
+    fn market(&mut self, ingested: &Ingested, mut found: Findings) -> Result<Findings> {
+        let (config, model, evaluated) =
+            (self.config, found.model.clone(), scoring_files(&found.evaluated));
+        let (files, pretrained) =
+            (|x| ingested.with_model(&Split::ALL, x, &model), ingested.files.within(PRETRAINED));
+        let mut fitted = None;
+        let mut lists = |plan: &mut Self, stage| -> Result<Artifacts> {
+            if fitted.is_none() {
+                let step = ListModelStep {
+                    files: files(&[]),
+                    evaluated: evaluated.clone(),
+                    pretrained: pretrained.clone(),
+                    period: plan.journal.manifest.period(),
+                    usual_length: config.pairs.levels.get() as usize,
+                    seed: config.seed,
+                };
+                let files = plan.prepare(stage, step)?.0.files;
+                plan.outputs.push(("", fitted.insert(files).clone()));
+            }
+            Ok(fitted.clone().expect("fitted above"))
+        };
+        let priorities = &PriorityInputs {
+            swapped: ingested.files.within(SWAPPED),
+            has_table: ingested.files.within(PRIORITIES).is_some(),
+            keys: config.priority_by(),
+        };
+        if let Some(section) = config.demand.as_ref().filter(|_| (self.wants)(Stage::Demand)) {
+            let (files, lists) = (files(&[CAPACITIES]), lists(self, Stage::Demand)?);
+            found.forecast =
+                Some(self.stage(DemandStep { files, lists, prospects: section.prospects })?.value);
+        }
+        if let Some(rules) = config.assign.as_ref().filter(|_| (self.wants)(Stage::Assign)) {
+            let draws = Blank::draws_any(rules.blank, &Cohort::open(ingested.files.clone())?)?;
+            let step = AssignStep {
+                files: files(&[CAPACITIES, PRIORITIES, PRIORITY_COLUMNS]),
+                lists: draws.then(|| lists(self, Stage::Assign)).transpose()?,
+                priorities,
+                unranked: rules.unranked,
+                seed: rules.seed.unwrap_or(config.seed),
+            };
+            let placements = self.stage(step)?.value;
+            self.journal.manifest.placements =
+                Some(found.placements.insert(placements).clone().into());
+        }
+        if let Some(options) = config.simulate_options().filter(|_| (self.wants)(Stage::Simulate)) {
+            let step = SimulateStep {
+                files: files(&[CAPACITIES, PRIORITIES, PRIORITY_COLUMNS, LABELS, SLICES]),
+                lists: lists(self, Stage::Simulate)?,
+                evaluated,
+                pretrained,
+                scenarios: ingested.scenarios.clone(),
+                priorities,
+                options,
+            };
+            let simulation = self.stage(step)?.value;
+            self.journal.manifest.simulation = Some((&*found.simulation.insert(simulation)).into());
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,74 @@
+//! `assign`: gives out the seats, on stated lists and on lists drawn from the model.
+
+use serde::Serialize;
+
+use crate::cohort::{Scenario, View};
+use crate::format::{read_list_model, read_swapped, write_assignment};
+use crate::graph::step::{JobFiles, Step, Workspace};
+use crate::market::{
+    Applicants, Blank, Drawer, ListSource, Placements, Priorities, PriorityRule, SwappedRun,
+    Unranked, assign_once,
+};
+use crate::{error::Result, monitor::Stage, store::Artifacts};
+
+/// Where the baseline's priorities come from.
+#[derive(Serialize)]
+pub struct PriorityInputs<'a> {
+    /// A run with the sides swapped.
+    pub swapped: Option<Artifacts>,
+    pub has_table: bool,
+    pub keys: &'a [String],
+}
+
+impl PriorityInputs<'_> {
+    pub fn open_run(&self) -> Result<Option<SwappedRun>> {
+        self.swapped.clone().map(read_swapped).transpose()
+    }
+
+    pub fn rule<'a>(&'a self, run: &'a Option<SwappedRun>) -> PriorityRule<'a> {
+        PriorityRule::first_of(run.as_ref(), self.has_table, self.keys)
+    }
+}
+
+#[derive(Serialize)]
+pub struct AssignStep<'a> {
+    pub files: JobFiles,
+    /// The model of lists, if the students who have no list get a drawn one.
+    pub lists: Option<Artifacts>,
+    pub priorities: &'a PriorityInputs<'a>,
+    pub unranked: Unranked,
+    pub seed: u64,
+}
+
+impl Step for AssignStep<'_> {
+    const STAGE: Stage = Stage::Assign;
+    type Output = Placements;
+
+    fn run(self, workspace: &Workspace) -> Result<Placements> {
+        let ((cohort, model), run) = (&self.files.open()?, &self.priorities.open_run()?);
+        let lists = self.lists.as_ref().map(|files| read_list_model(&files.store)).transpose()?;
+        let drawer = lists.as_ref().map(|lists| Drawer::new(model, lists));
+        let blank = if drawer.is_some() { Blank::Drawn } else { Blank::Unplaced };
+        let students =
+            &Applicants::of(View::latest(cohort), ListSource::Stated, Some(blank), self.seed)?;
+        let waiting = students
+            .view
+            .shards
+            .iter()
+            .map(|&shard| Ok(cohort.blanks(shard)?.into_iter().filter(|&x| x).count()));
+        let waiting = waiting.sum::<Result<usize>>()? * usize::from(drawer.is_none());
+        workspace.monitor.warn_of(waiting, "student(s) have no list, and get no seat; for a forecast, set `assign.blank = \"drawn\"`");
+        let baseline = &Scenario::baseline(cohort)?;
+        let priorities = Priorities::new(
+            self.priorities.rule(run),
+            self.unranked,
+            baseline,
+            students,
+            students,
+        )?;
+        let (assignment, lottery) =
+            assign_once(students, drawer.as_ref(), &priorities, self.seed, workspace.monitor)?;
+        write_assignment(workspace.store, students, &assignment, &lottery)?;
+        Ok(assignment.placements(students))
+    }
+}

@@ -1,0 +1,37 @@
+//! `demand`: writes the forecast of each college's applicants, and its likely ones.
+
+use std::num::NonZeroU32;
+
+use serde::Serialize;
+
+use crate::format::{read_list_model, write_demand, write_prospects};
+use crate::graph::step::{JobFiles, Step, Workspace};
+use crate::market::{Drawer, Forecast, forecast_demand};
+use crate::{error::Result, monitor::Stage, store::Artifacts};
+
+#[derive(Serialize)]
+pub struct DemandStep {
+    pub files: JobFiles,
+    pub lists: Artifacts,
+    pub prospects: NonZeroU32,
+}
+
+impl Step for DemandStep {
+    const STAGE: Stage = Stage::Demand;
+    type Output = Forecast;
+
+    fn run(self, workspace: &Workspace) -> Result<Forecast> {
+        let ((cohort, model), lists) = (self.files.open()?, read_list_model(&self.lists.store)?);
+        let (forecast, prospects) = forecast_demand(
+            &cohort,
+            &Drawer::new(&model, &lists),
+            self.prospects,
+            workspace.monitor,
+        )?;
+        if forecast.waiting == 0 {
+            workspace.monitor.warn("every student has a list, so there is no demand to forecast");
+        }
+        write_demand(workspace.store, &cohort, &forecast)?;
+        write_prospects(workspace.store, &cohort, prospects).map(|()| forecast)
+    }
+}

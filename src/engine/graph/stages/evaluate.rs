@@ -1,0 +1,125 @@
+//! `evaluate`: measures the model and the baselines against every split's lists.
+
+use std::cell::OnceCell;
+
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use crate::cohort::{Cohort, LISTS, SLICES, Shard};
+use crate::error::{AtPath, Result};
+use crate::evaluate::{EvaluateOptions, Evaluation, Evaluator, OURS, SplitTotals, StudentMetrics};
+use crate::format::{STUDENT_METRICS, comparison_columns, read_model, write_student_metrics};
+use crate::graph::step::{Job, JobFiles, Step, Workspace};
+use crate::monitor::{Monitor, Stage};
+use crate::{model::RankingModel, score::ScoreReader, store::Store, train::TrainSpec};
+
+#[derive(Serialize)]
+pub struct EvaluateStep {
+    pub files: JobFiles,
+    pub job: EvaluateJob,
+    /// How many folds there are, and how each one's model is trained.
+    pub folds: Option<(u32, TrainSpec)>,
+    /// Left out of the key, since it changes only when the work is done.
+    #[serde(skip)]
+    pub ahead: Option<MetricsAhead>,
+}
+
+/// The step's metrics, taken while `score` has the same scores at hand.
+pub struct MetricsAhead {
+    pub folder: TempDir,
+    /// Empty if `score` was up to date.
+    pub totals: OnceCell<SplitTotals>,
+}
+
+impl MetricsAhead {
+    /// Does `job` in one pass with the reader `beside`.
+    pub(super) fn measure<R: ScoreReader>(
+        &self,
+        job: &EvaluateJob,
+        (cohort, model): (&Cohort, &RankingModel),
+        beside: R,
+        monitor: &Monitor,
+    ) -> Result<R> {
+        let (evaluator, store) = (job.evaluator(cohort), Store::from(self.folder.path()));
+        let (totals, beside) = evaluator.by_split_beside(
+            beside,
+            model,
+            cohort,
+            job.completions,
+            &job.sink(Some(&store)),
+            monitor,
+        )?;
+        _ = self.totals.set(totals);
+        Ok(beside)
+    }
+}
+
+impl Step for EvaluateStep {
+    const STAGE: Stage = Stage::Evaluate;
+    type Output = Evaluation;
+
+    fn run(self, workspace: &Workspace) -> Result<Evaluation> {
+        let (files, job) = (&self.files, &self.job);
+        let mut parts = match self.ahead.and_then(|x| Some((x.totals.into_inner()?, x.folder))) {
+            Some((totals, folder)) => {
+                let [from, to] = [folder.path(), &workspace.store.folder]
+                    .map(|x| x.join(STUDENT_METRICS.trim_end_matches('/')));
+                std::fs::rename(from, &to).or_cannot("create", &to)?;
+                vec![totals]
+            }
+            _ => workspace.map(job, files.clone())?,
+        }
+        .into_iter();
+        let mut totals = parts.next().expect("there is a part");
+        parts.for_each(|part| totals.iter_mut().zip(part).for_each(|(all, x)| all.1.merge(x.1)));
+        let cohort = &Cohort::open(files.cohort.clone())?;
+        if let Some((count, spec)) = &self.folds {
+            let (model, sink) = (read_model(&files.shared.store)?, job.sink(workspace.details()));
+            let training = workspace.training(cohort, spec);
+            totals.push(training.cross_validate(*count, &model, &job.options, &sink)?);
+        }
+        let evaluation = job.evaluator(cohort).conclude(totals, workspace.monitor);
+        workspace.store.write("comparisons.parquet", comparison_columns(&evaluation.rows))?;
+        Ok(evaluation)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EvaluateJob {
+    pub options: EvaluateOptions,
+    pub completions: bool,
+    pub popularity: Vec<f32>,
+}
+
+impl EvaluateJob {
+    fn evaluator<'a>(&'a self, cohort: &'a Cohort) -> Evaluator<'a> {
+        Evaluator::new(OURS, &self.options, cohort.latest_colleges(), self.popularity.clone())
+    }
+
+    fn sink(
+        &self,
+        store: Option<&Store>,
+    ) -> impl Fn(&Shard, &str, StudentMetrics) -> Result<()> + Sync {
+        let measures = self.options.student_measures();
+        move |shard, split, metrics| {
+            store.map_or(Ok(()), |store| {
+                write_student_metrics(store, shard, split, metrics, &measures)
+            })
+        }
+    }
+}
+
+impl Job for EvaluateJob {
+    const NAME: &str = "evaluate";
+    type Output = SplitTotals;
+
+    fn reads(&self) -> &'static [&'static str] {
+        &[LISTS, SLICES]
+    }
+
+    fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<SplitTotals> {
+        let ((cohort, model), sink) = (files.open()?, self.sink(workspace.details()));
+        let evaluator = self.evaluator(&cohort);
+        evaluator.by_split(&model, &cohort, self.completions, &sink, workspace.monitor)
+    }
+}

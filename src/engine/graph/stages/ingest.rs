@@ -1,0 +1,66 @@
+//! `ingest`: checks the tables, fits the encoders, and writes the students in shards.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::cohort::{IngestSummary, OtherRows, Roles, Sources, ingest};
+use crate::error::{Result, bail};
+use crate::graph::inputs::PinnedInputs;
+use crate::graph::step::{Step, Workspace};
+use crate::monitor::{Monitor, Stage};
+use crate::store::{Artifacts, Fingerprints};
+use crate::{format::DESCRIPTION, trained::Model};
+
+/// Where the stage keeps its copy of a model that was trained before.
+pub const PRETRAINED: &str = "pretrained/";
+
+pub(super) fn read_pretrained(files: &Artifacts) -> Result<Arc<Model>> {
+    files.store.value(DESCRIPTION, |folder| Model::read(folder.into()))
+}
+
+#[derive(Serialize)]
+pub struct IngestStep<'a> {
+    pub inputs: PinnedInputs<'a>,
+    pub roles: Roles,
+    pub other_rows: OtherRows,
+}
+
+impl Step for IngestStep<'_> {
+    const STAGE: Stage = Stage::Ingest;
+    /// With the fingerprints of what was read.
+    type Output = (IngestSummary, Fingerprints);
+
+    fn run(self, workspace: &Workspace) -> Result<Self::Output> {
+        let Self { inputs: PinnedInputs { mut fingerprints, open }, mut roles, other_rows } = self;
+        let (mut inputs, store) = (open()?, workspace.store);
+        if inputs.runs.contains_key("priorities")
+            && roles.priorities.as_ref().is_some_and(|x| x.refuses_unranked)
+        {
+            bail!(
+                "`assign.unranked = \"unacceptable\"` has no effect with a run as `assign.priorities`, \
+                 whose model scores every student in place of the colleges' stated lists; give the \
+                 table of those lists as `assign.priorities`, or remove `assign.unranked`"
+            );
+        }
+        inputs.keep_swapped("priorities", store)?;
+        let (sources, model) =
+            (Sources { other_rows, ..inputs.sources() }, inputs.model.map(Arc::new));
+        if let Some(model) = &model {
+            let (files, copy) = (&model.files, store.within(PRETRAINED));
+            copy.keep(DESCRIPTION, model, |_| {
+                files.verify().and_then(|()| files.link_into(&copy))
+            })?;
+        }
+        let fitted = model.map(|x| x.ranking.fitted_for(&sources, &mut roles)).transpose()?;
+        let encode = |monitor: &Monitor| ingest(&sources, &roles, fitted.as_ref(), store, monitor);
+        let Some(cluster) = workspace.cluster else {
+            return Ok((encode(workspace.monitor)?, fingerprints));
+        };
+        let (sample, warnings) = workspace.monitor.with_warnings(encode);
+        Ok((
+            cluster.ingest((sample?, warnings), &roles, &mut fingerprints, workspace)?,
+            fingerprints,
+        ))
+    }
+}

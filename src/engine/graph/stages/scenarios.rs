@@ -1,0 +1,54 @@
+//! Checks and encodes the scenarios straight after `ingest`, so that a fault in one costs no training.
+
+use serde::Serialize;
+
+use crate::cohort::{
+    Cohort, Fitted, PRIORITIES, Roles, ScenarioKeys, ScenarioReader, ScenarioSources,
+};
+use crate::graph::inputs::PinnedInputs;
+use crate::graph::step::{Step, Workspace};
+use crate::{error::Result, monitor::Stage, settings::SCENARIO, store::Artifacts};
+
+#[derive(Serialize)]
+pub struct ScenariosStep<'a> {
+    pub cohort: Artifacts,
+    pub roles: Roles,
+    pub fitted: &'a Fitted,
+    pub priority_by: &'a [String],
+    /// Their paths are blank.
+    pub scenarios: &'a [ScenarioKeys],
+    pub inputs: PinnedInputs<'a>,
+}
+
+/// Each scenario's files are in a folder of its number.
+pub fn each_scenario(files: &Artifacts) -> impl Iterator<Item = Artifacts> {
+    (0..).map_while(|number| files.within(&format!("{number}/")))
+}
+
+impl Step for ScenariosStep<'_> {
+    const STAGE: Stage = Stage::Simulate;
+    type Output = ();
+
+    fn run(self, workspace: &Workspace) -> Result<()> {
+        let mut inputs = (self.inputs.open)()?;
+        let priorities = (self.priority_by, self.cohort.within(PRIORITIES).is_some());
+        let cohort = Cohort::open(self.cohort)?;
+        let reader = ScenarioReader::new(&cohort, self.roles, self.fitted, priorities);
+        for (at, keys) in self.scenarios.iter().enumerate() {
+            let (name, store) = (
+                |table| format!("{SCENARIO}{} {table}", at + 1),
+                workspace.store.within(&at.to_string()),
+            );
+            let [colleges, students, priorities] =
+                ["colleges", "students", "priorities"].map(|x| inputs.tables.remove(&name(x)));
+            reader.read(
+                keys,
+                ScenarioSources { colleges, students, priorities },
+                &store,
+                workspace.monitor,
+            )?;
+            inputs.keep_swapped(&name("priorities"), &store)?;
+        }
+        Ok(())
+    }
+}

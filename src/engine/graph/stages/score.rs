@@ -1,0 +1,99 @@
+//! `score`: writes the score matrix, each student's best colleges, and their lists' completions.
+
+use std::path::Path;
+
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+use super::evaluate::{EvaluateStep, MetricsAhead};
+use crate::cohort::{Cohort, LISTS};
+use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::format::{ScoreTable, ScoreWriter, ScoringRecord};
+use crate::graph::step::{Job, JobFiles, Step, Workspace};
+use crate::{
+    cohort::View, model::RankingModel, monitor::Stage, score::read_scores, settings::ScoreOptions,
+    store::Store,
+};
+
+#[derive(Serialize)]
+pub struct ScoreStep<'a> {
+    pub files: JobFiles,
+    pub options: &'a ScoreOptions,
+    /// An evaluation of the same model that is to follow, and that the same pass can serve.
+    #[serde(skip)]
+    pub evaluation: Option<(&'a EvaluateStep, &'a MetricsAhead)>,
+}
+
+impl Step for ScoreStep<'_> {
+    const STAGE: Stage = Stage::Score;
+    type Output = ScoringRecord;
+
+    fn run(self, workspace: &Workspace) -> Result<ScoringRecord> {
+        let parts = match self.evaluation {
+            Some((step, ahead)) => {
+                let (cohort, model) = &step.files.open()?;
+                let writers = self.options.writers(cohort, model, workspace.store)?;
+                vec![
+                    ahead
+                        .measure(&step.job, (cohort, model), writers, workspace.monitor)?
+                        .0
+                        .is_named,
+                ]
+            }
+            None => workspace.map(self.options, self.files)?,
+        };
+        let recommended = (0..parts[0].len()).filter(|&college| parts.iter().any(|x| x[college]));
+        Ok(ScoringRecord { colleges_recommended: recommended.count() })
+    }
+}
+
+impl Job for ScoreOptions {
+    const NAME: &str = "score";
+    /// For each college, whether it is among anyone's recommendations.
+    type Output = Vec<bool>;
+
+    fn reads(&self) -> &'static [&'static str] {
+        &[LISTS]
+    }
+
+    fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<Vec<bool>> {
+        let (cohort, model) = files.open()?;
+        let writers = self.writers(&cohort, &model, workspace.store)?;
+        Ok(read_scores(&model, &View::latest(&cohort), writers, workspace.monitor)?.0.is_named)
+    }
+}
+
+/// The writers of the recommendations, the matrix and the completions.
+type ScoreWriters<'a> = (ScoreWriter<'a>, (Option<ScoreWriter<'a>>, Option<ScoreWriter<'a>>));
+
+impl ScoreOptions {
+    fn writers<'a>(
+        &self,
+        cohort: &Cohort,
+        model: &'a RankingModel,
+        store: &'a Store,
+    ) -> Result<ScoreWriters<'a>> {
+        let (shards, colleges) = (View::latest(cohort).shards.len(), model.colleges.set.len());
+        if !store.is_in_memory() {
+            self.check_room(&store.folder, cohort.shard_starts()[shards] * colleges)?;
+        }
+        let (writer, k) =
+            (|table| ScoreWriter::new(store, table, colleges), self.top_k.get() as usize);
+        let matrix = self.matrix.then(|| writer(ScoreTable::Matrix));
+        let completions = self.completions.then(|| writer(ScoreTable::Completions(k, model)));
+        Ok((writer(ScoreTable::Recommendations(k, model)), (matrix, completions)))
+    }
+
+    /// Refuses a matrix of `cells` scores that cannot fit on the disk of `folder`.
+    pub fn check_room(&self, folder: &Path, cells: usize) -> Result<()> {
+        let free = fs4::available_space(folder).or_cannot("measure the free space of", folder)?;
+        let (needed, free) = (HumanBytes(4 * cells as u64), HumanBytes(free));
+        if self.matrix && needed.0 > free.0 {
+            let message = format!(
+                "the score matrix needs {needed} and the disk has {free} free; set `score.matrix = false`, or lower `keep`"
+            );
+            return Err(Error::new(ErrorKind::Machine, message));
+        }
+        Ok(())
+    }
+}

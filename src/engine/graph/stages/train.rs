@@ -1,0 +1,60 @@
+//! `train`: fits the weights to the pair table, and writes them with their history.
+
+use serde::{Deserialize, Serialize};
+
+use crate::format::{keep_weights, write_history, write_trials};
+use crate::graph::step::{Step, Workspace};
+use crate::graph::training_pairs::{PairSource, TrainingPairs};
+use crate::train::{Epoch, RaceTrial, TrainSpec, Trained, TrainingSummary, WarmStart};
+use crate::{cohort::Cohort, error::Result, monitor::Stage, store::Artifacts};
+
+/// Gives the published run's id and its weights, or why there can be no warm start.
+pub type StartLoader<'a> = Box<dyn Fn(&Cohort) -> Result<(String, WarmStart)> + 'a>;
+
+#[derive(Serialize)]
+pub struct TrainStep<'a> {
+    pub cohort: Artifacts,
+    pub pairs: Option<Artifacts>,
+    pub spec: TrainSpec,
+    pub tune: bool,
+    /// Left out of the key on purpose: on unchanged input, more epochs only overfit.
+    #[serde(skip)]
+    pub start: Option<StartLoader<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TrainOutput {
+    pub summary: TrainingSummary,
+    pub history: Vec<Epoch>,
+    pub started_from: Option<String>,
+    pub race: Vec<RaceTrial>,
+}
+
+impl Step for TrainStep<'_> {
+    const STAGE: Stage = Stage::Train;
+    type Output = TrainOutput;
+
+    fn run(self, workspace: &Workspace) -> Result<TrainOutput> {
+        let (cohort, monitor) = (&Cohort::open(self.cohort.clone())?, workspace.monitor);
+        let source =
+            if self.pairs.is_some() { PairSource::Table } else { PairSource::TrainingLists };
+        let (pairs, table) =
+            (TrainingPairs::new(source, &self.spec), self.pairs.unwrap_or_default());
+        let cold = |why| monitor.warn(format!("training starts cold: {why}"));
+        let start = self.start.and_then(|load| load(cohort).map_err(cold).ok());
+        let training = workspace.training(cohort, &self.spec);
+        let (trained, race) =
+            workspace.with_training_set((cohort, &table.store), pairs, |data| {
+                if !self.tune {
+                    return training
+                        .fit(data, start.as_ref().map(|(id, start)| (id.as_str(), start)));
+                }
+                let (trials, winner) = training.tune(data)?;
+                write_trials(workspace.store, &trials).map(|()| (winner, Vec::new()))
+            })?;
+        let Trained { weights, history, summary } = trained;
+        keep_weights(workspace.store, &weights.into(), &cohort.encoders)?;
+        write_history(workspace.store, &history)?;
+        Ok(TrainOutput { summary, history, race, started_from: start.map(|start| start.0) })
+    }
+}

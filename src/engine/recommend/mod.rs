@@ -1,0 +1,15 @@
+//! The one recommender, which ranks the colleges for a table of students, a profile or a request.
+
+mod encode;
+mod follow;
+mod profile;
+mod request;
+mod server;
+mod table;
+
+pub use encode::IdNeed;
+pub use follow::RunSource;
+pub use profile::Recommender;
+pub use request::Question;
+pub use server::Server;
+pub use table::Students;

@@ -1,0 +1,97 @@
+//! One line of JSON that asks for recommendations.
+
+use std::num::NonZeroUsize;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::error::{Error, Result, bail};
+use crate::features::{NamedCells, Profile};
+use crate::input::{folded, text::ColumnSpellings};
+
+/// A parsed value takes up to a hundred times its text, so their number is limited.
+const MAX_VALUES: usize = 200_000;
+
+type JsonObject = Map<String, Value>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    pub profile: Option<JsonObject>,
+    pub student_id: Option<Value>,
+    pub choices: Option<Vec<Value>>,
+    pub top_k: Option<NonZeroUsize>,
+    pub only: Option<Vec<Value>>,
+    pub exclude: Option<Vec<Value>>,
+    /// By college id.
+    pub pairs: Option<std::collections::BTreeMap<String, JsonObject>>,
+}
+
+impl Question {
+    pub fn parse(line: &str) -> Result<Self> {
+        serde_json::from_str(line)
+            .map_err(|x| Error::input(format!("the student cannot be read: {x}")))
+    }
+
+    /// The student that the line describes. Colleges that are not `known` are passed over.
+    pub fn student(
+        &self,
+        spellings: &ColumnSpellings,
+        mut known: impl FnMut(&Value) -> bool,
+    ) -> Profile {
+        let pairs = self.pairs.as_ref().map(|rows| {
+            let rows = rows.iter().filter(|row| known(&row.0.as_str().into()));
+            rows.map(|(id, row)| (id.clone(), cells(row, &ColumnSpellings::new()))).collect()
+        });
+        let mut ids = |all: &Vec<Value>| all.iter().filter(|id| known(id)).map(text).collect();
+        Profile {
+            cells: self.profile.as_ref().map(|x| cells(x, spellings)).unwrap_or_default(),
+            choices: self.choices.as_ref().map(&mut ids).unwrap_or_default(),
+            only: self.only.as_ref().map(&mut ids),
+            pairs,
+        }
+    }
+}
+
+fn malformed(cause: serde_json::Error) -> Error {
+    let cause = cause.to_string();
+    Error::input(format!(
+        r#"{cause:.300}; a line is {{"profile": {{...}}, "choices": [...]}} or {{"student_id": ...}}"#
+    ))
+}
+
+/// The line's `id`, which even an error repeats, and what it asks.
+pub fn parse(line: &[u8]) -> (Option<Value>, Result<Question>) {
+    // Through a map, since serde would also fill the struct from an array.
+    let object = |line: &[u8]| {
+        if line.iter().filter(|byte| b",{[".contains(byte)).nth(MAX_VALUES).is_some() {
+            bail!("the line holds more than {MAX_VALUES} values");
+        }
+        serde_json::from_slice::<JsonObject>(line).map_err(malformed)
+    };
+    match object(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) {
+        Ok(mut object) => (object.remove("id"), Question::deserialize(object).map_err(malformed)),
+        Err(cause) => (None, Err(cause)),
+    }
+}
+
+/// The cells of a profile or of a row of pairs, in which null is an empty value.
+fn cells(columns: &JsonObject, spellings: &ColumnSpellings) -> NamedCells {
+    let mut cells = NamedCells::default();
+    for (column, value) in columns {
+        // A number in JSON has one spelling, so only text is read as the table's was.
+        let plain = value.as_str().and_then(|x| spellings.get(&folded(column))?.plain(x.trim()));
+        let cell = if value.is_null() { String::new() } else { text(value) };
+        cells.set(column, plain.unwrap_or(cell));
+    }
+    cells
+}
+
+/// Spelled as a table's cell would be: 17, not 17.0.
+pub fn text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or(f64::NAN).to_string(),
+        other => other.to_string(),
+    }
+}

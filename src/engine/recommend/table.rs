@@ -1,0 +1,226 @@
+//! Scores a table of students, with their choices and their rows of the tables of pairs.
+
+use arrow::array::{ArrayRef, RecordBatch};
+use rayon::prelude::*;
+
+use super::encode::{EncodedTable, IdNeed, encode_table};
+use crate::cohort::{Lists, OpenPairs, OtherRows, Roles, Sources, Tables};
+use crate::error::{Result, bail};
+use crate::input::{Diagnostics, MemorySource, Source, Table, id_texts};
+use crate::model::BLOCK_STUDENTS;
+use crate::store::{Spill, record_batch};
+use crate::{
+    format::ranked_columns, index::PeriodIndex, kernels::ABSENT, monitor::Monitor, trained::Model,
+};
+
+/// The students of a table, ready to be scored.
+pub struct Students<'a> {
+    model: &'a Model,
+    table: EncodedTable,
+    choices: Option<Lists>,
+}
+
+impl<'a> Students<'a> {
+    /// Reads `sources.students`, and joins any other table to it. `sources.colleges` is not read.
+    pub(crate) fn read(
+        model: &'a Model,
+        mut sources: Sources,
+        roles: &Roles,
+        need: IdNeed,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let lacks_pairs =
+            model.ranking.encoders().pairs.table.is_some() && sources.pair_features.is_none();
+        let lacks_open = model.ranking.rules.has_eligibility_table && sources.eligibility.is_none();
+        sources.preferences.take_if(|source| is_empty(&**source, "preferences", roles));
+        let is_joined = sources.named().count() > 2;
+        let need = if is_joined || lacks_pairs || lacks_open { IdNeed::Required } else { need };
+        for (section, source) in
+            sources.named().filter(|x| x.0 != "colleges" && need == IdNeed::Required)
+        {
+            check_one_period(source, section, roles)?;
+        }
+        let table = encode_table(&model.ranking, &*sources.students, roles, need, monitor)?;
+        let mut students = Self { model, table, choices: None };
+        let Some(ids) = students.table.ids.clone().filter(|ids| !ids.is_empty()) else {
+            return Ok(students);
+        };
+        if is_joined {
+            // An empty table of pairs says that these students have no rows.
+            sources.pair_features.take_if(|source| is_empty(&**source, "features", roles));
+            let colleges = model.ranking.colleges.ids.array.clone();
+            sources.students = MemorySource::of("students", vec![("student_id", ids.clone())]);
+            sources.colleges = MemorySource::of("the model", vec![("college_id", colleges)]);
+            students.join(
+                &Sources { other_rows: OtherRows::InAllTables, ..sources },
+                roles,
+                monitor,
+            )?;
+        }
+        if lacks_pairs || lacks_open {
+            students.take_rows_of_fit(&ids, [lacks_pairs, lacks_open])?;
+        }
+        let (set, encoded) = (&model.ranking.colleges.set, &students.table.encoded);
+        let shut_out = (0..encoded.len()).filter(|&student| set.open(encoded, student).len() == 0);
+        monitor.warn_of(shut_out.count(), "student(s) have no open college");
+        Ok(students)
+    }
+
+    /// Gives the fit's own students their rows of the tables that the caller left out.
+    fn take_rows_of_fit(
+        &mut self,
+        ids: &ArrayRef,
+        [lacks_pairs, lacks_open]: [bool; 2],
+    ) -> Result<()> {
+        let (key, advice) = match lacks_open {
+            true => ("eligibility.table", "give these students' rows as `eligibility`"),
+            false => ("features.table", "give these students' rows as `pairs`, which may be empty"),
+        };
+        let Ok(known) = self.model.known_students() else {
+            bail!("the model needs its `{key}`, which is not kept with it; {advice}");
+        };
+        let (encoded, mut found) = (&mut self.table.encoded, Vec::new());
+        for (row, id) in id_texts(ids).iter().map(Option::unwrap_or_default).enumerate() {
+            let Some(student) = known.find_same(id, encoded, row) else {
+                bail!(
+                    "student `{id:.100}` is new, or has another profile than in the fit, so the fit's \
+                     `{key}` does not apply; {advice}"
+                );
+            };
+            found.push(student);
+        }
+        if lacks_pairs {
+            encoded.paired = found.iter().map(|(x, row)| x.paired[*row].to_vec()).collect();
+            encoded.pair_values =
+                found.iter().map(|(x, row)| x.pair_values[*row].to_vec()).collect();
+        }
+        if lacks_open {
+            encoded.open = found.iter().map(|(x, row)| x.open[*row].to_vec()).collect();
+        }
+        Ok(())
+    }
+
+    /// `sources` have the ids of these students and of the model's colleges for their profiles.
+    fn join(&mut self, sources: &Sources, roles: &Roles, monitor: &Monitor) -> Result<()> {
+        let Roles { mut preferences, spelling, open, pair_keys, eligibility_keys, .. } =
+            roles.clone();
+        preferences.by = Default::default();
+        // Choices alone say nothing of which rules of eligibility the model needs.
+        let open = if sources.eligibility.is_some() { open } else { Some(OpenPairs::All(true)) };
+        let (encoders, encoded) = (self.model.ranking.encoders(), &mut self.table.encoded);
+        let times = encoders.students.time_reading();
+        let roles = Roles {
+            preferences,
+            spelling,
+            times,
+            open,
+            pair_keys,
+            eligibility_keys,
+            ..Roles::default()
+        };
+        let tables = Tables::read(sources, &roles, &[], None, monitor)?;
+        assert!(
+            tables.periods[PeriodIndex::LATEST].colleges.is_sorted(),
+            "colleges are in order of id"
+        );
+        if let Some(table) = &tables.pair_columns {
+            let Some(columns) = &encoders.pairs.table else {
+                bail!(
+                    "the model was trained with no `features.table`, so it has no use for `pairs`"
+                );
+            };
+            if let Some((name, _)) = columns.iter().find(|column| table.find(&column.0).is_none()) {
+                bail!(
+                    "the table of pairs has no column `{name}`, which the model was trained with"
+                );
+            }
+            let rows = Vec::from_iter(0..encoded.len() as u32);
+            encoders.pairs.encode_table(encoded, table, &rows);
+            if table.rows.items().is_empty() {
+                monitor.warn(
+                    "the table of pairs has no row for these students; give theirs as `pairs`",
+                );
+            }
+        }
+        encoded.open = tables.open.unwrap_or_default();
+        self.choices = sources.preferences.is_some().then_some(tables.lists);
+        Ok(())
+    }
+
+    /// How many rows the table has, blank ones included.
+    pub fn height(&self) -> usize {
+        self.table.height
+    }
+
+    /// Maps each student's scores, after any choices of theirs. Only a block's are held at once.
+    pub(crate) fn map<T: Send>(
+        &self,
+        monitor: &Monitor,
+        of_scores: impl Fn(usize, Vec<f32>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let (model, rows) = (&self.model.ranking, Vec::from_iter(0..self.table.encoded.len()));
+        let blocks = rows.par_chunks(BLOCK_STUDENTS).map(|rows| {
+            let scores = model.score_all(&self.table.encoded.select(rows))?;
+            let each = rows.iter().zip(scores.outer_iter()).map(|(&student, own)| {
+                let choices = self.choices.as_ref().map_or(&[][..], |lists| &lists[student]);
+                of_scores(
+                    student,
+                    model.personal.complete(own.to_slice().expect("row-major"), choices),
+                )
+            });
+            monitor.check_cancelled().map(|()| Vec::from_iter(each))
+        });
+        Ok(blocks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// One value for each row of the table, from those of its students. A blank row gets `blank`.
+    pub(crate) fn by_row<T: Clone>(&self, values: Vec<T>, blank: T) -> Vec<T> {
+        let mut all = vec![blank; self.table.height];
+        self.table.rows.iter().zip(values).for_each(|(&row, value)| all[row as usize] = value);
+        all
+    }
+
+    /// Fills a matrix of the table's rows by colleges, with NaN where a college is closed or a row is blank.
+    pub fn fill_scores(&self, matrix: &mut [f32], monitor: &Monitor) -> Result<()> {
+        let rows = matrix.chunks_mut(self.model.college_ids().len()).map(std::sync::Mutex::new);
+        let rows = Vec::from_iter(rows);
+        let lock = |row: usize| rows[row].lock().expect("each row has one writer");
+        let blank =
+            (0..rows.len()).filter(|&row| self.table.rows.binary_search(&(row as u32)).is_err());
+        blank.for_each(|row| lock(row).fill(f32::NAN));
+        let fill = |student: usize, scores: Vec<f32>| {
+            for (cell, score) in lock(self.table.rows[student] as usize).iter_mut().zip(scores) {
+                *cell = if score == ABSENT { f32::NAN } else { score };
+            }
+        };
+        self.map(monitor, fill).map(drop)
+    }
+
+    /// A table of each student's `count` best colleges. The ids must have been read.
+    pub fn recommend(&self, count: usize, monitor: &Monitor) -> Result<RecordBatch> {
+        let (ids, model) = (self.table.ids.as_ref().expect("they were read"), &self.model.ranking);
+        let best = self.map(monitor, |_, scores| model.best(scores, count))?.into_iter().collect();
+        Ok(record_batch(ranked_columns(ids, &model.colleges.ids.array, &best)))
+    }
+}
+
+/// An id names one student only within a period.
+fn check_one_period(source: &dyn Source, section: &str, roles: &Roles) -> Result<()> {
+    let Some(name) = &roles.period else { return Ok(()) };
+    let (expected, diagnostics) = (roles.expected(section), Diagnostics::default());
+    let table = Table::parse(source, &expected, roles.spelling, &Spill::Memory, &diagnostics)?;
+    let Ok(field) = table.find(name, "period") else { return Ok(()) };
+    if foldhash::HashSet::from_iter(table.texts(field)?.iter().flatten()).len() > 1 {
+        return Err(
+            table.fault(format!("column `{name}` holds several periods; keep the rows of one"))
+        );
+    }
+    Ok(())
+}
+
+/// A table that cannot be read is not empty, and gives its error when it is joined.
+fn is_empty(source: &dyn Source, section: &str, roles: &Roles) -> bool {
+    let (expected, diagnostics) = (roles.expected(section), Diagnostics::default());
+    let table = Table::parse(source, &expected, roles.spelling, &Spill::Memory, &diagnostics);
+    table.is_ok_and(|table| table.height() == 0)
+}

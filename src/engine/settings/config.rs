@@ -1,0 +1,239 @@
+//! Every key of the pipeline file, with its default, and the parts of them that each stage takes.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
+
+use super::gate::{GateOptions, GateSetting};
+use crate::cohort::{
+    CollegeRoles, EligibilityRoles, NamedTable, PreferenceRoles, PriorityRoles, Roles,
+    ScenarioKeys, Seats, SplitRule, StudentRoles,
+};
+use crate::evaluate::EvaluateOptions;
+
+use crate::market::{Blank, ListSource, SimulateOptions, Unranked};
+use crate::train::{FactorOptions, TrainOptions, TrainSpec, TrainingSummary};
+use crate::{input::Location, input::text::Spelling, model::Similarity, pairs::PairOptions};
+
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "A matchrank pipeline file")]
+pub struct Config {
+    pub output: PathBuf,
+    pub seed: u64,
+    /// How many published runs stay.
+    #[default(NonZeroU32::new(7).expect("above 0"))]
+    pub keep: NonZeroU32,
+    pub period: Option<String>,
+    /// A run whose model scores this cohort, with no training.
+    pub model: Option<PathBuf>,
+    pub input: Spelling,
+    pub students: StudentRoles,
+    pub colleges: CollegeRoles,
+    pub preferences: PreferenceRoles,
+    pub split: SplitRule,
+    pub features: FeatureOptions,
+    pub eligibility: EligibilityRoles,
+    pub pairs: PairOptions,
+    pub train: TrainOptions,
+    pub factorize: FactorizeSection,
+    pub score: ScoreOptions,
+    pub evaluate: EvaluateOptions,
+    pub gate: Option<GateSetting>,
+    pub demand: Option<DemandSection>,
+    pub assign: Option<AssignSection>,
+    pub simulate: Option<SimulateSection>,
+    pub mutual: Option<MutualSection>,
+}
+
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct MutualSection {
+    /// A run with the sides swapped, or a table of student, college and score.
+    pub other: NamedTable,
+    /// An equilibrium that needs more is an error.
+    #[default(NonZeroU32::new(500).expect("above 0"))]
+    pub max_iterations: NonZeroU32,
+}
+
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SimulateSection {
+    #[default = 100]
+    pub draws: u32,
+    /// For the draws alone, so that changing it retrains nothing.
+    pub seed: u64,
+    pub lists: ListSource,
+    /// Each is compared with the scenario "baseline", which changes nothing.
+    pub scenario: Vec<ScenarioKeys>,
+}
+
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DemandSection {
+    /// How many students to name for each college.
+    #[default(NonZeroU32::new(100).expect("above 0"))]
+    pub prospects: NonZeroU32,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct AssignSection {
+    /// A table, or a run with the sides swapped.
+    pub priorities: Option<NamedTable>,
+    pub unranked: Unranked,
+    /// For the lottery and the drawn lists, in place of the top-level `seed`.
+    pub seed: Option<u64>,
+    /// Student columns in turn, high first or after "-" low first, or "distance", near first.
+    pub priority_by: Vec<String>,
+    /// What a student with no list gets. Unset, a drawn list if nobody has one, and else no seat.
+    pub blank: Option<Blank>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FeatureOptions {
+    pub raw: bool,
+    pub same: Vec<[String; 2]>,
+    /// A student's and a college's set or text: what they share is a feature.
+    pub overlap: Vec<[String; 2]>,
+    pub table: Option<NamedTable>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FactorizeSection {
+    pub dimensions: Option<NonZeroU32>,
+}
+
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ScoreOptions {
+    #[default(NonZeroU32::new(10).expect("above 0"))]
+    pub top_k: NonZeroU32,
+    #[default = true]
+    pub matrix: bool,
+    pub completions: bool,
+    pub similarity: Similarity,
+}
+
+impl Config {
+    /// What decides a run's result, given the content of its inputs.
+    pub fn recipe(&self) -> Self {
+        let Self { output, keep, gate, .. } = Self::default();
+        let model = self.model.as_ref().map(|_| PathBuf::new());
+        let mut recipe = Self { output, keep, gate, model, ..self.clone() };
+        recipe.locations().for_each(|(_, location)| *location = Location::Unset);
+        recipe
+    }
+
+    /// Where each table is, after the setting that says so.
+    pub fn locations(&mut self) -> impl Iterator<Item = (&'static str, &mut Location)> {
+        let main = [
+            ("students.path", &mut self.students.path),
+            ("colleges.path", &mut self.colleges.path),
+            ("preferences.path", &mut self.preferences.path),
+        ];
+        let further = [
+            ("features.table", self.features.table.as_mut()),
+            ("eligibility.table", self.eligibility.table.as_mut()),
+            ("mutual.other", self.mutual.as_mut().map(|x| &mut x.other)),
+            ("assign.priorities", self.assign.as_mut().and_then(|x| x.priorities.as_mut())),
+        ];
+        let scenarios = self.simulate.iter_mut().flat_map(|x| &mut x.scenario).flat_map(|x| {
+            [
+                ("simulate.scenario.colleges", x.colleges.as_mut()),
+                ("simulate.scenario.students", x.students.as_mut()),
+                ("simulate.scenario.priorities", x.priorities.as_mut()),
+            ]
+        });
+        let further = further.into_iter().chain(scenarios);
+        main.into_iter().chain(further.filter_map(|(key, x)| Some((key, &mut x?.0.path))))
+    }
+
+    /// The keys of a `[gate]` section, if there is one.
+    pub fn gate_options(&self) -> Option<GateOptions> {
+        if let Some(GateSetting::On(options)) = self.gate { Some(options) } else { None }
+    }
+
+    pub fn priorities(&self) -> Option<&NamedTable> {
+        self.assign.as_ref()?.priorities.as_ref()
+    }
+
+    pub fn scenarios(&self) -> &[ScenarioKeys] {
+        self.simulate.as_ref().map_or(&[], |simulate| &simulate.scenario)
+    }
+
+    pub fn simulate_options(&self) -> Option<SimulateOptions> {
+        let &SimulateSection { draws, seed, lists, .. } = self.simulate.as_ref()?;
+        let (unranked, top_k) =
+            (self.assign.clone().unwrap_or_default().unranked, self.score.top_k.get() as usize);
+        // Without [assign] there is only a forecast, in which a missing list is one yet to come.
+        let blank = self.assign.as_ref().map_or(Some(Blank::Drawn), |assign| assign.blank);
+        Some(SimulateOptions { draws: draws as usize, seed, lists, blank, unranked, top_k })
+    }
+
+    pub fn priority_by(&self) -> &[String] {
+        self.assign.as_ref().map_or(&[], |assign| &assign.priority_by)
+    }
+
+    pub fn roles(&self) -> Roles {
+        let recipe = self.recipe();
+        let priorities = recipe.assign.and_then(|assign| {
+            let (key, refuses_unranked) =
+                ("assign.priorities".to_owned(), assign.unranked == Unranked::Unacceptable);
+            Some(PriorityRoles { key, keys: assign.priorities?.0, refuses_unranked })
+        });
+        let with_students = self.scenarios().iter().filter(|scenario| scenario.students.is_none());
+        let keys = with_students.flat_map(|scenario| scenario.priority_by.iter().flatten());
+        let seats = match (
+            self.assign.is_some() || self.simulate.is_some(),
+            self.demand.is_some() || self.mutual.is_some(),
+        ) {
+            (true, _) => Seats::Required,
+            (_, true) => Seats::Optional,
+            _ => Seats::Unread,
+        };
+        Roles {
+            students: recipe.students,
+            colleges: recipe.colleges,
+            preferences: recipe.preferences,
+            split: recipe.split,
+            period: recipe.period,
+            spelling: self.input,
+            raw: recipe.features.raw,
+            matched: recipe.features.same,
+            overlap: recipe.features.overlap,
+            required: recipe.eligibility.same,
+            different: recipe.eligibility.different,
+            open: recipe.eligibility.open,
+            pair_keys: recipe.features.table.unwrap_or_default().0,
+            eligibility_keys: recipe.eligibility.table.unwrap_or_default().0,
+            priorities,
+            slices: self.evaluate.slices.clone(),
+            priority_by: self.priority_by().iter().chain(keys).cloned().collect(),
+            seats,
+            ..Roles::default()
+        }
+    }
+
+    pub fn train_spec(&self) -> TrainSpec {
+        // Whether a refit follows does not change a training.
+        let options = TrainOptions { refit: false, ..self.train.clone() };
+        TrainSpec { options, pairs: self.pairs, seed: self.seed, gain_levels: self.evaluate.levels }
+    }
+
+    /// For the folds and the refit, which use what the first training chose.
+    pub fn settled_spec(&self, training: &TrainingSummary) -> TrainSpec {
+        let spec = self.train_spec();
+        TrainSpec { options: training.settled(&spec.options), ..spec }
+    }
+
+    pub fn factor_options(&self) -> FactorOptions {
+        let (dimensions, similarity) = (self.factorize.dimensions, self.score.similarity);
+        FactorOptions { dimensions, similarity, gain_levels: self.evaluate.levels }
+    }
+}

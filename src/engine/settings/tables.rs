@@ -1,0 +1,75 @@
+//! The tables and runs that the settings name, each under the name that a manifest gives it.
+
+use super::config::Config;
+use crate::cohort::{NamedTable, TableKeys};
+use crate::error::one_line;
+
+/// What the names of the scenarios' inputs start with.
+pub const SCENARIO: &str = "scenario ";
+/// The name of `mutual.other`.
+pub const OTHER_SIDE: &str = "other side";
+
+pub struct TableSetting {
+    pub name: String,
+    /// The setting that names it, such as `students.path` or `assign.priorities`.
+    pub key: &'static str,
+    /// How a message points to that setting.
+    pub place: String,
+    /// For the three main tables, only the keys that say where the table is.
+    pub keys: TableKeys,
+}
+
+impl TableSetting {
+    pub fn is_main(&self) -> bool {
+        self.key.ends_with(".path")
+    }
+}
+
+impl Config {
+    /// The three main tables, even if their paths are unset, and then the further ones.
+    pub fn tables(&self) -> Vec<TableSetting> {
+        macro_rules! main {
+            ($section:expr) => {{
+                let (path, sheet) = ($section.path.clone(), $section.sheet.clone());
+                let (version, header) = ($section.version, $section.header.clone());
+                Some(TableKeys { path, sheet, version, header, ..TableKeys::default() })
+            }};
+        }
+        let further = |table: Option<&NamedTable>| table.map(|table| table.0.clone());
+        let all = [
+            ("students", "students.path", main!(self.students)),
+            ("colleges", "colleges.path", main!(self.colleges)),
+            ("preferences", "preferences.path", main!(self.preferences)),
+            ("features", "features.table", further(self.features.table.as_ref())),
+            ("eligibility", "eligibility.table", further(self.eligibility.table.as_ref())),
+            (OTHER_SIDE, "mutual.other", further(self.mutual.as_ref().map(|x| &x.other))),
+            ("priorities", "assign.priorities", further(self.priorities())),
+        ];
+        let mut tables = Vec::from_iter(all.into_iter().filter_map(|(name, key, keys)| {
+            Some(TableSetting {
+                name: name.to_owned(),
+                key,
+                place: format!("`{key}`"),
+                keys: keys?,
+            })
+        }));
+        for (number, scenario) in (1..).zip(self.scenarios()) {
+            for (key, table) in [
+                ("simulate.scenario.colleges", &scenario.colleges),
+                ("simulate.scenario.students", &scenario.students),
+                ("simulate.scenario.priorities", &scenario.priorities),
+            ] {
+                let own = key.trim_start_matches("simulate.scenario.");
+                let name = format!("{SCENARIO}{number} {own}");
+                let place = format!("`{own}` in scenario `{}`", one_line(&scenario.name));
+                tables.extend(further(table.as_ref()).map(|keys| TableSetting {
+                    name,
+                    key,
+                    place,
+                    keys,
+                }));
+            }
+        }
+        tables
+    }
+}

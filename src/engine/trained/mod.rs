@@ -1,0 +1,10 @@
+//! A whole trained model: what it has learned, how it reads tables, and how it measured.
+
+mod model;
+mod saved;
+mod setup;
+mod students;
+
+pub use model::{Model, Origin};
+pub use setup::{Given, Setup};
+pub use students::KnownStudents;

@@ -1,0 +1,126 @@
+//! The model that the command, Python and Rust all hold.
+
+use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::RecordBatch;
+
+use super::{setup::Given, setup::Setup, students::KnownStudents};
+use crate::cohort::{Cohort, FEATURES};
+use crate::error::{Result, bail};
+use crate::format::{EVALUATED, METRICS, StoredRun, read_model};
+use crate::model::{ListModel, RankingModel};
+use crate::{market::ListLearner, monitor::Monitor, store::Artifacts};
+
+/// Where a model's own students are.
+#[derive(Clone)]
+pub enum Origin {
+    /// In a run in memory, which also holds all their lists.
+    Fit(Arc<AssertUnwindSafe<StoredRun>>),
+    /// In the published run at this folder or URL.
+    Run(PathBuf),
+    /// A saved model keeps no student.
+    Saved,
+}
+
+/// A trained model, from `fit` or loaded from a folder. It can be shared between threads, and a
+/// clone is cheap.
+///
+/// ```
+/// use matchrank::{Dataset, Profile, Settings};
+///
+/// let model = matchrank::fit(&Dataset::synthetic(300, 20, 0), &Settings::new())?.model;
+/// let student = Profile::new().with("gpa", 3.6).with("interest", "engineering");
+/// let best = model.recommend(&student, 3)?;
+/// assert!(best[0].score >= best[1].score);
+/// # Ok::<(), matchrank::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Model {
+    #[doc(hidden)]
+    pub ranking: Arc<RankingModel>,
+    /// The settings of the fit, which say how other students' tables are read.
+    #[doc(hidden)]
+    pub setup: Setup,
+    pub(crate) origin: Origin,
+    /// Its files, including those of the model from before a refit.
+    pub(crate) files: Artifacts,
+    pub(super) metrics: Option<RecordBatch>,
+    /// These two are worked out when they are first needed, since most callers need neither.
+    pub(super) lists: Arc<OnceLock<Arc<ListModel>>>,
+    pub(super) students: Arc<OnceLock<KnownStudents>>,
+}
+
+/// Does the work outside the cell's lock, which a forked child could never take.
+fn once<T>(cell: &OnceLock<T>, work: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if cell.get().is_none() {
+        _ = cell.set(work()?);
+    }
+    Ok(cell.get().expect("set above"))
+}
+
+impl Model {
+    pub(crate) fn of_fit(run: StoredRun, setup: Setup) -> Result<Self> {
+        Ok(Self {
+            ranking: read_model(&run.store)?,
+            setup: setup.kept(),
+            files: run.files(),
+            metrics: Some(run.store.read(METRICS, None)?.into_batch()),
+            origin: Origin::Fit(Arc::new(AssertUnwindSafe(run))),
+            lists: Arc::default(),
+            students: Arc::default(),
+        })
+    }
+
+    /// The colleges' ids as text, in the order of [`scores`](Self::scores).
+    pub fn college_ids(&self) -> &[String] {
+        &self.ranking.colleges.ids.texts
+    }
+
+    /// The metrics of the fit, with the columns of a run's `metrics.parquet`. A model that an
+    /// earlier release saved from Rust has none.
+    pub fn metrics(&self) -> Option<&RecordBatch> {
+        self.metrics.as_ref()
+    }
+
+    /// The model that has not learned from the held-out students, unless a refit has replaced it
+    /// and it was not kept.
+    pub(crate) fn evaluated(&self) -> Result<Option<Arc<RankingModel>>> {
+        match self.files.within(EVALUATED) {
+            Some(files) => read_model(&files.store).map(Some),
+            None => Ok((!self.setup.config.train.refit).then(|| self.ranking.clone())),
+        }
+    }
+
+    /// The model of lists, if it was stored or the fit's lists are at hand.
+    pub(crate) fn lists(&self, monitor: &Monitor) -> Result<Option<Arc<ListModel>>> {
+        let Origin::Fit(run) = &self.origin else { return Ok(self.ranking.lists.clone()) };
+        let fit = || {
+            let (cohort, config) = (&Cohort::open(run.files())?, &self.setup.config);
+            let (learner, evaluated) = (ListLearner { cohort, monitor }, self.evaluated()?);
+            let evaluated = evaluated.expect("a fit keeps it");
+            let lists = learner.fit(&evaluated, config.pairs.levels.get() as usize, config.seed)?;
+            learner.calibrate(&self.ranking, lists, &run.manifest.period()).map(Arc::new)
+        };
+        once(&self.lists, fit).cloned().map(Some)
+    }
+
+    /// Fails for a saved model, and for a run that has been removed.
+    pub(crate) fn known_students(&self) -> Result<&KnownStudents> {
+        once(&self.students, || match &self.origin {
+            Origin::Fit(run) => KnownStudents::read(run, &self.ranking),
+            Origin::Run(run) => {
+                KnownStudents::read(&StoredRun::named(run, &[FEATURES])?, &self.ranking)
+            }
+            Origin::Saved => bail!("a saved model keeps no students"),
+        })
+    }
+
+    /// The same model, with tables that its settings name and that its folder does not hold.
+    #[doc(hidden)]
+    pub fn with_given(mut self, given: impl IntoIterator<Item = (String, Given)>) -> Self {
+        self.setup.given.extend(given);
+        Self { setup: self.setup.kept(), ..self }
+    }
+}

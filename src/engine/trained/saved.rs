@@ -1,0 +1,173 @@
+//! Loads a model from a folder, and saves it to one.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+
+use super::model::{Model, Origin};
+use super::setup::{Given, Setup};
+use crate::connect::latest::{self, GIVE_A_RUN};
+use crate::error::{AtPath, Error, ErrorKind, Result, bail};
+use crate::format::{
+    EVALUATED, FIT_INDEX, MANIFEST, METRICS, MODEL, SavedFit, StoredRun, keep_list_model,
+    keep_model, keep_weights, read_model, read_model_files, scoring_files,
+};
+use crate::input::{Location, folded};
+use crate::store::{Artifacts, Fingerprint, Store, remove_folder, sync};
+use crate::{cohort::used_college_columns, monitor::Monitor};
+
+/// A model is written to a folder whose name starts so, which is then renamed.
+const DRAFT: &str = ".model-draft-";
+
+impl Model {
+    /// Loads the model of a run's folder, such as `out/latest`, or one that was [saved](Self::save).
+    /// Only its `model/` folder has to be there.
+    pub fn load(run: impl AsRef<Path>) -> Result<Self> {
+        Self::open(run.as_ref(), &[METRICS, EVALUATED])
+    }
+
+    /// From a bucket, only the model, the manifest and what is `wanted` are fetched.
+    pub(crate) fn open(run: &Path, wanted: &[&str]) -> Result<Self> {
+        let address = latest::address(run)?;
+        let folder = latest::resolve(&address, &[&[MODEL, MANIFEST], wanted].concat())?;
+        let origin =
+            if folder.join(MANIFEST).exists() { Origin::Run(address) } else { Origin::Saved };
+        Ok(Self { origin, ..Self::read(folder.into())? })
+    }
+
+    pub(crate) fn read(store: Store) -> Result<Self> {
+        let (ranking, mut files) =
+            read_model_files(store.clone()).map_err(|x| x.advise(GIVE_A_RUN))?;
+        let mut fit = SavedFit::default();
+        if store.has(FIT_INDEX) {
+            fit = SavedFit::read(&store.folder)?;
+            for name in SavedFit::files().filter(|name| store.has(name)) {
+                files
+                    .files
+                    .insert(name.to_owned(), Fingerprint::of_file(&store.folder.join(name))?);
+            }
+        } else if let Ok(run) = StoredRun::open(store.clone()) {
+            let metrics = run.verified(&[METRICS]).and_then(|x| x.read(METRICS, None));
+            fit.metrics = metrics.ok().map(|table| table.into_batch());
+            let evaluated = scoring_files(&run.files().within(EVALUATED).unwrap_or_default()).files;
+            let evaluated = evaluated.into_iter().map(|x| (format!("{EVALUATED}{}", x.0), x.1));
+            files.files.extend(evaluated.filter(|file| store.has(&file.0)));
+            fit.settings = run.manifest.settings;
+        } else {
+            // A stage's copy of a run has no manifest.
+            let evaluated =
+                read_model_files(store.within(EVALUATED)).into_iter().flat_map(|x| x.1.files);
+            files.files.extend(evaluated.map(|x| (format!("{EVALUATED}{}", x.0), x.1)));
+        }
+        let mut setup = Setup { config: fit.settings, ..Setup::default() }.kept();
+        if let (Location::Memory(name), Some(table)) = (&setup.config.colleges.path, fit.colleges) {
+            setup.given.insert(name.clone(), Given::table(vec![table]));
+        }
+        let (ranking, metrics, (lists, students)) =
+            (ranking.into(), fit.metrics, Default::default());
+        Ok(Self { ranking, setup, origin: Origin::Saved, files, metrics, lists, students })
+    }
+
+    /// The same model with all its files read, so that it outlives its folder.
+    #[doc(hidden)]
+    pub fn detached(mut self) -> Result<Self> {
+        let (weights, store) = ((self.ranking.parameters.weights)()?, Store::memory());
+        Arc::make_mut(&mut self.ranking).parameters.weights = Arc::new(move || Ok(weights.clone()));
+        if let Some(files) = self.files.within(EVALUATED) {
+            keep_model(&store.within(EVALUATED), &read_model(&files.store)?)?;
+        }
+        Ok(Self { files: Artifacts::seal(&store)?, ..self })
+    }
+
+    /// Saves the model as `model/` inside `folder`, whole or not at all. [`load`](Self::load),
+    /// `matchrank recommend` and a pipeline's key `model` then take `folder`.
+    ///
+    /// A model that is there already is never replaced: that is an error. A loaded model reads its
+    /// weights from where it came, so that folder must still exist.
+    ///
+    /// ```
+    /// use matchrank::{Dataset, Model, Profile, Settings};
+    ///
+    /// # let scratch = tempfile::tempdir().unwrap();
+    /// # let folder = scratch.path().join("saved");
+    /// let model = matchrank::fit(&Dataset::synthetic(300, 20, 0), &Settings::new())?.model;
+    /// model.save(&folder)?;
+    /// let (loaded, student) = (Model::load(&folder)?, Profile::new().with("gpa", 3.6));
+    /// assert_eq!(loaded.scores(&student)?, model.scores(&student)?);
+    /// assert_eq!(loaded.metrics(), model.metrics());
+    /// # Ok::<(), matchrank::Error>(())
+    /// ```
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
+        self.save_with(folder.as_ref(), &Monitor::new())
+    }
+
+    #[doc(hidden)]
+    pub fn save_with(&self, folder: &Path, monitor: &Monitor) -> Result<()> {
+        let target = folder.join(MODEL);
+        if folder.to_string_lossy().contains("://") {
+            bail!("a model is saved to a local folder; give a path, not a URL");
+        } else if target.exists() {
+            bail!("{} exists and would be lost; choose another folder", target.display());
+        }
+        let (colleges, lists) = match self.has_seats() {
+            true => (self.saved_colleges()?, self.lists(monitor)?),
+            false => (None, self.ranking.lists.clone()),
+        };
+        fs::create_dir_all(folder).or_cannot("create", folder)?;
+        let _turn = take_turn(folder)?;
+        let draft = tempfile::Builder::new().prefix(DRAFT).tempdir_in(folder);
+        let draft = draft.or_cannot("write to", folder)?;
+        let store = &Store::from(draft.path());
+        keep_weights(store, &(self.ranking.parameters.weights)()?, self.ranking.encoders())?;
+        keep_model(store, &self.ranking)?;
+        lists.iter().try_for_each(|lists| keep_list_model(store, lists))?;
+        let (settings, metrics) = (self.setup.config.clone(), self.metrics.clone());
+        SavedFit { settings, metrics, colleges }.write(draft.path())?;
+        Artifacts::seal(store)?;
+        match fs::rename(draft.path().join(MODEL), &target) {
+            Err(_) if target.exists() => Err(conflict(folder)),
+            renamed => renamed.or_cannot("create", &target).and_then(|()| sync(folder)),
+        }
+    }
+
+    /// Whether it may be asked to simulate. A file of colleges is not opened to find that out.
+    fn has_seats(&self) -> bool {
+        let colleges = &self.setup.config.colleges;
+        let is_named = |batch: &RecordBatch| {
+            batch.schema_ref().fields().iter().any(|field| folded(field.name()) == "capacity")
+        };
+        colleges.capacity.is_some()
+            || self.setup.batches(&colleges.path).is_none_or(|x| x.iter().any(is_named))
+    }
+
+    fn saved_colleges(&self) -> Result<Option<RecordBatch>> {
+        let (config, encoders) = (&self.setup.config, self.ranking.encoders());
+        let mut roles = config.roles();
+        roles.colleges.capacity.get_or_insert("capacity".to_owned());
+        let batches = self.setup.batches(&config.colleges.path);
+        batches.map(|batches| used_college_columns(batches, &roles, encoders)).transpose()
+    }
+}
+
+fn conflict(folder: &Path) -> Error {
+    let problem = format!("another model was saved to {} meanwhile", folder.display());
+    Error::new(ErrorKind::Busy, problem + "; choose another folder")
+}
+
+/// Locks the folder, where its disk allows. A killed save loses its lock, so any draft that is there
+/// then is one that such a save left.
+fn take_turn(folder: &Path) -> Result<File> {
+    let lock = File::open(folder).or_cannot("open", folder)?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => return Err(conflict(folder)),
+        Err(TryLockError::Error(_)) => {}
+        Ok(()) => {
+            let entries = fs::read_dir(folder).or_cannot("list", folder)?.flatten();
+            let mut drafts = entries.filter(|x| x.file_name().to_string_lossy().starts_with(DRAFT));
+            drafts.try_for_each(|draft| remove_folder(&draft.path()))?;
+        }
+    }
+    Ok(lock)
+}

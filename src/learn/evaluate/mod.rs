@@ -1,0 +1,46 @@
+//! How well the order of scores agrees with students' lists.
+
+mod effect;
+mod evaluator;
+mod exposure;
+mod external_scores;
+mod holdout;
+mod list_stats;
+mod mean;
+mod metric_row;
+mod metrics;
+mod odds;
+mod options;
+mod ranking;
+mod rating;
+mod reader;
+mod returning;
+mod selection;
+#[cfg(test)]
+mod simulation;
+mod sums;
+mod validation;
+
+pub use effect::profile_effect;
+pub use evaluator::{BASELINES, Evaluator, Query, Totals};
+pub use exposure::Exposure;
+pub use external_scores::{evaluate_scores, keep_open};
+pub use holdout::{ENOUGH_STUDENTS, Holdout};
+pub use list_stats::{ListStats, Popularity};
+pub use mean::Estimate;
+pub use mean::Mean;
+pub use metric_row::{CROSS_VALIDATION, MetricRow, OURS, PairedDifference, best_split};
+pub use metrics::RankMetrics;
+pub use options::{Convention, EvaluateOptions, Measure};
+pub use ranking::Ranking;
+pub use rating::Rating;
+pub use reader::{
+    Evaluation, MetricsReader, MetricsSink, MetricsSpec, SplitTotals, StudentMetrics,
+};
+pub use returning::Returning;
+pub use selection::{
+    choose_personal_params, choose_scale, loses_quality, narrowest, narrowest_of_best, rate_model,
+    rate_widths, widths,
+};
+pub use sums::MetricSums;
+pub use validation::{ValidationScore, validate};

@@ -1,0 +1,180 @@
+//! A model's metrics on each split of a cohort, read from its scores.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::evaluator::{Evaluator, Query, ShardEvaluator, Totals};
+use super::metric_row::{MetricRow, best_split};
+use super::{odds::Calibration, ranking::Ranking};
+use crate::cohort::{Cohort, Lists, Shard, Slices, Split, View, split_first_place};
+use crate::model::{Personal, RankingModel};
+use crate::random::{Stream, stream};
+use crate::score::{ScoreBlock, ScoreReader, read_scores};
+use crate::{error::Result, monitor::Monitor};
+
+/// One shard's values, a row for each student and measure.
+#[derive(Default)]
+pub struct StudentMetrics {
+    pub students: Vec<u32>,
+    /// Positions in [`EvaluateOptions::student_measures`].
+    pub measures: Vec<u32>,
+    pub values: Vec<f64>,
+}
+
+impl StudentMetrics {
+    /// The values are of the measures from `first` on.
+    fn add(&mut self, student: usize, first: usize, values: &[f64]) {
+        for (measure, &value) in (first as u32..).zip(values).filter(|x| !x.1.is_nan()) {
+            self.students.push(student as u32);
+            self.measures.push(measure);
+            self.values.push(value);
+        }
+    }
+}
+
+/// Takes a shard's values, after the name of their split.
+pub type MetricsSink<'a> = &'a (dyn Fn(&Shard, &str, StudentMetrics) -> Result<()> + Sync);
+
+#[derive(Clone, Copy)]
+pub struct MetricsSpec<'a> {
+    pub evaluator: &'a Evaluator<'a>,
+    pub split: &'a str,
+    /// If set, its completions are measured too.
+    pub personal: Option<&'a Personal>,
+    pub calibrates: bool,
+    pub sink: MetricsSink<'a>,
+}
+
+pub struct MetricsReader<'a> {
+    spec: MetricsSpec<'a>,
+    pub sums: ShardEvaluator<'a>,
+    lists: Lists,
+    students: StudentMetrics,
+    draws: Stream,
+}
+
+impl<'a> MetricsReader<'a> {
+    pub fn new(spec: MetricsSpec<'a>) -> Self {
+        Self::with(spec, Slices::default(), Lists::default(), 0)
+    }
+
+    fn with(spec: MetricsSpec<'a>, slices: Slices, lists: Lists, shard: usize) -> Self {
+        let (sums, draws) = (spec.evaluator.for_shard(slices), stream(0, "calibration", shard));
+        Self { spec, sums, lists, students: StudentMetrics::default(), draws }
+    }
+}
+
+impl ScoreReader for MetricsReader<'_> {
+    fn for_shard(&self, shard: &Shard) -> Result<Self> {
+        Ok(Self::with(self.spec, shard.slices()?, shard.lists()?, shard.number))
+    }
+
+    fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
+        let (students, colleges) = (&block.shard.students, &block.shard.colleges().set);
+        let best = block.best(self.spec.evaluator.last_cutoff());
+        for ((student, row), best) in block.rows().zip(best.iter()) {
+            let (list, open) = (&self.lists[student], colleges.open(students, student));
+            let query = Query { students, row: student, open: &open, list };
+            self.sums.add_exposure(best);
+            self.students.add(student, 0, self.sums.add(query, Ranking::of(row, &open)));
+            if self.spec.calibrates && !list.is_empty() {
+                self.sums.calibrate(row, list, &mut self.draws);
+            }
+            // Completion shows the colleges in first place, and asks for the rest.
+            let (first, rest) = split_first_place(list);
+            if let Some(personal) = self.spec.personal.filter(|_| !rest.is_empty()) {
+                let scores = personal.complete(row, first);
+                let values = self.sums.add_completion(Query { list: rest, ..query }, &scores);
+                self.students.add(student, self.spec.evaluator.measures(), values);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, shard: &Shard) -> Result<()> {
+        self.lists = Lists::default();
+        (self.spec.sink)(shard, self.spec.split, std::mem::take(&mut self.students))
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.sums.totals.merge(later.sums.totals);
+    }
+}
+
+/// Each split's name and sums.
+pub type SplitTotals = Vec<(String, Totals)>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Evaluation {
+    pub rows: Vec<MetricRow>,
+    /// On the split that summaries rest on.
+    pub calibration: Calibration,
+}
+
+impl Evaluator<'_> {
+    /// Over the latest period's students. With `completions`, the personal model is measured too.
+    pub fn by_split(
+        &self,
+        model: &RankingModel,
+        cohort: &Cohort,
+        completions: bool,
+        sink: MetricsSink,
+        monitor: &Monitor,
+    ) -> Result<SplitTotals> {
+        Ok(self
+            .by_split_beside(None::<MetricsReader>, model, cohort, completions, sink, monitor)?
+            .0)
+    }
+
+    /// The same, while the reader `beside` is given each block of scores too.
+    pub fn by_split_beside<R: ScoreReader>(
+        &self,
+        mut beside: R,
+        model: &RankingModel,
+        cohort: &Cohort,
+        completions: bool,
+        sink: MetricsSink,
+        monitor: &Monitor,
+    ) -> Result<(SplitTotals, R)> {
+        let mut totals = Vec::new();
+        for split in Split::ALL {
+            let reader = MetricsReader::new(MetricsSpec {
+                evaluator: self,
+                split: split.name(),
+                // The personal model has counted the training lists, so only others can test it.
+                personal: (completions && split != Split::Train).then_some(&model.personal),
+                // With no student held out, the training students are all there is to show.
+                calibrates: split != Split::Train || !cohort.has_validation,
+                sink,
+            });
+            let view = View::latest(cohort).splits(&[split]);
+            let read = read_scores(model, &view, (reader, beside), monitor)?;
+            totals.push((split.name().to_owned(), read.0.sums.totals));
+            beside = read.1;
+        }
+        Ok((totals, beside))
+    }
+
+    pub fn conclude(&self, totals: SplitTotals, monitor: &Monitor) -> Evaluation {
+        let (mut rows, mut calibrations) = (Vec::new(), BTreeMap::new());
+        for (split, totals) in totals {
+            calibrations.insert(split.clone(), totals.calibration.clone());
+            rows.extend(self.rows(&split, totals));
+        }
+        let k = self.options.headline();
+        let validation =
+            rows.iter().filter(|x| x.is_headline(k) && x.split == Split::Validation.name());
+        if let [ours, baseline, ..] =
+            validation.map(|row| row.estimate.value).collect::<Vec<_>>()[..]
+            && ours <= baseline
+        {
+            monitor.warn(format!(
+                "the model does not beat popularity on the validation students \
+                 (ndcg@{k} {ours:.4} against {baseline:.4}); the profiles may say little of the choices"
+            ));
+        }
+        let calibration = best_split(&rows).and_then(|split| calibrations.remove(split));
+        Evaluation { rows, calibration: calibration.unwrap_or_default() }
+    }
+}

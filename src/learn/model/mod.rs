@@ -1,0 +1,24 @@
+//! The model: its weights, their factors, the score formula, the personal model and the model of lists.
+
+mod factors;
+mod leading;
+mod lists;
+mod personal;
+mod profile;
+mod score;
+mod trained;
+mod transposed;
+mod weights;
+mod whitened;
+
+pub use factors::{Factors, Similarity};
+pub use lists::{
+    ChoiceCounts, LIST_RANK, LastPeriod, ListModel, ListWeights, PeriodCounts, SCALED_POSITIONS,
+    list_column,
+};
+pub use personal::{CoListing, Personal, PersonalParams};
+pub use profile::keep_only;
+pub use score::{BLOCK_STUDENTS, Bilinear, PairScorer, Scorer};
+pub use trained::{Parameters, RankingModel};
+pub use transposed::{StudentGroup, TransposedScorer};
+pub use weights::{Weights, remapped};

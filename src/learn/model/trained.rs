@@ -1,0 +1,83 @@
+//! A trained model, which owns all that it needs to score.
+
+use std::sync::Arc;
+
+use ndarray::Array2;
+
+use super::factors::{Factors, Similarity, embed};
+use super::{lists::ListModel, personal::Personal, weights::Weights};
+use crate::cohort::{Colleges, Fitted, Roles, ScoringRules, Sources};
+use crate::error::{Result, bail};
+use crate::features::{Encoded, Encoders, Rows};
+
+/// Gives the weights, which are large and which scoring does not need, only when they are asked for.
+pub type WeightsLoader = Arc<dyn Fn() -> Result<Arc<Weights>> + Send + Sync>;
+
+/// What a model has learned, whichever colleges it is put to.
+#[derive(Clone)]
+pub struct Parameters {
+    pub encoders: Arc<Encoders>,
+    pub factors: Arc<Factors>,
+    pub pair_weights: Array2<f32>,
+    pub similarity: Similarity,
+    /// The factor that makes scores the logits of the validation students' choices, if any has a list.
+    pub scale: Option<f32>,
+    pub weights: WeightsLoader,
+}
+
+/// The parameters, put to one set of colleges. It holds all that scoring needs.
+#[derive(Clone)]
+pub struct RankingModel {
+    pub parameters: Parameters,
+    pub colleges: Arc<Colleges>,
+    pub college_embeddings: Rows,
+    pub personal: Personal,
+    pub rules: ScoringRules,
+    /// Only a run that forecasts fits one.
+    pub lists: Option<Arc<ListModel>>,
+}
+
+impl Parameters {
+    /// A model that scores `colleges`, and knows of no list yet.
+    pub fn for_colleges(&self, colleges: &Arc<Colleges>) -> Result<RankingModel> {
+        let embeddings = embed(colleges.set.rows(), &self.factors.college_map, self.similarity)?;
+        Ok(RankingModel {
+            parameters: self.clone(),
+            colleges: colleges.clone(),
+            college_embeddings: embeddings.into(),
+            personal: Personal::empty(colleges.set.len()),
+            rules: ScoringRules::default(),
+            lists: None,
+        })
+    }
+}
+
+impl RankingModel {
+    pub fn encoders(&self) -> &Encoders {
+        &self.parameters.encoders
+    }
+
+    /// What ingest needs to encode other tables for this model, with `roles` made to read its columns.
+    /// Refuses tables that lack a rule of eligibility which the model was trained under.
+    pub fn fitted_for(&self, sources: &Sources, roles: &mut Roles) -> Result<Fitted> {
+        let then = &self.encoders().pairs;
+        let lacking = [
+            ("eligibility.same", roles.required.len() < then.required.len()),
+            ("eligibility.different", roles.different.len() < then.different.len()),
+            ("eligibility.table", self.rules.has_eligibility_table),
+        ];
+        // A table can stand for any rule, and `eligibility.open` confirms that there is none.
+        let is_settled = sources.eligibility.is_some() || roles.open.is_some();
+        if let Some((key, _)) = lacking.iter().find(|rule| rule.1 && !is_settled) {
+            bail!(
+                "the model was trained with `{key}`, without which it would recommend closed \
+                 colleges; set it as it was then, or confirm the change with `eligibility.open = true`"
+            );
+        }
+        Ok(Fitted::pretrained(self.encoders(), roles))
+    }
+
+    pub fn embed(&self, students: &Encoded) -> Result<Array2<f32>> {
+        embed(&students.rows, &self.parameters.factors.student_map, self.parameters.similarity)
+    }
+}

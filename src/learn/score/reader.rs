@@ -1,0 +1,141 @@
+//! Scores each block of students once, and hands it to readers while it is in the processor's cache.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use ndarray::ArrayView2;
+
+use crate::cohort::{Shard, View};
+use crate::{
+    error::Result, index::CollegeIndex, model::RankingModel, monitor::Monitor, ragged::Ragged,
+};
+use crate::{features::top_among, kernels::top_k};
+
+/// For each student, colleges with their scores, best first.
+pub type BestColleges = Ragged<(CollegeIndex, f32)>;
+
+pub struct ScoreBlock<'a> {
+    pub shard: &'a Shard<'a>,
+    /// Which of the shard's students the rows of `scores` are.
+    pub students: Range<usize>,
+    pub scores: ArrayView2<'a, f32>,
+    /// What [`best`](Self::best) found first, after its `k`.
+    first_best: OnceCell<(usize, BestColleges)>,
+}
+
+impl ScoreBlock<'_> {
+    /// Each student's row in the shard, and their scores.
+    pub fn rows(&self) -> impl Iterator<Item = (usize, &[f32])> {
+        let rows = self.scores.outer_iter().map(|row| row.to_slice().expect("row-major"));
+        self.students.clone().zip(rows)
+    }
+
+    /// Each student's `k` best open colleges. Readers that ask for the same `k` share the search.
+    pub fn best(&self, k: usize) -> Cow<'_, BestColleges> {
+        let search = || self.best_of(k, |_, row| row.into());
+        match self.first_best.get_or_init(|| (k, search())) {
+            (first, best) if *first == k => Cow::Borrowed(best),
+            _ => Cow::Owned(search()),
+        }
+    }
+
+    /// The same, by the scores that `rescore` makes of each student's.
+    pub fn best_of(
+        &self,
+        k: usize,
+        rescore: impl for<'r> Fn(usize, &'r [f32]) -> Cow<'r, [f32]>,
+    ) -> BestColleges {
+        let (mut all, mut best) = (BestColleges::default(), Vec::new());
+        for (student, row) in self.rows() {
+            let row = rescore(student, row);
+            match self.shard.colleges().set.open(&self.shard.students, student).few(row.len()) {
+                Some(open) => top_among(&row, open, k, &mut best),
+                None => top_k(&row, k.min(row.len()), &mut best),
+            }
+            all.push(best.iter().copied());
+        }
+        all
+    }
+}
+
+/// Makes something of the scores. Each shard gets a reader of its own, on any thread, and those are
+/// merged in the shards' order, so that threads change no bit.
+pub trait ScoreReader: Send + Sync + Sized {
+    /// How many shards' readers may be held at once.
+    const WINDOW: usize = 64;
+
+    /// A reader that has seen nothing yet.
+    fn for_shard(&self, shard: &Shard) -> Result<Self>;
+    fn consume(&mut self, block: &ScoreBlock) -> Result<()>;
+    /// Follows the shard's last block.
+    fn finish(&mut self, _: &Shard) -> Result<()> {
+        Ok(())
+    }
+    fn merge(&mut self, later: Self);
+}
+
+/// Feeds `reader` with the scores of a view of one period, whose colleges `model` must score.
+pub fn read_scores<R: ScoreReader>(
+    model: &RankingModel,
+    view: &View,
+    mut reader: R,
+    monitor: &Monitor,
+) -> Result<R> {
+    // A stage may read each split in turn, so progress is counted against all that it scores.
+    let total = View::latest(view.cohort).shards.len();
+    for window in view.shards.chunks(R::WINDOW) {
+        let parts = monitor.map_shards(window, total, |number| {
+            let shard = &view.shard(number)?;
+            let mut part = reader.for_shard(shard)?;
+            model.for_each_block(&shard.students, |students, scores| {
+                let (scores, first_best) = (scores.view(), OnceCell::new());
+                part.consume(&ScoreBlock { shard, students, scores, first_best })
+            })?;
+            part.finish(shard).map(|()| part)
+        })?;
+        parts.into_iter().for_each(|part| reader.merge(part));
+    }
+    Ok(reader)
+}
+
+impl<A: ScoreReader, B: ScoreReader> ScoreReader for (A, B) {
+    const WINDOW: usize = if A::WINDOW < B::WINDOW { A::WINDOW } else { B::WINDOW };
+
+    fn for_shard(&self, shard: &Shard) -> Result<Self> {
+        Ok((self.0.for_shard(shard)?, self.1.for_shard(shard)?))
+    }
+
+    fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
+        self.0.consume(block).and_then(|()| self.1.consume(block))
+    }
+
+    fn finish(&mut self, shard: &Shard) -> Result<()> {
+        self.0.finish(shard).and_then(|()| self.1.finish(shard))
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.0.merge(later.0);
+        self.1.merge(later.1);
+    }
+}
+
+impl<R: ScoreReader> ScoreReader for Option<R> {
+    const WINDOW: usize = R::WINDOW;
+
+    fn for_shard(&self, shard: &Shard) -> Result<Self> {
+        self.as_ref().map(|reader| reader.for_shard(shard)).transpose()
+    }
+
+    fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
+        self.iter_mut().try_for_each(|reader| reader.consume(block))
+    }
+
+    fn finish(&mut self, shard: &Shard) -> Result<()> {
+        self.iter_mut().try_for_each(|reader| reader.finish(shard))
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.iter_mut().zip(later).for_each(|(reader, later)| reader.merge(later));
+    }
+}

@@ -1,0 +1,36 @@
+//! Each student's best colleges. Every recommendation, in a run or on request, is chosen here.
+
+use std::borrow::Cow;
+
+use super::reader::{BestColleges, ScoreBlock};
+use crate::cohort::{Choice, Lists};
+use crate::{index::CollegeIndex, kernels::top_k, model::RankingModel};
+
+impl RankingModel {
+    /// The `count` best colleges that are open and have seats, by one student's scores.
+    pub fn best(&self, mut scores: Vec<f32>, count: usize) -> Vec<(CollegeIndex, f32)> {
+        let mut best = Vec::new();
+        self.rules.drop_full_colleges(&mut scores);
+        top_k(&scores, count.min(scores.len()), &mut best);
+        best
+    }
+
+    /// The same for a block of students. With the shard's `lists`, the colleges are ranked by the
+    /// personal model, and those on a student's list are left out.
+    pub fn best_in<'a>(
+        &self,
+        block: &'a ScoreBlock,
+        lists: Option<&Lists>,
+        count: usize,
+    ) -> Cow<'a, BestColleges> {
+        if lists.is_none() && self.rules.without_seats.is_empty() {
+            return block.best(count);
+        }
+        Cow::Owned(block.best_of(count, |student, row| {
+            let choices: &[Choice] = lists.map_or(&[], |lists| &lists[student]);
+            let mut scores = self.personal.complete(row, choices);
+            self.rules.drop_full_colleges(&mut scores);
+            scores.into()
+        }))
+    }
+}

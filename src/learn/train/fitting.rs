@@ -1,0 +1,64 @@
+//! Trains on a cohort: with the given settings, or with the best that a race or a search finds.
+
+use std::ops::ControlFlow;
+
+use super::epochs::{Trained, Trainer};
+use super::tune::{Trial, search};
+use super::{
+    options::Mode, race::RaceTrial, training::Training, training_set::TrainingSet,
+    warm_start::WarmStart,
+};
+use crate::error::{Result, bail};
+use crate::{cohort::View, evaluate::Holdout, monitor::Event};
+
+impl Training<'_> {
+    fn report(&self, what: String, ndcg: Option<f64>) {
+        let ndcg = ndcg.map(|ndcg| format!(", validation ndcg@10 {ndcg:.4}"));
+        self.monitor.emit(Event::Note(&(what + &ndcg.unwrap_or_default())));
+        self.monitor.advance(self.spec.options.epochs.get() as usize);
+    }
+
+    /// Trains once, and stops early on the validation students. A warm start comes with a name,
+    /// and keeps its loss and penalty. Also returns the trials by which those were chosen, if any.
+    pub fn fit(
+        &self,
+        data: &TrainingSet,
+        start: Option<(&str, &WarmStart)>,
+    ) -> Result<(Trained, Vec<RaceTrial>)> {
+        let holdout = Holdout::of(&View::all(self.cohort), self.spec.gain_levels)?;
+        if holdout.is_empty() {
+            self.monitor.warn("no validation student has a list, so training cannot stop early");
+        }
+        let races = self.spec.options.is_auto() && start.is_none();
+        let (options, trials) = match start.and_then(|start| start.1.choice) {
+            Some((loss, l2)) => (self.spec.options.with_choice(loss, l2), Vec::new()),
+            None if races => self.race(data, &holdout)?,
+            None => (self.spec.options.clone(), Vec::new()),
+        };
+        let name = start.map_or("cold".into(), |x| format!("from-{}", x.0));
+        let validate = |weights: &_| holdout.ndcg(weights);
+        let trainer = Trainer { start: start.map(|x| x.1), ..self.trainer(&name, data, &validate) };
+        let trained = trainer.fit(&options, |epoch| {
+            let loss = epoch.loss.map_or("the published model".into(), |x| format!("loss {x:.4}"));
+            self.report(format!("epoch {}: {loss}", epoch.number), epoch.validation_ndcg);
+            ControlFlow::Continue(())
+        })??;
+        Ok((if races { self.or_popularity(trained, data, &holdout)? } else { trained }, trials))
+    }
+
+    /// Every trial, and the winner. Each starts cold, since a common start would hide their differences.
+    pub fn tune(&self, data: &TrainingSet) -> Result<(Vec<Trial>, Trained)> {
+        let holdout = Holdout::of(&View::all(self.cohort), self.spec.gain_levels)?;
+        if holdout.is_empty() || self.spec.options.mode == Mode::Reference {
+            bail!(
+                "--tune needs validation students with lists, and a `train.mode` other than \
+                 \"reference\"; check [split] and [train]"
+            );
+        }
+        search(&self.trainer("cold", data, &|x| holdout.ndcg(x)), &self.spec.options, &|trial| {
+            let Trial { loss, learning_rate: rate, l2, epochs, .. } = trial;
+            let what = format!("tried {}, rate {rate}, l2 {l2} for {epochs} epochs", loss.name());
+            self.report(what, trial.validation_ndcg);
+        })
+    }
+}

@@ -1,0 +1,214 @@
+//! The start of a run on a cluster: tasks cut the tables that name students into shards.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::driver::{CutTables, Driver, Partition};
+use super::protocol::{Scheduler, ask_scheduler};
+use crate::cohort::{Fitted, Roles};
+use crate::connect::{Cutter, FileListing, TablePath};
+use crate::error::{Error, Result, bail};
+use crate::graph::{Job, JobFiles, StageOutput, TablePaths, Workspace, table_paths};
+use crate::input::{Diagnostics, Table};
+use crate::{settings::Config, store::Artifacts, train::Mode, trained::Model};
+
+/// Where a part of the cohort has its rows, in a folder for each table.
+pub const CUT: &str = "cut/";
+const CUT_TABLES: [&str; 4] = ["students", "preferences", "features", "eligibility"];
+/// Before the number of shards is known.
+const COUNTING_TASKS: usize = 64;
+
+/// What the scheduler makes of the number of students.
+#[derive(Deserialize)]
+struct Sizes {
+    shards: usize,
+    sample: usize,
+}
+
+/// Reads some of a table's files, and returns how many rows they have.
+#[derive(Serialize, Deserialize)]
+pub struct CutJob {
+    /// A position in [`CUT_TABLES`].
+    table: usize,
+    path: TablePath,
+    /// What the driver saw.
+    listing: FileListing,
+    files: Range<usize>,
+    roles: Roles,
+    /// Without it, the rows are only counted.
+    cutter: Option<Cutter>,
+}
+
+impl Job for CutJob {
+    const NAME: &str = "cut";
+    /// `None` if the table has changed. Another attempt at this task would not help, but a new run may.
+    type Output = Option<usize>;
+
+    fn run(
+        &self,
+        _: JobFiles,
+        Workspace { store, monitor, .. }: &Workspace,
+    ) -> Result<Option<usize>> {
+        let ((listing, source), name) = (self.path.open_some(self.files.clone())?, &self.path.name);
+        if listing != self.listing {
+            return Ok(None);
+        }
+        let (expected, diagnostics) =
+            (self.roles.expected(CUT_TABLES[self.table]), Diagnostics::default());
+        let read = || {
+            let parts = source.parts(&expected, &store.spill()?, &diagnostics)?;
+            let rows = parts.iter().map(|part| part.height).sum();
+            if let Some(cutter) = &self.cutter {
+                let section = CUT_TABLES[self.table];
+                let has_many = self.listing.files > 1 || parts.len() > 1;
+                let used = |table: &Table| self.roles.read_fields(table, section, has_many);
+                cutter.cut(name, parts, &expected, used, &store.folder, &diagnostics)?;
+            }
+            Ok::<usize, Error>(rows)
+        };
+        let rows = read();
+        // A file that is being written looks damaged, but another attempt may find it whole.
+        if source.check_unchanged().is_err() {
+            return Ok(None);
+        }
+        diagnostics.finish(Some(rows?), monitor).map(Some)
+    }
+}
+
+/// A table, and the files that it had when the run began.
+struct ListedTable {
+    table: usize,
+    path: TablePath,
+    listing: FileListing,
+}
+
+impl ListedTable {
+    fn list(table: usize, mut path: TablePath) -> Result<Self> {
+        let (listing, _) = path.open_some(0..0)?;
+        path.selection.version = listing.version;
+        Ok(Self { table, path, listing })
+    }
+
+    /// Up to `most` jobs, which share the files out in order.
+    fn jobs(&self, most: usize, roles: &Roles, cutter: Option<Cutter>) -> Vec<CutJob> {
+        let (files, jobs) = (self.listing.files, self.listing.files.clamp(1, most));
+        let job = |at: usize| CutJob {
+            table: self.table,
+            path: self.path.clone(),
+            listing: self.listing.clone(),
+            files: at * files / jobs..(at + 1) * files / jobs,
+            roles: roles.clone(),
+            cutter,
+        };
+        (0..jobs).map(job).collect()
+    }
+}
+
+fn check_supported(config: &Config) -> Result<()> {
+    let unsupported = [
+        ("`evaluate.folds`", config.evaluate.folds.is_some()),
+        ("`train.mode = \"reference\"`", config.train.mode == Mode::Reference),
+    ];
+    if let Some((key, _)) = unsupported.iter().find(|key| key.1) {
+        bail!("{key} runs on one machine only; remove it, or use `matchrank run`");
+    }
+    Ok(())
+}
+
+fn run_jobs(driver: &Driver, jobs: &[CutJob]) -> Result<Vec<StageOutput<usize>>> {
+    driver.set_partitions(vec![Partition::default(); jobs.len()]);
+    driver.round(
+        |at| jobs[at].request(),
+        &Artifacts::default(),
+        false,
+        |at, output| {
+            let StageOutput::<Option<usize>> { files, value, warnings } = output;
+            let problem =
+                "it changed while it was read, or an executor sees other files; run again";
+            let value = value.ok_or_else(|| Error::unfinished(&jobs[at].path.name, problem))?;
+            Ok(StageOutput { files, value, warnings })
+        },
+    )
+}
+
+/// The tables as one shard has them, below `folder`.
+fn shard_paths(whole: &TablePaths, shard: &str, folder: &Path) -> TablePaths {
+    let mut paths = whole.clone();
+    for (key, table) in paths.iter_mut().filter(|table| CUT_TABLES.contains(&&**table.0)) {
+        table.name = format!("{shard} of {}", table.name);
+        (table.path, table.is_shard) = (folder.join(CUT).join(key), true);
+    }
+    paths
+}
+
+/// `scratch` is a folder in the cache, after which the exchange is named.
+pub fn begin_on_cluster<'a>(
+    scheduler: Scheduler<'a>,
+    config: &Config,
+    scratch: PathBuf,
+) -> Result<Driver<'a>> {
+    check_supported(config)?;
+    let mut whole = table_paths(config);
+    let given = CUT_TABLES.iter().enumerate().filter_map(|(at, key)| Some((at, whole.get(*key)?)));
+    let listed = given.map(|(at, path)| ListedTable::list(at, path.clone()));
+    let listed = listed.collect::<Result<Vec<_>>>()?;
+    let mut roles = config.roles();
+    if let Some(path) = &config.model {
+        // A stored model reads its own columns, whichever ones the pipeline file names.
+        Fitted::pretrained(Model::load(path)?.ranking.encoders(), &mut roles);
+    }
+    let mut driver = Driver::begin(scheduler, &config.output, scratch.clone())?;
+
+    let counts = run_jobs(&driver, &listed[0].jobs(COUNTING_TASKS, &roles, None))?;
+    let students: usize = counts.iter().map(|count| count.value).sum();
+    let Sizes { shards, sample } = ask_scheduler(scheduler, &json!({"students": students}))?;
+    let reads_all = config.demand.is_some()
+        || config.assign.is_some()
+        || config.simulate.is_some()
+        || config.mutual.is_some();
+    let sample = if reads_all { 0.0 } else { sample as f64 / students as f64 };
+    let cutter = Cutter { shards: shards.max(1), sample };
+    let jobs =
+        Vec::from_iter(listed.iter().flat_map(|x| x.jobs(cutter.shards, &roles, Some(cutter))));
+    let outputs = run_jobs(&driver, &jobs)?;
+
+    let files_of = |shard: usize| {
+        let each = jobs.iter().zip(&outputs).filter_map(|(job, output)| {
+            let name = format!("{CUT}{}/{:010}", CUT_TABLES[job.table], job.files.start);
+            Some((name, output.files.files.get(&shard.to_string())?.clone()))
+        });
+        Artifacts { files: each.collect(), ..Artifacts::default() }
+    };
+    let mut tables = CutTables::default();
+    for ListedTable { table, path, .. } in &listed {
+        let of_table = jobs.iter().zip(&outputs).filter(|x| x.0.table == *table);
+        let rows: usize = of_table.map(|x| x.1.value).sum();
+        if rows == 0 {
+            bail!("{}: the table is empty; check the export", path.name);
+        }
+        // The students were read twice, and the shards must match the first count.
+        tables
+            .rows
+            .insert(CUT_TABLES[*table].to_owned(), if *table == 0 { students } else { rows });
+    }
+    if !reads_all {
+        driver.exchange.fetch(&files_of(cutter.shards), &scratch)?;
+        tables.sample = Some(shard_paths(&whole, "the sample", &scratch));
+        tables.warnings = BTreeSet::from_iter(outputs.iter().flat_map(|x| x.warnings.clone()));
+    }
+    // The driver alone reads the tables of priorities and of scenarios.
+    whole.retain(|name, _| name == "colleges" || CUT_TABLES.contains(&&**name));
+    let shards = 0..cutter.shards;
+    tables.shards =
+        shards.clone().map(|at| shard_paths(&whole, &format!("shard {at}"), "".as_ref())).collect();
+    tables.files = outputs.iter().flat_map(|x| x.files.files.values().cloned()).collect();
+    driver.set_partitions(
+        shards.map(|at| Partition { files: files_of(at), numbers: Vec::new() }).collect(),
+    );
+    driver.tables = tables;
+    Ok(driver)
+}

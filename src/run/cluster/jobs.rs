@@ -1,0 +1,42 @@
+//! Does the stages' work on the students by rounds of tasks.
+
+use serde_json::Value;
+
+use super::{driver::Driver, ingest::ingest_parts, training::StatsJob, training::train_epoch};
+use crate::cohort::{IngestSummary, Roles};
+use crate::graph::{Cluster, Job, JobRequest, TrainingPairs, Workspace};
+use crate::store::{Artifacts, Fingerprints};
+use crate::train::{ClusterEpoch, TrainingStats};
+use crate::{error::Result, monitor::Warning};
+
+impl Cluster for Driver<'_> {
+    fn ingest(
+        &self,
+        sample: (IngestSummary, Vec<Warning>),
+        roles: &Roles,
+        inputs: &mut Fingerprints,
+        at: &Workspace,
+    ) -> Result<IngestSummary> {
+        ingest_parts(self, sample, roles, inputs, at)
+    }
+
+    fn map(&self, job: JobRequest, shared: &Artifacts) -> Result<Vec<Value>> {
+        self.round(
+            |_| job.clone(),
+            shared,
+            false,
+            |part, output| {
+                self.keep(part, &output.files);
+                Ok(output.value)
+            },
+        )
+    }
+
+    fn training(&self, pairs: TrainingPairs) -> Result<(TrainingStats, Box<ClusterEpoch<'_>>)> {
+        let (mut stats, job) = (TrainingStats::default(), StatsJob(pairs));
+        let parts =
+            self.round(|_| job.request(), &Artifacts::default(), false, |_, x| Ok(x.value))?;
+        parts.into_iter().for_each(|part| stats.merge(part));
+        Ok((stats, train_epoch(self, pairs)))
+    }
+}

@@ -1,0 +1,88 @@
+//! Paired differences between two models, on the students whom both held out.
+
+use arrow::array::ArrayRef;
+use polars::prelude::{DataFrame, DataFrameJoinOps, PolarsResult, df};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::evaluate::{CROSS_VALIDATION, Measure, MetricRow, MetricSums};
+use crate::{cohort::Slices, input::id_texts};
+
+const HELD_OUT: [&str; 3] = ["validation", "test", CROSS_VALIDATION];
+
+/// One model's held-out students, each with the values of the same measures.
+#[derive(Default)]
+pub struct HeldOut {
+    /// Positions in [`HELD_OUT`].
+    splits: Vec<u32>,
+    ids: Vec<String>,
+    values: Vec<f64>,
+}
+
+impl HeldOut {
+    pub fn add(&mut self, split: &str, id: &str, values: &[f64]) {
+        if let Some(split) = HELD_OUT.iter().position(|&name| name == split) {
+            self.splits.push(split as u32);
+            self.ids.push(id.to_owned());
+            self.values.extend(values);
+        }
+    }
+
+    fn keys(&self) -> PolarsResult<DataFrame> {
+        df!("split" => &self.splits, "id" => &self.ids, "row" => Vec::from_iter(0..self.ids.len() as u32))
+    }
+
+    /// The rows, here and there, of the students who are in the same split of both, in this one's order.
+    fn shared_with(&self, other: &Self) -> PolarsResult<Vec<(usize, usize)>> {
+        let both = self.keys()?.inner_join(&other.keys()?, ["split", "id"], ["split", "id"])?;
+        let (ours, theirs) = (both.column("row")?.u32()?, both.column("row_right")?.u32()?);
+        let pairs = ours.into_no_null_iter().zip(theirs.into_no_null_iter());
+        let mut pairs = Vec::from_iter(pairs.map(|(a, b)| (a as usize, b as usize)));
+        pairs.sort_unstable();
+        Ok(pairs)
+    }
+}
+
+#[derive(Default)]
+pub struct Comparison {
+    pub baseline: HeldOut,
+    pub other: HeldOut,
+    slices: Vec<Slices>,
+    /// By the hash of an id: a position in `slices`, and a row there.
+    places: foldhash::HashMap<u128, Vec<(usize, usize)>>,
+}
+
+impl Comparison {
+    /// If two slices share a column, the first that was added counts.
+    pub fn add_slices(&mut self, ids: &ArrayRef, slices: Slices) {
+        for (row, id) in id_texts(ids).iter().flatten().enumerate() {
+            self.places.entry(xxh3_128(id.as_bytes())).or_default().push((self.slices.len(), row));
+        }
+        self.slices.push(slices);
+    }
+
+    /// The metrics, and how many students only one of the models held out. `names` are the other
+    /// model's and the baseline's.
+    pub fn rows(self, names: &[String; 2], measures: &[Measure]) -> (Vec<MetricRow>, usize) {
+        let (Self { baseline, other, .. }, width) = (&self, measures.len());
+        let pairs = other.shared_with(baseline).expect("both have the same columns");
+        let mut sums: [MetricSums; HELD_OUT.len()] = Default::default();
+        for &(ours, theirs) in &pairs {
+            let places =
+                self.places.get(&xxh3_128(other.ids[ours].as_bytes())).into_iter().flatten();
+            let mut slices: Vec<_> =
+                places.flat_map(|&(shard, row)| self.slices[shard].of(row)).collect();
+            slices.sort_by_key(|slice| slice.0);
+            slices.dedup_by_key(|slice| slice.0);
+            let values = [
+                &other.values[ours * width..][..width],
+                &baseline.values[theirs * width..][..width],
+            ];
+            sums[other.splits[ours] as usize].add(&values.concat(), width, slices.into_iter());
+        }
+        let rows = sums
+            .into_iter()
+            .zip(HELD_OUT)
+            .flat_map(|(sums, split)| sums.rows(split, names, measures));
+        (rows.collect(), (baseline.ids.len() + other.ids.len()).saturating_sub(2 * pairs.len()))
+    }
+}

@@ -1,0 +1,161 @@
+//! The gate's checks of one run: its tables' lengths, its model, and its lists.
+
+use std::sync::Arc;
+
+use super::lists::{ListCheck, MIN_STUDENTS, lost_lead};
+use super::{rule::GateRule, rule::tries_other_priorities, stored::read_validation};
+use crate::evaluate::{Mean, Rating, Returning};
+use crate::format::{DESCRIPTION, GateRecord, Manifest, StoredRun, ValidationRecord, read_model};
+use crate::run::previous::split_differs;
+use crate::{cohort::Cohort, error::Result, index::PeriodIndex};
+use crate::{settings::GateOptions, store::Artifacts};
+
+/// A drop counts if a two-sided paired t-test gives less than this. Of two models that are equally
+/// good, the new one is then refused on at most one night in 200.
+const P_VALUE: f64 = 0.01;
+/// The same, in standard errors.
+const ERRORS: f64 = 2.58;
+
+/// The run that is at the gate.
+pub struct Gate<'a> {
+    pub rule: GateRule,
+    pub manifest: &'a Manifest,
+    pub cohort: &'a Artifacts,
+    /// The model that was evaluated.
+    pub model: &'a Artifacts,
+    pub record: GateRecord,
+}
+
+impl Gate<'_> {
+    pub fn check(mut self, published: Option<&Result<StoredRun>>) -> GateRecord {
+        let ours = self.manifest.validation.as_ref();
+        if let Some(ours) = ours.filter(|_| self.rule.is_explicit)
+            && ours.popularity - ours.ndcg > ERRORS * ours.standard_error
+        {
+            self.record.reasons.extend(self.drop(ours.ndcg, ours.popularity, "popularity's"));
+        }
+        let compared = published.map(|published| {
+            let published = published.as_ref().map_err(Clone::clone)?;
+            self.count_rows(&published.manifest);
+            ours.map_or(Ok(()), |ours| self.compare_runs(ours, published))
+        });
+        if let Some(Err(cause)) = compared {
+            let problem = format!("the published run cannot be compared with: {cause}");
+            // A damaged run serves nobody, so by default it may be replaced.
+            let GateRecord { reasons, skipped, .. } = &mut self.record;
+            if self.rule.is_explicit { reasons } else { skipped }.push(problem);
+        }
+        self.record
+    }
+
+    /// The reason to refuse, if `ours` is too far below `theirs`.
+    fn drop(&self, ours: f64, theirs: f64, whose: &str) -> Option<String> {
+        let (limit, drop) = (self.rule.options.max_drop, 100.0 * (1.0 - ours / theirs));
+        (ours < theirs * (1.0 - limit)).then(|| {
+            format!(
+                "validation ndcg@10 is {ours:.4}, {drop:.1}% below {whose} {theirs:.4} (`gate.max_drop` is {limit})"
+            )
+        })
+    }
+
+    /// The same from each student's figures, where the drop must also be beyond their noise.
+    fn paired_drop(&self, ours: &[f64], theirs: &[f64], whose: &str) -> Option<String> {
+        let both = || ours.iter().zip(theirs).filter(|x| !x.0.is_nan() && !x.1.is_nan());
+        let lead = Mean::from_iter(both().map(|(ours, theirs)| ours - theirs));
+        let theirs = Mean::from_iter(both().map(|x| *x.1)).value();
+        let is_real = lead.count >= MIN_STUDENTS && lead.p_value().is_some_and(|p| p < P_VALUE);
+        self.drop(theirs + lead.value(), theirs, whose).filter(|_| is_real)
+    }
+
+    fn count_rows(&mut self, theirs: &Manifest) {
+        let limit = self.rule.options.max_row_drop;
+        let is_counted = |table: &str| {
+            table != "priorities"
+                || !tries_other_priorities(&self.manifest.settings, &theirs.settings)
+        };
+        let mut counts = Vec::new();
+        for (table, &rows) in self.manifest.table_stats.rows.iter().filter(|x| is_counted(x.0)) {
+            let bytes = |run: &Manifest| Some(run.inputs.get(table)?.bytes as usize);
+            counts.extend(match theirs.table_stats.rows.get(table) {
+                Some(&before) => Some((table.clone(), "rows", (rows, before))),
+                // An earlier release did not count the rows of the priorities.
+                None => {
+                    bytes(self.manifest).zip(bytes(theirs)).map(|x| (table.clone(), "bytes", x))
+                }
+            });
+        }
+        // The rows of earlier periods would hide the loss of the last one's.
+        if let (Some(now), Some(then)) = (&self.manifest.cohort, &theirs.cohort)
+            && let Some(period) = now.period.as_ref().filter(|_| now.period == then.period)
+        {
+            counts.push((format!("period {period}"), "choices", (now.choices, then.choices)));
+        }
+        for (what, unit, (now, before)) in counts {
+            if (now as f64) < before as f64 * (1.0 - limit) {
+                self.record.reasons.push(format!(
+                    "{what} has {now} {unit}, and had {before} in the published run (`gate.max_row_drop` is {limit})"
+                ));
+            }
+        }
+    }
+
+    fn compare_runs(&mut self, figures: &ValidationRecord, published: &StoredRun) -> Result<()> {
+        let files = published.evaluated();
+        let is_same_model = files.files.get(DESCRIPTION) == self.model.files.get(DESCRIPTION);
+        if is_same_model && published.manifest.inputs == self.manifest.inputs {
+            self.record.published_ndcg = Some(figures.ndcg);
+            return Ok(());
+        }
+        let (cohort, levels) =
+            (Cohort::open(self.cohort.clone())?, self.manifest.settings.evaluate.levels);
+        let model = Arc::unwrap_or_clone(read_model(&files.store)?);
+        let ours = Rating::on_cohort(&*read_model(&self.model.store)?, &cohort, levels)?;
+        let today = Rating::on_cohort(&model, &cohort, levels)?;
+        let shards = read_validation(published, &model)?;
+        let earlier = (!shards.is_empty()).then(|| Rating::on_shards(model, &shards, levels));
+        let [then, now] =
+            [&published.manifest, self.manifest].map(|x| x.cohort.as_ref().map(|x| &x.period));
+        let is_same_period = then == now && cohort.validation_period() == PeriodIndex::LATEST;
+        let returning = earlier.as_ref().filter(|_| is_same_period);
+        let returning = returning.map(|earlier| Returning::new(earlier, &today));
+
+        if split_differs(&cohort, self.manifest, published)? {
+            let why = "the split has changed, so the published model may have trained on the validation students";
+            self.record.skipped.push(why.to_owned());
+        } else {
+            self.compare_models(&ours, &today, returning.as_ref());
+        }
+
+        let recorded = published.manifest.validation.as_ref();
+        let fault = match &earlier {
+            Some(earlier) => {
+                ListCheck { earlier, today: &today, ours: &ours }.fault(returning.as_ref())
+            }
+            None => recorded.and_then(|x| lost_lead([x, figures], &today)),
+        };
+        // Whoever raises `max_drop` puts up with lists that cost no more than that.
+        let limit = self.rule.options.max_drop;
+        let is_allowed = limit > GateOptions::default().max_drop
+            && recorded.is_none_or(|recorded| figures.ndcg >= recorded.ndcg * (1.0 - limit));
+        self.record.reasons.extend(fault.filter(|_| !is_allowed));
+        Ok(())
+    }
+
+    fn compare_models(&mut self, ours: &Rating, theirs: &Rating, returning: Option<&Returning>) {
+        let (ours, theirs) = (ours.ndcgs(), theirs.ndcgs());
+        let mean = Mean::from_iter(theirs.iter().copied());
+        self.record.published_ndcg = (mean.count > 0).then(|| mean.value());
+        // A column that has been emptied or garbled harms both models alike, unless the published
+        // one is given the profiles that it had.
+        let by_earlier_profiles = || {
+            let theirs = returning?.ndcgs_by_earlier_profiles(&theirs);
+            let reason = self.paired_drop(&ours, &theirs, "the published run's")?;
+            Some(format!(
+                "{reason}, which had other profiles of the same students; check their columns"
+            ))
+        };
+        let reason = self.paired_drop(&ours, &theirs, "the published model's");
+        let reason = reason.or_else(by_earlier_profiles);
+        self.record.reasons.extend(reason);
+    }
+}

@@ -1,0 +1,175 @@
+//! An output in a bucket. A local folder mirrors all but the runs' tables, and is worked on like
+//! any output; each change to it is then sent. Conditional writes take the place of the lock.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::ledger::LEDGER;
+use super::runs::{PENDING, names_in};
+use crate::connect::latest::{CACHE, POINTER, RUNS, is_run_id};
+use crate::connect::s3::{Bucket, Version};
+use crate::error::{AtPath, Error, ErrorKind, Result, bail};
+use crate::format::{MANIFEST, Manifest};
+use crate::run::cache::is_stage_folder;
+use crate::store::{json_bytes, remove_file, remove_folder};
+
+/// A run's manifest is put here before its files, to claim its id and to name what to clean up.
+const UPLOADS: &str = "uploads";
+
+pub struct Remote {
+    pub bucket: Bucket,
+    root: PathBuf,
+    /// The versions of the pointer and the ledger, as they were last read or written.
+    versions: BTreeMap<&'static str, Version>,
+    /// What was there when this run began; anything later is another run's business.
+    runs: BTreeSet<String>,
+    pending: Vec<String>,
+    exchanges: Vec<String>,
+}
+
+fn claim(run_id: &str) -> String {
+    format!("{UPLOADS}/{run_id}.json")
+}
+
+fn in_run(run_id: &str, name: &str) -> String {
+    format!("{RUNS}/{run_id}/{name}")
+}
+
+impl Remote {
+    /// Makes `root` the mirror of `url`.
+    pub fn pull(url: &Path, root: &Path) -> Result<Self> {
+        let (bucket, mut versions) = (Bucket::open(url)?, BTreeMap::new());
+        for name in [POINTER, LEDGER] {
+            remove_file(&root.join(name))?;
+            versions.insert(name, bucket.download_file(name, root)?);
+        }
+        [RUNS, PENDING, UPLOADS].iter().try_for_each(|name| remove_folder(&root.join(name)))?;
+        [PENDING, UPLOADS].iter().try_for_each(|name| bucket.download_folder(name, root))?;
+        let claimed = names_in(&root.join(UPLOADS)).into_iter();
+        let mut runs = bucket.folders(RUNS)?;
+        runs.extend(claimed.filter_map(|name| name.strip_suffix(".json").map(str::to_owned)));
+        runs.retain(|id| is_run_id(id));
+        runs.sort();
+        runs.dedup();
+        bucket.each(&runs, |id| bucket.download_file(&in_run(id, MANIFEST), root).map(drop))?;
+        // What is not a run's manifest here is not matchrank's to remove.
+        runs.retain(|id| {
+            let found =
+                [in_run(id, MANIFEST), claim(id)].map(|name| Manifest::read(&root.join(name)));
+            found.iter().flatten().any(|manifest| manifest.run_id == *id)
+        });
+        let (runs, pending) = (runs.into_iter().collect(), names_in(&root.join(PENDING)));
+        let exchanges = bucket.folders(CACHE)?.into_iter().filter(|x| is_stage_folder(x)).collect();
+        Ok(Self { bucket, root: root.to_owned(), versions, runs, pending, exchanges })
+    }
+
+    /// Brings some of a run's files into the mirror, and folders, whose names end in a slash.
+    pub fn fetch(&self, run_id: &str, names: &[String]) -> Result<()> {
+        names.iter().try_for_each(|name| match name.ends_with('/') {
+            true => self.bucket.download_folder(&in_run(run_id, name), &self.root),
+            false => self.bucket.download_file(&in_run(run_id, name), &self.root).map(drop),
+        })
+    }
+
+    pub fn send(&self, name: &str) -> Result<()> {
+        self.bucket.upload(&[(self.root.join(name), name.to_owned())])
+    }
+
+    /// Sends the pointer or the ledger, unless another run has changed it.
+    pub fn replace(&mut self, name: &'static str) -> Result<()> {
+        let path = self.root.join(name);
+        let content = fs::read(&path).or_cannot("read", &path)?;
+        let version = self.bucket.replace(name, &self.versions[name], &content)?;
+        self.versions.insert(name, version.ok_or_else(|| self.overtaken())?);
+        Ok(())
+    }
+
+    fn overtaken(&self) -> Error {
+        let url = self.bucket.url.display();
+        let message = format!("another run has published to {url} since this one began");
+        Error::new(ErrorKind::Busy, message)
+    }
+
+    pub fn check_not_overtaken(&self) -> Result<()> {
+        let now = self.bucket.read(POINTER)?.and_then(|found| found.1);
+        if now == self.versions[POINTER] { Ok(()) } else { Err(self.overtaken()) }
+    }
+
+    /// Sends a run of the mirror, its manifest last. `staged` files are in the bucket already.
+    pub fn store(&self, manifest: &Manifest, staged: &BTreeMap<&str, &Path>) -> Result<()> {
+        self.check_not_overtaken()?;
+        self.claim(manifest)?;
+        self.bucket.check_conditions(&claim(&manifest.run_id), &json_bytes(manifest))?;
+        let (mut uploads, mut copies) = (Vec::new(), Vec::new());
+        for name in manifest.files.keys() {
+            let key = in_run(&manifest.run_id, name);
+            match staged.get(&**name).and_then(|url| url.strip_prefix(&self.bucket.url).ok()) {
+                Some(source) => copies.push((source.to_string_lossy().into_owned(), key)),
+                None => uploads.push((self.root.join(&key), key)),
+            }
+        }
+        self.bucket.upload(&uploads)?;
+        self.bucket.copy(&copies)?;
+        self.send(&in_run(&manifest.run_id, MANIFEST))
+    }
+
+    /// Two calls with one id may both upload only if they upload the same bytes.
+    fn claim(&self, manifest: &Manifest) -> Result<()> {
+        let (id, name) = (&manifest.run_id, claim(&manifest.run_id));
+        if self.bucket.replace(&name, &None, &json_bytes(manifest))?.is_some() {
+            return Ok(());
+        }
+        self.bucket.download_file(&name, &self.root)?;
+        if Manifest::read(&self.root.join(name)).is_ok_and(|other| other.files == manifest.files) {
+            return Ok(());
+        }
+        let message = format!(
+            "another call is uploading run {id}, or began to, with another result; use a new --run-id"
+        );
+        Err(Error::new(ErrorKind::Busy, message))
+    }
+
+    /// Fails unless each of a run's files is there, at its size.
+    pub fn verify(&self, manifest: &Manifest) -> Result<()> {
+        let found = self.bucket.list(&in_run(&manifest.run_id, ""))?;
+        let sizes: BTreeMap<_, _> = found.into_iter().map(|x| (x.name, x.bytes)).collect();
+        let files =
+            manifest.files.iter().map(|(name, x)| (in_run(&manifest.run_id, name), x.bytes));
+        if let Some((name, _)) = files.into_iter().find(|(name, x)| sizes.get(name) != Some(x)) {
+            bail!("{} is missing, or has changed", self.bucket.url.join(name).display());
+        }
+        Ok(())
+    }
+
+    /// Removes what pruning took from the mirror, and what killed runs left. It must follow this
+    /// run's own commit, after which no run that began earlier can publish.
+    pub fn prune(&self, latest: &str) -> Result<()> {
+        self.check_not_overtaken()?;
+        let is_gone = |name: &String| !self.root.join(name).exists();
+        for id in self.runs.iter().filter(|&id| id != latest && is_gone(&in_run(id, MANIFEST))) {
+            self.remove_run(id)?;
+        }
+        self.bucket
+            .remove(self.pending.iter().map(|x| format!("{PENDING}/{x}")).filter(is_gone))?;
+        self.exchanges.iter().try_for_each(|x| self.bucket.remove_folder(&format!("{CACHE}/{x}")))
+    }
+
+    /// The claim goes last, so that a removal that is cut short is taken up again.
+    fn remove_run(&self, id: &str) -> Result<()> {
+        let (claim, whole) = (claim(id), in_run(id, MANIFEST));
+        // A rollback may have chosen this run since pruning began.
+        self.check_not_overtaken()?;
+        if let Some((manifest, _)) = self.bucket.read(&whole)? {
+            self.bucket.write(&claim, manifest.into())?;
+        }
+        if self.bucket.download_file(&claim, &self.root)?.is_none() {
+            return Ok(());
+        }
+        let files = Manifest::read(&self.root.join(&claim))?.files;
+        self.bucket.remove([whole])?;
+        self.bucket.remove(files.keys().map(|name| in_run(id, name)))?;
+        self.bucket.remove_markers(&format!("{RUNS}/{id}"))?;
+        self.bucket.remove([claim])
+    }
+}

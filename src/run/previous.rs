@@ -1,0 +1,58 @@
+//! Whether the published run's model can be built on, or compared with.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::cohort::{Cohort, View};
+use crate::error::{Result, bail};
+use crate::format::{Manifest, StoredRun, read_model, read_student_ids};
+use crate::{input::id_texts, train::WarmStart, train::is_popularity};
+
+/// The published run's id and weights. The error is why there can be no warm start.
+pub fn warm_start(
+    cohort: &Cohort,
+    today: &Manifest,
+    published: &Result<StoredRun>,
+) -> Result<(String, WarmStart)> {
+    let published = published.as_ref().map_err(Clone::clone)?;
+    if published.manifest.settings.model.is_some() {
+        bail!("the published run's model was trained elsewhere");
+    } else if split_differs(cohort, today, published)? {
+        bail!("the split has changed since the published run");
+    } else if published.manifest.settings.features.raw != today.settings.features.raw {
+        bail!("`features.raw` has changed since the published run");
+    }
+    let choice = published.manifest.training.as_ref().map(|x| (x.fit.loss, x.fit.l2));
+    if today.settings.train.is_auto() && choice.is_some_and(|(loss, l2)| is_popularity(loss, l2)) {
+        bail!("the published model is popularity alone");
+    }
+    let mut start =
+        WarmStart::from_model(&*read_model(&published.evaluated().store)?, &cohort.encoders)?;
+    start.choice = choice;
+    Ok((published.manifest.run_id.clone(), start))
+}
+
+/// Whether the rule of the split is not the published run's, or any student has changed sides.
+pub fn split_differs(cohort: &Cohort, today: &Manifest, published: &StoredRun) -> Result<bool> {
+    let (earlier, now) = (&published.manifest.settings, &today.settings);
+    let [was_given, is_given] = [earlier, now].map(|config| config.split.column.is_some());
+    if was_given != is_given || earlier.period.is_some() != now.period.is_some() {
+        return Ok(true);
+    }
+    let period = today.cohort.as_ref().map(|sizes| &sizes.period);
+    let same_period = published.manifest.cohort.as_ref().filter(|x| Some(&x.period) == period);
+    let Some(then) = same_period.filter(|_| is_given) else {
+        return Ok(!is_given && earlier.split != now.split);
+    };
+    let keys = |ids| Vec::from_iter(id_texts(&ids).iter().flatten().map(|x| xxh3_64(x.as_bytes())));
+    let mut sides = foldhash::HashMap::default();
+    for shard in View::latest(cohort).shards {
+        sides.extend(keys(cohort.ids(shard)?).into_iter().map(|x| (x, cohort.shards[shard].split)));
+    }
+    for (shard, split) in then.shards.iter().enumerate() {
+        let ids = read_student_ids(&published.store, shard)?;
+        if keys(ids).iter().any(|key| sides.get(key).is_some_and(|side| side != split)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

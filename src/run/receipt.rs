@@ -1,0 +1,56 @@
+//! The folder of a stage or of a task, which counts as written once it holds its receipt.
+
+use std::fs;
+use std::path::Path;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::checkpoints::CheckpointFolder;
+use crate::error::{AtPath, Result};
+use crate::graph::{Cluster, StageOutput, Workspace};
+use crate::monitor::Monitor;
+use crate::store::{Artifacts, Fingerprint, remove_folder, replace_file};
+
+pub const RECEIPT: &str = "stage.json";
+
+/// Starts from an empty folder: old files are unlinked, never overwritten, since runs share them.
+pub fn commit<T: Serialize>(
+    [folder, checkpoints]: [&Path; 2],
+    cluster: Option<&dyn Cluster>,
+    monitor: &Monitor,
+    work: impl FnOnce(&Workspace) -> Result<T>,
+) -> Result<StageOutput<T>> {
+    remove_folder(folder)?;
+    fs::create_dir_all(folder).or_cannot("create", folder)?;
+    let (store, checkpoints) = (&folder.into(), &CheckpointFolder(checkpoints.to_owned()));
+    let (value, warnings) = monitor.with_warnings(|monitor| {
+        work(&Workspace {
+            store,
+            monitor,
+            checkpoints: Some(checkpoints),
+            cluster,
+            keeps_details: true,
+        })
+    });
+    let output = StageOutput { value: value?, files: Artifacts::seal(store)?, warnings };
+    let fields = &serde_json::to_vec(&output).expect("keys are text")[1..];
+    let receipt = [receipt_start(fields).as_bytes(), fields].concat();
+    replace_file(&folder.join(RECEIPT), &receipt).map(|()| output)
+}
+
+/// The receipt in a folder, whose other files are not looked at.
+pub fn read_receipt<T: DeserializeOwned>(folder: &Path) -> Result<StageOutput<T>> {
+    let path = &folder.join(RECEIPT);
+    let receipt = fs::read(path).or_cannot("read", path)?;
+    let parts = receipt.split_at_checked(receipt_start(&[]).len());
+    let is_whole = parts.is_some_and(|(start, rest)| start == receipt_start(rest).as_bytes());
+    is_whole.then_some(()).ok_or("it is damaged").or_cannot("read", path)?;
+    let mut output: StageOutput<T> = serde_json::from_slice(&receipt).or_cannot("read", path)?;
+    output.files.store = folder.into();
+    Ok(output)
+}
+
+/// A receipt holds results too, so its first field is the digest of the other `fields`.
+fn receipt_start(fields: &[u8]) -> String {
+    format!(r#"{{"blake3":"{}","#, Fingerprint::of_bytes(fields).blake3)
+}

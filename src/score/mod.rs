@@ -1,9 +1,0 @@
-//! One pass over a cohort's scores, which feeds any number of readers; and the parts of one score.
-
-mod explain;
-mod reader;
-mod top;
-
-pub use explain::{Contribution, contributions};
-pub use reader::{ScoreBlock, ScoreReader, read_scores};
-pub use top::TopColleges;
