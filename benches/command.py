@@ -5,12 +5,15 @@ import os
 import shutil
 import subprocess
 import sys
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "matchrank"
+TODAY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve() / "release/matchrank"
+# The suite sets this to the last release's binary for that build's passes.
+BUILD = ContextVar("build", default=TODAY)
 UP_TO_TRAIN = ("ingest", "pairs", "train")
 # A child's peak memory counts that of the process that started it, so a small one does.
 LAUNCHER = """
@@ -36,6 +39,11 @@ class Done:
         return float(sum(x["seconds"] for x in self.manifest["stages"] if x["name"] in names))
 
 
+def binary() -> Path:
+    """The build that this pass measures."""
+    return BUILD.get()
+
+
 def write_pipeline(file: Path, cohort: Path, settings: dict[str, object]) -> Path:
     """A pipeline on a cohort's three tables, with its output beside the file."""
     tables = ("students", "colleges", "preferences")
@@ -56,7 +64,7 @@ def measure(*command: object) -> Done:
 
 def run(pipeline: Path, *flags: str, threads: int = 2) -> Done:
     """A run that skips no stage."""
-    return measure(BINARY, "run", pipeline, "--force", "--json", f"--threads={threads}", *flags)
+    return measure(binary(), "run", pipeline, "--force", "--json", f"--threads={threads}", *flags)
 
 
 def score_alone(pipeline: Path) -> float:
@@ -64,7 +72,7 @@ def score_alone(pipeline: Path) -> float:
     for folder in pipeline.parent.glob("out/cache/score-*"):
         shutil.rmtree(folder)
     flags = ("--json", "--threads=2", "--until=score")
-    return measure(BINARY, "run", pipeline, *flags).stage_seconds("score")
+    return measure(binary(), "run", pipeline, *flags).stage_seconds("score")
 
 
 def winner_flags(done: Done) -> list[str]:

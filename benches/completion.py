@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from command import BINARY, run, write_pipeline
+import stated
+from command import binary, run, write_pipeline
 from results import Results
 from yardstick import ask, roles
 
@@ -42,12 +43,20 @@ def round_trips(command: list[str], lines: list[str]) -> list[float]:
 def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> None:
     cohort = cohorts / "lithuania"
     run(write_pipeline(scratch / "pipeline.toml", cohort, roles(cohort)), "--tune")
-    command = [str(BINARY), "recommend", f"{scratch}/out/latest"]
+    command = [str(binary()), "recommend", f"{scratch}/out/latest"]
     for name, with_choices in (("a profile", False), ("a profile and a list", True)):
-        mean = statistics.mean(round_trips(command, requests(cohort, with_choices)))
+        times = round_trips(command, requests(cohort, with_choices))
+        # The sum is compared, since one answer is far shorter than the allowance for short times.
+        results.add(f"{len(times):,} answers to {name}", "matchrank", sum(times) / 1000)
+        mean = statistics.mean(times)
         results.at_most(f"milliseconds to answer {name}", mean, 1)
+    if results.is_baseline:
+        return
     ours = ask(yardstick, "completion.py", cohort, "--command", shlex.join(command))
+    results.hold(stated.COMPLETION, ours.ndcg)
     results.at_least("completion NDCG@10", ours.ndcg, 0.425)
+    if not results.is_first:
+        return
     for peer in ("ease", "lightgbm"):
         theirs = ask(yardstick, "completion.py", cohort, peer).ndcg
         results.at_least(f"completion NDCG@10, against {peer}", ours.ndcg, theirs)

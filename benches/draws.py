@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 from cohorts import FEATURES, write_dense
-from command import BINARY, Done
+from command import Done, binary
 from command import measure as call
 from results import Results
 
@@ -25,13 +25,15 @@ def simulate(folder: Path, students: int, colleges: int, draws: list[int]) -> li
     profiles = pd.read_parquet(folder / "colleges.parquet")
     profiles.assign(seats=students * 9 // (10 * colleges)).to_parquet(folder / "seats.parquet")
     flags = ("--json", "--threads=2", SCENARIO)
-    return [call(BINARY, "run", pipeline, *flags, f"--set=simulate.draws={x}") for x in draws]
+    return [call(binary(), "run", pipeline, *flags, f"--set=simulate.draws={x}") for x in draws]
 
 
 def measure(results: Results, scratch: Path) -> None:
     _, few, many = simulate(scratch / "small", 50_000, 200, [1, 50, 500])
-    (million,) = simulate(scratch / "large", 1_000_000, 2000, [20])
-    for task, done in (("50 draws", few), ("500 draws", many), ("20 draws of 1,000,000", million)):
+    for task, done in (("50 draws", few), ("500 draws", many)):
         results.add(task, "matchrank", done.stage_seconds("simulate"), done.peak_mib)
     results.at_most("peak of 500 draws over that of 50", many.peak_mib / few.peak_mib, 1.1)
-    results.at_most("peak GiB of simulating a million", million.peak_mib / 1024, 2)
+    if results.wants(task := "20 draws of 1,000,000"):
+        (million,) = simulate(scratch / "large", 1_000_000, 2000, [20])
+        results.add(task, "matchrank", million.stage_seconds("simulate"), million.peak_mib)
+        results.at_most("peak GiB of simulating a million", million.peak_mib / 1024, 2)

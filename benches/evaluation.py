@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytrec_eval
 import ranx
-from command import BINARY, write_pipeline
+from command import binary, write_pipeline
 from command import measure as call
 from results import Results
 
@@ -75,30 +75,36 @@ def by_matchrank(folder: Path) -> list[float]:
     keys: dict[str, object] = {"split.validation": 0, "split.test": 0, "evaluate.cutoffs": [10]}
     pipeline = write_pipeline(folder / "pipeline.toml", folder, keys)
     output = folder / "metrics.parquet"
-    call(BINARY, "evaluate", pipeline, folder / "top.parquet", "--output", output, "--threads=2")
+    call(binary(), "evaluate", pipeline, folder / "top.parquet", "--output", output, "--threads=2")
     rows = pd.read_parquet(output).query("model == 'top' and slice_column.isna()")
     return list(rows.set_index("metric").value[list(METRICS)])
 
 
 def measure(results: Results, scratch: Path) -> None:
-    # ranx compiles its functions on their first call, which is not counted.
-    write_cohort(scratch, 100)
-    by_ranx(scratch)
+    tools = [(by_matchrank, 5)]
+    if results.is_first:
+        tools += [(by_trec_eval, 1), (by_ranx, 1)]
+        # ranx compiles its functions on their first call, which is not counted.
+        write_cohort(scratch, 100)
+        by_ranx(scratch)
     write_cohort(scratch, STUDENTS)
     seconds, metrics = {}, []
-    for tool, rounds in ((by_matchrank, 5), (by_trec_eval, 1), (by_ranx, 1)):
+    for tool, rounds in tools:
         times = []
         for _ in range(rounds):
             start = time.perf_counter()
             metrics.append(tool(scratch))
             times.append(time.perf_counter() - start)
         seconds[tool] = statistics.median(times)
-        results.add(
+        record = results.add if tool is by_matchrank else results.show
+        record(
             "evaluate 1,000,000 top tens",
             tool.__name__[3:],
             seconds[tool],
             note=f"{metrics[-1][0]:.6f}",
         )
+    if not results.is_first:
+        return
     np.testing.assert_allclose(metrics, [metrics[0]] * len(metrics), atol=1e-6)
     ratio = min(seconds[by_trec_eval], seconds[by_ranx]) / seconds[by_matchrank]
     results.at_least("the faster of trec_eval and ranx over evaluate", ratio, 10)

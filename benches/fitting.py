@@ -1,9 +1,11 @@
 """Time to fit, and test NDCG@10, on real cohorts: matchrank beside its peers."""
 
+import math
 import statistics
 from pathlib import Path
 
 import pandas as pd
+import stated
 from command import UP_TO_TRAIN, Done, median, run, winner_flags, write_pipeline
 from results import Results
 from yardstick import ask, fit_peer, roles
@@ -21,38 +23,50 @@ SETTINGS = {
 }
 # Hogwild differs from run to run, so each NDCG is a mean over seeds.
 SEEDS = range(5)
+# A run and the yardstick rate the same scores, so a wider gap between them is an error.
+GAP = 0.001
 
 
 def over_seeds(
-    pipeline: Path, cohort: Path, yardstick: Path, flags: tuple[str, ...]
+    pipeline: Path, cohort: Path, yardstick: Path | None, flags: tuple[str, ...]
 ) -> tuple[float, float, Done]:
-    """The mean NDCG@10 by the yardstick and by the runs themselves, and the median run."""
+    """The mean NDCG@10 by the yardstick and by the runs themselves, and the median run.
+
+    The last release is only timed, so its passes give no yardstick.
+    """
     ndcgs, runs, latest = [], [], pipeline.parent / "out" / "latest"
     headline = "model == 'matchrank' and split == 'test' and metric == 'ndcg' and k == 10"
     for seed in SEEDS:
         runs.append(run(pipeline, f"--set=seed={seed}", *flags))
         own = pd.read_parquet(latest / "metrics.parquet").query(headline).value.iloc[0]
-        ndcgs.append((ask(yardstick, "judge.py", cohort, latest).ndcg, own))
+        judged = ask(yardstick, "judge.py", cohort, latest).ndcg if yardstick else math.nan
+        ndcgs.append((judged, own))
     external, own = map(statistics.mean, zip(*ndcgs, strict=True))
     return external, own, median(runs)
 
 
 def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> None:
+    judge = None if results.is_baseline else yardstick
     for name, target in TARGETS.items():
         pipeline = write_pipeline(scratch / "pipeline.toml", cohorts / name, roles(cohorts / name))
-        ours = {x: over_seeds(pipeline, cohorts / name, yardstick, SETTINGS[x]) for x in SETTINGS}
+        ours = {x: over_seeds(pipeline, cohorts / name, judge, SETTINGS[x]) for x in SETTINGS}
         for setting, (ndcg, _, done) in ours.items():
-            note = f"{ndcg:.4f}; whole run {done.seconds:.2f} s"
+            results.hold(stated.FITTING[name, setting], ndcg)
             results.add(
                 f"fit {name}",
                 f"matchrank, {setting}",
                 done.stage_seconds(*UP_TO_TRAIN),
                 done.peak_mib,
-                note,
+                f"{ndcg:.4f}",
             )
+            results.add(f"whole run, {name}", f"matchrank, {setting}", done.seconds)
+        if not results.is_first:
+            continue
         peers = {peer: fit_peer(yardstick, cohorts / name, peer) for peer in PEERS}
         for peer, x in peers.items():
-            results.add(f"fit {name}", peer, x.fit_seconds, x.peak_mib, f"{x.ndcg:.4f} ± {x.error}")
+            results.show(
+                f"fit {name}", peer, x.fit_seconds, x.peak_mib, f"{x.ndcg:.4f} ± {x.error}"
+            )
         results.at_least(f"{name}: default NDCG@10", ours["default"][0], DEFAULT_TARGETS[name])
         behind = ours["--tune"][0] - ours["default"][0]
         results.at_most(f"{name}: the default's NDCG@10 behind the tuned", behind, 0.003)
@@ -70,7 +84,8 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
         results.at_least(
             "LightGBM's fit over the default's", lightgbm / done.stage_seconds(*UP_TO_TRAIN), 40
         )
-        results.at_most("its gap to the run's own figure", abs(ndcg - own), 0.001)
+        results.at_most("its gap to the run's own figure", abs(ndcg - own), GAP)
+        results.require(abs(ndcg - own) <= GAP, "the run's own NDCG@10 is not the yardstick's")
         results.at_least("LightFM's fit over a whole default run", lightfm / done.seconds, 3)
         results.at_least(
             "LightGBM's fit over a whole tuned run", lightgbm / ours["--tune"][2].seconds, 1

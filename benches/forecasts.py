@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from command import BINARY, run, write_pipeline
+import stated
+from command import binary, run, write_pipeline
 from results import Results
 from yardstick import fit_peer, load, roles
 
@@ -17,13 +18,20 @@ COHORT = "lithuania"
 def drawn_lists(results: Results, scratch: Path, script: ModuleType, cohort: Path) -> None:
     for is_shifted, most in ((False, 1.05), (True, 0.4)):
         market, name = script.Market.load(cohort, is_shifted), "shifted" if is_shifted else "alike"
-        samples = [market.truth()] * script.COPIES, market.replays()
-        truth, replay = (script.judge(market, x) for x in samples)
-        ours = script.judge(market, script.drawn(market, BINARY, scratch))
-        simulated = script.simulated(market, BINARY, scratch)
+        truth = script.judge(market, [market.truth()] * script.COPIES)
+        ours = script.judge(market, script.drawn(market, binary(), scratch))
+        simulated = script.simulated(market, binary(), scratch)
+        gaps = {key: abs(ours[key] - truth[key]) for key in ("unplaced", "first_choice")}
+        for key, figure in stated.FORECASTS[name].items():
+            results.hold(figure, (ours | simulated | gaps)[key])
+        if not is_shifted:
+            results.hold(stated.NOT_TOO_WIDE, simulated["applicants_covered"])
+        if not results.is_first:
+            continue
+        replay = script.judge(market, market.replays())
         for tool, found in (("truth", truth), ("replay", replay), ("matchrank", ours | simulated)):
             note = ", ".join(f"{key} {value:.3f}" for key, value in found.items())
-            results.add(f"forecast, {name}", tool, np.nan, note=note)
+            results.show(f"forecast, {name}", tool, np.nan, note=note)
         ratio = ours["cutoff_error"] / replay["cutoff_error"]
         results.at_most(f"{name}: cut-off error over replaying's", ratio, most)
         if is_shifted:
@@ -31,7 +39,7 @@ def drawn_lists(results: Results, scratch: Path, script: ModuleType, cohort: Pat
         key = "second_choice_error"
         results.at_most("second-choice error, against replaying's", ours[key], replay[key])
         for key, gap in (("unplaced", 0.01), ("first_choice", 0.03)):
-            results.at_most(f"error of the share {key}", abs(ours[key] - truth[key]), gap)
+            results.at_most(f"error of the share {key}", gaps[key], gap)
         results.at_least("applicants within their interval", simulated["applicants_covered"], 0.85)
         results.at_most("the same", simulated["applicants_covered"], 0.97)
         results.at_least("placements within their interval", simulated["placed_covered"], 0.85)
@@ -39,12 +47,14 @@ def drawn_lists(results: Results, scratch: Path, script: ModuleType, cohort: Pat
 
 
 def opened_colleges(results: Results, scratch: Path, script: ModuleType, market: Any) -> None:
-    (error,) = script.opened(market, BINARY, scratch).values()
+    (error,) = script.opened(market, binary(), scratch).values()
+    results.hold(stated.OPENED_ERROR, error)
     results.at_most("opened colleges' error over the average college's", error, 0.9)
     rows = script.measure(scratch / "out" / "latest", market, "applicants", "open")
     true = np.bincount(np.concatenate(market.truth()), minlength=len(rows))
     new = pd.read_parquet(scratch / "planned.parquet").college_id
     covered = ((rows.low <= true) & (true <= rows.high))[new].mean()
+    results.hold(stated.OPENED_COVERED, covered)
     results.at_least("opened colleges within their interval", covered, 0.8)
 
 
@@ -64,12 +74,15 @@ def three_scenarios(results: Results, scratch: Path, cohort: Path, yardstick: Pa
     done = run(pipeline, "--set=simulate.lists=predicted", f"--set=simulate.scenario=[{scenarios}]")
     ours, theirs = done.stage_seconds("simulate"), fit_peer(yardstick, cohort, "lightgbm")
     results.add("100 draws of 3 scenarios", "matchrank", ours, done.peak_mib)
-    results.add(f"fit {COHORT}", "lightgbm", theirs.fit_seconds, theirs.peak_mib)
+    results.show(f"fit {COHORT}", "lightgbm", theirs.fit_seconds, theirs.peak_mib)
     results.at_most("the draws over LightGBM's fit", ours / theirs.fit_seconds, 1)
 
 
 def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> None:
     script, cohort = load(yardstick, "market"), cohorts / COHORT
-    drawn_lists(results, scratch, script, cohort)
-    opened_colleges(results, scratch, script, script.Market.load(cohort))
-    three_scenarios(results, scratch, cohort, yardstick)
+    if not results.is_baseline:
+        drawn_lists(results, scratch, script, cohort)
+        opened_colleges(results, scratch, script, script.Market.load(cohort))
+    # The timed run has a folder of its own, so that both builds start from an empty one.
+    (scratch / "timed").mkdir()
+    three_scenarios(results, scratch / "timed", cohort, yardstick)

@@ -1,16 +1,20 @@
-"""The Python module: a fit from frames beside the command, and one student beside LightGBM."""
+"""The Python module: a fit from frames beside the command, and one student beside LightGBM.
+
+The last release's module is not built, so each time is held to its stated ratio to a peer's.
+"""
 
 import statistics
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import stated
 from command import run, write_pipeline
 from results import Results
 from yardstick import load, roles
@@ -27,6 +31,7 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+@cache
 def lightgbm_seconds(cohort: Path, yardstick: Path) -> float:
     """Of `predict` alone, at its best threads, for the fit that wins on the validation students."""
     sys.path.append(str(yardstick))
@@ -62,12 +67,13 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
     fit = partial(matchrank.fit, students, colleges, lists, keys, threads=2, progress=False)
     times = [(seconds(fit), run(pipeline).seconds) for _ in range(FITS)]
     ours, commands = map(statistics.median, zip(*times, strict=True))
-    results.add("fit and measure lithuania", "matchrank, from pandas", ours)
-    results.add("fit and measure lithuania", "matchrank, the command", commands)
+    results.show("fit and measure lithuania", "matchrank, from pandas", ours)
+    results.show("fit and measure lithuania", "matchrank, the command", commands)
+    results.hold(stated.FRAMES_FIT, ours / commands)
     results.at_most("a fit from frames over the command's", ours / commands, 1)
 
     theirs, students = lightgbm_seconds(cohort, yardstick), students.head(STUDENTS)
-    results.add("one student's scores", "lightgbm", theirs)
+    results.show("one student's scores", "lightgbm", theirs)
     model = matchrank.fit(cohort / "students.parquet", pa.table(colleges), lists, keys)
     rows = [students[at : at + 1] for at in range(STUDENTS)]
     forms = {
@@ -78,5 +84,6 @@ def measure(results: Results, scratch: Path, cohorts: Path, yardstick: Path) -> 
     }
     for name, each in forms.items():
         ours = statistics.median(seconds(partial(model.recommend, x)) for x in each)
-        results.add("one student's top 10", f"matchrank, {name}", ours)
+        results.show("one student's top 10", f"matchrank, {name}", ours)
+        results.hold(stated.RECOMMEND[name], ours / theirs)
         results.at_most(f"recommending for {name}, over LightGBM's predict", ours / theirs, 0.1)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import stated
 from cohorts import profiles
 from command import median, run, write_pipeline
 from numpy.typing import NDArray
@@ -62,7 +63,9 @@ def measure(results: Results, scratch: Path) -> None:
     note = f"{done.manifest['factors']['dimensions']} dimensions, {ndcg:.4f}"
     results.add(f"factorize {WIDE} x {WIDE}", "matchrank", seconds, done.peak_mib, note)
     results.at_most("that over two epochs", seconds / epochs.seconds.sum(), 1)
-    results.at_least("its NDCG@10 over the whole W's", ndcg / epochs.validation_ndcg.max(), 0.998)
+    kept = ndcg / epochs.validation_ndcg.max()
+    results.hold(stated.FACTORS, kept)
+    results.at_least("its NDCG@10 over the whole W's", kept, 0.998)
 
     times = []
     for colleges in (500, 5000):

@@ -7,6 +7,7 @@ from pathlib import Path
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
+import stated
 from command import run, write_pipeline
 from numpy.typing import NDArray
 from results import Results
@@ -128,11 +129,14 @@ def measure(results: Results, scratch: Path) -> None:
     seconds = done.stage_seconds("ingest", "pairs", "train")
     note = f"{ours:.4f}; whole run {done.seconds:.1f} s"
     results.add("fit a job market", "matchrank", seconds, done.peak_mib, note)
+    results.hold(stated.JOBS, ours)
+    if not results.is_first:
+        return
 
     popularity = np.broadcast_to(gains[split == "train"].sum(0), gains.shape)
     pairs = np.stack([*overlaps_by_hand(seekers, jobs), popularity], axis=2)
     theirs, seconds = lightgbm(pairs, gains, split)
     ceiling = ndcg(utility[split == "test"], gains[split == "test"])
     note = f"{theirs:.4f}; the true tastes give {ceiling:.4f}"
-    results.add("fit a job market", "lightgbm, given the overlaps", seconds, note=note)
+    results.show("fit a job market", "lightgbm, given the overlaps", seconds, note=note)
     results.at_least("job market: default NDCG@10, against LightGBM's", ours, theirs)

@@ -4,7 +4,8 @@ import re
 import sys
 from pathlib import Path
 
-from command import BINARY
+import stated
+from command import binary
 from command import measure as call
 from results import Results
 
@@ -14,8 +15,10 @@ PEERS = {"lightfm": 0.213, "lightgbm": 0.207}
 
 def measure(results: Results, _scratch: Path, cohorts: Path, yardstick: Path) -> None:
     script, cohort = yardstick / "newcomers.py", cohorts / "lithuania"
-    done = call(sys.executable, script, cohort, *PEERS, "--command", BINARY)
+    peers = PEERS if results.is_first else {}
+    done = call(sys.executable, script, cohort, *peers, "--command", binary())
     found = {x: float(ndcg) for x, ndcg in re.findall(r"(\w+)\tndcg@10 ([\d.]+)", done.output)}
-    for peer, target in PEERS.items():
+    results.hold(stated.NEWCOMERS, found["matchrank"])
+    for peer, target in peers.items():
         name = f"new colleges: default NDCG@10, against {peer}'s {found[peer]:.4f}"
         results.at_least(name, found["matchrank"], max(target, found[peer]))

@@ -4,7 +4,8 @@ import statistics
 from pathlib import Path
 
 import pandas as pd
-from command import BINARY, Done, run, write_pipeline
+import stated
+from command import Done, binary, run, write_pipeline
 from command import measure as call
 from results import Results
 from yardstick import roles
@@ -36,19 +37,24 @@ def grow(results: Results, scratch: Path, cohort: Path) -> None:
         )
         if night in (1, NIGHTS):
             cold = run(pipeline, "--set=output=cold", RATED)
-            results.at_least(
-                f"night {night} of one warm epoch, over a cold run", ndcg(warm) / ndcg(cold), 0.98
-            )
+            ratio = ndcg(warm) / ndcg(cold)
+            results.hold(stated.FIRST_NIGHT if night == 1 else stated.LAST_NIGHT, ratio)
+            results.at_least(f"night {night} of one warm epoch, over a cold run", ratio, 0.98)
 
 
 def measure(results: Results, scratch: Path, cohorts: Path, _: Path) -> None:
     cohort = cohorts / "lithuania"
     pipeline = write_pipeline(scratch / "pipeline.toml", cohort, roles(cohort) | {"gate": {}})
-    first, second = (call(BINARY, "run", pipeline, "--threads=2").seconds for _ in range(2))
-    results.at_least("a first run over a second", first / second, 10)
+    first, second = (call(binary(), "run", pipeline, "--threads=2") for _ in range(2))
+    results.add("a first run", "matchrank", first.seconds, first.peak_mib)
+    results.add("a second run, on unchanged input", "matchrank", second.seconds, second.peak_mib)
+    results.at_least("a first run over a second", first.seconds / second.seconds, 10)
+    if results.is_baseline:
+        return
     one, sixteen = (
         statistics.mean(ndcg(run(pipeline, f"--set=seed={x}", RATED, threads=n)) for x in SEEDS)
         for n in (1, 16)
     )
+    results.hold(stated.HOGWILD, sixteen / one)
     results.at_least("validation NDCG@10 on 16 threads, over one", sixteen / one, 0.99)
     grow(results, scratch, cohort)

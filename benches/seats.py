@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from command import BINARY, run
+from command import TODAY, run
 from command import measure as call
 from matching_peer import orders, published, solve
 from results import Results
@@ -15,7 +15,8 @@ STUDENTS = 20_000
 
 
 def measure(results: Results, scratch: Path) -> None:
-    call(BINARY, "synth", scratch, f"--students={STUDENTS}", "--colleges=100")
+    # One build draws the cohort in every pass, so that both get the same one.
+    call(TODAY, "synth", scratch, f"--students={STUDENTS}", "--colleges=100")
     priorities = pd.read_parquet(scratch / "preferences.parquet").drop(columns="rank")
     priorities["score"] = np.random.default_rng(0).integers(100, size=len(priorities))
     priorities.to_parquet(scratch / "priorities.parquet")
@@ -23,14 +24,16 @@ def measure(results: Results, scratch: Path) -> None:
     ours = statistics.median(
         run(scratch / "pipeline.toml", *flags).stage_seconds("assign") for _ in range(5)
     )
+    task = f"assign {STUDENTS:,} students"
+    results.add(task, "matchrank", ours)
+    if not results.is_first:
+        return
 
     latest = scratch / "out" / "latest"
     lists, colleges = orders(latest, priorities), pd.read_parquet(scratch / "colleges.parquet")
     start = time.perf_counter()
     seats = solve(lists, colleges)
     theirs = time.perf_counter() - start
-    if seats != published(latest):
-        raise SystemExit("the two assignments differ")
-    for tool, seconds in (("matchrank", ours), ("matching", theirs)):
-        results.add(f"assign {STUDENTS:,} students", tool, seconds)
+    results.require(seats == published(latest), "the two assignments differ")
+    results.show(task, "matching", theirs)
     results.at_least("matching over the assign stage", theirs / ours, 100)

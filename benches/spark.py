@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
+import stated
 from cohorts import write_dense
-from command import BINARY, ROOT, Done, run
+from command import ROOT, Done, binary, run
 from command import measure as call
 from results import Results
 from students import COLLEGES, KEYS, STUDENTS, stages
@@ -22,7 +24,10 @@ EPOCHS = 3
 
 def measure(results: Results, scratch: Path) -> None:
     pipeline = write_dense(scratch, STUDENTS, COLLEGES, KEYS | {"train.epochs": EPOCHS})
-    path = f"PATH={BINARY.parent}:{os.environ['PATH']}"
+    # The job looks for the command by its name, which the last release's file need not have.
+    (scratch / "bin").mkdir()
+    shutil.copy(binary(), scratch / "bin" / "matchrank")
+    path = f"PATH={scratch / 'bin'}:{os.environ['PATH']}"
     settings = [f"--conf={key}={value}" for key, value in LOOPBACK.items()]
     submit = ["/usr/bin/env", path, "SPARK_LOCAL_IP=127.0.0.1", "spark-submit", *settings]
     job = call(*submit, ROOT / "pipelines/spark/job.py", pipeline, "--json")
@@ -35,3 +40,5 @@ def measure(results: Results, scratch: Path) -> None:
     for tool, done in runs.items():
         note = f"{stages(done)}; validation NDCG@10 {done.manifest['validation']['ndcg']:.4f}"
         results.add(f"{EPOCHS} epochs, 1,000,000 students", tool, done.seconds, note=note)
+    for figure, done in zip((stated.SPARK, stated.ONE_PROCESS), runs.values(), strict=True):
+        results.hold(figure, done.manifest["validation"]["ndcg"])

@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from baseline import COMMIT, first_release
 from cohorts import FEATURES, repeat, write_dense
-from command import BINARY, Done, run, score_alone
+from command import Done, binary, run, score_alone
 from command import measure as call
 from dense_peers import SIDE
 from results import Results
@@ -37,20 +36,14 @@ def with_seats(scratch: Path, pipeline: Path) -> Done:
     colleges = pd.read_parquet(scratch / "colleges.parquet")
     colleges.assign(seats=STUDENTS * 9 // (10 * COLLEGES)).to_parquet(scratch / "seats.parquet")
     keys = ("colleges.path=seats.parquet", "colleges.capacity=seats", "assign={}")
-    return call(BINARY, "run", pipeline, "--json", "--threads=2", *(f"--set={key}" for key in keys))
+    return call(
+        binary(), "run", pipeline, "--json", "--threads=2", *(f"--set={key}" for key in keys)
+    )
 
 
 def measure(results: Results, scratch: Path) -> None:
     pipeline, latest = write_dense(scratch, STUDENTS, COLLEGES, KEYS), scratch / "out" / "latest"
-    earlier = call(first_release(), "run", pipeline, "--json", "--threads=2", "--set=output=first")
-    shutil.rmtree(scratch / "first")
     million = run(pipeline)
-    results.add(
-        "whole run, 1,000,000 students", COMMIT, earlier.seconds, earlier.peak_mib, stages(earlier)
-    )
-    results.at_least(f"the run of {COMMIT} over today's", earlier.seconds / million.seconds, 2)
-    ndcgs = [done.manifest["validation"]["ndcg"] for done in (million, earlier)]
-    results.at_least("today's NDCG@10 over its", ndcgs[0] / ndcgs[1], 0.99)
     results.add(
         "whole run, 1,000,000 students",
         "matchrank",
@@ -60,9 +53,6 @@ def measure(results: Results, scratch: Path) -> None:
     )
     results.at_most("its peak GiB", million.peak_mib / 1024, 1.5)
 
-    product = peer("product", latest)[0]
-    limit = 2 * SIDE**3 / product / 1e9
-    results.add(f"product of {SIDE} x {SIDE}", "numpy", product, note=f"{limit:.0f} GFLOP/s")
     epoch = pd.read_parquet(latest / "history.parquet").seconds[0]
     rate = (
         4
@@ -73,19 +63,22 @@ def measure(results: Results, scratch: Path) -> None:
         / 1e9
     )
     results.add("exact epoch", "matchrank", epoch, note=f"{rate:.0f} GFLOP/s")
-    results.at_least("an epoch's rate over the product's", rate / limit, 0.7)
+    if results.is_first:
+        product = peer("product", latest)[0]
+        limit = 2 * SIDE**3 / product / 1e9
+        results.show(f"product of {SIDE} x {SIDE}", "numpy", product, note=f"{limit:.0f} GFLOP/s")
+        results.at_least("an epoch's rate over the product's", rate / limit, 0.7)
 
-    scoring, peers = (
-        score_alone(pipeline),
-        {x: peer(x, latest) for x in ("numpy", "faiss")},
-    )
+    scoring = score_alone(pipeline)
     results.add("top 10", "matchrank", scoring, note="written to Parquet")
-    for name, (seconds, peak_mib) in peers.items():
-        results.add("top 10", name, seconds, peak_mib, "the search alone")
-    results.at_least("faiss' search over scoring", peers["faiss"][0] / scoring, 2.5)
+    if results.is_first:
+        peers = {x: peer(x, latest) for x in ("numpy", "faiss")}
+        for name, (seconds, peak_mib) in peers.items():
+            results.show("top 10", name, seconds, peak_mib, "the search alone")
+        results.at_least("faiss' search over scoring", peers["faiss"][0] / scoring, 2.5)
 
     flags = ("--json", "--threads=2", "--set=score.matrix=true", "--until=score")
-    matrix = call(BINARY, "run", pipeline, *flags)
+    matrix = call(binary(), "run", pipeline, *flags)
     results.add(
         "top 10 and the matrix", "matchrank", matrix.stage_seconds("score"), matrix.peak_mib
     )
@@ -104,12 +97,12 @@ def measure(results: Results, scratch: Path) -> None:
         1,
     )
 
+    if not results.wants(task := "whole run, 10,000,000 students"):
+        return
     shutil.rmtree(scratch / "out")
     repeat(scratch, 10)
     ten = run(pipeline)
-    results.add(
-        "whole run, 10,000,000 students", "matchrank", ten.seconds, ten.peak_mib, stages(ten)
-    )
+    results.add(task, "matchrank", ten.seconds, ten.peak_mib, stages(ten))
     results.at_most(
         "ten million students' time over one million's", ten.seconds / million.seconds, 11
     )

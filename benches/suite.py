@@ -1,13 +1,17 @@
-"""Runs the benchmarks on two threads, prints two tables, and fails if a target is missed."""
+"""Runs the benchmarks on two threads, prints three tables, and fails on a regression."""
 
 import argparse
 import importlib
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
+from baseline import last_release
+from command import BUILD, TODAY
 from results import Results
+from verdict import Verdict
 
 SYNTHETIC = (
     "jobs",
@@ -26,6 +30,16 @@ SYNTHETIC = (
 REAL = ("fitting", "newcomers", "completion", "nightly", "forecasts", "matches", "frames")
 
 
+def measure(part: str, folders: tuple[Path, ...], baseline: Path, results: Results) -> None:
+    """One pass of one build. Inputs are seeded, so each pass writes the same ones afresh."""
+    build = baseline if results.is_baseline else TODAY
+    print(f"{part}, with {build}", file=sys.stderr, flush=True)
+    BUILD.set(build)
+    # A folder of its own keeps a pass from the cache and the published runs of any other.
+    with tempfile.TemporaryDirectory() as scratch:
+        importlib.import_module(part).measure(results, Path(scratch), *folders)
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(REAL + SYNTHETIC)} (default: all)")
@@ -41,16 +55,15 @@ def main() -> bool:
         os.environ.pop(name, None)
     os.environ.update(OMP_NUM_THREADS="2", OPENBLAS_NUM_THREADS="2")
 
-    results, real = Results(), (arguments.cohorts, arguments.yardstick)
+    verdict, baseline = Verdict(), last_release()
+    real = (arguments.cohorts, arguments.yardstick)
     for part in arguments.parts or REAL + SYNTHETIC:
         if part in REAL and not all(folder and folder.is_dir() for folder in real):
             print(f"skipped {part}: it needs --cohorts and --yardstick", file=sys.stderr)
             continue
-        with tempfile.TemporaryDirectory() as scratch:
-            module = importlib.import_module(part)
-            module.measure(results, Path(scratch), *(real if part in REAL else ()))
-    print(results.tables())
-    return results.passed
+        verdict.judge(part, partial(measure, part, real if part in REAL else (), baseline))
+    print(verdict.report())
+    return not verdict.failures
 
 
 if __name__ == "__main__":

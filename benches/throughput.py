@@ -44,10 +44,10 @@ def measure(results: Results, scratch: Path) -> None:
         seconds, pairs = statistics.median(epoch[0] for epoch in epochs), epochs[0][1]
         rates.append(pairs / seconds)
         results.add(
-            f"epoch of {pairs:,} pairs",
+            "epoch",
             f"{mode}, {threads} thread(s)",
             seconds,
-            note=f"{rates[-1] / 1e6:,.1f} M pairs a second",
+            note=f"{pairs:,} pairs, {rates[-1] / 1e6:,.1f} M a second",
         )
     results.at_least("hogwild over reference, one thread each", rates[1] / rates[0], 100)
     results.at_least("two threads over one, 50,000 students", rates[2] / rates[1], 1.7)
