@@ -1,5 +1,6 @@
 //! Digests the sources, so that a rebuilt program never trusts an older program's cache, and tells
-//! the tests which of their outside data is there.
+//! the tests which of their outside data is there. A packaged crate lacks the layers' sources, but
+//! its `Cargo.lock` has their checksums.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

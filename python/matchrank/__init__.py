@@ -15,7 +15,6 @@ from ._results import Results, Simulation
 from ._runs import Run, run
 from ._server import Server
 
-
 __all__ = [
     "ConflictError",
     "DataWarning",

@@ -20,7 +20,6 @@ from ._tables import (
     Location,
     Table,
     as_frame,
-    
     as_json,
     flattened,
     id_text,
@@ -146,12 +145,14 @@ class Model:
         """Does in memory what a pipeline does once it has trained, and gives the same tables.
 
         It recommends, evaluates, and runs each of `[mutual]`, `[demand]`, `[assign]` and
-        `[simulate]` that is set, as in `{"demand": {}, "assign": {"priority_by": ["gpa"]}}`. A model
+        `[simulate]` that is set, as in `{"demand": {}, "assign.priority_by": ["gpa"]}`. A model
         that was fitted with the sides swapped may stand for `mutual.other` or for priorities.
 
         `colleges` and `settings` replace those of the fit.
         """
-        keys = native(settings, **required(students=students), preferences=preferences, colleges=colleges)
+        keys = native(
+            settings, **required(students=students), preferences=preferences, colleges=colleges
+        )
         with Call(threads, progress) as worker:
             tables = self._inner.run(worker, keys, False)
         return Results(tables, kind_of(students, otherwise=self._kind))
@@ -177,9 +178,14 @@ class Model:
         `colleges` and `settings` replace those of the fit. The seats are in the column that
         `colleges.capacity` names, and else in `capacity`.
         """
-        given = {"scenario": [scenarios] if isinstance(scenarios, Mapping) else scenarios, "draws": draws}
+        given = {
+            "scenario": [scenarios] if isinstance(scenarios, Mapping) else scenarios,
+            "draws": draws,
+        }
         own = {f"simulate.{key}": value for key, value in given.items() if value is not None}
-        keys = native(settings, own, **required(students=students), preferences=preferences, colleges=colleges)
+        keys = native(
+            settings, own, **required(students=students), preferences=preferences, colleges=colleges
+        )
         with Call(threads, progress) as worker:
             tables = self._inner.run(worker, keys, True)
         return Simulation(tables, self._inner.draws(keys), kind_of(students, otherwise=self._kind))
@@ -201,7 +207,9 @@ class Model:
         tables = required(students=students) | {
             "preferences": choices,
             "features.table": self._links.get("pairs") if pairs is None else pairs,
-            "eligibility.table": self._links.get("eligibility") if eligibility is None else eligibility,
+            "eligibility.table": self._links.get("eligibility")
+            if eligibility is None
+            else eligibility,
         }
         return native(**tables)
 
@@ -251,7 +259,10 @@ class Model:
         self._links, self._kind = state.get("links", {}), state["kind"]
 
     def _display(self) -> Display:
-        title, metrics = f"matchrank model of {len(self.college_ids):,} colleges", self._inner.metrics()
+        title, metrics = (
+            f"matchrank model of {len(self.college_ids):,} colleges",
+            self._inner.metrics(),
+        )
         rows = [] if metrics is None else metrics.to_pylist()
         rows = [row for row in rows if row["metric"] == "ndcg" and row["slice_column"] is None]
         if not rows:

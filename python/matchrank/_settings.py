@@ -1,4 +1,4 @@
-"""Gives the library a pipeline file's keys from nested dicts, where a frame may stand for a path."""
+"""Hands nested dicts of a pipeline file's keys to the library. A frame may stand for a path."""
 
 import json
 import math
@@ -43,9 +43,7 @@ def plain_value(value: Any, key: str, given: dict[str, Any], depth: int = 0) -> 
     return int(value) if is_whole else value
 
 
-def native(
-    *layers: Settings | None, keeps: bool = False, **tables: object
-) -> _native.Settings:
+def native(*layers: Settings | None, keeps: bool = False, **tables: object) -> _native.Settings:
     """The keys of each layer in turn, and then each of `tables` that is not None, as its `path`.
 
     With `keeps`, the settings outlast the call, so they get their own copies of frames.

@@ -2,14 +2,16 @@
 
 import graphlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "src"
-TABLE = (ROOT / "docs/architecture.md").read_text().split("## ")[1]
-# The first column of the table of folders. Each may import only those before it.
-LAYERS = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", TABLE)))
+TABLE = (ROOT / "docs/architecture.md").read_text().split("## The source")[1].split("## ")[0]
+# The second column of the table of folders. Each may import only those before it.
+FOLDERS = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*\|([^|]*)", TABLE)))
+# The code names these layers' folders without the layer.
+GROUPS = ["base", "data", "learn", "engine"]
 IN_MEMORY = ["features", "pairs", "model", "score", "evaluate", "train", "market"]
 
 
@@ -19,12 +21,12 @@ def code_of(file):
 
 
 def module_of(file):
-    return tuple(part for part in file.relative_to(SOURCE).with_suffix("").parts if part != "mod")
+    parts = file.relative_to(SOURCE).with_suffix("").parts
+    return tuple(part for part in parts[parts[0] in GROUPS :] if part not in ("mod", "lib"))
 
 
-FILES = {module_of(file): code_of(file) for file in SOURCE.rglob("*.rs")}
-for name in ["lib", "main", "build", "testing"]:
-    del FILES[(name,)]
+SOURCES = [x for x in SOURCE.rglob("*.rs") if x.stem not in ("main", "build", "testing")]
+FILES = {module_of(file): code_of(file) for file in SOURCES if module_of(file)}
 
 
 def paths_in(tree):
@@ -50,6 +52,8 @@ def imports_of(module):
     trees += re.findall(r"\b((?:crate|super)(?:::\w+)+)", FILES[module])
     paths = [path for tree in trees for path in paths_in(tree)]
     whole = [(module[:-1] if path[0] == "super" else ()) + path[1:] for path in paths]
+    # In a layer that is one folder, `crate` is that folder, unless it brings in a lower one.
+    whole = [x if x[0] in FOLDERS else (module[0], *x) for x in whole]
     return {defining_file(path) for path in whole} - {module, ()}
 
 
@@ -64,7 +68,7 @@ def test_imports_between_folders_point_one_way():
         (module, other)
         for module in FILES
         for other in imports_of(module)
-        if LAYERS.index(other[0]) > LAYERS.index(module[0])
+        if FOLDERS.index(other[0]) > FOLDERS.index(module[0])
     ]
     assert backward == []
 
@@ -74,7 +78,7 @@ def test_no_type_name_has_two_meanings():
     for module, code in FILES.items():
         for name in re.findall(r"(?m)^(?:pub\S* )?(?:struct|enum|trait|type) (\w+)", code):
             homes[name].add(module)
-    assert homes["Model"] == {("model", "trained")}
+    assert homes["Model"] == {("trained", "model")}
     assert {name: files for name, files in homes.items() if len(files) > 1} == {}
 
 
@@ -83,3 +87,12 @@ def test_the_algorithms_know_no_path_no_terminal_and_not_the_whole_settings():
     for module, code in FILES.items():
         if module[0] in IN_MEMORY and "#[test]" not in code:
             assert not outside.search(code), module
+
+
+def test_every_public_item_is_used():
+    """The compiler cannot tell that an item which one layer offers has no user in the others."""
+    folders = (SOURCE, ROOT / "python/src", ROOT / "tests/suite", ROOT / "examples")
+    code = "".join(file.read_text() for folder in folders for file in folder.rglob("*.rs"))
+    uses = Counter(re.findall(r"\w+", re.sub(r"pub use [^;]+;", "", code)))
+    items = re.findall(r"pub (?:const )?(?:fn|const|struct|enum|trait|type) (\w+)", code)
+    assert len(items) > 500 and [name for name in items if uses[name] == 1] == []

@@ -6,9 +6,9 @@ use crate::project::{Project, Run};
 use crate::real_cohorts::lithuania;
 use crate::table::{Table, assert_close, ints, texts};
 
-/// The default mode: on one thread, where it is repeatable, and as users run it.
-const DEFAULT_MODES: [&[&str]; 2] =
-    [&["train.mode=hogwild", "--threads=1"], &["train.mode=hogwild"]];
+/// The default mode on one thread, and the mode whose result no number of threads changes. Both give
+/// the same figures on every run, so no assertion depends on how threads happen to take turns.
+const MODES: [&[&str]; 2] = [&["train.mode=hogwild", "--threads=1"], &["train.mode=deterministic"]];
 
 /// Removes some students' lists, forecasts them, and returns the run, the share of colleges whose
 /// first choices lie in their interval, and the error over that of scaling up the other students' counts.
@@ -51,8 +51,7 @@ fn students(project: &Project, column: &str, value: &str) -> Vec<String> {
 
 #[test]
 fn a_region_that_has_not_chosen_yet_is_forecast_from_its_profiles() {
-    forecast_the_north(&["train.mode=deterministic"]);
-    DEFAULT_MODES.into_iter().for_each(forecast_the_north);
+    MODES.into_iter().for_each(forecast_the_north);
 }
 
 fn forecast_the_north(flags: &[&str]) {
@@ -112,7 +111,7 @@ fn a_college_that_is_new_this_year_is_forecast_from_its_profile() {
 #[cfg_attr(not(has_cohorts), ignore = "needs the real cohorts")]
 fn lithuanias_test_students_are_forecast_as_well_as_by_their_peers_counts() {
     let project = lithuania();
-    for flags in DEFAULT_MODES {
+    for flags in MODES {
         let (_, covered, ratio) = forecast(&project, students(&project, "split", "test"), flags);
         assert!(covered >= 0.85 && ratio <= 1.05);
     }
@@ -123,7 +122,7 @@ fn lithuanias_test_students_are_forecast_as_well_as_by_their_peers_counts() {
 fn each_of_lithuanias_largest_municipalities_is_forecast_far_better() {
     let project = lithuania();
     for name in ["Vilniaus m. sav.", "Kauno m. sav.", "Klaipėdos m. sav."] {
-        for flags in DEFAULT_MODES {
+        for flags in MODES {
             let waiting = students(&project, "residence_municipality", name);
             assert!(forecast(&project, waiting, flags).2 <= 0.65, "{name}");
         }

@@ -155,12 +155,15 @@ fn bad_batches_and_settings_are_refused_by_name() {
     assert_refused(fit(&data, &Settings::new().split(0.6, 0.6)), &["`split.test`"]);
     assert_refused(
         fit(&data, &settings(&["features.table=a.csv"])),
-        &["`features.table`", "Pipeline"],
+        &["a.csv", "`features.table`"],
     );
     assert_refused(
-        fit(&Dataset::new([], [], []), &settings(&[])),
-        &["students: the table is empty"],
+        fit(&data, &settings(&["train.warm_start=true"])),
+        &["`train.warm_start`", "Pipeline"],
     );
+    assert_refused(fit(&Dataset::new([], [], []), &settings(&[])), &["`students.path`", "a table"]);
+    let unnamed = settings(&[]).table("simulate.scenario[0].students", data.students().to_vec());
+    assert_refused(fit(&data, &unnamed), &["`scenario[0]`"]);
 
     let model = fit(&data, &settings(&[])).unwrap().model;
     assert_refused(
@@ -175,8 +178,11 @@ fn bad_batches_and_settings_are_refused_by_name() {
     assert_refused(model.explain(&Profile::new(), 999), &["`999`"]);
 
     project.put("pairs", project.input("preferences"));
-    let paired = Model::load(project.run(&["features.table=pairs.parquet"]).folder).unwrap();
-    assert_refused(paired.evaluate(&data, &settings(&[])), &["`features.table`", "`model`"]);
+    let run = project.run(&["features.table=pairs.parquet"]);
+    let paired = Model::load(&run.folder).unwrap();
+    assert_refused(paired.evaluate(&data, &settings(&[])), &["`features.table`"]);
+    let pairs = settings(&[]).table("features.table", data.preferences().to_vec());
+    assert_same_metrics(&paired.evaluate(&data, &pairs).unwrap(), &run);
 
     project.edit("students", |table| table.rows((0..9).chain(8..2000)));
     assert_refused(
@@ -228,6 +234,23 @@ fn cancelling_stops_a_fit_and_a_pipeline_in_the_middle_of_training() {
     assert_eq!(pipeline.run().unwrap_err().kind(), ErrorKind::Cancelled);
     assert_eq!(project.latest(), None);
     assert!(project.run(&[]).log.contains("resuming after epoch 2"));
+}
+
+#[test]
+fn a_monitor_hears_the_warnings_of_a_table_that_is_scored() {
+    let project = Project::sample();
+    let model = fit(&dataset(&project), &settings(&["train.epochs=1"])).unwrap().model;
+    let odd = |row: usize, cell: &str| if row < 3 { "astrology" } else { cell }.to_owned();
+    let students = batch(&project.input("students").respell("interest", odd));
+    let (sender, warnings) = std::sync::mpsc::channel();
+    let monitor = Monitor::new().on_event(move |event| {
+        if let Event::Warning(warning) = event {
+            sender.send(warning.to_owned()).unwrap();
+        }
+    });
+    let best = model.recommend_table(&[students], 2, &Settings::new().monitor(monitor)).unwrap();
+    assert_eq!(best.num_rows(), 4000);
+    assert!(warnings.try_iter().any(|warning| warning.contains("`interest`: 3 of")));
 }
 
 #[test]

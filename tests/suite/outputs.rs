@@ -117,7 +117,14 @@ fn metrics_recomputed_from_the_published_scores_agree() {
     assert_close(&each.floats("value"), &expected, 1e-9);
     let row = run.overall().only("split", "test").only("metric", "ndcg");
     let spread = expected.iter().map(|value| (value - found[0]).powi(2)).sum::<f64>() / 179.0;
-    assert_close(&row.floats("high")[..1], &[found[0] + 1.96 * (spread / 180.0).sqrt()], 2e-3);
+    // Wilson's interval for as many coin tosses as would have this standard error. Student's t for
+    // 179 degrees of freedom stands in the place of 1.96.
+    let (mean, t) = (found[0], 1.973_305_433_8_f64);
+    let tosses = mean * (1.0 - mean) / (spread / 180.0);
+    let margin = t * (mean * (1.0 - mean) / tosses + (t / (2.0 * tosses)).powi(2)).sqrt();
+    let ends =
+        [-margin, margin].map(|x| (mean + t * t / (2.0 * tosses) + x) / (1.0 + t * t / tosses));
+    assert_close(&["low", "high"].map(|end| row.floats(end)[0]), &ends, 1e-8);
     assert_eq!(row.floats("students"), [180.0; 3]);
     assert_eq!(run.manifest["cohort"]["splits"]["test"]["without_list"], 20);
 }

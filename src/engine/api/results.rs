@@ -33,7 +33,7 @@ impl Results {
 impl Model {
     /// Does in memory what a pipeline does once it has trained: it recommends, evaluates, and runs
     /// each of `[mutual]`, `[demand]`, `[assign]` and `[simulate]` that is set. There is no matrix of
-    /// scores, which [`score_batch`](Self::score_batch) gives.
+    /// scores, which [`score_batch`](Self::score_batch) gives, and a refitted model is not evaluated.
     ///
     /// `settings` change those of the fit. A dataset with no colleges has the fit's, and one with no
     /// preferences has students who are all yet to choose.
@@ -51,7 +51,10 @@ impl Model {
     /// ```
     pub fn run(&self, data: &Dataset, settings: &Settings) -> Result<Results> {
         let settings = &data.added_to(settings);
-        self.run_stages(settings.over(&self.setup)?, settings, |_| true)
+        // A refitted model has trained on the held-out students, so its metrics would flatter it.
+        let stages =
+            if self.setup.config.train.refit { |x| x != Stage::Evaluate } else { |_| true };
+        self.run_stages(settings.over(&self.setup)?, settings, stages)
     }
 
     /// Like [`run`](Self::run), but only simulates, with or without a `[simulate]` section. The

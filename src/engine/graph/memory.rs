@@ -50,7 +50,9 @@ impl<'a> Plan<'a, InMemory> {
         let (store, mut manifest) = (Store::memory(), self.journal.manifest);
         cohort.link_into(&store)?;
         self.outputs.iter().try_for_each(|(under, files)| files.link_into(&store.within(under)))?;
-        store.write(METRICS, metric_columns(&manifest.run_id, &found.evaluation.rows))?;
+        if manifest.stages.iter().any(|stage| stage.name == Stage::Evaluate) {
+            store.write(METRICS, metric_columns(&manifest.run_id, &found.evaluation.rows))?;
+        }
         manifest.files = Artifacts::seal(&store)?.files;
         Ok(StoredRun { store, manifest })
     }
