@@ -211,7 +211,7 @@ class Model:
             if eligibility is None
             else eligibility,
         }
-        return native(**tables)
+        return native(keeps=False, **tables)
 
     def _request(self, student: Mapping[str, Any], pairs: object, **lists: object) -> str:
         """One student, as a line that `matchrank recommend` would take."""

@@ -9,7 +9,7 @@ use crate::cohort::{Cohort, OtherRows, View, published_tables};
 use crate::error::{Error, Result, bail};
 use crate::graph::{Plan, table_paths};
 use crate::input::{folded, id_texts};
-use crate::settings::SCENARIO;
+use crate::settings::{SCENARIO, TableSetting};
 use crate::trained::{Model, Setup};
 use crate::{format::find_table, monitor::Stage};
 
@@ -129,17 +129,19 @@ impl Model {
                 !["students", "colleges", "preferences"].iter().any(|x| table.name.ends_with(x));
             names_students && !is_given && !has_own_students(&table.name)
         });
-        let Some((table, Ok(known))) = of_fit.map(|table| (table, self.known_students())) else {
-            return Ok(());
+        let Some(TableSetting { place, .. }) = of_fit else { return Ok(()) };
+        let Ok(known) = self.known_students() else {
+            bail!(
+                "the model keeps no students, so the fit's {place} may not be of these; give it in `settings`"
+            );
         };
         for shard in View::latest(cohort).shards {
             let (ids, students) = cohort.students(shard)?;
             for (row, id) in id_texts(&ids).iter().map(Option::unwrap_or_default).enumerate() {
                 if known.find_same(id, &students, row).is_none() {
                     bail!(
-                        "student `{id:.100}` is not the fit's student of that id, so the fit's {} \
-                         does not apply; give it in `settings`",
-                        table.place
+                        "student `{id:.100}` is not the fit's student of that id, so the fit's \
+                         {place} does not apply; give it in `settings`"
                     );
                 }
             }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::error::{Error, Result, bail};
 use crate::monitor::{Monitor, on_threads};
 use crate::settings::{Config, config_of, keys_of, set_json, set_text};
-use crate::trained::{Given, Model, Origin, Setup};
+use crate::trained::{Given, Model, OwnStudents, Setup};
 use crate::{input::Location, model::Similarity, train::Mode, train::loss::Loss};
 
 #[derive(Debug, Clone)]
@@ -118,10 +118,10 @@ impl Settings {
     /// Gives a model with the sides swapped for `mutual.other`, or for a key of priorities. It must
     /// come from `fit` or from a published run, since a saved model keeps no students.
     pub fn other_side(mut self, key: &str, model: &Model) -> Self {
-        match &model.origin {
-            Origin::Fit(run) => return self.give(key, Given::Run(run.clone())),
-            Origin::Run(path) => return self.locate(key, Location::Path(path.clone())),
-            Origin::Saved => {}
+        match &model.own_students {
+            OwnStudents::Fit(run) => return self.give(key, Given::Run(run.clone())),
+            OwnStudents::Run(path) => return self.locate(key, Location::Path(path.clone())),
+            OwnStudents::Saved => {}
         }
         let problem = "a saved model keeps no students; give a fit, or a published run";
         self.changes.push((key.to_owned(), Change::Refused(problem)));

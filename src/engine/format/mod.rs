@@ -32,7 +32,9 @@ pub use metrics::{
     METRICS, STUDENT_METRICS, comparison_columns, metric_columns, read_student_metrics,
     write_student_metrics,
 };
-pub use model::{DESCRIPTION, MODEL, keep_model, read_model, read_model_files, scoring_files};
+pub use model::{
+    DESCRIPTION, MODEL, keep_model, model_files, read_model, read_model_files, scoring_files,
+};
 pub use mutual::{
     MUTUAL_STORED, OTHER_RUN_FILES, OtherRecord, keep_other_run, keep_other_table,
     read_equilibrium, read_other_lists, read_other_side, write_equilibrium, write_mutual_colleges,

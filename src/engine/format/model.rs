@@ -103,6 +103,12 @@ pub fn read_model(run: &Store) -> Result<Arc<RankingModel>> {
     run.value(DESCRIPTION, |folder| Ok(read_model_files(folder.into())?.0))
 }
 
+/// The files that a folder's `model.json` lists, and that file itself.
+pub fn model_files(store: Store) -> Result<Artifacts> {
+    let description: Description = read_versioned(&store.folder.join(DESCRIPTION), FORMAT_VERSION)?;
+    with_index(store, DESCRIPTION, description.files)
+}
+
 /// The model in a folder, and its files.
 pub fn read_model_files(store: Store) -> Result<(RankingModel, Artifacts)> {
     let run = store.folder.clone();

@@ -5,6 +5,6 @@ mod saved;
 mod setup;
 mod students;
 
-pub use model::{Model, Origin};
+pub use model::{Model, OwnStudents};
 pub use setup::{Given, Setup};
 pub use students::KnownStudents;

@@ -15,7 +15,7 @@ use crate::{market::ListLearner, monitor::Monitor, store::Artifacts};
 
 /// Where a model's own students are.
 #[derive(Clone)]
-pub enum Origin {
+pub enum OwnStudents {
     /// In a run in memory, which also holds all their lists.
     Fit(Arc<AssertUnwindSafe<StoredRun>>),
     /// In the published run at this folder or URL.
@@ -43,7 +43,7 @@ pub struct Model {
     /// The settings of the fit, which say how other students' tables are read.
     #[doc(hidden)]
     pub setup: Setup,
-    pub(crate) origin: Origin,
+    pub(crate) own_students: OwnStudents,
     /// Its files, including those of the model from before a refit.
     pub(crate) files: Artifacts,
     pub(super) metrics: Option<RecordBatch>,
@@ -67,7 +67,7 @@ impl Model {
             setup: setup.kept(),
             files: run.files(),
             metrics: Some(run.store.read(METRICS, None)?.into_batch()),
-            origin: Origin::Fit(Arc::new(AssertUnwindSafe(run))),
+            own_students: OwnStudents::Fit(Arc::new(AssertUnwindSafe(run))),
             lists: Arc::default(),
             students: Arc::default(),
         })
@@ -95,7 +95,9 @@ impl Model {
 
     /// The model of lists, if it was stored or the fit's lists are at hand.
     pub(crate) fn lists(&self, monitor: &Monitor) -> Result<Option<Arc<ListModel>>> {
-        let Origin::Fit(run) = &self.origin else { return Ok(self.ranking.lists.clone()) };
+        let OwnStudents::Fit(run) = &self.own_students else {
+            return Ok(self.ranking.lists.clone());
+        };
         let fit = || {
             let (cohort, config) = (&Cohort::open(run.files())?, &self.setup.config);
             let (learner, evaluated) = (ListLearner { cohort, monitor }, self.evaluated()?);
@@ -108,12 +110,12 @@ impl Model {
 
     /// Fails for a saved model, and for a run that has been removed.
     pub(crate) fn known_students(&self) -> Result<&KnownStudents> {
-        once(&self.students, || match &self.origin {
-            Origin::Fit(run) => KnownStudents::read(run, &self.ranking),
-            Origin::Run(run) => {
+        once(&self.students, || match &self.own_students {
+            OwnStudents::Fit(run) => KnownStudents::read(run, &self.ranking),
+            OwnStudents::Run(run) => {
                 KnownStudents::read(&StoredRun::named(run, &[FEATURES])?, &self.ranking)
             }
-            Origin::Saved => bail!("a saved model keeps no students"),
+            OwnStudents::Saved => bail!("a saved model keeps no students"),
         })
     }
 

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 
-use super::model::{Model, Origin};
+use super::model::{Model, OwnStudents};
 use super::setup::{Given, Setup};
 use crate::connect::latest::{self, GIVE_A_RUN};
 use crate::error::{AtPath, Error, ErrorKind, Result, bail};
 use crate::format::{
     EVALUATED, FIT_INDEX, MANIFEST, METRICS, MODEL, SavedFit, StoredRun, keep_list_model,
-    keep_model, keep_weights, read_model, read_model_files, scoring_files,
+    keep_model, keep_weights, model_files, read_model, read_model_files, scoring_files,
 };
 use crate::input::{Location, folded};
 use crate::store::{Artifacts, Fingerprint, Store, remove_folder, sync};
@@ -32,9 +32,12 @@ impl Model {
     pub(crate) fn open(run: &Path, wanted: &[&str]) -> Result<Self> {
         let address = latest::address(run)?;
         let folder = latest::resolve(&address, &[&[MODEL, MANIFEST], wanted].concat())?;
-        let origin =
-            if folder.join(MANIFEST).exists() { Origin::Run(address) } else { Origin::Saved };
-        Ok(Self { origin, ..Self::read(folder.into())? })
+        let own_students = if folder.join(MANIFEST).exists() {
+            OwnStudents::Run(address)
+        } else {
+            OwnStudents::Saved
+        };
+        Ok(Self { own_students, ..Self::read(folder.into())? })
     }
 
     pub(crate) fn read(store: Store) -> Result<Self> {
@@ -51,23 +54,27 @@ impl Model {
         } else if let Ok(run) = StoredRun::open(store.clone()) {
             let metrics = run.verified(&[METRICS]).and_then(|x| x.read(METRICS, None));
             fit.metrics = metrics.ok().map(|table| table.into_batch());
-            let evaluated = scoring_files(&run.files().within(EVALUATED).unwrap_or_default()).files;
-            let evaluated = evaluated.into_iter().map(|x| (format!("{EVALUATED}{}", x.0), x.1));
-            files.files.extend(evaluated.filter(|file| store.has(&file.0)));
             fit.settings = run.manifest.settings;
-        } else {
-            // A stage's copy of a run has no manifest.
-            let evaluated =
-                read_model_files(store.within(EVALUATED)).into_iter().flat_map(|x| x.1.files);
-            files.files.extend(evaluated.map(|x| (format!("{EVALUATED}{}", x.0), x.1)));
         }
+        let evaluated = scoring_files(&model_files(store.within(EVALUATED)).unwrap_or_default());
+        files
+            .files
+            .extend(evaluated.files.into_iter().map(|x| (format!("{EVALUATED}{}", x.0), x.1)));
         let mut setup = Setup { config: fit.settings, ..Setup::default() }.kept();
         if let (Location::Memory(name), Some(table)) = (&setup.config.colleges.path, fit.colleges) {
             setup.given.insert(name.clone(), Given::table(vec![table]));
         }
         let (ranking, metrics, (lists, students)) =
             (ranking.into(), fit.metrics, Default::default());
-        Ok(Self { ranking, setup, origin: Origin::Saved, files, metrics, lists, students })
+        Ok(Self {
+            ranking,
+            setup,
+            own_students: OwnStudents::Saved,
+            files,
+            metrics,
+            lists,
+            students,
+        })
     }
 
     /// The same model with all its files read, so that it outlives its folder.
