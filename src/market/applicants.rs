@@ -1,14 +1,15 @@
-//! The students of one market, with the little that is held of each while it is simulated.
+//! The students of one market, with what a simulation holds in memory for each.
 
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::{Cohort, Lists, View};
 use crate::store::columns::concatenated;
-use crate::{error::Result, features::Site, index::CollegeIndex, input::id_texts, random::named};
+use crate::{error::Result, features::Site, input::id_texts, random::named};
 
 /// Whose lists are drawn.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -32,8 +33,8 @@ pub enum Blank {
 }
 
 impl Blank {
-    /// A blank form must not win a seat from a real one, so lists are drawn unasked only where
-    /// nobody has one. `blanks` says who has none.
+    /// Whether blank lists are drawn. Without a `rule` they are drawn only if every list is blank,
+    /// since a blank form must not win a seat from a real one.
     fn is_drawn(rule: Option<Self>, blanks: &[bool]) -> bool {
         rule.map_or(!blanks.contains(&false), |rule| rule == Self::Drawn)
     }
@@ -45,8 +46,9 @@ impl Blank {
     }
 }
 
-fn blanks(view: &View) -> Result<Vec<bool>> {
-    let each = view.shards.iter().map(|&shard| view.cohort.blanks(shard));
+/// Whether each student of `view` has stated no list, shard after shard.
+pub fn blanks(view: &View) -> Result<Vec<bool>> {
+    let each = view.shards.par_iter().map(|&shard| view.cohort.blanks(shard));
     Ok(each.collect::<Result<Vec<_>>>()?.concat())
 }
 
@@ -57,23 +59,26 @@ pub struct Applicants<'a> {
     pub ids: ArrayRef,
     pub stated: Lists,
     pub is_drawn: Vec<bool>,
-    /// Whether they are of a cohort that comes after the baseline's.
+    /// Whether the student belongs to a later cohort than the baseline's.
     pub is_later: Vec<bool>,
-    /// All of a student's noise follows from theirs, so no other student's arrival changes it.
+    /// All of a student's noise follows from their own seed, so no other student changes it.
     pub seeds: Vec<u64>,
+    /// How many students have stated no list and get no drawn one.
+    pub without_list: usize,
 }
 
 impl<'a> Applicants<'a> {
     pub fn of(view: View<'a>, source: ListSource, blank: Option<Blank>, seed: u64) -> Result<Self> {
         let (stated, blanks) = (view.all_lists()?, blanks(&view)?);
-        let (draws_all, draws_blanks) =
-            (source == ListSource::Predicted, Blank::is_drawn(blank, &blanks));
-        let is_drawn =
-            blanks.iter().map(|&is_blank| draws_all || is_blank && draws_blanks).collect();
-        Self::with(view, stated, is_drawn, seed)
+        let draws_all = source == ListSource::Predicted;
+        let draws_blanks = draws_all || Blank::is_drawn(blank, &blanks);
+        let is_drawn = blanks.iter().map(|&x| if x { draws_blanks } else { draws_all }).collect();
+        let without_list = blanks.iter().filter(|&&is_blank| is_blank && !draws_blanks).count();
+        Ok(Self { without_list, ..Self::with(view, stated, is_drawn, seed)? })
     }
 
-    /// Another cohort, whose `twins` among these keep their lists. The others' lists are drawn.
+    /// The students of another cohort. One who has a twin, at that position in `self`, keeps the
+    /// twin's list, and the others' lists are drawn.
     pub fn replaced_by(
         &self,
         cohort: &'a Cohort,
@@ -92,12 +97,8 @@ impl<'a> Applicants<'a> {
         let ids = view.shards.iter().map(|&shard| view.cohort.ids(shard));
         let ids = concatenated(&ids.collect::<Result<Vec<_>>>()?)?;
         let seeds = id_texts(&ids).iter().map(|id| named(seed, id.unwrap_or(""))).collect();
-        Ok(Self { view, ids, is_drawn, is_later: vec![false; stated.len()], stated, seeds })
-    }
-
-    /// Whether the student's own list has the college.
-    pub fn has_stated(&self, student: usize, college: CollegeIndex) -> bool {
-        self.stated[student].iter().any(|choice| choice.college == college)
+        let is_later = vec![false; stated.len()];
+        Ok(Self { view, ids, is_drawn, is_later, stated, seeds, without_list: 0 })
     }
 
     pub fn len(&self) -> usize {
@@ -115,7 +116,7 @@ impl<'a> Applicants<'a> {
         self.view.shards.iter().map(positions).collect()
     }
 
-    /// None without locations.
+    /// Where each student lives. It is empty if the cohort has no locations.
     pub fn sites(&self) -> Result<Vec<Site>> {
         let (cohort, mut sites) = (self.view.cohort, Vec::new());
         for &shard in self.view.shards.iter().filter(|_| cohort.encoders.pairs.location.is_some()) {

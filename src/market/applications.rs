@@ -7,23 +7,22 @@ use rayon::prelude::*;
 
 use super::applicants::Applicants;
 use super::lists::{Drawer, DrawnList, Entrants, EntryInput, Offsets, Walk};
-use crate::cohort::Lists;
-use crate::{
-    error::Result, features::Encoded, kernels::softmax, monitor::Monitor, random::derived,
-};
+use crate::{cohort::Lists, error::Result, features::Encoded};
+use crate::{kernels::softmax, monitor::Monitor, random::derived};
 
 const PART_STUDENTS: usize = 512;
 
-/// What one draw shares among the students.
+/// What all students have in common in one draw.
 pub struct Draw {
     pub number: usize,
-    /// For the baseline's colleges and then for each set of entrants: see [`Appeals::draw`].
+    /// The offsets of the baseline's colleges, and then of each set of entrants, as
+    /// [`Appeals::draw`](crate::lists::Appeals::draw) gives them.
     pub offsets: Vec<[Offsets; 2]>,
 }
 
-/// In the lottery of the draw with this number, that of the student with this seed. Each lottery is
-/// fair, but over a run of them a student's ticket falls once into each of as many equal ranges, so
-/// that their chances owe little to luck.
+/// A student's lottery ticket in one draw, from the student's seed. Each lottery is fair, but over
+/// 101 draws the ticket falls once into each of 101 equal ranges, so that the student's estimated
+/// chances owe little to luck.
 pub fn ticket(draw: usize, student: u64) -> u64 {
     // It is prime, so that every stride visits every range.
     const RANGES: u64 = 101;
@@ -35,27 +34,28 @@ pub fn ticket(draw: usize, student: u64) -> u64 {
 
 pub struct Applications<'a> {
     pub drawer: &'a Drawer<'a>,
-    /// The best guess at the baseline's, by which an entrant's chance on a stated list is reckoned.
+    /// The best guess at the baseline's offsets. An entrant's chance to join a stated list is
+    /// worked out from it.
     pub offsets: &'a Offsets,
     pub students: &'a Applicants<'a>,
     pub entrants: &'a [&'a Entrants<'a>],
     pub draws: &'a [Draw],
 }
 
-/// Some students' lists: without entrants and then with each set of them, in each draw.
+/// Some students' lists, by set of entrants and then by draw. Set 0 has no entrants.
 pub type PartLists = Vec<Vec<Lists>>;
 
 impl Applications<'_> {
-    /// The parts are in the students' order.
+    /// Every student's lists, in parts that keep the students' order.
     pub fn lists(&self, monitor: &Monitor) -> Result<Vec<PartLists>> {
         let of_shard = |(shard, all): (usize, Range<usize>)| {
             monitor.check_cancelled()?;
             if self.entrants.is_empty() && !self.students.is_drawn[all.clone()].contains(&true) {
                 return Ok(vec![vec![vec![self.students.stated.select(all); self.draws.len()]]]);
             }
-            let (encoded, rows) =
-                (self.students.view.cohort.students(shard)?.1, Vec::from_iter(0..all.len()));
-            rows.par_chunks(PART_STUDENTS)
+            let encoded = self.students.view.cohort.students(shard)?.1;
+            Vec::from_iter(0..all.len())
+                .par_chunks(PART_STUDENTS)
                 .map(|rows| self.of_part(&encoded.select(rows), all.start + rows[0]))
                 .collect()
         };
@@ -69,39 +69,30 @@ impl Applications<'_> {
         let mut lists = vec![vec![Lists::default(); draws.len()]; 1 + entrants.len()];
         let others =
             entrants.iter().map(|entrants| entrants.scores(encoded)).collect::<Result<Vec<_>>>()?;
-        let (walks, list, mut totals) =
-            (&mut [Walk::default(), Walk::default()], &mut DrawnList::default(), Vec::new());
+        let (walks, list) = (&mut [Walk::default(), Walk::default()], &mut DrawnList::default());
+        let mut totals = Vec::new();
         drawer.model.for_each_block(encoded, |rows, scores| {
             for (row, scores) in rows.zip(scores.outer_iter()) {
                 let (at, scores) = (start + row, scores.to_slice().expect("row-major"));
-                let (student, when) =
-                    (drawer.chooser(encoded, row, scores), usize::from(students.is_later[at]));
+                let student = drawer.chooser(encoded, row, scores);
+                let (stated, when) = (&students.stated[at], usize::from(students.is_later[at]));
                 totals.clear();
                 if !students.is_drawn[at] && !entrants.is_empty() {
-                    drawer.follow(
-                        &students.stated[at],
-                        scores,
-                        self.offsets,
-                        &mut walks[0],
-                        |_, x| totals.push(softmax(x)),
-                    );
+                    let add_total = |_, logits: &mut [f32]| totals.push(softmax(logits));
+                    drawer.follow(stated, scores, self.offsets, &mut walks[0], add_total);
                 }
                 for (slot, draw) in draws.iter().enumerate() {
-                    let (seed, offsets) =
-                        (derived(students.seeds[at], 2 * draw.number + 1), &draw.offsets[0][when]);
+                    let seed = derived(students.seeds[at], 2 * draw.number + 1);
+                    let offsets = &draw.offsets[0][when];
                     match students.is_drawn[at] {
                         true => drawer.draw(student, offsets, seed, &mut walks[0], list),
-                        false => list.state(&students.stated[at], &totals, seed),
+                        false => list.state(stated, &totals, seed),
                     }
                     lists[0][slot].push(list.choices.iter().copied());
                     for (set, entrants) in entrants.iter().enumerate() {
                         let scores = others[set].row(row).to_slice().expect("row-major");
-                        let entry = EntryInput {
-                            student,
-                            scores,
-                            offsets: [offsets, &draw.offsets[1 + set][when]],
-                            seed,
-                        };
+                        let offsets = [offsets, &draw.offsets[1 + set][when]];
+                        let entry = EntryInput { student, scores, offsets, seed };
                         lists[1 + set][slot].push(entrants.enter(list, &entry, walks));
                     }
                 }

@@ -3,30 +3,30 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
-
 use serde::{Deserialize, Serialize};
 
 use super::applications::{Applications, Draw};
+use super::priorities::{Priorities, PriorityRule, Unranked};
 use super::seats::{Application, UNRANKED, deferred_acceptance};
-use super::{applicants::Applicants, lists::Drawer, priorities::Priorities};
+use super::{applicants::Applicants, lists::Drawer};
 use crate::cohort::{Choice, Scenario, break_ties, retain_choices};
 use crate::error::{Result, bail};
 use crate::{input::id_texts, kernels::ABSENT, monitor::Monitor, ragged::Ragged, random::named};
 
 /// Each vector has an entry for each student.
 pub struct Assignment {
-    /// Less the closed colleges, and with their ties broken.
+    /// Each student's list, without the closed colleges and with its ties broken.
     pub lists: Ragged<Application>,
-    /// Of students with one priority, the lower number wins.
+    /// Each student's tie-break number. At equal priority, the lower number wins.
     pub order: Vec<u32>,
-    /// Where their seat stands on their list.
+    /// The position on each student's list of the seat that they get.
     pub positions: Vec<Option<u32>>,
 }
 
 /// How many students got which choice.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Placements {
-    /// From the first choice down.
+    /// How many got their first choice, their second, and so on.
     pub by_rank: Vec<u64>,
     pub unplaced: u64,
     /// How many students, placed or not, had a list drawn from the model.
@@ -38,10 +38,9 @@ fn numbered<K: Ord + Send>(keys: impl Iterator<Item = K>) -> Vec<u32> {
     let mut order = Vec::from_iter(keys.zip(0u32..));
     order.par_sort_unstable();
     let mut numbers = vec![0; order.len()];
-    order
-        .into_iter()
-        .zip(1..)
-        .for_each(|((_, student), number)| numbers[student as usize] = number);
+    for ((_, student), number) in order.into_iter().zip(1..) {
+        numbers[student as usize] = number;
+    }
     numbers
 }
 
@@ -67,9 +66,8 @@ impl Assignment {
             };
             applications.push(list.iter().map(apply));
         }
-        let order = numbered(
-            tickets.iter().enumerate().map(|(at, x)| (Reverse(priorities.tie_rank(at)), *x)),
-        );
+        let tie_ranks = (0..tickets.len()).map(|student| Reverse(priorities.tie_rank(student)));
+        let order = numbered(tie_ranks.zip(tickets.iter().copied()));
         let positions =
             deferred_acceptance(&applications, &order, &colleges.seats, priorities.takes_unranked);
         Self { lists: applications, order, positions }
@@ -83,7 +81,8 @@ impl Assignment {
         (0..self.positions.len()).map(|student| self.seat(student))
     }
 
-    /// Fails if seats would go by priorities that nobody knows. `key` is the setting that names them.
+    /// Fails if seats would go by priorities that nobody knows. `key` is the setting that names
+    /// them.
     pub fn check_ranked(
         &self,
         students: &Applicants,
@@ -129,16 +128,18 @@ impl Assignment {
     }
 }
 
-/// The assignment of `[assign]`, and each student's number in its lottery. Without a `drawer`, every
-/// list must be stated.
+/// The assignment of `[assign]`, and each student's number in its lottery. Without a `drawer`,
+/// every list must be stated.
 pub fn assign_once(
     students: &Applicants,
     drawer: Option<&Drawer>,
-    priorities: &Priorities,
+    (rule, unranked): (PriorityRule, Unranked),
     seed: u64,
     monitor: &Monitor,
 ) -> Result<(Assignment, Vec<u32>)> {
     let cohort = students.view.cohort;
+    let baseline = &Scenario::baseline(cohort)?;
+    let priorities = &Priorities::new(rule, unranked, baseline, students, students)?;
     let mut drawn = Vec::new();
     if let Some(drawer) = drawer {
         let (counts, seats) = (&drawer.lists.counts, cohort.capacities()?);
@@ -159,7 +160,7 @@ pub fn assign_once(
     let tickets =
         Vec::from_iter(id_texts(&students.ids).iter().map(|id| named(lottery, id.unwrap_or(""))));
     let lists = parts.flat_map(Ragged::iter);
-    let assignment = Assignment::new(lists, &tickets, &Scenario::baseline(cohort)?, priorities);
+    let assignment = Assignment::new(lists, &tickets, baseline, priorities);
     assignment.check_ranked(students, priorities, "`assign.priorities`")?;
     Ok((assignment, numbered(tickets.iter())))
 }

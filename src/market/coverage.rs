@@ -13,11 +13,12 @@ const MAX_TIERS: usize = 10;
 /// be choices that were closed or withdrawn.
 const APPLICATION_SHARE: f64 = 0.75;
 
-/// One college is judged by itself if it has scored this share of its applicants, and this many.
+/// A single college counts as having scored only its applicants if it has a row for this share of
+/// them, and for at least `COLLEGE_ROWS`.
 const COLLEGE_SHARE: f64 = 0.9;
 const COLLEGE_ROWS: f64 = 5.0;
 
-/// Counts of pairs, among the students who have stated a list.
+/// How many pairs have a score, are stated choices, or both, among the students who have a list.
 #[derive(Clone, Copy, Default, derive_more::Add, derive_more::Sum)]
 struct StatedCounts {
     scored: f64,
@@ -33,14 +34,14 @@ impl StatedCounts {
 
 #[derive(Default)]
 pub struct Coverage {
-    /// For each college, whether it has scored its applicants alone.
+    /// Whether each college has scored only its own applicants.
     of_applications: Vec<bool>,
     /// The share of a student's choices that should have a row; 0 in a table that favours a few.
     expected_share: f64,
 }
 
 impl Coverage {
-    /// Each student's scores in `table` are in order of college.
+    /// Each student's scores in `table` must be in order of college.
     pub fn of(
         table: &GivenScores,
         students: &Applicants,
@@ -59,7 +60,7 @@ impl Coverage {
         let mut seen = foldhash::HashSet::default();
         let scores =
             table.items().iter().filter(|x| seen.insert(x.1.to_bits())).take(MAX_TIERS + 1).count();
-        // With one score for all, the table only says who comes first.
+        // A table in which all scores are equal only says who comes first.
         if scores < 2 && !refuses_unranked {
             return Self::default();
         }
@@ -70,17 +71,15 @@ impl Coverage {
         let by_itself = |x: &StatedCounts| {
             x.are_of_applications() && x.both >= COLLEGE_ROWS.max(COLLEGE_SHARE * x.stated)
         };
+        let expects_rows = is_of_all && (all.stated > 0.0 || !refuses_unranked);
         Self {
             of_applications: counts.iter().map(|x| everywhere || by_itself(x)).collect(),
-            expected_share: if is_of_all && (all.stated > 0.0 || !refuses_unranked) {
-                share
-            } else {
-                0.0
-            },
+            expected_share: if expects_rows { share } else { 0.0 },
         }
     }
 
-    /// Whether a student who did not list the college has an unknown priority, if they have no row.
+    /// Whether the college has scored only its applicants. A missing row for anyone else then means
+    /// that their priority is unknown.
     pub fn is_of_applications(&self, college: CollegeIndex) -> bool {
         self.of_applications.get(usize::from(college)) == Some(&true)
     }
@@ -89,7 +88,7 @@ impl Coverage {
         self.of_applications.contains(&true)
     }
 
-    /// Whether as many drawn choices have a row as stated ones would lead one to expect.
+    /// Whether the `drawn` choices have at least half as many rows as the stated choices suggest.
     pub fn is_enough(&self, drawn: usize, lacking: usize) -> bool {
         2.0 * (drawn - lacking) as f64 >= self.expected_share * drawn as f64
     }

@@ -2,34 +2,32 @@
 
 use std::num::NonZeroU32;
 
-use rayon::prelude::*;
+use arrow::array::StringArray;
 
 use super::lists::{Drawer, DrawnList, Offsets, Walk};
-use super::{forecast::Forecast, prospects::Prospects};
+use super::{applicants::blanks, forecast::Forecast, prospects::Prospects};
 use crate::cohort::{Cohort, Shard, View};
 use crate::random::{derived, named};
 use crate::score::{ScoreBlock, ScoreReader, read_scores};
-use crate::{
-    error::Result, index::StudentIndex, input::id_texts, kernels::softmax, monitor::Monitor,
-};
-use arrow::array::StringArray;
+use crate::{error::Result, index::StudentIndex, input::id_texts};
+use crate::{kernels::softmax, monitor::Monitor};
 
 /// Later choices are counted on at least this many drawn lists, so that the draws add little noise.
 const LISTS_TO_DRAW: usize = 200_000;
 
 /// Sums each student's chances to put each college first, and their drawn later choices.
 struct DemandReader<'a> {
-    cohort: &'a Cohort,
     drawer: &'a Drawer<'a>,
     offsets: &'a Offsets,
     /// The position of each shard's first student.
     starts: &'a [usize],
-    /// How many students have no list. If any, only those are prospects.
+    /// How many students have no list. If there are any, only they can be prospects.
     waiting: usize,
     expected: Vec<[f64; 2]>,
     prospects: Prospects,
-    /// Whether each of the shard's students has no list.
-    blanks: Vec<bool>,
+    /// Whether each student of the latest period has no list.
+    blanks: &'a [bool],
+    /// The ids of the current shard's students.
     ids: StringArray,
 }
 
@@ -37,39 +35,33 @@ impl ScoreReader for DemandReader<'_> {
     const WINDOW: usize = 16;
 
     fn for_shard(&self, shard: &Shard) -> Result<Self> {
-        let (expected, prospects) =
-            (vec![[0.0; 2]; self.expected.len()], self.prospects.for_later());
-        Ok(Self {
-            expected,
-            prospects,
-            blanks: self.cohort.blanks(shard.number)?,
-            ids: id_texts(&shard.ids),
-            ..*self
-        })
+        let expected = vec![[0.0; 2]; self.expected.len()];
+        let prospects = self.prospects.for_later();
+        Ok(Self { expected, prospects, ids: id_texts(&shard.ids), ..*self })
     }
 
     fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
         let (start, drawer) = (self.starts[block.shard.number], self.drawer);
         let (walk, list) = (&mut Walk::default(), &mut DrawnList::default());
-        for (student, scores) in block.rows().filter(|x| self.blanks[x.0] || self.waiting == 0) {
+        let is_prospect = |student: usize| self.waiting == 0 || self.blanks[start + student];
+        for (student, scores) in block.rows().filter(|row| is_prospect(row.0)) {
             walk.start(scores.len());
             walk.set_logits(&drawer.lists.weights, scores, self.offsets);
             softmax(&mut walk.logits);
             self.prospects.add(StudentIndex((start + student) as u32), &walk.logits);
-            if self.waiting > 0 {
-                self.expected
-                    .iter_mut()
-                    .zip(&walk.logits)
-                    .for_each(|(sum, &x)| sum[0] += f64::from(x));
-                let (copies, seed) =
-                    (LISTS_TO_DRAW.div_ceil(self.waiting), named(0, self.ids.value(student)));
-                let chooser = drawer.chooser(&block.shard.students, student, scores);
-                for copy in 0..copies {
-                    drawer.draw(chooser, self.offsets, derived(seed, copy), walk, list);
-                    list.choices
-                        .iter()
-                        .skip(1)
-                        .for_each(|x| self.expected[x.college][1] += 1.0 / copies as f64);
+            if self.waiting == 0 {
+                continue;
+            }
+            for (sums, &chance) in self.expected.iter_mut().zip(&walk.logits) {
+                sums[0] += f64::from(chance);
+            }
+            let copies = LISTS_TO_DRAW.div_ceil(self.waiting);
+            let seed = named(0, self.ids.value(student));
+            let chooser = drawer.chooser(&block.shard.students, student, scores);
+            for copy in 0..copies {
+                drawer.draw(chooser, self.offsets, derived(seed, copy), walk, list);
+                for choice in list.choices.iter().skip(1) {
+                    self.expected[choice.college][1] += 1.0 / copies as f64;
                 }
             }
         }
@@ -83,25 +75,24 @@ impl ScoreReader for DemandReader<'_> {
     }
 }
 
-/// With this many `prospects` for each college.
+/// Forecasts each college's demand, and finds this many `prospects` for each.
 pub fn forecast_demand(
     cohort: &Cohort,
     drawer: &Drawer,
     prospects: NonZeroU32,
     monitor: &Monitor,
 ) -> Result<(Forecast, Prospects)> {
-    let (view, appeals) =
-        (View::latest(cohort), drawer.appeals(&drawer.lists.counts, &cohort.capacities()?));
-    let waiting = |&shard: &usize| Ok(cohort.blanks(shard)?.into_iter().filter(|&x| x).count());
+    let view = View::latest(cohort);
+    let appeals = drawer.appeals(&drawer.lists.counts, &cohort.capacities()?);
+    let blanks = &blanks(&view)?;
     let reader = DemandReader {
-        cohort,
         drawer,
         offsets: &appeals.offsets(),
         starts: &cohort.shard_starts(),
-        waiting: view.shards.par_iter().map(waiting).sum::<Result<_>>()?,
+        waiting: blanks.iter().filter(|&&is_blank| is_blank).count(),
         expected: vec![[0.0; 2]; appeals.colleges.len()],
         prospects: Prospects::new(appeals.colleges.len(), prospects.get() as usize, 0.0),
-        blanks: Vec::new(),
+        blanks,
         ids: StringArray::new_null(0),
     };
     let read = read_scores(drawer.model, &view, reader, monitor)?;

@@ -10,7 +10,7 @@ const TAILS: [f64; 2] = [0.05, 0.95];
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct CountForecast {
     pub mean: f64,
-    /// At 90%.
+    /// The 90% interval.
     pub interval: [f64; 2],
 }
 
@@ -23,14 +23,12 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// From each college's expected first choices, and later ones.
+    /// `expected` has each college's expected number of first choices, and of later choices.
     pub fn new(waiting: u64, expected: &[[f64; 2]], appeals: &[Appeal]) -> Self {
         let count = |means: &[f64], appeal: &Appeal| {
             let mean: f64 = means.iter().sum();
-            let own = means
-                .iter()
-                .zip(appeal.own_variances)
-                .map(|(part, x)| (part / mean).powi(2) * x.exp_m1());
+            let parts = means.iter().zip(appeal.own_variances);
+            let own = parts.map(|(part, variance)| (part / mean).powi(2) * variance.exp_m1());
             count_forecast(mean, own.sum::<f64>() + appeal.shared_variance.exp_m1(), waiting as f64)
         };
         let counts = |kinds| {
@@ -40,7 +38,8 @@ impl Forecast {
     }
 }
 
-/// A Poisson count whose own mean is uncertain, by `variance` times its square, is negative binomial.
+/// A Poisson count whose own mean is uncertain, by `variance` times its square, is negative
+/// binomial.
 fn count_forecast(mean: f64, variance: f64, most: f64) -> CountForecast {
     let (mean, shape) = (mean.min(most), variance.recip());
     let counts = NegativeBinomial::new(shape, shape / (shape + mean)).ok().filter(|_| mean > 1e-9);

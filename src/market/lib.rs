@@ -1,5 +1,5 @@
-//! The layer of matchrank that goes from preferences to the market: whole lists, demand, seats, both
-//! sides' wishes, and what would happen if.
+//! The layer of matchrank that goes from preferences to the market: whole lists, demand, seats,
+//! both sides' wishes, and what would happen if.
 
 use matchrank_base::{error, index, kernels, monitor, ragged, random};
 #[cfg(test)]
@@ -35,7 +35,7 @@ pub use mutual::{
     Equilibrium, MutualOptions, MutualSummary, OtherSide, RankingEffect, TwoSides,
     recommend_mutually, standardised,
 };
-pub use priorities::{Priorities, PriorityRule, SwappedRun, Unranked};
+pub use priorities::{PriorityRule, SwappedRun, Unranked};
 pub use prospects::{Prospect, Prospects};
 pub use simulation::{
     AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, Interval, Market, ScenarioResult,

@@ -4,13 +4,11 @@ use arrow::array::ArrayRef;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    applicants::Applicants, coverage::Coverage, priority_keys::PriorityKeys, seats::UNRANKED,
-};
+use super::{applicants::Applicants, coverage::Coverage};
+use super::{priority_keys::PriorityKeys, seats::UNRANKED};
 use crate::cohort::{GivenScores, Scenario};
 use crate::input::{IdIndex, typed_like};
 use crate::model::{PairScorer, RankingModel};
-
 use crate::{error::Result, features::Encoded, index::CollegeIndex};
 
 /// What a college makes of a student who is missing from its priorities.
@@ -25,7 +23,7 @@ pub enum Unranked {
 /// A model whose students are our colleges, and whose colleges are our students.
 pub struct SwappedRun {
     model: RankingModel,
-    /// Its students, shard by shard.
+    /// The ids and the scorer of each shard of the model's students.
     shards: Vec<(ArrayRef, PairScorer)>,
 }
 
@@ -40,26 +38,20 @@ impl SwappedRun {
 /// Where priorities come from.
 #[derive(Clone, Copy)]
 pub enum PriorityRule<'a> {
-    /// Student columns and distance. With none, the lottery alone decides.
+    /// The keys of `priority_by`: student columns and distance. Without any, the lottery decides.
     Keys(&'a [String]),
     /// The cohort's table.
     Table,
     Swapped(&'a SwappedRun),
 }
 
-impl<'a> PriorityRule<'a> {
-    /// A run comes before a table, and a table before the keys.
-    pub fn first_of(run: Option<&'a SwappedRun>, has_table: bool, keys: &'a [String]) -> Self {
-        run.map_or(if has_table { Self::Table } else { Self::Keys(keys) }, Self::Swapped)
-    }
-}
-
 enum PrioritySource<'a> {
     Lottery,
     Keys(PriorityKeys),
-    /// In order of college.
+    /// Each student's scores, in order of college.
     Table(GivenScores),
-    /// With each of our colleges' shard and row there, and each of our students' index.
+    /// The run, each of our colleges' shard and row among its students, and each of our students'
+    /// index among its colleges.
     Swapped(&'a SwappedRun, Vec<Option<(usize, usize)>>, Vec<Option<CollegeIndex>>),
 }
 
@@ -72,14 +64,14 @@ pub struct Priorities<'a> {
     pub coverage: Coverage,
 }
 
-/// An integer that rises with the score, and that is one for −0 and +0.
+/// An integer that rises with the score. −0 and +0 give the same one.
 fn ordered(score: f64) -> u64 {
     let bits = (score + 0.0).to_bits();
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
 }
 
 impl<'a> Priorities<'a> {
-    /// By the scenario's own table or keys if it has any, and else by `rule`. `baseline` are the
+    /// Uses the scenario's own table or keys if it has any, and else `rule`. `baseline` has the
     /// students whom the cohort's table is about.
     pub fn new(
         rule: PriorityRule<'a>,
@@ -89,10 +81,8 @@ impl<'a> Priorities<'a> {
         baseline: &Applicants,
     ) -> Result<Self> {
         let ids = &scenario.colleges.ids;
-        let mut source = match (
-            &scenario.priorities,
-            scenario.priority_by.as_deref().map_or(rule, PriorityRule::Keys),
-        ) {
+        let rule = scenario.priority_by.as_deref().map_or(rule, PriorityRule::Keys);
+        let mut source = match (&scenario.priorities, rule) {
             (Some(table), _) => PrioritySource::Table(table.clone()),
             (_, PriorityRule::Keys([])) => PrioritySource::Lottery,
             (_, PriorityRule::Keys(keys)) => {
@@ -104,10 +94,8 @@ impl<'a> Priorities<'a> {
                     table.append(&baseline.view.cohort.priorities(shard)?);
                 }
                 if let Some((_, twins)) = &scenario.students {
-                    table = twins
-                        .iter()
-                        .map(|x| x.iter().flat_map(|&at| &table[at as usize]).copied())
-                        .collect();
+                    let twins = twins.iter().map(|x| x.iter().flat_map(|&at| &table[at as usize]));
+                    table = twins.map(Iterator::copied).collect();
                 }
                 PrioritySource::Table(table)
             }
@@ -116,16 +104,12 @@ impl<'a> Priorities<'a> {
                 let mut rankers = vec![None; ids.len()];
                 for (shard, (theirs, _)) in run.shards.iter().enumerate() {
                     let rows = IdIndex::new(theirs.clone()).positions_of::<u32>(&typed);
-                    rankers
-                        .iter_mut()
-                        .zip(rows)
-                        .for_each(|(at, row)| *at = at.or(row.map(|x| (shard, x as usize))));
+                    for (ranker, row) in rankers.iter_mut().zip(rows) {
+                        *ranker = ranker.or(row.map(|row| (shard, row as usize)));
+                    }
                 }
-                PrioritySource::Swapped(
-                    run,
-                    rankers,
-                    run.model.colleges.ids.positions_of(&students.ids),
-                )
+                let columns = run.model.colleges.ids.positions_of(&students.ids);
+                PrioritySource::Swapped(run, rankers, columns)
             }
         };
         let known = baseline.view.cohort.latest_colleges().set.len();
@@ -160,10 +144,10 @@ impl<'a> Priorities<'a> {
     pub fn is_unknown(&self, students: &Applicants, student: usize, college: CollegeIndex) -> bool {
         self.coverage.is_of_applications(college)
             && self.priority(student, college) == UNRANKED
-            && !students.has_stated(student, college)
+            && students.stated[student].iter().all(|choice| choice.college != college)
     }
 
-    /// What its scores measure, if it has any. Those of two units cannot be compared.
+    /// What the scores measure, if there are any. Scores in different units cannot be compared.
     pub fn unit(&self) -> Option<String> {
         match &self.source {
             PrioritySource::Lottery => None,
@@ -192,7 +176,7 @@ impl<'a> Priorities<'a> {
         score.unwrap_or(f64::NEG_INFINITY)
     }
 
-    /// Higher is better.
+    /// The student's priority at the college. Higher is better.
     pub fn priority(&self, student: usize, college: CollegeIndex) -> u64 {
         match &self.source {
             _ if self.goes_by_lot[college] => UNRANKED + 1,
@@ -203,7 +187,8 @@ impl<'a> Priorities<'a> {
         }
     }
 
-    /// Of two students with one priority, the higher here wins, before the lottery is asked.
+    /// The student's rank by the keys after the distance. At equal priority the higher rank wins,
+    /// and only then does the lottery decide.
     pub fn tie_rank(&self, student: usize) -> u32 {
         match &self.source {
             PrioritySource::Keys(keys) => keys.trailing[student],

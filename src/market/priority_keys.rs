@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 
 use super::applicants::Applicants;
-use crate::cohort::{PriorityColumn, PriorityKey};
+use crate::cohort::PriorityKey;
 use crate::error::{Result, bail};
 use crate::features::{Site, kilometres};
 use crate::{index::CollegeIndex, input::folded};
@@ -13,18 +13,20 @@ use crate::{index::CollegeIndex, input::folded};
 pub struct PriorityKeys {
     /// Each student's rank by the columns before the distance, from 1 for the lowest.
     leading: Vec<u32>,
-    /// The same by those after it, which are the same at every college, as the lottery is.
+    /// Each student's rank by the columns after the distance. Like the lottery, it is the same at
+    /// every college.
     pub trailing: Vec<u32>,
-    /// The students' and the colleges', if distance is a key.
+    /// The students' locations and the colleges', if distance is a key.
     sites: Option<[Vec<Site>; 2]>,
     is_near_first: bool,
     /// The last key's values, unless that is the distance.
     last: Option<Vec<f64>>,
-    /// The only key, with its direction. Several keys make no single score, and nor do codes.
+    /// The key and its direction, if there is just one. Several keys make no single score, and nor
+    /// does a column of codes.
     pub only: Option<String>,
 }
 
-/// Equal students share a rank, and a blank is below any value.
+/// Each student's rank by `columns`. Equal students share a rank, and a blank is below any value.
 fn ranks(columns: &[Vec<f64>], students: usize) -> Vec<u32> {
     let compare = |a: usize, b: usize| {
         let value = |column: &Vec<f64>, at: usize| Some(column[at]).filter(|x| !x.is_nan());
@@ -66,14 +68,13 @@ impl PriorityKeys {
             sites,
             is_near_first: distance.is_none_or(|at| keys[at].is_low_first()),
             only: has_unit.then(|| format!("{} {}", folded(keys[0].name), keys[0].is_low_first())),
-            last: last.map(|PriorityColumn { values, .. }| values),
+            last: last.map(|column| column.values),
         })
     }
 
     fn kilometres(&self, student: usize, college: CollegeIndex) -> f32 {
-        self.sites
-            .as_ref()
-            .map_or(f32::NAN, |[ours, theirs]| kilometres(&ours[student], &theirs[college]))
+        let Some([ours, theirs]) = &self.sites else { return f32::NAN };
+        kilometres(&ours[student], &theirs[college])
     }
 
     /// Higher is better. The bits of a distance rise with it, and an unknown one comes last.
@@ -87,10 +88,9 @@ impl PriorityKeys {
         u64::from(self.leading[student]) << 32 | u64::from(merit)
     }
 
-    /// NaN where it is blank.
+    /// The value of the last key, or NaN where it is blank.
     pub fn last_key(&self, student: usize, college: CollegeIndex) -> f64 {
-        self.last
-            .as_ref()
-            .map_or_else(|| self.kilometres(student, college).into(), |all| all[student])
+        let Some(values) = &self.last else { return self.kilometres(student, college).into() };
+        values[student]
     }
 }

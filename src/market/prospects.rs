@@ -1,4 +1,4 @@
-//! For each college, the students most likely to want it.
+//! Finds the students who are most likely to want each college.
 
 use crate::index::StudentIndex;
 
@@ -13,12 +13,12 @@ pub struct Prospects {
 }
 
 impl Prospects {
-    /// `none` is no chance at all: 0, or for chances that are logarithms, minus infinity.
+    /// `none` is the value that means no chance: 0, or minus infinity for logarithms of chances.
     pub fn new(colleges: usize, count: usize, none: f32) -> Self {
         Self { count, floors: vec![none; colleges], best: vec![Vec::new(); colleges] }
     }
 
-    /// For students who come after these, to be merged in.
+    /// An empty collector for later students, to be merged into this one.
     pub fn for_later(&self) -> Self {
         Self { floors: self.floors.clone(), ..Self::new(self.floors.len(), self.count, 0.0) }
     }
@@ -51,7 +51,7 @@ impl Prospects {
         }
     }
 
-    /// Each college's, best first.
+    /// Each college's prospects, best first.
     pub fn finish(mut self) -> Vec<Vec<Prospect>> {
         (0..self.best.len()).for_each(|college| self.trim(college));
         self.best

@@ -12,14 +12,14 @@ pub const UNRANKED: u64 = 0;
 #[derive(Debug, Clone, Copy)]
 pub struct Application {
     pub college: CollegeIndex,
-    /// On the student's list, where ties share one.
+    /// The college's place on the student's list. Tied colleges share a place.
     pub place: u32,
-    /// The student's at that college; higher is better.
+    /// The student's priority at that college. Higher is better.
     pub priority: u64,
 }
 
-/// For each student, the position on their list of the seat that they get. Of equal priorities
-/// the lower `lottery` number wins; no two are the same.
+/// Returns the position on each student's list of the seat that they get. At equal priority the
+/// lower `lottery` number wins, and no two numbers are the same.
 pub fn deferred_acceptance(
     lists: &Ragged<Application>,
     lottery: &[u32],

@@ -1,17 +1,14 @@
 //! How the model stands against the baselines, and among the slices: the page's first half.
 
-use minijinja::value::Serde;
-use minijinja::{Value, context};
-use plotters::style::RGBColor;
+use minijinja::{Value, context, value::Serde};
 
-use super::charts;
-use super::charts::{Bar, GREY, PALETTE};
+use super::charts::{Bar, GREY, PALETTE, bars};
 use crate::evaluate::{EvaluateOptions, Measure, MetricRow, OURS, best_split};
 
 /// How many of one column's slices are shown.
 const WORST_SLICES: usize = 12;
 
-/// Nothing where no student has a list.
+/// Returns `None` if no student has a list.
 pub fn baselines_section(metrics: &[MetricRow], options: &EvaluateOptions) -> Option<Value> {
     let (split, k) = (best_split(metrics)?, options.headline());
     let metrics: Vec<_> = metrics.iter().filter(|metric| metric.split == split).collect();
@@ -41,7 +38,8 @@ pub fn baselines_section(metrics: &[MetricRow], options: &EvaluateOptions) -> Op
     let own = metrics.iter().filter(is_own).filter(|x| x.measure.k.is_none_or(|x| x == k));
     let bar = |x: &&MetricRow| {
         let colour = if x.model == OURS { PALETTE[0] } else { GREY };
-        bar(x, format!("{}: {:.3}", x.model, x.estimate.value), None, colour)
+        let label = vec![format!("{}: {:.3}", x.model, x.estimate.value)];
+        Bar { interval: x.estimate.interval, ..Bar::new(label, x.estimate.value, colour) }
     };
     let pair = |metric| {
         let rows = overall(metric, Some(k));
@@ -56,15 +54,10 @@ pub fn baselines_section(metrics: &[MetricRow], options: &EvaluateOptions) -> Op
         first_choice => Serde(pair("first_choice")),
         hit_rate => Serde(pair("hit_rate")),
         coverage => Serde(pair("coverage")[0]),
-        chart => charts::bars(&headline.iter().map(bar).collect::<Vec<_>>(), &format!("NDCG@{k}")),
+        chart => bars(headline.iter().map(bar), &format!("NDCG@{k}")),
         rows => own.map(row).collect::<Vec<_>>(),
         slices => slices(&metrics, k),
     })
-}
-
-fn bar(metric: &MetricRow, label: String, mark: Option<f64>, colour: RGBColor) -> Bar {
-    let (value, interval) = (metric.estimate.value, metric.estimate.interval);
-    Bar { label: vec![label], value, interval, mark, colour }
 }
 
 fn slices(metrics: &[&MetricRow], k: u32) -> Vec<Value> {
@@ -77,13 +70,15 @@ fn slices(metrics: &[&MetricRow], k: u32) -> Vec<Value> {
             let (([_, value], ours), popularity) = (models[0], models[1].1);
             let students = indicatif::HumanCount(ours.estimate.students);
             let label = format!("{value}: {:.3}, over {students} students", ours.estimate.value);
-            bar(ours, label, Some(popularity.estimate.value), PALETTE[0])
+            let (interval, mark) = (ours.estimate.interval, Some(popularity.estimate.value));
+            Bar { interval, mark, ..Bar::new(vec![label], ours.estimate.value, PALETTE[0]) }
         });
         let mut rows: Vec<_> = slices.collect();
         rows.sort_by(|a, b| a.value.total_cmp(&b.value));
         let (name, hidden) = (&column[0].0[0], rows.len().saturating_sub(WORST_SLICES));
-        let chart = charts::bars(&rows[..rows.len() - hidden], &format!("NDCG@{k}"));
-        columns.push((rows[0].value, context! { name, hidden, chart }));
+        let worst = rows[0].value;
+        let chart = bars(rows.into_iter().take(WORST_SLICES), &format!("NDCG@{k}"));
+        columns.push((worst, context! { name, hidden, chart }));
     }
     columns.sort_by(|a, b| a.0.total_cmp(&b.0));
     columns.into_iter().map(|column| column.1).collect()

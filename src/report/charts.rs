@@ -10,7 +10,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use super::map::{COLOURS, CollegeMap};
 
 const WIDTH: u32 = 400;
-/// In pixels: a row's bar with the space under it, and a line of its label.
+/// The height in pixels of a bar with the space under it, and of a line of its label.
 const BAR: f64 = 21.0;
 const LINE: f64 = 15.0;
 /// A longer label would run off the chart.
@@ -19,7 +19,7 @@ const INK: RGBColor = RGBColor(33, 37, 41);
 const GRID: RGBColor = RGBColor(228, 231, 235);
 const PALE: RGBColor = RGBColor(190, 195, 202);
 pub const GREY: RGBColor = RGBColor(130, 138, 148);
-/// After Okabe and Ito, whose colours stay apart for most colour-blind readers.
+/// Okabe and Ito's colours, which stay apart for most colour-blind readers.
 pub const PALETTE: [RGBColor; COLOURS] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
@@ -45,6 +45,10 @@ fn font() -> TextStyle<'static> {
     ("sans-serif", 15).into_font().color(&INK)
 }
 
+fn centred_font() -> TextStyle<'static> {
+    font().pos(Pos::new(HPos::Center, VPos::Center))
+}
+
 /// The values' range, with a margin.
 fn around(values: impl IntoIterator<Item = f64>) -> Range<f64> {
     let ends = |(low, high): (f64, f64), value: f64| (low.min(value), high.max(value));
@@ -59,17 +63,29 @@ fn tick(value: &f64) -> String {
 }
 
 pub struct Bar {
-    /// Its lines.
+    /// The lines of the label.
     pub label: Vec<String>,
     pub value: f64,
     pub interval: Option<(f64, f64)>,
-    /// A second value, to hold the first against.
+    /// A second value to compare with, which is drawn as a dot.
     pub mark: Option<f64>,
     pub colour: RGBColor,
 }
 
+impl Bar {
+    pub fn new(label: Vec<String>, value: f64, colour: RGBColor) -> Self {
+        Self { label, value, interval: None, mark: None, colour }
+    }
+
+    /// A bar that is blue for a gain and orange for a loss.
+    pub fn signed(label: Vec<String>, value: f64) -> Self {
+        Self::new(label, value, PALETTE[usize::from(value < 0.0)])
+    }
+}
+
 /// A labelled bar for each row.
-pub fn bars(rows: &[Bar], axis: &str) -> Option<Value> {
+pub fn bars(rows: impl IntoIterator<Item = Bar>, axis: &str) -> Option<Value> {
+    let rows = &Vec::from_iter(rows);
     let ends = |row: &Bar| {
         [Some(row.value), row.mark, row.interval.map(|x| x.0), row.interval.map(|x| x.1)]
     };
@@ -119,8 +135,9 @@ pub struct Curve<'a> {
     pub chosen: Option<f64>,
     /// Whether to draw y = x from a half to 1.
     pub has_diagonal: bool,
-    /// Whether x counts something. If it doubles, it is spaced by its logarithm.
+    /// Whether x is a count, so that only whole numbers are labelled.
     pub is_count: bool,
+    /// Whether x doubles from point to point, so that it is spaced by its logarithm.
     pub doubles: bool,
 }
 
@@ -164,13 +181,12 @@ pub fn dots(map: &CollegeMap) -> Value {
         let colour = |group: Option<usize>| group.map_or(PALE, |group| PALETTE[group]);
         let dots = map.dots.iter().rev();
         chart.draw_series(dots.map(|x| Circle::new(x.0, radius, colour(x.1).mix(0.8).filled())))?;
-        let centred = font().pos(Pos::new(HPos::Center, VPos::Center));
         let named = map.named.iter().map(|named| &map.dots[named.0]).enumerate();
         chart.draw_series(named.map(|(at, dot)| {
             EmptyElement::at(dot.0)
                 + Circle::new((0, 0), 8, WHITE.filled())
                 + Circle::new((0, 0), 8, colour(dot.1).stroke_width(2))
-                + Text::new((at + 1).to_string(), (0, 1), centred.clone())
+                + Text::new((at + 1).to_string(), (0, 1), centred_font())
         }))?;
         Ok(())
     })
@@ -178,7 +194,7 @@ pub fn dots(map: &CollegeMap) -> Value {
 
 pub struct Disc {
     pub centre: (f64, f64),
-    /// Of the largest disc's area; negative for a loss.
+    /// The disc's area as a share of the largest disc's. It is negative for a loss.
     pub share: f64,
     pub number: Option<usize>,
 }
@@ -202,22 +218,33 @@ pub fn discs(all: &[Disc]) -> Value {
         for disc in all {
             let colour =
                 if disc.share == 0.0 { PALE } else { PALETTE[usize::from(disc.share < 0.0)] };
-            chart.plotting_area().draw(&Circle::new(
-                disc.centre,
-                radius(disc),
-                colour.mix(0.5).filled(),
-            ))?;
+            let circle = Circle::new(disc.centre, radius(disc), colour.mix(0.5).filled());
+            chart.plotting_area().draw(&circle)?;
         }
         for (disc, number) in all.iter().filter_map(|disc| Some((disc, disc.number?))) {
-            let (style, beside) =
-                (font().pos(Pos::new(HPos::Center, VPos::Center)), radius(disc) < 8);
-            let text = Text::new(
-                number.to_string(),
-                (if beside { radius(disc) + 6 } else { 0 }, 1),
-                style,
-            );
+            // The number of a small disc stands beside it.
+            let shift = if radius(disc) < 8 { radius(disc) + 6 } else { 0 };
+            let text = Text::new(number.to_string(), (shift, 1), centred_font());
             chart.plotting_area().draw(&(EmptyElement::at(disc.centre) + text))?;
         }
         Ok(())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_is_escaped_and_cut_to_fit() {
+        let label = vec!["<script>A & B".to_owned(), "é".repeat(MAX_LABEL_LENGTH + 1)];
+        let chart = bars([Bar::signed(label, -1.0)], "Axis").unwrap().to_string();
+        assert!(chart.contains("&lt;script&gt;A &amp; B") && !chart.contains("<script"));
+        assert!(chart.contains('…') && chart.matches('é').count() == MAX_LABEL_LENGTH);
+    }
+
+    #[test]
+    fn no_rows_make_no_chart() {
+        assert!(bars([], "Axis").is_none() && Curve::default().draw().is_none());
+    }
 }

@@ -1,20 +1,12 @@
 //! The pairs of a student feature and a college feature that move the scores most.
 
-use super::naming::Naming;
-use crate::{
-    cohort::MIN_SLICE, features::Rows, index::FeatureIndex, kernels::top_k, model::RankingModel,
-};
+use super::{charts::Bar, naming::Naming};
+use crate::{cohort::MIN_SLICE, features::Rows, index::FeatureIndex};
+use crate::{kernels::top_k, model::RankingModel};
 
 const SHOWN: usize = 12;
-/// The most that share one feature, so that a single strong theme does not fill the list.
+/// How many of the pairs may share one feature, so that one strong theme does not fill the list.
 const MAX_ALIKE: usize = 2;
-
-pub struct Interaction {
-    pub student: String,
-    pub college: String,
-    /// What having both adds to a score.
-    pub weight: f64,
-}
 
 /// Each feature's standard deviation; 0 if too few rows have it.
 fn spreads(rows: &Rows, least_holders: usize) -> Vec<f32> {
@@ -31,14 +23,15 @@ fn spreads(rows: &Rows, least_holders: usize) -> Vec<f32> {
     sums.into_iter().map(spread).collect()
 }
 
-/// Chosen by |w| · sd(x) · sd(c) among the features that enough of `students` have, and ordered by |w|.
-/// The columns of `coordinates` are passed over: a band of latitude means nothing to a reader.
+/// A bar for each of the strongest pairs, with the weight w that having both adds to a score. Pairs
+/// are chosen by |w| · sd(x) · sd(c) among the features that enough of `students` have, and ordered
+/// by |w|. The `coordinates` are left out, since a band of latitude means nothing to a reader.
 pub fn strongest_interactions(
     model: &RankingModel,
     students: &Rows,
     naming: &Naming,
     coordinates: &[&String],
-) -> Vec<Interaction> {
+) -> Vec<Bar> {
     let names = [model.encoders().students.names(), model.encoders().colleges.names()];
     let (colleges, factors) = (model.colleges.set.rows(), &model.parameters.factors);
     let is_coordinate = |word: &str| coordinates.iter().any(|x| x.eq_ignore_ascii_case(word));
@@ -46,10 +39,8 @@ pub fn strongest_interactions(
         let each = spreads(rows, least_holders).into_iter().zip(names);
         Vec::from_iter(each.map(|(sd, x)| if x.split(' ').any(is_coordinate) { 0.0 } else { sd }))
     };
-    let (ours, mut theirs) = (
-        deviations(students, MIN_SLICE, &names[0]),
-        deviations(colleges, naming.least_holders, &names[1]),
-    );
+    let ours = deviations(students, MIN_SLICE, &names[0]);
+    let mut theirs = deviations(colleges, naming.least_holders, &names[1]);
     let first_id = theirs.len() - model.encoders().colleges.ids().len();
     if naming.labels.is_none() {
         theirs[first_id..].fill(0.0);
@@ -80,10 +71,10 @@ pub fn strongest_interactions(
     };
     let holder = |g| (0..colleges.len()).find(|&j| colleges.entries(j).any(|x| x.0 == g));
     let label = |g| Some(naming.labels?[holder(g)?].clone());
-    let interaction = |(_, f, g, weight): (f32, usize, usize, f32)| Interaction {
-        student: name(0, f),
-        college: (g >= first_id).then(|| label(g)).flatten().unwrap_or_else(|| name(1, g)),
-        weight: weight.into(),
+    let bar = |(_, f, g, weight): (f32, usize, usize, f32)| {
+        let college = (g >= first_id).then(|| label(g)).flatten().unwrap_or_else(|| name(1, g));
+        let lines = vec![format!("Students: {}", name(0, f)), format!("Colleges: {college}")];
+        Bar::signed(lines, weight.into())
     };
-    strongest.into_iter().map(interaction).collect()
+    strongest.into_iter().map(bar).collect()
 }

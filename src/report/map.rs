@@ -1,4 +1,4 @@
-//! The colleges' embeddings, laid flat.
+//! The colleges' embeddings, projected onto a plane.
 
 use foldhash::HashMap;
 use ndarray::Axis;
@@ -7,7 +7,7 @@ use super::naming::Naming;
 use crate::model::{Factors, RankingModel};
 use crate::{error::Result, input::Declared, kernels::NO_FEATURE};
 
-/// The most popular; more would only hide each other.
+/// Only this many of the most popular colleges are drawn, since more would hide each other.
 const MAX_DOTS: usize = 1500;
 const NAMED: usize = 8;
 /// The least gap between two named dots, as a share of the map, so that neither hides the other.
@@ -15,7 +15,7 @@ const ROOM: f64 = 0.06;
 pub(super) const COLOURS: usize = 7;
 
 pub struct CollegeMap {
-    /// From the most popular college down, each with its position in `groups`.
+    /// Each college's place and its position in `groups`, from the most popular college down.
     pub dots: Vec<((f64, f64), Option<usize>)>,
     /// Some dots, by position, and their labels.
     pub named: Vec<(usize, String)>,
@@ -23,7 +23,7 @@ pub struct CollegeMap {
     pub groups: Vec<String>,
 }
 
-/// By the embeddings' first two principal components.
+/// Places the colleges by their embeddings' first two principal components.
 pub fn college_map(
     model: &RankingModel,
     popularity: &[f32],
@@ -66,17 +66,15 @@ pub fn college_map(
     let group_of =
         |j: usize| best.as_ref().and_then(|x| x.1.iter().position(|&code| code == x.2[j]));
     let codes = best.iter().flat_map(|best| &best.1);
+    let label = |dot: usize| Some((dot, naming.labels?[shown[dot]].clone()));
     Ok(CollegeMap {
         dots: places.iter().copied().zip(shown.iter().copied().map(group_of)).collect(),
-        named: apart(&places)
-            .into_iter()
-            .filter_map(|dot| Some((dot, naming.labels?[shown[dot]].clone())))
-            .collect(),
+        named: apart(&places).into_iter().filter_map(label).collect(),
         groups: codes.map(|&code| name(code).clone()).collect(),
     })
 }
 
-/// The first places that are not close to an earlier one of them.
+/// The positions of the first few places that are not close to each other.
 fn apart(places: &[(f64, f64)]) -> Vec<usize> {
     let (xs, ys): (Vec<_>, Vec<_>) = places.iter().copied().unzip();
     let end = |all: &[f64], pick: fn(f64, f64) -> f64| all.iter().copied().fold(0.0, pick);

@@ -2,20 +2,13 @@
 
 use minijinja::{Value, context, value::Serde};
 
-use super::charts;
-use super::charts::{Bar, GREY, PALETTE};
+use super::charts::{Bar, GREY, PALETTE, bars};
 use crate::market::{MutualSummary, RankingEffect};
 
 pub fn mutual_section(MutualSummary { rankings, .. }: &MutualSummary, k: u32) -> Value {
     let chart = |value: fn(&RankingEffect) -> f64, axis| {
-        let bars = rankings.iter().zip([GREY, GREY, PALETTE[0]]).map(|(ranking, colour)| Bar {
-            label: vec![ranking.name.clone()],
-            value: value(ranking),
-            interval: None,
-            mark: None,
-            colour,
-        });
-        charts::bars(&Vec::from_iter(bars), axis)
+        let rows = rankings.iter().zip([GREY, GREY, PALETTE[0]]);
+        bars(rows.map(|(x, colour)| Bar::new(vec![x.name.clone()], value(x), colour)), axis)
     };
     context! {
         k,

@@ -1,8 +1,8 @@
-//! What the report may say of single colleges. With the sides swapped, and in dating, they are people.
+//! What the report may say of single colleges, who can be people if the sides are swapped.
 
 use crate::cohort::{Cohort, MIN_SLICE, View};
 
-/// Institutions are far fewer than those who choose among them.
+/// With fewer students a college than this, the colleges may be people and not institutions.
 const STUDENTS_A_COLLEGE: usize = 2;
 
 pub struct Naming<'a> {

@@ -1,11 +1,9 @@
 //! Fills the page's template, which escapes all that it is given but the charts.
 
-use minijinja::value::Serde;
-use minijinja::{Environment, context};
+use minijinja::{Environment, context, value::Serde};
 use serde::Serialize;
 
-use super::charts;
-use super::charts::{Bar, Curve, PALETTE};
+use super::charts::{self, Curve, PALETTE};
 use super::seats::{demand_section, placements_section};
 use super::{baselines::baselines_section, interactions::strongest_interactions, map::college_map};
 use super::{mutual::mutual_section, naming::Naming, simulation::simulation_section};
@@ -32,7 +30,7 @@ pub struct ReportData<'a> {
     pub found: &'a Findings,
     /// How many mutual recommendations each member gets, if there are any.
     pub top_k: Option<u32>,
-    /// The columns of latitude and longitude, on both sides.
+    /// The names of the columns of latitude and longitude, on both sides.
     pub coordinates: Vec<&'a String>,
     pub notes: Notes,
 }
@@ -62,13 +60,6 @@ pub fn render_page(
     let spectrum: Vec<_> = (1..=MAX_SINGULAR_VALUES).map(f64::from).zip(spectrum.clone()).collect();
     let by_width: Vec<_> = by_width.iter().map(|&(width, ndcg)| (width as f64, ndcg)).collect();
     let (width, calibration) = (Some(*dimensions as f64), found.evaluation.calibration.points());
-    let interactions = interactions.iter().map(|x| Bar {
-        label: vec![format!("Students: {}", x.student), format!("Colleges: {}", x.college)],
-        value: x.weight,
-        interval: None,
-        mark: None,
-        colour: PALETTE[usize::from(x.weight < 0.0)],
-    });
     let colours = PALETTE.map(|colour| format!("rgb({} {} {})", colour.0, colour.1, colour.2));
     let charts = context! {
         rating => counted(ratings, ["Epoch", "Validation NDCG@10"], best).draw(),
@@ -76,7 +67,7 @@ pub fn render_page(
         calibration => Curve { points: &calibration, axes: ["Chance that the model gave", "Share that came true"], has_diagonal: true, ..Curve::default() }.draw(),
         spectrum => counted(&spectrum, ["Dimension", "Singular value"], width).draw(),
         widths => Curve { doubles: true, ..counted(&by_width, ["Dimensions kept", "Validation NDCG@10"], width) }.draw(),
-        interactions => charts::bars(&interactions.collect::<Vec<_>>(), "Added to the score"),
+        interactions => charts::bars(interactions, "Added to the score"),
         map => charts::dots(&map),
     };
     let mut environment = Environment::new();

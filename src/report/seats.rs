@@ -2,13 +2,12 @@
 
 use minijinja::{Value, context};
 
-use super::charts;
-use super::charts::{Bar, GREY, PALETTE};
+use super::charts::{Bar, GREY, PALETTE, bars};
 use crate::cohort::{Cohort, Lists, View};
 use crate::market::{Forecast, Placements};
 use crate::{error::Result, index::PeriodIndex};
 
-/// At each end of the order.
+/// How many of the most wanted colleges are shown, and of the least wanted.
 const COLLEGES: usize = 8;
 const RANKS: usize = 6;
 
@@ -36,8 +35,8 @@ pub fn demand_section(cohort: &Cohort, forecast: &Forecast, labels: &[String]) -
     Ok(context! {
         has_seats,
         waiting => forecast.waiting,
-        most => charts::bars(&Vec::from_iter(most.iter().map(row)), "Applicants"),
-        least => charts::bars(&Vec::from_iter(rest.iter().rev().take(COLLEGES).map(row)), "Applicants"),
+        most => bars(most.iter().map(row), "Applicants"),
+        least => bars(rest.iter().rev().take(COLLEGES).map(row), "Applicants"),
     })
 }
 
@@ -53,8 +52,7 @@ pub fn placements_section(placements: &Placements) -> Value {
     let students: u64 = counts.iter().map(|row| row.1).sum();
     let rows = counts.into_iter().map(|(name, count, colour)| {
         let value = 100.0 * count as f64 / students as f64;
-        let label = vec![format!("{name}: {value:.1}%")];
-        Bar { label, value, interval: None, mark: None, colour }
+        Bar::new(vec![format!("{name}: {value:.1}%")], value, colour)
     });
-    context! { students, predicted => placements.predicted, chart => charts::bars(&Vec::from_iter(rows), "Students (%)") }
+    context! { students, predicted => placements.predicted, chart => bars(rows, "Students (%)") }
 }

@@ -1,7 +1,6 @@
 //! The forecast of the market, and what each scenario changes.
 
-use minijinja::value::Serde;
-use minijinja::{Value, context};
+use minijinja::{Value, context, value::Serde};
 
 use super::charts::{Bar, GREY, PALETTE, bars};
 use super::places::places_map;
@@ -22,31 +21,32 @@ fn mean(interval: Option<Interval>) -> f64 {
     interval.map_or(0.0, |interval| interval.value)
 }
 
+/// A scenario shows its change from the baseline, and the baseline shows its level.
+fn shown(measure: Compared, is_change: bool) -> Option<Interval> {
+    if is_change { measure.change } else { measure.level }
+}
+
 fn measures_row(name: &str, slice: &SliceResult, is_change: bool) -> Value {
-    let [shares @ .., km] = StudentMeasure::ALL
-        .map(|x| slice.measure(x))
-        .map(|x| if is_change { x.change } else { x.level });
+    let value = |measure| shown(slice.measure(measure), is_change);
+    let shares = [StudentMeasure::Unplaced, StudentMeasure::FirstChoice, StudentMeasure::Top3];
+    let (shares, km) = (shares.map(value), value(StudentMeasure::Km));
     context! { name, is_change, shares => Serde(shares), km => Serde(km) }
 }
 
-/// Each column's groups, those most often without a seat first.
+/// Each column's groups, with the groups that most often have no seat first.
 fn slice_columns(result: &ScenarioResult, is_change: bool) -> Vec<Value> {
-    let unplaced = |slice: &SliceResult| {
-        let Compared { level, change } = slice.measure(StudentMeasure::Unplaced);
-        mean(if is_change { change } else { level })
-    };
+    let unplaced = |x: &SliceResult| mean(shown(x.measure(StudentMeasure::Unplaced), is_change));
     let column = |slices: &[SliceResult]| {
         let mut order = Vec::from_iter(slices);
         order.sort_by(|a, b| unplaced(b).total_cmp(&unplaced(a)));
-        let rows = Vec::from_iter(
-            order.iter().take(MAX_GROUPS).map(|x| measures_row(&x.value, x, is_change)),
-        );
+        order.truncate(MAX_GROUPS);
+        let rows = Vec::from_iter(order.iter().map(|x| measures_row(&x.value, x, is_change)));
         context! { name => &slices[0].column, hidden => slices.len() - rows.len(), rows }
     };
     result.slices[1..].chunk_by(|a, b| a.column == b.column).map(column).collect()
 }
 
-/// The colleges with the largest keys, of those that have one.
+/// The few colleges with the largest keys. A college with no key is left out.
 fn largest(
     result: &ScenarioResult,
     key: impl Fn(&CollegeResult) -> Option<f64>,
@@ -56,9 +56,10 @@ fn largest(
     keyed.into_iter().take(BARS).map(|college| college.1).collect()
 }
 
-fn bar(label: Vec<String>, of: Option<Interval>, factor: f64) -> Bar {
-    let (value, interval) = (factor * mean(of), of.map(|x| (factor * x.low, factor * x.high)));
-    Bar { label, value, interval, mark: None, colour: PALETTE[usize::from(value < 0.0)] }
+/// A college's bar, with a `note` under its label.
+fn bar(college: &CollegeResult, note: String, of: Option<Interval>, factor: f64) -> Bar {
+    let interval = of.map(|x| (factor * x.low, factor * x.high));
+    Bar { interval, ..Bar::signed(vec![college.label.clone(), note], factor * mean(of)) }
 }
 
 fn hardest(result: &ScenarioResult) -> Option<Value> {
@@ -68,16 +69,10 @@ fn hardest(result: &ScenarioResult) -> Option<Value> {
     });
     let row = |college: &CollegeResult| {
         let applicants = mean(college.measure(CollegeMeasure::Applicants).level);
-        bar(
-            vec![
-                college.label.clone(),
-                format!("{applicants:.0} applicants for {} seats", college.seats),
-            ],
-            share(college),
-            100.0,
-        )
+        let note = format!("{applicants:.0} applicants for {} seats", college.seats);
+        bar(college, note, share(college), 100.0)
     };
-    bars(&Vec::from_iter(colleges.into_iter().map(row)), "Admitted (%)")
+    bars(colleges.into_iter().map(row), "Admitted (%)")
 }
 
 fn most_changed(result: &ScenarioResult) -> Option<Value> {
@@ -87,8 +82,8 @@ fn most_changed(result: &ScenarioResult) -> Option<Value> {
     colleges.sort_by(|a, b| mean(change(b)).total_cmp(&mean(change(a))));
     let row = |college: &CollegeResult| {
         let full = college.measure(CollegeMeasure::Full);
-        let (now, before) =
-            (100.0 * mean(full.level), 100.0 * (mean(full.level) - mean(full.change)));
+        let now = 100.0 * mean(full.level);
+        let before = 100.0 * (mean(full.level) - mean(full.change));
         let state = match college.is_closed {
             true => "closed".to_owned(),
             false if (now - before).abs() < 0.5 => {
@@ -96,13 +91,9 @@ fn most_changed(result: &ScenarioResult) -> Option<Value> {
             }
             false => format!("full in {now:.0}% of markets, from {:.0}%", before.max(0.0)),
         };
-        bar(
-            vec![college.label.clone(), format!("{:+.1}; {state}", mean(change(college)))],
-            change(college),
-            1.0,
-        )
+        bar(college, format!("{:+.1}; {state}", mean(change(college))), change(college), 1.0)
     };
-    bars(&Vec::from_iter(colleges.into_iter().map(row)), "Change in students placed")
+    bars(colleges.into_iter().map(row), "Change in students placed")
 }
 
 fn displaced(result: &ScenarioResult) -> Option<Value> {
@@ -113,23 +104,14 @@ fn displaced(result: &ScenarioResult) -> Option<Value> {
     let elsewhere = all - unplaced - rows.iter().map(|row| row.1).sum::<f64>();
     rows.extend([("Another college", elsewhere, PALETTE[5]), ("No seat", unplaced, GREY)]);
     rows.retain(|row| row.1 >= LEAST_CHANGE);
-    let row = |(name, value, colour)| Bar {
-        label: vec![format!("{value:.1}: {name}")],
-        value,
-        interval: None,
-        mark: None,
-        colour,
-    };
-    bars(&Vec::from_iter(rows.into_iter().map(row)), "Students")
+    let row = |(name, value, colour)| Bar::new(vec![format!("{value:.1}: {name}")], value, colour);
+    bars(rows.into_iter().map(row), "Students")
 }
 
 fn scenario(result: &ScenarioResult, is_change: bool) -> Value {
     let open = || result.colleges.iter().filter(|college| college.seats > 0);
     let level = |college: &CollegeResult, measure| mean(college.measure(measure).level);
-    let placed = |college: &CollegeResult| {
-        let Compared { level, change } = college.measure(CollegeMeasure::Placed);
-        mean(if is_change { change } else { level })
-    };
+    let placed = |x: &CollegeResult| mean(shown(x.measure(CollegeMeasure::Placed), is_change));
     let seats = open().map(|college| college.seats).fold(0, u64::saturating_add);
     context! {
         overall => measures_row(&result.name, &result.slices[0], is_change),
@@ -155,9 +137,8 @@ fn shown_cutoff(college: &CollegeResult) -> Option<[String; 3]> {
     let is_shown = college.seats >= MIN_SLICE as u64 && mean(level(CollegeMeasure::Full)) >= 0.5;
     let rounded =
         |value: f64| format!("{value:.1e}").parse::<f64>().map_or(String::new(), |x| x.to_string());
-    level(CollegeMeasure::Cutoff)
-        .filter(|_| is_shown)
-        .map(|x| [x.value, x.low, x.high].map(rounded))
+    let cutoff = level(CollegeMeasure::Cutoff)?;
+    is_shown.then(|| [cutoff.value, cutoff.low, cutoff.high].map(rounded))
 }
 
 /// The baseline's colleges, and then each that a scenario opens.
@@ -167,11 +148,8 @@ fn college_rows(baseline: &ScenarioResult, scenarios: &[ScenarioResult]) -> Vec<
     let row = |(at, college): (usize, &CollegeResult)| {
         let level = |measure| Serde(college.measure(measure).level.filter(|_| at < known));
         let changes = scenarios.iter().map(|x| {
-            let same = if at < known {
-                x.colleges.get(at)
-            } else {
-                x.colleges[known..].iter().find(|x| x.id == college.id)
-            };
+            let new = || x.colleges[known..].iter().find(|x| x.id == college.id);
+            let same = if at < known { x.colleges.get(at) } else { new() };
             same?.measure(CollegeMeasure::Placed).change
         });
         context! {
@@ -190,30 +168,30 @@ fn college_rows(baseline: &ScenarioResult, scenarios: &[ScenarioResult]) -> Vec<
 fn backtest(test: &Backtest) -> Value {
     let rows = [("Forecast", &test.forecast), ("With their true lists", &test.actual)];
     context! {
-            students => test.actual.students,
-            split => test.split.name(),
-            is_earlier => test.is_earlier,
-    is_by_lot => test.is_by_lot,
-            applicants => test.coverage(CollegeMeasure::Applicants),
-            placed => test.coverage(CollegeMeasure::Placed),
-            rows => Vec::from_iter(rows.map(|(name, result)| measures_row(name, &result.slices[0], false))),
-        }
+        students => test.actual.students,
+        split => test.split.name(),
+        is_earlier => test.is_earlier,
+        is_by_lot => test.is_by_lot,
+        applicants => test.coverage(CollegeMeasure::Applicants),
+        placed => test.coverage(CollegeMeasure::Placed),
+        rows => Vec::from_iter(rows.map(|(name, result)| measures_row(name, &result.slices[0], false))),
+    }
 }
 
 pub fn simulation_section(simulation: &Simulation) -> Value {
     let (baseline, others) = simulation.scenarios.split_first().expect("there is a baseline");
     let shown = &others[..others.len().min(MAX_COLUMNS)];
     context! {
-            draws => simulation.draws,
-            drift => simulation.drift,
-            is_drift_measured => simulation.is_drift_measured,
-            at_risk => AT_RISK,
-    least_seats => MIN_SLICE,
-            has_km => baseline.slices[0].measure(StudentMeasure::Km).level.is_some(),
-            has_cutoffs => baseline.has_cutoffs,
-            scenarios => Vec::from_iter(simulation.scenarios.iter().enumerate().map(|(at, x)| scenario(x, at > 0))),
-            shown => Vec::from_iter(shown.iter().map(|x| x.name.clone())),
-            colleges => college_rows(baseline, shown),
-            backtest => simulation.backtest.as_ref().map(backtest),
-        }
+        draws => simulation.draws,
+        drift => simulation.drift,
+        is_drift_measured => simulation.is_drift_measured,
+        at_risk => AT_RISK,
+        least_seats => MIN_SLICE,
+        has_km => baseline.slices[0].measure(StudentMeasure::Km).level.is_some(),
+        has_cutoffs => baseline.has_cutoffs,
+        scenarios => Vec::from_iter(simulation.scenarios.iter().enumerate().map(|(at, x)| scenario(x, at > 0))),
+        shown => Vec::from_iter(shown.iter().map(|x| x.name.clone())),
+        colleges => college_rows(baseline, shown),
+        backtest => simulation.backtest.as_ref().map(backtest),
+    }
 }

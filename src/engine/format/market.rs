@@ -3,7 +3,7 @@
 use arrow::datatypes::{Float32Type, Float64Type, Int32Type, Int64Type};
 use rayon::prelude::*;
 
-use crate::cohort::{Cohort, View, part_of};
+use crate::cohort::{Cohort, part_of};
 use crate::market::{Applicants, Assignment, Forecast, Prospect, Prospects};
 use crate::store::columns::{flags, numbers, optional_numbers, take};
 use crate::{error::Result, store::Store};
@@ -28,7 +28,7 @@ pub fn write_prospects(run: &Store, cohort: &Cohort, all: Prospects) -> Result<(
     write_best_students((run, "prospects.parquet"), cohort, &all.finish(), "chance")
 }
 
-/// Each college's best students, with their values in the column `name`.
+/// Writes each college's best students, with their values in the column `name`.
 pub(super) fn write_best_students(
     (run, table): (&Store, &str),
     cohort: &Cohort,
@@ -47,7 +47,7 @@ pub(super) fn write_best_students(
     run.write(table, columns)
 }
 
-/// `lottery` has each student's number.
+/// `lottery` has each student's lottery number.
 pub fn write_assignment(
     run: &Store,
     applicants: &Applicants,
@@ -56,10 +56,8 @@ pub fn write_assignment(
 ) -> Result<()> {
     let (cohort, seats) = (applicants.view.cohort, || assignment.seats());
     let (students, colleges) = (applicants.ids.clone(), &cohort.latest_colleges().ids.array);
-    let starts = cohort.shard_starts();
-    View::latest(cohort).shards.into_par_iter().try_for_each(|shard| {
-        let lists =
-            || (starts[shard]..starts[shard + 1]).map(|at| (at as u32, &assignment.lists[at]));
+    applicants.shards().into_par_iter().try_for_each(|(shard, positions)| {
+        let lists = || positions.clone().map(|at| (at as u32, &assignment.lists[at]));
         let owners = lists().flat_map(|(student, list)| std::iter::repeat_n(student, list.len()));
         let chosen = lists().flat_map(|(_, list)| list).map(|application| application.college.0);
         let columns = vec![

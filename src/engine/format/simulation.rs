@@ -18,16 +18,27 @@ use crate::store::{Columns, Store};
 
 const SIMULATION: &str = "simulation/";
 
-/// In the order of each type's `ALL`.
-const COLLEGE_MEASURES: [&str; 6] =
-    ["first_choices", "applicants", "placed", "full", "admitted_share", "cutoff"];
-const STUDENT_MEASURES: [&str; 4] = ["unplaced", "first_choice", "top_3", "km"];
+const COLLEGE_MEASURES: [(&str, CollegeMeasure); 6] = [
+    ("first_choices", CollegeMeasure::FirstChoices),
+    ("applicants", CollegeMeasure::Applicants),
+    ("placed", CollegeMeasure::Placed),
+    ("full", CollegeMeasure::Full),
+    ("admitted_share", CollegeMeasure::AdmittedShare),
+    ("cutoff", CollegeMeasure::Cutoff),
+];
+const STUDENT_MEASURES: [(&str, StudentMeasure); 4] = [
+    ("unplaced", StudentMeasure::Unplaced),
+    ("first_choice", StudentMeasure::FirstChoice),
+    ("top_3", StudentMeasure::Top3),
+    ("km", StudentMeasure::Km),
+];
 const LEVEL: [&str; 3] = ["value", "low", "high"];
+const CHANGE: [&str; 3] = ["change", "change_low", "change_high"];
 
 pub struct SimulationWriter<'a> {
     store: &'a Store,
-    /// Empty columns of the types of the students' and the colleges' ids: the cohort's own, unless a
-    /// scenario brings an id that only text can hold.
+    /// Empty columns of the types of the students' and the colleges' ids: the cohort's own, unless
+    /// a scenario brings an id that only text can hold.
     id_types: [ArrayRef; 2],
     /// The number of each scenario's first part.
     first_parts: Vec<usize>,
@@ -39,41 +50,33 @@ fn interval_columns(
     all: impl Iterator<Item = Option<Interval>> + Clone,
 ) -> Columns<'static> {
     let parts: [fn(Interval) -> f64; 3] = [|x| x.value, |x| x.low, |x| x.high];
-    names
-        .into_iter()
-        .zip(parts)
-        .map(|(name, part)| {
-            (name, optional_numbers::<Float64Type>(all.clone().map(|x| x.map(part))))
-        })
-        .collect()
+    let columns =
+        parts.map(|part| optional_numbers::<Float64Type>(all.clone().map(|x| x.map(part))));
+    names.into_iter().zip(columns).collect()
 }
 
-fn measure_columns(
-    rows: impl Iterator<Item = (&'static str, Compared)> + Clone,
-) -> Columns<'static> {
+fn measure_columns<'a>(rows: impl Iterator<Item = (&'a str, Compared)> + Clone) -> Columns<'a> {
     let mut columns = vec![("measure", texts(rows.clone().map(|row| row.0)))];
     columns.extend(interval_columns(LEVEL, rows.clone().map(|row| row.1.level)));
-    columns.extend(interval_columns(
-        ["change", "change_low", "change_high"],
-        rows.map(|row| row.1.change),
-    ));
+    columns.extend(interval_columns(CHANGE, rows.map(|row| row.1.change)));
     columns
 }
 
-fn college_measures(
-    result: &ScenarioResult,
-) -> impl Iterator<Item = (&'static str, CollegeMeasure)> {
-    COLLEGE_MEASURES
-        .into_iter()
-        .zip(CollegeMeasure::ALL)
-        .filter(|x| x.1 != CollegeMeasure::Cutoff || result.has_cutoffs)
+/// The cut-off, which is last, is left out where the priorities have no scores.
+fn college_measures(result: &ScenarioResult) -> &'static [(&'static str, CollegeMeasure)] {
+    &COLLEGE_MEASURES[..COLLEGE_MEASURES.len() - usize::from(!result.has_cutoffs)]
+}
+
+/// The distance, which is last, is left out unless `has_km`.
+fn student_measures(has_km: bool) -> &'static [(&'static str, StudentMeasure)] {
+    &STUDENT_MEASURES[..STUDENT_MEASURES.len() - usize::from(!has_km)]
 }
 
 fn owned(ids: &ArrayRef) -> Vec<String> {
     id_texts(ids).iter().map(|id| id.unwrap_or("").to_owned()).collect()
 }
 
-/// Null where there is no text.
+/// A column of texts, with a null for each empty one.
 fn optional_texts<'a>(all: impl Iterator<Item = &'a String>) -> ArrayRef {
     Arc::new(StringArray::from_iter(all.map(|text| Some(text).filter(|x| !x.is_empty()))))
 }
@@ -97,8 +100,8 @@ impl From<&Simulation> for SimulationRecord {
 
 impl<'s> SimulationWriter<'s> {
     pub fn new(store: &'s Store, cohort: &Cohort, scenarios: &[&Scenario]) -> Result<Self> {
-        let (mut id_types, mut first_parts) =
-            ([cohort.ids(0)?, cohort.latest_colleges().ids.array.clone()], vec![0]);
+        let mut id_types = [cohort.ids(0)?, cohort.latest_colleges().ids.array.clone()];
+        let mut first_parts = vec![0];
         for scenario in scenarios {
             id_types[1] = typed_like(&scenario.colleges.ids, &id_types[1]);
             let students = scenario.students.as_ref().map_or(cohort, |x| &x.0);
@@ -107,10 +110,8 @@ impl<'s> SimulationWriter<'s> {
             }
             first_parts.push(first_parts[first_parts.len() - 1] + students.shards.len());
         }
-        let (id_types, has_locations) = (
-            id_types.map(|x| take(&x, Vec::<u32>::new())),
-            cohort.encoders.pairs.location.is_some(),
-        );
+        let id_types = id_types.map(|x| take(&x, Vec::<u32>::new()));
+        let has_locations = cohort.encoders.pairs.location.is_some();
         Ok(Self { store, id_types, first_parts, has_locations })
     }
 
@@ -118,13 +119,11 @@ impl<'s> SimulationWriter<'s> {
         self.store.write(&format!("{SIMULATION}{name}"), columns)
     }
 
-    /// Null where there is no id.
+    /// A column of college ids in their stored type, with a null for each `None`.
     fn college_ids<'a>(&self, ids: impl Iterator<Item = Option<&'a String>> + Clone) -> ArrayRef {
         let (present, mut next) = (Vec::from_iter(ids.clone().flatten().cloned()), 0u32..);
-        take(
-            &typed_like(&present, &self.id_types[1]),
-            Vec::from_iter(ids.map(|id| id.and_then(|_| next.next()))),
-        )
+        let rows = Vec::from_iter(ids.map(|id| id.and_then(|_| next.next())));
+        take(&typed_like(&present, &self.id_types[1]), rows)
     }
 
     pub fn write_chances(
@@ -142,10 +141,8 @@ impl<'s> SimulationWriter<'s> {
             if ids.data_type() != self.id_types[0].data_type() {
                 ids = typed_like(&owned(&ids), &self.id_types[0]);
             }
-            self.write(
-                &part_of(table, part),
-                [vec![("scenario", names), ("student_id", ids)], rest].concat(),
-            )
+            let keys = vec![("scenario", names), ("student_id", ids)];
+            self.write(&part_of(table, part), [keys, rest].concat())
         };
         let columns = vec![
             ("college_id", take(&colleges, Vec::from_iter(chances.iter().map(|row| row.1.0)))),
@@ -163,52 +160,37 @@ impl<'s> SimulationWriter<'s> {
         write("risks/", risks.iter().map(|row| row.0).collect(), columns)
     }
 
-    fn student_measures(&self) -> impl Iterator<Item = (&'static str, StudentMeasure)> {
-        STUDENT_MEASURES
-            .into_iter()
-            .zip(StudentMeasure::ALL)
-            .filter(|x| x.1 != StudentMeasure::Km || self.has_locations)
-    }
-
     pub fn write_results(&self, results: &[ScenarioResult]) -> Result<()> {
         let (mut colleges, mut slices, mut displaced) = (Vec::new(), Vec::new(), Vec::new());
         for result @ ScenarioResult { name, .. } in results {
             for college in &result.colleges {
-                colleges.extend(
-                    college_measures(result).map(|x| (name, college, (x.0, college.measure(x.1)))),
-                );
+                for &(label, measure) in college_measures(result) {
+                    colleges.push((name, college, (label, college.measure(measure))));
+                }
                 displaced.push((name, Some(&college.id), college.takes_displaced));
             }
             for slice in &result.slices {
-                slices.extend(
-                    self.student_measures().map(|x| (name, slice, (x.0, slice.measure(x.1)))),
-                );
+                for &(label, measure) in student_measures(self.has_locations) {
+                    slices.push((name, slice, (label, slice.measure(measure))));
+                }
             }
             displaced.extend(result.moves.map(|[.., unplaced]| (name, None, unplaced.value)));
         }
-        let columns = vec![
+        let seats = colleges.iter().map(|row| row.1.seats.min(i64::MAX as u64) as i64);
+        let mut columns = vec![
             ("scenario", texts(colleges.iter().map(|row| row.0))),
             ("college_id", self.college_ids(colleges.iter().map(|row| Some(&row.1.id)))),
-            (
-                "capacity",
-                numbers::<Int64Type>(
-                    colleges.iter().map(|row| row.1.seats.min(i64::MAX as u64) as i64),
-                ),
-            ),
+            ("capacity", numbers::<Int64Type>(seats)),
         ];
-        self.write(
-            "colleges.parquet",
-            [columns, measure_columns(colleges.iter().map(|row| row.2))].concat(),
-        )?;
-        let columns = vec![
+        columns.extend(measure_columns(colleges.iter().map(|row| row.2)));
+        self.write("colleges.parquet", columns)?;
+        let mut columns = vec![
             ("scenario", texts(slices.iter().map(|row| row.0))),
             ("slice_column", optional_texts(slices.iter().map(|row| &row.1.column))),
             ("slice_value", optional_texts(slices.iter().map(|row| &row.1.value))),
         ];
-        self.write(
-            "summary.parquet",
-            [columns, measure_columns(slices.iter().map(|row| row.2))].concat(),
-        )?;
+        columns.extend(measure_columns(slices.iter().map(|row| row.2)));
+        self.write("summary.parquet", columns)?;
         displaced.retain(|row| row.2 > 0.0);
         let columns = vec![
             ("scenario", texts(displaced.iter().map(|row| row.0))),
@@ -219,28 +201,22 @@ impl<'s> SimulationWriter<'s> {
     }
 
     pub fn write_backtest(&self, Backtest { actual, forecast, .. }: &Backtest) -> Result<()> {
-        let measures = self.student_measures().filter(|x| x.1 != StudentMeasure::Km);
-        let mut rows = Vec::from_iter(
-            measures
-                .map(|x| (None, x.0, [actual, forecast].map(|y| y.slices[0].measure(x.1).level))),
-        );
-        for (a, b) in actual.colleges.iter().zip(&forecast.colleges) {
-            rows.extend(
-                college_measures(actual)
-                    .map(|x| (Some(&a.id), x.0, [a, b].map(|y| y.measure(x.1).level))),
-            );
+        let mut rows = Vec::new();
+        for &(label, measure) in student_measures(false) {
+            rows.push((None, label, [actual, forecast].map(|x| x.slices[0].measure(measure))));
         }
-        let columns = vec![
+        for (a, b) in actual.colleges.iter().zip(&forecast.colleges) {
+            for &(label, measure) in college_measures(actual) {
+                rows.push((Some(&a.id), label, [a, b].map(|x| x.measure(measure))));
+            }
+        }
+        let actual = rows.iter().map(|row| Some(row.2[0].level?.value));
+        let mut columns = vec![
             ("college_id", self.college_ids(rows.iter().map(|row| row.0))),
             ("measure", texts(rows.iter().map(|row| row.1))),
-            (
-                "actual",
-                optional_numbers::<Float64Type>(rows.iter().map(|row| Some(row.2[0]?.value))),
-            ),
+            ("actual", optional_numbers::<Float64Type>(actual)),
         ];
-        self.write(
-            "backtest.parquet",
-            [columns, interval_columns(LEVEL, rows.iter().map(|row| row.2[1]))].concat(),
-        )
+        columns.extend(interval_columns(LEVEL, rows.iter().map(|row| row.2[1].level)));
+        self.write("backtest.parquet", columns)
     }
 }

@@ -12,11 +12,11 @@ use crate::random::{Stream, derived};
 /// What each college's logit gains as a first choice, and as a later one.
 pub type Offsets = [Vec<f32>; 2];
 
-/// Its variances are of logarithms.
+/// One college's appeal. The variances are on the scale of logarithms.
 #[derive(Clone, Copy)]
 pub struct Appeal {
     offsets: [f64; 2],
-    /// Of first choices alone, and of later ones alone.
+    /// The variance that affects only first choices, and the one that affects only later choices.
     pub own_variances: [f64; 2],
     pub shared_variance: f64,
     key: u32,
@@ -31,33 +31,27 @@ pub struct Appeals {
 }
 
 impl Appeals {
-    /// For `colleges` with these ids and seats, in the last period of `counts`. `market` has the ids
-    /// and seats of the colleges by which one with no history is judged.
+    /// The appeals of `colleges`, which have these ids and seats, in the last period of `counts`. A
+    /// college with no history is judged by the colleges of the market.
     pub(super) fn of(
         weights: &ListWeights,
         counts: &[PeriodCounts],
         colleges: &ListColleges,
         (ids, seats): (&[String], &[f64]),
-        market: (&[String], &[f64]),
+        (market_ids, market_seats): (&[String], &[f64]),
     ) -> Self {
         let drift = measure_drift(counts);
         let (factors, learned) = (follow(counts, drift).0, learned_offsets(weights, colleges));
         let fullest = counts.iter().max_by_key(|period| period.lists);
-        let known = market
-            .0
-            .iter()
-            .zip(market.1)
-            .filter_map(|(id, &seats)| Some((*fullest?.colleges.get(id)?, seats)));
+        let market = market_ids.iter().zip(market_seats);
+        let known = market.filter_map(|(id, &seats)| Some((*fullest?.colleges.get(id)?, seats)));
         let newcomers = Newcomers::fit(&Vec::from_iter(known));
         let appeal = |j: usize| {
             let (offsets, own_variances, shared_variance) = match factors.get(&*ids[j]) {
                 Some(factors) => {
                     let shared = factors[0].drifted.min(factors[1].drifted);
-                    (
-                        factors.map(|x| x.mean.ln()),
-                        factors.map(|x| (x.variance - shared).ln_1p()),
-                        shared,
-                    )
+                    let own = factors.map(|x| (x.variance - shared).ln_1p());
+                    (factors.map(|x| x.mean.ln()), own, shared)
                 }
                 None => {
                     let (offsets, variance) = newcomers.forecast(seats[j]);
@@ -72,12 +66,12 @@ impl Appeals {
         Self { colleges: (0..colleges.len()).map(appeal).collect(), drift, later_variance }
     }
 
-    /// The best guess.
+    /// The best guess at each college's offsets.
     pub fn offsets(&self) -> Offsets {
         [0, 1].map(|kind| self.colleges.iter().map(|x| x.offsets[kind] as f32).collect())
     }
 
-    /// One draw of how things may truly stand, for this period's students and for a later cohort.
+    /// One draw of the true offsets, for this period's students and for a later cohort.
     pub fn draw(&self, seed: u64) -> [Offsets; 2] {
         let mut drawn = [self.offsets(), self.offsets()];
         for (j, appeal) in self.colleges.iter().enumerate() {

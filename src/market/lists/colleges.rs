@@ -5,27 +5,27 @@ use ndarray::{Array2, s};
 use crate::cohort::Colleges;
 use crate::features::{EARTH_RADIUS_KM, Encoders, Rows};
 use crate::kernels::vectorized;
-use crate::model::ListWeights;
+use crate::model::{LIST_RANK, ListWeights};
 use crate::random::named;
 
 /// Closeness falls from 1 to 0 over this many doublings of distance, from half a kilometre.
 const DOUBLINGS: f32 = 12.0;
 
 pub struct ListColleges {
-    /// Their features but for the ids. Raw ones have no scale to compare by, and are left out.
+    /// The colleges' features, less their ids. Raw features have no common scale, and are left out.
     pub attributes: Rows,
-    /// For each of those features, its group, and a factor by which wide groups count no more.
+    /// Each attribute's group, and a factor that keeps a wide group from outweighing a narrow one.
     pub groups: Vec<(usize, f32)>,
-    /// Each one's row of weights, if it has a history.
+    /// Each college's row of weights, if it has a history.
     pub known: Vec<Option<usize>>,
-    /// The hashes of their ids, to which their noise is tied.
+    /// The hash of each college's id, from which its noise follows.
     pub keys: Vec<u32>,
-    /// For each axis through the Earth, where they lie, in half kilometres.
+    /// The colleges' x, y and z from the Earth's centre, in half kilometres.
     points: [Vec<f32>; 3],
 }
 
 impl ListColleges {
-    /// `known` are the ids that have weights, in order.
+    /// `known` has the sorted ids of the colleges that have weights.
     pub fn new(colleges: &Colleges, encoders: &Encoders, known: &[String]) -> Self {
         let (encoder, ids) = (&encoders.colleges, &colleges.ids.texts);
         let mut attributes = encoder.without_ids(colleges.set.rows().clone());
@@ -36,10 +36,8 @@ impl ListColleges {
         let mut groups = Vec::new();
         for (group, width) in encoder.group_widths().enumerate() {
             let is_dense = groups.len() < attributes.dense.ncols();
-            groups.extend(vec![
-                (group, if is_dense { 1.0 / (width as f32).sqrt() } else { 1.0 });
-                width
-            ]);
+            let factor = if is_dense { 1.0 / (width as f32).sqrt() } else { 1.0 };
+            groups.extend(vec![(group, factor); width]);
         }
         groups.truncate(attributes.width());
         let sites = colleges.set.encoded.sites();
@@ -66,23 +64,19 @@ impl ListColleges {
         self.known[college].map_or(0.0, |row| weights.colleges[[row, column]])
     }
 
-    /// For each college and start, a row of its `width` weights from that start on.
-    pub fn vectors(
-        &self,
-        weights: &ListWeights,
-        wanted: &[(usize, usize)],
-        width: usize,
-    ) -> Array2<f32> {
-        let mut vectors = Array2::zeros((wanted.len(), width));
-        for (mut vector, &(college, start)) in vectors.outer_iter_mut().zip(wanted) {
+    /// A row for each of `places`: the vector that starts at that column of that college's weights.
+    pub fn vectors(&self, weights: &ListWeights, places: &[(usize, usize)]) -> Array2<f32> {
+        let mut vectors = Array2::zeros((places.len(), LIST_RANK));
+        for (mut vector, &(college, start)) in vectors.outer_iter_mut().zip(places) {
             if let Some(row) = self.known[college] {
-                vector.assign(&weights.colleges.slice(s![row, start..start + width]));
+                vector.assign(&weights.colleges.slice(s![row, start..start + LIST_RANK]));
             }
         }
         vectors
     }
 
-    /// How close each of these lies to one of `others`: 0 where unknown, and nothing without locations.
+    /// How close each college lies to the college `other` of `others`, or 0 where that is unknown.
+    /// The result is empty without locations.
     pub fn closeness(&self, others: &Self, other: usize) -> Vec<f32> {
         let Some(&x) = others.points[0].get(other) else { return Vec::new() };
         let (y, z, [xs, ys, zs]) = (others.points[1][other], others.points[2][other], &self.points);
@@ -93,7 +87,8 @@ impl ListColleges {
             || {
                 for (((out, a), b), c) in cells {
                     let square = 1.0 + (a - x) * (a - x) + (b - y) * (b - y) + (c - z) * (c - z);
-                    // A float's bits are close to its logarithm, and those of NaN are above any distance's.
+                    // A float's bits are close to its logarithm, and those of NaN are above any
+                    // distance's.
                     let logarithm = square.abs().to_bits() as i32 as f32 / (1 << 23) as f32 - 127.0;
                     *out = (1.0 - logarithm / (2.0 * DOUBLINGS)).max(0.0);
                 }

@@ -1,6 +1,7 @@
 //! What an earlier choice a adds to the logit of each college j:
-//! uₐ · vⱼ + Σ θ_f cₐ_f cⱼ_f + θ closeness(a, j). It has one such row as a part of the mean of the
-//! choices so far, and another as the last of them.
+//! uₐ · vⱼ + Σ θ_f cₐ_f cⱼ_f + θ closeness(a, j).
+//! Each choice has two such rows: one enters the mean over the choices so far, and the other counts
+//! only while it is the last choice.
 
 use std::sync::Arc;
 
@@ -24,18 +25,14 @@ pub struct ContextRows<'a> {
 }
 
 impl ContextRows<'_> {
-    /// Each college whose vector u or v is, and the column where that starts.
+    /// The college and the starting column of each vector u, and of each vector v.
     fn vector_places(&self) -> [Vec<(usize, usize)>; 2] {
-        [
-            self.chosen
-                .iter()
-                .flat_map(|&a| list_column::EARLIER.map(|start| (a, start)))
-                .collect(),
-            (0..self.next.len()).map(|j| (j, list_column::NEXT)).collect(),
-        ]
+        let places = |&college: &usize| list_column::EARLIER.map(|start| (college, start));
+        let next = (0..self.next.len()).map(|college| (college, list_column::NEXT));
+        [self.chosen.iter().flat_map(places).collect(), next.collect()]
     }
 
-    /// Visits each row's number and kind, with each feature of its college, that one's group and value.
+    /// Visits each feature of each row's college, as (row, kind of row, feature, group, value).
     fn each_feature(&self, mut visit: impl FnMut(usize, usize, usize, usize, f32)) {
         for (at, &college) in self.chosen.iter().enumerate() {
             for (feature, value) in self.earlier.attributes.entries(college) {
@@ -56,8 +53,8 @@ impl ContextRows<'_> {
         });
         next.attributes.project(shared.view(), rows.view_mut(), &mut Scratch::default());
         let [u, v] = self.vector_places();
-        let u = earlier.vectors(weights, &u, LIST_RANK) * weights.vector_scale();
-        let v = next.vectors(weights, &v, LIST_RANK);
+        let u = earlier.vectors(weights, &u) * weights.vector_scale();
+        let v = next.vectors(weights, &v);
         multiply(view_mut(rows.view_mut()), Add, view(u.view()), view(v.view()).transpose());
         for (at, &college) in chosen.iter().enumerate() {
             let closeness = next.closeness(earlier, college);
@@ -69,7 +66,8 @@ impl ContextRows<'_> {
         rows
     }
 
-    /// Adds to `total` what the gradient by the [`values`](Self::values) comes to for each weight.
+    /// Turns the gradient by the [`values`](Self::values) into one by the weights, and adds it to
+    /// `total`.
     pub fn add_gradient(&self, by_rows: ArrayView2<f32>, total: &mut ListWeights) {
         let Self { weights, earlier, chosen, next } = *self;
         let mut shared = Array2::zeros((by_rows.nrows(), next.attributes.width()));
@@ -78,22 +76,18 @@ impl ContextRows<'_> {
             total.features[[kind, feature]] += value * shared[[row, feature]];
             total.groups[[kind, group]] += value * shared[[row, feature]];
         });
-        let (places, scale) = (self.vector_places(), weights.vector_scale());
-        let u = earlier.vectors(weights, &places[0], LIST_RANK);
-        let v = next.vectors(weights, &places[1], LIST_RANK);
+        let ([u_places, v_places], scale) = (self.vector_places(), weights.vector_scale());
+        let u = earlier.vectors(weights, &u_places);
+        let v = next.vectors(weights, &v_places);
         let (mut by_u, mut by_v) = (Array2::zeros(u.dim()), Array2::zeros(v.dim()));
         multiply(view_mut(by_u.view_mut()), Replace, view(by_rows), view(v.view()));
         multiply(view_mut(by_v.view_mut()), Replace, view(by_rows).transpose(), view(u.view()));
         total.scales[SCALED_POSITIONS] += scale * (&by_u * &u).sum();
-        for ((colleges, places), by_vectors) in
-            [earlier, next].into_iter().zip(places).zip([by_u, by_v])
-        {
+        for (colleges, places, by_vectors) in [(earlier, u_places, by_u), (next, v_places, by_v)] {
             for ((college, start), by_vector) in places.into_iter().zip(by_vectors.outer_iter()) {
                 if let Some(row) = colleges.known[college] {
-                    total
-                        .colleges
-                        .slice_mut(s![row, start..start + LIST_RANK])
-                        .scaled_add(scale, &by_vector);
+                    let mut sum = total.colleges.slice_mut(s![row, start..start + LIST_RANK]);
+                    sum.scaled_add(scale, &by_vector);
                 }
             }
         }
@@ -112,7 +106,7 @@ pub struct Context<'a> {
     pub weights: &'a ListWeights,
     pub earlier: Arc<ListColleges>,
     pub next: Arc<ListColleges>,
-    /// Those of the first colleges.
+    /// The rows of the first colleges, as many as fit in [`KEPT_CELLS`].
     kept: Array2<f32>,
 }
 

@@ -1,27 +1,25 @@
-//! Holds one period's known lists against the model: how often each college was chosen, and how
+//! Compares one period's known lists with the model: how often each college was chosen, and how
 //! often that was expected, given each list so far.
 
 use std::sync::Arc;
 
 use ndarray::{Array2, aview1};
+use rayon::prelude::*;
 
 use super::{colleges::ListColleges, context::Context, draw::Drawer};
-use super::{gradient::learned_offsets, walk::Walk};
-use crate::cohort::{Colleges, Lists, View, break_ties};
-use crate::features::Encoded;
-use crate::kernels::softmax;
+use super::{gradient::learned_offsets, sample::Listed, walk::Walk};
+use crate::cohort::{Colleges, Lists, View};
 use crate::model::{ChoiceCounts, PeriodCounts, RankingModel};
-use crate::{error::Result, input::id_texts, monitor::Monitor, random::named};
-use rayon::prelude::*;
+use crate::{error::Result, features::Encoded, kernels::softmax, monitor::Monitor};
 
 const BLOCK_LISTS: usize = 256;
 /// One block in this many also tells what the colleges' profiles alone would lead one to expect.
 const PROFILE_STRIDE: usize = 4;
-/// Shards whose sums are held at once.
+/// How many shards' sums are held at once.
 const WINDOW: usize = 16;
 
-/// The rows of a matrix of sums, which has a column for each college. Each is that of first choices,
-/// and the next is that of later ones.
+/// Rows of the matrix of sums, which has a column for each college. Each constant is the row for
+/// first choices, and the row after it is for later choices.
 const CHOSEN: usize = 0;
 const EXPECTED: usize = 2;
 const BY_PROFILE: usize = 4;
@@ -29,15 +27,16 @@ const ROWS: usize = 6;
 
 struct ListCounter<'a> {
     drawer: &'a Drawer<'a>,
-    /// For the same colleges, as if they had no history.
+    /// The model and the context of the same colleges, as if they had no history.
     unknown: (RankingModel, Context<'a>),
 }
 
 impl ListCounter<'_> {
-    /// `by_profile` is the number of students that each of these stands for in those counts.
+    /// The sums for one block of students. In the rows [`BY_PROFILE`], each student counts
+    /// `by_profile` times.
     fn of_block(&self, students: &Encoded, lists: &Lists, by_profile: f32) -> Result<Array2<f32>> {
-        let (Self { drawer, unknown: (model, context) }, count) =
-            (self, self.drawer.context.next.len());
+        let Self { drawer, unknown: (model, context) } = self;
+        let count = drawer.context.next.len();
         let (weights, mut sums) = (&drawer.lists.weights, Array2::zeros((ROWS, count)));
         let [offsets, no_offsets] =
             [&drawer.context.next, &context.next].map(|x| learned_offsets(weights, x));
@@ -52,11 +51,8 @@ impl ListCounter<'_> {
                 sums[[CHOSEN + kind, college]] += 1.0;
                 sums.row_mut(EXPECTED + kind).scaled_add(1.0, &aview1(logits));
                 if let Some(scores) = &unknown {
-                    other.set_logits(
-                        weights,
-                        scores.row(student).to_slice().expect("row-major"),
-                        &no_offsets,
-                    );
+                    let scores = scores.row(student).to_slice().expect("row-major");
+                    other.set_logits(weights, scores, &no_offsets);
                     let factor = by_profile * (softmax(&mut other.logits) - total).exp().min(1e6);
                     sums.row_mut(BY_PROFILE + kind).scaled_add(factor, &aview1(&other.logits));
                     other.exclude(college);
@@ -68,27 +64,19 @@ impl ListCounter<'_> {
     }
 
     fn of_shard(&self, view: &View, number: usize) -> Result<(usize, Vec<Array2<f32>>)> {
-        let mut lists = view.lists(number)?;
-        let listed = Vec::from_iter((0..lists.len()).filter(|&row| !lists[row].is_empty()));
-        if listed.is_empty() {
-            return Ok((0, Vec::new()));
-        }
-        let (shard, blocks) = (view.shard(number)?, listed.len().div_ceil(BLOCK_LISTS));
-        let (ids, colleges) = (id_texts(&shard.ids), &self.drawer.model.colleges.ids.texts);
-        listed
-            .iter()
-            .for_each(|&row| break_ties(lists.list_mut(row), colleges, named(0, ids.value(row))));
+        let Some(listed) = Listed::read(view, number)? else { return Ok((0, Vec::new())) };
+        let blocks = listed.rows.len().div_ceil(BLOCK_LISTS);
         let stands_for = blocks as f32 / blocks.div_ceil(PROFILE_STRIDE) as f32;
         let sums = (0..blocks).into_par_iter().map(|block| {
-            let rows = Vec::from_iter(listed.iter().copied().skip(block).step_by(blocks));
+            let (students, lists) = listed.batch(block, blocks);
             let by_profile = if block % PROFILE_STRIDE == 0 { stands_for } else { 0.0 };
-            self.of_block(&shard.students.select(&rows), &lists.select(rows), by_profile)
+            self.of_block(&students, &lists, by_profile)
         });
-        Ok((listed.len(), sums.collect::<Result<_>>()?))
+        Ok((listed.rows.len(), sums.collect::<Result<_>>()?))
     }
 }
 
-/// Adds the lists of `view`, which is of the period whose colleges `drawer` has, to `counts`.
+/// Adds the lists of `view` to `counts`. `drawer` must have the colleges of the view's period.
 pub fn count_lists(
     drawer: &Drawer,
     view: &View,
@@ -100,10 +88,8 @@ pub fn count_lists(
     let colleges = Arc::new(Colleges { ids: known.ids.clone(), set });
     let next = Arc::new(ListColleges::new(&colleges, encoders, &[]));
     let context = Context::new(&drawer.lists.weights, drawer.context.next.clone(), next);
-    let counter = ListCounter {
-        drawer,
-        unknown: (drawer.model.parameters.for_colleges(&colleges)?, context),
-    };
+    let model = drawer.model.parameters.for_colleges(&colleges)?;
+    let counter = ListCounter { drawer, unknown: (model, context) };
     let mut total = Array2::<f64>::zeros((ROWS, known.set.len()));
     for window in view.shards.chunks(WINDOW) {
         let of_shard = |shard| counter.of_shard(view, shard);

@@ -3,16 +3,12 @@
 
 use std::sync::Arc;
 
+use super::appeal::{Appeals, Offsets};
 use super::gradient::{ending_by_profile, ending_chance};
-use super::{
-    appeal::Appeals, appeal::Offsets, colleges::ListColleges, context::Context, walk::Walk,
-};
-use crate::cohort::Choice;
-use crate::features::Encoded;
-use crate::index::CollegeIndex;
-use crate::kernels::gumbel;
+use super::{colleges::ListColleges, context::Context, walk::Walk};
 use crate::model::{ListModel, PeriodCounts, RankingModel};
 use crate::random::{derived, uniform};
+use crate::{cohort::Choice, features::Encoded, index::CollegeIndex, kernels::gumbel};
 
 /// What a position on a list needs noise for.
 #[derive(Clone, Copy)]
@@ -30,7 +26,7 @@ impl Noise {
     }
 }
 
-/// A student, as far as their list depends on them.
+/// All that a student's list depends on: their scores, and their tendency to end a list.
 #[derive(Clone, Copy)]
 pub struct Chooser<'a> {
     pub scores: &'a [f32],
@@ -45,8 +41,8 @@ pub struct DrawnList {
 }
 
 impl DrawnList {
-    /// Makes this a stated list, with the log of the summed odds at each position in `totals`. The
-    /// largest noisy logit is that plus noise, whichever college has it.
+    /// Sets this to a stated list. `totals` has the log of the summed odds at each position. The
+    /// largest noisy logit is that total plus Gumbel noise, whichever college has it.
     pub fn state(&mut self, list: &[Choice], totals: &[f32], seed: u64) {
         list.clone_into(&mut self.choices);
         self.to_beat.clear();
@@ -55,7 +51,7 @@ impl DrawnList {
     }
 }
 
-/// A model of lists, put to the colleges of a model of scores.
+/// Draws lists of the colleges that `model` scores.
 pub struct Drawer<'a> {
     pub model: &'a RankingModel,
     pub lists: &'a ListModel,
@@ -68,7 +64,8 @@ impl<'a> Drawer<'a> {
         Self { model, lists, context: Context::new(&lists.weights, colleges.clone(), colleges) }
     }
 
-    /// Of its colleges, which have these seats, in the last period of `counts`.
+    /// The appeals of the model's colleges, which have these `seats`, in the last period of
+    /// `counts`.
     pub fn appeals(&self, counts: &[PeriodCounts], seats: &[f64]) -> Appeals {
         let market = (&self.model.colleges.ids.texts[..], seats);
         Appeals::of(&self.lists.weights, counts, &self.context.next, market, market)
@@ -83,7 +80,7 @@ impl<'a> Drawer<'a> {
         Chooser { scores, ending: ending_by_profile(&self.lists.weights, &students.rows, student) }
     }
 
-    /// The list is empty only if no college is open.
+    /// Draws a list into `list`, which ends up empty only if no college is open.
     pub fn draw(
         &self,
         student: Chooser,
@@ -100,18 +97,14 @@ impl<'a> Drawer<'a> {
             let position = walk.position;
             let happens = |what: Noise, chance| uniform(what.seed(seed, position)) < chance;
             let place = list.choices.last().map_or(0, |last| {
-                let cell = (
-                    (last.place as usize).min(ties.nrows() - 1),
-                    (position - 1).min(ties.ncols() - 1),
-                );
-                last.place + u32::from(!happens(Noise::Tie, ties[cell]))
+                let row = (last.place as usize).min(ties.nrows() - 1);
+                let column = (position - 1).min(ties.ncols() - 1);
+                last.place + u32::from(!happens(Noise::Tie, ties[[row, column]]))
             });
             list.choices.push(Choice { college: CollegeIndex(college as u32), place });
             list.to_beat.push(logit);
-            if happens(
-                Noise::Ending,
-                ending_chance(weights, colleges, student.ending, college, position),
-            ) {
+            let ending = ending_chance(weights, colleges, student.ending, college, position);
+            if happens(Noise::Ending, ending) {
                 break;
             }
             self.pass(college, walk);
@@ -145,10 +138,9 @@ impl<'a> Drawer<'a> {
     ) {
         walk.start(scores.len());
         for position in 0..list.len() {
-            list[..position]
-                .last()
-                .into_iter()
-                .for_each(|last| self.pass(last.college.into(), walk));
+            if position > 0 {
+                self.pass(list[position - 1].college.into(), walk);
+            }
             walk.set_logits(&self.lists.weights, scores, offsets);
             visit(position, &mut walk.logits);
         }

@@ -10,20 +10,20 @@ use crate::model::PeriodCounts;
 
 /// The standard deviation of a college's log appeal from one period to the next, where no two
 /// periods show it.
-pub const USUAL_DRIFT: f64 = 0.1;
+const USUAL_DRIFT: f64 = 0.1;
 
 /// What is known of the factor on one college's first choices, or on its later ones.
 #[derive(Clone, Copy)]
 pub struct Factor {
     pub mean: f64,
-    /// Over the square of the mean.
+    /// The variance divided by the square of the mean.
     pub variance: f64,
-    /// The part of that which is drift, and so the same for both kinds of choice.
+    /// The part of the variance that is due to drift, which both kinds of choice share.
     pub drifted: f64,
 }
 
 impl Factor {
-    /// The model learned each college's appeal from these same lists, so it vouches for little.
+    /// The prior. It is wide, since the model learned each college's appeal from these same lists.
     const UNSEEN: Self = Self { mean: 1.0, variance: 0.25, drifted: 0.0 };
 
     fn drift(&mut self, variance: f64) {
@@ -38,7 +38,8 @@ impl Factor {
         self.drifted *= (shape * self.variance).powi(2);
     }
 
-    /// Of a negative binomial count, less the terms that the factor does not change.
+    /// The log-likelihood of a negative binomial count, less the terms that do not depend on the
+    /// factor.
     fn log_likelihood(&self, chosen: f64, expected: f64) -> f64 {
         let (shape, rate) = (1.0 / self.variance, 1.0 / (self.variance * self.mean));
         ln_gamma(shape + chosen) - ln_gamma(shape) + shape * rate.ln()
@@ -50,14 +51,12 @@ impl Factor {
 /// forecast from those before it.
 pub fn follow(periods: &[PeriodCounts], drift: f64) -> (HashMap<&str, [Factor; 2]>, f64) {
     let (mut colleges, mut likelihood) = (HashMap::<_, [Factor; 2]>::default(), 0.0);
-
     for period in periods {
         colleges.values_mut().flatten().for_each(|factor| factor.drift(drift * drift));
         for (id, counts) in &period.colleges {
             let was_seen = colleges.contains_key(id.as_str());
-            for (kind, factor) in
-                colleges.entry(id.as_str()).or_insert([Factor::UNSEEN; 2]).iter_mut().enumerate()
-            {
+            let factors = colleges.entry(id.as_str()).or_insert([Factor::UNSEEN; 2]);
+            for (kind, factor) in factors.iter_mut().enumerate() {
                 let (chosen, expected) = (counts.chosen[kind], counts.expected[kind]);
                 likelihood += if was_seen { factor.log_likelihood(chosen, expected) } else { 0.0 };
                 factor.observe(chosen, expected);
@@ -67,20 +66,19 @@ pub fn follow(periods: &[PeriodCounts], drift: f64) -> (HashMap<&str, [Factor; 2
     (colleges, likelihood)
 }
 
-/// The drift that the periods bear out. Few counts move it little from [`USUAL_DRIFT`].
+/// The drift that best explains the periods. With few counts it stays near [`USUAL_DRIFT`].
 pub fn measure_drift(periods: &[PeriodCounts]) -> f64 {
     if periods.iter().filter(|period| period.lists > 0).count() < 2 {
         return USUAL_DRIFT;
     }
-    // The logarithms of factors on the usual drift, which are taken to be standard normal.
+    // A grid of log (drift / usual drift), whose prior is standard normal.
     let grid = Vec::from_iter((-15..=15).map(|step| f64::from(step) / 5.0));
     let fits =
         Vec::from_iter(grid.iter().map(|x| follow(periods, USUAL_DRIFT * x.exp()).1 - x * x / 2.0));
     let best = fits.iter().copied().fold(f64::MIN, f64::max);
     let weights = || fits.iter().map(|fit| (fit - best).exp());
-    USUAL_DRIFT
-        * (weights().zip(&grid).map(|(weight, x)| weight * x).sum::<f64>() / weights().sum::<f64>())
-            .exp()
+    let weighted: f64 = weights().zip(&grid).map(|(weight, x)| weight * x).sum();
+    USUAL_DRIFT * (weighted / weights().sum::<f64>()).exp()
 }
 
 #[cfg(test)]

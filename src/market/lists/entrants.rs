@@ -13,24 +13,22 @@ use super::draw::{Chooser, Drawer, DrawnList, Noise};
 use super::{colleges::ListColleges, context::Context, walk::Walk};
 use crate::cohort::{Choice, Colleges, PlannedColleges};
 use crate::features::{CollegeSet, Encoded};
-use crate::index::CollegeIndex;
-use crate::input::IdIndex;
-use crate::kernels::ABSENT;
-use crate::model::{PeriodCounts, RankingModel};
-use crate::store::columns::take;
-use crate::{error::Result, random::uniform};
+use crate::model::RankingModel;
+use crate::{error::Result, index::CollegeIndex, input::IdIndex, kernels::ABSENT};
+use crate::{random::uniform, store::columns::take};
 
 pub struct Entrants<'a> {
     drawer: &'a Drawer<'a>,
-    /// Each one's index in the scenario: first those whose profile changes, then the new ones.
+    /// Each entrant's index in the scenario: first the changed colleges, then the new ones.
     pub places: &'a [CollegeIndex],
     model: RankingModel,
     pub appeals: Appeals,
-    /// With the new profiles, and for the changed colleges, with the old.
+    /// The context of all entrants with their new profiles, and of the changed ones with their old.
     contexts: [Context<'a>; 2],
 }
 
-/// One student's scores and one draw's offsets: of the baseline's colleges, and of the entrants.
+/// One student in one draw. `student` and `offsets[0]` are about the baseline's colleges, and
+/// `scores` and `offsets[1]` about the entrants.
 pub struct EntryInput<'a> {
     pub student: Chooser<'a>,
     pub scores: &'a [f32],
@@ -38,46 +36,43 @@ pub struct EntryInput<'a> {
     pub seed: u64,
 }
 
+/// log (e^now − e^before), or [`ABSENT`] if nothing was gained.
+fn log_gain(now: f32, before: f32) -> f32 {
+    if now > before { now + (-(before - now).exp()).ln_1p() } else { ABSENT }
+}
+
 impl<'a> Entrants<'a> {
-    /// `seats` are those of the baseline's colleges.
+    /// `seats` has the seats of the baseline's colleges.
     pub fn new(
         drawer: &'a Drawer<'a>,
         planned: &'a PlannedColleges,
-        counts: &[PeriodCounts],
         seats: &[f64],
     ) -> Result<Self> {
-        let (Drawer { model, lists, .. }, PlannedColleges { colleges, places, sizes }) =
-            (drawer, planned);
+        let Drawer { model, lists, .. } = drawer;
+        let PlannedColleges { colleges, places, sizes } = planned;
         let (known, encoders) = (&model.colleges, model.encoders());
         let changed =
             Vec::from_iter(places.iter().map(|&x| usize::from(x)).filter(|&x| x < known.set.len()));
+        let rows = Vec::from_iter(changed.iter().map(|&college| college as u32));
         let before = Colleges {
-            ids: IdIndex::new(take(
-                &known.ids.array,
-                Vec::from_iter(changed.iter().map(|&x| x as u32)),
-            )),
+            ids: IdIndex::new(take(&known.ids.array, rows)),
             set: CollegeSet::new(known.set.encoded.select(&changed), encoders.pairs.clone()),
         };
         let contexts = [colleges, &before].map(|next| {
             let next = Arc::new(ListColleges::new(next, encoders, &lists.ids));
             Context::new(&lists.weights, drawer.context.next.clone(), next)
         });
-        let sizes = Vec::from_iter(
-            places.iter().zip(sizes).map(|(&at, size)| *seats.get(usize::from(at)).unwrap_or(size)),
-        );
-        let (theirs, market) =
-            ((&colleges.ids.texts[..], &sizes[..]), (&known.ids.texts[..], seats));
-        let appeals = Appeals::of(&lists.weights, counts, &contexts[0].next, theirs, market);
-        Ok(Self {
-            drawer,
-            places,
-            model: model.parameters.for_colleges(colleges)?,
-            appeals,
-            contexts,
-        })
+        let size = |(&at, size): (&CollegeIndex, _)| *seats.get(usize::from(at)).unwrap_or(size);
+        let sizes = Vec::from_iter(places.iter().zip(sizes).map(size));
+        let theirs = (&colleges.ids.texts[..], &sizes[..]);
+        let market = (&known.ids.texts[..], seats);
+        let appeals = Appeals::of(&lists.weights, &lists.counts, &contexts[0].next, theirs, market);
+        let model = model.parameters.for_colleges(colleges)?;
+        Ok(Self { drawer, places, model, appeals, contexts })
     }
 
-    /// No table of eligibility has a row for a new college, so it closes none.
+    /// The students' scores of the entrants. A new college is open to all, since no table of
+    /// eligibility can have a row for it.
     pub fn scores(&self, students: &Encoded) -> Result<Array2<f32>> {
         if students.open.is_empty() {
             return self.model.score_all(students);
@@ -87,15 +82,16 @@ impl<'a> Entrants<'a> {
         self.model.score_all(&Encoded { open, ..students.clone() })
     }
 
-    /// The list with the entrants. Its end falls off if it grows longer than any known list.
+    /// The list once the entrants have had their chance. It is cut short if it grows longer than
+    /// any known list.
     pub fn enter(
         &self,
         list: &DrawnList,
         entry: &EntryInput,
         walks: &mut [Walk; 2],
     ) -> Vec<Choice> {
-        let (weights, changed) =
-            (&self.drawer.lists.weights, &self.places[..self.contexts[1].next.len()]);
+        let weights = &self.drawer.lists.weights;
+        let changed = &self.places[..self.contexts[1].next.len()];
         let old_scores =
             Vec::from_iter(changed.iter().map(|&college| entry.student.scores[college]));
         let (mut entered, mut place, mut left) = (Vec::<Choice>::new(), 0, 0);
@@ -113,16 +109,12 @@ impl<'a> Entrants<'a> {
                         < (new.logits[at] - old.logits[at]).exp()
                 });
                 own.into_iter().for_each(|at| new.exclude(at));
-                for (now, before) in new.logits.iter_mut().zip(&old.logits) {
-                    *now = if *now > *before {
-                        *now + (-(before - *now).exp()).ln_1p()
-                    } else {
-                        ABSENT
-                    };
+                for (now, &before) in new.logits.iter_mut().zip(&old.logits) {
+                    *now = log_gain(*now, before);
                 }
                 own.into_iter().for_each(|at| new.logits[at] = ABSENT);
-                let (keys, seed) =
-                    (&self.contexts[0].next.keys, Noise::Entry.seed(entry.seed, position));
+                let keys = &self.contexts[0].next.keys;
+                let seed = Noise::Entry.seed(entry.seed, position);
                 while let Some((at, _)) =
                     new.best(keys, seed).filter(|x| x.1 > list.to_beat[position])
                 {

@@ -7,9 +7,7 @@ use ndarray::{Array1, Array2, s};
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::colleges::ListColleges;
-use super::gradient::add_gradient;
-use super::sample::ListBatch;
+use super::{colleges::ListColleges, gradient::add_gradient, sample::ListBatch};
 use crate::cohort::{Choice, Cohort};
 use crate::model::{LIST_RANK, ListModel, ListWeights, SCALED_POSITIONS, list_column};
 use crate::{error::Result, monitor::Monitor, random::stream};
@@ -17,12 +15,12 @@ use crate::{error::Result, monitor::Monitor, random::stream};
 const STEPS: usize = 160;
 const BATCHES_A_STEP: usize = 2;
 const RATE: f32 = 0.04;
-/// The log odds of what no known list does.
+/// The log odds of ending at a position where no known list ends.
 const NEVER: f32 = -20.0;
 /// The shape of [`ListModel::ties`]; later places and positions share the last.
 const TIE_SHAPE: (usize, usize) = (6, 24);
 
-/// The lists to fit on, and the scale that suits the scores at first sight.
+/// The lists to fit on, and the starting value for the scale of the scores.
 pub struct ListSample {
     pub training: Vec<ListBatch>,
     pub validation: Vec<ListBatch>,
@@ -30,12 +28,8 @@ pub struct ListSample {
 }
 
 impl ListSample {
-    fn batches(&self) -> impl Iterator<Item = &ListBatch> {
-        self.training.iter().chain(&self.validation)
-    }
-
     fn lists(&self) -> impl Iterator<Item = &[Choice]> {
-        self.batches().flat_map(|batch| batch.lists.iter())
+        self.training.iter().chain(&self.validation).flat_map(|batch| batch.lists.iter())
     }
 
     fn ties(&self) -> Array2<f32> {
@@ -47,13 +41,11 @@ impl ListSample {
             all[cell] += 1.0;
         }
         let usual = tied.sum() / all.sum().max(1.0);
-        Array2::from_shape_fn(
-            TIE_SHAPE,
-            |at| if all[at] > 0.0 { tied[at] / all[at] } else { usual },
-        )
+        let chance = |at: (usize, usize)| if all[at] > 0.0 { tied[at] / all[at] } else { usual };
+        Array2::from_shape_fn(TIE_SHAPE, chance)
     }
 
-    /// The model has no counts yet.
+    /// Returns a model that has no counts yet.
     pub fn fit(
         &self,
         cohort: &Cohort,
@@ -66,20 +58,17 @@ impl ListSample {
         let (ids, encoders) = (Vec::from_iter(ids.into_iter().cloned()), &*cohort.encoders);
         let colleges =
             Vec::from_iter(cohort.colleges.iter().map(|x| ListColleges::new(x, encoders, &ids)));
-        // With no list to go by, every list is `usual_length` long.
+        // If nobody has stated a list, every list is `usual_length` long.
         let longest = self.lists().map(<[_]>::len).max().unwrap_or(usual_length);
         let endings = ending_odds(self.lists(), longest);
+        let student_features = if encoders.is_raw() { 0 } else { encoders.students.width() };
         let mut weights = ListWeights {
             colleges: Array2::zeros((ids.len(), list_column::COUNT)),
             features: Array2::zeros((2, colleges[0].attributes.width())),
             groups: Array2::zeros((2, colleges[0].group_count() + 1)),
             scales: Array1::zeros(SCALED_POSITIONS + 1),
             endings: endings.clone(),
-            ending_features: Array1::zeros(if encoders.is_raw() {
-                0
-            } else {
-                encoders.students.width()
-            }),
+            ending_features: Array1::zeros(student_features),
         };
         weights.scales.slice_mut(s![..SCALED_POSITIONS]).fill(self.scale.ln());
         let mut draws = stream(seed, "lists", 0);
@@ -87,7 +76,7 @@ impl ListSample {
         earlier.map_inplace(|weight| *weight = draws.random_range(-0.1..0.1));
         if !self.training.is_empty() {
             self.descend(&mut weights, &colleges, monitor)?;
-            // The descent fits the training lists' lengths, and the validation lists' count too.
+            // The descent saw only the training lists' lengths, so the validation lists' are added.
             let trained =
                 ending_odds(self.training.iter().flat_map(|batch| batch.lists.iter()), longest);
             for ((fitted, all), trained) in weights.endings.iter_mut().zip(endings).zip(trained) {
@@ -105,15 +94,13 @@ impl ListSample {
     ) -> Result<()> {
         let mut zero = weights.clone();
         zero.parts().into_iter().for_each(|part| part.fill(0.0));
-        let mut penalties = penalties(zero.clone());
+        let mut adam = Adam::new(&zero);
         let lists: usize = self.training.iter().map(|batch| batch.lists.len()).sum();
-        let (mut means, mut squares, start) = (zero.clone(), zero.clone(), weights.scales.clone());
+        let (taken, start) = (BATCHES_A_STEP.min(self.training.len()), weights.scales.clone());
+        let mut training = self.training.iter().cycle();
         for step in 0..STEPS {
             monitor.check_cancelled()?;
-            let taken = BATCHES_A_STEP.min(self.training.len());
-            let mut batches = Vec::from_iter(
-                (0..taken).map(|at| &self.training[(step * taken + at) % self.training.len()]),
-            );
+            let mut batches = Vec::from_iter(training.by_ref().take(taken));
             let size: usize = batches.iter().map(|batch| batch.lists.len()).sum();
             batches.extend(self.validation.get(step % self.validation.len().max(1)));
             let gradient_of = |batch: &ListBatch| {
@@ -135,19 +122,13 @@ impl ListSample {
                 None => gradient.scales[SCALED_POSITIONS] = 0.0,
             }
             gradient.scales += &(&weights.scales - &start);
-            let adam = Adam::at(step, size as f32 / lists as f32);
-            let parts = weights.parts().into_iter().zip(gradient.parts()).zip(penalties.parts());
-            for (((weights, gradient), penalties), state) in
-                parts.zip(means.parts().into_iter().zip(squares.parts()))
-            {
-                adam.step(weights, gradient, penalties, state);
-            }
+            adam.step(step, size as f32 / lists as f32, weights, gradient);
         }
         Ok(())
     }
 }
 
-/// For each position before the last, the log odds that a list which gets there ends there.
+/// The log odds that a list which reaches a position ends there, for all but the last position.
 fn ending_odds<'a>(lists: impl Iterator<Item = &'a [Choice]>, longest: usize) -> Array1<f32> {
     let mut ending = vec![0f32; longest];
     lists.for_each(|list| ending[list.len() - 1] += 1.0);
@@ -155,47 +136,42 @@ fn ending_odds<'a>(lists: impl Iterator<Item = &'a [Choice]>, longest: usize) ->
     (0..longest - 1).map(|at| odds(at).ln().max(NEVER)).collect()
 }
 
-/// Each weight's L2 penalty against the loss of all the lists, in place of the zeros that are given.
-/// The scales are held near where they start instead.
-fn penalties(mut zero: ListWeights) -> ListWeights {
-    zero.colleges.fill(3.0);
-    zero.colleges.column_mut(list_column::ENDING).fill(10.0);
-    zero.features.fill(5.0);
-    zero.groups.fill(0.5);
-    zero.ending_features.fill(50.0);
-    zero
-}
-
-/// The constants of one step (Kingma and Ba, 2015).
+/// The state of the optimiser (Kingma and Ba, 2015), with a value for each weight.
 struct Adam {
-    rate: f32,
-    /// The share of all lists, and so of the penalty, that the step carries.
-    share: f32,
+    means: ListWeights,
+    squares: ListWeights,
+    /// L2 penalties on the loss of all the lists. The scales are held near their start instead.
+    penalties: ListWeights,
 }
 
 impl Adam {
     const DECAYS: [f32; 2] = [0.9, 0.99];
 
-    /// The rate falls to 0, so that the last weights hold little noise.
-    fn at(step: usize, share: f32) -> Self {
-        let [mean, square] = Self::DECAYS.map(|decay| 1.0 - decay.powi(step as i32 + 1));
-        Self { rate: RATE * (1.0 - step as f32 / STEPS as f32) * square.sqrt() / mean, share }
+    fn new(zero: &ListWeights) -> Self {
+        let mut penalties = zero.clone();
+        penalties.colleges.fill(3.0);
+        penalties.colleges.column_mut(list_column::ENDING).fill(10.0);
+        penalties.features.fill(5.0);
+        penalties.groups.fill(0.5);
+        penalties.ending_features.fill(50.0);
+        Self { means: zero.clone(), squares: zero.clone(), penalties }
     }
 
-    fn step(
-        &self,
-        weights: &mut [f32],
-        gradient: &[f32],
-        penalties: &[f32],
-        (means, squares): (&mut [f32], &mut [f32]),
-    ) {
-        let cells =
-            weights.iter_mut().zip(gradient).zip(penalties).zip(means.iter_mut().zip(squares));
-        for (((weight, gradient), penalty), (mean, square)) in cells {
-            let gradient = gradient + self.share * penalty * *weight;
-            *mean += (1.0 - Self::DECAYS[0]) * (gradient - *mean);
-            *square += (1.0 - Self::DECAYS[1]) * (gradient * gradient - *square);
-            *weight -= self.rate * *mean / (square.sqrt() + 1e-3);
+    /// The step carries this `share` of all lists, and so of the penalty. The rate falls to 0, so
+    /// that the last weights hold little noise.
+    fn step(&mut self, step: usize, share: f32, weights: &mut ListWeights, mut slope: ListWeights) {
+        let [mean, square] = Self::DECAYS.map(|decay| 1.0 - decay.powi(step as i32 + 1));
+        let rate = RATE * (1.0 - step as f32 / STEPS as f32) * square.sqrt() / mean;
+        let parts = weights.parts().into_iter().zip(slope.parts()).zip(self.penalties.parts());
+        let state = self.means.parts().into_iter().zip(self.squares.parts());
+        for (((weights, slope), penalties), (means, squares)) in parts.zip(state) {
+            let cells = weights.iter_mut().zip(&*slope).zip(&*penalties).zip(means).zip(squares);
+            for ((((weight, slope), penalty), mean), square) in cells {
+                let gradient = slope + share * penalty * *weight;
+                *mean += (1.0 - Self::DECAYS[0]) * (gradient - *mean);
+                *square += (1.0 - Self::DECAYS[1]) * (gradient * gradient - *square);
+                *weight -= rate * *mean / (square.sqrt() + 1e-3);
+            }
         }
     }
 }

@@ -33,17 +33,8 @@ pub fn learned_offsets(weights: &ListWeights, colleges: &ListColleges) -> [Vec<f
         .map(|column| (0..colleges.len()).map(|j| colleges.weight(weights, j, column)).collect())
 }
 
-/// Returns the loss, and adds its gradient to `total`.
+/// Returns the loss of the choices and of the endings, and adds its gradient to `total`.
 pub fn add_gradient(
-    weights: &ListWeights,
-    colleges: &ListColleges,
-    batch: &ListBatch,
-    total: &mut ListWeights,
-) -> f64 {
-    of_choices(weights, colleges, batch, total) + of_endings(weights, colleges, batch, total)
-}
-
-fn of_choices(
     weights: &ListWeights,
     colleges: &ListColleges,
     batch: &ListBatch,
@@ -55,12 +46,12 @@ fn of_choices(
     chosen.sort_unstable();
     chosen.dedup();
     let context = ContextRows { weights, earlier: colleges, chosen: &chosen, next: colleges };
-    let (rows, offsets, count) =
-        (context.values(), learned_offsets(weights, colleges), colleges.len());
+    let (rows, count) = (context.values(), colleges.len());
+    let offsets = learned_offsets(weights, colleges);
     let first_row = |college: usize| 2 * chosen.partition_point(|&other| other < college);
     let (mut by_rows, mut by_offsets) = (Array2::zeros(rows.dim()), Array2::zeros((2, count)));
-    let (mut by_logits, mut by_mean) =
-        (Array2::zeros((FITTED_CHOICES, count)), Array1::zeros(count));
+    let mut by_logits = Array2::zeros((FITTED_CHOICES, count));
+    let mut by_mean = Array1::zeros(count);
     let (mut walk, mut loss) = (Walk::default(), 0.0);
     for (list, scores) in lists().zip(batch.scores.outer_iter()) {
         walk.start(count);
@@ -81,8 +72,8 @@ fn of_choices(
         }
         by_mean.fill(0.0);
         for position in (1..list.len()).rev() {
-            let (row, errors) =
-                (first_row(list[position - 1].college.into()), by_logits.row(position));
+            let row = first_row(list[position - 1].college.into());
+            let errors = by_logits.row(position);
             by_mean.scaled_add(1.0 / position as f32, &errors);
             by_rows.row_mut(row).scaled_add(1.0, &by_mean);
             by_rows.row_mut(row + 1).scaled_add(1.0, &errors);
@@ -90,14 +81,15 @@ fn of_choices(
     }
     context.add_gradient(by_rows.view(), total);
     for ((kind, college), error) in by_offsets.indexed_iter() {
-        colleges.known[college]
-            .iter()
-            .for_each(|&row| total.colleges[[row, list_column::BIAS[kind]]] += error);
+        if let Some(row) = colleges.known[college] {
+            total.colleges[[row, list_column::BIAS[kind]]] += error;
+        }
     }
-    loss
+    loss + add_ending_gradient(weights, colleges, batch, total)
 }
 
-fn of_endings(
+/// Returns the loss of where the lists end, and adds its gradient to `total`.
+fn add_ending_gradient(
     weights: &ListWeights,
     colleges: &ListColleges,
     batch: &ListBatch,
@@ -112,17 +104,15 @@ fn of_endings(
             let error = chance - f32::from(position + 1 == list.len());
             loss -= f64::from(1.0 - error.abs()).ln();
             total.endings[position] += error;
-            colleges.known[college]
-                .iter()
-                .for_each(|&row| total.colleges[[row, list_column::ENDING]] += error);
+            if let Some(row) = colleges.known[college] {
+                total.colleges[[row, list_column::ENDING]] += error;
+            }
             errors += error;
         }
         for (feature, value) in batch.students.entries(student) {
-            total
-                .ending_features
-                .get_mut(feature)
-                .into_iter()
-                .for_each(|sum| *sum += errors * value);
+            if let Some(sum) = total.ending_features.get_mut(feature) {
+                *sum += errors * value;
+            }
         }
     }
     loss

@@ -1,10 +1,8 @@
-//! From a cohort to its model of lists, with the counts that calibrate it.
-
-use rayon::prelude::*;
+//! Learns a cohort's model of lists, and the counts that calibrate it.
 
 use super::{counts::count_lists, draw::Drawer, fit::ListSample, sample::sample_lists};
+use crate::applicants::blanks;
 use crate::cohort::{Cohort, Split, View};
-
 use crate::index::{PeriodIndex, indexes};
 use crate::model::{LastPeriod, ListModel, PeriodCounts, RankingModel};
 use crate::{error::Result, input::id_texts, monitor::Monitor, random::named};
@@ -15,20 +13,14 @@ const VALIDATION_BATCH_LISTS: usize = 128;
 const MAX_SCORES: usize = 64 << 20;
 const MAX_LISTS: usize = 1 << 16;
 
-/// Whether any student of the latest period has no list.
-fn anyone_waits(cohort: &Cohort) -> Result<bool> {
-    let waits = |&shard: &usize| Ok(cohort.blanks(shard)?.contains(&true));
-    View::latest(cohort).shards.par_iter().map(waits).try_reduce(|| false, |a, b| Ok(a || b))
-}
-
 pub struct ListLearner<'a> {
     pub cohort: &'a Cohort,
     pub monitor: &'a Monitor,
 }
 
 impl ListLearner<'_> {
-    /// Fits weights to the scores of a model that has not seen the validation students. Where nobody
-    /// has stated a list, each will be `usual_length` long.
+    /// Fits weights to the scores of a model that has not seen the validation students. Where
+    /// nobody has stated a list, each will be `usual_length` long.
     pub fn fit(
         &self,
         evaluated: &RankingModel,
@@ -62,68 +54,48 @@ impl ListLearner<'_> {
     ) -> Result<Vec<PeriodCounts>> {
         let mut all = vec![PeriodCounts::default(); self.cohort.colleges.len()];
         for (period, counts) in indexes::<PeriodIndex>(all.len()).zip(all.iter_mut().rev()) {
-            if !view.period(period).shards.is_empty() {
+            let view = view.period(period);
+            if !view.shards.is_empty() {
                 let model = model.parameters.for_colleges(&self.cohort.colleges[period])?;
-                count_lists(
-                    &Drawer::new(&model, lists),
-                    &view.period(period),
-                    counts,
-                    self.monitor,
-                )?;
+                count_lists(&Drawer::new(&model, lists), &view, counts, self.monitor)?;
             }
         }
         Ok(all)
     }
 
-    /// Adds this cohort's counts, whose last period has this `name`, to a model. One that has counts
-    /// already keeps them, and takes in the last period only if that is new to it or has more lists.
+    /// Adds the counts of this cohort, whose last period has this `name`, to `lists`. A stored
+    /// model keeps its counts, and takes in that period only if it is new or has more lists.
     pub fn calibrate(
-        &self,
-        model: &RankingModel,
-        lists: ListModel,
-        name: &str,
-    ) -> Result<ListModel> {
-        let lists = self.with_counts(model, lists, name)?;
-        if lists.counts.iter().all(|period| period.lists == 0) {
-            self.monitor.warn(
-                "`model` was stored with no model of lists, and there are no lists to fit one on, so the \
-                 forecast is rough; give `preferences.path`, or add [demand] or [simulate] to the run that trains",
-            );
-        }
-        Ok(lists)
-    }
-
-    fn with_counts(
         &self,
         model: &RankingModel,
         mut lists: ListModel,
         name: &str,
     ) -> Result<ListModel> {
-        let ids = id_texts(&self.cohort.latest_ids()?);
+        let (cohort, latest) = (self.cohort, View::latest(self.cohort));
+        let ids = id_texts(&cohort.latest_ids()?);
         let students = ids.iter().flatten().map(|id| named(0, id)).fold(0, u64::wrapping_add);
-        let now = LastPeriod {
-            name: name.to_owned(),
-            students,
-            anyone_waits: anyone_waits(self.cohort)?,
-        };
-        let then = std::mem::replace(&mut lists.last_period, now.clone());
-        if lists.counts.is_empty() {
-            return Ok(ListModel {
-                counts: self.count(model, &lists, &View::all(self.cohort))?,
-                ..lists
-            });
+        let anyone_waits = blanks(&latest)?.contains(&true);
+        let now = LastPeriod { name: name.to_owned(), students, anyone_waits };
+        let then = std::mem::replace(&mut lists.last_period, now);
+        if let Some(last) = lists.counts.len().checked_sub(1) {
+            let counts = self.count(model, &lists, &latest)?.pop().expect("there is a period");
+            // Without periods, other students are a later cohort, unless the stored run was still
+            // waiting for lists.
+            let is_other = then.students != students && !then.anyone_waits;
+            let is_new = if name.is_empty() { is_other } else { then.name != name };
+            if is_new {
+                lists.counts.push(counts);
+            } else if counts.lists > lists.counts[last].lists {
+                lists.counts[last] = counts;
+            }
+        } else {
+            lists.counts = self.count(model, &lists, &View::all(cohort))?;
         }
-        let latest = self
-            .count(model, &lists, &View::latest(self.cohort))?
-            .pop()
-            .expect("there is a period");
-        // Without periods, other students are a later cohort, unless the stored run was still waiting for lists.
-        let is_other = name.is_empty() && then.students != now.students && !then.anyone_waits;
-        let last = lists.counts.last_mut().expect("it has counts");
-        if then.name != now.name && !name.is_empty() || is_other {
-            lists.counts.push(latest);
-        } else if latest.lists > last.lists {
-            *last = latest;
+        if lists.counts.iter().all(|period| period.lists == 0) {
+            self.monitor.warn(
+                "`model` was stored with no model of lists, and there are no lists to fit one on, so the \
+                 forecast is rough; give `preferences.path`, or add [demand] or [simulate] to the run that trains",
+            );
         }
         Ok(lists)
     }

@@ -1,4 +1,4 @@
-//! The model of whole lists at work: fitting it, holding it against the known lists, and drawing.
+//! The model of whole lists: fitting it, comparing it with the known lists, and drawing from it.
 
 mod appeal;
 mod colleges;

@@ -6,15 +6,16 @@ use crate::model::ChoiceCounts;
 /// The variance of the log of a profile's error, where no known college shows it: a profile alone
 /// may be out by a factor of two or more.
 const USUAL_VARIANCE: f64 = 0.5;
-/// How many colleges that is worth. A profile fits a few colleges better than it will the next.
+/// How many colleges [`USUAL_VARIANCE`] counts as. The errors on a few known colleges understate
+/// the error on a new one.
 const USUAL_WEIGHT: f64 = 10.0;
-/// Added to counts, which may be 0.
+/// What is added to each count, since a count may be 0.
 const SMOOTHING: f64 = 1.0;
 
 /// A regression of the log of chosen over expected on the log of the seats.
 #[derive(Clone, Copy)]
 struct Regression {
-    /// For first choices, and later ones.
+    /// The intercepts for first choices and for later choices.
     levels: [f64; 2],
     slope: f64,
     usual_size: f64,
@@ -56,7 +57,7 @@ pub struct Newcomers {
 }
 
 impl Newcomers {
-    /// From each known college's counts and seats, NaN where unknown.
+    /// `colleges` has each known college's counts and its seats, which are NaN where unknown.
     pub fn fit(colleges: &[(ChoiceCounts, f64)]) -> Self {
         let sized =
             Vec::from_iter(colleges.iter().filter(|x| !x.1.is_nan()).map(|x| (x.0, x.1.ln_1p())));

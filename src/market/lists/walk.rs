@@ -32,7 +32,7 @@ impl Walk {
         (self.sum[college], self.context[college]) = (ABSENT, ABSENT);
     }
 
-    /// Goes past a choice with these two rows of context.
+    /// Moves to the next position. `rows` are the two rows of context of the choice just made.
     pub fn advance(&mut self, rows: ArrayView2<f32>) {
         self.position += 1;
         let share = 1.0 / self.position as f32;

@@ -9,15 +9,16 @@ use crate::cohort::Choice;
 use crate::evaluate::{Convention, Exposure, RankMetrics, Ranking};
 use crate::index::CollegeIndex;
 
-/// Each pair of figures is of the students' recommendations, and then of the colleges'.
+/// Each array has the figure for the students' recommendations, and then for the colleges'.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RankingEffect {
     pub name: String,
     pub matches: f64,
-    /// Of how often each member of the other side is recommended.
+    /// The share of the other side that is recommended to anyone.
     pub coverage: [f64; 2],
+    /// The Gini coefficient of how often each member of the other side is recommended.
     pub gini: [f64; 2],
-    /// On the held-out lists, where there are any.
+    /// The NDCG on the held-out lists, if there are any.
     pub ndcg: [Option<f64>; 2],
 }
 
@@ -31,7 +32,7 @@ pub struct SideTally {
 }
 
 impl SideTally {
-    /// For lists of `k` of this many `options`.
+    /// A tally of rankings that each show `k` out of this many `options`.
     pub fn new(k: u32, options: usize, levels: NonZeroU32) -> Self {
         let metrics = RankMetrics::new(levels.get(), Convention::Matchrank, options);
         Self { k, exposure: Exposure::new(1, options), metrics, options, ndcgs: (0.0, 0.0) }
@@ -42,19 +43,20 @@ impl SideTally {
         self.exposure.add(&[self.k], best);
         if !list.is_empty() {
             let given = Vec::from_iter(best.iter().map(|x| (x.0, f64::from(x.1))));
-            let ndcg = self
-                .metrics
-                .place(Ranking::Given(&given, self.options), list)
-                .ndcg(self.k as usize);
-            self.ndcgs = (self.ndcgs.0 + ndcg, self.ndcgs.1 + 1.0);
+            let placed = self.metrics.place(Ranking::Given(&given, self.options), list);
+            self.ndcgs = (self.ndcgs.0 + placed.ndcg(self.k as usize), self.ndcgs.1 + 1.0);
         }
     }
+}
 
-    /// The coverage, the Gini coefficient and the NDCG.
-    pub fn finish(self) -> (f64, f64, Option<f64>) {
-        let rows = self.exposure.rows("", "", &[self.k]);
-        let value = |at: usize| rows.get(at).map_or(0.0, |row| row.estimate.value);
-        (value(0), value(1), (self.ndcgs.1 > 0.0).then(|| self.ndcgs.0 / self.ndcgs.1))
+impl RankingEffect {
+    /// `sides` are the tallies of the students' recommendations and of the colleges'.
+    pub(super) fn new(name: &str, matches: f64, sides: [SideTally; 2]) -> Self {
+        let ndcg = sides.each_ref().map(|x| (x.ndcgs.1 > 0.0).then(|| x.ndcgs.0 / x.ndcgs.1));
+        let rows = sides.map(|side| side.exposure.rows("", "", &[side.k]));
+        let values =
+            |at: usize| rows.each_ref().map(|x| x.get(at).map_or(0.0, |x| x.estimate.value));
+        Self { name: name.to_owned(), matches, coverage: values(0), gini: values(1), ndcg }
     }
 }
 
@@ -68,8 +70,9 @@ pub struct Approach {
     pub accepts: f32,
 }
 
-/// A college reads its applicants best first, and its attention falls with the λ better ones whom it
-/// expects for each seat: it is (1 − e^−λ) / λ, the mean of 1 / rank where their count is Poisson.
+/// A college reads its applicants best first, and its attention falls with the λ better ones whom
+/// it expects for each seat: it is (1 − e^−λ) / λ, the mean of 1 / rank where their count is
+/// Poisson.
 pub fn expected_matches(mut all: Vec<Approach>, seats: &[f64]) -> f64 {
     all.par_sort_by(|a, b| a.college.cmp(&b.college).then(b.accepts.total_cmp(&a.accepts)));
     let mut matches = 0.0;

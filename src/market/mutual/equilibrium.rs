@@ -1,8 +1,8 @@
 //! The matching equilibrium with transferable utility (Choo and Siow, 2006).
 //!
-//! With p and q the logs of how many times likelier than at random each side is to choose the
-//! other, the chance of a match is μᵢⱼ = aᵢ bⱼ exp((pᵢⱼ + qᵢⱼ) / 2β). A student is unmatched with
-//! the chance aᵢ², and bⱼ² of a college's room stays empty.
+//! Let p and q be the logs of how many times likelier than at random each side is to choose the
+//! other. The chance of a match is then μᵢⱼ = aᵢ bⱼ exp((pᵢⱼ + qᵢⱼ) / 2β). A student is unmatched
+//! with the chance aᵢ², and bⱼ² of a college's room stays empty.
 
 use ndarray::aview1;
 use rayon::prelude::*;
@@ -15,19 +15,19 @@ use crate::monitor::Monitor;
 
 /// 1 / 2β. On simulated markets of several shapes, matches rise until β falls to about a third.
 const SHARPNESS: f32 = 1.5;
-/// Parts whose sums are held at once.
+/// How many parts' sums are held at once.
 const WINDOW: usize = 64;
 
 pub struct Equilibrium {
-    /// What makes the students' scores logits, and the colleges'.
+    /// The factors that turn the students' scores, and the colleges' scores, into logits.
     pub scales: [f32; 2],
     pub sharpness: f32,
-    /// For each college, log b less its own part of q / 2β; minus infinity if it has no room.
+    /// Each college's log b, less its own part of q / 2β. It is minus infinity if it has no room.
     pub offsets: Vec<f32>,
 }
 
 impl Equilibrium {
-    /// With the number of iterations that it took.
+    /// Returns the equilibrium, and the number of iterations that it took.
     pub(super) fn find(
         sides: &TwoSides,
         room: &[f64],
@@ -43,13 +43,11 @@ impl Equilibrium {
         let solution = solve(room, max_iterations, |log_factors| {
             let (equilibrium, mut totals) = (under(log_factors), vec![0.0; room.len()]);
             for window in sides.parts.chunks(WINDOW) {
-                let of_part = |part| {
+                let sums = window.par_iter().with_max_len(1).map(|part| {
                     monitor.check_cancelled().and_then(|()| equilibrium.matches(sides, part))
-                };
+                });
                 // Summed in the parts' order, so that threads change no bit.
-                for sums in
-                    window.par_iter().with_max_len(1).map(of_part).collect::<Result<Vec<_>>>()?
-                {
+                for sums in sums.collect::<Result<Vec<_>>>()? {
                     totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
                 }
             }
@@ -68,10 +66,10 @@ impl Equilibrium {
         Ok((under(&solution.log_factors), solution.iterations))
     }
 
-    /// Fills `out` with log (μ / a).
-    fn logits(&self, [own, theirs]: [&[f32]; 2], student: Normaliser, out: &mut Vec<f32>) {
-        let ([first, second], shift) =
-            (self.scales.map(|x| x * self.sharpness), self.sharpness * student.log_mean);
+    /// Fills `out` with log (μ / a). `log_mean` is that of the student's [`Normaliser`].
+    pub(super) fn logits(&self, [own, theirs]: [&[f32]; 2], log_mean: f32, out: &mut Vec<f32>) {
+        let [first, second] = self.scales.map(|x| x * self.sharpness);
+        let shift = self.sharpness * log_mean;
         out.resize(own.len(), 0.0);
         let cells = out.iter_mut().zip(own).zip(theirs).zip(&self.offsets);
         vectorized(
@@ -88,17 +86,17 @@ impl Equilibrium {
     fn matches(&self, sides: &TwoSides, part: &StudentPart) -> Result<Vec<f32>> {
         let (mut sums, row) = (ndarray::Array1::zeros(self.offsets.len()), &mut Vec::new());
         sides.for_each_student(part, |student, scores| {
-            self.logits(scores, part.normalisers[student], row);
+            self.logits(scores, part.normalisers[student].log_mean, row);
             let log_sum = f64::from(softmax(row));
             sums.scaled_add((log_sum + log_root(log_sum)).exp() as f32, &aview1(row));
         })?;
         Ok(sums.to_vec())
     }
 
-    /// Fills `out` with one student's log μ, from their scores of the colleges and those of them. A
-    /// student who is new changes no college's factor. `scratch` is working space.
+    /// Fills `out` with one student's log μ, from their scores of the colleges and the colleges'
+    /// scores of them. A new student changes no college's factor. `scratch` is working space.
     pub fn scores(&self, scores: [&[f32]; 2], out: &mut Vec<f32>, scratch: &mut Vec<f32>) {
-        self.logits(scores, Normaliser::of(scores[0], self.scales[0], scratch), out);
+        self.logits(scores, Normaliser::of(scores[0], self.scales[0], scratch).log_mean, out);
         scratch.clone_from(out);
         let log_sum = softmax(scratch);
         if log_sum != ABSENT {

@@ -1,4 +1,4 @@
-//! Recommendations that both sides want: the equilibrium of their scores, and what it gains and costs.
+//! Recommendations that both sides want: the equilibrium of their scores, and its gains and costs.
 
 mod effect;
 mod equilibrium;

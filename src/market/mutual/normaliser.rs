@@ -4,7 +4,7 @@ use crate::kernels::{ABSENT, softmax, vectorized};
 
 #[derive(Clone, Copy, Default)]
 pub struct Normaliser {
-    /// log of the mean of e^(scale · score), over what is open to them.
+    /// The log of the mean of e^(scale · score), over the options that are open to the chooser.
     pub log_mean: f32,
     pub open: u32,
 }
@@ -28,7 +28,7 @@ impl Normaliser {
         Self { log_mean: if open > 0 { softmax(scratch) - (open as f32).ln() } else { 0.0 }, open }
     }
 
-    /// The chance of being among `draws` choices.
+    /// The chance that an option with this `logit` is among the chooser's `draws` choices.
     pub fn liking(self, logit: f32, draws: f32) -> f32 {
         -(-draws * (logit - self.log_mean).exp() / self.open as f32).exp_m1()
     }

@@ -14,18 +14,20 @@ use crate::index::CollegeIndex;
 use crate::input::{IdIndex, id_texts};
 use crate::model::{BLOCK_STUDENTS, RankingModel, StudentGroup, TransposedScorer};
 
-/// In standard deviations. One wild score would otherwise take all of a college's chances.
+/// The limit on a table's score, in standard deviations. One wild score would otherwise take all of
+/// a college's chances.
 const FARTHEST: f64 = 8.0;
 
 pub enum OtherSide {
-    /// Its students are the colleges, whose location the columns of a new student's give.
+    /// A run whose students are our colleges. `location` names the columns that hold the latitude
+    /// and longitude of its colleges, who are our students.
     Run { scorer: TransposedScorer, colleges: Vec<StudentGroup>, location: Option<[String; 2]> },
     /// Each student's [`standardised`] scores.
     Table { students: IdIndex, scores: GivenScores, colleges: usize },
 }
 
-/// A table's scores in units of their spread within a college, and from one such unit below the
-/// college's lowest. That is where a pair with no row stands, so it is 0.
+/// A table's scores in units of their spread within a college, shifted so that each college's
+/// lowest is 1. A pair with no row then scores 0.
 pub fn standardised(scores: &GivenScores, colleges: usize) -> GivenScores {
     let finite = || scores.items().iter().filter(|x| x.1.is_finite());
     let largest = finite().fold(f64::MIN_POSITIVE, |most, x| most.max(x.1.abs()));
@@ -45,8 +47,8 @@ fn check_found(ids: &ArrayRef, found: &[bool], [ours, theirs]: [&str; 2]) -> Res
     let texts = id_texts(ids);
     let lacking = Vec::from_iter(texts.iter().flatten().zip(found).filter(|x| !x.1).map(|x| x.0));
     if !lacking.is_empty() {
-        let (count, all, examples) =
-            (lacking.len(), found.len(), first_few(lacking.iter().map(|id| format!("`{id:.40}`"))));
+        let (count, all) = (lacking.len(), found.len());
+        let examples = first_few(lacking.iter().map(|id| format!("`{id:.40}`")));
         bail!(
             "the ids of `mutual.other` do not match: {count} of the {all} {ours} here are not among \
              its {theirs} ({examples}); it must be a run on the same tables with the sides swapped, so \
@@ -57,7 +59,7 @@ fn check_found(ids: &ArrayRef, found: &[bool], [ours, theirs]: [&str; 2]) -> Res
 }
 
 impl OtherSide {
-    /// From a model and its students, shard by shard, who must include all of `colleges`.
+    /// `shards` has the model's students, who must include all of our `colleges`.
     pub fn of_run(
         model: RankingModel,
         shards: Vec<(ArrayRef, Encoded)>,
@@ -75,11 +77,8 @@ impl OtherSide {
             }
         }
         check_found(&colleges.array, &found, ["colleges", "students"])?;
-        Ok(Self::Run {
-            scorer: TransposedScorer::new(Arc::new(model), &groups)?,
-            colleges: groups,
-            location,
-        })
+        let scorer = TransposedScorer::new(Arc::new(model), &groups)?;
+        Ok(Self::Run { scorer, colleges: groups, location })
     }
 
     pub fn model(&self) -> Option<&RankingModel> {
@@ -94,14 +93,12 @@ impl OtherSide {
         }
     }
 
-    /// Where each of `ids` stands among the students whom it knows, who must include them all.
+    /// The position of each of `ids` among the [`students`](Self::students). Fails if any is
+    /// missing.
     pub fn positions(&self, ids: &ArrayRef) -> Result<Vec<usize>> {
         let positions = self.students().positions_of::<u32>(ids);
-        check_found(
-            ids,
-            &Vec::from_iter(positions.iter().map(Option::is_some)),
-            ["students", "colleges"],
-        )?;
+        let found = Vec::from_iter(positions.iter().map(Option::is_some));
+        check_found(ids, &found, ["students", "colleges"])?;
         Ok(positions.into_iter().flatten().map(|at| at as usize).collect())
     }
 
@@ -135,7 +132,7 @@ impl OtherSide {
         scorer.model.encoders().of_colleges(location.as_ref()).uses(column)
     }
 
-    /// Each college's, over all the students whom it knows.
+    /// Each college's normaliser, over all the students whom the other side knows.
     pub(super) fn normalisers(&self, scale: f32) -> Result<Vec<Normaliser>> {
         match self {
             Self::Run { scorer, colleges, .. } => {
@@ -157,10 +154,9 @@ impl OtherSide {
             }
             Self::Table { scores, colleges, .. } => {
                 let mut sums = vec![scores.len() as f64; *colleges];
-                scores
-                    .items()
-                    .iter()
-                    .for_each(|&(j, x)| sums[j] += (f64::from(scale) * x).exp_m1());
+                for &(college, score) in scores.items() {
+                    sums[college] += (f64::from(scale) * score).exp_m1();
+                }
                 let of_sum = |sum: f64| Normaliser {
                     log_mean: (sum / scores.len() as f64).ln() as f32,
                     open: scores.len() as u32,

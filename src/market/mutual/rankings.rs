@@ -1,5 +1,5 @@
-//! Each side's best under the equilibrium, beside those of one-sided ranking and of the product of
-//! the two sides' chances.
+//! Each side's recommendations under the equilibrium, compared with one-sided ranking and with
+//! ranking by the product of the two sides' chances.
 
 use std::num::NonZeroU32;
 
@@ -11,12 +11,12 @@ use super::{equilibrium::Equilibrium, two_sides::StudentPart, two_sides::TwoSide
 use crate::cohort::{Lists, Split};
 use crate::error::{Result, bail};
 use crate::index::{CollegeIndex, StudentIndex};
-use crate::kernels::{ABSENT, top_k, vectorized};
+use crate::kernels::{ABSENT, top_k};
 use crate::prospects::{Prospect, Prospects};
 use crate::{monitor::Monitor, ragged::Ragged};
 
 const RANKINGS: [&str; 3] = ["one-sided", "product", "mutual"];
-/// Recommendations past these are taken to go unread.
+/// How many recommendations a student is assumed to read at most.
 const READ: usize = 20;
 
 #[derive(Clone, Copy, Serialize)]
@@ -41,7 +41,13 @@ struct Ranked {
     approaches: Vec<Approach>,
 }
 
-/// Each college's capacity, or where that is blank the usual one; `None` if none has any.
+impl Ranked {
+    fn new(of_colleges: Prospects) -> Self {
+        Self { of_students: Ragged::default(), of_colleges, approaches: Vec::new() }
+    }
+}
+
+/// Each college's capacity, with the mean in place of a blank. `None` if all are blank.
 fn seats(capacities: &[f64]) -> Option<Vec<f64>> {
     let known = Vec::from_iter(capacities.iter().filter(|x| !x.is_nan()));
     let usual = known.iter().copied().sum::<f64>() / known.len() as f64;
@@ -57,51 +63,38 @@ fn rank_part(
     earlier: &[Ranked; 3],
     options: MutualOptions,
 ) -> Result<[Ranked; 3]> {
-    let mut ranked = earlier.each_ref().map(|x| Ranked {
-        of_students: Ragged::default(),
-        of_colleges: x.of_colleges.for_later(),
-        approaches: Vec::new(),
-    });
+    let mut ranked = earlier.each_ref().map(|x| Ranked::new(x.of_colleges.for_later()));
     let ([first, second], colleges) = (sides.scales, &sides.college_normalisers);
-    let (mut product, mut mutual, mut scratch, mut best) =
-        (vec![0.0; colleges.len()], Vec::new(), Vec::new(), Vec::new());
+    let [own_length, their_length] = options.list_lengths;
+    // The log of the product of the two sides' chances has the form of an equilibrium's logits.
+    let offsets = colleges.iter().map(|college| -college.log_mean).collect();
+    let by_product = Equilibrium { scales: sides.scales, sharpness: 1.0, offsets };
+    let (mut product, mut mutual, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
+    let mut best: Vec<(CollegeIndex, f32)> = Vec::new();
     sides.for_each_student(part, |row, [own, theirs]| {
         let student = part.normalisers[row];
         let shift = student.log_mean + (student.open.max(1) as f32).ln();
-        let cells = product.iter_mut().zip(own).zip(theirs).zip(colleges);
-        vectorized(
-            #[inline(always)]
-            || {
-                for (((out, own), theirs), college) in cells {
-                    *out = (first * own - shift) + (second * theirs - college.log_mean);
-                }
-            },
-        );
+        by_product.logits([own, theirs], shift, &mut product);
         equilibrium.scores([own, theirs], &mut mutual, &mut scratch);
-        for (ranked, [by_student, by_college]) in
-            ranked.iter_mut().zip([[own, theirs], [&product, &product], [&mutual, &mutual]])
-        {
+        let rankings = [[own, theirs], [&product, &product], [&mutual, &mutual]];
+        for (ranked, [by_student, by_college]) in ranked.iter_mut().zip(rankings) {
             top_k(by_student, by_student.len().min(options.top_k.get() as usize), &mut best);
             ranked.of_students.push(best.iter().copied());
             ranked.of_colleges.add(StudentIndex((part.start + row) as u32), by_college);
             let open = best.iter().take(READ).zip(1u16..).filter(|x| theirs[x.0.0] != ABSENT);
-            ranked.approaches.extend(open.map(
-                |(&(college, _), rank): (&(CollegeIndex, f32), _)| Approach {
-                    college,
-                    applies: student.liking(first * own[college], options.list_lengths[0])
-                        / f32::from(rank),
-                    accepts:
-                        colleges[college].liking(second * theirs[college], options.list_lengths[1]),
-                },
-            ));
+            for (&(college, _), rank) in open {
+                let applies = student.liking(first * own[college], own_length) / f32::from(rank);
+                let accepts = colleges[college].liking(second * theirs[college], their_length);
+                ranked.approaches.push(Approach { college, applies, accepts });
+            }
         }
     })?;
     Ok(ranked)
 }
 
 /// Finds the equilibrium, and returns it with each college's best students. `keep` gets the number
-/// of each shard, and its students' best colleges. `held_out` has a list for each college, or none at
-/// all, whose choices are positions on the other side.
+/// of each shard, and its students' best colleges. `held_out` has a list for each college, or none
+/// at all, whose choices are positions on the other side.
 pub fn recommend_mutually(
     sides: &TwoSides,
     held_out: &Lists,
@@ -121,11 +114,7 @@ pub fn recommend_mutually(
     let (equilibrium, iterations) =
         Equilibrium::find(sides, &room, options.max_iterations.get(), monitor)?;
 
-    let mut all = RANKINGS.map(|_| Ranked {
-        of_students: Ragged::default(),
-        of_colleges: Prospects::new(count, k as usize, ABSENT),
-        approaches: Vec::new(),
-    });
+    let mut all = RANKINGS.map(|_| Ranked::new(Prospects::new(count, k as usize, ABSENT)));
     let mut tallies = RANKINGS.map(|_| SideTally::new(k, count, options.gain_levels));
     for parts in sides.parts.chunk_by(|a, b| a.shard == b.shard) {
         let shard = parts[0].shard;
@@ -142,9 +131,8 @@ pub fn recommend_mutually(
             }
         }
         keep(shard, &all[2].of_students)?;
-        let lists = (cohort.shards[shard].split != Split::Train)
-            .then(|| cohort.lists(shard))
-            .transpose()?;
+        let is_held_out = cohort.shards[shard].split != Split::Train;
+        let lists = is_held_out.then(|| cohort.lists(shard)).transpose()?;
         for (ranked, tally) in all.iter_mut().zip(&mut tallies) {
             for (row, best) in std::mem::take(&mut ranked.of_students).iter().enumerate() {
                 tally.add(best, lists.as_ref().map_or(&[], |lists| &lists[row]));
@@ -159,23 +147,11 @@ pub fn recommend_mutually(
         best = ranked.of_colleges.finish();
         for (college, students) in best.iter().enumerate() {
             let there = students.iter().map(|x| (CollegeIndex(sides.positions[x.1] as u32), x.0));
-            of_colleges.add(
-                &Vec::from_iter(there),
-                if held_out.is_empty() { &[] } else { &held_out[college] },
-            );
+            let list = if held_out.is_empty() { &[] } else { &held_out[college] };
+            of_colleges.add(&Vec::from_iter(there), list);
         }
-        let (a, b, matches) = (
-            of_students.finish(),
-            of_colleges.finish(),
-            expected_matches(ranked.approaches, &seats),
-        );
-        RankingEffect {
-            name: name.to_owned(),
-            matches,
-            coverage: [a.0, b.0],
-            gini: [a.1, b.1],
-            ndcg: [a.2, b.2],
-        }
+        let matches = expected_matches(ranked.approaches, &seats);
+        RankingEffect::new(name, matches, [of_students, of_colleges])
     };
     let rankings = all.into_iter().zip(tallies).zip(RANKINGS).map(effect).collect();
     Ok((equilibrium, best, MutualSummary { iterations, rankings }))

@@ -1,8 +1,9 @@
-//! Finds the colleges' factors b of an equilibrium, by iterative proportional fitting with momentum.
+//! Finds the colleges' factors b of an equilibrium, by iterative proportional fitting with
+//! momentum.
 //!
 //! Each college's matches m and its unmatched room b² must add up to its room. Plain fitting creeps
-//! where eligibility cuts a market into parts, and Nesterov's momentum, restarted whenever it points
-//! uphill, takes a tenth of its steps there.
+//! where eligibility cuts a market into parts, and Nesterov's momentum, restarted whenever it
+//! points uphill, takes a tenth of its steps there.
 
 use crate::error::Result;
 
@@ -16,7 +17,7 @@ pub fn log_root(log_s: f64) -> f64 {
 }
 
 pub struct Solution {
-    /// Minus infinity for a college with no room.
+    /// Each college's log b, which is minus infinity if it has no room.
     pub log_factors: Vec<f64>,
     pub iterations: u32,
     /// The college that is furthest from its room, and by what share of it.
@@ -31,15 +32,13 @@ pub fn solve(
 ) -> Result<Solution> {
     let highest = Vec::from_iter(room.iter().map(|room| room.ln() / 2.0));
     let open = Vec::from_iter((0..room.len()).filter(|&j| room[j] > 0.0));
-    let (mut log_factors, mut fitted, mut streak, mut iterations) =
-        (highest.clone(), highest.clone(), 0.0, 0);
+    let (mut log_factors, mut fitted) = (highest.clone(), highest.clone());
+    let (mut streak, mut iterations) = (0.0, 0);
     loop {
         let matched = matches(&log_factors)?;
         iterations += 1;
-        let excess = Vec::from_iter(
-            (0..room.len()).map(|j| matched[j] + (2.0 * log_factors[j]).exp() - room[j]),
-        );
-        let gaps = open.iter().map(|&j| (j, excess[j].abs() / room[j]));
+        let excess = |j: usize| matched[j] + (2.0 * log_factors[j]).exp() - room[j];
+        let gaps = open.iter().map(|&j| (j, excess(j).abs() / room[j]));
         let worst = gaps.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
         if worst.1 < TOLERANCE || iterations >= max_iterations {
             return Ok(Solution { log_factors, iterations, worst });
@@ -49,7 +48,7 @@ pub fn solve(
             fitted[j] = highest[j] + log_root(matched[j].ln() - log_factors[j] - highest[j]);
         }
         let is_uphill =
-            open.iter().map(|&j| excess[j] * (fitted[j] - before[j])).sum::<f64>() > 0.0;
+            open.iter().map(|&j| excess(j) * (fitted[j] - before[j])).sum::<f64>() > 0.0;
         streak = if is_uphill { 0.0 } else { streak + 1.0 };
         for &j in &open {
             log_factors[j] =

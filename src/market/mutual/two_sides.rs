@@ -9,13 +9,13 @@ use crate::kernels::{ABSENT, Buffer};
 use crate::{error::Result, features::Encoded, model::RankingModel, monitor::Monitor};
 
 const PART_STUDENTS: usize = 512;
-/// The spread that a table's scores are given is within these bounds.
+/// The least and the greatest scale that a table's scores may be given.
 const TABLE_SCALES: (f32, f32) = (1.0, 4.0);
 
 /// Some students of one shard: the unit of work.
 pub(super) struct StudentPart {
     pub shard: usize,
-    /// The first one's position in the cohort.
+    /// The first student's position in the cohort.
     pub start: usize,
     students: Encoded,
     pub normalisers: Vec<Normaliser>,
@@ -25,10 +25,10 @@ pub struct TwoSides<'a> {
     pub(super) cohort: &'a Cohort,
     model: &'a RankingModel,
     pub(super) other: &'a OtherSide,
-    /// What makes the students' scores logits, and the colleges'.
+    /// The factors that turn the students' scores, and the colleges' scores, into logits.
     pub(super) scales: [f32; 2],
     pub(super) parts: Vec<StudentPart>,
-    /// Each student's on the other side.
+    /// Each student's position among the other side's students.
     pub(super) positions: Vec<usize>,
     pub(super) college_normalisers: Vec<Normaliser>,
 }
@@ -68,8 +68,8 @@ impl<'a> TwoSides<'a> {
             let all = cohort.students(shard)?.1;
             let part = |rows: &[usize]| {
                 monitor.check_cancelled()?;
-                let (students, mut normalisers, scratch) =
-                    (all.select(rows), Vec::new(), &mut Vec::new());
+                let students = all.select(rows);
+                let (mut normalisers, scratch) = (Vec::new(), &mut Vec::new());
                 model.for_each_block(&students, |_, scores| {
                     let rows = scores.outer_iter().map(|x| x.to_slice().expect("row-major"));
                     normalisers.extend(rows.map(|row| Normaliser::of(row, scale, scratch)));
@@ -84,25 +84,19 @@ impl<'a> TwoSides<'a> {
         let parts = Vec::from_iter(shards?.into_iter().flatten());
         let theirs = match other.model() {
             Some(model) => scale_of(model, "the model of `mutual.other`", monitor),
-            // A table has no lists to scale it by, so it is given the spread of the students' logits.
+            // A table has no lists to scale it by, so it is given the spread of the students'
+            // logits.
             None => {
                 (scale * spread(model, &parts[0].students)?).clamp(TABLE_SCALES.0, TABLE_SCALES.1)
             }
         };
-        let (positions, college_normalisers) =
-            (other.positions(&cohort.latest_ids()?)?, other.normalisers(theirs)?);
-        Ok(Self {
-            cohort,
-            model,
-            other,
-            scales: [scale, theirs],
-            parts,
-            positions,
-            college_normalisers,
-        })
+        let positions = other.positions(&cohort.latest_ids()?)?;
+        let (scales, college_normalisers) = ([scale, theirs], other.normalisers(theirs)?);
+        Ok(Self { cohort, model, other, scales, parts, positions, college_normalisers })
     }
 
-    /// Visits each row of a part, with the student's scores of the colleges, and theirs of the student.
+    /// Visits each row of a part, with the student's scores of the colleges, and theirs of the
+    /// student.
     pub(super) fn for_each_student(
         &self,
         part: &StudentPart,
@@ -113,10 +107,7 @@ impl<'a> TwoSides<'a> {
             let mut theirs = buffer.matrix(rows.len(), own.ncols());
             self.other.of_known(&self.positions[part.start..][rows.clone()], theirs.view_mut());
             for (row, (own, theirs)) in rows.zip(own.outer_iter().zip(theirs.outer_iter())) {
-                visit(
-                    row,
-                    [own.to_slice().expect("row-major"), theirs.to_slice().expect("row-major")],
-                );
+                visit(row, [own, theirs.view()].map(|x| x.to_slice().expect("row-major")));
             }
             Ok(())
         })

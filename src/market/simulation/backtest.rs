@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::market::{Market, Population};
 use super::outcome::CollegeMeasure;
-use super::results::ScenarioResult;
+use super::results::{CollegeResult, ScenarioResult};
 use super::simulator::{SimulateOptions, Simulator};
 use crate::applicants::{Applicants, ListSource};
 use crate::cohort::{Cohort, Scenario, Split, View};
@@ -16,18 +16,18 @@ use crate::model::{ListModel, RankingModel};
 use crate::priorities::{Priorities, PriorityRule};
 use crate::{error::Result, monitor::Monitor};
 
-/// Enough to judge by; more would only take time.
+/// This many shards are enough to judge by, and more would only take time.
 const MAX_SHARDS: usize = 4;
 const DRAWS: usize = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Backtest {
     pub split: Split,
-    /// Whether they are of a period before the last, which has no priorities.
+    /// Whether the students belong to an earlier period, which has no priorities.
     pub is_earlier: bool,
     /// Whether a lottery stood in for the priorities.
     pub is_by_lot: bool,
-    /// With their true lists, and with drawn ones.
+    /// The result with the students' true lists. `forecast` is the result with drawn lists.
     pub actual: ScenarioResult,
     pub forecast: ScenarioResult,
 }
@@ -39,16 +39,15 @@ pub struct Simulation {
     /// The standard deviation of a college's log appeal from one period to the next.
     pub drift: f64,
     pub is_drift_measured: bool,
-    /// The baseline first.
+    /// The result of each scenario, with the baseline first.
     pub scenarios: Vec<ScenarioResult>,
     pub backtest: Option<Backtest>,
 }
 
 /// The test students, or if none has a list, the validation students.
 fn held_out(cohort: &Cohort) -> Result<Option<(View<'_>, Split, PeriodIndex)>> {
-    for (split, period) in
-        [(Split::Test, PeriodIndex::LATEST), (Split::Validation, cohort.validation_period())]
-    {
+    let validation = (Split::Validation, cohort.validation_period());
+    for (split, period) in [(Split::Test, PeriodIndex::LATEST), validation] {
         let mut view = View::all(cohort).period(period).splits(&[split]);
         view.shards.truncate(MAX_SHARDS);
         for &shard in &view.shards {
@@ -96,45 +95,38 @@ impl Backtest {
         let share = listed as f64 / cohort.shard_starts()[View::latest(cohort).shards.len()] as f64;
         let scenario = &Scenario::unchanged(colleges, scaled(&seats, share));
 
-        // An earlier period has no priorities, and a table of applications has none for drawn lists.
-        let priorities =
-            |rule| Priorities::new(rule, options.unranked, scenario, &students, &students);
-        let is_by_lot = is_earlier || priorities(rule)?.coverage.has_unknown_pairs();
-        let rule = if is_by_lot { PriorityRule::Keys(&[]) } else { rule };
-        let markets = [false, true].map(|are_drawn| {
-            let priorities = priorities(rule)?;
+        let market = |rule, are_drawn| -> Result<_> {
+            let priorities =
+                Priorities::new(rule, options.unranked, scenario, &students, &students)?;
             let students = Arc::new(Population::with_lists(students.clone(), are_drawn));
             Ok(Market { scenario, students, priorities, entrants: None })
-        });
-        let markets = markets.into_iter().collect::<Result<Vec<_>>>()?;
+        };
+        // An earlier period has no priorities, and a table of applications has none for drawn
+        // lists.
+        let ranked = (!is_earlier).then(|| market(rule, false)).transpose()?;
+        let ranked = ranked.filter(|market| !market.priorities.coverage.has_unknown_pairs());
+        let (is_by_lot, by_lot) = (ranked.is_none(), PriorityRule::Keys(&[]));
+        let markets = match ranked {
+            Some(actual) => [actual, market(rule, true)?],
+            None => [market(by_lot, false)?, market(by_lot, true)?],
+        };
         let model = evaluated.parameters.for_colleges(colleges)?;
-        let (drawer, options) =
-            (&Drawer::new(&model, lists), SimulateOptions { draws: DRAWS, ..options });
-        let simulator =
-            Simulator { drawer, appeals: &drawer.appeals(&counts, &seats), options, monitor };
+        let drawer = &Drawer::new(&model, lists);
+        let appeals = &drawer.appeals(&counts, &seats);
+        let options = SimulateOptions { draws: DRAWS, ..options };
+        let simulator = Simulator { drawer, appeals, options, monitor };
         let totals = simulator.draw_all(&markets, &[None, None], DRAWS)?;
-        let mut results =
-            totals.into_iter().zip(&markets).map(|(totals, market)| totals.finish(market, 0));
-        Ok(results.next().zip(results.next()).map(|(actual, forecast)| Self {
-            split,
-            is_earlier,
-            is_by_lot,
-            actual,
-            forecast,
-        }))
+        let [actual, forecast] = [0, 1].map(|at| totals[at].finish(&markets[at], 0));
+        Ok(Some(Self { split, is_earlier, is_by_lot, actual, forecast }))
     }
 
     /// The share of colleges whose actual value lies in the forecast's interval.
     pub fn coverage(&self, measure: CollegeMeasure) -> f64 {
-        let levels = self
-            .actual
-            .colleges
-            .iter()
-            .zip(&self.forecast.colleges)
-            .map(|(a, b)| [a, b].map(|x| x.measure(measure).level));
-        let held = levels.filter(|[actual, forecast]| {
-            actual.zip(*forecast).is_some_and(|(a, b)| b.holds(a.value))
-        });
+        let level = |college: &CollegeResult| college.measure(measure).level;
+        let pairs = self.actual.colleges.iter().zip(&self.forecast.colleges);
+        let levels = pairs.filter_map(|(actual, forecast)| level(actual).zip(level(forecast)));
+        let held =
+            levels.filter(|(actual, range)| (range.low..=range.high).contains(&actual.value));
         held.count() as f64 / self.actual.colleges.len() as f64
     }
 }

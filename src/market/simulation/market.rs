@@ -10,8 +10,8 @@ use crate::{error::Result, features::Site, ragged::Ragged};
 /// A column, and one of its values.
 type SliceName = (String, String);
 
-/// The name under which each numbered slice is shown: its own, or that of its column's pool of small
-/// slices. A column that is all one pool says nothing, and is not shown.
+/// The name under which each numbered slice is shown: its own, or that of its column's pool of
+/// small slices. A column that is all one pool says nothing, and is not shown.
 fn shown_slices(numbers: &BTreeMap<SliceName, u32>, sizes: &[usize]) -> Vec<Option<SliceName>> {
     let mut shown = vec![Some(SliceName::default()); numbers.len()];
     for column in Vec::from_iter(numbers.iter().skip(1)).chunk_by(|a, b| a.0.0 == b.0.0) {
@@ -31,17 +31,17 @@ pub struct Population<'a> {
     pub sites: Vec<Site>,
     /// Each slice's column and value, in order; the first is everyone's, and is blank.
     pub slices: Vec<SliceName>,
-    /// Each student's, as positions in `slices`.
+    /// Each student's slices, as positions in `slices`.
     pub slices_of: Ragged<u32>,
 }
 
 impl<'a> Population<'a> {
     pub fn new(applicants: Applicants<'a>) -> Result<Self> {
-        let (mut numbers, mut slices_of) =
-            (BTreeMap::from([(Default::default(), 0)]), Ragged::default());
+        let mut numbers = BTreeMap::from([(Default::default(), 0)]);
+        let mut slices_of = Ragged::default();
         for (shard, positions) in applicants.shards() {
-            let (slices, mut seen) =
-                (applicants.view.cohort.slices(shard)?, foldhash::HashMap::default());
+            let slices = applicants.view.cohort.slices(shard)?;
+            let mut seen = foldhash::HashMap::default();
             for student in 0..positions.len() {
                 let own = slices.by_columns(student).map(|slice| {
                     *seen.entry(slice).or_insert_with(|| {
@@ -63,7 +63,8 @@ impl<'a> Population<'a> {
         Ok(Self { sites: applicants.sites()?, applicants, slices, slices_of })
     }
 
-    /// Only those who have stated a list count, and only as a whole. Their lists are drawn, or not.
+    /// A backtest's population: only students who have stated a list count, all in one slice. Their
+    /// lists are drawn if `are_drawn`.
     pub fn with_lists(mut applicants: Applicants<'a>, are_drawn: bool) -> Self {
         applicants.is_drawn =
             applicants.stated.iter().map(|list| are_drawn && !list.is_empty()).collect();
@@ -78,10 +79,4 @@ pub struct Market<'a> {
     pub students: Arc<Population<'a>>,
     pub priorities: Priorities<'a>,
     pub entrants: Option<Entrants<'a>>,
-}
-
-impl Market<'_> {
-    pub fn has_students_of(&self, other: &Self) -> bool {
-        std::ptr::addr_eq(Arc::as_ptr(&self.students), Arc::as_ptr(&other.students))
-    }
 }

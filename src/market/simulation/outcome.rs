@@ -5,7 +5,7 @@ use crate::assignment::Assignment;
 use crate::features::kilometres;
 use crate::index::CollegeIndex;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum CollegeMeasure {
     FirstChoices,
     Applicants,
@@ -16,29 +16,16 @@ pub enum CollegeMeasure {
 }
 
 impl CollegeMeasure {
-    pub const ALL: [Self; 6] = [
-        Self::FirstChoices,
-        Self::Applicants,
-        Self::Placed,
-        Self::Full,
-        Self::AdmittedShare,
-        Self::Cutoff,
-    ];
-
-    /// Its value where there is no such college.
+    /// Each measure's value for a college that does not exist in a market.
     pub(super) const ABSENT: [f64; 6] = [0.0, 0.0, 0.0, 0.0, f64::NAN, f64::NAN];
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum StudentMeasure {
     Unplaced,
     FirstChoice,
     Top3,
     Km,
-}
-
-impl StudentMeasure {
-    pub const ALL: [Self; 4] = [Self::Unplaced, Self::FirstChoice, Self::Top3, Self::Km];
 }
 
 /// A student's priority at a college, and what breaks a tie. Higher is better.
@@ -49,7 +36,8 @@ pub type Claim = (u64, u32);
 pub struct Moves {
     /// How many get a seat that they like better.
     pub better_off: u32,
-    /// Those who lose their seat for a worse one, by the college that takes them, and last, with none.
+    /// How many lose their seat for a worse one, by the college that takes them. The last entry
+    /// counts the students who get no seat.
     pub displaced: Vec<u32>,
 }
 
@@ -58,7 +46,7 @@ pub struct Moves {
 pub struct Outcome {
     pub colleges: Vec<[f64; 6]>,
     pub slices: Vec<[f64; 4]>,
-    /// For each college that is full, the weakest claim that it admits.
+    /// The weakest claim that each college admits, if it is full.
     pub weakest: Vec<Option<Claim>>,
     pub moves: Moves,
 }
@@ -71,8 +59,8 @@ impl Outcome {
         before: Option<&[Option<CollegeIndex>]>,
     ) -> Self {
         let seats = &market.scenario.colleges.seats;
-        let (mut counts, mut last) =
-            (vec![[0u32; 4]; seats.len()], vec![None::<(Claim, usize)>; seats.len()]);
+        let mut counts = vec![[0u32; 4]; seats.len()];
+        let mut last = vec![None::<(Claim, usize)>; seats.len()];
         for (student, list) in assignment.lists.iter().enumerate() {
             let proposals = assignment.positions[student].map_or(list.len(), |at| at as usize + 1);
             for (position, application) in list.iter().enumerate() {
@@ -95,12 +83,11 @@ impl Outcome {
             let cutoff = last[j].map_or(f64::NAN, |x| score(x.1).max(f64::NEG_INFINITY));
             [first_choices, applicants, placed, f64::from(is_full(j)), placed / proposed, cutoff]
         };
+        let weakest = |j: usize| last[j].filter(|_| is_full(j)).map(|(claim, _)| claim);
         Self {
             colleges: (0..seats.len()).map(of_college).collect(),
             slices: of_slices(market, assignment),
-            weakest: (0..seats.len())
-                .map(|j| last[j].filter(|_| is_full(j)).map(|x| x.0))
-                .collect(),
+            weakest: (0..seats.len()).map(weakest).collect(),
             moves: before.map(|before| moves(assignment, before, seats.len())).unwrap_or_default(),
         }
     }
@@ -111,19 +98,12 @@ fn of_slices(market: &Market, assignment: &Assignment) -> Vec<[f64; 4]> {
     let students = &market.students;
     let mut sums = vec![[0u64; 6]; students.slices.len()];
     for (student, seat) in assignment.seats().enumerate() {
-        let km = seat
-            .zip(students.sites.get(student))
-            .map(|(x, home)| kilometres(home, &market.scenario.sites[x.college]));
+        let journey = seat.zip(students.sites.get(student));
+        let km = journey.map(|(x, home)| kilometres(home, &market.scenario.sites[x.college]));
         let metres = km.filter(|km| !km.is_nan()).map(|km| (1000.0 * km).round() as u64);
         let within = |places| u64::from(seat.is_some_and(|seat| seat.place < places));
-        let terms = [
-            1,
-            u64::from(seat.is_none()),
-            within(1),
-            within(3),
-            u64::from(metres.is_some()),
-            metres.unwrap_or(0),
-        ];
+        let (unplaced, located) = (u64::from(seat.is_none()), u64::from(metres.is_some()));
+        let terms = [1, unplaced, within(1), within(3), located, metres.unwrap_or(0)];
         for &slice in &students.slices_of[student] {
             sums[slice as usize].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
         }
@@ -137,14 +117,13 @@ fn of_slices(market: &Market, assignment: &Assignment) -> Vec<[f64; 4]> {
 
 fn moves(assignment: &Assignment, before: &[Option<CollegeIndex>], colleges: usize) -> Moves {
     let mut moves = Moves { better_off: 0, displaced: vec![0; colleges + 1] };
-    for (student, (now, &before)) in
-        assignment.seats().zip(before).enumerate().filter(|(_, x)| x.0.map(|x| x.college) != *x.1)
-    {
+    let seats = assignment.seats().map(|seat| Some(seat?.college)).zip(before).enumerate();
+    for (student, (now, &before)) in seats.filter(|(_, (now, before))| now != *before) {
         let below = assignment.positions[student]
             .map_or(&[][..], |at| &assignment.lists[student][at as usize..]);
         match before {
             Some(college) if below.iter().all(|x| x.college != college) => {
-                moves.displaced[now.map_or(colleges, |seat| seat.college.into())] += 1
+                moves.displaced[now.map_or(colleges, usize::from)] += 1
             }
             _ => moves.better_off += 1,
         }

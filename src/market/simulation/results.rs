@@ -6,7 +6,7 @@ use super::market::Market;
 use super::outcome::{CollegeMeasure, Outcome, StudentMeasure};
 use super::spread::{Interval, Spread};
 
-/// Either is missing if it had a meaning in no draw.
+/// A measure, and its change from the baseline. Either is missing if no draw gave it a value.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Compared {
     pub level: Option<Interval>,
@@ -34,7 +34,7 @@ impl CollegeResult {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SliceResult {
-    /// Both are blank for everyone.
+    /// The slice's column and value, which are both blank for the slice of everyone.
     pub column: String,
     pub value: String,
     measures: [Compared; 4],
@@ -50,14 +50,14 @@ impl SliceResult {
 pub struct ScenarioResult {
     pub name: String,
     pub students: usize,
-    /// How many of them have their lists drawn.
+    /// How many of the students have their lists drawn.
     pub drawn: usize,
     pub has_cutoffs: bool,
     pub colleges: Vec<CollegeResult>,
-    /// Everyone first.
+    /// The result of each slice, starting with the slice of everyone.
     pub slices: Vec<SliceResult>,
-    /// How many students are better off than in the baseline, how many are displaced, and how many of
-    /// those have no seat. Missing if they are not the baseline's students.
+    /// How many students are better off than in the baseline, how many are displaced, and how many
+    /// of those have no seat. Missing if they are not the baseline's students.
     pub moves: Option<[Interval; 3]>,
     /// How many students' stated lists risk no seat at all.
     pub at_risk: usize,
@@ -90,15 +90,13 @@ fn compared([level, change]: &[Spread; 2]) -> Compared {
 impl DrawTotals {
     pub fn new(market: &Market, baseline: &Market) -> Self {
         let (colleges, slices) = (market.scenario.colleges.ids.len(), &market.students.slices);
+        let position_before = |slice| baseline.students.slices.binary_search(slice).ok();
         Self {
             draws: 0,
             compares_cutoffs: market.priorities.unit() == baseline.priorities.unit(),
             colleges: vec![Default::default(); colleges],
             slices: vec![Default::default(); slices.len()],
-            slices_before: slices
-                .iter()
-                .map(|x| baseline.students.slices.binary_search(x).ok())
-                .collect(),
+            slices_before: slices.iter().map(position_before).collect(),
             moves: Default::default(),
             displaced: vec![0; colleges],
         }
@@ -120,27 +118,23 @@ impl DrawTotals {
         if let Some(&unplaced) = now.moves.displaced.last() {
             let counts = [now.moves.better_off, now.moves.displaced.iter().sum(), unplaced];
             self.moves.iter_mut().zip(counts).for_each(|(spread, count)| spread.add(count.into()));
-            self.displaced
-                .iter_mut()
-                .zip(&now.moves.displaced)
-                .for_each(|(sum, &x)| *sum += u64::from(x));
+            for (sum, &count) in self.displaced.iter_mut().zip(&now.moves.displaced) {
+                *sum += u64::from(count);
+            }
         }
     }
 
-    pub fn finish(self, market: &Market, at_risk: usize) -> ScenarioResult {
-        let (scenario, students, all) =
-            (market.scenario, &market.students, &market.scenario.colleges);
+    pub fn finish(&self, market: &Market, at_risk: usize) -> ScenarioResult {
+        let Market { scenario, students, .. } = market;
+        let all = &scenario.colleges;
         let degrees = |x: &[f64; 3]| [x[2].asin(), x[1].atan2(x[0])].map(f64::to_degrees);
+        let is_known = |location: &[f64; 2]| location.iter().all(|x| x.is_finite());
         let colleges = self.colleges.iter().enumerate().map(|(j, spreads)| CollegeResult {
             id: all.ids[j].clone(),
             label: all.labels[j].clone(),
             seats: all.seats[j],
             is_closed: all.is_closed[j],
-            location: scenario
-                .sites
-                .get(j)
-                .map(degrees)
-                .filter(|x| x.iter().all(|x| x.is_finite())),
+            location: scenario.sites.get(j).map(degrees).filter(is_known),
             measures: spreads.each_ref().map(compared),
             takes_displaced: self.displaced[j] as f64 / self.draws as f64,
         });

@@ -15,12 +15,11 @@ use crate::applications::{Applications, Draw, PartLists, ticket};
 use crate::assignment::Assignment;
 use crate::cohort::{BASELINE, Choice, Cohort, Scenario, View};
 use crate::lists::{Appeals, Drawer, Entrants};
-use crate::monitor::Monitor;
 use crate::priorities::{Priorities, PriorityRule, Unranked};
 use crate::random::{derived, named};
-use crate::{error::Result, ragged::Ragged};
+use crate::{error::Result, monitor::Monitor};
 
-/// The bytes that lists may take, and that chances may, unless one draw or one scenario needs more.
+/// The memory in bytes for lists, and again for chances, unless one draw or scenario needs more.
 const ROOM: usize = 400 << 20;
 /// More draws than this at a time save little scoring.
 const DRAWS_AT_ONCE: usize = 10;
@@ -44,40 +43,33 @@ pub struct Simulator<'a> {
 }
 
 impl<'a> Simulator<'a> {
-    /// Simulates the latest period under each scenario, with the priorities beside it unless it has
-    /// its own. The first is the baseline. `keep` gets each market's number and chances, with the
-    /// number of their shard, on any thread.
+    /// Simulates the latest period under each scenario, of which the first is the baseline. A
+    /// scenario uses the rule beside it unless it has priorities of its own. `keep` is called on
+    /// any thread with a scenario's number and market, and a shard's number and chances.
     pub fn simulate(
         &self,
         cohort: &'a Cohort,
         scenarios: &[(&'a Scenario, PriorityRule<'a>)],
         keep: impl Fn(usize, &Market, usize, ShardChances) -> Result<()> + Sync,
     ) -> Result<Vec<ScenarioResult>> {
-        let (SimulateOptions { lists, blank, unranked, seed, top_k, draws }, seats) =
-            (self.options, cohort.capacities()?);
+        let SimulateOptions { lists, blank, unranked, seed, top_k, draws } = self.options;
+        let seats = cohort.capacities()?;
         let everyone =
             Arc::new(Population::new(Applicants::of(View::latest(cohort), lists, blank, seed)?)?);
+        let baseline = &everyone.applicants;
         let market = |&(scenario, rule): &(&'a Scenario, PriorityRule<'a>)| {
-            let others = scenario
-                .students
-                .as_ref()
-                .map(|x| Population::new(everyone.applicants.replaced_by(&x.0, &x.1, seed)?));
-            let students = others.transpose()?.map_or_else(|| everyone.clone(), Arc::new);
-            let entrants = scenario
-                .planned
-                .as_ref()
-                .map(|x| Entrants::new(self.drawer, x, &self.drawer.lists.counts, &seats));
-            let priorities = Priorities::new(
-                rule,
-                unranked,
-                scenario,
-                &students.applicants,
-                &everyone.applicants,
-            )?;
+            let students = match &scenario.students {
+                Some((cohort, twins)) => {
+                    Arc::new(Population::new(baseline.replaced_by(cohort, twins, seed)?)?)
+                }
+                None => everyone.clone(),
+            };
+            let entrants = scenario.planned.as_ref().map(|x| Entrants::new(self.drawer, x, &seats));
+            let priorities =
+                Priorities::new(rule, unranked, scenario, &students.applicants, baseline)?;
             Ok(Market { scenario, students, priorities, entrants: entrants.transpose()? })
         };
-        let rows = everyone.applicants.stated.items().len()
-            + everyone.applicants.len() * (2 + top_k.min(seats.len()));
+        let rows = baseline.stated.items().len() + baseline.len() * (2 + top_k.min(seats.len()));
         let (group, mut results) = ((ROOM / (10 * rows)).max(1), Vec::new());
         let total = draws * (scenarios.len() - 1).div_ceil(group).max(1);
         // Each group is drawn beside the baseline, whose own results are kept only once.
@@ -92,38 +84,34 @@ impl<'a> Simulator<'a> {
             });
             let chances = chances.collect::<Result<Vec<_>>>()?;
             let totals = self.draw_all(&markets, &chances, total)?;
-            for (((totals, market), chances), number) in
-                totals.into_iter().zip(&markets).zip(chances).zip(numbers)
-            {
-                let Some(chances) = chances else { continue };
-                let at_risk = market.students.applicants.shards().into_par_iter().map(
-                    |(shard, positions)| {
-                        let rows = chances.of_shard(market, positions, draws);
-                        let at_risk = rows.risks.chunk_by(|a, b| a.0 == b.0).count();
-                        keep(number, market, shard, rows).map(|()| at_risk)
-                    },
-                );
-                results.push(totals.finish(market, at_risk.sum::<Result<_>>()?));
+            for (at, market) in markets.iter().enumerate() {
+                let Some(chances) = &chances[at] else { continue };
+                let shards = market.students.applicants.shards().into_par_iter();
+                let at_risk = shards.map(|(shard, positions)| {
+                    let rows = chances.of_shard(market, positions, draws);
+                    let at_risk = rows.risks.chunk_by(|a, b| a.0 == b.0).count();
+                    keep(numbers[at], market, shard, rows).map(|()| at_risk)
+                });
+                results.push(totals[at].finish(market, at_risk.sum::<Result<_>>()?));
             }
         }
         Ok(results)
     }
 
-    /// The first market is the one that the others are compared with. `total` is the stage's draws.
-    pub(super) fn draw_all(
+    /// Draws the markets, and compares each with the first. `total` is the number of draws in the
+    /// whole stage, for reporting progress.
+    pub(super) fn draw_all<'m>(
         &self,
-        markets: &[Market],
+        markets: &[Market<'m>],
         chances: &[Option<Chances>],
         total: usize,
     ) -> Result<Vec<DrawTotals>> {
         let mut totals =
             Vec::from_iter(markets.iter().map(|market| DrawTotals::new(market, &markets[0])));
         // The markets that have the same students share their lists, but for the entrants.
-        let leaders = Vec::from_iter(
-            markets
-                .iter()
-                .map(|x| markets.iter().position(|y| x.has_students_of(y)).expect("itself")),
-        );
+        let leader =
+            |x: &Market<'m>| markets.iter().position(|y| Arc::ptr_eq(&x.students, &y.students));
+        let leaders = Vec::from_iter(markets.iter().map(|x| leader(x).expect("itself")));
         let length = self.drawer.lists.weights.mean_length().max(1.0) as usize + 2;
         let has_lists = |at: &usize| leaders[*at] == *at || markets[*at].entrants.is_some();
         let bytes: usize = (0..markets.len())
@@ -134,14 +122,8 @@ impl<'a> Simulator<'a> {
         for numbers in Vec::from_iter(0..self.options.draws).chunks(at_once) {
             let mut lists = Vec::new();
             for leader in 0..markets.len() {
-                let sharing = Vec::from_iter(
-                    markets.iter().zip(&leaders).filter(|x| *x.1 == leader).map(|x| x.0),
-                );
-                lists.push(if sharing.is_empty() {
-                    Vec::new()
-                } else {
-                    self.lists(&sharing, numbers)?
-                });
+                let sharing = markets.iter().zip(&leaders).filter(|x| *x.1 == leader);
+                lists.push(self.lists(&Vec::from_iter(sharing.map(|x| x.0)), numbers)?);
             }
             let of_draw = |(slot, &number): (usize, &usize)| {
                 let (mut outcomes, mut before) = (Vec::new(), Vec::new());
@@ -150,46 +132,32 @@ impl<'a> Simulator<'a> {
                     let earlier = (0..=at)
                         .filter(|&x| leaders[x] == leaders[at] && markets[x].entrants.is_some());
                     let set = if market.entrants.is_some() { earlier.count() } else { 0 };
-                    let assignment = self.assign(
-                        market,
-                        lists[leaders[at]]
-                            .iter()
-                            .map(|part| &part[set][slot])
-                            .flat_map(Ragged::iter),
-                        number,
-                    )?;
-                    let outcome = Outcome::of(
-                        market,
-                        &assignment,
-                        (at > 0 && leaders[at] == 0).then_some(&before),
-                    );
+                    let lists = lists[leaders[at]].iter().flat_map(|part| part[set][slot].iter());
+                    let assignment = assign(market, lists, number)?;
+                    let is_compared = at > 0 && leaders[at] == 0;
+                    let outcome = Outcome::of(market, &assignment, is_compared.then_some(&before));
                     chances[at].iter().for_each(|x| x.add(market, &assignment, &outcome));
-                    before.extend(
-                        assignment.seats().filter(|_| at == 0).map(|seat| Some(seat?.college)),
-                    );
+                    if at == 0 {
+                        before.extend(assignment.seats().map(|seat| Some(seat?.college)));
+                    }
                     outcomes.push(outcome);
                 }
                 self.monitor.advance(total);
                 Ok(outcomes)
             };
-            for outcomes in numbers
-                .par_iter()
-                .enumerate()
-                .with_max_len(1)
-                .map(of_draw)
-                .collect::<Result<Vec<_>>>()?
-            {
-                totals
-                    .iter_mut()
-                    .zip(&outcomes)
-                    .for_each(|(totals, outcome)| totals.add(outcome, &outcomes[0]));
+            let outcomes = numbers.par_iter().enumerate().with_max_len(1).map(of_draw);
+            for outcomes in outcomes.collect::<Result<Vec<_>>>()? {
+                for (totals, outcome) in totals.iter_mut().zip(&outcomes) {
+                    totals.add(outcome, &outcomes[0]);
+                }
             }
         }
         Ok(totals)
     }
 
-    /// Of markets that have the same students.
+    /// The lists in the draws with these `numbers`. All `markets` must have the same students.
     fn lists(&self, markets: &[&Market], numbers: &[usize]) -> Result<Vec<PartLists>> {
+        let Some(first) = markets.first() else { return Ok(Vec::new()) };
         let entrants =
             &Vec::from_iter(markets.iter().filter_map(|market| market.entrants.as_ref()));
         let appeals = || [self.appeals].into_iter().chain(entrants.iter().map(|x| &x.appeals));
@@ -198,32 +166,24 @@ impl<'a> Simulator<'a> {
             number,
             offsets: appeals().map(|x| x.draw(derived(seed, number))).collect(),
         };
-        let (draws, students) =
-            (&Vec::from_iter(numbers.iter().map(draw)), &markets[0].students.applicants);
-        Applications {
-            drawer: self.drawer,
-            offsets: &self.appeals.offsets(),
-            students,
-            entrants,
-            draws,
-        }
-        .lists(self.monitor)
+        let draws = &Vec::from_iter(numbers.iter().map(draw));
+        let (offsets, students) = (&self.appeals.offsets(), &first.students.applicants);
+        Applications { drawer: self.drawer, offsets, students, entrants, draws }.lists(self.monitor)
     }
+}
 
-    fn assign<'b>(
-        &self,
-        market: &Market,
-        lists: impl Iterator<Item = &'b [Choice]>,
-        draw: usize,
-    ) -> Result<Assignment> {
-        let tickets =
-            Vec::from_iter(market.students.applicants.seeds.iter().map(|&seed| ticket(draw, seed)));
-        let assignment = Assignment::new(lists, &tickets, market.scenario, &market.priorities);
-        if draw == 0 {
-            let key = format!("`priorities` in scenario `{}`", market.scenario.name);
-            let key = if market.scenario.name == BASELINE { "`assign.priorities`" } else { &key };
-            assignment.check_ranked(&market.students.applicants, &market.priorities, key)?;
-        }
-        Ok(assignment)
+fn assign<'a>(
+    market: &Market,
+    lists: impl Iterator<Item = &'a [Choice]>,
+    draw: usize,
+) -> Result<Assignment> {
+    let students = &market.students.applicants;
+    let tickets = Vec::from_iter(students.seeds.iter().map(|&seed| ticket(draw, seed)));
+    let assignment = Assignment::new(lists, &tickets, market.scenario, &market.priorities);
+    if draw == 0 {
+        let key = format!("`priorities` in scenario `{}`", market.scenario.name);
+        let key = if market.scenario.name == BASELINE { "`assign.priorities`" } else { &key };
+        assignment.check_ranked(students, &market.priorities, key)?;
     }
+    Ok(assignment)
 }

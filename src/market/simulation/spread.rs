@@ -14,12 +14,6 @@ pub struct Interval {
     pub high: f64,
 }
 
-impl Interval {
-    pub fn holds(&self, value: f64) -> bool {
-        (self.low..=self.high).contains(&value)
-    }
-}
-
 #[derive(Clone, Default)]
 pub struct Spread {
     count: u32,
@@ -28,7 +22,7 @@ pub struct Spread {
     mean: f64,
     /// This block's lowest values, and its highest with their signs turned, in order.
     tails: [[f64; TAIL]; 2],
-    /// Over the blocks before it.
+    /// The mean ends of the earlier blocks.
     ends: [f64; 2],
 }
 
@@ -55,19 +49,16 @@ impl Spread {
     fn ends(&self) -> [f64; 2] {
         let Some(last) = self.count.checked_sub(1) else { return [0.0; 2] };
         let size = last % BLOCK + 1;
-        let (nth, share) =
-            (((size as usize + 1) / 20).max(1), f64::from(size) / f64::from(self.count));
+        let nth = ((size as usize + 1) / 20).max(1);
+        let share = f64::from(size) / f64::from(self.count);
         [0, 1].map(|end| self.ends[end] + share * (self.tails[end][nth - 1] - self.ends[end]))
     }
 
     /// The range is widened to hold the mean, which a rare outcome may pull outside it.
     pub fn interval(&self) -> Option<Interval> {
         let ([low, high], value) = (self.ends(), self.mean);
-        (self.count > 0 && !self.is_unbounded).then(|| Interval {
-            value,
-            low: low.min(value),
-            high: (0.0 - high).max(value),
-        })
+        let interval = Interval { value, low: low.min(value), high: (0.0 - high).max(value) };
+        (self.count > 0 && !self.is_unbounded).then_some(interval)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use crate::cohort::{Scenario, View};
+use crate::cohort::View;
 use crate::format::{read_list_model, read_swapped, write_assignment};
 use crate::graph::step::{JobFiles, Step, Workspace};
 use crate::market::{
-    Applicants, Blank, Drawer, ListSource, Placements, Priorities, PriorityRule, SwappedRun,
-    Unranked, assign_once,
+    Applicants, Blank, Drawer, ListSource, Placements, PriorityRule, SwappedRun, Unranked,
+    assign_once,
 };
 use crate::{error::Result, monitor::Stage, store::Artifacts};
 
@@ -25,8 +25,10 @@ impl PriorityInputs<'_> {
         self.swapped.clone().map(read_swapped).transpose()
     }
 
+    /// A run comes before a table, and a table before the keys.
     pub fn rule<'a>(&'a self, run: &'a Option<SwappedRun>) -> PriorityRule<'a> {
-        PriorityRule::first_of(run.as_ref(), self.has_table, self.keys)
+        let own = if self.has_table { PriorityRule::Table } else { PriorityRule::Keys(self.keys) };
+        run.as_ref().map_or(own, PriorityRule::Swapped)
     }
 }
 
@@ -51,23 +53,10 @@ impl Step for AssignStep<'_> {
         let blank = if drawer.is_some() { Blank::Drawn } else { Blank::Unplaced };
         let students =
             &Applicants::of(View::latest(cohort), ListSource::Stated, Some(blank), self.seed)?;
-        let waiting = students
-            .view
-            .shards
-            .iter()
-            .map(|&shard| Ok(cohort.blanks(shard)?.into_iter().filter(|&x| x).count()));
-        let waiting = waiting.sum::<Result<usize>>()? * usize::from(drawer.is_none());
-        workspace.monitor.warn_of(waiting, "student(s) have no list, and get no seat; for a forecast, set `assign.blank = \"drawn\"`");
-        let baseline = &Scenario::baseline(cohort)?;
-        let priorities = Priorities::new(
-            self.priorities.rule(run),
-            self.unranked,
-            baseline,
-            students,
-            students,
-        )?;
+        workspace.monitor.warn_of(students.without_list, "student(s) have no list, and get no seat; for a forecast, set `assign.blank = \"drawn\"`");
+        let priorities = (self.priorities.rule(run), self.unranked);
         let (assignment, lottery) =
-            assign_once(students, drawer.as_ref(), &priorities, self.seed, workspace.monitor)?;
+            assign_once(students, drawer.as_ref(), priorities, self.seed, workspace.monitor)?;
         write_assignment(workspace.store, students, &assignment, &lottery)?;
         Ok(assignment.placements(students))
     }

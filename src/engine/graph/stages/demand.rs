@@ -20,18 +20,14 @@ impl Step for DemandStep {
     const STAGE: Stage = Stage::Demand;
     type Output = Forecast;
 
-    fn run(self, workspace: &Workspace) -> Result<Forecast> {
+    fn run(self, Workspace { store, monitor, .. }: &Workspace) -> Result<Forecast> {
         let ((cohort, model), lists) = (self.files.open()?, read_list_model(&self.lists.store)?);
-        let (forecast, prospects) = forecast_demand(
-            &cohort,
-            &Drawer::new(&model, &lists),
-            self.prospects,
-            workspace.monitor,
-        )?;
+        let drawer = &Drawer::new(&model, &lists);
+        let (forecast, prospects) = forecast_demand(&cohort, drawer, self.prospects, monitor)?;
         if forecast.waiting == 0 {
-            workspace.monitor.warn("every student has a list, so there is no demand to forecast");
+            monitor.warn("every student has a list, so there is no demand to forecast");
         }
-        write_demand(workspace.store, &cohort, &forecast)?;
-        write_prospects(workspace.store, &cohort, prospects).map(|()| forecast)
+        write_demand(store, &cohort, &forecast)?;
+        write_prospects(store, &cohort, prospects).map(|()| forecast)
     }
 }

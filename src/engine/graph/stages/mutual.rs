@@ -19,7 +19,7 @@ pub struct MutualStep {
     pub top_k: NonZeroU32,
     pub max_iterations: NonZeroU32,
     pub gain_levels: NonZeroU32,
-    /// The mean of the students' lists.
+    /// The mean length of the students' lists.
     pub list_length: f32,
 }
 
@@ -28,23 +28,17 @@ impl Step for MutualStep {
     type Output = MutualSummary;
 
     fn run(self, Workspace { store, monitor, .. }: &Workspace) -> Result<MutualSummary> {
-        let ((cohort, model), Self { top_k, max_iterations, gain_levels, list_length, .. }) =
-            (&self.files.open()?, &self);
+        let (cohort, model) = &self.files.open()?;
+        let Self { top_k, max_iterations, gain_levels, list_length, .. } = self;
         let colleges = &cohort.latest_colleges().ids;
         let (other, record) = read_other_side(&self.other.store, colleges)?;
-        // A table has no lists, so the colleges are taken to make as many choices in all as the students.
+        // A table has no lists, so the colleges are taken to make as many choices in all as the
+        // students.
         let even = list_length * other.students().texts.len() as f32 / colleges.texts.len() as f32;
-        let list_lengths = [*list_length, record.list_length.unwrap_or(even)];
-        let options = MutualOptions {
-            top_k: *top_k,
-            max_iterations: *max_iterations,
-            gain_levels: *gain_levels,
-            list_lengths,
-        };
-        let (sides, held_out) = (
-            &TwoSides::new(cohort, model, &other, monitor)?,
-            &read_other_lists(&self.other.store, colleges)?,
-        );
+        let list_lengths = [list_length, record.list_length.unwrap_or(even)];
+        let options = MutualOptions { top_k, max_iterations, gain_levels, list_lengths };
+        let sides = &TwoSides::new(cohort, model, &other, monitor)?;
+        let held_out = &read_other_lists(&self.other.store, colleges)?;
         let (equilibrium, best, summary) =
             recommend_mutually(sides, held_out, options, monitor, |shard, best| {
                 write_mutual_students(store, cohort, shard, best)
