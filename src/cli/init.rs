@@ -11,7 +11,8 @@ use crate::{connect::TablePath, connect::is_url, settings::Config};
 
 /// How many ways of giving the tables their sheets are tried.
 const MAX_SHEET_TRIALS: usize = 120;
-/// In terms of how well the tables join: what ends the trials, and what one sheet for two costs.
+/// The trials end once the tables join this well. Two tables that share a sheet lose `SHARED_SHEET`
+/// from their score.
 const CLEAR_JOIN: f64 = 0.8;
 const SHARED_SHEET: f64 = 0.3;
 /// What each table's sheet may be called.
@@ -25,26 +26,17 @@ const GATE: &str = "
 # Refuses to publish a model that is worse than the last, or a table that has shrunk.
 [gate]\nmax_drop = 0.05\nmax_row_drop = 0.2\n";
 
-/// The paths of the students, the colleges and the preferences.
+/// The text of a pipeline file for the `paths` of the students, the colleges and the preferences.
 pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
-    let InferredSchema {
-        students,
-        colleges,
-        preferences,
-        keys,
-        sheets,
-        is_one_pool,
-        same,
-        sharing,
-        ..
-    } = infer(paths.each_ref().map(|path| TablePath::new(path, "check the path")))?;
+    let schema = infer(paths.each_ref().map(|path| TablePath::new(path, "check the path")))?;
+    let InferredSchema { students, colleges, preferences, keys, sheets, .. } = schema;
 
     let mut file = "# Check each column's role, save this file, and give it to `matchrank run`.\noutput = \"out\"\n".to_owned();
     file += &single("period", &students, Role::Period);
     let tables = [("students", &students), ("colleges", &colleges), ("preferences", &preferences)];
     let mut path_text = String::new();
     for (((section, columns), path), sheet) in tables.into_iter().zip(paths).zip(sheets) {
-        // Where the file will be saved is not known.
+        // Paths are made absolute, since the file may be saved anywhere.
         let whole = if is_url(&path) { Ok(path.clone()) } else { std::path::absolute(&path) };
         path_text = whole.or_cannot("find", &path)?.to_string_lossy().into_owned();
         file += &format!("\n[{section}]\n{}", line("path", path_text.as_str()));
@@ -53,16 +45,14 @@ pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
     }
     let mut rules = single("open", &preferences, Open);
     rules.extend((!rules.is_empty()).then(|| line("table", path_text)));
-    if is_one_pool {
+    if schema.is_one_pool {
         let ids = [&students, &colleges].map(|columns| with(columns, &[Id])[0].name.as_str());
         rules += "# Both sides are the same people, so nobody is offered to themselves.\n";
         rules += &line("different", vec![ids.to_vec()]);
     }
-    file.extend((!rules.is_empty()).then(|| format!("\n[eligibility]\n{rules}")));
-    let split = single("column", &students, Role::Split);
-    if !split.is_empty() {
-        file += &format!("\n[split]\n{split}");
-    }
+    file += &optional_section("eligibility", &rules);
+    file += &optional_section("split", &single("column", &students, Role::Split));
+    let InferredSchema { same, sharing, .. } = schema;
     let paired = [
         ("same", same, "These share their values, so their being equal is a feature."),
         ("overlap", sharing, "These use the same terms, so what a pair shares is a feature."),
@@ -70,12 +60,12 @@ pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
     let features = paired.into_iter().filter(|key| !key.1.is_empty()).map(|(key, pairs, why)| {
         format!("# {why}\n{}", line(key, Vec::from_iter(pairs.into_iter().map(Vec::from))))
     });
-    let features = String::from_iter(features);
-    file.extend((!features.is_empty()).then(|| format!("\n[features]\n{features}")));
+    file += &optional_section("features", &String::from_iter(features));
     Ok(file + GATE)
 }
 
-/// Where the usual names of columns do not tell a workbook's sheets apart, they are tried in turn.
+/// Infers the schema. If the usual column names do not tell a workbook's sheets apart, the sheets
+/// are tried in turn.
 fn infer(tables: [TablePath; 3]) -> Result<InferredSchema> {
     let usual = Config::default().roles();
     let with = |sheets: [Option<String>; 3]| {
@@ -100,21 +90,14 @@ fn infer(tables: [TablePath; 3]) -> Result<InferredSchema> {
     });
     let mut trials = Vec::new();
     for (a, b) in a.iter().flat_map(|a| b.iter().map(move |b| (a, b))) {
-        trials.extend(
-            c.iter()
-                .map(|c| [a.clone(), b.clone(), c.clone()])
-                .filter(|x| *x != [None, None, None]),
-        );
+        trials.extend(c.iter().map(|c| [a.clone(), b.clone(), c.clone()]));
     }
+    trials.retain(|sheets| sheets.iter().any(Option::is_some));
     trials.sort_by_cached_key(|sheets| {
         let names = sheets.iter().map(|sheet| sheet.as_deref().unwrap_or_default().to_lowercase());
-        (
-            shared(sheets),
-            names
-                .zip(SHEET_WORDS)
-                .filter(|(name, words)| !words.iter().any(|x| name.contains(x)))
-                .count(),
-        )
+        let named = names.zip(SHEET_WORDS);
+        let unlikely = named.filter(|(name, words)| !words.iter().any(|x| name.contains(x)));
+        (shared(sheets), unlikely.count())
     });
     // Small numbers join by chance, and a sheet joins itself, so the best join is taken.
     let mut best = (f64::MIN, evident);
@@ -128,6 +111,11 @@ fn infer(tables: [TablePath; 3]) -> Result<InferredSchema> {
         }
     }
     best.1
+}
+
+/// A section with no keys is left out.
+fn optional_section(name: &str, keys: &str) -> String {
+    if keys.is_empty() { String::new() } else { format!("\n[{name}]\n{keys}") }
 }
 
 fn line(key: &str, value: impl Into<Value>) -> String {
@@ -157,11 +145,8 @@ fn profiles(columns: &[InferredColumn]) -> String {
     let singles = [("id", Id), ("label", Label), ("capacity", Capacity)];
     let mut keys = singles.map(|(key, role)| single(key, columns, role)).concat();
     keys += "# A column that appears later is a warning, until it is added to `columns` or to `ignore`.\n";
-    keys += &many(
-        "columns",
-        columns,
-        &[Number, Date, Vector, Category, Code, Set, Text, Latitude, Longitude],
-    );
+    let features = [Number, Date, Vector, Category, Code, Set, Text, Latitude, Longitude];
+    keys += &many("columns", columns, &features);
     if !with(columns, &[Ignored]).is_empty() {
         keys += &many("ignore", columns, &[Ignored]);
     }

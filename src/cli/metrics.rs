@@ -8,7 +8,7 @@ fn held_out(metrics: &[MetricRow]) -> impl Iterator<Item = &MetricRow> {
     metrics.iter().filter(move |metric| (metric.split != "train") == any)
 }
 
-/// Pads the columns, the first `texts` of them on the right.
+/// Aligns the first `texts` columns to the left, and the others to the right.
 fn aligned(rows: &[Vec<String>], texts: usize) -> Vec<String> {
     let width =
         |at: usize| rows.iter().filter_map(|row| row.get(at)).map(|x| x.chars().count()).max();

@@ -6,7 +6,7 @@ use crate::{format::Status, run::output::RunListing};
 
 const HEADER: &str = "state        began (UTC)           students  ndcg@10";
 
-/// The same for a program.
+/// A JSON record for each run.
 pub fn records(runs: &[RunListing]) -> Vec<Value> {
     let record = |RunListing { run_id, state, manifest }: &RunListing| {
         let run = manifest.as_ref().ok();
