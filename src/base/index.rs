@@ -13,6 +13,7 @@ macro_rules! index_type {
         pub struct $name(pub u32);
 
         impl From<$name> for usize {
+            #[inline]
             fn from(index: $name) -> Self {
                 index.0 as usize
             }
@@ -39,12 +40,12 @@ macro_rules! index_type {
 }
 
 index_type! {
-    /// A college's position among those of its period, which are in order of id.
+    /// A college's position among the colleges of its period, which are in order of id.
     CollegeIndex
 }
 
 index_type! {
-    /// A student's position among those of their period, shard after shard.
+    /// A student's position among the students of their period, shard after shard.
     StudentIndex
 }
 

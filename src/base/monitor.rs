@@ -61,7 +61,7 @@ pub enum Event<'a> {
     /// One more of the stage's units of work, such as a shard or an epoch, is done.
     #[non_exhaustive]
     Advanced {
-        /// How many are expected. Early stopping takes fewer, and tuning or folds take more.
+        /// How many units are expected. Early stopping takes fewer, and tuning or folds take more.
         total: usize,
     },
     /// A line worth keeping in a log.
@@ -71,7 +71,7 @@ pub enum Event<'a> {
     /// A stage has ended.
     #[non_exhaustive]
     Finished {
-        /// Which one.
+        /// The stage that ended.
         stage: Stage,
         /// How long it took.
         seconds: f64,
@@ -90,7 +90,7 @@ pub struct Warning {
 }
 
 impl Warning {
-    /// Nothing if `count` is 0.
+    /// A warning about `count` things, or `None` if there are none.
     pub fn counted(count: usize, message: &str) -> Option<Self> {
         (count > 0).then(|| Self { count: Some(count), ..message.into() })
     }
@@ -209,7 +209,7 @@ impl Monitor {
     }
 }
 
-/// With 0, every core that the process may use.
+/// Runs `work` on a pool of `threads` threads. 0 means every core that the process may use.
 pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     // This count respects a container's CPU quota.
     let allowed = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);

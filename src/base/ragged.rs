@@ -40,7 +40,7 @@ impl<T> Ragged<T> {
         self.ends.is_empty()
     }
 
-    /// The given rows' lists; none of an empty `Ragged`, which stands for something not in use.
+    /// The lists of the given rows. An empty `Ragged` means "not in use", and stays empty.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self
     where
         T: Copy,
@@ -49,7 +49,7 @@ impl<T> Ragged<T> {
         rows.map(|row| self[row].iter().copied()).collect()
     }
 
-    /// Lists as long as these, of other items.
+    /// Cuts `items` into lists of the same lengths as these.
     pub fn with_items<U>(&self, items: impl IntoIterator<Item = U>) -> Ragged<U> {
         Ragged { ends: self.ends.clone(), items: items.into_iter().collect() }
     }

@@ -2,7 +2,7 @@
 
 use ndarray::{ArrayView2, ArrayViewMut2};
 
-/// Floats in a cache line, and in the widest vector.
+/// The number of floats in a cache line, and in the widest vector.
 pub(super) const LINE: usize = 16;
 
 /// Scratch space that starts on a cache line, since vectors that straddle two load at half speed.
@@ -15,6 +15,7 @@ pub struct Buffer {
 
 impl Buffer {
     /// `len` floats, holding whatever the last use left.
+    #[inline]
     pub fn slice(&mut self, len: usize) -> &mut [f32] {
         if self.floats.len() < len + LINE {
             self.floats.resize(len + LINE, 0.0);

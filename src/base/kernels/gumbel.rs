@@ -1,5 +1,5 @@
 //! Draws from a softmax by adding Gumbel noise to the logits and taking the largest. The noise
-//! follows from each option's key, so an option that comes or goes changes only the draws that it wins.
+//! follows from each option's key, so adding or removing an option changes only the draws it wins.
 
 use std::f32::consts::LN_2;
 
@@ -9,7 +9,7 @@ use super::order::ABSENT;
 
 const LANES: usize = 16;
 
-/// Above 0 and below 1.
+/// A uniform draw above 0 and below 1, which follows from the key and the seed.
 #[inline(always)]
 fn unit(key: u32, seed: u64) -> f32 {
     let bits = (key ^ seed as u32).wrapping_mul(0x7FEB_352D);
@@ -17,17 +17,19 @@ fn unit(key: u32, seed: u64) -> f32 {
     ((bits >> 9) as i32 as f32 + 0.5) / (1 << 23) as f32
 }
 
+#[inline]
 pub fn gumbel(key: u32, seed: u64) -> f32 {
     -(-(-unit(key, seed)).ln_1p()).ln()
 }
 
-/// The noise is at most −ln u, and a float's bits read as a number are at most its logarithm.
+/// An upper bound on the noise, found without a logarithm. The noise is at most −ln u, and a
+/// float's bits read as a number are at most its logarithm.
 #[inline(always)]
 fn gumbel_bound(key: u32, seed: u64) -> f32 {
     127.001 * LN_2 - unit(key, seed).to_bits() as i32 as f32 * (LN_2 / (1 << 23) as f32)
 }
 
-/// Sets each bound, and gives the largest in each lane.
+/// Sets an upper bound on each logit plus its noise, and gives the largest bound in each lane.
 struct Bounds<'a> {
     logits: &'a [f32],
     keys: &'a [u32],

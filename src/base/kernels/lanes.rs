@@ -64,8 +64,8 @@ impl<S: Simd> LogSum<S> {
 }
 
 /// Runs a plain loop, compiled for this machine's widest vectors. The closure must be marked to be
-/// inlined, and must use up an iterator that was made outside it: any other is called through a
-/// shim that is compiled for the narrowest.
+/// inlined, and must use up an iterator that was made outside it: any other closure is called
+/// through a shim that is compiled for the narrowest.
 #[inline(always)]
 pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     pulp::Arch::new().dispatch(work)

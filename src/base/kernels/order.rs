@@ -39,8 +39,8 @@ impl WithSimd for Count<'_> {
         let (zero, one) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0));
         let (mut above, mut tied) = (zero, zero);
         for &other in body {
-            let (higher, equal) =
-                (simd.greater_than_f32s(other, score), simd.equal_f32s(other, score));
+            let higher = simd.greater_than_f32s(other, score);
+            let equal = simd.equal_f32s(other, score);
             above = simd.add_f32s(above, simd.select_f32s(higher, one, zero));
             tied = simd.add_f32s(tied, simd.select_f32s(equal, one, zero));
         }
@@ -58,7 +58,7 @@ pub fn top_k<I: From<u32> + Into<usize> + Copy>(row: &[f32], k: usize, best: &mu
     Arch::new().dispatch(TopK(row, k, best));
 }
 
-/// An integer that rises with the score, and that is one for −0 and +0.
+/// An integer that rises with the score, and that is the same for −0 and +0.
 #[inline(always)]
 fn ordered(score: f32) -> u32 {
     let bits = (score + 0.0).to_bits();
@@ -85,7 +85,8 @@ impl<I: From<u32> + Into<usize> + Copy> WithSimd for TopK<'_, I> {
                 *maximum = simd.max_f32s(*maximum, scores);
             }
         }
-        // Bit by bit, since counting takes no branch that could be mispredicted. Half the bits will do.
+        // The floor is found bit by bit, since counting takes no branch that could be mispredicted.
+        // The upper half of the bits will do.
         let (keys, mut floor) = (maxima.map(ordered), 0);
         for bit in (16..32).rev() {
             let reached: u32 = keys.iter().map(|&key| u32::from(key >= floor | 1 << bit)).sum();

@@ -3,11 +3,11 @@
 use ndarray::{ArrayView2, ArrayViewMut2};
 use pulp::{Arch, Simd, WithSimd};
 
-/// The columns of a panel: four of the widest vectors.
+/// The number of columns in a panel: four of the widest vectors.
 pub const PANEL: usize = 64;
-/// The rows whose sums stay in registers together.
+/// The number of rows whose sums stay in registers together.
 const ROWS: usize = 6;
-/// So many lines of a panel stay in the cache while the rows pass.
+/// This many lines of a panel stay in the cache while the rows pass.
 const DEPTH: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -23,14 +23,11 @@ pub struct Panels {
 impl Panels {
     pub fn new(matrix: ArrayView2<f32>) -> Self {
         let (depth, width) = matrix.dim();
-        let line = |start: usize, row: usize| {
-            PanelLine(std::array::from_fn(|at| {
-                matrix.get((row, start + at)).copied().unwrap_or(0.0)
-            }))
-        };
-        let panels =
-            (0..width).step_by(PANEL).flat_map(|start| (0..depth).map(move |row| (start, row)));
-        Self { lines: panels.map(|(start, row)| line(start, row)).collect(), shape: (depth, width) }
+        let cell = |row, column| matrix.get((row, column)).copied().unwrap_or(0.0);
+        let line = |start: usize, row| PanelLine(std::array::from_fn(|at| cell(row, start + at)));
+        let starts = (0..width).step_by(PANEL);
+        let lines = starts.flat_map(|start| (0..depth).map(move |row| line(start, row)));
+        Self { lines: lines.collect(), shape: (depth, width) }
     }
 
     /// out = a·B, or with `adds`, out += a·B. Further columns of `a` and of `out` are passed over.
@@ -81,9 +78,8 @@ impl PanelProduct<'_> {
                                 *out = if adds { simd.add_f32s(*out, sum) } else { sum };
                             }
                         } else {
-                            for (out, &sum) in
-                                out.iter_mut().zip(bytemuck::cast_slice::<_, f32>(sums))
-                            {
+                            let sums: &[f32] = bytemuck::cast_slice(sums);
+                            for (out, &sum) in out.iter_mut().zip(sums) {
                                 *out = if adds { *out + sum } else { sum };
                             }
                         }

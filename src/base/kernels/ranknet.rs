@@ -17,11 +17,12 @@ pub struct Winner {
     pub complement: f32,
     /// What each of its pairs counts for.
     pub weight: f32,
-    /// ∂L/∂score; added to.
+    /// ∂L/∂score, to which each pair adds.
     pub gradient: f32,
 }
 
 /// σ(x) = 1 / (1 + e⁻ˣ)
+#[inline]
 pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + (-x).exp())
 }
@@ -41,7 +42,7 @@ pub fn ranknet_row(row: &mut [f32], winners: &mut [Winner], scratch: &mut Buffer
     Arch::new().dispatch(Row::<true> { row, winners, scratch })
 }
 
-/// The same loss with no gradient, which spares the divisions. `row` is used up.
+/// The loss of [`ranknet_row`] without its gradient, which spares the divisions.
 pub fn ranknet_loss(row: &mut [f32], winners: &mut [Winner], scratch: &mut Buffer) -> f32 {
     Arch::new().dispatch(Row::<false> { row, winners, scratch })
 }
@@ -69,8 +70,8 @@ struct Row<'a, const GRADIENT: bool> {
 impl<const GRADIENT: bool> WithSimd for Row<'_, GRADIENT> {
     type Output = f32;
 
-    /// e⁻ᵒ = e^(loser − top) · e^(top − winner), so a college costs one exp and a pair none.
-    /// Two pairs share a division and a step of the logarithm: 1/a = b/(ab), log a + log b = log ab.
+    /// e⁻ᵒ = e^(loser − top) · e^(top − winner), so a college costs one exp and a pair none. Two
+    /// pairs share a division and a step of the logarithm: 1/a = b/(ab), log a + log b = log ab.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> f32 {
         let Self { row, winners, .. } = self;
@@ -119,7 +120,7 @@ impl<const GRADIENT: bool> WithSimd for Row<'_, GRADIENT> {
                     continue;
                 }
                 let inverse = simd.div_f32s(one, product);
-                // σ(−o) for each, but for the factor `weakness`.
+                // σ(−o) for each of the two pairs, divided by `weakness`.
                 let a = simd.mul_f32s(simd.mul_f32s(a, wholes.1), inverse);
                 let b = simd.mul_f32s(simd.mul_f32s(b, wholes.0), inverse);
                 gradients[0] = simd.mul_add_e_f32s(push, a, gradients[0]);

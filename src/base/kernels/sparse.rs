@@ -4,6 +4,7 @@
 use ndarray::{ArrayView2, ArrayViewMut2};
 use pulp::{Arch, Simd, WithSimd};
 
+use super::lanes::vectorized;
 use crate::ragged::Ragged;
 
 /// Stands in a slot that sets no feature.
@@ -68,12 +69,13 @@ fn add_scaled_rows<const GATHER: bool>(
     out: ArrayViewMut2<f32>,
 ) {
     let width = source.ncols();
-    let (source, out) =
-        (source.to_slice().expect("row-major"), out.into_slice().expect("row-major"));
-    Arch::new().dispatch(
+    let source = source.to_slice().expect("row-major");
+    let out = out.into_slice().expect("row-major");
+    let rows = terms.iter().enumerate();
+    vectorized(
         #[inline(always)]
         || {
-            for (row, entries) in terms.iter().enumerate() {
+            for (row, entries) in rows {
                 for &(feature, value) in entries {
                     let feature = feature as usize;
                     let (from, to) = if GATHER { (feature, row) } else { (row, feature) };

@@ -5,8 +5,8 @@ use ndarray::{ArrayView2, ArrayViewMut2};
 /// out = sourceᵀ
 pub fn transpose(source: ArrayView2<f32>, out: ArrayViewMut2<f32>) {
     let (rows, columns) = source.dim();
-    let (source, out) =
-        (source.to_slice().expect("row-major"), out.into_slice().expect("row-major"));
+    let source = source.to_slice().expect("row-major");
+    let out = out.into_slice().expect("row-major");
     #[cfg(target_arch = "x86_64")]
     if let Some(simd) = pulp::x86::V3::try_new().filter(|_| rows.min(columns) >= tiles::SIDE) {
         return simd.vectorize(tiles::Tiles { simd, source, out, rows, columns });
