@@ -1,4 +1,4 @@
-//! The layer of matchrank that learns and ranks: pairs, the model, scoring, evaluation and training.
+//! The layer that learns and ranks: pairs, the model, scoring, evaluation and training.
 
 use matchrank_base::{error, index, kernels, monitor, ragged, random};
 use matchrank_data::{cohort, features, input};

@@ -12,7 +12,7 @@ use crate::{features::Encoders, monitor::Monitor};
 
 pub use cohorts::*;
 
-/// A model of random weights of this size.
+/// A model of random weights between −`scale` and `scale`.
 pub fn model_of(cohort: &Cohort, scale: f32) -> RankingModel {
     let Encoders { students, colleges, pairs } = &*cohort.encoders;
     let [colleges, pairs] =

@@ -30,7 +30,7 @@ pub struct Factors {
     pub student_map: Array2<f32>,
     /// V Σ^½, a row for each college feature.
     pub college_map: Array2<f32>,
-    /// Largest first; as many as the rank of W, however the maps are cut.
+    /// The singular values, largest first: as many as the rank of W, however the maps are cut.
     pub singular_values: Vec<f64>,
 }
 
@@ -39,10 +39,9 @@ impl Factors {
     /// half the digits, which double precision has to spare, and is several times as fast.
     pub fn of(weights: ArrayView2<f32>) -> Result<Self> {
         let tall = weights.nrows() > weights.ncols();
-        let wide = if tall { weights.t() } else { weights.view() };
-        let (short, long) = wide.dim();
-        let w = Mat::from_fn(short, long, |i, j| f64::from(wide[[i, j]]));
-        let (singular_values, left) = spectrum(&product(w.as_ref(), w.transpose()))?;
+        let w = wide(if tall { weights.t() } else { weights.view() });
+        let (short, long) = w.shape();
+        let (singular_values, left) = spectrum(&product(w.as_ref(), w.transpose()), NOISE)?;
         let right = product(w.transpose(), left.as_ref());
         let mut short_map = Array2::zeros((short, singular_values.len()));
         let mut long_map = Array2::zeros((long, singular_values.len()));
@@ -73,7 +72,8 @@ impl Factors {
     }
 }
 
-/// For cosine the embeddings have length 1, so that a score is always their dot product.
+/// Each row's embedding under `map`. For cosine the embeddings have length 1, so that a score is
+/// always their dot product.
 pub fn embed(rows: &Rows, map: &Array2<f32>, similarity: Similarity) -> Result<Array2<f32>> {
     let mut embeddings = rows.mapped(map.view());
     for mut embedding in embeddings.rows_mut() {
@@ -91,7 +91,15 @@ pub fn embed(rows: &Rows, map: &Array2<f32>, similarity: Similarity) -> Result<A
 }
 
 /// Singular values below this share of the largest are rounding error in a float32 W.
-const NOISE: f64 = 1e-6;
+pub(super) const NOISE: f64 = 1e-6;
+
+pub fn wide(matrix: ArrayView2<f32>) -> Mat<f64> {
+    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| f64::from(matrix[[i, j]]))
+}
+
+pub fn narrow(matrix: MatRef<f64>) -> Array2<f32> {
+    Array2::from_shape_fn(matrix.shape(), |(i, j)| matrix[(i, j)] as f32)
+}
 
 pub fn product(a: MatRef<f64>, b: MatRef<f64>) -> Mat<f64> {
     let mut out = Mat::zeros(a.nrows(), b.ncols());
@@ -99,9 +107,9 @@ pub fn product(a: MatRef<f64>, b: MatRef<f64>) -> Mat<f64> {
     out
 }
 
-/// From A Aᵀ, the singular values of A, largest first, and its left singular vectors.
-/// There are as many as its rank, and at least one.
-pub fn spectrum(gram: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
+/// From A Aᵀ, the singular values of A, largest first, and its left singular vectors. Values up to
+/// `cutoff` times the largest are left out, but one is always kept.
+pub fn spectrum(gram: &Mat<f64>, cutoff: f64) -> Result<(Vec<f64>, Mat<f64>)> {
     let size = gram.nrows();
     let (mut squares, mut vectors) = (Diag::<f64>::zeros(size), Mat::zeros(size, size));
     let (wanted, tuning) = (ComputeEigenvectors::Yes, Default::default());
@@ -113,7 +121,7 @@ pub fn spectrum(gram: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
         .map_err(|_| Error::input("the SVD did not converge; lower `train.learning_rate`"))?;
     // Eigenvalues come smallest first.
     let mut values: Vec<_> = (0..size).rev().map(|i| squares[i].max(0.0).sqrt()).collect();
-    let floor = NOISE * values[0];
+    let floor = cutoff * values[0];
     values.truncate(values.partition_point(|&value| value > floor).max(1));
     let vectors = vectors.reverse_cols().subcols(0, values.len()).to_owned();
     Ok((values, vectors))

@@ -5,8 +5,8 @@ use faer::Accum::Replace;
 use ndarray::{Array2, ArrayView2, Axis, aview1};
 use rayon::prelude::*;
 
-use super::factors::{Factors, product, spectrum};
-use super::whitened::{RIDGE, narrow, wide};
+use super::factors::{Factors, narrow, product, spectrum, wide};
+use super::whitened::RIDGE;
 use crate::kernels::{multiply, view, view_mut};
 use crate::random::{derived, uniform};
 use crate::{error::Result, features::Rows};
@@ -49,12 +49,9 @@ fn directions(
     m: &Array2<f32>,
 ) -> Result<(Vec<f64>, Array2<f32>, Array2<f32>)> {
     let weighted = weighted(side, m);
-    let (mut values, vectors) =
-        spectrum(&product(wide(m.view()).transpose(), wide(weighted.view()).as_ref()))?;
-    let floor = ROUNDING * values[0];
-    values.truncate(values.partition_point(|&value| value > floor).max(1));
-    let vectors = narrow(vectors.subcols(0, values.len()));
-    Ok((values, vectors, weighted))
+    let gram = product(wide(m.view()).transpose(), wide(weighted.view()).as_ref());
+    let (values, vectors) = spectrum(&gram, ROUNDING)?;
+    Ok((values, narrow(vectors.as_ref()), weighted))
 }
 
 /// A basis B of m's columns with Bᵀ Σ B = I, and Σ·B.
@@ -65,8 +62,9 @@ fn basis(side: Option<&Rows>, m: &Array2<f32>) -> Result<[Array2<f32>; 2]> {
 }
 
 impl Factors {
-    /// Close to the first `count` dimensions of [`whitened`](Self::whitened) for these students and
-    /// colleges, or without them, of [`of`](Self::of). There are fewer if W has a lower rank.
+    /// Approximates the first `count` dimensions of [`whitened`](Self::whitened) for the students
+    /// and colleges in `sides`, or of [`of`](Self::of) if there are no `sides`. There are fewer
+    /// dimensions if W has a lower rank.
     pub fn leading(
         weights: ArrayView2<f32>,
         sides: Option<[&Rows; 2]>,
@@ -74,8 +72,8 @@ impl Factors {
     ) -> Result<Self> {
         let (w, students, colleges) = (view(weights), sides.map(|x| x[0]), sides.map(|x| x[1]));
         let draw = |(row, column)| uniform(derived(derived(0, row), column)) - 0.5;
-        let (mut college_map, mut student_map) =
-            (Array2::from_shape_fn((w.ncols(), count), draw), Array2::zeros((0, 0)));
+        let mut college_map = Array2::from_shape_fn((w.ncols(), count), draw);
+        let mut student_map = Array2::zeros((0, 0));
         for _ in 0..PASSES {
             let [ours, weighted] = basis(students, &times(w, &basis(colleges, &college_map)?[1]))?;
             (student_map, college_map) = (ours, times(w.transpose(), &weighted));

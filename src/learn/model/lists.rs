@@ -1,5 +1,5 @@
 //! What is learned of whole lists: each next choice, given the scores and the choices so far; where
-//! a list ends; which choices tie; and how the known lists bore all that out.
+//! a list ends; which choices tie; and how well all this fits the known lists.
 
 use std::collections::BTreeMap;
 
@@ -14,13 +14,13 @@ pub const SCALED_POSITIONS: usize = 6;
 pub mod list_column {
     use super::LIST_RANK;
 
-    /// Where the vector starts that a college has as the next choice.
+    /// Where a college's vector starts for its role as the next choice.
     pub const NEXT: usize = 0;
-    /// The same as one of the choices so far, and as the last of them.
+    /// Where a college's vectors start for its role as one of the choices so far, and as the last.
     pub const EARLIER: [usize; 2] = [LIST_RANK, 2 * LIST_RANK];
-    /// What it gains as a first choice, and as a later one.
+    /// What a college gains as a first choice, and as a later one.
     pub const BIAS: [usize; 2] = [3 * LIST_RANK, 3 * LIST_RANK + 1];
-    /// What it adds to the log odds that the list ends with it.
+    /// What a college adds to the log odds that the list ends with it.
     pub const ENDING: usize = 3 * LIST_RANK + 2;
     pub const COUNT: usize = ENDING + 1;
 }
@@ -31,15 +31,16 @@ pub mod list_column {
 pub struct ListWeights {
     /// A row for each of [`ListModel::ids`].
     pub colleges: Array2<f32>,
-    /// For sharing each feature of a college's profile.
+    /// The weight of each profile feature that a college shares with earlier choices.
     pub features: Array2<f32>,
-    /// For sharing any feature of each group, and last, for lying close by.
+    /// The weight of sharing any feature of each group, and last, the weight of lying close by.
     pub groups: Array2<f32>,
-    /// The logarithms of the scores' scale at each position, and last, of the colleges' vectors'.
+    /// The log of the scores' scale at each position, and last, of the college vectors' scale.
     pub scales: Array1<f32>,
-    /// The log odds that a list ends after one choice, two, and so on. None is longer by more than one.
+    /// The log odds that a list ends after one choice, two, and so on. The longest list has one
+    /// choice more than there are entries.
     pub endings: Array1<f32>,
-    /// What each student feature adds to those.
+    /// What each student feature adds to the log odds in `endings`.
     pub ending_features: Array1<f32>,
 }
 
@@ -52,19 +53,22 @@ impl ListWeights {
         [a, b, c, d, e, f]
     }
 
+    #[inline]
     pub fn score_scale(&self, position: usize) -> f32 {
         self.scales[position.min(SCALED_POSITIONS - 1)].exp()
     }
 
+    #[inline]
     pub fn vector_scale(&self) -> f32 {
         self.scales[SCALED_POSITIONS].exp()
     }
 
-    /// For a usual profile and usual colleges.
+    /// The expected length of a list, for a usual profile and usual colleges.
     pub fn mean_length(&self) -> f32 {
         self.endings.iter().rev().fold(1.0, |rest, odds| 1.0 + rest / (1.0 + odds.exp()))
     }
 
+    #[inline]
     pub fn longest(&self) -> usize {
         self.endings.len() + 1
     }
@@ -79,15 +83,15 @@ pub struct ChoiceCounts {
     pub by_profile: [f64; 2],
 }
 
-/// The known lists of one period, held against the model.
+/// The choices on one period's known lists, beside the choices that the model expects.
 #[derive(Clone, Default)]
 pub struct PeriodCounts {
     pub lists: u64,
-    /// By id.
+    /// Each college's counts, by its id.
     pub colleges: BTreeMap<String, ChoiceCounts>,
 }
 
-/// By which a stored model knows the last period that it has counted.
+/// The marks by which a stored model recognises the last period that it has counted.
 #[derive(Clone, Default)]
 pub struct LastPeriod {
     pub name: String,
@@ -103,7 +107,7 @@ pub struct ListModel {
     pub weights: ListWeights,
     /// The chance that a choice ties with the one before, by that one's place and position.
     pub ties: Array2<f32>,
-    /// The earliest first.
+    /// Each period's counts, the earliest first.
     pub counts: Vec<PeriodCounts>,
     pub last_period: LastPeriod,
 }

@@ -1,4 +1,4 @@
-//! The model: its weights, their factors, the score formula, the personal model and the model of lists.
+//! The weights, their factors, the score formula, the personal model and the model of lists.
 
 mod factors;
 mod leading;

@@ -13,7 +13,7 @@ use crate::{index::CollegeIndex, ragged::Ragged, random::derived};
 
 /// Only a list's first choices predict others, which keeps the cost of a long list linear.
 const TOP_CHOICES: usize = 50;
-/// What a choice says of the rest of its list, against the choice one place higher.
+/// The weight of a choice as evidence, relative to the choice one place higher.
 const DECAY: f32 = 0.8;
 
 /// How many choices stand above the tie that holds the last of the top choices, and how many up to
@@ -24,8 +24,8 @@ fn top_bounds(list: &[Choice]) -> (usize, usize) {
     (count(last.place), count(last.place + 1))
 }
 
-/// The top choices, each with the number of choices that it stands for. A tie that runs past them has
-/// no order, so it is sampled evenly, from a start that the list itself decides.
+/// The top choices, each with the number of choices that it stands for. A tie that runs past them
+/// has no order, so it is sampled evenly, from a start that the list itself decides.
 fn top_choices(list: &[Choice]) -> impl Iterator<Item = (&Choice, f32)> {
     let (above, end) = top_bounds(list);
     let (tie, room) = (&list[above..end], end.min(TOP_CHOICES) - above);
@@ -44,7 +44,7 @@ fn top_choices(list: &[Choice]) -> impl Iterator<Item = (&Choice, f32)> {
 #[derive(Serialize, Deserialize)]
 pub struct CoListing(#[serde(serialize_with = "in_order")] Vec<HashMap<CollegeIndex, f32>>);
 
-/// The same counts must always give the same bytes.
+/// Writes each map in order of college, so that equal counts always give the same bytes.
 fn in_order<S: Serializer>(all: &[HashMap<CollegeIndex, f32>], to: S) -> Result<S::Ok, S::Error> {
     to.collect_seq(all.iter().map(BTreeMap::from_iter))
 }
@@ -95,7 +95,7 @@ pub struct PersonalParams {
 
 #[derive(Clone)]
 pub struct Personal {
-    /// For each college a, the colleges j listed with it, and nₐⱼ.
+    /// The colleges j that are listed with each college a, and their counts nₐⱼ.
     pub companions: Ragged<(CollegeIndex, f32)>,
     /// r̄ⱼ: each college's score for the average student.
     pub typical: Vec<f32>,
@@ -108,8 +108,8 @@ impl Personal {
         Self { companions, typical: vec![0.0; colleges], params: PersonalParams::default() }
     }
 
-    /// The log of each college's chance to be listed too, from a student's shared scores. With no
-    /// choices, those scores.
+    /// The log of each college's chance to be listed too, from a student's shared scores. A student
+    /// with no choices keeps the shared scores.
     pub fn complete(&self, scores: &[f32], choices: &[Choice]) -> Vec<f32> {
         if choices.is_empty() {
             return scores.to_vec();
@@ -141,13 +141,13 @@ impl Personal {
 pub struct Completion<'a> {
     personal: &'a Personal,
     choices: &'a [Choice],
-    /// The shared scores r, less the choices.
+    /// The shared scores r, with [`ABSENT`] for the chosen colleges.
     scores: Vec<f32>,
     /// log Σ eʳ
     log_sum: f32,
     /// pⱼ = softmax(r)
     shared: Vec<f32>,
-    /// A γ, and under it each choice's counts mₐⱼ.
+    /// The γ that was last used, and each choice's counts mₐⱼ under it.
     tilt: (f32, Ragged<(CollegeIndex, f32)>),
     /// The share of pⱼ in `chances`.
     trust: f32,

@@ -14,8 +14,8 @@ impl RankingModel {
         KnownKeys::of_members(&[&self.colleges.set.encoded])
     }
 
-    /// Refuses a profile that lacks what the model's tables would have said of the student. Also
-    /// returns the warnings.
+    /// A profile's features, and any warnings. Refuses a profile that lacks what the model's tables
+    /// would have said of the student.
     pub fn encode_profile(&self, profile: &Profile) -> Result<(Encoded, Vec<String>)> {
         if self.rules.has_eligibility_table && profile.only.is_none() {
             bail!(

@@ -1,6 +1,7 @@
 //! The score formula, rᵢⱼ = xᵢᵀ W cⱼ + xᵢᵀ P φᵢⱼ, for a block of students, and its plain twin.
 //!
-//! x holds a student's features, c a college's and φ the pair's. A closed college scores [`ABSENT`].
+//! x holds a student's features, c a college's and φ the pair's. A closed college scores
+//! [`ABSENT`].
 
 use std::ops::Range;
 
@@ -77,26 +78,22 @@ fn score_rows(
     students: &Encoded,
     rows: Range<usize>,
     colleges: &CollegeSet,
-    scores: ArrayViewMut2<f32>,
-) {
-    let own = own_pair_weights(pair_weights, students, rows.clone());
-    if let Some(open) = colleges.few_open(students, rows.clone()) {
-        return score_open(bilinear, own.view(), (students, rows), &open, colleges, scores);
-    }
-    let each = rows.map(|student| (students, student));
-    Scorer::default().score_block(bilinear, own.view(), each, colleges, scores, |_, _, _, _| {});
-}
-
-/// The same scores, computed for each student's `open` colleges alone.
-fn score_open(
-    bilinear: Bilinear,
-    pair_weights: ArrayView2<f32>,
-    (students, rows): (&Encoded, Range<usize>),
-    open: &[Vec<CollegeIndex>],
-    colleges: &CollegeSet,
     mut scores: ArrayViewMut2<f32>,
 ) {
-    for (at, (student, open)) in rows.zip(open).enumerate() {
+    let own = own_pair_weights(pair_weights, students, rows.clone());
+    let Some(open) = colleges.few_open(students, rows.clone()) else {
+        let each = rows.map(|student| (students, student));
+        return Scorer::default().score_block(
+            bilinear,
+            own.view(),
+            each,
+            colleges,
+            scores,
+            |_, _, _, _| {},
+        );
+    };
+    // Where few colleges are open to each student, only those are scored.
+    for (at, (student, open)) in rows.zip(&open).enumerate() {
         let row = scores.row_mut(at).into_slice().expect("row-major");
         row.fill(ABSENT);
         match &bilinear {
@@ -112,7 +109,7 @@ fn score_open(
                 }
             }
         }
-        let add = |k: usize, feature, value| row[open[k]] += pair_weights[[at, feature]] * value;
+        let add = |k: usize, feature, value| row[open[k]] += own[[at, feature]] * value;
         colleges.each_pair_feature(students, student, open, add);
     }
 }
@@ -158,7 +155,7 @@ impl PairScorer {
 /// What one student feature adds to a score, with one feature of the college or of the pair.
 pub struct Term {
     pub student_feature: usize,
-    /// Among the college's features and then the pair's.
+    /// A position among the college's features, which the pair's features follow.
     pub other_feature: usize,
     pub value: f32,
 }

@@ -10,7 +10,7 @@ use crate::cohort::{Colleges, Fitted, Roles, ScoringRules, Sources};
 use crate::error::{Result, bail};
 use crate::features::{Encoded, Encoders, Rows};
 
-/// Gives the weights, which are large and which scoring does not need, only when they are asked for.
+/// Loads the weights on demand, since they are large and scoring does not need them.
 pub type WeightsLoader = Arc<dyn Fn() -> Result<Arc<Weights>> + Send + Sync>;
 
 /// What a model has learned, whichever colleges it is put to.
@@ -20,7 +20,7 @@ pub struct Parameters {
     pub factors: Arc<Factors>,
     pub pair_weights: Array2<f32>,
     pub similarity: Similarity,
-    /// The factor that makes scores the logits of the validation students' choices, if any has a list.
+    /// The factor that makes scores the logits of the validation choices, if there are any.
     pub scale: Option<f32>,
     pub weights: WeightsLoader,
 }
@@ -33,7 +33,7 @@ pub struct RankingModel {
     pub college_embeddings: Rows,
     pub personal: Personal,
     pub rules: ScoringRules,
-    /// Only a run that forecasts fits one.
+    /// The model of whole lists, which only a run that forecasts fits.
     pub lists: Option<Arc<ListModel>>,
 }
 
@@ -57,8 +57,8 @@ impl RankingModel {
         &self.parameters.encoders
     }
 
-    /// What ingest needs to encode other tables for this model, with `roles` made to read its columns.
-    /// Refuses tables that lack a rule of eligibility which the model was trained under.
+    /// What ingest needs to encode other tables for this model, with `roles` made to read its
+    /// columns. Refuses tables that lack a rule of eligibility which the model was trained under.
     pub fn fitted_for(&self, sources: &Sources, roles: &mut Roles) -> Result<Fitted> {
         let then = &self.encoders().pairs;
         let lacking = [

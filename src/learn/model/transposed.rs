@@ -17,16 +17,17 @@ pub type StudentGroup = (Vec<usize>, Encoded);
 pub struct TransposedScorer {
     pub model: Arc<RankingModel>,
     embeddings: Array2<f32>,
-    /// Without their rows of any table, and each with its X P. None if only tables pair the sides.
+    /// The students, without their rows of any table, and each group's X P. It is empty if all pair
+    /// features and rules come from tables.
     groups: Vec<(StudentGroup, Array2<f32>)>,
-    /// For each college, what the table of pair features adds to each column. No lists without one.
+    /// What the table of pair features, if there is one, adds to each college's columns.
     added: Ragged<(u32, f32)>,
-    /// For each college, the columns that the table of eligibility opens. No lists without one.
+    /// The columns that the table of eligibility, if there is one, opens to each college.
     open: Ragged<u32>,
 }
 
 impl TransposedScorer {
-    /// The groups' columns are together those from 0 up.
+    /// Together, the groups must fill every column from 0 up.
     pub fn new(model: Arc<RankingModel>, students: &[StudentGroup]) -> Result<Self> {
         let (set, count) = (&model.colleges.set, students.iter().map(|x| x.0.len()).sum());
         let mut embeddings = Array2::zeros((count, model.parameters.factors.dimensions()));

@@ -11,7 +11,7 @@ pub struct Weights {
 }
 
 impl Weights {
-    /// From the matrix [W P], in which an optimizer keeps a student feature's weights together.
+    /// Splits the matrix [W P], in which an optimizer keeps a student feature's weights together.
     pub fn split(joined: ArrayView2<f32>, college_features: usize) -> Self {
         let (colleges, pairs) = joined.split_at(Axis(1), college_features);
         let [colleges, pairs] = [colleges, pairs].map(|x| x.as_standard_layout().into_owned());

@@ -6,22 +6,14 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
-use faer::{Mat, MatRef, Par};
+use faer::{Mat, Par};
 use ndarray::{Array2, ArrayView2};
 
-use super::factors::{Factors, product, spectrum};
+use super::factors::{Factors, NOISE, narrow, product, spectrum, wide};
 use crate::{error::Result, features::Rows};
 
 /// Every feature counts as if this share of the rows had it, so one that the sample lacks is kept.
 pub(super) const RIDGE: f64 = 1e-4;
-
-pub(super) fn wide(matrix: ArrayView2<f32>) -> Mat<f64> {
-    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| f64::from(matrix[[i, j]]))
-}
-
-pub(super) fn narrow(matrix: MatRef<f64>) -> Array2<f32> {
-    Array2::from_shape_fn(matrix.shape(), |(i, j)| matrix[(i, j)] as f32)
-}
 
 /// (XᵀX / rows + RIDGE · I) · m
 fn covariance_times(rows: &Rows, m: ArrayView2<f32>) -> Mat<f64> {
@@ -63,7 +55,7 @@ impl Factors {
         let whitened = product(wide(weights).transpose(), root.as_ref());
         let weighted = covariance_times(colleges, narrow(whitened.as_ref()).view());
         let (singular_values, mut left) =
-            spectrum(&product(whitened.transpose(), weighted.as_ref()))?;
+            spectrum(&product(whitened.transpose(), weighted.as_ref()), NOISE)?;
         let college_map = narrow(product(whitened.as_ref(), left.as_ref()).as_ref());
         solve_upper_triangular_in_place(root.transpose(), left.as_mut(), Par::Seq);
         Ok(Self { student_map: narrow(left.as_ref()), college_map, singular_values })
@@ -73,7 +65,7 @@ impl Factors {
     pub fn balanced(self) -> Result<Self> {
         // With student map = Q R, the product is Q (R · college mapᵀ), which is small.
         let students = wide(self.student_map.view());
-        let (lengths, basis) = spectrum(&product(students.transpose(), students.as_ref()))?;
+        let (lengths, basis) = spectrum(&product(students.transpose(), students.as_ref()), NOISE)?;
         let (rows, rank) = basis.shape();
         let scaled =
             |power| Mat::from_fn(rows, rank, |i, j| basis[(i, j)] * lengths[j].powi(power));

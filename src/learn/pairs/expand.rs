@@ -15,12 +15,12 @@ const MAX_PAIR_ROWS: u64 = 5_000_000_000;
 )]
 pub struct PairCounts {
     pub rows: u64,
-    /// What the rows stand for.
+    /// The number of pairs that the rows stand for.
     pub pairs: u64,
 }
 
 impl PairOptions {
-    /// The size of the pair table, without expanding it. One past the limit is an error.
+    /// The size of the pair table, without expanding it. A table past the limit is an error.
     pub fn count(self, view: &View, monitor: &Monitor) -> Result<PairCounts> {
         let shards = view.map(monitor, |shard| {
             let open = |student| shard.colleges().set.open(&shard.students, student).len();
@@ -51,7 +51,7 @@ impl PairOptions {
         PairCounts { rows: total(rows_each), pairs: total(pairs_each) }
     }
 
-    /// Visits the pairs of each of a shard's students in turn. One who has none has no entries.
+    /// Visits the pairs of a shard's students in turn. A student without pairs has no entries.
     pub fn expand(
         self,
         shard: &Shard,

@@ -6,12 +6,14 @@ use super::options::{PairOptions, Unlisted};
 use crate::index::CollegeIndex;
 use crate::{cohort::Choice, features::Open, kernels::sigmoid, ragged::Ragged, random::Stream};
 
-/// K for the first place, K − 1 for the second, and never below 1.
+/// The level of a place: K for the first, K − 1 for the second, and never below 1.
+#[inline]
 pub fn level(place: u32, levels: u32) -> u32 {
     levels.saturating_sub(place).max(1)
 }
 
 /// 1 − p*, where p* = σ(lₐ − l_b)
+#[inline]
 pub fn target_complement(level: u32, other_level: u32) -> f32 {
     sigmoid(other_level as f32 - level as f32)
 }
@@ -25,7 +27,7 @@ pub struct Entry {
 /// Every two entries of different levels make a pair.
 #[derive(Debug, Clone, Copy)]
 pub struct QueryGroup<'a> {
-    /// From the highest level down. Level 0 is an unlisted college.
+    /// The colleges, from the highest level down. Level 0 is an unlisted college.
     pub entries: &'a [Entry],
     /// Whether every open college that is not an entry takes part too, at level 0.
     pub implied: bool,

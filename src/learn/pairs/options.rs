@@ -24,7 +24,7 @@ pub enum Unlisted {
     Implied,
     /// Each has its own row.
     All,
-    /// A sample of this many have.
+    /// A sample of this many colleges have their own rows.
     #[serde(untagged)]
     Sample(NonZeroU32),
 }

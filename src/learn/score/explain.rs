@@ -13,8 +13,8 @@ const NAMED_TERMS: usize = 20;
 pub struct Contribution {
     /// The student's feature, such as `interest=law`.
     pub student_feature: String,
-    /// The college's or the pair's feature, such as `field=law`. An overlap's is followed by what is
-    /// shared, as in `skills shared with needs (count): python, sql`.
+    /// The college's or the pair's feature, such as `field=law`. An overlap's is followed by what
+    /// is shared, as in `skills shared with needs (count): python, sql`.
     pub other_feature: String,
     /// What the two add to the score.
     pub value: f64,

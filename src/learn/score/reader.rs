@@ -1,4 +1,4 @@
-//! Scores each block of students once, and hands it to readers while it is in the processor's cache.
+//! Scores each block of students once, and hands it to readers while it is in the CPU's cache.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -7,12 +7,10 @@ use std::ops::Range;
 use ndarray::ArrayView2;
 
 use crate::cohort::{Shard, View};
-use crate::{
-    error::Result, index::CollegeIndex, model::RankingModel, monitor::Monitor, ragged::Ragged,
-};
-use crate::{features::top_among, kernels::top_k};
+use crate::{error::Result, features::top_among, index::CollegeIndex, kernels::top_k};
+use crate::{model::RankingModel, monitor::Monitor, ragged::Ragged};
 
-/// For each student, colleges with their scores, best first.
+/// Each student's colleges with their scores, best first.
 pub type BestColleges = Ragged<(CollegeIndex, f32)>;
 
 pub struct ScoreBlock<'a> {
@@ -20,7 +18,7 @@ pub struct ScoreBlock<'a> {
     /// Which of the shard's students the rows of `scores` are.
     pub students: Range<usize>,
     pub scores: ArrayView2<'a, f32>,
-    /// What [`best`](Self::best) found first, after its `k`.
+    /// The `k` of the first call of [`best`](Self::best), and what that call found.
     first_best: OnceCell<(usize, BestColleges)>,
 }
 
@@ -40,7 +38,7 @@ impl ScoreBlock<'_> {
         }
     }
 
-    /// The same, by the scores that `rescore` makes of each student's.
+    /// Each student's `k` best open colleges, after `rescore` has changed their scores.
     pub fn best_of(
         &self,
         k: usize,
@@ -59,8 +57,8 @@ impl ScoreBlock<'_> {
     }
 }
 
-/// Makes something of the scores. Each shard gets a reader of its own, on any thread, and those are
-/// merged in the shards' order, so that threads change no bit.
+/// Makes something of the scores. Each shard gets a reader of its own, on any thread, and the
+/// readers are merged in the shards' order, so that threads change no bit.
 pub trait ScoreReader: Send + Sync + Sized {
     /// How many shards' readers may be held at once.
     const WINDOW: usize = 64;
@@ -68,7 +66,7 @@ pub trait ScoreReader: Send + Sync + Sized {
     /// A reader that has seen nothing yet.
     fn for_shard(&self, shard: &Shard) -> Result<Self>;
     fn consume(&mut self, block: &ScoreBlock) -> Result<()>;
-    /// Follows the shard's last block.
+    /// Is called after the shard's last block.
     fn finish(&mut self, _: &Shard) -> Result<()> {
         Ok(())
     }

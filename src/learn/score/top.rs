@@ -15,8 +15,8 @@ impl RankingModel {
         best
     }
 
-    /// The same for a block of students. With the shard's `lists`, the colleges are ranked by the
-    /// personal model, and those on a student's list are left out.
+    /// The `count` best colleges for each student of a block. If the shard's `lists` are given, the
+    /// personal model ranks the colleges, and the colleges on a student's list are left out.
     pub fn best_in<'a>(
         &self,
         block: &'a ScoreBlock,
