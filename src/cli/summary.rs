@@ -5,7 +5,7 @@ use indicatif::HumanCount;
 use super::metrics::by_model;
 use crate::error::one_line;
 use crate::format::{Manifest, Status, TrainingRecord};
-use crate::{run::Run, train::is_popularity};
+use crate::{run::Run, train::Method};
 
 pub fn of(run: &Run) -> String {
     let manifest = &run.manifest;
@@ -64,7 +64,7 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
         let trials = race.as_ref().map(Vec::len).filter(|&trials| trials > 0);
         let how = trials.map_or(String::new(), |trials| format!(", chosen in {trials} trials"));
         let start = started_from.as_ref().map_or(String::new(), |id| format!(", from run {id}"));
-        if is_popularity(fit.loss, fit.l2) {
+        if let Method::Popularity { .. } = fit.method() {
             lines.push("model      popularity alone".to_owned());
         } else {
             lines.push(format!("loss       {}, l2 {}{how}", fit.loss.name(), fit.l2));

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::cohort::{Cohort, View};
 use crate::error::{Result, bail};
 use crate::format::{Manifest, StoredRun, read_model, read_student_ids};
-use crate::{input::id_texts, train::WarmStart, train::is_popularity};
+use crate::{input::id_texts, train::Method, train::WarmStart};
 
 /// The published run's id and weights. The error is why there can be no warm start.
 pub fn warm_start(
@@ -21,13 +21,13 @@ pub fn warm_start(
     } else if published.manifest.settings.features.raw != today.settings.features.raw {
         bail!("`features.raw` has changed since the published run");
     }
-    let choice = published.manifest.training.as_ref().map(|x| (x.fit.loss, x.fit.l2));
-    if today.settings.train.is_auto() && choice.is_some_and(|(loss, l2)| is_popularity(loss, l2)) {
+    let method = published.manifest.training.as_ref().map(|x| x.fit.method());
+    if today.settings.train.is_auto() && matches!(method, Some(Method::Popularity { .. })) {
         bail!("the published model is popularity alone");
     }
     let mut start =
         WarmStart::from_model(&*read_model(&published.evaluated().store)?, &cohort.encoders)?;
-    start.choice = choice;
+    start.method = method;
     Ok((published.manifest.run_id.clone(), start))
 }
 

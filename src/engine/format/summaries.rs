@@ -10,11 +10,10 @@ use crate::evaluate::ValidationScore;
 use crate::features::Encoders;
 use crate::index::PeriodIndex;
 use crate::market::{MutualSummary, RankingEffect};
-use crate::train::{RaceTrial, TrainingSummary};
+use crate::train::{Method, RaceTrial, TrainingSummary};
 use crate::{market::Placements, monitor::Stage, pairs::PairCounts, train::loss::Loss};
 
 record!(PairsRecord for PairCounts { rows: u64, pairs: u64 });
-record!(FitRecord for TrainingSummary { epochs: u32, best_epoch: u32, loss: Loss, learning_rate: f64, l2: f64 });
 record!(RaceRecord for RaceTrial { loss: Loss, l2: f64, validation_ndcg: Option<f64> });
 record!(ValidationRecord for ValidationScore { ndcg: f64, popularity: f64, standard_error: f64 });
 record!(PlacementsRecord for Placements { by_rank: Vec<u64>, unplaced: u64, predicted: u64 });
@@ -35,6 +34,29 @@ pub struct StageRecord {
     pub name: Stage,
     pub seconds: f64,
     pub cached: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct FitRecord {
+    pub epochs: u32,
+    pub best_epoch: u32,
+    pub loss: Loss,
+    pub learning_rate: f64,
+    pub l2: f64,
+}
+
+impl From<TrainingSummary> for FitRecord {
+    fn from(summary: TrainingSummary) -> Self {
+        let TrainingSummary { epochs, best_epoch, method, learning_rate } = summary;
+        let (loss, l2) = method.settings();
+        Self { epochs, best_epoch, loss, learning_rate, l2 }
+    }
+}
+
+impl FitRecord {
+    pub fn method(&self) -> Method {
+        Method::of_settings(self.loss, self.l2)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

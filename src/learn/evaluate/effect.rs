@@ -3,18 +3,18 @@
 use ndarray::ArrayViewMut2;
 
 use super::{holdout::Holdout, mean::Mean};
-use crate::{features::Encoded, kernels::ABSENT, model::Weights, pairs::level};
+use crate::{cohort::Choice, features::Encoded, kernels::ABSENT, model::Weights, pairs::level};
 
-/// For each student, how much more their own choices gain from their profile than popular colleges
-/// do, where a gain is a score less that college's mean score. Its true mean is 0 if lists ignore
-/// profiles, and it shows an effect with far fewer students than NDCG does.
+/// The mean over students of how much more their own choices gain from their profile than popular
+/// colleges do, where a gain is a score less that college's mean score. Its true mean is 0 if lists
+/// ignore profiles, and it shows an effect with far fewer students than NDCG does.
 pub fn profile_effect(holdout: &Holdout, weights: &Weights, popularity: &Weights) -> Mean {
     let set = &holdout.colleges.set;
     effect_of_scores(holdout, weights.scorer(set), popularity.scorer(set))
 }
 
-/// The same for any way to score a block of students. `score_popularity` gives the log of each
-/// college's share of the choices.
+/// The [`profile_effect`] of any way to score a block of students. `score_popularity` gives the log
+/// of each college's share of the choices.
 pub(super) fn effect_of_scores(
     holdout: &Holdout,
     score: impl Fn(&Encoded, ArrayViewMut2<f32>) + Sync,
@@ -43,12 +43,11 @@ pub(super) fn effect_of_scores(
                     weighted.fold((0.0, 0.0), |x, (j, w)| (x.0 + w * personal(j), x.1 + w));
                 sum / total
             };
-            let own = lists[student]
-                .iter()
-                .map(|x| (x.college.into(), level(x.place, holdout.levels).into()));
+            let gain = |x: &Choice| (x.college.into(), level(x.place, holdout.levels).into());
+            let mut own = lists[student].iter().map(gain);
             let all = popular.row(student).into_iter().enumerate();
             let open = all.filter(|x| scores[[student, x.0]] != ABSENT);
-            mean(&mut { own }) - mean(&mut open.map(|(j, score)| (j, score.exp().into())))
+            mean(&mut own) - mean(&mut open.map(|(j, score)| (j, score.exp().into())))
         };
         (0..students.len()).map(effect).collect()
     });

@@ -20,7 +20,7 @@ pub const BASELINES: [&str; 3] = ["popularity", "chance", "nearest"];
 /// Keeps the loss of any model's scores finite.
 const LARGEST_LOG_ODDS: f64 = 1e15;
 
-/// What is the same for every student.
+/// The settings and the baselines that every student's evaluation shares.
 pub struct Evaluator<'a> {
     pub options: &'a EvaluateOptions,
     colleges: &'a CollegeSet,
@@ -28,7 +28,7 @@ pub struct Evaluator<'a> {
     popularity: (Vec<f32>, Vec<Rank>),
     /// trec_eval's order within a tie: by id as text, the last first.
     precedence: Option<Vec<u32>>,
-    /// The evaluated model first.
+    /// The models' names, the evaluated model's first.
     models: Vec<String>,
 }
 
@@ -119,7 +119,7 @@ pub struct ShardEvaluator<'a> {
     log_loss: LogLoss,
     /// Chance's values for a list without ties, by its length and the number of open colleges.
     chances: HashMap<(usize, usize), Vec<f64>>,
-    /// The last student's, model by model.
+    /// The last student's values, model by model.
     values: Vec<f64>,
     row: Vec<f32>,
     pub totals: Totals,
@@ -133,7 +133,8 @@ impl ShardEvaluator<'_> {
 
     /// Returns the evaluated model's values, NaN where there is none; nothing without a list.
     pub fn add(&mut self, query: Query, ranking: Ranking) -> &[f64] {
-        let (Query { row: student, open, list, .. }, measures) = (query, self.evaluator.measures());
+        let Query { row: student, open, list, .. } = query;
+        let measures = self.evaluator.measures();
         if list.is_empty() {
             return &[];
         }
@@ -141,12 +142,9 @@ impl ShardEvaluator<'_> {
         if self.fill_row(ranking) {
             let levels = self.evaluator.options.levels.get();
             // A row of the open colleges alone needs a list of their positions.
-            let moved = |x: &Choice| Choice {
-                college: CollegeIndex(open.position(x.college) as u32),
-                ..*x
-            };
-            let moved = matches!(ranking, Ranking::Among(..))
-                .then(|| Vec::from_iter(list.iter().map(moved)));
+            let position = |college| CollegeIndex(open.position(college) as u32);
+            let moved = || list.iter().map(|x| Choice { college: position(x.college), ..*x });
+            let moved = matches!(ranking, Ranking::Among(..)).then(|| Vec::from_iter(moved()));
             let list = moved.as_deref().unwrap_or(list);
             self.values[measures - 1] = self.log_loss.of(&mut self.row, open.len(), list, levels);
         }
@@ -154,7 +152,8 @@ impl ShardEvaluator<'_> {
         &self.values[..measures]
     }
 
-    /// `row` is [`ABSENT`] for the colleges that were shown, and the baselines leave them out too.
+    /// Measures the completion of a list. `row` is [`ABSENT`] for the colleges that were shown, and
+    /// the baselines leave them out too.
     pub fn add_completion(&mut self, rest: Query, row: &[f32]) -> &[f64] {
         let left = indexes(row.len()).zip(row).filter(|x| *x.1 != ABSENT).map(|x| x.0);
         self.measure(Query { open: &Open::Only(left.collect()), ..rest }, Ranking::Row(row));
@@ -168,7 +167,8 @@ impl ShardEvaluator<'_> {
         self.totals.calibration.add(row, list, self.evaluator.options.levels.get(), draws);
     }
 
-    /// Takes each model's values, in the order of [`EvaluateOptions::measures`], but for the log loss.
+    /// Fills `values` with each model's values, in the order of [`EvaluateOptions::measures`], but
+    /// for the log loss.
     fn measure(&mut self, Query { students, row: student, open, list }: Query, ranking: Ranking) {
         let Self { evaluator, metrics, values, row, chances, .. } = self;
         values.clear();
@@ -212,7 +212,7 @@ impl ShardEvaluator<'_> {
         }
     }
 
-    /// Whether every open college has a score, which a log loss needs.
+    /// Copies the scores into `row` for the log loss. It is false if an open college has no score.
     fn fill_row(&mut self, ranking: Ranking) -> bool {
         self.row.clear();
         match ranking {

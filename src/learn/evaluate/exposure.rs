@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{mean::Estimate, metric_row::MetricRow, options::Measure};
 use crate::index::CollegeIndex;
 
-/// For each cutoff, how often each college stands between it and the cutoff before.
+/// How often each college is ranked between one cutoff and the cutoff before.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Exposure {
     counts: Vec<Vec<u64>>,

@@ -13,7 +13,7 @@ use crate::{error::Result, monitor::Monitor};
 /// How many students have a list; how many of them have no score; and how many have too few.
 type ScoreCounts = [usize; 3];
 
-/// Those of one student's scores that are of open colleges. `kept` is working space.
+/// One student's scores, less the scores of closed colleges. `kept` is working space.
 pub fn keep_open<'a>(
     given: &'a [(CollegeIndex, f64)],
     open: &Open,
@@ -27,7 +27,7 @@ pub fn keep_open<'a>(
     kept
 }
 
-/// `sources` must have scores, which the rows call `name`.
+/// The metrics of the scores that `sources` must have, under the model name `name`.
 pub fn evaluate_scores(
     name: &str,
     sources: &Sources,
@@ -38,7 +38,7 @@ pub fn evaluate_scores(
     let roles = &Roles { priorities: None, priority_by: Vec::new(), ..roles.clone() };
     let tables = Tables::read(sources, roles, &[], None, monitor)?;
     tables.check_compared(roles, StudentScope::Whole, monitor)?;
-    // No features: only locations, and what opens a college.
+    // These encoders give no features, but only locations and the rules of eligibility.
     let encoders = Encoders { pairs: pair_rules(roles, None), ..Encoders::default() };
     let colleges: Vec<_> =
         tables.periods.iter().map(|x| tables.encode_colleges(&encoders, x)).collect();

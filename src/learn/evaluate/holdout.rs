@@ -15,9 +15,9 @@ use crate::{error::Result, input::id_texts, kernels::Buffer};
 
 const CUTOFF: usize = 10;
 
-/// Enough to tell two epochs apart; more would only slow a large cohort down.
+/// This many students can tell two epochs apart; more would only slow a large cohort down.
 pub const ENOUGH_STUDENTS: usize = 30_000;
-/// A search for one or two numbers takes fewer.
+/// A search for one or two numbers takes only as many students as have this many scores in all.
 const SEARCH_SCORES: usize = 4_000_000;
 const MIN_SEARCH_STUDENTS: usize = 1000;
 
@@ -26,17 +26,22 @@ pub struct Holdout {
     /// The gain of a first choice.
     pub(super) levels: u32,
     pub(super) metrics: RankMetrics,
-    /// Only students who have a list.
-    blocks: Vec<(Encoded, Lists)>,
-    /// The ids of each block's students.
-    ids: Vec<Vec<String>>,
+    blocks: Vec<Block>,
+}
+
+/// Some students who have a list, few enough to be scored at once.
+#[derive(Clone)]
+struct Block {
+    ids: Vec<String>,
+    students: Encoded,
+    lists: Lists,
 }
 
 /// One student of a holdout.
 #[derive(Clone, Copy)]
 pub(super) struct Listed<'a> {
     pub id: &'a str,
-    /// Their block, and their row in it.
+    /// The student's block, in which they are `row`.
     pub students: &'a Encoded,
     pub row: usize,
     pub list: &'a [Choice],
@@ -45,19 +50,17 @@ pub(super) struct Listed<'a> {
 impl Holdout {
     /// The first validation shards of `view`, which are a random sample of them all.
     pub fn of(view: &View, levels: NonZeroU32) -> Result<Self> {
-        let colleges = view.cohort.colleges[view.cohort.validation_period()].clone();
-        let validation = view.period(view.cohort.validation_period()).splits(&[Split::Validation]);
-        Self::with(&validation, levels, colleges, |x| view.shard(x).map(|x| (x.ids, x.students)))
+        Self::of_any(&view.splits(&[Split::Validation]), levels)
     }
 
-    /// In their place, the first of `view`'s training students of the same period.
-    pub fn of_training(view: &View, levels: NonZeroU32) -> Result<Self> {
+    /// The first shards of `view` in the validation period, whichever split they belong to.
+    pub fn of_any(view: &View, levels: NonZeroU32) -> Result<Self> {
         let period = view.cohort.validation_period();
         let (colleges, view) = (view.cohort.colleges[period].clone(), view.period(period));
         Self::with(&view, levels, colleges, |x| view.shard(x).map(|x| (x.ids, x.students)))
     }
 
-    /// The same students and colleges, as another model's encoders see them.
+    /// The validation students and their colleges, as another model's encoders see them.
     pub fn under(cohort: &Cohort, levels: NonZeroU32, encoders: &Encoders) -> Result<Self> {
         let colleges = cohort.colleges_under(&encoders.colleges, cohort.validation_period())?;
         let students =
@@ -85,28 +88,28 @@ impl Holdout {
 
     pub(super) fn empty(colleges: Arc<Colleges>, levels: NonZeroU32) -> Self {
         let metrics = RankMetrics::new(levels.get(), Convention::Matchrank, colleges.set.len());
-        Self { colleges, levels: levels.get(), metrics, blocks: Vec::new(), ids: Vec::new() }
+        Self { colleges, levels: levels.get(), metrics, blocks: Vec::new() }
     }
 
-    /// Adds those of a shard's students who have a list.
+    /// Adds the students of a shard who have a list.
     pub(super) fn add(&mut self, ids: &ArrayRef, students: &Encoded, lists: &Lists) {
         let listed: Vec<_> = (0..lists.len()).filter(|&x| !lists[x].is_empty()).collect();
         let ids = id_texts(ids);
         for rows in listed.chunks(BLOCK_STUDENTS) {
-            self.blocks.push((students.select(rows), lists.select(rows.to_vec())));
-            self.ids.push(rows.iter().map(|&row| ids.value(row).to_owned()).collect());
+            let ids = rows.iter().map(|&row| ids.value(row).to_owned()).collect();
+            let lists = lists.select(rows.to_vec());
+            self.blocks.push(Block { ids, students: students.select(rows), lists });
         }
     }
 
     pub(super) fn students(&self) -> impl Iterator<Item = Listed<'_>> {
-        self.blocks.iter().zip(&self.ids).flat_map(|((students, lists), ids)| {
-            let each = ids.iter().enumerate();
-            each.map(move |(row, id)| Listed { id, students, row, list: &lists[row] })
+        self.blocks.iter().flat_map(|Block { ids, students, lists }| {
+            (0..ids.len()).map(|row| Listed { id: &ids[row], students, row, list: &lists[row] })
         })
     }
 
     pub fn len(&self) -> usize {
-        self.blocks.iter().map(|block| block.1.len()).sum()
+        self.blocks.iter().map(|block| block.ids.len()).sum()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -117,21 +120,18 @@ impl Holdout {
     pub fn head(&self) -> Self {
         let students = (SEARCH_SCORES / self.colleges.set.len()).max(MIN_SEARCH_STUDENTS);
         let blocks = self.blocks.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
-        let ids = self.ids.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
-        Self {
-            colleges: self.colleges.clone(),
-            metrics: self.metrics.clone(),
-            blocks,
-            ids,
-            ..*self
-        }
+        Self { colleges: self.colleges.clone(), metrics: self.metrics.clone(), blocks, ..*self }
     }
 
     /// NDCG@10, if there is a student.
     pub fn ndcg(&self, weights: &Weights) -> Option<f64> {
-        // Summed block by block, as the other means are.
-        let sum = || self.block_ndcgs(weights).iter().map(|x| x.iter().sum::<f64>()).sum::<f64>();
-        (!self.is_empty()).then(|| sum() / self.len() as f64)
+        self.mean_of(&self.block_ndcgs(weights))
+    }
+
+    /// The mean of the students' values, summed block by block as the other means are.
+    pub(super) fn mean_of(&self, blocks: &[Vec<f64>]) -> Option<f64> {
+        let sum: f64 = blocks.iter().map(|block| block.iter().sum::<f64>()).sum();
+        (!self.is_empty()).then(|| sum / self.len() as f64)
     }
 
     /// Each student's NDCG@10.
@@ -144,22 +144,18 @@ impl Holdout {
         self.by_block(|students, lists, metrics, buffer| {
             let mut scores = buffer.matrix(students.len(), self.colleges.set.len());
             score(students, scores.view_mut());
-            let each = scores.outer_iter().zip(lists.iter());
-            each.map(|(row, list)| row_ndcg(metrics, row.to_slice().expect("row-major"), list))
-                .collect()
+            row_ndcgs(metrics, scores.view(), lists)
         })
     }
 
-    /// Some values of each block, in order.
+    /// The `values` of each block, in the blocks' order.
     pub(super) fn by_block(
         &self,
         values: impl Fn(&Encoded, &Lists, &mut RankMetrics, &mut Buffer) -> Vec<f64> + Sync,
     ) -> Vec<Vec<f64>> {
         let tools = || (self.metrics.clone(), Buffer::default());
-        self.blocks
-            .par_iter()
-            .map_init(tools, |x, y| values(&y.0, &y.1, &mut x.0, &mut x.1))
-            .collect()
+        let blocks = self.blocks.par_iter();
+        blocks.map_init(tools, |x, y| values(&y.students, &y.lists, &mut x.0, &mut x.1)).collect()
     }
 
     /// Means over the students of several values, from their `sums` over each block.
@@ -178,7 +174,19 @@ pub(super) fn row_ndcg(metrics: &mut RankMetrics, row: &[f32], list: &[Choice]) 
     metrics.place(Ranking::Row(row), list).ndcg(CUTOFF)
 }
 
-pub fn summed_ndcg(metrics: &mut RankMetrics, scores: ArrayView2<f32>, lists: &Lists) -> f64 {
-    let each = scores.outer_iter().zip(lists.iter());
-    each.map(|(row, list)| row_ndcg(metrics, row.to_slice().expect("row-major"), list)).sum()
+/// Each student's scores, with their list.
+pub(super) fn with_lists<'a>(
+    scores: ArrayView2<'a, f32>,
+    lists: &'a Lists,
+) -> impl Iterator<Item = (&'a [f32], &'a [Choice])> {
+    scores.into_outer_iter().map(|row| row.to_slice().expect("row-major")).zip(lists.iter())
+}
+
+/// Each student's NDCG@10.
+pub(super) fn row_ndcgs(
+    metrics: &mut RankMetrics,
+    scores: ArrayView2<f32>,
+    lists: &Lists,
+) -> Vec<f64> {
+    with_lists(scores.view(), lists).map(|(row, list)| row_ndcg(metrics, row, list)).collect()
 }

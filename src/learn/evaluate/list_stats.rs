@@ -36,7 +36,8 @@ impl Popularity {
     }
 }
 
-/// In terms of the latest period's colleges. Those of a cohort's parts add up to the whole's.
+/// Counts over lists, in terms of the latest period's colleges. The counts of a cohort's parts add
+/// up to the counts of the whole.
 #[derive(Serialize, Deserialize)]
 pub struct ListStats {
     pub popularity: Popularity,
@@ -46,8 +47,8 @@ pub struct ListStats {
 impl ListStats {
     pub fn of(view: &View, levels: NonZeroU32) -> Result<Self> {
         let colleges = view.cohort.latest_colleges().set.len();
-        let (mut popularity, mut co_listing) =
-            (Popularity::new(colleges, levels), CoListing::new(colleges));
+        let mut popularity = Popularity::new(colleges, levels);
+        let mut co_listing = CoListing::new(colleges);
         view.each_shard(PeriodIndex::LATEST, |lists| {
             popularity.add(lists.items().iter().copied());
             co_listing.add(lists);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-/// Past this, t is normal to three digits, and slow to work out.
+/// Past this many degrees of freedom, t is normal to three digits, and slow to work out.
 const MAX_FREEDOM: u64 = 5000;
 
 #[derive(Debug, Clone, Copy, Default, derive_more::AddAssign, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub struct Mean {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Estimate {
     pub value: f64,
-    /// At 95%. One student gives none.
+    /// The 95% confidence interval. A single student gives none.
     pub interval: Option<(f64, f64)>,
     pub students: u64,
 }
@@ -30,6 +30,11 @@ impl FromIterator<f64> for Mean {
 }
 
 impl Mean {
+    /// The mean of `ours` less `theirs`, student by student.
+    pub fn lead(ours: &[f64], theirs: &[f64]) -> Self {
+        ours.iter().zip(theirs).map(|(ours, theirs)| ours - theirs).collect()
+    }
+
     /// NaN stands for a student who has no value.
     pub fn add(&mut self, value: f64) {
         if !value.is_nan() {
@@ -59,21 +64,22 @@ impl Mean {
         Some(((variance / self.count as f64).sqrt(), t))
     }
 
-    /// The mean, less so many of its standard errors. Differences that are only rounding give 0.
-    pub fn less(&self, errors: f64) -> f64 {
-        let value = self.value() - errors * self.standard_error();
+    /// The mean, less this many standard errors. Differences that are only rounding give 0.
+    pub fn lower_bound(&self, standard_errors: f64) -> f64 {
+        let value = self.value() - standard_errors * self.standard_error();
         if value.abs() < 1e-6 { 0.0 } else { value }
     }
 
     /// m ± t · s / √n
     pub fn estimate(&self) -> Estimate {
-        let (value, margin) =
-            (self.value(), self.error().map(|(error, t)| t.inverse_cdf(0.975) * error));
+        let value = self.value();
+        let margin = self.error().map(|(error, t)| t.inverse_cdf(0.975) * error);
         Estimate { value, interval: margin.map(|x| (value - x, value + x)), students: self.count }
     }
 
-    /// Wilson's interval, for the n' coin tosses that would give the same error: m (1 − m) / n' = s² / n.
-    /// Most students score 0 and a few score much, and an even interval then misses too often.
+    /// Wilson's interval, for the n' coin tosses that would give the same error: m (1 − m) / n' =
+    /// s² / n. Most students score 0 and a few score much, and a symmetric interval then misses too
+    /// often.
     pub fn estimate_of_share(&self) -> Estimate {
         let m = self.value().clamp(0.0, 1.0);
         let interval = self.error().map(|(error, t)| {
@@ -91,7 +97,7 @@ impl Mean {
     /// The two-sided t-test of a true mean of 0.
     pub fn p_value(&self) -> Option<f64> {
         self.error().map(|(error, t)| match self.value().abs() {
-            // Differences of equal values, but for rounding.
+            // A mean this small is the rounding error in differences of equal values.
             ..1e-12 => 1.0,
             size => 2.0 * t.cdf(-size / error),
         })

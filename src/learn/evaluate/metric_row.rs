@@ -18,7 +18,7 @@ pub struct MetricRow {
     pub slice: Option<[String; 2]>,
     pub measure: Measure,
     pub estimate: Estimate,
-    /// For a baseline.
+    /// A baseline's difference from the evaluated model.
     pub paired: Option<PairedDifference>,
 }
 

@@ -17,11 +17,11 @@ struct ListedCollege {
 pub struct RankMetrics {
     levels: u32,
     convention: Convention,
-    /// At t, the sum of the discounts 1 / log₂(position + 1) of the first t positions.
+    /// Entry t is the sum of the discounts 1 / log₂(position + 1) of the first t positions.
     discounts: Vec<f64>,
-    /// In the order of the list.
+    /// The listed colleges, in the order of the list.
     listed: Vec<ListedCollege>,
-    /// Those that reach above a cutoff, best first.
+    /// The listed colleges that reach above a cutoff, best first.
     found: Vec<ListedCollege>,
 }
 
@@ -41,7 +41,7 @@ impl RankMetrics {
         self.listed.extend(list.iter().map(|&Choice { college, place }| {
             let level = level(place, self.levels);
             let gain = match self.convention {
-                // Divided by 2^K, which NDCG does not feel, so that no K overflows.
+                // The gain is divided by 2^K, which does not change NDCG, so that no K overflows.
                 Convention::Boosters => (f64::from(level) - top).exp2() - (-top).exp2(),
                 _ => f64::from(level),
             };
@@ -120,7 +120,8 @@ impl RankMetrics {
     /// NaN if there is no pair.
     pub fn pair_accuracy(&self, open: usize) -> f64 {
         let count = self.listed.len();
-        // In halves. Two listed colleges win one pair between them, which is taken off again.
+        // Wins are counted in halves. Two listed colleges win one pair between them, which is taken
+        // off again.
         let won = |x: &ListedCollege| 2 * (open - x.rank.above) - x.rank.tied - 1;
         let mut right = self.listed.iter().map(won).sum::<usize>() - count * (count - 1);
         let mut pairs = count * (open - count);

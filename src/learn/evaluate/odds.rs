@@ -11,7 +11,7 @@ const DRAWS_A_STUDENT: usize = 32;
 /// A bin of fewer pairs is mostly noise.
 const MIN_PAIRS: f64 = 50.0;
 
-/// Working space.
+/// Working space for one student's log loss.
 #[derive(Default)]
 pub struct LogLoss(Vec<Winner>, Buffer);
 
@@ -38,8 +38,8 @@ impl LogLoss {
     }
 }
 
-/// For pairs binned by the chance given to their favourite: the count, that chance summed, and how
-/// often the favourite was preferred.
+/// Pairs, binned by the chance given to their favourite. Each bin holds the number of pairs, the
+/// sum of that chance, and how often the favourite was preferred.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Calibration([[f64; 3]; BINS]);
 
@@ -47,8 +47,8 @@ impl Calibration {
     /// Draws evenly among the student's pairs.
     pub fn add(&mut self, row: &[f32], list: &[Choice], levels: u32, draws: &mut Stream) {
         for _ in 0..DRAWS_A_STUDENT {
-            let (winner, other) =
-                (list[draws.random_range(0..list.len())], draws.random_range(0..row.len()));
+            let winner = list[draws.random_range(0..list.len())];
+            let other = draws.random_range(0..row.len());
             let listed = list.iter().find(|choice| usize::from(choice.college) == other);
             let is_no_lower = |x: &Choice| level(x.place, levels) >= level(winner.place, levels);
             if row[other] == ABSENT || listed.is_some_and(is_no_lower) {

@@ -9,9 +9,11 @@ use smart_default::SmartDefault;
 
 use crate::error::{Result, bail};
 
-/// Each gives up to 84 rows of metrics. The most slices that can be asked for fit at two cutoffs.
+/// The limit on slices times cutoffs, each of which gives up to 84 rows of metrics. The most slices
+/// that can be asked for fit at two cutoffs.
 const MAX_SLICE_CUTOFFS: usize = 210_000;
-/// In the order of [`RankMetrics::at`](super::metrics::RankMetrics::at).
+/// The metrics that have a cutoff, in the order of
+/// [`RankMetrics::at`](super::metrics::RankMetrics::at).
 pub(super) const AT_CUTOFF: [&str; 7] =
     ["ndcg", "map", "recall", "precision", "hit_rate", "mrr", "first_choice"];
 /// What goes before the name of a metric of list completion.
@@ -32,7 +34,7 @@ pub enum Convention {
 #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct EvaluateOptions {
-    /// Once checked, in rising order.
+    /// The values of k at which rankings are measured. Checking the settings sorts them.
     #[default(vec![5, 10])]
     pub cutoffs: Vec<u32>,
     #[default(NonZeroU32::new(10).expect("above 0"))]
@@ -43,7 +45,7 @@ pub struct EvaluateOptions {
 }
 
 impl EvaluateOptions {
-    /// What is taken of each student's ranking, in the order of its values.
+    /// The measures of each student's ranking, in the order of a student's values.
     pub fn measures(&self, prefix: &str) -> Vec<Measure> {
         let at_cutoffs = self.cutoffs.iter().flat_map(|&k| AT_CUTOFF.map(|name| (name, Some(k))));
         let all = at_cutoffs.chain(OF_PAIRS.map(|name| (name, None)));

@@ -8,13 +8,13 @@ use crate::kernels::{ABSENT, Rank, rank_of, top_k};
 pub enum Ranking<'a> {
     /// A score for each college, [`ABSENT`] where it is closed.
     Row(&'a [f32]),
-    /// The same, where these few colleges are open. The row's other cells are not read.
+    /// A row of scores, and the few colleges that are open. The row's other cells are not read.
     Among(&'a [f32], &'a [CollegeIndex]),
     /// A row that many students share, with the rank of each of its scores.
     Shared(&'a [f32], &'a [Rank]),
     /// The scores of some of this many open colleges. The rest tie below them.
     Given(&'a [(CollegeIndex, f64)], usize),
-    /// Every order of this many is as likely.
+    /// Every order of this many colleges is equally likely.
     Chance(usize),
 }
 

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use arrow::array::ArrayRef;
 use ndarray::{ArrayViewMut2, aview1};
 
-use super::holdout::{Holdout, row_ndcg};
+use super::holdout::{Holdout, row_ndcg, with_lists};
 use super::{effect::effect_of_scores, mean::Mean};
 use crate::cohort::{Choice, Cohort, Lists};
 use crate::features::{Encoded, FeatureMapping};
@@ -13,13 +13,13 @@ use crate::model::{Parameters, RankingModel, remapped};
 use crate::{error::Result, kernels::ABSENT, pairs::level};
 
 pub struct Rating {
-    /// It scores the holdout's colleges.
+    /// The model, put to the holdout's colleges.
     model: RankingModel,
     pub(super) holdout: Holdout,
 }
 
 impl Rating {
-    /// On a cohort's validation students, whose columns the model encodes in its own way.
+    /// Rates a model on a cohort's validation students, whose columns it encodes in its own way.
     pub fn on_cohort(model: &RankingModel, cohort: &Cohort, levels: NonZeroU32) -> Result<Self> {
         let holdout = Holdout::under(cohort, levels, model.encoders())?;
         // The pair features are this cohort's, so the model's weights are put in their order.
@@ -30,7 +30,7 @@ impl Rating {
         Ok(Self { model: parameters.for_colleges(&holdout.colleges)?, holdout })
     }
 
-    /// On the ids, the students and the lists of some shards of the model's own run.
+    /// Rates a model on the ids, the students and the lists of some shards of the model's own run.
     pub fn on_shards(
         model: RankingModel,
         shards: &[(ArrayRef, Encoded, Lists)],
@@ -41,36 +41,21 @@ impl Rating {
         Self { model, holdout }
     }
 
-    /// A student who is too large to score has no open college, and the rest of the block is scored.
-    fn score(&self, students: &Encoded, mut scores: ArrayViewMut2<f32>) {
-        if let Ok(all) = self.model.score_all(students) {
-            return scores.assign(&all);
-        }
-        for (row, mut scores) in scores.outer_iter_mut().enumerate() {
-            match self.model.score_all(&students.select(&[row])) {
-                Ok(alone) => scores.assign(&alone.row(0)),
-                Err(_) => scores.fill(ABSENT),
-            }
-        }
-    }
-
     /// Each student's NDCG@10; NaN for one who cannot be scored.
     pub fn ndcgs(&self) -> Vec<f64> {
         let blocks = self.holdout.by_block(|students, lists, metrics, buffer| {
             let mut scores = buffer.matrix(students.len(), self.holdout.colleges.set.len());
-            self.score(students, scores.view_mut());
-            let each = scores.outer_iter().zip(lists.iter()).map(|(row, list)| {
-                match row[usize::from(list[0].college)] == ABSENT {
-                    true => f64::NAN,
-                    false => row_ndcg(metrics, row.to_slice().expect("row-major"), list),
-                }
-            });
-            each.collect()
+            score_each(&self.model, students, scores.view_mut());
+            let ndcg = |(row, list): (&[f32], &[Choice])| match row[list[0].college] == ABSENT {
+                true => f64::NAN,
+                false => row_ndcg(metrics, row, list),
+            };
+            with_lists(scores.view(), lists).map(ndcg).collect()
         });
         blocks.concat()
     }
 
-    /// The same for one student, who need not be of the holdout.
+    /// The NDCG@10 of one student, who need not be in the holdout.
     pub(super) fn ndcg_of(&self, student: &Encoded, list: &[Choice]) -> f64 {
         self.model.score_all(student).map_or(f64::NAN, |scores| {
             row_ndcg(&mut self.holdout.metrics.clone(), scores.as_slice().expect("row-major"), list)
@@ -89,8 +74,22 @@ impl Rating {
         let logs = Vec::from_iter(shares.into_iter().map(f32::ln));
         effect_of_scores(
             &self.holdout,
-            |students, scores| self.score(students, scores),
+            |students, scores| score_each(&self.model, students, scores),
             |_, mut scores| scores.assign(&aview1(&logs)),
         )
+    }
+}
+
+/// Fills `scores`. A student whose numbers are too large to score gets [`ABSENT`] throughout, and
+/// the rest of the block is still scored.
+pub(super) fn score_each(model: &RankingModel, students: &Encoded, mut scores: ArrayViewMut2<f32>) {
+    if let Ok(all) = model.score_all(students) {
+        return scores.assign(&all);
+    }
+    for (row, mut scores) in scores.outer_iter_mut().enumerate() {
+        match model.score_all(&students.select(&[row])) {
+            Ok(alone) => scores.assign(&alone.row(0)),
+            Err(_) => scores.fill(ABSENT),
+        }
     }
 }

@@ -23,7 +23,7 @@ pub struct StudentMetrics {
 }
 
 impl StudentMetrics {
-    /// The values are of the measures from `first` on.
+    /// Adds a student's `values`, which belong to the measures from `first` on.
     fn add(&mut self, student: usize, first: usize, values: &[f64]) {
         for (measure, &value) in (first as u32..).zip(values).filter(|x| !x.1.is_nan()) {
             self.students.push(student as u32);
@@ -33,14 +33,14 @@ impl StudentMetrics {
     }
 }
 
-/// Takes a shard's values, after the name of their split.
+/// Receives a shard, the name of its split, and its students' values.
 pub type MetricsSink<'a> = &'a (dyn Fn(&Shard, &str, StudentMetrics) -> Result<()> + Sync);
 
 #[derive(Clone, Copy)]
 pub struct MetricsSpec<'a> {
     pub evaluator: &'a Evaluator<'a>,
     pub split: &'a str,
-    /// If set, its completions are measured too.
+    /// If set, this personal model's completions are measured too.
     pub personal: Option<&'a Personal>,
     pub calibrates: bool,
     pub sink: MetricsSink<'a>,
@@ -108,12 +108,13 @@ pub type SplitTotals = Vec<(String, Totals)>;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Evaluation {
     pub rows: Vec<MetricRow>,
-    /// On the split that summaries rest on.
+    /// The calibration on the split that summaries rest on.
     pub calibration: Calibration,
 }
 
 impl Evaluator<'_> {
-    /// Over the latest period's students. With `completions`, the personal model is measured too.
+    /// Each split's sums over the latest period's students. If `completions` is set, the personal
+    /// model is measured too.
     pub fn by_split(
         &self,
         model: &RankingModel,
@@ -122,12 +123,11 @@ impl Evaluator<'_> {
         sink: MetricsSink,
         monitor: &Monitor,
     ) -> Result<SplitTotals> {
-        Ok(self
-            .by_split_beside(None::<MetricsReader>, model, cohort, completions, sink, monitor)?
-            .0)
+        let nobody = None::<MetricsReader>;
+        Ok(self.by_split_beside(nobody, model, cohort, completions, sink, monitor)?.0)
     }
 
-    /// The same, while the reader `beside` is given each block of scores too.
+    /// Works as [`by_split`](Self::by_split) does, and feeds the reader `beside` in the same pass.
     pub fn by_split_beside<R: ScoreReader>(
         &self,
         mut beside: R,
@@ -142,7 +142,7 @@ impl Evaluator<'_> {
             let reader = MetricsReader::new(MetricsSpec {
                 evaluator: self,
                 split: split.name(),
-                // The personal model has counted the training lists, so only others can test it.
+                // The personal model has counted the training lists, so they cannot test it.
                 personal: (completions && split != Split::Train).then_some(&model.personal),
                 // With no student held out, the training students are all there is to show.
                 calibrates: split != Split::Train || !cohort.has_validation,
@@ -163,10 +163,10 @@ impl Evaluator<'_> {
             rows.extend(self.rows(&split, totals));
         }
         let k = self.options.headline();
-        let validation =
-            rows.iter().filter(|x| x.is_headline(k) && x.split == Split::Validation.name());
-        if let [ours, baseline, ..] =
-            validation.map(|row| row.estimate.value).collect::<Vec<_>>()[..]
+        let is_validation =
+            |x: &&MetricRow| x.is_headline(k) && x.split == Split::Validation.name();
+        let ndcgs = Vec::from_iter(rows.iter().filter(is_validation).map(|x| x.estimate.value));
+        if let [ours, baseline, ..] = ndcgs[..]
             && ours <= baseline
         {
             monitor.warn(format!(

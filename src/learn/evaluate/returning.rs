@@ -47,9 +47,9 @@ impl<'a> Returning<'a> {
         self.unchanged().count() as f64 / fewer.max(1) as f64
     }
 
-    /// The earlier model's NDCG@10 on today's lists, given the profiles that the earlier run stored.
-    /// It is NaN for everyone but the first of the returning students. `on_today` is the same under
-    /// today's profiles.
+    /// The earlier model's NDCG@10 on today's lists, given the profiles that the earlier run
+    /// stored. It is NaN for everyone but the first of the returning students. `on_today` is that
+    /// model's NDCG@10 under today's profiles.
     pub fn ndcgs_by_earlier_profiles(&self, on_today: &[f64]) -> Vec<f64> {
         let students = &self.students[..self.students.len().min(RESCORED_STUDENTS)];
         let rate = |student: &ReturningStudent| match student.has_same_profile() {
@@ -62,9 +62,9 @@ impl<'a> Returning<'a> {
         all
     }
 
-    /// For each student with an unchanged profile, how far today's list is from their own earlier
-    /// one, less `share` of how far it is from another student's. Its true mean is above 0 if the
-    /// lists have moved more than that share of the way to being someone else's.
+    /// The mean, over students with an unchanged profile, of how far today's list is from their own
+    /// earlier one, less `share` of how far it is from another student's. Its true mean is above 0
+    /// if the lists have moved more than that share of the way to being someone else's.
     pub fn list_change_beyond(&self, share: f64) -> Mean {
         let [earlier, today] = [self.earlier, self.today].map(|x| &x.holdout.colleges.ids);
         // Only the colleges of both runs count, so that one which opens or closes changes no list.
@@ -76,7 +76,7 @@ impl<'a> Returning<'a> {
             [gains(carried(student.earlier.list, &positions), levels), gains(now.copied(), levels)]
         });
         let lists = Vec::from_iter(lists.filter(|both| both.iter().all(|x| !x.is_empty())));
-        // Neighbours by id are often alike, so the other student is from the far side of the cohort.
+        // Neighbours by id are often alike, so the other student is half the cohort away.
         let others = lists.iter().cycle().skip(lists.len() / 2);
         let change = |([own, now], [other, _]): (&[Gains; 2], &[Gains; 2])| {
             distance(own, now) - share * distance(other, now)

@@ -1,7 +1,9 @@
 //! What is chosen on the validation students once training is over: the width of the factors, the
 //! personal model's parameters, and the scale of choice probabilities.
 
-use super::holdout::{Holdout, row_ndcg, summed_ndcg};
+use ndarray::ArrayView2;
+
+use super::holdout::{Holdout, row_ndcg, row_ndcgs, with_lists};
 use super::mean::Mean;
 use crate::cohort::{Choice, split_first_place};
 use crate::kernels::{ABSENT, softmax};
@@ -30,26 +32,25 @@ pub fn widths(rank: usize) -> Vec<usize> {
     [1].into_iter().chain(steps).take_while(|&width| width < rank).chain([rank]).collect()
 }
 
-/// A model's NDCG@10; none without validation students.
+/// A model's NDCG@10; `None` without validation students.
 pub fn rate_model(model: &RankingModel, holdout: &Holdout) -> Option<f64> {
-    let means = holdout.means(|students, lists, metrics, _| {
-        vec![model.score_all(students).map_or(0.0, |x| summed_ndcg(metrics, x.view(), lists))]
-    });
-    means.first().copied()
+    holdout.mean_of(&block_ndcgs(model, holdout))
+}
+
+/// Each student's NDCG@10, by block. A block that cannot be scored has 0 for everyone.
+fn block_ndcgs(model: &RankingModel, holdout: &Holdout) -> Vec<Vec<f64>> {
+    holdout.by_block(|students, lists, metrics, _| match model.score_all(students) {
+        Ok(scores) => row_ndcgs(metrics, scores.view(), lists),
+        Err(_) => vec![0.0; lists.len()],
+    })
 }
 
 /// Whether a cut model ranks worse than its whole weights, which gave the students these `ndcgs`,
 /// by more than is negligible and than a standard error.
 pub fn loses_quality(cut: &RankingModel, ndcgs: &[f64], holdout: &Holdout) -> bool {
-    let ours = holdout.by_block(|students, lists, metrics, _| {
-        let Ok(scores) = cut.score_all(students) else { return vec![0.0; lists.len()] };
-        let each = scores.outer_iter().zip(lists.iter());
-        each.map(|(row, list)| row_ndcg(metrics, row.to_slice().expect("row-major"), list))
-            .collect()
-    });
-    let loss: Mean = ndcgs.iter().zip(ours.concat()).map(|(whole, cut)| whole - cut).collect();
-    loss.less(1.0) > 0.0
-        && loss.less(0.0) > NEGLIGIBLE * ndcgs.iter().sum::<f64>() / ndcgs.len() as f64
+    let loss = Mean::lead(ndcgs, &block_ndcgs(cut, holdout).concat());
+    loss.lower_bound(1.0) > 0.0
+        && loss.lower_bound(0.0) > NEGLIGIBLE * ndcgs.iter().sum::<f64>() / ndcgs.len() as f64
 }
 
 /// Each of the [`widths`], with its NDCG@10 by dot product; none without validation students.
@@ -57,9 +58,9 @@ pub fn rate_widths(model: &RankingModel, holdout: &Holdout) -> Vec<(usize, f64)>
     let widths = widths(model.parameters.factors.dimensions());
     let means = holdout.means(|students, lists, metrics, buffer| {
         let mut sums = Vec::new();
-        model.for_each_width(students, &widths, buffer, |x| {
-            sums.push(summed_ndcg(metrics, x, lists))
-        });
+        let rate =
+            |scores: ArrayView2<f32>| sums.push(row_ndcgs(metrics, scores, lists).iter().sum());
+        model.for_each_width(students, &widths, buffer, rate);
         sums
     });
     widths.into_iter().zip(means).collect()
@@ -77,9 +78,9 @@ pub fn choose_personal_params(model: &RankingModel, holdout: &Holdout) -> Option
     let means = holdout.head().means(|students, lists, metrics, _| {
         let mut sums = vec![0.0; grid.len()];
         let Ok(scores) = model.score_all(students) else { return sums };
-        let lists = scores.outer_iter().zip(lists.iter().map(split_first_place));
+        let lists = with_lists(scores.view(), lists).map(|x| (x.0, split_first_place(x.1)));
         for (row, (first, rest)) in lists.filter(|(_, (_, rest))| !rest.is_empty()) {
-            let mut completion = model.personal.begin(row.to_slice().expect("row-major"), first);
+            let mut completion = model.personal.begin(row, first);
             for (sum, &params) in sums.iter_mut().zip(grid) {
                 *sum += row_ndcg(metrics, completion.chances(params), rest);
             }
@@ -113,8 +114,7 @@ pub fn choose_scale(model: &RankingModel, holdout: &Holdout) -> Option<f32> {
         let fits = holdout.means(|students, lists, _, buffer| {
             let mut sums = vec![0.0; powers.len()];
             let Ok(scores) = model.score_all(students) else { return sums };
-            for (row, list) in scores.outer_iter().zip(lists.iter()) {
-                let row = row.to_slice().expect("row-major");
+            for (row, list) in with_lists(scores.view(), lists) {
                 for (sum, factor) in sums.iter_mut().zip(powers.iter().map(|x| x.exp2())) {
                     let scaled = buffer.slice(row.len());
                     scaled.iter_mut().zip(row).for_each(|(out, score)| *out = factor * score);
@@ -124,10 +124,8 @@ pub fn choose_scale(model: &RankingModel, holdout: &Holdout) -> Option<f32> {
             sums
         });
         let with_prior = |x: &(f64, f32)| x.0 - 0.1 * f64::from(x.1).powi(2) / holdout.len() as f64;
-        fits.into_iter()
-            .zip(powers)
-            .max_by(|a, b| with_prior(a).total_cmp(&with_prior(b)))
-            .map(|x| x.1)
+        let rated = fits.into_iter().zip(powers);
+        rated.max_by(|a, b| with_prior(a).total_cmp(&with_prior(b))).map(|x| x.1)
     };
     // The fit has one peak, so a coarse search finds its neighbourhood.
     let coarse = best((-2..=5).map(|power| power as f32).collect())?;

@@ -11,7 +11,7 @@ use crate::cohort::{MIN_SLICE, OTHER_SLICE, pooled};
 #[derive(Default, Serialize, Deserialize)]
 struct GroupSums {
     students: usize,
-    /// One for each value of a student.
+    /// A mean for each value of a student.
     means: Vec<Mean>,
     /// The first model's value less each later model's.
     differences: Vec<Mean>,
@@ -42,7 +42,7 @@ impl GroupSums {
 #[derive(Default, Serialize, Deserialize)]
 pub struct MetricSums {
     everyone: GroupSums,
-    /// By column, and by value.
+    /// Each slice's sums, by column and then by value.
     slices: BTreeMap<String, BTreeMap<String, GroupSums>>,
 }
 

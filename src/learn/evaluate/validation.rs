@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::holdout::{Holdout, row_ndcg};
+use super::rating::score_each;
 use crate::{error::Result, kernels::ABSENT, model::Parameters};
 
-/// By NDCG@10.
+/// The NDCG@10 of a model, and of the popularity baseline.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct ValidationScore {
     pub ndcg: f64,
@@ -14,32 +15,29 @@ pub struct ValidationScore {
     pub standard_error: f64,
 }
 
-/// `popularity` is that of the holdout's colleges. `None` without students.
+/// `popularity` has a score for each of the holdout's colleges. A student whose numbers are too
+/// large to score is left out, and an empty holdout gives `None`.
 pub fn validate(
     parameters: &Parameters,
     holdout: &Holdout,
     popularity: &[f32],
 ) -> Result<Option<ValidationScore>> {
     let model = parameters.for_colleges(&holdout.colleges)?;
-    let means = holdout.means(|students, lists, metrics, _| {
+    let means = holdout.means(|students, lists, metrics, buffer| {
         let mut sums = vec![0.0; 4];
-        let mut add = |row: &mut [f32], list| {
+        let mut scores = buffer.matrix(students.len(), holdout.colleges.set.len());
+        score_each(&model, students, scores.view_mut());
+        for (row, list) in scores.outer_iter_mut().zip(lists.iter()) {
+            let row = row.into_slice().expect("row-major");
+            if row.iter().all(|&score| score == ABSENT) {
+                continue;
+            }
             let ours = row_ndcg(metrics, row, list);
             let open = row.iter_mut().zip(popularity).filter(|x| *x.0 != ABSENT);
             open.for_each(|(score, &total)| *score = total);
             let theirs = row_ndcg(metrics, row, list);
             let values = [ours, theirs, (ours - theirs).powi(2), 1.0];
             sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
-        };
-        // A student who is too large to score is left out, and the rest of the block is not.
-        let alone = |row| Some((row, model.score_all(&students.select(&[row])).ok()?));
-        let blocks = model.score_all(students).map(|scores| vec![(0, scores)]);
-        for (first, mut scores) in
-            blocks.unwrap_or_else(|_| (0..lists.len()).filter_map(alone).collect())
-        {
-            for (at, row) in (first..).zip(scores.outer_iter_mut()) {
-                add(row.into_slice().expect("row-major"), &lists[at]);
-            }
         }
         sums
     });

@@ -84,8 +84,9 @@ impl Batch {
         sum
     }
 
-    /// The same gradient, from each student's open colleges alone. `read_row` and
-    /// [`gradient`](Self::gradient) then leave out the columns of the colleges' ids, which are `own`.
+    /// Computes the gradient of [`compute`](Self::compute) from each student's open colleges alone.
+    /// `read_row` and [`gradient`](Self::gradient) then leave out the columns of the colleges' ids,
+    /// whose gradient goes to `own`.
     pub fn compute_open(
         &mut self,
         loss: Loss,
@@ -106,10 +107,8 @@ impl Batch {
         let (mut sum, mut pair_features) = (LossSum::default(), Vec::new());
         own.clear();
         for (&(shard, student), projection) in students.iter().zip(projections.rows_mut()) {
-            let (projection, all) = (
-                projection.into_slice().expect("row-major"),
-                colleges.open(&shard.students, student),
-            );
+            let projection = projection.into_slice().expect("row-major");
+            let all = colleges.open(&shard.students, student);
             let open = Vec::from_iter((0..all.len()).map(|at| all.nth(at)));
             let row = self.scores.slice(open.len());
             own.begin(&shard.students.rows, student);
@@ -135,16 +134,15 @@ impl Batch {
             for (&gradient, &j) in row.iter().zip(&open).filter(|x| *x.0 != 0.0) {
                 aview_mut1(&mut projection[..numbers]).scaled_add(gradient, &c.dense.row(j.into()));
                 for (feature, value) in c.later_entries(j.into()) {
-                    projection[numbers..shared]
-                        .get_mut(feature as usize)
-                        .into_iter()
-                        .for_each(|x| *x += gradient * value);
+                    if let Some(sum) = projection[numbers..shared].get_mut(feature as usize) {
+                        *sum += gradient * value;
+                    }
                 }
                 ids.id_of(c, j).into_iter().for_each(|id| own.push(id, gradient));
             }
-            pair_features
-                .iter()
-                .for_each(|&(at, column, value)| projection[column] += row[at] * value);
+            for &(at, column, value) in &pair_features {
+                projection[column] += row[at] * value;
+            }
         }
         x.transposed_times(projections.view(), weights);
         sum
@@ -205,7 +203,7 @@ mod tests {
 
     const STUDENTS: usize = 3;
 
-    /// For each student and college, the college's features and then the pair's.
+    /// The college's features and then the pair's, for each student and college.
     fn opposite(shard: &TrainingShard, colleges: &CollegeSet) -> Array3<f64> {
         let rows = to_dense(colleges.rows());
         let mut all =
@@ -254,7 +252,7 @@ mod tests {
 
             // The last categorical column stands for the ids, unless terms come after it.
             let (count, first) = if colleges.rows().terms.is_empty() { (3, 1) } else { (0, colleges.rows().width()) };
-            let (ids, [others, _]) = IdWeights::split([&weights, &weights], first..first + count);
+            let (ids, [others, _]) = IdWeights::split(&[weights.clone(), weights.clone()], first..first + count);
             let read = |row, out: &mut [f32]| out.copy_from_slice(others.row(row).to_slice().unwrap());
             let (mut own, mut of_open) = (IdBatch::default(), Array2::zeros(weights.dim()));
             let open_sum = batch.compute_open(loss, &students, &colleges, read, &mut own, &ids);

@@ -5,17 +5,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::{error::Result, model::Weights};
 
-/// One row of the training history. Epoch 0 is the model that a warm start began from, or popularity.
+/// One row of the training history. Epoch 0 is the model that a warm start began from, or
+/// popularity.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Epoch {
     pub number: u32,
-    /// The mean over the loss's terms, each under the weights of its moment.
+    /// The mean over the loss's terms, each under the weights as they were when it was computed.
     pub loss: Option<f64>,
     /// The loss over that of a model that knows nothing.
     pub relative_loss: f64,
     pub validation_ndcg: Option<f64>,
     pub pairs: u64,
-    /// The pass over the pairs, without validation.
+    /// The time of the pass over the pairs, without validation.
     pub seconds: f64,
 }
 

@@ -1,34 +1,21 @@
-//! An epoch over many machines: each trains the same start on its own students, and the results are merged.
+//! An epoch on many machines: each trains its own students from one start, and the results merge.
 
-use ndarray::Array2;
+use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
-use super::stats::TrainingStats;
-use crate::error::Result;
-use crate::train::loss::{Loss, LossSum};
-
-/// [W P], and AdaGrad's sums of squares.
-pub type OptimizerState = [Array2<f32>; 2];
-
-/// What one training is to do.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct OptimizerSpec {
-    pub loss: Loss,
-    pub rate: f32,
-    /// The L2 penalty of each row of W.
-    pub penalties: Vec<f32>,
-    pub deterministic: bool,
-    /// How many colleges each batch samples.
-    pub sample_size: usize,
-}
+use super::optimizer::{OptimizerSpec, OptimizerState};
+use super::{loss::LossSum, parallel::ParallelSgd};
+use super::{stats::TrainingStats, training_set::TrainingSet};
+use crate::cohort::{Cohort, View};
+use crate::{error::Result, monitor::Monitor, random::Stream};
 
 /// What every machine is told for one epoch.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct EpochSpec {
-    pub(super) optimizer: OptimizerSpec,
-    /// Those of all the machines' students, so that the penalty is shared among them all.
-    pub(super) stats: TrainingStats,
-    pub(super) seed: u64,
+    optimizer: OptimizerSpec,
+    /// The totals over all the machines' students, so that the penalty is shared among them all.
+    stats: TrainingStats,
+    seed: u64,
 }
 
 /// Has every machine train one epoch from a state, and hands on their results in a fixed order.
@@ -37,15 +24,43 @@ pub type ClusterEpoch<'a> = dyn Fn(&EpochSpec, &OptimizerState, &mut dyn FnMut(L
     + 'a;
 
 impl EpochSpec {
-    /// The mean of the machines' weights, and of their squares. Summed squares slow the steps down
-    /// too soon, and a merged step that is much longer than the mean overshoots.
-    pub(super) fn merged(
+    /// Trains one machine's students, `data`, for this epoch.
+    pub fn train_part(
         &self,
-        cluster: &ClusterEpoch,
-        start: &OptimizerState,
+        mut data: TrainingSet,
+        start: OptimizerState,
     ) -> Result<(LossSum, OptimizerState)> {
+        data.stats = self.stats.clone();
+        data.pass(&self.optimizer, start, &mut Stream::seed_from_u64(self.seed), &Monitor::new())
+    }
+}
+
+impl<'a> TrainingSet<'a> {
+    /// A set whose students are all on the machines of `cluster`. `cohort` gives only the colleges.
+    pub fn on_cluster(cohort: &'a Cohort, cluster: &'a ClusterEpoch, stats: TrainingStats) -> Self {
+        let mut set = Self::unread(View::all(cohort).splits(&[]), Box::new(|_| unreachable!()));
+        set.stats = stats;
+        set.cluster = Some(cluster);
+        set
+    }
+
+    /// Runs AdaGrad once over the students, wherever they are. A cluster gives the mean of its
+    /// machines' weights, and of their squares. Summed squares slow the steps down too soon, and a
+    /// merged step that is much longer than the mean overshoots.
+    pub(super) fn pass(
+        &self,
+        optimizer: &OptimizerSpec,
+        start: OptimizerState,
+        stream: &mut Stream,
+        monitor: &Monitor,
+    ) -> Result<(LossSum, OptimizerState)> {
+        let Some(cluster) = self.cluster else {
+            return ParallelSgd::new(self, optimizer, start).pass(stream, monitor);
+        };
+        let stats = self.stats.clone();
+        let spec = EpochSpec { optimizer: optimizer.clone(), stats, seed: stream.random() };
         let (mut means, mut total, mut count) = (start.clone(), LossSum::default(), 0f32);
-        cluster(self, start, &mut |sum, state| {
+        cluster(&spec, &start, &mut |sum, state| {
             total += sum;
             count += 1.0;
             for (mean, theirs) in means.iter_mut().zip(&state) {

@@ -1,26 +1,23 @@
 //! The epoch loop: defaults, early stopping, and the watch for divergence.
 
-use std::ops::ControlFlow;
 use std::time::Instant;
 
-use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, Checkpoints, Epoch};
+use super::optimizer::{AveragedSgd, Optimizer, OptimizerSpec};
 use super::options::{Mode, TrainOptions};
-use super::popularity::{is_popularity, popularity_weights};
-use super::reference::ReferenceSgd;
-use super::training_set::TrainingSet;
-use super::{cluster::OptimizerSpec, parallel::ParallelSgd, warm_start::WarmStart};
+use super::popularity::{Method, popularity_weights};
+use super::{reference::ReferenceSgd, training_set::TrainingSet, warm_start::WarmStart};
 use crate::error::{Error, Result, bail};
 use crate::monitor::{Event, Monitor};
-use crate::{model::Weights, random::stream, train::loss::Loss};
+use crate::{model::Weights, random::stream};
 
 /// Epochs without a better validation NDCG before training stops.
 const PATIENCE: u32 = 3;
 /// A model that loses this many times as much as one that knows nothing has diverged.
 const DIVERGED: f64 = 3.0;
-/// The defaults; a rate is divided by the features' scale.
+/// The default rates and penalty. A rate is divided by the features' scale.
 const RATE: f64 = 0.7;
 const REFERENCE_RATE: f64 = 0.01;
 const L2: f64 = 1.0;
@@ -30,16 +27,16 @@ const L2: f64 = 1.0;
 pub struct TrainingSummary {
     pub epochs: u32,
     pub best_epoch: u32,
-    pub loss: Loss,
+    pub method: Method,
     pub learning_rate: f64,
-    pub l2: f64,
 }
 
 impl TrainingSummary {
     /// `options`, with what this training chose.
     pub fn settled(&self, options: &TrainOptions) -> TrainOptions {
-        let (learning_rate, l2) = (Some(self.learning_rate), Some(self.l2));
-        TrainOptions { loss: Some(self.loss.into()), learning_rate, l2, ..options.clone() }
+        let (loss, l2) = self.method.settings();
+        let learning_rate = Some(self.learning_rate);
+        TrainOptions { loss: Some(loss.into()), learning_rate, l2: Some(l2), ..options.clone() }
     }
 }
 
@@ -47,6 +44,14 @@ pub struct Trained {
     pub weights: Weights,
     pub history: Vec<Epoch>,
     pub summary: TrainingSummary,
+}
+
+impl Checkpoint {
+    fn finish(self, method: Method, learning_rate: f64) -> Trained {
+        let best_epoch = self.best().map_or(0, |best| best.number);
+        let summary = TrainingSummary { epochs: self.epochs(), best_epoch, method, learning_rate };
+        Trained { weights: self.best_weights, history: self.history, summary }
+    }
 }
 
 /// The loss has grown instead of falling. A search goes on past it, and anything else stops.
@@ -66,11 +71,6 @@ impl From<Diverged> for Error {
     }
 }
 
-enum Optimizer<'a> {
-    Parallel(ParallelSgd<'a>),
-    Reference(ReferenceSgd<'a>),
-}
-
 /// All that stays the same from one training to the next.
 pub struct Trainer<'a> {
     pub data: &'a TrainingSet<'a>,
@@ -78,7 +78,7 @@ pub struct Trainer<'a> {
     /// Rates weights, if there are validation students.
     pub validate: &'a dyn Fn(&Weights) -> Option<f64>,
     pub start: Option<&'a WarmStart>,
-    /// With a name that tells this trainer's checkpoints from others'.
+    /// Where checkpoints are kept, and a name that tells this trainer's checkpoints from others'.
     pub checkpoints: Option<(&'a dyn Checkpoints, &'a str)>,
     pub monitor: &'a Monitor,
 }
@@ -89,6 +89,7 @@ impl Trainer<'_> {
     fn constant(&self) -> Option<usize> {
         self.data.view.cohort.encoders.students.constant()
     }
+
     /// The learning rate and the L2 penalty that `options` set or imply.
     pub(super) fn rate_and_l2(&self, options: &TrainOptions) -> (f64, f64) {
         let feature_scale = self.data.feature_scale();
@@ -99,12 +100,10 @@ impl Trainer<'_> {
         (options.learning_rate.unwrap_or(rounded(rate)), options.l2.unwrap_or(l2))
     }
 
-    fn optimizer(&self, options: &TrainOptions) -> Result<Optimizer<'_>> {
+    fn optimizer(&self, options: &TrainOptions) -> Result<Box<dyn Optimizer + '_>> {
         let (rate, l2) = self.rate_and_l2(options);
         if options.mode == Mode::Reference {
-            let mut reference = ReferenceSgd::new(self.data, rate as f32)?;
-            self.start.into_iter().for_each(|start| reference.set_weights(&start.weights.joined()));
-            return Ok(Optimizer::Reference(reference));
+            return Ok(Box::new(ReferenceSgd::new(self.data, rate as f32, self.start)?));
         }
         let mut penalties = vec![l2 as f32; self.data.shape().0];
         // However strong the penalty, the model falls back on popularity and not on nothing.
@@ -116,26 +115,26 @@ impl Trainer<'_> {
             deterministic: options.mode == Mode::Deterministic,
             sample_size: options.sampled_colleges.get() as usize,
         };
-        let mut parallel = ParallelSgd::new(self.data, spec);
-        self.start.into_iter().for_each(|start| parallel.warm(start));
-        Ok(Optimizer::Parallel(parallel))
+        Ok(Box::new(AveragedSgd::new(self.data, spec, self.start)))
     }
 
-    /// A warm start's model counts as a candidate: more epochs on the same students overfit.
-    fn beginning(&self) -> Checkpoint {
-        let Some(best_weights) = self.start.map(|start| start.weights.clone()) else {
-            return Checkpoint::default();
-        };
-        let epoch = Epoch { validation_ndcg: (self.validate)(&best_weights), ..Epoch::default() };
-        Checkpoint { history: vec![epoch], best_weights, state: Vec::new() }
+    /// A training that has run no epoch, and has `weights` as its best so far.
+    fn beginning_at(&self, weights: Weights) -> Checkpoint {
+        let epoch = Epoch { validation_ndcg: (self.validate)(&weights), ..Epoch::default() };
+        Checkpoint { history: vec![epoch], best_weights: weights, state: Vec::new() }
     }
 
     /// Trains, and keeps the epoch that validates best, or the last if none validates.
-    /// `on_epoch` may end it early, and also hears of the epochs that a checkpoint holds.
-    pub fn fit(
+    pub fn fit(&self, options: &TrainOptions) -> Result<Result<Trained, Diverged>> {
+        self.fit_watched(options, |_| true)
+    }
+
+    /// Trains as [`fit`](Self::fit) does, and tells `goes_on` of each epoch, even one that a
+    /// checkpoint holds. Training ends early when that returns false.
+    pub fn fit_watched(
         &self,
         options: &TrainOptions,
-        mut on_epoch: impl FnMut(&Epoch) -> ControlFlow<()>,
+        mut goes_on: impl FnMut(&Epoch) -> bool,
     ) -> Result<Result<Trained, Diverged>> {
         if self.data.stats.pairs == 0 {
             bail!(
@@ -143,15 +142,12 @@ impl Trainer<'_> {
                  check `preferences.rank`, `pairs.levels` and [eligibility]"
             );
         }
-        let ((rate, l2), loss) = (self.rate_and_l2(options), options.loss());
-        let cohort = self.data.view.cohort;
-        let counted = is_popularity(loss, l2).then(|| popularity_weights(cohort, &self.data.stats));
-        if let Some(weights) = counted.flatten() {
-            let history =
-                vec![Epoch { validation_ndcg: (self.validate)(&weights), ..Epoch::default() }];
-            let summary =
-                TrainingSummary { epochs: 0, best_epoch: 0, loss, learning_rate: rate, l2 };
-            return Ok(Ok(Trained { weights, history, summary }));
+        let (rate, l2) = self.rate_and_l2(options);
+        let loss = options.loss();
+        if let method @ Method::Popularity { .. } = Method::of_settings(loss, l2)
+            && let Some(weights) = popularity_weights(self.data.view.cohort, &self.data.stats)
+        {
+            return Ok(Ok(self.beginning_at(weights).finish(method, rate)));
         }
         let diverged =
             |x: &Epoch| Diverged { epoch: x.number, relative_loss: x.relative_loss, rate };
@@ -161,14 +157,16 @@ impl Trainer<'_> {
         if let Some(saved) = &saved {
             self.monitor.emit(Event::Note(&format!("resuming after epoch {}", saved.epochs())));
         }
-        let mut checkpoint = saved.unwrap_or_else(|| self.beginning());
-        checkpoint.history.iter().for_each(|epoch| _ = on_epoch(epoch));
+        // A warm start's model counts as a candidate: more epochs on the same students overfit.
+        let warm = || self.start.map(|start| self.beginning_at(start.weights.clone()));
+        let mut checkpoint = saved.or_else(warm).unwrap_or_default();
+        checkpoint.history.iter().for_each(|epoch| _ = goes_on(epoch));
         if checkpoint.epochs() == 0 || !checkpoint.state.is_empty() {
             let (mut optimizer, mut stops) = (self.optimizer(options)?, false);
             optimizer.resume(&checkpoint, self.seed);
             while !stops {
                 let number = checkpoint.epochs() + 1;
-                let (mut epoch, weights) = self.epoch(&mut optimizer, number)?;
+                let (mut epoch, weights) = self.epoch(&mut *optimizer, number)?;
                 let is_finite =
                     weights.colleges.iter().chain(&weights.pairs).all(|x| x.is_finite());
                 if !is_finite || !epoch.loss.is_some_and(f64::is_finite) {
@@ -181,7 +179,7 @@ impl Trainer<'_> {
                     checkpoint.best_weights = weights;
                 }
                 let is_last = number - best >= PATIENCE || number >= options.epochs.get();
-                stops = on_epoch(&epoch).is_break() || is_last;
+                stops = !goes_on(&epoch) || is_last;
                 if let Some((all, name)) = &files {
                     checkpoint.state = if stops { Vec::new() } else { optimizer.state() };
                     all.save(name, &checkpoint)?;
@@ -189,54 +187,28 @@ impl Trainer<'_> {
             }
         }
         // A warm start that diverges would otherwise pass, on the model that it began from.
-        let (best_epoch, epochs) =
-            (checkpoint.best().expect("one has run").number, checkpoint.epochs());
+        let best_epoch = checkpoint.best().expect("one has run").number;
         let checked = checkpoint.history.iter().find(|epoch| epoch.number == best_epoch.max(1));
         if let Some(epoch) = checked.filter(|epoch| epoch.relative_loss > DIVERGED) {
             return Ok(Err(diverged(epoch)));
         }
-        let summary = TrainingSummary { epochs, best_epoch, loss, learning_rate: rate, l2 };
-        Ok(Ok(Trained { weights: checkpoint.best_weights, history: checkpoint.history, summary }))
+        Ok(Ok(checkpoint.finish(Method::Descent { loss, l2 }, rate)))
     }
 
-    /// One pass, not yet validated.
-    fn epoch(&self, optimizer: &mut Optimizer, number: u32) -> Result<(Epoch, Weights)> {
+    /// Runs one epoch, and returns its record, not yet validated, and its weights.
+    fn epoch(&self, optimizer: &mut dyn Optimizer, number: u32) -> Result<(Epoch, Weights)> {
         self.monitor.check_cancelled()?;
         let (started, stream) = (Instant::now(), &mut stream(self.seed, "epoch", number as usize));
-        let (sum, joined) = match optimizer {
-            Optimizer::Parallel(sgd) => (sgd.epoch(stream, self.monitor)?, sgd.weights()),
-            Optimizer::Reference(sgd) => (sgd.epoch(stream), sgd.weights()),
-        };
+        let sum = optimizer.epoch(stream, self.monitor)?;
         let (seconds, pairs) = (started.elapsed().as_secs_f64(), self.data.stats.pairs);
         let (loss, relative_loss) = (Some(sum.loss / sum.weight), sum.loss / sum.untrained);
         let epoch = Epoch { number, loss, relative_loss, validation_ndcg: None, pairs, seconds };
-        Ok((epoch, Weights::split(joined, self.data.view.cohort.encoders.colleges.width())))
+        let college_features = self.data.view.cohort.encoders.colleges.width();
+        Ok((epoch, Weights::split(optimizer.weights(), college_features)))
     }
 }
 
-impl Optimizer<'_> {
-    fn state(&self) -> Vec<Array2<f32>> {
-        match self {
-            Self::Parallel(parallel) => parallel.state().into(),
-            Self::Reference(reference) => vec![reference.weights().to_owned()],
-        }
-    }
-
-    fn resume(&mut self, checkpoint: &Checkpoint, seed: u64) {
-        match (self, &checkpoint.state[..]) {
-            (Self::Parallel(sgd), state @ [_, _, _]) => sgd.resume(state, checkpoint.epochs()),
-            (Self::Reference(reference), [weights]) => {
-                reference.set_weights(weights);
-                // Each epoch shuffles the order that the last one left.
-                (1..=checkpoint.epochs())
-                    .for_each(|x| reference.shuffle(&mut stream(seed, "epoch", x as usize)));
-            }
-            _ => {}
-        }
-    }
-}
-
-/// Two digits are enough, and read well in a pipeline file.
+/// Rounds to two digits, which are enough and read well in a pipeline file.
 pub(super) fn rounded(value: f64) -> f64 {
     format!("{value:.1e}").parse().expect("a number was written")
 }
@@ -263,7 +235,7 @@ mod tests {
             checkpoints: None,
             monitor: &Monitor::new(),
         };
-        let fit = trainer.fit(&TrainOptions::default(), |_| ControlFlow::Continue(()));
+        let fit = trainer.fit(&TrainOptions::default());
         let Trained { weights, summary, .. } = fit.unwrap().unwrap();
         assert_eq!((summary.best_epoch, summary.epochs), (2, 2 + PATIENCE));
         assert_eq!(weights, seen.borrow()[1]);

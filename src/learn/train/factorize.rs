@@ -16,7 +16,7 @@ use crate::{error::Result, error::bail, index::PeriodIndex, monitor::Monitor};
 
 #[derive(Clone, Copy, Serialize)]
 pub struct FactorOptions {
-    /// Unset, as few as cost no quality.
+    /// If unset, the model has the fewest dimensions that cost no quality.
     pub dimensions: Option<NonZeroU32>,
     pub similarity: Similarity,
     /// The gain of a first choice, by which validation students are rated.
@@ -26,9 +26,9 @@ pub struct FactorOptions {
 /// A singular value under this share of the first is only rounding.
 const ROUNDING: f64 = 1e-4;
 
-/// With more features than this on both sides, only the leading factors are found.
+/// If both sides have more features than this, only the leading factors are found.
 const EXACT_SIDE: usize = 1000;
-/// The fewest that are then looked for.
+/// The fewest leading factors that are looked for.
 const MIN_LEADING: usize = 128;
 
 type RatedWidths = Vec<(usize, f64)>;
@@ -36,7 +36,7 @@ type RatedWidths = Vec<(usize, f64)>;
 #[derive(Default, Serialize, Deserialize)]
 pub struct FactorSummary {
     pub dimensions: usize,
-    /// The singular values before the cut: as many as the rank of W, or the leading ones of a large W.
+    /// The singular values before the cut: all of them, or only the leading ones of a large W.
     pub spectrum: Vec<f64>,
     /// Validation NDCG@10 at some widths.
     pub by_width: RatedWidths,
@@ -53,7 +53,7 @@ pub struct Factorizer<'a> {
 }
 
 impl Factorizer<'_> {
-    /// `stats` are those of the training lists.
+    /// Makes a model of `weights`. `stats` are the counts over the training lists.
     pub fn factorize(
         &self,
         weights: Arc<Weights>,
@@ -66,9 +66,7 @@ impl Factorizer<'_> {
         let full = Parameters { similarity: options.similarity, ..full };
         let (by_width, chosen) = self.choose_width(&full, &holdout)?;
         let asked = options.dimensions.map(|asked| asked.get() as usize);
-        // One dimension has only a sign as its cosine, so it is given a second.
-        let is_padded = options.similarity == Similarity::Cosine && !cohort.encoders.is_raw();
-        let rank = if is_padded { rank.max(2) } else { rank };
+        let rank = if is_padded(cohort, options.similarity) { rank.max(2) } else { rank };
         if let Some(asked) = asked.filter(|&asked| asked > rank) {
             let problem = format!("`factorize.dimensions` is {asked}, but W has rank {rank}");
             monitor.warn(problem + "; it is capped there");
@@ -77,7 +75,8 @@ impl Factorizer<'_> {
         if dimensions == 1 && options.similarity == Similarity::Cosine {
             monitor.warn("with one dimension, every cosine is 1 or -1; remove `score.similarity`");
         }
-        let mut model = truncated(cohort, full, dimensions)?;
+        let mut model =
+            truncated(cohort, full, dimensions)?.for_colleges(cohort.latest_colleges())?;
         model.personal = personal_model(cohort, &model, stats.co_listing)?;
         model.rules = cohort.scoring_rules()?;
         model.parameters.scale =
@@ -100,14 +99,13 @@ impl Factorizer<'_> {
         loop {
             let count = leading_count(weights, wanted);
             let found = parameters(self.cohort, weights, count)?;
-            match count.filter(|&count| found.factors.dimensions() == count) {
-                Some(count)
-                    if loses_quality(&found.for_colleges(&holdout.colleges)?, &ndcgs, holdout) =>
-                {
-                    wanted = count
-                }
-                _ => return Ok(found),
+            let Some(count) = count.filter(|&count| found.factors.dimensions() == count) else {
+                return Ok(found);
+            };
+            if !loses_quality(&found.for_colleges(&holdout.colleges)?, &ndcgs, holdout) {
+                return Ok(found);
             }
+            wanted = count;
         }
     }
 
@@ -121,12 +119,12 @@ impl Factorizer<'_> {
             let rated = rate_widths(&full.for_colleges(&holdout.colleges)?, holdout);
             return Ok((rated.clone(), narrowest(&rated)));
         }
-        // A cosine is no sum over the dimensions, so each width is scored afresh. One has only a sign.
+        // A cosine is no sum over the dimensions, so each width is scored afresh. A width of 1 is
+        // skipped, since its cosine is only a sign.
         let mut rated = Vec::new();
         for width in widths(full.factors.dimensions()).into_iter().skip(1) {
-            let model = truncated(self.cohort, full.clone(), width)?
-                .parameters
-                .for_colleges(&holdout.colleges)?;
+            let cut = truncated(self.cohort, full.clone(), width)?;
+            let model = cut.for_colleges(&holdout.colleges)?;
             rated.extend(rate_model(&model, holdout).map(|ndcg| (width, ndcg)));
         }
         Ok((rated.clone(), narrowest_of_best(&rated)))
@@ -138,20 +136,17 @@ impl Factorizer<'_> {
         trained: &RankingModel,
         stats: &ListStats,
     ) -> Result<(RankingModel, FactorSummary)> {
+        let is_changed = trained.parameters.similarity != self.options.similarity;
         // Dot products are the default, and would give other scores than the model is known by.
-        if (trained.parameters.similarity, self.options.similarity)
-            == (Similarity::Cosine, Similarity::Dot)
-        {
+        if is_changed && self.options.similarity == Similarity::Dot {
             bail!("`model` was published with cosines; set `score.similarity = \"cosine\"`");
-        } else if trained.parameters.similarity != self.options.similarity {
+        } else if is_changed {
             self.monitor.warn("`score.similarity` is not the one that `model` was published with");
         }
         let mut model = for_cohort(trained, self.cohort, self.options.similarity)?;
         model.rules = self.cohort.scoring_rules()?;
         let holdout = Holdout::of(&View::all(self.cohort), self.options.gain_levels)?;
-        if model.parameters.scale.is_none()
-            || trained.parameters.similarity != self.options.similarity
-        {
+        if model.parameters.scale.is_none() || is_changed {
             model.parameters.scale =
                 choose_scale(&model.parameters.for_colleges(&holdout.colleges)?, &holdout);
         }
@@ -168,14 +163,14 @@ impl Factorizer<'_> {
             PeriodIndex::LATEST => popularity.clone(),
             earlier => Popularity::of(&View::all(self.cohort), earlier, self.options.gain_levels)?,
         };
-        let (factors, validation) =
-            (&model.parameters.factors, validate(&model.parameters, on, &baseline)?);
+        let validation = validate(&model.parameters, on, &baseline)?;
+        let factors = &model.parameters.factors;
         let (dimensions, spectrum) = (factors.dimensions(), factors.singular_values.clone());
         Ok(FactorSummary { dimensions, spectrum, by_width: Vec::new(), validation, popularity })
     }
 }
 
-/// A model of `weights` with the width, the similarity and the scale of `like`, and no personal model.
+/// A model of `weights` with the width, similarity and scale of `like`, and no personal model.
 pub(super) fn factorize_like(
     cohort: &Cohort,
     weights: Weights,
@@ -184,18 +179,19 @@ pub(super) fn factorize_like(
     let &Parameters { ref factors, similarity, scale, .. } = &like.parameters;
     let count = leading_count(&weights, factors.dimensions());
     let full = Parameters { similarity, scale, ..parameters(cohort, &Arc::new(weights), count)? };
-    Ok(RankingModel { rules: like.rules.clone(), ..truncated(cohort, full, factors.dimensions())? })
+    let cut = truncated(cohort, full, factors.dimensions())?;
+    Ok(RankingModel { rules: like.rules.clone(), ..cut.for_colleges(cohort.latest_colleges())? })
 }
 
 /// How many leading factors to find, so that the first `wanted` are accurate; none where finding
 /// them all costs little more.
 fn leading_count(weights: &Weights, wanted: usize) -> Option<usize> {
-    let (side, count) =
-        (weights.colleges.nrows().min(weights.colleges.ncols()), MIN_LEADING.max(2 * wanted));
+    let side = weights.colleges.nrows().min(weights.colleges.ncols());
+    let count = MIN_LEADING.max(2 * wanted);
     (side > EXACT_SIDE && 2 * count < side).then_some(count)
 }
 
-/// With so many `leading` factors, or else all of them.
+/// The parameters of `weights`, with this many `leading` factors, or else with all of them.
 fn parameters(
     cohort: &Cohort,
     weights: &Arc<Weights>,
@@ -220,24 +216,26 @@ fn parameters(
     })
 }
 
-fn truncated(cohort: &Cohort, full: Parameters, dimensions: usize) -> Result<RankingModel> {
+/// Whether factors of one dimension are given a second, since the cosine of one is only a sign.
+fn is_padded(cohort: &Cohort, similarity: Similarity) -> bool {
+    similarity == Similarity::Cosine && !cohort.encoders.is_raw()
+}
+
+fn truncated(cohort: &Cohort, full: Parameters, dimensions: usize) -> Result<Parameters> {
     let mut factors = Arc::unwrap_or_clone(full.factors);
     factors.resize(dimensions);
     let mut factors = if cohort.encoders.is_raw() { factors } else { factors.balanced()? };
     let values = &factors.singular_values;
     let has_one = values.get(1).is_none_or(|second| *second < ROUNDING * values[0]);
-    if full.similarity == Similarity::Cosine
-        && has_one
-        && dimensions > 1
-        && !cohort.encoders.is_raw()
-    {
+    if is_padded(cohort, full.similarity) && has_one && dimensions > 1 {
         factors.resize(1);
         factors.resize(dimensions);
-        // The same for every college and 0 for every student, so that cosines keep the scores' order.
+        // The second dimension is equal for all colleges and 0 for every student, so that cosines
+        // keep the scores' order.
         let first = cohort.latest_colleges().set.rows().mapped(factors.college_map.view());
         let longest = first.iter().fold(0f32, |most, x| most.max(x.abs()));
         let first_id = factors.college_map.nrows() - cohort.encoders.colleges.ids().len();
         factors.college_map.slice_mut(ndarray::s![first_id.., 1]).fill(longest);
     }
-    Parameters { factors: factors.into(), ..full }.for_colleges(cohort.latest_colleges())
+    Ok(Parameters { factors: factors.into(), ..full })
 }

@@ -1,24 +1,23 @@
 //! Puts popularity in the place of a model that shows no sign of being better.
 
-use std::ops::ControlFlow;
+use std::num::NonZeroU32;
 
-use super::epochs::{Trained, Trainer};
-use super::popularity::{POPULARITY_L2, popularity_weights};
-use super::race::lead;
-use super::{checkpoint::Epoch, loss::Loss, training::Training, training_set::TrainingSet};
+use super::epochs::Trained;
+use super::popularity::{Method, popularity_weights};
+use super::{checkpoint::Epoch, training::Training, training_set::TrainingSet};
 use crate::cohort::{Fold, Members};
 use crate::evaluate::{Holdout, Mean, profile_effect};
 use crate::{error::Result, index::PeriodIndex};
 
-/// In standard errors: what counts as evidence, and how far a model may trail popularity and stay.
+/// How many standard errors count as evidence, and by how many a kept model may trail popularity.
 const EVIDENCE: f64 = 2.5;
 const MAX_LAG: f64 = 1.0;
-/// Popularity knows nothing of a new college, so it is no candidate where more of them are new.
+/// Popularity knows nothing of a new college, so it is no candidate above this share of new ones.
 const MAX_NEW_COLLEGES: f64 = 0.1;
 /// Fewer held-out students could show no lead, however good the model.
 const MIN_STUDENTS: u64 = 30;
 /// The most epochs of the model that is trained on half of the sample.
-const CHECK_EPOCHS: u32 = 5;
+const CHECK_EPOCHS: NonZeroU32 = NonZeroU32::new(5).expect("above 0");
 
 impl Training<'_> {
     /// A model stays if it clearly leads popularity, or if the profiles clearly matter and it does
@@ -32,8 +31,8 @@ impl Training<'_> {
         let weights =
             self.may_fall_back(holdout).then(|| popularity_weights(self.cohort, &data.stats));
         let Some(weights) = weights.flatten() else { return Ok(trained) };
-        let mut lead = lead(&holdout.ndcgs(&trained.weights), &holdout.ndcgs(&weights));
-        if lead.count >= MIN_STUDENTS && lead.less(EVIDENCE) > 0.0 {
+        let mut lead = Mean::lead(&holdout.ndcgs(&trained.weights), &holdout.ndcgs(&weights));
+        if lead.count >= MIN_STUDENTS && lead.lower_bound(EVIDENCE) > 0.0 {
             return Ok(trained);
         }
         let mut effect = profile_effect(holdout, &trained.weights, &weights);
@@ -41,18 +40,17 @@ impl Training<'_> {
             lead += more_lead;
             effect += more_effect;
         }
-        let profiles_help = effect.less(EVIDENCE) > 0.0 && lead.less(-MAX_LAG) >= 0.0;
-        if lead.count < MIN_STUDENTS || lead.less(EVIDENCE) > 0.0 || profiles_help {
+        let profiles_help = effect.lower_bound(EVIDENCE) > 0.0 && lead.lower_bound(-MAX_LAG) >= 0.0;
+        if lead.count < MIN_STUDENTS || lead.lower_bound(EVIDENCE) > 0.0 || profiles_help {
             return Ok(trained);
         }
         self.monitor.warn(
             "held-out students give no sign that a trained model beats popularity, so everyone gets \
              that order; to publish a trained model all the same, name a `train.loss`",
         );
-        trained
-            .history
-            .insert(0, Epoch { validation_ndcg: holdout.ndcg(&weights), ..Epoch::default() });
-        (trained.summary.loss, trained.summary.l2) = (Loss::PlackettLuce, POPULARITY_L2);
+        let epoch = Epoch { validation_ndcg: holdout.ndcg(&weights), ..Epoch::default() };
+        trained.history.insert(0, epoch);
+        trained.summary.method = Method::Popularity { named_l2: None };
         trained.summary.best_epoch = 0;
         Ok(Trained { weights, ..trained })
     }
@@ -64,8 +62,8 @@ impl Training<'_> {
         self.spec.options.l2.is_none() && !holdout.is_empty() && new <= MAX_NEW_COLLEGES
     }
 
-    /// More evidence, where the validation students leave it open: the lead and the profiles' effect
-    /// on half of a sample of the training students, under a model of the other half.
+    /// More evidence, where the validation students leave it open: the lead and the profiles'
+    /// effect on half of a sample of the training students, under a model of the other half.
     fn on_training_students(
         &self,
         like: &Trained,
@@ -75,19 +73,16 @@ impl Training<'_> {
         let [first, second] =
             [0, 1].map(|index| sample.with(Members::Only(Fold { index, count: 2 })));
         let data = TrainingSet::of_lists(first, self.spec.pairs, self.spec.seed)?;
-        let others = Holdout::of_training(&second, self.spec.gain_levels)?;
+        let others = Holdout::of_any(&second, self.spec.gain_levels)?;
         if data.stats.pairs == 0 || others.is_empty() {
             return Ok(None);
         }
-        let trainer = Trainer { checkpoints: None, ..self.trainer("", &data, &|_| None) };
-        let options = like.summary.settled(&self.spec.options);
-        let fit = trainer.fit(&options, |epoch| match epoch.number < CHECK_EPOCHS {
-            true => ControlFlow::Continue(()),
-            false => ControlFlow::Break(()),
-        })?;
+        let mut options = like.summary.settled(&self.spec.options);
+        options.epochs = options.epochs.min(CHECK_EPOCHS);
+        let fit = self.trial_trainer(&data).fit(&options)?;
         let both = fit.ok().zip(popularity_weights(self.cohort, &data.stats));
         Ok(both.map(|(Trained { weights, .. }, popularity)| {
-            let lead = lead(&others.ndcgs(&weights), &others.ndcgs(&popularity));
+            let lead = Mean::lead(&others.ndcgs(&weights), &others.ndcgs(&popularity));
             (lead, profile_effect(&others, &weights, &popularity))
         }))
     }

@@ -1,13 +1,9 @@
 //! Trains on a cohort: with the given settings, or with the best that a race or a search finds.
 
-use std::ops::ControlFlow;
-
 use super::epochs::{Trained, Trainer};
 use super::tune::{Trial, search};
-use super::{
-    options::Mode, race::RaceTrial, training::Training, training_set::TrainingSet,
-    warm_start::WarmStart,
-};
+use super::{options::Mode, popularity::Method, race::RaceTrial};
+use super::{training::Training, training_set::TrainingSet, warm_start::WarmStart};
 use crate::error::{Result, bail};
 use crate::{cohort::View, evaluate::Holdout, monitor::Event};
 
@@ -18,8 +14,8 @@ impl Training<'_> {
         self.monitor.advance(self.spec.options.epochs.get() as usize);
     }
 
-    /// Trains once, and stops early on the validation students. A warm start comes with a name,
-    /// and keeps its loss and penalty. Also returns the trials by which those were chosen, if any.
+    /// Trains once, and stops early on the validation students. A warm start comes with a name, and
+    /// keeps its loss and penalty. Also returns the trials of the race, if one was run.
     pub fn fit(
         &self,
         data: &TrainingSet,
@@ -29,24 +25,26 @@ impl Training<'_> {
         if holdout.is_empty() {
             self.monitor.warn("no validation student has a list, so training cannot stop early");
         }
-        let races = self.spec.options.is_auto() && start.is_none();
-        let (options, trials) = match start.and_then(|start| start.1.choice) {
-            Some((loss, l2)) => (self.spec.options.with_choice(loss, l2), Vec::new()),
-            None if races => self.race(data, &holdout)?,
-            None => (self.spec.options.clone(), Vec::new()),
+        let given = &self.spec.options;
+        let races = given.is_auto() && start.is_none();
+        let (options, trials) = match start.and_then(|start| start.1.method) {
+            Some(Method::Descent { loss, l2 }) => (given.with_choice(loss, l2), Vec::new()),
+            _ if races => self.race(data, &holdout)?,
+            _ => (given.clone(), Vec::new()),
         };
         let name = start.map_or("cold".into(), |x| format!("from-{}", x.0));
         let validate = |weights: &_| holdout.ndcg(weights);
         let trainer = Trainer { start: start.map(|x| x.1), ..self.trainer(&name, data, &validate) };
-        let trained = trainer.fit(&options, |epoch| {
+        let trained = trainer.fit_watched(&options, |epoch| {
             let loss = epoch.loss.map_or("the published model".into(), |x| format!("loss {x:.4}"));
             self.report(format!("epoch {}: {loss}", epoch.number), epoch.validation_ndcg);
-            ControlFlow::Continue(())
+            true
         })??;
         Ok((if races { self.or_popularity(trained, data, &holdout)? } else { trained }, trials))
     }
 
-    /// Every trial, and the winner. Each starts cold, since a common start would hide their differences.
+    /// Every trial, and the winner. Each starts cold, since a common start would hide their
+    /// differences.
     pub fn tune(&self, data: &TrainingSet) -> Result<(Vec<Trial>, Trained)> {
         let holdout = Holdout::of(&View::all(self.cohort), self.spec.gain_levels)?;
         if holdout.is_empty() || self.spec.options.mode == Mode::Reference {

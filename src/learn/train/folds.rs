@@ -1,16 +1,13 @@
 //! Cross-validation: each fold of students is evaluated by a model that never saw their lists.
 
-use std::ops::ControlFlow;
-
 use super::{factorize::factorize_like, training::Training, training_set::TrainingSet};
 use crate::cohort::{Fold, Members, Split, View};
 use crate::evaluate::{
     CROSS_VALIDATION, EvaluateOptions, Evaluator, Holdout, MetricsReader, MetricsSink, MetricsSpec,
     OURS, Popularity, Totals,
 };
-use crate::{
-    error::Result, index::PeriodIndex, model::RankingModel, monitor::Event, score::read_scores,
-};
+use crate::{error::Result, index::PeriodIndex, model::RankingModel};
+use crate::{monitor::Event, score::read_scores};
 
 impl Training<'_> {
     /// Each fold's model is as wide as `like`, and stops on the other folds' validation students.
@@ -31,8 +28,7 @@ impl Training<'_> {
             let holdout = Holdout::of(&rest, options.levels)?;
             let data = TrainingSet::of_lists(rest.splits(&[Split::Train]), spec.pairs, spec.seed)?;
             let validate = |weights: &_| holdout.ndcg(weights);
-            let trainer = self.trainer(&name, &data, &validate);
-            let trained = trainer.fit(&spec.options, |_| ControlFlow::Continue(()))??;
+            let trained = self.trainer(&name, &data, &validate).fit(&spec.options)??;
             let model = factorize_like(cohort, trained.weights, like)?;
 
             let popularity = Popularity::of(&rest, PeriodIndex::LATEST, options.levels)?;

@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, Axis, Zip, concatenate, s};
+use ndarray::{Axis, Zip, concatenate, s};
 
-use super::shared::SharedWeights;
+use super::{optimizer::OptimizerState, shared::SharedWeights};
 use crate::kernels::{AdaGrad, Buffer, NO_FEATURE};
 use crate::{features::Rows, index::CollegeIndex};
 
@@ -18,12 +18,10 @@ pub struct IdWeights {
 
 impl IdWeights {
     /// Takes these `columns` out of W and of AdaGrad's squares, and returns the rest of both too.
-    pub fn split(state: [&Array2<f32>; 2], columns: Range<usize>) -> (Self, [Array2<f32>; 2]) {
-        let own =
-            state.map(|x| x.slice(s![.., columns.clone()]).t().as_standard_layout().into_owned());
-        let cells = SharedWeights::new(own[0].dim(), 0.0);
-        cells.set(&own[0], &own[1]);
-        let others = state.map(|x| {
+    pub fn split(state: &OptimizerState, columns: Range<usize>) -> (Self, OptimizerState) {
+        let own = state.each_ref().map(|x| x.slice(s![.., columns.clone()]).reversed_axes());
+        let cells = SharedWeights::new(&own.map(|x| x.as_standard_layout().into_owned()));
+        let others = state.each_ref().map(|x| {
             let sides = [x.slice(s![.., ..columns.start]), x.slice(s![.., columns.end..])];
             concatenate![Axis(1), sides[0], sides[1]].as_standard_layout().into_owned()
         });
@@ -31,7 +29,7 @@ impl IdWeights {
     }
 
     /// The inverse of [`split`](Self::split).
-    pub fn join(&self, others: &[Array2<f32>; 2]) -> [Array2<f32>; 2] {
+    pub fn join(&self, others: &OptimizerState) -> OptimizerState {
         let own = self.cells.state();
         [0, 1].map(|at| {
             let (before, after) = others[at].view().split_at(Axis(1), self.columns.start);
@@ -69,7 +67,7 @@ impl IdWeights {
         let [mut weights, squares] = self.cells.state();
         let each = Zip::from(&mut weights).and(&squares).and_broadcast(ndarray::aview1(strengths));
         each.for_each(|weight, square, strength| *weight /= 1.0 + strength / square.sqrt());
-        self.cells.set(&weights, &squares);
+        self.cells.set(&[weights, squares]);
     }
 }
 
@@ -113,8 +111,7 @@ impl IdBatch {
 
     /// Each pair's id and ∂L/∂r, and its student's features and their values.
     pub fn gradients(&self) -> impl Iterator<Item = (usize, f32, &[u32], &[f32])> {
-        self.pairs.iter().map(|(id, x, span)| {
-            (*id, *x, &self.features[span.clone()], &self.values[span.clone()])
-        })
+        let Self { features, values, pairs, .. } = self;
+        pairs.iter().map(|(id, x, span)| (*id, *x, &features[span.clone()], &values[span.clone()]))
     }
 }

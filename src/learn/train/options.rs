@@ -43,15 +43,15 @@ impl From<Loss> for LossChoice {
 #[serde(default)]
 pub struct TrainOptions {
     pub mode: Mode,
-    /// Unset, "auto"; but "ranknet" with `features.raw` and in "reference" mode.
+    /// The default is "auto", but "ranknet" with `features.raw` and in "reference" mode.
     pub loss: Option<LossChoice>,
     /// The most epochs; training stops earlier once validation stalls.
     #[default(NonZeroU32::new(30).expect("above 0"))]
     pub epochs: NonZeroU32,
-    /// Unset, it follows from the size of the features.
+    /// The default rate follows from the size of the features.
     pub learning_rate: Option<f64>,
     pub l2: Option<f64>,
-    /// With more than twice as many colleges, each batch scores a sample of this size.
+    /// Each batch scores a sample of this size, if there are more than twice as many colleges.
     #[default(NonZeroU32::new(3072).expect("above 0"))]
     pub sampled_colleges: NonZeroU32,
     /// Start from the published model.

@@ -1,19 +1,45 @@
 //! The model that ranks the colleges alike for everyone, by their gains on the training lists.
 
 use ndarray::Array2;
+use serde::{Deserialize, Serialize};
 
 use super::{loss::Loss, stats::TrainingStats};
 use crate::{cohort::Cohort, features::Encoders, model::Weights};
 
-/// From this penalty on, Plackett-Luce is not trained, and popularity stands in its place.
-pub const POPULARITY_L2: f64 = 1e9;
+/// Settings and manifests spell popularity as Plackett-Luce with at least this penalty.
+const POPULARITY_L2: f64 = 1e9;
 /// The gain that every college is lent, so that one on no list has a finite score.
 const PRIOR_GAIN: f64 = 0.5;
 /// What a college's profile counts for: enough to order equal gains, and colleges that come later.
 const PROFILE_WEIGHT: f32 = 1e-3;
 
-pub fn is_popularity(loss: Loss, l2: f64) -> bool {
-    loss == Loss::PlackettLuce && l2 >= POPULARITY_L2
+/// How a training found its weights.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum Method {
+    /// Gradient descent on a loss, with an L2 penalty.
+    Descent { loss: Loss, l2: f64 },
+    /// A count of each college's gains. `named_l2` is the penalty that asked for it, if one did.
+    Popularity { named_l2: Option<f64> },
+}
+
+impl Method {
+    /// The method that a loss and a penalty stand for in the settings or in a manifest.
+    pub fn of_settings(loss: Loss, l2: f64) -> Self {
+        match loss == Loss::PlackettLuce && l2 >= POPULARITY_L2 {
+            true => Self::Popularity { named_l2: Some(l2) },
+            false => Self::Descent { loss, l2 },
+        }
+    }
+
+    /// The loss and the penalty that stand for this method in the settings or in a manifest.
+    pub fn settings(self) -> (Loss, f64) {
+        match self {
+            Self::Descent { loss, l2 } => (loss, l2),
+            Self::Popularity { named_l2 } => {
+                (Loss::PlackettLuce, named_l2.unwrap_or(POPULARITY_L2))
+            }
+        }
+    }
 }
 
 /// A softmax of its scores is each college's share of the gains, and an unknown college is average.

@@ -4,23 +4,20 @@
 //! students, so that a few of them change little.
 
 use std::num::NonZeroU32;
-use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    epochs::Trainer, loss::Loss, options::TrainOptions, training::Training,
-    training_set::TrainingSet,
-};
+use super::{loss::Loss, options::TrainOptions, training::Training, training_set::TrainingSet};
 use crate::evaluate::{Holdout, Mean};
 use crate::{cohort::View, error::Result, monitor::Event};
 
 const PENALTIES: [f64; 9] = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0];
 const TRIAL_EPOCHS: NonZeroU32 = NonZeroU32::new(2).expect("above 0");
-/// A trial takes whole shards until it has so many students with lists, and this part of them all.
+/// A trial takes whole shards until it has `MIN_SAMPLE` students with lists, and one in
+/// `SAMPLE_PARTS` of all such students.
 const MIN_SAMPLE: usize = 6000;
 const SAMPLE_PARTS: usize = 64;
-/// Fewer validation students give no standard error worth the name, and decide nothing.
+/// Fewer validation students give no useful standard error, and decide nothing.
 const MIN_VALIDATION: usize = 10;
 /// The standard errors by which a stronger penalty must lead, and any other rival. A short trial
 /// flatters a weaker penalty, which has not yet had the time to overfit.
@@ -43,22 +40,20 @@ struct Entrant {
     ndcgs: Vec<f64>,
 }
 
-/// The mean of `ours` less `theirs`, student by student.
-pub(super) fn lead(ours: &[f64], theirs: &[f64]) -> Mean {
-    ours.iter().zip(theirs).map(|(ours, theirs)| ours - theirs).collect()
-}
-
 impl Entrant {
     /// Whichever of `rivals` leads by most after its standard errors are taken off, if any does.
     fn or_beaten_by(self, rivals: Vec<Self>) -> Self {
-        let errors = |rival: &Self| if rival.l2 > self.l2 { STRONGER_LEAD } else { OTHER_LEAD };
-        let rated = rivals.into_iter().map(|x| (lead(&x.ndcgs, &self.ndcgs).less(errors(&x)), x));
+        let sure_lead = |rival: &Self| {
+            let errors = if rival.l2 > self.l2 { STRONGER_LEAD } else { OTHER_LEAD };
+            Mean::lead(&rival.ndcgs, &self.ndcgs).lower_bound(errors)
+        };
+        let rated = rivals.into_iter().map(|rival| (sure_lead(&rival), rival));
         let best = rated.filter(|x| x.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
         best.map_or(self, |best| best.1)
     }
 }
 
-/// Every student's loss weighs alike, so long lists say more for their weight and need less penalty.
+/// Every student's loss weighs alike, so long lists say more for it and need less penalty.
 fn usual_penalty(mean_length: f64) -> f64 {
     match mean_length {
         ..6.0 => 3.0,
@@ -67,8 +62,8 @@ fn usual_penalty(mean_length: f64) -> f64 {
     }
 }
 
-/// Starts from Plackett-Luce at the penalty `usual`, which is kept unless `is_free`. `attempt` gives
-/// each validation student's NDCG, or `None` for a trial that diverged.
+/// Starts from Plackett-Luce at the penalty `usual`, which is kept unless `is_free`. `attempt`
+/// gives each validation student's NDCG, or `None` for a trial that diverged.
 fn winner(
     usual: f64,
     is_free: bool,
@@ -84,11 +79,8 @@ fn winner(
         for way in [stronger, weaker] {
             let mut last = first.clone();
             for l2 in way {
-                let next = enter(Loss::PlackettLuce, l2)?;
-                let Some(next) = next.filter(|x| lead(&x.ndcgs, &last.ndcgs).less(0.0) > 0.0)
-                else {
-                    break;
-                };
+                let leads = |x: &Entrant| Mean::lead(&x.ndcgs, &last.ndcgs).lower_bound(0.0) > 0.0;
+                let Some(next) = enter(Loss::PlackettLuce, l2)?.filter(leads) else { break };
                 rivals.push(next.clone());
                 last = next;
             }
@@ -119,16 +111,16 @@ impl Training<'_> {
             return Ok((options.with_choice(options.loss(), usual), trials));
         }
         let sample = self.sample(data)?;
-        let is_whole = data.cluster.is_none() && sample.shards == data.view.shards;
+        let is_whole = sample.shards == data.view.shards;
         let sample =
             (!is_whole).then(|| TrainingSet::of_lists(sample, self.spec.pairs, self.spec.seed));
         let (sample, holdout) = (sample.transpose()?, holdout.head());
         let data = sample.as_ref().filter(|x| x.stats.pairs > 0).unwrap_or(data);
-        let trainer = Trainer { checkpoints: None, ..self.trainer("", data, &|_| None) };
+        let trainer = self.trial_trainer(data);
         let (loss, l2) = winner(usual, options.l2.is_none(), |loss, l2| {
             let epochs = options.epochs.min(TRIAL_EPOCHS);
             let short = TrainOptions { epochs, ..options.with_choice(loss, l2) };
-            let fit = trainer.fit(&short, |_| ControlFlow::Continue(()))?;
+            let fit = trainer.fit(&short)?;
             let ndcgs = fit.ok().map(|fit| holdout.ndcgs(&fit.weights));
             let validation_ndcg =
                 ndcgs.as_ref().map(|all| all.iter().sum::<f64>() / all.len() as f64);
@@ -157,7 +149,7 @@ impl Training<'_> {
 mod tests {
     use super::*;
 
-    /// The winner, where a trial's NDCG is its `quality` and noise of its own, over so many students.
+    /// The winner, where a trial's NDCG is its `quality` plus noise of its own for each student.
     fn won(students: usize, quality: impl Fn(Loss, f64) -> Option<f64>) -> (Loss, f64) {
         let mut trials = 0;
         let attempt = |loss, l2| {

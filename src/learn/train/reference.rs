@@ -6,11 +6,12 @@ use ndarray::{Array2, ArrayView2};
 use rand::seq::SliceRandom;
 
 use super::training_set::{TrainingSet, TrainingShard};
+use super::{checkpoint::Checkpoint, loss::LossSum, optimizer::Optimizer, warm_start::WarmStart};
 use crate::error::{Result, bail};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::kernels::{Buffer, add_outer, bilinear, ranknet_pair};
 use crate::pairs::{Entry, target_complement};
-use crate::{ragged::Ragged, random::Stream, train::loss::LossSum};
+use crate::{monitor::Monitor, ragged::Ragged, random::Stream, random::stream};
 
 /// A random order of all pairs has to be held in memory, at 16 bytes a pair.
 const MAX_PAIRS: u64 = 250_000_000;
@@ -34,7 +35,7 @@ pub struct ReferenceSgd<'a> {
 }
 
 impl<'a> ReferenceSgd<'a> {
-    pub fn new(data: &'a TrainingSet, rate: f32) -> Result<Self> {
+    pub fn new(data: &'a TrainingSet, rate: f32, start: Option<&WarmStart>) -> Result<Self> {
         let pairs = data.stats.pairs;
         if pairs > MAX_PAIRS {
             bail!(
@@ -51,7 +52,7 @@ impl<'a> ReferenceSgd<'a> {
             rate,
             weights: Buffer::default(),
         };
-        reference.set_weights(&Array2::zeros(data.shape()));
+        reference.set_weights(&start.map_or(Array2::zeros(data.shape()), |x| x.weights.joined()));
         (0..data.len()).for_each(|shard| reference.expand(shard));
         Ok(reference)
     }
@@ -78,18 +79,16 @@ impl<'a> ReferenceSgd<'a> {
         }
     }
 
-    pub fn set_weights(&mut self, weights: &Array2<f32>) {
+    fn set_weights(&mut self, weights: &Array2<f32>) {
         self.weights.matrix(weights.nrows(), weights.ncols()).assign(weights);
     }
+}
 
-    pub fn shuffle(&mut self, stream: &mut Stream) {
-        self.pairs.shuffle(stream);
-    }
-
+impl Optimizer for ReferenceSgd<'_> {
     /// W ← W − η (σ(o) − p*) x (cₐ − c_b)ᵀ, with o = xᵀ W (cₐ − c_b).
     /// A pair's features count as the last of its college's.
-    pub fn epoch(&mut self, stream: &mut Stream) -> LossSum {
-        self.shuffle(stream);
+    fn epoch(&mut self, stream: &mut Stream, _: &Monitor) -> Result<LossSum> {
+        self.pairs.shuffle(stream);
         let ((rows, columns), mut difference) = (self.data.shape(), Buffer::default());
         let (weights, difference) = (self.weights.slice(rows * columns), difference.slice(columns));
         let college_width = self.data.colleges(PeriodIndex::LATEST).rows().width();
@@ -109,11 +108,24 @@ impl<'a> ReferenceSgd<'a> {
             add_outer(-self.rate * gradient, x, weights, difference);
             total += f64::from(loss);
         }
-        LossSum::of_pairs(total, self.pairs.len() as f64)
+        Ok(LossSum::of_pairs(total, self.pairs.len() as f64))
     }
 
-    pub fn weights(&self) -> ArrayView2<'_, f32> {
+    fn weights(&self) -> ArrayView2<'_, f32> {
         self.weights.last_matrix()
+    }
+
+    fn state(&self) -> Vec<Array2<f32>> {
+        vec![self.weights().to_owned()]
+    }
+
+    fn resume(&mut self, checkpoint: &Checkpoint, seed: u64) {
+        let [weights] = &checkpoint.state[..] else { return };
+        self.set_weights(weights);
+        // Each epoch shuffles the order that the last one left.
+        for number in 1..=checkpoint.epochs() {
+            self.pairs.shuffle(&mut stream(seed, "epoch", number as usize));
+        }
     }
 }
 
@@ -124,7 +136,7 @@ mod tests {
 
     use super::*;
     use crate::testing::*;
-    use crate::{cohort::View, pairs::PairOptions, random::stream, store::columns::numbers};
+    use crate::{cohort::View, pairs::PairOptions, store::columns::numbers};
 
     #[test]
     fn steps_match_a_hand_calculation() {
@@ -141,16 +153,16 @@ mod tests {
         let cohort = cohort_of(tables, &roles);
         let pairs = PairOptions { levels: 2.try_into().unwrap(), ..PairOptions::default() };
         let data = TrainingSet::of_lists(View::all(&cohort), pairs, 0).unwrap();
-        let mut reference = ReferenceSgd::new(&data, 0.1).unwrap();
+        let mut reference = ReferenceSgd::new(&data, 0.1, None).unwrap();
         let direction = array![[1.0, -3.0], [2.0, -6.0]];
 
         // o = 0, so L = ln 2 and the step is 0.1 · (σ(2) − 0.5) = 0.0380797.
-        let loss = reference.epoch(&mut stream(0, "", 0)).loss;
+        let loss = reference.epoch(&mut stream(0, "", 0), &Monitor::new()).unwrap().loss;
         assert!((loss - 2f64.ln()).abs() < 1e-6);
         assert!(all_close(&reference.weights().to_owned(), &(&direction * 0.038_079_7), 1e-6));
 
         // o = 0.0380797 · 50 = 1.903985 and σ(o) = 0.870342, so it grows by 0.0010455.
-        reference.epoch(&mut stream(0, "", 1));
+        reference.epoch(&mut stream(0, "", 1), &Monitor::new()).unwrap();
         assert!(all_close(&reference.weights().to_owned(), &(&direction * 0.039_125_2), 1e-6));
     }
 }

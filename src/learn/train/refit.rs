@@ -1,7 +1,6 @@
 //! Trains again on every student, with all that was chosen on the validation students.
 
 use std::num::NonZeroU32;
-use std::ops::ControlFlow;
 
 use super::factorize::factorize_like;
 use super::personalize::personal_model;
@@ -11,8 +10,8 @@ use crate::model::{Personal, RankingModel};
 use crate::{error::Result, evaluate::ListStats};
 
 impl Training<'_> {
-    /// A model like `evaluated`, which took `epochs` from a cold start, or else began warm.
-    /// `data` and `lists` are those of every student.
+    /// A model like `evaluated`, which took `epochs` from a cold start, or began warm if that is
+    /// `None`. `data` and `lists` cover every student.
     pub fn refit(
         &self,
         data: &TrainingSet,
@@ -26,9 +25,9 @@ impl Training<'_> {
         let (start, epochs) = (start.transpose()?, epochs.unwrap_or(NonZeroU32::MIN));
         let trainer = Trainer { start: start.as_ref(), ..self.trainer("refit", data, &|_| None) };
         let options = TrainOptions { epochs, ..self.spec.options.clone() };
-        let trained = trainer.fit(&options, |_| {
+        let trained = trainer.fit_watched(&options, |_| {
             self.monitor.advance(epochs.get() as usize);
-            ControlFlow::Continue(())
+            true
         })??;
         let mut model = factorize_like(self.cohort, trained.weights, evaluated)?;
         let personal = personal_model(self.cohort, &model, lists.co_listing)?;

@@ -10,14 +10,15 @@ use crate::{features::CollegeSet, random::Stream, train::loss::Tail};
 /// Neighbouring colleges are drawn together, since their weights share a cache line.
 const RUN: usize = 16;
 
-/// Every college that the batch's students name, and then a uniform sample of the others. Each of
-/// those counts for one over its chance, so a sum over them is that over all, on average.
+/// Every college that the batch's students name, and then a uniform sample of the others. Each
+/// sampled college counts for one over its chance, so that on average a sum over these colleges
+/// equals the sum over all.
 pub struct CollegeSample {
     pub colleges: CollegeSet,
     pub tail: Tail,
-    /// The column of W behind each of the batch's own.
+    /// The column of W behind each of the batch's own columns.
     pub columns: Vec<u32>,
-    /// Those of `columns` that only sampled colleges have.
+    /// The positions in `columns` of the features that only sampled colleges have.
     pub tail_columns: Range<usize>,
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ndarray::Array2;
 
+use super::optimizer::OptimizerState;
 use crate::kernels::{AdaGrad, Buffer, adagrad_step};
 
 /// W, and AdaGrad's sum of squared gradients for each weight. When two workers update one row at
@@ -59,20 +60,19 @@ fn scatter(cells: &[AtomicU64], columns: Option<&[u32]>, values: &[f32]) {
 }
 
 impl SharedWeights {
-    /// W = 0
-    pub fn new(shape: (usize, usize), first_square: f32) -> Self {
-        let filled = |value: f32| {
-            let cells = 0..shape.0 * shape.1.div_ceil(2);
-            cells.map(|_| AtomicU64::new(bytemuck::cast([value; 2]))).collect()
-        };
-        Self { weights: filled(0.0), squares: filled(first_square), shape }
+    pub fn new(state: &OptimizerState) -> Self {
+        let shape = state[0].dim();
+        let zeros = || (0..shape.0 * shape.1.div_ceil(2)).map(|_| AtomicU64::new(0)).collect();
+        let shared = Self { weights: zeros(), squares: zeros(), shape };
+        shared.set(state);
+        shared
     }
 
     fn row<'a>(&self, cells: &'a [AtomicU64], row: usize) -> &'a [AtomicU64] {
         &cells[row * self.shape.1.div_ceil(2)..]
     }
 
-    /// With `columns`, just those of the row.
+    /// Copies a row of W into `out`, or only the given `columns` of it.
     pub fn read_row(&self, row: usize, columns: Option<&[u32]>, out: &mut [f32]) {
         gather(self.row(&self.weights, row), columns, out);
     }
@@ -94,7 +94,7 @@ impl SharedWeights {
         scatter(cells[1], columns, squares);
     }
 
-    pub fn set(&self, weights: &Array2<f32>, squares: &Array2<f32>) {
+    pub fn set(&self, [weights, squares]: &OptimizerState) {
         for (cells, matrix) in [(&self.weights, weights), (&self.squares, squares)] {
             for (at, row) in matrix.outer_iter().enumerate() {
                 scatter(self.row(cells, at), None, row.to_slice().expect("row-major"));
@@ -102,21 +102,14 @@ impl SharedWeights {
         }
     }
 
-    pub fn snapshot(&self) -> Array2<f32> {
-        self.copy(&self.weights)
-    }
-
-    /// W and the squares.
-    pub fn state(&self) -> [Array2<f32>; 2] {
-        [self.snapshot(), self.copy(&self.squares)]
-    }
-
-    fn copy(&self, cells: &[AtomicU64]) -> Array2<f32> {
-        let mut matrix = Array2::zeros(self.shape);
-        for (at, row) in matrix.outer_iter_mut().enumerate() {
-            gather(self.row(cells, at), None, row.into_slice().expect("row-major"));
-        }
-        matrix
+    pub fn state(&self) -> OptimizerState {
+        [&self.weights, &self.squares].map(|cells| {
+            let mut matrix = Array2::zeros(self.shape);
+            for (at, row) in matrix.outer_iter_mut().enumerate() {
+                gather(self.row(cells, at), None, row.into_slice().expect("row-major"));
+            }
+            matrix
+        })
     }
 }
 
@@ -132,8 +125,7 @@ mod tests {
         fn a_step_on_shared_cells_equals_one_on_plain_floats(width in 1u32..9, is_whole: bool, seed: u64) {
             let columns = Vec::from_iter((0..width).filter(|x| is_whole || seed >> x & 1 == 1));
             let mut plain = [random_matrix(3, width as usize, seed), Array2::ones((3, width as usize))];
-            let (shared, step) = (SharedWeights::new(plain[0].dim(), 0.0), AdaGrad { rate: 0.1, scale: 1.0, decay: 0.5 });
-            shared.set(&plain[0], &plain[1]);
+            let (shared, step) = (SharedWeights::new(&plain), AdaGrad { rate: 0.1, scale: 1.0, decay: 0.5 });
             let gradient = Vec::from_iter(columns.iter().map(|&x| x as f32));
             shared.step_row(1, (!is_whole).then_some(&columns), step, &gradient, &mut Buffer::default());
             for &column in &columns {

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use crate::features::{CollegeSet, Encoded};
 use crate::{kernels::NO_FEATURE, pairs::QueryGroups};
 
-/// Only students who have pairs count.
+/// Totals over the students who have pairs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TrainingStats {
     pub students: usize,
     pub pairs: u64,
-    /// The sum of their open colleges.
+    /// How many colleges are open to them, summed over the students.
     pub open: u64,
     /// How many students have each feature.
     pub holders: Vec<u32>,
@@ -18,7 +18,7 @@ pub struct TrainingStats {
     pub squares: f64,
     /// How many colleges they list.
     pub choices: u64,
-    /// For each of the colleges' later features that is an id, the sum of that college's levels.
+    /// The sum of each college's levels, at the position of its id among the later features.
     pub gains: Vec<u64>,
 }
 
@@ -32,10 +32,9 @@ impl TrainingStats {
             for entry in group.parts().0 {
                 self.choices += 1;
                 let id = ids.map_or(NO_FEATURE, |ids| ids[usize::from(entry.college)]);
-                self.gains
-                    .get_mut(id as usize)
-                    .into_iter()
-                    .for_each(|x| *x += u64::from(entry.level));
+                if let Some(gain) = self.gains.get_mut(id as usize) {
+                    *gain += u64::from(entry.level);
+                }
             }
             let open = colleges.open(students, student).len();
             self.open += open as u64;

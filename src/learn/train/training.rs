@@ -4,9 +4,8 @@ use std::num::NonZeroU32;
 
 use serde::Serialize;
 
-use super::{
-    checkpoint::Checkpoints, epochs::Trainer, options::TrainOptions, training_set::TrainingSet,
-};
+use super::{checkpoint::Checkpoints, epochs::Trainer};
+use super::{options::TrainOptions, training_set::TrainingSet};
 use crate::{cohort::Cohort, model::Weights, monitor::Monitor, pairs::PairOptions};
 
 /// What a training depends on, besides its students.
@@ -28,7 +27,7 @@ pub struct Training<'a> {
 }
 
 impl Training<'_> {
-    /// `name` tells its checkpoints from those of the stage's other trainers.
+    /// A trainer for `data`. `name` tells its checkpoints from the stage's other checkpoints.
     pub(super) fn trainer<'a>(
         &'a self,
         name: &'a str,
@@ -37,5 +36,10 @@ impl Training<'_> {
     ) -> Trainer<'a> {
         let (checkpoints, seed) = (self.checkpoints.map(|all| (all, name)), self.spec.seed);
         Trainer { data, seed, validate, start: None, checkpoints, monitor: self.monitor }
+    }
+
+    /// A trainer for a short trial, which neither validates nor keeps checkpoints.
+    pub(super) fn trial_trainer<'a>(&'a self, data: &'a TrainingSet) -> Trainer<'a> {
+        Trainer { checkpoints: None, ..self.trainer("", data, &|_| None) }
     }
 }

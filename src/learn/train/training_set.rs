@@ -5,12 +5,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{cluster::ClusterEpoch, stats::TrainingStats};
-use crate::cohort::{Cohort, Shard, View};
+use crate::cohort::{Shard, View};
 use crate::features::{CollegeSet, Encoded, Encoders, are_few};
 use crate::pairs::{PairOptions, QueryGroups};
 use crate::{error::Result, index::PeriodIndex};
 
-/// Shards that are in use at once. Fixed, so that the thread count changes no batch.
+/// How many shards are in use at once. It is fixed, so that the thread count changes no batch.
 pub(super) const SHARDS_AT_ONCE: usize = 8;
 /// Shards stay in memory between epochs up to this size; the rest are read again.
 const KEPT_BYTES: usize = 512 << 20;
@@ -25,7 +25,7 @@ type GroupsLoader<'a> = Box<dyn Fn(&Shard) -> Result<QueryGroups> + Sync + 'a>;
 
 pub struct TrainingSet<'a> {
     pub(super) view: View<'a>,
-    /// Those of every machine's students.
+    /// The totals over every machine's students.
     pub stats: TrainingStats,
     pub(super) own_students: usize,
     /// If set, the students are all on other machines.
@@ -43,18 +43,12 @@ impl<'a> TrainingSet<'a> {
         Self::unread(view, Box::new(groups)).read(KEPT_BYTES)
     }
 
-    /// The same, with the pairs expanded from the lists.
+    /// The students of `view`, with the pairs expanded from the lists.
     pub fn of_lists(view: View<'a>, pairs: PairOptions, seed: u64) -> Result<Self> {
         Self::open(view, move |shard| pairs.groups(shard, seed))
     }
 
-    /// `cohort` gives only the colleges.
-    pub fn on_cluster(cohort: &'a Cohort, cluster: &'a ClusterEpoch, stats: TrainingStats) -> Self {
-        let none = View::all(cohort).splits(&[]);
-        Self { stats, cluster: Some(cluster), ..Self::unread(none, Box::new(|_| unreachable!())) }
-    }
-
-    fn unread(view: View<'a>, groups: GroupsLoader<'a>) -> Self {
+    pub(super) fn unread(view: View<'a>, groups: GroupsLoader<'a>) -> Self {
         let kept = vec![None; view.shards.len()];
         Self { view, stats: TrainingStats::default(), own_students: 0, cluster: None, groups, kept }
     }
@@ -87,8 +81,8 @@ impl<'a> TrainingSet<'a> {
 
     /// The columns of W for the colleges' ids, if few colleges are open to the usual student.
     pub(super) fn sparse_columns(&self) -> Option<std::ops::Range<usize>> {
-        let (encoder, colleges) =
-            (&self.view.cohort.encoders.colleges, self.colleges(PeriodIndex::LATEST).len());
+        let encoder = &self.view.cohort.encoders.colleges;
+        let colleges = self.colleges(PeriodIndex::LATEST).len();
         // A pair's update costs more than its score, so here they must be fewer still.
         are_few(2 * self.stats.open as usize, self.stats.students * colleges)
             .then(|| encoder.width() - encoder.ids().len()..encoder.width())

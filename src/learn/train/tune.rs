@@ -1,7 +1,5 @@
 //! Searches the training settings on the validation students.
 
-use std::ops::ControlFlow;
-
 use super::epochs::{Diverged, Trained, Trainer, rounded};
 use super::{checkpoint::Epoch, options::TrainOptions};
 use crate::{error::Result, train::loss::Loss};
@@ -9,8 +7,8 @@ use crate::{error::Result, train::loss::Loss};
 /// The factor between neighbouring values of the penalty, or of the rate.
 const STEP: f64 = 3.0;
 const MAX_STEPS: usize = 6;
-/// Where profiles say little, noise can end a walk long before it gets here. The last penalty
-/// leaves little but popularity.
+/// Where profiles say little, noise can end a walk long before it reaches these penalties. The
+/// stronger one leaves little but popularity.
 const STRONG_PENALTIES: [f64; 2] = [100.0, 10_000.0];
 /// From this epoch on, a trial is dropped if it trails the leader's same epoch by `DROP_SHARE`.
 const GRACE_EPOCHS: u32 = 2;
@@ -50,8 +48,7 @@ pub fn search(
     for loss in Loss::ALL {
         search.attempt(TrainOptions { loss: Some(loss.into()), ..start.clone() })?;
     }
-    if let Some((_, leader, _)) = &search.leader {
-        let leader = leader.clone();
+    if let Some(leader) = search.leader.as_ref().map(|leader| leader.1.clone()) {
         for l2 in STRONG_PENALTIES {
             search.attempt(TrainOptions { l2: Some(l2), ..leader.clone() })?;
         }
@@ -64,7 +61,7 @@ pub fn search(
     })?;
     let Some((winner, _, fit)) = search.leader else {
         // Every loss diverged; a plain training says so, and what to change.
-        return Ok((search.trials, trainer.fit(&start, |_| ControlFlow::Continue(()))??));
+        return Ok((search.trials, trainer.fit(&start)??));
     };
     search.trials[winner].chosen = true;
     Ok((search.trials, fit))
@@ -90,7 +87,7 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Whether these settings are the best so far.
+    /// Trains with these settings, if they are new, and returns whether they are the best so far.
     fn attempt(&mut self, options: TrainOptions) -> Result<bool> {
         let (learning_rate, l2) = self.trainer.rate_and_l2(&options);
         let settings = (options.loss(), learning_rate, l2);
@@ -99,15 +96,15 @@ impl Search<'_> {
         }
         let mut trial = Trial { loss: options.loss(), learning_rate, l2, ..Trial::default() };
         let pace = self.leader.as_ref().map_or(&[][..], |leader| &leader.2.history);
-        let outcome = self.trainer.fit(&options, |epoch| {
+        let outcome = self.trainer.fit_watched(&options, |epoch| {
             trial.epochs = epoch.number;
             trial.seconds += epoch.seconds;
             trial.validation_ndcg =
-                best(&[*epoch]).into_iter().chain(trial.validation_ndcg).reduce(f64::max);
+                epoch.validation_ndcg.into_iter().chain(trial.validation_ndcg).reduce(f64::max);
             let bar = best(&pace[..pace.len().min(epoch.number as usize)]);
             let trails = trial.validation_ndcg < bar.map(|bar| bar * (1.0 - DROP_SHARE));
             trial.dropped = trails && epoch.number >= GRACE_EPOCHS;
-            if trial.dropped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            !trial.dropped
         })?;
         let is_best = outcome.is_ok() && trial.validation_ndcg > best(pace);
         match outcome {

@@ -7,9 +7,7 @@ use crate::cohort::{Cohort, LISTS};
 use crate::error::{AtPath, Result};
 use crate::graph::{Job, JobFiles, PairSource, StageOutput, TrainingPairs, Workspace};
 use crate::run::checkpoints::{read_matrices, write_matrices};
-use crate::train::{
-    ClusterEpoch, EpochSpec, OptimizerState, ParallelSgd, TrainingStats, loss::LossSum,
-};
+use crate::train::{ClusterEpoch, EpochSpec, OptimizerState, TrainingStats, loss::LossSum};
 use crate::{format::PAIRS, store::Artifacts};
 
 const STATE: &str = "state.safetensors";
@@ -77,8 +75,7 @@ impl Job for EpochJob {
     fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<LossSum> {
         let cohort = Cohort::open(files.cohort.clone())?;
         let data = self.pairs.open(&cohort, &files.cohort.store)?;
-        let (sum, state) =
-            ParallelSgd::part_of_epoch(data, &self.spec, &read_state(&files.shared)?)?;
+        let (sum, state) = self.spec.train_part(data, read_state(&files.shared)?)?;
         write_matrices(&workspace.store.folder.join(STATE), &state.each_ref(), &()).map(|()| sum)
     }
 }

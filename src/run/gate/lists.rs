@@ -24,7 +24,7 @@ const KEPT_LEAD: f64 = 1.0 / 3.0;
 const ADVICE: &str = "check how the lists were joined to the students";
 
 fn is_clear(mean: &Mean) -> bool {
-    mean.count >= MIN_STUDENTS && mean.less(CLEAR) > 0.0
+    mean.count >= MIN_STUDENTS && mean.lower_bound(CLEAR) > 0.0
 }
 
 /// The three models that the checks need.

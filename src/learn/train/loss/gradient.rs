@@ -71,7 +71,7 @@ pub enum Loss {
     /// The cross-entropy of every pair of colleges.
     #[default]
     Ranknet,
-    /// The same, with each pair weighted by its effect on NDCG.
+    /// RankNet, with each pair weighted by its effect on NDCG.
     Lambdarank,
     /// The likelihood of drawing each choice from those that are left.
     PlackettLuce,

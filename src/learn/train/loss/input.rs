@@ -40,9 +40,10 @@ pub struct Tail {
 /// A student's query group, laid out for a loss.
 pub(super) struct LossInput<'a> {
     pub listed: &'a [Entry],
-    /// One for each of `listed`.
+    /// A winner for each of `listed`.
     pub winners: &'a mut [Winner],
-    /// The scores of the unlisted colleges, among [`ABSENT`] ones. The loss leaves their gradients.
+    /// The scores of the unlisted colleges, among [`ABSENT`] ones. The loss replaces them with
+    /// their gradients.
     pub losers: &'a mut [f32],
     /// How many colleges the losers that are not absent stand for.
     pub unlisted: f32,

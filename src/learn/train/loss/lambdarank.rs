@@ -2,8 +2,8 @@
 
 use super::input::{LossInput, LossSum};
 use super::ranknet::{against_losers, among_listed};
-use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, ranknet_pair, top_k};
+use crate::{index::CollegeIndex, pairs::Entry};
 
 /// Positions past this one share its discount, so a student's scores need no full sort.
 pub const DEPTH: usize = 30;
@@ -13,11 +13,15 @@ pub fn discount(position: usize) -> f32 {
     1.0 / (position as f32 + 2.0).log2()
 }
 
+pub fn ideal_dcg(listed: &[Entry]) -> f32 {
+    (0..).zip(listed).map(|(at, entry)| entry.level as f32 * discount(at)).sum()
+}
+
 /// L = Σ λ · (log(1 + eᵒ) − p*·o), with λ = |lₐ − l_b| · |Dₐ − D_b| / ideal DCG held constant,
 /// where D is the discount of a college's position under the present scores.
 pub fn loss_and_gradient(mut input: LossInput) -> LossSum {
     let listed = input.listed;
-    let ideal: f32 = (0..).zip(listed).map(|(at, entry)| entry.level as f32 * discount(at)).sum();
+    let ideal = ideal_dcg(listed);
     let mut top_unlisted: Vec<(CollegeIndex, f32)> = Vec::new();
     top_k(input.losers, DEPTH, &mut top_unlisted);
 

@@ -1,7 +1,7 @@
 //! The Plackett-Luce likelihood: each choice is drawn from itself and all that it beats.
 
 use super::input::{LossInput, LossSum};
-use super::lambdarank::discount;
+use super::lambdarank::ideal_dcg;
 use crate::kernels::{ABSENT, softmax};
 
 /// log(eᵃ + eᵇ)
@@ -13,7 +13,7 @@ fn log_add(a: f32, b: f32) -> f32 {
 /// lower level, and wₐ = lₐ / ideal DCG is what the choice is worth to the student's NDCG.
 pub fn loss_and_gradient(input: LossInput) -> LossSum {
     let LossInput { listed, winners, losers, unlisted, tail, .. } = input;
-    let ideal: f32 = (0..).zip(listed).map(|(at, entry)| entry.level as f32 * discount(at)).sum();
+    let ideal = ideal_dcg(listed);
     let tiers: Vec<_> = listed.chunk_by(|a, b| a.level == b.level).collect();
     let mut sum = LossSum::default();
 

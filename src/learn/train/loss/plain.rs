@@ -9,7 +9,7 @@ pub fn plain_loss(loss: Loss, levels: &[Option<f64>], r: &[f64], held: &[f64]) -
     let mut present: Vec<_> = (0..r.len()).filter_map(|j| Some((j, levels[j]?))).collect();
     present.sort_by(|a, b| b.1.total_cmp(&a.1));
     let ideal: f64 = (0..).zip(&present).map(|(at, x)| x.1 * f64::from(discount(at))).sum();
-    // Of equal scores, unlisted colleges come first.
+    // Unlisted colleges come first among equal scores.
     present.sort_by(|a, b| held[b.0].total_cmp(&held[a.0]).then((a.1 > 0.0).cmp(&(b.1 > 0.0))));
     let height = |position: usize| f64::from(discount(position.min(DEPTH)));
 
