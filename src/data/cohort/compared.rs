@@ -1,10 +1,8 @@
 //! Makes the students' compared columns meet the colleges'.
 
 use super::profiles::{Profiles, compared_cells};
-use super::{periods::Period, roles::Roles};
-use crate::error::Result;
-use crate::features::{KnownKeys, PairRules, StudentScope};
-use crate::input::Table;
+use super::roles::Roles;
+use crate::{error::Result, features::KnownKeys, input::Table};
 
 /// The match keys of the column that the setting `key` names, spelled as the `known` ones are.
 pub fn read_keys(table: &Table, name: &str, key: &str, known: &KnownKeys) -> Result<Vec<u64>> {
@@ -30,20 +28,4 @@ pub(super) fn read_students(table: &Table, roles: &Roles, colleges: &Profiles) -
         Ok(known.keys_of(&cells))
     };
     (0..ours.len()).filter_map(|column| table.diagnostics.keep(read(column))).collect()
-}
-
-/// Checks that the two sides of a period share values in each compared column. Returns the warnings.
-pub(super) fn check_shared(
-    [students, colleges]: [&Profiles; 2],
-    period: &Period,
-    rules: &PairRules,
-    scope: StudentScope,
-) -> Result<Vec<String>> {
-    let select =
-        |keys: &[u64], rows: &[u32]| Vec::from_iter(rows.iter().map(|&x| keys[x as usize]));
-    let known = colleges.keys.iter().take(students.keys.len());
-    let known = Vec::from_iter(known.map(|keys| KnownKeys::new(select(keys, &period.colleges))));
-    let checked =
-        rules.check_shared_values(|at| select(&students.keys[at], &period.students), &known, scope);
-    checked.map_err(|problem| students.origin.fault(problem))
 }

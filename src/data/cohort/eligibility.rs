@@ -30,7 +30,7 @@ pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<Ragged<CollegeIndex
         Some(OpenPairs::All(_)) => {}
         None if !is_long => {}
         None => {
-            let rank = table.find(&joiner.roles.preferences.rank, "").ok();
+            let rank = table.get(&joiner.roles.preferences.rank);
             let mut unused = table.data_fields().filter(|x| !joined.keys.contains(x));
             if let Some(field) = unused.find(|&x| Some(x) != rank && may_close(table, x, &links)) {
                 return Err(table.fault(format!(
@@ -67,7 +67,8 @@ fn keep_open(table: &Table, name: &str, links: &mut Vec<Link>) -> Result<()> {
     Ok(())
 }
 
-fn is_named(table: &Table, field: Field, names: &[&str]) -> bool {
+/// Whether a column's whole name, less any `is_` before it, is one of `names`.
+fn is_called(table: &Table, field: Field, names: &[&str]) -> bool {
     names.contains(&folded(table.name(field)).trim_start_matches("is_"))
 }
 
@@ -86,7 +87,7 @@ fn may_close(table: &Table, field: Field, links: &[Link]) -> bool {
     let is_flag = are_truth_values(values.iter().map(String::as_str));
     match distinct {
         ..2 => false,
-        _ if is_flag || is_named(table, field, &OPEN_NAMES) => true,
+        _ if is_flag || is_called(table, field, &OPEN_NAMES) => true,
         // A column that follows the student alone, or the college alone, describes that side.
         _ => values.len() <= 2 && varies_within(|x| x.student) && varies_within(|x| x.college.0),
     }
@@ -99,15 +100,12 @@ pub(super) fn suspect_fields(
     keys: &PreferenceRoles,
     is_eligibility: bool,
 ) -> Vec<Field> {
-    let codes = |name| Some(coded(&table.texts(table.find(name, "").ok()?).ok()?).0);
+    let codes = |name| Some(coded(&table.texts(table.get(name)?).ok()?).0);
     let links = || {
-        let pairs = codes(&keys.student)?.into_iter().zip(codes(&keys.college)?).zip(0..);
-        let link = |((student, college), cell): ((u32, u32), u32)| Link {
-            student,
-            college: college.into(),
-            cell,
-        };
-        Some(Vec::from_iter(pairs.map(link)))
+        let colleges = codes(&keys.college)?.into_iter().map(CollegeIndex);
+        let pairs = codes(&keys.student)?.into_iter().zip(colleges).zip(0..);
+        let links = pairs.map(|((student, college), cell)| Link { student, college, cell });
+        Some(Vec::from_iter(links))
     };
     let links = is_eligibility.then(links).flatten();
     // A flag may have one value in this part, and the other in the next.
@@ -116,20 +114,15 @@ pub(super) fn suspect_fields(
     };
     let closes =
         |field| links.as_ref().is_some_and(|x| is_flag(field) || may_close(table, field, x));
-    table
-        .data_fields()
-        .filter(|&field| is_named(table, field, &OPEN_NAMES) || closes(field))
-        .collect()
+    table.data_fields().filter(|&x| is_called(table, x, &OPEN_NAMES) || closes(x)).collect()
 }
 
 /// A column of the preferences that says, by its name and its values, which pairs were on offer.
 pub(super) fn availability(table: &Table) -> Option<Field> {
-    let is_flag = |field| {
-        table
-            .numbers(field)
-            .is_ok_and(|all| all.contains(&0.0) && all.iter().all(|x| [0.0, 1.0].contains(x)))
-    };
-    table.data_fields().find(|&field| is_named(table, field, &OPEN_NAMES) && is_flag(field))
+    let are_flags =
+        |all: Vec<f64>| all.contains(&0.0) && all.iter().all(|x| [0.0, 1.0].contains(x));
+    let is_flag = |field| table.numbers(field).is_ok_and(are_flags);
+    table.data_fields().find(|&field| is_called(table, field, &OPEN_NAMES) && is_flag(field))
 }
 
 /// Whether the two sides are the same people. Ids that count from 1 are equal by chance too, so
@@ -158,7 +151,7 @@ fn are_surely_one_pool(sides: [Side; 2], rows: [&[u32]; 2]) -> bool {
     };
     let other_rows = foldhash::HashMap::from_iter(rows[1].iter().map(|&x| (id(theirs, x), x)));
     let agrees = |field: Field| {
-        let other = theirs.table.find(ours.table.name(field), "").ok()?;
+        let other = theirs.table.get(ours.table.name(field))?;
         let (a, b) = (ours.table.texts(field).ok()?, theirs.table.texts(other).ok()?);
         let cells = rows[0].iter().filter_map(|&row| {
             Some((a.value(row as usize), b.value(*other_rows.get(&id(ours, row))? as usize)))
@@ -196,7 +189,7 @@ pub(super) fn check_rules(
         let flagged = preferences.numbers(field).unwrap_or_default().iter().sum::<f64>();
         // Where choices outnumber the flagged rows, the flag is what became of each choice.
         let is_outcome =
-            is_named(preferences, field, &OUTCOME_NAMES) && lists.items().len() as f64 > flagged;
+            is_called(preferences, field, &OUTCOME_NAMES) && lists.items().len() as f64 > flagged;
         let problem = format!(
             "column `{name}` is not used, but may say which pairs are open; give this table as \
              `eligibility.table` too, and set `eligibility.open = \"{name}\"`"
@@ -210,16 +203,11 @@ pub(super) fn check_rules(
         Vec::from_iter(rows.iter().map(|&row| match_key(sides[side].profiles.ids.key(row))))
     };
     let (students, colleges) = (keys(0, &period.students), keys(1, &period.colleges));
-    let lists = || {
-        period
-            .students
-            .iter()
-            .zip(&students)
-            .flat_map(|(&row, id)| lists[row as usize].iter().map(move |x| (id, x)))
-    };
-    let own = lists().filter(|(id, choice)| colleges[choice.college] == **id).count();
+    let lists = period.students.iter().map(|&row| &lists[row as usize]);
+    let choices = lists.zip(&students).flat_map(|(list, id)| list.iter().map(move |x| (id, x)));
+    let own = choices.clone().filter(|(id, choice)| colleges[choice.college] == **id).count();
     let ids = [&students, &colleges].map(|ids| HashSet::from_iter(ids.iter().copied()));
-    if is_one_pool(sides.map(|side| side.table), ids.each_ref(), lists().count(), own) {
+    if is_one_pool(sides.map(|side| side.table), ids.each_ref(), choices.count(), own) {
         let [ours, theirs] = sides.map(|side| &side.profiles.id_name);
         let problem = format!(
             "the students and the colleges seem to be the same people, who would be recommended to \

@@ -4,17 +4,16 @@ use arrow::array::LargeStringArray;
 use serde::{Deserialize, Serialize};
 
 use super::choice::{Lists, retain_choices};
-use super::compared::check_shared;
 use super::{periods::Period, profiles::Profiles, roles::Roles, slices::SliceRule, tables::Tables};
 use crate::error::{Result, bail};
 use crate::features::{
-    Added, CollegeSet, Encoded, Encoder, Encoders, NAMING_SHARE, NumberRule, Open, OverlapRule,
-    PairRules, StudentScope, UnknownValues, check_raw, encode_terms, why_unique,
+    Added, CollegeSet, Encoded, Encoder, Encoders, KnownKeys, NAMING_SHARE, NumberRule, Open,
+    OverlapRule, PairRules, StudentScope, UnknownValues, check_raw, encode_terms, why_unique,
 };
 use crate::input::{
     Column, IdIndex, MISSING, Values, cells_of, folded, prose_or_set, text::TermKind,
 };
-use crate::monitor::{Monitor, Warning};
+use crate::monitor::Monitor;
 use crate::{index::PeriodIndex, ragged::Ragged};
 
 /// What is taken from the students, and every part of one cohort must share.
@@ -47,7 +46,8 @@ impl Tables {
         }
         let ids = colleges.iter().map(|&row| ids.key(row).to_owned()).collect();
         let (added, raw) = (Added::Ids { name: id_name.clone(), ids }, roles.raw);
-        let (mut columns, rows) = (self.sample_columns()?, Vec::from_iter(0..sample.len() as u32));
+        let mut columns = self.shard_columns(self.shards.len())?;
+        let rows = Vec::from_iter(0..sample.len() as u32);
         if self.periods.len() > 1 {
             self.drop_names(&mut columns, &sample, monitor);
         }
@@ -88,12 +88,15 @@ impl Tables {
         scope: StudentScope,
         monitor: &Monitor,
     ) -> Result<()> {
-        let (sides, latest) =
-            ([&self.students, &self.colleges], &self.periods[PeriodIndex::LATEST]);
-        for warning in check_shared(sides, latest, &pair_rules(roles, None), scope)? {
-            monitor.warn(Warning::from(warning).in_table(&self.students.origin.name));
-        }
-        Ok(())
+        let (students, latest) = (&self.students, &self.periods[PeriodIndex::LATEST]);
+        let select =
+            |keys: &[u64], rows: &[u32]| Vec::from_iter(rows.iter().map(|&x| keys[x as usize]));
+        let known = self.colleges.keys.iter().take(students.keys.len());
+        let known =
+            Vec::from_iter(known.map(|keys| KnownKeys::new(select(keys, &latest.colleges))));
+        let keys = |at: usize| select(&students.keys[at], &latest.students);
+        let checked = pair_rules(roles, None).check_shared_values(keys, &known, scope);
+        students.origin.report(checked, monitor)
     }
 
     /// `sample` numbers the sample's students from 0.
@@ -109,12 +112,9 @@ impl Tables {
             let (ours, theirs) = (cells_of(ours, sample), cells_of(theirs, &self.colleges.rows));
             let kind = roles.overlap_kind(columns);
             let (rule, shares) = OverlapRule::fit(columns.clone(), kind, [&ours, &theirs]);
-            let warn = |problem| {
-                monitor.warn(format!(
-                    "`features.overlap`: `{}` and `{}` {problem}",
-                    columns[0], columns[1]
-                ))
-            };
+            let [a, b] = columns;
+            let warn =
+                |problem| monitor.warn(format!("`features.overlap`: `{a}` and `{b}` {problem}"));
             let is_prose = |cells| prose_or_set(cells) == Some(TermKind::Words);
             if kind == TermKind::Set && (is_prose(&ours) || is_prose(&theirs)) {
                 warn("are compared as sets; to compare their words, put the free text in `text`");
@@ -235,9 +235,8 @@ impl Fitted {
         roles.students.restrict(&encoders.students);
         roles.colleges.restrict(&encoders.colleges);
         roles.raw = false;
-        let seats = roles.colleges.capacity.as_deref().map(folded);
-        roles.seats_are_a_feature =
-            encoders.colleges.columns.iter().any(|x| Some(folded(&x.name)) == seats);
+        let seats = roles.colleges.capacity.as_deref();
+        roles.seats_are_a_feature = seats.is_some_and(|name| encoders.colleges.uses(name));
         Self { encoders: encoders.clone(), slice_rules: Vec::new() }
     }
 }

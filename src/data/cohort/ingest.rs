@@ -57,7 +57,6 @@ pub fn ingest(
     sources: &Sources,
     roles: &Roles,
     fitted: Option<&Fitted>,
-
     store: &Store,
     monitor: &Monitor,
 ) -> Result<IngestSummary> {
@@ -91,8 +90,8 @@ pub fn ingest(
         let all = Vec::from_iter(0..rows.len() as u32);
         let mut students = tables.encode_students(&encoders, rows, &columns);
         students.shared = shared_terms(&encoders, &tables.shard_overlaps(shard)?, &all);
-        let (ids, name) =
-            (tables.students.ids.column(rows), part_of(students_table(period), shard));
+        let ids = tables.students.ids.column(rows);
+        let name = part_of(students_table(period), shard);
         let lists = tables.open_lists(rows, &students, set);
         store.write(&name, encoded_columns(&ids, &students))?;
         store.write(&part_of(lists_table(split), shard), tables.list_columns(rows, &lists))?;
@@ -184,10 +183,8 @@ impl Tables {
         let rows = &self.periods[PeriodIndex::LATEST].colleges;
         let seats = |&row: &u32| self.capacities.as_ref().map_or(f64::NAN, |all| all[row as usize]);
         let period = texts(rows.iter().map(|_| &self.periods[PeriodIndex::LATEST].name));
-        store.write(
-            LABELS,
-            vec![("label", texts(self.colleges.labels(rows))), ("period", period)],
-        )?;
+        let labels = texts(self.colleges.labels(rows));
+        store.write(LABELS, vec![("label", labels), ("period", period)])?;
         let capacities = numbers::<Float64Type>(rows.iter().map(seats));
         store.write(CAPACITIES, vec![("capacity", capacities)])?;
         let periods = self.periods.iter().enumerate().map(|(at, period)| {
@@ -215,9 +212,8 @@ impl Tables {
         let has_stated = |row: &u32| {
             !self.lists[*row as usize].is_empty() || self.with_dropped.binary_search(row).is_ok()
         };
-        let closed = Vec::from_iter(
-            rows.iter().zip(lists.iter()).map(|x| x.1.is_empty() && has_stated(x.0)),
-        );
+        let each = rows.iter().zip(lists.iter());
+        let closed = Vec::from_iter(each.map(|(row, list)| list.is_empty() && has_stated(row)));
         let mut columns = vec![
             ("colleges", list_column::<UInt32Type, _>(lists, |choice| choice.college.0)),
             ("places", list_column::<UInt32Type, _>(lists, |choice| choice.place)),

@@ -25,8 +25,8 @@ fn loosely(label: &str) -> String {
 
 impl<'a> Labels<'a> {
     pub fn new(all: Vec<&'a str>) -> Self {
-        let (mut exact, mut loose) =
-            (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
+        let mut exact = HashMap::<_, Vec<_>>::default();
+        let mut loose = HashMap::<_, Vec<_>>::default();
         for (at, &label) in (0..).zip(&all) {
             exact.entry(label).or_default().push(at);
             loose.entry(loosely(label)).or_default().push(at);
@@ -36,24 +36,17 @@ impl<'a> Labels<'a> {
 
     /// The colleges that have the label as it is spelled, or failing that, nearly so.
     pub fn matches(&self, label: &str) -> &[u32] {
-        self.exact
-            .get(label.trim())
-            .or_else(|| self.loose.get(&loosely(label)))
-            .map_or(&[], Vec::as_slice)
+        let found = self.exact.get(label.trim()).or_else(|| self.loose.get(&loosely(label)));
+        found.map_or(&[], Vec::as_slice)
     }
 
     /// What to say beside a label that names no college, or several. `id` gives a college's id.
     pub fn hint<'i>(&self, label: &str, id: impl Fn(u32) -> &'i str) -> String {
-        match self.matches(label) {
-            [] => format!(
-                "the nearest is `{:.80}`",
-                nearest(label, self.all.iter().copied()).unwrap_or_default()
-            ),
-            several => format!(
-                "`{:.80}` is the label of {}",
-                self.all[several[0] as usize],
-                first_few(several.iter().map(|&x| id(x)))
-            ),
-        }
+        let several @ &[first, ..] = self.matches(label) else {
+            let near = nearest(label, self.all.iter().copied()).unwrap_or_default();
+            return format!("the nearest is `{near:.80}`");
+        };
+        let ids = first_few(several.iter().map(|&x| id(x)));
+        format!("`{:.80}` is the label of {ids}", self.all[first as usize])
     }
 }

@@ -70,10 +70,8 @@ pub fn published_tables(files: &Artifacts) -> Artifacts {
 }
 
 pub fn read_lists(table: &TableBatch) -> Result<Lists> {
-    table.by_college::<UInt32Type, _>("colleges", "places", |college, place| Choice {
-        college,
-        place,
-    })
+    let choice = |college, place| Choice { college, place };
+    table.by_college::<UInt32Type, _>("colleges", "places", choice)
 }
 
 /// A table of one cell, which holds a value as JSON.

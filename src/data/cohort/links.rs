@@ -30,6 +30,11 @@ pub(super) struct ListedIds {
 }
 
 impl ListedIds {
+    /// Whether some row holds more than one id.
+    pub fn has_long_list(&self) -> bool {
+        self.rows.iter().flat_map(|rows| rows.windows(2)).any(|two| two[0] == two[1])
+    }
+
     pub fn of_column(table: &Table, field: Field) -> Result<Self> {
         Ok(Self { ids: Ids::read(table, field)?, rows: None })
     }
@@ -174,35 +179,29 @@ impl Joiner<'_> {
                 |cell| !marks.is_empty() && ids.get(cell).is_some_and(|x| marks.has_text(&x));
             let members = resolve(ids.len(), |cell| {
                 let member = find(other, &ids, cell, row_of(cell)).filter(|_| !is_mark(cell))?;
-                if self.is_by_college {
-                    profile_row(other, row_of(cell), member)
-                } else {
-                    Some(member)
+                if !self.is_by_college {
+                    return Some(member);
                 }
+                profile_row(other, row_of(cell), member)
             });
             let is_long = is_only && rows.is_none() && self.keys.is_long();
             if is_long && !members.contains(&MISSING) && !joined.owners.contains(&MISSING) {
                 // No message will quote an id, and a large table's are most of its memory.
                 joined.keys.push(ids.field);
                 drop((ids, owners));
-                let cells = std::mem::take(&mut joined.owners).into_par_iter().zip(members);
-                let link = |(cell, (student, college)): (usize, (u32, u32))| Link {
-                    student,
-                    college: college.into(),
-                    cell: cell as u32,
-                };
-                joined.links = cells.enumerate().map(link).collect();
+                let colleges = members.into_par_iter().map(CollegeIndex);
+                let pairs = std::mem::take(&mut joined.owners).into_par_iter().zip(colleges);
+                let link =
+                    |(cell, (student, college))| Link { student, college, cell: cell as u32 };
+                joined.links = pairs.enumerate().map(link).collect();
                 return Ok(joined.in_order());
             }
             let (mut unknown, mut shared) = (Vec::new(), Vec::new());
             joined.links.reserve_exact(members.iter().filter(|&&x| x != MISSING).count());
             for (cell, member) in members.into_iter().enumerate() {
                 let (row, owner) = (row_of(cell), joined.owners[row_of(cell)]);
-                let (student, college) = if self.is_by_college {
-                    (member, owning_colleges[row])
-                } else {
-                    (owner, member)
-                };
+                let student = if self.is_by_college { member } else { owner };
+                let college = if self.is_by_college { owning_colleges[row] } else { member };
                 if student != MISSING && college != MISSING {
                     let cell = (earlier_cells + cell) as u32;
                     joined.links.push(Link { student, college: college.into(), cell });
@@ -250,12 +249,8 @@ impl Joiner<'_> {
     /// Hints for the first few distinct names of colleges.
     fn hints(&self, cells: &[(usize, Cow<str>)], by_label: bool) -> String {
         let mut seen = foldhash::HashSet::default();
-        let hints = cells
-            .iter()
-            .filter(|cell| seen.insert(&cell.1))
-            .take(5)
-            .map(|cell| self.hint_among(COLLEGES, by_label, &cell.1));
-        let mut hints = Vec::from_iter(hints);
+        let names = cells.iter().map(|cell| &cell.1).filter(|&name| seen.insert(name)).take(5);
+        let mut hints = Vec::from_iter(names.map(|name| self.hint_among(COLLEGES, by_label, name)));
         hints.dedup();
         hints.join(", ")
     }
@@ -272,8 +267,8 @@ impl Joiner<'_> {
             return;
         }
         let when = self.roles.period.as_ref().map_or("", |_| " for that period");
-        let (name, what) =
-            (&self.profiles[side].origin.name, if by_label { "a label" } else { "an id" });
+        let name = &self.profiles[side].origin.name;
+        let what = if by_label { "a label" } else { "an id" };
         // Of two numbers, the one that is spelled most alike is no nearer than any other.
         let is_worded = side == COLLEGES && whole_number(&cells[0].1).is_none();
         let mut advice = String::new();
@@ -284,12 +279,8 @@ impl Joiner<'_> {
             advice += &format!("put a mark for no choice in `{}`, ", self.key("not_chosen"));
         }
         advice += &format!(r#"add the profiles, or set `{} = "drop"`"#, self.key("unknown_ids"));
-        table.note(
-            field,
-            cells,
-            &format!("hold {what} that has no profile{when} in {name}"),
-            &advice,
-        );
+        let problem = format!("hold {what} that has no profile{when} in {name}");
+        table.note(field, cells, &problem, &advice);
     }
 
     /// Makes a list for each row of the student table from that student's links.
@@ -300,8 +291,8 @@ impl Joiner<'_> {
     ) -> Ragged<T> {
         let mut groups = links.chunk_by(|a, b| a.student == b.student).peekable();
         let students = self.profiles[STUDENTS].rows.last().map_or(0, |row| row + 1);
-        let (mut lists, mut items) =
-            (Ragged::with_capacity(students as usize, links.len()), Vec::new());
+        let mut lists = Ragged::with_capacity(students as usize, links.len());
+        let mut items = Vec::new();
         for student in 0..students {
             let own = groups.next_if(|links| links[0].student == student);
             list(own.unwrap_or_default(), &mut items);
@@ -317,10 +308,8 @@ impl Joiner<'_> {
         let Joined { mut links, keys, .. } = joined;
         links.par_sort_unstable();
         let read = |field| {
-            Some((
-                table.name(field).to_owned(),
-                table.diagnostics.keep(table.feature_numbers(field))?,
-            ))
+            let numbers = table.diagnostics.keep(table.feature_numbers(field))?;
+            Some((table.name(field).to_owned(), numbers))
         };
         let fields = table.data_fields().filter(|field| !keys.contains(field));
         let mut columns: Vec<_> = fields.filter_map(read).collect();

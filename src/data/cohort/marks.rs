@@ -4,6 +4,7 @@ use super::reading::Mark;
 use crate::input::category_key;
 use crate::input::text::{is_gap, parse_flag};
 
+#[derive(Default)]
 pub(super) struct Marks {
     numbers: Vec<f64>,
     words: Vec<String>,
@@ -13,15 +14,14 @@ pub(super) struct Marks {
 
 impl Marks {
     pub fn new(marks: &[Mark]) -> Self {
-        let mut all = Self { numbers: Vec::new(), words: Vec::new(), has_blank: false };
+        let mut all = Self::default();
         for mark in marks {
             match mark {
                 Mark::Number(number) => all.numbers.push(*number),
                 Mark::Text(text) if is_gap(text.trim()) => all.has_blank = true,
                 Mark::Text(text) => {
-                    all.numbers.extend(
-                        text.trim().parse::<f64>().ok().or(parse_flag(text).map(f64::from)),
-                    );
+                    let flag = parse_flag(text).map(f64::from);
+                    all.numbers.extend(text.trim().parse::<f64>().ok().or(flag));
                     all.words.push(category_key(text.trim()));
                 }
             }

@@ -77,12 +77,9 @@ impl PeriodName {
         }
         let is_letter = |word: &String| ["a", "b", "c", "d"].contains(&word.as_str());
         // The first letters count too, as in `2025a` and `2025b`. Later ones may stand for seasons.
+        let is_alike = |(a, b)| a == b || is_letter(a) && is_letter(b);
         let are_alike = self.words.len() == next.words.len()
-            && self
-                .words
-                .iter()
-                .zip(&next.words)
-                .all(|(a, b)| a == b || is_letter(a) && is_letter(b));
+            && self.words.iter().zip(&next.words).all(is_alike);
         let has_months = match (self.month, next.month) {
             (None, None) => true,
             (Some(first), Some(second)) if first == second => true,

@@ -39,12 +39,9 @@ impl PeriodColumn {
     /// The periods of `rows`, the earliest first.
     pub fn in_order(&self, table: &Table, rows: &[u32], spelling: Spelling) -> Result<Vec<&str>> {
         let names = foldhash::HashSet::from_iter(rows.iter().map(|&row| self.of(row as usize)));
-        in_order_of_time(names.into_iter().collect(), spelling).map_err(|problem| {
-            table.fault(format!(
-                "column `{}`: {problem}",
-                table.name(self.field.unwrap_or_default())
-            ))
-        })
+        let column = || table.name(self.field.unwrap_or_default());
+        let ordered = in_order_of_time(names.into_iter().collect(), spelling);
+        ordered.map_err(|problem| table.fault(format!("column `{}`: {problem}", column())))
     }
 
     pub fn of(&self, row: usize) -> &str {
@@ -76,11 +73,8 @@ pub(super) fn read(sides: [Side; 2], roles: &Roles) -> Result<Vec<Period>> {
             return Err(table.fault(format!("it has {count} college{when}; ranking needs two")));
         }
         profiles.ids.sort(&mut colleges);
-        periods.push(Period {
-            name: name.to_owned(),
-            students: students.remove(name).unwrap_or_default(),
-            colleges,
-        });
+        let students = students.remove(name).unwrap_or_default();
+        periods.push(Period { name: name.to_owned(), students, colleges });
     }
     Ok(periods)
 }

@@ -8,7 +8,7 @@ use arrow::datatypes::Float64Type;
 use super::preferences::ranks::EXACT_BELOW;
 use crate::error::{Result, bail};
 use crate::input::text::{has_word, is_gap, is_null, parse_number};
-use crate::input::{Declared, Field, Table, Values, folded, whole_number};
+use crate::input::{Field, Table, folded, whole_number};
 use crate::store::Store;
 use crate::store::columns::{concatenated, take};
 
@@ -65,18 +65,14 @@ impl PriorityColumn {
             );
         };
         let Some(codes) = whole.as_string_opt::<i32>() else {
-            return Ok(Self {
-                values: whole.as_primitive::<Float64Type>().values().to_vec(),
-                has_unit: true,
-            });
+            let values = whole.as_primitive::<Float64Type>().values().to_vec();
+            return Ok(Self { values, has_unit: true });
         };
         let mut sorted = Vec::from_iter(codes.iter().flatten());
         sorted.sort_unstable();
         let place = |code: &str| sorted.partition_point(|&other| other < code) as f64;
-        Ok(Self {
-            values: codes.iter().map(|x| x.map_or(f64::NAN, place)).collect(),
-            has_unit: false,
-        })
+        let values = codes.iter().map(|x| x.map_or(f64::NAN, place)).collect();
+        Ok(Self { values, has_unit: false })
     }
 }
 
@@ -106,9 +102,8 @@ impl PriorityColumns {
 fn read_column(table: &Table, key: PriorityKey, rows: &[u32]) -> Result<ArrayRef> {
     let (field, name) = (table.find(key.name, "priority_by")?, key.name);
     table.check_sound(field)?;
-    let check_sign = |is_doubtful: bool, doubt: &str, [low, high]: [&str; 2]| match key
-        .stated_low_first
-    {
+    let sign = key.stated_low_first;
+    let check_sign = |is_doubtful: bool, doubt: &str, [low, high]: [&str; 2]| match sign {
         None if is_doubtful => Err(table.fault(format!(
             "column `{name}` of `priority_by` {doubt}, so say which end wins: \"-{name}\" puts the \
              {low} first, and \"+{name}\" the {high}"
@@ -116,12 +111,9 @@ fn read_column(table: &Table, key: PriorityKey, rows: &[u32]) -> Result<ArrayRef
         _ => Ok(()),
     };
     let is_rank = has_word(name, RANK_WORDS) && !has_word(name, "score points percentile");
-    let numbers = match table.values(field, Declared::Nothing) {
-        Ok(Some(Values::Dates(days))) => {
-            check_sign(true, "holds dates", ["earliest", "latest"]).map(|()| Ok(days))?
-        }
-        _ => table.numbers(field),
-    };
+    let days = table.dates(field);
+    check_sign(days.is_some(), "holds dates", ["earliest", "latest"])?;
+    let numbers = days.map_or_else(|| table.numbers(field), Ok);
     let is_exact = |all: &Vec<f64>| all.iter().all(|x| !x.is_finite() || x.abs() < EXACT_BELOW);
     let codes = if numbers.as_ref().is_ok_and(is_exact) { None } else { codes(table, field) };
     let (column, has_value): (ArrayRef, _) = if let Some(codes) = codes {
@@ -135,13 +127,7 @@ fn read_column(table: &Table, key: PriorityKey, rows: &[u32]) -> Result<ArrayRef
     } else {
         let advice = "`priority_by` takes numbers, dates, true and false, or codes of one length";
         let numbers = numbers.map_err(|cause| cause.advise(advice))?;
-        let infinite = numbers.iter().enumerate().filter(|cell| cell.1.is_infinite());
-        table.check(
-            field,
-            infinite.map(|x| (x.0, x.1.to_string())),
-            "are infinite",
-            "give a number",
-        )?;
+        table.check_finite(field, &numbers, "give a number")?;
         let is_flag = numbers.iter().all(|x| x.is_nan() || [0.0, 1.0].contains(x));
         check_sign(is_rank && !is_flag, "is named like a rank", ["lowest", "highest"])?;
         let has_value = rows.iter().any(|&row| !numbers[row as usize].is_nan());

@@ -60,7 +60,7 @@ impl Profiles {
         let overlaps = roles.overlap.iter().filter(|_| has_features);
         let overlaps = overlaps.filter_map(|x| diagnostics.keep(table.find(x, "features.overlap")));
         let label = roles.reserved.iter().find(|role| role.0 == "colleges.label");
-        let label = label.and_then(|role| table.find(role.1, role.0).ok());
+        let label = label.and_then(|role| table.get(role.1));
         let keys = roles.compared.iter().map(|&(key, name)| {
             let texts = compared_cells(table, name, key)?;
             Ok(texts.iter().map(|text| own_key(text.unwrap_or(""))).collect())
@@ -170,7 +170,7 @@ fn feature_fields(
     taken.retain(|(role, field)| !(role == "colleges.label" && has_terms(*field)));
     let ignored = match roles.columns {
         // Here a misspelling lets nothing in, and a column that nobody uses is free to go.
-        Some(_) => roles.ignore.iter().filter_map(|name| table.find(name, "").ok()).collect(),
+        Some(_) => table.get_all(roles.ignore),
         None => find_all(table, roles.ignore, &key("ignore")),
     };
     let is_free = |field: &Field| taken.iter().all(|(_, other)| other != field);
@@ -183,10 +183,7 @@ fn feature_fields(
                 format!("column `{}` is `{role}`, so it cannot be a feature", table.name(*field));
             table.diagnostics.reject(table.fault(format!("{problem}; take it out of `{columns}`")));
         }
-        let located = roles.location.unwrap_or_default().iter().map(String::as_str);
-        let paired = located.chain(roles.compared.iter().map(|compared| compared.1));
-        let paired = paired.chain(roles.overlap.iter().copied());
-        let paired: Vec<_> = paired.filter_map(|name| table.find(name, "").ok()).collect();
+        let paired = table.get_all(roles.paired());
         let is_new =
             |field: &&Field| ![&fields, &ignored, &paired].iter().any(|x| x.contains(field));
         let new = first_few(free.iter().filter(is_new).map(|&x| format!("`{}`", table.name(x))));

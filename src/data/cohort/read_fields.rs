@@ -13,7 +13,7 @@ impl Roles {
             "features" => return table.data_fields().collect(),
             _ => self.preferences.clone(),
         };
-        let mut fields = find_all(table, &self.period);
+        let mut fields = table.get_all(&self.period);
         // The order of the rows says which is the last, unless they are in several files or have none.
         if keys.repeats == Repeats::Last && (has_other_parts || table.style.is_unordered) {
             fields.extend(RowOrder::new(table).time_field());
@@ -24,7 +24,7 @@ impl Roles {
             _ => {
                 let ranked = !keys.is_long() && keys.ranked;
                 fields.extend(pair_fields(table, &PreferenceRoles { ranked, ..keys.clone() }));
-                fields.extend(find_all(table, self.open.as_ref().and_then(|open| open.column())));
+                fields.extend(table.get_all(self.open.as_ref().and_then(|open| open.column())));
             }
         }
         if self.open.is_none() && section != "students" {
@@ -35,17 +35,14 @@ impl Roles {
 
     fn student_fields(&self, table: &Table) -> Vec<Field> {
         let side = self.of_students();
-        let with_role = side.reserved.iter().chain(&side.compared).map(|role| role.1);
         let priorities = self.priority_by.iter().map(|key| PriorityKey::parse(key));
-        let names = (with_role.chain([side.id]).chain(side.overlap.iter().copied()))
-            .chain(side.location.unwrap_or_default().iter().map(String::as_str))
-            .chain(self.slices.iter().map(String::as_str))
-            .chain(priorities.filter(|key| !key.is_distance()).map(|key| key.name));
-        let ignored = find_all(table, side.ignore);
+        let names = side.with_a_role().chain(self.slices.iter().map(String::as_str));
+        let names = names.chain(priorities.filter(|key| !key.is_distance()).map(|key| key.name));
+        let ignored = table.get_all(side.ignore);
         let features =
-            side.columns.map_or_else(|| table.data_fields().collect(), |x| find_all(table, x));
+            side.columns.map_or_else(|| table.data_fields().collect(), |x| table.get_all(x));
         let features = features.into_iter().filter(|field| !ignored.contains(field));
-        features.chain(find_all(table, names)).collect()
+        features.chain(table.get_all(names)).collect()
     }
 }
 
@@ -55,13 +52,8 @@ fn pair_fields(table: &Table, keys: &PreferenceRoles) -> Vec<Field> {
         (Some(pattern), _) => grid::columns(table, pattern).into_iter().map(|x| x.0).collect(),
         (_, Some(choices)) => wide::named_fields(table, choices),
         (None, None) => {
-            find_all(table, [&keys.college].into_iter().chain(keys.ranked.then_some(&keys.rank)))
+            table.get_all([&keys.college].into_iter().chain(keys.ranked.then_some(&keys.rank)))
         }
     };
-    [find_all(table, [&keys.student]), colleges].concat()
-}
-
-/// A column that is missing is reported by whatever reads it.
-fn find_all(table: &Table, names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Field> {
-    names.into_iter().filter_map(|name| table.find(name.as_ref(), "").ok()).collect()
+    [table.get_all([&keys.student]), colleges].concat()
 }

@@ -60,7 +60,7 @@ macro_rules! profile_roles {
             pub(super) fn restrict(&mut self, encoder: &Encoder) {
                 self.columns = Some(encoder.columns.iter().map(|x| x.name.clone()).collect());
                 (self.categorical, self.sets, self.text) = Default::default();
-                self.numeric.retain(|x| encoder.columns.iter().any(|y| folded(x) == folded(&y.name)));
+                self.numeric.retain(|name| encoder.uses(name));
             }
 
             fn side<'a>(
@@ -151,14 +151,11 @@ pub struct PriorityRoles {
 impl PriorityRoles {
     pub fn expected(&self, preferences: &PreferenceRoles) -> Expected {
         let keys = self.keys.with_defaults(preferences);
-        let (student, college) = (keys.student.clone(), keys.college.clone());
-        let (id, with) = match (&keys.options, &keys.choices) {
-            (Some(_), _) => (student, keys.college_columns()),
-            (_, Some(_)) => (college, keys.college_columns()),
-            (None, None) => {
-                (college, self.keys.student.iter().chain(&self.keys.rank).cloned().collect())
-            }
+        let with = match keys.is_long() {
+            true => self.keys.student.iter().chain(&self.keys.rank).cloned().collect(),
+            false => keys.college_columns(),
         };
+        let id = if keys.options.is_some() { keys.student } else { keys.college };
         Expected { section: self.key.clone(), id, with, without: Vec::new() }
     }
 }
@@ -216,36 +213,45 @@ pub(super) struct SideRoles<'a> {
     pub reserved: Vec<(&'static str, &'a str)>,
 }
 
+impl<'a> SideRoles<'a> {
+    /// The columns that are set against the other side's: locations, compared columns and overlaps.
+    pub fn paired(&self) -> impl Iterator<Item = &'a str> {
+        let located = self.location.unwrap_or_default().iter().map(String::as_str);
+        located.chain(self.compared.iter().map(|role| role.1)).chain(self.overlap.iter().copied())
+    }
+
+    /// Every column that is read whether or not it is a feature.
+    pub fn with_a_role(&self) -> impl Iterator<Item = &'a str> {
+        self.paired().chain(self.reserved.iter().map(|role| role.1)).chain([self.id])
+    }
+}
+
 impl Roles {
-    /// Of the table that goes by `section` in a manifest.
+    /// What is expected of the table that a manifest calls `section`.
     pub fn expected(&self, section: &str) -> Expected {
-        let (preferences, none) = (&self.preferences, Vec::new);
+        let preferences = &self.preferences;
+        let expect = |section: &str, id: &str, with, without| Expected {
+            section: section.to_owned(),
+            id: id.to_owned(),
+            with,
+            without,
+        };
         let of_pairs = |keys: &TableKeys, more: Option<&String>| {
             let keys = keys.with_defaults(preferences);
             let with = keys.college_columns().into_iter().chain(more.cloned()).collect();
-            (format!("{section}.table"), keys.student, with, none())
+            expect(&format!("{section}.table"), &keys.student, with, vec![])
         };
-        let (section, id, with, without) = match (section, &self.priorities) {
-            ("students", _) => {
-                (section.into(), self.students.id.clone(), none(), preferences.college_columns())
-            }
-            ("colleges", _) => (
-                section.into(),
-                self.colleges.id.clone(),
-                none(),
-                vec![preferences.student.clone()],
-            ),
-            ("preferences", _) => {
-                (section.into(), preferences.student.clone(), preferences.college_columns(), none())
-            }
+        let (student, colleges) = (&preferences.student, preferences.college_columns());
+        let open = self.open.as_ref().and_then(OpenPairs::column);
+        match (section, &self.priorities) {
+            ("students", _) => expect(section, &self.students.id, vec![], colleges),
+            ("colleges", _) => expect(section, &self.colleges.id, vec![], vec![student.clone()]),
+            ("preferences", _) => expect(section, student, colleges, vec![]),
             ("features", _) => of_pairs(&self.pair_keys, None),
-            ("eligibility", _) => {
-                of_pairs(&self.eligibility_keys, self.open.as_ref().and_then(OpenPairs::column))
-            }
-            (_, Some(priorities)) => return priorities.expected(preferences),
-            (_, None) => (String::new(), "student_id".into(), vec!["score".into()], none()),
-        };
-        Expected { section, id, with, without }
+            ("eligibility", _) => of_pairs(&self.eligibility_keys, open),
+            (_, Some(priorities)) => priorities.expected(preferences),
+            (_, None) => expect("", "student_id", vec!["score".into()], vec![]),
+        }
     }
 
     pub(super) fn of_students(&self) -> SideRoles<'_> {

@@ -1,6 +1,6 @@
 //! A table of scores for some pairs of a student and a college: another model's, or priorities.
 
-use super::{joiner::Joiner, table_keys::TableKeys};
+use super::{choice::Lists, joiner::Joiner, priorities, table_keys::TableKeys};
 use crate::{error::Result, index::CollegeIndex, input::Table, ragged::Ragged};
 
 /// For each row of the student table, colleges, each with its score.
@@ -14,7 +14,7 @@ pub(super) fn joiner_of<'a>(
     section: &str,
     keys: &TableKeys,
 ) -> Joiner<'a> {
-    let present = |name: &str| table.find(name, "").is_ok().then(|| name.to_owned());
+    let present = |name: &str| table.has(name).then(|| name.to_owned());
     let keys = TableKeys {
         student: keys.student.clone().or_else(|| present("student_id")),
         college: keys.college.clone().or_else(|| present("college_id")),
@@ -25,18 +25,27 @@ pub(super) fn joiner_of<'a>(
     joiner
 }
 
+/// Reads priorities if the roles have their keys, and else another model's scores. `lists` are the
+/// students' own choices.
+pub(super) fn read(table: &Table, joiner: &Joiner, lists: &Lists) -> Result<GivenScores> {
+    match &joiner.roles.priorities {
+        Some(keys) => priorities::read(table, joiner, keys, lists),
+        None => of_another_model(table, joiner),
+    }
+}
+
 /// Reads another model's scores, or failing those its ranks. A missing score is no row.
-pub(super) fn read(table: &Table, joiner: &Joiner) -> Result<GivenScores> {
+fn of_another_model(table: &Table, joiner: &Joiner) -> Result<GivenScores> {
     // The table has no keys of its own, and follows those of the preferences.
     let joiner = joiner_of(table, joiner, "preferences", &TableKeys::default());
     let find = |names: &[&str]| {
-        let found = names.iter().find_map(|name| table.find(name, "").ok());
+        let found = names.iter().find_map(|name| table.get(name));
         let advice = "check that the table has student_id, college_id, and score or rank";
         found.ok_or_else(|| table.fault(format!("there is no column `{}`; {advice}", names[0])))
     };
     find(&["student_id", &joiner.keys.student]).and(find(&["college_id", &joiner.keys.college]))?;
     let field = find(&["score", "rank"])?;
-    let sign = if table.find("score", "").is_ok() { 1.0 } else { -1.0 };
+    let sign = if table.has("score") { 1.0 } else { -1.0 };
     let (joined, scores) = rayon::join(|| joiner.join(table), || table.numbers(field));
     let (mut joined, scores) = (joined?, scores?);
     joined.settle_repeats(table, &joiner)?;

@@ -5,19 +5,17 @@ use arrow::array::ArrayRef;
 use super::choice::{Choice, Lists};
 use super::profiles::{Profiles, Side};
 use super::roles::{PriorityRoles, Roles};
-use super::{joiner::Joiner, joiner::OtherRows, labels::plain_labels, periods, priorities, scores};
+use super::{joiner::Joiner, joiner::OtherRows, labels::plain_labels, periods, scores};
 use super::{scores::GivenScores, sharded::Cohort, view::View};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Diagnostics, IdIndex, MemorySource, Source, Table};
 use crate::store::{Spill, columns::texts};
 use crate::{error::Result, monitor::Monitor};
 
-/// The students and then the colleges, each with a name for messages, and their ids.
-pub type IdSides = [(&'static str, ArrayRef); 2];
-
 /// The students and the colleges to which a table of scores is joined.
 pub struct KnownMarket {
-    pub sides: IdSides,
+    /// The students and then the colleges, each with a name for messages, and their ids.
+    pub sides: [(&'static str, ArrayRef); 2],
     /// What readers know each college by, where that is known.
     pub labels: Option<Vec<String>>,
     /// Each student's own choices, where they are known.
@@ -77,8 +75,7 @@ pub fn scores_by_id(
         ];
         let sides = [0, 1].map(|side| Side { table: &tables[side], profiles: &profiles[side] });
         let periods = periods::read(sides, &roles)?;
-        let (mut joiner, table) =
-            (Joiner::new(sides, &periods, &roles), parse(&*source, "priorities")?);
+        let mut joiner = Joiner::new(sides, &periods, &roles);
         joiner.other_rows = OtherRows::OfOtherPeriods;
         // The joiner has the colleges in order of id, which a scenario's new ones need not be in.
         let rows = &periods[PeriodIndex::LATEST].colleges;
@@ -87,10 +84,7 @@ pub fn scores_by_id(
         let lists = lists.unwrap_or_else(|| (0..count).map(|_| []).collect());
         let moved = |x: &Choice| Choice { college: positions[x.college], ..*x };
         let lists = lists.with_items(lists.items().iter().map(moved));
-        let scores = match &roles.priorities {
-            Some(keys) => priorities::read(&table, &joiner, keys, &lists)?,
-            None => scores::read(&table, &joiner)?,
-        };
+        let scores = scores::read(&parse(&*source, "priorities")?, &joiner, &lists)?;
         Ok(scores.with_items(scores.items().iter().map(|&(at, score)| (rows[at].into(), score))))
     };
     let scores = diagnostics.keep(read());

@@ -18,7 +18,9 @@ use super::{priority_columns::PriorityColumn, raw_columns::raw_column};
 use crate::error::Result;
 use crate::features::{Encoded, Encoder, Encoders, Rows};
 use crate::input::{IdIndex, folded, id_texts};
-use crate::{index::PeriodIndex, store::Artifacts, store::columns::concatenated};
+use crate::{
+    index::PeriodIndex, store::Artifacts, store::TableBatch, store::columns::concatenated,
+};
 
 pub struct Cohort {
     pub encoders: Arc<Encoders>,
@@ -103,16 +105,18 @@ impl Cohort {
         read_encoded(&self.store.read(&self.students_name(shard), None)?, &self.encoders.students)
     }
 
+    fn lists_part(&self, shard: usize) -> Result<TableBatch> {
+        self.store.read(&part_of(lists_table(self.shards[shard].split), shard), None)
+    }
+
     pub fn lists(&self, shard: usize) -> Result<Lists> {
-        let name = part_of(lists_table(self.shards[shard].split), shard);
-        read_lists(&self.store.read(&name, None)?)
+        read_lists(&self.lists_part(shard)?)
     }
 
     /// Whether each of a shard's students has stated no choice at all. A student whose choices are all
     /// closed has an empty list too, but is not waiting to fill it in.
     pub fn blanks(&self, shard: usize) -> Result<Vec<bool>> {
-        let table =
-            self.store.read(&part_of(lists_table(self.shards[shard].split), shard), None)?;
+        let table = self.lists_part(shard)?;
         let closed =
             table.has(ALL_CLOSED).then(|| table.typed::<BooleanArray>(ALL_CLOSED)).transpose()?;
         let is_blank =

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Lists;
 use crate::error::Result;
-use crate::input::{Declared, MISSING, Table, Values, category_key, coded, folded};
+use crate::input::{Declared, MISSING, Table, Values, category_key, code_counts, coded, folded};
 use crate::store::columns::{take, texts};
 use crate::store::{Columns, TableBatch};
 
@@ -69,6 +69,7 @@ pub(super) fn read(
     rows: &[u32],
     lists: &Lists,
 ) -> Vec<Grouping> {
+    let number: fn(f64) -> String = |edge| edge.to_string();
     let known = |column: &str| rules.iter().find(|rule| rule.column == column);
     let ranges = |column: &str, all: &[f64], spell| {
         let edges =
@@ -94,7 +95,7 @@ pub(super) fn read(
         let cut = match table.values(field, Declared::Nothing) {
             Ok(None | Some(Values::Vectors { .. } | Values::Terms { .. })) => return Err(unfit()),
             _ if column == ID => return Err(unfit()),
-            Ok(Some(Values::Numbers(all))) => ranges(column, &all, number as fn(f64) -> String),
+            Ok(Some(Values::Numbers(all))) => ranges(column, &all, number),
             Ok(Some(Values::Dates(all))) => ranges(column, &all, day),
             // Numbers mixed with words are categories here.
             _ => None,
@@ -120,10 +121,6 @@ pub(super) fn read(
     let mut seen = foldhash::HashSet::default();
     groupings.retain(|grouping| seen.insert(grouping.rule.column.clone()));
     groupings
-}
-
-fn number(edge: f64) -> String {
-    edge.to_string()
 }
 
 fn day(days: f64) -> String {
@@ -158,8 +155,7 @@ fn by_range(all: &[f64], edges: &[f64], spell: fn(f64) -> String) -> (Vec<u32>, 
 
 /// The usual spelling of each name that is not rare, by its key.
 fn common(codes: &[u32], names: &[String], rows: &[u32]) -> BTreeMap<String, String> {
-    let mut counts = vec![0usize; names.len()];
-    rows.iter().for_each(|&row| counts[codes[row as usize] as usize] += 1);
+    let counts = code_counts(rows.iter().map(|&row| codes[row as usize]), names);
     let mut alike: BTreeMap<String, (usize, (usize, &str))> = BTreeMap::new();
     for (name, &count) in names.iter().zip(&counts) {
         let (total, usual) = alike.entry(category_key(name)).or_default();

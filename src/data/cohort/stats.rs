@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::{MISSING, TermCounts, Values, category_key, cells_of, text::TermKind};
+use crate::input::{TermCounts, Values, category_key, cells_of, code_counts, text::TermKind};
 
 /// Numbers are described by every twentieth, without the two ends.
 pub const QUANTILE_PARTS: usize = 20;
@@ -47,9 +47,7 @@ impl ColumnStats {
                 stats.quantiles = (1..QUANTILE_PARTS).map(quantile).collect();
             }
             Values::Categories { codes, names } => {
-                let mut counts = vec![0; names.len()];
-                let known = rows().map(|row| codes[row]).filter(|&code| code != MISSING);
-                known.for_each(|code| counts[code as usize] += 1);
+                let counts = code_counts(rows().map(|row| codes[row]), names);
                 let mut common: Vec<_> =
                     counts.into_iter().zip(names).filter(|x| x.0 >= MIN_HOLDERS).collect();
                 common.sort_unstable();

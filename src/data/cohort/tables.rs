@@ -9,12 +9,10 @@ use super::raw_columns::{raw_column, raw_rows};
 use super::slices::{Grouping, SliceRule};
 use super::split::{ShardRows, Split};
 use super::stats::{ColumnStats, TableStats};
-use super::{
-    capacities, compared, eligibility, periods, preferences, priorities, resubmissions, scores,
-    slices, split,
-};
+use super::{capacities, compared, eligibility, periods, preferences, resubmissions};
 use super::{choice::Lists, joiner::Joiner, periods::Period, roles::Roles, scores::GivenScores};
 use super::{joiner::OtherRows, preferences::StatedLists, priority_columns::PriorityColumns};
+use super::{scores, slices, split};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Column, Diagnostics, Source, Table, text::ColumnSpellings};
 use crate::store::{Spill, Spilled, columns::take};
@@ -152,22 +150,14 @@ impl Tables {
         let joiner =
             Joiner { other_rows: sources.other_rows, ..Joiner::new(sides, &periods, roles) };
         let latest = &periods[PeriodIndex::LATEST];
-        let lists =
+        let stated =
             preferences.as_ref().and_then(|x| diagnostics.keep(preferences::read(x, &joiner)));
+        let no_lists =
+            || StatedLists { lists: joiner.by_student(&[], |_, _| {}), ..Default::default() };
         let StatedLists { lists, dropped: dropped_choices, with_dropped } =
-            lists.unwrap_or_else(|| StatedLists {
-                lists: joiner.by_student(&[], |_, _| {}),
-                dropped: 0,
-                with_dropped: Vec::new(),
-            });
-        let scores = sources.scores.as_deref().and_then(|source| {
-            diagnostics.keep(parse(source, "priorities").and_then(
-                |table| match &roles.priorities {
-                    Some(keys) => priorities::read(&table, &joiner, keys, &lists),
-                    None => scores::read(&table, &joiner),
-                },
-            ))
-        });
+            stated.unwrap_or_else(no_lists);
+        let read_scores = |source| scores::read(&parse(source, "priorities")?, &joiner, &lists);
+        let scores = sources.scores.as_deref().and_then(|x| diagnostics.keep(read_scores(x)));
         let pair_columns = pair_features.and_then(|x| diagnostics.keep(joiner.pair_columns(&x)));
         if let Some(table) = preferences.filter(|_| eligibility.is_none()) {
             eligibility::check_rules(&table, sides, &joiner, latest, &lists);
@@ -235,7 +225,7 @@ impl Tables {
         rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_STUDENTS).max(1)).collect()
     }
 
-    /// The features of a shard's students.
+    /// The features of a shard's students. The [`sample`](Self::sample) is the shard after the last.
     pub fn shard_columns(&self, shard: usize) -> Result<Vec<Column>> {
         let pieces = self.student_columns.iter().map(|column| &column[shard]);
         pieces.map(|(name, array)| Ok(raw_column(name, &array.read()?))).collect()
@@ -244,11 +234,6 @@ impl Tables {
     /// For each overlap, the cells of a shard's students. The sample is the shard after the last.
     pub fn shard_overlaps(&self, shard: usize) -> Result<Vec<LargeStringArray>> {
         self.student_overlaps.iter().map(|x| Ok(x[shard].read()?.as_string().clone())).collect()
-    }
-
-    /// The features of the [`sample`](Self::sample).
-    pub fn sample_columns(&self) -> Result<Vec<Column>> {
-        self.shard_columns(self.shards.len())
     }
 
     /// The latest row of every college of any period, in order of id.

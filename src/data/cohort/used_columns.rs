@@ -26,13 +26,9 @@ pub fn used_college_columns(
     let (expected, diagnostics) = (roles.expected("colleges"), Diagnostics::default());
     let table = Table::parse(&source, &expected, roles.spelling, &Spill::Memory, &diagnostics)?;
     let table = table.with_times(encoders.colleges.time_reading());
-    let side = roles.of_colleges();
-    let others = [side.id].into_iter().chain(side.overlap.iter().copied());
-    let others = others.chain(side.reserved.iter().chain(&side.compared).map(|role| role.1));
-    let others = others.chain(side.location.unwrap_or_default().iter().map(String::as_str));
     // A column that has cells beside its name is kept as those cells.
     let mut used = foldhash::HashMap::<_, Option<StringArray>>::default();
-    for field in others.filter_map(|name| table.find(name, "").ok()) {
+    for field in table.get_all(roles.of_colleges().with_a_role()) {
         used.insert(table.name(field).to_owned(), None);
     }
     for column in &encoders.colleges.columns {

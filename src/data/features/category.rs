@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::spellings::{are_truth_values, number_spellings, truth_of, truth_spellings};
 use crate::input::text::{is_code, is_gap, is_null, parse_number};
-use crate::input::{MISSING, category_key, loose_key, strict_key};
+use crate::input::{MISSING, category_key, code_counts, loose_key, strict_key};
 use crate::kernels::NO_FEATURE;
 
 /// Past this many values, the rarest are pooled.
@@ -56,13 +56,8 @@ impl CategoryRule {
         least_count: usize,
         sure_count: usize,
     ) -> Result<Self, &'static str> {
-        let (mut counts, mut missing) = (vec![0; names.len()], false);
-        for &code in codes {
-            match code {
-                MISSING => missing = true,
-                code => counts[code as usize] += 1,
-            }
-        }
+        let counts = code_counts(codes.iter().copied(), names);
+        let missing = codes.contains(&MISSING);
         let mut spellings: BTreeMap<String, Vec<(usize, &str)>> = BTreeMap::new();
         for (name, &count) in names.iter().zip(&counts).filter(|x| *x.1 > 0) {
             spellings.entry(category_key(name)).or_default().push((count, name));
@@ -114,13 +109,8 @@ impl CategoryRule {
             Some(code) => code,
             // A table of text reads `N/A` as missing, and so must a profile that spells it alike.
             None if self.missing && is_null(value) => self.code(None),
-            None => {
-                if self.other {
-                    known
-                } else {
-                    NO_FEATURE
-                }
-            }
+            None if self.other => known,
+            None => NO_FEATURE,
         }
     }
 

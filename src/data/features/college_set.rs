@@ -48,9 +48,9 @@ impl CollegeSet {
         let mut by_key = foldhash::HashMap::<_, Vec<_>>::default();
         if !rules.required.is_empty() {
             let keys = encoded.keys.column(rules.matched.len());
-            keys.iter()
-                .zip(indexes(keys.len()))
-                .for_each(|(&key, j)| by_key.entry(key).or_default().push(j));
+            for (&key, j) in keys.iter().zip(indexes(keys.len())) {
+                by_key.entry(key).or_default().push(j);
+            }
         }
         Self { encoded, rules, overlaps, sites: sites.into(), site_of, by_key, positions: None }
     }
@@ -105,8 +105,8 @@ impl CollegeSet {
     /// Scores that put the colleges in order of distance, and those of unknown distance last.
     pub fn nearness(&self, students: &Encoded, student: usize, scores: &mut Vec<f32>) {
         let home = distance::site(students.location.row(student));
-        let nearness = |site| (-distance::squared_chord(&home, site)).max(f32::MIN);
-        let by_site: Vec<_> = self.sites.iter().map(nearness).collect();
+        let by_site: Vec<_> =
+            self.sites.iter().map(|site| distance::nearness(&home, site)).collect();
         scores.clear();
         scores.extend(self.site_of.iter().map(|&site| by_site[site as usize]));
     }
@@ -121,38 +121,32 @@ impl CollegeSet {
     ) {
         let home = distance::site(students.location.row(student));
         scores.resize(self.len(), 0.0);
-        for &j in open {
-            scores[j] = (-distance::squared_chord(&home, &self.sites[self.site_of[j] as usize]))
-                .max(f32::MIN);
-        }
+        open.iter().for_each(|&j| scores[j] = distance::nearness(&home, self.site(j)));
+    }
+
+    fn site(&self, j: CollegeIndex) -> &Site {
+        &self.sites[self.site_of[j] as usize]
     }
 
     /// A missing value, on either side, closes nothing.
     pub fn open(&self, students: &Encoded, student: usize) -> Open {
-        let mut open: Vec<_> = match students.open.is_empty() {
-            true if self.rules.required.is_empty() && self.rules.different.is_empty() => {
-                return Open::All(self.len());
-            }
-            true => match self
-                .rules
-                .required
-                .first()
-                .map(|_| students.keys[[student, self.rules.matched.len()]])
-            {
+        let PairRules { matched, required, different, .. } = &*self.rules;
+        if students.open.is_empty() && required.is_empty() && different.is_empty() {
+            return Open::All(self.len());
+        }
+        let with_key = |key| self.by_key.get(&key).into_iter().flatten().copied();
+        let mut open: Vec<_> =
+            match required.first().map(|_| students.keys[[student, matched.len()]]) {
+                _ if !students.open.is_empty() => {
+                    students.open[student].iter().filter_map(|&j| self.position(j)).collect()
+                }
                 None | Some(NO_KEY) => indexes(self.len()).collect(),
-                Some(key) => [key, NO_KEY]
-                    .iter()
-                    .filter_map(|x| self.by_key.get(x))
-                    .flatten()
-                    .copied()
-                    .collect(),
-            },
-            false => students.open[student].iter().filter_map(|&j| self.position(j)).collect(),
-        };
+                Some(key) => with_key(key).chain(with_key(NO_KEY)).collect(),
+            };
         open.sort_unstable();
-        for column in self.rules.matched.len()..students.keys.ncols() {
-            let (allows, theirs) =
-                (self.rule(students, student, column), self.encoded.keys.column(column));
+        for column in matched.len()..students.keys.ncols() {
+            let allows = self.rule(students, student, column);
+            let theirs = self.encoded.keys.column(column);
             open.retain(|&j| allows(theirs[usize::from(j)]));
         }
         Open::Only(open)
@@ -194,11 +188,8 @@ impl CollegeSet {
         }
         self.each_sparse_feature(students, student, |j, f, value| scores[j] += weights[f] * value);
         if !self.rules.overlaps.is_empty() {
-            self.overlaps.find(
-                &self.rules.overlaps,
-                &students.shared[student],
-                &mut scratch.overlaps,
-            );
+            let terms = &students.shared[student];
+            self.overlaps.find(&self.rules.overlaps, terms, &mut scratch.overlaps);
             let weights = &weights[self.rules.overlap_start()..];
             for found in &scratch.overlaps.found {
                 let terms = found.values.iter().zip(&weights[found.start..]);
@@ -277,9 +268,7 @@ impl CollegeSet {
         for (at, &j) in open.iter().enumerate() {
             let mut visit = |(feature, value)| visit(at, feature, value);
             if let Some(home) = &home {
-                distance::entries(home, &self.sites[self.site_of[j] as usize])
-                    .into_iter()
-                    .for_each(&mut visit);
+                distance::entries(home, self.site(j)).into_iter().for_each(&mut visit);
             }
             for column in 0..self.rules.matched.len() {
                 let ours = students.keys[[student, column]];
@@ -287,20 +276,24 @@ impl CollegeSet {
                     visit((self.rules.matched_start() + column, 1.0));
                 }
             }
-            if !students.paired.is_empty()
-                && let Ok(row) = students.paired[student].binary_search(&j)
-            {
-                let width = self.rules.table_width();
-                let values = students.pair_values[student][row * width..][..width].iter().copied();
-                (self.rules.table_start()..).zip(values).for_each(&mut visit);
-            }
+            let values = self.table_row(students, student, j).iter().copied();
+            (self.rules.table_start()..).zip(values).for_each(&mut visit);
             if !self.rules.overlaps.is_empty() {
                 let sides = [&students.shared[student], &self.encoded.shared[j]];
-                (self.rules.overlap_start()..)
-                    .zip(overlap_features(&self.rules.overlaps, sides))
-                    .for_each(visit);
+                let values = overlap_features(&self.rules.overlaps, sides);
+                (self.rules.overlap_start()..).zip(values).for_each(visit);
             }
         }
+    }
+
+    /// A pair's features from the table of pairs. Empty if the table has no row for the pair.
+    fn table_row<'a>(&self, students: &'a Encoded, student: usize, j: CollegeIndex) -> &'a [f32] {
+        if students.paired.is_empty() {
+            return &[];
+        }
+        let Ok(row) = students.paired[student].binary_search(&j) else { return &[] };
+        let width = self.rules.table_width();
+        &students.pair_values[student][row * width..][..width]
     }
 
     /// Each of the `students`' open colleges, if this is a whole set and they are few in all.
@@ -347,12 +340,7 @@ impl CollegeSet {
             let ours = students.keys[[student, column]];
             f32::from(ours != NO_KEY && ours == self.encoded.keys[[college, column]])
         }));
-        if !students.paired.is_empty()
-            && let Ok(row) = students.paired[student].binary_search(&j)
-        {
-            let width = self.rules.table_width();
-            features.extend(&students.pair_values[student][row * width..][..width]);
-        }
+        features.extend(self.table_row(students, student, j));
         features.resize(self.rules.overlap_start(), 0.0);
         if !self.rules.overlaps.is_empty() {
             let sides = [&students.shared[student], &self.encoded.shared[college]];
@@ -372,11 +360,8 @@ impl CollegeSet {
         let Some(feature) = feature.checked_sub(self.rules.overlap_start()) else {
             return Vec::new();
         };
-        terms_behind(
-            &self.rules.overlaps,
-            feature,
-            [&students.shared[student], &self.encoded.shared[j]],
-        )
+        let sides = [&students.shared[student], &self.encoded.shared[j]];
+        terms_behind(&self.rules.overlaps, feature, sides)
     }
 }
 

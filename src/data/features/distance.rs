@@ -34,8 +34,13 @@ pub fn site(degrees: ArrayView1<f64>) -> Site {
     [latitude.cos() * longitude.cos(), latitude.cos() * longitude.sin(), latitude.sin()]
 }
 
-pub fn squared_chord(a: &Site, b: &Site) -> f32 {
+fn squared_chord(a: &Site, b: &Site) -> f32 {
     ((a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)) as f32
+}
+
+/// A score that falls as the distance grows, and is lowest where the distance is unknown.
+pub fn nearness(a: &Site, b: &Site) -> f32 {
+    (-squared_chord(a, b)).max(f32::MIN)
 }
 
 pub fn kilometres(a: &Site, b: &Site) -> f32 {

@@ -56,9 +56,8 @@ impl Encoded {
         let entries = self.rows.entries(row).chain(shared.iter().map(|x| (x.0 as usize, x.1)));
         let mut words =
             Vec::from_iter(entries.map(|(f, x)| (f as u64) << 32 | u64::from(x.to_bits())));
-        words.extend(
-            self.location.row(row).iter().map(|x| if x.is_nan() { 1 } else { x.to_bits() }),
-        );
+        let bits = |x: &f64| if x.is_nan() { 1 } else { x.to_bits() };
+        words.extend(self.location.row(row).iter().map(bits));
         words.extend(self.keys.row(row));
         xxh3_64_with_seed(bytemuck::cast_slice(&words), seed)
     }

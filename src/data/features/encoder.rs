@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::category::{CategoryRule, MAX_VALUES};
 use super::{number::NumberRule, rows::Rows, rule::Rule, terms::TermRule, vector::VectorRule};
-use crate::input::{Column, Declared, Origin, TimeReading, Values, cells_of, id_order};
+use crate::input::{Column, Declared, Origin, TimeReading, Values, cells_of, folded, id_order};
 use crate::{error::Result, kernels::NO_FEATURE, monitor::Monitor};
 
 /// The most features of one side that hold a number. Whitening takes their cube in time.
@@ -128,7 +128,12 @@ impl Encoder {
         if self.has_time_units { TimeReading::Units } else { TimeReading::Counts }
     }
 
-    /// The columns in use that are of one kind.
+    /// Whether the column `name` is a feature, however its name is spelled.
+    pub fn uses(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| folded(&column.name) == folded(name))
+    }
+
+    /// The names of the feature columns that are of one kind.
     pub fn columns_of(&self, kind: Declared) -> impl Iterator<Item = String> {
         self.columns.iter().filter(move |x| x.rule.declared() == kind).map(|x| x.name.clone())
     }
@@ -136,11 +141,7 @@ impl Encoder {
     /// How many features each categorical slot chooses among; the last slot is the added one.
     fn slot_widths(&self) -> impl Iterator<Item = usize> {
         let columns = self.columns.iter().map(|column| column.rule.hot_width());
-        columns.chain([match &self.added {
-            Added::Nothing => 0,
-            Added::Constant => 1,
-            Added::Ids { ids, .. } => ids.len(),
-        }])
+        columns.chain([self.ids().len() + usize::from(matches!(self.added, Added::Constant))])
     }
 
     pub fn hot_width(&self) -> usize {
@@ -153,10 +154,7 @@ impl Encoder {
 
     /// The colleges' ids, which are the last features; none on the students' side.
     pub fn ids(&self) -> &[String] {
-        match &self.added {
-            Added::Ids { ids, .. } => ids,
-            _ => &[],
-        }
+        if let Added::Ids { ids, .. } = &self.added { ids } else { &[] }
     }
 
     /// `rows` as those of colleges that it has never seen.

@@ -25,12 +25,8 @@ impl Encoders {
 
     /// The columns that make a student's profile.
     pub fn of_students(&self) -> ProfileReader<'_> {
-        ProfileReader {
-            encoder: &self.students,
-            pairs: &self.pairs,
-            side: 0,
-            location: self.pairs.location.as_ref(),
-        }
+        let location = self.pairs.location.as_ref();
+        ProfileReader { encoder: &self.students, pairs: &self.pairs, side: 0, location }
     }
 
     /// The same for a college, whose columns of latitude and longitude the model does not keep.

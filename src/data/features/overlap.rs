@@ -90,12 +90,8 @@ impl OverlapRule {
         MEASURES.map(|measure| format!("{ours} shared with {theirs} ({measure})"))
     }
 
-    fn features(
-        &self,
-        Shared { counts, dot }: Shared,
-        ours: TermsSize,
-        theirs: TermsSize,
-    ) -> [f32; WIDTH] {
+    fn features(&self, shared: Shared, ours: TermsSize, theirs: TermsSize) -> [f32; WIDTH] {
+        let Shared { counts, dot } = shared;
         let count: f32 = counts.iter().sum();
         let (share, jaccard) = (count / theirs.count, count / (ours.count + theirs.count - count));
         let cosine = dot / (ours.length * theirs.length);

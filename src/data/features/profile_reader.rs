@@ -68,9 +68,9 @@ impl ProfileReader<'_> {
 
     /// Without these columns, closed colleges would be recommended.
     fn check_eligibility_columns(&self, cells: &NamedCells) -> Result<()> {
-        let PairRules { required, different, .. } = self.pairs;
-        for (key, pairs) in [("eligibility.same", required), ("eligibility.different", different)] {
-            if let Some(name) = pairs.iter().map(|x| &x[self.side]).find(|x| !cells.has(x)) {
+        let rules = self.pairs.comparisons().skip(self.pairs.matched.len());
+        for (key, name) in rules.map(|(key, names)| (key, &names[self.side])) {
+            if !cells.has(name) {
                 bail!(
                     "the profile has no column `{name}`, which `{key}` needs; give it, with an empty \
                      value if it is unknown, or give the open colleges in `only`"

@@ -73,11 +73,8 @@ impl Rows {
         let cell = &self.panels.0[usize::from(is_transposed)];
         // Made outside the lock, which a forked child could never take.
         if cell.get().is_none() {
-            _ = cell.set(Panels::new(if is_transposed {
-                self.dense.t()
-            } else {
-                self.dense.view()
-            }));
+            let dense = if is_transposed { self.dense.t() } else { self.dense.view() };
+            _ = cell.set(Panels::new(dense));
         }
         cell.get().expect("set above")
     }
@@ -129,12 +126,8 @@ impl Rows {
 
     pub fn select(&self, rows: &[usize]) -> Self {
         let terms = self.terms.select(rows.iter().copied());
-        Self::new(
-            select_rows(&self.dense, rows),
-            select_rows(&self.hot, rows),
-            terms,
-            self.hot_width,
-        )
+        let (dense, hot) = (select_rows(&self.dense, rows), select_rows(&self.hot, rows));
+        Self::new(dense, hot, terms, self.hot_width)
     }
 
     /// Numbers the later features afresh, as they first occur, and returns their old numbers.

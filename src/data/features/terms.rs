@@ -74,9 +74,8 @@ impl TermRule {
     /// items have one value whatever its size, so that each adds its own part to a score.
     pub fn encode(&self, cell: &str) -> Vec<(u32, f32)> {
         let Some(mut terms) = self.vocabulary.read(cell) else {
-            return Vec::from_iter(
-                self.missing.then_some((self.vocabulary.terms.len() as u32, 1.0)),
-            );
+            let feature = self.vocabulary.terms.len() as u32;
+            return Vec::from_iter(self.missing.then_some((feature, 1.0)));
         };
         let scale = match self.vocabulary.kind {
             TermKind::Set => self.typical.max(1.0).sqrt().max(length(&terms) / LONGEST),

@@ -6,8 +6,8 @@ use super::encoder::{Added, ColumnRule, Encoder};
 use super::rule::Rule;
 use crate::error::{Result, first_few};
 use crate::input::text::{is_null, parse_number};
-use crate::input::{Column, Origin, Values, cells_of};
-use crate::monitor::{Monitor, Warning};
+use crate::input::{Column, Origin, Values, cells_of, code_counts};
+use crate::monitor::Monitor;
 
 /// Fewer unknown values than this may be rare ones, unless training saw no rare value at all.
 const MIN_UNKNOWN: usize = 5;
@@ -82,9 +82,7 @@ impl<'a> UnknownValues<'a> {
 
     /// Gives the warnings or the error of [`check`](Self::check), for the table that was counted.
     pub fn report(&self, table: &Origin, monitor: &Monitor) -> Result<()> {
-        let warnings = self.check().map_err(|problem| table.fault(problem))?;
-        warnings.into_iter().for_each(|x| monitor.warn(Warning::from(x).in_table(&table.name)));
-        Ok(())
+        table.report(self.check(), monitor)
     }
 
     /// The warnings, or the problem if most values of a column are unknown.
@@ -133,12 +131,7 @@ fn tally(rule: &Rule, values: &Values, rows: &[u32]) -> ColumnTally {
     let mut tally = ColumnTally { rows: rows.len(), ..ColumnTally::default() };
     match (rule, values) {
         (Rule::Category(rule), Values::Categories { codes, names }) => {
-            let mut counts = vec![0; names.len()];
-            for &row in rows {
-                if let Some(count) = counts.get_mut(codes[row as usize] as usize) {
-                    *count += 1;
-                }
-            }
+            let counts = code_counts(rows.iter().map(|&row| codes[row as usize]), names);
             for (name, count) in names.iter().zip(counts).filter(|x| x.1 > 0 && !is_null(x.0)) {
                 tally.filled += count;
                 if rule.lacks(name) {

@@ -29,18 +29,13 @@ fn remove_wild(vectors: &mut Vec<&[f32]>) -> bool {
     };
     let middle = Vec::from_iter((0..vectors[0].len()).map(median));
     let distance = |vector: &[f32]| {
-        vector
-            .iter()
-            .zip(&middle)
-            .map(|(&x, middle)| (f64::from(x) - middle).powi(2))
-            .sum::<f64>()
-            .sqrt()
+        let gaps = vector.iter().zip(&middle).map(|(&x, middle)| f64::from(x) - middle);
+        gaps.map(|gap| gap.powi(2)).sum::<f64>().sqrt()
     };
-    let (mut distances, count) =
-        (Vec::from_iter(vectors.iter().map(|x| distance(x))), vectors.len());
-    let usual = *distances
-        .select_nth_unstable_by((count - 1).saturating_sub(count.div_ceil(100)), f64::total_cmp)
-        .1;
+    let mut distances = Vec::from_iter(vectors.iter().map(|x| distance(x)));
+    let count = vectors.len();
+    let outermost = (count - 1).saturating_sub(count.div_ceil(100));
+    let usual = *distances.select_nth_unstable_by(outermost, f64::total_cmp).1;
     vectors.retain(|vector| usual == 0.0 || distance(vector) <= WILD * usual);
     vectors.len() < count
 }

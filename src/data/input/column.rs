@@ -113,6 +113,13 @@ impl Values {
     }
 }
 
+/// How often each of `names` occurs among `codes`, which may be [`MISSING`].
+pub fn code_counts(codes: impl Iterator<Item = u32>, names: &[String]) -> Vec<usize> {
+    let mut counts = vec![0; names.len()];
+    codes.filter(|&code| code != MISSING).for_each(|code| counts[code as usize] += 1);
+    counts
+}
+
 /// Some rows of a column of text, with a blank for null.
 pub fn cells_of<'a>(cells: &'a LargeStringArray, rows: &[u32]) -> Vec<&'a str> {
     let cell =

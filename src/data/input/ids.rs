@@ -153,11 +153,8 @@ fn as_integers(keys: &LargeStringArray) -> Option<Int64Array> {
         };
         value.filter(|_| is_spelled_out).map(|value| value as i64)
     };
-    let respelled = keys.iter().map(|key| match key.filter(|key| !is_gap(key)) {
-        Some(key) => integer(key).map(Some),
-        None => Some(None),
-    });
-    respelled.collect()
+    let present = keys.iter().map(|key| key.filter(|key| !is_gap(key)));
+    present.map(|key| key.map_or(Some(None), |key| integer(key).map(Some))).collect()
 }
 
 pub fn whole_number(text: &str) -> Option<i128> {

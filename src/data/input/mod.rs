@@ -21,8 +21,8 @@ mod typing;
 
 pub use cells::doubles;
 pub use column::{
-    Column, MISSING, NO_KEY, Values, category_key, cells_of, coded, loose_key, match_key,
-    strict_key,
+    Column, MISSING, NO_KEY, Values, category_key, cells_of, code_counts, coded, loose_key,
+    match_key, strict_key,
 };
 pub use diagnostics::Diagnostics;
 pub use id_index::{IdIndex, id_texts, typed_like};

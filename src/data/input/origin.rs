@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use crate::error::Error;
+use crate::error::{Error, Result};
+use crate::monitor::{Monitor, Warning};
 
 /// The number that an editor shows beside each row of a part.
 #[derive(Default)]
@@ -46,6 +47,13 @@ pub struct PartOrigin {
 impl Origin {
     pub fn fault(&self, problem: impl Display) -> Error {
         Error::in_table(&self.name, problem)
+    }
+
+    /// Gives a check's warnings, or its problem, as this table's.
+    pub fn report(&self, checked: Result<Vec<String>, String>, monitor: &Monitor) -> Result<()> {
+        let warnings = checked.map_err(|problem| self.fault(problem))?;
+        warnings.into_iter().for_each(|x| monitor.warn(Warning::from(x).in_table(&self.name)));
+        Ok(())
     }
 
     pub(super) fn part(&self, row: usize) -> &PartOrigin {

@@ -2,11 +2,9 @@
 
 use std::sync::OnceLock;
 
-use super::column::Values;
 use super::origin::PartOrigin;
 use super::source::folded;
 use super::table::{Field, Table};
-use super::typing::Declared;
 use crate::error::Result;
 
 /// Words for the time at which a row was written, the most telling first.
@@ -70,8 +68,5 @@ fn find_times(table: &Table) -> Option<(Field, Vec<f64>)> {
         };
         table.data_fields().filter(move |&field| has_word(folded(table.name(field))))
     });
-    named.find_map(|field| match table.values(field, Declared::Nothing) {
-        Ok(Some(Values::Dates(days))) => Some((field, days)),
-        _ => None,
-    })
+    named.find_map(|field| Some((field, table.dates(field)?)))
 }

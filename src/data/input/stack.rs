@@ -68,11 +68,10 @@ pub fn flaws_of(name: &str, parts: &[Part], expected: &Expected) -> Vec<ColumnFl
     layouts.sort_by(|a, b| a.0.cmp(&b.0));
     layouts.dedup_by(|a, b| a.0 == b.0);
     let college = expected.with.iter().filter(|_| expected.with.len() == 1);
-    let (ids, mut seen) =
-        (Vec::from_iter(college.chain([&expected.id]).map(|x| folded(x))), HashSet::default());
-    for ((own, part), (other, _)) in
-        layouts.iter().flat_map(|a| layouts.iter().map(move |b| (a, b)))
-    {
+    let ids = Vec::from_iter(college.chain([&expected.id]).map(|x| folded(x)));
+    let pairs = layouts.iter().flat_map(|a| layouts.iter().map(move |b| (a, b)));
+    let mut seen = HashSet::default();
+    for ((own, part), (other, _)) in pairs {
         let has_its_own = own.keys().any(|key| !other.contains_key(key));
         for (key, &column) in other.iter().filter(|x| !own.contains_key(x.0)) {
             if (has_its_own || ids.contains(key)) && seen.insert(key) {

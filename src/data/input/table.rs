@@ -79,21 +79,19 @@ impl<'a> Table<'a> {
             return Err(origin.fault(format!("it has more than {MAX_ROWS} rows; export fewer")));
         }
         let styled = parts.iter().find(|part| part.style.separator.is_some()).or(parts.first());
-        let (mut style, section) =
-            (styled.map(|x| x.style.clone()).unwrap_or_default(), expected.section.clone());
+        let mut style = styled.map(|x| x.style.clone()).unwrap_or_default();
         style.flaws = flaws_of(name, &parts, expected);
-        let (origin, conventions, columns) = (Arc::new(origin), Default::default(), Vec::new());
         let table = Self {
-            origin,
+            origin: Arc::new(origin),
             diagnostics,
             excerpt: false,
             times: TimeReading::Units,
-            columns,
+            columns: Vec::new(),
             height,
             style,
-            section,
+            section: expected.section.clone(),
             spelling,
-            conventions,
+            conventions: Default::default(),
             settled: Mutex::default(),
         };
         let warn = |warning: Warning| diagnostics.warn(warning.in_table(&table.origin.name));
@@ -104,12 +102,10 @@ impl<'a> Table<'a> {
     /// A problem with the columns' names, unless its cause is that there are none.
     pub fn misnamed(&self, problem: String) -> Error {
         let advice = format!("add one, or name the columns in `{}.header`", self.section);
-        match self.style.may_lack_header && !self.section.is_empty() {
-            true => {
-                self.fault(format!("the header seems to be missing; {advice}; as it is, {problem}"))
-            }
-            false => self.fault(problem),
+        if !self.style.may_lack_header || self.section.is_empty() {
+            return self.fault(problem);
         }
+        self.fault(format!("the header seems to be missing; {advice}; as it is, {problem}"))
     }
 
     pub fn warn(&self, message: String) {
@@ -158,6 +154,12 @@ impl<'a> Table<'a> {
         }));
         let (name, count) = (self.name(field), cells.len());
         Err(self.fault(format!("column `{name}`: {count} row(s) {problem}: {examples}; {advice}")))
+    }
+
+    /// One error for all the infinite `numbers` of a column, or none.
+    pub fn check_finite(&self, field: Field, numbers: &[f64], advice: &str) -> Result<()> {
+        let infinite = numbers.iter().enumerate().filter(|cell| cell.1.is_infinite());
+        self.check(field, infinite.map(|(row, x)| (row, x.to_string())), "are infinite", advice)
     }
 
     /// Like [`check`](Self::check), but notes the error and goes on.
@@ -238,7 +240,21 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Those of `rows` that hold anything: a spreadsheet leaves blank ones at the end of a table.
+    /// The column with this name, for a caller that can do without it.
+    pub fn get(&self, name: &str) -> Option<Field> {
+        self.find(name, "").ok()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    /// The columns with these names. One that is missing is passed over.
+    pub fn get_all(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Field> {
+        names.into_iter().filter_map(|name| self.get(name.as_ref())).collect()
+    }
+
+    /// The `rows` that hold anything: a spreadsheet leaves blank ones at the end of a table.
     pub fn filled(&self, mut rows: Vec<u32>) -> Vec<u32> {
         let mut filled = Vec::new();
         for field in self.data_fields() {
@@ -313,11 +329,8 @@ impl<'a> Table<'a> {
         let array = self.read(field)?.array;
         if array.as_list_opt::<i64>().is_some() {
             let (array, lengths) = self.converted(field, &array, list_items)?;
-            return Ok((
-                self.id_cells(field, &Cells { array, is_untyped: false })?,
-                lengths,
-                Vec::new(),
-            ));
+            let ids = self.id_cells(field, &Cells { array, is_untyped: false })?;
+            return Ok((ids, lengths, Vec::new()));
         }
         let texts = self.converted(field, &array, spelled)?;
         let has_ties = has_ties(texts.iter().flatten());
@@ -335,10 +348,7 @@ impl<'a> Table<'a> {
                 ties.push(is_tied);
             }
         }
-        Ok((
-            IdCells::Texts(ids.finish(), None),
-            lengths,
-            if ties.contains(&true) { ties } else { Vec::new() },
-        ))
+        let ties = if ties.contains(&true) { ties } else { Vec::new() };
+        Ok((IdCells::Texts(ids.finish(), None), lengths, ties))
     }
 }

@@ -128,18 +128,24 @@ impl Table<'_> {
             [None, None] => [worded(name); 2],
             reading => reading,
         };
-        self.settled(
-            &column,
-            Quantity::Number,
-            &Vec::from_iter(column.names.iter().map(read)),
-            advice,
-        )
+        let readings = Vec::from_iter(column.names.iter().map(read));
+        self.settled(&column, Quantity::Number, &readings, advice)
+    }
+
+    /// A column's days since 1970, if it holds dates or times.
+    pub fn dates(&self, field: Field) -> Option<Vec<f64>> {
+        let Ok(Some(Values::Dates(days))) = self.values(field, Declared::Nothing) else {
+            return None;
+        };
+        Some(days)
     }
 
     /// A profile column; `None` for a type that cannot be a feature.
     pub fn values(&self, field: Field, declared: Declared) -> Result<Option<Values>> {
         let stored = self.read(field)?;
         let numbers = || self.converted(field, &stored.array, doubles);
+        let categories =
+            || self.converted(field, &stored.array, spelled).map(|x| Values::categories(&x));
         let terms = |kind| {
             self.spelled_lists(field, &stored.array).map(|cells| Values::Terms { kind, cells })
         };
@@ -157,15 +163,13 @@ impl Table<'_> {
             DataType::LargeUtf8 if declared == Declared::Number => {
                 Values::Numbers(self.feature_numbers(field)?)
             }
-            kind if declared == Declared::Category || kind.is_null() => {
-                Values::categories(&self.converted(field, &stored.array, spelled)?)
-            }
+            kind if declared == Declared::Category || kind.is_null() => categories()?,
             DataType::LargeUtf8 => match evident_numbers(&stored) {
                 Some(numbers) => Values::Numbers(numbers),
                 None => self.inferred(self.distinct(field, &stored)?)?,
             },
             _ if declared == Declared::Nothing && self.is_stored_as_category(field) => {
-                Values::categories(&self.converted(field, &stored.array, spelled)?)
+                categories()?
             }
             DataType::Date32 | DataType::Timestamp(..) => Values::Dates(numbers()?),
             _ => Values::Numbers(numbers()?),
@@ -300,9 +304,8 @@ impl Table<'_> {
 
     fn table_convention(&self, quantity: Quantity) -> Option<usize> {
         let shown = || self.convention_of(self.fields(), quantity);
-        self.conventions[quantity as usize]
-            .get_or_init(shown)
-            .or(self.style.conventions[quantity as usize])
+        let at = quantity as usize;
+        self.conventions[at].get_or_init(shown).or(self.style.conventions[at])
     }
 
     /// The convention that the first rows of some columns demand.

@@ -39,8 +39,8 @@ pub fn draw_cohort(
     let (table, step) = (tables::colleges(&colleges), 4 * rayon::current_num_threads() * BLOCK);
     let blocks = (0..students).step_by(step).flat_map(move |first| {
         let draw_block = |start: usize| {
-            let (draws, ids) =
-                (&mut stream(seed, "students", start), start + 1..=students.min(start + BLOCK));
+            let draws = &mut stream(seed, "students", start);
+            let ids = start + 1..=students.min(start + BLOCK);
             let block: Vec<_> = ids.map(|id| Student::draw(draws, id as i64, &colleges)).collect();
             [tables::students(&block), tables::preferences(&block)]
         };

@@ -25,27 +25,20 @@ pub fn coordinates(table: &Table) -> Option<[Field; 2]> {
 
 pub fn split(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
     let holds_splits = |&field: &Field| {
-        table.texts(field).is_ok_and(|texts| {
-            let mut splits = texts.iter().flatten().map(Split::parse);
-            splits.all(|split| split.is_some())
-                && texts.iter().flatten().any(|x| Split::parse(x) == Some(Split::Train))
-        })
+        let Ok(texts) = table.texts(field) else { return false };
+        let splits = || texts.iter().flatten().map(Split::parse);
+        splits().all(|split| split.is_some()) && splits().any(|x| x == Some(Split::Train))
     };
     let field = free_fields(table, known).find(holds_splits)?;
-    Some((field, Role::Split, "its values are train, validation and test".to_owned()))
+    Some((field, Role::Split, "its values are train, validation and test"))
 }
 
 pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
     let texts = free_fields(table, known).filter(|&x| {
         matches!(table.values(x, Declared::Nothing), Ok(Some(Values::Categories { .. })))
     });
-    let is_brief = |x| {
-        table.texts(x).is_ok_and(|all| {
-            all.iter().flatten().all(|name| {
-                name.chars().count() <= MAX_LABEL_LENGTH && !name.ends_with(['.', '。'])
-            })
-        })
-    };
+    let is_label = |x: &str| x.chars().count() <= MAX_LABEL_LENGTH && !x.ends_with(['.', '。']);
+    let is_brief = |x| table.texts(x).is_ok_and(|all| all.iter().flatten().all(is_label));
     let texts = texts.filter(|&x| {
         is_named(table, x, "name title label")
             || term_kind(table, x).is_none_or(|kind| kind == TermKind::Words && is_brief(x))
@@ -54,8 +47,11 @@ pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
         texts.map(|x| ((is_named(table, x, "name title label"), distinct(table, x).len()), x));
     let ((is_name, values), field) = rated.max_by_key(|column| column.0)?;
     let share = values as f64 / table.height() as f64;
-    (share > if is_name { 0.25 } else { NAMING_SHARE })
-        .then(|| (field, Role::Label, "it reads like the colleges' names".to_owned()))
+    (share > if is_name { 0.25 } else { NAMING_SHARE }).then_some((
+        field,
+        Role::Label,
+        "it reads like the colleges' names",
+    ))
 }
 
 /// The kind of terms that a column of text seems to hold. A name or an address may have many words.
@@ -68,7 +64,7 @@ pub fn capacity(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
     let words = "capacity seats places quota openings vacancies headcount";
     let mut named = free_fields(table, known).filter(|&field| is_named(table, field, words));
     let field = named.find(|&field| table.numbers(field).is_ok())?;
-    Some((field, Role::Capacity, "by its name, a number of seats".to_owned()))
+    Some((field, Role::Capacity, "by its name, a number of seats"))
 }
 
 pub fn feature(table: &Table, field: Field) -> (Role, String) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 
 use crate::cohort::preferences::{grid, ranks, wide};
-use crate::cohort::{links::ListedIds, reading::Choices, reading::PreferenceRoles};
+use crate::cohort::reading::Choices;
 use crate::input::text::ListReader;
 use crate::input::{Field, Ids, NO_KEY, Table, folded, match_key};
 
@@ -55,11 +55,9 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
     let names = Vec::from_iter(texts.iter().flatten().flatten());
     let (mut forms, reader) = (Vec::new(), ListReader::new(&names));
     for &field in &others {
-        let is_list = |(cells, _): &(ListedIds, _)| {
-            table.is_list(field)
-                || cells.rows.iter().any(|rows| rows.windows(2).any(|x| x[0] == x[1]))
-        };
-        if let Some((cells, _)) = wide::of_lists(table, field, &reader).ok().filter(is_list) {
+        if let Ok((cells, _)) = wide::of_lists(table, field, &reader)
+            && (table.is_list(field) || cells.has_long_list())
+        {
             let form = KeyForm::Lists(Choices::One(table.name(field).to_owned()));
             forms.push(ForeignKey { fields: vec![field], values: values_of(&cells.ids), form });
         }
@@ -132,15 +130,12 @@ fn grids(table: &Table, fields: &[Field], known: &ValueSet) -> Vec<ForeignKey> {
                 || !name[..at].ends_with(char::is_numeric)
                     && name[at..].starts_with(|c: char| !c.is_alphabetic())
         };
-        let mut places = name
-            .char_indices()
-            .map(|x| x.0)
-            .filter(|&at| is_boundary(at) && !name[at..].starts_with(' '));
+        let starts_name =
+            |&at: &usize| is_boundary(at) && !name[at..].starts_with(' ') && names_college(at);
+        let of_college = name.char_indices().map(|x| x.0).find(starts_name);
         let of_question =
             name.rfind('_').map(|at| at + 1).filter(|_| !table.style.questions.is_empty());
-        for at in
-            BTreeSet::from_iter(places.find(|&at| names_college(at)).into_iter().chain(of_question))
-        {
+        for at in BTreeSet::from_iter(of_college.into_iter().chain(of_question)) {
             *starts.entry(&name[..at]).or_default() += 1;
         }
     }
@@ -149,15 +144,12 @@ fn grids(table: &Table, fields: &[Field], known: &ValueSet) -> Vec<ForeignKey> {
         let columns = grid::columns(table, &pattern).into_iter().filter(|x| fields.contains(&x.0));
         let named = columns.filter_map(|(field, names)| {
             let key = names.into_iter().map(value_key).find(|key| known.contains(key))?;
-            ranks::read(table, field, &PreferenceRoles::default()).ok().map(|_| (field, key))
+            ranks::plain(table, field).map(|_| (field, key))
         });
         let (fields, values): (Vec<_>, ValueSet) = named.unzip();
         let holds_ranks = grid::holds_ranks(table, &fields);
-        (fields.len() > 1).then_some(ForeignKey {
-            fields,
-            values,
-            form: KeyForm::Grid { pattern, holds_ranks },
-        })
+        let form = KeyForm::Grid { pattern, holds_ranks };
+        (fields.len() > 1).then_some(ForeignKey { fields, values, form })
     };
     starts.into_iter().filter(|x| x.1 > 1 && !x.0.contains('*')).filter_map(|x| grid(x.0)).collect()
 }

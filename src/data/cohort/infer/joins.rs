@@ -66,29 +66,24 @@ pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
     {
         std::mem::swap(&mut student, &mut college);
     }
-    let id = |field| vec![(field, Role::Id, "the preferences refer to its values".to_owned())];
+    let id = |field| vec![(field, Role::Id, "the preferences refer to its values")];
     let mut known = [
         id(student_id),
         id(college_id),
-        vec![(student.fields[0], Role::Student, "its values are the students' ids".to_owned())],
+        vec![(student.fields[0], Role::Student, "its values are the students' ids")],
     ];
     if named != college_id {
-        known[1][0].2 = "by its name, and no value repeats".to_owned();
-        known[1].push((named, Role::Label, "the preferences refer to its values".to_owned()));
+        known[1][0].2 = "by its name, and no value repeats";
+        known[1].push((named, Role::Label, "the preferences refer to its values"));
     }
     let (role, reason) = match college.form {
         KeyForm::Column => (Role::College, "its values name colleges"),
         KeyForm::Lists(_) => (Role::Choice, "its values name colleges"),
         KeyForm::Grid { .. } => (Role::Choice, "it is named after a college"),
     };
-    known[2].extend(college.fields.iter().map(|&field| (field, role, reason.to_owned())));
-    Ok(Joins {
-        known,
-        colleges: college,
-        is_by_label: named != college_id,
-        is_one_pool,
-        overlap: ours + theirs,
-    })
+    known[2].extend(college.fields.iter().map(|&field| (field, role, reason)));
+    let (is_by_label, overlap) = (named != college_id, ours + theirs);
+    Ok(Joins { known, colleges: college, is_by_label, is_one_pool, overlap })
 }
 
 /// Whether the students and the preferences are one table, or copies of one.
@@ -154,11 +149,10 @@ fn best(
     references: &[ForeignKey],
     is_fit: impl Fn(Field) -> bool,
 ) -> Result<(Field, usize, f64)> {
-    let (table, preferences, usual) =
-        (&tables[side], &tables[2], ["student_id", "college_id"][side]);
+    let (table, preferences) = (&tables[side], &tables[2]);
+    let usual = ["student_id", "college_id"][side];
     // Microsoft Forms numbers its responses.
-    let counter =
-        preferences.find("completion time", "").and_then(|_| preferences.find("id", "")).ok();
+    let counter = preferences.get("completion time").and(preferences.get("id"));
     let mut found = Vec::new();
     for field in table.data_fields() {
         let (ids, name) = (distinct(table, field), folded(table.name(field)));
@@ -168,8 +162,8 @@ fn best(
             let shared = ids.intersection(values).count() as f64;
             // Small integers match by chance, so names count too.
             let theirs = folded(preferences.name(fields[0]));
-            let (is_id, is_one_row) =
-                (is_named(table, field, "id"), !matches!(form, KeyForm::Column));
+            let is_id = is_named(table, field, "id");
+            let is_one_row = !matches!(form, KeyForm::Column);
             let is_grid = matches!(form, KeyForm::Grid { holds_ranks: true, .. });
             let hints =
                 [name == theirs, name == usual, theirs == usual, is_id, is_one_row, is_grid];
@@ -177,23 +171,16 @@ fn best(
             // Of several sets of columns that hold the same colleges, the largest has every choice.
             let places =
                 if let KeyForm::Lists(_) = form { fields.len().min(20) as f64 } else { 0.0 };
-            let weight = 0.02 * places
-                + if counter == Some(fields[0]) {
-                    0.1
-                } else {
-                    1.0 + hints.map(f64::from).iter().sum::<f64>()
-                };
-            found.extend((2.0 * shared > values.len() as f64).then_some((
-                overlap * weight * worth,
-                field,
-                at,
-                overlap,
-            )));
+            let hinted = 1.0 + hints.map(f64::from).iter().sum::<f64>();
+            let weight = 0.02 * places + if counter == Some(fields[0]) { 0.1 } else { hinted };
+            if 2.0 * shared > values.len() as f64 {
+                found.push((overlap * weight * worth, field, at, overlap));
+            }
         }
     }
     found.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let (order, name) =
-        ("give the tables in the order students, colleges, preferences", &table.origin.name);
+    let order = "give the tables in the order students, colleges, preferences";
+    let name = &table.origin.name;
     // A far worse match is chance, and the better one an id with a repeated row.
     let fit = found.iter().take_while(|x| 5.0 * x.0 > found[0].0).find(|x| is_fit(x.1));
     match (fit, found.first()) {
@@ -203,10 +190,9 @@ fn best(
              {order}",
             table.name(field)
         ))),
-        (None, None) => Err(preferences.misnamed(format!(
-            "no column holds ids from {name}; \
-         {order}"
-        ))),
+        (None, None) => {
+            Err(preferences.misnamed(format!("no column holds ids from {name}; {order}")))
+        }
     }
 }
 
@@ -214,7 +200,7 @@ fn best(
 pub fn outcomes(tables: &[Table; 3], known: &[Vec<KnownColumn>; 3]) -> Vec<KnownColumn> {
     let [students, colleges, preferences] = tables;
     let choices = known[2].iter().filter(|column| column.1 == Role::Choice);
-    let choices: Vec<_> = choices.flat_map(|x| students.find(preferences.name(x.0), "")).collect();
+    let choices = students.get_all(choices.map(|x| preferences.name(x.0)));
     let ids = distinct(colleges, known[1][0].0);
     let reason = |field| {
         if choices.contains(&field) {
@@ -226,6 +212,6 @@ pub fn outcomes(tables: &[Table; 3], known: &[Vec<KnownColumn>; 3]) -> Vec<Known
             "it names colleges; move it to `columns` only if it is known before the choices are made",
         )
     };
-    let ignored = |field| Some((field, Role::Ignored, reason(field)?.to_owned()));
+    let ignored = |field| Some((field, Role::Ignored, reason(field)?));
     free_fields(students, &known[0]).filter_map(ignored).collect()
 }

@@ -1,7 +1,6 @@
 //! Which column orders the choices, and which of its values are no choice.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -10,7 +9,6 @@ use toml::Value;
 use super::forms::{ValueSet, value_key};
 use super::roles::{InferredKey, KnownColumn, Role, free_fields, is_named};
 use crate::cohort::preferences::{meaning::Meaning, ranks};
-use crate::cohort::reading::PreferenceRoles;
 use crate::error::Result;
 use crate::input::text::parse_verdict;
 use crate::input::{Field, Ids, Table, whole_number};
@@ -25,11 +23,6 @@ static HIGH_IS_BEST: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = format!(r"(?i)\b([3-9]|10+)\s*(=|-|:|\(|is|being)\s*(the )?({best})");
     Regex::new(&pattern).expect("a fixed pattern")
 });
-
-/// None if the column holds anything else.
-fn read_ranks(table: &Table, field: Field) -> Option<Vec<f64>> {
-    ranks::read(table, field, &PreferenceRoles::default()).ok()
-}
 
 /// The key for what columns of choices hold in place of a college, such as -99.
 pub fn of_places(table: &Table, fields: &[Field], colleges: &ValueSet) -> Vec<InferredKey> {
@@ -48,21 +41,13 @@ pub fn of_rows(
     known: &[KnownColumn],
 ) -> Result<(Option<KnownColumn>, Vec<InferredKey>)> {
     let Some((field, role, reason)) = rank_column(table, known)? else {
-        return Ok((
-            None,
-            vec![InferredKey::new(
-                "ranked",
-                false,
-                "no column gives an order, so each list is one tie",
-            )],
-        ));
+        let reason = "no column gives an order, so each list is one tie";
+        return Ok((None, vec![InferredKey::new("ranked", false, reason)]));
     };
-    let mut words = BTreeSet::new();
-    let (ranks, students) =
-        (read_ranks(table, field).expect("it was read"), Ids::read(table, known[0].0)?);
-    let (mut lists, step) =
-        (BTreeMap::<_, Vec<_>>::new(), ranks.len().div_ceil(SAMPLE_ROWS) as u64);
-    let colleges = Ids::read(table, known[1].0)?;
+    let ranks = ranks::plain(table, field).expect("it was read");
+    let (students, colleges) = (Ids::read(table, known[0].0)?, Ids::read(table, known[1].0)?);
+    let (mut lists, mut words) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    let step = ranks.len().div_ceil(SAMPLE_ROWS) as u64;
     for row in (0..ranks.len()).filter(|&row| students.has(row) && colleges.has(row)) {
         words.extend(ranks[row].is_nan().then(String::new));
         if students.hash(row as u32).is_multiple_of(step) {
@@ -71,15 +56,15 @@ pub fn of_rows(
     }
     let meaning = Meaning::of(lists.into_values(), table.name(field), role == Role::Score);
     let column = match meaning {
-        Some(Meaning::Flags) => (field, Role::Score, "1 is chosen, and 0 is not".to_owned()),
-        _ => (field, role, reason.to_owned()),
+        Some(Meaning::Flags) => (field, Role::Score, "1 is chosen, and 0 is not"),
+        _ => (field, role, reason),
     };
     Ok((Some(column), keys(meaning, role == Role::Score, words)))
 }
 
 /// The keys for a grid.
 pub fn of_grid(table: &Table, fields: &[Field], holds_ranks: bool) -> Vec<InferredKey> {
-    let columns = Vec::from_iter(fields.iter().filter_map(|&field| read_ranks(table, field)));
+    let columns = Vec::from_iter(fields.iter().filter_map(|&field| ranks::plain(table, field)));
     let lists = (0..table.height()).map(|row| columns.iter().map(|column| column[row]).collect());
     let (name, cells) = (table.name(fields[0]), table.texts(fields[0]));
     let questions = table.style.questions.iter().filter(|x| x.0 == name).map(|x| &*x.1);
@@ -111,12 +96,9 @@ fn keys(meaning: Option<Meaning>, high_first: bool, words: BTreeSet<String>) -> 
     keys.into_iter().flatten().collect()
 }
 
-fn rank_column(
-    table: &Table,
-    known: &[KnownColumn],
-) -> Result<Option<(Field, Role, &'static str)>> {
+fn rank_column(table: &Table, known: &[KnownColumn]) -> Result<Option<KnownColumn>> {
     let read = |field| {
-        Some((field, read_ranks(table, field)?)).filter(|x| x.1.iter().any(|x| x.is_finite()))
+        Some((field, ranks::plain(table, field)?)).filter(|x| x.1.iter().any(|x| x.is_finite()))
     };
     let is_flag = |ranks: Vec<f64>| ranks.iter().all(|x| !x.is_finite() || [0.0, 1.0].contains(x));
     let numeric =
@@ -125,14 +107,11 @@ fn rank_column(
         Vec::from_iter(numeric.iter().filter(|x| holds(x.0, x.1)).map(|x| x.0))
     };
     let words = "rank ranking position order priority place choice preference pref";
-    if let Some(field) = words.split(' ').find_map(|word| {
-        having(&|x, _| {
-            is_named(table, x, word)
-                && (word.starts_with("rank") || !is_named(table, x, SCORE_WORDS))
-        })
-        .first()
-        .copied()
-    }) {
+    let is_rank = |field, word: &str| {
+        is_named(table, field, word)
+            && (word.starts_with("rank") || !is_named(table, field, SCORE_WORDS))
+    };
+    if let Some(field) = words.split(' ').flat_map(|word| having(&|x, _| is_rank(x, word))).next() {
         return Ok(Some((field, Role::Rank, "by its name; the lowest number is the best")));
     }
     let liked =
@@ -141,29 +120,12 @@ fn rank_column(
         is_named(table, field, SCORE_WORDS) || is_flag && is_named(table, field, liked)
     });
     let is_unread = free_fields(table, known).any(|field| is_named(table, field, "rank ranking"));
-    match (
-        &scores[..],
-        &having(&|field, _| {
-            !is_named(
-                table,
-                field,
-                "id time timestamp \
-     date",
-            )
-        })[..],
-    ) {
-        ([field], _) => Ok(Some((
-            *field,
-            Role::Score,
-            "by its name; check that the highest is \
-         the best",
-        ))),
-        ([], [field]) => Ok(Some((
-            *field,
-            Role::Rank,
-            "the only other number; if the highest is \
-         best, set `high_first`",
-        ))),
+    let others = having(&|field, _| !is_named(table, field, "id time timestamp date"));
+    let as_score = "by its name; check that the highest is the best";
+    let as_rank = "the only other number; if the highest is best, set `high_first`";
+    match (&scores[..], &others[..]) {
+        ([field], _) => Ok(Some((*field, Role::Score, as_score))),
+        ([], [field]) => Ok(Some((*field, Role::Rank, as_rank))),
         ([], []) if !is_unread => Ok(None),
         _ => Err(table.fault(
             "no column is clearly a rank; call a column of numbers `rank` if 1 is the best choice, \

@@ -41,7 +41,7 @@ impl InferredKey {
 }
 
 /// A column whose role is settled, and the reason.
-pub type KnownColumn = (Field, Role, String);
+pub type KnownColumn = (Field, Role, &'static str);
 
 pub fn free_fields<'a>(table: &'a Table, known: &'a [KnownColumn]) -> impl Iterator<Item = Field> {
     table.data_fields().filter(|field| known.iter().all(|known| known.0 != *field))

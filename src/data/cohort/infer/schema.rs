@@ -48,9 +48,7 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
     // A column with an error cell keeps its role, so that the run names the cell. Passed over, it
     // would leave a pipeline file that runs without one of the choices.
     let flaws = tables.each_mut().map(|table| std::mem::take(&mut table.style.flaws));
-    let has = |table: &Table, name| table.find(name, "").ok();
-    let shared =
-        |name| Some(tables.each_ref().map(|table| has(table, name))).filter(|x| !x.contains(&None));
+    let shared = |name| Some(tables.each_ref().map(|x| x.get(name))).filter(|x| !x.contains(&None));
     let mut periods =
         "year period intake cohort term season admission_year academic_year".split(' ');
     let periods = periods.find_map(shared).unwrap_or_default();
@@ -76,23 +74,22 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
         }
     }
     for (known, field) in known.iter_mut().zip(periods.into_iter().flatten()) {
-        known.push((field, Role::Period, "all three tables have it".to_owned()));
+        known.push((field, Role::Period, "all three tables have it"));
     }
     if let [Some(ours), Some(theirs)] = [0, 1].map(|side| columns::coordinates(&tables[side])) {
         for (known, fields) in known.iter_mut().zip([ours, theirs]) {
             let reason = "in degrees on both sides, so distance is a feature too";
             let axes = fields.into_iter().zip([Role::Latitude, Role::Longitude]);
-            known.extend(axes.map(|(field, role)| (field, role, reason.to_owned())));
+            known.extend(axes.map(|(field, role)| (field, role, reason)));
         }
     }
     let (lists, mut keys) = (&tables[2], Vec::new());
     match &colleges.form {
         KeyForm::Column => {
             let reason = "by its name, whether the pair was on offer";
-            known[2]
-                .extend(availability(lists).map(|field| (field, Role::Open, reason.to_owned())));
+            known[2].extend(availability(lists).map(|field| (field, Role::Open, reason)));
             let ordered = order::of_rows(lists, &known[2]);
-            let rank = ordered.as_ref().ok().and_then(|(rank, _)| rank.clone());
+            let rank = ordered.as_ref().ok().and_then(|(rank, _)| *rank);
             // A column of ranks that holds nothing but errors looks like none.
             if let (None, Some(flaw)) = (&rank, flaws[2].iter().find(|flaw| !flaw.spares_features))
             {
@@ -107,16 +104,10 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
                 Choices::One(name) => name.as_str().into(),
                 Choices::Many(names) => names.clone().into(),
             };
-            keys.push(InferredKey::new(
-                "choices",
-                value,
-                "one row a student, the best choice first",
-            ));
-            keys.extend(order::of_places(
-                lists,
-                &colleges.fields,
-                &distinct(&tables[1], known[1][usize::from(is_by_label)].0),
-            ));
+            let reason = "one row a student, the best choice first";
+            keys.push(InferredKey::new("choices", value, reason));
+            let names = distinct(&tables[1], known[1][usize::from(is_by_label)].0);
+            keys.extend(order::of_places(lists, &colleges.fields, &names));
         }
         KeyForm::Grid { pattern, holds_ranks } => {
             let reason = "one column a college; check that the cells are its ranks, and 1 the best";
@@ -140,7 +131,7 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
         let table = &tables[side];
         let column = |field| {
             let (role, reason) = match known[side].iter().find(|known| known.0 == field) {
-                Some((_, role, reason)) => (*role, reason.clone()),
+                Some((_, role, reason)) => (*role, (*reason).to_owned()),
                 None if side == 2 => (Role::Ignored, "a list needs only the order".to_owned()),
                 None => columns::feature(table, field),
             };
@@ -167,19 +158,14 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
 fn sharing_terms(tables: &[Table], columns: [&[InferredColumn]; 2]) -> Vec<[String; 2]> {
     let [ours, theirs] = [0, 1].map(|side| {
         let all = tables[side].data_fields().zip(columns[side]);
-        let read = all.filter(|x| matches!(x.1.role, Role::Set | Role::Text)).filter_map(
-            |(field, column)| {
-                let cells = tables[side].term_cells(field).ok()?;
-                let sample = Vec::from_iter(cells.iter().flatten().take(SAMPLE_CELLS));
-                let count = |kind| TermCounts::of(kind, &sample).holders;
-                Some((
-                    column,
-                    (column.role == Role::Set).then(|| count(TermKind::Set)),
-                    count(TermKind::Words),
-                ))
-            },
-        );
-        Vec::from_iter(read)
+        let read = |(field, column): (_, &InferredColumn)| {
+            let cells = tables[side].term_cells(field).ok()?;
+            let sample = Vec::from_iter(cells.iter().flatten().take(SAMPLE_CELLS));
+            let count = |kind| TermCounts::of(kind, &sample).holders;
+            let items = (column.role == Role::Set).then(|| count(TermKind::Set));
+            Some((column.name.clone(), items, count(TermKind::Words)))
+        };
+        Vec::from_iter(all.filter(|x| matches!(x.1.role, Role::Set | Role::Text)).filter_map(read))
     });
     let pairs = ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b)));
     let alike = pairs.filter(|(a, b)| {
@@ -187,7 +173,7 @@ fn sharing_terms(tables: &[Table], columns: [&[InferredColumn]; 2]) -> Vec<[Stri
         let shared = a.keys().filter(|term| b.contains_key(*term)).count();
         shared as f64 > SHARED_TERMS * a.len().min(b.len()) as f64
     });
-    alike.map(|(a, b)| [a.0.name.clone(), b.0.name.clone()]).collect()
+    alike.map(|(a, b)| [a.0.clone(), b.0.clone()]).collect()
 }
 
 /// Categories whose names end alike, such as `home_city` and `city`, and that share their values.

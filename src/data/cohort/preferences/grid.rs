@@ -36,8 +36,7 @@ pub fn columns<'t>(table: &'t Table, pattern: &str) -> Vec<(Field, Vec<&'t str>)
 /// The links, and the rank of each of their cells.
 pub fn join(table: &Table, pattern: &str, joiner: &Joiner) -> Result<(Joined, Vec<f64>)> {
     let (roles, noun, key) = (&joiner.keys, joiner.nouns()[1], joiner.key("options"));
-    let keys = [joiner.owner_column()].into_iter().chain(joiner.period);
-    let keys = Vec::from_iter(keys.filter_map(|name| table.find(name, "").ok()));
+    let keys = table.get_all([joiner.owner_column()].into_iter().chain(joiner.period));
     let mut all = columns(table, pattern);
     all.retain(|column| !keys.contains(&column.0));
     let (mut cells, mut all_ranks, width) = (Vec::new(), Vec::new(), all.len());
@@ -53,10 +52,8 @@ pub fn join(table: &Table, pattern: &str, joiner: &Joiner) -> Result<(Joined, Ve
             ));
             continue;
         } else if known.is_none() && roles.unknown_ids == UnknownIds::Refuse {
-            let advice = format!(
-                r#"correct it, narrow `{key}`, or set `{} = "drop"`"#,
-                joiner.key("unknown_ids")
-            );
+            let drop_key = joiner.key("unknown_ids");
+            let advice = format!(r#"correct it, narrow `{key}`, or set `{drop_key} = "drop"`"#);
             // Finding the nearest name takes a look at every college.
             unknown += 1;
             let hint =
@@ -99,7 +96,7 @@ fn could_be_answers(name: &str, ranks: &[f64], columns: usize, roles: &Preferenc
 pub fn holds_ranks(table: &Table, fields: &[Field]) -> bool {
     const SAMPLE_ROWS: usize = 1000;
     let read = |&field: &Field| {
-        let ranks = ranks::read(table, field, &PreferenceRoles::default()).ok()?;
+        let ranks = ranks::plain(table, field)?;
         Some(Vec::from_iter(ranks.into_iter().take(SAMPLE_ROWS)))
     };
     let Some(columns) = fields.iter().map(read).collect::<Option<Vec<_>>>().filter(|x| x.len() > 2)
@@ -117,8 +114,7 @@ pub fn holds_ranks(table: &Table, fields: &[Field]) -> bool {
         with_gaps += usize::from(cells().take_while(|&rank| rank > 0.0).count() < given.len());
     }
     let name = table.name(fields[0]).to_lowercase();
-    let names_places = ["choice", "pref", "wish", "pick", "place", "first", "1st"]
-        .iter()
-        .any(|word| name.contains(word));
+    let words = ["choice", "pref", "wish", "pick", "place", "first", "1st"];
+    let names_places = words.iter().any(|word| name.contains(word));
     lists > 0 && 10 * counting >= 9 * lists && (10 * with_gaps > lists || !names_places)
 }

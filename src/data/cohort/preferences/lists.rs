@@ -9,6 +9,7 @@ use crate::{cohort::roles::Roles, error::Result, index::CollegeIndex, input::Tab
 /// A list's pairs grow with the square of its length.
 const MAX_LIST_LENGTH: usize = 50_000;
 
+#[derive(Default)]
 pub struct StatedLists {
     pub lists: Lists,
     /// How many choices were dropped on request, for an id with no profile.
@@ -49,8 +50,8 @@ pub fn among_profiles<'a>(
         roles.options.iter().flat_map(|x| grid::columns(table, x)).map(|x| (grid::KEY, x.0));
     let named =
         choices.map(|field| (wide::KEY, field)).chain(options).map(|x| (x.0, table.name(x.1)));
-    let id = students.find(&roles.student, "").ok();
-    named.filter(|x| students.find(x.1, "").is_ok_and(|field| Some(field) != id)).collect()
+    let id = students.get(&roles.student);
+    named.filter(|x| students.get(x.1).is_some_and(|field| Some(field) != id)).collect()
 }
 
 /// Ranks give order only: equal ranks tie, gaps close, a repeated college keeps its best rank.

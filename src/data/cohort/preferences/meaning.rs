@@ -55,9 +55,8 @@ impl Meaning {
         let some_lack_zero = share(&|list| list.contains(&0.0)) < 0.9;
         if values == [0, 1] && whole().count() == all().count() {
             // One 0 and one 1 a student may be either, so the name decides.
-            let is_rank = ["rank", "position", "order", "priority", "place"]
-                .iter()
-                .any(|x| name.to_lowercase().contains(x));
+            let words = ["rank", "position", "order", "priority", "place"];
+            let is_rank = words.iter().any(|x| name.to_lowercase().contains(x));
             return (high_first || zeros_tie || some_lack_zero || !is_rank).then_some(Self::Flags);
         } else if high_first {
             let zeros = all().filter(|&&score| score == 0.0).count();
@@ -121,9 +120,8 @@ impl Meaning {
             };
         let is_far_last = is_all_nines(most) && all().all(|x| x == most || 2.0 * x < most);
         let is_top_mark = !high_first && !is_last_safe && least < most && is_far_last;
-        let marks = Vec::from_iter(
-            [(is_low_mark, least), (is_top_mark, most)].into_iter().filter(|x| x.0).map(|x| x.1),
-        );
+        let marks = [is_low_mark.then_some(least), is_top_mark.then_some(most)];
+        let marks = Vec::from_iter(marks.into_iter().flatten());
         (!marks.is_empty()).then_some(Self::NotRanked(marks))
     }
 

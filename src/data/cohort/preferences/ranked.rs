@@ -69,10 +69,8 @@ impl RankedPairs {
 
     fn new(table: &Table, joiner: &Joiner, mut joined: Joined, ranks: Option<Vec<f64>>) -> Self {
         let (keys, noun) = (&joiner.keys, if joiner.has_choices { "choice" } else { "pair" });
-        table.warn_of(
-            joined.dropped,
-            &format!("{noun}(s) hold an id that has no profile, and are dropped"),
-        );
+        let problem = format!("{noun}(s) hold an id that has no profile, and are dropped");
+        table.warn_of(joined.dropped, &problem);
         let mut sign = f64::from(keys.ranked);
         if let Some(ranks) = ranks.as_ref().filter(|_| keys.choices.is_none()) {
             joined.links.retain(|link| ranks[link.cell as usize] != NOT_CHOSEN);
@@ -92,8 +90,8 @@ impl RankedPairs {
 
 /// For a table with one row a student, or one row a college.
 fn keep_last_rows(table: &Table, joined: &mut Joined, joiner: &Joiner) -> Result<()> {
-    let (order, mut last, mut repeated) =
-        (RowOrder::new(table), foldhash::HashMap::default(), Vec::new());
+    let order = RowOrder::new(table);
+    let (mut last, mut repeated) = (foldhash::HashMap::default(), Vec::new());
     for (row, &owner) in joined.owners.iter().enumerate().filter(|row| *row.1 != MISSING) {
         let kept = last.entry(owner).or_insert(row);
         repeated.extend((*kept != row).then_some((row, "")));

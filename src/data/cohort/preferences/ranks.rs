@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::cohort::{joiner::Joiner, marks::Marks, reading::PreferenceRoles};
 use crate::error::{Result, first_few};
 use crate::input::text::{has_word, parse_flag, parse_number, parse_rank, parse_verdict};
-use crate::input::{Declared, Field, Table, Values, category_key, whole_number};
+use crate::input::{Field, Table, category_key, whole_number};
 
 /// In place of a rank. An empty cell is NaN.
 pub const NOT_CHOSEN: f64 = f64::INFINITY;
@@ -22,19 +22,16 @@ pub fn is_rank_name(name: &str) -> bool {
     has_word(name, "rank ranking ranks position order place") && !is_score_name(name)
 }
 
-/// A column of the preferences, as `init` tries it.
-pub fn read(table: &Table, field: Field, roles: &PreferenceRoles) -> Result<Vec<f64>> {
-    read_numbers(table, field, roles, "preferences")
+/// A column's ranks under the default keys, as `init` tries it. `None` if it holds anything else.
+pub fn plain(table: &Table, field: Field) -> Option<Vec<f64>> {
+    read_numbers(table, field, &PreferenceRoles::default(), "preferences").ok()
 }
 
 /// The ranks of the table that `joiner` joins. A college may also order its applicants by a date.
 pub fn of_column(table: &Table, field: Field, joiner: &Joiner) -> Result<Vec<f64>> {
     read_numbers(table, field, &joiner.keys, &joiner.section).or_else(|problem| {
         let may_be_dates = !joiner.has_choices && joiner.keys.is_long();
-        match may_be_dates.then(|| table.values(field, Declared::Nothing)) {
-            Some(Ok(Some(Values::Dates(days)))) => Ok(days),
-            _ => Err(problem),
-        }
+        may_be_dates.then(|| table.dates(field)).flatten().ok_or(problem)
     })
 }
 
@@ -47,8 +44,8 @@ fn read_numbers(
     // These stand in for words until the column is read. No table holds such numbers.
     const MARKED: f64 = -1.234_567_890_123e307;
     const TICKED: f64 = -MARKED;
-    let (marks, advice) =
-        (Marks::new(roles.marks()), format!(", or add them to `{section}.not_chosen`"));
+    let marks = Marks::new(roles.marks());
+    let advice = format!(", or add them to `{section}.not_chosen`");
     let read = |takes_ticks: bool| {
         let worded = |text: &str| match parse_verdict(text) {
             verdict if marks.has_text(text) || verdict == Some(false) => Some(MARKED),
@@ -63,13 +60,7 @@ fn read_numbers(
     };
     let mut ranks =
         read(false).or_else(|problem| read(true).ok().filter(is_sound).ok_or(problem))?;
-    let infinite = ranks.iter().enumerate().filter(|cell| cell.1.is_infinite());
-    table.check(
-        field,
-        infinite.map(|(row, x)| (row, x.to_string())),
-        "are infinite",
-        "give a number, or leave the cell empty",
-    )?;
+    table.check_finite(field, &ranks, "give a number, or leave the cell empty")?;
     for rank in &mut ranks {
         if *rank == TICKED {
             *rank = 1.0;
@@ -79,13 +70,8 @@ fn read_numbers(
         *rank = match rank.is_finite() {
             true if *rank == MARKED || is_low || marks.has_number(*rank) => NOT_CHOSEN,
             true => *rank,
-            false => {
-                if marks.has_blank {
-                    NOT_CHOSEN
-                } else {
-                    f64::NAN
-                }
-            }
+            false if marks.has_blank => NOT_CHOSEN,
+            false => f64::NAN,
         };
     }
     Ok(ranks)
@@ -125,8 +111,8 @@ pub fn check_words(
     if words.len() < 2 || is_confirmed {
         return Ok(());
     }
-    let (words, key) =
-        (first_few(words.iter().map(|x| format!("`{x:.40}`"))), joiner.key("not_chosen"));
+    let words = first_few(words.iter().map(|x| format!("`{x:.40}`")));
+    let key = joiner.key("not_chosen");
     Err(table.fault(format!(
         "column `{column}`: the different words {words} would each count as a like, with no order \
          among them; replace them by ranks, put any that is no like in `{key}`, or if they do \

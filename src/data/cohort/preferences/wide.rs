@@ -27,7 +27,7 @@ pub fn join(
 ) -> Result<(Joined, Option<Vec<f64>>)> {
     let (mut ties, key, noun) = (Vec::new(), joiner.key("choices"), joiner.nouns()[1]);
     let cells = || match (choices, &fields(table, choices, &key)?[..]) {
-        (Choices::One(name), &[field]) if table.is_list(field) || table.find(name, "").is_ok() => {
+        (Choices::One(name), &[field]) if table.is_list(field) || table.has(name) => {
             let (cells, reader);
             reader = ListReader::new(&joiner.names());
             (cells, ties) = of_lists(table, field, &reader)?;
@@ -90,7 +90,7 @@ fn patterns(glob: &str) -> Vec<glob::Pattern> {
 /// Those of the columns that the table has, in any order. One part of a table may lack some.
 pub fn named_fields(table: &Table, choices: &Choices) -> Vec<Field> {
     match choices {
-        Choices::Many(names) => names.iter().filter_map(|name| table.find(name, "").ok()).collect(),
+        Choices::Many(names) => table.get_all(names),
         Choices::One(_) => fields(table, choices, "").unwrap_or_default(),
     }
 }

@@ -63,10 +63,9 @@ pub fn choose(
         let is_own = is_the_students_own(&column, joiner, &joined.links, lists);
         if is_own { &mut own } else { &mut columns }.push(column);
     }
-    let usual = USUAL
-        .iter()
-        .filter_map(|&(name, high)| Some((columns.iter().find(|x| x.name == name)?, high)));
-    let usual = Vec::from_iter(usual);
+    let named =
+        |&(name, high): &(&str, bool)| Some((columns.iter().find(|x| x.name == name)?, high));
+    let usual = Vec::from_iter(USUAL.iter().filter_map(named));
     let adding = |chosen: &OrderColumn| {
         let others = columns.iter().filter(|other| other.field != chosen.field);
         Vec::from_iter(others.filter(|other| !adds_nothing(table, other, chosen, &joined.links)))
@@ -93,12 +92,9 @@ pub fn choose(
     if usual.is_empty() && !columns.is_empty() {
         problem += &format!("; {} could be the order", names(columns.iter().collect()));
     }
-    let sheet = table.style.sheet.as_ref().map(|name| {
-        format!(
-            ", or if the priorities are not on the sheet `{name}`, set `{}`",
-            joiner.key("sheet")
-        )
-    });
+    let (sheet, key) = (table.style.sheet.as_ref(), joiner.key("sheet"));
+    let sheet = sheet
+        .map(|name| format!(", or if the priorities are not on the sheet `{name}`, set `{key}`"));
     Err(table.misnamed(format!(
         "{problem}; name the column in `{}`, with `{}` true if the highest is the best and false if the \
          lowest is, as in `{} = {{ path = \"…\", rank = \"…\", high_first = true }}`{}",
@@ -159,16 +155,10 @@ fn adds_nothing(table: &Table, other: &OrderColumn, chosen: &OrderColumn, links:
         all.sort_unstable_by(|a, b| a.partial_cmp(b).expect("all are finite"));
         // Whether `other` splits a tie of `chosen`, ever rises with it, and ever falls.
         let steps = all.windows(2).filter(|x| x[0].0 == x[1].0 && x[0].2 != x[1].2);
-        let kinds = steps.map(|x| {
-            if x[0].1 == x[1].1 {
-                0
-            } else if x[0].2 < x[1].2 {
-                1
-            } else {
-                2
-            }
-        });
-        kinds.fold([false; 3], |seen, kind| std::array::from_fn(|at| seen[at] || at == kind))
+        steps.fold([false; 3], |[splits, rises, falls], x| {
+            let (is_tie, is_rise) = (x[0].1 == x[1].1, x[0].2 < x[1].2);
+            [splits || is_tie, rises || !is_tie && is_rise, falls || !is_tie && !is_rise]
+        })
     };
     let [splits, rises, falls] = pairs(|link| link.college.0);
     let is_high_first = |column: &OrderColumn| match table.name(column.field) {

@@ -21,10 +21,10 @@ pub fn read(
     lists: &Lists,
 ) -> Result<GivenScores> {
     let mut joiner = scores::joiner_of(table, joiner, &roles.key, &roles.keys);
-    let has_students = table.find(&joiner.keys.student, "").is_ok();
+    let has_students = table.has(&joiner.keys.student);
     let may_be_lists =
         joiner.keys.is_long() && roles.keys.student.is_none() && roles.keys.rank.is_none();
-    if may_be_lists && !has_students && table.find(&joiner.keys.college, "").is_ok() {
+    if may_be_lists && !has_students && table.has(&joiner.keys.college) {
         joiner.is_by_college = true;
         joiner.keys.choices = Some(Choices::One(column_of_lists(table, &joiner)?));
     }
@@ -73,20 +73,16 @@ pub fn read(
 
 /// The name of the one column that holds each college's list of students.
 fn column_of_lists(table: &Table, joiner: &Joiner) -> Result<String> {
-    let (reader, college) =
-        (ListReader::new(&joiner.names()), table.find(&joiner.keys.college, "").ok());
+    let reader = ListReader::new(&joiner.names());
+    let college = table.get(&joiner.keys.college);
     let holds_lists = |&field: &Field| {
-        wide::of_lists(table, field, &reader).is_ok_and(|(cells, _)| {
-            let names = Vec::from_iter(
-                (0..cells.ids.len().min(SAMPLE_CELLS)).filter_map(|x| cells.ids.get(x)),
-            );
-            let has_long_list = cells.rows.iter().flat_map(|x| x.windows(2)).any(|x| x[0] == x[1]);
-            has_long_list
-                && 2 * names.iter().filter(|name| joiner.is_name(name)).count() > names.len()
-        })
+        let Ok((cells, _)) = wide::of_lists(table, field, &reader) else { return false };
+        let sample = (0..cells.ids.len().min(SAMPLE_CELLS)).filter_map(|x| cells.ids.get(x));
+        let known = sample.clone().filter(|name| joiner.is_name(name));
+        cells.has_long_list() && 2 * known.count() > sample.count()
     };
-    match Vec::from_iter(table.data_fields().filter(|&x| Some(x) != college).filter(holds_lists))[..]
-    {
+    let others = table.data_fields().filter(|&x| Some(x) != college);
+    match Vec::from_iter(others.filter(holds_lists))[..] {
         [field] => Ok(table.name(field).to_owned()),
         _ => Err(table.misnamed(format!(
             "there is no column `{}`, and no single column of lists of students; name the column \

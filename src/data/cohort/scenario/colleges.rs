@@ -27,18 +27,18 @@ pub(super) fn plan(
     let names = Labels::new(plain_labels(&labels, &known.ids.texts));
     let ids = Labels::new(known.ids.texts.iter().map(String::as_str).collect());
     for (at, (&row, label)) in table.rows.iter().zip(profiles.labels(&table.rows)).enumerate() {
-        let (id, size) = (
-            profiles.ids.key(row),
-            seats.as_ref().map(|x| x[row as usize]).filter(|x| !x.is_nan()),
-        );
+        let id = profiles.ids.key(row);
+        let size = seats.as_ref().map(|x| x[row as usize]).filter(|x| !x.is_nan());
         let found = known.ids.find_typed(id, profiles.ids.is_numeric());
-        if let (None, [college, ..]) =
-            (found, [&names, &ids].map(|x| x.matches(id)).concat().as_slice())
+        if let (None, Some(&college)) =
+            (found, names.matches(id).first().or(ids.matches(id).first()))
         {
-            let other = &known.ids.texts[*college as usize];
+            let other = &known.ids.texts[college as usize];
             return Err(profiles.origin.fault(format!(
-"the id `{id:.80}` would open a new college, but it is the label of `{other:.80}`, or nearly its id; to change that college, give its id, and to open another, give a new one"
-)));
+                "the id `{id:.80}` would open a new college, but it is the label of `{other:.80}`, \
+                 or nearly its id; to change that college, give its id, and to open another, give \
+                 a new one"
+            )));
         }
         let place = found.unwrap_or_else(|| {
             all.ids.push(id.to_owned());
@@ -55,8 +55,8 @@ pub(super) fn plan(
     }
     planned.sort_by_key(|college| college.0);
     layout.planned = planned.iter().map(|college| (college.0, college.1)).collect();
-    let (ids, rows) =
-        (texts(planned.iter().map(|x| &all.ids[x.0])), Vec::from_iter(planned.iter().map(|x| x.2)));
+    let ids = texts(planned.iter().map(|x| &all.ids[x.0]));
+    let rows = Vec::from_iter(planned.iter().map(|x| x.2));
     store.write(PLANNED, encoded_columns(&ids, &encoded.select(&rows)))
 }
 
@@ -90,15 +90,14 @@ pub(super) fn set_seats(
     };
     let closed =
         keys.close.iter().map(|name| find("close", &name.text())).collect::<Result<Vec<_>>>()?;
-    let (mut resized, mut sizes) = (foldhash::HashSet::default(), Vec::new());
+    let mut resized = foldhash::HashSet::default();
     for (name, &seats) in &keys.capacity {
         let college = find("capacity", name)?;
         if !resized.insert(college) || seats > 0 && closed.contains(&college) {
             bail!("college `{name:.80}` is named twice in `close` and `capacity`; keep one");
         }
-        sizes.push((college, seats as u64));
+        all.seats[college] = seats as u64;
     }
-    sizes.into_iter().for_each(|(college, seats)| all.seats[college] = seats);
     closed.into_iter().for_each(|college| (all.seats[college], all.is_closed[college]) = (0, true));
     if let Some(college) = all.seats.iter().position(|&seats| seats == UNKNOWN) {
         let id = &all.ids[college];

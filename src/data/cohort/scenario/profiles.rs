@@ -3,13 +3,14 @@
 use arrow::array::LargeStringArray;
 
 use crate::cohort::raw_columns::{raw_column, raw_rows};
+use crate::cohort::roles::{Roles, SideRoles};
 use crate::cohort::{compared::read_keys, encoding::shared_terms, sharded::Cohort, view::View};
-use crate::cohort::{lookup::Lookup, periods::PeriodColumn, profiles::Profiles, roles::SideRoles};
+use crate::cohort::{lookup::Lookup, periods::PeriodColumn, profiles::Profiles};
 use crate::error::{Result, first_few};
 use crate::features::{
     Encoded, Encoder, Encoders, KnownKeys, StudentScope, UnknownValues, check_raw,
 };
-use crate::input::{Column, Table, folded, text::Spelling};
+use crate::input::{Column, Table};
 
 pub(super) struct ScenarioProfiles<'a> {
     pub profiles: Profiles,
@@ -22,40 +23,34 @@ pub(super) struct ScenarioProfiles<'a> {
 
 impl<'a> ScenarioProfiles<'a> {
     /// Notes the problems after which the rest can still be checked.
-    pub fn read(
-        table: &Table,
-        roles: SideRoles,
-        (period, spelling): (Option<&str>, Spelling),
-        cohort: &'a Cohort,
-    ) -> Result<Self> {
+    pub fn read(table: &Table, roles: SideRoles, all: &Roles, cohort: &'a Cohort) -> Result<Self> {
         let (encoders, of_students) = (&cohort.encoders, roles.section == "students");
         let encoder = if of_students { &encoders.students } else { &encoders.colleges };
-        let absent = encoder.columns.iter().filter(|x| table.find(&x.name, "").is_err());
+        let absent = encoder.columns.iter().filter(|x| !table.has(&x.name));
         let absent = first_few(absent.map(|x| format!("`{}`", x.name)));
         if !absent.is_empty() {
             return Err(table.fault(format!(
                 "there is no column {absent}; a scenario's table needs every feature of the model"
             )));
         }
-        let is_used = |name: &str| encoder.columns.iter().any(|x| folded(&x.name) == folded(name));
         let names = table.data_fields().map(|field| table.name(field));
-        let ignore = Vec::from_iter(names.filter(|name| !is_used(name)).map(str::to_owned));
+        let ignore = Vec::from_iter(names.filter(|name| !encoder.uses(name)).map(str::to_owned));
         let mut roles = SideRoles { ignore: &ignore, ..roles };
-        roles.reserved.retain(|role| table.find(role.1, "").is_ok());
+        roles.reserved.retain(|role| table.has(role.1));
         let mut profiles = Profiles::read(table, &roles, true)?;
         let keys = roles.compared.iter().zip(baseline_keys(cohort)?);
         let keys = keys.map(|(&(key, name), known)| read_keys(table, name, key, &known));
         profiles.keys = keys.collect::<Result<_>>()?;
-        let period = period.filter(|name| table.find(name, "").is_ok());
-        let (periods, mut rows) =
-            (PeriodColumn::read(table, period, &profiles.rows)?, profiles.rows.clone());
-        let last = periods.in_order(table, &rows, spelling)?.pop();
+        let period = all.period.as_deref().filter(|name| table.has(name));
+        let periods = PeriodColumn::read(table, period, &profiles.rows)?;
+        let mut rows = profiles.rows.clone();
+        let last = periods.in_order(table, &rows, all.spelling)?.pop();
         rows.retain(|&row| Some(periods.of(row as usize)) == last);
         Lookup::new(table, &profiles.ids, &rows);
         profiles.ids.sort(&mut rows);
         let overlaps = profiles.overlap_fields.iter().map(|&field| table.term_cells(field));
-        let (overlaps, columns) =
-            (overlaps.collect::<Result<_>>()?, profiles.read_columns(table, roles.section, Ok).0);
+        let overlaps = overlaps.collect::<Result<_>>()?;
+        let (columns, _) = profiles.read_columns(table, roles.section, Ok);
         let (conformed, problems) = encoder.conform(columns.clone(), table.height());
         let is_empty = |x: &&Column| rows.iter().all(|&row| x.values.is_missing(row as usize));
         for column in columns.iter().filter(is_empty) {
@@ -80,11 +75,8 @@ impl<'a> ScenarioProfiles<'a> {
     /// Of a table in which nothing was wrong.
     pub fn encode(&self, encoders: &Encoders, rows: &[u32]) -> Result<Encoded> {
         let Profiles { origin, ids, location, keys, .. } = &self.profiles;
-        let columns = self
-            .columns
-            .iter()
-            .map(|column| raw_rows(column)(rows))
-            .map(|x| raw_column(&x.0, &x.1));
+        let arrays = self.columns.iter().map(|column| raw_rows(column)(rows));
+        let columns = arrays.map(|(name, array)| raw_column(&name, &array));
         let columns = self.encoder.conform_all(origin, columns.collect(), rows.len())?;
         if encoders.is_raw() {
             check_raw(origin, &columns, rows.iter().copied().enumerate())?;

@@ -6,15 +6,10 @@ use super::{keys::ScenarioKeys, profiles::ScenarioProfiles, students::OtherStude
 use crate::cohort::layout::{LAYOUT, json_table, score_columns};
 use crate::cohort::roles::{PriorityRoles, Roles, Seats};
 use crate::cohort::scores_by_id::{KnownMarket, scores_by_id};
-use crate::cohort::{
-    capacities, choice::Lists, encoding::Fitted, priority_columns::PriorityColumns,
-};
-use crate::cohort::{sharded::Cohort, slices, slices::SliceRule};
-
+use crate::cohort::{capacities, choice::Lists, encoding::Fitted, sharded::Cohort};
+use crate::cohort::{priority_columns::PriorityColumns, slices, slices::SliceRule};
 use crate::error::{Error, Result, one_line};
-use crate::input::{
-    Diagnostics, Expected, IdIndex, Source, Table, folded, text::has_word, typed_like,
-};
+use crate::input::{Diagnostics, IdIndex, Source, Table, text::has_word, typed_like};
 use crate::monitor::Monitor;
 use crate::store::{Spill, Store};
 
@@ -70,45 +65,15 @@ impl<'a> ScenarioReader<'a> {
         store: &Store,
         monitor: &Monitor,
     ) -> Result<()> {
-        let (Self { cohort, roles, .. }, period) =
-            (self, (self.roles.period.as_deref(), self.roles.spelling));
+        let Self { cohort, roles, .. } = self;
         let (name, priority_by) = (keys.name.clone(), keys.priority_by.clone());
-        let mut layout = ScenarioLayout {
-            name,
-            priority_by,
-            colleges: Scenario::baseline(cohort)?.colleges,
-            ..Default::default()
-        };
+        let colleges = Scenario::baseline(cohort)?.colleges;
+        let mut layout = ScenarioLayout { name, priority_by, colleges, ..Default::default() };
         layout.colleges.labels = cohort.labels()?;
         if let Some(source) = &sources.colleges {
             let (table, seats) = self.checked(&**source, "colleges", monitor, |table| {
-                let read = ScenarioProfiles::read(table, roles.of_colleges(), period, cohort)?;
-                let has_seats = roles
-                    .colleges
-                    .capacity
-                    .as_ref()
-                    .is_some_and(|name| table.find(name, "").is_ok());
-                if let Some(name) = roles.colleges.capacity.as_ref().filter(|_| !has_seats) {
-                    let problem =
-                        format!("there is no column `{name}`, so the table sets no seats");
-                    let is_feature = |name: &str| {
-                        cohort
-                            .encoders
-                            .colleges
-                            .columns
-                            .iter()
-                            .any(|x| folded(&x.name) == folded(name))
-                    };
-                    let mut names = table.data_fields().map(|field| table.name(field));
-                    if let Some(other) = names.find(|x| has_word(x, SEAT_WORDS) && !is_feature(x)) {
-                        return Err(table.fault(format!(
-                            "{problem}; call the column `{other}` so, or drop it"
-                        )));
-                    }
-                    table.warn(problem);
-                }
-                let seats =
-                    if has_seats { capacities::read(table, roles, &read.rows)? } else { None };
+                let read = ScenarioProfiles::read(table, roles.of_colleges(), roles, cohort)?;
+                let seats = self.seats(table, &read.rows)?;
                 Ok((read, seats))
             })?;
             plan(cohort, &table, seats, &mut layout, store)?;
@@ -118,7 +83,7 @@ impl<'a> ScenarioReader<'a> {
         if let Some(source) = &sources.students {
             let by = keys.priority_by.as_deref().or(keys.priorities.as_ref().map(|_| &[][..]));
             let students = self.checked(&**source, "students", monitor, |table| {
-                let read = ScenarioProfiles::read(table, roles.of_students(), period, cohort)?;
+                let read = ScenarioProfiles::read(table, roles.of_students(), roles, cohort)?;
                 let lists = Lists::from_iter((0..table.height()).map(|_| []));
                 let groupings =
                     slices::read(table, &roles.slices, self.slice_rules, &read.rows, &lists);
@@ -136,8 +101,8 @@ impl<'a> ScenarioReader<'a> {
             market.sides[1] = ("the scenario's colleges", colleges);
             market.labels = Some(layout.colleges.labels.clone());
             if let Some(ids) = ids {
-                let (known, lists) =
-                    (IdIndex::new(market.sides[0].1.clone()), market.lists.unwrap_or_default());
+                let known = IdIndex::new(market.sides[0].1.clone());
+                let lists = market.lists.unwrap_or_default();
                 let list =
                     |at: Option<u32>| at.into_iter().flat_map(|at| &lists[at as usize]).copied();
                 market.lists = Some(known.positions_of(&ids).into_iter().map(list).collect());
@@ -155,6 +120,22 @@ impl<'a> ScenarioReader<'a> {
         store.write(LAYOUT, json_table(&layout))
     }
 
+    /// The seats in each row of a scenario's table of colleges, if it has that column.
+    fn seats(&self, table: &Table, rows: &[u32]) -> Result<Option<Vec<f64>>> {
+        let Some(name) = self.roles.colleges.capacity.as_ref().filter(|name| !table.has(name))
+        else {
+            return capacities::read(table, &self.roles, rows);
+        };
+        let problem = format!("there is no column `{name}`, so the table sets no seats");
+        let names = table.data_fields().map(|field| table.name(field));
+        let mut unused = names.filter(|name| !self.cohort.encoders.colleges.uses(name));
+        if let Some(other) = unused.find(|name| has_word(name, SEAT_WORDS)) {
+            return Err(table.fault(format!("{problem}; call the column `{other}` so, or drop it")));
+        }
+        table.warn(problem);
+        Ok(None)
+    }
+
     /// What `read` makes of a table, unless it has noted any problem.
     fn checked<T>(
         &self,
@@ -163,13 +144,9 @@ impl<'a> ScenarioReader<'a> {
         monitor: &Monitor,
         read: impl FnOnce(&Table) -> Result<T>,
     ) -> Result<T> {
-        let (diagnostics, expected) = (
-            Diagnostics::default(),
-            Expected {
-                section: format!("simulate.scenario.{section}"),
-                ..self.roles.expected(section)
-            },
-        );
+        let diagnostics = Diagnostics::default();
+        let mut expected = self.roles.expected(section);
+        expected.section = format!("simulate.scenario.{section}");
         let table =
             Table::parse(source, &expected, self.roles.spelling, &Spill::temporary(), &diagnostics);
         let value = diagnostics

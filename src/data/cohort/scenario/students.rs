@@ -47,63 +47,48 @@ impl OtherStudents<'_> {
         monitor: &Monitor,
     ) -> Result<Vec<ShardInfo>> {
         let ((positions, pairs), mut twins) = (baseline_students(cohort)?, Vec::new());
-        let (everywhere, mut shards) =
-            (Vec::from_iter(indexes(cohort.latest_colleges().set.len())), Vec::new());
+        let everywhere = Vec::from_iter(indexes(cohort.latest_colleges().set.len()));
+        let mut shards = Vec::new();
         for (shard, rows) in self.table.rows.chunks(SHARD_STUDENTS).enumerate() {
-            let (ids, mut students) =
-                (self.table.profiles.ids.column(rows), self.table.encode(&cohort.encoders, rows)?);
+            let ids = self.table.profiles.ids.column(rows);
+            let mut students = self.table.encode(&cohort.encoders, rows)?;
             for (row, id) in id_texts(&ids).iter().flatten().enumerate() {
                 let twin = positions.get(&students.digest(row, named(0, id))).copied();
                 let at = twin.map(|twin| twin as usize);
                 if !pairs.open.is_empty() {
-                    students
-                        .open
-                        .push(at.map_or(&everywhere[..], |at| &pairs.open[at]).iter().copied());
+                    let open = at.map_or(&everywhere[..], |at| &pairs.open[at]);
+                    students.open.push(open.iter().copied());
                 }
                 if !pairs.paired.is_empty() {
                     students.paired.push(at.into_iter().flat_map(|at| &pairs.paired[at]).copied());
-                    students
-                        .pair_values
-                        .push(at.into_iter().flat_map(|at| &pairs.pair_values[at]).copied());
+                    let values = at.into_iter().flat_map(|at| &pairs.pair_values[at]);
+                    students.pair_values.push(values.copied());
                 }
                 twins.push(twin);
             }
             store.write(&part_of(FEATURES, shard), encoded_columns(&ids, &students))?;
-            store.write(
-                &part_of(SLICES, shard),
-                Slices::new(&self.groupings, rows).to_columns(&ids),
-            )?;
+            let slices = Slices::new(&self.groupings, rows);
+            store.write(&part_of(SLICES, shard), slices.to_columns(&ids))?;
             self.priority_columns.write(store, &part_of(PRIORITY_COLUMNS, shard), rows)?;
-            shards.push(ShardInfo {
-                period: PeriodIndex::LATEST,
-                split: Split::Test,
-                students: rows.len(),
-            });
+            let students = rows.len();
+            shards.push(ShardInfo { period: PeriodIndex::LATEST, split: Split::Test, students });
         }
         let strangers = twins.iter().filter(|twin| twin.is_none()).count();
-        for (is_used, key, advice) in [
-            (
-                !pairs.open.is_empty(),
-                "eligibility.table",
-                "add them and their rows to the tables, or run them with `model`",
-            ),
-            (
-                has_priorities,
-                "assign.priorities",
-                "give the scenario `priorities` or `priority_by`",
-            ),
-        ] {
-            if is_used && strangers > 0 {
-                bail!(
-                    "{strangers} student(s) are new or have another profile, so `{key}` has no rows for them; {advice}"
-                );
-            }
+        let refuse = |key: &str, advice: &str| -> Result<Vec<ShardInfo>> {
+            bail!(
+                "{strangers} student(s) are new or have another profile, so `{key}` has no rows \
+                 for them; {advice}"
+            )
+        };
+        if strangers > 0 && !pairs.open.is_empty() {
+            let advice = "add them and their rows to the tables, or run them with `model`";
+            return refuse("eligibility.table", advice);
+        } else if strangers > 0 && has_priorities {
+            return refuse("assign.priorities", "give the scenario `priorities` or `priority_by`");
         }
-        let without_pairs = strangers * usize::from(!pairs.paired.is_empty());
-        monitor.warn_of(
-            without_pairs,
-            "new student(s) have no rows in `features.table`, so they have no features of it",
-        );
+        let problem =
+            "new student(s) have no rows in `features.table`, so they have no features of it";
+        monitor.warn_of(strangers * usize::from(!pairs.paired.is_empty()), problem);
         store.write(TWINS, vec![("twin", optional_numbers::<UInt32Type>(twins))]).map(|()| shards)
     }
 }

@@ -1,6 +1,6 @@
 //! A list in one cell of text.
 
-use std::sync::{LazyLock, OnceLock};
+use std::{slice, sync::LazyLock, sync::OnceLock};
 
 use foldhash::HashSet;
 use regex::Regex;
@@ -27,10 +27,12 @@ pub struct ListReader {
     pub ambiguous: OnceLock<String>,
 }
 
-/// A name, and whether it ties with the one before.
-pub type ListItem = (String, bool);
-
 const QUOTES: [char; 2] = ['\'', '"'];
+
+/// An item of a JSON list as text, without the quotes around a string.
+pub(super) fn json_text(item: &Value) -> String {
+    item.as_str().map_or_else(|| item.to_string(), str::to_owned)
+}
 
 fn key(name: &str) -> String {
     Vec::from_iter(name.split_whitespace()).join(" ").to_lowercase()
@@ -40,23 +42,17 @@ impl ListReader {
     pub fn new(names: &[&str]) -> Self {
         let pieces = names.iter().map(|name| name.trim().split([',', ' ', ';', '|']).count());
         let most_pieces = pieces.max().unwrap_or(1).min(MAX_NAME_PIECES);
-        Self {
-            names: names.iter().map(|x| key(x)).collect(),
-            most_pieces,
-            ambiguous: OnceLock::new(),
-        }
+        let names = names.iter().map(|x| key(x)).collect();
+        Self { names, most_pieces, ambiguous: OnceLock::new() }
     }
 
-    /// The items of `[1, 2]`, `{1,2}`, `['a' 'b']`, `a; b`, `1 2`, `1,{2,3}` and the like.
-    pub fn items(&self, text: &str, has_ties: bool) -> Vec<ListItem> {
+    /// The items of `[1, 2]`, `{1,2}`, `['a' 'b']`, `a; b`, `1 2`, `1,{2,3}` and the like, each
+    /// with whether it ties with the one before.
+    pub fn items(&self, text: &str, has_ties: bool) -> Vec<(String, bool)> {
         if let Ok(items) = serde_json::from_str::<Vec<Value>>(text) {
-            let spell =
-                |item: &Value| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
-            let ties = items
-                .iter()
-                .map(|item| item.as_array().map_or(std::slice::from_ref(item), Vec::as_slice));
+            let ties = items.iter().map(|x| x.as_array().map_or(slice::from_ref(x), Vec::as_slice));
             let named = |tie| Iterator::enumerate(<[Value]>::iter(tie).filter(|x| !x.is_null()));
-            return ties.flat_map(named).map(|(at, item)| (spell(item), at > 0)).collect();
+            return ties.flat_map(named).map(|(at, item)| (json_text(item), at > 0)).collect();
         }
         let starts_tie = has_ties && text.trim().starts_with('{');
         let starts_name = || text.split([';', '|']).next().is_some_and(|first| self.is_name(first));
@@ -85,10 +81,7 @@ impl ListReader {
 
     /// At every mark, but for those within a name.
     fn cut<'a>(&self, text: &'a str, is_mark: impl Fn(char) -> bool) -> Vec<&'a str> {
-        let marks = text
-            .char_indices()
-            .filter(|x| is_mark(x.1))
-            .map(|(at, mark)| (at, at + mark.len_utf8()));
+        let marks = text.match_indices(&is_mark).map(|(at, mark)| (at, at + mark.len()));
         let ends = Vec::from_iter(marks.chain([(text.len(), text.len())]));
         let (mut pieces, mut start, mut next) = (Vec::new(), 0, 0);
         while next < ends.len() {

@@ -1,6 +1,10 @@
 //! Matches a column's name, by its words or by a pattern in which `*` stands for any text.
 
+use std::sync::LazyLock;
+
 use regex::Regex;
+
+static GAP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\s_-]+").expect("a fixed pattern"));
 
 /// Whether one of `words`, which spaces separate, is a word of `name`, as in `home_zip` or `HomeZip`.
 pub fn has_word(name: &str, words: &str) -> bool {
@@ -19,16 +23,9 @@ pub struct NamePattern(Regex);
 impl NamePattern {
     /// As in any column's name, letter case means nothing, and a space or a hyphen matches `_`.
     pub fn new(pattern: &str) -> Self {
-        let literal = |text: &str| {
-            let words = text.split(|c: char| c.is_whitespace() || "_-".contains(c));
-            let words = Vec::from_iter(words.map(regex::escape));
-            let mut joined = words.join(r"[\s_-]");
-            // A run of them counts as one.
-            while joined.contains(r"[\s_-][\s_-]") {
-                joined = joined.replace(r"[\s_-][\s_-]", r"[\s_-]");
-            }
-            joined.replace(r"[\s_-]", r"[\s_-]+")
-        };
+        // A run of spaces, hyphens and underscores counts as one.
+        let literal =
+            |text: &str| Vec::from_iter(GAP.split(text).map(regex::escape)).join(GAP.as_str());
         let pieces =
             Vec::from_iter(format!("{:.2000}", pattern.trim()).splitn(2, '*').map(literal));
         Self(Regex::new(&format!("(?is)^{}$", pieces.join("(.*)"))).expect("escaped, and short"))

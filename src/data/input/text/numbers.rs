@@ -67,9 +67,8 @@ pub fn plain_numbers<'a>(
     cells: impl Iterator<Item = Option<&'a str>>,
     is_gap: fn(&str) -> bool,
 ) -> Option<Vec<f64>> {
-    let (mut values, mut points, mut eight_digits) =
-        (Vec::with_capacity(cells.size_hint().0), [0, 0], 0);
-    let mut present = 0;
+    let mut values = Vec::with_capacity(cells.size_hint().0);
+    let (mut points, mut eight_digits, mut present) = ([0, 0], 0, 0);
     for cell in cells {
         let text = cell.unwrap_or_default();
         let unsigned = text.strip_prefix('-').unwrap_or(text);

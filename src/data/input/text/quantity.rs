@@ -31,8 +31,8 @@ impl Spelling {
     pub fn plain(self, text: &str) -> Option<String> {
         let value = |kind: Quantity| settle(kind.read(text), Some(kind.stated(self)?));
         let date = |days: f64| DateTime::from_timestamp_micros((days * 86_400e6).round() as i64);
-        let (number, days) =
-            (value(Quantity::Number), value(Quantity::Date).filter(|x| !x.is_nan()));
+        let number = value(Quantity::Number);
+        let days = value(Quantity::Date).filter(|x| !x.is_nan());
         number.map(|x| x.to_string()).or(days.and_then(date).map(|x| x.naive_utc().to_string()))
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
-use super::quantity::is_null;
+use super::{lists::json_text, quantity::is_null};
 
 /// A longer run of letters is an address or encoded data.
 const MAX_WORD_BYTES: usize = 100;
@@ -112,8 +112,7 @@ fn listed_items(text: &str) -> Option<Vec<String>> {
     let brackets = [("[", "]"), ("{", "}"), ("c(", ")"), ("('", ")")];
     let (open, close) = brackets.iter().find(|x| text.starts_with(x.0) && text.ends_with(x.1))?;
     if let Ok(items) = serde_json::from_str::<Vec<Value>>(text) {
-        let spell = |item: &Value| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
-        return Some(items.iter().map(spell).collect());
+        return Some(items.iter().map(json_text).collect());
     }
     let inner = &text[open.trim_end_matches('\'').len()..text.len() - close.len()];
     // As in `[EN] Law; Arts [evening]`, the brackets belong to the names.
