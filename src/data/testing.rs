@@ -22,7 +22,7 @@ pub fn list_of(choices: impl IntoIterator<Item = (u32, u32)>) -> Vec<Choice> {
     choices.into_iter().map(|(college, place)| Choice { college: college.into(), place }).collect()
 }
 
-/// With an odd seed, the last two features are terms.
+/// Random feature vectors. If the seed is odd, the last two features are terms.
 pub fn random_rows(rows: usize, numbers: usize, categories: usize, seed: u64) -> Rows {
     let draws = random_matrix(rows, categories, seed ^ 9);
     let code = |at: (usize, usize)| match (draws[at].abs() * 4.0) as u32 {

@@ -5,7 +5,7 @@ use crate::index::{CollegeIndex, indexes};
 use crate::input::{Table, cells_of};
 use crate::{error::Result, features::lone_number};
 
-/// For each row of the table, NaN where unknown. Only `rows` are checked.
+/// The seats in each row of the table, NaN where unknown. Only `rows` are checked.
 pub(super) fn read(table: &Table, roles: &Roles, rows: &[u32]) -> Result<Option<Vec<f64>>> {
     let Some(name) = roles.colleges.capacity.as_ref().filter(|_| roles.seats != Seats::Unread)
     else {

@@ -25,7 +25,7 @@ pub fn break_ties(list: &mut [Choice], ids: &[String], ticket: u64) {
     }
 }
 
-/// A list less some colleges, with the gaps closed.
+/// The choices of a list that are kept, with their places renumbered so that none is skipped.
 pub fn retain_choices(list: &[Choice], is_kept: impl Fn(CollegeIndex) -> bool) -> Vec<Choice> {
     let mut kept: Vec<_> = list.iter().copied().filter(|choice| is_kept(choice.college)).collect();
     for (place, tie) in (0..).zip(kept.chunk_by_mut(|a, b| a.place == b.place)) {
@@ -34,7 +34,8 @@ pub fn retain_choices(list: &[Choice], is_kept: impl Fn(CollegeIndex) -> bool) -
     kept
 }
 
-/// A list in terms of another period's colleges, less any that have no position in `at`.
+/// A list with each college replaced by its position in another period, which `at` gives. A college
+/// that has no position there is left out.
 pub fn carried(list: &[Choice], at: &[Option<CollegeIndex>]) -> impl Iterator<Item = Choice> {
     list.iter().filter_map(|x| Some(Choice { college: at[x.college]?, place: x.place }))
 }

@@ -1,4 +1,4 @@
-//! Makes the students' compared columns meet the colleges'.
+//! Reads the columns that are compared with the other side's, spelled as that side spells them.
 
 use super::profiles::{Profiles, compared_cells};
 use super::roles::Roles;

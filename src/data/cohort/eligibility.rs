@@ -13,7 +13,7 @@ use crate::{error::Result, features::are_truth_values, index::CollegeIndex, ragg
 /// What a column that says which pairs are open may be called, with or without `is_` before it.
 const OPEN_NAMES: [&str; 8] =
     ["av", "avail", "available", "availability", "eligible", "eligibility", "open", "offered"];
-/// Those of them that may also record what became of a choice.
+/// The names in [`OPEN_NAMES`] that may also record what became of a choice.
 const OUTCOME_NAMES: [&str; 2] = ["open", "offered"];
 
 /// The colleges that the table opens to each student, in order.
@@ -93,8 +93,9 @@ fn may_close(table: &Table, field: Field, links: &[Link]) -> bool {
     }
 }
 
-/// The unnamed columns of one part of the preferences, or of the table of eligibility, that may say
-/// which pairs are open. A cluster's shards need them, in order to refuse as one machine does.
+/// The columns that no key names but that may say which pairs are open, in one part of the
+/// preferences or of the table of eligibility. A cluster's shards need them, in order to refuse the
+/// input as one machine does.
 pub(super) fn suspect_fields(
     table: &Table,
     keys: &PreferenceRoles,
@@ -141,8 +142,8 @@ pub(super) fn is_one_pool(
         && (ours == theirs || choices >= 5 * ids[1].len())
 }
 
-/// Whether more than equal ids show that the two sides are the same people: they are one table, their
-/// ids do not just count the rows, or a column agrees for each id.
+/// Whether more than equal ids show that the two sides are the same people: they are one table,
+/// their ids do not just count the rows, or a column agrees for each id.
 fn are_surely_one_pool(sides: [Side; 2], rows: [&[u32]; 2]) -> bool {
     let [ours, theirs] = sides;
     let id = |side: Side, row: u32| match_key(side.profiles.ids.key(row));
@@ -166,7 +167,7 @@ fn are_surely_one_pool(sides: [Side; 2], rows: [&[u32]; 2]) -> bool {
         || columns.any(|field| agrees(field) == Some(true))
 }
 
-/// For a cohort that has no table of eligibility, notes the signs that it needs a rule.
+/// Notes the signs that a cohort with no table of eligibility needs a rule of eligibility.
 pub(super) fn check_rules(
     preferences: &Table,
     sides: [Side; 2],

@@ -16,7 +16,7 @@ use crate::input::{
 use crate::monitor::Monitor;
 use crate::{index::PeriodIndex, ragged::Ragged};
 
-/// What is taken from the students, and every part of one cohort must share.
+/// What is fitted on the students. Every part of one cohort must be encoded with the same.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fitted {
     pub encoders: Encoders,
@@ -30,7 +30,7 @@ pub struct Colleges {
 }
 
 impl Tables {
-    /// Sees every college, and of the students only those who train.
+    /// Fits the encoders on every college, and on the training students only.
     pub fn fit_encoders(&self, roles: &Roles, monitor: &Monitor) -> Result<Encoders> {
         let (sample, colleges) = (self.sample(), self.distinct_colleges());
         if sample.is_empty() {
@@ -81,7 +81,8 @@ impl Tables {
         });
     }
 
-    /// Checks that the latest period's students share values with its colleges in the compared columns.
+    /// Checks that the latest period's students share values with its colleges in the compared
+    /// columns.
     pub fn check_compared(
         &self,
         roles: &Roles,
@@ -99,7 +100,8 @@ impl Tables {
         students.origin.report(checked, monitor)
     }
 
-    /// `sample` numbers the sample's students from 0.
+    /// Fits a rule for each overlap. `sample` holds 0, 1, 2 and so on, one for each sampled
+    /// student.
     fn fit_overlaps(
         &self,
         roles: &Roles,
@@ -177,7 +179,7 @@ impl Tables {
         Colleges { ids: IdIndex::new(ids.column(rows)), set }
     }
 
-    /// The columns `raw` hold just `rows`, in their order.
+    /// Encodes the students in `rows`. The feature columns `raw` hold just those rows, in order.
     pub fn encode_students(&self, encoders: &Encoders, rows: &[u32], raw: &[Column]) -> Encoded {
         let all = Vec::from_iter(0..rows.len() as u32);
         let features = Encoded::from(encoders.students.encode_columns(raw, &all, |_| ""));
@@ -190,8 +192,8 @@ impl Tables {
         students
     }
 
-    /// The lists of `rows`, less closed colleges. A list never opens a college: a test student's
-    /// would then show in their scores.
+    /// The lists of `rows`, without closed colleges. Listing a college never opens it, or a test
+    /// student's list would show in their scores.
     pub fn open_lists(&self, rows: &[u32], students: &Encoded, colleges: &CollegeSet) -> Lists {
         let mut kept = Lists::default();
         for (student, &row) in rows.iter().enumerate() {
@@ -204,7 +206,7 @@ impl Tables {
     }
 }
 
-/// The terms of some `rows` of one side's `cells` for each overlap.
+/// Encodes some `rows` of one side's `cells`, which hold a column for each overlap.
 pub fn shared_terms(
     encoders: &Encoders,
     cells: &[LargeStringArray],
@@ -214,7 +216,8 @@ pub fn shared_terms(
     encode_terms(&encoders.pairs.overlaps, &cells)
 }
 
-/// `table` has the rules for the table of pair features, if there is one.
+/// The pair rules that `roles` give, with no overlaps yet. `table` has the rules for the table of
+/// pair features, if there is one.
 pub fn pair_rules(roles: &Roles, table: Option<Vec<(String, NumberRule)>>) -> PairRules {
     let (matched, required) = (roles.matched.clone(), roles.required.clone());
     let (location, different) = (roles.students.location.clone(), roles.different.clone());
@@ -222,7 +225,8 @@ pub fn pair_rules(roles: &Roles, table: Option<Vec<(String, NumberRule)>>) -> Pa
 }
 
 impl Fitted {
-    /// `roles`, with the fitted categories, sets and texts read as such whatever their values look like.
+    /// `roles`, with the fitted categories, sets and texts read as such whatever their values look
+    /// like.
     pub fn roles(&self, mut roles: Roles) -> Roles {
         roles.students.declare(&self.encoders.students);
         roles.colleges.declare(&self.encoders.colleges);
@@ -230,7 +234,7 @@ impl Fitted {
         roles
     }
 
-    /// For a trained model, whose columns are read whichever ones `roles` name.
+    /// Takes a trained model's encoders, and sets `roles` to read just the columns that they use.
     pub fn pretrained(encoders: &Encoders, roles: &mut Roles) -> Self {
         roles.students.restrict(&encoders.students);
         roles.colleges.restrict(&encoders.colleges);

@@ -1,4 +1,4 @@
-//! From table sources to an encoded cohort in a store.
+//! Reads the sources of the tables, and writes the encoded cohort to a store.
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{Float64Type, UInt32Type};
@@ -24,8 +24,8 @@ use crate::{index::PeriodIndex, monitor::Monitor};
 
 /// Training holds about six copies of W: 5 GB at this size.
 const MAX_WEIGHTS: usize = 200_000_000;
-/// This many students with a list and no open college may be exceptions. More, if they are also most
-/// students with a list, show a wrong rule.
+/// This many students with a list and no open college may be exceptions. More, if they are also
+/// most students with a list, show a wrong rule.
 const FEW_SHUT_OUT: usize = 10;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub struct ShardCounts {
     pub without_list: usize,
     closed_choices: usize,
     without_open_college: usize,
-    /// The students who stated a list, and those of them who have no open college.
+    /// How many students stated a list, and how many of these have no open college.
     applicants: usize,
     shut_out_applicants: usize,
 }
@@ -151,7 +151,8 @@ pub fn ingest(
     })
 }
 
-/// A column of many values that was left out may hold names, which recur when their students do.
+/// Drops the common values of each student column that is no feature. Such a column may hold names,
+/// which recur when their students do.
 fn without_names(mut stats: TableStats, students: &Encoder) -> TableStats {
     for (name, column) in stats.columns.iter_mut().filter(|x| x.1.shares.len() > 1) {
         let is_used = |name: &str| students.columns.iter().any(|x| folded(&x.name) == name);
@@ -197,7 +198,7 @@ impl Tables {
         periods.collect()
     }
 
-    /// The slices and the priorities, which only the latest period's students have.
+    /// Writes a shard's slices and priorities, which only the latest period's students have.
     fn write_latest(&self, shard: usize, ids: &ArrayRef, store: &Store) -> Result<()> {
         let rows = &self.shards[shard].rows;
         store.write(&part_of(SLICES, shard), Slices::new(&self.groupings, rows).to_columns(ids))?;
@@ -207,7 +208,7 @@ impl Tables {
         store.write(&part_of(PRIORITIES, shard), score_columns(&scores))
     }
 
-    /// `lists` are those of the students in `rows`, less the closed colleges.
+    /// The columns that store `lists`, which are the open choices of the students in `rows`.
     fn list_columns(&self, rows: &[u32], lists: &Lists) -> Columns<'static> {
         let has_stated = |row: &u32| {
             !self.lists[*row as usize].is_empty() || self.with_dropped.binary_search(row).is_ok()
@@ -223,13 +224,14 @@ impl Tables {
     }
 }
 
-/// Some `rows` of the columns that `encoder` reads. One that it left out may hold names or addresses.
+/// Some `rows` of the columns that `encoder` reads. Other columns may hold names or addresses, and
+/// are not stored.
 fn used_columns(encoder: &Encoder, columns: &[Column], rows: &[u32]) -> Vec<RawArray> {
     let is_used = |column: &&Column| encoder.columns.iter().any(|x| x.name == column.name);
     columns.iter().filter(is_used).map(|column| raw_rows(column)(rows)).collect()
 }
 
-/// Keeps the columns of the encoded table `name`, so that another model can be rated on them.
+/// Stores the unencoded columns of the table `name`, so that another model can be rated on them.
 fn write_raw(store: &Store, name: &str, ids: &ArrayRef, raw: Vec<RawArray>) -> Result<()> {
     let arrays = raw.iter().map(|(name, array)| (name.as_str(), array.clone()));
     store.write(&format!("raw/{name}"), [("id", ids.clone())].into_iter().chain(arrays).collect())

@@ -13,12 +13,12 @@ use crate::error::nearest;
 /// Positions in the arrays that hold something for each side.
 pub(super) const STUDENTS: usize = 0;
 pub(super) const COLLEGES: usize = 1;
-/// The cells that show whether a column names colleges by id or by label.
+/// This many cells are sampled to tell whether a column names colleges by id or by label.
 const SAMPLE_CELLS: usize = 1000;
 
 /// Finds ids and labels among the profiles of each period.
 pub(super) struct ProfileIndex<'a> {
-    /// For each period, of its students and its colleges.
+    /// The lookups of each period's students and of its colleges.
     pub lookups: Vec<[Lookup<'a>; 2]>,
     pub labels: Vec<Labels<'a>>,
     pub periods: HashMap<&'a str, usize>,
@@ -27,13 +27,13 @@ pub(super) struct ProfileIndex<'a> {
 /// Which rows that name a student with no profile are expected, and are passed over in silence.
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
 pub enum OtherRows {
-    /// None are, unless `unknown_ids` drops them.
+    /// No such row is expected. Each is an error, unless `unknown_ids` drops it.
     Refused,
     /// The profiles are those of one period, and the table may cover others.
     OfOtherPeriods,
     /// The tables of pairs may be those of a larger cohort.
     InPairTables,
-    /// So may the choices.
+    /// The tables of pairs and the preferences may both be those of a larger cohort.
     InAllTables,
 }
 
@@ -110,8 +110,8 @@ impl<'a> Joiner<'a> {
         if self.is_by_college { &self.keys.college } else { &self.keys.student }
     }
 
-    /// Whether the table names colleges by label. Without a key of its own, a table beside
-    /// preferences that do so may too, and then `names` decide.
+    /// Whether the table names colleges by label. If it has no `by` key and the preferences use
+    /// labels, its own `names` decide.
     pub fn is_by_label<'n>(&self, names: impl Iterator<Item = Cow<'n, str>>) -> bool {
         if self.keys.by.is_some() || !self.roles.preferences.is_by_label() {
             return self.keys.by == Some(CollegeKey::Label);
@@ -137,7 +137,7 @@ impl<'a> Joiner<'a> {
         [!by_label || self.keys.by.is_none(), by_label]
     }
 
-    /// What the cells may call the members of any period.
+    /// Every id or label by which the cells may name a member of any period.
     pub fn names(&self) -> Vec<&'a str> {
         let (profiles, [by_id, by_label]) = (self.profiles[self.sides()[1]], self.spellings());
         let ids = profiles.rows.iter().filter(|_| by_id).map(|&row| profiles.ids.key(row));
@@ -145,7 +145,7 @@ impl<'a> Joiner<'a> {
             .collect()
     }
 
-    /// Whether the cells may call a member of some period so.
+    /// Whether `name` is one by which the cells may name a member of some period.
     pub fn is_name(&self, name: &str) -> bool {
         let (side, [by_id, by_label]) = (self.sides()[1], self.spellings());
         by_id && self.is_known(side, false, name) || by_label && self.is_known(side, true, name)
@@ -162,7 +162,7 @@ impl<'a> Joiner<'a> {
             || self.index.lookups[0][STUDENTS].rows.binary_search(&student).is_ok()
     }
 
-    /// What to say beside a cell's name that is no one member's.
+    /// Advice for a cell whose `name` matches no member, or several.
     pub fn hint(&self, name: &str) -> String {
         self.hint_among(self.sides()[1], self.spellings()[1], name)
     }

@@ -1,5 +1,5 @@
-//! The tables that hold an encoded cohort, in memory or on a disk. Those that
-//! [`published_tables`] names join a run, and are stored formats.
+//! The tables that hold an encoded cohort, in memory or on a disk. The tables that
+//! [`published_tables`] names become part of a run, and are stored formats.
 
 use std::sync::Arc;
 
@@ -49,7 +49,7 @@ pub struct ShardInfo {
 pub struct Layout {
     pub encoders: Encoders,
     pub periods: usize,
-    /// The latest period's first.
+    /// The shards, with the latest period's first.
     pub shards: Vec<ShardInfo>,
     /// Whether any validation student has a list.
     pub has_validation: bool,
@@ -60,7 +60,7 @@ pub fn part_of(table: &str, shard: usize) -> String {
     format!("{table}{}", part_name(shard))
 }
 
-/// Those of a cohort's files that join a run, all of the latest period.
+/// The files of a cohort that become part of a run. All are of the latest period.
 pub fn published_tables(files: &Artifacts) -> Artifacts {
     let is_latest = |name: &str| {
         name.rsplit_once('/')
@@ -102,7 +102,7 @@ pub const fn lists_table(split: Split) -> &'static str {
     ["lists/train/", "lists/validation/", "lists/test/"][split as usize]
 }
 
-/// Columns that are not in use are left out.
+/// The columns that store encoded students or colleges. Columns that are not in use are left out.
 pub fn encoded_columns(ids: &ArrayRef, encoded: &Encoded) -> Columns<'static> {
     let Encoded { rows, location, keys, open, paired, pair_values, shared } = encoded;
     let colleges = |lists| list_column::<UInt32Type, CollegeIndex>(lists, |college| college.0);

@@ -22,10 +22,10 @@ pub(super) struct Link {
     pub cell: u32,
 }
 
-/// The ids in one column, which are of the other side than the one whose rows these are.
+/// The ids that one column lists: colleges if each row is a student's, and else students.
 pub(super) struct ListedIds {
     pub ids: Ids,
-    /// Each id's row, unless there is one a row.
+    /// The row of each id. `None` if each row holds exactly one id.
     pub rows: Option<Vec<u32>>,
 }
 
@@ -42,18 +42,18 @@ impl ListedIds {
 
 #[derive(Default)]
 pub(super) struct Joined {
-    /// In order of student, and then of cell.
+    /// The pairs, in order of student and then of cell.
     pub links: Vec<Link>,
-    /// Cells that name nobody, in rows that do.
+    /// How many cells name nobody, in rows that have an owner.
     pub blank: usize,
-    /// Cells that were dropped on request, for an id with no profile.
+    /// How many cells were dropped on request, for an id with no profile.
     pub dropped: usize,
     /// The students who named a college that was dropped, as rows of their table.
     pub with_dropped: Vec<u32>,
-    /// Whose each row is, as a row of their profile table, or [`MISSING`]. It may be left empty for a
-    /// table with one pair a row.
+    /// Whose each row is, as a row of their profile table, or [`MISSING`]. It may be left empty for
+    /// a table with one pair a row.
     pub owners: Vec<u32>,
-    /// With `repeats = "last"`, each cell's row.
+    /// The row of each cell. It is filled only with `repeats = "last"`.
     pub cell_rows: Vec<u32>,
     /// The columns that were joined on. The first says whose a row is.
     pub keys: Vec<Field>,
@@ -64,7 +64,8 @@ pub(super) struct Joined {
 pub(super) struct Seen(Vec<u32>);
 
 impl Seen {
-    /// Each student's colleges must come together.
+    /// Whether the student names this college for the first time. All the calls for one student
+    /// must come together.
     pub fn is_first(&mut self, student: u32, college: CollegeIndex) -> bool {
         if usize::from(college) >= self.0.len() {
             self.0.resize(usize::from(college) + 1, MISSING);
@@ -81,8 +82,8 @@ impl Joined {
         self
     }
 
-    /// Leaves one link for each pair, in a table with one pair a row: the last, where `joiner` allows
-    /// several.
+    /// Leaves one link for each pair, in a table with one pair a row: the last, where `joiner`
+    /// allows several.
     pub fn settle_repeats(&mut self, table: &Table, joiner: &Joiner) -> Result<()> {
         if joiner.keys.repeats == Repeats::Last {
             return self.keep_last_pairs(table);
@@ -269,7 +270,7 @@ impl Joiner<'_> {
         let when = self.roles.period.as_ref().map_or("", |_| " for that period");
         let name = &self.profiles[side].origin.name;
         let what = if by_label { "a label" } else { "an id" };
-        // Of two numbers, the one that is spelled most alike is no nearer than any other.
+        // A hint at the nearest spelling is of no help for an id that is a number.
         let is_worded = side == COLLEGES && whole_number(&cells[0].1).is_none();
         let mut advice = String::new();
         if by_label || is_worded {

@@ -12,13 +12,15 @@ pub(super) struct Lookup<'a> {
     ids: &'a Ids,
     pub rows: &'a [u32],
     index: Positions<'a>,
-    /// By loose spelling, as text and by value; `None` where two ids share one.
+    /// Positions by loose spelling: one map compares ids as text, and the other by value. An entry
+    /// is `None` where two ids share a spelling.
     loose: [OnceLock<HashMap<IdKey<'a>, Option<u32>>>; 2],
 }
 
-/// From an id to its position.
+/// A map from an id to its position.
 enum Positions<'a> {
-    /// Integers with few gaps, from the least of them on; [`MISSING`] in the gaps.
+    /// Integers with few gaps: the least id, and the position of each id from there on, or
+    /// [`MISSING`].
     Run(i64, Vec<u32>),
     Integers(HashMap<i64, u32>),
     Texts(HashMap<&'a str, u32>),
@@ -32,7 +34,8 @@ fn index<K: Hash + Eq>(rows: &[u32], key: impl Fn(u32) -> K) -> (HashMap<K, u32>
     (first, repeats)
 }
 
-/// The same as a table, where that is no larger.
+/// Indexes integer ids in an array, if that is no larger than a hash map. Also returns the rows
+/// that repeat an id.
 fn run(rows: &[u32], id: impl Fn(u32) -> i64) -> Option<(Positions<'static>, Vec<u32>)> {
     let (least, most) =
         (rows.iter().map(|&row| id(row)).min()?, rows.iter().map(|&row| id(row)).max()?);
@@ -65,8 +68,9 @@ impl<'a> Lookup<'a> {
         Self { ids, rows, index, loose: Default::default() }
     }
 
-    /// The position among `rows`. Spaces around an id mean nothing. Where either table holds
-    /// numbers, `007`, `7` and `7.0` are one id; between two columns of text, they are three.
+    /// The position among `rows` of the id in one `cell` of another column. Spaces around an id
+    /// mean nothing. Where either table holds numbers, `007`, `7` and `7.0` are one id; between two
+    /// columns of text, they are three.
     #[inline(always)]
     pub fn find(&self, from: &Ids, cell: usize) -> Option<u32> {
         match (&self.index, &from.integers) {

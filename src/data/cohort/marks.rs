@@ -8,7 +8,7 @@ use crate::input::text::{is_gap, parse_flag};
 pub(super) struct Marks {
     numbers: Vec<f64>,
     words: Vec<String>,
-    /// Whether an empty cell is one. `N/A` and the like are read as empty.
+    /// Whether an empty cell is a mark. `N/A` and the like are read as empty.
     pub has_blank: bool,
 }
 

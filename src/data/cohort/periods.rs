@@ -10,7 +10,7 @@ use crate::input::{Field, Table, plain_spelling, text::Spelling};
 
 /// The students of one period, and the colleges that they choose among.
 pub struct Period {
-    /// Empty without periods.
+    /// The period's name, which is empty without periods.
     pub name: String,
     pub students: Vec<u32>,
     /// Rows of the college table, in order of id. A college's index is its position here.
@@ -24,7 +24,7 @@ pub(super) struct PeriodColumn {
 }
 
 impl PeriodColumn {
-    /// `rows` must each have a period.
+    /// Reads the column `name`, in which each of `rows` must have a period.
     pub fn read(table: &Table, name: Option<&str>, rows: &[u32]) -> Result<Self> {
         let field = name.map(|name| table.find(name, "period")).transpose()?;
         let periods = Self { field, texts: field.map(|field| table.texts(field)).transpose()? };

@@ -15,10 +15,10 @@ use crate::store::columns::{concatenated, take};
 /// In a column with one of these words in its name, the lowest value is often the best.
 const RANK_WORDS: &str = "rank ranking classrank position order priority tier lottery tiebreak \
                           tiebreaker queue waitlist place distance dist km miles";
-/// A column in which this share of the cells are numbers is one of numbers with mistakes in it.
+/// If this share of a column's cells are numbers, the others are mistakes and not codes.
 const NUMBER_SHARE: f64 = 0.8;
 
-/// Fewer different codes than this are grades, and not tickets.
+/// A column with fewer different codes than this holds grades, and not lottery tickets.
 const MIN_CODES: usize = 10;
 /// Times and dates that are written with these do not sort as text.
 const CALENDAR_WORDS: &str = "am pm jan feb mar apr may jun jul aug sep oct nov dec";
@@ -27,7 +27,7 @@ const CALENDAR_WORDS: &str = "am pm jan feb mar apr may jun jul aug sep oct nov 
 #[derive(Clone, Copy)]
 pub struct PriorityKey<'a> {
     pub name: &'a str,
-    /// `None` without a sign.
+    /// Whether the sign puts the lowest first. `None` without a sign.
     stated_low_first: Option<bool>,
 }
 
@@ -50,14 +50,15 @@ impl<'a> PriorityKey<'a> {
 
 /// One column's values for all the students of a market.
 pub struct PriorityColumn {
-    /// NaN where blank.
+    /// Each student's value, NaN where blank.
     pub values: Vec<f64>,
-    /// If not, the column holds codes, and the values only give their order.
+    /// Whether the values are amounts. If not, the column holds codes, and the values only give
+    /// their order.
     pub has_unit: bool,
 }
 
 impl PriorityColumn {
-    /// `parts` are what [`PriorityColumns`] wrote for each shard.
+    /// Joins the `parts` that [`PriorityColumns`] wrote, one for each shard.
     pub(super) fn of_parts(name: &str, parts: &[ArrayRef]) -> Result<Self> {
         let Ok(whole) = concatenated(parts) else {
             bail!(
@@ -81,11 +82,12 @@ impl PriorityColumn {
 pub struct PriorityColumns(Vec<(String, ArrayRef)>);
 
 impl PriorityColumns {
-    /// Notes any problem. Some student among `rows` must have a value, unless there are no rows.
+    /// Reads the columns that `keys` name, and notes any problem. In each, some student among
+    /// `rows` must have a value, unless there are no rows.
     pub(super) fn read(table: &Table, keys: &[String], rows: &[u32]) -> Self {
         let keys = keys.iter().map(|key| PriorityKey::parse(key)).filter(|key| !key.is_distance());
         let mut keys = Vec::from_iter(keys);
-        // Of two keys for one column, the one that may need a sign is checked.
+        // If two keys name one column, the one that may need a sign is checked.
         keys.sort_by_cached_key(|key| (folded(key.name), key.stated_low_first));
         keys.dedup_by_key(|key| folded(key.name));
         let read = |key: PriorityKey| Ok((folded(key.name), read_column(table, key, rows)?));
@@ -117,7 +119,8 @@ fn read_column(table: &Table, key: PriorityKey, rows: &[u32]) -> Result<ArrayRef
     let is_exact = |all: &Vec<f64>| all.iter().all(|x| !x.is_finite() || x.abs() < EXACT_BELOW);
     let codes = if numbers.as_ref().is_ok_and(is_exact) { None } else { codes(table, field) };
     let (column, has_value): (ArrayRef, _) = if let Some(codes) = codes {
-        // Grades, bands and words, which many students share, are rarely best at the end of the alphabet.
+        // Grades, bands and words, which many students share, are rarely best at the end of the
+        // alphabet.
         let distinct = foldhash::HashSet::from_iter(codes.iter().flatten()).len();
         let is_doubtful =
             is_rank || 2 * distinct <= codes.iter().flatten().count() || distinct < MIN_CODES;

@@ -10,7 +10,7 @@ use crate::error::{Result, first_few};
 use crate::features::{AXES, is_in_range, own_key};
 use crate::input::{Column, Declared, Field, Ids, Origin, Table, folded};
 
-/// Each is whole in memory while it is read.
+/// How many columns are read side by side. Each is whole in memory while it is read.
 const COLUMNS_AT_ONCE: usize = 8;
 
 pub struct Profiles {
@@ -38,7 +38,8 @@ pub(super) struct Side<'a, 't> {
 }
 
 impl Profiles {
-    /// Notes the problems after which the rest can still be checked.
+    /// Reads the ids and finds the columns. A problem is only noted if the rest can still be
+    /// checked.
     pub(super) fn read(table: &Table, roles: &SideRoles, has_features: bool) -> Result<Self> {
         let (section, diagnostics) = (roles.section, table.diagnostics);
         let id = table.find(roles.id, &format!("{section}.id"))?;
@@ -78,7 +79,8 @@ impl Profiles {
         })
     }
 
-    /// Reads the features a few at a time, and returns what `keep` makes of each, and its statistics.
+    /// Reads the features a few at a time, and returns what `keep` makes of each, and its
+    /// statistics.
     pub(super) fn read_columns<T: Send>(
         &self,
         table: &Table,
@@ -169,7 +171,8 @@ fn feature_fields(
     // The words of a name may say something, though the name as a whole says nothing.
     taken.retain(|(role, field)| !(role == "colleges.label" && has_terms(*field)));
     let ignored = match roles.columns {
-        // Here a misspelling lets nothing in, and a column that nobody uses is free to go.
+        // With `columns` set, a misspelt name in `ignore` lets no column in, so an ignored column
+        // may be absent.
         Some(_) => table.get_all(roles.ignore),
         None => find_all(table, roles.ignore, &key("ignore")),
     };

@@ -9,15 +9,17 @@ use arrow::datatypes::{DataType, Field as ArrowField, Float32Type, Float64Type, 
 use crate::input::{Column, MISSING, Values, coded, doubles, text::TermKind};
 use crate::store::columns::{numbers, take, texts};
 
-/// What goes before a column's name, since dates are numbers too, and sets are text too.
+/// Prefixes that record a column's kind in its name, since dates are stored as numbers and sets as
+/// text.
 const DATE: &str = "date ";
 const SET: &str = "set ";
 const OTHER: &str = "column ";
 
-/// An array, after a name that [`raw_column`] understands.
+/// A name that [`raw_column`] understands, and the column's array.
 pub type RawArray = (String, ArrayRef);
 
-/// Gives any rows of a column. Numbers are narrowed once, so that rows are picked from less memory.
+/// Returns a function that picks rows of a column. Numbers are narrowed once, so that rows are
+/// picked from less memory.
 pub fn raw_rows(Column { name, values }: &Column) -> impl Fn(&[u32]) -> RawArray {
     let name = match values {
         Values::Dates(_) => format!("{DATE}{name}"),

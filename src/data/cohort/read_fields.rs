@@ -6,7 +6,8 @@ use super::{eligibility, priority_columns::PriorityKey, roles::Roles};
 use crate::input::{Field, RowOrder, Table};
 
 impl Roles {
-    /// `table` is one part of the table that goes by `section` in a manifest.
+    /// The columns that a run reads of `table`, which is one part of the table that a manifest
+    /// calls `section`.
     pub fn read_fields(&self, table: &Table, section: &str, has_other_parts: bool) -> Vec<Field> {
         let keys = match section {
             "eligibility" => self.eligibility_keys.with_defaults(&self.preferences),
@@ -14,7 +15,8 @@ impl Roles {
             _ => self.preferences.clone(),
         };
         let mut fields = table.get_all(&self.period);
-        // The order of the rows says which is the last, unless they are in several files or have none.
+        // The order of the rows says which is the last, unless they are in several files or have
+        // none.
         if keys.repeats == Repeats::Last && (has_other_parts || table.style.is_unordered) {
             fields.extend(RowOrder::new(table).time_field());
         }

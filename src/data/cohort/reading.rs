@@ -27,12 +27,12 @@ pub struct PreferenceRoles {
     /// Set for one row a student and one column a college, which the `*` in its name stands for.
     pub options: Option<String>,
     pub by: Option<CollegeKey>,
-    /// If not, each list is one tie.
+    /// Whether the choices have an order. If not, each list is one tie.
     #[default = true]
     pub ranked: bool,
     /// Ranks that mean "not on the list". An empty array says that every value is a rank.
     pub not_chosen: Option<Vec<Mark>>,
-    /// With `high_first`, a lower score is not a choice.
+    /// The least score that is a choice. It needs `high_first`.
     pub least: Option<f64>,
     pub repeats: Repeats,
 }

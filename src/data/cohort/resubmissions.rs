@@ -6,7 +6,8 @@ use super::{periods::PeriodColumn, profiles::Profiles, reading::Repeats, roles::
 use crate::error::Result;
 use crate::input::{RowOrder, Table};
 
-/// With `repeats = "last"`, leaves each student the row whose choices count.
+/// Refuses an address that is spelled in two ways. If `repeats` is "last", also keeps only each
+/// student's last row.
 pub(super) fn keep_last(table: &Table, students: &mut Profiles, roles: &Roles) -> Result<()> {
     let (ids, order) = (&students.ids, RowOrder::new(table));
     let periods = PeriodColumn::read(table, roles.period.as_deref(), &students.rows)?;

@@ -10,7 +10,7 @@ use crate::features::Encoder;
 use crate::input::text::{Spelling, TermKind};
 use crate::input::{Declared, Expected, Location, TimeReading, folded};
 
-/// A key, what it declares, and of which columns.
+/// A key of the pipeline file, the kind that it declares, and the columns that it names.
 pub type DeclaredColumns<'a> = (&'static str, Declared, &'a [String]);
 
 /// Declares a profile table's section: the keys of both sides, then that side's own columns.
@@ -49,14 +49,15 @@ macro_rules! profile_roles {
                 ]
             }
 
-            /// Has the columns of an encoder read as it was fitted, whatever their values look like.
+            /// Declares an encoder's columns to be of their fitted kinds, whatever their values
+            /// look like.
             pub(super) fn declare(&mut self, encoder: &Encoder) {
                 self.categorical.extend(encoder.columns_of(Declared::Category));
                 self.sets.extend(encoder.columns_of(Declared::Terms(TermKind::Set)));
                 self.text.extend(encoder.columns_of(Declared::Terms(TermKind::Words)));
             }
 
-            /// Has just the columns of an encoder read, whichever are named.
+            /// Makes an encoder's columns the only features, in place of any that are named.
             pub(super) fn restrict(&mut self, encoder: &Encoder) {
                 self.columns = Some(encoder.columns.iter().map(|x| x.name.clone()).collect());
                 (self.categorical, self.sets, self.text) = Default::default();
@@ -89,7 +90,7 @@ macro_rules! profile_roles {
 profile_roles!(StudentRoles, "student_id");
 profile_roles!(CollegeRoles, "college_id", label, capacity);
 
-/// By a column of the students, or else by these shares.
+/// How the students are split: by one of their columns, or else by these shares.
 #[derive(Debug, Clone, PartialEq, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SplitRule {
@@ -207,9 +208,9 @@ pub(super) struct SideRoles<'a> {
     /// This side's half of `overlap`.
     pub overlap: Vec<&'a str>,
     pub location: Option<&'a [String]>,
-    /// This side's half of `matched`, `required` and `different`, each after the key that names it.
+    /// This side's half of `matched`, `required` and `different`, as pairs of a key and a column.
     pub compared: Vec<(&'static str, &'a str)>,
-    /// Columns with another role, each after the key that names it.
+    /// The columns with another role, as pairs of a key and a column.
     pub reserved: Vec<(&'static str, &'a str)>,
 }
 

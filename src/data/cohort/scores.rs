@@ -3,11 +3,11 @@
 use super::{choice::Lists, joiner::Joiner, priorities, table_keys::TableKeys};
 use crate::{error::Result, index::CollegeIndex, input::Table, ragged::Ragged};
 
-/// For each row of the student table, colleges, each with its score.
+/// A list of colleges and their scores for each row of the student table.
 pub type GivenScores = Ragged<(CollegeIndex, f64)>;
 
-/// The joiner of a table of scores. Its id columns may have the names that a run's outputs have, and
-/// without the column of periods, its rows are of the latest.
+/// The joiner of a table of scores. Its id columns may have the names that a run's outputs have,
+/// and without the column of periods, its rows are of the latest.
 pub(super) fn joiner_of<'a>(
     table: &Table,
     joiner: &Joiner<'a>,

@@ -1,4 +1,4 @@
-//! Joins tables to students and colleges of whom nothing but the ids is at hand.
+//! Joins a table of scores to students and colleges who are known only by their ids.
 
 use arrow::array::ArrayRef;
 
@@ -37,8 +37,8 @@ impl KnownMarket {
     }
 }
 
-/// Reads a table of `priorities`, or without those keys, of another model's scores. The result is in
-/// the order of the market's ids.
+/// Reads a table of priorities, or if `priorities` is `None`, of another model's scores. The result
+/// is in the order of the market's ids.
 pub fn scores_by_id(
     source: Box<dyn Source>,
     market: KnownMarket,

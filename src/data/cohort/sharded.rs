@@ -24,9 +24,9 @@ use crate::{
 
 pub struct Cohort {
     pub encoders: Arc<Encoders>,
-    /// For each period.
+    /// The colleges of each period.
     pub colleges: Vec<Arc<Colleges>>,
-    /// The latest period's first.
+    /// The shards, with the latest period's first.
     pub shards: Vec<ShardInfo>,
     /// Whether any validation student has a list.
     pub has_validation: bool,
@@ -43,7 +43,7 @@ impl Cohort {
         Ok(Self { encoders: encoders.into(), colleges, shards, has_validation, store })
     }
 
-    /// The same colleges, with the students of another store, who have no lists.
+    /// A cohort with these colleges and the students of another store, who have no lists.
     pub(super) fn with_students(&self, store: Artifacts, shards: Vec<ShardInfo>) -> Self {
         let (encoders, colleges) = (self.encoders.clone(), self.colleges.clone());
         Self { encoders, colleges, shards, has_validation: false, store }
@@ -113,8 +113,8 @@ impl Cohort {
         read_lists(&self.lists_part(shard)?)
     }
 
-    /// Whether each of a shard's students has stated no choice at all. A student whose choices are all
-    /// closed has an empty list too, but is not waiting to fill it in.
+    /// Whether each of a shard's students has stated no choice at all. A student whose choices are
+    /// all closed has an empty list too, but is not waiting to fill it in.
     pub fn blanks(&self, shard: usize) -> Result<Vec<bool>> {
         let table = self.lists_part(shard)?;
         let closed =
@@ -128,7 +128,7 @@ impl Cohort {
         Slices::from_table(&self.store.read(&part_of(SLICES, shard), None)?)
     }
 
-    /// From the table of priorities, which the cohort must have.
+    /// A shard's scores from the table of priorities, which the cohort must have.
     pub fn priorities(&self, shard: usize) -> Result<GivenScores> {
         read_scores(&self.store.read(&part_of(PRIORITIES, shard), None)?)
     }
@@ -154,7 +154,8 @@ impl Cohort {
         Ok(Encoded { rows, ..self.students(shard)?.1 })
     }
 
-    /// A column that is gone, or has changed its kind, counts as missing, as it would in `recommend`.
+    /// Encodes the stored raw columns of the table `name`. A column that is gone, or has changed
+    /// its kind, counts as missing, as it would in `recommend`.
     fn encode_raw(&self, name: &str, encoder: &Encoder) -> Result<Rows> {
         let table = self.store.read(&format!("raw/{name}"), None)?;
         let columns = table.names().skip(1).map(|name| Ok(raw_column(name, table.column(name)?)));

@@ -38,7 +38,8 @@ pub fn pooled<'a>(sizes: impl Iterator<Item = (&'a str, usize)>) -> Vec<&'a str>
     sizes.into_iter().take_while(joins).map(|slice| slice.0).collect()
 }
 
-/// What a grouping took from the students, by which another part of the cohort is grouped alike.
+/// The ranges and common values that a grouping was fitted with, so that another part of the cohort
+/// can be grouped alike.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SliceRule {
     column: String,
@@ -57,7 +58,7 @@ impl SliceRule {
 pub struct Grouping {
     pub rule: SliceRule,
     names: ArrayRef,
-    /// For each row of the student table, a position in `names`.
+    /// The position in `names` of each row of the student table.
     codes: Vec<u32>,
 }
 
@@ -128,7 +129,7 @@ fn day(days: f64) -> String {
     time.map_or(days.to_string(), |time| time.date_naive().to_string())
 }
 
-/// `None` if there are few enough numbers to name each.
+/// The edges between the quantiles of `rows`. `None` if there are few enough numbers to name each.
 fn quantiles(all: &[f64], rows: &[u32]) -> Option<Vec<f64>> {
     let present = || rows.iter().map(|&row| all[row as usize]).filter(|x| x.is_finite());
     let mut seen = foldhash::HashSet::default();
@@ -142,7 +143,7 @@ fn quantiles(all: &[f64], rows: &[u32]) -> Option<Vec<f64>> {
     Some(edges)
 }
 
-/// Codes and names.
+/// The range between `edges` that each number falls in, and the names of the ranges.
 fn by_range(all: &[f64], edges: &[f64], spell: fn(f64) -> String) -> (Vec<u32>, Vec<String>) {
     let ends = Vec::from_iter(edges.iter().copied().map(spell));
     let mut names = vec![format!("< {}", ends[0])];
@@ -184,7 +185,7 @@ impl Slices {
         self.0.iter().map(move |(column, values)| (column.as_str(), values.value(student)))
     }
 
-    /// The same, less the length of the list, which no column gives.
+    /// A student's slices without the one by list length, which no column gives.
     pub fn by_columns(&self, student: usize) -> impl Iterator<Item = (&str, &str)> {
         self.of(student).filter(|slice| slice.0 != LIST_LENGTH)
     }

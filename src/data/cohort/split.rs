@@ -33,8 +33,9 @@ impl Split {
         }
     }
 
-    /// Fixed for good: a student must stay on one side from night to night.
-    /// Test and validation grow from opposite ends, so changing one share leaves the other be.
+    /// The split that a hash of the id gives. This must never change, since a student must stay in
+    /// one split from run to run. Test and validation grow from opposite ends, so changing one
+    /// share does not affect the other.
     fn by_hash(hash: u64, rule: &SplitRule) -> Self {
         let draw = (hash >> 11) as f64 / (1u64 << 53) as f64;
         match draw {
@@ -52,8 +53,8 @@ pub struct ShardRows {
     pub rows: Vec<u32>,
 }
 
-/// With `shuffled`, each shard is a random sample in order of id. Otherwise the shards follow the
-/// table, which is quicker where nothing is trained.
+/// Cuts every split of every period into shards. If `shuffled`, each shard is a random sample in
+/// order of id. Otherwise the shards follow the table, which is quicker where nothing is trained.
 pub(super) fn shards(
     table: &Table,
     rule: &SplitRule,

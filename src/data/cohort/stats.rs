@@ -6,20 +6,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::input::{TermCounts, Values, category_key, cells_of, code_counts, text::TermKind};
 
-/// Numbers are described by every twentieth, without the two ends.
+/// A column of numbers is described by the quantiles that cut it into this many parts.
 pub const QUANTILE_PARTS: usize = 20;
 const SAMPLE_ROWS: usize = 20_000;
-/// A rarer value could be somebody's name.
+/// A value is recorded only if this many rows hold it, since a rarer one could be somebody's name.
 const MIN_HOLDERS: usize = 5;
 const MAX_VALUES: usize = 2000;
-/// Rarer words come and go by chance.
+/// Only this many of a text's commonest words are recorded. Rarer ones come and go by chance.
 const MAX_WORDS: usize = 200;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct TableStats {
-    /// Each table's length. For the preferences, the choices that count.
+    /// Each table's length. The preferences' length is the number of choices that count.
     pub rows: BTreeMap<String, usize>,
-    /// By `table.column`.
+    /// Each column's statistics, by `table.column`.
     pub columns: BTreeMap<String, ColumnStats>,
 }
 
@@ -27,8 +27,8 @@ pub struct TableStats {
 pub struct ColumnStats {
     pub null_share: f64,
     pub quantiles: Vec<f64>,
-    /// Each common value, in lower case, and its share of the rows that have one. For a set or a
-    /// text, each common term and its share of all the terms.
+    /// Each common value, in lower case, and its share of the rows that have one. A set or a text
+    /// has each common term instead, with its share of all the terms.
     pub shares: BTreeMap<String, f64>,
 }
 

@@ -48,8 +48,8 @@ impl TableKeys {
         Selection { sheet, version, header, ..Selection::default() }
     }
 
-    /// These keys with their defaults. The names of the id columns, and what becomes of unknown ids,
-    /// are those of `preferences` unless they are set.
+    /// These keys with their defaults. The names of the id columns, and what becomes of unknown
+    /// ids, are those of `preferences` unless they are set.
     pub fn with_defaults(&self, preferences: &PreferenceRoles) -> PreferenceRoles {
         let (keys, defaults) = (self.clone(), PreferenceRoles::default());
         PreferenceRoles {

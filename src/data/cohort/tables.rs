@@ -18,7 +18,8 @@ use crate::input::{Column, Diagnostics, Source, Table, text::ColumnSpellings};
 use crate::store::{Spill, Spilled, columns::take};
 use crate::{error::Result, features::PairColumns, monitor::Monitor, ragged::Ragged};
 
-/// Encoders are fitted on at most this many students, which settles any quantile or common category.
+/// Encoders are fitted on at most this many students, which settles any quantile or common
+/// category.
 const SAMPLE_STUDENTS: usize = 1 << 17;
 
 pub struct Sources {
@@ -27,7 +28,7 @@ pub struct Sources {
     pub preferences: Option<Box<dyn Source>>,
     pub pair_features: Option<Box<dyn Source>>,
     pub eligibility: Option<Box<dyn Source>>,
-    /// Another model's, or the colleges' priorities.
+    /// Another model's scores, or the colleges' priorities.
     pub scores: Option<Box<dyn Source>>,
     pub other_rows: OtherRows,
 }
@@ -40,7 +41,7 @@ impl Sources {
         Self { students, colleges, preferences, pair_features, eligibility, scores, other_rows }
     }
 
-    /// Each that is there, after its name in a manifest.
+    /// Each source that is given, with its name in a manifest.
     pub fn named(&self) -> impl Iterator<Item = (&'static str, &dyn Source)> {
         let all = [
             ("students", Some(&*self.students)),
@@ -54,14 +55,14 @@ impl Sources {
     }
 }
 
-/// Whatever is held for each student is held by table row.
+/// The checked tables. Whatever is held for each student is indexed by row of the student table.
 pub struct Tables {
     pub students: Profiles,
     pub colleges: Profiles,
-    /// The latest first. Without a period column there is one.
+    /// The periods, the latest first. Without a period column there is one.
     pub periods: Vec<Period>,
     pub lists: Lists,
-    /// Choices that were dropped on request, for an id with no profile.
+    /// How many choices were dropped on request, for an id with no profile.
     pub dropped_choices: usize,
     /// The students who lost a choice that way, in order.
     pub with_dropped: Vec<u32>,
@@ -69,29 +70,30 @@ pub struct Tables {
     /// The colleges that the eligibility table opens to each student, in order.
     pub open: Option<Ragged<CollegeIndex>>,
     pub scores: Option<GivenScores>,
-    /// For each row of the college table, NaN where unknown.
+    /// The seats in each row of the college table, NaN where unknown.
     pub capacities: Option<Vec<f64>>,
     /// The latest period's colleges whose capacity is 0.
     pub without_seats: Vec<CollegeIndex>,
     pub priority_columns: PriorityColumns,
     pub groupings: Vec<Grouping>,
-    /// The latest period's first.
+    /// The shards, with the latest period's first.
     pub shards: Vec<ShardRows>,
     /// The features of every row of the college table.
     pub college_columns: Vec<Column>,
-    /// For each feature column, the rows of each shard, and then those of the sample.
+    /// Each feature column in pieces: the rows of each shard, and then the rows of the sample.
     student_columns: Vec<Vec<(String, Spilled)>>,
-    /// For each overlap, the college table's cells, and the students' in the same pieces.
+    /// The college table's cells in each overlap. The students' are in pieces, like their features.
     pub college_overlaps: Vec<LargeStringArray>,
     student_overlaps: Vec<Vec<Spilled>>,
     column_stats: Vec<(String, ColumnStats)>,
-    /// Of the students' columns, and of the colleges'.
+    /// How numbers and dates are spelled in the students' columns, and in the colleges'.
     pub spellings: [ColumnSpellings; 2],
 }
 
 impl Tables {
-    /// An error lists every problem that could be found. The students' features go to `spill`;
-    /// without one, no feature is read. `slice_rules` are any that were fitted on other students.
+    /// Reads and checks the tables. An error lists every problem that could be found. The students'
+    /// features go to `spill`; without one, no feature is read. `slice_rules` are any that were
+    /// fitted on other students.
     pub fn read(
         sources: &Sources,
         roles: &Roles,
@@ -175,7 +177,8 @@ impl Tables {
         );
         let (college_columns, column_stats) = colleges.read_columns(&college_table, "colleges", Ok);
         let overlaps = colleges.overlap_fields.iter().map(|&field| college_table.term_cells(field));
-        // With rules from other students, these are one part of a cluster's, and may all be blank.
+        // If the rules come from other students, these students are one part of a cluster's, and
+        // their priorities may all be blank.
         let checked = if slice_rules.is_empty() { &latest.students[..] } else { &[] };
         let priority_columns = PriorityColumns::read(table, &roles.priority_by, checked);
         let mut tables = Self {
@@ -225,13 +228,14 @@ impl Tables {
         rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_STUDENTS).max(1)).collect()
     }
 
-    /// The features of a shard's students. The [`sample`](Self::sample) is the shard after the last.
+    /// The features of a shard's students. The [`sample`](Self::sample) is the shard after the
+    /// last.
     pub fn shard_columns(&self, shard: usize) -> Result<Vec<Column>> {
         let pieces = self.student_columns.iter().map(|column| &column[shard]);
         pieces.map(|(name, array)| Ok(raw_column(name, &array.read()?))).collect()
     }
 
-    /// For each overlap, the cells of a shard's students. The sample is the shard after the last.
+    /// The cells of a shard's students in each overlap. The sample is the shard after the last.
     pub fn shard_overlaps(&self, shard: usize) -> Result<Vec<LargeStringArray>> {
         self.student_overlaps.iter().map(|x| Ok(x[shard].read()?.as_string().clone())).collect()
     }

@@ -15,8 +15,8 @@ use crate::store::Spill;
 /// What stands for a value that the model has pooled as rare.
 const RARE: &str = "(other)";
 
-/// The colleges may be people, so their other columns are left out, and so are the rare values of a
-/// category, which may be names.
+/// The columns of a table of colleges that the model reads. The colleges may be people, so the
+/// other columns are left out, and so are the rare values of a category, which may be names.
 pub fn used_college_columns(
     batches: &[RecordBatch],
     roles: &Roles,
@@ -26,7 +26,7 @@ pub fn used_college_columns(
     let (expected, diagnostics) = (roles.expected("colleges"), Diagnostics::default());
     let table = Table::parse(&source, &expected, roles.spelling, &Spill::Memory, &diagnostics)?;
     let table = table.with_times(encoders.colleges.time_reading());
-    // A column that has cells beside its name is kept as those cells.
+    // The columns to keep, by name, each with the cells that replace its own, if any do.
     let mut used = foldhash::HashMap::<_, Option<StringArray>>::default();
     for field in table.get_all(roles.of_colleges().with_a_role()) {
         used.insert(table.name(field).to_owned(), None);

@@ -17,7 +17,8 @@ pub struct Fold {
 }
 
 impl Fold {
-    /// By a hash of the id that has nothing to do with the split's, or with `seed`.
+    /// Whether each of `ids` is in this fold, by a hash that is independent of the split and of
+    /// `seed`.
     fn members(self, ids: &ArrayRef) -> Vec<bool> {
         let fold_of = |id: &str| xxh3_64_with_seed(id.as_bytes(), 1) % u64::from(self.count);
         id_texts(ids).iter().map(|id| fold_of(id.unwrap_or("")) == u64::from(self.index)).collect()
@@ -46,7 +47,7 @@ pub struct Shard<'a> {
     pub number: usize,
     pub ids: ArrayRef,
     pub students: Encoded,
-    /// Which of the cohort's rows these are, unless they are all.
+    /// The positions of these students in the cohort's shard. `None` if they are all of it.
     rows: Option<Vec<usize>>,
 }
 

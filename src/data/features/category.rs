@@ -14,7 +14,8 @@ use crate::kernels::NO_FEATURE;
 
 /// Past this many values, the rarest are pooled.
 pub const MAX_VALUES: usize = 2000;
-/// A column with this many values a row names people or places rather than kinds of them.
+/// A column with more distinct values than this share of its rows names people or places rather
+/// than kinds of them.
 pub const NAMING_SHARE: f64 = 0.9;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -48,8 +49,9 @@ pub fn why_unique(names: &[String]) -> &'static str {
 }
 
 impl CategoryRule {
-    /// Values with one [`category_key`] are one. The error is why the column is of no use.
-    /// `sure_count` is the count from which other rows are expected to hold a value too.
+    /// Fits the rule, counting values with one [`category_key`] as one. The error is why the column
+    /// is of no use. `sure_count` is the count from which other rows are expected to hold a value
+    /// too.
     pub fn fit(
         codes: &[u32],
         names: &[String],
@@ -99,7 +101,8 @@ impl CategoryRule {
         let Some(value) = value else {
             return if self.missing { known + u32::from(self.other) } else { NO_FEATURE };
         };
-        // A model of an earlier release may have two values with one loose key. Each keeps its own code.
+        // A model of an earlier release may have two values with one loose key. Each keeps its own
+        // code.
         let strict = || self.values.iter().map(|value| strict_key(value)).zip(0..);
         let codes = self.codes.get_or_init(|| {
             strict().map(|(key, code)| (loose_key(key), code)).chain(strict()).collect()
@@ -114,7 +117,8 @@ impl CategoryRule {
         }
     }
 
-    /// The code of a known value that another table spells as `value`: 1 for `01`, or true for `yes`.
+    /// The code of a known value that another table spells as `value`: 1 for `01`, or true for
+    /// `yes`.
     fn respelled(&self, value: &str, codes: &HashMap<String, u32>) -> Option<u32> {
         let known = || self.values.iter().map(String::as_str);
         if let Some(truth) = truth_of(value).filter(|_| !self.other && are_truth_values(known())) {

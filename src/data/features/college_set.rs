@@ -8,7 +8,7 @@ use super::{distance::Site, encoded::Encoded, open::Open, pair_rules::PairRules,
 use crate::index::{CollegeIndex, indexes};
 use crate::input::NO_KEY;
 
-/// The parts in which a site's gradient is summed.
+/// A site's gradient is summed in this many independent parts.
 const SUMS: usize = 4;
 
 pub struct CollegeSet {
@@ -55,7 +55,7 @@ impl CollegeSet {
         Self { encoded, rules, overlaps, sites: sites.into(), site_of, by_key, positions: None }
     }
 
-    /// The same colleges, with another encoder's feature vectors.
+    /// These colleges, with another encoder's feature vectors.
     pub fn with_rows(&self, rows: Rows) -> Self {
         self.with_profiles(Encoded { rows, ..self.encoded.clone() })
     }
@@ -65,7 +65,8 @@ impl CollegeSet {
         Self::new(encoded, self.rules.clone())
     }
 
-    /// Some of the colleges, over just the categorical features that they have, and those features.
+    /// The `chosen` colleges, with only the categorical features that they have. Also returns the
+    /// old numbers of these features.
     pub fn subset(&self, chosen: &[usize]) -> (Self, Vec<u32>) {
         let (mut encoded, mut positions) = (self.encoded.select(chosen), vec![None; self.len()]);
         chosen.iter().zip(indexes(chosen.len())).for_each(|(&j, at)| positions[j] = Some(at));
@@ -73,7 +74,7 @@ impl CollegeSet {
         (Self { positions: Some(positions), ..Self::new(encoded, self.rules.clone()) }, features)
     }
 
-    /// Other profiles for the colleges at `places` of a whole set of `count`.
+    /// Makes these colleges stand for the ones at `places` in a whole set of `count`.
     pub fn in_place_of(self, places: &[CollegeIndex], count: usize) -> Self {
         let mut positions = vec![None; count];
         places.iter().zip(indexes(places.len())).for_each(|(&j, at)| positions[j] = Some(at));
@@ -111,7 +112,8 @@ impl CollegeSet {
         scores.extend(self.site_of.iter().map(|&site| by_site[site as usize]));
     }
 
-    /// The same scores for the `open` colleges alone. The others are left as they were.
+    /// The scores of [`nearness`](Self::nearness) for the `open` colleges alone. The other scores
+    /// are left as they were.
     pub fn nearness_of(
         &self,
         students: &Encoded,
@@ -128,7 +130,7 @@ impl CollegeSet {
         &self.sites[self.site_of[j] as usize]
     }
 
-    /// A missing value, on either side, closes nothing.
+    /// The colleges that are open to a student. A missing value, on either side, closes nothing.
     pub fn open(&self, students: &Encoded, student: usize) -> Open {
         let PairRules { matched, required, different, .. } = &*self.rules;
         if students.open.is_empty() && required.is_empty() && different.is_empty() {
@@ -152,7 +154,7 @@ impl CollegeSet {
         Open::Only(open)
     }
 
-    /// The same for one college of a whole set.
+    /// Whether one college of a whole set is open to a student.
     pub fn is_open(&self, students: &Encoded, student: usize, j: CollegeIndex) -> bool {
         let keys = self.encoded.keys.row(j.into());
         let mut columns = self.rules.matched.len()..students.keys.ncols();
@@ -212,7 +214,8 @@ impl CollegeSet {
     ) {
         out.fill(0.0);
         if self.has_locations() {
-            // Neighbours often share a site, and each would wait for the last one's sum.
+            // Consecutive colleges often share a site. With one sum a site, each addition would
+            // wait for the last.
             scratch.site_sums.clear();
             scratch.site_sums.resize(self.sites.len(), [0.0; SUMS]);
             for (gradients, sites) in gradients.chunks(SUMS).zip(self.site_of.chunks(SUMS)) {
@@ -313,7 +316,8 @@ impl CollegeSet {
         each.collect()
     }
 
-    /// The part of `add_pair_scores` that comes from the student's rows of the table, in a whole set.
+    /// The part of `add_pair_scores` that comes from the student's rows of the table, in a whole
+    /// set.
     pub fn table_terms(
         &self,
         students: &Encoded,
@@ -349,7 +353,8 @@ impl CollegeSet {
         features
     }
 
-    /// The terms behind one feature of a pair, the weightiest first; none unless it is an overlap's.
+    /// The terms behind one feature of a pair, the weightiest first; none unless it is an
+    /// overlap's.
     pub fn shared_terms(
         &self,
         students: &Encoded,

@@ -7,8 +7,8 @@ use crate::input::text::{Quantity, is_gap, parse_flag, parse_vector, settle};
 use crate::input::{Column, MISSING, Origin, Values, folded};
 
 impl Encoder {
-    /// The encoder's own columns out of `given`, and the problems. A column that has one is all
-    /// missing.
+    /// Picks the encoder's columns out of `given` and converts them. Also returns the problems. A
+    /// column that has a problem is all missing.
     pub fn conform(&self, mut given: Vec<Column>, height: usize) -> (Vec<Column>, Vec<String>) {
         let mut problems = Vec::new();
         let blank = || Values::Categories { codes: vec![MISSING; height], names: Vec::new() };
@@ -25,7 +25,7 @@ impl Encoder {
         (columns.collect(), problems)
     }
 
-    /// The same for a table, where a problem is an error.
+    /// Like [`conform`](Self::conform), but any problem is an error in the table `of`.
     pub fn conform_all(&self, of: &Origin, given: Vec<Column>, rows: usize) -> Result<Vec<Column>> {
         let (columns, problems) = self.conform(given, rows);
         let advice = "give it as it was when the model was trained";
@@ -81,12 +81,12 @@ fn converted(rule: &Rule, values: Values) -> Result<Values, String> {
     }
 }
 
-/// A raw feature has nothing to clip it.
+/// Whether a value is in range. A raw feature is not clipped, so it must fit an `f32`.
 fn fits(rule: &Rule, value: f64) -> bool {
     !matches!(rule, Rule::Raw) || (value as f32).is_finite()
 }
 
-/// One value has no neighbours to show its convention, so a lone point is a decimal point.
+/// Reads a number that has no column to show its convention, so a lone point is a decimal point.
 pub fn lone_number(text: &str) -> Option<f64> {
     let convention = (!text.contains(',')).then_some(0);
     settle(Quantity::Number.read(text), convention).or(parse_flag(text).map(f64::from))

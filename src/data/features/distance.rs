@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::ArrayView1;
 
 pub const EARTH_RADIUS_KM: f32 = 6371.0;
-/// At 0, 1, 3, 7, ... km, to past the far side of the Earth.
+/// The curve has knots at 0, 1, 3, 7, ... km, to past the far side of the Earth.
 const KNOTS: usize = 16;
 const TREND: usize = KNOTS;
 const UNKNOWN: usize = KNOTS + 1;
@@ -61,7 +61,7 @@ pub fn entries(a: &Site, b: &Site) -> Entries {
     [(knot, 1.0 - past), (knot + 1, past), (TREND, doublings / TREND_UNIT)]
 }
 
-/// So many distances are remembered, which still fit in the processor's cache.
+/// How many distances are remembered. They still fit in the processor's cache.
 const REMEMBERED: usize = 1 << 13;
 
 /// Students are often placed at their town's centre, so the distances from a home are kept.

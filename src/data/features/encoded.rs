@@ -20,7 +20,7 @@ pub struct Encoded {
     pub open: Ragged<CollegeIndex>,
     /// The colleges with which a table pairs each student. No lists without such a table.
     pub paired: Ragged<CollegeIndex>,
-    /// Those pairs' features, end to end.
+    /// The features of the pairs in `paired`, end to end.
     pub pair_values: Ragged<f32>,
     /// The terms of the columns that overlap with the other side's. No lists without such columns.
     pub shared: Ragged<SharedTerm>,
@@ -50,7 +50,7 @@ impl Encoded {
         self.location.outer_iter().filter(|row| row.len() == 2).map(site).collect()
     }
 
-    /// Equal for two members whose profiles mean the same to the model.
+    /// A digest that is equal for two members whose profiles mean the same to the model.
     pub fn digest(&self, row: usize, seed: u64) -> u64 {
         let shared = if self.shared.is_empty() { &[] } else { &self.shared[row] };
         let entries = self.rows.entries(row).chain(shared.iter().map(|x| (x.0 as usize, x.1)));

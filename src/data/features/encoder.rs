@@ -157,7 +157,7 @@ impl Encoder {
         if let Added::Ids { ids, .. } = &self.added { ids } else { &[] }
     }
 
-    /// `rows` as those of colleges that it has never seen.
+    /// Clears the id feature of `rows`, as if the encoder had never seen these colleges.
     pub fn without_ids(&self, mut rows: Rows) -> Rows {
         if !self.ids().is_empty() {
             rows.hot.slice_mut(s![.., -1]).fill(NO_FEATURE);
@@ -236,7 +236,7 @@ impl Encoder {
     }
 }
 
-/// Raw features have no way to stand for a missing value. Each of `rows` is a position in
+/// Refuses a missing value, which raw features cannot stand for. Each of `rows` is a position in
 /// `columns`, and a row of the profiles' table.
 pub fn check_raw(
     origin: &Origin,

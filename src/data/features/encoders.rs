@@ -23,13 +23,14 @@ impl Encoders {
         self.pairs.overlapping(0)
     }
 
-    /// The columns that make a student's profile.
+    /// The reader of a student's profile.
     pub fn of_students(&self) -> ProfileReader<'_> {
         let location = self.pairs.location.as_ref();
         ProfileReader { encoder: &self.students, pairs: &self.pairs, side: 0, location }
     }
 
-    /// The same for a college, whose columns of latitude and longitude the model does not keep.
+    /// The reader of a college's profile. The model does not keep the names of the colleges'
+    /// columns of latitude and longitude, so `location` gives them.
     pub fn of_colleges<'a>(&'a self, location: Option<&'a [String; 2]>) -> ProfileReader<'a> {
         ProfileReader { encoder: &self.colleges, pairs: &self.pairs, side: 1, location }
     }

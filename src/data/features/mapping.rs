@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::{encoder::Encoder, encoders::Encoders, rule::Rule};
 use crate::input::category_key;
 
-/// For each of today's features, its position in the earlier model.
+/// The position in the earlier model of each of today's features.
 pub struct FeatureMapping {
     pub students: Vec<Option<usize>>,
     pub colleges: Vec<Option<usize>>,
@@ -29,7 +29,8 @@ fn by_name(earlier: &[String], today: &[String]) -> Vec<Option<usize>> {
     today.iter().map(find).collect()
 }
 
-/// A bin's edges, and so its name, move every night: it continues the bin of the same quantile.
+/// Maps one side's features. A bin's edges, and so its name, change with each fit, so a bin
+/// continues the earlier bin of the same quantile.
 fn of_side(earlier: &Encoder, today: &Encoder) -> Vec<Option<usize>> {
     let mut mapping = by_name(&earlier.names(), &today.names());
     let earlier_bins = bins(earlier);

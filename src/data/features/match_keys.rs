@@ -1,8 +1,8 @@
 //! The columns that `features.same`, `eligibility.same` and `eligibility.different` compare.
 //!
 //! A cell is stored as a digest of its spelling, its match key. The two sides may spell one value
-//! differently, as `01` and 1 or as `yes` and true. So a cell that the other side lacks takes the key
-//! of the spelling that the other side does have.
+//! differently, as `01` and 1 or as `yes` and true. So a cell that the other side lacks takes the
+//! key of the spelling that the other side does have.
 
 use foldhash::HashSet;
 use xxhash_rust::xxh3::xxh3_64;
@@ -38,7 +38,7 @@ impl KnownKeys {
         Self { keys, are_truth_values }
     }
 
-    /// One for each compared column, over all of `groups`.
+    /// The keys that any of `groups` holds, for each compared column.
     pub fn of_members(groups: &[&Encoded]) -> Vec<Self> {
         let of_column =
             |column| Self::new(groups.iter().flat_map(|x| x.keys.column(column)).copied());
@@ -59,7 +59,8 @@ impl KnownKeys {
         codes.iter().map(|&code| keys.get(code as usize).copied().unwrap_or(NO_KEY)).collect()
     }
 
-    /// A value of a column of numbers or of truth values that the other side spells in several ways.
+    /// A value of a column of numbers or of truth values that the other side spells in several
+    /// ways.
     pub fn ambiguous_value<'a>(
         &self,
         cells: impl IntoIterator<Item = Option<&'a str>>,
@@ -125,7 +126,8 @@ impl PairRules {
                  compares it with; spell the values alike in both tables, or take the pair out of `{key}`"
             );
             match (scope, key) {
-                // A column such as a sibling's school may rightly be empty, and then opens no wrong college.
+                // A column such as a sibling's school may rightly be empty, and then opens no wrong
+                // college.
                 (_, "features.same" | "eligibility.different") if distinct == 0 => {
                     warnings.push(format!("column `{ours}` of `{key}` is empty"));
                 }

@@ -21,7 +21,7 @@ pub struct NumberRule {
 }
 
 impl NumberRule {
-    /// The error is why the column is of no use.
+    /// Fits the rule. The error is why the column is of no use.
     pub fn fit(mut values: Vec<f64>, is_date: bool, bins: usize) -> Result<Self, &'static str> {
         let all = values.len();
         values.retain(|value| value.is_finite());
@@ -53,7 +53,8 @@ impl NumberRule {
         above / (self.high / 2.0 - self.low / 2.0).max(f64::MIN_POSITIVE)
     }
 
-    /// Two standard deviations make 1, which puts a number on a par with a category.
+    /// The value as a feature. Two standard deviations make 1, which puts a number on a par with a
+    /// category.
     pub fn standardised(&self, value: f64) -> f32 {
         let standardised = (self.unit(value) - self.mean) / self.scale;
         if value.is_finite() { standardised as f32 } else { 0.0 }

@@ -3,7 +3,7 @@
 use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, top_k};
 
-/// Where at most one college in so many is open, it pays to work on those alone.
+/// If at most one college in this many is open, it pays to work on the open ones alone.
 const FEW: usize = 16;
 
 pub fn are_few(open: usize, colleges: usize) -> bool {
@@ -23,7 +23,7 @@ pub fn top_among(
 
 pub enum Open {
     All(usize),
-    /// In order.
+    /// The open colleges, in order.
     Only(Vec<CollegeIndex>),
 }
 
@@ -35,7 +35,7 @@ impl Open {
         }
     }
 
-    /// The open ones, if they are few among this many `colleges`.
+    /// The open colleges, if they are few among this many `colleges`.
     pub fn few(&self, colleges: usize) -> Option<&[CollegeIndex]> {
         match self {
             Self::Only(open) if are_few(open.len(), colleges) => Some(open),

@@ -6,7 +6,8 @@ use super::vocabulary::{Vocabulary, length};
 use crate::input::{TermCounts, text::TermKind};
 use crate::ragged::Ragged;
 
-/// The counts of terms that are not rare let the model find how much a term's rarity matters.
+/// The features of one overlap. The counts by commonness let the model find how much a term's
+/// rarity matters.
 const MEASURES: [&str; 8] = [
     "count",
     "very common terms",
@@ -20,14 +21,16 @@ const MEASURES: [&str; 8] = [
 /// The least share of profiles that hold a very common term, a common one and an uncommon one.
 const BANDS: [f32; 3] = [0.3, 0.1, 0.03];
 pub const WIDTH: usize = MEASURES.len();
-/// A word that more of the colleges use hardly tells them apart, and would be most of the work.
+/// A word that a larger share of the colleges use is ignored. It hardly tells them apart, and would
+/// be most of the work.
 const MAX_SHARE: f32 = 0.75;
-/// Each measure is scaled so that a student's best match has this value, on average over so many.
+/// Each measure is scaled so that a student's best match has this value, on average over a sample
+/// of [`SCALE_STUDENTS`].
 const BEST_MATCH: f32 = 2.0;
 const SCALE_STUDENTS: usize = 1000;
 
-/// One of the terms of all the overlaps, as its code × their number + its own overlap's position,
-/// and its weight.
+/// A term and its weight. The term's number is its code × the number of overlaps + the position of
+/// its own overlap.
 pub type SharedTerm = (u32, f32);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,7 +43,7 @@ pub struct OverlapRule {
 }
 
 impl OverlapRule {
-    /// Also returns whether any of the students shares anything.
+    /// Fits the rule. Also returns whether any of the students shares anything.
     pub fn fit(
         columns: [String; 2],
         kind: TermKind,
@@ -60,7 +63,8 @@ impl OverlapRule {
                 *sum += scratch.found.iter().map(|x| x.values[at]).fold(0.0, f32::max);
             }
         }
-        // A band that is seldom shared must not be blown up for it.
+        // The bands take the whole count's scale, or one that is seldom shared would get huge
+        // values.
         let count = sums[0];
         sums[1..=BANDS.len()].fill(count);
         rule.scales = sums.map(|sum| if sum > 0.0 { BEST_MATCH * matched / sum } else { 1.0 });
@@ -104,16 +108,16 @@ impl OverlapRule {
 /// Sums over the terms that a student and a college share.
 #[derive(Clone, Copy, Default)]
 struct Shared {
-    /// In each of the bands, and rarer than those.
+    /// How many shared terms are in each of the [`BANDS`], and how many are rarer.
     counts: [f32; BANDS.len() + 1],
-    /// Of the two TF-IDF vectors.
+    /// The dot product of the two TF-IDF vectors.
     dot: f32,
 }
 
 #[derive(Clone, Copy)]
 struct TermsSize {
     count: f32,
-    /// Of the TF-IDF vector.
+    /// The length of the TF-IDF vector.
     length: f32,
 }
 
@@ -198,9 +202,9 @@ pub fn overlap_features(rules: &[OverlapRule], sides: [&[SharedTerm]; 2]) -> Vec
 
 /// The colleges that hold each term, so that a student meets only those that share something.
 pub struct OverlapIndex {
-    /// For each term, the slots that hold it and with what weight. A slot is one overlap of one college.
+    /// The slots that hold each term, and with what weight. A slot is one overlap of one college.
     holders: Ragged<(u32, f32)>,
-    /// By slot.
+    /// The size of each slot's terms.
     sizes: Vec<TermsSize>,
 }
 
@@ -213,7 +217,7 @@ pub struct Overlap {
 
 #[derive(Default)]
 pub struct OverlapScratch {
-    /// By slot; all 0 between students.
+    /// The sums of each slot, which are all 0 between students.
     sums: Vec<Shared>,
     touched: Vec<u32>,
     pub found: Vec<Overlap>,
@@ -282,7 +286,8 @@ mod tests {
             [OverlapRule { scales: [1.0; WIDTH], ..fitted(TermKind::Set, &students, &colleges) }];
         let [ours, theirs] = [students, colleges].map(|cells| encode_terms(&rules, &[cells]));
         let features = |college: usize| overlap_features(&rules, [&ours[0usize], &theirs[college]]);
-        // Of 40 profiles, with the one that smooths each side, ten hold a, three b, two c and one d or e.
+        // Among 40 profiles, with the one that smooths each side, ten hold a, three b, two c and
+        // one d or e.
         let [a, b, c, d] = [10.0, 3.0, 2.0, 1.0].map(|holders: f32| (40.0 / holders).ln().powi(2));
         let cosine = (a + b) / ((a + b + c) * (a + b + 2.0 * d)).sqrt();
         let expected = [2.0, 0.0, 1.0, 1.0, 2f32.sqrt(), 0.5, 0.4, cosine];

@@ -11,9 +11,10 @@ use crate::{index::CollegeIndex, input::folded, monitor::Monitor, ragged::Ragged
 
 /// The numbers that a table gives for some pairs of a student and a college.
 pub struct PairColumns {
-    /// For each row of the student table, colleges in order, each with its row in `columns`.
+    /// The colleges that are paired with each row of the student table, in order, each with its row
+    /// in `columns`.
     pub rows: Ragged<(CollegeIndex, u32)>,
-    /// In order of name.
+    /// Each column's name and numbers, in order of name.
     pub columns: Vec<(String, Vec<f64>)>,
 }
 
@@ -44,7 +45,7 @@ pub struct PairRules {
     pub matched: Vec<[String; 2]>,
     /// A student column and a college column that close the college where they differ.
     pub required: Vec<[String; 2]>,
-    /// The same, where they are equal.
+    /// A student column and a college column that close the college where they are equal.
     pub different: Vec<[String; 2]>,
     /// The columns of the table of pair features, if there is one.
     pub table: Option<Vec<(String, NumberRule)>>,
@@ -52,7 +53,8 @@ pub struct PairRules {
 }
 
 impl PairRules {
-    /// Each student column and college column that are compared, after the key that names them.
+    /// Each pair of a student column and a college column that are compared, with the key that
+    /// names it.
     pub fn comparisons(&self) -> impl Iterator<Item = (&'static str, &[String; 2])> {
         let rules = [
             ("features.same", &self.matched),
@@ -67,7 +69,7 @@ impl PairRules {
         self.comparisons().map(move |(_, names)| &names[side])
     }
 
-    /// Those that overlap with the other's.
+    /// The columns of one side, 0 for the students, that overlap with the other's.
     pub(super) fn overlapping(&self, side: usize) -> impl Iterator<Item = &String> {
         self.overlaps.iter().map(move |rule| &rule.columns[side])
     }
@@ -82,7 +84,8 @@ impl PairRules {
         self.matched_start() + self.matched.len()
     }
 
-    /// Having a row is a feature; so is each value, and its being missing where that occurs.
+    /// How many features the table gives. Having a row is one; so is each value, and its being
+    /// missing where that occurs.
     pub(super) fn table_width(&self) -> usize {
         let widths = self.table.iter().flatten().map(|(_, rule)| 1 + rule.hot_width());
         usize::from(self.table.is_some()) + widths.sum::<usize>()
@@ -109,7 +112,8 @@ impl PairRules {
         names
     }
 
-    /// Gives one `student` the rows of `table`'s first, in place of any for the same colleges.
+    /// Gives one `student` the pairs of the first student of `table`, in place of any for the same
+    /// colleges.
     pub fn replace_rows(&self, student: &mut Encoded, table: &PairColumns) {
         self.encode_table(student, table, &[0]);
         let values = student.pair_values.items().chunks_exact(self.table_width());

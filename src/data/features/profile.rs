@@ -47,8 +47,8 @@ impl NamedCells {
     }
 }
 
-/// A short name may have one slip and a long name two. Names that differ only in their digits are
-/// different columns.
+/// Whether `given` is a misspelling of `name`. A short name may have one slip and a long name two.
+/// Names that differ only in their digits are different columns.
 fn is_misspelling(given: &str, name: &str) -> bool {
     let [given, name] = [given, name].map(|x| x.replace('_', ""));
     let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
@@ -65,8 +65,8 @@ fn is_misspelling(given: &str, name: &str) -> bool {
 
 /// What is known of a student: columns, by name in any letter case, and any choices so far.
 ///
-/// A column that is not given counts as missing, unless a rule of eligibility needs it. One that the
-/// model does not use is ignored, unless it looks like a misspelling of one that is not given.
+/// A column that is not given counts as missing, unless a rule of eligibility needs it. One that
+/// the model does not use is ignored, unless it looks like a misspelling of one that is not given.
 #[derive(Debug, Clone, Default)]
 pub struct Profile {
     #[doc(hidden)]
@@ -108,8 +108,8 @@ impl Profile {
         self
     }
 
-    /// Sets the student's cells of `features.table`, each as a college's id, a column and a value. A
-    /// model that was trained with that table needs them, even if there are none.
+    /// Sets the student's cells of `features.table`, each as a college's id, a column and a value.
+    /// A model that was trained with that table needs them, even if there are none.
     #[must_use]
     pub fn with_pairs<'a>(
         mut self,

@@ -29,7 +29,8 @@ impl ProfileReader<'_> {
         self.columns().any(|name| folded(name) == folded(column))
     }
 
-    /// `others` are the other side's keys in each compared column. Also returns the warnings.
+    /// Encodes a profile, and returns the warnings too. `others` are the other side's keys in each
+    /// compared column.
     pub fn encode(
         &self,
         profile: &Profile,
@@ -66,7 +67,7 @@ impl ProfileReader<'_> {
         Ok((member.with_pair_columns(&location, &keys, &[0]), warnings))
     }
 
-    /// Without these columns, closed colleges would be recommended.
+    /// Requires the columns of eligibility, without which closed colleges would be recommended.
     fn check_eligibility_columns(&self, cells: &NamedCells) -> Result<()> {
         let rules = self.pairs.comparisons().skip(self.pairs.matched.len());
         for (key, name) in rules.map(|(key, names)| (key, &names[self.side])) {

@@ -1,4 +1,5 @@
-//! Feature vectors: numbers first, held densely, then categories and terms, held by their positions.
+//! Feature vectors: numbers first, held densely, then categories and terms, held by their
+//! positions.
 
 use std::sync::OnceLock;
 
@@ -14,9 +15,9 @@ use crate::ragged::Ragged;
 /// A matrix X with a row for each student, or each college.
 #[derive(Debug, Clone, Default)]
 pub struct Rows {
-    /// The first features.
+    /// The first features, which are numbers.
     pub dense: Array2<f32>,
-    /// For each categorical column, which of the later features is 1, counted from the first of them.
+    /// Which of the later features is 1 in each categorical column, counted from the first of them.
     pub hot: Array2<u32>,
     /// The later features that come from sets and text, with their values. No lists without those.
     pub terms: Ragged<(u32, f32)>,
@@ -26,7 +27,7 @@ pub struct Rows {
 }
 
 /// The first features laid out for products, transposed and as they are, once a product needs them.
-/// Those features must not change after that, and a clone starts afresh.
+/// The features must not change after that, and a clone starts afresh.
 #[derive(derive_more::Debug, Default)]
 struct PanelCache(#[debug(skip)] [OnceLock<Panels>; 2]);
 
@@ -48,7 +49,7 @@ pub(super) fn select_rows<T: Copy>(matrix: &Array2<T>, rows: &[usize]) -> Array2
     Array2::from_shape_vec((rows.len(), matrix.ncols()), cells).expect("sized to fit")
 }
 
-/// Several times as fast as ndarray's `fill`, which stores one float at a time.
+/// Sets a matrix to 0, several times as fast as ndarray's `fill`, which stores one float at a time.
 fn clear(matrix: &mut ArrayViewMut2<f32>) {
     matrix.as_slice_mut().expect("row-major").fill(0.0);
 }
@@ -91,7 +92,7 @@ impl Rows {
         if self.terms.is_empty() { &[] } else { &self.terms[row] }
     }
 
-    /// Those of a row's later features that are not 0, counted from the first of them.
+    /// A row's later features that are not 0, counted from the first later feature.
     pub fn later_entries(&self, row: usize) -> impl Iterator<Item = (u32, f32)> {
         let ones = self.hot.row(row).into_iter().filter(|&&f| f != NO_FEATURE);
         ones.map(|&feature| (feature, 1.0)).chain(self.terms_of(row).iter().copied())

@@ -6,9 +6,10 @@ use super::category::MAX_VALUES;
 use super::vocabulary::{Vocabulary, length};
 use crate::input::{TermCounts, text::TermKind};
 
-/// Each word meets every feature of the other side. Rarer words still count in an overlap.
+/// How many words are features. Each needs a weight for every feature of the other side. Rarer
+/// words still count in an overlap.
 const MAX_WORDS: usize = 1000;
-/// However many items a set has, it is at most this many times as long as a typical one.
+/// However many items a set has, its vector is at most this many times as long as a typical set's.
 const LONGEST: f32 = 2.0;
 /// The share of cells with no known term is measured on this many.
 const SAMPLE_CELLS: usize = 1000;
@@ -25,7 +26,7 @@ pub struct TermRule {
 }
 
 impl TermRule {
-    /// The error is why the column is of no use.
+    /// Fits the rule. The error is why the column is of no use.
     pub fn fit(kind: TermKind, cells: &[&str], least_count: usize) -> Result<Self, &'static str> {
         let counts = TermCounts::of(kind, cells);
         let mut common = counts.common(least_count);

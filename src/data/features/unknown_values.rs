@@ -21,7 +21,8 @@ const UNRECORDED_SHARE: f32 = 0.9;
 const MIN_TERMS_SHARE: f32 = 0.05;
 /// Cutting text into terms is slow, so only this many cells of a batch are looked at.
 const TERM_CELLS: usize = 256;
-/// One more than a message shows.
+/// How many examples are kept. It is one more than a message shows, so that the message can tell
+/// that there are more.
 const EXAMPLES: usize = 6;
 
 #[derive(Default)]
@@ -53,14 +54,15 @@ fn is_number(value: &str) -> bool {
     parse_number(value) != [None; 2]
 }
 
-/// For each of an encoder's columns, how many values of some rows it does not know.
+/// How many values of some rows an encoder does not know, in each of its columns.
 pub struct UnknownValues<'a> {
     encoder: &'a Encoder,
     columns: Vec<ColumnTally>,
 }
 
 impl<'a> UnknownValues<'a> {
-    /// `table` holds every column of the encoder, in the kind that it expects.
+    /// Counts the unknown values in `rows`. `table` holds every column of the encoder, in the kind
+    /// that it expects.
     pub fn count(encoder: &'a Encoder, table: &[Column], rows: &[u32]) -> Self {
         let count = |ColumnRule { name, rule }: &ColumnRule| {
             let column = table.iter().find(|column| column.name == *name);

@@ -7,20 +7,24 @@ use crate::kernels::NO_FEATURE;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct VectorRule {
     pub mean: Vec<f64>,
-    /// One for the block, which keeps its angles and puts it on a par with one category.
+    /// One scale for the whole block, which keeps its angles and puts it on a par with one
+    /// category.
     pub scale: f64,
     /// Whether a missing value is a feature.
     pub missing: bool,
-    /// Where some vectors were wild, how far out an entry of the others lay, in units of `scale`.
+    /// If outliers were left out of the fit, how far from the mean an entry of the other vectors
+    /// lay, in units of `scale`.
     pub farthest: Option<f64>,
 }
 
-/// The vectors that show where the middle is.
+/// This many vectors are sampled to find the median.
 const SAMPLE_VECTORS: usize = 101;
-/// A vector is wild if it lies this many times as far from the middle as all but the outermost.
+/// A vector is wild, or an outlier, if it lies this many times as far from the median as all but
+/// the outermost 1%.
 const WILD: f64 = 5.0;
 
-/// Takes out the wild vectors, which would scale all the others to nothing. Returns whether any were.
+/// Takes out the wild vectors, which would scale all the others to nothing. Returns whether any
+/// were.
 fn remove_wild(vectors: &mut Vec<&[f32]>) -> bool {
     let sample = Vec::from_iter(vectors.iter().step_by(vectors.len().div_ceil(SAMPLE_VECTORS)));
     let median = |at: usize| {
@@ -45,7 +49,7 @@ fn is_whole(vector: &[f32]) -> bool {
 }
 
 impl VectorRule {
-    /// The error is why the column is of no use.
+    /// Fits the rule. The error is why the column is of no use.
     pub fn fit(mut vectors: Vec<&[f32]>) -> Result<Self, &'static str> {
         let all = vectors.len();
         vectors.retain(|vector| !vector.is_empty() && is_whole(vector));

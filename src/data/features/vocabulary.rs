@@ -10,7 +10,7 @@ use crate::input::{loose_key, read_terms, text::TermKind};
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Vocabulary {
     pub kind: TermKind,
-    /// A term of weight 0 is passed over.
+    /// Each term and its weight. A term of weight 0 is passed over.
     pub terms: Vec<(String, f32)>,
     #[serde(skip)]
     codes: OnceLock<HashMap<String, u32>>,
@@ -22,7 +22,8 @@ impl Vocabulary {
     }
 
     pub fn code(&self, term: &str) -> Option<u32> {
-        // A model of an earlier release may have two terms with one loose key. Each keeps its own code.
+        // A model of an earlier release may have two terms with one loose key. Each keeps its own
+        // code.
         let exact = || self.terms.iter().map(|term| term.0.clone()).zip(0..);
         let codes = self.codes.get_or_init(|| {
             exact().map(|(term, code)| (loose_key(term), code)).chain(exact()).collect()

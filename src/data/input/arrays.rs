@@ -12,8 +12,9 @@ use arrow::util::display::FormatOptions;
 
 pub type Converted<T> = Result<T, ArrowError>;
 
-/// A column's text may pass this only if it is stored, or its cells are short. A few long texts that
-/// a dictionary repeats would otherwise fill the memory from a tiny file.
+/// The limit on a column's text once repeats are spelled out, unless as much is stored or its cells
+/// are short. A few long texts that a dictionary repeats would otherwise fill the memory from a
+/// tiny file.
 const MAX_REPEATED_BYTES: usize = 256 << 20;
 const SHORT_CELL_BYTES: usize = 1 << 10;
 

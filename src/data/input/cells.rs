@@ -20,7 +20,7 @@ fn map_numbers<T: ArrowPrimitiveType, U: Copy>(
     }
 }
 
-/// NaN where null. A date or time is in days since 1970.
+/// The cells as `f64`, NaN where null. A date or time is in days since 1970.
 pub fn doubles(array: &dyn Array) -> Converted<Vec<f64>> {
     let ticks_a_unit = match array.data_type() {
         DataType::Float32 => return Ok(map_numbers::<Float32Type, _>(array, f64::NAN, f64::from)),
@@ -36,7 +36,7 @@ pub fn doubles(array: &dyn Array) -> Converted<Vec<f64>> {
     Ok(map_numbers::<Int64Type, _>(&integers(array)?, f64::NAN, |x| x as f64 / ticks_a_unit))
 }
 
-/// NaN where null.
+/// The cells as `f32`, NaN where null.
 pub fn singles(array: &dyn Array) -> Converted<Vec<f32>> {
     Ok(map_numbers::<Float32Type, _>(&strict_cast(array, &DataType::Float32)?, f32::NAN, |x| x))
 }

@@ -15,13 +15,13 @@ pub const MISSING: u32 = u32::MAX;
 /// The match key of a missing value.
 pub const NO_KEY: u64 = 0;
 
-/// What the ways of typing one category share. It is the [`loose_key`] of the [`strict_key`].
+/// The key that all spellings of one category share: the [`loose_key`] of the [`strict_key`].
 pub fn category_key(text: &str) -> String {
     loose_key(strict_key(text))
 }
 
-/// A key without what else means nothing: characters that are not shown, `ß` against `ss`, and the
-/// zeros that a time has only because of its unit.
+/// Loosens a key further. It ignores characters that are not shown, `ß` against `ss`, and the zeros
+/// that a time has only because of its unit.
 pub fn loose_key(key: String) -> String {
     if key.is_ascii() {
         return plain_time(&key).unwrap_or(key);
@@ -49,8 +49,8 @@ fn plain_time(key: &str) -> Option<String> {
     Some(time.ok()?.naive_utc().to_string().trim_end_matches(" 00:00:00").to_owned())
 }
 
-/// Letter case, the forms of accents, quotes and dashes, and a full stop at the end mean nothing.
-/// Stored models tell their values apart by this, so it must not change.
+/// A key that ignores letter case, the forms of accents, quotes and dashes, and a full stop at the
+/// end. Stored models tell their values apart by this, so it must not change.
 pub fn strict_key(text: &str) -> String {
     let plain = |letter| match letter {
         '‘' | '’' => '\'',
@@ -66,7 +66,7 @@ pub fn strict_key(text: &str) -> String {
     }
 }
 
-/// What two cells share if they are one category but for spaces or `9.0` against `9`.
+/// A digest of a cell's [`strict_key`] that also ignores surrounding spaces, and `9.0` against `9`.
 pub fn match_key(text: &str) -> u64 {
     match plain_spelling(text) {
         text if is_null(text) => NO_KEY,
@@ -82,11 +82,11 @@ pub struct Column {
 
 #[derive(Clone)]
 pub enum Values {
-    /// NaN where missing.
+    /// Each row's number; NaN where missing.
     Numbers(Vec<f64>),
     /// Days since 1970; NaN where missing.
     Dates(Vec<f64>),
-    /// Positions in `names`.
+    /// Each row's position in `names`, or [`MISSING`].
     Categories { codes: Vec<u32>, names: Vec<String> },
     /// `width` numbers a row, end to end; NaN where missing.
     Vectors { width: usize, values: Vec<f32> },
@@ -127,8 +127,8 @@ pub fn cells_of<'a>(cells: &'a LargeStringArray, rows: &[u32]) -> Vec<&'a str> {
     rows.iter().map(cell).collect()
 }
 
-/// Each text's position among the distinct ones, and those. Spaces around a value mean nothing,
-/// and a blank one is missing.
+/// Each text's position among the distinct texts, and the distinct texts. Spaces around a value
+/// mean nothing, and a blank one is missing.
 pub fn coded<'a>(texts: impl IntoIterator<Item = Option<&'a str>>) -> (Vec<u32>, Vec<String>) {
     let mut seen = HashMap::default();
     let mut names = Vec::new();

@@ -33,8 +33,8 @@ pub struct IdIndex {
     pub array: ArrayRef,
     pub texts: Vec<String>,
     positions: foldhash::HashMap<String, u32>,
-    /// The ids of text that are whole numbers with another spelling, such as `01`. It holds `None` for a
-    /// number that several spell.
+    /// The ids of text that are whole numbers with another spelling, such as `01`. It holds `None`
+    /// for a number that several spell.
     by_value: foldhash::HashMap<i128, Option<u32>>,
 }
 
@@ -60,7 +60,7 @@ impl IdIndex {
         find(id).or_else(|| find(id.trim())).map(I::from)
     }
 
-    /// The same for an id that was given as a number if `is_number`, so that 1 finds `01`.
+    /// Like [`find`](Self::find), but if the id was given as a number, 1 also finds `01`.
     pub fn find_typed<I: From<u32>>(&self, id: &str, is_number: bool) -> Option<I> {
         let by_value = || *self.by_value.get(&whole_number(id).filter(|_| is_number)?)?;
         self.find(id).or_else(|| by_value().map(I::from))

@@ -18,9 +18,9 @@ pub type IdKey<'a> = (Option<i128>, &'a str);
 
 /// A column of ids.
 pub struct Ids {
-    /// Where the ids are integers, which join far faster than their spellings.
+    /// The ids as integers, if they are that. Integers join far faster than their spellings.
     pub integers: Option<Int64Array>,
-    /// Spelled from the integers only if something asks.
+    /// The ids as text. Integers are spelled only when something asks for them.
     keys: OnceLock<LargeStringArray>,
     data_type: DataType,
     pub field: Field,
@@ -35,7 +35,8 @@ impl Ids {
         Self { integers: Some(integers), keys: OnceLock::new(), data_type, field }
     }
 
-    /// `row_of` gives a cell's row, where a row holds a list of ids.
+    /// Checks the `cells` of a column of ids. `row_of` gives a cell's row, since a row may hold a
+    /// list.
     pub fn of_cells(
         table: &Table,
         field: Field,
@@ -146,7 +147,7 @@ fn as_integers(keys: &LargeStringArray) -> Option<Int64Array> {
         let [point, comma] = parse_number(key)
             .map(|x| x.map(without_noise).filter(|x| x.fract() == 0.0 && *x < 1e15));
         let value = match key.contains('.') && !key.contains([',', 'e']) {
-            // With so many digits, the dot can only be that of a float with noise.
+            // A dot among so many digits can only be that of a float with noise.
             true if key.len() > 16 && point.is_some() => point,
             true => comma.filter(|_| dots_group),
             false => point.or(comma),
@@ -163,7 +164,7 @@ pub fn whole_number(text: &str) -> Option<i128> {
     fraction.bytes().all(|digit| digit == b'0').then_some(whole)
 }
 
-/// Without the spaces around it, or the `.0` that a float gave a whole number.
+/// The text without the spaces around it, or the `.0` that a float gave a whole number.
 pub fn plain_spelling(text: &str) -> &str {
     let whole = text.split_once('.').filter(|_| whole_number(text).is_some());
     whole.map_or(text, |(whole, _)| whole).trim()

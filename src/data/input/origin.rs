@@ -15,7 +15,7 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// Rows must come in order.
+    /// Records a row's number. Rows must come in order.
     pub fn set(&mut self, row: usize, line: u32) {
         if self.of(row) != line as usize {
             self.jumps.push((row as u32, line));
@@ -60,7 +60,7 @@ impl Origin {
         &self.parts[self.parts.partition_point(|part| part.first_row <= row) - 1]
     }
 
-    /// `row` counts from 0; the message counts from 1.
+    /// Where a row is, in words. `row` counts from 0, and the message from 1.
     pub fn place(&self, row: usize) -> String {
         let part = self.part(row);
         let first = if part.name.is_empty() && !part.lines.are_text { 0 } else { part.first_row };

@@ -26,8 +26,8 @@ impl<'a> RowOrder<'a> {
         self.times.get_or_init(|| find_times(self.table)).as_ref().map(|times| times.0)
     }
 
-    /// The later of two rows that repeat the value of the column `key`. That is the lower one, unless
-    /// their order means nothing. Then a column of times must tell them apart.
+    /// The later of two rows that repeat the value of the column `key`. That is the lower one,
+    /// unless their order means nothing. Then a column of times must tell them apart.
     pub fn later(&self, key: Field, a: usize, b: usize) -> Result<usize> {
         let (table, origin) = (self.table, &self.table.origin);
         if a == b || !table.style.is_unordered && are_numbered(origin.part(a), origin.part(b)) {
@@ -50,8 +50,8 @@ impl<'a> RowOrder<'a> {
     }
 }
 
-/// Whether two parts are one, or their names differ only in their digits or in one letter. Parts that
-/// are numbered, lettered or dated so are read in that order.
+/// Whether two parts are one, or their names differ only in their digits or in one letter. Parts
+/// that are numbered, lettered or dated so are read in that order.
 fn are_numbered(a: &PartOrigin, b: &PartOrigin) -> bool {
     let pairs = a.name.bytes().zip(b.name.bytes());
     let differences = Vec::from_iter(pairs.filter(|(a, b)| a != b));

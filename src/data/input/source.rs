@@ -27,7 +27,8 @@ pub trait Source: Send + Sync {
     ) -> Result<Vec<Part>>;
     /// Equal fingerprints mean equal content.
     fn fingerprint(&self) -> Result<Fingerprint>;
-    /// Columns are read one by one, and all must be of one version of the table.
+    /// Fails if the table has changed. Its columns are read one by one, and all must be of one
+    /// version.
     fn check_unchanged(&self) -> Result<()> {
         Ok(())
     }
@@ -41,7 +42,8 @@ pub struct Selection {
     pub header: Option<Vec<String>>,
     /// The sheets of the same workbook that other tables name.
     pub taken: Vec<String>,
-    /// Other tables in the same workbook that name no sheet, and choose theirs before this one does.
+    /// Other tables in the same workbook that name no sheet, and choose theirs before this one
+    /// does.
     pub earlier: Vec<Expected>,
 }
 
@@ -51,7 +53,8 @@ pub struct Expected {
     /// Its section in the pipeline file. Empty for a table that a command's argument names.
     pub section: String,
     pub id: String,
-    /// Columns that it has, and columns of the other tables. A name may have a `*` in it.
+    /// Columns that it has, and in `without`, columns that belong to other tables. A name may have
+    /// a `*` in it.
     pub with: Vec<String>,
     pub without: Vec<String>,
 }
@@ -75,13 +78,13 @@ pub fn loaded(array: ArrayRef, is_untyped: bool) -> ColumnReader {
 /// Some of a table's rows, such as one file's.
 #[derive(Default)]
 pub struct Part {
-    /// Empty if it is the whole table.
+    /// The part's name, which is empty if it is the whole table.
     pub name: String,
     pub columns: Vec<(String, ColumnReader)>,
     pub height: usize,
     pub lines: Lines,
     pub style: Style,
-    /// If it is the table's only part, and was joined from others, where their rows came from.
+    /// Where the rows came from, if this is the table's only part and was joined from others.
     pub joined: Vec<PartOrigin>,
     /// The columns that hold pandas' Periods, each with its frequency.
     pub frequencies: Vec<(String, Frequency)>,
@@ -125,7 +128,7 @@ pub fn check_width(columns: usize) -> Result<(), String> {
     if columns > MAX_COLUMNS { Err(problem()) } else { Ok(()) }
 }
 
-/// What two spellings of a column's name share: `Student ID` is `student_id`.
+/// The form that all spellings of a column's name share: `Student ID` is `student_id`.
 pub fn folded(name: &str) -> String {
     name.trim().trim_matches('"').to_lowercase().replace([' ', '-', '\n', '\u{a0}'], "_")
 }

@@ -133,8 +133,8 @@ pub fn concatenate(pieces: &[Cells]) -> Converted<Cells> {
     Ok(Cells { array: concat(&Vec::from_iter(arrays.iter().map(AsRef::as_ref)))?, is_untyped })
 }
 
-/// Stored numbers as text, to stand among text that may have a decimal comma. `1.234` could be taken
-/// for thousands there, so it is spelled `1234e-3`.
+/// Stored numbers as text, to stand among text that may have a decimal comma. `1.234` could be
+/// taken for thousands there, so it is spelled `1234e-3`.
 fn without_doubtful_points(numbers: &ArrayRef) -> Converted<ArrayRef> {
     let respell = |text: &str| match settle(parse_number(text), None) {
         None if text.contains('.') => text.replace('.', "") + "e-3",
@@ -156,7 +156,8 @@ fn scale(kind: &DataType) -> Option<i8> {
     }
 }
 
-/// Text holds any number or date exactly, and is typed again as a whole.
+/// A type that holds the values of both. Text holds any number or date exactly, and is typed again
+/// as a whole.
 fn shared_type(a: DataType, b: DataType) -> DataType {
     match (a, b) {
         (a, b) if a == b => a,

@@ -33,7 +33,8 @@ pub struct Table<'a> {
     pub(super) spelling: Spelling,
     /// The conventions for numbers and for dates that the table as a whole shows.
     pub(super) conventions: [OnceLock<Option<usize>>; 2],
-    /// Those by which the columns that have been read so far were settled.
+    /// The convention that each column of numbers or dates was read by, for the columns read so
+    /// far.
     pub(super) settled: Mutex<ColumnSpellings>,
 }
 
@@ -43,13 +44,13 @@ pub struct Field(usize);
 
 /// Ids, and the type in which they are stored; none in a file without types.
 pub enum IdCells {
-    /// Any that fit 64 signed bits.
+    /// Integers of any type that fits 64 signed bits.
     Integers(Int64Array, DataType),
     Texts(LargeStringArray, Option<DataType>),
 }
 
 impl<'a> Table<'a> {
-    /// The table may have no rows.
+    /// Opens a source's table, which may have no rows.
     pub fn parse(
         source: &'a dyn Source,
         expected: &Expected,
@@ -99,7 +100,8 @@ impl<'a> Table<'a> {
         Ok(Self { columns, ..table })
     }
 
-    /// A problem with the columns' names, unless its cause is that there are none.
+    /// The error for a problem with the columns' names. It says so if the header seems to be
+    /// missing.
     pub fn misnamed(&self, problem: String) -> Error {
         let advice = format!("add one, or name the columns in `{}.header`", self.section);
         if !self.style.may_lack_header || self.section.is_empty() {
@@ -318,8 +320,8 @@ impl<'a> Table<'a> {
         self.read(field).is_ok_and(|cells| cells.array.as_list_opt::<i64>().is_some())
     }
 
-    /// All the ids in a column of lists, stored or spelled out; the length of each row's list; and if
-    /// any tie, whether each id ties with the one before.
+    /// All the ids in a column of lists, stored or spelled out; the length of each row's list; and
+    /// if any tie, whether each id ties with the one before.
     pub fn id_lists(
         &self,
         field: Field,

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{column::loose_key, column::strict_key, ids::plain_spelling};
 use crate::input::text::{SetCell, TermKind, comma_parts, each_word, has_comma};
 
-/// The cells that show what a column holds.
+/// This many cells are sampled to tell what a column holds.
 const SAMPLE_CELLS: usize = 5000;
 /// On average, a set's item has at most so many words, and a cell of prose at least so many.
 const MAX_ITEM_WORDS: usize = 3;
@@ -14,8 +14,8 @@ const MIN_PROSE_WORDS: usize = 5;
 /// A form's options may be whole sentences, but there are few of them.
 const MAX_OPTIONS: usize = 50;
 
-/// What the ways of typing one term share. Beyond a [`strict_key`], these mean nothing: a bullet, quotes
-/// around it, Arabic vowel signs, and the dot that a Turkish İ leaves in lower case.
+/// The key that all spellings of one term share. Beyond a [`strict_key`], it ignores a bullet,
+/// quotes around the term, Arabic vowel signs, and the dot that a Turkish İ leaves in lower case.
 fn term_key(text: &str) -> String {
     let text = text.trim();
     let text = ["- ", "* ", "•", "– "].iter().find_map(|x| text.strip_prefix(x)).unwrap_or(text);
@@ -29,7 +29,8 @@ fn term_key(text: &str) -> String {
 }
 
 /// A cell's terms, with any repeats. A comma separates, unless it is within a list's item or a name
-/// that `is_whole`. They are spelled as stored models have them; terms with one [`loose_key`] are one.
+/// that `is_whole`. The terms are spelled as stored models have them; terms with one [`loose_key`]
+/// are one.
 pub fn read_terms(kind: TermKind, cell: &str, is_whole: impl Fn(&str) -> bool) -> Vec<String> {
     let mut terms = Vec::new();
     if kind == TermKind::Words {

@@ -25,7 +25,8 @@ pub enum TimeReading {
 }
 
 impl TimeReading {
-    /// `frequency` is given if the array holds Periods. Any array of another kind is left as it is.
+    /// Converts durations, and Periods, whose `frequency` is then given. Any other array is left as
+    /// it is.
     pub fn convert(self, array: ArrayRef, frequency: Option<Frequency>) -> Converted<ArrayRef> {
         match (self, array.data_type(), frequency) {
             (Self::Counts, DataType::Duration(_), _) => cast(&array, &DataType::Int64),
@@ -76,7 +77,7 @@ pub enum Frequency {
 }
 
 impl Frequency {
-    /// `None` unless the field holds Periods.
+    /// The frequency of a field's Periods. `None` unless the field holds Periods.
     pub fn of(field: &ArrowField) -> Option<Self> {
         field.extension_type_name().filter(|&name| name == "pandas.period")?;
         let note: serde_json::Value =
@@ -109,7 +110,7 @@ impl Frequency {
         })
     }
 
-    /// In microseconds since 1970.
+    /// When the Period with this ordinal starts, in microseconds since 1970.
     fn start(self, ordinal: i64) -> Option<i64> {
         let nanoseconds = match self {
             Self::Months { length, first } => {

@@ -15,7 +15,7 @@ use crate::input::text::{
 
 /// A column in which this share are numbers, or dates, is of that kind, and the rest are mistakes.
 const CLEAR_SHARE: f64 = 0.9;
-/// The rows that show a table's conventions.
+/// This many rows are sampled to find a table's conventions.
 const SAMPLE_ROWS: usize = 1000;
 /// Text that holds more whole numbers than this, of several lengths, holds amounts and not codes.
 const MAX_CODES: usize = 50;
@@ -91,7 +91,8 @@ impl Table<'_> {
         self.worded_numbers(field, |_| None, "")
     }
 
-    /// The same, where `worded` gives the value of other text, and `advice` ends the error for the rest.
+    /// Like [`numbers`](Self::numbers), but `worded` gives the value of a text that is no number,
+    /// and `advice` ends the error for any other text.
     pub fn worded_numbers(
         &self,
         field: Field,
@@ -200,14 +201,14 @@ impl Table<'_> {
         Ok(lists.collect())
     }
 
-    /// From the lists' items, end to end. An empty list is a missing value.
+    /// Makes vectors from the lists' items, which lie end to end. An empty list is a missing value.
     fn vectors(&self, field: Field, mut values: Vec<f32>, lengths: &[usize]) -> Result<Values> {
         let width = lengths.iter().copied().find(|&length| length > 0).unwrap_or(0);
         let uneven = (0..lengths.len()).filter(|&row| ![0, width].contains(&lengths[row]));
         let problem = format!("hold a list that is not {width} long like the first");
         let advice = "make the lists equally long, or put the column in `ignore`, or in `sets` if they hold codes";
         self.check(field, uneven.map(|row| (row, "")), &problem, advice)?;
-        // From the end, so that a list is moved before its place is taken.
+        // The lists are moved last first, so that none is overwritten before it has moved.
         let mut end = values.len();
         values.resize(lengths.len() * width, 0.0);
         for (row, &length) in lengths.iter().enumerate().rev() {
@@ -263,7 +264,8 @@ impl Table<'_> {
         Ok(Values::Categories { codes: column.codes, names: column.names })
     }
 
-    /// The column's own cells choose the convention; failing that the pipeline file, then the table.
+    /// Gives each cell one of its readings. The column's own cells choose the convention; failing
+    /// that the pipeline file, then the table.
     fn settled(
         &self,
         column: &Distinct,

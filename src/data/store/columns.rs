@@ -49,7 +49,8 @@ pub fn vectors<T: ArrowPrimitiveType>(matrix: ArrayView2<T::Native>) -> ArrayRef
     lists(Arc::new(values), vec![matrix.ncols(); matrix.nrows()])
 }
 
-/// Each row of a matrix as its little-endian bytes, which Parquet moves several times as fast as lists.
+/// Each row of a matrix as its little-endian bytes, which Parquet moves several times as fast as
+/// lists.
 pub fn packed<T: Pod>(matrix: &Array2<T>) -> ArrayRef {
     const _: () = assert!(cfg!(target_endian = "little"));
     let bytes: &[u8] = bytemuck::cast_slice(matrix.as_slice().expect("row-major"));

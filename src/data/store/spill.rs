@@ -19,7 +19,7 @@ pub enum Spill {
     Disk(Arc<ScratchFile>),
 }
 
-/// It has no name, so it goes with the process.
+/// A file that has no name, so that it disappears with the process.
 pub struct ScratchFile {
     folder: PathBuf,
     file: File,
@@ -38,8 +38,9 @@ impl Spill {
         Ok(Self::Disk(ScratchFile { folder: folder.to_owned(), file, length: 0.into() }.into()))
     }
 
-    /// For a command that has no output folder. Where there is no room for scratch files at all, as
-    /// in a read-only container, small tables still fit in memory.
+    /// A spill in the system's temporary folder, for a command that has no output folder. Where
+    /// there is no room for scratch files at all, as in a read-only container, small tables still
+    /// fit in memory.
     pub fn temporary() -> Self {
         Self::in_folder(&std::env::temp_dir()).unwrap_or(Self::Memory)
     }

@@ -18,7 +18,7 @@ use crate::error::{AtPath, Result};
 const ROW_GROUP_BYTES: usize = 32 << 20;
 const BATCH_ROWS: usize = 1 << 16;
 
-/// A table's columns, each after its name.
+/// A table's columns, each as its name and its array.
 pub type Columns<'a> = Vec<(&'a str, ArrayRef)>;
 
 /// The file name of one shard of a table.
@@ -26,7 +26,7 @@ pub fn part_name(index: usize) -> String {
     format!("part-{index:05}.parquet")
 }
 
-/// Every column may hold nulls, so that all shards of a table have one schema.
+/// A batch in which every column may hold nulls, so that all shards of a table have one schema.
 pub fn record_batch(columns: Columns) -> RecordBatch {
     let columns = columns.into_iter().map(|(name, array)| (name, array, true));
     RecordBatch::try_from_iter_with_nullable(columns).expect("the columns are equally long")
@@ -69,7 +69,8 @@ impl ParquetWriter {
     }
 }
 
-/// Learned floats neither repeat nor compress, and trying costs more than writing them.
+/// How a batch is written. Learned floats neither repeat nor compress, and trying costs more than
+/// writing them.
 fn properties(batch: &RecordBatch) -> WriterProperties {
     let mut builder = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)

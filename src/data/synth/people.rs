@@ -25,7 +25,7 @@ pub struct College {
     pub capacity: i64,
     selectivity: f64,
     price: f64,
-    /// In no column: only the college's id can carry it.
+    /// Appeal that no column shows, so that only the college's id can carry it.
     reputation: f64,
 }
 

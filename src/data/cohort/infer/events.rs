@@ -8,7 +8,7 @@ use crate::input::{Field, Table, folded};
 
 /// A column with more values than this names something other than kinds of event.
 const MAX_KINDS: usize = 20;
-/// How the words for turning a college down start, and those for showing interest in it.
+/// The starts of words that turn a college down, and then of words that show interest in it.
 const AGAINST: &str = "dismiss skip hid dislik unlik unsav unfav declin reject withdr remov block nope \
     ignor cancel not_interest not_relevant no_thanks swipe_left thumbs_down downvot";
 const FOR: &str = "view click open visit sav bookmark appl lik lov fav wish short shar enrol accept \

@@ -47,7 +47,8 @@ impl ForeignKey {
     }
 }
 
-/// Columns of lists, families of numbered columns, and grids.
+/// The ways in which a table with one row a student might name colleges: columns of lists, families
+/// of numbered columns, and grids.
 pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<ForeignKey> {
     let others = Vec::from_iter(table.data_fields().filter(|&field| field != student));
     let texts =
@@ -78,7 +79,7 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
     forms
 }
 
-/// A column for each place on a list, in the order of their names or else of the table.
+/// Reads `fields` as the places on a list, in the order of their names or else of the table.
 fn of_places(table: &Table, fields: &[Field], glob: Option<&str>) -> ForeignKey {
     let fields = wide::in_order(table, fields).unwrap_or_else(|_| fields.to_vec());
     // A glob also takes in a further choice that a later export brings.
@@ -91,8 +92,9 @@ fn of_places(table: &Table, fields: &[Field], glob: Option<&str>) -> ForeignKey 
     ForeignKey { form: KeyForm::Lists(glob.unwrap_or_else(names)), values, fields }
 }
 
-/// For each column that tells the colleges apart, all those of `fields` that hold its values, however
-/// they are worded. Numbers match by chance, so theirs must be named like choices.
+/// The `fields` that hold the values of a column of the colleges, whatever they are called: one
+/// group for each column that tells the colleges apart. Numbers match by chance, so a column of
+/// numbers counts only if it is named like a choice.
 fn naming_columns(table: &Table, fields: &[Field], colleges: &Table) -> Vec<Vec<Field>> {
     let is_choice = |field| {
         let name = table.name(field).to_lowercase();

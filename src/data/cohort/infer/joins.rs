@@ -10,12 +10,14 @@ use crate::error::Result;
 use crate::input::{Field, Ids, Table, folded, match_key, text::Quantity};
 
 pub struct Joins {
-    /// For the profile tables, the id comes first; for the preferences, the student and the college.
+    /// Each table's known columns. A profile table's first is its id, and the preferences' first
+    /// two are the student and the college.
     pub known: [Vec<KnownColumn>; 3],
     pub colleges: ForeignKey,
     pub is_by_label: bool,
     pub is_one_pool: bool,
-    /// Up to 1, where the preferences name every student and every college, and nothing else.
+    /// How well the tables join. It is 1 if the preferences name every student and every college,
+    /// and nothing else.
     pub overlap: f64,
 }
 
@@ -28,7 +30,7 @@ pub fn repeats(table: &Table, field: Field, period: Option<Field>) -> bool {
     (0..ids.len()).any(|row| ids.has(row) && !seen.insert(key(row)))
 }
 
-/// `periods` has each table's period column.
+/// Finds the columns that join the three tables. `periods` has each table's period column.
 pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
     let [students, colleges, preferences] = tables;
     let is_id = |side: usize, field| !repeats(&tables[side], field, periods[side]);
@@ -116,12 +118,12 @@ fn names_person(table: &Table, field: Field) -> bool {
         && !is_shared()
 }
 
-/// What a form's column is worth as the id, beside others that also join with themselves. A time is
-/// new with each answer, and an address or a student's number is not.
+/// A weight for a form's column as the students' id. Every column of a form matches itself, so this
+/// decides: an address or a student's number is preferred to a time, which is new with each answer.
 fn worth_on_form(table: &Table, field: Field) -> f64 {
     let is_time = |text: &str| text.contains(':') && Quantity::Date.read(text) != [None; 2];
     match table.texts(field) {
-        // Where somebody has answered twice, it must win even over a column called `id`.
+        // If somebody has answered twice, their address must win even over a column called `id`.
         _ if names_person(table, field) && repeats(table, field, None) => 2.5,
         _ if names_person(table, field) => 1.05,
         Ok(texts) if texts.iter().flatten().all(is_time) => 0.18,
@@ -129,7 +131,7 @@ fn worth_on_form(table: &Table, field: Field) -> f64 {
     }
 }
 
-/// The choices in columns of ids, and those of them that are the student's own id.
+/// How many choices the columns of ids hold, and how many of them are the student's own id.
 fn count_choices(table: &Table, student: Field, college: &ForeignKey) -> (usize, usize) {
     let (Ok(students), mut counts) = (table.texts(student), (0, 0)) else { return (0, 0) };
     let columns = college.fields.iter().filter(|_| !matches!(college.form, KeyForm::Grid { .. }));
@@ -141,8 +143,8 @@ fn count_choices(table: &Table, student: Field, college: &ForeignKey) -> (usize,
     counts
 }
 
-/// The column of a profile table that `is_fit`, and the reference, that have the most in common;
-/// and how much, up to a half.
+/// The column of a profile table and the reference that have the most values in common, among the
+/// columns that pass `is_fit`. Also returns their overlap, which is at most a half.
 fn best(
     tables: &[Table; 3],
     side: usize,
@@ -168,7 +170,7 @@ fn best(
             let hints =
                 [name == theirs, name == usual, theirs == usual, is_id, is_one_row, is_grid];
             let overlap = shared / (table.height() + values.len()) as f64;
-            // Of several sets of columns that hold the same colleges, the largest has every choice.
+            // If several sets of columns hold the same colleges, the largest has every choice.
             let places =
                 if let KeyForm::Lists(_) = form { fields.len().min(20) as f64 } else { 0.0 };
             let hinted = 1.0 + hints.map(f64::from).iter().sum::<f64>();

@@ -14,7 +14,7 @@ use crate::input::text::parse_verdict;
 use crate::input::{Field, Ids, Table, whole_number};
 
 const SCORE_WORDS: &str = "score rating rate stars points weight";
-/// The rows that show what the ranks mean.
+/// About this many rows are sampled to judge what the ranks mean.
 const SAMPLE_ROWS: usize = 200_000;
 
 /// Matches a scale that says which end is the best, as in `5 = most preferred`.
@@ -24,7 +24,7 @@ static HIGH_IS_BEST: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("a fixed pattern")
 });
 
-/// The key for what columns of choices hold in place of a college, such as -99.
+/// The `not_chosen` key for marks, such as -99, that columns of choices hold in place of a college.
 pub fn of_places(table: &Table, fields: &[Field], colleges: &ValueSet) -> Vec<InferredKey> {
     let texts = Vec::from_iter(fields.iter().filter_map(|&field| table.texts(field).ok()));
     let is_mark = |text: &&str| {
@@ -35,7 +35,7 @@ pub fn of_places(table: &Table, fields: &[Field], colleges: &ValueSet) -> Vec<In
     keys(None, false, cells.into_iter().filter(is_mark).map(str::to_owned).collect())
 }
 
-/// For a table with a row for each choice: the column of ranks, if there is one, and the keys.
+/// The column of ranks, if there is one, and the keys of a table with a row for each choice.
 pub fn of_rows(
     table: &Table,
     known: &[KnownColumn],

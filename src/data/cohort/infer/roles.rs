@@ -47,7 +47,8 @@ pub fn free_fields<'a>(table: &'a Table, known: &'a [KnownColumn]) -> impl Itera
     table.data_fields().filter(|field| known.iter().all(|known| known.0 != *field))
 }
 
-/// Whether one of `words`, which spaces separate, is a word of the column's name, as in `home_zip` or `HomeZip`.
+/// Whether one of `words`, which spaces separate, is a word of the column's name, as in `home_zip`
+/// or `HomeZip`.
 pub fn is_named(table: &Table, field: Field, words: &str) -> bool {
     crate::input::text::has_word(table.name(field), words)
 }

@@ -37,7 +37,8 @@ pub struct InferredSchema {
     pub sharing: Vec<[String; 2]>,
 }
 
-/// `sources` are the students, the colleges and the preferences, and `usual` the default roles.
+/// Proposes a role for each column. `sources` are the students, the colleges and the preferences,
+/// and `usual` holds the default roles.
 pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<InferredSchema> {
     let (diagnostics, spill) = (&Diagnostics::default(), &Spill::temporary());
     let parse = |at: usize, section| {
@@ -55,7 +56,7 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
     let Joins { mut known, colleges, is_by_label, is_one_pool, overlap } =
         joins::find(&tables, periods)?;
     for (table, known) in tables.iter().zip(&known) {
-        // A header is no id, so that a column whose name is one has lost its first row.
+        // A column of ids whose name looks like an id is a sign that the header is missing.
         let name = table.name(known[0].0);
         if table.style.may_lack_header
             && (name.contains(char::is_numeric) && !name.contains(char::is_lowercase))

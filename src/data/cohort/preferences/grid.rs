@@ -1,4 +1,5 @@
-//! A grid: a row for each member of one side, a column for each of the other, and ranks in the cells.
+//! A grid: a row for each member of one side, a column for each of the other, and ranks in the
+//! cells.
 
 use std::collections::BTreeSet;
 
@@ -92,7 +93,8 @@ fn could_be_answers(name: &str, ranks: &[f64], columns: usize, roles: &Preferenc
 }
 
 /// Whether numbered columns are the colleges, with ranks in them, rather than the places of a list.
-/// Each row then holds just the numbers from 1 up, and leaves gaps between them unless it ranks all.
+/// Each row then holds just the numbers from 1 up, and leaves gaps between them unless it ranks
+/// all.
 pub fn holds_ranks(table: &Table, fields: &[Field]) -> bool {
     const SAMPLE_ROWS: usize = 1000;
     let read = |&field: &Field| {

@@ -1,4 +1,4 @@
-//! From the ranked pairs of the preferences to each student's list.
+//! Turns the ranked pairs of the preferences into each student's list.
 
 use super::{grid, ranked::RankedPairs, wide};
 use crate::cohort::choice::{Choice, Lists};

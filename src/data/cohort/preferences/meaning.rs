@@ -3,12 +3,13 @@
 
 use std::collections::BTreeSet;
 
-/// More values than this below zero are a scale, and no marks.
+/// A column with more negative values than this holds a scale, and they are not marks.
 const MAX_MARKS: usize = 3;
 /// Ranks of which fewer than this share are whole numbers are measurements, and hold no marks.
 const WHOLE_SHARE: f64 = 0.5;
 
-/// Whether a rank is 99, 999 or the like, which people write for "not ranked" so that it sorts last.
+/// Whether a rank is 99, 999 or the like, which people write for "not ranked" so that it sorts
+/// last.
 fn is_all_nines(rank: f64) -> bool {
     rank >= 99.0 && (2..16).any(|digits| rank + 1.0 == 10f64.powi(digits))
 }
@@ -24,7 +25,7 @@ pub enum Meaning {
 }
 
 impl Meaning {
-    /// Ranks of which none passes this test have no other meaning.
+    /// Whether a rank might be a mark. If no rank of a column might, the column needs no judging.
     pub fn could_be_mark(rank: f64) -> bool {
         rank <= 0.0 || is_all_nines(rank)
     }
@@ -86,8 +87,8 @@ impl Meaning {
             .then(|| Self::NotRanked(marks.into_iter().map(|mark| mark as f64).collect()))
     }
 
-    /// Judges each college's ranks or scores of its students. A wrong reading costs a seat here, so a
-    /// rank of 0 or less that several students share is always in doubt. `is_last_safe` says that
+    /// Judges each college's ranks or scores of its students. A wrong reading costs a seat here, so
+    /// a rank of 0 or less that several students share is always in doubt. `is_last_safe` says that
     /// unranked students come last, so that a mark which sorts last does no harm.
     pub fn of_priorities(
         lists: Vec<Vec<f64>>,
@@ -102,7 +103,8 @@ impl Meaning {
             && least < most
             && least.fract() == 0.0
             && match high_first {
-                // The lowest score is a mark if it is far commoner than the next, or far below all others.
+                // The lowest score is a mark if it is far commoner than the next, or far below all
+                // others.
                 true => {
                     let next = all().filter(|&x| x > least).fold(most, f64::min);
                     let count = |value: f64| all().filter(|&x| x == value).count();

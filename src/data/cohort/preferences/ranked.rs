@@ -10,11 +10,12 @@ use crate::error::Result;
 use crate::input::{MISSING, RowOrder, Table};
 
 pub struct RankedPairs {
-    /// Without the cells that are no choice.
+    /// The pairs, without the cells that are no choice.
     pub joined: Joined,
-    /// For each cell. Without them, the earlier cell is the better.
+    /// The rank of each cell. Without ranks, the earlier cell is the better.
     ranks: Option<Vec<f64>>,
-    /// What the ranks are multiplied by, so that the lowest is the best. It is 0 if there is no order.
+    /// What the ranks are multiplied by, so that the lowest is the best. It is 0 if there is no
+    /// order.
     sign: f64,
 }
 
@@ -29,8 +30,9 @@ impl RankedPairs {
         Ok(Self::new(table, joiner, joined, ranks))
     }
 
-    /// For a table with one pair a row. The ranks are read after the join, so that they and the ids
-    /// are never in memory together, and also if it failed, so that every problem is reported.
+    /// Reads the ranks of a table with one pair a row. They are read after the join, so that they
+    /// and the ids are never in memory together, and also if it failed, so that every problem is
+    /// reported.
     pub fn of_rows(table: &Table, joiner: &Joiner, joined: Result<Joined>) -> Result<Self> {
         let (keys, unordered) = (&joiner.keys, joiner.key("ranked"));
         let read = || {
@@ -80,7 +82,7 @@ impl RankedPairs {
         Self { joined, ranks, sign }
     }
 
-    /// The lowest is the best.
+    /// A pair's rank, turned so that the lowest is the best.
     pub fn rank(&self, link: &Link) -> f64 {
         let rank = self.ranks.as_ref().map_or(link.cell.into(), |all| all[link.cell as usize]);
         // Adding zero turns -0 into 0, so that the two tie.
@@ -88,7 +90,8 @@ impl RankedPairs {
     }
 }
 
-/// For a table with one row a student, or one row a college.
+/// Refuses an owner's repeated rows, or keeps the last, in a table with one row a student or one
+/// row a college.
 fn keep_last_rows(table: &Table, joined: &mut Joined, joiner: &Joiner) -> Result<()> {
     let order = RowOrder::new(table);
     let (mut last, mut repeated) = (foldhash::HashMap::default(), Vec::new());
@@ -117,7 +120,8 @@ fn check_meaning(table: &Table, joiner: &Joiner, links: &[Link], ranks: &[f64]) 
     let (keys, section) = (&joiner.keys, &joiner.section);
     let column = keys.options.as_ref().unwrap_or(&keys.rank);
     let rank = |link: &Link| ranks[link.cell as usize];
-    // A college's ranks count from 1, and so do those of a grid, whose columns have no telling name.
+    // A college's ranks count from 1, and so do those of a grid, whose columns have no telling
+    // name.
     let is_unlike_ranks = || {
         let must_count =
             keys.options.is_some() || !joiner.has_choices && !ranks::is_rank_name(column);

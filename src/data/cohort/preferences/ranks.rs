@@ -7,9 +7,9 @@ use crate::error::{Result, first_few};
 use crate::input::text::{has_word, parse_flag, parse_number, parse_rank, parse_verdict};
 use crate::input::{Field, Table, category_key, whole_number};
 
-/// In place of a rank. An empty cell is NaN.
+/// The rank of a cell that is no choice. An empty cell is NaN.
 pub const NOT_CHOSEN: f64 = f64::INFINITY;
-/// From here on, a float cannot tell neighbouring whole numbers apart.
+/// A float tells neighbouring whole numbers apart only below this size.
 pub const EXACT_BELOW: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// Whether a column's name says that the highest value is the best.
@@ -54,7 +54,7 @@ fn read_numbers(
         };
         table.worded_numbers(field, worded, &advice)
     };
-    // Among ranks, a tick has no place.
+    // Ticks are accepted only in a column that has no ranks, or if the choices have no order.
     let is_sound = |all: &Vec<f64>| {
         !roles.ranked || all.iter().all(|x| x.is_nan() || [MARKED, TICKED].contains(x))
     };
@@ -77,8 +77,8 @@ fn read_numbers(
     Ok(ranks)
 }
 
-/// The words in a column that were read as a plain "yes", less ticks and other signs, which all mean
-/// the same.
+/// The words in a column that were read as a plain "yes", less ticks and other signs, which all
+/// mean the same.
 pub fn likes(table: &Table, field: Field, ranks: &[f64]) -> Result<BTreeSet<String>> {
     if ranks.iter().any(|&rank| rank.is_finite() && rank != 1.0) {
         return Ok(BTreeSet::new());

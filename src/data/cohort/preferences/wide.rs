@@ -18,8 +18,8 @@ pub const KEY: &str = "preferences.choices";
 static RANGE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\[([0-9]{1,4})-([0-9]{1,4})\]").expect("a fixed pattern"));
 
-/// The links, and where any tie, the rank of each of their cells. Otherwise, among one student's
-/// links, the earlier cell is the better choice.
+/// The links and, if any choices tie, the rank of each cell. Without ranks, a student's earlier
+/// cell is the better choice.
 pub fn join(
     table: &Table,
     choices: &Choices,
@@ -87,7 +87,7 @@ fn patterns(glob: &str) -> Vec<glob::Pattern> {
     globs.iter().filter_map(|glob| glob::Pattern::new(&fold(glob)).ok()).collect()
 }
 
-/// Those of the columns that the table has, in any order. One part of a table may lack some.
+/// The columns of choices that the table has, in any order. One part of a table may lack some.
 pub fn named_fields(table: &Table, choices: &Choices) -> Vec<Field> {
     match choices {
         Choices::Many(names) => table.get_all(names),
@@ -119,8 +119,8 @@ pub fn fields(table: &Table, choices: &Choices, key: &str) -> Result<Vec<Field>>
     }
 }
 
-/// By the numbers in their names, or by the ordinals where those are alike, as in `Top 5 [first]`.
-/// The error is a column that has no place of its own.
+/// Sorts columns by the numbers in their names, or by the ordinals where the numbers are alike, as
+/// in `Top 5 [first]`. The error is a column that has no place of its own.
 pub fn in_order(table: &Table, fields: &[Field]) -> Result<Vec<Field>, Field> {
     let by = |place: fn(&str) -> Option<u64>| {
         let mut numbered =
@@ -140,7 +140,7 @@ pub fn place(name: &str) -> Option<u64> {
     number.or_else(|| ordinal_word(name))
 }
 
-/// The cells, and if any tie, whether each ties with the one before.
+/// The ids in a column of lists and, if any tie, whether each ties with the one before.
 pub fn of_lists(
     table: &Table,
     field: Field,

@@ -6,25 +6,28 @@ use crate::cohort::{choice::Lists, preferences::ranks};
 use crate::error::{Result, first_few};
 use crate::input::{Field, MISSING, Table, coded, folded, text::has_word};
 
-/// The columns that are read unasked, in turn, and whether the highest value of each is the best.
+/// The columns that are read when no key names one, the preferred first, and whether the highest
+/// value of each is the best.
 const USUAL: [(&str, bool); 2] = [("score", true), ("rank", false)];
 /// A column with one of these words in its name could be the order.
 const ORDER_WORDS: &str = "rank ranking priority order position tier";
-/// A column with one of these could settle the order's ties.
+/// A column with one of these words in its name could break the order's ties.
 const TIE_WORDS: &str = "lottery random tie tiebreak tiebreaker";
-/// A score with any other name, such as `exam_score`, is usually a part of the whole.
+/// The names of a whole score. A score with any other name, such as `exam_score`, is usually only a
+/// part.
 const SCORE_NAMES: [&str; 6] =
     ["score", "points", "rating", "total_score", "total_points", "final_score"];
-/// This many steps down the students' lists do not agree with a column by chance.
+/// A column that agrees with this many steps down the students' lists does not do so by chance.
 const CLEAR_STEPS: usize = 20;
 
-/// The share of students whose lists a column must follow to be theirs. A few may have changed them.
+/// The share of students whose lists a column must follow to be theirs. A few may have changed
+/// them.
 const OWN_SHARE: f64 = 0.9;
 
 struct OrderColumn {
     field: Field,
     name: String,
-    /// For each row; not finite where there is none.
+    /// The value in each row, which is not finite where there is none.
     values: Vec<f64>,
     /// Whether it holds words or codes, so that `values` only tell them apart.
     is_text: bool,
@@ -36,8 +39,8 @@ impl OrderColumn {
     }
 }
 
-/// The column, and whether it is a score. It is an error if another column could be the order and
-/// says something else.
+/// The column of the colleges' order, and whether it is a score. It is an error if another column
+/// could be the order and says something else.
 pub fn choose(
     table: &Table,
     joiner: &Joiner,

@@ -9,7 +9,7 @@ use crate::cohort::{choice::Lists, roles::PriorityRoles, scores, scores::GivenSc
 use crate::error::Result;
 use crate::input::{Field, Table, text::ListReader};
 
-/// The cells that show whether a column holds lists of students.
+/// This many cells are sampled to tell whether a column holds lists of students.
 const SAMPLE_CELLS: usize = 100;
 
 /// Each of the latest period's students' scores: a score itself, or minus a rank. `lists` are the
@@ -52,7 +52,8 @@ pub fn read(
         return Err(table.fault(format!("it ranks no student{when}; check the export")));
     }
     if joiner.keys.choices.is_some() {
-        // The ranks of lists run on from one row to the next, and each college's should count from 1.
+        // The ranks of lists run on from one row to the next, and each college's should count from
+        // 1.
         ranked.sort_by(|a, b| a.0.college.cmp(&b.0.college).then(a.1.total_cmp(&b.1)));
         for list in ranked.chunk_by_mut(|a, b| a.0.college == b.0.college) {
             for (tie, place) in list.chunk_by_mut(|a, b| a.1 == b.1).zip(1u32..) {

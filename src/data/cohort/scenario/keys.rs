@@ -30,7 +30,7 @@ impl CollegeName {
 #[serde(default, deny_unknown_fields)]
 pub struct ScenarioKeys {
     pub name: String,
-    /// College ids.
+    /// The ids of the colleges to close.
     pub close: Vec<CollegeName>,
     /// Seats by college id.
     pub capacity: BTreeMap<String, i64>,
@@ -38,7 +38,7 @@ pub struct ScenarioKeys {
     pub colleges: Option<NamedTable>,
     /// Another cohort, in place of the students.
     pub students: Option<NamedTable>,
-    /// A table, or a run with the sides swapped.
+    /// The colleges' priorities: a table, or a run with the sides swapped.
     pub priorities: Option<NamedTable>,
     pub priority_by: Option<Vec<String>>,
 }

@@ -14,7 +14,7 @@ use crate::input::{Column, Table};
 
 pub(super) struct ScenarioProfiles<'a> {
     pub profiles: Profiles,
-    /// In order of id. If the table has the column of periods, those of its last.
+    /// The rows in order of id. If the table has the column of periods, only the last period's.
     pub rows: Vec<u32>,
     encoder: &'a Encoder,
     columns: Vec<Column>,
@@ -22,7 +22,8 @@ pub(super) struct ScenarioProfiles<'a> {
 }
 
 impl<'a> ScenarioProfiles<'a> {
-    /// Notes the problems after which the rest can still be checked.
+    /// Reads one side's table, whose `roles` are part of `all`. A problem is only noted if the rest
+    /// can still be checked.
     pub fn read(table: &Table, roles: SideRoles, all: &Roles, cohort: &'a Cohort) -> Result<Self> {
         let (encoders, of_students) = (&cohort.encoders, roles.section == "students");
         let encoder = if of_students { &encoders.students } else { &encoders.colleges };
@@ -72,7 +73,7 @@ impl<'a> ScenarioProfiles<'a> {
         Ok(Self { profiles, rows, encoder, columns, overlaps })
     }
 
-    /// Of a table in which nothing was wrong.
+    /// Encodes some `rows`. No problem may have been noted while the table was read.
     pub fn encode(&self, encoders: &Encoders, rows: &[u32]) -> Result<Encoded> {
         let Profiles { origin, ids, location, keys, .. } = &self.profiles;
         let arrays = self.columns.iter().map(|column| raw_rows(column)(rows));

@@ -44,7 +44,7 @@ impl<'a> ScenarioReader<'a> {
         Self { cohort, roles, slice_rules: &fitted.slice_rules, priorities }
     }
 
-    /// Its errors and warnings name the scenario.
+    /// Checks a scenario and writes it to `store`. Errors and warnings name the scenario.
     pub fn read(
         &self,
         keys: &ScenarioKeys,

@@ -58,7 +58,7 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// Of the latest period, with every college's seats known.
+    /// The latest period's market, unchanged. Every college's seats must be known.
     pub fn baseline(cohort: &Cohort) -> Result<Self> {
         let seats = cohort.capacities()?.into_iter().map(|seats| seats as u64).collect();
         Ok(Self::unchanged(cohort.latest_colleges(), seats))

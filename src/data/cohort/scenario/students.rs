@@ -38,7 +38,8 @@ fn baseline_students(cohort: &Cohort) -> Result<(HashMap<u64, u32>, Encoded)> {
 }
 
 impl OtherStudents<'_> {
-    /// `has_priorities` says whether they rely on the baseline's table of priorities.
+    /// Encodes and stores the students. `has_priorities` says whether they rely on the baseline's
+    /// table of priorities.
     pub fn write(
         &self,
         cohort: &Cohort,

@@ -11,7 +11,7 @@ use super::numbers::Reading;
 const FIRST_SHORT_YEAR: u32 = 1930;
 const TIME_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 
-/// Hours ahead of UTC.
+/// Hours ahead of UTC, and the zones that have this offset.
 const ZONES: [(i64, &str); 15] = [
     (-8, "PST"),
     (-7, "PDT MST"),

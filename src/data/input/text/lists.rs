@@ -20,7 +20,8 @@ pub fn has_ties<'a>(mut cells: impl Iterator<Item = &'a str>) -> bool {
 
 /// Cuts cells into the names of colleges.
 pub struct ListReader {
-    /// The names that there are, by which a comma or a space within one is told from one between two.
+    /// The names that there are, by which a comma or a space within one is told from one between
+    /// two.
     names: HashSet<String>,
     most_pieces: usize,
     /// A name that is also a list of others, such as `Law, Arts`.
@@ -79,7 +80,7 @@ impl ListReader {
         items.filter(|item| !item.0.is_empty()).collect()
     }
 
-    /// At every mark, but for those within a name.
+    /// Cuts the text at every mark that is not within a name.
     fn cut<'a>(&self, text: &'a str, is_mark: impl Fn(char) -> bool) -> Vec<&'a str> {
         let marks = text.match_indices(&is_mark).map(|(at, mark)| (at, at + mark.len()));
         let ends = Vec::from_iter(marks.chain([(text.len(), text.len())]));
@@ -101,7 +102,7 @@ impl ListReader {
         pieces
     }
 
-    /// Spaces separate within brackets, and where what lies between them are names or numbers.
+    /// Cuts the text at spaces if it was in brackets, or if the pieces are names or numbers.
     fn cut_at_spaces<'a>(&self, text: &'a str, is_bracketed: bool) -> Vec<&'a str> {
         let pieces = self.cut(text, char::is_whitespace);
         let are_all = |holds: &dyn Fn(&str) -> bool| pieces.iter().all(|piece| holds(piece));

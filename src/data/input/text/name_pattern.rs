@@ -6,7 +6,8 @@ use regex::Regex;
 
 static GAP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\s_-]+").expect("a fixed pattern"));
 
-/// Whether one of `words`, which spaces separate, is a word of `name`, as in `home_zip` or `HomeZip`.
+/// Whether one of `words`, which spaces separate, is a word of `name`, as in `home_zip` or
+/// `HomeZip`.
 pub fn has_word(name: &str, words: &str) -> bool {
     let (mut spaced, mut after_small) = (String::new(), false);
     for letter in name.chars() {

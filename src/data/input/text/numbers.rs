@@ -21,7 +21,7 @@ pub fn flag_words(value: bool) -> &'static [&'static str] {
     if value { &TRUE } else { &FALSE }
 }
 
-/// Digits after a leading zero, which no number has.
+/// Whether the text starts with a zero and another digit, as a code may and a number does not.
 pub fn is_code(text: &str) -> bool {
     matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
 }
@@ -61,8 +61,9 @@ pub fn parse_number(text: &str) -> Reading {
     })
 }
 
-/// A column in which every cell is a number as programs write it, or a gap, and which can be nothing
-/// else: no date, code or thousands. Far quicker than reading each cell in every way.
+/// The numbers of a column in which every cell is a number as programs write it, or a gap, and
+/// which can be nothing else: no date, code or thousands. This is far quicker than reading each
+/// cell in every way.
 pub fn plain_numbers<'a>(
     cells: impl Iterator<Item = Option<&'a str>>,
     is_gap: fn(&str) -> bool,
@@ -97,7 +98,8 @@ fn all_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Groups are of three digits, or in India of two before the last.
+/// The digits without the marks that group them. Groups are of three digits, or in India of two
+/// before the last.
 fn ungrouped(whole: &str, mark: char) -> Option<String> {
     let groups: Vec<_> = whole.split(|c| c == mark || GROUP_MARKS.contains(&c)).collect();
     let regular = match &groups[..] {

@@ -17,7 +17,7 @@ pub struct Spelling {
     pub date_order: Option<DateOrder>,
 }
 
-/// For some columns of numbers or of dates that are text, by folded name, how they were read.
+/// How each column of numbers or dates that was given as text was read, by folded name.
 pub type ColumnSpellings = BTreeMap<String, Spelling>;
 
 impl Spelling {
@@ -27,7 +27,7 @@ impl Spelling {
             || self.date_order.zip(other.date_order).is_some_and(|(a, b)| a != b)
     }
 
-    /// A cell of a column that was read by this, spelled so that it can be read in one way only.
+    /// Respells a cell that follows this spelling, so that it can be read in one way only.
     pub fn plain(self, text: &str) -> Option<String> {
         let value = |kind: Quantity| settle(kind.read(text), Some(kind.stated(self)?));
         let date = |days: f64| DateTime::from_timestamp_micros((days * 86_400e6).round() as i64);
@@ -75,7 +75,7 @@ impl Quantity {
         }
     }
 
-    /// The opposite of [`stated`](Self::stated).
+    /// The spelling that names a convention: the inverse of [`stated`](Self::stated).
     pub fn spelling(self, convention: usize) -> Spelling {
         Spelling {
             decimal: (self == Self::Number).then_some([Decimal::Point, Decimal::Comma][convention]),
@@ -84,7 +84,8 @@ impl Quantity {
         }
     }
 
-    /// The problem with a text that is no such thing, and with one that could be two.
+    /// The problem and the advice for a text that cannot be read, and for one that has two
+    /// readings.
     pub fn complaints(self) -> [(&'static str, &'static str); 2] {
         let (unreadable, ambiguous) = match self {
             Self::Number => ("are not a number", "could hold a decimal mark or a thousands mark"),
@@ -108,7 +109,7 @@ pub fn evident<'a>(readings: impl IntoIterator<Item = &'a Reading>) -> Option<us
     (demanded[0] != demanded[1]).then_some(usize::from(demanded[1]))
 }
 
-/// `None` if there is no value, or there are two and no convention to choose between them.
+/// A reading's value. `None` if it has none, or has two and no convention chooses between them.
 pub fn settle(reading: Reading, convention: Option<usize>) -> Option<f64> {
     match reading {
         [Some(first), Some(second)] if first.to_bits() != second.to_bits() => reading[convention?],
@@ -116,13 +117,15 @@ pub fn settle(reading: Reading, convention: Option<usize>) -> Option<f64> {
     }
 }
 
-/// What databases, spreadsheets and pandas write for null, and nobody means as a value.
+/// Whether the text is what databases, spreadsheets and pandas write for null, which nobody means
+/// as a value.
 pub fn is_null(text: &str) -> bool {
     matches!(text, "" | "\\N" | "NULL" | "null" | "(null)")
         || matches!(text, "#N/A" | "N/A" | "n/a" | "NaN" | "nan" | "NaT" | "<NA>")
 }
 
-/// Stands for null among numbers or dates. Among words it may be a value: NA is Namibia.
+/// Whether the text stands for null among numbers or dates. Among words it may be a value: NA is
+/// Namibia.
 pub fn is_gap(text: &str) -> bool {
     let words = ["na", "n.a.", "n/a", "nan", "none", "null", "missing", "unknown"];
     is_null(text)

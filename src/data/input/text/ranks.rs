@@ -24,7 +24,7 @@ pub fn ordinal_word(text: &str) -> Option<u64> {
     (1..).zip(ORDINALS.split(' ')).find(|word| text.contains(word.1)).map(|word| word.0)
 }
 
-/// `1st choice`, `First`, `Choice 1`, `#1`, `1 (best)` and the like.
+/// The number in `1st choice`, `First`, `Choice 1`, `#1`, `1 (best)` and the like.
 pub fn parse_rank(text: &str) -> Option<f64> {
     let parts = WORDED.captures(text.trim())?;
     match parts.get(1) {

@@ -15,10 +15,10 @@ const MAX_WORD_BYTES: usize = 100;
 /// The dictionaries take time by the square of a run with no space in it, so one is cut here.
 const MAX_RUN_BYTES: usize = 4096;
 const COMMAS: [char; 4] = [',', '，', '、', '،'];
-/// Like a comma, it may stand between two items or within one.
+/// A slash, like a comma, may stand between two items or within one.
 const SLASH: &str = " / ";
 const APOSTROPHES: [char; 2] = ['\'', '’'];
-/// Those that are seldom within a name, as a comma may be.
+/// The marks that always separate items, since unlike a comma they are seldom within a name.
 const SEPARATORS: [char; 7] = [';', '|', '\n', '\r', '\t', '；', '؛'];
 
 static SEGMENTER: LazyLock<WordSegmenterBorrowed> =
@@ -66,7 +66,7 @@ pub fn each_word(text: &str, mut visit: impl FnMut(&str)) {
     }
 }
 
-/// C, C++ and C# are three skills.
+/// The length of a `++` or `#` that ends a word, since C, C++ and C# are three skills.
 fn suffix_length(after: &str) -> usize {
     let ends_with = |mark: &&str| {
         let rest = after.strip_prefix(mark);
@@ -83,7 +83,7 @@ pub struct SetCell {
 }
 
 impl SetCell {
-    /// From `a; b`, `a|b`, one a line, or a list as JSON, Python, R or PostgreSQL prints it.
+    /// Reads `a; b`, `a|b`, one item a line, or a list as JSON, Python, R or PostgreSQL prints it.
     pub fn read(text: &str) -> Self {
         let listed = listed_items(text.trim());
         let is_list = listed.is_some();
