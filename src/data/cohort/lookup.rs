@@ -37,8 +37,8 @@ fn index<K: Hash + Eq>(rows: &[u32], key: impl Fn(u32) -> K) -> (HashMap<K, u32>
 /// Indexes integer ids in an array, if that is no larger than a hash map. Also returns the rows
 /// that repeat an id.
 fn run(rows: &[u32], id: impl Fn(u32) -> i64) -> Option<(Positions<'static>, Vec<u32>)> {
-    let (least, most) =
-        (rows.iter().map(|&row| id(row)).min()?, rows.iter().map(|&row| id(row)).max()?);
+    let ids = || rows.iter().map(|&row| id(row));
+    let (least, most) = (ids().min()?, ids().max()?);
     let span = Some(most.abs_diff(least)).filter(|&span| span < 4 * rows.len() as u64)?;
     let (mut first, mut repeats) = (vec![MISSING; span as usize + 1], Vec::new());
     for (at, &row) in (0..).zip(rows) {

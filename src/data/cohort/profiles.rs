@@ -96,8 +96,8 @@ impl Profiles {
                 ));
                 return Ok(None);
             };
-            let stats =
-                (format!("{section}.{}", folded(&name)), ColumnStats::of(&values, &self.rows));
+            let key = format!("{section}.{}", folded(&name));
+            let stats = (key, ColumnStats::of(&values, &self.rows));
             Ok(Some((keep(Column { name, values })?, stats)))
         };
         let windows = self.fields.chunks(COLUMNS_AT_ONCE);

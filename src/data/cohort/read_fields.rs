@@ -1,7 +1,7 @@
 //! The columns that a run reads of a table that names students. A cluster copies no others.
 
 use super::preferences::{grid, wide};
-use super::reading::{PreferenceRoles, Repeats};
+use super::reading::{Choices, PreferenceRoles, Repeats};
 use super::{eligibility, priority_columns::PriorityKey, roles::Roles};
 use crate::input::{Field, RowOrder, Table};
 
@@ -52,7 +52,9 @@ impl Roles {
 fn pair_fields(table: &Table, keys: &PreferenceRoles) -> Vec<Field> {
     let colleges = match (&keys.options, &keys.choices) {
         (Some(pattern), _) => grid::columns(table, pattern).into_iter().map(|x| x.0).collect(),
-        (_, Some(choices)) => wide::named_fields(table, choices),
+        // One part of a table may lack some of the named columns.
+        (_, Some(Choices::Many(names))) => table.get_all(names),
+        (_, Some(glob)) => wide::fields(table, glob, "").unwrap_or_default(),
         (None, None) => {
             table.get_all([&keys.college].into_iter().chain(keys.ranked.then_some(&keys.rank)))
         }

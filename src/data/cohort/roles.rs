@@ -6,7 +6,7 @@ use smart_default::SmartDefault;
 
 use super::reading::PreferenceRoles;
 use super::table_keys::{NamedTable, TableKeys};
-use crate::features::Encoder;
+use crate::features::{COMPARISON_KEYS, Encoder};
 use crate::input::text::{Spelling, TermKind};
 use crate::input::{Declared, Expected, Location, TimeReading, folded};
 
@@ -280,12 +280,8 @@ impl Roles {
     }
 
     fn compared(&self, side: usize) -> Vec<(&'static str, &str)> {
-        let named = [
-            ("features.same", &self.matched),
-            ("eligibility.same", &self.required),
-            ("eligibility.different", &self.different),
-        ];
-        let halves = named.map(|(key, pairs)| pairs.iter().map(move |x| (key, x[side].as_str())));
-        halves.into_iter().flatten().collect()
+        let named =
+            COMPARISON_KEYS.into_iter().zip([&self.matched, &self.required, &self.different]);
+        named.flat_map(|(key, pairs)| pairs.iter().map(move |x| (key, x[side].as_str()))).collect()
     }
 }

@@ -33,8 +33,8 @@ pub fn profile_spellings(
     settled: &ColumnSpellings,
     stated: Spelling,
 ) -> ColumnSpellings {
-    let [of_numbers, of_dates] =
-        [Spelling { date_order: None, ..stated }, Spelling { decimal: None, ..stated }];
+    let of_numbers = Spelling { date_order: None, ..stated };
+    let of_dates = Spelling { decimal: None, ..stated };
     let features = encoders.students.columns.iter().filter_map(|column| match &column.rule {
         Rule::Number(rule) if rule.is_date => Some((&column.name, of_dates)),
         Rule::Number(_) | Rule::Raw => Some((&column.name, of_numbers)),

@@ -106,8 +106,8 @@ pub(super) fn shards(
         if shuffled {
             members.par_sort_unstable();
         }
-        let (period, split) =
-            (PeriodIndex((at / Split::ALL.len()) as u32), Split::ALL[at % Split::ALL.len()]);
+        let period = PeriodIndex((at / Split::ALL.len()) as u32);
+        let split = Split::ALL[at % Split::ALL.len()];
         let size = members.len().div_ceil(members.len().div_ceil(SHARD_STUDENTS));
         shards.par_extend(members.par_chunks(size).map(|members| {
             let mut rows: Vec<_> = members.iter().map(|member| member.1).collect();

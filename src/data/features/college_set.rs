@@ -71,7 +71,7 @@ impl CollegeSet {
         let (mut encoded, mut positions) = (self.encoded.select(chosen), vec![None; self.len()]);
         chosen.iter().zip(indexes(chosen.len())).for_each(|(&j, at)| positions[j] = Some(at));
         let features = encoded.rows.compact();
-        (Self { positions: Some(positions), ..Self::new(encoded, self.rules.clone()) }, features)
+        (Self { positions: Some(positions), ..self.with_profiles(encoded) }, features)
     }
 
     /// Makes these colleges stand for the ones at `places` in a whole set of `count`.
@@ -244,8 +244,8 @@ impl CollegeSet {
         mut visit: impl FnMut(usize, usize, f32),
     ) {
         for column in 0..self.rules.matched.len() {
-            let (ours, theirs) =
-                (students.keys[[student, column]], self.encoded.keys.column(column));
+            let ours = students.keys[[student, column]];
+            let theirs = self.encoded.keys.column(column);
             let equal = theirs.into_iter().enumerate().filter(|x| ours != NO_KEY && *x.1 == ours);
             equal.for_each(|(j, _)| visit(j, self.rules.matched_start() + column, 1.0));
         }

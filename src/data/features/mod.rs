@@ -35,7 +35,7 @@ pub use match_keys::{KnownKeys, StudentScope, own_key};
 pub use number::NumberRule;
 pub use open::{Open, are_few, top_among};
 pub use overlap::{OverlapRule, encode_terms};
-pub use pair_rules::{PairColumns, PairRules};
+pub use pair_rules::{COMPARISON_KEYS, PairColumns, PairRules};
 pub use profile::{NamedCells, PairRows, Profile};
 pub use rows::{Rows, Scratch};
 pub use rule::Rule;

@@ -9,6 +9,10 @@ use super::overlap::{self, OverlapRule};
 use super::{encoded::Encoded, number::NumberRule};
 use crate::{index::CollegeIndex, input::folded, monitor::Monitor, ragged::Ragged};
 
+/// The keys that set `matched`, `required` and `different`.
+pub const COMPARISON_KEYS: [&str; 3] =
+    ["features.same", "eligibility.same", "eligibility.different"];
+
 /// The numbers that a table gives for some pairs of a student and a college.
 pub struct PairColumns {
     /// The colleges that are paired with each row of the student table, in order, each with its row
@@ -56,12 +60,9 @@ impl PairRules {
     /// Each pair of a student column and a college column that are compared, with the key that
     /// names it.
     pub fn comparisons(&self) -> impl Iterator<Item = (&'static str, &[String; 2])> {
-        let rules = [
-            ("features.same", &self.matched),
-            ("eligibility.same", &self.required),
-            ("eligibility.different", &self.different),
-        ];
-        rules.into_iter().flat_map(|(key, pairs)| pairs.iter().map(move |names| (key, names)))
+        let rules =
+            COMPARISON_KEYS.into_iter().zip([&self.matched, &self.required, &self.different]);
+        rules.flat_map(|(key, pairs)| pairs.iter().map(move |names| (key, names)))
     }
 
     /// The columns of one side, 0 for the students, that are compared with the other's.

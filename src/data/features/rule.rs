@@ -35,7 +35,7 @@ impl Rule {
         match self {
             Self::Raw | Self::Number(_) => 1,
             Self::RawVector(width) => *width,
-            Self::Vector(rule) => rule.width(),
+            Self::Vector(rule) => rule.mean.len(),
             Self::Category(_) | Self::Terms(_) => 0,
         }
     }
@@ -52,7 +52,7 @@ impl Rule {
         match self {
             Self::Raw | Self::RawVector(_) => 0,
             Self::Number(rule) => rule.hot_width(),
-            Self::Vector(rule) => rule.hot_width(),
+            Self::Vector(rule) => rule.missing.into(),
             Self::Category(rule) => rule.hot_width(),
             Self::Terms(rule) => rule.hot_width(),
         }

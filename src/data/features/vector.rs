@@ -70,10 +70,6 @@ impl VectorRule {
         Ok(Self { mean, scale, missing, farthest })
     }
 
-    pub fn width(&self) -> usize {
-        self.mean.len()
-    }
-
     /// The block's features; zeros for a missing value.
     pub fn standardised(&self, vector: &[f32]) -> impl Iterator<Item = f32> {
         // No entry of a fitted vector is this far out unless it stands alone among 10,000.
@@ -83,10 +79,6 @@ impl VectorRule {
             true => ((f64::from(x) - mean) / self.scale).clamp(-farthest, farthest) as f32,
             false => 0.0,
         })
-    }
-
-    pub fn hot_width(&self) -> usize {
-        self.missing.into()
     }
 
     pub fn code(&self, vector: &[f32]) -> u32 {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::monitor::{Monitor, Warning};
 
 const MAX_SHOWN: usize = 50;
@@ -37,14 +37,14 @@ impl Diagnostics {
         let mut seen = foldhash::HashSet::default();
         let lines = problems.iter().map(Error::to_string).filter(|line| seen.insert(line.clone()));
         let lines: Vec<_> = lines.collect();
-        let message = match &lines[..] {
-            [] => return Ok(read.expect("nothing was wrong")),
-            [_] => return Err(problems[0].clone()),
-            all => {
-                let shown = all[..all.len().min(MAX_SHOWN)].join("\n- ");
-                format!("the input has {} problems:\n- {shown}", all.len())
+        match lines.len() {
+            0 => Ok(read.expect("nothing was wrong")),
+            1 => Err(problems[0].clone()),
+            count => {
+                let shown = lines[..count.min(MAX_SHOWN)].join("\n- ");
+                let message = format!("the input has {count} problems:\n- {shown}");
+                Err(Error::new(problems[0].kind(), message))
             }
-        };
-        Err(Error::new(problems.first().map_or(ErrorKind::Input, Error::kind), message))
+        }
     }
 }

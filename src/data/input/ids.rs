@@ -31,10 +31,6 @@ impl Ids {
         Self::of_cells(table, field, table.ids(field)?, |cell| cell)
     }
 
-    fn of_integers(integers: Int64Array, data_type: DataType, field: Field) -> Self {
-        Self { integers: Some(integers), keys: OnceLock::new(), data_type, field }
-    }
-
     /// Checks the `cells` of a column of ids. `row_of` gives a cell's row, since a row may hold a
     /// list.
     pub fn of_cells(
@@ -43,8 +39,10 @@ impl Ids {
         cells: IdCells,
         row_of: impl Fn(usize) -> usize,
     ) -> Result<Self> {
+        let of_integers =
+            |all, data_type| Self { integers: Some(all), keys: OnceLock::new(), data_type, field };
         let (keys, stored) = match cells {
-            IdCells::Integers(all, stored) => return Ok(Self::of_integers(all, stored, field)),
+            IdCells::Integers(all, stored) => return Ok(of_integers(all, stored)),
             IdCells::Texts(keys, stored) => (keys, stored),
         };
         let too_large =
@@ -62,7 +60,7 @@ impl Ids {
         let problem = "hold an id that a float has rounded, or may have";
         table.check(field, rounded, problem, "export ids as integers or text")?;
         if let Some(integers) = stored.is_none().then(|| as_integers(&keys)).flatten() {
-            return Ok(Self::of_integers(integers, DataType::Int64, field));
+            return Ok(of_integers(integers, DataType::Int64));
         }
         let data_type = stored.unwrap_or(DataType::Utf8);
         Ok(Self { integers: None, keys: keys.into(), data_type, field })

@@ -27,8 +27,9 @@ pub fn distinct(table: &Table, field: Field) -> ValueSet {
 
 pub enum KeyForm {
     Column,
-    /// One row a student, with `preferences.choices`, or with `preferences.options`.
-    Lists(Choices),
+    /// One row a student, with this value of `preferences.choices`.
+    Lists(toml::Value),
+    /// One row a student, with `pattern` as `preferences.options`.
     Grid {
         pattern: String,
         holds_ranks: bool,
@@ -59,7 +60,7 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
         if let Ok((cells, _)) = wide::of_lists(table, field, &reader)
             && (table.is_list(field) || cells.has_long_list())
         {
-            let form = KeyForm::Lists(Choices::One(table.name(field).to_owned()));
+            let form = KeyForm::Lists(table.name(field).into());
             forms.push(ForeignKey { fields: vec![field], values: values_of(&cells.ids), form });
         }
     }
@@ -83,13 +84,11 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
 fn of_places(table: &Table, fields: &[Field], glob: Option<&str>) -> ForeignKey {
     let fields = wide::in_order(table, fields).unwrap_or_else(|_| fields.to_vec());
     // A glob also takes in a further choice that a later export brings.
-    let glob = glob.map(|glob| Choices::One(glob.to_owned()));
-    let glob = glob
-        .filter(|glob| wide::fields(table, glob, wide::KEY).is_ok_and(|matched| matched == fields));
-    let names =
-        || Choices::Many(fields.iter().map(|&field| table.name(field).to_owned()).collect());
+    let matched = |glob: &str| wide::fields(table, &Choices::One(glob.to_owned()), wide::KEY);
+    let glob = glob.filter(|glob| matched(glob).is_ok_and(|matched| matched == fields));
+    let names = Vec::from_iter(fields.iter().map(|&field| table.name(field)));
     let values = fields.iter().flat_map(|&field| distinct(table, field)).collect();
-    ForeignKey { form: KeyForm::Lists(glob.unwrap_or_else(names)), values, fields }
+    ForeignKey { form: KeyForm::Lists(glob.map_or(names.into(), Into::into)), values, fields }
 }
 
 /// The `fields` that hold the values of a column of the colleges, whatever they are called: one

@@ -81,9 +81,8 @@ fn keys(meaning: Option<Meaning>, high_first: bool, words: BTreeSet<String>) -> 
         Some(Meaning::NotRanked(marks)) => (None, &marks[..]),
         None => (None, &[][..]),
     };
-    let marks = Vec::from_iter(
-        marks.iter().map(|&x| Value::from(x as i64)).chain(words.into_iter().map(Value::from)),
-    );
+    let numbers = marks.iter().map(|&x| Value::from(x as i64));
+    let marks = Vec::from_iter(numbers.chain(words.into_iter().map(Value::from)));
     let keys = [
         (high_first || least.is_some())
             .then(|| InferredKey::new("high_first", true, "the highest is the best")),

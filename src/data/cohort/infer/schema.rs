@@ -4,7 +4,7 @@ use super::forms::{KeyForm, distinct, value_key};
 use super::roles::{InferredKey, Role};
 use super::{columns, events, joins, joins::Joins, order};
 use crate::cohort::eligibility::availability;
-use crate::cohort::{reading::Choices, roles::Roles};
+use crate::cohort::roles::Roles;
 use crate::input::{Diagnostics, Source, Table, TermCounts, folded, text::TermKind};
 use crate::{error::Error, error::Result, store::Spill};
 
@@ -101,12 +101,8 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
             keys = ordered?.1;
         }
         KeyForm::Lists(choices) => {
-            let value: toml::Value = match choices {
-                Choices::One(name) => name.as_str().into(),
-                Choices::Many(names) => names.clone().into(),
-            };
             let reason = "one row a student, the best choice first";
-            keys.push(InferredKey::new("choices", value, reason));
+            keys.push(InferredKey::new("choices", choices.clone(), reason));
             let names = distinct(&tables[1], known[1][usize::from(is_by_label)].0);
             keys.extend(order::of_places(lists, &colleges.fields, &names));
         }
@@ -140,19 +136,16 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
         };
         table.data_fields().map(column).collect::<Vec<_>>()
     });
-    let same = same_categories(&tables, [&students, &colleges]);
-    let sharing = sharing_terms(&tables, [&students, &colleges]);
-    let sheets = tables.each_ref().map(|table| table.style.sheet.clone());
     Ok(InferredSchema {
+        same: same_categories(&tables, [&students, &colleges]),
+        sharing: sharing_terms(&tables, [&students, &colleges]),
+        sheets: tables.each_ref().map(|table| table.style.sheet.clone()),
         students,
         colleges,
         preferences,
         keys,
-        sheets,
         is_one_pool,
         overlap,
-        same,
-        sharing,
     })
 }
 

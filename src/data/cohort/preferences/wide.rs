@@ -28,8 +28,8 @@ pub fn join(
     let (mut ties, key, noun) = (Vec::new(), joiner.key("choices"), joiner.nouns()[1]);
     let cells = || match (choices, &fields(table, choices, &key)?[..]) {
         (Choices::One(name), &[field]) if table.is_list(field) || table.has(name) => {
-            let (cells, reader);
-            reader = ListReader::new(&joiner.names());
+            let reader = ListReader::new(&joiner.names());
+            let cells;
             (cells, ties) = of_lists(table, field, &reader)?;
             match reader.ambiguous.get() {
                 Some(name) => Err(table.fault(format!(
@@ -61,10 +61,6 @@ pub fn join(
     Ok((joined, (!ties.is_empty()).then(|| ranks.collect())))
 }
 
-fn is_glob(name: &str) -> bool {
-    name.contains(['*', '?', '['])
-}
-
 /// The patterns that a glob stands for. A glob's own ranges are of single characters, so a range of
 /// numbers becomes one pattern for each. A hyphen in any other range must not be folded into `_`.
 fn patterns(glob: &str) -> Vec<glob::Pattern> {
@@ -87,14 +83,6 @@ fn patterns(glob: &str) -> Vec<glob::Pattern> {
     globs.iter().filter_map(|glob| glob::Pattern::new(&fold(glob)).ok()).collect()
 }
 
-/// The columns of choices that the table has, in any order. One part of a table may lack some.
-pub fn named_fields(table: &Table, choices: &Choices) -> Vec<Field> {
-    match choices {
-        Choices::Many(names) => table.get_all(names),
-        Choices::One(_) => fields(table, choices, "").unwrap_or_default(),
-    }
-}
-
 /// The columns that the setting `key` names, best choice first.
 pub fn fields(table: &Table, choices: &Choices, key: &str) -> Result<Vec<Field>> {
     let name = match choices {
@@ -102,7 +90,8 @@ pub fn fields(table: &Table, choices: &Choices, key: &str) -> Result<Vec<Field>>
         Choices::One(name) => name,
     };
     let exact = table.find(name, key);
-    let patterns = if exact.is_err() && is_glob(name) { patterns(name) } else { Vec::new() };
+    let is_glob = exact.is_err() && name.contains(['*', '?', '[']);
+    let patterns = if is_glob { patterns(name) } else { Vec::new() };
     if patterns.is_empty() {
         return Ok(vec![exact?]);
     }
