@@ -4,20 +4,19 @@ use arrow::array::LargeStringArray;
 use serde::{Deserialize, Serialize};
 
 use super::choice::{Lists, retain_choices};
-use super::compared::check_shared;
 use super::{periods::Period, profiles::Profiles, roles::Roles, slices::SliceRule, tables::Tables};
 use crate::error::{Result, bail};
 use crate::features::{
-    Added, CollegeSet, Encoded, Encoder, Encoders, NAMING_SHARE, NumberRule, Open, OverlapRule,
-    PairRules, StudentScope, UnknownValues, check_raw, encode_terms, why_unique,
+    Added, CollegeSet, Encoded, Encoder, Encoders, KnownKeys, NAMING_SHARE, NumberRule, Open,
+    OverlapRule, PairRules, StudentScope, UnknownValues, check_raw, encode_terms, why_unique,
 };
 use crate::input::{
     Column, IdIndex, MISSING, Values, cells_of, folded, prose_or_set, text::TermKind,
 };
-use crate::monitor::{Monitor, Warning};
+use crate::monitor::Monitor;
 use crate::{index::PeriodIndex, ragged::Ragged};
 
-/// What is taken from the students, and every part of one cohort must share.
+/// What is fitted on the students. Every part of one cohort must be encoded with the same.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fitted {
     pub encoders: Encoders,
@@ -31,7 +30,7 @@ pub struct Colleges {
 }
 
 impl Tables {
-    /// Sees every college, and of the students only those who train.
+    /// Fits the encoders on every college, and on the training students only.
     pub fn fit_encoders(&self, roles: &Roles, monitor: &Monitor) -> Result<Encoders> {
         let (sample, colleges) = (self.sample(), self.distinct_colleges());
         if sample.is_empty() {
@@ -47,7 +46,8 @@ impl Tables {
         }
         let ids = colleges.iter().map(|&row| ids.key(row).to_owned()).collect();
         let (added, raw) = (Added::Ids { name: id_name.clone(), ids }, roles.raw);
-        let (mut columns, rows) = (self.sample_columns()?, Vec::from_iter(0..sample.len() as u32));
+        let mut columns = self.shard_columns(self.shards.len())?;
+        let rows = Vec::from_iter(0..sample.len() as u32);
         if self.periods.len() > 1 {
             self.drop_names(&mut columns, &sample, monitor);
         }
@@ -81,22 +81,27 @@ impl Tables {
         });
     }
 
-    /// Checks that the latest period's students share values with its colleges in the compared columns.
+    /// Checks that the latest period's students share values with its colleges in the compared
+    /// columns.
     pub fn check_compared(
         &self,
         roles: &Roles,
         scope: StudentScope,
         monitor: &Monitor,
     ) -> Result<()> {
-        let (sides, latest) =
-            ([&self.students, &self.colleges], &self.periods[PeriodIndex::LATEST]);
-        for warning in check_shared(sides, latest, &pair_rules(roles, None), scope)? {
-            monitor.warn(Warning::from(warning).in_table(&self.students.origin.name));
-        }
-        Ok(())
+        let (students, latest) = (&self.students, &self.periods[PeriodIndex::LATEST]);
+        let select =
+            |keys: &[u64], rows: &[u32]| Vec::from_iter(rows.iter().map(|&x| keys[x as usize]));
+        let known = self.colleges.keys.iter().take(students.keys.len());
+        let known =
+            Vec::from_iter(known.map(|keys| KnownKeys::new(select(keys, &latest.colleges))));
+        let keys = |at: usize| select(&students.keys[at], &latest.students);
+        let checked = pair_rules(roles, None).check_shared_values(keys, &known, scope);
+        students.origin.report(checked, monitor)
     }
 
-    /// `sample` numbers the sample's students from 0.
+    /// Fits a rule for each overlap. `sample` holds 0, 1, 2 and so on, one for each sampled
+    /// student.
     fn fit_overlaps(
         &self,
         roles: &Roles,
@@ -109,12 +114,9 @@ impl Tables {
             let (ours, theirs) = (cells_of(ours, sample), cells_of(theirs, &self.colleges.rows));
             let kind = roles.overlap_kind(columns);
             let (rule, shares) = OverlapRule::fit(columns.clone(), kind, [&ours, &theirs]);
-            let warn = |problem| {
-                monitor.warn(format!(
-                    "`features.overlap`: `{}` and `{}` {problem}",
-                    columns[0], columns[1]
-                ))
-            };
+            let [a, b] = columns;
+            let warn =
+                |problem| monitor.warn(format!("`features.overlap`: `{a}` and `{b}` {problem}"));
             let is_prose = |cells| prose_or_set(cells) == Some(TermKind::Words);
             if kind == TermKind::Set && (is_prose(&ours) || is_prose(&theirs)) {
                 warn("are compared as sets; to compare their words, put the free text in `text`");
@@ -177,7 +179,7 @@ impl Tables {
         Colleges { ids: IdIndex::new(ids.column(rows)), set }
     }
 
-    /// The columns `raw` hold just `rows`, in their order.
+    /// Encodes the students in `rows`. The feature columns `raw` hold just those rows, in order.
     pub fn encode_students(&self, encoders: &Encoders, rows: &[u32], raw: &[Column]) -> Encoded {
         let all = Vec::from_iter(0..rows.len() as u32);
         let features = Encoded::from(encoders.students.encode_columns(raw, &all, |_| ""));
@@ -190,8 +192,8 @@ impl Tables {
         students
     }
 
-    /// The lists of `rows`, less closed colleges. A list never opens a college: a test student's
-    /// would then show in their scores.
+    /// The lists of `rows`, without closed colleges. Listing a college never opens it, or a test
+    /// student's list would show in their scores.
     pub fn open_lists(&self, rows: &[u32], students: &Encoded, colleges: &CollegeSet) -> Lists {
         let mut kept = Lists::default();
         for (student, &row) in rows.iter().enumerate() {
@@ -204,7 +206,7 @@ impl Tables {
     }
 }
 
-/// The terms of some `rows` of one side's `cells` for each overlap.
+/// Encodes some `rows` of one side's `cells`, which hold a column for each overlap.
 pub fn shared_terms(
     encoders: &Encoders,
     cells: &[LargeStringArray],
@@ -214,7 +216,8 @@ pub fn shared_terms(
     encode_terms(&encoders.pairs.overlaps, &cells)
 }
 
-/// `table` has the rules for the table of pair features, if there is one.
+/// The pair rules that `roles` give, with no overlaps yet. `table` has the rules for the table of
+/// pair features, if there is one.
 pub fn pair_rules(roles: &Roles, table: Option<Vec<(String, NumberRule)>>) -> PairRules {
     let (matched, required) = (roles.matched.clone(), roles.required.clone());
     let (location, different) = (roles.students.location.clone(), roles.different.clone());
@@ -222,7 +225,8 @@ pub fn pair_rules(roles: &Roles, table: Option<Vec<(String, NumberRule)>>) -> Pa
 }
 
 impl Fitted {
-    /// `roles`, with the fitted categories, sets and texts read as such whatever their values look like.
+    /// `roles`, with the fitted categories, sets and texts read as such whatever their values look
+    /// like.
     pub fn roles(&self, mut roles: Roles) -> Roles {
         roles.students.declare(&self.encoders.students);
         roles.colleges.declare(&self.encoders.colleges);
@@ -230,14 +234,13 @@ impl Fitted {
         roles
     }
 
-    /// For a trained model, whose columns are read whichever ones `roles` name.
+    /// Takes a trained model's encoders, and sets `roles` to read just the columns that they use.
     pub fn pretrained(encoders: &Encoders, roles: &mut Roles) -> Self {
         roles.students.restrict(&encoders.students);
         roles.colleges.restrict(&encoders.colleges);
         roles.raw = false;
-        let seats = roles.colleges.capacity.as_deref().map(folded);
-        roles.seats_are_a_feature =
-            encoders.colleges.columns.iter().any(|x| Some(folded(&x.name)) == seats);
+        let seats = roles.colleges.capacity.as_deref();
+        roles.seats_are_a_feature = seats.is_some_and(|name| encoders.colleges.uses(name));
         Self { encoders: encoders.clone(), slice_rules: Vec::new() }
     }
 }

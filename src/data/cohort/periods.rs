@@ -10,7 +10,7 @@ use crate::input::{Field, Table, plain_spelling, text::Spelling};
 
 /// The students of one period, and the colleges that they choose among.
 pub struct Period {
-    /// Empty without periods.
+    /// The period's name, which is empty without periods.
     pub name: String,
     pub students: Vec<u32>,
     /// Rows of the college table, in order of id. A college's index is its position here.
@@ -24,7 +24,7 @@ pub(super) struct PeriodColumn {
 }
 
 impl PeriodColumn {
-    /// `rows` must each have a period.
+    /// Reads the column `name`, in which each of `rows` must have a period.
     pub fn read(table: &Table, name: Option<&str>, rows: &[u32]) -> Result<Self> {
         let field = name.map(|name| table.find(name, "period")).transpose()?;
         let periods = Self { field, texts: field.map(|field| table.texts(field)).transpose()? };
@@ -39,12 +39,9 @@ impl PeriodColumn {
     /// The periods of `rows`, the earliest first.
     pub fn in_order(&self, table: &Table, rows: &[u32], spelling: Spelling) -> Result<Vec<&str>> {
         let names = foldhash::HashSet::from_iter(rows.iter().map(|&row| self.of(row as usize)));
-        in_order_of_time(names.into_iter().collect(), spelling).map_err(|problem| {
-            table.fault(format!(
-                "column `{}`: {problem}",
-                table.name(self.field.unwrap_or_default())
-            ))
-        })
+        let column = || table.name(self.field.unwrap_or_default());
+        let ordered = in_order_of_time(names.into_iter().collect(), spelling);
+        ordered.map_err(|problem| table.fault(format!("column `{}`: {problem}", column())))
     }
 
     pub fn of(&self, row: usize) -> &str {
@@ -76,11 +73,8 @@ pub(super) fn read(sides: [Side; 2], roles: &Roles) -> Result<Vec<Period>> {
             return Err(table.fault(format!("it has {count} college{when}; ranking needs two")));
         }
         profiles.ids.sort(&mut colleges);
-        periods.push(Period {
-            name: name.to_owned(),
-            students: students.remove(name).unwrap_or_default(),
-            colleges,
-        });
+        let students = students.remove(name).unwrap_or_default();
+        periods.push(Period { name: name.to_owned(), students, colleges });
     }
     Ok(periods)
 }

@@ -8,17 +8,17 @@ use arrow::datatypes::Float64Type;
 use super::preferences::ranks::EXACT_BELOW;
 use crate::error::{Result, bail};
 use crate::input::text::{has_word, is_gap, is_null, parse_number};
-use crate::input::{Declared, Field, Table, Values, folded, whole_number};
+use crate::input::{Field, Table, folded, whole_number};
 use crate::store::Store;
 use crate::store::columns::{concatenated, take};
 
 /// In a column with one of these words in its name, the lowest value is often the best.
 const RANK_WORDS: &str = "rank ranking classrank position order priority tier lottery tiebreak \
                           tiebreaker queue waitlist place distance dist km miles";
-/// A column in which this share of the cells are numbers is one of numbers with mistakes in it.
+/// If this share of a column's cells are numbers, the others are mistakes and not codes.
 const NUMBER_SHARE: f64 = 0.8;
 
-/// Fewer different codes than this are grades, and not tickets.
+/// A column with fewer different codes than this holds grades, and not lottery tickets.
 const MIN_CODES: usize = 10;
 /// Times and dates that are written with these do not sort as text.
 const CALENDAR_WORDS: &str = "am pm jan feb mar apr may jun jul aug sep oct nov dec";
@@ -27,7 +27,7 @@ const CALENDAR_WORDS: &str = "am pm jan feb mar apr may jun jul aug sep oct nov 
 #[derive(Clone, Copy)]
 pub struct PriorityKey<'a> {
     pub name: &'a str,
-    /// `None` without a sign.
+    /// Whether the sign puts the lowest first. `None` without a sign.
     stated_low_first: Option<bool>,
 }
 
@@ -50,14 +50,15 @@ impl<'a> PriorityKey<'a> {
 
 /// One column's values for all the students of a market.
 pub struct PriorityColumn {
-    /// NaN where blank.
+    /// Each student's value, NaN where blank.
     pub values: Vec<f64>,
-    /// If not, the column holds codes, and the values only give their order.
+    /// Whether the values are amounts. If not, the column holds codes, and the values only give
+    /// their order.
     pub has_unit: bool,
 }
 
 impl PriorityColumn {
-    /// `parts` are what [`PriorityColumns`] wrote for each shard.
+    /// Joins the `parts` that [`PriorityColumns`] wrote, one for each shard.
     pub(super) fn of_parts(name: &str, parts: &[ArrayRef]) -> Result<Self> {
         let Ok(whole) = concatenated(parts) else {
             bail!(
@@ -65,18 +66,14 @@ impl PriorityColumn {
             );
         };
         let Some(codes) = whole.as_string_opt::<i32>() else {
-            return Ok(Self {
-                values: whole.as_primitive::<Float64Type>().values().to_vec(),
-                has_unit: true,
-            });
+            let values = whole.as_primitive::<Float64Type>().values().to_vec();
+            return Ok(Self { values, has_unit: true });
         };
         let mut sorted = Vec::from_iter(codes.iter().flatten());
         sorted.sort_unstable();
         let place = |code: &str| sorted.partition_point(|&other| other < code) as f64;
-        Ok(Self {
-            values: codes.iter().map(|x| x.map_or(f64::NAN, place)).collect(),
-            has_unit: false,
-        })
+        let values = codes.iter().map(|x| x.map_or(f64::NAN, place)).collect();
+        Ok(Self { values, has_unit: false })
     }
 }
 
@@ -85,11 +82,12 @@ impl PriorityColumn {
 pub struct PriorityColumns(Vec<(String, ArrayRef)>);
 
 impl PriorityColumns {
-    /// Notes any problem. Some student among `rows` must have a value, unless there are no rows.
+    /// Reads the columns that `keys` name, and notes any problem. In each, some student among
+    /// `rows` must have a value, unless there are no rows.
     pub(super) fn read(table: &Table, keys: &[String], rows: &[u32]) -> Self {
         let keys = keys.iter().map(|key| PriorityKey::parse(key)).filter(|key| !key.is_distance());
         let mut keys = Vec::from_iter(keys);
-        // Of two keys for one column, the one that may need a sign is checked.
+        // If two keys name one column, the one that may need a sign is checked.
         keys.sort_by_cached_key(|key| (folded(key.name), key.stated_low_first));
         keys.dedup_by_key(|key| folded(key.name));
         let read = |key: PriorityKey| Ok((folded(key.name), read_column(table, key, rows)?));
@@ -106,9 +104,8 @@ impl PriorityColumns {
 fn read_column(table: &Table, key: PriorityKey, rows: &[u32]) -> Result<ArrayRef> {
     let (field, name) = (table.find(key.name, "priority_by")?, key.name);
     table.check_sound(field)?;
-    let check_sign = |is_doubtful: bool, doubt: &str, [low, high]: [&str; 2]| match key
-        .stated_low_first
-    {
+    let sign = key.stated_low_first;
+    let check_sign = |is_doubtful: bool, doubt: &str, [low, high]: [&str; 2]| match sign {
         None if is_doubtful => Err(table.fault(format!(
             "column `{name}` of `priority_by` {doubt}, so say which end wins: \"-{name}\" puts the \
              {low} first, and \"+{name}\" the {high}"
@@ -116,16 +113,14 @@ fn read_column(table: &Table, key: PriorityKey, rows: &[u32]) -> Result<ArrayRef
         _ => Ok(()),
     };
     let is_rank = has_word(name, RANK_WORDS) && !has_word(name, "score points percentile");
-    let numbers = match table.values(field, Declared::Nothing) {
-        Ok(Some(Values::Dates(days))) => {
-            check_sign(true, "holds dates", ["earliest", "latest"]).map(|()| Ok(days))?
-        }
-        _ => table.numbers(field),
-    };
+    let days = table.dates(field);
+    check_sign(days.is_some(), "holds dates", ["earliest", "latest"])?;
+    let numbers = days.map_or_else(|| table.numbers(field), Ok);
     let is_exact = |all: &Vec<f64>| all.iter().all(|x| !x.is_finite() || x.abs() < EXACT_BELOW);
     let codes = if numbers.as_ref().is_ok_and(is_exact) { None } else { codes(table, field) };
     let (column, has_value): (ArrayRef, _) = if let Some(codes) = codes {
-        // Grades, bands and words, which many students share, are rarely best at the end of the alphabet.
+        // Grades, bands and words, which many students share, are rarely best at the end of the
+        // alphabet.
         let distinct = foldhash::HashSet::from_iter(codes.iter().flatten()).len();
         let is_doubtful =
             is_rank || 2 * distinct <= codes.iter().flatten().count() || distinct < MIN_CODES;
@@ -135,13 +130,7 @@ fn read_column(table: &Table, key: PriorityKey, rows: &[u32]) -> Result<ArrayRef
     } else {
         let advice = "`priority_by` takes numbers, dates, true and false, or codes of one length";
         let numbers = numbers.map_err(|cause| cause.advise(advice))?;
-        let infinite = numbers.iter().enumerate().filter(|cell| cell.1.is_infinite());
-        table.check(
-            field,
-            infinite.map(|x| (x.0, x.1.to_string())),
-            "are infinite",
-            "give a number",
-        )?;
+        table.check_finite(field, &numbers, "give a number")?;
         let is_flag = numbers.iter().all(|x| x.is_nan() || [0.0, 1.0].contains(x));
         check_sign(is_rank && !is_flag, "is named like a rank", ["lowest", "highest"])?;
         let has_value = rows.iter().any(|&row| !numbers[row as usize].is_nan());

@@ -10,7 +10,7 @@ use crate::error::{Result, first_few};
 use crate::features::{AXES, is_in_range, own_key};
 use crate::input::{Column, Declared, Field, Ids, Origin, Table, folded};
 
-/// Each is whole in memory while it is read.
+/// How many columns are read side by side. Each is whole in memory while it is read.
 const COLUMNS_AT_ONCE: usize = 8;
 
 pub struct Profiles {
@@ -38,7 +38,8 @@ pub(super) struct Side<'a, 't> {
 }
 
 impl Profiles {
-    /// Notes the problems after which the rest can still be checked.
+    /// Reads the ids and finds the columns. A problem is only noted if the rest can still be
+    /// checked.
     pub(super) fn read(table: &Table, roles: &SideRoles, has_features: bool) -> Result<Self> {
         let (section, diagnostics) = (roles.section, table.diagnostics);
         let id = table.find(roles.id, &format!("{section}.id"))?;
@@ -60,7 +61,7 @@ impl Profiles {
         let overlaps = roles.overlap.iter().filter(|_| has_features);
         let overlaps = overlaps.filter_map(|x| diagnostics.keep(table.find(x, "features.overlap")));
         let label = roles.reserved.iter().find(|role| role.0 == "colleges.label");
-        let label = label.and_then(|role| table.find(role.1, role.0).ok());
+        let label = label.and_then(|role| table.get(role.1));
         let keys = roles.compared.iter().map(|&(key, name)| {
             let texts = compared_cells(table, name, key)?;
             Ok(texts.iter().map(|text| own_key(text.unwrap_or(""))).collect())
@@ -78,7 +79,8 @@ impl Profiles {
         })
     }
 
-    /// Reads the features a few at a time, and returns what `keep` makes of each, and its statistics.
+    /// Reads the features a few at a time, and returns what `keep` makes of each, and its
+    /// statistics.
     pub(super) fn read_columns<T: Send>(
         &self,
         table: &Table,
@@ -94,8 +96,8 @@ impl Profiles {
                 ));
                 return Ok(None);
             };
-            let stats =
-                (format!("{section}.{}", folded(&name)), ColumnStats::of(&values, &self.rows));
+            let key = format!("{section}.{}", folded(&name));
+            let stats = (key, ColumnStats::of(&values, &self.rows));
             Ok(Some((keep(Column { name, values })?, stats)))
         };
         let windows = self.fields.chunks(COLUMNS_AT_ONCE);
@@ -169,8 +171,9 @@ fn feature_fields(
     // The words of a name may say something, though the name as a whole says nothing.
     taken.retain(|(role, field)| !(role == "colleges.label" && has_terms(*field)));
     let ignored = match roles.columns {
-        // Here a misspelling lets nothing in, and a column that nobody uses is free to go.
-        Some(_) => roles.ignore.iter().filter_map(|name| table.find(name, "").ok()).collect(),
+        // With `columns` set, a misspelt name in `ignore` lets no column in, so an ignored column
+        // may be absent.
+        Some(_) => table.get_all(roles.ignore),
         None => find_all(table, roles.ignore, &key("ignore")),
     };
     let is_free = |field: &Field| taken.iter().all(|(_, other)| other != field);
@@ -183,10 +186,7 @@ fn feature_fields(
                 format!("column `{}` is `{role}`, so it cannot be a feature", table.name(*field));
             table.diagnostics.reject(table.fault(format!("{problem}; take it out of `{columns}`")));
         }
-        let located = roles.location.unwrap_or_default().iter().map(String::as_str);
-        let paired = located.chain(roles.compared.iter().map(|compared| compared.1));
-        let paired = paired.chain(roles.overlap.iter().copied());
-        let paired: Vec<_> = paired.filter_map(|name| table.find(name, "").ok()).collect();
+        let paired = table.get_all(roles.paired());
         let is_new =
             |field: &&Field| ![&fields, &ignored, &paired].iter().any(|x| x.contains(field));
         let new = first_few(free.iter().filter(is_new).map(|&x| format!("`{}`", table.name(x))));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Lists;
 use crate::error::Result;
-use crate::input::{Declared, MISSING, Table, Values, category_key, coded, folded};
+use crate::input::{Declared, MISSING, Table, Values, category_key, code_counts, coded, folded};
 use crate::store::columns::{take, texts};
 use crate::store::{Columns, TableBatch};
 
@@ -38,7 +38,8 @@ pub fn pooled<'a>(sizes: impl Iterator<Item = (&'a str, usize)>) -> Vec<&'a str>
     sizes.into_iter().take_while(joins).map(|slice| slice.0).collect()
 }
 
-/// What a grouping took from the students, by which another part of the cohort is grouped alike.
+/// The ranges and common values that a grouping was fitted with, so that another part of the cohort
+/// can be grouped alike.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SliceRule {
     column: String,
@@ -57,7 +58,7 @@ impl SliceRule {
 pub struct Grouping {
     pub rule: SliceRule,
     names: ArrayRef,
-    /// For each row of the student table, a position in `names`.
+    /// The position in `names` of each row of the student table.
     codes: Vec<u32>,
 }
 
@@ -69,6 +70,7 @@ pub(super) fn read(
     rows: &[u32],
     lists: &Lists,
 ) -> Vec<Grouping> {
+    let number: fn(f64) -> String = |edge| edge.to_string();
     let known = |column: &str| rules.iter().find(|rule| rule.column == column);
     let ranges = |column: &str, all: &[f64], spell| {
         let edges =
@@ -94,7 +96,7 @@ pub(super) fn read(
         let cut = match table.values(field, Declared::Nothing) {
             Ok(None | Some(Values::Vectors { .. } | Values::Terms { .. })) => return Err(unfit()),
             _ if column == ID => return Err(unfit()),
-            Ok(Some(Values::Numbers(all))) => ranges(column, &all, number as fn(f64) -> String),
+            Ok(Some(Values::Numbers(all))) => ranges(column, &all, number),
             Ok(Some(Values::Dates(all))) => ranges(column, &all, day),
             // Numbers mixed with words are categories here.
             _ => None,
@@ -122,16 +124,12 @@ pub(super) fn read(
     groupings
 }
 
-fn number(edge: f64) -> String {
-    edge.to_string()
-}
-
 fn day(days: f64) -> String {
     let time = chrono::DateTime::from_timestamp((days * 86_400.0) as i64, 0);
     time.map_or(days.to_string(), |time| time.date_naive().to_string())
 }
 
-/// `None` if there are few enough numbers to name each.
+/// The edges between the quantiles of `rows`. `None` if there are few enough numbers to name each.
 fn quantiles(all: &[f64], rows: &[u32]) -> Option<Vec<f64>> {
     let present = || rows.iter().map(|&row| all[row as usize]).filter(|x| x.is_finite());
     let mut seen = foldhash::HashSet::default();
@@ -145,7 +143,7 @@ fn quantiles(all: &[f64], rows: &[u32]) -> Option<Vec<f64>> {
     Some(edges)
 }
 
-/// Codes and names.
+/// The range between `edges` that each number falls in, and the names of the ranges.
 fn by_range(all: &[f64], edges: &[f64], spell: fn(f64) -> String) -> (Vec<u32>, Vec<String>) {
     let ends = Vec::from_iter(edges.iter().copied().map(spell));
     let mut names = vec![format!("< {}", ends[0])];
@@ -158,8 +156,7 @@ fn by_range(all: &[f64], edges: &[f64], spell: fn(f64) -> String) -> (Vec<u32>, 
 
 /// The usual spelling of each name that is not rare, by its key.
 fn common(codes: &[u32], names: &[String], rows: &[u32]) -> BTreeMap<String, String> {
-    let mut counts = vec![0usize; names.len()];
-    rows.iter().for_each(|&row| counts[codes[row as usize] as usize] += 1);
+    let counts = code_counts(rows.iter().map(|&row| codes[row as usize]), names);
     let mut alike: BTreeMap<String, (usize, (usize, &str))> = BTreeMap::new();
     for (name, &count) in names.iter().zip(&counts) {
         let (total, usual) = alike.entry(category_key(name)).or_default();
@@ -188,7 +185,7 @@ impl Slices {
         self.0.iter().map(move |(column, values)| (column.as_str(), values.value(student)))
     }
 
-    /// The same, less the length of the list, which no column gives.
+    /// A student's slices without the one by list length, which no column gives.
     pub fn by_columns(&self, student: usize) -> impl Iterator<Item = (&str, &str)> {
         self.of(student).filter(|slice| slice.0 != LIST_LENGTH)
     }

@@ -9,18 +9,17 @@ use super::raw_columns::{raw_column, raw_rows};
 use super::slices::{Grouping, SliceRule};
 use super::split::{ShardRows, Split};
 use super::stats::{ColumnStats, TableStats};
-use super::{
-    capacities, compared, eligibility, periods, preferences, priorities, resubmissions, scores,
-    slices, split,
-};
+use super::{capacities, compared, eligibility, periods, preferences, resubmissions};
 use super::{choice::Lists, joiner::Joiner, periods::Period, roles::Roles, scores::GivenScores};
 use super::{joiner::OtherRows, preferences::StatedLists, priority_columns::PriorityColumns};
+use super::{scores, slices, split};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Column, Diagnostics, Source, Table, text::ColumnSpellings};
 use crate::store::{Spill, Spilled, columns::take};
 use crate::{error::Result, features::PairColumns, monitor::Monitor, ragged::Ragged};
 
-/// Encoders are fitted on at most this many students, which settles any quantile or common category.
+/// Encoders are fitted on at most this many students, which settles any quantile or common
+/// category.
 const SAMPLE_STUDENTS: usize = 1 << 17;
 
 pub struct Sources {
@@ -29,7 +28,7 @@ pub struct Sources {
     pub preferences: Option<Box<dyn Source>>,
     pub pair_features: Option<Box<dyn Source>>,
     pub eligibility: Option<Box<dyn Source>>,
-    /// Another model's, or the colleges' priorities.
+    /// Another model's scores, or the colleges' priorities.
     pub scores: Option<Box<dyn Source>>,
     pub other_rows: OtherRows,
 }
@@ -42,7 +41,7 @@ impl Sources {
         Self { students, colleges, preferences, pair_features, eligibility, scores, other_rows }
     }
 
-    /// Each that is there, after its name in a manifest.
+    /// Each source that is given, with its name in a manifest.
     pub fn named(&self) -> impl Iterator<Item = (&'static str, &dyn Source)> {
         let all = [
             ("students", Some(&*self.students)),
@@ -56,14 +55,14 @@ impl Sources {
     }
 }
 
-/// Whatever is held for each student is held by table row.
+/// The checked tables. Whatever is held for each student is indexed by row of the student table.
 pub struct Tables {
     pub students: Profiles,
     pub colleges: Profiles,
-    /// The latest first. Without a period column there is one.
+    /// The periods, the latest first. Without a period column there is one.
     pub periods: Vec<Period>,
     pub lists: Lists,
-    /// Choices that were dropped on request, for an id with no profile.
+    /// How many choices were dropped on request, for an id with no profile.
     pub dropped_choices: usize,
     /// The students who lost a choice that way, in order.
     pub with_dropped: Vec<u32>,
@@ -71,29 +70,30 @@ pub struct Tables {
     /// The colleges that the eligibility table opens to each student, in order.
     pub open: Option<Ragged<CollegeIndex>>,
     pub scores: Option<GivenScores>,
-    /// For each row of the college table, NaN where unknown.
+    /// The seats in each row of the college table, NaN where unknown.
     pub capacities: Option<Vec<f64>>,
     /// The latest period's colleges whose capacity is 0.
     pub without_seats: Vec<CollegeIndex>,
     pub priority_columns: PriorityColumns,
     pub groupings: Vec<Grouping>,
-    /// The latest period's first.
+    /// The shards, with the latest period's first.
     pub shards: Vec<ShardRows>,
     /// The features of every row of the college table.
     pub college_columns: Vec<Column>,
-    /// For each feature column, the rows of each shard, and then those of the sample.
+    /// Each feature column in pieces: the rows of each shard, and then the rows of the sample.
     student_columns: Vec<Vec<(String, Spilled)>>,
-    /// For each overlap, the college table's cells, and the students' in the same pieces.
+    /// The college table's cells in each overlap. The students' are in pieces, like their features.
     pub college_overlaps: Vec<LargeStringArray>,
     student_overlaps: Vec<Vec<Spilled>>,
     column_stats: Vec<(String, ColumnStats)>,
-    /// Of the students' columns, and of the colleges'.
+    /// How numbers and dates are spelled in the students' columns, and in the colleges'.
     pub spellings: [ColumnSpellings; 2],
 }
 
 impl Tables {
-    /// An error lists every problem that could be found. The students' features go to `spill`;
-    /// without one, no feature is read. `slice_rules` are any that were fitted on other students.
+    /// Reads and checks the tables. An error lists every problem that could be found. The students'
+    /// features go to `spill`; without one, no feature is read. `slice_rules` are any that were
+    /// fitted on other students.
     pub fn read(
         sources: &Sources,
         roles: &Roles,
@@ -152,22 +152,14 @@ impl Tables {
         let joiner =
             Joiner { other_rows: sources.other_rows, ..Joiner::new(sides, &periods, roles) };
         let latest = &periods[PeriodIndex::LATEST];
-        let lists =
+        let stated =
             preferences.as_ref().and_then(|x| diagnostics.keep(preferences::read(x, &joiner)));
+        let no_lists =
+            || StatedLists { lists: joiner.by_student(&[], |_, _| {}), ..Default::default() };
         let StatedLists { lists, dropped: dropped_choices, with_dropped } =
-            lists.unwrap_or_else(|| StatedLists {
-                lists: joiner.by_student(&[], |_, _| {}),
-                dropped: 0,
-                with_dropped: Vec::new(),
-            });
-        let scores = sources.scores.as_deref().and_then(|source| {
-            diagnostics.keep(parse(source, "priorities").and_then(
-                |table| match &roles.priorities {
-                    Some(keys) => priorities::read(&table, &joiner, keys, &lists),
-                    None => scores::read(&table, &joiner),
-                },
-            ))
-        });
+            stated.unwrap_or_else(no_lists);
+        let read_scores = |source| scores::read(&parse(source, "priorities")?, &joiner, &lists);
+        let scores = sources.scores.as_deref().and_then(|x| diagnostics.keep(read_scores(x)));
         let pair_columns = pair_features.and_then(|x| diagnostics.keep(joiner.pair_columns(&x)));
         if let Some(table) = preferences.filter(|_| eligibility.is_none()) {
             eligibility::check_rules(&table, sides, &joiner, latest, &lists);
@@ -185,7 +177,8 @@ impl Tables {
         );
         let (college_columns, column_stats) = colleges.read_columns(&college_table, "colleges", Ok);
         let overlaps = colleges.overlap_fields.iter().map(|&field| college_table.term_cells(field));
-        // With rules from other students, these are one part of a cluster's, and may all be blank.
+        // If the rules come from other students, these students are one part of a cluster's, and
+        // their priorities may all be blank.
         let checked = if slice_rules.is_empty() { &latest.students[..] } else { &[] };
         let priority_columns = PriorityColumns::read(table, &roles.priority_by, checked);
         let mut tables = Self {
@@ -235,20 +228,16 @@ impl Tables {
         rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_STUDENTS).max(1)).collect()
     }
 
-    /// The features of a shard's students.
+    /// The features of a shard's students. The [`sample`](Self::sample) is the shard after the
+    /// last.
     pub fn shard_columns(&self, shard: usize) -> Result<Vec<Column>> {
         let pieces = self.student_columns.iter().map(|column| &column[shard]);
         pieces.map(|(name, array)| Ok(raw_column(name, &array.read()?))).collect()
     }
 
-    /// For each overlap, the cells of a shard's students. The sample is the shard after the last.
+    /// The cells of a shard's students in each overlap. The sample is the shard after the last.
     pub fn shard_overlaps(&self, shard: usize) -> Result<Vec<LargeStringArray>> {
         self.student_overlaps.iter().map(|x| Ok(x[shard].read()?.as_string().clone())).collect()
-    }
-
-    /// The features of the [`sample`](Self::sample).
-    pub fn sample_columns(&self) -> Result<Vec<Column>> {
-        self.shard_columns(self.shards.len())
     }
 
     /// The latest row of every college of any period, in order of id.

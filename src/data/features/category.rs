@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::spellings::{are_truth_values, number_spellings, truth_of, truth_spellings};
 use crate::input::text::{is_code, is_gap, is_null, parse_number};
-use crate::input::{MISSING, category_key, loose_key, strict_key};
+use crate::input::{MISSING, category_key, code_counts, loose_key, strict_key};
 use crate::kernels::NO_FEATURE;
 
 /// Past this many values, the rarest are pooled.
 pub const MAX_VALUES: usize = 2000;
-/// A column with this many values a row names people or places rather than kinds of them.
+/// A column with more distinct values than this share of its rows names people or places rather
+/// than kinds of them.
 pub const NAMING_SHARE: f64 = 0.9;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -48,21 +49,17 @@ pub fn why_unique(names: &[String]) -> &'static str {
 }
 
 impl CategoryRule {
-    /// Values with one [`category_key`] are one. The error is why the column is of no use.
-    /// `sure_count` is the count from which other rows are expected to hold a value too.
+    /// Fits the rule, counting values with one [`category_key`] as one. The error is why the column
+    /// is of no use. `sure_count` is the count from which other rows are expected to hold a value
+    /// too.
     pub fn fit(
         codes: &[u32],
         names: &[String],
         least_count: usize,
         sure_count: usize,
     ) -> Result<Self, &'static str> {
-        let (mut counts, mut missing) = (vec![0; names.len()], false);
-        for &code in codes {
-            match code {
-                MISSING => missing = true,
-                code => counts[code as usize] += 1,
-            }
-        }
+        let counts = code_counts(codes.iter().copied(), names);
+        let missing = codes.contains(&MISSING);
         let mut spellings: BTreeMap<String, Vec<(usize, &str)>> = BTreeMap::new();
         for (name, &count) in names.iter().zip(&counts).filter(|x| *x.1 > 0) {
             spellings.entry(category_key(name)).or_default().push((count, name));
@@ -104,7 +101,8 @@ impl CategoryRule {
         let Some(value) = value else {
             return if self.missing { known + u32::from(self.other) } else { NO_FEATURE };
         };
-        // A model of an earlier release may have two values with one loose key. Each keeps its own code.
+        // A model of an earlier release may have two values with one loose key. Each keeps its own
+        // code.
         let strict = || self.values.iter().map(|value| strict_key(value)).zip(0..);
         let codes = self.codes.get_or_init(|| {
             strict().map(|(key, code)| (loose_key(key), code)).chain(strict()).collect()
@@ -114,17 +112,13 @@ impl CategoryRule {
             Some(code) => code,
             // A table of text reads `N/A` as missing, and so must a profile that spells it alike.
             None if self.missing && is_null(value) => self.code(None),
-            None => {
-                if self.other {
-                    known
-                } else {
-                    NO_FEATURE
-                }
-            }
+            None if self.other => known,
+            None => NO_FEATURE,
         }
     }
 
-    /// The code of a known value that another table spells as `value`: 1 for `01`, or true for `yes`.
+    /// The code of a known value that another table spells as `value`: 1 for `01`, or true for
+    /// `yes`.
     fn respelled(&self, value: &str, codes: &HashMap<String, u32>) -> Option<u32> {
         let known = || self.values.iter().map(String::as_str);
         if let Some(truth) = truth_of(value).filter(|_| !self.other && are_truth_values(known())) {

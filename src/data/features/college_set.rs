@@ -8,7 +8,7 @@ use super::{distance::Site, encoded::Encoded, open::Open, pair_rules::PairRules,
 use crate::index::{CollegeIndex, indexes};
 use crate::input::NO_KEY;
 
-/// The parts in which a site's gradient is summed.
+/// A site's gradient is summed in this many independent parts.
 const SUMS: usize = 4;
 
 pub struct CollegeSet {
@@ -48,14 +48,14 @@ impl CollegeSet {
         let mut by_key = foldhash::HashMap::<_, Vec<_>>::default();
         if !rules.required.is_empty() {
             let keys = encoded.keys.column(rules.matched.len());
-            keys.iter()
-                .zip(indexes(keys.len()))
-                .for_each(|(&key, j)| by_key.entry(key).or_default().push(j));
+            for (&key, j) in keys.iter().zip(indexes(keys.len())) {
+                by_key.entry(key).or_default().push(j);
+            }
         }
         Self { encoded, rules, overlaps, sites: sites.into(), site_of, by_key, positions: None }
     }
 
-    /// The same colleges, with another encoder's feature vectors.
+    /// These colleges, with another encoder's feature vectors.
     pub fn with_rows(&self, rows: Rows) -> Self {
         self.with_profiles(Encoded { rows, ..self.encoded.clone() })
     }
@@ -65,15 +65,16 @@ impl CollegeSet {
         Self::new(encoded, self.rules.clone())
     }
 
-    /// Some of the colleges, over just the categorical features that they have, and those features.
+    /// The `chosen` colleges, with only the categorical features that they have. Also returns the
+    /// old numbers of these features.
     pub fn subset(&self, chosen: &[usize]) -> (Self, Vec<u32>) {
         let (mut encoded, mut positions) = (self.encoded.select(chosen), vec![None; self.len()]);
         chosen.iter().zip(indexes(chosen.len())).for_each(|(&j, at)| positions[j] = Some(at));
         let features = encoded.rows.compact();
-        (Self { positions: Some(positions), ..Self::new(encoded, self.rules.clone()) }, features)
+        (Self { positions: Some(positions), ..self.with_profiles(encoded) }, features)
     }
 
-    /// Other profiles for the colleges at `places` of a whole set of `count`.
+    /// Makes these colleges stand for the ones at `places` in a whole set of `count`.
     pub fn in_place_of(self, places: &[CollegeIndex], count: usize) -> Self {
         let mut positions = vec![None; count];
         places.iter().zip(indexes(places.len())).for_each(|(&j, at)| positions[j] = Some(at));
@@ -105,13 +106,14 @@ impl CollegeSet {
     /// Scores that put the colleges in order of distance, and those of unknown distance last.
     pub fn nearness(&self, students: &Encoded, student: usize, scores: &mut Vec<f32>) {
         let home = distance::site(students.location.row(student));
-        let nearness = |site| (-distance::squared_chord(&home, site)).max(f32::MIN);
-        let by_site: Vec<_> = self.sites.iter().map(nearness).collect();
+        let by_site: Vec<_> =
+            self.sites.iter().map(|site| distance::nearness(&home, site)).collect();
         scores.clear();
         scores.extend(self.site_of.iter().map(|&site| by_site[site as usize]));
     }
 
-    /// The same scores for the `open` colleges alone. The others are left as they were.
+    /// The scores of [`nearness`](Self::nearness) for the `open` colleges alone. The other scores
+    /// are left as they were.
     pub fn nearness_of(
         &self,
         students: &Encoded,
@@ -121,44 +123,38 @@ impl CollegeSet {
     ) {
         let home = distance::site(students.location.row(student));
         scores.resize(self.len(), 0.0);
-        for &j in open {
-            scores[j] = (-distance::squared_chord(&home, &self.sites[self.site_of[j] as usize]))
-                .max(f32::MIN);
-        }
+        open.iter().for_each(|&j| scores[j] = distance::nearness(&home, self.site(j)));
     }
 
-    /// A missing value, on either side, closes nothing.
+    fn site(&self, j: CollegeIndex) -> &Site {
+        &self.sites[self.site_of[j] as usize]
+    }
+
+    /// The colleges that are open to a student. A missing value, on either side, closes nothing.
     pub fn open(&self, students: &Encoded, student: usize) -> Open {
-        let mut open: Vec<_> = match students.open.is_empty() {
-            true if self.rules.required.is_empty() && self.rules.different.is_empty() => {
-                return Open::All(self.len());
-            }
-            true => match self
-                .rules
-                .required
-                .first()
-                .map(|_| students.keys[[student, self.rules.matched.len()]])
-            {
+        let PairRules { matched, required, different, .. } = &*self.rules;
+        if students.open.is_empty() && required.is_empty() && different.is_empty() {
+            return Open::All(self.len());
+        }
+        let with_key = |key| self.by_key.get(&key).into_iter().flatten().copied();
+        let mut open: Vec<_> =
+            match required.first().map(|_| students.keys[[student, matched.len()]]) {
+                _ if !students.open.is_empty() => {
+                    students.open[student].iter().filter_map(|&j| self.position(j)).collect()
+                }
                 None | Some(NO_KEY) => indexes(self.len()).collect(),
-                Some(key) => [key, NO_KEY]
-                    .iter()
-                    .filter_map(|x| self.by_key.get(x))
-                    .flatten()
-                    .copied()
-                    .collect(),
-            },
-            false => students.open[student].iter().filter_map(|&j| self.position(j)).collect(),
-        };
+                Some(key) => with_key(key).chain(with_key(NO_KEY)).collect(),
+            };
         open.sort_unstable();
-        for column in self.rules.matched.len()..students.keys.ncols() {
-            let (allows, theirs) =
-                (self.rule(students, student, column), self.encoded.keys.column(column));
+        for column in matched.len()..students.keys.ncols() {
+            let allows = self.rule(students, student, column);
+            let theirs = self.encoded.keys.column(column);
             open.retain(|&j| allows(theirs[usize::from(j)]));
         }
         Open::Only(open)
     }
 
-    /// The same for one college of a whole set.
+    /// Whether one college of a whole set is open to a student.
     pub fn is_open(&self, students: &Encoded, student: usize, j: CollegeIndex) -> bool {
         let keys = self.encoded.keys.row(j.into());
         let mut columns = self.rules.matched.len()..students.keys.ncols();
@@ -194,11 +190,8 @@ impl CollegeSet {
         }
         self.each_sparse_feature(students, student, |j, f, value| scores[j] += weights[f] * value);
         if !self.rules.overlaps.is_empty() {
-            self.overlaps.find(
-                &self.rules.overlaps,
-                &students.shared[student],
-                &mut scratch.overlaps,
-            );
+            let terms = &students.shared[student];
+            self.overlaps.find(&self.rules.overlaps, terms, &mut scratch.overlaps);
             let weights = &weights[self.rules.overlap_start()..];
             for found in &scratch.overlaps.found {
                 let terms = found.values.iter().zip(&weights[found.start..]);
@@ -221,7 +214,8 @@ impl CollegeSet {
     ) {
         out.fill(0.0);
         if self.has_locations() {
-            // Neighbours often share a site, and each would wait for the last one's sum.
+            // Consecutive colleges often share a site. With one sum a site, each addition would
+            // wait for the last.
             scratch.site_sums.clear();
             scratch.site_sums.resize(self.sites.len(), [0.0; SUMS]);
             for (gradients, sites) in gradients.chunks(SUMS).zip(self.site_of.chunks(SUMS)) {
@@ -250,8 +244,8 @@ impl CollegeSet {
         mut visit: impl FnMut(usize, usize, f32),
     ) {
         for column in 0..self.rules.matched.len() {
-            let (ours, theirs) =
-                (students.keys[[student, column]], self.encoded.keys.column(column));
+            let ours = students.keys[[student, column]];
+            let theirs = self.encoded.keys.column(column);
             let equal = theirs.into_iter().enumerate().filter(|x| ours != NO_KEY && *x.1 == ours);
             equal.for_each(|(j, _)| visit(j, self.rules.matched_start() + column, 1.0));
         }
@@ -277,9 +271,7 @@ impl CollegeSet {
         for (at, &j) in open.iter().enumerate() {
             let mut visit = |(feature, value)| visit(at, feature, value);
             if let Some(home) = &home {
-                distance::entries(home, &self.sites[self.site_of[j] as usize])
-                    .into_iter()
-                    .for_each(&mut visit);
+                distance::entries(home, self.site(j)).into_iter().for_each(&mut visit);
             }
             for column in 0..self.rules.matched.len() {
                 let ours = students.keys[[student, column]];
@@ -287,20 +279,24 @@ impl CollegeSet {
                     visit((self.rules.matched_start() + column, 1.0));
                 }
             }
-            if !students.paired.is_empty()
-                && let Ok(row) = students.paired[student].binary_search(&j)
-            {
-                let width = self.rules.table_width();
-                let values = students.pair_values[student][row * width..][..width].iter().copied();
-                (self.rules.table_start()..).zip(values).for_each(&mut visit);
-            }
+            let values = self.table_row(students, student, j).iter().copied();
+            (self.rules.table_start()..).zip(values).for_each(&mut visit);
             if !self.rules.overlaps.is_empty() {
                 let sides = [&students.shared[student], &self.encoded.shared[j]];
-                (self.rules.overlap_start()..)
-                    .zip(overlap_features(&self.rules.overlaps, sides))
-                    .for_each(visit);
+                let values = overlap_features(&self.rules.overlaps, sides);
+                (self.rules.overlap_start()..).zip(values).for_each(visit);
             }
         }
+    }
+
+    /// A pair's features from the table of pairs. Empty if the table has no row for the pair.
+    fn table_row<'a>(&self, students: &'a Encoded, student: usize, j: CollegeIndex) -> &'a [f32] {
+        if students.paired.is_empty() {
+            return &[];
+        }
+        let Ok(row) = students.paired[student].binary_search(&j) else { return &[] };
+        let width = self.rules.table_width();
+        &students.pair_values[student][row * width..][..width]
     }
 
     /// Each of the `students`' open colleges, if this is a whole set and they are few in all.
@@ -320,7 +316,8 @@ impl CollegeSet {
         each.collect()
     }
 
-    /// The part of `add_pair_scores` that comes from the student's rows of the table, in a whole set.
+    /// The part of `add_pair_scores` that comes from the student's rows of the table, in a whole
+    /// set.
     pub fn table_terms(
         &self,
         students: &Encoded,
@@ -347,12 +344,7 @@ impl CollegeSet {
             let ours = students.keys[[student, column]];
             f32::from(ours != NO_KEY && ours == self.encoded.keys[[college, column]])
         }));
-        if !students.paired.is_empty()
-            && let Ok(row) = students.paired[student].binary_search(&j)
-        {
-            let width = self.rules.table_width();
-            features.extend(&students.pair_values[student][row * width..][..width]);
-        }
+        features.extend(self.table_row(students, student, j));
         features.resize(self.rules.overlap_start(), 0.0);
         if !self.rules.overlaps.is_empty() {
             let sides = [&students.shared[student], &self.encoded.shared[college]];
@@ -361,7 +353,8 @@ impl CollegeSet {
         features
     }
 
-    /// The terms behind one feature of a pair, the weightiest first; none unless it is an overlap's.
+    /// The terms behind one feature of a pair, the weightiest first; none unless it is an
+    /// overlap's.
     pub fn shared_terms(
         &self,
         students: &Encoded,
@@ -372,11 +365,8 @@ impl CollegeSet {
         let Some(feature) = feature.checked_sub(self.rules.overlap_start()) else {
             return Vec::new();
         };
-        terms_behind(
-            &self.rules.overlaps,
-            feature,
-            [&students.shared[student], &self.encoded.shared[j]],
-        )
+        let sides = [&students.shared[student], &self.encoded.shared[j]];
+        terms_behind(&self.rules.overlaps, feature, sides)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::ArrayView1;
 
 pub const EARTH_RADIUS_KM: f32 = 6371.0;
-/// At 0, 1, 3, 7, ... km, to past the far side of the Earth.
+/// The curve has knots at 0, 1, 3, 7, ... km, to past the far side of the Earth.
 const KNOTS: usize = 16;
 const TREND: usize = KNOTS;
 const UNKNOWN: usize = KNOTS + 1;
@@ -34,8 +34,13 @@ pub fn site(degrees: ArrayView1<f64>) -> Site {
     [latitude.cos() * longitude.cos(), latitude.cos() * longitude.sin(), latitude.sin()]
 }
 
-pub fn squared_chord(a: &Site, b: &Site) -> f32 {
+fn squared_chord(a: &Site, b: &Site) -> f32 {
     ((a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)) as f32
+}
+
+/// A score that falls as the distance grows, and is lowest where the distance is unknown.
+pub fn nearness(a: &Site, b: &Site) -> f32 {
+    (-squared_chord(a, b)).max(f32::MIN)
 }
 
 pub fn kilometres(a: &Site, b: &Site) -> f32 {
@@ -56,7 +61,7 @@ pub fn entries(a: &Site, b: &Site) -> Entries {
     [(knot, 1.0 - past), (knot + 1, past), (TREND, doublings / TREND_UNIT)]
 }
 
-/// So many distances are remembered, which still fit in the processor's cache.
+/// How many distances are remembered. They still fit in the processor's cache.
 const REMEMBERED: usize = 1 << 13;
 
 /// Students are often placed at their town's centre, so the distances from a home are kept.

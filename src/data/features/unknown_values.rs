@@ -6,8 +6,8 @@ use super::encoder::{Added, ColumnRule, Encoder};
 use super::rule::Rule;
 use crate::error::{Result, first_few};
 use crate::input::text::{is_null, parse_number};
-use crate::input::{Column, Origin, Values, cells_of};
-use crate::monitor::{Monitor, Warning};
+use crate::input::{Column, Origin, Values, cells_of, code_counts};
+use crate::monitor::Monitor;
 
 /// Fewer unknown values than this may be rare ones, unless training saw no rare value at all.
 const MIN_UNKNOWN: usize = 5;
@@ -21,7 +21,8 @@ const UNRECORDED_SHARE: f32 = 0.9;
 const MIN_TERMS_SHARE: f32 = 0.05;
 /// Cutting text into terms is slow, so only this many cells of a batch are looked at.
 const TERM_CELLS: usize = 256;
-/// One more than a message shows.
+/// How many examples are kept. It is one more than a message shows, so that the message can tell
+/// that there are more.
 const EXAMPLES: usize = 6;
 
 #[derive(Default)]
@@ -53,14 +54,15 @@ fn is_number(value: &str) -> bool {
     parse_number(value) != [None; 2]
 }
 
-/// For each of an encoder's columns, how many values of some rows it does not know.
+/// How many values of some rows an encoder does not know, in each of its columns.
 pub struct UnknownValues<'a> {
     encoder: &'a Encoder,
     columns: Vec<ColumnTally>,
 }
 
 impl<'a> UnknownValues<'a> {
-    /// `table` holds every column of the encoder, in the kind that it expects.
+    /// Counts the unknown values in `rows`. `table` holds every column of the encoder, in the kind
+    /// that it expects.
     pub fn count(encoder: &'a Encoder, table: &[Column], rows: &[u32]) -> Self {
         let count = |ColumnRule { name, rule }: &ColumnRule| {
             let column = table.iter().find(|column| column.name == *name);
@@ -82,9 +84,7 @@ impl<'a> UnknownValues<'a> {
 
     /// Gives the warnings or the error of [`check`](Self::check), for the table that was counted.
     pub fn report(&self, table: &Origin, monitor: &Monitor) -> Result<()> {
-        let warnings = self.check().map_err(|problem| table.fault(problem))?;
-        warnings.into_iter().for_each(|x| monitor.warn(Warning::from(x).in_table(&table.name)));
-        Ok(())
+        table.report(self.check(), monitor)
     }
 
     /// The warnings, or the problem if most values of a column are unknown.
@@ -133,12 +133,7 @@ fn tally(rule: &Rule, values: &Values, rows: &[u32]) -> ColumnTally {
     let mut tally = ColumnTally { rows: rows.len(), ..ColumnTally::default() };
     match (rule, values) {
         (Rule::Category(rule), Values::Categories { codes, names }) => {
-            let mut counts = vec![0; names.len()];
-            for &row in rows {
-                if let Some(count) = counts.get_mut(codes[row as usize] as usize) {
-                    *count += 1;
-                }
-            }
+            let counts = code_counts(rows.iter().map(|&row| codes[row as usize]), names);
             for (name, count) in names.iter().zip(counts).filter(|x| x.1 > 0 && !is_null(x.0)) {
                 tally.filled += count;
                 if rule.lacks(name) {

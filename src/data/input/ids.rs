@@ -18,9 +18,9 @@ pub type IdKey<'a> = (Option<i128>, &'a str);
 
 /// A column of ids.
 pub struct Ids {
-    /// Where the ids are integers, which join far faster than their spellings.
+    /// The ids as integers, if they are that. Integers join far faster than their spellings.
     pub integers: Option<Int64Array>,
-    /// Spelled from the integers only if something asks.
+    /// The ids as text. Integers are spelled only when something asks for them.
     keys: OnceLock<LargeStringArray>,
     data_type: DataType,
     pub field: Field,
@@ -31,19 +31,18 @@ impl Ids {
         Self::of_cells(table, field, table.ids(field)?, |cell| cell)
     }
 
-    fn of_integers(integers: Int64Array, data_type: DataType, field: Field) -> Self {
-        Self { integers: Some(integers), keys: OnceLock::new(), data_type, field }
-    }
-
-    /// `row_of` gives a cell's row, where a row holds a list of ids.
+    /// Checks the `cells` of a column of ids. `row_of` gives a cell's row, since a row may hold a
+    /// list.
     pub fn of_cells(
         table: &Table,
         field: Field,
         cells: IdCells,
         row_of: impl Fn(usize) -> usize,
     ) -> Result<Self> {
+        let of_integers =
+            |all, data_type| Self { integers: Some(all), keys: OnceLock::new(), data_type, field };
         let (keys, stored) = match cells {
-            IdCells::Integers(all, stored) => return Ok(Self::of_integers(all, stored, field)),
+            IdCells::Integers(all, stored) => return Ok(of_integers(all, stored)),
             IdCells::Texts(keys, stored) => (keys, stored),
         };
         let too_large =
@@ -61,7 +60,7 @@ impl Ids {
         let problem = "hold an id that a float has rounded, or may have";
         table.check(field, rounded, problem, "export ids as integers or text")?;
         if let Some(integers) = stored.is_none().then(|| as_integers(&keys)).flatten() {
-            return Ok(Self::of_integers(integers, DataType::Int64, field));
+            return Ok(of_integers(integers, DataType::Int64));
         }
         let data_type = stored.unwrap_or(DataType::Utf8);
         Ok(Self { integers: None, keys: keys.into(), data_type, field })
@@ -146,18 +145,15 @@ fn as_integers(keys: &LargeStringArray) -> Option<Int64Array> {
         let [point, comma] = parse_number(key)
             .map(|x| x.map(without_noise).filter(|x| x.fract() == 0.0 && *x < 1e15));
         let value = match key.contains('.') && !key.contains([',', 'e']) {
-            // With so many digits, the dot can only be that of a float with noise.
+            // A dot among so many digits can only be that of a float with noise.
             true if key.len() > 16 && point.is_some() => point,
             true => comma.filter(|_| dots_group),
             false => point.or(comma),
         };
         value.filter(|_| is_spelled_out).map(|value| value as i64)
     };
-    let respelled = keys.iter().map(|key| match key.filter(|key| !is_gap(key)) {
-        Some(key) => integer(key).map(Some),
-        None => Some(None),
-    });
-    respelled.collect()
+    let present = keys.iter().map(|key| key.filter(|key| !is_gap(key)));
+    present.map(|key| key.map_or(Some(None), |key| integer(key).map(Some))).collect()
 }
 
 pub fn whole_number(text: &str) -> Option<i128> {
@@ -166,7 +162,7 @@ pub fn whole_number(text: &str) -> Option<i128> {
     fraction.bytes().all(|digit| digit == b'0').then_some(whole)
 }
 
-/// Without the spaces around it, or the `.0` that a float gave a whole number.
+/// The text without the spaces around it, or the `.0` that a float gave a whole number.
 pub fn plain_spelling(text: &str) -> &str {
     let whole = text.split_once('.').filter(|_| whole_number(text).is_some());
     whole.map_or(text, |(whole, _)| whole).trim()

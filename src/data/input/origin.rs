@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use crate::error::Error;
+use crate::error::{Error, Result};
+use crate::monitor::{Monitor, Warning};
 
 /// The number that an editor shows beside each row of a part.
 #[derive(Default)]
@@ -14,7 +15,7 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// Rows must come in order.
+    /// Records a row's number. Rows must come in order.
     pub fn set(&mut self, row: usize, line: u32) {
         if self.of(row) != line as usize {
             self.jumps.push((row as u32, line));
@@ -48,11 +49,18 @@ impl Origin {
         Error::in_table(&self.name, problem)
     }
 
+    /// Gives a check's warnings, or its problem, as this table's.
+    pub fn report(&self, checked: Result<Vec<String>, String>, monitor: &Monitor) -> Result<()> {
+        let warnings = checked.map_err(|problem| self.fault(problem))?;
+        warnings.into_iter().for_each(|x| monitor.warn(Warning::from(x).in_table(&self.name)));
+        Ok(())
+    }
+
     pub(super) fn part(&self, row: usize) -> &PartOrigin {
         &self.parts[self.parts.partition_point(|part| part.first_row <= row) - 1]
     }
 
-    /// `row` counts from 0; the message counts from 1.
+    /// Where a row is, in words. `row` counts from 0, and the message from 1.
     pub fn place(&self, row: usize) -> String {
         let part = self.part(row);
         let first = if part.name.is_empty() && !part.lines.are_text { 0 } else { part.first_row };

@@ -68,11 +68,10 @@ pub fn flaws_of(name: &str, parts: &[Part], expected: &Expected) -> Vec<ColumnFl
     layouts.sort_by(|a, b| a.0.cmp(&b.0));
     layouts.dedup_by(|a, b| a.0 == b.0);
     let college = expected.with.iter().filter(|_| expected.with.len() == 1);
-    let (ids, mut seen) =
-        (Vec::from_iter(college.chain([&expected.id]).map(|x| folded(x))), HashSet::default());
-    for ((own, part), (other, _)) in
-        layouts.iter().flat_map(|a| layouts.iter().map(move |b| (a, b)))
-    {
+    let ids = Vec::from_iter(college.chain([&expected.id]).map(|x| folded(x)));
+    let pairs = layouts.iter().flat_map(|a| layouts.iter().map(move |b| (a, b)));
+    let mut seen = HashSet::default();
+    for ((own, part), (other, _)) in pairs {
         let has_its_own = own.keys().any(|key| !other.contains_key(key));
         for (key, &column) in other.iter().filter(|x| !own.contains_key(x.0)) {
             if (has_its_own || ids.contains(key)) && seen.insert(key) {
@@ -134,8 +133,8 @@ pub fn concatenate(pieces: &[Cells]) -> Converted<Cells> {
     Ok(Cells { array: concat(&Vec::from_iter(arrays.iter().map(AsRef::as_ref)))?, is_untyped })
 }
 
-/// Stored numbers as text, to stand among text that may have a decimal comma. `1.234` could be taken
-/// for thousands there, so it is spelled `1234e-3`.
+/// Stored numbers as text, to stand among text that may have a decimal comma. `1.234` could be
+/// taken for thousands there, so it is spelled `1234e-3`.
 fn without_doubtful_points(numbers: &ArrayRef) -> Converted<ArrayRef> {
     let respell = |text: &str| match settle(parse_number(text), None) {
         None if text.contains('.') => text.replace('.', "") + "e-3",
@@ -157,7 +156,8 @@ fn scale(kind: &DataType) -> Option<i8> {
     }
 }
 
-/// Text holds any number or date exactly, and is typed again as a whole.
+/// A type that holds the values of both. Text holds any number or date exactly, and is typed again
+/// as a whole.
 fn shared_type(a: DataType, b: DataType) -> DataType {
     match (a, b) {
         (a, b) if a == b => a,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 
 use crate::cohort::preferences::{grid, ranks, wide};
-use crate::cohort::{links::ListedIds, reading::Choices, reading::PreferenceRoles};
+use crate::cohort::reading::Choices;
 use crate::input::text::ListReader;
 use crate::input::{Field, Ids, NO_KEY, Table, folded, match_key};
 
@@ -27,8 +27,9 @@ pub fn distinct(table: &Table, field: Field) -> ValueSet {
 
 pub enum KeyForm {
     Column,
-    /// One row a student, with `preferences.choices`, or with `preferences.options`.
-    Lists(Choices),
+    /// One row a student, with this value of `preferences.choices`.
+    Lists(toml::Value),
+    /// One row a student, with `pattern` as `preferences.options`.
     Grid {
         pattern: String,
         holds_ranks: bool,
@@ -47,7 +48,8 @@ impl ForeignKey {
     }
 }
 
-/// Columns of lists, families of numbered columns, and grids.
+/// The ways in which a table with one row a student might name colleges: columns of lists, families
+/// of numbered columns, and grids.
 pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<ForeignKey> {
     let others = Vec::from_iter(table.data_fields().filter(|&field| field != student));
     let texts =
@@ -55,12 +57,10 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
     let names = Vec::from_iter(texts.iter().flatten().flatten());
     let (mut forms, reader) = (Vec::new(), ListReader::new(&names));
     for &field in &others {
-        let is_list = |(cells, _): &(ListedIds, _)| {
-            table.is_list(field)
-                || cells.rows.iter().any(|rows| rows.windows(2).any(|x| x[0] == x[1]))
-        };
-        if let Some((cells, _)) = wide::of_lists(table, field, &reader).ok().filter(is_list) {
-            let form = KeyForm::Lists(Choices::One(table.name(field).to_owned()));
+        if let Ok((cells, _)) = wide::of_lists(table, field, &reader)
+            && (table.is_list(field) || cells.has_long_list())
+        {
+            let form = KeyForm::Lists(table.name(field).into());
             forms.push(ForeignKey { fields: vec![field], values: values_of(&cells.ids), form });
         }
     }
@@ -80,21 +80,20 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
     forms
 }
 
-/// A column for each place on a list, in the order of their names or else of the table.
+/// Reads `fields` as the places on a list, in the order of their names or else of the table.
 fn of_places(table: &Table, fields: &[Field], glob: Option<&str>) -> ForeignKey {
     let fields = wide::in_order(table, fields).unwrap_or_else(|_| fields.to_vec());
     // A glob also takes in a further choice that a later export brings.
-    let glob = glob.map(|glob| Choices::One(glob.to_owned()));
-    let glob = glob
-        .filter(|glob| wide::fields(table, glob, wide::KEY).is_ok_and(|matched| matched == fields));
-    let names =
-        || Choices::Many(fields.iter().map(|&field| table.name(field).to_owned()).collect());
+    let matched = |glob: &str| wide::fields(table, &Choices::One(glob.to_owned()), wide::KEY);
+    let glob = glob.filter(|glob| matched(glob).is_ok_and(|matched| matched == fields));
+    let names = Vec::from_iter(fields.iter().map(|&field| table.name(field)));
     let values = fields.iter().flat_map(|&field| distinct(table, field)).collect();
-    ForeignKey { form: KeyForm::Lists(glob.unwrap_or_else(names)), values, fields }
+    ForeignKey { form: KeyForm::Lists(glob.map_or(names.into(), Into::into)), values, fields }
 }
 
-/// For each column that tells the colleges apart, all those of `fields` that hold its values, however
-/// they are worded. Numbers match by chance, so theirs must be named like choices.
+/// The `fields` that hold the values of a column of the colleges, whatever they are called: one
+/// group for each column that tells the colleges apart. Numbers match by chance, so a column of
+/// numbers counts only if it is named like a choice.
 fn naming_columns(table: &Table, fields: &[Field], colleges: &Table) -> Vec<Vec<Field>> {
     let is_choice = |field| {
         let name = table.name(field).to_lowercase();
@@ -132,15 +131,12 @@ fn grids(table: &Table, fields: &[Field], known: &ValueSet) -> Vec<ForeignKey> {
                 || !name[..at].ends_with(char::is_numeric)
                     && name[at..].starts_with(|c: char| !c.is_alphabetic())
         };
-        let mut places = name
-            .char_indices()
-            .map(|x| x.0)
-            .filter(|&at| is_boundary(at) && !name[at..].starts_with(' '));
+        let starts_name =
+            |&at: &usize| is_boundary(at) && !name[at..].starts_with(' ') && names_college(at);
+        let of_college = name.char_indices().map(|x| x.0).find(starts_name);
         let of_question =
             name.rfind('_').map(|at| at + 1).filter(|_| !table.style.questions.is_empty());
-        for at in
-            BTreeSet::from_iter(places.find(|&at| names_college(at)).into_iter().chain(of_question))
-        {
+        for at in BTreeSet::from_iter(of_college.into_iter().chain(of_question)) {
             *starts.entry(&name[..at]).or_default() += 1;
         }
     }
@@ -149,15 +145,12 @@ fn grids(table: &Table, fields: &[Field], known: &ValueSet) -> Vec<ForeignKey> {
         let columns = grid::columns(table, &pattern).into_iter().filter(|x| fields.contains(&x.0));
         let named = columns.filter_map(|(field, names)| {
             let key = names.into_iter().map(value_key).find(|key| known.contains(key))?;
-            ranks::read(table, field, &PreferenceRoles::default()).ok().map(|_| (field, key))
+            ranks::plain(table, field).map(|_| (field, key))
         });
         let (fields, values): (Vec<_>, ValueSet) = named.unzip();
         let holds_ranks = grid::holds_ranks(table, &fields);
-        (fields.len() > 1).then_some(ForeignKey {
-            fields,
-            values,
-            form: KeyForm::Grid { pattern, holds_ranks },
-        })
+        let form = KeyForm::Grid { pattern, holds_ranks };
+        (fields.len() > 1).then_some(ForeignKey { fields, values, form })
     };
     starts.into_iter().filter(|x| x.1 > 1 && !x.0.contains('*')).filter_map(|x| grid(x.0)).collect()
 }

@@ -41,13 +41,14 @@ impl InferredKey {
 }
 
 /// A column whose role is settled, and the reason.
-pub type KnownColumn = (Field, Role, String);
+pub type KnownColumn = (Field, Role, &'static str);
 
 pub fn free_fields<'a>(table: &'a Table, known: &'a [KnownColumn]) -> impl Iterator<Item = Field> {
     table.data_fields().filter(|field| known.iter().all(|known| known.0 != *field))
 }
 
-/// Whether one of `words`, which spaces separate, is a word of the column's name, as in `home_zip` or `HomeZip`.
+/// Whether one of `words`, which spaces separate, is a word of the column's name, as in `home_zip`
+/// or `HomeZip`.
 pub fn is_named(table: &Table, field: Field, words: &str) -> bool {
     crate::input::text::has_word(table.name(field), words)
 }

@@ -3,12 +3,13 @@
 
 use std::collections::BTreeSet;
 
-/// More values than this below zero are a scale, and no marks.
+/// A column with more negative values than this holds a scale, and they are not marks.
 const MAX_MARKS: usize = 3;
 /// Ranks of which fewer than this share are whole numbers are measurements, and hold no marks.
 const WHOLE_SHARE: f64 = 0.5;
 
-/// Whether a rank is 99, 999 or the like, which people write for "not ranked" so that it sorts last.
+/// Whether a rank is 99, 999 or the like, which people write for "not ranked" so that it sorts
+/// last.
 fn is_all_nines(rank: f64) -> bool {
     rank >= 99.0 && (2..16).any(|digits| rank + 1.0 == 10f64.powi(digits))
 }
@@ -24,7 +25,7 @@ pub enum Meaning {
 }
 
 impl Meaning {
-    /// Ranks of which none passes this test have no other meaning.
+    /// Whether a rank might be a mark. If no rank of a column might, the column needs no judging.
     pub fn could_be_mark(rank: f64) -> bool {
         rank <= 0.0 || is_all_nines(rank)
     }
@@ -55,9 +56,8 @@ impl Meaning {
         let some_lack_zero = share(&|list| list.contains(&0.0)) < 0.9;
         if values == [0, 1] && whole().count() == all().count() {
             // One 0 and one 1 a student may be either, so the name decides.
-            let is_rank = ["rank", "position", "order", "priority", "place"]
-                .iter()
-                .any(|x| name.to_lowercase().contains(x));
+            let words = ["rank", "position", "order", "priority", "place"];
+            let is_rank = words.iter().any(|x| name.to_lowercase().contains(x));
             return (high_first || zeros_tie || some_lack_zero || !is_rank).then_some(Self::Flags);
         } else if high_first {
             let zeros = all().filter(|&&score| score == 0.0).count();
@@ -87,8 +87,8 @@ impl Meaning {
             .then(|| Self::NotRanked(marks.into_iter().map(|mark| mark as f64).collect()))
     }
 
-    /// Judges each college's ranks or scores of its students. A wrong reading costs a seat here, so a
-    /// rank of 0 or less that several students share is always in doubt. `is_last_safe` says that
+    /// Judges each college's ranks or scores of its students. A wrong reading costs a seat here, so
+    /// a rank of 0 or less that several students share is always in doubt. `is_last_safe` says that
     /// unranked students come last, so that a mark which sorts last does no harm.
     pub fn of_priorities(
         lists: Vec<Vec<f64>>,
@@ -103,7 +103,8 @@ impl Meaning {
             && least < most
             && least.fract() == 0.0
             && match high_first {
-                // The lowest score is a mark if it is far commoner than the next, or far below all others.
+                // The lowest score is a mark if it is far commoner than the next, or far below all
+                // others.
                 true => {
                     let next = all().filter(|&x| x > least).fold(most, f64::min);
                     let count = |value: f64| all().filter(|&x| x == value).count();
@@ -121,9 +122,8 @@ impl Meaning {
             };
         let is_far_last = is_all_nines(most) && all().all(|x| x == most || 2.0 * x < most);
         let is_top_mark = !high_first && !is_last_safe && least < most && is_far_last;
-        let marks = Vec::from_iter(
-            [(is_low_mark, least), (is_top_mark, most)].into_iter().filter(|x| x.0).map(|x| x.1),
-        );
+        let marks = [is_low_mark.then_some(least), is_top_mark.then_some(most)];
+        let marks = Vec::from_iter(marks.into_iter().flatten());
         (!marks.is_empty()).then_some(Self::NotRanked(marks))
     }
 

@@ -18,8 +18,8 @@ pub const KEY: &str = "preferences.choices";
 static RANGE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\[([0-9]{1,4})-([0-9]{1,4})\]").expect("a fixed pattern"));
 
-/// The links, and where any tie, the rank of each of their cells. Otherwise, among one student's
-/// links, the earlier cell is the better choice.
+/// The links and, if any choices tie, the rank of each cell. Without ranks, a student's earlier
+/// cell is the better choice.
 pub fn join(
     table: &Table,
     choices: &Choices,
@@ -27,9 +27,9 @@ pub fn join(
 ) -> Result<(Joined, Option<Vec<f64>>)> {
     let (mut ties, key, noun) = (Vec::new(), joiner.key("choices"), joiner.nouns()[1]);
     let cells = || match (choices, &fields(table, choices, &key)?[..]) {
-        (Choices::One(name), &[field]) if table.is_list(field) || table.find(name, "").is_ok() => {
-            let (cells, reader);
-            reader = ListReader::new(&joiner.names());
+        (Choices::One(name), &[field]) if table.is_list(field) || table.has(name) => {
+            let reader = ListReader::new(&joiner.names());
+            let cells;
             (cells, ties) = of_lists(table, field, &reader)?;
             match reader.ambiguous.get() {
                 Some(name) => Err(table.fault(format!(
@@ -61,10 +61,6 @@ pub fn join(
     Ok((joined, (!ties.is_empty()).then(|| ranks.collect())))
 }
 
-fn is_glob(name: &str) -> bool {
-    name.contains(['*', '?', '['])
-}
-
 /// The patterns that a glob stands for. A glob's own ranges are of single characters, so a range of
 /// numbers becomes one pattern for each. A hyphen in any other range must not be folded into `_`.
 fn patterns(glob: &str) -> Vec<glob::Pattern> {
@@ -87,14 +83,6 @@ fn patterns(glob: &str) -> Vec<glob::Pattern> {
     globs.iter().filter_map(|glob| glob::Pattern::new(&fold(glob)).ok()).collect()
 }
 
-/// Those of the columns that the table has, in any order. One part of a table may lack some.
-pub fn named_fields(table: &Table, choices: &Choices) -> Vec<Field> {
-    match choices {
-        Choices::Many(names) => names.iter().filter_map(|name| table.find(name, "").ok()).collect(),
-        Choices::One(_) => fields(table, choices, "").unwrap_or_default(),
-    }
-}
-
 /// The columns that the setting `key` names, best choice first.
 pub fn fields(table: &Table, choices: &Choices, key: &str) -> Result<Vec<Field>> {
     let name = match choices {
@@ -102,7 +90,8 @@ pub fn fields(table: &Table, choices: &Choices, key: &str) -> Result<Vec<Field>>
         Choices::One(name) => name,
     };
     let exact = table.find(name, key);
-    let patterns = if exact.is_err() && is_glob(name) { patterns(name) } else { Vec::new() };
+    let is_glob = exact.is_err() && name.contains(['*', '?', '[']);
+    let patterns = if is_glob { patterns(name) } else { Vec::new() };
     if patterns.is_empty() {
         return Ok(vec![exact?]);
     }
@@ -119,8 +108,8 @@ pub fn fields(table: &Table, choices: &Choices, key: &str) -> Result<Vec<Field>>
     }
 }
 
-/// By the numbers in their names, or by the ordinals where those are alike, as in `Top 5 [first]`.
-/// The error is a column that has no place of its own.
+/// Sorts columns by the numbers in their names, or by the ordinals where the numbers are alike, as
+/// in `Top 5 [first]`. The error is a column that has no place of its own.
 pub fn in_order(table: &Table, fields: &[Field]) -> Result<Vec<Field>, Field> {
     let by = |place: fn(&str) -> Option<u64>| {
         let mut numbered =
@@ -140,7 +129,7 @@ pub fn place(name: &str) -> Option<u64> {
     number.or_else(|| ordinal_word(name))
 }
 
-/// The cells, and if any tie, whether each ties with the one before.
+/// The ids in a column of lists and, if any tie, whether each ties with the one before.
 pub fn of_lists(
     table: &Table,
     field: Field,

@@ -6,25 +6,28 @@ use crate::cohort::{choice::Lists, preferences::ranks};
 use crate::error::{Result, first_few};
 use crate::input::{Field, MISSING, Table, coded, folded, text::has_word};
 
-/// The columns that are read unasked, in turn, and whether the highest value of each is the best.
+/// The columns that are read when no key names one, the preferred first, and whether the highest
+/// value of each is the best.
 const USUAL: [(&str, bool); 2] = [("score", true), ("rank", false)];
 /// A column with one of these words in its name could be the order.
 const ORDER_WORDS: &str = "rank ranking priority order position tier";
-/// A column with one of these could settle the order's ties.
+/// A column with one of these words in its name could break the order's ties.
 const TIE_WORDS: &str = "lottery random tie tiebreak tiebreaker";
-/// A score with any other name, such as `exam_score`, is usually a part of the whole.
+/// The names of a whole score. A score with any other name, such as `exam_score`, is usually only a
+/// part.
 const SCORE_NAMES: [&str; 6] =
     ["score", "points", "rating", "total_score", "total_points", "final_score"];
-/// This many steps down the students' lists do not agree with a column by chance.
+/// A column that agrees with this many steps down the students' lists does not do so by chance.
 const CLEAR_STEPS: usize = 20;
 
-/// The share of students whose lists a column must follow to be theirs. A few may have changed them.
+/// The share of students whose lists a column must follow to be theirs. A few may have changed
+/// them.
 const OWN_SHARE: f64 = 0.9;
 
 struct OrderColumn {
     field: Field,
     name: String,
-    /// For each row; not finite where there is none.
+    /// The value in each row, which is not finite where there is none.
     values: Vec<f64>,
     /// Whether it holds words or codes, so that `values` only tell them apart.
     is_text: bool,
@@ -36,8 +39,8 @@ impl OrderColumn {
     }
 }
 
-/// The column, and whether it is a score. It is an error if another column could be the order and
-/// says something else.
+/// The column of the colleges' order, and whether it is a score. It is an error if another column
+/// could be the order and says something else.
 pub fn choose(
     table: &Table,
     joiner: &Joiner,
@@ -63,10 +66,9 @@ pub fn choose(
         let is_own = is_the_students_own(&column, joiner, &joined.links, lists);
         if is_own { &mut own } else { &mut columns }.push(column);
     }
-    let usual = USUAL
-        .iter()
-        .filter_map(|&(name, high)| Some((columns.iter().find(|x| x.name == name)?, high)));
-    let usual = Vec::from_iter(usual);
+    let named =
+        |&(name, high): &(&str, bool)| Some((columns.iter().find(|x| x.name == name)?, high));
+    let usual = Vec::from_iter(USUAL.iter().filter_map(named));
     let adding = |chosen: &OrderColumn| {
         let others = columns.iter().filter(|other| other.field != chosen.field);
         Vec::from_iter(others.filter(|other| !adds_nothing(table, other, chosen, &joined.links)))
@@ -93,12 +95,9 @@ pub fn choose(
     if usual.is_empty() && !columns.is_empty() {
         problem += &format!("; {} could be the order", names(columns.iter().collect()));
     }
-    let sheet = table.style.sheet.as_ref().map(|name| {
-        format!(
-            ", or if the priorities are not on the sheet `{name}`, set `{}`",
-            joiner.key("sheet")
-        )
-    });
+    let (sheet, key) = (table.style.sheet.as_ref(), joiner.key("sheet"));
+    let sheet = sheet
+        .map(|name| format!(", or if the priorities are not on the sheet `{name}`, set `{key}`"));
     Err(table.misnamed(format!(
         "{problem}; name the column in `{}`, with `{}` true if the highest is the best and false if the \
          lowest is, as in `{} = {{ path = \"…\", rank = \"…\", high_first = true }}`{}",
@@ -159,16 +158,10 @@ fn adds_nothing(table: &Table, other: &OrderColumn, chosen: &OrderColumn, links:
         all.sort_unstable_by(|a, b| a.partial_cmp(b).expect("all are finite"));
         // Whether `other` splits a tie of `chosen`, ever rises with it, and ever falls.
         let steps = all.windows(2).filter(|x| x[0].0 == x[1].0 && x[0].2 != x[1].2);
-        let kinds = steps.map(|x| {
-            if x[0].1 == x[1].1 {
-                0
-            } else if x[0].2 < x[1].2 {
-                1
-            } else {
-                2
-            }
-        });
-        kinds.fold([false; 3], |seen, kind| std::array::from_fn(|at| seen[at] || at == kind))
+        steps.fold([false; 3], |[splits, rises, falls], x| {
+            let (is_tie, is_rise) = (x[0].1 == x[1].1, x[0].2 < x[1].2);
+            [splits || is_tie, rises || !is_tie && is_rise, falls || !is_tie && !is_rise]
+        })
     };
     let [splits, rises, falls] = pairs(|link| link.college.0);
     let is_high_first = |column: &OrderColumn| match table.name(column.field) {

@@ -9,7 +9,7 @@ use crate::cohort::{choice::Lists, roles::PriorityRoles, scores, scores::GivenSc
 use crate::error::Result;
 use crate::input::{Field, Table, text::ListReader};
 
-/// The cells that show whether a column holds lists of students.
+/// This many cells are sampled to tell whether a column holds lists of students.
 const SAMPLE_CELLS: usize = 100;
 
 /// Each of the latest period's students' scores: a score itself, or minus a rank. `lists` are the
@@ -21,10 +21,10 @@ pub fn read(
     lists: &Lists,
 ) -> Result<GivenScores> {
     let mut joiner = scores::joiner_of(table, joiner, &roles.key, &roles.keys);
-    let has_students = table.find(&joiner.keys.student, "").is_ok();
+    let has_students = table.has(&joiner.keys.student);
     let may_be_lists =
         joiner.keys.is_long() && roles.keys.student.is_none() && roles.keys.rank.is_none();
-    if may_be_lists && !has_students && table.find(&joiner.keys.college, "").is_ok() {
+    if may_be_lists && !has_students && table.has(&joiner.keys.college) {
         joiner.is_by_college = true;
         joiner.keys.choices = Some(Choices::One(column_of_lists(table, &joiner)?));
     }
@@ -52,7 +52,8 @@ pub fn read(
         return Err(table.fault(format!("it ranks no student{when}; check the export")));
     }
     if joiner.keys.choices.is_some() {
-        // The ranks of lists run on from one row to the next, and each college's should count from 1.
+        // The ranks of lists run on from one row to the next, and each college's should count from
+        // 1.
         ranked.sort_by(|a, b| a.0.college.cmp(&b.0.college).then(a.1.total_cmp(&b.1)));
         for list in ranked.chunk_by_mut(|a, b| a.0.college == b.0.college) {
             for (tie, place) in list.chunk_by_mut(|a, b| a.1 == b.1).zip(1u32..) {
@@ -73,20 +74,16 @@ pub fn read(
 
 /// The name of the one column that holds each college's list of students.
 fn column_of_lists(table: &Table, joiner: &Joiner) -> Result<String> {
-    let (reader, college) =
-        (ListReader::new(&joiner.names()), table.find(&joiner.keys.college, "").ok());
+    let reader = ListReader::new(&joiner.names());
+    let college = table.get(&joiner.keys.college);
     let holds_lists = |&field: &Field| {
-        wide::of_lists(table, field, &reader).is_ok_and(|(cells, _)| {
-            let names = Vec::from_iter(
-                (0..cells.ids.len().min(SAMPLE_CELLS)).filter_map(|x| cells.ids.get(x)),
-            );
-            let has_long_list = cells.rows.iter().flat_map(|x| x.windows(2)).any(|x| x[0] == x[1]);
-            has_long_list
-                && 2 * names.iter().filter(|name| joiner.is_name(name)).count() > names.len()
-        })
+        let Ok((cells, _)) = wide::of_lists(table, field, &reader) else { return false };
+        let sample = (0..cells.ids.len().min(SAMPLE_CELLS)).filter_map(|x| cells.ids.get(x));
+        let known = sample.clone().filter(|name| joiner.is_name(name));
+        cells.has_long_list() && 2 * known.count() > sample.count()
     };
-    match Vec::from_iter(table.data_fields().filter(|&x| Some(x) != college).filter(holds_lists))[..]
-    {
+    let others = table.data_fields().filter(|&x| Some(x) != college);
+    match Vec::from_iter(others.filter(holds_lists))[..] {
         [field] => Ok(table.name(field).to_owned()),
         _ => Err(table.misnamed(format!(
             "there is no column `{}`, and no single column of lists of students; name the column \
