@@ -5,9 +5,6 @@ use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// The local copy of an S3 object lies below a folder of this name, at its bucket and key.
-pub const S3_COPIES: &str = "s3:";
-
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// The result of anything in matchrank that can fail.
@@ -28,6 +25,8 @@ pub struct Error {
     kind: ErrorKind,
     /// What could not be done, and to which file.
     action: Option<(&'static str, PathBuf)>,
+    /// The URL of the object that the file is a copy of.
+    url: Option<PathBuf>,
     message: String,
     source: Option<Arc<AssertUnwindSafe<Cause>>>,
 }
@@ -55,7 +54,7 @@ impl Error {
         self.kind
     }
 
-    /// What the command ends with.
+    /// The command's exit code for this failure.
     #[doc(hidden)]
     pub fn exit_code(&self) -> u8 {
         match self.kind {
@@ -68,7 +67,7 @@ impl Error {
 
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, action: None, message: message.into(), source: None }
+        Self { kind, action: None, url: None, message: message.into(), source: None }
     }
 
     #[doc(hidden)]
@@ -76,13 +75,11 @@ impl Error {
         Self::new(ErrorKind::Input, message)
     }
 
-    /// What a panic becomes.
+    /// The error that a panic is reported as.
     #[doc(hidden)]
     pub fn bug(cause: &str) -> Self {
-        Self::new(
-            ErrorKind::Machine,
-            format!("a bug in matchrank, which is worth reporting: {cause}"),
-        )
+        let message = format!("a bug in matchrank, which is worth reporting: {cause}");
+        Self::new(ErrorKind::Machine, message)
     }
 
     /// Bad input, in a message that may quote the user's own names.
@@ -108,7 +105,14 @@ impl Error {
         Self { source: Some(Arc::new(AssertUnwindSafe(cause.into()))), ..self }
     }
 
-    /// The same failure, as one that the user can put right.
+    /// Records the URL that `url_of` finds for the file that failed, for the message to show.
+    #[doc(hidden)]
+    pub fn with_url(self, url_of: impl FnOnce(&Path) -> Option<PathBuf>) -> Self {
+        let url = self.action.as_ref().and_then(|(_, path)| url_of(path));
+        Self { url: url.or(self.url), ..self }
+    }
+
+    /// Marks the failure as one that the user can put right.
     #[doc(hidden)]
     pub fn into_input(self) -> Self {
         Self { kind: ErrorKind::Input, ..self }
@@ -123,10 +127,9 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some((action, path)) = &self.action {
-            // A full disk is this machine's, and not the bucket's.
-            let is_local = self.kind == ErrorKind::Machine;
-            let name = if is_local { path.display().to_string() } else { display_name(path) };
-            write!(formatter, "cannot {action} {name}: ")?;
+            // A fault of the machine, such as a full disk, lies with the copy and not the bucket.
+            let url = self.url.as_ref().filter(|_| self.kind != ErrorKind::Machine);
+            write!(formatter, "cannot {action} {}: ", url.unwrap_or(path).display())?;
         }
         formatter.write_str(&Vec::from_iter(self.message.split('\n').map(one_line)).join("\n"))
     }
@@ -154,17 +157,8 @@ impl<T, E: Into<Cause>> AtPath<T> for Result<T, E> {
     }
 }
 
-/// A path as users know it: the copy of an S3 object goes by the object's URL.
-pub fn display_name(path: &Path) -> String {
-    let mut parts = path.iter();
-    match parts.any(|part| part == S3_COPIES) {
-        true => format!("s3://{}", parts.as_path().display()),
-        false => path.display().to_string(),
-    }
-}
-
-/// With control characters spelled out, so that a name can neither drive the terminal nor forge a
-/// line of the log.
+/// Spells out the control characters in `text`, so that a name can neither drive the terminal nor
+/// forge a line of the log.
 pub fn one_line(text: &str) -> String {
     let spelled =
         |x: char| if x.is_control() { x.escape_default().collect() } else { x.to_string() };

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::error::{Error, Result, display_name};
+use crate::error::{Error, Result};
 use crate::format::{MODEL, read_model_files, read_shard, read_student_ids, shards_of};
 use crate::{
     cohort::FEATURES, connect::latest, input::IdIndex, score::contributions, store::Store,
@@ -10,13 +10,14 @@ use crate::{
 
 pub fn table(run: &Path, student: &str, college: &str) -> Result<String> {
     // Resolved once, so that the model and the student come from the same run.
-    let run = &Store::from(latest::resolve(run, &[MODEL, FEATURES])?);
-    let (model, _) = read_model_files(run.clone()).map_err(|x| x.advise(latest::GIVE_A_RUN))?;
+    let run = &Store::from(latest::resolve(run, &[MODEL, FEATURES], &Default::default())?);
+    let (model, _) = read_model_files(run.clone())
+        .map_err(|x| run.folder.explain(x).advise(latest::GIVE_A_RUN))?;
     let find = |shard| {
         let found = read_student_ids(run, shard).map(|ids| IdIndex::new(ids).find::<u32>(student));
         found.map(|row| Some((shard, row?))).transpose()
     };
-    let name = display_name(&run.folder);
+    let name = run.folder.name();
     let unknown = || Error::input(format!("{name} has no student `{student}`; check the id"));
     let (shard, row) = shards_of(run).find_map(find).ok_or_else(unknown)??;
     let parts = contributions(&model, &read_shard(run, shard, &model)?.1, row as usize, college)?;

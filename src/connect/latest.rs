@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{AtPath, Error, ErrorKind, Result, display_name};
-use crate::s3::{Bucket, place_for_copy};
+use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::s3::{Bucket, Session, place_for_copy};
 use crate::store::{LocalPath, lock_file, read_json, remove_file, write_json};
 use crate::url::is_url;
 
@@ -24,39 +24,39 @@ struct Pointer {
     run_id: String,
 }
 
-/// The system's lock, which dies with its process.
-pub fn lock(output: &Path) -> Result<File> {
+/// Takes the output's file lock, which dies with its process.
+pub fn lock(output: &LocalPath) -> Result<File> {
     let path = output.join(".lock");
     let lock = lock_file(&path).or_cannot("create", &path)?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => {
-            let message = format!("another run holds {}; wait for it to end", display_name(output));
+            let message = format!("another run holds {}; wait for it to end", output.name());
             Err(Error::new(ErrorKind::Busy, message))
         }
         outcome => outcome.or_cannot("lock", &path).map(|()| lock),
     }
 }
 
-/// An id is a folder's name, on any system.
+/// Whether `id` is plain and short enough to be a folder's name.
 pub fn is_run_id(id: &str) -> bool {
     let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "._-+:".contains(c));
     is_plain && id.len() <= MAX_ID_LENGTH && id.starts_with(|c: char| c.is_ascii_alphanumeric())
 }
 
 /// The published run's id.
-pub fn read(output: &Path) -> Result<Option<String>> {
-    let path = output.join(POINTER);
-    let advise = |cause: Error| cause.advise("delete it, and the next run restores it");
+pub fn read(output: &LocalPath) -> Result<Option<String>> {
+    let path = output.child(POINTER);
+    let advise = |cause| output.explain(cause).advise("delete it, and the next run restores it");
     let pointer = path.exists().then(|| read_json::<Pointer>(&path).map_err(advise));
     match pointer.transpose()?.map(|pointer| pointer.run_id) {
         Some(id) if !is_run_id(&id) => {
-            Err(advise(Error::input(format!("{} names no run", display_name(&path)))))
+            Err(advise(Error::input(format!("{} names no run", path.name()))))
         }
         id => Ok(id),
     }
 }
 
-/// The one commit point. The caller holds the lock, and then moves the [`link`].
+/// The one commit point, which publishes a run. The caller holds the lock, then moves the [`link`].
 pub fn commit(output: &Path, run_id: &str) -> Result<()> {
     write_json(&output.join(POINTER), &Pointer { run_id: run_id.to_owned() })
 }
@@ -65,7 +65,8 @@ fn is_linked(output: &Path, run_id: &str) -> bool {
     fs::read_link(output.join(LINK)).is_ok_and(|target| target == Path::new(RUNS).join(run_id))
 }
 
-/// The link only repeats the pointer, so a run goes on without it. The caller holds the lock.
+/// Points the link at a run. It only repeats the pointer, so a run can go on without it. The caller
+/// holds the lock.
 pub fn link(output: &Path, run_id: &str) -> Result<()> {
     if is_linked(output, run_id) {
         return Ok(());
@@ -80,12 +81,12 @@ pub fn link(output: &Path, run_id: &str) -> Result<()> {
     replace().inspect_err(|_| _ = link.is_symlink() && fs::remove_file(&link).is_ok())
 }
 
-/// Like [`read`], for a command that holds no lock. It mends a lagging link if it may.
-pub fn look(output: &Path) -> Result<Option<String>> {
+/// The published run's id, for a command that holds no lock. A lagging link is mended if possible.
+pub fn look(output: &LocalPath) -> Result<Option<String>> {
     let latest = read(output)?;
     // Locking only where a link can be mended keeps a reader from turning a run away.
     if latest.as_ref().is_some_and(|id| !is_linked(output, id))
-        && tempfile::Builder::new().make_in(output, |probe| symlink(RUNS, probe)).is_ok()
+        && tempfile::Builder::new().make_in(&**output, |probe| symlink(RUNS, probe)).is_ok()
         && let Ok(_lock) = lock(output)
         && let Some(id) = read(output)?
     {
@@ -94,43 +95,33 @@ pub fn look(output: &Path) -> Result<Option<String>> {
     Ok(latest)
 }
 
-/// The folder that a user's RUN stands for now: `latest` may move between two reads.
-/// Only the `wanted` files and folders/ are fetched from a bucket.
-pub fn resolve(run: &Path, wanted: &[&str]) -> Result<LocalPath> {
-    if is_url(run) {
-        return download(run, wanted);
+/// The folder that a user's RUN stands for now, which stays the same when `latest` moves. Only the
+/// `wanted` files and folders, whose names end in a slash, are fetched from a bucket.
+pub fn resolve(run: &Path, wanted: &[&str], session: &Session) -> Result<LocalPath> {
+    let address = address(run, session)?;
+    if !is_url(run) {
+        return Ok(address.as_path().into());
     }
+    let (bucket, copy) = (Bucket::open(&address, session)?, place_for_copy(&address)?);
+    bucket.download_named(wanted, &copy).map(|()| copy)
+}
+
+/// The folder or the URL that a user's RUN stands for now. None of the run's files is fetched.
+pub fn address(run: &Path, session: &Session) -> Result<PathBuf> {
     let output = run.parent().filter(|_| run.ends_with(LINK));
-    let latest = output.map(|output| look(output).map(|id| Some(output.join(RUNS).join(id?))));
+    if is_url(run) {
+        let output = output.filter(|output| is_url(output));
+        return output.map_or(Ok(run.to_owned()), |output| latest_in_bucket(output, session));
+    }
+    let latest = output.map(|x| look(&x.into()).map(|id| Some(x.join(RUNS).join(id?))));
     let folder = latest.transpose()?.flatten().unwrap_or_else(|| run.to_owned());
-    let resolved = folder.canonicalize().or_cannot("open", run);
-    resolved.map(|folder| folder.as_path().into()).map_err(|cause| cause.advise(GIVE_A_RUN))
+    folder.canonicalize().or_cannot("open", run).map_err(|cause| cause.advise(GIVE_A_RUN))
 }
 
-/// The folder or the URL that a user's RUN stands for now, with nothing of it fetched.
-pub fn address(run: &Path) -> Result<PathBuf> {
-    if is_url(run) { remote_address(run) } else { resolve(run, &[]).map(|x| x.to_path_buf()) }
-}
-
-fn remote_address(run: &Path) -> Result<PathBuf> {
-    let Some(output) = run.parent().filter(|output| run.ends_with(LINK) && is_url(output)) else {
-        return Ok(run.to_owned());
-    };
-    let copy = place_for_copy(output)?;
-    Bucket::open(output)?.download_file(POINTER, &copy)?;
+fn latest_in_bucket(output: &Path, session: &Session) -> Result<PathBuf> {
+    let (bucket, copy) = (Bucket::open(output, session)?, place_for_copy(output)?);
+    bucket.download_file(POINTER, &copy)?;
     let none =
         || Error::input(format!("{} holds no published run; check the URL", output.display()));
     Ok(output.join(RUNS).join(read(&copy)?.ok_or_else(none)?))
-}
-
-fn download(run: &Path, wanted: &[&str]) -> Result<LocalPath> {
-    let bucket = Bucket::open(&remote_address(run)?)?;
-    let copy = place_for_copy(&bucket.url)?;
-    for name in wanted {
-        match name.ends_with('/') {
-            true => bucket.download_folder(name, &copy)?,
-            false => drop(bucket.download_file(name, &copy)?),
-        }
-    }
-    Ok(copy)
 }

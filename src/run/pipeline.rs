@@ -183,9 +183,9 @@ impl Pipeline {
         let (text, file) = (decode(&bytes), std::path::absolute(file).map_err(unreadable)?);
         let read = || {
             let keys = parse_keys(&text.ok_or("it is not text; give a TOML file saved as UTF-8")?)?;
-            let Setup { mut config, given } = self.settings.applied_to(keys)?;
+            let Setup { mut config, given, session } = self.settings.applied_to(keys)?;
             config.check_paths().and_then(|()| config.anchor(file.parent().unwrap_or(&file)))?;
-            Ok(Setup { config: config.checked()?, given })
+            Ok(Setup { config: config.checked()?, given, session })
         };
         read().map_err(fault)
     }
@@ -195,7 +195,8 @@ impl Pipeline {
         self.run_id.as_deref().map_or(Ok(()), check_run_id)?;
         let setup = self.setup()?;
         on_threads(self.settings.threads, || {
-            let (clock, mut output) = (Instant::now(), Output::open(&setup.config.output)?);
+            let (clock, mut output) =
+                (Instant::now(), Output::open(&setup.config.output, &setup.session)?);
             let asked = self.run_id.as_deref();
             scheduler.iter().try_for_each(|_| output.record_outcome(asked, None))?;
             let outcome = self.run_in(&mut output, &setup, last, scheduler, clock);
@@ -240,12 +241,12 @@ impl Pipeline {
             // If the new inputs are refused, no later call may go on with the old ones.
             output.save_pending(&manifest)?;
         }
-        let setup = &Setup { config: manifest.settings.clone(), given: setup.given.clone() };
+        let setup = &Setup { config: manifest.settings.clone(), ..setup.clone() };
         let (config, journal) =
             (&setup.config, Journal::new(manifest, &self.settings.monitor, clock));
         let published = output.published(|run| read_of_published(config, last, run))?;
         let exchange = output.cache.join(exchange_name(&journal.manifest));
-        let cluster = scheduler.map(|x| begin_on_cluster(x, config, exchange)).transpose()?;
+        let cluster = scheduler.map(|x| begin_on_cluster(x, setup, exchange)).transpose()?;
         let sample = cluster.as_ref().and_then(|driver| driver.tables.sample.clone());
         let paths = sample.unwrap_or_else(|| table_paths(config));
         let done = Vec::from_iter(journal.earlier.iter().map(|record| record.name));

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::error::{AtPath, Error, Result};
+use crate::store::LocalPath;
 
 const STARTED: &str = "_started_";
 const COMMITTED: &str = "_committed_";
@@ -28,8 +29,8 @@ fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
-/// A folder's markers, by the id of their write. One that only started has added nothing.
-fn markers(folder: &Path) -> Result<BTreeMap<String, CommitMarker>> {
+/// A folder's markers, by the id of their write. A write that only started has added no file.
+fn markers(table: &LocalPath, folder: &Path) -> Result<BTreeMap<String, CommitMarker>> {
     let mut writes = BTreeMap::new();
     for entry in folder.join(".").read_dir().or_cannot("list", folder)?.flatten() {
         let path = entry.path();
@@ -39,9 +40,8 @@ fn markers(folder: &Path) -> Result<BTreeMap<String, CommitMarker>> {
             let marker = serde_json::from_slice(&std::fs::read(&path).or_cannot("read", &path)?);
             let unfinished =
                 |cause| format!("the export is unfinished or damaged ({cause}); export again");
-            let marker = marker.map_err(|x| {
-                Error::unfinished(&crate::error::display_name(&path), unfinished(x))
-            })?;
+            let marker =
+                marker.map_err(|x| Error::unfinished(&table.name_of(&path), unfinished(x)))?;
             writes.insert(id.to_owned(), marker);
         }
     }
@@ -49,13 +49,13 @@ fn markers(folder: &Path) -> Result<BTreeMap<String, CommitMarker>> {
 }
 
 /// Takes out the files that were replaced or never committed, and returns how many.
-pub fn retain_committed(files: &mut Vec<PathBuf>) -> Result<usize> {
+pub fn retain_committed(table: &LocalPath, files: &mut Vec<PathBuf>) -> Result<usize> {
     let write_of =
         |file: &Path| Some(name_of(file).split_once("-tid-")?.1.split('-').next()?.to_owned());
-    let folders = BTreeSet::from_iter(
-        files.iter().filter(|x| write_of(x).is_some()).filter_map(|x| x.parent()),
-    );
-    let folders = folders.into_iter().map(|folder| Ok((folder.to_owned(), markers(folder)?)));
+    let marked = files.iter().filter(|file| write_of(file).is_some());
+    let folders = BTreeSet::from_iter(marked.filter_map(|file| file.parent()));
+    let folders =
+        folders.into_iter().map(|folder| Ok((folder.to_owned(), markers(table, folder)?)));
     let (folders, before) = (folders.collect::<Result<BTreeMap<_, _>>>()?, files.len());
     files.retain(|file| {
         let Some(writes) = file.parent().and_then(|folder| folders.get(folder)) else {

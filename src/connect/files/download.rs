@@ -10,34 +10,35 @@ use super::commits::is_marker;
 use super::lakes::{DELTA_LOG, MARKERS, possible_tables};
 use super::listing::{is_data, is_parquet};
 use crate::error::{AtPath, Error, Result, bail};
-use crate::s3::{Bucket, Object, odd_name, place_for_copy};
+use crate::s3::{Bucket, Object, Session, odd_name, place_for_copy};
 use crate::store::{LocalPath, create_file};
 use crate::url::check_url;
 
-/// What is needed of the files.
+/// Whether a copy needs the files' content, or only empty files of the same names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
     Names,
     Content,
 }
 
-/// The objects below a file, a folder or the plain start of a glob.
+/// The objects at a file's or a folder's URL, or below the part of a glob that has no wildcard.
 pub struct RemoteTable {
     url: PathBuf,
-    /// The rest of the glob.
+    /// The glob from its first part with a wildcard on; empty for any other URL.
     pattern: PathBuf,
     bucket: Bucket,
-    listed: Vec<Object>,
-    copy: LocalPath,
+    pub listed: Vec<Object>,
+    /// The local place that stands for `url`.
+    pub copy: LocalPath,
 }
 
 impl RemoteTable {
-    pub fn list(url: &Path) -> Result<Self> {
+    pub fn list(url: &Path, session: &Session) -> Result<Self> {
         check_url(url).map_err(Error::input)?;
         let is_plain = |path: &&Path| !path.to_string_lossy().contains(['*', '?', '[']);
         let base = url.ancestors().find(is_plain).expect("a bucket's name is plain");
         let pattern = url.strip_prefix(base).expect("an ancestor").to_owned();
-        let (bucket, copy) = (Bucket::open(base)?, place_for_copy(url)?);
+        let (bucket, copy) = (Bucket::open(base, session)?, place_for_copy(url)?);
         Ok(Self { url: url.to_owned(), pattern, listed: list(&bucket)?, bucket, copy })
     }
 
@@ -50,16 +51,17 @@ impl RemoteTable {
             && self.listed.iter().any(|x| Path::new(&x.name).starts_with(DELTA_LOG))
     }
 
-    /// The copy of the plain start.
+    /// The local place that stands for the URL without its pattern.
     fn root(&self) -> &Path {
         self.copy.ancestors().nth(self.pattern.iter().count()).expect("it ends in the pattern")
     }
 
-    fn with_path(&self, object: &Object) -> (Object, PathBuf) {
-        (object.clone(), self.root().join(&object.name).components().collect())
+    fn place_of(&self, object: &Object) -> PathBuf {
+        self.root().join(&object.name).components().collect()
     }
 
-    /// Of what is not data, only the folders are made.
+    /// Copies the table's files and commit markers. Other objects only have their folders made,
+    /// since a folder such as `_temporary` says something about the table.
     pub fn copy(&self, depth: Depth) -> Result<LocalPath> {
         let is_in_table = |name: &Path| {
             is_data(name) && name.ancestors().any(|path| matches(&self.pattern, path))
@@ -73,14 +75,14 @@ impl RemoteTable {
             if let Some(name) = odd_name(&object.name) {
                 if object.bytes > 0 && is_in_table(Path::new(&object.name)) {
                     bail!(
-                        "{}: the key `{name}` has a part that is empty, a dot, over 255 bytes long or \
-                         has a control character; rename it, or narrow the path",
+                        "{}: the key `{name}` has a part that is empty, a dot, over 255 bytes long \
+                         or has a control character; rename it, or narrow the path",
                         self.url.display()
                     );
                 }
                 continue;
             }
-            let (name, (_, path)) = (Path::new(&object.name), self.with_path(object));
+            let (name, path) = (Path::new(&object.name), self.place_of(object));
             // An empty object marks a folder, unless it is a part that was cut short.
             let is_folder = object.bytes == 0
                 && (parents.contains(name) || !is_parquet(&path) && !is_marker(name));
@@ -96,23 +98,20 @@ impl RemoteTable {
             create_file(&path)?;
         }
         self.bucket.download(&files)?;
-        if depth == Depth::Content
-            && !list(&self.bucket)?
-                .iter()
-                .filter(is_wanted)
-                .eq(self.listed.iter().filter(is_wanted))
-        {
+        let wanted = |all: &[Object]| Vec::from_iter(all.iter().filter(is_wanted).cloned());
+        if depth == Depth::Content && wanted(&list(&self.bucket)?) != wanted(&self.listed) {
             let name = self.url.display().to_string();
             return Err(Error::unfinished(&name, "it changed while it was read; run again"));
         }
         Ok(self.copy.clone())
     }
 
-    /// Empty stand-ins for the files that show the URL to lie inside a table of another kind.
+    /// Creates empty stand-ins for the files that show the URL to lie inside a Delta, Hudi or
+    /// Iceberg table.
     fn copy_markers_above(&self) -> Result<()> {
         let above = possible_tables(&self.bucket.url).zip(self.root().ancestors().skip(1));
         for (url, folder) in above.take_while(|x| x.0.iter().count() > 1) {
-            let bucket = Bucket::open(url)?;
+            let bucket = Bucket::open(url, &self.bucket.session)?;
             bucket.each(&MARKERS, |marker| {
                 let names = bucket.glance(marker)?.into_iter().filter(|name| {
                     name.contains('/') && odd_name(&name.replace('/', "_")).is_none()
@@ -124,33 +123,7 @@ impl RemoteTable {
         Ok(())
     }
 
-    /// Copies what is needed to know a Delta table's files at `version`, or at the latest: the log
-    /// from the last checkpoint on, and the deletion vectors.
-    pub fn copy_delta_log(&self, version: Option<u64>) -> Result<LocalPath> {
-        let number = |x: &Object| x.name.strip_prefix(DELTA_LOG)?.get(1..21)?.parse::<u64>().ok();
-        let checkpoints = self
-            .listed
-            .iter()
-            .filter(|x| x.name.ends_with(".checkpoint.parquet"))
-            .filter_map(number);
-        let first = checkpoints
-            .filter(|&at| version.is_none_or(|version| at <= version))
-            .max()
-            .unwrap_or(0);
-        let is_needed = |object: &&Object| {
-            let name = &object.name;
-            number(object).is_some_and(|at| at >= first)
-                || name.starts_with("_delta_log/_sidecars/")
-                || name.contains("deletion_vector_") && name.ends_with(".bin")
-        };
-        let log = self.copy.join(DELTA_LOG);
-        fs::create_dir_all(&log).or_cannot("create", &log)?;
-        let needed = self.listed.iter().filter(|x| x.bytes > 0).filter(is_needed);
-        self.bucket.download(&Vec::from_iter(needed.map(|x| self.with_path(x))))?;
-        Ok(self.copy.clone())
-    }
-
-    /// Those of the objects whose places are `paths`.
+    /// The listed objects whose local copies are at `paths`.
     pub fn named(&self, paths: &[PathBuf]) -> Result<Vec<&Object>> {
         let root = self.root().canonicalize().or_cannot("find", self.root())?;
         let listed = BTreeMap::from_iter(self.listed.iter().map(|x| (root.join(&x.name), x)));
@@ -160,18 +133,23 @@ impl RemoteTable {
     }
 
     pub fn copy_named(&self, paths: &[PathBuf]) -> Result<()> {
-        let found = self.named(paths)?.into_iter();
-        self.bucket.download(&Vec::from_iter(found.map(|x| self.with_path(x))))
+        self.download(self.named(paths)?)
+    }
+
+    /// Copies listed objects to their places in the local copy.
+    pub fn download<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) -> Result<()> {
+        let placed = objects.into_iter().map(|object| (object.clone(), self.place_of(object)));
+        self.bucket.download(&Vec::from_iter(placed))
     }
 }
 
-/// One file needs no right to list.
+/// The objects at or below the URL. A single file is found without the right to list the bucket.
 fn list(bucket: &Bucket) -> Result<Vec<Object>> {
     match bucket.itself()? {
         Some(file) if file.bytes > 0 => Ok(vec![file]),
         empty => {
-            // A Delta commit writes its files and then its entry in the log. So every file that the
-            // log names is in a listing that starts later, but may not be in one that is under way.
+            // A Delta commit writes its files and then its entry in the log. So a file that the log
+            // names is in any listing that starts later, but may not be in one that is under way.
             let (log, mut all) = (bucket.list(DELTA_LOG)?, bucket.list("")?);
             if !log.is_empty() {
                 all.retain(|object| !Path::new(&object.name).starts_with(DELTA_LOG));

@@ -29,7 +29,8 @@ fn refusal(kind: &str, how: &str) -> String {
     format!("it {how} {kind} table, whose files include deleted rows; {advice}")
 }
 
-/// For a folder whose files are about to be read. `name` is what messages call it.
+/// Fails if a folder whose files are about to be read is an unfinished export, or a Delta, Hudi or
+/// Iceberg table. `name` is what messages call it.
 pub fn check_folder(folder: &Path, name: &str) -> Result<(), Error> {
     if folder.join("_temporary").is_dir() {
         let problem =
@@ -51,13 +52,11 @@ pub fn possible_tables(path: &Path) -> impl Iterator<Item = &Path> {
             || name.len() == 2
             || name.starts_with(|c: char| c.is_ascii_digit())
     };
-    let mut steps = path.ancestors().zip(path.ancestors().skip(1)).enumerate();
-    std::iter::from_fn(move || {
-        steps.next().filter(|(at, (below, _))| *at == 0 || is_inner(below)).map(|x| x.1.1)
-    })
+    let steps = path.ancestors().zip(path.ancestors().skip(1)).enumerate();
+    steps.take_while(move |(at, (below, _))| *at == 0 || is_inner(below)).map(|(_, step)| step.1)
 }
 
-/// For Parquet files at or below `path`.
+/// Fails if the Parquet files at or below `path` lie inside a Delta, Hudi or Iceberg table.
 pub fn check_inside(path: &Path) -> Result<(), String> {
     possible_tables(path).find_map(kind_of).map_or(Ok(()), |kind| Err(refusal(kind, "lies inside")))
 }

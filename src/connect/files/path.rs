@@ -1,27 +1,32 @@
 //! Where a table is, and how it is opened.
 
+use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::commits::retain_committed;
-use super::delta::DeltaSource;
+use super::delta::open_delta;
 use super::download::{Depth, RemoteTable};
 use super::source::{FileListing, FileSource, stamp};
 use super::{lakes::DELTA_LOG, listing::data_files};
 use crate::error::{Error, Result};
-
 use crate::input::source::{Selection, Source};
+use crate::s3::Session;
 use crate::shards::ShardSource;
 use crate::store::{Fingerprint, LocalPath};
 use crate::url::is_url;
 
+/// The listing of all a table's files, and a source that reads some of them.
+pub type OpenedFiles = (FileListing, Box<dyn Source>);
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TablePath {
     pub path: PathBuf,
-    /// What messages call it, and what to do if it is not there.
+    /// What messages call the table.
     pub name: String,
+    /// What to tell the user to do if the table is not there.
     pub advice: String,
     pub selection: Selection,
     /// Whether `path` is a folder of what a cluster's tasks cut from the table.
@@ -34,34 +39,35 @@ impl TablePath {
         Self { path: path.to_owned(), name, advice: advice.to_owned(), selection, is_shard: false }
     }
 
+    /// Opens a table that is not read as part of a run.
     pub fn open(&self) -> Result<Box<dyn Source>> {
+        self.open_in(&Session::default())
+    }
+
+    pub fn open_in(&self, session: &Session) -> Result<Box<dyn Source>> {
         if self.is_shard {
             return Ok(Box::new(ShardSource::open(&self.name, &self.path)?));
         }
-        let remote = self.remote()?;
+        let remote = self.remote(session)?;
         Ok(match self.is_delta(remote.as_ref()) {
-            true => Box::new(self.delta(remote, 0..usize::MAX)?),
+            true => open_delta(self, remote.as_ref(), 0..usize::MAX)?.1,
             false => Box::new(self.files(remote)?),
         })
     }
 
     /// Lists all the table's files, and opens those at the `wanted` positions.
-    pub fn open_some(&self, wanted: Range<usize>) -> Result<(FileListing, Box<dyn Source>)> {
-        let remote = self.remote()?;
+    pub fn open_some(&self, wanted: Range<usize>, session: &Session) -> Result<OpenedFiles> {
+        let remote = self.remote(session)?;
         if self.is_delta(remote.as_ref()) {
-            return self
-                .delta(remote, wanted)
-                .map(|source| (source.listing(), Box::new(source) as _));
+            return open_delta(self, remote.as_ref(), wanted);
         }
         let (path, all, uncommitted) = self.list(remote.as_ref(), Depth::Names)?;
         let files = Vec::from_iter(all.iter().take(wanted.end).skip(wanted.start).cloned());
         let stamps = match &remote {
             Some(remote) => {
                 remote.copy_named(&files)?;
-                let objects = remote.named(&all)?.into_iter();
-                Fingerprint::of_json(&Vec::from_iter(
-                    objects.map(|x| (&x.name, x.bytes, &x.version)),
-                ))
+                let each = remote.named(&all)?.into_iter().map(|x| (&x.name, x.bytes, &x.version));
+                Fingerprint::of_json(&Vec::from_iter(each))
             }
             None => {
                 let each = Vec::from_iter(all.iter().map(|file| (file, stamp(file))));
@@ -72,37 +78,22 @@ impl TablePath {
         Ok((listing, Box::new(self.source(path, files, uncommitted))))
     }
 
-    fn delta(&self, remote: Option<RemoteTable>, wanted: Range<usize>) -> Result<DeltaSource> {
-        if self.selection.sheet.is_some() || self.selection.header.is_some() {
-            return Err(
-                self.fault("it is a Delta table; remove `sheet` and `header` from its section")
-            );
-        }
-        let version = self.selection.version;
-        let folder = match &remote {
-            Some(remote) => remote.copy_delta_log(version)?,
-            None => (*self.path).into(),
-        };
-        let fetch = |files: &[PathBuf]| remote.as_ref().map_or(Ok(()), |x| x.copy_named(files));
-        DeltaSource::open(&self.name, folder, version, wanted, remote.is_some(), fetch)
-    }
-
-    /// The sheets that it shows, if it is a workbook.
+    /// The names of the visible sheets, if the table is a workbook.
     pub fn sheets(&self) -> Result<Vec<String>> {
-        let remote = self.remote()?;
+        let remote = self.remote(&Session::default())?;
         let is_file = remote.as_ref().map_or(self.path.is_file(), RemoteTable::is_file);
         if is_file { self.files(remote)?.sheets() } else { Ok(Vec::new()) }
     }
 
-    fn remote(&self) -> Result<Option<RemoteTable>> {
-        is_url(&self.path).then(|| RemoteTable::list(&self.path)).transpose()
+    fn remote(&self, session: &Session) -> Result<Option<RemoteTable>> {
+        is_url(&self.path).then(|| RemoteTable::list(&self.path, session)).transpose()
     }
 
     fn is_delta(&self, remote: Option<&RemoteTable>) -> bool {
         remote.map_or_else(|| self.path.join(DELTA_LOG).is_dir(), RemoteTable::is_delta)
     }
 
-    fn fault(&self, problem: &str) -> Error {
+    pub(super) fn fault(&self, problem: impl Display) -> Error {
         Error::in_table(&self.name, problem)
     }
 
@@ -125,14 +116,14 @@ impl TablePath {
     ) -> Result<(LocalPath, Vec<PathBuf>, usize)> {
         let path = remote.map_or_else(|| Ok((*self.path).into()), |remote| remote.copy(depth))?;
         let mut files = data_files(&path, &self.name)?;
-        let uncommitted = if path.is_file() { 0 } else { retain_committed(&mut files)? };
+        let uncommitted = if path.is_file() { 0 } else { retain_committed(&path, &mut files)? };
         if files.is_empty() && uncommitted > 0 {
             let problem =
                 "the export is unfinished, with no file committed; wait for it, or export again";
             return Err(Error::unfinished(&self.name, problem));
         } else if files.is_empty() {
             let problem = if path.is_dir() { "the folder holds no table" } else { "no such file" };
-            return Err(self.fault(&format!("{problem}; {}", self.advice)));
+            return Err(self.fault(format!("{problem}; {}", self.advice)));
         } else if self.selection.version.is_some() {
             return Err(self.fault("it is not a Delta table; remove `version` from its section"));
         }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::listing::{base_of, partitions};
-use crate::error::{Error, Result, display_name};
+use crate::error::{Error, Result};
 use crate::formats::{FileRequest, read_file, sheet_names};
 use crate::input::source::{Expected, Part, Selection, Source, folded};
 use crate::input::{diagnostics::Diagnostics, stack::constant_column};
@@ -18,7 +18,7 @@ pub struct FileSource {
     name: String,
     path: LocalPath,
     files: Vec<DataFile>,
-    pub selection: Selection,
+    selection: Selection,
     /// How many files were left out for not being committed.
     pub uncommitted: usize,
 }
@@ -27,9 +27,9 @@ pub struct FileSource {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct FileListing {
     pub files: usize,
-    /// Of a Delta table.
+    /// The version, if it is a Delta table.
     pub version: Option<u64>,
-    /// Of any other: its files' names, sizes and times or tags.
+    /// A digest of the files' names, sizes, and times or ETags, if it is not a Delta table.
     pub(super) stamps: Option<Fingerprint>,
 }
 
@@ -56,11 +56,11 @@ impl FileSource {
         match file.path.strip_prefix(&*self.path).map(|name| name.display().to_string()) {
             Ok(name) if name.is_empty() => [name, self.name.clone()],
             Ok(name) => [name.clone(), format!("{}/{name}", self.name)],
-            Err(_) => [display_name(&file.path), display_name(&file.path)],
+            Err(_) => [self.path.name_of(&file.path), self.path.name_of(&file.path)],
         }
     }
 
-    /// Each file as it is stored, without the columns of its folders.
+    /// Each file as it is stored, without the partition columns that its folders stand for.
     pub fn stored_parts(
         &self,
         expected: &Expected,
@@ -78,7 +78,7 @@ impl FileSource {
         self.files.par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
     }
 
-    /// The sheets that it shows, if the table is one workbook.
+    /// The names of the visible sheets, if the table is one workbook.
     pub fn sheets(&self) -> Result<Vec<String>> {
         let [DataFile { path, .. }] = &self.files[..] else { return Ok(Vec::new()) };
         let (name, selection, spill) = (&self.name, &self.selection, &Spill::Memory);
@@ -100,9 +100,9 @@ impl Source for FileSource {
     ) -> Result<Vec<Part>> {
         let skipped =
             "file(s) were replaced or never committed, by Databricks' markers, and are skipped";
-        Warning::counted(self.uncommitted, skipped)
-            .into_iter()
-            .for_each(|x| diagnostics.warn(x.in_table(&self.name)));
+        if let Some(warning) = Warning::counted(self.uncommitted, skipped) {
+            diagnostics.warn(warning.in_table(&self.name));
+        }
         let mut parts = self.stored_parts(expected, spill, diagnostics)?;
         for (part, file) in parts.iter_mut().zip(&self.files) {
             for (name, value) in file.partitions.clone() {
@@ -114,7 +114,7 @@ impl Source for FileSource {
         Ok(parts)
     }
 
-    /// Names do not count: Spark gives its parts new ones every night.
+    /// The files' names do not count, since Spark gives its parts new ones every night.
     fn fingerprint(&self) -> Result<Fingerprint> {
         let each =
             self.files.par_iter().map(|x| Ok((Fingerprint::of_file(&x.path)?, &x.partitions)));

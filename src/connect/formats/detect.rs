@@ -8,13 +8,13 @@ use std::sync::LazyLock;
 use regex::bytes::RegexSet;
 
 use super::request::FileRequest;
+use super::workbook::{read_workbook, shown_sheets};
 use super::{csv::read_csv, ipc::read_ipc, parquet::read_parquet, text_file::TextFile};
-use super::{sheet::read_workbook, workbook::Workbook};
 use crate::error::{AtPath, Result};
 use crate::input::source::Part;
 
-/// Formats that are not read: how such a file starts, its extensions if that says too little, and
-/// what it is.
+/// The formats that are not read. Each has a pattern for its first bytes, any extensions by which
+/// it is also known, and its name for a message.
 const OTHERS: [(&str, &[&str], &str); 21] = [
     (r#"\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\["#, &[], "JSON"),
     (r"(?i)\s*<(!doctype html|html|table)", &[], "an HTML page"),
@@ -109,10 +109,10 @@ pub fn read_file(request: &FileRequest) -> Result<Part> {
     }
 }
 
-/// The sheets that a workbook shows; none for any other file.
+/// The names of a workbook's visible sheets; none for any other file.
 pub fn sheet_names(request: &FileRequest) -> Result<Vec<String>> {
     match kind_of(request.path)? {
-        FileKind::Workbook => Ok(Workbook::open(request)?.shown_sheets()),
+        FileKind::Workbook => shown_sheets(request),
         _ => Ok(Vec::new()),
     }
 }

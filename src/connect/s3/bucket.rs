@@ -4,41 +4,54 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
-use object_store::aws::AmazonS3;
 use object_store::path::Path as Key;
 use object_store::{
     Error as Fault, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion,
 };
 use rayon::prelude::*;
 
-use super::client::{connect, is_refusal, request_error, request_threads, wait};
+use super::client::{Session, connect, request_threads, wait};
+use super::faults::{is_refusal, request_error};
 use crate::error::{Error, Result, bail};
 use crate::url::{bucket_and_key, check_url};
+
+/// Stands in a listed name for a part or a character that no path can have. Unicode keeps this
+/// character for a program's own use.
+pub const ODD: &str = "\u{fdd0}";
+/// Linux's limit for the name of a file.
+const MAX_PART_BYTES: usize = 255;
 
 /// An object's ETag; `None` for an object that is not there.
 pub type Version = Option<String>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Object {
-    /// Empty for the URL's own object.
+    /// The key below the URL; empty for the URL's own object.
     pub name: String,
     pub bytes: u64,
     pub version: Version,
 }
 
+/// How messages show a listed name that no file can have; `None` for any other name.
+pub fn odd_name(name: &str) -> Option<String> {
+    let is_odd = name.contains(ODD) || name.split('/').any(|part| part.len() > MAX_PART_BYTES);
+    is_odd.then(|| name.replace(ODD, ""))
+}
+
 pub struct Bucket {
     pub url: PathBuf,
-    pub(super) store: AmazonS3,
+    pub session: Session,
+    pub(super) store: Box<dyn ObjectStore>,
     prefix: String,
 }
 
 impl Bucket {
-    pub fn open(url: &Path) -> Result<Self> {
+    pub fn open(url: &Path, session: &Session) -> Result<Self> {
         check_url(url).map_err(Error::input)?;
         let address = bucket_and_key(url).expect("an S3 URL");
         let (bucket, prefix) = address.split_once('/').unwrap_or((address, ""));
-        let url = format!("s3://{address}").into();
-        Ok(Self { url, store: connect(bucket)?, prefix: prefix.to_owned() })
+        let (url, store) = (format!("s3://{address}").into(), connect(bucket, session)?);
+        Ok(Self { url, session: session.clone(), store, prefix: prefix.to_owned() })
     }
 
     pub(super) fn key(&self, name: &str) -> Result<Key> {
@@ -83,10 +96,8 @@ impl Bucket {
         let first = self.store.list(Some(&self.key(folder)?)).take(100);
         match wait(first.try_collect::<Vec<_>>()) {
             Err(cause) if is_refusal(&cause) => Ok(Vec::new()),
-            found => {
-                let found = found.map_err(self.fault("list", folder))?;
-                Ok(found.into_iter().map(|x| self.object(x).name).collect())
-            }
+            Err(cause) => Err(self.fault("list", folder)(cause)),
+            Ok(found) => Ok(found.into_iter().map(|x| self.object(x).name).collect()),
         }
     }
 
@@ -97,7 +108,7 @@ impl Bucket {
         Ok(found.iter().filter_map(|key| key.filename()).map(str::to_owned).collect())
     }
 
-    /// A small object, if it is there.
+    /// A small object's content and version, if it is there.
     pub fn read(&self, name: &str) -> Result<Option<(Bytes, Version)>> {
         let key = self.key(name)?;
         let read = wait(async {
@@ -116,7 +127,7 @@ impl Bucket {
         written.map(drop).map_err(self.fault("write", name))
     }
 
-    /// Writes only over the version `seen`. Returns the new one, or `None` if another writer came first.
+    /// Writes only over the version `seen`. Returns the new one; `None` if another write was first.
     pub fn replace(&self, name: &str, seen: &Version, content: &[u8]) -> Result<Option<Version>> {
         let mode = match seen {
             Some(_) => PutMode::Update(UpdateVersion { e_tag: seen.clone(), version: None }),
@@ -161,14 +172,14 @@ impl Bucket {
         Ok(())
     }
 
-    /// Within the server, from the first name of each pair to the second.
+    /// Copies objects within the server, from the first name of each pair to the second.
     pub fn copy(&self, names: &[(String, String)]) -> Result<()> {
         self.each(names, |(from, to)| {
             wait(self.store.copy(&self.key(from)?, &self.key(to)?)).map_err(self.fault("write", to))
         })
     }
 
-    /// Removes those that are there.
+    /// Removes the named objects. One that is not there is no error.
     pub fn remove(&self, names: impl IntoIterator<Item = String>) -> Result<()> {
         self.remove_keys(names.into_iter().map(|name| self.key(&name)).collect::<Result<_>>()?)
     }
@@ -192,9 +203,8 @@ impl Bucket {
     /// A marker's key ends in a slash, which a listing drops.
     fn remove_markers_among(&self, objects: &[Object]) -> Result<()> {
         let deepest_first = objects.iter().rev().filter(|object| object.bytes == 0);
-        self.remove_keys(
-            deepest_first.map(|x| Ok(self.key(&x.name)?.join(""))).collect::<Result<_>>()?,
-        )
+        let keys = deepest_first.map(|object| Ok(self.key(&object.name)?.join("")));
+        self.remove_keys(keys.collect::<Result<_>>()?)
     }
 
     /// Makes requests side by side.

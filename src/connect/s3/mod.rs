@@ -1,14 +1,12 @@
 //! Object storage: its objects are copied to and from local files, which the rest works on.
 
 mod bucket;
+#[cfg_attr(not(feature = "s3"), path = "no_client.rs")]
 mod client;
 mod copies;
-mod odd_keys;
-mod retry;
+mod faults;
 mod transfer;
 
-pub use bucket::{Bucket, Object, Version};
-pub use copies::{lasting_folder, place_for_copy, stand_in};
-pub use odd_keys::odd_name;
-
-pub use retry::without_retries;
+pub use bucket::{Bucket, Object, Version, odd_name};
+pub use client::Session;
+pub use copies::{lasting_folder, mirror_in, place_for_copy};

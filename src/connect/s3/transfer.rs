@@ -12,7 +12,7 @@ use crate::error::{AtPath, Result};
 use crate::store::create_file;
 
 const PART_BYTES: u64 = 8 << 20;
-/// S3's limit.
+/// S3's limit on the parts of one upload.
 const MAX_PARTS: u64 = 10_000;
 
 fn ranges(bytes: u64, size: u64) -> impl Iterator<Item = std::ops::Range<u64>> {
@@ -20,7 +20,7 @@ fn ranges(bytes: u64, size: u64) -> impl Iterator<Item = std::ops::Range<u64>> {
 }
 
 impl Bucket {
-    /// Each range must be of the version that was listed.
+    /// Copies each object to its path. Fails if an object no longer has the version that it names.
     pub fn download(&self, objects: &[(Object, PathBuf)]) -> Result<()> {
         let mut parts = Vec::new();
         for (object, path) in objects {
@@ -45,6 +45,14 @@ impl Bucket {
         self.download(&Vec::from_iter(files.map(|x| (x.clone(), root.join(x.name)))))
     }
 
+    /// Copies small objects, and folders, whose names end in a slash, to their names under `root`.
+    pub fn download_named(&self, names: &[impl AsRef<str>], root: &Path) -> Result<()> {
+        names.iter().map(AsRef::as_ref).try_for_each(|name| match name.ends_with('/') {
+            true => self.download_folder(name, root),
+            false => self.download_file(name, root).map(drop),
+        })
+    }
+
     /// Copies a small object to the same name under `root`, if it is there.
     pub fn download_file(&self, name: &str, root: &Path) -> Result<Version> {
         let Some((content, version)) = self.read(name)? else { return Ok(None) };
@@ -53,7 +61,7 @@ impl Bucket {
         Ok(version)
     }
 
-    /// An object appears whole or not at all.
+    /// Sends each file under its name. An object appears whole or not at all.
     pub fn upload(&self, files: &[(PathBuf, String)]) -> Result<()> {
         self.each(files, |(path, name)| match path.metadata().or_cannot("read", path)?.len() {
             ..=PART_BYTES => self.write(name, std::fs::read(path).or_cannot("read", path)?),
@@ -70,7 +78,7 @@ impl Bucket {
             wait(upload.put_part(part.into())).map_err(&fault)
         });
         let done = sent.and_then(|()| wait(upload.complete()).map(drop).map_err(&fault));
-        // Parts that are left are billed.
+        // The parts of a failed upload are billed until it is aborted.
         done.inspect_err(|_| _ = wait(upload.abort()))
     }
 }

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::durable::{json_bytes, sync};
 use super::{results::Store, table::TableBatch};
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, Result};
 
 /// Identifies a file by its content.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,7 +125,7 @@ impl Artifacts {
     pub fn verify(&self) -> Result<()> {
         let files = self.files.par_iter().filter(|_| !self.store.is_in_memory());
         let checked = files.try_for_each(|(name, file)| file.verify(&self.store.folder.join(name)));
-        checked.map_err(Error::into_input)
+        checked.map_err(|cause| self.store.folder.explain(cause).into_input())
     }
 
     pub fn link_into(&self, store: &Store) -> Result<()> {

@@ -123,7 +123,9 @@ impl Store {
         read: impl FnOnce(LocalPath) -> Result<T>,
     ) -> Result<Arc<T>> {
         match self.get(name)? {
-            Item::File(file) => read(file.ancestor(Path::new(name).iter().count())).map(Arc::new),
+            Item::File(file) => read(file.ancestor(Path::new(name).iter().count()))
+                .map(Arc::new)
+                .map_err(|cause| file.explain(cause)),
             Item::Value(value) => Ok(value.downcast().expect("each name has one type")),
             Item::Table(_) => unreachable!("each name has one type"),
         }

@@ -231,13 +231,13 @@ impl Settings {
                 Change::Refused(problem) => return Err(format!("`{key}`: {problem}")),
             }
         }
-        Ok(Setup { config: config_of(keys)?, given: self.given.clone() })
+        Ok(Setup { config: config_of(keys)?, given: self.given.clone(), ..Setup::default() })
     }
 
     /// These settings over those of `base`, for work in memory. Paths start from the working folder.
     #[doc(hidden)]
     pub fn over(&self, base: &Setup) -> Result<Setup> {
-        let Setup { mut config, given } =
+        let Setup { mut config, given, session } =
             self.applied_to(keys_of(&base.config)).map_err(Error::input)?;
         let of_runs = [
             ("[gate]", config.gate_options().is_some()),
@@ -250,16 +250,16 @@ impl Settings {
             );
         }
         config.anchor(&std::env::current_dir().unwrap_or_default()).map_err(Error::input)?;
-        Ok(Setup { config, given: base.given.clone().into_iter().chain(given).collect() })
+        Ok(Setup { config, given: base.given.clone().into_iter().chain(given).collect(), session })
     }
 
     /// The checked settings, without the sections that put a model to the market.
     #[doc(hidden)]
     pub fn for_cohort(&self) -> Result<Setup> {
-        let Setup { config, given } = self.over(&Setup::default())?;
+        let Setup { config, given, session } = self.over(&Setup::default())?;
         let config =
             Config { assign: None, simulate: None, ..config.checked().map_err(Error::input)? };
-        Ok(Setup { config: Config { demand: None, mutual: None, ..config }, given })
+        Ok(Setup { config: Config { demand: None, mutual: None, ..config }, given, session })
     }
 
     /// Does `work` on the settings' threads, and tells their monitor of its warnings.

@@ -9,6 +9,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use super::manifest::{MANIFEST, Manifest};
 use super::model::read_model;
 use crate::cohort::{FEATURES, Lists, Split, lists_table, part_of, read_encoded, read_lists};
+use crate::connect::s3::Session;
 use crate::error::{Result, bail, nearest};
 use crate::store::{Artifacts, Store};
 use crate::{connect::latest, features::Encoded, market::SwappedRun, model::RankingModel};
@@ -25,12 +26,18 @@ pub struct StoredRun {
 impl StoredRun {
     pub fn open(folder: impl Into<Store>) -> Result<Self> {
         let store = folder.into();
-        Ok(Self { manifest: Manifest::read(&store.folder.join(MANIFEST))?, store })
+        let manifest = Manifest::read(&store.folder.join(MANIFEST));
+        Ok(Self { manifest: manifest.map_err(|cause| store.folder.explain(cause))?, store })
     }
 
     /// A run that a user named, of which the folders `wanted` will be read.
     pub fn named(run: &Path, wanted: &[&str]) -> Result<Self> {
-        Self::open(latest::resolve(run, &[&[MANIFEST], wanted].concat())?)
+        Self::named_in(run, wanted, &Session::default())
+    }
+
+    /// Opens a [named](Self::named) run as an input of the run that has `session`.
+    pub fn named_in(run: &Path, wanted: &[&str], session: &Session) -> Result<Self> {
+        Self::open(latest::resolve(run, &[&[MANIFEST], wanted].concat(), session)?)
     }
 
     pub fn files(&self) -> Artifacts {

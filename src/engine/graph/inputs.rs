@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::cohort::{FEATURES, Sources};
-use crate::connect::{TablePath, latest};
+use crate::connect::{TablePath, latest, s3::Session};
 use crate::error::{Error, Result, bail};
 use crate::format::{
     DESCRIPTION, LIST_INDEX, MANIFEST, MODEL, OTHER_RUN_FILES, OtherRecord, StoredRun,
@@ -38,8 +38,8 @@ pub fn table_paths(config: &Config) -> TablePaths {
     tables.iter().filter_map(path_of).collect()
 }
 
-pub fn is_run(path: &Path) -> bool {
-    latest::resolve(path, &[MANIFEST]).is_ok_and(|run| run.join(MANIFEST).exists())
+pub fn is_run(path: &Path, session: &Session) -> bool {
+    latest::resolve(path, &[MANIFEST], session).is_ok_and(|run| run.join(MANIFEST).exists())
 }
 
 /// Tables and runs that are found but not yet parsed, by their names in a manifest.
@@ -55,7 +55,7 @@ pub struct Inputs {
 impl Inputs {
     /// Opens those whose names are `wanted`. `paths` say where the files are.
     pub fn open(setup: &Setup, paths: &TablePaths, wanted: impl Fn(&str) -> bool) -> Result<Self> {
-        let mut inputs = Self::default();
+        let (mut inputs, session) = (Self::default(), &setup.session);
         for table in setup.config.tables().into_iter().filter(|table| wanted(&table.name)) {
             let TableSetting { name, place, keys, .. } = &table;
             let may_be_run = name.ends_with("priorities") || name == OTHER_SIDE;
@@ -68,12 +68,13 @@ impl Inputs {
                         path.join(latest::LINK).display()
                     )
                 }
-                Location::Path(path) if may_be_run && is_run(path) => StoredRun::named(
+                Location::Path(path) if may_be_run && is_run(path, session) => StoredRun::named_in(
                     path,
                     if name == OTHER_SIDE { &OTHER_RUN_FILES } else { &SWAPPED_FILES },
+                    session,
                 )?,
                 Location::Path(_) => {
-                    inputs.tables.insert(name.clone(), paths[name].open()?);
+                    inputs.tables.insert(name.clone(), paths[name].open_in(session)?);
                     continue;
                 }
                 Location::Memory(given) => match setup.given.get(given) {
@@ -99,7 +100,8 @@ impl Inputs {
             inputs.runs.insert(name.clone(), run);
         }
         if wanted("model") {
-            inputs.model = setup.config.model.as_ref().map(Model::load).transpose()?;
+            inputs.model =
+                setup.config.model.as_ref().map(|run| Model::load_in(run, session)).transpose()?;
         }
         Ok(inputs)
     }

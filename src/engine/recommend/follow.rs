@@ -1,21 +1,21 @@
-//! The run that answers: one for good, or whichever is published.
+//! The run that answers requests: a fixed one, or whichever is the latest.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::profile::BothSides;
-use crate::connect::{is_url, latest, s3::without_retries};
+use crate::connect::{is_url, latest, s3::Session};
 use crate::error::{Result, bail};
 use crate::format::{MUTUAL_STORED, StoredRun};
 use crate::{input::text::ColumnSpellings, trained::Model};
 
-/// Between two looks at a bucket, and after a run that could not be opened.
+/// The wait between two looks at a bucket, and before a run that failed to open is tried again.
 const PAUSE: Duration = Duration::from_secs(5);
 
 pub(super) struct ServedRun {
-    /// Its own folder or URL, which no publishing moves.
+    /// The run's own folder or URL, which stays the same when another run is published.
     pub address: PathBuf,
-    /// A saved model has none.
+    /// `None` for a saved model.
     pub run_id: Option<String>,
     pub model: Model,
     pub mutual: Option<BothSides>,
@@ -23,8 +23,8 @@ pub(super) struct ServedRun {
 }
 
 impl ServedRun {
-    fn open(address: &Path, is_mutual: bool) -> Result<Self> {
-        let model = Model::open(address, if is_mutual { &MUTUAL_STORED } else { &[] })?;
+    fn open(address: &Path, is_mutual: bool, session: &Session) -> Result<Self> {
+        let model = Model::open(address, if is_mutual { &MUTUAL_STORED } else { &[] }, session)?;
         let mutual = is_mutual.then(|| BothSides::open(address, &model)).transpose()?;
         let mut spellings = mutual.as_ref().map(|x| x.spellings.clone()).unwrap_or_default();
         spellings.extend(model.ranking.rules.spellings.clone());
@@ -47,22 +47,19 @@ impl RunSource {
         if follows && !run.ends_with(latest::LINK) {
             bail!("--follow needs the run that moves; give OUTPUT/latest");
         }
-        let (followed, run) =
-            (follows.then(|| run.to_owned()), ServedRun::open(&latest::address(run)?, is_mutual)?);
+        let (followed, session) = (follows.then(|| run.to_owned()), &Session::default());
+        let run = ServedRun::open(&latest::address(run, session)?, is_mutual, session)?;
         Ok(Self { run, followed, next_look: Instant::now(), failed: None })
     }
 
-    /// Takes up the published run, if that is another. After an error, the one before goes on.
+    /// Switches to the latest run if that has changed. After an error, the current run goes on.
     pub(super) fn refresh(&mut self) -> Result<()> {
-        // Requests wait for this, and the next look comes soon.
-        without_retries(|| self.take_up_latest())
-    }
-
-    fn take_up_latest(&mut self) -> Result<()> {
         let Some(path) = self.followed.as_ref().filter(|_| Instant::now() >= self.next_look) else {
             return Ok(());
         };
-        let address = latest::address(path);
+        // Requests wait for this look, and the next one comes soon.
+        let session = &Session::without_retries();
+        let address = latest::address(path, session);
         if is_url(path) {
             self.next_look = Instant::now() + PAUSE;
         }
@@ -70,7 +67,7 @@ impl RunSource {
         let has_just_failed =
             self.failed.as_ref().is_some_and(|x| x.0 == address && Instant::now() < x.1);
         if address != self.run.address && !has_just_failed {
-            let opened = ServedRun::open(&address, self.run.mutual.is_some());
+            let opened = ServedRun::open(&address, self.run.mutual.is_some(), session);
             self.run =
                 opened.inspect_err(|_| self.failed = Some((address, Instant::now() + PAUSE)))?;
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ndarray::Array2;
 
-use crate::error::{Error, Result, bail, display_name};
+use crate::error::{Error, Result, bail};
 use crate::features::{Encoded, Profile};
 use crate::format::{MUTUAL_STORED, StoredRun, read_equilibrium, read_other_side};
 use crate::market::{Equilibrium, OtherSide};
@@ -25,7 +25,7 @@ impl BothSides {
         let run = StoredRun::open(model.files.store.clone()).ok();
         let files = run.map(|run| run.verified(&MUTUAL_STORED)).transpose()?.unwrap_or_default();
         if files.files.is_empty() {
-            let name = display_name(address);
+            let name = address.display();
             bail!(
                 "{name} has no equilibrium; add [mutual] to its pipeline file, or leave out --mutual"
             );

@@ -9,6 +9,7 @@ use arrow::array::RecordBatch;
 use super::model::{Model, Origin};
 use super::setup::{Given, Setup};
 use crate::connect::latest::{self, GIVE_A_RUN};
+use crate::connect::s3::Session;
 use crate::error::{AtPath, Error, ErrorKind, Result, bail};
 use crate::format::{
     EVALUATED, FIT_INDEX, MANIFEST, METRICS, MODEL, SavedFit, StoredRun, keep_list_model,
@@ -25,16 +26,22 @@ impl Model {
     /// Loads the model of a run's folder, such as `out/latest`, or one that was [saved](Self::save).
     /// Only its `model/` folder has to be there.
     pub fn load(run: impl AsRef<Path>) -> Result<Self> {
-        Self::open(run.as_ref(), &[METRICS, EVALUATED])
+        Self::load_in(run.as_ref(), &Session::default())
+    }
+
+    /// Loads the model as an input of the run that has `session`.
+    #[doc(hidden)]
+    pub fn load_in(run: &Path, session: &Session) -> Result<Self> {
+        Self::open(run, &[METRICS, EVALUATED], session)
     }
 
     /// From a bucket, only the model, the manifest and what is `wanted` are fetched.
-    pub(crate) fn open(run: &Path, wanted: &[&str]) -> Result<Self> {
-        let address = latest::address(run)?;
-        let folder = latest::resolve(&address, &[&[MODEL, MANIFEST], wanted].concat())?;
+    pub(crate) fn open(run: &Path, wanted: &[&str], session: &Session) -> Result<Self> {
+        let address = latest::address(run, session)?;
+        let folder = latest::resolve(&address, &[&[MODEL, MANIFEST], wanted].concat(), session)?;
         let origin =
             if folder.join(MANIFEST).exists() { Origin::Run(address) } else { Origin::Saved };
-        Ok(Self { origin, ..Self::read(folder.into())? })
+        Ok(Self { origin, ..Self::read(folder.clone().into()).map_err(|x| folder.explain(x))? })
     }
 
     pub(crate) fn read(store: Store) -> Result<Self> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 
-use crate::{format::StoredRun, input::Location, settings::Config};
+use crate::{connect::s3::Session, format::StoredRun, input::Location, settings::Config};
 
 #[derive(Clone, derive_more::Debug)]
 pub enum Given {
@@ -26,6 +26,8 @@ pub struct Setup {
     pub config: Config,
     /// By the names of their [`Location`]s.
     pub given: BTreeMap<String, Given>,
+    /// Shared by all the buckets that one run or call opens.
+    pub session: Session,
 }
 
 impl Setup {

@@ -10,10 +10,11 @@ use serde_json::json;
 use super::driver::{CutTables, Driver, Partition};
 use super::protocol::{Scheduler, ask_scheduler};
 use crate::cohort::{Fitted, Roles};
-use crate::connect::{Cutter, FileListing, TablePath};
+use crate::connect::{Cutter, FileListing, TablePath, s3::Session};
 use crate::error::{Error, Result, bail};
 use crate::graph::{Job, JobFiles, StageOutput, TablePaths, Workspace, table_paths};
 use crate::input::{Diagnostics, Table};
+use crate::trained::Setup;
 use crate::{settings::Config, store::Artifacts, train::Mode, trained::Model};
 
 /// Where a part of the cohort has its rows, in a folder for each table.
@@ -53,7 +54,8 @@ impl Job for CutJob {
         _: JobFiles,
         Workspace { store, monitor, .. }: &Workspace,
     ) -> Result<Option<usize>> {
-        let ((listing, source), name) = (self.path.open_some(self.files.clone())?, &self.path.name);
+        let ((listing, source), name) =
+            (self.path.open_some(self.files.clone(), &Session::default())?, &self.path.name);
         if listing != self.listing {
             return Ok(None);
         }
@@ -87,8 +89,8 @@ struct ListedTable {
 }
 
 impl ListedTable {
-    fn list(table: usize, mut path: TablePath) -> Result<Self> {
-        let (listing, _) = path.open_some(0..0)?;
+    fn list(table: usize, mut path: TablePath, session: &Session) -> Result<Self> {
+        let (listing, _) = path.open_some(0..0, session)?;
         path.selection.version = listing.version;
         Ok(Self { table, path, listing })
     }
@@ -148,20 +150,20 @@ fn shard_paths(whole: &TablePaths, shard: &str, folder: &Path) -> TablePaths {
 /// `scratch` is a folder in the cache, after which the exchange is named.
 pub fn begin_on_cluster<'a>(
     scheduler: Scheduler<'a>,
-    config: &Config,
+    setup @ Setup { config, session, .. }: &Setup,
     scratch: PathBuf,
 ) -> Result<Driver<'a>> {
     check_supported(config)?;
     let mut whole = table_paths(config);
     let given = CUT_TABLES.iter().enumerate().filter_map(|(at, key)| Some((at, whole.get(*key)?)));
-    let listed = given.map(|(at, path)| ListedTable::list(at, path.clone()));
+    let listed = given.map(|(at, path)| ListedTable::list(at, path.clone(), session));
     let listed = listed.collect::<Result<Vec<_>>>()?;
     let mut roles = config.roles();
     if let Some(path) = &config.model {
         // A stored model reads its own columns, whichever ones the pipeline file names.
-        Fitted::pretrained(Model::load(path)?.ranking.encoders(), &mut roles);
+        Fitted::pretrained(Model::load_in(path, session)?.ranking.encoders(), &mut roles);
     }
-    let mut driver = Driver::begin(scheduler, &config.output, scratch.clone())?;
+    let mut driver = Driver::begin(scheduler, setup, scratch.clone())?;
 
     let counts = run_jobs(&driver, &listed[0].jobs(COUNTING_TASKS, &roles, None))?;
     let students: usize = counts.iter().map(|count| count.value).sum();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
@@ -17,6 +17,7 @@ use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::graph::{JobFiles, JobRequest, StageOutput, TablePaths};
 use crate::run::{output::RunFiles, receipt::RECEIPT, receipt::read_receipt};
 use crate::store::{Artifacts, Fingerprint, part_name, remove_folder};
+use crate::trained::Setup;
 use crate::{cohort::PROFILES, connect::latest::CACHE, format::PAIRS, monitor::Warning};
 
 /// Results that the driver holds at once.
@@ -57,12 +58,16 @@ pub struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub(super) fn begin(scheduler: Scheduler<'a>, output: &Path, scratch: PathBuf) -> Result<Self> {
+    pub(super) fn begin(scheduler: Scheduler<'a>, setup: &Setup, scratch: PathBuf) -> Result<Self> {
+        let (output, session) = (&setup.config.output, &setup.session);
         let in_bucket = output.join(CACHE).join(scratch.file_name().unwrap_or_default());
         fs::create_dir_all(&scratch).or_cannot("create", &scratch)?;
         Ok(Self {
             scheduler,
-            exchange: Exchange::create(if is_url(output) { &in_bucket } else { &scratch })?,
+            exchange: Exchange::create(
+                if is_url(output) { &in_bucket } else { &scratch },
+                session,
+            )?,
             name: scratch.display().to_string(),
             scratch,
             tables: CutTables::default(),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::connect::is_url;
-use crate::connect::s3::{Bucket, Object};
+use crate::connect::s3::{Bucket, Object, Session};
 use crate::error::{AtPath, Result};
 use crate::store::{Artifacts, Fingerprint, link_or_copy, remove_folder};
 
@@ -25,23 +25,29 @@ fn name(file: &Fingerprint) -> String {
 }
 
 impl Exchange {
-    pub fn create(place: &Path) -> Result<Self> {
+    /// The driver's end, which shares its run's `session`.
+    pub fn create(place: &Path, session: &Session) -> Result<Self> {
         if !is_url(place) {
             fs::create_dir_all(place.join(FILES)).or_cannot("create", place)?;
         }
-        Self::open(place)
+        let bucket = is_url(place).then(|| Bucket::open(place, session)).transpose()?;
+        Ok(Self { place: place.to_owned(), bucket })
     }
 
+    /// A task's end, which has a session of its own.
     pub fn open(place: &Path) -> Result<Self> {
         if !is_url(place) && !place.is_dir() {
             return Err("`output` must be in S3, or on a disk that every executor mounts")
                 .or_cannot("open", place);
         }
-        let bucket = is_url(place).then(|| Bucket::open(place)).transpose()?;
+        let bucket = is_url(place).then(|| Bucket::open(place, &Session::default())).transpose()?;
+        // A task may have nothing to fetch. Without an answer now, it would take an outage for a
+        // wrong address when it sends its result.
+        bucket.iter().try_for_each(|bucket| bucket.itself().map(drop))?;
         Ok(Self { place: place.to_owned(), bucket })
     }
 
-    /// A path or a URL.
+    /// The path or the URL of a file that was sent.
     pub fn address(&self, file: &Fingerprint) -> PathBuf {
         self.place.join(name(file))
     }
@@ -73,7 +79,7 @@ impl Exchange {
         Ok(here.clone())
     }
 
-    /// Frees the space of files that have served.
+    /// Frees the space of files that are no longer needed.
     pub fn discard(&self, files: &[Fingerprint]) {
         match &self.bucket {
             Some(bucket) => _ = bucket.remove(files.iter().map(name)),

@@ -8,7 +8,7 @@ use super::paired::{Comparison, HeldOut};
 use crate::cohort::{
     FEATURES, HELD_OUT_LISTS, KnownMarket, SLICES, Slices, Split, part_of, scores_by_id,
 };
-use crate::error::{Result, bail, display_name};
+use crate::error::{Result, bail};
 use crate::evaluate::{CROSS_VALIDATION, Evaluator, Measure, MetricRow, Query, Ranking, keep_open};
 use crate::format::{
     MODEL, STUDENT_METRICS, StoredRun, read_held_out, read_model, read_student_metrics,
@@ -41,7 +41,7 @@ fn list_digests(path: &Path) -> Result<HashMap<String, u64>> {
         bail!(
             "the runs read different preferences, and {} keeps no held-out lists that would show \
              whose are the same; run it again on the other's tables",
-            display_name(&run.store.folder)
+            run.store.folder.name()
         );
     }
     let files = run.verified(&wanted[1..])?;
@@ -87,7 +87,7 @@ fn measure_table(
     if files.select(&HELD_OUT_LISTS).files.is_empty() {
         bail!(
             "{} keeps no held-out lists to judge a table by; run it again, with validation or test students",
-            display_name(&run.store.folder)
+            run.store.folder.name()
         );
     }
     run.verified(&[&[FEATURES][..], &HELD_OUT_LISTS].concat())?;
@@ -135,7 +135,7 @@ fn measure_table(
 
 /// The first is the baseline, so a difference is the second's value less the first's.
 pub fn compare_runs(paths: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow>> {
-    let are_runs = paths.map(is_run);
+    let are_runs = paths.map(|path| is_run(path, &Default::default()));
     let for_table = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
     let wanted =
         [&[STUDENT_METRICS, SLICES][..], if are_runs == [true; 2] { &[][..] } else { &for_table }]

@@ -5,45 +5,53 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use super::ledger::{LEDGER, Ledger};
-use super::remote::Remote;
+use super::remote::{Remote, in_run};
 use super::runs::{PENDING, pending_path, remove_run};
 use crate::connect::latest::{CACHE, LINK, MAX_ID_LENGTH, POINTER, RUNS, is_run_id};
-use crate::connect::s3::{lasting_folder, stand_in};
+use crate::connect::s3::{Bucket, Session, lasting_folder, mirror_in};
 use crate::connect::{is_url, latest};
-use crate::error::{AtPath, Error, ErrorKind, Result, bail, display_name};
+use crate::error::{AtPath, Error, ErrorKind, Result, bail};
 use crate::format::{MANIFEST, Manifest, Status, StoredRun};
-use crate::store::{Fingerprint, sync, write_json};
+use crate::store::{Fingerprint, LocalPath, sync, write_json};
 
 /// Each file of a run by name, with its place in the cache, or its URL.
 pub type RunFiles = BTreeMap<String, (PathBuf, Fingerprint)>;
 
-/// Held by one run at a time.
+/// An output folder, which one run at a time holds.
 pub struct Output {
-    pub(super) root: PathBuf,
+    pub(super) root: LocalPath,
     pub cache: PathBuf,
     pub(super) ledger: Ledger,
-    /// If set, `root` only mirrors it.
+    /// The bucket, if the output is in one. `root` is then its local mirror.
     pub(super) remote: Option<Remote>,
     _lock: File,
 }
 
 impl Output {
-    pub fn open(place: &Path) -> Result<Self> {
-        let lasting = is_url(place).then(|| lasting_folder(place)).transpose()?;
-        let root = &lasting.as_ref().map_or(place.to_owned(), |folder| stand_in(folder, place));
-        let link = root.join(LINK);
+    pub fn open(place: &Path, session: &Session) -> Result<Self> {
+        if !is_url(place) {
+            return Self::hold(&place.into(), None);
+        }
+        let (bucket, lasting) = (Bucket::open(place, session)?, lasting_folder(place)?);
+        let mirror = mirror_in(&lasting, place);
+        let output = Self::hold(&mirror, Some(bucket)).map_err(|cause| mirror.explain(cause))?;
+        Ok(Self { cache: lasting.join(CACHE), root: mirror, ..output })
+    }
+
+    fn hold(root: &LocalPath, bucket: Option<Bucket>) -> Result<Self> {
+        let link = root.child(LINK);
         let in_the_way = if root.is_file() { root } else { &link };
         if root.is_file() || (link.exists() && !link.is_symlink()) {
             return Err(in_the_way_of(in_the_way));
         }
-        fs::create_dir_all(root).or_cannot("create", root)?;
+        fs::create_dir_all(&**root).or_cannot("create", root)?;
         let lock = latest::lock(root)?;
-        let remote = lasting.as_ref().map(|_| Remote::pull(place, root)).transpose()?;
+        let remote = bucket.map(|bucket| Remote::pull(bucket, root)).transpose()?;
         let committed = latest::read(root)?;
         let ledger = Ledger::read(root, committed.as_deref())?;
         let whole = root.canonicalize().or_cannot("open", root)?;
-        let cache = lasting.as_ref().unwrap_or(&whole).join(CACHE);
-        let output = Self { root: whole, cache, ledger, remote, _lock: lock };
+        let cache = whole.join(CACHE);
+        let output = Self { root: whole.as_path().into(), cache, ledger, remote, _lock: lock };
         if let Some(id) = output.latest() {
             let manifest = output.run(id).join(MANIFEST);
             if Manifest::is_newer(&manifest) {
@@ -60,14 +68,13 @@ impl Output {
 
     /// Where users find one of the output's folders.
     pub fn address(&self, folder: &Path) -> PathBuf {
-        match (&self.remote, folder.strip_prefix(&self.root)) {
-            (Some(remote), Ok(name)) => remote.bucket.url.join(name),
-            _ => folder.to_owned(),
-        }
+        self.root.url_of(folder).unwrap_or_else(|| folder.to_owned())
     }
 
-    /// A run that wins a race prunes the loser's files, and that is then why the loser fails.
+    /// Names the mirror's files by their URLs in a run's error, and says if the run lost a race.
+    /// The winner prunes the loser's files, which is then why the loser fails.
     pub fn explain(&self, cause: Error) -> Error {
+        let cause = self.root.explain(cause);
         let remote = self.remote.as_ref().filter(|_| cause.kind() != ErrorKind::Busy);
         match remote.map(Remote::check_not_overtaken) {
             Some(Err(race)) if race.kind() == ErrorKind::Busy => {
@@ -77,22 +84,23 @@ impl Output {
         }
     }
 
-    /// The latest run, of which the files and folders that `wanted` names will be read. The inner
-    /// error is its damage.
+    /// The latest run, with the files and folders that `wanted` names fetched from any bucket. The
+    /// inner error says how the run is damaged.
     pub fn published(
         &self,
         wanted: impl FnOnce(&Manifest) -> Vec<String>,
     ) -> Result<Option<Result<StoredRun>>> {
         let Some(id) = self.latest() else { return Ok(None) };
-        let run = StoredRun::open(&*self.run(id));
+        let run = StoredRun::open(self.run(id));
         if let (Some(remote), Ok(run)) = (&self.remote, &run) {
-            remote.fetch(id, &wanted(&run.manifest))?;
+            let names = wanted(&run.manifest).into_iter().map(|name| in_run(id, &name));
+            remote.bucket.download_named(&Vec::from_iter(names), &self.root)?;
         }
         Ok(Some(run))
     }
 
-    pub fn run(&self, run_id: &str) -> PathBuf {
-        self.root.join(RUNS).join(run_id)
+    pub fn run(&self, run_id: &str) -> LocalPath {
+        self.root.child(RUNS).child(run_id)
     }
 
     pub fn latest(&self) -> Option<&str> {
@@ -109,7 +117,7 @@ impl Output {
         stored.is_ok_and(|run| run.status == Status::Refused && run.created == begun.created)
     }
 
-    /// The run that was rolled back with the same result as this one.
+    /// The id of a run that was rolled back and had the same result as this one.
     pub fn rolled_back(&self, manifest: &Manifest) -> Option<&str> {
         let marks = manifest.all_marks();
         let mut entries = self.ledger.rolled_back.iter();
@@ -117,7 +125,7 @@ impl Output {
     }
 
     /// Moves a whole run into `runs/`, in place of an unpublished one of the same name.
-    /// `staged` gives the URLs of those of its files that are in the bucket already.
+    /// `staged` gives the URLs of the run's files that are in the bucket already.
     pub fn store(
         &self,
         assembled: &Path,
@@ -130,15 +138,15 @@ impl Output {
             return Err(in_the_way_of(&run));
         }
         fs::create_dir_all(&runs).or_cannot("create", &runs)?;
-        fs::rename(assembled, &run).or_cannot("create", &run)?;
+        fs::rename(assembled, &*run).or_cannot("create", &run)?;
         sync(&runs)?;
         self.remote.iter().try_for_each(|remote| remote.store(manifest, staged))?;
-        Ok(run)
+        Ok(run.to_path_buf())
     }
 
     /// Makes a stored run the latest. Returns a warning if the link could not follow.
     pub fn publish(&mut self, manifest: &Manifest) -> Result<Option<String>> {
-        // Written first, so that all that can fail for want of space does so before the commit.
+        // The ledger is written first, so that a full disk stops the run before the commit.
         self.write_ledger()?;
         latest::commit(&self.root, &manifest.run_id)?;
         let unlinked = latest::link(&self.root, &manifest.run_id).err();
@@ -151,7 +159,10 @@ impl Output {
         // The next command brings a lagging ledger up to date.
         self.write_ledger().ok();
         Ok(unlinked.filter(|_| self.remote.is_none()).map(|cause| {
-            format!("the link `{LINK}` does not lead to this run, so other programs must read {POINTER}: {cause}")
+            format!(
+                "the link `{LINK}` does not lead to this run, so other programs must read \
+                 {POINTER}: {cause}"
+            )
         }))
     }
 
@@ -159,30 +170,16 @@ impl Output {
         self.ledger.write(&self.root)?;
         self.remote.iter_mut().try_for_each(|remote| remote.replace(LEDGER))
     }
-}
 
-fn in_the_way_of(path: &Path) -> Error {
-    let name = display_name(path);
-    Error::input(format!("{name} is in the way of the output; move it, or change `output`"))
-}
-
-pub fn check_run_id(id: &str) -> Result<()> {
-    if !is_run_id(id) {
-        let letters = "letters, digits and . _ - + :, the first a letter or digit";
-        bail!("--run-id takes up to {MAX_ID_LENGTH} {letters}");
-    }
-    Ok(())
-}
-
-impl Output {
-    /// What earlier calls with this id left. It cannot go on once another run has published.
+    /// The manifest that earlier calls with this id left. Fails if another run has published since.
     pub fn pending(&self, run_id: &str) -> Result<Option<Manifest>> {
         let path = pending_path(&self.root, run_id);
         let manifest = path.exists().then(|| Manifest::read(&path)).transpose()?;
         if manifest.as_ref().is_some_and(|manifest| manifest.follows.as_deref() != self.latest()) {
             let latest = self.latest().unwrap_or_default();
             let message = format!(
-                "run {latest} has been published since {run_id} began; start again with a new --run-id"
+                "run {latest} has been published since {run_id} began; start again with a new \
+                 --run-id"
             );
             return Err(Error::new(ErrorKind::Busy, message));
         }
@@ -193,4 +190,17 @@ impl Output {
         write_json(&pending_path(&self.root, &manifest.run_id), manifest)?;
         self.remote.iter().try_for_each(|x| x.send(&format!("{PENDING}/{}.json", manifest.run_id)))
     }
+}
+
+fn in_the_way_of(path: &LocalPath) -> Error {
+    let name = path.name();
+    Error::input(format!("{name} is in the way of the output; move it, or change `output`"))
+}
+
+pub fn check_run_id(id: &str) -> Result<()> {
+    if !is_run_id(id) {
+        let letters = "letters, digits and . _ - + :, the first a letter or digit";
+        bail!("--run-id takes up to {MAX_ID_LENGTH} {letters}");
+    }
+    Ok(())
 }

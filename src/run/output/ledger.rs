@@ -15,7 +15,7 @@ pub const LEDGER: &str = "ledger.json";
 #[derive(Serialize, Deserialize)]
 pub struct Ledger {
     format_version: u32,
-    /// The latest last.
+    /// The ids of the published runs, with the latest last.
     pub published: Vec<String>,
     pub rolled_back: Vec<RolledBack>,
 }
@@ -23,12 +23,12 @@ pub struct Ledger {
 #[derive(Serialize, Deserialize)]
 pub struct RolledBack {
     pub run_id: String,
-    /// What tells its result from the one that took its place.
+    /// The marks of the run's result that the run which took its place does not have.
     pub marks: Vec<String>,
 }
 
 impl Ledger {
-    /// `latest` is what the commit point names, which the file may lag behind.
+    /// `latest` is the run that the pointer names. The ledger's file may lag behind it.
     pub fn read(root: &Path, latest: Option<&str>) -> Result<Self> {
         let path = root.join(LEDGER);
         let mut ledger = if path.exists() {

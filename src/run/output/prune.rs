@@ -9,14 +9,15 @@ use crate::store::{remove_file, remove_folder};
 use crate::{connect::latest::RUNS, error::Result, format::Manifest};
 
 impl Output {
-    /// Follows the run of `manifest`. A bucket has no lock, so only a run that has published may prune it.
+    /// Prunes after the run of `manifest`. A bucket has no lock, so only a run that has published
+    /// may prune it.
     pub fn prune(&self, manifest: &Manifest) -> Result<()> {
         self.prune_here(manifest.settings.keep.get() as usize)?;
         let remote = self.remote.as_ref().filter(|_| self.latest() == Some(&manifest.run_id));
-        remote.map_or(Ok(()), |remote| remote.prune(&manifest.run_id))
+        remote.map_or(Ok(()), |x| x.prune(&manifest.run_id)).map_err(|x| self.root.explain(x))
     }
 
-    /// Keeps `keep` published runs, and as many unpublished ones that are no older than those.
+    /// Keeps `keep` published runs, and up to `keep` unpublished ones that are no older.
     fn prune_here(&self, keep: usize) -> Result<()> {
         let published = &self.ledger.published;
         // A reader may still be in the run before the latest.

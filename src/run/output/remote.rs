@@ -22,7 +22,8 @@ pub struct Remote {
     root: PathBuf,
     /// The versions of the pointer and the ledger, as they were last read or written.
     versions: BTreeMap<&'static str, Version>,
-    /// What was there when this run began; anything later is another run's business.
+    /// The runs, pending manifests and exchanges that were there when this run began. Only these
+    /// may be pruned, since anything later belongs to another run.
     runs: BTreeSet<String>,
     pending: Vec<String>,
     exchanges: Vec<String>,
@@ -32,14 +33,14 @@ fn claim(run_id: &str) -> String {
     format!("{UPLOADS}/{run_id}.json")
 }
 
-fn in_run(run_id: &str, name: &str) -> String {
+pub fn in_run(run_id: &str, name: &str) -> String {
     format!("{RUNS}/{run_id}/{name}")
 }
 
 impl Remote {
-    /// Makes `root` the mirror of `url`.
-    pub fn pull(url: &Path, root: &Path) -> Result<Self> {
-        let (bucket, mut versions) = (Bucket::open(url)?, BTreeMap::new());
+    /// Makes `root` the mirror of `bucket`.
+    pub fn pull(bucket: Bucket, root: &Path) -> Result<Self> {
+        let mut versions = BTreeMap::new();
         for name in [POINTER, LEDGER] {
             remove_file(&root.join(name))?;
             versions.insert(name, bucket.download_file(name, root)?);
@@ -47,29 +48,20 @@ impl Remote {
         [RUNS, PENDING, UPLOADS].iter().try_for_each(|name| remove_folder(&root.join(name)))?;
         [PENDING, UPLOADS].iter().try_for_each(|name| bucket.download_folder(name, root))?;
         let claimed = names_in(&root.join(UPLOADS)).into_iter();
-        let mut runs = bucket.folders(RUNS)?;
-        runs.extend(claimed.filter_map(|name| name.strip_suffix(".json").map(str::to_owned)));
+        let claimed = claimed.filter_map(|name| name.strip_suffix(".json").map(str::to_owned));
+        let mut runs = BTreeSet::from_iter(bucket.folders(RUNS)?.into_iter().chain(claimed));
         runs.retain(|id| is_run_id(id));
-        runs.sort();
-        runs.dedup();
-        bucket.each(&runs, |id| bucket.download_file(&in_run(id, MANIFEST), root).map(drop))?;
-        // What is not a run's manifest here is not matchrank's to remove.
+        let manifests = Vec::from_iter(runs.iter().map(|id| in_run(id, MANIFEST)));
+        bucket.each(&manifests, |name| bucket.download_file(name, root).map(drop))?;
+        // A folder with no manifest of its own is not a run, and must never be removed.
         runs.retain(|id| {
             let found =
                 [in_run(id, MANIFEST), claim(id)].map(|name| Manifest::read(&root.join(name)));
             found.iter().flatten().any(|manifest| manifest.run_id == *id)
         });
-        let (runs, pending) = (runs.into_iter().collect(), names_in(&root.join(PENDING)));
+        let pending = names_in(&root.join(PENDING));
         let exchanges = bucket.folders(CACHE)?.into_iter().filter(|x| is_stage_folder(x)).collect();
         Ok(Self { bucket, root: root.to_owned(), versions, runs, pending, exchanges })
-    }
-
-    /// Brings some of a run's files into the mirror, and folders, whose names end in a slash.
-    pub fn fetch(&self, run_id: &str, names: &[String]) -> Result<()> {
-        names.iter().try_for_each(|name| match name.ends_with('/') {
-            true => self.bucket.download_folder(&in_run(run_id, name), &self.root),
-            false => self.bucket.download_file(&in_run(run_id, name), &self.root).map(drop),
-        })
     }
 
     pub fn send(&self, name: &str) -> Result<()> {
@@ -114,7 +106,7 @@ impl Remote {
         self.send(&in_run(&manifest.run_id, MANIFEST))
     }
 
-    /// Two calls with one id may both upload only if they upload the same bytes.
+    /// Claims the id. Two calls with one id may both upload only if they upload the same bytes.
     fn claim(&self, manifest: &Manifest) -> Result<()> {
         let (id, name) = (&manifest.run_id, claim(&manifest.run_id));
         if self.bucket.replace(&name, &None, &json_bytes(manifest))?.is_some() {
@@ -125,7 +117,8 @@ impl Remote {
             return Ok(());
         }
         let message = format!(
-            "another call is uploading run {id}, or began to, with another result; use a new --run-id"
+            "another call is uploading run {id}, or began to, with another result; use a new \
+             --run-id"
         );
         Err(Error::new(ErrorKind::Busy, message))
     }
@@ -134,10 +127,11 @@ impl Remote {
     pub fn verify(&self, manifest: &Manifest) -> Result<()> {
         let found = self.bucket.list(&in_run(&manifest.run_id, ""))?;
         let sizes: BTreeMap<_, _> = found.into_iter().map(|x| (x.name, x.bytes)).collect();
-        let files =
-            manifest.files.iter().map(|(name, x)| (in_run(&manifest.run_id, name), x.bytes));
-        if let Some((name, _)) = files.into_iter().find(|(name, x)| sizes.get(name) != Some(x)) {
-            bail!("{} is missing, or has changed", self.bucket.url.join(name).display());
+        for (name, file) in &manifest.files {
+            let name = in_run(&manifest.run_id, name);
+            if sizes.get(&name) != Some(&file.bytes) {
+                bail!("{} is missing, or has changed", self.bucket.url.join(name).display());
+            }
         }
         Ok(())
     }

@@ -60,7 +60,7 @@ pub(super) fn remove_run(run: &Path) -> Result<()> {
         remove_file(&run.join(name))?;
         folders.extend(name.ancestors().skip(1));
     }
-    // One that holds somebody else's file stays.
+    // A folder that holds somebody else's file stays.
     folders.into_iter().rev().for_each(|folder| _ = fs::remove_dir(run.join(folder)));
     remove_file(&removing)?;
     fs::remove_dir(run).ok();

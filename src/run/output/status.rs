@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::runs::{own_runs, pending_runs};
 use super::{ledger::Ledger, remote::Remote};
-use crate::connect::{is_url, latest, s3::place_for_copy};
+use crate::connect::s3::{Bucket, Session, place_for_copy};
+use crate::connect::{is_url, latest, latest::RUNS};
 use crate::format::{Manifest, Status, StoredRun};
-
-use crate::{connect::latest::RUNS, error::Result};
+use crate::{error::Result, store::LocalPath};
 
 pub struct RunListing {
     pub run_id: String,
@@ -16,12 +16,17 @@ pub struct RunListing {
     pub manifest: Result<Manifest>,
 }
 
-/// The newest first.
+/// The output's runs, the newest first.
 pub fn list_runs(output: &Path) -> Result<Vec<RunListing>> {
-    if is_url(output) {
-        let mirror = place_for_copy(output)?;
-        return Remote::pull(output, &mirror).and_then(|_| list_runs(&mirror));
+    if !is_url(output) {
+        return runs_in(&output.into());
     }
+    let (bucket, mirror) = (Bucket::open(output, &Session::default())?, place_for_copy(output)?);
+    Remote::pull(bucket, &mirror)?;
+    runs_in(&mirror).map_err(|cause| mirror.explain(cause))
+}
+
+fn runs_in(output: &LocalPath) -> Result<Vec<RunListing>> {
     let ledger = Ledger::read(output, latest::look(output)?.as_deref())?;
     let mut manifests = own_runs(output);
     for begun in pending_runs(output) {
@@ -40,7 +45,7 @@ pub fn list_runs(output: &Path) -> Result<Vec<RunListing>> {
         |run_id, status, manifest| RunListing { state: state(&run_id, status), run_id, manifest };
     let listed = |x: Manifest| listing(x.run_id.clone(), x.status, Ok(x));
     let unreadable = ledger.published.iter().rev().filter_map(|id| {
-        let manifest = Err(StoredRun::open(&*output.join(RUNS).join(id)).err()?);
+        let manifest = Err(StoredRun::open(output.child(RUNS).child(id)).err()?);
         Some(listing(id.clone(), Status::Complete, manifest))
     });
     Ok(unreadable.chain(manifests.into_iter().map(listed)).collect())

@@ -4,11 +4,11 @@ use calamine::Data;
 use chrono::{NaiveTime, Timelike};
 use csv::StringRecord;
 
-use super::error_cells::{UNCALCULATED, is_error};
+use crate::formats::error_cells::{UNCALCULATED, is_error};
 use crate::input::source::MAX_COLUMNS;
 
-/// A cell that holds anything: its row, its column, and its value; none for a formula that was
-/// saved without its result.
+/// The row, the column and the value of a cell that holds anything. The value is `None` for a
+/// formula that was saved without its result.
 pub type SheetCell = (u32, u32, Option<Data>);
 
 pub fn left_edge(cells: &[SheetCell]) -> u32 {
@@ -22,8 +22,8 @@ pub fn first_rows(cells: &[SheetCell], count: usize) -> Vec<(u32, StringRecord)>
     rows.map(|row| (row[0].0 + 1, record(row, left, width(row), |_| false))).collect()
 }
 
-/// Up to `width` cells from column `left` on; any further ones are notes beside the table. Words that
-/// stand alone give a record that ends with them, as a footnote's line does in CSV.
+/// A row's text, for up to `width` cells from column `left` on. Further cells are notes beside the
+/// table. Words that stand alone end the record, as a footnote's line does in CSV.
 pub fn record(
     row: &[SheetCell],
     left: u32,
@@ -53,9 +53,8 @@ fn spelled(value: &Data, needs_no_point: bool) -> String {
             let text = fifteen_digits(*number);
             match text.split_once('.').filter(|_| needs_no_point) {
                 Some((whole, rest)) => {
-                    let digits = (whole.trim_start_matches('-').to_owned() + rest)
-                        .trim_start_matches('0')
-                        .to_owned();
+                    let digits = whole.trim_start_matches('-').to_owned() + rest;
+                    let digits = digits.trim_start_matches('0');
                     format!("{}{digits}e-{}", if *number < 0.0 { "-" } else { "" }, rest.len())
                 }
                 None => text,
@@ -73,7 +72,8 @@ fn spelled(value: &Data, needs_no_point: bool) -> String {
     }
 }
 
-/// A spreadsheet shows and compares 15 digits, so that 50 × 1.1 is 55, and 0.1 + 0.2 ties with 0.3.
+/// Rounds to the 15 digits that a spreadsheet shows and compares, so that 50 × 1.1 is 55, and
+/// 0.1 + 0.2 ties with 0.3.
 fn fifteen_digits(number: f64) -> String {
     let text = (number + 0.0).to_string();
     let rounded = (text.len() > 15).then(|| format!("{number:.14e}").parse::<f64>().ok());

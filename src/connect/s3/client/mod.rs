@@ -1,25 +1,25 @@
-//! The connection to S3, as the AWS variables describe it, and its faults in plain words.
+//! The connection to S3, as the AWS variables describe it. This folder is the Cargo feature `s3`.
+
+mod odd_keys;
+mod retry;
 
 use std::env;
-use std::path::Path;
 use std::sync::Mutex;
 
 use object_store::ClientConfigKey::{AllowHttp, Timeout};
-use object_store::RetryConfig;
+use object_store::aws::AmazonS3Builder;
 use object_store::aws::AmazonS3ConfigKey::{self as Key, Client};
-use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::{ObjectStore, RetryConfig};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use regex::Regex;
 use tokio::runtime::{Builder, Runtime};
 use url::Url;
 
-use super::retry::RetryTime;
-use crate::error::{Error, ErrorKind, Result, bail};
+use super::faults::SECRETS;
+use crate::error::{Error, Result, bail};
+pub use retry::Session;
 
 const REQUESTS_AT_ONCE: usize = 16;
-const SECRETS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
-/// A shorter value is no real secret, and would be found inside ordinary words.
-const MIN_SECRET: usize = 8;
 
 /// The threads that serve requests, with the id of the process that started them.
 static THREADS: Mutex<Option<&'static (u32, Runtime, ThreadPool)>> = Mutex::new(None);
@@ -36,7 +36,7 @@ fn threads() -> &'static (u32, Runtime, ThreadPool) {
     })
 }
 
-/// Threads that only wait. They also keep the waiting off a caller's own async threads.
+/// The threads that wait for replies. They keep that waiting off a caller's own async threads.
 pub fn request_threads() -> &'static ThreadPool {
     &threads().2
 }
@@ -50,7 +50,7 @@ pub fn endpoint() -> Option<String> {
     builder.get_config_value(&Key::S3Endpoint).or(builder.get_config_value(&Key::Endpoint))
 }
 
-pub fn connect(bucket: &str) -> Result<AmazonS3> {
+pub fn connect(bucket: &str, session: &Session) -> Result<Box<dyn ObjectStore>> {
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
     if let Some(endpoint) = endpoint() {
         let shape =
@@ -64,14 +64,16 @@ pub fn connect(bucket: &str) -> Result<AmazonS3> {
         }
     }
     if env::var_os("AWS_TIMEOUT").is_none() {
-        // A part shares the line with the other requests.
+        // A part of a large file may be slow, since it shares the line with the other requests.
         builder = builder.with_config(Client(Timeout), "120s");
     }
     check_keys(&builder)?;
-    let time = RetryTime::from_env()?;
-    let retries = RetryConfig { retry_timeout: time.0, ..RetryConfig::default() };
-    let builder = builder.with_http_connector(time).with_retry(retries);
-    builder.build().map_err(|cause| Error::input(format!("check the AWS variables: {cause}")))
+    let connector = session.connector()?;
+    let retries = RetryConfig { retry_timeout: connector.time, ..RetryConfig::default() };
+    match builder.with_http_connector(connector).with_retry(retries).build() {
+        Ok(store) => Ok(Box::new(store)),
+        Err(cause) => Err(Error::input(format!("check the AWS variables: {cause}"))),
+    }
 }
 
 fn check_keys(builder: &AmazonS3Builder) -> Result<()> {
@@ -87,7 +89,7 @@ fn check_keys(builder: &AmazonS3Builder) -> Result<()> {
         bail!("write AWS_REGION as in eu-west-1, with no quotes or spaces");
     }
     let is_set = |key: &Key| builder.get_config_value(key).is_some();
-    // In object_store's order, each with any variable that it is ignored without.
+    // The sources of keys in object_store's order, each with any second variable that it needs.
     let sources = [
         (Key::AccessKeyId, None),
         (Key::SecretAccessKey, None),
@@ -103,43 +105,9 @@ fn check_keys(builder: &AmazonS3Builder) -> Result<()> {
     }
     let has_keys = given().next().is_some()
         || builder.get_config_value(&Key::SkipSignature).is_some_and(|x| x == "true");
-    // object_store would ask the instance for a role all the same.
+    // object_store ignores this variable, and would still ask the instance for a role.
     let is_barred =
         env::var("AWS_EC2_METADATA_DISABLED").is_ok_and(|x| x.eq_ignore_ascii_case("true"));
     let problem = "S3 needs keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
     if is_barred && !has_keys { Err(Error::input(problem)) } else { Ok(()) }
-}
-
-/// Whether the server answered, and found fault with the request.
-pub fn is_refusal(cause: &object_store::Error) -> bool {
-    cause.to_string().contains("status code: 4")
-}
-
-/// object_store gives a failed listing no kind, so the kind is read from the text.
-pub fn request_error(action: &str, url: &Path, cause: &object_store::Error) -> Error {
-    let text = cause.to_string();
-    let tag = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
-    let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
-    let (kind, advice) = if has(&["NoSuchBucket"]) {
-        (ErrorKind::Input, "there is no such bucket; check its name and AWS_ENDPOINT_URL")
-    } else if has(&["Received redirect", "AuthorizationHeaderMalformed"]) {
-        (ErrorKind::Input, "the bucket is in another region; set AWS_REGION")
-    } else if has(&["code: 401", "code: 403", "ExpiredToken", "InvalidToken"]) {
-        let advice = "access is denied; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, \
-            AWS_SESSION_TOKEN and the bucket's policy";
-        (ErrorKind::Input, advice)
-    } else if has(&["/latest/api/token"]) {
-        let advice = "no keys were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
-        (ErrorKind::Input, advice)
-    } else if has(&["code: 412"]) {
-        (ErrorKind::Machine, "it changed while it was read; run again")
-    } else {
-        (ErrorKind::Machine, "the request failed; check the server and the network, and run again")
-    };
-    // A server's reply may quote the request, with its keys.
-    let mut detail = tag("Code").or(text.split('<').next()).unwrap_or_default().trim().to_owned();
-    for secret in SECRETS.into_iter().flat_map(env::var).filter(|x| x.len() >= MIN_SECRET) {
-        detail = detail.replace(&secret, "***");
-    }
-    Error::new(kind, format!("cannot {action} {}: {advice} ({detail})", url.display()))
 }

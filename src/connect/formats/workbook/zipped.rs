@@ -8,7 +8,7 @@ use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event as XmlEvent};
 use zip::ZipArchive;
 
-use super::request::Decoded;
+use crate::formats::request::Decoded;
 
 /// The content of the file with the shortest name that ends in `ending`; empty if there is none.
 /// The archive's size must have been checked.

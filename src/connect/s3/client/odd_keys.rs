@@ -4,10 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// Stands for what is odd in a key. Unicode keeps this character for a program's own use.
-const ODD: &str = "\u{fdd0}";
-/// Linux's limit for the name of a file.
-const MAX_PART_BYTES: usize = 255;
+use crate::s3::bucket::ODD;
 
 static KEYS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("(<Key>|<Prefix>)([^<]+)").expect("a fixed pattern"));
@@ -28,17 +25,12 @@ pub fn with_plain_keys(listing: &str) -> String {
     KEYS.replace_all(listing, mark).into_owned()
 }
 
-/// For a listed name that no file can have, how messages show it.
-pub fn odd_name(name: &str) -> Option<String> {
-    let is_odd = name.contains(ODD) || name.split('/').any(|part| part.len() > MAX_PART_BYTES);
-    is_odd.then(|| name.replace(ODD, ""))
-}
-
 #[cfg(test)]
 mod tests {
     use object_store::path::Path;
 
     use super::*;
+    use crate::s3::odd_name;
 
     #[test]
     fn every_key_can_be_parsed_and_only_an_odd_one_changes() {

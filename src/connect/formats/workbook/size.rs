@@ -6,8 +6,8 @@ use std::io::{self, BufReader, Read};
 use quick_xml::events::{BytesStart, Event as XmlEvent};
 use zip::ZipArchive;
 
-use super::request::{Decoded, FileRequest};
 use crate::error::Result;
+use crate::formats::request::{Decoded, FileRequest};
 
 pub const FORMAT: &str = "workbook";
 /// A full sheet of a million rows and fifty columns is about this large.
@@ -15,18 +15,17 @@ const MAX_BYTES: u64 = 2 << 30;
 /// Real sheets compress 5 to 50 times over. A small file may unpack to `FREE_BYTES` in any case.
 const MAX_INFLATION: u64 = 200;
 const FREE_BYTES: u64 = 256 << 20;
-/// What calamine keeps of each cell, besides its text.
+/// The bytes that calamine keeps for each cell, besides its text.
 const CELL_BYTES: u64 = 32;
 
-/// Returns the names of the archive's files.
+/// Fails if the archive unpacks to too much, and otherwise returns the names of its files.
 pub fn check_archive(request: &FileRequest) -> Result<Vec<String>> {
     let (names, size, most) = request.decoding(FORMAT, || {
         let file = File::open(request.path)?;
         let most = (MAX_INFLATION * file.metadata()?.len()).clamp(FREE_BYTES, MAX_BYTES);
         let mut archive = ZipArchive::new(BufReader::new(file))?;
-        let (mut names, mut size) =
-            (Vec::new(), archive.decompressed_size().map_or(0, |x| x as u64));
-        let mut unpacked = 0;
+        let mut size = archive.decompressed_size().map_or(0, |x| x as u64);
+        let (mut names, mut unpacked) = (Vec::new(), 0);
         // The sizes that an archive states need not be true.
         for at in 0..archive.len() {
             let entry = archive.by_index_raw(at)?;
@@ -46,14 +45,13 @@ pub fn check_archive(request: &FileRequest) -> Result<Vec<String>> {
     })?;
     if size > most {
         let problem = format!("the workbook is too large: it unpacks to over {} MiB", most >> 20);
-        return Err(
-            request.fault(format!("{problem}; clear any far-off cells, or save the table as CSV"))
-        );
+        let advice = "clear any far-off cells, or save the table as CSV";
+        return Err(request.fault(format!("{problem}; {advice}")));
     }
     Ok(names)
 }
 
-/// What an OpenDocument file's sheets take once their repeated rows and cells are written out.
+/// The bytes that an OpenDocument file's sheets take once repeated rows and cells are written out.
 fn spread_bytes(content: impl Read) -> Decoded<u64> {
     let repeats = |element: &BytesStart, name: &str| -> Decoded<f64> {
         let value = element.try_get_attribute(name)?;
@@ -61,7 +59,8 @@ fn spread_bytes(content: impl Read) -> Decoded<u64> {
     };
     let (mut reader, mut buffer) =
         (quick_xml::Reader::from_reader(BufReader::new(content)), Vec::new());
-    // The row's and the cell's last positions and repeats, and the extent of the filled cells.
+    // `row` and `column` each hold the last position and the number of repeats. `extent` holds the
+    // last row and column that have a value.
     let (mut row, mut column, mut extent, mut bytes) = ([0.0; 2], [0.0; 2], [0.0f64; 2], 0.0);
     loop {
         buffer.clear();

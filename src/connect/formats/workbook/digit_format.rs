@@ -10,7 +10,7 @@ pub struct DigitFormat(Rc<[Option<char>]>);
 pub type FormattedCell = ((u32, u32), DigitFormat);
 
 impl DigitFormat {
-    /// `None` for the format of an amount, such as `0`, `0.00`, `#,##0`, `00%` or `00 "km"`.
+    /// Returns `None` for an amount's format, such as `0`, `0.00`, `#,##0`, `00%` or `00 "km"`.
     pub fn parse(code: &str) -> Option<Self> {
         // Later sections are for negative numbers, for zero and for text.
         let (mut signs, mut places) = (code.split(';').next()?.chars(), Vec::new());

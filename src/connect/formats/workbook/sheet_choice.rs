@@ -2,8 +2,8 @@
 
 use csv::StringRecord;
 
-use super::{header::find_header, request::FileRequest};
 use crate::error::{Result, first_few, nearest};
+use crate::formats::{header::find_header, request::FileRequest};
 use crate::input::source::{Expected, folded};
 use crate::input::text::NamePattern;
 
@@ -12,20 +12,17 @@ pub fn named_sheet(request: &FileRequest, wanted: &str, sheets: Vec<String>) -> 
     let exact = sheets.iter().find(|sheet| *sheet == wanted);
     let found = exact.or(sheets.iter().find(|sheet| folded(sheet) == folded(wanted)));
     found.cloned().ok_or_else(|| {
-        let (key, near) =
-            (request.key("sheet"), nearest(wanted, sheets.iter().map(String::as_str)));
-        request.fault(format!(
-            "there is no sheet `{wanted}`; check {key} (the nearest is `{}`)",
-            near.unwrap_or_default()
-        ))
+        let near = nearest(wanted, sheets.iter().map(String::as_str)).unwrap_or_default();
+        let advice = format!("check {} (the nearest is `{near}`)", request.key("sheet"));
+        request.fault(format!("there is no sheet `{wanted}`; {advice}"))
     })
 }
 
 /// A sheet's name, and its first rows.
 type SheetTop = (String, Vec<(u32, StringRecord)>);
 
-/// The sheets that could hold a table, each with its header if that has the id column, and whether
-/// the sheets' names had to decide.
+/// The sheets that could hold a table, each with its header if that has the id column. The flag
+/// says whether the sheets' names had to decide.
 fn candidates<'a>(
     expected: &Expected,
     sheets: &'a [SheetTop],
@@ -77,15 +74,17 @@ pub fn evident_sheet(request: &FileRequest, sheets: &[SheetTop]) -> Result<Strin
         expected.section.starts_with("simulate.") && taken.iter().any(|x| folded(x) == folded(name))
     };
     match left[..] {
-[(name, _)] if is_baselines(name) => Err(request.fault(format!(
-"only the sheet `{name}` has the column `{}`, and the baseline reads that; name the scenario's sheet in {key}",
-expected.id
-))),
+        [(name, _)] if is_baselines(name) => Err(request.fault(format!(
+            "only the sheet `{name}` has the column `{}`, and the baseline reads that; name the \
+             scenario's sheet in {key}",
+            expected.id
+        ))),
         [] => Err(request.fault("the workbook is empty; check the export")),
         [(name, _)] => {
             if is_by_name {
                 request.warn(format!(
-                    "of the sheets that could be the table, only `{name}` is read; set {key} to be sure"
+                    "of the sheets that could be the table, only `{name}` is read; set {key} to \
+                     be sure"
                 ));
             }
             Ok(name.to_owned())

@@ -5,13 +5,13 @@ use arrow::datatypes::DataType;
 use calamine::{Data, DataType as _, Dimensions};
 
 use super::digit_format::FormattedCell;
-use super::error_cells::{SheetPlace, is_error};
-use super::header::MAX_TITLE_ROWS;
-use super::request::FileRequest;
-use super::rows::{RowReader, SAMPLE_ROWS};
+use super::open::Workbook;
 use super::sheet_cells::{SheetCell, first_rows, left_edge, record};
-use super::workbook::Workbook;
 use crate::error::Result;
+use crate::formats::error_cells::{SheetPlace, is_error};
+use crate::formats::header::MAX_TITLE_ROWS;
+use crate::formats::request::FileRequest;
+use crate::formats::rows::{RowReader, SAMPLE_ROWS};
 use crate::input::arrays::strict_cast;
 use crate::input::source::{Cells, Part, check_width};
 use crate::input::text::{Quantity, is_gap, without_noise};
@@ -20,9 +20,9 @@ use crate::input::text::{Quantity, is_gap, without_noise};
 #[derive(Clone, Copy, Default)]
 struct ColumnFacts {
     has_text: bool,
-    /// Text that is neither a number nor a gap.
+    /// Whether any text is neither a number nor a gap.
     has_words: bool,
-    /// Numbers as text, with these marks.
+    /// Whether any text has a point or a comma, which may be a decimal mark.
     has_points: bool,
     has_commas: bool,
 }
@@ -42,8 +42,8 @@ impl ColumnFacts {
         }
     }
 
-    /// Whether stored fractions stand among text that may have a decimal comma. They are then spelled
-    /// `1234e-3`, which reads alike under both marks, since `1.234` could be taken for thousands.
+    /// Whether stored fractions stand among text that may have a decimal comma. They are then
+    /// spelled `1234e-3`, which reads alike under both marks, where `1.234` could mean thousands.
     fn needs_no_point(self) -> bool {
         self.has_text && !self.has_words && (self.has_commas || !self.has_points)
     }
@@ -53,8 +53,8 @@ pub fn read_workbook(request: &FileRequest) -> Result<Part> {
     let mut book = Workbook::open(request)?;
     let sheet = book.choose_sheet()?;
     let (merged, formatted) = book.merged_and_formatted(&sheet)?;
-    let (mut cells, has_others) =
-        (book.cells(&sheet, usize::MAX)?, book.shown_sheets() != [sheet.clone()]);
+    let mut cells = book.cells(&sheet, usize::MAX)?;
+    let has_others = book.shown_sheets() != [sheet.clone()];
     drop(book);
     show_codes(&mut cells, formatted);
     let top = first_rows(&cells, MAX_TITLE_ROWS + SAMPLE_ROWS);
@@ -102,25 +102,25 @@ fn show_codes(cells: &mut [SheetCell], formatted: Vec<FormattedCell>) {
 fn fill_down(cells: &mut Vec<SheetCell>, merged: impl Iterator<Item = Dimensions>) {
     let mut rows = Vec::from_iter(cells.iter().map(|cell| cell.0));
     rows.dedup();
-    let (mut merged, mut copies) =
-        (Vec::from_iter(merged.map(|x| (x.start.1, x.start.0, x.end.0))), Vec::new());
+    let mut merged = Vec::from_iter(merged.map(|x| (x.start.1, x.start.0, x.end.0)));
     merged.sort_unstable();
     // Only a damaged file has ranges that overlap.
     merged.dedup_by(|next, last| next.0 == last.0 && next.1 <= last.2);
+    let mut copies = Vec::new();
     for (column, top, bottom) in merged {
         let Ok(at) = cells.binary_search_by_key(&(top, column), |cell| (cell.0, cell.1)) else {
             continue;
         };
-        let below = rows[rows.partition_point(|&row| row <= top)..]
-            .iter()
-            .take_while(|&&row| row <= bottom);
+        let later = &rows[rows.partition_point(|&row| row <= top)..];
+        let below = later.iter().take_while(|&&row| row <= bottom);
         copies.extend(below.map(|&row| (row, column, cells[at].2.clone())));
     }
     cells.extend(copies);
     cells.sort_by_key(|cell| (cell.0, cell.1));
 }
 
-/// A stored 1.234 is a fraction, whatever the table's text says of decimal marks.
+/// Types a column of stored numbers that has fractions, so that 1.234 stays a fraction whichever
+/// decimal mark the table's text uses.
 fn with_fractions_typed(cells: Cells) -> Cells {
     let texts = cells.array.as_string_opt::<i64>();
     let has_fraction = texts.is_some_and(|texts| texts.iter().flatten().any(|x| x.contains('.')));

@@ -7,8 +7,8 @@ use std::path::Path;
 use foldhash::HashMap;
 
 use super::digit_format::{DigitFormat, FormattedCell};
-use super::request::Decoded;
 use super::zipped::{attribute, each_element, entry};
+use crate::formats::request::Decoded;
 
 const CUT_SHORT: &str = "a record is cut short";
 
@@ -18,7 +18,7 @@ fn number(bytes: &[u8], at: usize, size: usize) -> Decoded<u32> {
     Ok(bytes.iter().rev().fold(0, |sum, &byte| (sum << 8) | u32::from(byte)))
 }
 
-/// `count` characters of `size` bytes each. One byte is the low half of a UTF-16 unit.
+/// Decodes `count` characters of `size` bytes each. A single byte is the low half of a UTF-16 unit.
 fn text(bytes: &[u8], at: usize, count: u32, size: usize) -> Decoded<String> {
     let bytes = bytes.get(at..at + count as usize * size).ok_or(CUT_SHORT)?;
     let units = bytes.chunks(size).map(|unit| Ok(number(unit, 0, size)? as u16));

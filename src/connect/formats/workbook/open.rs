@@ -10,31 +10,39 @@ use calamine::{
 
 use super::binary_formats::{xls_formatted_cells, xlsb_formatted_cells};
 use super::digit_format::FormattedCell;
-use super::header::MAX_TITLE_ROWS;
-use super::request::{Decoded, FileRequest};
 use super::sheet_cells::{SheetCell, first_rows};
 use super::sheet_choice::{evident_sheet, named_sheet};
-use super::workbook_size::{FORMAT, check_archive};
+use super::size::{FORMAT, check_archive};
 use super::{ods, xlsx};
 use crate::error::{AtPath, Result};
+use crate::formats::header::MAX_TITLE_ROWS;
+use crate::formats::request::{Decoded, FileRequest};
 
 pub struct Workbook<'a> {
     request: &'a FileRequest<'a>,
     sheets: Sheets<BufReader<File>>,
 }
 
+pub fn shown_sheets(request: &FileRequest) -> Result<Vec<String>> {
+    Ok(Workbook::open(request)?.shown_sheets())
+}
+
 impl<'a> Workbook<'a> {
-    /// Goes by the content, since exports often have the wrong extension.
+    /// The format is told by the content, since exports often have the wrong extension.
     pub fn open(request: &'a FileRequest) -> Result<Self> {
         let (path, mut start) = (request.path, [0]);
-        File::open(path)
-            .and_then(|mut file| file.read_exact(&mut start))
-            .or_cannot("read", path)?;
+        let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+        read.or_cannot("read", path)?;
         let is_zip = start == *b"P";
         let files = if is_zip { check_archive(request)? } else { Vec::new() };
         let has = |ending: &str| files.iter().any(|name| name.to_lowercase().ends_with(ending));
+        let not_a_workbook = match () {
+            () if has("document.xml") => "it is a Word document; save the table as CSV",
+            () if has(".iwa") => "it is an Apple Numbers file; export it as xlsx or CSV",
+            () => "it is a ZIP archive, and no workbook; unpack the table from it",
+        };
+        let xlsx = || open_workbook(path).map(Sheets::Xlsx).map_err(Fault::Xlsx);
         let opened = request.decoding(FORMAT, || {
-            let xlsx = || open_workbook(path).map(Sheets::Xlsx).map_err(Fault::Xlsx);
             let opened = match () {
                 // An encrypted xlsx file is wrapped in the container of the old format.
                 () if !is_zip => match xlsx() {
@@ -48,17 +56,7 @@ impl<'a> Workbook<'a> {
                 () if has("content.xml") || has("mimetype") => {
                     open_workbook(path).map(Sheets::Ods).map_err(Fault::Ods)
                 }
-                () if has("document.xml") => {
-                    return Ok(Err("it is a Word document; save the table as CSV"));
-                }
-                () if has(".iwa") => {
-                    return Ok(Err("it is an Apple Numbers file; export it as xlsx or CSV"));
-                }
-                () => {
-                    return Ok(Err(
-                        "it is a ZIP archive, and no workbook; unpack the table from it",
-                    ));
-                }
+                () => return Ok(Err(not_a_workbook)),
             };
             match opened {
                 Err(
@@ -79,7 +77,7 @@ impl<'a> Workbook<'a> {
         shown.map(|sheet| sheet.name.clone()).collect()
     }
 
-    /// Row by row, up to about `rows` rows that hold anything.
+    /// A sheet's cells in order of row. Reading may stop after `rows` rows that hold anything.
     pub fn cells(&mut self, sheet: &str, rows: usize) -> Result<Vec<SheetCell>> {
         let mut cells = self.request.decoding(FORMAT, || match &mut self.sheets {
             Sheets::Xlsx(book) => xlsx::cells(book, self.request.path, sheet, rows),

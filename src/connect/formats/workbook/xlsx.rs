@@ -8,13 +8,13 @@ use calamine::{Data, DataRef, Xlsx};
 use foldhash::HashMap;
 
 use super::digit_format::{DigitFormat, FormattedCell};
-use super::request::Decoded;
 use super::sheet_cells::SheetCell;
 use super::zipped::{attribute, each_element, entry};
+use crate::formats::request::Decoded;
 
 type XlsxBook = Xlsx<BufReader<File>>;
 
-/// calamine's ranges are dense, so one far-off cell would make a small sheet huge.
+/// Reads cell by cell, since in calamine's dense ranges one far-off cell makes a small sheet huge.
 pub fn cells(
     book: &mut XlsxBook,
     path: &Path,
@@ -34,8 +34,8 @@ pub fn cells(
             cells.push((cell.pos.0, cell.pos.1, (!is_empty).then(|| cell.value.into())));
         }
     }
-    // A program that cannot calculate stores 0 as each result, and marks the workbook. Programs that
-    // store real results set that mark too, so the zeros count only in a column with no other result.
+    // A program that cannot calculate stores 0 as each result, and marks the workbook. Others set
+    // that mark too, so zeros count as uncalculated only in a column with no other result.
     formulas.retain(|_, column| column.iter().all(|&at| cells[at].2 == Some(Data::Float(0.0))));
     if !formulas.is_empty() && asks_for_calculation(path)? {
         formulas.into_values().flatten().for_each(|at| cells[at].2 = None);

@@ -7,8 +7,8 @@ use calamine::Dimensions;
 use quick_xml::events::{BytesStart, Event as XmlEvent};
 
 use super::digit_format::{DigitFormat, FormattedCell};
-use super::request::Decoded;
 use super::zipped::{attribute, entry};
+use crate::formats::request::Decoded;
 use crate::input::text::is_code;
 
 pub fn merged_and_formatted(
@@ -42,9 +42,8 @@ pub fn merged_and_formatted(
                     let below = count(&element, "table:number-rows-spanned")?.saturating_sub(1);
                     let (top, bottom) = (rows.start, rows.start.saturating_add(below));
                     if below > 0 && has_value {
-                        merged.extend(
-                            columns.clone().map(|x| Dimensions::new((top, x), (bottom, x))),
-                        );
+                        let span = |column| Dimensions::new((top, column), (bottom, column));
+                        merged.extend(columns.clone().map(span));
                     }
                 }
                 _ => {}
@@ -63,7 +62,7 @@ pub fn merged_and_formatted(
     }
 }
 
-/// A cell holds the text that it shows beside its number, so its style need not be looked up.
+/// The format under which `number` shows as `text`. A cell holds both, so its style is not needed.
 fn format_showing(number: f64, text: &str) -> Option<DigitFormat> {
     (is_code(text) || text.contains('-')).then_some(())?;
     let format = DigitFormat::parse(&text.replace(|x: char| x.is_ascii_digit(), "0"))?;
