@@ -1,4 +1,4 @@
-//! Bytes as text.
+//! Guesses the encoding of text, and decodes it.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
@@ -20,7 +20,7 @@ pub fn guess_encoding(mut bytes: impl BufRead) -> io::Result<&'static Encoding> 
     Ok(detector.guess(None, Utf8Detection::Allow))
 }
 
-/// `None` unless the bytes are text in one encoding.
+/// The text that the bytes hold; `None` unless they are text in one encoding.
 pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let (text, _, is_malformed) = guess_encoding(io::BufReader::new(bytes)).ok()?.decode(bytes);
     (!is_malformed && !text.contains('\0')).then_some(text)

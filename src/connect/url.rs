@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-/// Spark users write `s3a`.
+/// The schemes of an S3 URL. Spark users write `s3a`.
 const SCHEMES: [&str; 2] = ["s3", "s3a"];
 
 /// What follows the scheme of an S3 URL: the bucket and the key.
@@ -21,7 +21,7 @@ pub fn is_url(path: &Path) -> bool {
     bucket_and_key(path).is_some()
 }
 
-/// The problem does not repeat the URL, which may hold a secret.
+/// Fails for a URL that cannot be used. The problem does not repeat it, since it may hold a secret.
 pub fn check_url(path: &Path) -> Result<(), &'static str> {
     let Some(address) = bucket_and_key(path) else {
         let is_other = path.to_string_lossy().contains("://");

@@ -44,7 +44,8 @@ pub fn read_csv(file: &TextFile) -> Result<Part> {
     }
 }
 
-/// Returns false on finding that the file escapes its quotes, so that it must be read again.
+/// Adds the file's records to `rows`. Returns false on finding that the file escapes its quotes,
+/// so that it must be read again.
 fn read_rows(
     file: &TextFile,
     mut records: Records<impl Read>,
@@ -88,8 +89,8 @@ fn read_rows(
 }
 
 fn first_records(text: &[u8], dialect: Dialect, count: usize) -> io::Result<Vec<NumberedRecord>> {
-    let (mut records, mut record, mut top) =
-        (Records::new(text, dialect), StringRecord::new(), Vec::new());
+    let mut records = Records::new(text, dialect);
+    let (mut record, mut top) = (StringRecord::new(), Vec::new());
     while let Some((line, _)) = records.read(&mut record)?.filter(|_| top.len() < count) {
         top.push((line, record.clone()));
     }

@@ -40,9 +40,11 @@ struct Window<R> {
     separator: u8,
     padding: Option<Regex>,
     bytes: Vec<u8>,
-    /// Where `bytes` starts in the stream; and within it, the record and what is not yet taken.
+    /// Where `bytes` starts in the stream.
     offset: u64,
+    /// Where in `bytes` the current record starts.
     record: usize,
+    /// Where in `bytes` the parser reads on.
     unread: usize,
 }
 
@@ -94,21 +96,11 @@ impl<R: Read> Records<R> {
     pub fn new(inner: R, Dialect { separator, is_padded, has_escapes }: Dialect) -> Self {
         let padding = is_padded.then(|| format!(r#"(\x{separator:02x}) +""#));
         let padding = padding.map(|pattern| Regex::new(&pattern).expect("a fixed pattern"));
-        let window = Window {
-            inner,
-            separator,
-            padding,
-            bytes: Vec::new(),
-            offset: 0,
-            record: 0,
-            unread: 0,
-        };
+        let bytes = Vec::new();
+        let window = Window { inner, separator, padding, bytes, offset: 0, record: 0, unread: 0 };
         let mut builder = ReaderBuilder::new();
-        builder
-            .delimiter(separator)
-            .has_headers(false)
-            .flexible(true)
-            .escape(has_escapes.then_some(b'\\'));
+        builder.has_headers(false).flexible(true);
+        builder.delimiter(separator).escape(has_escapes.then_some(b'\\'));
         Self { reader: builder.from_reader(window), line: 1, is_after_return: false }
     }
 

@@ -1,11 +1,11 @@
-//! Cells in which a spreadsheet shows an error in place of a value, in a sheet or in its CSV export.
+//! Cells in which a spreadsheet shows an error in place of a value, in a sheet or its CSV export.
 
 use super::request::FileRequest;
 use crate::input::source::ColumnFlaw;
 
 /// Stands in a sheet's row for a formula that was saved without its result.
 pub const UNCALCULATED: &str = "#UNCALCULATED!";
-/// A lookup that found nothing, in English, German, Dutch, and Spanish or Italian.
+/// The error of a lookup that found nothing, in English, German, Dutch, and Spanish or Italian.
 const NOT_AVAILABLE: [&str; 4] = ["#N/A", "#NV", "#N/B", "#N/D"];
 const OTHER_ERRORS: &str = "#REF! #VALUE! #DIV/0! #NAME? #NUM! #NULL! #ERROR! #SPILL! #CALC! \
     #DATA! #BLOCKED! #UNKNOWN! #FIELD! #CONNECT! #BUSY! #PYTHON! #BEZUG! #WERT! #ZAHL! #VALEUR! \
@@ -16,7 +16,7 @@ pub fn is_not_available(cell: &str) -> bool {
     NOT_AVAILABLE.contains(&cell)
 }
 
-/// LibreOffice also numbers its errors, as in `Err:502`.
+/// Whether a cell shows an error. LibreOffice also numbers its errors, as in `Err:502`.
 pub fn is_error(cell: &str) -> bool {
     match cell.as_bytes() {
         [b'#', ..] => {
@@ -66,7 +66,7 @@ impl ErrorCell {
     }
 }
 
-/// `A` for 0, and `AA` for 26.
+/// A spreadsheet's name for a column: `A` for 0, and `AA` for 26.
 fn column_letters(column: usize) -> String {
     let before = if column < 26 { String::new() } else { column_letters(column / 26 - 1) };
     format!("{before}{}", char::from(b'A' + (column % 26) as u8))

@@ -8,13 +8,17 @@ use crate::input::text::{Quantity, is_gap};
 
 /// How far down a header is looked for.
 pub const MAX_TITLE_ROWS: usize = 100;
+/// The names of Qualtrics' own columns, each with the text that it has in the row of questions.
+const QUALTRICS_COLUMNS: [(&str, &str); 3] =
+    [("ResponseId", "Response ID"), ("StartDate", "Start Date"), ("RecordedDate", "Recorded Date")];
 
+/// How many of a row's cells hold a value.
 pub fn filled(row: &StringRecord) -> usize {
     row.iter().map(str::trim).filter(|cell| !cell.is_empty() && !is_error(cell)).count()
 }
 
-/// The first row that holds `id`, or failing that, the first that is about as full as any; and
-/// whether it holds `id`.
+/// The header's position, and whether it holds `id`. The header is the first row that holds `id`,
+/// or failing that, the first that is about as full as any.
 pub fn find_header(top: &[(u32, StringRecord)], id: &str) -> Option<(usize, bool)> {
     let (id, rows) = (folded(id), || top.iter().take(MAX_TITLE_ROWS).map(|row| &row.1));
     let widest = rows().map(filled).max().filter(|&widest| widest > 0)?;
@@ -43,14 +47,8 @@ pub fn is_quantity(cell: &str) -> bool {
 pub fn survey_rows(header: &StringRecord, below: &[(u32, StringRecord)]) -> usize {
     let is_import =
         |row: &StringRecord| row.iter().any(|cell| cell.trim().starts_with("{\"ImportId\""));
-    let is_questions = |row: &StringRecord| {
-        let own = [
-            ("ResponseId", "Response ID"),
-            ("StartDate", "Start Date"),
-            ("RecordedDate", "Recorded Date"),
-        ];
-        header.iter().zip(row).any(|pair| own.contains(&pair))
-    };
+    let is_questions =
+        |row: &StringRecord| header.iter().zip(row).any(|pair| QUALTRICS_COLUMNS.contains(&pair));
     match below.iter().take(2).position(|row| is_import(&row.1)) {
         Some(at) => at + 1,
         None => below.first().is_some_and(|row| is_questions(&row.1)).into(),

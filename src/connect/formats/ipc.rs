@@ -19,10 +19,8 @@ const FORMAT: &str = "Arrow file";
 pub fn read_ipc(request: &FileRequest, is_stream: bool) -> Result<Part> {
     let mut batches = request.decoding(FORMAT, || {
         let file = File::open(request.path)?;
-        Ok(match is_stream {
-            true => {
-                Box::new(StreamReader::try_new_buffered(file, None)?) as Box<dyn RecordBatchReader>
-            }
+        Ok::<Box<dyn RecordBatchReader>, _>(match is_stream {
+            true => Box::new(StreamReader::try_new_buffered(file, None)?),
             false => Box::new(FileReader::try_new_buffered(file, None)?),
         })
     })?;

@@ -25,7 +25,7 @@ use crate::input::arrays::{plain, strict_cast};
 use crate::input::declared::note_types;
 use crate::input::source::{Cells, Part, unreadable};
 
-/// The decoder makes room for a whole batch before it has seen that the rows are there.
+/// A batch's size is limited, since the decoder makes room for it before it has seen its rows.
 const BATCH_ROWS: usize = 1 << 20;
 
 struct ParquetFile {
@@ -36,10 +36,10 @@ struct ParquetFile {
 
 /// A node of the schema that is not a struct.
 struct ParquetColumn {
-    /// The structs above it, and then itself.
+    /// The structs above the column, and then the column's own node.
     nodes: Vec<TypePtr>,
     leaves: Range<usize>,
-    /// Where Arrow's own schema says that plain integers are times.
+    /// The column's type in Arrow's own schema, if that says that its plain integers are times.
     time: Option<DataType>,
 }
 
@@ -121,8 +121,8 @@ impl ParquetColumn {
 
     fn decode(&self, file: &ParquetFile) -> Decoded<ArrayRef> {
         let footer = Arc::new(self.footer(&file.footer)?);
-        let (stored, height) =
-            (footer.file_metadata().schema_descr(), footer.file_metadata().num_rows());
+        let stored = footer.file_metadata().schema_descr();
+        let height = footer.file_metadata().num_rows();
         let is_int96 = stored.columns().iter().all(|leaf| leaf.physical_type() == Physical::INT96);
         let field = roomy(&parquet_to_arrow_schema(stored, None)?.fields()[0], is_int96);
         let options = ArrowReaderOptions::new().with_schema(Schema::new([field]).into());
@@ -150,7 +150,7 @@ impl ParquetColumn {
     }
 }
 
-/// The field, in types that hold any of its values and that share a dictionary's texts.
+/// The field in types that no value overflows, and in which cells share a dictionary's texts.
 fn roomy(field: &FieldRef, is_int96: bool) -> FieldRef {
     let kind = match field.data_type() {
         DataType::Utf8 => DataType::Utf8View,

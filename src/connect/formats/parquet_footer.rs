@@ -13,8 +13,8 @@ use super::request::{Decoded, FileRequest};
 use crate::error::Result;
 use crate::input::source::{MAX_ROWS, check_width};
 
-pub const FORMAT: &str = "Parquet file";
-/// A struct is one level of the schema, and a list is two.
+const FORMAT: &str = "Parquet file";
+/// The limit on the levels of the schema. A struct takes one level, and a list two.
 const MAX_DEPTH: usize = 64;
 /// The numbers of `FileMetaData.schema` and `SchemaElement.num_children` in the format.
 const SCHEMA_FIELD: i16 = 2;
@@ -50,8 +50,8 @@ fn footer_bytes(file: &File) -> Decoded<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The schema's depth, and its leaves. The parquet crate builds the tree by recursion, with no
-/// limit, so these are taken from the flat list of nodes first.
+/// The schema's depth and its number of leaves. The parquet crate builds the tree by recursion,
+/// with no limit, so both are taken from the flat list of nodes first.
 fn schema_size(footer: &[u8]) -> Decoded<(usize, usize)> {
     let mut reader = TCompactInputProtocol::new(footer);
     let next_is = |reader: &mut dyn TInputProtocol, wanted: i16| loop {
@@ -63,7 +63,7 @@ fn schema_size(footer: &[u8]) -> Decoded<(usize, usize)> {
     };
     reader.read_struct_begin()?;
     next_is(&mut reader, SCHEMA_FIELD)?.then_some(()).ok_or("it has no schema")?;
-    // For each group above the node, how many of its children are still to come.
+    // `open` counts the children that are still to come in each group above the node.
     let (mut open, mut depth, mut leaves) = (Vec::<i32>::new(), 0, 0);
     for _ in 0..reader.read_list_begin()?.size {
         reader.read_struct_begin()?;

@@ -8,7 +8,7 @@ use super::header::{filled, is_quantity};
 use crate::input::text::is_gap;
 
 const TOTALS: [&str; 5] = ["total", "totals", "subtotal", "sub-total", "sum"];
-/// These may be names too, so they count only where the row has no proper id.
+/// These words may be names too, so they count only where the row has no proper id.
 const STATISTICS: [&str; 9] =
     ["average", "avg", "mean", "median", "min", "minimum", "max", "maximum", "count"];
 
@@ -18,12 +18,13 @@ pub enum Remark {
     Comment,
     Total,
     Statistic,
-    /// Several words on a line of their own, or one.
+    /// Several words on a line of their own.
     Sentence,
+    /// Any other text that stands alone on its line.
     Word,
 }
 
-/// The first filled cell, after its position.
+/// The position and the text of the first filled cell.
 fn label(row: &StringRecord) -> Option<(usize, &str)> {
     row.iter().map(str::trim).enumerate().find(|cell| !cell.1.is_empty())
 }
@@ -56,33 +57,30 @@ impl Remark {
 pub enum Verdict {
     Data,
     Skipped,
-    /// Data, if any follows it. At the end it is a footer.
+    /// The row is data if more data follows it, and otherwise a footer.
     Footer,
-    /// The same, but at the end it is data too, unless its numbers are those of a total.
+    /// The row is data, unless no data follows it and its numbers are those of a total.
     LikelyData,
 }
 
 /// What a table's plain rows have in common.
 pub struct RowPattern {
-    /// For each column: whether all its cells are numbers or dates, whether none is empty, and the
-    /// shapes of its cells.
+    /// Whether each column holds only numbers or dates.
     quantities: Vec<bool>,
+    /// Whether each column is filled in every row.
     required: Vec<bool>,
+    /// The shapes of each column's cells.
     shapes: Vec<HashSet<String>>,
     /// The columns that name a student or a college, the table's own id first.
     keys: Vec<usize>,
 }
 
-/// `C101` and `AB7` are both `a9`.
+/// A cell's pattern of letters and digits: `C101` and `AB7` are both `a9`.
 fn shape(cell: &str) -> String {
-    let class = |c: char| {
-        if c.is_numeric() {
-            '9'
-        } else if c.is_alphabetic() {
-            'a'
-        } else {
-            c
-        }
+    let class = |c: char| match c {
+        _ if c.is_numeric() => '9',
+        _ if c.is_alphabetic() => 'a',
+        _ => c,
     };
     let mut shape = Vec::from_iter(cell.chars().map(class));
     shape.dedup();
@@ -99,21 +97,19 @@ impl RowPattern {
         let mut plain = Vec::from_iter(rows.iter().filter(is_plain));
         // Ids may all start with `#`.
         let is_numbered = |row: &&&StringRecord| {
-            !cell(row, 0).contains(' ')
-                && cell(row, 0).starts_with('#')
-                && row.len() >= header.len()
+            let first = cell(row, 0);
+            first.starts_with('#') && !first.contains(' ') && row.len() >= header.len()
         };
         if rows.iter().filter(is_numbered).count() > plain.len() {
             plain.extend(rows.iter().filter(is_numbered));
         }
         let present = |at| plain.iter().map(move |row| cell(row, at)).filter(|x| !is_gap(x));
         let is_numeric = |at| present(at).next().is_some() && present(at).all(is_quantity);
+        let is_required = |at: usize| !header[at].is_empty() && present(at).count() == plain.len();
         let columns = || 0..header.len();
         Self {
             quantities: columns().map(is_numeric).collect(),
-            required: columns()
-                .map(|at| !header[at].is_empty() && present(at).count() == plain.len())
-                .collect(),
+            required: columns().map(is_required).collect(),
             shapes: columns().map(|at| present(at).map(shape).collect()).collect(),
             keys,
         }
@@ -147,9 +143,8 @@ impl RowPattern {
     pub fn judge(&self, row: &StringRecord, remark: Remark) -> Verdict {
         let ((at, first), id) = (label(row).unwrap_or_default(), cell(row, self.keys[0]));
         let has_id = !id.is_empty() && (!self.quantities[self.keys[0]] || is_quantity(id));
-        let lacking = (0..self.required.len())
-            .filter(|&at| self.required[at] && cell(row, at).is_empty())
-            .count();
+        let is_lacking = |&at: &usize| self.required[at] && cell(row, at).is_empty();
+        let lacking = (0..self.required.len()).filter(is_lacking).count();
         let has_more = || row.iter().skip(at + 1).any(|cell| !cell.trim().is_empty());
         match remark {
             Remark::Comment if has_id && self.fits(row) && self.is_row(row, at, first, lacking) => {
@@ -167,7 +162,7 @@ impl RowPattern {
                 let mut texts = self.other_texts(at).peekable();
                 let is_typical =
                     texts.peek().is_none() || texts.any(|at| self.is_usual(at, cell(row, at)));
-                // `Grand total` is one, but `Academy of the Sum` may lack a value like any other.
+                // `Grand total` is a total, but `Academy of the Sum` may lack a value like any row.
                 let is_name = first.contains(' ') && self.is_usual(at, first);
                 match has_id && is_typical && self.fits(row) {
                     true if lacking == 0 => Verdict::LikelyData,
@@ -180,7 +175,7 @@ impl RowPattern {
         }
     }
 
-    /// For a row whose cell `at` starts with `#`, and whose numbers are in their places.
+    /// Whether a row is data although its cell `at` starts with `#`. Its numbers are known to fit.
     fn is_row(&self, row: &StringRecord, at: usize, first: &str, lacking: usize) -> bool {
         let is_whole = row.len() >= self.required.len() && filled(row) > 1;
         let is_commented_out = self.keys.contains(&at)

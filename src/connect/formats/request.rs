@@ -45,7 +45,7 @@ impl FileRequest<'_> {
     }
 }
 
-/// Decoders panic on some kinds of damage.
+/// Runs a decoder, and turns the panic that some kinds of damage cause into an error.
 pub fn caught<T>(decode: impl FnOnce() -> Decoded<T>) -> Decoded<T> {
     catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err("it cannot be decoded".into()))
 }

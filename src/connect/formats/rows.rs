@@ -14,13 +14,14 @@ use crate::input::origin::Lines;
 use crate::input::source::{Part, Style, check_width, folded};
 use crate::input::text::{is_gap, is_null, parse_number};
 
-/// The rows that show what data looks like.
+/// How many rows under the header are sampled to learn what a row of data looks like.
 pub const SAMPLE_ROWS: usize = 200;
-/// Rows may end early, but not leave out more cells than this and ten times those that they hold.
+/// Short rows may leave out this many cells in all, or ten times the cells that the rows hold.
 const MAX_ABSENT_CELLS: usize = 100_000_000;
-/// In a file of this many rows, it is no chance that only the last row, or only halves, are short.
+/// In a file of this many rows, it is no chance if the only short row is the last, or if all short
+/// rows pair up into whole ones.
 const TELLING_ROWS: usize = 50;
-/// More remarks than this in a row are no footer.
+/// A longer run of remarks than this is data, and no footer.
 const MAX_FOOTER_ROWS: usize = 1000;
 
 /// How many rows something holds for, and the lines of the first few.
@@ -42,9 +43,24 @@ impl Occurrences {
     }
 }
 
+/// How the rows' lengths compare with the header's.
+#[derive(Default)]
+struct Widths {
+    long: Occurrences,
+    short: Occurrences,
+    absent_cells: usize,
+    /// How many rows write out an empty last cell, which a short row leaves out.
+    padded: usize,
+    /// The length of the row before, if that is short.
+    open_length: Option<usize>,
+    /// How many rows complete a short row before them, as the second half of a row does that a line
+    /// break has cut in two.
+    completing: usize,
+}
+
 pub struct RowReader<'a> {
     request: &'a FileRequest<'a>,
-    /// Up to its last name.
+    /// The columns' names, up to the last that is not empty.
     pub header: Vec<String>,
     /// Everything up to this line is a title or belongs to the header.
     pub header_end: u32,
@@ -58,15 +74,7 @@ pub struct RowReader<'a> {
     footer: Vec<(u32, StringRecord, Verdict)>,
     comments: Occurrences,
     totals: Occurrences,
-    long: Occurrences,
-    short: Occurrences,
-    absent_cells: usize,
-    /// How many rows write out an empty last cell, which a short row leaves out.
-    padded: usize,
-    /// The length of the row before if it is short, and how many rows complete such a row, as the
-    /// halves of a row do that a line break has cut in two.
-    open_length: Option<usize>,
-    completing: usize,
+    widths: Widths,
     pub sheet: Option<SheetPlace>,
     /// Each column's first error that a feature takes for a gap, and its first other error.
     errors: BTreeMap<(usize, bool), ErrorCell>,
@@ -78,7 +86,7 @@ fn is_blank(row: &StringRecord) -> bool {
 }
 
 impl<'a> RowReader<'a> {
-    /// `top` holds the first rows, each after its line. They are then to be added like the rest.
+    /// `top` holds the first rows, each with its line. They must still be added like the rest.
     pub fn new(
         request: &'a FileRequest,
         mut top: Vec<(u32, StringRecord)>,
@@ -86,8 +94,8 @@ impl<'a> RowReader<'a> {
         is_text: bool,
     ) -> Result<Self> {
         top.retain(|row| !is_blank(&row.1));
-        let (mut style, mut comments, mut lines) =
-            (Style::default(), Occurrences::default(), Lines::default());
+        let (mut style, mut comments) = (Style::default(), Occurrences::default());
+        let mut lines = Lines::default();
         lines.are_text = is_text;
         let (header, mut below, mut header_end) = match &request.selection.header {
             Some(names) => (StringRecord::from(&names[..]), &top[..], 0),
@@ -107,41 +115,29 @@ impl<'a> RowReader<'a> {
             (header_end, below) = (below[count - 1].0, &below[count..]);
         }
         let has_row_names = may_name_rows && has_row_names(&header, below);
-        if has_row_names {
-            request.warn(
-                "each row starts with a cell that the header lacks, which is skipped \
-             as R's row name"
-                    .into(),
-            );
-        }
         let mut names = Vec::from_iter(header.iter().map(|name| name.trim().to_owned()));
         while names.pop_if(|name| name.is_empty()).is_some() {}
         if has_row_names {
             names.insert(0, String::new());
+            let cell = "each row starts with a cell that the header lacks";
+            request.warn(format!("{cell}, which is skipped as R's row name"));
         }
-        let position =
-            |names: &[String], wanted: &str| names.iter().position(|x| folded(x) == folded(wanted));
         // numpy writes its header as a comment.
-        if let Some(first) = names
-            .first()
-            .filter(|x| x.starts_with("# ") && folded(&x[2..]) == folded(&request.expected.id))
-        {
-            names[0] = first[2..].to_owned();
+        let uncommented = names.first().and_then(|first| first.strip_prefix("# "));
+        if let Some(id) = uncommented.filter(|name| folded(name) == folded(&request.expected.id)) {
+            names[0] = id.to_owned();
         }
         if names.is_empty() {
             return Err(request.fault("the file is empty"));
         }
-        let id = position(&names, &request.expected.id);
+        let position = |wanted: &String| names.iter().position(|x| folded(x) == folded(wanted));
+        let id = position(&request.expected.id);
         let first = names.iter().position(|name| !name.is_empty()).unwrap_or(0);
-        let others = request.expected.with.iter().filter_map(|name| position(&names, name));
-        let sample = Vec::from_iter(
-            below.iter().map(|row| &row.1).filter(|x| *x != &header).take(SAMPLE_ROWS),
-        );
-        let pattern = RowPattern::new(
-            &sample,
-            &names,
-            [id.unwrap_or(first)].into_iter().chain(others).collect(),
-        );
+        let others = request.expected.with.iter().filter_map(position);
+        let keys = [id.unwrap_or(first)].into_iter().chain(others).collect();
+        let data = below.iter().map(|row| &row.1).filter(|row| *row != &header);
+        let sample = Vec::from_iter(data.take(SAMPLE_ROWS));
+        let pattern = RowPattern::new(&sample, &names, keys);
         let repeats_a_name =
             |row: &&StringRecord| row.iter().zip(&header).any(|(a, b)| a == b && !a.is_empty());
         let is_like_data = pattern.fits(&header) && header.iter().any(is_quantity);
@@ -159,12 +155,7 @@ impl<'a> RowReader<'a> {
             footer: Vec::new(),
             comments,
             totals: Occurrences::default(),
-            long: Occurrences::default(),
-            short: Occurrences::default(),
-            absent_cells: 0,
-            padded: 0,
-            open_length: None,
-            completing: 0,
+            widths: Widths::default(),
             sheet: None,
             errors: BTreeMap::new(),
         })
@@ -206,27 +197,27 @@ impl<'a> RowReader<'a> {
     }
 
     fn push(&mut self, line: u32, row: &StringRecord) -> Result<()> {
-        let width = self.header.len();
-        let completes = self.open_length.is_some_and(|length| length + row.len() == width + 1);
-        self.completing += usize::from(completes && row.len() < width);
-        self.open_length = (row.len() < width && !completes).then_some(row.len());
+        let (width, widths) = (self.header.len(), &mut self.widths);
+        let completes = widths.open_length.is_some_and(|length| length + row.len() == width + 1);
+        widths.completing += usize::from(completes && row.len() < width);
+        widths.open_length = (row.len() < width && !completes).then_some(row.len());
         if row.len() < width {
-            self.short.add(line);
-            self.absent_cells += width - row.len();
-            let held = (self.height + 1) * width - self.absent_cells;
-            if self.absent_cells > MAX_ABSENT_CELLS.max(10 * held) {
+            widths.short.add(line);
+            widths.absent_cells += width - row.len();
+            let held = (self.height + 1) * width - widths.absent_cells;
+            if widths.absent_cells > MAX_ABSENT_CELLS.max(10 * held) {
                 return Err(self.request.fault(format!(
                     "its rows are so much shorter than the header's {width} columns that they \
-                     leave out \
-                     more than the limit of {MAX_ABSENT_CELLS} cells; take the empty columns out"
+                     leave out more than the limit of {MAX_ABSENT_CELLS} cells; take the empty \
+                     columns out"
                 )));
             }
         } else if row.len() > width && row.iter().skip(width).any(|cell| !cell.trim().is_empty()) {
-            self.long.add(line);
+            widths.long.add(line);
         }
         self.lines.set(self.height, line);
         self.height += 1;
-        self.padded += usize::from(row.get(width - 1).is_some_and(str::is_empty));
+        widths.padded += usize::from(row.get(width - 1).is_some_and(str::is_empty));
         if !row.as_slice().contains(['#', ':']) {
             return self.columns.push(row.iter());
         }
@@ -250,43 +241,38 @@ impl<'a> RowReader<'a> {
 
     /// Whether the file stops in the middle of its last row, which is on `line`.
     pub fn is_truncated(&self, line: u32, has_line_end: bool) -> bool {
-        self.short.lines == [line] && (!has_line_end || self.height >= TELLING_ROWS)
+        self.widths.short.lines == [line] && (!has_line_end || self.height >= TELLING_ROWS)
     }
 
-    /// In a text file, a row of another width than the header may have its cells out of place.
+    /// Checks the lengths of a text file's rows, since a row that is longer or shorter than the
+    /// header may have its cells out of place.
     pub fn check_widths(&self, advice: &str) -> Result<()> {
-        if let Some(rows) = self.long.describe("line") {
-            let advice = match self.long.count == self.height {
-                true => &format!(
-                    "name every column (in R, write with `row.names = FALSE`), or {advice}"
-                ),
-                false => advice,
-            };
-            let width = self.header.len();
-            return Err(self
-                .request
-                .fault(format!("{rows} have more cells than the header's {width}; {advice}")));
+        let Widths { long, short, padded, completing, .. } = &self.widths;
+        let width = self.header.len();
+        let refuse = |problem| Err(self.request.fault(problem));
+        if let Some(rows) = long.describe("line") {
+            let unnamed = "name every column (in R, write with `row.names = FALSE`), or ";
+            let advice = if long.count == self.height { unnamed } else { "" }.to_owned() + advice;
+            return refuse(format!("{rows} have more cells than the header's {width}; {advice}"));
         }
-        if let Some(rows) = self.short.describe("line") {
-            // Some writers leave out a row's last cells where they are empty. Any other writer's
-            // short row was cut off, broken in two, or lacks a cell that may not be the last.
-            if self.height >= TELLING_ROWS && 2 * self.completing == self.short.count {
-                let problem = "are halves of a row; put quotes around cells that hold a line break";
-                return Err(self.request.fault(format!("{rows} {problem}")));
-            } else if self.padded > self.short.count {
-                return Err(self.request.fault(format!(
-                    "{rows} have fewer cells than the header's {}, though other rows write out \
-                     their empty cells; complete them, or export the file again",
-                    self.header.len()
-                )));
-            }
-            self.request.warn(format!("{rows} end early; their last cells count as missing"));
+        let Some(rows) = short.describe("line") else { return Ok(()) };
+        // Some writers leave out a row's last cells where they are empty. Any other writer's short
+        // row was cut off, broken in two, or lacks a cell that may not be the last.
+        if self.height >= TELLING_ROWS && 2 * completing == short.count {
+            let problem = "are halves of a row; put quotes around cells that hold a line break";
+            return refuse(format!("{rows} {problem}"));
+        } else if *padded > short.count {
+            return refuse(format!(
+                "{rows} have fewer cells than the header's {width}, though other rows write out \
+                 their empty cells; complete them, or export the file again"
+            ));
         }
+        self.request.warn(format!("{rows} end early; their last cells count as missing"));
         Ok(())
     }
 
-    /// Whether any number in the row is the sum or the mean of those above it, as it would be rounded.
-    /// A row that may be a total which is out of date is an error.
+    /// Whether any number in the row is the rounded sum or mean of the numbers above it. Fails for
+    /// a row that may be a total which is out of date.
     fn adds_up(&mut self, line: u32, row: &StringRecord) -> Result<bool> {
         if row.iter().any(|cell| cell == UNCALCULATED) {
             return Ok(true);
@@ -297,19 +283,17 @@ impl<'a> RowReader<'a> {
             for (convention, stated) in parse_number(cell).into_iter().enumerate() {
                 let Some(stated) = stated else { continue };
                 let texts = spelled(&column.read()?.array).expect("text or integers");
-                let above = Vec::from_iter(
-                    texts.iter().flatten().filter_map(|x| parse_number(x)[convention]),
-                );
+                let numbers = texts.iter().flatten().filter_map(|x| parse_number(x)[convention]);
+                let above = Vec::from_iter(numbers);
                 let decimals =
                     cell.rsplit_once(['.', ','][convention]).map_or(0, |x| x.1.len() as i32);
-                let (sum, slack) =
-                    (above.iter().sum::<f64>(), 0.5 * 0.1f64.powi(decimals) + 1e-9 * stated.abs());
+                let sum = above.iter().sum::<f64>();
+                let slack = 0.5 * 0.1f64.powi(decimals) + 1e-9 * stated.abs();
                 // A value that some row has is too likely to be near the mean by chance.
                 let is_mean =
                     (sum / above.len() as f64 - stated).abs() <= slack && !above.contains(&stated);
-                if above.len() > 1
-                    && (is_mean || stated.abs() > 1.0 && (sum - stated).abs() <= slack)
-                {
+                let is_sum = stated.abs() > 1.0 && (sum - stated).abs() <= slack;
+                if above.len() > 1 && (is_mean || is_sum) {
                     return Ok(true);
                 }
                 is_like_sum |= above.len() > 1 && above.iter().all(|&other| other < stated);
@@ -330,9 +314,9 @@ impl<'a> RowReader<'a> {
         for (line, row, verdict) in std::mem::take(&mut self.footer) {
             if footer.count > 0 || verdict != Verdict::LikelyData || self.adds_up(line, &row)? {
                 footer.add(line);
-                continue;
+            } else {
+                self.push(line, &row)?;
             }
-            self.push(line, &row)?;
         }
         for (skipped, what) in
             [(&self.comments, "comments"), (&self.totals, "totals"), (&footer, "a footer")]

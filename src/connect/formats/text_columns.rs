@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayBuilder, ArrayRef, Int64Array, NullArray, StringArray, StringBuilder,
+    new_empty_array,
 };
 use arrow::compute::{cast, concat};
 use arrow::datatypes::DataType;
@@ -14,7 +15,7 @@ use crate::input::source::Cells;
 use crate::input::text::is_null;
 use crate::store::{Spill, Spilled};
 
-/// A cell counts as its text and 8 bytes more.
+/// The size at which a chunk of rows is closed. A cell counts as its text and 8 bytes more.
 const CHUNK_BYTES: usize = 32 << 20;
 /// Whole numbers that may be dates, as 20060304 is.
 const LIKE_DATES: std::ops::Range<i64> = 18_000_000..22_000_000;
@@ -36,12 +37,8 @@ pub struct TextColumn {
 impl<'a> TextColumns<'a> {
     pub fn new(width: usize, spill: &'a Spill) -> Self {
         let open = (0..width).map(|_| StringBuilder::with_capacity(0, 0)).collect();
-        Self {
-            spill,
-            open,
-            open_bytes: 0,
-            columns: (0..width).map(|_| TextColumn::default()).collect(),
-        }
+        let columns = (0..width).map(|_| TextColumn::default()).collect();
+        Self { spill, open, open_bytes: 0, columns }
     }
 
     /// Cells past the end of a short row are missing.
@@ -81,21 +78,18 @@ impl TextColumn {
             |chunk: &Spilled| Ok(cast(&chunk.read()?, &kind).expect("integers have a spelling"));
         let chunks = self.chunks.iter().map(read).collect::<Result<Vec<_>>>()?;
         let array = concat(&Vec::from_iter(chunks.iter().map(AsRef::as_ref)));
-        Ok(Cells {
-            array: array.unwrap_or_else(|_| arrow::array::new_empty_array(&kind)),
-            is_untyped: true,
-        })
+        Ok(Cells { array: array.unwrap_or_else(|_| new_empty_array(&kind)), is_untyped: true })
     }
 }
 
-/// A whole number that would be spelled just so again, and can be nothing else. Such cells take far
-/// less time and memory than their text.
+/// The cell as a whole number, if that gives the same text back and cannot be a date. Such cells
+/// take far less time and memory than their text.
 fn integer(text: &str) -> Option<i64> {
     let value = text.parse().ok().filter(|value| !LIKE_DATES.contains(value))?;
     (itoa::Buffer::new().format(value) == text).then_some(value)
 }
 
-/// Without spaces, or the `="007"` that keeps a spreadsheet from dropping zeros.
+/// The cell without outer spaces, or the `="007"` that keeps a spreadsheet from dropping zeros.
 fn bare(cell: &str) -> &str {
     let cell = cell.trim();
     cell.strip_prefix("=\"").and_then(|inner| inner.strip_suffix('"')).unwrap_or(cell)
@@ -125,7 +119,8 @@ mod tests {
             }
             columns.flush().unwrap();
             let read = columns.columns[0].read().unwrap().array;
-            let plain = LargeStringArray::from_iter(cells.iter().map(|x| Some(&x.0).filter(|x| !x.is_empty())));
+            let texts = cells.iter().map(|x| Some(&x.0).filter(|x| !x.is_empty()));
+            let plain = LargeStringArray::from_iter(texts);
             let spelled = cast(&read, &DataType::LargeUtf8).unwrap();
             prop_assert_eq!(spelled.as_string::<i64>(), &plain);
             prop_assert!(read.data_type().is_string() || cells.iter().all(|x| x.0.len() != 8));

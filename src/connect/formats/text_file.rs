@@ -11,11 +11,11 @@ use super::request::FileRequest;
 use crate::error::Error;
 use crate::text::guess_encoding;
 
-/// Tables compress some ten times over; a file that passes this is not one.
+/// Tables compress some ten times over, so a file that unpacks by more than this is no table.
 const MAX_INFLATION: u64 = 500;
 /// Rows that differ take more than a byte each, however they are compressed.
 const MAX_LINES_A_BYTE: u64 = 2;
-/// What any gzip may unpack to. A spreadsheet may save a million empty rows.
+/// The bytes and lines that any gzip may unpack to. A spreadsheet may save a million empty rows.
 const FREE_BYTES: u64 = 32 << 20;
 const FREE_LINES: u64 = 1 << 21;
 pub const NOT_TEXT: &str =
@@ -40,7 +40,7 @@ impl TextFile<'_> {
         })
     }
 
-    /// Gives the text from its start, each time that it is called.
+    /// Returns a function that gives the text from its start, each time that it is called.
     pub fn opener(&self) -> io::Result<impl Fn() -> io::Result<Box<dyn Read>>> {
         let encoding = guess_encoding(BufReader::new(self.bytes()?))?;
         let mut decoder = DecodeReaderBytesBuilder::new();
@@ -80,8 +80,7 @@ impl Read for Inflated {
         {
             return Err(refusal(format!(
                 "it unpacks to over {MAX_INFLATION} times its size, or {MAX_LINES_A_BYTE} lines \
-                 a byte, \
-                 which no table does; check the export, or unpack it first"
+                 a byte, which no table does; check the export, or unpack it first"
             )));
         }
         Ok(length)

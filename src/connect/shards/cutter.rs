@@ -24,15 +24,16 @@ pub struct Cutter {
     pub sample: f64,
 }
 
-/// What all spellings of an id share: 7, 7.0 and "007". Ids that differ may share it too.
+/// The text that all spellings of an id share, such as 7, 7.0 and "007". Ids that differ may share
+/// it too.
 fn shared_spelling(id: &str) -> String {
     let signs = plain_spelling(id).chars().filter(|sign| sign.is_alphanumeric());
     signs.skip_while(|&sign| sign == '0').flat_map(char::to_lowercase).collect()
 }
 
 impl Cutter {
-    /// Writes a file in `folder` for each shard, named by its number. It holds the cells of the columns
-    /// that `used` finds in each part, and the names of the others.
+    /// Writes a file in `folder` for each shard, named by its number. It holds the cells of the
+    /// columns that `used` finds in each part, and only the names of the other columns.
     pub fn cut(
         &self,
         name: &str,
@@ -59,7 +60,7 @@ impl Cutter {
         let mut rows = vec![Vec::new(); self.shards + 1];
         for row in 0..ids.len() {
             let id = shared_spelling(&ids.get(row).unwrap_or_default());
-            // Not the seed of the split, which must be the same in every shard and in the sample.
+            // These seeds are not that of the split, so every shard and the sample are split alike.
             let [shard, draw] =
                 [1 << 40, 1 << 41].map(|seed| xxh3_64_with_seed(id.as_bytes(), seed));
             rows[(shard % self.shards as u64) as usize].push(row as u32);
@@ -71,8 +72,8 @@ impl Cutter {
     }
 }
 
-/// What a shard gets in place of an unused column. It is empty, but for the rows that have no id and
-/// are not blank, since those are an error.
+/// The cells that a shard gets in place of an unused column. They are empty, except in the rows
+/// that have no id and are not blank, which must still be reported as an error.
 fn stand_in(table: &Table, ids: &Ids) -> Cells {
     let nameless = (0..table.height() as u32).filter(|&row| !ids.has(row as usize));
     let mut cells = vec![None; table.height()];
@@ -80,7 +81,7 @@ fn stand_in(table: &Table, ids: &Ids) -> Cells {
     Cells { array: Arc::new(BooleanArray::from(cells)), is_untyped: false }
 }
 
-/// `table` is one part.
+/// Writes each shard's `rows` of `table`, which is a single part, to the shard's file.
 fn write_part(
     table: &Table,
     ids: &Ids,
@@ -93,10 +94,9 @@ fn write_part(
     let mut style = table.style.clone();
     style.conventions =
         [Quantity::Number, Quantity::Date].map(|x| table.convention_of(unused(), x));
-    // A flaw's message may quote a cell.
-    style
-        .flaws
-        .retain(|flaw| unused().all(|field| folded(table.name(field)) != folded(&flaw.column)));
+    // A flaw's message may quote a cell, so the flaws of unused columns are left out.
+    let is_unused = |name: &str| unused().any(|field| folded(table.name(field)) == folded(name));
+    style.flaws.retain(|flaw| !is_unused(&flaw.column));
     let stand_in = stand_in(table, ids);
     let origin = &table.origin.parts[0];
     for (file, rows) in files.iter_mut().zip(rows) {

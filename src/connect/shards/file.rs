@@ -1,4 +1,5 @@
-//! One shard's rows of some parts of a table: arrays as Arrow IPC, an index, and the index's length.
+//! A file of one shard's rows of some parts of a table. It holds arrays as Arrow IPC, then an
+//! index, and then the index's length.
 
 use std::fs::File;
 use std::io::Write;
@@ -20,7 +21,7 @@ pub struct ShardPart {
     pub name: String,
     pub style: Style,
     pub rows: usize,
-    /// The number of each row in the part, and whether it is that of a line of text.
+    /// Where the file holds each row's number in the part, and whether those count lines of text.
     pub lines: (Range<u64>, bool),
     /// A column that could not be read has its error, which matters only if it is asked for.
     pub columns: Vec<(String, Result<ShardColumn, String>)>,
@@ -28,13 +29,13 @@ pub struct ShardPart {
 
 #[derive(Serialize, Deserialize)]
 pub struct ShardColumn {
-    /// The part's first filled cell comes before the shard's own. A column's type depends on which
-    /// parts fill it, and so every shard finds the type that the whole table has.
+    /// Where the file holds the cells. The part's first filled cell comes before the shard's own,
+    /// since a column's type depends on which parts fill it, and every shard must find the same.
     pub bytes: Range<u64>,
     pub is_untyped: bool,
 }
 
-/// Opens its file for each write, since there may be more shards than a process may have open files.
+/// Opens its file for each write, since there may be more shards than the limit on open files.
 pub struct ShardWriter {
     path: PathBuf,
     length: u64,
@@ -74,7 +75,7 @@ pub fn read_array(path: &Path, span: Range<u64>) -> Result<ArrayRef> {
     ipc_array(&read_bytes(path, span)?).or_cannot("read", path)
 }
 
-/// The file's digest must have been checked.
+/// Reads the index at the end of a file, whose digest must have been checked.
 pub fn read_index(path: &Path) -> Result<Vec<ShardPart>> {
     let end = path.metadata().or_cannot("read", path)?.len() - 8;
     let length = u64::from_le_bytes(read_bytes(path, end..end + 8)?.try_into().expect("8 bytes"));

@@ -1,4 +1,4 @@
-//! A table cut by student, so that many machines read between them the cells that one would.
+//! A table cut by student, so that many machines together read the same cells as one machine would.
 
 mod cutter;
 mod file;

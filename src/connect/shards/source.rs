@@ -17,7 +17,7 @@ use crate::store::{Fingerprint, Spill};
 
 pub struct ShardSource {
     name: String,
-    /// In the order of the table's own files.
+    /// The shard's files, in the order of the table's own.
     files: Vec<PathBuf>,
 }
 
@@ -60,33 +60,25 @@ impl Source for ShardSource {
     ) -> Result<Vec<Part>> {
         let (mut whole, mut parts, mut is_own) = (Part::default(), Vec::new(), Vec::new());
         for file in &self.files {
-            for ShardPart { name, style, rows, lines: (span, are_text), columns } in
-                read_index(file)?
-            {
+            for part in read_index(file)? {
+                let ShardPart { name, style, rows, lines: (span, are_text), columns } = part;
                 let (numbers, mut lines) = (read_array(file, span)?, Lines::default());
                 lines.are_text = are_text;
                 let numbers = numbers.as_primitive::<UInt32Type>().values().iter();
                 numbers.enumerate().for_each(|(row, &line)| lines.set(row, line));
                 let own = Style { flaws: style.flaws.clone(), ..Style::default() };
-                whole.joined.push(PartOrigin {
-                    name: name.clone(),
-                    first_row: whole.height,
-                    lines,
-                });
+                let first_row = whole.height;
+                whole.joined.push(PartOrigin { name: name.clone(), first_row, lines });
                 whole.height += rows;
                 if parts.is_empty() || whole.style.separator.is_none() && style.separator.is_some()
                 {
                     whole.style = style;
                 }
+                // The first cell of each column only gives it its type, and is no row.
                 is_own.extend((0..=rows).map(|row| row > 0));
-                let columns = columns.into_iter().map(|x| (x.0, reader(file.clone(), x.1)));
-                parts.push(Part {
-                    columns: columns.collect(),
-                    height: 1 + rows,
-                    name,
-                    style: own,
-                    ..Part::default()
-                });
+                let columns =
+                    columns.into_iter().map(|x| (x.0, reader(file.clone(), x.1))).collect();
+                parts.push(Part { columns, height: 1 + rows, name, style: own, ..Part::default() });
             }
         }
         let origin = Arc::new(Origin { name: self.name.clone(), parts: Vec::new() });
