@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::gate::{Gate, GateRule};
-use super::{output::Output, output::RunFiles, stages::DiskRun};
+use super::{output::Output, receipt::RunFiles, stages::DiskRun};
 use crate::format::{GateRecord, MANIFEST, METRICS, Manifest, Status, metric_columns};
 use crate::graph::{Findings, Ingested};
 use crate::monitor::{Event, Stage};

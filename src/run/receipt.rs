@@ -1,7 +1,8 @@
 //! The folder of a stage or of a task, which counts as written once it holds its receipt.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -12,6 +13,9 @@ use crate::monitor::Monitor;
 use crate::store::{Artifacts, Fingerprint, remove_folder, replace_file};
 
 pub const RECEIPT: &str = "stage.json";
+
+/// Each file of a run by name, with its place in the cache, or its URL.
+pub type RunFiles = BTreeMap<String, (PathBuf, Fingerprint)>;
 
 /// Starts from an empty folder: old files are unlinked, never overwritten, since runs share them.
 pub fn commit<T: Serialize>(

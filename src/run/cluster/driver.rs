@@ -15,7 +15,7 @@ use super::protocol::{Scheduler, Task, ask_scheduler};
 use crate::connect::is_url;
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::graph::{JobFiles, JobRequest, StageOutput, TablePaths};
-use crate::run::{output::RunFiles, receipt::RECEIPT, receipt::read_receipt};
+use crate::run::receipt::{RECEIPT, RunFiles, read_receipt};
 use crate::store::{Artifacts, Fingerprint, part_name, remove_folder};
 use crate::trained::Setup;
 use crate::{cohort::PROFILES, connect::latest::CACHE, format::PAIRS, monitor::Warning};

@@ -12,10 +12,7 @@ use crate::connect::s3::{Bucket, Session, lasting_folder, mirror_in};
 use crate::connect::{is_url, latest};
 use crate::error::{AtPath, Error, ErrorKind, Result, bail};
 use crate::format::{MANIFEST, Manifest, Status, StoredRun};
-use crate::store::{Fingerprint, LocalPath, sync, write_json};
-
-/// Each file of a run by name, with its place in the cache, or its URL.
-pub type RunFiles = BTreeMap<String, (PathBuf, Fingerprint)>;
+use crate::store::{LocalPath, sync, write_json};
 
 /// An output folder, which one run at a time holds.
 pub struct Output {

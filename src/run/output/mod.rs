@@ -9,6 +9,6 @@ mod rollback;
 mod runs;
 mod status;
 
-pub use folder::{Output, RunFiles, check_run_id};
+pub use folder::{Output, check_run_id};
 pub use rollback::rollback;
 pub use status::{RunListing, list_runs};
