@@ -15,8 +15,8 @@
 //! # Ok::<(), matchrank::Error>(())
 //! ```
 //!
-//! A `Pipeline` does the same from files, keeps each stage in a cache, and publishes a run. It needs
-//! the Cargo feature `pipeline`, which is on by default.
+//! A `Pipeline` does the same from files, keeps each stage in a cache, and publishes a run. It
+//! needs the Cargo feature `pipeline`, which is on by default.
 //!
 //! ```
 //! use matchrank::{Model, Pipeline, Profile};
@@ -70,7 +70,8 @@ pub use error::{ErrorKind, Result};
 ///
 /// let model = Model::load("tests/fixtures/run-v1")?;
 /// let student = Profile::new().with("gpa", 3.4).with("born", "2007-03-14");
-/// let student = student.with_only(&model.college_ids()[..3]).with_choices(&model.college_ids()[..1]);
+/// let ids = model.college_ids();
+/// let student = student.with_only(&ids[..3]).with_choices(&ids[..1]);
 /// assert_eq!(model.recommend(&student, 10)?.len(), 2);
 /// let visitor = Profile::new().with_pairs([("104", "visits", 2.0)]);
 /// # Ok::<(), matchrank::Error>(())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 
 def printable(text: str) -> str:
-    """With control characters spelled out, so that a name cannot drive the terminal."""
+    """Spells out control characters, so that a name cannot drive the terminal."""
     return "".join(repr(x)[1:-1] if unicodedata.category(x) == "Cc" else x for x in text)
 
 

@@ -16,7 +16,7 @@ DELAY_SECONDS = 0.5
 
 
 def warn(message: str) -> None:
-    """Points at the caller's line, outside this package."""
+    """Gives a warning that points at the caller's line, outside this package."""
     level, frame, here = 1, sys._getframe(), str(Path(__file__).parent)
     while frame.f_back and frame.f_code.co_filename.startswith(here):
         level, frame = level + 1, frame.f_back
@@ -24,13 +24,13 @@ def warn(message: str) -> None:
 
 
 class Call:
-    """Gives a worker, and listens to it. Unset, `progress` shows in a terminal or a notebook."""
+    """Makes a worker and listens to it. By default, progress shows in a terminal or a notebook."""
 
     def __init__(self, threads: int | None = None, progress: bool | None = False) -> None:
         self.threads = 0 if threads is None else count("threads", threads, MAX_THREADS)
         self.warnings: list[str] = []
         self.bar: Any = None
-        # Jupyter paints standard error red.
+        # Jupyter shows standard error in red, so a notebook gets standard output.
         in_notebook = "ipykernel" in sys.modules
         self.stream = sys.stdout if in_notebook else sys.stderr
         is_seen = progress is None and (in_notebook or (self.stream and self.stream.isatty()))

@@ -88,7 +88,7 @@ class Simulation:
 
 
 def describe(row: dict[str, Any]) -> str:
-    """The baseline's level, and any other scenario's change."""
+    """A cell of the summary: the baseline's level, or any other scenario's change."""
     is_baseline = row["scenario"] == "baseline"
     names = ("value", "low", "high") if is_baseline else ("change", "change_low", "change_high")
     if any(row[name] is None for name in names):

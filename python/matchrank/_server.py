@@ -30,7 +30,7 @@ class Server:
             self._arguments = (address, *self._arguments[1:])
 
     def _server(self, worker: _native.Worker) -> _native.Server:
-        """A forked child opens its own, since its parent may have been answering at the fork."""
+        """This process's server. A forked child opens its own: the parent's may be locked."""
         if os.getpid() not in self._by_process:
             self._by_process[os.getpid()] = _native.Server(worker, *self._arguments)
         return self._by_process[os.getpid()]

@@ -13,7 +13,7 @@ from ._tables import as_input, copied, id_text, is_record, items_of, plain
 Settings: TypeAlias = Mapping[str, Any]
 
 MAX_DEPTH = 8
-# How the keys end that may hold a path.
+# The endings of the keys that may hold a path.
 PATH_KEYS = (".path", ".table", ".priorities", ".other")
 # A model keeps none of these tables, so they need no copy.
 UNKEPT = ("students.path", "preferences.path")
@@ -44,7 +44,7 @@ def plain_value(value: Any, key: str, given: dict[str, Any], depth: int = 0) -> 
 
 
 def native(*layers: Settings | None, keeps: bool = False, **tables: object) -> _native.Settings:
-    """The keys of each layer in turn, and then each of `tables` that is not None, as its `path`.
+    """Applies each layer of keys in turn, and then gives each of `tables` that is not None.
 
     With `keeps`, the settings outlast the call, so they get their own copies of frames.
     """

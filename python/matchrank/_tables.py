@@ -1,4 +1,4 @@
-"""From the caller's tables to Arrow's, and back.
+"""Converts the caller's tables to Arrow's, and back.
 
 pyarrow is imported where it is used, in every file, so that the command starts without it.
 """
@@ -31,7 +31,7 @@ Frame: TypeAlias = Any
 
 
 def kind_of(*tables: object, otherwise: Kind = "pyarrow") -> Kind:
-    """That of the first table that is a frame."""
+    """The library of the first table that is a frame."""
     for table in tables:
         if hasattr(table, "__arrow_c_stream__"):
             pandas, polars = (sys.modules.get(name) for name in ("pandas", "polars"))
@@ -70,7 +70,7 @@ def as_input(name: str, table: object) -> Frame | str:
 
 
 def copied(table: Frame) -> Frame:
-    """A pyarrow table may share its memory with a frame, which the caller is free to edit."""
+    """Copies a pyarrow table, which may share its memory with a frame that the caller edits."""
     import pyarrow as pa
 
     with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
@@ -80,7 +80,7 @@ def copied(table: Frame) -> Frame:
 
 
 def from_pandas(frame: Frame) -> Frame:
-    """A named index is a column. So is one of mixed types, as text, as it would be in a file."""
+    """Converts to Arrow. A named index becomes a column, and a column of mixed types is text."""
     import pyarrow as pa
 
     names = [str(name) for name in frame.columns]
@@ -95,7 +95,7 @@ def from_pandas(frame: Frame) -> Frame:
         if str(values.dtype).startswith("interval"):
             column = column.astype("string")
         elif str(values.dtype).startswith("period"):
-            # As categories, they would lose their frequency on the way.
+            # As categories, periods would lose their frequency on the way.
             column = column.astype(values.dtype)
         try:
             array = pa.array(column, from_pandas=True)
@@ -139,12 +139,12 @@ def as_frame(batches: Iterable[Frame], kind: Kind) -> Frame:
 
 
 def is_record(value: object) -> TypeGuard[Mapping[Any, Any]]:
-    """A dict, or a pandas series such as a frame's row."""
+    """Whether a value is a dict, or a pandas series such as a frame's row."""
     return isinstance(value, Mapping) or (getattr(value, "ndim", 0) == 1 and hasattr(value, "keys"))
 
 
 def items_of(value: Any) -> list[Any] | None:
-    """Those of a list, an array or any library's column."""
+    """The items of a list, an array or any library's column; None for any other value."""
     if isinstance(value, list | tuple | set | frozenset | range) or getattr(value, "ndim", 0) == 1:
         return list(value)
     if hasattr(value, "to_pylist") and not hasattr(value, "schema"):
@@ -186,7 +186,7 @@ def plain(value: Any) -> Any:
 
 
 def id_text(value: object) -> str:
-    """Spelled as a table's cell would be: 17, not 17.0."""
+    """An id as text, spelled as a table's cell would be: 17, not 17.0."""
     value = plain(value)
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
@@ -201,7 +201,7 @@ def as_json(name: str, record: object) -> str:
 
 
 def flattened(record: Mapping[Any, Any], start: str = "") -> dict[str, Any]:
-    """The fields of a struct are columns, as they are in a table."""
+    """Makes each field of a nested dict a column, as a struct's fields are in a table."""
     columns: dict[str, Any] = {}
     for name, value in record.items():
         is_struct = isinstance(value, Mapping) and start.count(".") < MAX_NESTING

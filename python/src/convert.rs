@@ -34,7 +34,7 @@ pub fn python_batches(batches: Vec<RecordBatch>) -> Vec<Batch> {
     batches.into_iter().map(Into::into).collect()
 }
 
-/// At least one, so that a table with no rows keeps its columns.
+/// A frame's batches. There is at least one, so that a table with no rows keeps its columns.
 fn batches(frame: &Bound<PyAny>) -> Result<Vec<RecordBatch>, Box<dyn std::error::Error>> {
     let PyArrowType(stream) = frame.extract::<PyArrowType<RecordBatchStreamReader>>()?;
     let empty = RecordBatch::new_empty(stream.schema());

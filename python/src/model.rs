@@ -98,7 +98,7 @@ impl Model {
         worker.run(py, best).map(Into::into)
     }
 
-    /// The table lacks the student's id. Also returns the warnings.
+    /// One student's recommendations, without the column `student_id`, and the warnings.
     fn recommend_one(
         &self,
         py: Python,
@@ -116,7 +116,7 @@ impl Model {
         })
     }
 
-    /// With the columns that `matchrank explain` prints.
+    /// The parts of a score, in the columns that `matchrank explain` prints.
     fn explain(&self, py: Python, request: &str, college: &str) -> PyResult<Batch> {
         let parts = run_here(py, || self.0.explain(&self.profile(request)?, college))?;
         let columns = vec![

@@ -1,4 +1,4 @@
-//! Runs the library on other threads, while the caller's passes on its events and looks for Ctrl-C.
+//! Runs the library on other threads, while the calling thread relays events and checks for Ctrl-C.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -45,7 +45,8 @@ impl Worker {
         self.run(py, |monitor| work(settings.monitor(monitor.clone())))
     }
 
-    /// An exception from a signal or the listener cancels the work, and is raised once that has ended.
+    /// Runs `work` on its own threads. An exception from a signal or the listener cancels the work,
+    /// and is raised once the work has ended.
     pub fn run<T: Send>(
         &self,
         py: Python,
@@ -92,7 +93,7 @@ impl Worker {
     }
 }
 
-/// For work that is over before a thread would have started, and that shares none of itself out.
+/// Runs `work` on the calling thread. It must be brief, and must use no thread pool.
 pub fn run_here<T: Send>(
     py: Python,
     work: impl FnOnce() -> matchrank::Result<T> + Send,

@@ -21,8 +21,8 @@ use crate::{
     synth::synthesize,
 };
 
-/// The last panic's message. Those that a library raises on a damaged table are caught and
-/// reported as bad input, so none is printed until it is known to have escaped.
+/// The last panic's message. A library's panic on a damaged table is caught and reported as bad
+/// input, so no panic is printed until it is known to have escaped.
 static PANIC: Mutex<String> = Mutex::new(String::new());
 
 /// The entry point of the `matchrank` binary. Not part of the library's interface.
@@ -30,7 +30,7 @@ pub fn command_line() -> ExitCode {
     command_line_with(std::env::args_os()).into()
 }
 
-/// The same for the wheel's command, which Python starts. Returns the exit code.
+/// The entry point of the wheel's command, which Python starts. Returns the exit code.
 pub fn command_line_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let command = Flags::parse_from(arguments).command;
     // Stopping is safe at any moment. A container's first process ignores a signal with no handler.

@@ -15,7 +15,7 @@ const MAX_SHEET_TRIALS: usize = 120;
 /// from their score.
 const CLEAR_JOIN: f64 = 0.8;
 const SHARED_SHEET: f64 = 0.3;
-/// What each table's sheet may be called.
+/// Words that suggest a sheet of students, of colleges, and of preferences.
 const SHEET_WORDS: [&[&str]; 3] = [
     &["student", "applicant", "candidate", "pupil", "seeker"],
     &["college", "school", "program", "course", "project", "job"],

@@ -2,7 +2,7 @@
 
 use crate::evaluate::{Measure, MetricRow, PairedDifference};
 
-/// The held-out splits, or the training students where nobody is held out.
+/// The rows of the held-out splits, or of the training students if nobody is held out.
 fn held_out(metrics: &[MetricRow]) -> impl Iterator<Item = &MetricRow> {
     let any = metrics.iter().any(|x| x.split != "train" && x.paired.is_some());
     metrics.iter().filter(move |metric| (metric.split != "train") == any)

@@ -15,7 +15,7 @@ pub fn ask(request: &Value) -> Result<Value> {
     reply.ok_or_else(|| Error::new(ErrorKind::Machine, "the Spark job has stopped answering"))
 }
 
-/// Bad input is an answer, since trying again would not help.
+/// Does the task on standard input. Bad input is an answer, not a failure, so Spark won't retry.
 pub fn work(threads: usize) -> Result<String> {
     let task: Task = serde_json::from_reader(stdin().lock())
         .map_err(|cause| Error::input(format!("standard input holds no task: {cause}")))?;

@@ -27,7 +27,7 @@ pub fn of(run: &Run) -> String {
     parts.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }
 
-/// What tuning chose, ready for the pipeline file.
+/// The settings that tuning chose, as lines for the pipeline file.
 fn winner(manifest: &Manifest) -> Vec<String> {
     let lines = |TrainingRecord { fit, .. }: &TrainingRecord| {
         let (loss, rate, l2) = (fit.loss.name(), fit.learning_rate, fit.l2);

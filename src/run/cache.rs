@@ -23,15 +23,16 @@ pub struct Cache<'a> {
     pub root: PathBuf,
     /// Whether a stage runs even if it is up to date.
     pub is_forced: &'a dyn Fn(Stage) -> bool,
-    /// `None` on one machine.
+    /// The cluster's driver; `None` on one machine.
     pub cluster: Option<Driver<'a>>,
-    /// How many scores the matrix will have, if there is to be one here. A full disk then stops the
-    /// run before it trains.
+    /// How many scores the matrix will have, if it is written on this machine. A disk without room
+    /// for them stops the run before it trains.
     pub matrix_cells: Option<usize>,
 }
 
 impl Cache<'_> {
-    /// A cluster's tasks leave nothing in the cache, so its stages are never found there.
+    /// The name of a step's folder. On a cluster it is unique to the run, since tasks leave nothing
+    /// in the cache that another run could reuse.
     fn step_name<S: Step>(&self, step: &S) -> String {
         let exchange = self.cluster.as_ref().map(|driver| &driver.name);
         folder_name(&S::STAGE.to_string(), &(PROGRAM, exchange, step))
@@ -74,7 +75,7 @@ impl Runner for Cache<'_> {
         // Removing the folder frees a full disk. The first error is the one to report.
         let output = earlier.map_or_else(work, Ok).inspect_err(|_| _ = remove_folder(path))?;
         remove_folder(checkpoints)?;
-        // The last name is that of the last stage's own folder.
+        // A preparatory step goes first, so that the last name is the last stage's own folder.
         names.insert(if stage == S::STAGE { names.len() } else { 0 }, name);
         Ok((output, cached))
     }
@@ -84,7 +85,7 @@ impl Runner for Cache<'_> {
         if self.cluster.is_some() || is_done && !(self.is_forced)(Stage::Evaluate) {
             return Ok(None);
         }
-        // Named like a stage's folder, so that one which a killed run leaves is pruned.
+        // It is named like a stage's folder, so that it is pruned if a killed run leaves it.
         let name = folder_name(&Stage::Evaluate.to_string(), &("ahead", step));
         remove_folder(&self.root.join(&name))?;
         let folder = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir_in(&self.root);

@@ -1,4 +1,4 @@
-//! A training's checkpoints, and an optimizer's state, as safetensors. Only the same build reads them.
+//! Checkpoints and optimizer states, as safetensors. Only the build that wrote them reads them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ pub fn write_matrices(path: &Path, matrices: &[&Array2<f32>], note: &impl Serial
     });
     let header = [(checksum(matrices.iter().copied(), &note), note)].into();
     fs::create_dir_all(path.parent().unwrap_or(path)).or_cannot("create", path)?;
-    // It writes a draft and renames it.
+    // safetensors writes a draft and renames it.
     safetensors::serialize_to_file(tensors, Some(header), path).or_cannot("write", path)
 }
 
@@ -35,7 +35,7 @@ fn checksum<'a>(matrices: impl Iterator<Item = &'a Array2<f32>>, note: &str) -> 
     sum.digest().to_string()
 }
 
-/// `None` unless the file is there and whole.
+/// The matrices and their note; `None` unless the file is there and whole.
 pub fn read_matrices<T: DeserializeOwned>(path: &Path) -> Option<(Vec<Array2<f32>>, T)> {
     let bytes = fs::read(path).ok()?;
     let (tensors, (_, header)) =

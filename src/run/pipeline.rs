@@ -41,7 +41,7 @@ use crate::{
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Pipeline {
-    /// Without one, the settings are all that there is, and paths start from the working folder.
+    /// The pipeline file. With `None`, paths in `settings` start from the working folder.
     file: Option<PathBuf>,
     settings: Settings,
     force: bool,
@@ -55,7 +55,7 @@ pub struct Run {
     #[doc(hidden)]
     pub manifest: Manifest,
     pub(crate) metrics: Vec<MetricRow>,
-    /// For a run that was stopped early, its last stage's folder.
+    /// The run's folder, or the last stage's folder if the run was stopped early.
     folder: PathBuf,
 }
 
@@ -70,7 +70,7 @@ impl Run {
         &self.folder
     }
 
-    /// What deserves a look, such as a column that was left out.
+    /// Warnings about the input or the settings, such as that a column was left out.
     pub fn warnings(&self) -> &[String] {
         &self.manifest.warnings
     }
@@ -87,7 +87,7 @@ impl Run {
         StoredRun::named(run, &files)?.read_parts(&files)
     }
 
-    /// The gate's refusal, as an error.
+    /// Fails if the gate refused the run.
     pub(crate) fn check(&self) -> Result<()> {
         let refusal =
             self.manifest.gate.as_ref().filter(|_| self.manifest.status == Status::Refused);
@@ -190,7 +190,7 @@ impl Pipeline {
         read().map_err(fault)
     }
 
-    /// With a `scheduler`, on many machines, and then only to the end.
+    /// Runs the stages up to `last`. A `scheduler` runs them on a cluster, and always to the end.
     pub(crate) fn run_until(&self, last: Stage, scheduler: Option<Scheduler>) -> Result<Run> {
         self.run_id.as_deref().map_or(Ok(()), check_run_id)?;
         let setup = self.setup()?;

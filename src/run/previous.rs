@@ -31,7 +31,7 @@ pub fn warm_start(
     Ok((published.manifest.run_id.clone(), start))
 }
 
-/// Whether the rule of the split is not the published run's, or any student has changed sides.
+/// Whether the rule of the split is not the published run's, or any student is in another split.
 pub fn split_differs(cohort: &Cohort, today: &Manifest, published: &StoredRun) -> Result<bool> {
     let (earlier, now) = (&published.manifest.settings, &today.settings);
     let [was_given, is_given] = [earlier, now].map(|config| config.split.column.is_some());

@@ -11,7 +11,8 @@ use crate::monitor::{Event, Stage};
 use crate::store::{Fingerprint, link_or_copy, remove_folder, sync, write_json, write_table};
 use crate::{connect::is_url, error::Result};
 
-/// Returns the run's folder, which a refused run has too. With `accept`, nothing is refused.
+/// Stores the run, and publishes it unless it is refused, which `accept` rules out. Returns the
+/// run's folder in either case.
 pub fn publish_run(
     run: &mut DiskRun,
     (ingested, found): (&Ingested, &Findings),
@@ -73,7 +74,7 @@ fn run_files(DiskRun { plan, .. }: &DiskRun) -> RunFiles {
     all
 }
 
-/// Builds the run in `folder`, but for its manifest.
+/// Builds all of the run but its manifest in `folder`.
 fn assemble(
     folder: &Path,
     files: &RunFiles,
@@ -81,7 +82,7 @@ fn assemble(
     manifest: &mut Manifest,
 ) -> Result<()> {
     remove_folder(folder)?;
-    // Written here because it holds the run's id, which a cached stage cannot know.
+    // The metrics hold the run's id, which a cached stage cannot know, so they are written here.
     let metrics = folder.join(METRICS);
     write_table(&metrics, metric_columns(&manifest.run_id, &found.evaluation.rows))?;
     sync(&metrics)?;

@@ -17,7 +17,8 @@ pub const RECEIPT: &str = "stage.json";
 /// Each file of a run by name, with its place in the cache, or its URL.
 pub type RunFiles = BTreeMap<String, (PathBuf, Fingerprint)>;
 
-/// Starts from an empty folder: old files are unlinked, never overwritten, since runs share them.
+/// Does `work` in an empty `folder`, and then writes the receipt. Old files are unlinked, never
+/// overwritten, since runs share them.
 pub fn commit<T: Serialize>(
     [folder, checkpoints]: [&Path; 2],
     cluster: Option<&dyn Cluster>,
@@ -42,7 +43,7 @@ pub fn commit<T: Serialize>(
     replace_file(&folder.join(RECEIPT), &receipt).map(|()| output)
 }
 
-/// The receipt in a folder, whose other files are not looked at.
+/// Reads the receipt in a folder. The files that it lists are not checked.
 pub fn read_receipt<T: DeserializeOwned>(folder: &Path) -> Result<StageOutput<T>> {
     let path = &folder.join(RECEIPT);
     let receipt = fs::read(path).or_cannot("read", path)?;
@@ -54,7 +55,7 @@ pub fn read_receipt<T: DeserializeOwned>(folder: &Path) -> Result<StageOutput<T>
     Ok(output)
 }
 
-/// A receipt holds results too, so its first field is the digest of the other `fields`.
+/// The start of a receipt: the digest of its other `fields`, so that damage to them is noticed.
 fn receipt_start(fields: &[u8]) -> String {
     format!(r#"{{"blake3":"{}","#, Fingerprint::of_bytes(fields).blake3)
 }

@@ -19,7 +19,7 @@ pub fn check_repeat_of_published(run: &Manifest, setup: &Setup, last: Stage) -> 
     }
     let inputs = Inputs::open(setup, &table_paths(&setup.config), |_| true);
     let inputs = match inputs.and_then(|inputs| inputs.fingerprints()) {
-        // The export may have been cleared away since a call that only failed to report its success.
+        // The export may be gone by now, if the earlier call only failed to report its success.
         Err(_) if last != Stage::Ingest => return Ok(()),
         inputs => inputs?,
     };

@@ -1,5 +1,4 @@
-//! Takes a run through the graph on a disk, with what only such a run does: it looks at the run that
-//! is published, and it writes a report.
+//! Runs the graph on a disk. Only such a run looks at the published run, and writes a report.
 
 use super::{cache::Cache, previous::warm_start, report::ReportStep};
 use crate::cohort::{CAPACITIES, Cohort, LABELS, OtherRows, Split, published_tables};
@@ -12,7 +11,7 @@ use crate::{monitor::Stage, settings::Config};
 pub struct DiskRun<'a> {
     pub plan: Plan<'a, Cache<'a>>,
     pub config: &'a Config,
-    /// The run that was published when this one began. The error is its damage.
+    /// The run that was published when this one began, or an error that says how it is damaged.
     pub published: Option<Result<StoredRun>>,
 }
 
@@ -36,7 +35,7 @@ impl<'a> DiskRun<'a> {
             Some(Err(cause)) => journal.warn(format!("the published run is damaged: {cause}")),
             None => {}
         }
-        // On a cluster these tables are of the driver's sample, and the tasks have written the run's.
+        // On a cluster these tables hold only the sample, and the tasks have written the run's.
         if self.plan.runner.cluster.is_none() {
             self.plan.outputs.push(("", published_tables(&ingested.files)));
         }

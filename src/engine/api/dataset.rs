@@ -50,8 +50,8 @@ impl Dataset {
         }
     }
 
-    /// A made-up cohort whose choices follow a planted model, as `matchrank synth` writes it. It has
-    /// at least two colleges, with ids from 101.
+    /// A made-up cohort whose choices follow a planted model, as `matchrank synth` writes it. It
+    /// has at least two colleges, with ids from 101.
     ///
     /// ```
     /// let data = matchrank::Dataset::synthetic(300, 20, 0);
@@ -81,7 +81,7 @@ impl Dataset {
         &self.preferences
     }
 
-    /// The `settings`, with these tables in place of any that they name. A table of no batches is not given.
+    /// Returns `settings` with each table that has a batch in place of the one that they name.
     pub(super) fn added_to(&self, settings: &Settings) -> Settings {
         let all = [
             ("students", &self.students),

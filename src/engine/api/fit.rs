@@ -14,19 +14,19 @@ use crate::trained::{Model, Setup};
 /// What [`fit`] returns.
 #[non_exhaustive]
 pub struct Fit {
-    /// The trained model. With `train.refit`, it has seen every student.
+    /// The trained model. With `train.refit`, it was trained on every student.
     pub model: Model,
     /// The metrics of the model before any refit, and of the baselines, on each split.
     pub metrics: Vec<Metric>,
-    /// What deserves a look, such as a column that was left out.
+    /// Warnings about the input or the settings, such as that a column was left out.
     pub warnings: Vec<String>,
 }
 
 /// Trains a model and measures it, without writing a file.
 ///
-/// In [deterministic mode](crate::train::Mode::Deterministic), the model is the one that `matchrank run`
-/// gives on the same tables. The model keeps `[demand]`, `[assign]`, `[simulate]` and `[mutual]` for
-/// [`Model::run`].
+/// In [deterministic mode](crate::train::Mode::Deterministic), the model is the one that `matchrank
+/// run` gives on the same tables. The model keeps `[demand]`, `[assign]`, `[simulate]` and
+/// `[mutual]` for [`Model::run`].
 ///
 /// ```
 /// use matchrank::{Dataset, Profile, Settings};
@@ -74,7 +74,8 @@ impl Model {
     /// use matchrank::{Dataset, Settings};
     ///
     /// let model = matchrank::fit(&Dataset::synthetic(300, 20, 0), &Settings::new())?.model;
-    /// let metrics = model.evaluate(&Dataset::synthetic(500, 20, 0), &Settings::new().cutoffs([1]))?;
+    /// let others = Dataset::synthetic(500, 20, 0);
+    /// let metrics = model.evaluate(&others, &Settings::new().cutoffs([1]))?;
     /// assert!(metrics.iter().any(|x| x.model == "matchrank" && x.metric == "ndcg"));
     /// # Ok::<(), matchrank::Error>(())
     /// ```
@@ -89,7 +90,7 @@ impl Model {
         })
     }
 
-    /// The settings under which this model scores a cohort as it is.
+    /// Changes `setup` so that this model scores a cohort unchanged: no refit and no folds.
     pub(super) fn without_training(&self, mut setup: Setup) -> Setup {
         (setup.config.train.refit, setup.config.evaluate.folds) = (false, None);
         setup.config.score.similarity = self.ranking.parameters.similarity;
@@ -97,7 +98,7 @@ impl Model {
     }
 }
 
-/// What the metrics call the table of scores at `path`.
+/// The name that the column `model` of the metrics gives to the table of scores at `path`.
 #[doc(hidden)]
 pub fn scores_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -24,7 +24,7 @@ pub struct Metric {
     pub split: String,
     /// A student column and its value; `None` for everyone.
     pub slice: Option<(String, String)>,
-    /// Such as `ndcg` or `map`. `docs/evaluation.md` defines each.
+    /// The metric's name, such as `ndcg` or `map`. `docs/evaluation.md` defines each.
     pub metric: String,
     /// The cutoff, if the metric has one.
     pub k: Option<u32>,
@@ -32,7 +32,7 @@ pub struct Metric {
     pub value: f64,
     /// The mean's 95% interval, if it has one.
     pub interval: Option<(f64, f64)>,
-    /// How many students it is taken over.
+    /// The number of students in the mean.
     pub students: u64,
 }
 

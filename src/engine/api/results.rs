@@ -1,4 +1,4 @@
-//! Puts a trained model to a cohort in memory: recommendations, demand, seats, simulation and mutual ranking.
+//! Applies a trained model to a cohort in memory: recommendations, demand, seats and so on.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,7 @@ use crate::{format::find_table, monitor::Stage};
 pub struct Results {
     /// The batches of each table, by the name that `docs/output.md` gives it, without `.parquet`.
     pub tables: BTreeMap<String, Vec<RecordBatch>>,
-    /// What deserves a look, such as students who have no open college.
+    /// Warnings about the input or the settings, such as that students have no open college.
     pub warnings: Vec<String>,
 }
 
@@ -32,11 +32,12 @@ impl Results {
 
 impl Model {
     /// Does in memory what a pipeline does once it has trained: it recommends, evaluates, and runs
-    /// each of `[mutual]`, `[demand]`, `[assign]` and `[simulate]` that is set. There is no matrix of
-    /// scores, which [`score_batch`](Self::score_batch) gives, and a refitted model is not evaluated.
+    /// each of `[mutual]`, `[demand]`, `[assign]` and `[simulate]` that is set. There is no matrix
+    /// of scores, which [`score_batch`](Self::score_batch) gives, and a refitted model is not
+    /// evaluated.
     ///
-    /// `settings` change those of the fit. A dataset with no colleges has the fit's, and one with no
-    /// preferences has students who are all yet to choose.
+    /// `settings` change those of the fit. A dataset with no colleges has the fit's, and one with
+    /// no preferences has students who are all yet to choose.
     ///
     /// ```
     /// use matchrank::{Dataset, Settings};
@@ -44,7 +45,8 @@ impl Model {
     /// let data = Dataset::synthetic(300, 20, 0);
     /// let model = matchrank::fit(&data, &Settings::new())?.model;
     /// let next_year = Dataset::new(Dataset::synthetic(400, 20, 1).students().to_vec(), [], []);
-    /// let results = model.run(&next_year, &Settings::new().set("demand", "{}").set("assign", "{}"))?;
+    /// let settings = Settings::new().set("demand", "{}").set("assign", "{}");
+    /// let results = model.run(&next_year, &settings)?;
     /// assert_eq!(results.table("demand")?[0].num_rows(), 20);
     /// assert_eq!(results.table("assignment")?[0].num_rows(), 400);
     /// # Ok::<(), matchrank::Error>(())
@@ -84,7 +86,7 @@ impl Model {
             self.check_students(&Cohort::open(ingested.files.clone())?, setup, settings)?;
             let found = plan.run(&ingested, None)?;
             let run = plan.into_run(&published_tables(&ingested.files), &found)?;
-            // The model's own files are values in memory, and `save` writes them.
+            // In memory the model's files are not tables, so they are left to `save`.
             let tables = run.tables().into_iter().filter(|table| !table.0.contains("model/"));
             let tables = tables.map(|(name, files)| Ok((name.to_owned(), run.read_parts(&files)?)));
             Ok(Results {
@@ -94,7 +96,7 @@ impl Model {
         })
     }
 
-    /// Checks the settings, once those that only the fit's own tables could meet are dropped.
+    /// Drops the settings that hold only for the fit's own tables, and checks the rest.
     fn for_other_students(&self, setup: Setup) -> Result<Setup> {
         let mut setup = self.without_training(setup);
         let (config, students) = (&setup.config, setup.batches(&setup.config.students.path));
@@ -116,7 +118,8 @@ impl Model {
         Ok(Setup { config: setup.config.checked().map_err(Error::input)?, ..setup })
     }
 
-    /// A new intake may reuse the fit's ids, and must not get the rows that were given for those.
+    /// Refuses to apply the fit's tables of pairs or priorities to students who were not in the
+    /// fit. A new intake may reuse the fit's ids, so the profiles are compared too.
     fn check_students(&self, cohort: &Cohort, setup: &Setup, settings: &Settings) -> Result<()> {
         let own = settings.applied_to(toml::Table::new()).unwrap_or_default().config.tables();
         let has_own_students = |name: &str| {

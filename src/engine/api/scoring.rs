@@ -127,8 +127,8 @@ impl Model {
     /// Each student's `count` best colleges, as a table of `student_id, college_id, rank, score`.
     ///
     /// `settings` may give these students' choices so far as the [table](Settings::table)
-    /// `preferences`, and their rows of `features.table` and `eligibility.table`. Their monitor hears
-    /// of any warning, such as that of a few values which the model does not know.
+    /// `preferences`, and their rows of `features.table` and `eligibility.table`. Their monitor
+    /// hears of any warning, such as that of a few values which the model does not know.
     ///
     /// ```
     /// use matchrank::{Dataset, Settings};
@@ -149,7 +149,7 @@ impl Model {
         settings.perform(|x| self.students(&settings, IdNeed::Required, x)?.recommend(count, x))
     }
 
-    /// The students that `settings` give, whose tables are laid out as the fit's were.
+    /// Reads the students' tables that `settings` name, which are laid out as the fit's were.
     #[doc(hidden)]
     pub fn students(
         &self,

@@ -17,7 +17,7 @@ use crate::{input::Location, model::Similarity, train::Mode, train::loss::Loss};
 enum Change {
     Text(String),
     Json(Value),
-    /// It is reported when the settings are used.
+    /// A value that cannot be used. The reason is reported when the settings are applied.
     Refused(&'static str),
 }
 
@@ -84,7 +84,7 @@ impl Settings {
         self
     }
 
-    /// Sets a key, or some keys of a section. Null unsets.
+    /// Sets a key, or some keys of a section. Null unsets a key.
     #[doc(hidden)]
     pub fn set_json(mut self, key: &str, value: Value) -> Self {
         self.changes.push((key.to_owned(), Change::Json(value)));
@@ -104,9 +104,10 @@ impl Settings {
     /// use matchrank::{Dataset, Settings};
     ///
     /// let data = Dataset::synthetic(300, 20, 0);
+    /// let intake = Dataset::synthetic(400, 20, 1);
     /// let settings = Settings::new()
     ///     .set("simulate.scenario", "[{name = 'next year'}]")
-    ///     .table("simulate.scenario[0].students", Dataset::synthetic(400, 20, 1).students().to_vec());
+    ///     .table("simulate.scenario[0].students", intake.students().to_vec());
     /// let model = matchrank::fit(&data, &Settings::new())?.model;
     /// assert_eq!(model.simulate(&data, &settings)?.table("simulation/summary")?[0].num_rows(), 6);
     /// # Ok::<(), matchrank::Error>(())
@@ -134,7 +135,7 @@ impl Settings {
         self.locate(key, Location::Memory(key.to_owned()))
     }
 
-    /// Moves a table, which keeps the keys that say how its columns are read.
+    /// Sets a table's location, and keeps the keys that say how its columns are read.
     pub(super) fn locate(self, key: &str, location: Location) -> Self {
         let moved =
             self.set_json(&format!("{key}.path"), json!(PathBuf::from(location).to_string_lossy()));
@@ -143,7 +144,7 @@ impl Settings {
             .fold(moved, |all, x| all.set_json(&format!("{key}.{x}"), Value::Null))
     }
 
-    /// The shares of students to hold out, by a hash of their ids: `split.validation` and `split.test`.
+    /// The shares of students to hold out, by a hash of the id: `split.validation`, `split.test`.
     pub fn split(self, validation: f64, test: f64) -> Self {
         self.set_typed("split.validation", validation).set_typed("split.test", test)
     }
@@ -158,7 +159,7 @@ impl Settings {
         self.set_typed("train.mode", mode)
     }
 
-    /// The most epochs; training stops early on the validation students: `train.epochs`.
+    /// The limit on epochs, before which training may stop early: `train.epochs`.
     pub fn epochs(self, epochs: u32) -> Self {
         self.set_typed("train.epochs", epochs)
     }
@@ -188,7 +189,7 @@ impl Settings {
         self.set_typed("evaluate.cutoffs", Vec::from_iter(cutoffs))
     }
 
-    /// For the order of training and for samples, but not for the split: `seed`.
+    /// The seed of the training order and of samples, but not of the split: `seed`.
     pub fn seed(self, seed: u64) -> Self {
         self.set_typed("seed", seed)
     }
@@ -216,12 +217,12 @@ impl Settings {
         Self { monitor, ..self }
     }
 
-    /// The `later` settings, with these keys set before theirs.
+    /// Returns the `later` settings, with the changes of `self` applied before their own.
     pub(super) fn then(self, later: &Self) -> Self {
         Self { changes: [self.changes, later.changes.clone()].concat(), ..later.clone() }
     }
 
-    /// Sets these keys among `keys`, and returns what they then say, unchecked.
+    /// Applies the changes to a pipeline file's `keys`. The result is not checked yet.
     #[doc(hidden)]
     pub fn applied_to(&self, mut keys: toml::Table) -> Result<Setup, String> {
         for (key, change) in &self.changes {
@@ -234,7 +235,7 @@ impl Settings {
         Ok(Setup { config: config_of(keys)?, given: self.given.clone(), ..Setup::default() })
     }
 
-    /// These settings over those of `base`, for work in memory. Paths start from the working folder.
+    /// Applies the changes to `base`, for work in memory. Paths start from the working folder.
     #[doc(hidden)]
     pub fn over(&self, base: &Setup) -> Result<Setup> {
         let Setup { mut config, given, session } =
@@ -253,7 +254,7 @@ impl Settings {
         Ok(Setup { config, given: base.given.clone().into_iter().chain(given).collect(), session })
     }
 
-    /// The checked settings, without the sections that put a model to the market.
+    /// The checked settings, without `[demand]`, `[assign]`, `[simulate]` and `[mutual]`.
     #[doc(hidden)]
     pub fn for_cohort(&self) -> Result<Setup> {
         let Setup { config, given, session } = self.over(&Setup::default())?;

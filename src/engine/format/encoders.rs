@@ -50,7 +50,7 @@ record!(TermsRecord for TermRule {
     unknown_share: Option<f32>,
 });
 
-/// Each term, with its weight.
+/// A vocabulary: each term, with its weight.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct VocabularyRecord {
     is_text: bool,

@@ -1,4 +1,4 @@
-//! What a saved model keeps of its fit: the settings, the metrics, and the colleges' seats and labels.
+//! What a saved model keeps of its fit: settings, metrics, and the colleges' seats and labels.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -23,12 +23,12 @@ struct FitIndex<S> {
     sha256: BTreeMap<String, String>,
 }
 
-/// A run has its manifest and its table of metrics in the place of this.
+/// Only a saved model has these files. A run has its manifest and `metrics.parquet` instead.
 #[derive(Default)]
 pub struct SavedFit {
     pub settings: Config,
     pub metrics: Option<RecordBatch>,
-    /// What a simulation needs of colleges that were given in memory.
+    /// The columns that a simulation needs, if the colleges were given in memory.
     pub colleges: Option<RecordBatch>,
 }
 

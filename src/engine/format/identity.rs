@@ -1,5 +1,5 @@
-//! What makes two runs' settings the same. A ledger knows a rolled-back run by a digest of this, so
-//! it must stay as it is when a release adds a key.
+//! Decides whether two runs have the same settings. A ledger knows a rolled-back run by a digest of
+//! its [`Identity`], so that must stay as it is when a release adds a key.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};

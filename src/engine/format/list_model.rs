@@ -1,4 +1,4 @@
-//! The model of lists, which joins `model/` in a run that forecasts.
+//! The files of the model of lists, which are added to `model/` in a run that forecasts.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,7 +18,7 @@ use crate::store::{
 };
 
 const FORMAT_VERSION: u32 = 1;
-/// It holds the version, and the fingerprints of the other two.
+/// The index holds the format's version, and the fingerprints of the two files below.
 pub const LIST_INDEX: &str = "model/lists.json";
 const LIST_COLLEGES: &str = "model/list_colleges.parquet";
 const LIST_NUMBERS: &str = "model/list_numbers.json";
@@ -33,7 +33,7 @@ struct ListIndex {
     files: Fingerprints,
 }
 
-/// A matrix is a list of its rows.
+/// The weights that are not per college, and the counts. A matrix is stored as a list of its rows.
 #[derive(Serialize, Deserialize)]
 struct ListNumbers {
     features: Vec<Vec<f32>>,

@@ -20,14 +20,14 @@ pub const MANIFEST: &str = "manifest.json";
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
-    /// Stopped early on request.
+    /// The run was stopped early on request.
     #[default]
     Partial,
     Complete,
     Refused,
 }
 
-/// A stage's own entry is `None` until it has run.
+/// The record of a run. A stage's own entry is `None` until that stage has run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
     format_version: u32,
@@ -38,9 +38,9 @@ pub struct Manifest {
     /// The run that was published when this one began.
     pub follows: Option<String>,
     pub settings: Config,
-    /// If so, `training` holds the settings that won, and `settings` those that the search began at.
+    /// Whether the run was tuned. `training` then holds the winning settings, `settings` the first.
     pub tuned: bool,
-    /// Whether its stages were run by several calls, as a scheduler's tasks.
+    /// Whether the stages were run by several calls, as a scheduler's tasks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub staged: bool,
     pub threads: usize,
@@ -67,7 +67,7 @@ pub struct Manifest {
     pub table_stats: TableStatsRecord,
     /// The stages' folders in the cache, which stay as long as the run does.
     pub cache: Vec<String>,
-    /// Every other file of the run.
+    /// Every file of the run but the manifest.
     pub files: Fingerprints,
 }
 
@@ -99,19 +99,19 @@ impl Manifest {
         is_newer(path, FORMAT_VERSION)
     }
 
-    /// Two ways to know a result again: by its model, and by its inputs and settings.
+    /// Two digests that identify the run's result: of its model, and of its inputs and settings.
     pub fn marks(&self) -> [String; 2] {
         let recipe = self.recipe_mark(&self.settings);
-        // Runs that could have chosen their loss are marked apart, so that a new "ranknet" is not taken
-        // for the former default.
+        // A run that could have chosen its loss gets another mark, so that an explicit "ranknet" is
+        // not taken for the first release's default.
         let could_race = self.training.as_ref().is_some_and(|training| training.race.is_some());
         let recipe = if could_race { Fingerprint::of_json(&recipe).blake3 } else { recipe };
         [Fingerprint::of_json(&self.files.get(DESCRIPTION)).blake3, recipe]
     }
 
-    /// Its [`marks`](Self::marks), and those by which a stored ledger knows the same pipeline file.
-    /// The first release took an unset loss for RankNet, and later ones did so beside `train.l2`
-    /// or `train.learning_rate`.
+    /// The run's [`marks`](Self::marks), and the marks that earlier releases gave the same pipeline
+    /// file. The first release took an unset loss for RankNet, and later ones did so beside
+    /// `train.l2` or `train.learning_rate`.
     pub fn all_marks(&self) -> Vec<String> {
         let (mut recipe, train) = (self.settings.recipe(), &self.settings.train);
         if train.is_auto() {

@@ -76,7 +76,7 @@ pub fn write_student_metrics(
     run.write(&part_of(STUDENT_METRICS, shard.part()), columns)
 }
 
-/// Visits each student's split, id and values, in the order of `measures`; NaN for one that is absent.
+/// Visits each student's split, id and values in the order of `measures`. An absent value is NaN.
 pub fn read_student_metrics(
     path: &Path,
     measures: &[Measure],

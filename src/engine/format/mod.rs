@@ -1,6 +1,6 @@
 //! What is stored: the manifest, the model's files and the output tables.
 //!
-//! Each has types and column names of its own, so that renaming a working type's field alters none.
+//! Each format has its own types and column names, so renaming a working type's field alters none.
 //! The settings, and the names of stages and splits, are stored as users write them.
 
 mod encoders;

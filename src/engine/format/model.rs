@@ -40,13 +40,13 @@ struct Description {
     scale: Option<f32>,
     #[serde(rename = "balance")]
     personal: PersonalRecord,
-    /// The tables written with it, so that a damaged or swapped one is noticed.
+    /// The fingerprints of the model's tables, so that a damaged or swapped one is noticed.
     files: Fingerprints,
     encoders: EncodersRecord,
     rules: Option<ScoringRulesRecord>,
 }
 
-/// In a folder, the weights must be there already. Returns the files that scoring needs.
+/// Stores a model, and returns the files that scoring needs. A folder must hold the weights first.
 pub fn keep_model(run: &Store, model: &Arc<RankingModel>) -> Result<Artifacts> {
     let mut files = Fingerprints::from([(DESCRIPTION.to_owned(), Default::default())]);
     run.keep(DESCRIPTION, model, |folder| write_model(folder, model).map(|x| files = x.files))?;

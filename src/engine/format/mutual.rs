@@ -1,4 +1,4 @@
-//! The folder `mutual/`: both sides' recommendations, and what is needed to answer for a new student.
+//! The folder `mutual/`: both sides' recommendations, and what a new student's answer needs.
 
 use std::sync::Arc;
 
@@ -24,9 +24,9 @@ const EQUILIBRIUM: &str = "mutual/equilibrium.json";
 const OTHER: &str = "mutual/other/";
 const OTHER_RECORD: &str = "mutual/other/other.json";
 const OTHER_SCORES: &str = "mutual/other/scores.parquet";
-/// What answering for a student reads.
+/// The files that `recommend --mutual` reads.
 pub const MUTUAL_STORED: [&str; 2] = [EQUILIBRIUM, OTHER];
-/// What is kept of a run with the sides swapped.
+/// The files that are kept of a run with the sides swapped.
 pub const OTHER_RUN_FILES: [&str; 4] = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
 
 #[derive(Serialize, Deserialize)]
@@ -34,11 +34,11 @@ struct EquilibriumRecord {
     format_version: u32,
     scales: [f32; 2],
     sharpness: f32,
-    /// In the order of the model's colleges; null for one with no room.
+    /// An offset for each of the model's colleges; null for one with no room.
     offsets: Vec<Option<f32>>,
 }
 
-/// What the other run's manifest says, and its model does not. All is unset for a table.
+/// The facts that only the other run's manifest holds. They are unset if the other side is a table.
 #[derive(Default, Serialize, Deserialize)]
 pub struct OtherRecord {
     format_version: u32,
@@ -64,7 +64,7 @@ pub fn keep_other_run(run: &Store, other: &StoredRun) -> Result<()> {
     run.write_json(OTHER_RECORD, OtherRecord::of(other))
 }
 
-/// `scores` are standardised, and of the students with these `ids`.
+/// Keeps the other side's standardised `scores` of the students with these `ids`.
 pub fn keep_other_table(run: &Store, ids: ArrayRef, scores: &GivenScores) -> Result<()> {
     run.write(OTHER_SCORES, [vec![("id", ids)], score_columns(scores)].concat())?;
     run.write_json(
@@ -73,7 +73,7 @@ pub fn keep_other_table(run: &Store, ids: ArrayRef, scores: &GivenScores) -> Res
     )
 }
 
-/// For a run that has these `colleges`.
+/// Reads the other side that `run` keeps. `colleges` are the colleges of `run` itself.
 pub fn read_other_side(run: &Store, colleges: &IdIndex) -> Result<(OtherSide, Arc<OtherRecord>)> {
     let record = run.read_json::<OtherRecord>(OTHER_RECORD, FORMAT_VERSION)?;
     if run.has(OTHER_SCORES) {

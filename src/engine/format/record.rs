@@ -1,6 +1,6 @@
 //! Declares a stored type beside the working type that it is converted to and from.
 
-/// Conversions both ways by one expression, in which `$source` names the type that is converted.
+/// Implements `From` both ways by one expression, in which `$source` names the converted type.
 macro_rules! both_ways {
     ($a:ty, $b:ty, |$value:ident: $source:ident| $body:expr) => {
         both_ways!(@from $a, $b, $value, $source, $body);
@@ -16,7 +16,7 @@ macro_rules! both_ways {
     };
 }
 
-/// A stored struct. A field is converted by the function after `=>`, if it has one.
+/// Declares a stored struct. A field is converted by the function after `=>`, if it has one.
 macro_rules! record {
     ($name:ident for $working:ident {
         $($(#[$meta:meta])* $field:ident: $kind:ty $(=> $convert:expr)?),* $(,)?
@@ -33,7 +33,7 @@ macro_rules! record {
     };
 }
 
-/// Converts each of some named values.
+/// Converts the value of each `(name, value)` pair.
 pub(super) fn convert_named<A, B: From<A>, Out: FromIterator<(String, B)>>(
     all: impl IntoIterator<Item = (String, A)>,
 ) -> Out {

@@ -30,7 +30,7 @@ impl StoredRun {
         Ok(Self { manifest: manifest.map_err(|cause| store.folder.explain(cause))?, store })
     }
 
-    /// A run that a user named, of which the folders `wanted` will be read.
+    /// Opens a run that a user named. From a bucket, only the manifest and `wanted` are fetched.
     pub fn named(run: &Path, wanted: &[&str]) -> Result<Self> {
         Self::named_in(run, wanted, &Session::default())
     }
@@ -50,7 +50,7 @@ impl StoredRun {
         files.verify().map(|()| files)
     }
 
-    /// The files of the model that the run's metrics are of.
+    /// The files of the model that the run's metrics measure: the one from before any refit.
     pub fn evaluated(&self) -> Artifacts {
         self.files().within(EVALUATED).unwrap_or_else(|| self.files())
     }
@@ -74,7 +74,7 @@ fn table_name(file: &str) -> &str {
     file.split("/part-").next().unwrap_or(file).trim_end_matches(".parquet").trim_end_matches('/')
 }
 
-/// One of a run's `tables`, named with or without its `.parquet` or its last slash.
+/// Finds one of a run's `tables`, named with or without its `.parquet` or its last slash.
 pub fn find_table<'a, T>(tables: &'a BTreeMap<impl AsRef<str>, T>, name: &str) -> Result<&'a T> {
     let name = table_name(name);
     let Some((_, table)) = tables.iter().find(|table| table.0.as_ref() == name) else {
@@ -102,14 +102,14 @@ pub fn read_students(run: &Store, by: &RankingModel) -> Result<Vec<(ArrayRef, En
     shards_of(run).map(|shard| read_shard(run, shard, by)).collect()
 }
 
-/// A run with the sides swapped, which gives priorities.
+/// Reads a run with the sides swapped, whose scores are the colleges' priorities.
 pub fn read_swapped(run: Artifacts) -> Result<SwappedRun> {
     let model = Arc::unwrap_or_clone(read_model(&run.store)?);
     let students = read_students(&run.store, &model)?;
     SwappedRun::new(model, students)
 }
 
-/// The split, the ids and the lists of each shard whose students were held out, if the run keeps those.
+/// The split, ids and lists of each held-out shard. Empty if the run keeps no such lists.
 pub fn read_held_out(run: &Store) -> Result<BTreeMap<usize, (Split, ArrayRef, Lists)>> {
     let all = shards_of(run).flat_map(|shard| [(shard, Split::Validation), (shard, Split::Test)]);
     let name = |&(shard, split): &_| part_of(lists_table(split), shard);

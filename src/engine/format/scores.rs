@@ -1,4 +1,4 @@
-//! The tables that come straight from the model: embeddings, scores, recommendations and completions.
+//! The tables of embeddings, scores, recommendations and completions.
 
 use std::sync::{Arc, Mutex};
 
@@ -45,16 +45,16 @@ pub fn ranked_columns(
 #[derive(Clone, Copy)]
 pub enum ScoreTable<'a> {
     Matrix,
-    /// So many of the best colleges.
+    /// This many of the best colleges.
     Recommendations(usize, &'a RankingModel),
-    /// The same under the personal model.
+    /// This many of the best colleges under the personal model, which knows the student's list.
     Completions(usize, &'a RankingModel),
 }
 
 pub struct ScoreWriter<'a> {
     run: &'a Store,
     table: ScoreTable<'a>,
-    /// The shard's file, until it is finished. A parquet writer cannot be shared between threads.
+    /// The shard's file, until it is finished. The mutex only makes the parquet writer `Sync`.
     file: Mutex<Option<TableWriter>>,
     lists: Lists,
     /// For each college, whether the table names it.

@@ -14,7 +14,7 @@ const SETTINGS_FILES: [&str; 2] = ["manifest.json", "model/fit.json"];
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct ScoringRulesRecord {
-    /// College ids.
+    /// The ids of the colleges that have no seats.
     without_seats: Vec<String>,
     has_eligibility_table: bool,
     are_lists_ties: bool,

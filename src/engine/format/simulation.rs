@@ -62,12 +62,12 @@ fn measure_columns<'a>(rows: impl Iterator<Item = (&'a str, Compared)> + Clone) 
     columns
 }
 
-/// The cut-off, which is last, is left out where the priorities have no scores.
+/// The measures of a college. The last, the cut-off, is left out if the priorities have no scores.
 fn college_measures(result: &ScenarioResult) -> &'static [(&'static str, CollegeMeasure)] {
     &COLLEGE_MEASURES[..COLLEGE_MEASURES.len() - usize::from(!result.has_cutoffs)]
 }
 
-/// The distance, which is last, is left out unless `has_km`.
+/// The measures of the students. The last, the distance, is left out unless `has_km`.
 fn student_measures(has_km: bool) -> &'static [(&'static str, StudentMeasure)] {
     &STUDENT_MEASURES[..STUDENT_MEASURES.len() - usize::from(!has_km)]
 }

@@ -87,19 +87,19 @@ pub struct GateRecord {
     pub published_ndcg: Option<f64>,
     /// Why the run should not be published; none if it passed.
     pub reasons: Vec<String>,
-    /// Whether it was published in spite of them.
+    /// Whether the run was published in spite of `reasons`.
     pub accepted: bool,
     /// Checks that could not be made.
     pub skipped: Vec<String>,
 }
 
-/// Each pair of numbers is the published run's, then this one's.
+/// Changes in the input. Each pair of numbers is the published run's, then this run's.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Drift {
     pub since: String,
     pub rows: BTreeMap<String, [usize; 2]>,
     pub columns: BTreeMap<String, ColumnDrift>,
-    /// In words, the changes that are large.
+    /// A sentence for each large change.
     pub large: Vec<String>,
 }
 
@@ -107,18 +107,18 @@ pub struct Drift {
 pub struct ColumnDrift {
     pub null_share: [f64; 2],
     pub new_categories: Vec<String>,
-    /// From 0 to 1: the Kolmogorov distance for numbers, and the total variation for categories.
+    /// A distance from 0 to 1: Kolmogorov's for numbers, and the total variation for categories.
     pub shift: f64,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct SplitRecord {
     pub students: usize,
-    /// These are scored, but neither trained on nor evaluated.
+    /// The students with no list, who are scored, but neither trained on nor evaluated.
     pub without_list: usize,
 }
 
-/// The sizes of the latest period, but for `earlier_students`.
+/// The cohort's sizes. They count the latest period alone, unless a field says otherwise.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CohortRecord {
     pub period: Option<String>,
@@ -126,7 +126,7 @@ pub struct CohortRecord {
     pub earlier_students: usize,
     pub colleges: usize,
     pub choices: usize,
-    /// Under `preferences.unknown_ids`, in any period.
+    /// The choices that `preferences.unknown_ids` dropped, in any period.
     pub dropped_choices: usize,
     pub splits: BTreeMap<Split, SplitRecord>,
     pub student_features: usize,
@@ -168,7 +168,7 @@ pub struct SimulationRecord {
     pub draws: usize,
     /// The standard deviation of a college's log appeal from one period to the next.
     pub drift: f64,
-    /// The baseline first.
+    /// Every scenario, with the baseline first.
     pub scenarios: Vec<ScenarioRecord>,
 }
 
@@ -176,9 +176,9 @@ pub struct SimulationRecord {
 pub struct ScenarioRecord {
     pub name: String,
     pub students: usize,
-    /// How many of them had their lists drawn.
+    /// How many students had their lists drawn.
     pub predicted: usize,
-    /// The share who get no seat, over the draws.
+    /// The share of the students who get no seat, averaged over the draws.
     pub unplaced: f64,
     /// How many stated lists risk no seat at all.
     pub at_risk: usize,

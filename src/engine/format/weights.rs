@@ -12,7 +12,7 @@ use crate::store::{ParquetWriter, Store, read_table};
 use crate::{features::Encoders, model::Weights};
 
 pub const WEIGHTS: &str = "model/weights.parquet";
-/// Only with pair features.
+/// This file exists only if the model has pair features.
 pub const PAIR_WEIGHTS: &str = "model/pair_weights.parquet";
 
 pub fn keep_weights(run: &Store, weights: &Arc<Weights>, encoders: &Encoders) -> Result<()> {

@@ -16,7 +16,7 @@ use crate::settings::{Config, OTHER_SIDE, TableSetting};
 use crate::store::{Fingerprint, Fingerprints, Store};
 use crate::trained::{Given, Model, Setup};
 
-/// Where a stage keeps its copy of a run with the sides swapped, and the files of it that are needed.
+/// The folder in which a stage keeps its copy of a run with the sides swapped.
 pub(super) const SWAPPED: &str = "swapped/";
 const SWAPPED_FILES: [&str; 2] = [MODEL, FEATURES];
 
@@ -27,7 +27,8 @@ pub fn table_paths(config: &Config) -> TablePaths {
     let (tables, roles) = (config.tables(), config.roles());
     let path_of = |table: &TableSetting| {
         let path = TablePath::new(table.keys.path.path()?, &format!("check {}", table.place));
-        // In a workbook that tables share, each leaves the others their sheets, and the main ones choose first.
+        // Tables may share a workbook. None takes a sheet that another names, and the main tables
+        // choose before the further ones.
         let sharing = tables.iter().filter(|other| other.keys.path == table.keys.path);
         let taken = sharing.clone().filter_map(|other| other.keys.sheet.clone()).collect();
         let earlier = sharing.filter(|x| !table.is_main() && x.is_main() && x.keys.sheet.is_none());
@@ -46,14 +47,14 @@ pub fn is_run(path: &Path, session: &Session) -> bool {
 #[derive(Default)]
 pub struct Inputs {
     pub tables: BTreeMap<String, Box<dyn Source>>,
-    /// These have the sides swapped.
+    /// Runs with the sides swapped, which give priorities or `mutual.other`.
     pub runs: BTreeMap<String, StoredRun>,
     /// The trained model that is to score the cohort.
     pub model: Option<Model>,
 }
 
 impl Inputs {
-    /// Opens those whose names are `wanted`. `paths` say where the files are.
+    /// Opens the inputs whose names are `wanted`. `paths` say where the files are.
     pub fn open(setup: &Setup, paths: &TablePaths, wanted: impl Fn(&str) -> bool) -> Result<Self> {
         let (mut inputs, session) = (Self::default(), &setup.session);
         for table in setup.config.tables().into_iter().filter(|table| wanted(&table.name)) {
@@ -156,11 +157,11 @@ impl Inputs {
     }
 }
 
-/// A step's inputs. In its cache key they are their fingerprints.
+/// A step's inputs. Only their fingerprints are in its cache key.
 #[derive(Serialize)]
 pub struct PinnedInputs<'a> {
     pub(super) fingerprints: Fingerprints,
-    /// Called only if the step is not skipped.
+    /// Opens the inputs. It is called only if the step is not skipped.
     #[serde(skip)]
     pub(super) open: Box<dyn FnOnce() -> Result<Inputs> + 'a>,
 }

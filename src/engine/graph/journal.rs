@@ -11,14 +11,14 @@ pub struct Journal<'a> {
     pub monitor: &'a Monitor,
     /// The stages that earlier calls with the same run id went through.
     pub earlier: Vec<StageRecord>,
-    /// When the last stage ended: what a stage does to find its key is its own time.
+    /// When the last stage ended. The time to work out a stage's key so counts as that stage's.
     clock: Instant,
     /// The stage that was announced last.
     started: Option<Stage>,
 }
 
 impl<'a> Journal<'a> {
-    /// The work began at `clock`.
+    /// `clock` is when the work began.
     pub fn new(mut manifest: Manifest, monitor: &'a Monitor, clock: Instant) -> Self {
         let earlier = std::mem::take(&mut manifest.stages);
         Self { manifest, monitor, earlier, clock, started: None }

@@ -27,7 +27,7 @@ impl Runner for InMemory {
         let (value, warnings) = journal.monitor.with_warnings(|monitor| {
             step.run(&Workspace { store, monitor, checkpoints: None, cluster: None, keeps_details })
         });
-        // No later run will repeat the warnings of a failed stage, and they may explain its error.
+        // A failed stage returns no warnings, so they are given here: they may explain its error.
         let value =
             value.inspect_err(|_| warnings.iter().for_each(|x| journal.warn(x.to_string())))?;
         Ok((StageOutput { value, files: Artifacts::seal(store)?, warnings }, false))
@@ -45,7 +45,7 @@ impl<'a> Plan<'a, InMemory> {
         Self::new(setup, runner, Journal::new(manifest, monitor, Instant::now()), stages)
     }
 
-    /// The run that the stages' results make up, with the `cohort`'s tables.
+    /// Puts the `cohort`'s tables and the stages' results together as a run in memory.
     pub fn into_run(self, cohort: &Artifacts, found: &Findings) -> Result<StoredRun> {
         let (store, mut manifest) = (Store::memory(), self.journal.manifest);
         cohort.link_into(&store)?;

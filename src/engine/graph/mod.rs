@@ -1,4 +1,4 @@
-//! The one graph of stages. A runner decides where their results are kept: in memory, or in a cache.
+//! The graph of stages. A runner decides where their results are kept: in memory, or in a cache.
 
 mod inputs;
 mod journal;

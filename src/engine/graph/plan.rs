@@ -1,4 +1,4 @@
-//! The order of the stages, and what each is given. It is the same in memory, on one machine and on many.
+//! The order of the stages and their parameters, for work in memory, on one machine and on many.
 
 use std::num::NonZeroU32;
 
@@ -22,10 +22,10 @@ use crate::{error::Result, evaluate::Evaluation, input::Location, monitor::Stage
 
 /// Decides where a step works, and whether it has to work at all.
 pub trait Runner {
-    /// Whether steps are known by their inputs' fingerprints.
+    /// Whether steps are cached, and so need their inputs' fingerprints.
     const HAS_CACHE: bool;
 
-    /// Runs a step that is part of `stage`. Also returns whether its result was there already.
+    /// Runs a step that is part of `stage`. Also returns whether its result came from the cache.
     fn run<S: Step>(
         &mut self,
         step: S,
@@ -33,7 +33,7 @@ pub trait Runner {
         journal: &mut Journal,
     ) -> Result<(StageOutput<S::Output>, bool)>;
 
-    /// A scratch folder for work that is done ahead of `step`, if that would save any.
+    /// A scratch folder in which `score` can take the metrics of `step`, if that saves a pass.
     fn folder_ahead(&self, _step: &EvaluateStep) -> Result<Option<TempDir>> {
         Ok(None)
     }
@@ -46,7 +46,7 @@ pub struct Plan<'a, R> {
     wants: &'a dyn Fn(Stage) -> bool,
     pub runner: R,
     pub journal: Journal<'a>,
-    /// The files that join the run, each after its folder there. Later ones replace earlier ones.
+    /// The run's files, each set with its subfolder in the run. Later files replace earlier ones.
     pub outputs: Vec<(&'static str, Artifacts)>,
 }
 
@@ -57,10 +57,10 @@ pub struct Ingested {
     other_side: Artifacts,
 }
 
-/// What the stages found. One that did not run leaves its part empty.
+/// What the stages found. A stage that did not run leaves its part empty.
 #[derive(Default, serde::Serialize)]
 pub struct Findings {
-    /// The files of the model that the metrics are of, and of the one that is published.
+    /// The files of the model that the metrics measure. `model` differs from it after a refit.
     #[serde(skip)]
     pub evaluated: Artifacts,
     #[serde(skip)]
@@ -75,14 +75,14 @@ pub struct Findings {
 }
 
 impl Ingested {
-    /// The profiles, the lists of `splits`, and the `other` tables. Nothing that shapes the
-    /// evaluated model is given the test students' lists, so none of it is redone for them.
+    /// The profiles, the lists of `splits`, and the `other` tables. No step that shapes the
+    /// evaluated model is given the test students' lists, so a change in those retrains nothing.
     fn cohort(&self, splits: &[Split], other: &[&str]) -> Artifacts {
         let lists = Vec::from_iter(splits.iter().map(|&split| lists_table(split)));
         self.files.select(&[&PROFILES, &lists[..], other].concat())
     }
 
-    /// The same, with a model.
+    /// The files that `cohort` selects, together with the scoring files of `model`.
     pub fn with_model(&self, splits: &[Split], other: &[&str], model: &Artifacts) -> JobFiles {
         JobFiles { cohort: self.cohort(splits, other), shared: scoring_files(model) }
     }
@@ -140,8 +140,8 @@ impl<'a, R: Runner> Plan<'a, R> {
         Ok(PinnedInputs { fingerprints, open: Box::new(|| Ok(inputs)) })
     }
 
-    /// Checks and encodes every input, so that a fault in one costs no training. With a `model`, or
-    /// with the key of that name, nothing will be trained.
+    /// Checks and encodes every input, so that a fault in one costs no training. If `model` is
+    /// given, here or in the settings, nothing will be trained.
     pub fn ingest(
         &mut self,
         paths: &'a TablePaths,
@@ -292,7 +292,7 @@ impl<'a, R: Runner> Plan<'a, R> {
         Ok(self.stage(step)?.files)
     }
 
-    /// Where `next` is to evaluate the same model, one pass over the scores serves both stages.
+    /// Runs `score`. If `next` evaluates the same model, its metrics are taken in the same pass.
     fn score(
         &mut self,
         ingested: &Ingested,

@@ -1,4 +1,4 @@
-//! What a stage is, where it works, and who does its work on the students.
+//! The traits of a stage, of its work on part of a cohort, and of the cluster that does that work.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ pub trait Step: Serialize {
 pub struct StageOutput<T> {
     pub files: Artifacts,
     pub value: T,
-    /// Kept, so that a skipped stage still gives them.
+    /// The warnings are kept, so that a skipped stage still gives them.
     pub warnings: Vec<Warning>,
 }
 
@@ -59,7 +59,7 @@ pub struct JobRequest {
 pub struct JobFiles {
     /// One part of the cohort.
     pub cohort: Artifacts,
-    /// What is the same for every part, such as a model.
+    /// The files that every part reads, such as a model.
     pub shared: Artifacts,
 }
 
@@ -76,8 +76,8 @@ impl JobFiles {
 
 /// Machines that each hold a part of the cohort, while this process holds a sample of it.
 pub trait Cluster: Sync {
-    /// Has each part encoded as the `sample` was. Returns the summary of the whole cohort, and puts
-    /// the parts' fingerprint among the `inputs`.
+    /// Encodes each part as the `sample` was. Returns the summary of the whole cohort, and puts the
+    /// parts' fingerprint among the `inputs`.
     fn ingest(
         &self,
         sample: (IngestSummary, Vec<Warning>),
@@ -87,7 +87,7 @@ pub trait Cluster: Sync {
     ) -> Result<IngestSummary>;
     /// Runs a job on each part, adds the tables that it writes to the run, and returns its outputs.
     fn map(&self, job: JobRequest, shared: &Artifacts) -> Result<Vec<Value>>;
-    /// The statistics of all parts' students, and how to train them for an epoch.
+    /// The statistics of all parts' students, and a function that trains the parts for an epoch.
     fn training(&self, pairs: TrainingPairs) -> Result<(TrainingStats, Box<ClusterEpoch<'_>>)>;
 }
 
@@ -95,7 +95,7 @@ pub struct Workspace<'a> {
     /// Where the results go, named as they are in a run.
     pub store: &'a Store,
     pub monitor: &'a Monitor,
-    /// For what outlasts a killed attempt at the same work.
+    /// Where training keeps its checkpoints, so that a killed attempt can be resumed.
     pub checkpoints: Option<&'a dyn Checkpoints>,
     pub cluster: Option<&'a dyn Cluster>,
     /// Whether the caller wants each student's embedding and metrics. A fit has no use for them.

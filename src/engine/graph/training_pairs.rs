@@ -11,7 +11,7 @@ use crate::{error::Result, format::read_pairs, monitor::Monitor, pairs::PairOpti
 pub enum PairSource {
     /// The pair table, which holds the training students' pairs.
     Table,
-    /// Their lists, which are expanded a shard at a time.
+    /// The training students' lists, which are expanded a shard at a time.
     TrainingLists,
     /// Every student's lists, for a refit.
     AllLists,
@@ -35,7 +35,7 @@ impl TrainingPairs {
         match self.source {
             PairSource::Table => TrainingSet::open(training, |shard| read_pairs(table, shard)),
             PairSource::TrainingLists => {
-                // This refuses what would be too large for a pair table.
+                // Counting refuses lists that would be too large for a pair table.
                 self.options.count(&training, &Monitor::new())?;
                 TrainingSet::of_lists(training, self.options, self.seed)
             }

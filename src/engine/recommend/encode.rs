@@ -19,7 +19,7 @@ pub enum IdNeed {
 /// The students of a table.
 #[derive(Default)]
 pub struct EncodedTable {
-    /// Their ids, if those were read.
+    /// The students' ids, if those were read.
     pub ids: Option<ArrayRef>,
     pub encoded: Encoded,
     /// Each student's row. Where ids are read, a blank row is no student.

@@ -9,13 +9,13 @@ use crate::error::{Result, bail};
 use crate::format::{MUTUAL_STORED, StoredRun};
 use crate::{input::text::ColumnSpellings, trained::Model};
 
-/// The wait between two looks at a bucket, and before a run that failed to open is tried again.
+/// The wait between two polls of a bucket, and before a run that failed to open is tried again.
 const PAUSE: Duration = Duration::from_secs(5);
 
 pub(super) struct ServedRun {
     /// The run's own folder or URL, which stays the same when another run is published.
     pub address: PathBuf,
-    /// `None` for a saved model.
+    /// The run's id; `None` for a saved model.
     pub run_id: Option<String>,
     pub model: Model,
     pub mutual: Option<BothSides>,
@@ -57,7 +57,7 @@ impl RunSource {
         let Some(path) = self.followed.as_ref().filter(|_| Instant::now() >= self.next_look) else {
             return Ok(());
         };
-        // Requests wait for this look, and the next one comes soon.
+        // Requests wait for this poll and the next one comes soon, so it is not retried.
         let session = &Session::without_retries();
         let address = latest::address(path, session);
         if is_url(path) {

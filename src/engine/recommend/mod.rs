@@ -1,4 +1,4 @@
-//! The one recommender, which ranks the colleges for a table of students, a profile or a request.
+//! Ranks the colleges for a table of students, a profile or a request.
 
 mod encode;
 mod follow;

@@ -20,7 +20,7 @@ pub(super) struct BothSides {
 }
 
 impl BothSides {
-    /// `model` is that of the run at `address`.
+    /// Opens the equilibrium of the run at `address`, whose model is `model`.
     pub fn open(address: &Path, model: &Model) -> Result<Self> {
         let run = StoredRun::open(model.files.store.clone()).ok();
         let files = run.map(|run| run.verified(&MUTUAL_STORED)).transpose()?.unwrap_or_default();

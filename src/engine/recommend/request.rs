@@ -23,7 +23,7 @@ pub struct Question {
     pub top_k: Option<NonZeroUsize>,
     pub only: Option<Vec<Value>>,
     pub exclude: Option<Vec<Value>>,
-    /// By college id.
+    /// The student's rows of `features.table`, by college id.
     pub pairs: Option<std::collections::BTreeMap<String, JsonObject>>,
 }
 
@@ -62,7 +62,7 @@ fn malformed(cause: serde_json::Error) -> Error {
 
 /// The line's `id`, which even an error repeats, and what it asks.
 pub fn parse(line: &[u8]) -> (Option<Value>, Result<Question>) {
-    // Through a map, since serde would also fill the struct from an array.
+    // The line is read as a map first, since serde would also fill the struct from an array.
     let object = |line: &[u8]| {
         if line.iter().filter(|byte| b",{[".contains(byte)).nth(MAX_VALUES).is_some() {
             bail!("the line holds more than {MAX_VALUES} values");
@@ -87,7 +87,7 @@ fn cells(columns: &JsonObject, spellings: &ColumnSpellings) -> NamedCells {
     cells
 }
 
-/// Spelled as a table's cell would be: 17, not 17.0.
+/// A value as text, spelled as a table's cell would be: 17, not 17.0.
 pub fn text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),

@@ -1,4 +1,4 @@
-//! From a line of JSON that asks for recommendations to the line that answers it.
+//! Answers a line of JSON that asks for recommendations.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -13,7 +13,7 @@ use crate::{error::Result, error::bail, input::folded, kernels::ABSENT, monitor:
 
 /// An error may quote the line, and is cut to this many characters.
 const MAX_ERROR_LENGTH: usize = 1000;
-/// Each new value in a request could be another warning to remember, so only so many are given.
+/// The limit on warnings, which are remembered: each new value in a request could add one.
 const MAX_WARNINGS: usize = 200;
 
 #[derive(Serialize)]
@@ -28,7 +28,7 @@ struct Answer<'a> {
     error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     recommendations: Option<Vec<RankedCollege>>,
-    /// The ids in the request that are of no college.
+    /// The college ids in the request that the model does not know.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     skipped: Vec<Value>,
     run_id: Option<&'a str>,
@@ -54,7 +54,7 @@ impl Server {
         &self.source.run.address
     }
 
-    /// A line of JSON, even for a `line` that could not be read, and any new warnings.
+    /// Returns the answer as JSON, even to a `line` that could not be read, and any new warnings.
     pub fn answer(&mut self, line: Result<&[u8]>) -> (String, Vec<String>) {
         let (before, mut new) = (self.source.run.address.clone(), Vec::new());
         if let Err(cause) = self.source.refresh() {

@@ -100,7 +100,8 @@ impl<'a> Students<'a> {
         Ok(())
     }
 
-    /// `sources` have the ids of these students and of the model's colleges for their profiles.
+    /// Joins the choices and the tables of pairs to the students. The profiles in `sources` hold
+    /// only the ids of these students and of the model's colleges.
     fn join(&mut self, sources: &Sources, roles: &Roles, monitor: &Monitor) -> Result<()> {
         let Roles { mut preferences, spelling, open, pair_keys, eligibility_keys, .. } =
             roles.clone();
@@ -152,7 +153,7 @@ impl<'a> Students<'a> {
         self.table.height
     }
 
-    /// Maps each student's scores, after any choices of theirs. Only a block's are held at once.
+    /// Maps each student's scores, after any choices of theirs. Scores are held a block at a time.
     pub(crate) fn map<T: Send>(
         &self,
         monitor: &Monitor,
@@ -173,14 +174,14 @@ impl<'a> Students<'a> {
         Ok(blocks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// One value for each row of the table, from those of its students. A blank row gets `blank`.
+    /// Spreads the students' `values` over the table's rows. A blank row gets `blank`.
     pub(crate) fn by_row<T: Clone>(&self, values: Vec<T>, blank: T) -> Vec<T> {
         let mut all = vec![blank; self.table.height];
         self.table.rows.iter().zip(values).for_each(|(&row, value)| all[row as usize] = value);
         all
     }
 
-    /// Fills a matrix of the table's rows by colleges, with NaN where a college is closed or a row is blank.
+    /// Fills a matrix of the table's rows by colleges. A closed college or a blank row gets NaN.
     pub fn fill_scores(&self, matrix: &mut [f32], monitor: &Monitor) -> Result<()> {
         let rows = matrix.chunks_mut(self.model.college_ids().len()).map(std::sync::Mutex::new);
         let rows = Vec::from_iter(rows);
@@ -204,7 +205,7 @@ impl<'a> Students<'a> {
     }
 }
 
-/// An id names one student only within a period.
+/// Refuses a table of several periods, since an id names one student only within a period.
 fn check_one_period(source: &dyn Source, section: &str, roles: &Roles) -> Result<()> {
     let Some(name) = &roles.period else { return Ok(()) };
     let (expected, diagnostics) = (roles.expected(section), Diagnostics::default());
@@ -218,7 +219,7 @@ fn check_one_period(source: &dyn Source, section: &str, roles: &Roles) -> Result
     Ok(())
 }
 
-/// A table that cannot be read is not empty, and gives its error when it is joined.
+/// Whether a table has no rows. An unreadable one is not empty, and fails when it is joined.
 fn is_empty(source: &dyn Source, section: &str, roles: &Roles) -> bool {
     let (expected, diagnostics) = (roles.expected(section), Diagnostics::default());
     let table = Table::parse(source, &expected, roles.spelling, &Spill::Memory, &diagnostics);

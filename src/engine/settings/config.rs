@@ -1,4 +1,4 @@
-//! Every key of the pipeline file, with its default, and the parts of them that each stage takes.
+//! Every key of the pipeline file with its default, and the options that each stage takes.
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -24,7 +24,7 @@ use crate::{input::Location, input::text::Spelling, model::Similarity, pairs::Pa
 pub struct Config {
     pub output: PathBuf,
     pub seed: u64,
-    /// How many published runs stay.
+    /// How many published runs are kept.
     #[default(NonZeroU32::new(7).expect("above 0"))]
     pub keep: NonZeroU32,
     pub period: Option<String>,
@@ -54,7 +54,7 @@ pub struct Config {
 pub struct MutualSection {
     /// A run with the sides swapped, or a table of student, college and score.
     pub other: NamedTable,
-    /// An equilibrium that needs more is an error.
+    /// The limit on iterations. An equilibrium that needs more is an error.
     #[default(NonZeroU32::new(500).expect("above 0"))]
     pub max_iterations: NonZeroU32,
 }
@@ -64,10 +64,10 @@ pub struct MutualSection {
 pub struct SimulateSection {
     #[default = 100]
     pub draws: u32,
-    /// For the draws alone, so that changing it retrains nothing.
+    /// The seed of the draws alone, so that changing it retrains nothing.
     pub seed: u64,
     pub lists: ListSource,
-    /// Each is compared with the scenario "baseline", which changes nothing.
+    /// The scenarios. Each is compared with "baseline", which changes nothing.
     pub scenario: Vec<ScenarioKeys>,
 }
 
@@ -82,14 +82,14 @@ pub struct DemandSection {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AssignSection {
-    /// A table, or a run with the sides swapped.
+    /// The colleges' priorities: a table, or a run with the sides swapped.
     pub priorities: Option<NamedTable>,
     pub unranked: Unranked,
-    /// For the lottery and the drawn lists, in place of the top-level `seed`.
+    /// The seed of the lottery and of the drawn lists, in place of the top-level `seed`.
     pub seed: Option<u64>,
-    /// Student columns in turn, high first or after "-" low first, or "distance", near first.
+    /// Student columns to sort by: high first, or low first after "-". "distance" is near first.
     pub priority_by: Vec<String>,
-    /// What a student with no list gets. Unset, a drawn list if nobody has one, and else no seat.
+    /// What a student with no list gets. By default: a drawn list if nobody has one, else no seat.
     pub blank: Option<Blank>,
 }
 
@@ -98,7 +98,7 @@ pub struct AssignSection {
 pub struct FeatureOptions {
     pub raw: bool,
     pub same: Vec<[String; 2]>,
-    /// A student's and a college's set or text: what they share is a feature.
+    /// Pairs of a student's and a college's set or text column. Their shared terms are a feature.
     pub overlap: Vec<[String; 2]>,
     pub table: Option<NamedTable>,
 }
@@ -121,7 +121,7 @@ pub struct ScoreOptions {
 }
 
 impl Config {
-    /// What decides a run's result, given the content of its inputs.
+    /// The settings that decide a run's result: all but the paths, `keep` and `gate`.
     pub fn recipe(&self) -> Self {
         let Self { output, keep, gate, .. } = Self::default();
         let model = self.model.as_ref().map(|_| PathBuf::new());
@@ -130,7 +130,7 @@ impl Config {
         recipe
     }
 
-    /// Where each table is, after the setting that says so.
+    /// Each table's location, with the key of the setting that holds it.
     pub fn locations(&mut self) -> impl Iterator<Item = (&'static str, &mut Location)> {
         let main = [
             ("students.path", &mut self.students.path),
@@ -226,7 +226,7 @@ impl Config {
         TrainSpec { options, pairs: self.pairs, seed: self.seed, gain_levels: self.evaluate.levels }
     }
 
-    /// For the folds and the refit, which use what the first training chose.
+    /// The spec of the folds and the refit, which reuse the settings that `training` chose.
     pub fn settled_spec(&self, training: &TrainingSummary) -> TrainSpec {
         let spec = self.train_spec();
         TrainSpec { options: training.settled(&spec.options), ..spec }

@@ -1,4 +1,4 @@
-//! From the text of a pipeline file, and its overrides, to settings.
+//! Turns the text of a pipeline file, and its overrides, into settings.
 
 use std::sync::LazyLock;
 
@@ -12,19 +12,19 @@ use crate::error::{Result, nearest};
 /// The keys of a pipeline file, unchecked.
 pub fn parse_keys(text: &str) -> Result<Table, String> {
     text.parse().map_err(|cause: toml::de::Error| {
-        // This is what comes of adding a key to a table that so far was a path alone.
+        // TOML gives these errors when a key is added to a table that was only a path.
         let is_beside_path = ["cannot extend value of type string", "duplicate key"].iter().any(|x| cause.message().contains(x));
         let advice = r#"if a table needs further keys, put its path among them, as in `priorities = { path = "…", sheet = "…" }`"#;
         format!("{cause}{}", if is_beside_path { advice } else { "" })
     })
 }
 
-/// The settings that these keys give. One key is not yet checked against another.
+/// The settings that a file's keys give. One key is not yet checked against another.
 pub fn config_of(table: Table) -> Result<Config, String> {
     check_keys(&table).and_then(|()| typed(table))
 }
 
-/// The keys that give these settings.
+/// The keys of a pipeline file that would give `config`.
 pub fn keys_of(config: &Config) -> Table {
     Table::try_from(config).expect("settings are made of TOML's values")
 }
@@ -64,7 +64,7 @@ pub fn set_text(table: &mut Table, key: &str, text: &str) -> Result<(), String> 
     check_keys(table)?;
     let in_override = |problem| format!("override {key}={text}: {problem}");
     let alone = |value: &Value| {
-        // A position needs the array that it is in.
+        // A key with a position can be set only in the array that it indexes.
         let mut keys = if key.contains('[') { table.clone() } else { Table::new() };
         set_key(&mut keys, key, Some(value.clone())).map(|()| keys).map_err(in_override)
     };
@@ -81,8 +81,8 @@ pub fn set_text(table: &mut Table, key: &str, text: &str) -> Result<(), String> 
     set_key(table, key, Some(value))
 }
 
-/// Sets a key as a program's dictionary does. An object replaces single keys of a section, and null
-/// unsets a key or a section.
+/// Sets a key from JSON, such as a Python dict. An object replaces single keys of a section, and
+/// null unsets a key or a section.
 pub fn set_json(table: &mut Table, key: &str, value: &Json) -> Result<(), String> {
     match value {
         Json::Object(keys) if !key.contains('.') => {
@@ -100,7 +100,7 @@ pub fn set_json(table: &mut Table, key: &str, value: &Json) -> Result<(), String
     }
 }
 
-/// Within a key's value, null has nothing to unset.
+/// Drops the null fields within a value, since TOML has no null.
 fn without_nulls(value: &Json) -> Json {
     match value {
         Json::Object(keys) => {

@@ -9,7 +9,7 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smart_default::SmartDefault;
 
-/// Unset, the gate guards a published run of the same settings; `false` turns it off.
+/// The gate's limits. Unset, it guards a published run of the same settings; `false` ends that.
 #[derive(Debug, Clone, Copy, SmartDefault, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GateOptions {

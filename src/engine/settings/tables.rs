@@ -4,18 +4,18 @@ use super::config::Config;
 use crate::cohort::{NamedTable, TableKeys};
 use crate::error::one_line;
 
-/// What the names of the scenarios' inputs start with.
+/// The prefix of the names of a scenario's inputs, as in "scenario 1 students".
 pub const SCENARIO: &str = "scenario ";
-/// The name of `mutual.other`.
+/// The name that a manifest gives the input `mutual.other`.
 pub const OTHER_SIDE: &str = "other side";
 
 pub struct TableSetting {
     pub name: String,
-    /// The setting that names it, such as `students.path` or `assign.priorities`.
+    /// The setting that names the table, such as `students.path` or `assign.priorities`.
     pub key: &'static str,
     /// How a message points to that setting.
     pub place: String,
-    /// For the three main tables, only the keys that say where the table is.
+    /// How the table is read. A main table has only `path`, `sheet`, `version` and `header` here.
     pub keys: TableKeys,
 }
 

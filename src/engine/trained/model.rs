@@ -16,9 +16,9 @@ use crate::{market::ListLearner, monitor::Monitor, store::Artifacts};
 /// Where a model's own students are.
 #[derive(Clone)]
 pub enum OwnStudents {
-    /// In a run in memory, which also holds all their lists.
+    /// The students are in a run in memory, which also holds all their lists.
     Fit(Arc<AssertUnwindSafe<StoredRun>>),
-    /// In the published run at this folder or URL.
+    /// The students are in the published run at this folder or URL.
     Run(PathBuf),
     /// A saved model keeps no student.
     Saved,
@@ -44,15 +44,16 @@ pub struct Model {
     #[doc(hidden)]
     pub setup: Setup,
     pub(crate) own_students: OwnStudents,
-    /// Its files, including those of the model from before a refit.
+    /// The model's files, including those of the model from before a refit.
     pub(crate) files: Artifacts,
     pub(super) metrics: Option<RecordBatch>,
-    /// These two are worked out when they are first needed, since most callers need neither.
+    /// `lists` and `students` are worked out on first use, since most callers need neither.
     pub(super) lists: Arc<OnceLock<Arc<ListModel>>>,
     pub(super) students: Arc<OnceLock<KnownStudents>>,
 }
 
-/// Does the work outside the cell's lock, which a forked child could never take.
+/// Fills `cell` on first use. The work is done outside the cell's lock, since a child process that
+/// was forked meanwhile could never take that lock.
 fn once<T>(cell: &OnceLock<T>, work: impl FnOnce() -> Result<T>) -> Result<&T> {
     if cell.get().is_none() {
         _ = cell.set(work()?);
@@ -84,8 +85,8 @@ impl Model {
         self.metrics.as_ref()
     }
 
-    /// The model that has not learned from the held-out students, unless a refit has replaced it
-    /// and it was not kept.
+    /// The model that was not trained on the held-out students. `None` after a refit, unless the
+    /// earlier model was kept.
     pub(crate) fn evaluated(&self) -> Result<Option<Arc<RankingModel>>> {
         match self.files.within(EVALUATED) {
             Some(files) => read_model(&files.store).map(Some),
@@ -108,7 +109,7 @@ impl Model {
         once(&self.lists, fit).cloned().map(Some)
     }
 
-    /// Fails for a saved model, and for a run that has been removed.
+    /// The model's own students. Fails for a saved model, and for a run that has been removed.
     pub(crate) fn known_students(&self) -> Result<&KnownStudents> {
         once(&self.students, || match &self.own_students {
             OwnStudents::Fit(run) => KnownStudents::read(run, &self.ranking),
@@ -119,7 +120,7 @@ impl Model {
         })
     }
 
-    /// The same model, with tables that its settings name and that its folder does not hold.
+    /// Adds tables in memory that the model's settings name and that its folder does not hold.
     #[doc(hidden)]
     pub fn with_given(mut self, given: impl IntoIterator<Item = (String, Given)>) -> Self {
         self.setup.given.extend(given);

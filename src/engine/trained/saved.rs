@@ -19,12 +19,12 @@ use crate::input::{Location, folded};
 use crate::store::{Artifacts, Fingerprint, Store, remove_folder, sync};
 use crate::{cohort::used_college_columns, monitor::Monitor};
 
-/// A model is written to a folder whose name starts so, which is then renamed.
+/// The prefix of the folder to which a model is written before it is moved into place.
 const DRAFT: &str = ".model-draft-";
 
 impl Model {
-    /// Loads the model of a run's folder, such as `out/latest`, or one that was [saved](Self::save).
-    /// Only its `model/` folder has to be there.
+    /// Loads the model of a run's folder, such as `out/latest`, or one that was
+    /// [saved](Self::save). Only its `model/` folder has to be there.
     pub fn load(run: impl AsRef<Path>) -> Result<Self> {
         Self::load_in(run.as_ref(), &Session::default())
     }
@@ -35,7 +35,7 @@ impl Model {
         Self::open(run, &[METRICS, EVALUATED], session)
     }
 
-    /// From a bucket, only the model, the manifest and what is `wanted` are fetched.
+    /// Opens a run or a saved model. A bucket sends only the model, the manifest and `wanted`.
     pub(crate) fn open(run: &Path, wanted: &[&str], session: &Session) -> Result<Self> {
         let address = latest::address(run, session)?;
         let folder = latest::resolve(&address, &[&[MODEL, MANIFEST], wanted].concat(), session)?;
@@ -85,7 +85,7 @@ impl Model {
         })
     }
 
-    /// The same model with all its files read, so that it outlives its folder.
+    /// Reads all the model's files into memory, so that the model outlives its folder.
     #[doc(hidden)]
     pub fn detached(mut self) -> Result<Self> {
         let (weights, store) = ((self.ranking.parameters.weights)()?, Store::memory());
@@ -147,7 +147,7 @@ impl Model {
         }
     }
 
-    /// Whether it may be asked to simulate. A file of colleges is not opened to find that out.
+    /// Whether the colleges may have seats to simulate. A file of colleges is assumed to have them.
     fn has_seats(&self) -> bool {
         let colleges = &self.setup.config.colleges;
         let is_named = |batch: &RecordBatch| {
@@ -171,8 +171,8 @@ fn conflict(folder: &Path) -> Error {
     Error::new(ErrorKind::Busy, problem + "; choose another folder")
 }
 
-/// Locks the folder, where its disk allows. A killed save loses its lock, so any draft that is there
-/// then is one that such a save left.
+/// Locks the folder, if its disk allows, and removes old drafts. A killed save loses its lock, so a
+/// draft that is found under the lock was left by such a save.
 fn take_turn(folder: &Path) -> Result<File> {
     let lock = File::open(folder).or_cannot("open", folder)?;
     match lock.try_lock() {

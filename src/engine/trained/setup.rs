@@ -24,9 +24,9 @@ impl Given {
 #[derive(Clone, Default)]
 pub struct Setup {
     pub config: Config,
-    /// By the names of their [`Location`]s.
+    /// The tables and fits in memory, by the name in their [`Location`].
     pub given: BTreeMap<String, Given>,
-    /// Shared by all the buckets that one run or call opens.
+    /// The S3 session, which all the buckets of one run or call share.
     pub session: Session,
 }
 
@@ -37,7 +37,7 @@ impl Setup {
         if let Given::Table(batches) = self.given.get(name)? { Some(batches) } else { None }
     }
 
-    /// What a model keeps: the settings that hold for other students too, and none of publishing.
+    /// Drops what a model does not keep: the students' tables, and the settings of publishing.
     pub(super) fn kept(mut self) -> Self {
         let Config { students, preferences, train, .. } = &mut self.config;
         (students.path, students.sheet, students.version, students.header) = Default::default();

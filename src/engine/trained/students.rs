@@ -7,7 +7,7 @@ use crate::{error::Result, features::Encoded, model::RankingModel, store::column
 
 pub struct KnownStudents {
     ids: IdIndex,
-    /// Each after the position of its first student.
+    /// Each shard, with the position in `ids` of its first student.
     shards: Vec<(usize, Encoded)>,
 }
 
@@ -29,7 +29,7 @@ impl KnownStudents {
         Some((shard, at - start))
     }
 
-    /// Finds a `row` of `students` by id and profile together, since a new intake may reuse the ids.
+    /// Finds a `row` of `students` by both id and profile, since a new intake may reuse the ids.
     pub fn find_same(&self, id: &str, students: &Encoded, row: usize) -> Option<(&Encoded, usize)> {
         self.find(id).filter(|(shard, at)| shard.digest(*at, 0) == students.digest(row, 0))
     }

@@ -56,7 +56,7 @@ pub struct TrainOptions {
     pub sampled_colleges: NonZeroU32,
     /// Start from the published model.
     pub warm_start: bool,
-    /// After evaluation, train again on every student.
+    /// Train again on every student, before scoring. Evaluation uses the model from before that.
     pub refit: bool,
 }
 

@@ -20,10 +20,10 @@ use crate::{settings::Config, store::Artifacts, train::Mode, trained::Model};
 /// Where a part of the cohort has its rows, in a folder for each table.
 pub const CUT: &str = "cut/";
 const CUT_TABLES: [&str; 4] = ["students", "preferences", "features", "eligibility"];
-/// Before the number of shards is known.
+/// The limit on the tasks that count the students, before the number of shards is known.
 const COUNTING_TASKS: usize = 64;
 
-/// What the scheduler makes of the number of students.
+/// The number of shards and the size of the driver's sample, which the scheduler chooses.
 #[derive(Deserialize)]
 struct Sizes {
     shards: usize,
@@ -40,13 +40,13 @@ pub struct CutJob {
     listing: FileListing,
     files: Range<usize>,
     roles: Roles,
-    /// Without it, the rows are only counted.
+    /// Cuts the rows into shards. With `None`, the rows are only counted.
     cutter: Option<Cutter>,
 }
 
 impl Job for CutJob {
     const NAME: &str = "cut";
-    /// `None` if the table has changed. Another attempt at this task would not help, but a new run may.
+    /// The number of rows; `None` if the table has changed, which only a new run can put right.
     type Output = Option<usize>;
 
     fn run(
@@ -137,7 +137,7 @@ fn run_jobs(driver: &Driver, jobs: &[CutJob]) -> Result<Vec<StageOutput<usize>>>
     )
 }
 
-/// The tables as one shard has them, below `folder`.
+/// The paths of one shard's tables, below `folder`.
 fn shard_paths(whole: &TablePaths, shard: &str, folder: &Path) -> TablePaths {
     let mut paths = whole.clone();
     for (key, table) in paths.iter_mut().filter(|table| CUT_TABLES.contains(&&**table.0)) {
@@ -147,7 +147,7 @@ fn shard_paths(whole: &TablePaths, shard: &str, folder: &Path) -> TablePaths {
     paths
 }
 
-/// `scratch` is a folder in the cache, after which the exchange is named.
+/// Cuts the tables into shards. `scratch` is a folder in the cache, and names the exchange.
 pub fn begin_on_cluster<'a>(
     scheduler: Scheduler<'a>,
     setup @ Setup { config, session, .. }: &Setup,

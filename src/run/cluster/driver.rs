@@ -20,15 +20,15 @@ use crate::store::{Artifacts, Fingerprint, part_name, remove_folder};
 use crate::trained::Setup;
 use crate::{cohort::PROFILES, connect::latest::CACHE, format::PAIRS, monitor::Warning};
 
-/// Results that the driver holds at once.
+/// How many tasks' results the driver holds at once.
 const RESULTS_AT_ONCE: usize = 8;
 
 /// The input tables, once they are cut.
 #[derive(Default)]
 pub struct CutTables {
-    /// What the driver reads, unless that is the whole tables.
+    /// The paths of the sample that the driver reads; `None` if it reads the whole tables.
     pub sample: Option<TablePaths>,
-    /// Below each part's own folder.
+    /// The paths of each part's tables, relative to the part's own folder.
     pub shards: Vec<TablePaths>,
     /// The length of each table that was cut.
     pub rows: BTreeMap<String, usize>,
@@ -37,7 +37,7 @@ pub struct CutTables {
     pub files: Vec<Fingerprint>,
 }
 
-/// What tasks have made of one part of the cohort.
+/// The files that tasks have made of one part of the cohort.
 #[derive(Default, Clone)]
 pub struct Partition {
     pub files: Artifacts,
@@ -50,7 +50,7 @@ pub struct Driver<'a> {
     pub exchange: Exchange,
     /// The exchange's folder in the cache, which no other run has.
     pub name: String,
-    /// For the driver's own files.
+    /// A folder for the driver's own files.
     scratch: PathBuf,
     pub tables: CutTables,
     partitions: Mutex<Vec<Partition>>,
@@ -89,7 +89,7 @@ impl<'a> Driver<'a> {
         TempDir::new_in(&self.scratch).or_cannot("write to", &self.scratch)
     }
 
-    /// Runs each part's `job`, and maps the results in order. With `fetch`, their files are here too.
+    /// Runs each part's `job`, and visits the results in order. `fetch` copies their files here.
     pub fn round<V: DeserializeOwned + Send, T>(
         &self,
         job: impl Fn(usize) -> JobRequest,
@@ -146,7 +146,7 @@ impl<'a> Driver<'a> {
 }
 
 impl Drop for Driver<'_> {
-    /// If this fails, the next run that publishes removes what is left.
+    /// Removes the exchange. If that fails, the next run that publishes removes what is left.
     fn drop(&mut self) {
         self.exchange.remove().ok();
         remove_folder(&self.scratch).ok();

@@ -25,7 +25,7 @@ fn name(file: &Fingerprint) -> String {
 }
 
 impl Exchange {
-    /// The driver's end, which shares its run's `session`.
+    /// Creates the exchange for the driver, which shares its run's `session`.
     pub fn create(place: &Path, session: &Session) -> Result<Self> {
         if !is_url(place) {
             fs::create_dir_all(place.join(FILES)).or_cannot("create", place)?;
@@ -34,15 +34,15 @@ impl Exchange {
         Ok(Self { place: place.to_owned(), bucket })
     }
 
-    /// A task's end, which has a session of its own.
+    /// Opens the exchange for a task, which has a session of its own.
     pub fn open(place: &Path) -> Result<Self> {
         if !is_url(place) && !place.is_dir() {
             return Err("`output` must be in S3, or on a disk that every executor mounts")
                 .or_cannot("open", place);
         }
         let bucket = is_url(place).then(|| Bucket::open(place, &Session::default())).transpose()?;
-        // A task may have nothing to fetch. Without an answer now, it would take an outage for a
-        // wrong address when it sends its result.
+        // The bucket is asked now, since a task may have nothing to fetch. An outage when the task
+        // sends its result would otherwise be taken for a wrong address.
         bucket.iter().try_for_each(|bucket| bucket.itself().map(drop))?;
         Ok(Self { place: place.to_owned(), bucket })
     }

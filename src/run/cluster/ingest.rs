@@ -1,4 +1,4 @@
-//! `ingest` on a cluster: each part is encoded by what the driver fitted on its sample.
+//! `ingest` on a cluster: each part is encoded by the encoders that were fitted on the sample.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -39,7 +39,7 @@ pub(super) fn ingest_parts(
 #[derive(Serialize, Deserialize)]
 pub struct IngestJob {
     tables: TablePaths,
-    /// The colleges that the driver saw.
+    /// The fingerprint of the colleges' table, as the driver read it.
     colleges: Fingerprint,
     roles: Roles,
     fitted: Fitted,

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::JobFiles;
 
-/// Answers one request.
+/// A function that sends the scheduler one request, and returns its reply.
 pub type Scheduler<'a> = &'a (dyn Fn(&Value) -> Result<Value> + Sync);
 
 #[derive(Deserialize)]

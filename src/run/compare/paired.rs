@@ -12,7 +12,7 @@ const HELD_OUT: [&str; 3] = ["validation", "test", CROSS_VALIDATION];
 /// One model's held-out students, each with the values of the same measures.
 #[derive(Default)]
 pub struct HeldOut {
-    /// Positions in [`HELD_OUT`].
+    /// Each student's split, as a position in [`HELD_OUT`].
     splits: Vec<u32>,
     ids: Vec<String>,
     values: Vec<f64>,
@@ -31,7 +31,7 @@ impl HeldOut {
         df!("split" => &self.splits, "id" => &self.ids, "row" => Vec::from_iter(0..self.ids.len() as u32))
     }
 
-    /// The rows, here and there, of the students who are in the same split of both, in this one's order.
+    /// The rows in `self` and in `other` of each student whom both have in one split, sorted.
     fn shared_with(&self, other: &Self) -> PolarsResult<Vec<(usize, usize)>> {
         let both = self.keys()?.inner_join(&other.keys()?, ["split", "id"], ["split", "id"])?;
         let (ours, theirs) = (both.column("row")?.u32()?, both.column("row_right")?.u32()?);
@@ -47,12 +47,12 @@ pub struct Comparison {
     pub baseline: HeldOut,
     pub other: HeldOut,
     slices: Vec<Slices>,
-    /// By the hash of an id: a position in `slices`, and a row there.
+    /// Where each student is, by the hash of their id: a position in `slices`, and a row there.
     places: foldhash::HashMap<u128, Vec<(usize, usize)>>,
 }
 
 impl Comparison {
-    /// If two slices share a column, the first that was added counts.
+    /// Adds the slices of the students `ids`. If two runs slice by one column, the first counts.
     pub fn add_slices(&mut self, ids: &ArrayRef, slices: Slices) {
         for (row, id) in id_texts(ids).iter().flatten().enumerate() {
             self.places.entry(xxh3_128(id.as_bytes())).or_default().push((self.slices.len(), row));

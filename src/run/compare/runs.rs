@@ -1,4 +1,4 @@
-//! Reads each held-out student's metrics from a run, or measures a table of scores on that run's students.
+//! Gets each held-out student's metrics from a run, or by measuring a table of scores.
 
 use std::path::Path;
 
@@ -133,7 +133,7 @@ fn measure_table(
     Ok(splits.into_iter().map(Split::name).collect())
 }
 
-/// The first is the baseline, so a difference is the second's value less the first's.
+/// Compares two runs, or a run and a table. A difference is the second's value less the first's.
 pub fn compare_runs(paths: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow>> {
     let are_runs = paths.map(|path| is_run(path, &Default::default()));
     let for_table = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];

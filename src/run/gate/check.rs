@@ -13,10 +13,10 @@ use crate::{settings::GateOptions, store::Artifacts};
 /// A drop counts if a two-sided paired t-test gives less than this. Of two models that are equally
 /// good, the new one is then refused on at most one night in 200.
 const P_VALUE: f64 = 0.01;
-/// The same, in standard errors.
+/// The threshold of `P_VALUE`, in standard errors.
 const ERRORS: f64 = 2.58;
 
-/// The run that is at the gate.
+/// The checks of one run, and the record of what they find.
 pub struct Gate<'a> {
     pub rule: GateRule,
     pub manifest: &'a Manifest,
@@ -58,7 +58,7 @@ impl Gate<'_> {
         })
     }
 
-    /// The same from each student's figures, where the drop must also be beyond their noise.
+    /// The reason to refuse, from each student's figures. The drop must also be beyond their noise.
     fn paired_drop(&self, ours: &[f64], theirs: &[f64], whose: &str) -> Option<String> {
         let both = || ours.iter().zip(theirs).filter(|x| !x.0.is_nan() && !x.1.is_nan());
         let lead = Mean::from_iter(both().map(|(ours, theirs)| ours - theirs));
@@ -133,7 +133,7 @@ impl Gate<'_> {
             }
             None => recorded.and_then(|x| lost_lead([x, figures], &today)),
         };
-        // Whoever raises `max_drop` puts up with lists that cost no more than that.
+        // A user who raises `max_drop` accepts faulty lists that cost no more NDCG than that.
         let limit = self.rule.options.max_drop;
         let is_allowed = limit > GateOptions::default().max_drop
             && recorded.is_none_or(|recorded| figures.ndcg >= recorded.ndcg * (1.0 - limit));

@@ -8,7 +8,7 @@ use crate::format::ValidationRecord;
 
 /// A difference of this many standard errors is taken as real.
 const CLEAR: f64 = 3.0;
-/// Fewer students give no standard error worth the name, and decide nothing.
+/// With fewer students than this, a standard error is unreliable, and no check decides.
 pub(super) const MIN_STUDENTS: u64 = 10;
 /// The share of the link between profiles and lists that must remain.
 const KEPT_EFFECT: f64 = 2.0 / 3.0;
@@ -27,7 +27,7 @@ fn is_clear(mean: &Mean) -> bool {
     mean.count >= MIN_STUDENTS && mean.lower_bound(CLEAR) > 0.0
 }
 
-/// The three models that the checks need.
+/// The three ratings that the checks compare.
 pub struct ListCheck<'a> {
     /// The published model, on the published run's validation students and on today's.
     pub earlier: &'a Rating,
@@ -37,7 +37,7 @@ pub struct ListCheck<'a> {
 }
 
 impl ListCheck<'_> {
-    /// `returning` is none if the two runs validate on different periods.
+    /// The reason to refuse the lists. `returning` is `None` if the runs validate on other periods.
     pub fn fault(&self, returning: Option<&Returning>) -> Option<String> {
         let effect = self.today.profile_effect();
         // Lists that still fit the profiles are the students' own, however much they have changed.
@@ -51,8 +51,8 @@ impl ListCheck<'_> {
         moved.or_else(|| self.lost_effect(&effect, are_lists_kept))
     }
 
-    /// This also holds for a new intake, in which no student returns. If the students and their lists
-    /// `are_kept`, no taste has changed, and the colleges' profiles are at fault.
+    /// Reports that the profiles no longer predict the lists, which also works for a new intake. If
+    /// the students and their lists `are_kept`, the colleges' profiles are at fault.
     fn lost_effect(&self, today: &Mean, are_kept: bool) -> Option<String> {
         let earlier = self.earlier.profile_effect();
         let (kept, loss) = (today.value() / earlier.value(), earlier.value() - today.value());
@@ -73,7 +73,7 @@ impl ListCheck<'_> {
     }
 }
 
-/// This needs no model, so it also holds where the profiles say little.
+/// Reports that returning students have others' lists. It works even where profiles say little.
 fn moved_lists(returning: &Returning) -> Option<String> {
     let change = returning.list_change_beyond(MAX_LIST_CHANGE);
     (returning.unchanged_share() >= SAME_COHORT && is_clear(&change)).then(|| {
@@ -85,8 +85,8 @@ fn moved_lists(returning: &Returning) -> Option<String> {
     })
 }
 
-/// For a published run that keeps no validation lists: its model had a clear lead over popularity,
-/// the new one has lost it, and to the published model the lists now seem to ignore the profiles.
+/// The check for a published run that keeps no validation lists: its model had a clear lead over
+/// popularity, the new one has lost it, and to the published model the lists ignore the profiles.
 pub fn lost_lead([earlier, ours]: [&ValidationRecord; 2], today: &Rating) -> Option<String> {
     let [then, now] = [earlier, ours].map(|x| x.ndcg - x.popularity);
     let is_lost = now < KEPT_LEAD * then

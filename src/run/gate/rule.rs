@@ -40,7 +40,7 @@ pub struct GateRule {
 }
 
 impl GateRule {
-    /// `published` holds the settings of the run that would be replaced. `None` if the gate is off.
+    /// The rule in force, or `None` if the gate is off. `published` is the run to be replaced.
     pub fn of(config: &Config, published: Option<&Config>) -> Option<Self> {
         match config.gate {
             Some(GateSetting::Off) => None,
@@ -64,8 +64,8 @@ fn are_same(today: &Config, published: &Config) -> bool {
     today == published
 }
 
-/// Whether a run names other priorities for the same preferences. That is another policy, whose table
-/// may have any length. A name that differs only in its digits is the next night's export.
+/// Whether a run names other priorities for the same preferences. That is another policy, whose
+/// table may have any length. A name that differs only in its digits is the next night's export.
 pub(super) fn tries_other_priorities(today: &Config, published: &Config) -> bool {
     let priorities = |config: &Config| {
         let keys = &config.priorities()?.0;

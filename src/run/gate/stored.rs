@@ -8,7 +8,8 @@ use crate::format::{Manifest, StoredRun};
 use crate::{error::Result, features::Encoded, model::RankingModel};
 
 /// The names of the files of features and of lists, for the run's first validation shards. There
-/// are none in a run of the first release, or where the validation students are of an earlier period.
+/// are none in a run of the first release, or where the validation students are of an earlier
+/// period.
 pub fn validation_files(run: &Manifest) -> Vec<[String; 2]> {
     let Some(cohort) = &run.cohort else { return Vec::new() };
     let size = cohort.splits.get(&Split::Validation).copied().unwrap_or_default();
@@ -20,7 +21,7 @@ pub fn validation_files(run: &Manifest) -> Vec<[String; 2]> {
     names
 }
 
-/// Each of those shards' ids, students and lists. `model` is the run's.
+/// The ids, students and lists of each shard of [`validation_files`]. `model` is the run's.
 pub fn read_validation(
     run: &StoredRun,
     model: &RankingModel,

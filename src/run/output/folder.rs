@@ -57,13 +57,13 @@ impl Output {
             if committed.is_none() {
                 latest::commit(root, id)?;
             }
-            // A run that was killed just after its commit point left the link behind.
+            // A run that was killed just after its commit point has not moved the link yet.
             latest::link(root, id).ok();
         }
         Ok(output)
     }
 
-    /// Where users find one of the output's folders.
+    /// The path or the URL at which users find one of the output's folders.
     pub fn address(&self, folder: &Path) -> PathBuf {
         self.root.url_of(folder).unwrap_or_else(|| folder.to_owned())
     }

@@ -23,7 +23,7 @@ pub struct Ledger {
 #[derive(Serialize, Deserialize)]
 pub struct RolledBack {
     pub run_id: String,
-    /// The marks of the run's result that the run which took its place does not have.
+    /// The marks of the run's result, less any that the run which replaced it has too.
     pub marks: Vec<String>,
 }
 

@@ -12,13 +12,13 @@ const OUTCOME: &str = "outcome.json";
 struct OutcomeRecord<'a> {
     format_version: u32,
     run_id: Option<&'a str>,
-    /// `None` while the job runs, and therefore also after it was killed.
+    /// The exit code. It is `None` while the job runs, and therefore also after it was killed.
     exit_code: Option<u8>,
     error: Option<String>,
 }
 
 impl Output {
-    /// `end` is `None` for a job that is only beginning.
+    /// Writes `outcome.json`. `end` is `None` for a job that is only beginning.
     pub fn record_outcome(&self, run_id: Option<&str>, end: Option<Result<()>>) -> Result<()> {
         let exit_code = end.as_ref().map(|end| end.as_ref().err().map_or(0, Error::exit_code));
         let error = end.and_then(Result::err).map(|cause| cause.to_string());

@@ -149,7 +149,7 @@ impl Remote {
         self.exchanges.iter().try_for_each(|x| self.bucket.remove_folder(&format!("{CACHE}/{x}")))
     }
 
-    /// The claim goes last, so that a removal that is cut short is taken up again.
+    /// Removes a run from the bucket. Its claim goes last, so that a cut-off removal is resumed.
     fn remove_run(&self, id: &str) -> Result<()> {
         let (claim, whole) = (claim(id), in_run(id, MANIFEST));
         // A rollback may have chosen this run since pruning began.

@@ -12,7 +12,7 @@ use crate::{error::Result, store::LocalPath};
 pub struct RunListing {
     pub run_id: String,
     pub state: &'static str,
-    /// The error is why the run cannot be opened.
+    /// The run's manifest, or why the run cannot be opened.
     pub manifest: Result<Manifest>,
 }
 

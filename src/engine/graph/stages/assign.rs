@@ -25,7 +25,7 @@ impl PriorityInputs<'_> {
         self.swapped.clone().map(read_swapped).transpose()
     }
 
-    /// A run comes before a table, and a table before the keys.
+    /// The rule in force: the swapped `run` if there is one, else the table, else the keys.
     pub fn rule<'a>(&'a self, run: &'a Option<SwappedRun>) -> PriorityRule<'a> {
         let own = if self.has_table { PriorityRule::Table } else { PriorityRule::Keys(self.keys) };
         run.as_ref().map_or(own, PriorityRule::Swapped)

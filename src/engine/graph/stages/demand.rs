@@ -1,4 +1,4 @@
-//! `demand`: writes the forecast of each college's applicants, and its likely ones.
+//! `demand`: forecasts each college's number of applicants, and names its likeliest ones.
 
 use std::num::NonZeroU32;
 

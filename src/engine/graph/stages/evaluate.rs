@@ -19,15 +19,15 @@ pub struct EvaluateStep {
     pub job: EvaluateJob,
     /// How many folds there are, and how each one's model is trained.
     pub folds: Option<(u32, TrainSpec)>,
-    /// Left out of the key, since it changes only when the work is done.
+    /// The metrics that `score` took. They are not in the key, since they change no result.
     #[serde(skip)]
     pub ahead: Option<MetricsAhead>,
 }
 
-/// The step's metrics, taken while `score` has the same scores at hand.
+/// The metrics of `evaluate`, taken while `score` has the same scores at hand.
 pub struct MetricsAhead {
     pub folder: TempDir,
-    /// Empty if `score` was up to date.
+    /// The totals stay unset if `score` was found in the cache.
     pub totals: OnceCell<SplitTotals>,
 }
 

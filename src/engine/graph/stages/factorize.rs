@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(Serialize)]
 pub enum TrainedFiles {
-    /// What `train` wrote.
+    /// The weights that `train` wrote.
     Weights(Artifacts),
     /// A whole model, which was trained before.
     Model(Artifacts),
@@ -54,7 +54,7 @@ impl Step for FactorizeStep {
     }
 }
 
-/// Keeps a model, whose weights must be there already, and both sides' embeddings.
+/// Stores a model and both sides' embeddings. The model's weights must be stored already.
 pub(super) fn keep_embedded(model: RankingModel, cohort: Artifacts, at: &Workspace) -> Result<()> {
     write_college_embeddings(at.store, &model)?;
     let shared = keep_model(at.store, &Arc::new(model))?;

@@ -28,7 +28,7 @@ pub struct IngestStep<'a> {
 
 impl Step for IngestStep<'_> {
     const STAGE: Stage = Stage::Ingest;
-    /// With the fingerprints of what was read.
+    /// The cohort's summary, and the fingerprints of the inputs that were read.
     type Output = (IngestSummary, Fingerprints);
 
     fn run(self, workspace: &Workspace) -> Result<Self::Output> {

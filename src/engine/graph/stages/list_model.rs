@@ -14,7 +14,7 @@ pub struct ListModelStep {
     pub files: JobFiles,
     /// The model that has not seen the validation students.
     pub evaluated: Artifacts,
-    /// The one that `model` names, which may have a model of lists already.
+    /// The model that the key `model` names, which may have a model of lists already.
     pub pretrained: Option<Artifacts>,
     /// The last period's name, empty without periods.
     pub period: String,
@@ -31,7 +31,7 @@ impl Step for ListModelStep {
         let ((cohort, model), monitor) = (&self.files.open()?, workspace.monitor);
         let (learner, pretrained) =
             (ListLearner { cohort, monitor }, self.pretrained.as_ref().map(read_pretrained));
-        // Another similarity puts the scores on another scale.
+        // A stored model of lists fits only its own similarity, which sets the scores' scale.
         let pretrained = pretrained
             .transpose()?
             .filter(|x| x.ranking.parameters.similarity == model.parameters.similarity);

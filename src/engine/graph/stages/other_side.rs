@@ -1,4 +1,4 @@
-//! Checks and keeps what `mutual.other` names, straight after `ingest`, so that a fault costs no training.
+//! Checks and keeps `mutual.other` straight after `ingest`, so that a fault costs no training.
 
 use serde::Serialize;
 
@@ -15,7 +15,7 @@ use crate::{
 pub struct OtherSideStep<'a> {
     pub cohort: Artifacts,
     pub roles: Roles,
-    /// How a table is read. Its path is blank.
+    /// How the other side is read, if it is a table. The path is unset, to keep it out of the key.
     pub keys: TableKeys,
     pub inputs: PinnedInputs<'a>,
 }

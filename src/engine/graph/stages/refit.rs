@@ -15,7 +15,7 @@ pub struct RefitStep {
     pub cohort: Artifacts,
     pub evaluated: Artifacts,
     pub spec: TrainSpec,
-    /// How many the evaluated model took, unless it began warm.
+    /// The number of epochs that the evaluated model took; `None` if it had a warm start.
     pub epochs: Option<NonZeroU32>,
 }
 

@@ -1,4 +1,4 @@
-//! Checks and encodes the scenarios straight after `ingest`, so that a fault in one costs no training.
+//! Checks and encodes the scenarios straight after `ingest`, so that a fault costs no training.
 
 use serde::Serialize;
 
@@ -15,12 +15,12 @@ pub struct ScenariosStep<'a> {
     pub roles: Roles,
     pub fitted: &'a Fitted,
     pub priority_by: &'a [String],
-    /// Their paths are blank.
+    /// The scenarios' keys. Their paths are unset, to keep them out of the cache key.
     pub scenarios: &'a [ScenarioKeys],
     pub inputs: PinnedInputs<'a>,
 }
 
-/// Each scenario's files are in a folder of its number.
+/// The files of each scenario, which are in a folder named by its position.
 pub fn each_scenario(files: &Artifacts) -> impl Iterator<Item = Artifacts> {
     (0..).map_while(|number| files.within(&format!("{number}/")))
 }

@@ -1,4 +1,4 @@
-//! `simulate`: draws the market many times under each scenario, and tests the method on held-out students.
+//! `simulate`: draws the market many times under each scenario, and backtests on held-out students.
 
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ pub struct SimulateStep<'a> {
 }
 
 impl SimulateStep<'_> {
-    /// The model that has not learned from the held-out students. Without one, there is no backtest.
+    /// The model that was not trained on the held-out students. Without it there is no backtest.
     fn backtested(&self, cohort: &Cohort) -> Result<Option<Arc<RankingModel>>> {
         let evaluated = read_model(&self.evaluated.store)?;
         let Some(files) = &self.pretrained else { return Ok(Some(evaluated)) };

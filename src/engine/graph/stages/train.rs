@@ -17,7 +17,7 @@ pub struct TrainStep<'a> {
     pub pairs: Option<Artifacts>,
     pub spec: TrainSpec,
     pub tune: bool,
-    /// Left out of the key on purpose: on unchanged input, more epochs only overfit.
+    /// The warm start. It is not in the key, since on unchanged input more epochs only overfit.
     #[serde(skip)]
     pub start: Option<StartLoader<'a>>,
 }
