@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._display import Display
+from ._display import Displayed
 from ._errors import InputError, count
 from ._progress import Call, warn
 from ._results import Results, Simulation
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 PICKLE_VERSION = 2
 
 
-class Model:
+class Model(Displayed):
     """A trained model, from `fit` or `load`.
 
     It never changes, so threads and forked processes can share it. It can be pickled.
@@ -178,10 +178,8 @@ class Model:
         `colleges` and `settings` replace those of the fit. The seats are in the column that
         `colleges.capacity` names, and else in `capacity`.
         """
-        given = {
-            "scenario": [scenarios] if isinstance(scenarios, Mapping) else scenarios,
-            "draws": draws,
-        }
+        scenarios = [scenarios] if isinstance(scenarios, Mapping) else scenarios
+        given = {"scenario": scenarios, "draws": draws}
         own = {f"simulate.{key}": value for key, value in given.items() if value is not None}
         keys = native(
             settings, own, **required(students=students), preferences=preferences, colleges=colleges
@@ -204,14 +202,10 @@ class Model:
     def _scoring(
         self, students: object, choices: object, pairs: object, eligibility: object
     ) -> _native.Settings:
-        tables = required(students=students) | {
-            "preferences": choices,
-            "features.table": self._links.get("pairs") if pairs is None else pairs,
-            "eligibility.table": self._links.get("eligibility")
-            if eligibility is None
-            else eligibility,
-        }
-        return native(keeps=False, **tables)
+        pairs = self._links.get("pairs") if pairs is None else pairs
+        eligibility = self._links.get("eligibility") if eligibility is None else eligibility
+        tables = {"preferences": choices, "features.table": pairs, "eligibility.table": eligibility}
+        return native(keeps=False, **required(students=students), **tables)
 
     def _request(self, student: Mapping[str, Any], pairs: object, **lists: object) -> str:
         """One student, as a line that `matchrank recommend` would take."""
@@ -258,15 +252,13 @@ class Model:
             self._inner = _native.Model.load(worker, folder, native(state.get("settings")))
         self._links, self._kind = state.get("links", {}), state["kind"]
 
-    def _display(self) -> Display:
-        title, metrics = (
-            f"matchrank model of {len(self.college_ids):,} colleges",
-            self._inner.metrics(),
-        )
+    def _display(self) -> tuple[str, list[str], list[list[str]]]:
+        title = f"matchrank model of {len(self.college_ids):,} colleges"
+        metrics = self._inner.metrics()
         rows = [] if metrics is None else metrics.to_pylist()
         rows = [row for row in rows if row["metric"] == "ndcg" and row["slice_column"] is None]
         if not rows:
-            return Display(title, [], [])
+            return title, [], []
         splits = ["test", "cross_validation", "validation", "train"]
         split = min((row["split"] for row in rows), key=splits.index)
         k = min((row["k"] for row in rows if row["k"]), key=lambda k: abs(k - 10))
@@ -280,10 +272,4 @@ class Model:
             for x in rows
         ]
         title += f", on {rows[0]['students']:,} {split} students"
-        return Display(title, ["Model", f"NDCG@{k}", "95% interval"], lines)
-
-    def __repr__(self) -> str:
-        return self._display().text()
-
-    def _repr_html_(self) -> str:
-        return self._display().html()
+        return title, ["Model", f"NDCG@{k}", "95% interval"], lines

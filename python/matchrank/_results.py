@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from ._display import Display
+from ._display import Displayed
 from ._errors import InputError
 from ._tables import Frame, Kind, as_frame
 
@@ -32,7 +32,7 @@ class Results:
         return f"<matchrank results: {', '.join(self._tables)}>"
 
 
-class Simulation:
+class Simulation(Displayed):
     """What `Model.simulate` returns: the tables of a run's `simulation/` folder."""
 
     def __init__(self, tables: dict[str, list[Frame]], draws: int, kind: Kind) -> None:
@@ -70,7 +70,7 @@ class Simulation:
         rows = self._tables.get("backtest")
         return as_frame(rows, self._kind) if rows else None
 
-    def _display(self) -> Display:
+    def _display(self) -> tuple[str, list[str], list[list[str]]]:
         rows = as_frame(self._tables["summary"], "pyarrow").to_pylist()
         cells: dict[str, dict[str, str]] = defaultdict(dict)
         for row in rows:
@@ -78,13 +78,7 @@ class Simulation:
                 cells[row["scenario"]][MEASURES[row["measure"]]] = describe(row)
         title = f"matchrank simulation of {self._draws} draws, with 90% intervals"
         lines = [[scenario, *measures.values()] for scenario, measures in cells.items()]
-        return Display(title, ["Scenario", *cells["baseline"]], lines)
-
-    def __repr__(self) -> str:
-        return self._display().text()
-
-    def _repr_html_(self) -> str:
-        return self._display().html()
+        return title, ["Scenario", *cells["baseline"]], lines
 
 
 def describe(row: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ use matchrank_data::input::{MemorySource, Source};
 use matchrank_data::store::record_batch;
 use matchrank_engine::api::{evaluate_table, scores_name};
 use matchrank_engine::format::metric_columns;
-use matchrank_engine::recommend::{self, RunSource};
+use matchrank_engine::recommend;
 use pyo3::prelude::*;
 
 use crate::convert::{Batch, python_batches, table_of};
@@ -26,12 +26,8 @@ pub fn run(
 ) -> PyResult<(String, String)> {
     let (tune, force, accept, run_id) = flags;
     let run = worker.run_with(py, settings, |settings| {
-        Pipeline::with_settings(file, settings)
-            .tune(tune)
-            .force(force)
-            .accept(accept)
-            .run_id(run_id)
-            .run()
+        let pipeline = Pipeline::with_settings(file, settings).run_id(run_id);
+        pipeline.tune(tune).force(force).accept(accept).run()
     })?;
     Ok((run.folder().display().to_string(), serde_json::json!(run.manifest).to_string()))
 }
@@ -76,8 +72,7 @@ impl Server {
         mutual: bool,
         follow: bool,
     ) -> PyResult<Self> {
-        let source = worker.run(py, |_| RunSource::open(&run, mutual, follow))?;
-        Ok(Self(recommend::Server::new(source, top_k).into()))
+        worker.run(py, |_| Ok(Self(recommend::Server::open(&run, top_k, mutual, follow)?.into())))
     }
 
     fn address(&self) -> String {

@@ -9,16 +9,14 @@ use std::sync::{Arc, Mutex};
 use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::flags::{Command, Flags, RunFlags, ShardCommand, SynthFlags};
-use super::progress::ProgressDisplay;
+use super::flags::{Command, Flags, RunFlags, ShardCommand};
 use super::terminal::{log_line, print_result};
-use super::{evaluate, explain, init, recommend, shard, status, summary};
+use super::{evaluate, explain, init, progress, recommend, shard, status, summary};
 use crate::error::{Error, Result};
 use crate::run::cluster::Scheduler;
 use crate::run::output::{list_runs, rollback};
 use crate::{
-    monitor::Stage, recommend::RunSource, settings::json_schema, store::json_bytes,
-    synth::synthesize,
+    monitor::Stage, recommend::Server, settings::json_schema, store::json_bytes, synth::synthesize,
 };
 
 /// The last panic's message. A library's panic on a damaged table is caught and reported as bad
@@ -59,7 +57,7 @@ fn execute(command: Command) -> Result<()> {
             return run(flags, Stage::Publish, Some(&shard::ask));
         }
         Command::Recommend { run, top_k, mutual, follow } => {
-            return recommend::serve(RunSource::open(&run, mutual, follow)?, top_k as usize);
+            return recommend::serve(Server::open(&run, top_k as usize, mutual, follow)?);
         }
         Command::Shard(ShardCommand::Work(threads)) => shard::work(threads.count())?.into(),
         Command::Schema => json_bytes(&json_schema()),
@@ -80,7 +78,7 @@ fn execute(command: Command) -> Result<()> {
             warning.iter().for_each(|warning| log_line(&format!("warning: {warning}")));
             format!("The latest run is {id}\n").into()
         }
-        Command::Synth(SynthFlags { folder, students, colleges, seed }) => {
+        Command::Synth { folder, students, colleges, seed } => {
             let file = synthesize(&folder, students as usize, colleges as usize, seed)?;
             format!("{}\n", file.display()).into()
         }
@@ -98,11 +96,11 @@ fn execute(command: Command) -> Result<()> {
 }
 
 fn run(flags: RunFlags, until: Stage, scheduler: Option<Scheduler>) -> Result<()> {
-    let progress = ProgressDisplay::new();
+    let bar = progress::bar();
     let pipeline = flags.pipeline.open().force(flags.force).tune(flags.tune).accept(flags.accept);
-    let pipeline = pipeline.threads(flags.threads.count()).monitor(progress.monitor());
+    let pipeline = pipeline.threads(flags.threads.count()).monitor(progress::monitor(bar.clone()));
     let run = pipeline.run_id(flags.run_id).run_until(until, scheduler);
-    progress.clear();
+    bar.finish_and_clear();
     let run = run?;
     let result = if flags.json { json_bytes(&run.manifest) } else { summary::of(&run).into() };
     print_result(&result).and_then(|_| run.check())

@@ -59,7 +59,20 @@ pub enum Command {
     },
     /// Write a synthetic cohort with a planted model, and its pipeline file
     #[command(after_help = "Example:\n  matchrank synth demo --students 5000 --colleges 100")]
-    Synth(SynthFlags),
+    Synth {
+        /// Where to write the three tables and pipeline.toml
+        #[arg(value_parser = local)]
+        folder: PathBuf,
+        /// How many students
+        #[arg(long, value_name = "M", value_parser = value_parser!(u32).range(1..=1_000_000_000))]
+        students: u32,
+        /// How many colleges
+        #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..=1_000_000))]
+        colleges: u32,
+        /// The same seed gives the same cohort
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+    },
     /// Read students as JSON Lines from standard input, and answer each line at once
     #[command(after_help = r#"Example:
   echo '{"profile": {"gpa": 3.6}, "choices": [104]}' | matchrank recommend out/sample/latest"#)]
@@ -186,22 +199,6 @@ pub struct RunFlags {
     /// Print the run's manifest instead of the summary
     #[arg(long)]
     pub json: bool,
-}
-
-#[derive(Args)]
-pub struct SynthFlags {
-    /// Where to write the three tables and pipeline.toml
-    #[arg(value_parser = local)]
-    pub folder: PathBuf,
-    /// How many students
-    #[arg(long, value_name = "M", value_parser = value_parser!(u32).range(1..=1_000_000_000))]
-    pub students: u32,
-    /// How many colleges
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..=1_000_000))]
-    pub colleges: u32,
-    /// The same seed gives the same cohort
-    #[arg(long, default_value_t = 0)]
-    pub seed: u64,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

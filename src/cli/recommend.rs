@@ -4,12 +4,11 @@ use std::io::{self, BufRead, Read};
 
 use super::terminal::{log_line, print_result};
 use crate::error::{Error, ErrorKind, Result};
-use crate::recommend::{RunSource, Server};
+use crate::recommend::Server;
 
 const MAX_LINE_LENGTH: u64 = 16 << 20;
 
-pub fn serve(source: RunSource, top_k: usize) -> Result<()> {
-    let mut server = Server::new(source, top_k);
+pub fn serve(mut server: Server) -> Result<()> {
     let (mut input, mut line) = (io::stdin().lock(), Vec::new());
     let failed =
         |cause| Error::new(ErrorKind::Machine, format!("cannot read standard input: {cause}"));

@@ -87,14 +87,13 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
             [seats.by_rank.iter().sum(), seats.unplaced, seats.predicted].map(HumanCount);
         format!("seats      {placed} placed, {unplaced} not; {drawn} lists drawn from the model")
     }));
-    lines.extend(manifest.simulation.iter().flat_map(|simulation| &simulation.scenarios).map(
-        |x| {
-            let (name, share, at_risk) = (one_line(&x.name), 100.0 * x.unplaced, count(x.at_risk));
-            format!(
-                "scenario   {name}: {share:.1}% get no seat; {at_risk} stated lists are at risk"
-            )
-        },
-    ));
+    for scenario in manifest.simulation.iter().flat_map(|simulation| &simulation.scenarios) {
+        let (name, at_risk) = (one_line(&scenario.name), count(scenario.at_risk));
+        let share = 100.0 * scenario.unplaced;
+        lines.push(format!(
+            "scenario   {name}: {share:.1}% get no seat; {at_risk} stated lists are at risk"
+        ));
+    }
     lines
 }
 

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::cluster::Driver;
 use super::receipt::{RECEIPT, commit, read_receipt};
 use crate::error::{AtPath, Result};
-use crate::graph::{Journal, Runner, StageOutput, Step, stages::EvaluateStep};
+use crate::graph::{Cluster, Journal, Runner, StageOutput, Step, Workspace, stages::EvaluateStep};
 use crate::store::{Fingerprint, remove_folder};
 use crate::{format::Manifest, monitor::Stage};
 
@@ -49,33 +49,27 @@ impl Runner for Cache<'_> {
         journal: &mut Journal,
     ) -> Result<(StageOutput<S::Output>, bool)> {
         let (name, is_forced) = (self.step_name(&step), (self.is_forced)(stage));
-        let (path, checkpoints) =
-            (&self.root.join(&name), &self.root.join(format!("{name}{CHECKPOINTS}")));
+        let path = &self.root.join(&name);
+        let checkpoints = &self.root.join(format!("{name}{CHECKPOINTS}"));
         if is_forced {
             remove_folder(checkpoints)?;
         }
         let earlier = (!is_forced).then(|| read_receipt(path).ok()).flatten();
         let earlier = earlier.filter(|output| output.files.verify().is_ok());
-        let (cached, Manifest { settings, cache: names, .. }) =
-            (earlier.is_some(), &mut journal.manifest);
-        let work = || {
-            commit(
-                [path, checkpoints],
-                self.cluster.as_ref().map(|x| x as _),
-                journal.monitor,
-                |workspace| {
-                    let cells = self.matrix_cells.filter(|_| stage <= Stage::Train);
-                    cells
-                        .iter()
-                        .try_for_each(|&cells| settings.score.check_room(&self.root, cells))?;
-                    step.run(workspace)
-                },
-            )
+        let cached = earlier.is_some();
+        let work = |workspace: &Workspace| {
+            if let Some(cells) = self.matrix_cells.filter(|_| stage <= Stage::Train) {
+                journal.manifest.settings.score.check_room(&self.root, cells)?;
+            }
+            step.run(workspace)
         };
+        let cluster = self.cluster.as_ref().map(|driver| driver as &dyn Cluster);
+        let work = || commit([path, checkpoints], cluster, journal.monitor, work);
         // Removing the folder frees a full disk. The first error is the one to report.
         let output = earlier.map_or_else(work, Ok).inspect_err(|_| _ = remove_folder(path))?;
         remove_folder(checkpoints)?;
         // A preparatory step goes first, so that the last name is the last stage's own folder.
+        let names = &mut journal.manifest.cache;
         names.insert(if stage == S::STAGE { names.len() } else { 0 }, name);
         Ok((output, cached))
     }

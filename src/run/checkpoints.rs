@@ -38,8 +38,8 @@ fn checksum<'a>(matrices: impl Iterator<Item = &'a Array2<f32>>, note: &str) -> 
 /// The matrices and their note; `None` unless the file is there and whole.
 pub fn read_matrices<T: DeserializeOwned>(path: &Path) -> Option<(Vec<Array2<f32>>, T)> {
     let bytes = fs::read(path).ok()?;
-    let (tensors, (_, header)) =
-        (SafeTensors::deserialize(&bytes).ok()?, SafeTensors::read_metadata(&bytes).ok()?);
+    let tensors = SafeTensors::deserialize(&bytes).ok()?;
+    let (_, header) = SafeTensors::read_metadata(&bytes).ok()?;
     let matrix = |at: usize| {
         let tensor = tensors.tensor(&at.to_string()).ok()?;
         let shape: [usize; 2] = tensor.shape().try_into().ok()?;

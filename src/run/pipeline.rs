@@ -173,13 +173,7 @@ impl Pipeline {
         let unreadable = |cause: std::io::Error| {
             fault(format!("cannot read it ({cause}); give a TOML file")).caused_by(cause)
         };
-        let bytes = self
-            .file
-            .as_ref()
-            .map(std::fs::read)
-            .transpose()
-            .map_err(unreadable)?
-            .unwrap_or_default();
+        let bytes = self.file.as_ref().map_or(Ok(Vec::new()), std::fs::read).map_err(unreadable)?;
         let (text, file) = (decode(&bytes), std::path::absolute(file).map_err(unreadable)?);
         let read = || {
             let keys = parse_keys(&text.ok_or("it is not text; give a TOML file saved as UTF-8")?)?;
@@ -195,8 +189,8 @@ impl Pipeline {
         self.run_id.as_deref().map_or(Ok(()), check_run_id)?;
         let setup = self.setup()?;
         on_threads(self.settings.threads, || {
-            let (clock, mut output) =
-                (Instant::now(), Output::open(&setup.config.output, &setup.session)?);
+            let clock = Instant::now();
+            let mut output = Output::open(&setup.config.output, &setup.session)?;
             let asked = self.run_id.as_deref();
             scheduler.iter().try_for_each(|_| output.record_outcome(asked, None))?;
             let outcome = self.run_in(&mut output, &setup, last, scheduler, clock);
@@ -242,24 +236,22 @@ impl Pipeline {
             output.save_pending(&manifest)?;
         }
         let setup = &Setup { config: manifest.settings.clone(), ..setup.clone() };
-        let (config, journal) =
-            (&setup.config, Journal::new(manifest, &self.settings.monitor, clock));
+        let config = &setup.config;
+        let journal = Journal::new(manifest, &self.settings.monitor, clock);
         let published = output.published(|run| read_of_published(config, last, run))?;
         let exchange = output.cache.join(exchange_name(&journal.manifest));
         let cluster = scheduler.map(|x| begin_on_cluster(x, setup, exchange)).transpose()?;
         let sample = cluster.as_ref().and_then(|driver| driver.tables.sample.clone());
         let paths = sample.unwrap_or_else(|| table_paths(config));
         let done = Vec::from_iter(journal.earlier.iter().map(|record| record.name));
-        let (is_forced, wants) =
-            (&|stage| self.force && !done.contains(&stage), &|stage| stage <= last);
+        let is_forced = &|stage| self.force && !done.contains(&stage);
+        let wants = &|stage| stage <= last;
         let cache = Cache { root: output.cache.clone(), is_forced, cluster, matrix_cells: None };
-        let mut run = DiskRun { plan: Plan::new(setup, cache, journal, wants), config, published };
+        let mut run = DiskRun { plan: Plan::new(setup, cache, journal, wants), published };
         // A begun run keeps its record of the stages that it has been through.
-        let save = |Journal { manifest, .. }: &Journal| match resumable.is_some()
-            && manifest.stages.len() >= done.len()
-        {
-            true => output.save_pending(manifest),
-            false => Ok(()),
+        let save = |Journal { manifest, .. }: &Journal| {
+            let is_saved = resumable.is_some() && manifest.stages.len() >= done.len();
+            if is_saved { output.save_pending(manifest) } else { Ok(()) }
         };
         let ingested = run.ingest(&paths)?;
         save(&run.plan.journal)?;

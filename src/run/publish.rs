@@ -19,7 +19,7 @@ pub fn publish_run(
     output: &mut Output,
     accept: bool,
 ) -> Result<PathBuf> {
-    let (files, DiskRun { plan, config, published }) = (run_files(run), run);
+    let (files, DiskRun { plan, published }) = (run_files(run), run);
     let (journal, draft) = (&mut plan.journal, plan.runner.root.join(format!("publish-{:024}", 0)));
     journal.start(Stage::Publish)?;
     assemble(&draft, &files, found, &mut journal.manifest)?;
@@ -28,7 +28,7 @@ pub fn publish_run(
     let gate = |rule| Gate { rule, manifest, cohort, model, record: GateRecord::default() };
     let replaced = published.iter().flatten().next().map(|run| &run.manifest.settings);
     let mut record =
-        GateRule::of(config, replaced).map(|rule| gate(rule).check(published.as_ref()));
+        GateRule::of(plan.config, replaced).map(|rule| gate(rule).check(published.as_ref()));
     if let Some(id) = output.rolled_back(&journal.manifest) {
         let reason = format!("this is the result of run {id}, which was rolled back");
         record.get_or_insert_default().reasons.push(reason);
@@ -65,10 +65,9 @@ pub fn publish_run(
 fn run_files(DiskRun { plan, .. }: &DiskRun) -> RunFiles {
     let mut all = RunFiles::new();
     for (under, files) in &plan.outputs {
-        let each = files.files.iter().zip(files.paths());
-        all.extend(
-            each.map(|((name, file), path)| (format!("{under}{name}"), (path, file.clone()))),
-        );
+        for ((name, file), path) in files.files.iter().zip(files.paths()) {
+            all.insert(format!("{under}{name}"), (path, file.clone()));
+        }
     }
     all.extend(plan.runner.cluster.iter().flat_map(|driver| driver.run_files()));
     all

@@ -9,8 +9,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::checkpoints::CheckpointFolder;
 use crate::error::{AtPath, Result};
 use crate::graph::{Cluster, StageOutput, Workspace};
-use crate::monitor::Monitor;
 use crate::store::{Artifacts, Fingerprint, remove_folder, replace_file};
+use crate::{monitor::Monitor, train::Checkpoints};
 
 pub const RECEIPT: &str = "stage.json";
 
@@ -27,15 +27,10 @@ pub fn commit<T: Serialize>(
 ) -> Result<StageOutput<T>> {
     remove_folder(folder)?;
     fs::create_dir_all(folder).or_cannot("create", folder)?;
-    let (store, checkpoints) = (&folder.into(), &CheckpointFolder(checkpoints.to_owned()));
+    let (store, saved) = (&folder.into(), CheckpointFolder(checkpoints.to_owned()));
+    let checkpoints = Some(&saved as &dyn Checkpoints);
     let (value, warnings) = monitor.with_warnings(|monitor| {
-        work(&Workspace {
-            store,
-            monitor,
-            checkpoints: Some(checkpoints),
-            cluster,
-            keeps_details: true,
-        })
+        work(&Workspace { store, monitor, checkpoints, cluster, keeps_details: true })
     });
     let output = StageOutput { value: value?, files: Artifacts::seal(store)?, warnings };
     let fields = &serde_json::to_vec(&output).expect("keys are text")[1..];

@@ -3,14 +3,13 @@
 use super::{cache::Cache, previous::warm_start, report::ReportStep};
 use crate::cohort::{CAPACITIES, Cohort, LABELS, OtherRows, Split, published_tables};
 use crate::error::{Result, bail};
-use crate::format::{Manifest, StoredRun};
+use crate::format::StoredRun;
 use crate::graph::{Findings, Ingested, Plan, TablePaths, stages::StartLoader};
+use crate::monitor::Stage;
 use crate::report::{Notes, ReportData, drift_since};
-use crate::{monitor::Stage, settings::Config};
 
 pub struct DiskRun<'a> {
     pub plan: Plan<'a, Cache<'a>>,
-    pub config: &'a Config,
     /// The run that was published when this one began, or an error that says how it is damaged.
     pub published: Option<Result<StoredRun>>,
 }
@@ -18,7 +17,8 @@ pub struct DiskRun<'a> {
 impl<'a> DiskRun<'a> {
     pub fn ingest(&mut self, paths: &'a TablePaths) -> Result<Ingested> {
         let ingested = self.plan.ingest(paths, None, OtherRows::Refused)?;
-        let is_gated = self.config.gate_options().is_some() && self.config.model.is_none();
+        let config = self.plan.config;
+        let is_gated = config.gate_options().is_some() && config.model.is_none();
         if is_gated && !Cohort::open(ingested.files.clone())?.has_validation {
             bail!("[gate] needs validation students with lists; check [split], or remove [gate]");
         }
@@ -26,10 +26,9 @@ impl<'a> DiskRun<'a> {
         match &self.published {
             Some(Ok(run)) => {
                 let drift = drift_since(&journal.manifest.table_stats, &run.manifest);
-                drift
-                    .large
-                    .iter()
-                    .for_each(|x| journal.warn(format!("drift since the published run: {x}")));
+                for change in &drift.large {
+                    journal.warn(format!("drift since the published run: {change}"));
+                }
                 journal.manifest.drift = Some(drift);
             }
             Some(Err(cause)) => journal.warn(format!("the published run is damaged: {cause}")),
@@ -44,7 +43,7 @@ impl<'a> DiskRun<'a> {
 
     /// Runs the stages after `ingest`, up to `last` or the report.
     pub fn run(&mut self, ingested: &Ingested, last: Stage) -> Result<Findings> {
-        let (config, today): (_, Manifest) = (self.config, self.plan.journal.manifest.clone());
+        let (config, today) = (self.plan.config, self.plan.journal.manifest.clone());
         if last >= Stage::Score && self.plan.runner.cluster.is_none() {
             self.plan.runner.matrix_cells = today.cohort.as_ref().map(|x| x.students * x.colleges);
         }

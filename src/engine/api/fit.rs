@@ -44,9 +44,8 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
         bail!("preferences: the table is empty; a fit needs the students' choices");
     }
     settings.perform(|monitor| {
-        let stages = |stage| {
-            [Stage::Train, Stage::Factorize, Stage::Refit, Stage::Evaluate].contains(&stage)
-        };
+        let stages =
+            |x| [Stage::Train, Stage::Factorize, Stage::Refit, Stage::Evaluate].contains(&x);
         let paths = table_paths(&setup.config);
         let mut plan = Plan::in_memory(setup, &stages, monitor);
         plan.journal.manifest.tuned = settings.tune;
@@ -54,11 +53,8 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
         let found = plan.run(&ingested, None)?;
         let run = plan.into_run(&ingested.files, &found)?;
         let metrics = found.evaluation.rows.into_iter().map(Metric::of).collect();
-        Ok(Fit {
-            warnings: run.manifest.warnings.clone(),
-            model: Model::of_fit(run, whole)?,
-            metrics,
-        })
+        let warnings = run.manifest.warnings.clone();
+        Ok(Fit { model: Model::of_fit(run, whole)?, metrics, warnings })
     })
 }
 
@@ -82,8 +78,8 @@ impl Model {
     pub fn evaluate(&self, data: &Dataset, settings: &Settings) -> Result<Vec<Metric>> {
         let setup = self.without_training(data.added_to(settings).for_cohort()?);
         settings.perform(|monitor| {
-            let (stages, paths) =
-                (|x| [Stage::Factorize, Stage::Evaluate].contains(&x), table_paths(&setup.config));
+            let stages = |x| [Stage::Factorize, Stage::Evaluate].contains(&x);
+            let paths = table_paths(&setup.config);
             let mut plan = Plan::in_memory(&setup, &stages, monitor);
             let ingested = plan.ingest(&paths, Some(self.clone()), OtherRows::Refused)?;
             Ok(plan.run(&ingested, None)?.evaluation.rows.into_iter().map(Metric::of).collect())
@@ -118,8 +114,8 @@ pub fn evaluate_table(
     let wanted =
         |name: &str| ["students", "colleges", "preferences", "eligibility"].contains(&name);
     let sources = Inputs::open(setup, &table_paths(config), wanted)?.sources();
-    let (sources, name) =
-        (Sources { scores: Some(scores), ..sources }, scores_name(table.as_ref()));
+    let sources = Sources { scores: Some(scores), ..sources };
+    let name = scores_name(table.as_ref());
     let metrics = evaluate_scores(&name, &sources, &config.roles(), &config.evaluate, monitor)?;
     if metrics.is_empty() {
         bail!("{table}: no student has both a score and a list; check the ids");

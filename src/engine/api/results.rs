@@ -89,10 +89,8 @@ impl Model {
             // In memory the model's files are not tables, so they are left to `save`.
             let tables = run.tables().into_iter().filter(|table| !table.0.contains("model/"));
             let tables = tables.map(|(name, files)| Ok((name.to_owned(), run.read_parts(&files)?)));
-            Ok(Results {
-                tables: tables.collect::<Result<_>>()?,
-                warnings: run.manifest.warnings.clone(),
-            })
+            let tables = tables.collect::<Result<_>>()?;
+            Ok(Results { tables, warnings: run.manifest.warnings })
         })
     }
 
@@ -122,11 +120,12 @@ impl Model {
     /// fit. A new intake may reuse the fit's ids, so the profiles are compared too.
     fn check_students(&self, cohort: &Cohort, setup: &Setup, settings: &Settings) -> Result<()> {
         let own = settings.applied_to(toml::Table::new()).unwrap_or_default().config.tables();
+        let tables = setup.config.tables();
         let has_own_students = |name: &str| {
             let students = name.replace("priorities", "students");
-            name.starts_with(SCENARIO) && setup.config.tables().iter().any(|x| x.name == students)
+            name.starts_with(SCENARIO) && tables.iter().any(|x| x.name == students)
         };
-        let of_fit = setup.config.tables().into_iter().find(|table| {
+        let of_fit = tables.iter().find(|table| {
             let is_given = own.iter().any(|x| x.name == table.name && x.keys.path.is_set());
             let names_students =
                 !["students", "colleges", "preferences"].iter().any(|x| table.name.ends_with(x));

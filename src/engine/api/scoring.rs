@@ -117,8 +117,8 @@ impl Model {
         batch: &RecordBatch,
         of_row: impl Fn(Vec<f32>) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let (settings, monitor) =
-            (Settings::new().table("students", [batch.clone()]), &Monitor::new());
+        let settings = Settings::new().table("students", [batch.clone()]);
+        let monitor = &Monitor::new();
         let students = self.students(&settings, IdNeed::Unread, monitor)?;
         let blank = of_row(vec![ABSENT; self.college_ids().len()]);
         Ok(students.by_row(students.map(monitor, |_, scores| of_row(scores))?, blank))

@@ -78,17 +78,19 @@ impl Settings {
     /// assert!(error.to_string().contains("`train.epochs`"));
     /// # Ok::<(), matchrank::Error>(())
     /// ```
-    pub fn set(mut self, key: &str, value: impl ToString) -> Self {
-        self.changes
-            .push((key.trim().to_owned(), Change::Text(value.to_string().trim().to_owned())));
+    pub fn set(self, key: &str, value: impl ToString) -> Self {
+        self.change(key.trim(), Change::Text(value.to_string().trim().to_owned()))
+    }
+
+    fn change(mut self, key: &str, change: Change) -> Self {
+        self.changes.push((key.to_owned(), change));
         self
     }
 
     /// Sets a key, or some keys of a section. Null unsets a key.
     #[doc(hidden)]
-    pub fn set_json(mut self, key: &str, value: Value) -> Self {
-        self.changes.push((key.to_owned(), Change::Json(value)));
-        self
+    pub fn set_json(self, key: &str, value: Value) -> Self {
+        self.change(key, Change::Json(value))
     }
 
     fn set_typed(self, key: &str, value: impl Serialize) -> Self {
@@ -118,15 +120,13 @@ impl Settings {
 
     /// Gives a model with the sides swapped for `mutual.other`, or for a key of priorities. It must
     /// come from `fit` or from a published run, since a saved model keeps no students.
-    pub fn other_side(mut self, key: &str, model: &Model) -> Self {
-        match &model.own_students {
-            OwnStudents::Fit(run) => return self.give(key, Given::Run(run.clone())),
-            OwnStudents::Run(path) => return self.locate(key, Location::Path(path.clone())),
-            OwnStudents::Saved => {}
-        }
+    pub fn other_side(self, key: &str, model: &Model) -> Self {
         let problem = "a saved model keeps no students; give a fit, or a published run";
-        self.changes.push((key.to_owned(), Change::Refused(problem)));
-        self
+        match &model.own_students {
+            OwnStudents::Fit(run) => self.give(key, Given::Run(run.clone())),
+            OwnStudents::Run(path) => self.locate(key, Location::Path(path.clone())),
+            OwnStudents::Saved => self.change(key, Change::Refused(problem)),
+        }
     }
 
     fn give(mut self, key: &str, given: Given) -> Self {
@@ -257,10 +257,10 @@ impl Settings {
     /// The checked settings, without `[demand]`, `[assign]`, `[simulate]` and `[mutual]`.
     #[doc(hidden)]
     pub fn for_cohort(&self) -> Result<Setup> {
-        let Setup { config, given, session } = self.over(&Setup::default())?;
-        let config =
-            Config { assign: None, simulate: None, ..config.checked().map_err(Error::input)? };
-        Ok(Setup { config: Config { demand: None, mutual: None, ..config }, given, session })
+        let setup = self.over(&Setup::default())?;
+        let config = setup.config.checked().map_err(Error::input)?;
+        let config = Config { demand: None, assign: None, simulate: None, mutual: None, ..config };
+        Ok(Setup { config, ..setup })
     }
 
     /// Does `work` on the settings' threads, and tells their monitor of its warnings.

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+use super::list_model::fingerprints;
 use crate::error::{AtPath, Error, Result};
 use crate::settings::{Config, config_of, set_json};
-use crate::store::{ParquetWriter, read_table, read_versioned, write_json};
+use crate::store::{Fingerprints, ParquetWriter, Store, read_table, read_versioned, write_json};
 
 const FORMAT_VERSION: u32 = 1;
 pub const FIT_INDEX: &str = "model/fit.json";
@@ -55,6 +56,7 @@ impl SavedFit {
         let index: FitIndex<Map<String, Value>> = read_versioned(path, FORMAT_VERSION)?;
         let set = index.settings.iter().try_for_each(|(key, x)| set_json(&mut keys, key, x));
         let settings = set.and_then(|()| config_of(keys)).or_cannot("read", path);
+        let settings = settings.map_err(Error::into_input)?;
         let [metrics, colleges] = TABLES.map(|name| {
             let (Some(wanted), path) = (index.sha256.get(name), folder.join(name)) else {
                 return Ok(None);
@@ -65,15 +67,12 @@ impl SavedFit {
             }
             Ok(Some(read_table(&path, None)?.into_batch()))
         });
-        Ok(Self {
-            settings: settings.map_err(Error::into_input)?,
-            metrics: metrics?,
-            colleges: colleges?,
-        })
+        Ok(Self { settings, metrics: metrics?, colleges: colleges? })
     }
 
-    /// The names of the files that a saved fit may have.
-    pub fn files() -> impl Iterator<Item = &'static str> {
-        TABLES.into_iter().chain([FIT_INDEX])
+    /// The fingerprints of the saved fit's files in `store`.
+    pub fn files(store: &Store) -> Result<Fingerprints> {
+        let names = TABLES.into_iter().chain([FIT_INDEX]).filter(|name| store.has(name));
+        fingerprints(&store.folder, &Vec::from_iter(names))
     }
 }

@@ -6,8 +6,6 @@ use crate::store::columns::{flags, numbers, optional_numbers, texts};
 use crate::train::{Epoch, Trial};
 use crate::{error::Result, store::Store};
 
-pub const HISTORY: &str = "history.parquet";
-
 pub fn write_history(run: &Store, history: &[Epoch]) -> Result<()> {
     let epochs = || history.iter();
     let columns = vec![
@@ -17,7 +15,7 @@ pub fn write_history(run: &Store, history: &[Epoch]) -> Result<()> {
         ("pairs", numbers::<Int64Type>(epochs().map(|x| x.pairs as i64))),
         ("seconds", numbers::<Float64Type>(epochs().map(|x| x.seconds))),
     ];
-    run.write(HISTORY, columns)
+    run.write("history.parquet", columns)
 }
 
 pub fn write_trials(run: &Store, trials: &[Trial]) -> Result<()> {

@@ -65,8 +65,8 @@ pub fn read_list_model(run: &Store) -> Result<Arc<ListModel>> {
 }
 
 fn write_list_model(run: &Path, model: &ListModel) -> Result<()> {
-    let (weights, rows) =
-        (&model.weights, |x: &Array2<f32>| x.outer_iter().map(|row| row.to_vec()).collect());
+    let weights = &model.weights;
+    let rows = |x: &Array2<f32>| x.outer_iter().map(|row| row.to_vec()).collect();
     let numbers = ListNumbers {
         features: rows(&weights.features),
         groups: rows(&weights.groups),
@@ -91,8 +91,8 @@ pub(super) fn read_list_files(run: Store) -> Result<(ListModel, Artifacts)> {
     let index: ListIndex = read_versioned(&run.folder.join(LIST_INDEX), FORMAT_VERSION)?;
     let (path, files) = (run.folder.join(LIST_NUMBERS), with_index(run, LIST_INDEX, index.files)?);
     files.verify()?;
-    let (colleges, numbers): (_, ListNumbers) =
-        (files.read(LIST_COLLEGES, None)?, read_json(&path)?);
+    let colleges = files.read(LIST_COLLEGES, None)?;
+    let numbers: ListNumbers = read_json(&path)?;
     let matrix = |rows: Vec<Vec<f32>>| {
         Array2::from_shape_vec((rows.len(), rows.first().map_or(0, Vec::len)), rows.concat())
             .or_cannot("read", &path)
@@ -105,13 +105,9 @@ pub(super) fn read_list_files(run: Store) -> Result<(ListModel, Artifacts)> {
         endings: numbers.endings.into(),
         ending_features: numbers.ending_features.into(),
     };
+    let ids = colleges.typed::<StringArray>("college_id")?;
     let model = ListModel {
-        ids: colleges
-            .typed::<StringArray>("college_id")?
-            .iter()
-            .flatten()
-            .map(str::to_owned)
-            .collect(),
+        ids: ids.iter().flatten().map(str::to_owned).collect(),
         weights,
         ties: matrix(numbers.ties)?,
         counts: numbers.counts.into_iter().map(Into::into).collect(),

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::cohort::{Cohort, part_of};
 use crate::market::{Applicants, Assignment, Forecast, Prospect, Prospects};
 use crate::store::columns::{flags, numbers, optional_numbers, take};
-use crate::{error::Result, store::Store};
+use crate::{error::Result, store::Columns, store::Store};
 
 pub fn write_demand(run: &Store, cohort: &Cohort, forecast: &Forecast) -> Result<()> {
     let mut columns = vec![("college_id", cohort.latest_colleges().ids.array.clone())];
@@ -25,26 +25,24 @@ pub fn write_demand(run: &Store, cohort: &Cohort, forecast: &Forecast) -> Result
 }
 
 pub fn write_prospects(run: &Store, cohort: &Cohort, all: Prospects) -> Result<()> {
-    write_best_students((run, "prospects.parquet"), cohort, &all.finish(), "chance")
+    run.write("prospects.parquet", best_student_columns(cohort, &all.finish(), "chance")?)
 }
 
-/// Writes each college's best students, with their values in the column `name`.
-pub(super) fn write_best_students(
-    (run, table): (&Store, &str),
+/// A table of each college's best students, with their values in the column `name`.
+pub(super) fn best_student_columns<'a>(
     cohort: &Cohort,
     best: &[Vec<Prospect>],
-    name: &str,
-) -> Result<()> {
+    name: &'a str,
+) -> Result<Columns<'a>> {
     let students = Vec::from_iter(best.iter().flatten().map(|prospect| prospect.1.0));
     let colleges = (0u32..).zip(best).flat_map(|(college, best)| best.iter().map(move |_| college));
     let chances = best.iter().flatten().map(|prospect| prospect.0);
-    let columns = vec![
+    Ok(vec![
         ("college_id", take(&cohort.latest_colleges().ids.array, Vec::from_iter(colleges))),
         ("student_id", take(&cohort.latest_ids()?, students)),
         ("rank", numbers::<Int32Type>(best.iter().flat_map(|best| 1..=best.len() as i32))),
         (name, numbers::<Float32Type>(chances)),
-    ];
-    run.write(table, columns)
+    ])
 }
 
 /// `lottery` has each student's lottery number.

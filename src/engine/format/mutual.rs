@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-
 use serde::{Deserialize, Serialize};
 
-use super::market::write_best_students;
+use super::market::best_student_columns;
 use super::model::{MODEL, read_model};
 use super::run::{StoredRun, read_held_out, read_students};
 use super::{scores::ranked_columns, weights::WEIGHTS};
@@ -67,10 +66,8 @@ pub fn keep_other_run(run: &Store, other: &StoredRun) -> Result<()> {
 /// Keeps the other side's standardised `scores` of the students with these `ids`.
 pub fn keep_other_table(run: &Store, ids: ArrayRef, scores: &GivenScores) -> Result<()> {
     run.write(OTHER_SCORES, [vec![("id", ids)], score_columns(scores)].concat())?;
-    run.write_json(
-        OTHER_RECORD,
-        OtherRecord { format_version: FORMAT_VERSION, ..Default::default() },
-    )
+    let record = OtherRecord { format_version: FORMAT_VERSION, ..Default::default() };
+    run.write_json(OTHER_RECORD, record)
 }
 
 /// Reads the other side that `run` keeps. `colleges` are the colleges of `run` itself.
@@ -91,9 +88,8 @@ pub fn read_other_side(run: &Store, colleges: &IdIndex) -> Result<(OtherSide, Ar
 pub fn read_other_lists(run: &Store, colleges: &IdIndex) -> Result<Lists> {
     let mut all = vec![Vec::new(); colleges.texts.len()];
     for (_, ids, lists) in read_held_out(&run.within(OTHER))?.into_values() {
-        for (college, list) in
-            colleges.positions_of::<CollegeIndex>(&ids).into_iter().zip(lists.iter())
-        {
+        let positions = colleges.positions_of::<CollegeIndex>(&ids);
+        for (college, list) in positions.into_iter().zip(lists.iter()) {
             college.into_iter().for_each(|college| all[college] = list.to_vec());
         }
     }
@@ -124,5 +120,5 @@ pub fn write_mutual_students(
 }
 
 pub fn write_mutual_colleges(run: &Store, cohort: &Cohort, best: &[Vec<Prospect>]) -> Result<()> {
-    write_best_students((run, "mutual/colleges.parquet"), cohort, best, "score")
+    run.write("mutual/colleges.parquet", best_student_columns(cohort, best, "score")?)
 }

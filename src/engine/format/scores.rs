@@ -67,12 +67,6 @@ impl<'a> ScoreWriter<'a> {
         Self { run, table, file: None.into(), lists: Lists::default(), is_named }
     }
 
-    fn best_columns(&mut self, block: &ScoreBlock, best: &BestColleges) -> Columns<'static> {
-        best.items().iter().for_each(|&(college, _)| self.is_named[college] = true);
-        let students = block.shard.ids.slice(block.students.start, block.students.len());
-        ranked_columns(&students, &block.shard.colleges().ids.array, best)
-    }
-
     fn file(&mut self) -> &mut Option<TableWriter> {
         self.file.get_mut().expect("never locked")
     }
@@ -90,16 +84,18 @@ impl ScoreReader for ScoreWriter<'_> {
     }
 
     fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
+        let students = block.shard.ids.slice(block.students.start, block.students.len());
+        let mut ranked = |best: &BestColleges| {
+            best.items().iter().for_each(|&(college, _)| self.is_named[college] = true);
+            ranked_columns(&students, &block.shard.colleges().ids.array, best)
+        };
         let columns = match self.table {
-            ScoreTable::Matrix => vec![
-                ("student_id", block.shard.ids.slice(block.students.start, block.students.len())),
-                ("scores", score_lists(block.scores)),
-            ],
-            ScoreTable::Recommendations(k, model) => {
-                self.best_columns(block, &model.best_in(block, None, k))
+            ScoreTable::Matrix => {
+                vec![("student_id", students), ("scores", score_lists(block.scores))]
             }
+            ScoreTable::Recommendations(k, model) => ranked(&model.best_in(block, None, k)),
             ScoreTable::Completions(k, model) => {
-                self.best_columns(block, &model.best_in(block, Some(&self.lists), k))
+                ranked(&model.best_in(block, Some(&self.lists), k))
             }
         };
         self.file().iter_mut().try_for_each(|file| file.write(columns.clone()))

@@ -90,11 +90,8 @@ impl From<&Simulation> for SimulationRecord {
             unplaced: x.slices[0].measure(StudentMeasure::Unplaced).level.map_or(0.0, |x| x.value),
             at_risk: x.at_risk,
         };
-        Self {
-            draws: simulation.draws,
-            drift: simulation.drift,
-            scenarios: simulation.scenarios.iter().map(record).collect(),
-        }
+        let scenarios = simulation.scenarios.iter().map(record).collect();
+        Self { draws: simulation.draws, drift: simulation.drift, scenarios }
     }
 }
 

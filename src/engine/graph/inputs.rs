@@ -64,16 +64,14 @@ impl Inputs {
                 Location::Unset if name == "preferences" => continue,
                 Location::Unset => bail!("{place} is missing; give it a table"),
                 Location::Path(path) if may_be_run && path.join(latest::POINTER).exists() => {
-                    bail!(
-                        "{place} names an output folder; give its run, {}",
-                        path.join(latest::LINK).display()
-                    )
+                    let run = path.join(latest::LINK);
+                    bail!("{place} names an output folder; give its run, {}", run.display())
                 }
-                Location::Path(path) if may_be_run && is_run(path, session) => StoredRun::named_in(
-                    path,
-                    if name == OTHER_SIDE { &OTHER_RUN_FILES } else { &SWAPPED_FILES },
-                    session,
-                )?,
+                Location::Path(path) if may_be_run && is_run(path, session) => {
+                    let files =
+                        if name == OTHER_SIDE { &OTHER_RUN_FILES[..] } else { &SWAPPED_FILES };
+                    StoredRun::named_in(path, files, session)?
+                }
                 Location::Path(_) => {
                     inputs.tables.insert(name.clone(), paths[name].open_in(session)?);
                     continue;
@@ -88,10 +86,8 @@ impl Inputs {
                     Some(Given::Run(run)) if may_be_run => run.0.clone(),
                     Some(Given::Run(_)) => bail!("{place} takes a table, and not a model"),
                     None => {
-                        return Err(Error::in_table(
-                            given,
-                            "it was a data frame, which is not kept; give it again",
-                        ));
+                        let problem = "it was a data frame, which is not kept; give it again";
+                        return Err(Error::in_table(given, problem));
                     }
                 },
             };
@@ -116,18 +112,12 @@ impl Inputs {
                     "a published run cannot build on a fit in memory; publish the {name} too, and give that run"
                 );
             }
-            all.insert(
-                name.clone(),
-                match name.as_str() {
-                    OTHER_SIDE => Fingerprint::of_json(&(
-                        run.files().select(&OTHER_RUN_FILES),
-                        OtherRecord::of(run),
-                    )),
-                    _ => Fingerprint::of_json(&Vec::from_iter(
-                        run.files().select(&SWAPPED_FILES).files,
-                    )),
-                },
-            );
+            let fingerprint = if name == OTHER_SIDE {
+                Fingerprint::of_json(&(run.files().select(&OTHER_RUN_FILES), OtherRecord::of(run)))
+            } else {
+                Fingerprint::of_json(&Vec::from_iter(run.files().select(&SWAPPED_FILES).files))
+            };
+            all.insert(name.clone(), fingerprint);
         }
         for (name, file) in [("model", DESCRIPTION), ("model of lists", LIST_INDEX)] {
             let file = self.model.as_ref().and_then(|model| model.files.files.get(file));
@@ -164,25 +154,4 @@ pub struct PinnedInputs<'a> {
     /// Opens the inputs. It is called only if the step is not skipped.
     #[serde(skip)]
     pub(super) open: Box<dyn FnOnce() -> Result<Inputs> + 'a>,
-}
-
-impl<'a> PinnedInputs<'a> {
-    /// The inputs of a begun run, which reads them again only if the cache has lost them.
-    pub(super) fn known(
-        fingerprints: Fingerprints,
-        open: impl FnOnce() -> Result<Inputs> + 'a,
-    ) -> Self {
-        let then = fingerprints.clone();
-        let open = move || {
-            let inputs = open()?;
-            if inputs.fingerprints()? != then {
-                bail!(
-                    "the inputs have changed since this run began, and the cache no longer holds what it \
-                     saw; start again with a new --run-id"
-                );
-            }
-            Ok(inputs)
-        };
-        Self { fingerprints, open: Box::new(open) }
-    }
 }

@@ -18,7 +18,7 @@ use crate::settings::{Config, OTHER_SIDE, SCENARIO};
 use crate::store::{Artifacts, Fingerprints};
 use crate::train::{Epoch, FactorSummary};
 use crate::trained::{Model, Setup};
-use crate::{error::Result, evaluate::Evaluation, input::Location, monitor::Stage};
+use crate::{error::Result, error::bail, evaluate::Evaluation, input::Location, monitor::Stage};
 
 /// Decides where a step works, and whether it has to work at all.
 pub trait Runner {
@@ -41,7 +41,7 @@ pub trait Runner {
 
 pub struct Plan<'a, R> {
     setup: &'a Setup,
-    config: &'a Config,
+    pub config: &'a Config,
     /// Whether the caller wants a stage. It runs only if the settings ask for it too.
     wants: &'a dyn Fn(Stage) -> bool,
     pub runner: R,
@@ -132,7 +132,19 @@ impl<'a, R: Runner> Plan<'a, R> {
         if !self.journal.earlier.is_empty() {
             let mut known = self.journal.manifest.inputs.clone();
             known.retain(|name, _| wanted(name));
-            return Ok(PinnedInputs::known(known, open));
+            let fingerprints = known.clone();
+            // The inputs are read again only if the cache has lost the step.
+            let open_unchanged = move || {
+                let inputs = open()?;
+                if inputs.fingerprints()? != known {
+                    bail!(
+                        "the inputs have changed since this run began, and the cache no longer holds what it \
+                         saw; start again with a new --run-id"
+                    );
+                }
+                Ok(inputs)
+            };
+            return Ok(PinnedInputs { fingerprints, open: Box::new(open_unchanged) });
         }
         let inputs = open()?;
         let fingerprints = if R::HAS_CACHE { inputs.fingerprints()? } else { Fingerprints::new() };
@@ -148,8 +160,8 @@ impl<'a, R: Runner> Plan<'a, R> {
         model: Option<Model>,
         other_rows: OtherRows,
     ) -> Result<Ingested> {
-        let (config, is_of_cohort) =
-            (self.config, |name: &str| !name.starts_with(SCENARIO) && name != OTHER_SIDE);
+        let config = self.config;
+        let is_of_cohort = |name: &str| !name.starts_with(SCENARIO) && name != OTHER_SIDE;
         let inputs = self.pin(paths, is_of_cohort, model)?;
         let step = IngestStep { inputs, roles: config.roles(), other_rows };
         let (StageOutput { files, value: (summary, inputs), .. }, cached) =
@@ -190,30 +202,26 @@ impl<'a, R: Runner> Plan<'a, R> {
 
     /// Runs the stages from `pairs` to `simulate`.
     pub fn run(&mut self, ingested: &Ingested, start: Option<StartLoader>) -> Result<Findings> {
-        let (trained, training) = match ingested.files.within(PRETRAINED) {
-            Some(files) => (TrainedFiles::Model(files), None),
-            None => match self.train(ingested, start)? {
-                Some(output) => {
-                    (TrainedFiles::Weights(output.files.select(&[MODEL])), Some(output.value))
-                }
-                None => return Ok(Findings::default()),
-            },
+        let (trained, training) = if let Some(files) = ingested.files.within(PRETRAINED) {
+            (TrainedFiles::Model(files), None)
+        } else if let Some(output) = self.train(ingested, start)? {
+            (TrainedFiles::Weights(output.files.select(&[MODEL])), Some(output.value))
+        } else {
+            return Ok(Findings::default());
         };
         if !(self.wants)(Stage::Factorize) {
             return Ok(Findings::default());
         }
         let mut found = self.factorize(ingested, trained)?;
-        if let Some(training) =
-            training.as_ref().filter(|_| self.config.train.refit && (self.wants)(Stage::Refit))
-        {
+        let refits = self.config.train.refit && (self.wants)(Stage::Refit);
+        if let Some(training) = training.as_ref().filter(|_| refits) {
             found.model = self.refit(ingested, &found.evaluated, training)?;
         }
+        let fold_spec = training.as_ref().map(|x| self.config.settled_spec(&x.summary));
         let (options, completions) = (self.config.evaluate.clone(), self.config.score.completions);
         let mut evaluate = EvaluateStep {
             files: ingested.with_model(&Split::ALL, &[SLICES], &found.evaluated),
-            folds: options
-                .folds
-                .zip(training.as_ref().map(|x| self.config.settled_spec(&x.summary))),
+            folds: options.folds.zip(fold_spec),
             job: EvaluateJob { options, completions, popularity: found.factors.popularity.clone() },
             ahead: None,
         };
@@ -267,12 +275,8 @@ impl<'a, R: Runner> Plan<'a, R> {
         manifest.factors =
             Some(FactorsRecord { dimensions, rank: factors.spectrum.len().max(dimensions) });
         manifest.validation = factors.validation.map(Into::into);
-        Ok(Findings {
-            evaluated: files.select(&[MODEL]),
-            model: files,
-            factors,
-            ..Findings::default()
-        })
+        let evaluated = files.select(&[MODEL]);
+        Ok(Findings { evaluated, model: files, factors, ..Findings::default() })
     }
 
     fn refit(
@@ -332,25 +336,26 @@ impl<'a, R: Runner> Plan<'a, R> {
 
     /// Runs `demand`, `assign` and `simulate`, which share one model of lists.
     fn market(&mut self, ingested: &Ingested, mut found: Findings) -> Result<Findings> {
-        let (config, model, evaluated) =
-            (self.config, found.model.clone(), scoring_files(&found.evaluated));
-        let (files, pretrained) =
-            (|x| ingested.with_model(&Split::ALL, x, &model), ingested.files.within(PRETRAINED));
-        let mut fitted = None;
+        let (config, model) = (self.config, &found.model);
+        let evaluated = scoring_files(&found.evaluated);
+        let pretrained = ingested.files.within(PRETRAINED);
+        let files = |tables| ingested.with_model(&Split::ALL, tables, model);
+        // The model of lists is fitted as part of the first stage that needs it.
+        let mut unfitted = Some(ListModelStep {
+            files: files(&[]),
+            evaluated: evaluated.clone(),
+            pretrained: pretrained.clone(),
+            period: self.journal.manifest.period(),
+            usual_length: config.pairs.levels.get() as usize,
+            seed: config.seed,
+        });
+        let mut fitted = Artifacts::default();
         let mut lists = |plan: &mut Self, stage| -> Result<Artifacts> {
-            if fitted.is_none() {
-                let step = ListModelStep {
-                    files: files(&[]),
-                    evaluated: evaluated.clone(),
-                    pretrained: pretrained.clone(),
-                    period: plan.journal.manifest.period(),
-                    usual_length: config.pairs.levels.get() as usize,
-                    seed: config.seed,
-                };
-                let files = plan.prepare(stage, step)?.0.files;
-                plan.outputs.push(("", fitted.insert(files).clone()));
+            if let Some(step) = unfitted.take() {
+                fitted = plan.prepare(stage, step)?.0.files;
+                plan.outputs.push(("", fitted.clone()));
             }
-            Ok(fitted.clone().expect("fitted above"))
+            Ok(fitted.clone())
         };
         let priorities = &PriorityInputs {
             swapped: ingested.files.within(SWAPPED),
@@ -371,9 +376,8 @@ impl<'a, R: Runner> Plan<'a, R> {
                 unranked: rules.unranked,
                 seed: rules.seed.unwrap_or(config.seed),
             };
-            let placements = self.stage(step)?.value;
-            self.journal.manifest.placements =
-                Some(found.placements.insert(placements).clone().into());
+            found.placements = Some(self.stage(step)?.value);
+            self.journal.manifest.placements = found.placements.clone().map(Into::into);
         }
         if let Some(options) = config.simulate_options().filter(|_| (self.wants)(Stage::Simulate)) {
             let step = SimulateStep {
@@ -385,8 +389,8 @@ impl<'a, R: Runner> Plan<'a, R> {
                 priorities,
                 options,
             };
-            let simulation = self.stage(step)?.value;
-            self.journal.manifest.simulation = Some((&*found.simulation.insert(simulation)).into());
+            found.simulation = Some(self.stage(step)?.value);
+            self.journal.manifest.simulation = found.simulation.as_ref().map(Into::into);
         }
         Ok(found)
     }

@@ -48,17 +48,14 @@ pub(super) fn encode_table(
     let (height, (ids, rows)) = (table.height(), ids.map(|x| (x.0.column(&x.1), x.1)).unzip());
     let rows = rows.unwrap_or_else(|| Vec::from_iter(0..height as u32));
     let read = |ColumnRule { name, rule }: &ColumnRule| {
-        let field = table
-            .find(name, "students.columns")
-            .map_err(|x| x.advise("the model was trained with it"))?;
-        let values = table.values(field, rule.declared())?;
-        let unfit = || {
-            table.fault(format!(
-                "column `{name}` has the type {}, which is no feature's",
-                table.type_name(field)
-            ))
+        let field = table.find(name, "students.columns");
+        let field = field.map_err(|x| x.advise("the model was trained with it"))?;
+        let Some(values) = table.values(field, rule.declared())? else {
+            let kind = table.type_name(field);
+            let problem = format!("column `{name}` has the type {kind}, which is no feature's");
+            return Err(table.fault(problem));
         };
-        Ok(Column { name: name.clone(), values: values.ok_or_else(unfit)? })
+        Ok(Column { name: name.clone(), values })
     };
     let columns =
         encoders.students.columns.iter().filter_map(|x| diagnostics.keep(read(x))).collect();

@@ -33,7 +33,7 @@ impl ServedRun {
     }
 }
 
-pub struct RunSource {
+pub(super) struct RunSource {
     pub(super) run: ServedRun,
     /// The path that ends in `latest`, if it is followed.
     followed: Option<PathBuf>,

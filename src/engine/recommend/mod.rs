@@ -8,7 +8,6 @@ mod server;
 mod table;
 
 pub use encode::IdNeed;
-pub use follow::RunSource;
 pub use profile::Recommender;
 pub use request::Question;
 pub use server::Server;

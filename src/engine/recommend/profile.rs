@@ -31,11 +31,8 @@ impl BothSides {
             );
         }
         let (other, record) = read_other_side(&files.store, &model.ranking.colleges.ids)?;
-        Ok(Self {
-            equilibrium: read_equilibrium(&files.store)?,
-            other,
-            spellings: record.spellings.clone(),
-        })
+        let equilibrium = read_equilibrium(&files.store)?;
+        Ok(Self { equilibrium, other, spellings: record.spellings.clone() })
     }
 
     /// The colleges' scores for the run's student `id`, or else for the profile.
@@ -88,10 +85,9 @@ impl<'a> Recommender<'a> {
             bail!("the run has no student `{id:.100}`; check the id, or give a `profile`");
         };
         let mut student = shard.select(&[row]);
-        profile
-            .pairs
-            .iter()
-            .try_for_each(|rows| self.model.ranking.set_pairs(&mut student, rows))?;
+        if let Some(rows) = &profile.pairs {
+            self.model.ranking.set_pairs(&mut student, rows)?;
+        }
         Ok(student)
     }
 

@@ -45,8 +45,9 @@ pub struct Server {
 
 impl Server {
     /// `top_k` serves a request that names no count.
-    pub fn new(source: RunSource, top_k: usize) -> Self {
-        Self { source, top_k, warned: BTreeSet::new() }
+    pub fn open(run: &Path, top_k: usize, is_mutual: bool, follows: bool) -> Result<Self> {
+        let source = RunSource::open(run, is_mutual, follows)?;
+        Ok(Self { source, top_k, warned: BTreeSet::new() })
     }
 
     /// The folder or the URL of the run that answers.
@@ -98,8 +99,8 @@ impl Server {
         }
         self.check_columns(question, monitor);
         let ServedRun { model, mutual, spellings, .. } = &self.source.run;
-        let (ids, mut skipped, mut seen) =
-            (&model.ranking.colleges.ids, Vec::new(), BTreeSet::new());
+        let ids = &model.ranking.colleges.ids;
+        let (mut skipped, mut seen) = (Vec::new(), BTreeSet::new());
         let mut find = |id: &Value| {
             let found = ids.find::<u32>(&text(id));
             skipped.extend((found.is_none() && seen.insert(text(id))).then(|| id.clone()));
@@ -109,12 +110,9 @@ impl Server {
         let recommender = Recommender { model, mutual: mutual.as_ref(), monitor };
         let mut scores =
             recommender.scores(question.student_id.as_ref().map(text).as_deref(), &profile)?;
-        question
-            .exclude
-            .iter()
-            .flatten()
-            .filter_map(find)
-            .for_each(|at| scores[at as usize] = ABSENT);
+        for at in question.exclude.iter().flatten().filter_map(find) {
+            scores[at as usize] = ABSENT;
+        }
         let best = model.ranking.best(scores, question.top_k.map_or(self.top_k, usize::from));
         let ranked = best.into_iter().map(|(college, score)| {
             // A number is written from its own digits, which no float rounds.

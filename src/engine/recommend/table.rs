@@ -35,9 +35,8 @@ impl<'a> Students<'a> {
         sources.preferences.take_if(|source| is_empty(&**source, "preferences", roles));
         let is_joined = sources.named().count() > 2;
         let need = if is_joined || lacks_pairs || lacks_open { IdNeed::Required } else { need };
-        for (section, source) in
-            sources.named().filter(|x| x.0 != "colleges" && need == IdNeed::Required)
-        {
+        let has_ids = need == IdNeed::Required;
+        for (section, source) in sources.named().filter(|x| x.0 != "colleges" && has_ids) {
             check_one_period(source, section, roles)?;
         }
         let table = encode_table(&model.ranking, &*sources.students, roles, need, monitor)?;
@@ -51,14 +50,11 @@ impl<'a> Students<'a> {
             let colleges = model.ranking.colleges.ids.array.clone();
             sources.students = MemorySource::of("students", vec![("student_id", ids.clone())]);
             sources.colleges = MemorySource::of("the model", vec![("college_id", colleges)]);
-            students.join(
-                &Sources { other_rows: OtherRows::InAllTables, ..sources },
-                roles,
-                monitor,
-            )?;
+            sources.other_rows = OtherRows::InAllTables;
+            students.join(&sources, roles, monitor)?;
         }
         if lacks_pairs || lacks_open {
-            students.take_rows_of_fit(&ids, [lacks_pairs, lacks_open])?;
+            students.take_rows_of_fit(&ids, lacks_pairs, lacks_open)?;
         }
         let (set, encoded) = (&model.ranking.colleges.set, &students.table.encoded);
         let shut_out = (0..encoded.len()).filter(|&student| set.open(encoded, student).len() == 0);
@@ -70,7 +66,8 @@ impl<'a> Students<'a> {
     fn take_rows_of_fit(
         &mut self,
         ids: &ArrayRef,
-        [lacks_pairs, lacks_open]: [bool; 2],
+        lacks_pairs: bool,
+        lacks_open: bool,
     ) -> Result<()> {
         let (key, advice) = match lacks_open {
             true => ("eligibility.table", "give these students' rows as `eligibility`"),
@@ -103,27 +100,24 @@ impl<'a> Students<'a> {
     /// Joins the choices and the tables of pairs to the students. The profiles in `sources` hold
     /// only the ids of these students and of the model's colleges.
     fn join(&mut self, sources: &Sources, roles: &Roles, monitor: &Monitor) -> Result<()> {
-        let Roles { mut preferences, spelling, open, pair_keys, eligibility_keys, .. } =
-            roles.clone();
-        preferences.by = Default::default();
-        // Choices alone say nothing of which rules of eligibility the model needs.
-        let open = if sources.eligibility.is_some() { open } else { Some(OpenPairs::All(true)) };
         let (encoders, encoded) = (self.model.ranking.encoders(), &mut self.table.encoded);
-        let times = encoders.students.time_reading();
-        let roles = Roles {
-            preferences,
-            spelling,
-            times,
-            open,
-            pair_keys,
-            eligibility_keys,
+        let mut roles = Roles {
+            preferences: roles.preferences.clone(),
+            spelling: roles.spelling,
+            times: encoders.students.time_reading(),
+            open: roles.open.clone(),
+            pair_keys: roles.pair_keys.clone(),
+            eligibility_keys: roles.eligibility_keys.clone(),
             ..Roles::default()
         };
+        roles.preferences.by = Default::default();
+        // Choices alone say nothing of which rules of eligibility the model needs.
+        if sources.eligibility.is_none() {
+            roles.open = Some(OpenPairs::All(true));
+        }
         let tables = Tables::read(sources, &roles, &[], None, monitor)?;
-        assert!(
-            tables.periods[PeriodIndex::LATEST].colleges.is_sorted(),
-            "colleges are in order of id"
-        );
+        let colleges = &tables.periods[PeriodIndex::LATEST].colleges;
+        assert!(colleges.is_sorted(), "colleges are in order of id");
         if let Some(table) = &tables.pair_columns {
             let Some(columns) = &encoders.pairs.table else {
                 bail!(
@@ -164,10 +158,8 @@ impl<'a> Students<'a> {
             let scores = model.score_all(&self.table.encoded.select(rows))?;
             let each = rows.iter().zip(scores.outer_iter()).map(|(&student, own)| {
                 let choices = self.choices.as_ref().map_or(&[][..], |lists| &lists[student]);
-                of_scores(
-                    student,
-                    model.personal.complete(own.to_slice().expect("row-major"), choices),
-                )
+                let own = own.to_slice().expect("row-major");
+                of_scores(student, model.personal.complete(own, choices))
             });
             monitor.check_cancelled().map(|()| Vec::from_iter(each))
         });
@@ -212,9 +204,8 @@ fn check_one_period(source: &dyn Source, section: &str, roles: &Roles) -> Result
     let table = Table::parse(source, &expected, roles.spelling, &Spill::Memory, &diagnostics)?;
     let Ok(field) = table.find(name, "period") else { return Ok(()) };
     if foldhash::HashSet::from_iter(table.texts(field)?.iter().flatten()).len() > 1 {
-        return Err(
-            table.fault(format!("column `{name}` holds several periods; keep the rows of one"))
-        );
+        let problem = format!("column `{name}` holds several periods; keep the rows of one");
+        return Err(table.fault(problem));
     }
     Ok(())
 }

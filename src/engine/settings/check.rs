@@ -58,8 +58,8 @@ impl Config {
         self.evaluate.cutoffs.dedup();
         self.train.loss = self.train.loss.or(Some(self.train.default_loss(self.features.raw)));
         let Self { split, train, evaluate, features, assign, model, .. } = &self;
-        let (is_reference, located) =
-            (train.mode == Mode::Reference, self.students.location.is_some());
+        let is_reference = train.mode == Mode::Reference;
+        let located = self.students.location.is_some();
         let fits_f32 = |value: f64| value >= 0.0 && (value as f32).is_finite();
         let mut shares =
             self.gate_options().into_iter().flat_map(|gate| [gate.max_drop, gate.max_row_drop]);
@@ -77,10 +77,9 @@ impl Config {
             named.all(|(name, kind)| *kinds.entry(name).or_insert(kind) == kind)
         };
         self.check_reading("preferences", &self.preferences)?;
-        tables
-            .iter()
-            .filter(|x| !x.is_main())
-            .try_for_each(|x| self.check_table(x.key, &x.keys))?;
+        for table in tables.iter().filter(|x| !x.is_main()) {
+            self.check_table(table.key, &table.keys)?;
+        }
         require! {
             self.eligibility.open != Some(OpenPairs::All(false)),
                 "`eligibility.open` takes a column's name, or true";
@@ -142,13 +141,11 @@ impl Config {
             }
             _ => Vec::new(),
         };
-        match table.given().iter().find(|name| !known.is_empty() && !known.contains(&name.as_str()))
-        {
-            Some(name) => {
-                Err(format!("`{key}` has no key `{name}`; it takes {}", known.join(", ")))
-            }
-            None => self.check_reading(key, &table.with_defaults(&self.preferences)),
+        let is_unknown = |name: &&String| !known.is_empty() && !known.contains(&name.as_str());
+        if let Some(name) = table.given().iter().find(is_unknown) {
+            return Err(format!("`{key}` has no key `{name}`; it takes {}", known.join(", ")));
         }
+        self.check_reading(key, &table.with_defaults(&self.preferences))
     }
 
     /// Checks the keys under `section` that say how a table of pairs is read.

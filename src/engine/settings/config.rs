@@ -13,7 +13,6 @@ use crate::cohort::{
     ScenarioKeys, Seats, SplitRule, StudentRoles,
 };
 use crate::evaluate::EvaluateOptions;
-
 use crate::market::{Blank, ListSource, SimulateOptions, Unranked};
 use crate::train::{FactorOptions, TrainOptions, TrainSpec, TrainingSummary};
 use crate::{input::Location, input::text::Spelling, model::Similarity, pairs::PairOptions};
@@ -169,8 +168,8 @@ impl Config {
 
     pub fn simulate_options(&self) -> Option<SimulateOptions> {
         let &SimulateSection { draws, seed, lists, .. } = self.simulate.as_ref()?;
-        let (unranked, top_k) =
-            (self.assign.clone().unwrap_or_default().unranked, self.score.top_k.get() as usize);
+        let unranked = self.assign.clone().unwrap_or_default().unranked;
+        let top_k = self.score.top_k.get() as usize;
         // Without [assign] there is only a forecast, in which a missing list is one yet to come.
         let blank = self.assign.as_ref().map_or(Some(Blank::Drawn), |assign| assign.blank);
         Some(SimulateOptions { draws: draws as usize, seed, lists, blank, unranked, top_k })
@@ -189,12 +188,9 @@ impl Config {
         });
         let with_students = self.scenarios().iter().filter(|scenario| scenario.students.is_none());
         let keys = with_students.flat_map(|scenario| scenario.priority_by.iter().flatten());
-        let seats = match (
-            self.assign.is_some() || self.simulate.is_some(),
-            self.demand.is_some() || self.mutual.is_some(),
-        ) {
-            (true, _) => Seats::Required,
-            (_, true) => Seats::Optional,
+        let seats = match self {
+            Self { assign: Some(_), .. } | Self { simulate: Some(_), .. } => Seats::Required,
+            Self { demand: Some(_), .. } | Self { mutual: Some(_), .. } => Seats::Optional,
             _ => Seats::Unread,
         };
         Roles {

@@ -36,7 +36,7 @@ fn typed(table: Table) -> Result<Config, String> {
 
 /// Sets a dotted key, of which a part may end in a position, as in `simulate.scenario[0].close`.
 /// `None` unsets it.
-pub fn set_key(table: &mut Table, key: &str, value: Option<Value>) -> Result<(), String> {
+fn set_key(table: &mut Table, key: &str, value: Option<Value>) -> Result<(), String> {
     let Some((first, rest)) = key.split_once('.') else {
         table.remove(key);
         table.extend(value.map(|value| (key.to_owned(), value)));

@@ -8,7 +8,7 @@ mod schema;
 mod tables;
 
 pub use config::{Config, ScoreOptions};
-pub use file::{config_of, keys_of, parse_keys, set_json, set_key, set_text};
+pub use file::{config_of, keys_of, parse_keys, set_json, set_text};
 pub use gate::{GateOptions, GateSetting};
 pub use schema::json_schema;
 pub use tables::{OTHER_SIDE, SCENARIO, TableSetting};

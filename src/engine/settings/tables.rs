@@ -45,14 +45,13 @@ impl Config {
             (OTHER_SIDE, "mutual.other", further(self.mutual.as_ref().map(|x| &x.other))),
             ("priorities", "assign.priorities", further(self.priorities())),
         ];
-        let mut tables = Vec::from_iter(all.into_iter().filter_map(|(name, key, keys)| {
-            Some(TableSetting {
-                name: name.to_owned(),
-                key,
-                place: format!("`{key}`"),
-                keys: keys?,
-            })
-        }));
+        let mut tables = Vec::new();
+        let mut add = |name: String, key, place, keys: Option<TableKeys>| {
+            tables.extend(keys.map(|keys| TableSetting { name, key, place, keys }));
+        };
+        for (name, key, keys) in all {
+            add(name.to_owned(), key, format!("`{key}`"), keys);
+        }
         for (number, scenario) in (1..).zip(self.scenarios()) {
             for (key, table) in [
                 ("simulate.scenario.colleges", &scenario.colleges),
@@ -60,14 +59,8 @@ impl Config {
                 ("simulate.scenario.priorities", &scenario.priorities),
             ] {
                 let own = key.trim_start_matches("simulate.scenario.");
-                let name = format!("{SCENARIO}{number} {own}");
                 let place = format!("`{own}` in scenario `{}`", one_line(&scenario.name));
-                tables.extend(further(table.as_ref()).map(|keys| TableSetting {
-                    name,
-                    key,
-                    place,
-                    keys,
-                }));
+                add(format!("{SCENARIO}{number} {own}"), key, place, further(table.as_ref()));
             }
         }
         tables

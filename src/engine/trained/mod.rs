@@ -7,4 +7,3 @@ mod students;
 
 pub use model::{Model, OwnStudents};
 pub use setup::{Given, Setup};
-pub use students::KnownStudents;

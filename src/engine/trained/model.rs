@@ -62,16 +62,21 @@ fn once<T>(cell: &OnceLock<T>, work: impl FnOnce() -> Result<T>) -> Result<&T> {
 }
 
 impl Model {
+    /// A model that knows no students of its own.
+    pub(super) fn new(
+        ranking: Arc<RankingModel>,
+        setup: Setup,
+        files: Artifacts,
+        metrics: Option<RecordBatch>,
+    ) -> Self {
+        let (lists, students) = Default::default();
+        Self { ranking, setup, own_students: OwnStudents::Saved, files, metrics, lists, students }
+    }
+
     pub(crate) fn of_fit(run: StoredRun, setup: Setup) -> Result<Self> {
-        Ok(Self {
-            ranking: read_model(&run.store)?,
-            setup: setup.kept(),
-            files: run.files(),
-            metrics: Some(run.store.read(METRICS, None)?.into_batch()),
-            own_students: OwnStudents::Fit(Arc::new(AssertUnwindSafe(run))),
-            lists: Arc::default(),
-            students: Arc::default(),
-        })
+        let (ranking, metrics) = (read_model(&run.store)?, run.store.read(METRICS, None)?);
+        let model = Self::new(ranking, setup.kept(), run.files(), Some(metrics.into_batch()));
+        Ok(Self { own_students: OwnStudents::Fit(Arc::new(AssertUnwindSafe(run))), ..model })
     }
 
     /// The colleges' ids as text, in the order of [`scores`](Self::scores).

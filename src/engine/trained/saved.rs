@@ -16,7 +16,7 @@ use crate::format::{
     keep_model, keep_weights, model_files, read_model, read_model_files, scoring_files,
 };
 use crate::input::{Location, folded};
-use crate::store::{Artifacts, Fingerprint, Store, remove_folder, sync};
+use crate::store::{Artifacts, Store, remove_folder, sync};
 use crate::{cohort::used_college_columns, monitor::Monitor};
 
 /// The prefix of the folder to which a model is written before it is moved into place.
@@ -39,11 +39,8 @@ impl Model {
     pub(crate) fn open(run: &Path, wanted: &[&str], session: &Session) -> Result<Self> {
         let address = latest::address(run, session)?;
         let folder = latest::resolve(&address, &[&[MODEL, MANIFEST], wanted].concat(), session)?;
-        let own_students = if folder.join(MANIFEST).exists() {
-            OwnStudents::Run(address)
-        } else {
-            OwnStudents::Saved
-        };
+        let is_run = folder.join(MANIFEST).exists();
+        let own_students = if is_run { OwnStudents::Run(address) } else { OwnStudents::Saved };
         let model = Self::read(folder.clone().into()).map_err(|x| folder.explain(x))?;
         Ok(Self { own_students, ..model })
     }
@@ -54,35 +51,21 @@ impl Model {
         let mut fit = SavedFit::default();
         if store.has(FIT_INDEX) {
             fit = SavedFit::read(&store.folder)?;
-            for name in SavedFit::files().filter(|name| store.has(name)) {
-                files
-                    .files
-                    .insert(name.to_owned(), Fingerprint::of_file(&store.folder.join(name))?);
-            }
+            files.files.extend(SavedFit::files(&store)?);
         } else if let Ok(run) = StoredRun::open(store.clone()) {
             let metrics = run.verified(&[METRICS]).and_then(|x| x.read(METRICS, None));
             fit.metrics = metrics.ok().map(|table| table.into_batch());
             fit.settings = run.manifest.settings;
         }
         let evaluated = scoring_files(&model_files(store.within(EVALUATED)).unwrap_or_default());
-        files
-            .files
-            .extend(evaluated.files.into_iter().map(|x| (format!("{EVALUATED}{}", x.0), x.1)));
+        for (name, file) in evaluated.files {
+            files.files.insert(format!("{EVALUATED}{name}"), file);
+        }
         let mut setup = Setup { config: fit.settings, ..Setup::default() }.kept();
         if let (Location::Memory(name), Some(table)) = (&setup.config.colleges.path, fit.colleges) {
             setup.given.insert(name.clone(), Given::table(vec![table]));
         }
-        let (ranking, metrics, (lists, students)) =
-            (ranking.into(), fit.metrics, Default::default());
-        Ok(Self {
-            ranking,
-            setup,
-            own_students: OwnStudents::Saved,
-            files,
-            metrics,
-            lists,
-            students,
-        })
+        Ok(Self::new(ranking.into(), setup, files, fit.metrics))
     }
 
     /// Reads all the model's files into memory, so that the model outlives its folder.

@@ -33,11 +33,7 @@ struct Sizes {
 /// Reads some of a table's files, and returns how many rows they have.
 #[derive(Serialize, Deserialize)]
 pub struct CutJob {
-    /// A position in [`CUT_TABLES`].
-    table: usize,
-    path: TablePath,
-    /// What the driver saw.
-    listing: FileListing,
+    table: ListedTable,
     files: Range<usize>,
     roles: Roles,
     /// Cuts the rows into shards. With `None`, the rows are only counted.
@@ -49,26 +45,21 @@ impl Job for CutJob {
     /// The number of rows; `None` if the table has changed, which only a new run can put right.
     type Output = Option<usize>;
 
-    fn run(
-        &self,
-        _: JobFiles,
-        Workspace { store, monitor, .. }: &Workspace,
-    ) -> Result<Option<usize>> {
-        let ((listing, source), name) =
-            (self.path.open_some(self.files.clone(), &Session::default())?, &self.path.name);
-        if listing != self.listing {
+    fn run(&self, _: JobFiles, workspace: &Workspace) -> Result<Option<usize>> {
+        let ListedTable { section, path, listing } = &self.table;
+        let (found, source) = path.open_some(self.files.clone(), &Session::default())?;
+        if found != *listing {
             return Ok(None);
         }
-        let (expected, diagnostics) =
-            (self.roles.expected(CUT_TABLES[self.table]), Diagnostics::default());
+        let (expected, diagnostics) = (self.roles.expected(section), Diagnostics::default());
+        let store = workspace.store;
         let read = || {
             let parts = source.parts(&expected, &store.spill()?, &diagnostics)?;
             let rows = parts.iter().map(|part| part.height).sum();
             if let Some(cutter) = &self.cutter {
-                let section = CUT_TABLES[self.table];
-                let has_many = self.listing.files > 1 || parts.len() > 1;
+                let has_many = listing.files > 1 || parts.len() > 1;
                 let used = |table: &Table| self.roles.read_fields(table, section, has_many);
-                cutter.cut(name, parts, &expected, used, &store.folder, &diagnostics)?;
+                cutter.cut(&path.name, parts, &expected, used, &store.folder, &diagnostics)?;
             }
             Ok::<usize, Error>(rows)
         };
@@ -77,31 +68,31 @@ impl Job for CutJob {
         if source.check_unchanged().is_err() {
             return Ok(None);
         }
-        diagnostics.finish(Some(rows?), monitor).map(Some)
+        diagnostics.finish(Some(rows?), workspace.monitor).map(Some)
     }
 }
 
 /// A table, and the files that it had when the run began.
+#[derive(Clone, Serialize, Deserialize)]
 struct ListedTable {
-    table: usize,
+    /// One of [`CUT_TABLES`].
+    section: String,
     path: TablePath,
     listing: FileListing,
 }
 
 impl ListedTable {
-    fn list(table: usize, mut path: TablePath, session: &Session) -> Result<Self> {
+    fn list(section: &str, mut path: TablePath, session: &Session) -> Result<Self> {
         let (listing, _) = path.open_some(0..0, session)?;
         path.selection.version = listing.version;
-        Ok(Self { table, path, listing })
+        Ok(Self { section: section.to_owned(), path, listing })
     }
 
     /// Up to `most` jobs, which share the files out in order.
     fn jobs(&self, most: usize, roles: &Roles, cutter: Option<Cutter>) -> Vec<CutJob> {
         let (files, jobs) = (self.listing.files, self.listing.files.clamp(1, most));
         let job = |at: usize| CutJob {
-            table: self.table,
-            path: self.path.clone(),
-            listing: self.listing.clone(),
+            table: self.clone(),
             files: at * files / jobs..(at + 1) * files / jobs,
             roles: roles.clone(),
             cutter,
@@ -123,18 +114,12 @@ fn check_supported(config: &Config) -> Result<()> {
 
 fn run_jobs(driver: &Driver, jobs: &[CutJob]) -> Result<Vec<StageOutput<usize>>> {
     driver.set_partitions(vec![Partition::default(); jobs.len()]);
-    driver.round(
-        |at| jobs[at].request(),
-        &Artifacts::default(),
-        false,
-        |at, output| {
-            let StageOutput::<Option<usize>> { files, value, warnings } = output;
-            let problem =
-                "it changed while it was read, or an executor sees other files; run again";
-            let value = value.ok_or_else(|| Error::unfinished(&jobs[at].path.name, problem))?;
-            Ok(StageOutput { files, value, warnings })
-        },
-    )
+    let check = |at: usize, StageOutput::<Option<usize>> { files, value, warnings }| {
+        let problem = "it changed while it was read, or an executor sees other files; run again";
+        let value = value.ok_or_else(|| Error::unfinished(&jobs[at].table.path.name, problem))?;
+        Ok(StageOutput { files, value, warnings })
+    };
+    driver.round(|at| jobs[at].request(), &Artifacts::default(), false, check)
 }
 
 /// The paths of one shard's tables, below `folder`.
@@ -155,8 +140,8 @@ pub fn begin_on_cluster<'a>(
 ) -> Result<Driver<'a>> {
     check_supported(config)?;
     let mut whole = table_paths(config);
-    let given = CUT_TABLES.iter().enumerate().filter_map(|(at, key)| Some((at, whole.get(*key)?)));
-    let listed = given.map(|(at, path)| ListedTable::list(at, path.clone(), session));
+    let given = CUT_TABLES.into_iter().filter_map(|key| Some((key, whole.get(key)?)));
+    let listed = given.map(|(key, path)| ListedTable::list(key, path.clone(), session));
     let listed = listed.collect::<Result<Vec<_>>>()?;
     let mut roles = config.roles();
     if let Some(path) = &config.model {
@@ -168,10 +153,9 @@ pub fn begin_on_cluster<'a>(
     let counts = run_jobs(&driver, &listed[0].jobs(COUNTING_TASKS, &roles, None))?;
     let students: usize = counts.iter().map(|count| count.value).sum();
     let Sizes { shards, sample } = ask_scheduler(scheduler, &json!({"students": students}))?;
-    let reads_all = config.demand.is_some()
-        || config.assign.is_some()
-        || config.simulate.is_some()
-        || config.mutual.is_some();
+    // These stages make the students compete, so the driver must read them all.
+    let Config { demand, assign, simulate, mutual, .. } = config;
+    let reads_all = demand.is_some() || assign.is_some() || simulate.is_some() || mutual.is_some();
     let sample = if reads_all { 0.0 } else { sample as f64 / students as f64 };
     let cutter = Cutter { shards: shards.max(1), sample };
     let jobs =
@@ -180,22 +164,20 @@ pub fn begin_on_cluster<'a>(
 
     let files_of = |shard: usize| {
         let each = jobs.iter().zip(&outputs).filter_map(|(job, output)| {
-            let name = format!("{CUT}{}/{:010}", CUT_TABLES[job.table], job.files.start);
+            let name = format!("{CUT}{}/{:010}", job.table.section, job.files.start);
             Some((name, output.files.files.get(&shard.to_string())?.clone()))
         });
         Artifacts { files: each.collect(), ..Artifacts::default() }
     };
     let mut tables = CutTables::default();
-    for ListedTable { table, path, .. } in &listed {
-        let of_table = jobs.iter().zip(&outputs).filter(|x| x.0.table == *table);
+    for ListedTable { section, path, .. } in &listed {
+        let of_table = jobs.iter().zip(&outputs).filter(|x| x.0.table.section == *section);
         let rows: usize = of_table.map(|x| x.1.value).sum();
         if rows == 0 {
             bail!("{}: the table is empty; check the export", path.name);
         }
         // The students were read twice, and the shards must match the first count.
-        tables
-            .rows
-            .insert(CUT_TABLES[*table].to_owned(), if *table == 0 { students } else { rows });
+        tables.rows.insert(section.clone(), if section == "students" { students } else { rows });
     }
     if !reads_all {
         driver.exchange.fetch(&files_of(cutter.shards), &scratch)?;
@@ -208,9 +190,8 @@ pub fn begin_on_cluster<'a>(
     tables.shards =
         shards.clone().map(|at| shard_paths(&whole, &format!("shard {at}"), "".as_ref())).collect();
     tables.files = outputs.iter().flat_map(|x| x.files.files.values().cloned()).collect();
-    driver.set_partitions(
-        shards.map(|at| Partition { files: files_of(at), numbers: Vec::new() }).collect(),
-    );
+    let partitions = shards.map(|at| Partition { files: files_of(at), numbers: Vec::new() });
+    driver.set_partitions(partitions.collect());
     driver.tables = tables;
     Ok(driver)
 }

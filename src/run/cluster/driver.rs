@@ -61,13 +61,11 @@ impl<'a> Driver<'a> {
     pub(super) fn begin(scheduler: Scheduler<'a>, setup: &Setup, scratch: PathBuf) -> Result<Self> {
         let (output, session) = (&setup.config.output, &setup.session);
         let in_bucket = output.join(CACHE).join(scratch.file_name().unwrap_or_default());
+        let place = if is_url(output) { &in_bucket } else { &scratch };
         fs::create_dir_all(&scratch).or_cannot("create", &scratch)?;
         Ok(Self {
             scheduler,
-            exchange: Exchange::create(
-                if is_url(output) { &in_bucket } else { &scratch },
-                session,
-            )?,
+            exchange: Exchange::create(place, session)?,
             name: scratch.display().to_string(),
             scratch,
             tables: CutTables::default(),

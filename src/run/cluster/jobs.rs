@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{driver::Driver, ingest::ingest_parts, training::StatsJob, training::train_epoch};
 use crate::cohort::{IngestSummary, Roles};
-use crate::graph::{Cluster, Job, JobRequest, TrainingPairs, Workspace};
+use crate::graph::{Cluster, Job, JobRequest, StageOutput, TrainingPairs, Workspace};
 use crate::store::{Artifacts, Fingerprints};
 use crate::train::{ClusterEpoch, TrainingStats};
 use crate::{error::Result, monitor::Warning};
@@ -21,15 +21,11 @@ impl Cluster for Driver<'_> {
     }
 
     fn map(&self, job: JobRequest, shared: &Artifacts) -> Result<Vec<Value>> {
-        self.round(
-            |_| job.clone(),
-            shared,
-            false,
-            |part, output| {
-                self.keep(part, &output.files);
-                Ok(output.value)
-            },
-        )
+        let keep = |part, output: StageOutput<Value>| {
+            self.keep(part, &output.files);
+            Ok(output.value)
+        };
+        self.round(|_| job.clone(), shared, false, keep)
     }
 
     fn training(&self, pairs: TrainingPairs) -> Result<(TrainingStats, Box<ClusterEpoch<'_>>)> {

@@ -30,12 +30,8 @@ pub(super) fn train_epoch<'a>(driver: &'a Driver, pairs: TrainingPairs) -> Box<C
             merge(output.value, read_state(&output.files)?);
             Ok(Vec::from_iter(output.files.files.into_values()))
         };
-        let used = driver.round(
-            |_| job.request(),
-            &Artifacts::seal(&scratch.path().into())?,
-            true,
-            visit,
-        )?;
+        let shared = Artifacts::seal(&scratch.path().into())?;
+        let used = driver.round(|_| job.request(), &shared, true, visit)?;
         driver.exchange.discard(&used.concat());
         Ok(())
     })

@@ -20,6 +20,9 @@ use crate::{
     random::named,
 };
 
+/// The files from which a run's held-out students and their lists are read.
+const HELD_OUT_FILES: [&str; 4] = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
+
 fn check_alike([first, second]: [&StoredRun; 2]) -> Result<()> {
     let [a, b] = [first, second].map(|run| &run.manifest.settings.evaluate);
     if (a.levels, a.convention) != (b.levels, b.convention) {
@@ -35,8 +38,7 @@ fn check_alike([first, second]: [&StoredRun; 2]) -> Result<()> {
 
 /// Each held-out student's list by their id, as a digest of its colleges' ids and places.
 fn list_digests(path: &Path) -> Result<HashMap<String, u64>> {
-    let wanted = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
-    let run = StoredRun::named(path, &wanted)?;
+    let run = StoredRun::named(path, &HELD_OUT_FILES)?;
     if run.files().select(&HELD_OUT_LISTS).files.is_empty() {
         bail!(
             "the runs read different preferences, and {} keeps no held-out lists that would show \
@@ -44,7 +46,7 @@ fn list_digests(path: &Path) -> Result<HashMap<String, u64>> {
             run.store.folder.name()
         );
     }
-    let files = run.verified(&wanted[1..])?;
+    let files = run.verified(&HELD_OUT_FILES[1..])?;
     let (colleges, mut digests) = (read_model(&files.store)?.colleges.clone(), HashMap::default());
     for (_, ids, lists) in read_held_out(&files.store)?.into_values() {
         let ids = id_texts(&ids);
@@ -90,11 +92,11 @@ fn measure_table(
             run.store.folder.name()
         );
     }
-    run.verified(&[&[FEATURES][..], &HELD_OUT_LISTS].concat())?;
+    run.verified(&HELD_OUT_FILES[1..])?;
     let (model, mut held_out) = (read_model(&run.store)?, read_held_out(&run.store)?);
     let shards = read_students(&run.store, &model)?;
-    let (colleges, ids) =
-        (&model.colleges, concatenated(&Vec::from_iter(shards.iter().map(|x| x.0.clone())))?);
+    let colleges = &model.colleges;
+    let ids = concatenated(&Vec::from_iter(shards.iter().map(|x| x.0.clone())))?;
     let sides = [("the run's students", ids), ("the run's colleges", colleges.ids.array.clone())];
     let table = TablePath::new(path, "give a run's folder, or a table of scores").open()?;
     let market = KnownMarket { sides, labels: None, lists: None, period: None };
@@ -109,9 +111,8 @@ fn measure_table(
             for (row, list) in lists.iter().enumerate().filter(|x| !x.1.is_empty()) {
                 let open = &colleges.set.open(students, row);
                 let given = keep_open(&scores[start + row], open, &mut kept);
-                let mut values = sums
-                    .add(Query { students, row, open, list }, Ranking::Given(given, open.len()))
-                    .to_vec();
+                let query = Query { students, row, open, list };
+                let mut values = sums.add(query, Ranking::Given(given, open.len())).to_vec();
                 values.resize(width, f64::NAN);
                 measured.push((split, ids.value(row).to_owned(), given.is_empty(), values));
             }
@@ -136,10 +137,8 @@ fn measure_table(
 /// Compares two runs, or a run and a table. A difference is the second's value less the first's.
 pub fn compare_runs(paths: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRow>> {
     let are_runs = paths.map(|path| is_run(path, &Default::default()));
-    let for_table = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
-    let wanted =
-        [&[STUDENT_METRICS, SLICES][..], if are_runs == [true; 2] { &[][..] } else { &for_table }]
-            .concat();
+    let for_table = if are_runs == [true; 2] { &[][..] } else { &HELD_OUT_FILES };
+    let wanted = [&[STUDENT_METRICS, SLICES], for_table].concat();
     let [first, second] =
         [0, 1].map(|at| are_runs[at].then(|| StoredRun::named(paths[at], &wanted)).transpose());
     let sides = [first?, second?];

@@ -76,13 +76,12 @@ impl Gate<'_> {
         let mut counts = Vec::new();
         for (table, &rows) in self.manifest.table_stats.rows.iter().filter(|x| is_counted(x.0)) {
             let bytes = |run: &Manifest| Some(run.inputs.get(table)?.bytes as usize);
-            counts.extend(match theirs.table_stats.rows.get(table) {
-                Some(&before) => Some((table.clone(), "rows", (rows, before))),
+            if let Some(&before) = theirs.table_stats.rows.get(table) {
+                counts.push((table.clone(), "rows", (rows, before)));
+            } else if let Some(sizes) = bytes(self.manifest).zip(bytes(theirs)) {
                 // An earlier release did not count the rows of the priorities.
-                None => {
-                    bytes(self.manifest).zip(bytes(theirs)).map(|x| (table.clone(), "bytes", x))
-                }
-            });
+                counts.push((table.clone(), "bytes", sizes));
+            }
         }
         // The rows of earlier periods would hide the loss of the last one's.
         if let (Some(now), Some(then)) = (&self.manifest.cohort, &theirs.cohort)
@@ -106,8 +105,8 @@ impl Gate<'_> {
             self.record.published_ndcg = Some(figures.ndcg);
             return Ok(());
         }
-        let (cohort, levels) =
-            (Cohort::open(self.cohort.clone())?, self.manifest.settings.evaluate.levels);
+        let cohort = Cohort::open(self.cohort.clone())?;
+        let levels = self.manifest.settings.evaluate.levels;
         let model = Arc::unwrap_or_clone(read_model(&files.store)?);
         let ours = Rating::on_cohort(&*read_model(&self.model.store)?, &cohort, levels)?;
         let today = Rating::on_cohort(&model, &cohort, levels)?;

@@ -67,11 +67,10 @@ fn are_same(today: &Config, published: &Config) -> bool {
 /// Whether a run names other priorities for the same preferences. That is another policy, whose
 /// table may have any length. A name that differs only in its digits is the next night's export.
 pub(super) fn tries_other_priorities(today: &Config, published: &Config) -> bool {
+    let is_digit = |x: char| x.is_ascii_digit();
     let priorities = |config: &Config| {
         let keys = &config.priorities()?.0;
-        let path = PathBuf::from(keys.path.clone())
-            .to_string_lossy()
-            .replace(|x: char| x.is_ascii_digit(), "");
+        let path = PathBuf::from(keys.path.clone()).to_string_lossy().replace(is_digit, "");
         let path = PathBuf::from(path).into();
         Some(TableKeys { path, version: None, ..keys.clone() })
     };

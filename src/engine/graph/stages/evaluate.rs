@@ -10,8 +10,7 @@ use crate::error::{AtPath, Result};
 use crate::evaluate::{EvaluateOptions, Evaluation, Evaluator, OURS, SplitTotals, StudentMetrics};
 use crate::format::{STUDENT_METRICS, comparison_columns, read_model, write_student_metrics};
 use crate::graph::step::{Job, JobFiles, Step, Workspace};
-use crate::monitor::{Monitor, Stage};
-use crate::{model::RankingModel, score::ScoreReader, store::Store, train::TrainSpec};
+use crate::{monitor::Stage, store::Store, train::TrainSpec};
 
 #[derive(Serialize)]
 pub struct EvaluateStep {
@@ -31,47 +30,24 @@ pub struct MetricsAhead {
     pub totals: OnceCell<SplitTotals>,
 }
 
-impl MetricsAhead {
-    /// Does `job` in one pass with the reader `beside`.
-    pub(super) fn measure<R: ScoreReader>(
-        &self,
-        job: &EvaluateJob,
-        (cohort, model): (&Cohort, &RankingModel),
-        beside: R,
-        monitor: &Monitor,
-    ) -> Result<R> {
-        let (evaluator, store) = (job.evaluator(cohort), Store::from(self.folder.path()));
-        let (totals, beside) = evaluator.by_split_beside(
-            beside,
-            model,
-            cohort,
-            job.completions,
-            &job.sink(Some(&store)),
-            monitor,
-        )?;
-        _ = self.totals.set(totals);
-        Ok(beside)
-    }
-}
-
 impl Step for EvaluateStep {
     const STAGE: Stage = Stage::Evaluate;
     type Output = Evaluation;
 
     fn run(self, workspace: &Workspace) -> Result<Evaluation> {
         let (files, job) = (&self.files, &self.job);
-        let mut parts = match self.ahead.and_then(|x| Some((x.totals.into_inner()?, x.folder))) {
-            Some((totals, folder)) => {
-                let [from, to] = [folder.path(), &workspace.store.folder]
-                    .map(|x| x.join(STUDENT_METRICS.trim_end_matches('/')));
-                std::fs::rename(from, &to).or_cannot("create", &to)?;
-                vec![totals]
-            }
-            _ => workspace.map(job, files.clone())?,
-        }
-        .into_iter();
-        let mut totals = parts.next().expect("there is a part");
-        parts.for_each(|part| totals.iter_mut().zip(part).for_each(|(all, x)| all.1.merge(x.1)));
+        let ahead = self.ahead.and_then(|x| Some((x.totals.into_inner()?, x.folder)));
+        let mut totals = if let Some((totals, folder)) = ahead {
+            let table = STUDENT_METRICS.trim_end_matches('/');
+            let (from, to) = (folder.path().join(table), workspace.store.folder.join(table));
+            std::fs::rename(from, &to).or_cannot("create", &to)?;
+            totals
+        } else {
+            let mut parts = workspace.map(job, files.clone())?.into_iter();
+            let mut sum = parts.next().expect("there is a part");
+            parts.for_each(|part| sum.iter_mut().zip(part).for_each(|(all, x)| all.1.merge(x.1)));
+            sum
+        };
         let cohort = &Cohort::open(files.cohort.clone())?;
         if let Some((count, spec)) = &self.folds {
             let (model, sink) = (read_model(&files.shared.store)?, job.sink(workspace.details()));
@@ -92,19 +68,18 @@ pub struct EvaluateJob {
 }
 
 impl EvaluateJob {
-    fn evaluator<'a>(&'a self, cohort: &'a Cohort) -> Evaluator<'a> {
+    pub(super) fn evaluator<'a>(&'a self, cohort: &'a Cohort) -> Evaluator<'a> {
         Evaluator::new(OURS, &self.options, cohort.latest_colleges(), self.popularity.clone())
     }
 
-    fn sink(
+    pub(super) fn sink(
         &self,
         store: Option<&Store>,
     ) -> impl Fn(&Shard, &str, StudentMetrics) -> Result<()> + Sync {
         let measures = self.options.student_measures();
-        move |shard, split, metrics| {
-            store.map_or(Ok(()), |store| {
-                write_student_metrics(store, shard, split, metrics, &measures)
-            })
+        move |shard, split, metrics| match store {
+            Some(store) => write_student_metrics(store, shard, split, metrics, &measures),
+            None => Ok(()),
         }
     }
 }

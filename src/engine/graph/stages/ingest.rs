@@ -34,9 +34,8 @@ impl Step for IngestStep<'_> {
     fn run(self, workspace: &Workspace) -> Result<Self::Output> {
         let Self { inputs: PinnedInputs { mut fingerprints, open }, mut roles, other_rows } = self;
         let (mut inputs, store) = (open()?, workspace.store);
-        if inputs.runs.contains_key("priorities")
-            && roles.priorities.as_ref().is_some_and(|x| x.refuses_unranked)
-        {
+        let refuses_unranked = roles.priorities.as_ref().is_some_and(|x| x.refuses_unranked);
+        if refuses_unranked && inputs.runs.contains_key("priorities") {
             bail!(
                 "`assign.unranked = \"unacceptable\"` has no effect with a run as `assign.priorities`, \
                  whose model scores every student in place of the colleges' stated lists; give the \
@@ -44,8 +43,8 @@ impl Step for IngestStep<'_> {
             );
         }
         inputs.keep_swapped("priorities", store)?;
-        let (sources, model) =
-            (Sources { other_rows, ..inputs.sources() }, inputs.model.map(Arc::new));
+        let sources = Sources { other_rows, ..inputs.sources() };
+        let model = inputs.model.map(Arc::new);
         if let Some(model) = &model {
             let (files, copy) = (&model.files, store.within(PRETRAINED));
             copy.keep(DESCRIPTION, model, |_| {
@@ -58,9 +57,7 @@ impl Step for IngestStep<'_> {
             return Ok((encode(workspace.monitor)?, fingerprints));
         };
         let (sample, warnings) = workspace.monitor.with_warnings(encode);
-        Ok((
-            cluster.ingest((sample?, warnings), &roles, &mut fingerprints, workspace)?,
-            fingerprints,
-        ))
+        let summary = cluster.ingest((sample?, warnings), &roles, &mut fingerprints, workspace)?;
+        Ok((summary, fingerprints))
     }
 }

@@ -29,12 +29,11 @@ impl Step for ListModelStep {
 
     fn run(self, workspace: &Workspace) -> Result<()> {
         let ((cohort, model), monitor) = (&self.files.open()?, workspace.monitor);
-        let (learner, pretrained) =
-            (ListLearner { cohort, monitor }, self.pretrained.as_ref().map(read_pretrained));
+        let learner = ListLearner { cohort, monitor };
+        let pretrained = self.pretrained.as_ref().map(read_pretrained).transpose()?;
         // A stored model of lists fits only its own similarity, which sets the scores' scale.
-        let pretrained = pretrained
-            .transpose()?
-            .filter(|x| x.ranking.parameters.similarity == model.parameters.similarity);
+        let similarity = model.parameters.similarity;
+        let pretrained = pretrained.filter(|x| x.ranking.parameters.similarity == similarity);
         let lists = match pretrained.map(|x| x.lists(monitor)).transpose()?.flatten() {
             Some(lists) => ListModel::clone(&lists),
             None => {

@@ -10,7 +10,6 @@ mod mutual;
 mod other_side;
 mod pairs;
 mod refit;
-
 mod scenarios;
 mod score;
 mod simulate;
@@ -26,7 +25,6 @@ pub use mutual::MutualStep;
 pub use other_side::OtherSideStep;
 pub use pairs::{PairsJob, PairsStep};
 pub use refit::RefitStep;
-
 pub use scenarios::ScenariosStep;
 pub use score::ScoreStep;
 pub use simulate::SimulateStep;

@@ -6,7 +6,6 @@ use crate::cohort::{Cohort, KnownMarket, PriorityRoles, Roles, TableKeys, scores
 use crate::format::{keep_other_run, keep_other_table, read_other_side};
 use crate::graph::inputs::PinnedInputs;
 use crate::graph::step::{Step, Workspace};
-
 use crate::{
     error::Result, market::standardised, monitor::Stage, settings::OTHER_SIDE, store::Artifacts,
 };
@@ -31,11 +30,8 @@ impl Step for OtherSideStep<'_> {
             keep_other_run(store, &inputs.runs[OTHER_SIDE])?;
             return read_other_side(store, colleges)?.0.positions(&students).map(drop);
         };
-        let keys = PriorityRoles {
-            key: "mutual.other".to_owned(),
-            keys: self.keys,
-            refuses_unranked: false,
-        };
+        let key = "mutual.other".to_owned();
+        let keys = PriorityRoles { key, keys: self.keys, refuses_unranked: false };
         let scores =
             scores_by_id(table, KnownMarket::of(&cohort)?, (&self.roles, Some(keys)), monitor)?;
         keep_other_table(store, students, &standardised(&scores, colleges.texts.len()))

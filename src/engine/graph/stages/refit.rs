@@ -24,13 +24,11 @@ impl Step for RefitStep {
     type Output = ();
 
     fn run(self, workspace: &Workspace) -> Result<()> {
-        let (cohort, evaluated) =
-            (&Cohort::open(self.cohort.clone())?, read_model(&self.evaluated.store)?);
-        let lists = ListStatsJob { gain_levels: self.spec.gain_levels, takes_everyone: true };
-        let (lists, pairs) = (
-            lists.sum(&self.cohort, workspace)?,
-            TrainingPairs::new(PairSource::AllLists, &self.spec),
-        );
+        let cohort = &Cohort::open(self.cohort.clone())?;
+        let evaluated = read_model(&self.evaluated.store)?;
+        let job = ListStatsJob { gain_levels: self.spec.gain_levels, takes_everyone: true };
+        let lists = job.sum(&self.cohort, workspace)?;
+        let pairs = TrainingPairs::new(PairSource::AllLists, &self.spec);
         let model = workspace.with_training_set((cohort, workspace.store), pairs, |data| {
             workspace.training(cohort, &self.spec).refit(data, lists, &evaluated, self.epochs)
         })?;

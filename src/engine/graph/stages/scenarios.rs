@@ -35,18 +35,12 @@ impl Step for ScenariosStep<'_> {
         let cohort = Cohort::open(self.cohort)?;
         let reader = ScenarioReader::new(&cohort, self.roles, self.fitted, priorities);
         for (at, keys) in self.scenarios.iter().enumerate() {
-            let (name, store) = (
-                |table| format!("{SCENARIO}{} {table}", at + 1),
-                workspace.store.within(&at.to_string()),
-            );
+            let name = |table| format!("{SCENARIO}{} {table}", at + 1);
+            let store = workspace.store.within(&at.to_string());
             let [colleges, students, priorities] =
                 ["colleges", "students", "priorities"].map(|x| inputs.tables.remove(&name(x)));
-            reader.read(
-                keys,
-                ScenarioSources { colleges, students, priorities },
-                &store,
-                workspace.monitor,
-            )?;
+            let sources = ScenarioSources { colleges, students, priorities };
+            reader.read(keys, sources, &store, workspace.monitor)?;
             inputs.keep_swapped(&name("priorities"), &store)?;
         }
         Ok(())

@@ -6,14 +6,12 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::evaluate::{EvaluateStep, MetricsAhead};
-use crate::cohort::{Cohort, LISTS};
+use crate::cohort::{Cohort, LISTS, View};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::format::{ScoreTable, ScoreWriter, ScoringRecord};
 use crate::graph::step::{Job, JobFiles, Step, Workspace};
-use crate::{
-    cohort::View, model::RankingModel, monitor::Stage, score::read_scores, settings::ScoreOptions,
-    store::Store,
-};
+use crate::score::read_scores;
+use crate::{model::RankingModel, monitor::Stage, settings::ScoreOptions, store::Store};
 
 #[derive(Serialize)]
 pub struct ScoreStep<'a> {
@@ -30,15 +28,21 @@ impl Step for ScoreStep<'_> {
 
     fn run(self, workspace: &Workspace) -> Result<ScoringRecord> {
         let parts = match self.evaluation {
-            Some((step, ahead)) => {
-                let (cohort, model) = &step.files.open()?;
+            Some((EvaluateStep { files, job, .. }, ahead)) => {
+                let (cohort, model) = &files.open()?;
                 let writers = self.options.writers(cohort, model, workspace.store)?;
-                vec![
-                    ahead
-                        .measure(&step.job, (cohort, model), writers, workspace.monitor)?
-                        .0
-                        .is_named,
-                ]
+                let (evaluator, store) = (job.evaluator(cohort), Store::from(ahead.folder.path()));
+                let (sink, monitor) = (&job.sink(Some(&store)), workspace.monitor);
+                let (totals, writers) = evaluator.by_split_beside(
+                    writers,
+                    model,
+                    cohort,
+                    job.completions,
+                    sink,
+                    monitor,
+                )?;
+                _ = ahead.totals.set(totals);
+                vec![writers.0.is_named]
             }
             None => workspace.map(self.options, self.files)?,
         };
@@ -77,8 +81,8 @@ impl ScoreOptions {
         if !store.is_in_memory() {
             self.check_room(&store.folder, cohort.shard_starts()[shards] * colleges)?;
         }
-        let (writer, k) =
-            (|table| ScoreWriter::new(store, table, colleges), self.top_k.get() as usize);
+        let writer = |table| ScoreWriter::new(store, table, colleges);
+        let k = self.top_k.get() as usize;
         let matrix = self.matrix.then(|| writer(ScoreTable::Matrix));
         let completions = self.completions.then(|| writer(ScoreTable::Completions(k, model)));
         Ok((writer(ScoreTable::Recommendations(k, model)), (matrix, completions)))

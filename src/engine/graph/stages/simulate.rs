@@ -36,8 +36,8 @@ impl SimulateStep<'_> {
             return Ok(Some(evaluated));
         }
         let mut model = for_cohort(&before, cohort, evaluated.parameters.similarity)?;
-        (model.rules, model.parameters.scale) =
-            (evaluated.rules.clone(), evaluated.parameters.scale);
+        model.rules = evaluated.rules.clone();
+        model.parameters.scale = evaluated.parameters.scale;
         Ok(Some(model.into()))
     }
 }
@@ -48,8 +48,8 @@ impl Step for SimulateStep<'_> {
 
     fn run(self, &Workspace { store, monitor, .. }: &Workspace) -> Result<Simulation> {
         let ((cohort, model), lists) = (&self.files.open()?, &*read_list_model(&self.lists.store)?);
-        let (run, mut all) =
-            (&self.priorities.open_run()?, vec![(Scenario::baseline(cohort)?, None)]);
+        let run = &self.priorities.open_run()?;
+        let mut all = vec![(Scenario::baseline(cohort)?, None)];
         all[0].0.colleges.labels = cohort.labels()?;
         for files in each_scenario(&self.scenarios) {
             let run = files.within(SWAPPED).map(read_swapped).transpose()?;
@@ -69,10 +69,9 @@ impl Step for SimulateStep<'_> {
             writer.write_chances(at, market, shard, rows)
         })?;
         writer.write_results(&scenarios)?;
-        let backtest = self
-            .backtested(cohort)?
-            .map(|x| Backtest::run(cohort, (&x, lists), rule, options, monitor));
-        let backtest = backtest.transpose()?.flatten();
+        let test =
+            |x: Arc<RankingModel>| Backtest::run(cohort, (&x, lists), rule, options, monitor);
+        let backtest = self.backtested(cohort)?.map(test).transpose()?.flatten();
         backtest.iter().try_for_each(|backtest| writer.write_backtest(backtest))?;
         let is_drift_measured = lists.counts.iter().filter(|period| period.lists > 0).count() > 1;
         let (draws, drift) = (options.draws, appeals.drift);

@@ -38,20 +38,18 @@ impl Step for TrainStep<'_> {
         let (cohort, monitor) = (&Cohort::open(self.cohort.clone())?, workspace.monitor);
         let source =
             if self.pairs.is_some() { PairSource::Table } else { PairSource::TrainingLists };
-        let (pairs, table) =
-            (TrainingPairs::new(source, &self.spec), self.pairs.unwrap_or_default());
+        let pairs = TrainingPairs::new(source, &self.spec);
+        let table = &self.pairs.unwrap_or_default().store;
         let cold = |why| monitor.warn(format!("training starts cold: {why}"));
         let start = self.start.and_then(|load| load(cohort).map_err(cold).ok());
         let training = workspace.training(cohort, &self.spec);
-        let (trained, race) =
-            workspace.with_training_set((cohort, &table.store), pairs, |data| {
-                if !self.tune {
-                    return training
-                        .fit(data, start.as_ref().map(|(id, start)| (id.as_str(), start)));
-                }
-                let (trials, winner) = training.tune(data)?;
-                write_trials(workspace.store, &trials).map(|()| (winner, Vec::new()))
-            })?;
+        let (trained, race) = workspace.with_training_set((cohort, table), pairs, |data| {
+            if !self.tune {
+                return training.fit(data, start.as_ref().map(|(id, start)| (id.as_str(), start)));
+            }
+            let (trials, winner) = training.tune(data)?;
+            write_trials(workspace.store, &trials).map(|()| (winner, Vec::new()))
+        })?;
         let Trained { weights, history, summary } = trained;
         keep_weights(workspace.store, &weights.into(), &cohort.encoders)?;
         write_history(workspace.store, &history)?;
