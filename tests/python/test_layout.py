@@ -25,7 +25,9 @@ def module_of(file):
     return tuple(part for part in parts[parts[0] in GROUPS :] if part not in ("mod", "lib"))
 
 
-SOURCES = [x for x in SOURCE.rglob("*.rs") if x.stem not in ("main", "build", "testing")]
+# A file named `no_*` takes the place of another where a Cargo feature is off.
+SKIPPED = re.compile(r"main|build|testing|no_\w+")
+SOURCES = [file for file in SOURCE.rglob("*.rs") if not SKIPPED.fullmatch(file.stem)]
 FILES = {module_of(file): code_of(file) for file in SOURCES if module_of(file)}
 
 

@@ -210,7 +210,14 @@ fn a_profile_must_say_which_colleges_are_open() {
     let model = Model::load(&run.folder).unwrap();
     assert!(model.recommend(&Profile::new(), 9).unwrap_err().to_string().contains("`only`"));
     assert_eq!(model.recommend(&Profile::new().with_only([2]), 9).unwrap().len(), 1);
-    assert!(model.score_batch(&batch(&project.input("students"))).is_err());
+
+    // The run holds the open colleges of its own students, and of nobody else.
+    let own = model.score_batch(&batch(&project.input("students"))).unwrap();
+    let open =
+        |student: usize| (0..8).filter(|&at| own[student][at].is_finite()).collect::<Vec<_>>();
+    assert_eq!((open(0), open(1)), (vec![0, 6], vec![3, 7]));
+    let others = project.input("students").with("student_id", ints(STUDENTS..2 * STUDENTS));
+    assert!(model.score_batch(&batch(&others)).is_err());
 }
 
 #[test]

@@ -73,11 +73,18 @@ fn sets_and_words_are_features_only_when_asked_for() {
 
 #[test]
 fn an_overlap_finds_what_is_too_rare_to_learn_term_by_term() {
-    let project = market(1000);
-    let without = ndcg(&project.run(&SETS));
-    for keys in [SETS, TEXT, IGNORED] {
-        let with = ndcg(&project.run(&with_overlap(keys)));
-        assert!(with > without + 0.05, "{keys:?}: {with} {without}");
+    // A skill is rare where there are many skills, or few training students. Among 1,000 skills
+    // most lists are partly drawn by chance, so no model can do as well.
+    for (skills, split, floor, gain) in
+        [(300, "split.test=0.7", 0.65, 0.1), (1000, "split.test=0.1", 0.4, 0.05)]
+    {
+        let project = market(skills);
+        let quality = |keys: &[&str]| ndcg(&project.run(&[keys, &[split]].concat()));
+        let without = quality(&SETS);
+        for keys in [SETS, TEXT, IGNORED] {
+            let with = quality(&with_overlap(keys));
+            assert!(with > floor && with > without + gain, "{skills} {keys:?}: {with} {without}");
+        }
     }
 }
 

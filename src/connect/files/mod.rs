@@ -6,6 +6,7 @@ mod delta;
 mod download;
 mod lakes;
 mod listing;
+mod open;
 mod path;
 mod source;
 

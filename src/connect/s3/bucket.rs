@@ -15,12 +15,6 @@ use super::faults::{is_refusal, request_error};
 use crate::error::{Error, Result, bail};
 use crate::url::{bucket_and_key, check_url};
 
-/// Stands in a listed name for a part or a character that no path can have. Unicode keeps this
-/// character for a program's own use.
-pub const ODD: &str = "\u{fdd0}";
-/// Linux's limit for the name of a file.
-const MAX_PART_BYTES: usize = 255;
-
 /// An object's ETag; `None` for an object that is not there.
 pub type Version = Option<String>;
 
@@ -30,12 +24,6 @@ pub struct Object {
     pub name: String,
     pub bytes: u64,
     pub version: Version,
-}
-
-/// How messages show a listed name that no file can have; `None` for any other name.
-pub fn odd_name(name: &str) -> Option<String> {
-    let is_odd = name.contains(ODD) || name.split('/').any(|part| part.len() > MAX_PART_BYTES);
-    is_odd.then(|| name.replace(ODD, ""))
 }
 
 pub struct Bucket {

@@ -5,8 +5,10 @@ mod bucket;
 mod client;
 mod copies;
 mod faults;
+mod odd_names;
 mod transfer;
 
-pub use bucket::{Bucket, Object, Version, odd_name};
+pub use bucket::{Bucket, Object, Version};
 pub use client::Session;
 pub use copies::{lasting_folder, mirror_in, place_for_copy};
+pub use odd_names::odd_name;

@@ -1,27 +1,12 @@
 //! An epoch on many machines: each trains its own students from one start, and the results merge.
 
 use rand::{RngExt, SeedableRng};
-use serde::{Deserialize, Serialize};
 
-use super::optimizer::{OptimizerSpec, OptimizerState};
+use super::epoch_spec::{ClusterEpoch, EpochSpec, OptimizerSpec, OptimizerState};
 use super::{loss::LossSum, parallel::ParallelSgd};
 use super::{stats::TrainingStats, training_set::TrainingSet};
 use crate::cohort::{Cohort, View};
 use crate::{error::Result, monitor::Monitor, random::Stream};
-
-/// What every machine is told for one epoch.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct EpochSpec {
-    optimizer: OptimizerSpec,
-    /// The totals over all the machines' students, so that the penalty is shared among them all.
-    stats: TrainingStats,
-    seed: u64,
-}
-
-/// Has every machine train one epoch from a state, and hands on their results in a fixed order.
-pub type ClusterEpoch<'a> = dyn Fn(&EpochSpec, &OptimizerState, &mut dyn FnMut(LossSum, OptimizerState)) -> Result<()>
-    + Sync
-    + 'a;
 
 impl EpochSpec {
     /// Trains one machine's students, `data`, for this epoch.

@@ -5,7 +5,8 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, Checkpoints, Epoch};
-use super::optimizer::{AveragedSgd, Optimizer, OptimizerSpec};
+use super::epoch_spec::OptimizerSpec;
+use super::optimizer::{AveragedSgd, Optimizer};
 use super::options::{Mode, TrainOptions};
 use super::popularity::{Method, popularity_weights};
 use super::{reference::ReferenceSgd, training_set::TrainingSet, warm_start::WarmStart};

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use ndarray::{Axis, Zip, concatenate, s};
 
-use super::{optimizer::OptimizerState, shared::SharedWeights};
+use super::{epoch_spec::OptimizerState, shared::SharedWeights};
 use crate::kernels::{AdaGrad, Buffer, NO_FEATURE};
 use crate::{features::Rows, index::CollegeIndex};
 

@@ -3,6 +3,7 @@
 mod batch;
 mod checkpoint;
 mod cluster;
+mod epoch_spec;
 mod epochs;
 mod factorize;
 mod fallback;
@@ -27,10 +28,9 @@ mod tune;
 mod warm_start;
 
 pub use checkpoint::{Checkpoint, Checkpoints, Epoch};
-pub use cluster::{ClusterEpoch, EpochSpec};
+pub use epoch_spec::{ClusterEpoch, EpochSpec, OptimizerState};
 pub use epochs::{Trained, TrainingSummary};
 pub use factorize::{FactorOptions, FactorSummary, Factorizer};
-pub use optimizer::OptimizerState;
 pub use options::{LossChoice, Mode, TrainOptions};
 pub use personalize::for_cohort;
 pub use popularity::Method;

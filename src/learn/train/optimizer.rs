@@ -1,9 +1,9 @@
 //! What the epoch loop asks of an optimizer, and the usual one: AdaGrad, averaged over its epochs.
 
 use ndarray::{Array2, ArrayView2};
-use serde::{Deserialize, Serialize};
 
-use super::loss::{Loss, LossSum};
+use super::epoch_spec::{OptimizerSpec, OptimizerState};
+use super::loss::LossSum;
 use super::{checkpoint::Checkpoint, training_set::TrainingSet, warm_start::WarmStart};
 use crate::{error::Result, monitor::Monitor, random::Stream};
 
@@ -24,21 +24,6 @@ pub trait Optimizer {
     fn state(&self) -> Vec<Array2<f32>>;
     /// Goes on from a checkpoint of a training under `seed`, if the checkpoint holds a state.
     fn resume(&mut self, checkpoint: &Checkpoint, seed: u64);
-}
-
-/// [W P], and AdaGrad's sums of squares.
-pub type OptimizerState = [Array2<f32>; 2];
-
-/// The settings of AdaGrad for one training.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct OptimizerSpec {
-    pub loss: Loss,
-    pub rate: f32,
-    /// The L2 penalty of each row of W.
-    pub penalties: Vec<f32>,
-    pub deterministic: bool,
-    /// How many colleges each batch samples.
-    pub sample_size: usize,
 }
 
 pub struct AveragedSgd<'a> {

@@ -8,8 +8,8 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use super::batch::{Batch, BatchStudent};
+use super::epoch_spec::{OptimizerSpec, OptimizerState};
 use super::id_weights::{IdBatch, IdWeights};
-use super::optimizer::{OptimizerSpec, OptimizerState};
 use super::training_set::{SHARDS_AT_ONCE, TrainingSet};
 use super::{sample::CollegeSample, shared::SharedWeights};
 use crate::kernels::{AdaGrad, Buffer};

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ndarray::Array2;
 
-use super::optimizer::OptimizerState;
+use super::epoch_spec::OptimizerState;
 use crate::kernels::{AdaGrad, Buffer, adagrad_step};
 
 /// W, and AdaGrad's sum of squared gradients for each weight. When two workers update one row at

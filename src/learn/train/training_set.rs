@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{cluster::ClusterEpoch, stats::TrainingStats};
+use super::{epoch_spec::ClusterEpoch, stats::TrainingStats};
 use crate::cohort::{Shard, View};
 use crate::features::{CollegeSet, Encoded, Encoders, are_few};
 use crate::pairs::{PairOptions, QueryGroups};

@@ -7,7 +7,7 @@ use ndarray::{Array2, aview1};
 use rayon::prelude::*;
 
 use super::{colleges::ListColleges, context::Context, draw::Drawer};
-use super::{gradient::learned_offsets, sample::Listed, walk::Walk};
+use super::{gradient::learned_offsets, sample::ListedShard, walk::Walk};
 use crate::cohort::{Colleges, Lists, View};
 use crate::model::{ChoiceCounts, PeriodCounts, RankingModel};
 use crate::{error::Result, features::Encoded, kernels::softmax, monitor::Monitor};
@@ -64,7 +64,7 @@ impl ListCounter<'_> {
     }
 
     fn of_shard(&self, view: &View, number: usize) -> Result<(usize, Vec<Array2<f32>>)> {
-        let Some(listed) = Listed::read(view, number)? else { return Ok((0, Vec::new())) };
+        let Some(listed) = ListedShard::read(view, number)? else { return Ok((0, Vec::new())) };
         let blocks = listed.rows.len().div_ceil(BLOCK_LISTS);
         let stands_for = blocks as f32 / blocks.div_ceil(PROFILE_STRIDE) as f32;
         let sums = (0..blocks).into_par_iter().map(|block| {

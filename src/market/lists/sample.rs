@@ -12,14 +12,14 @@ use crate::{error::Result, input::id_texts, model::RankingModel, random::named};
 const CLOSED: f32 = -1e9;
 
 /// One shard's students who have a list, with each tie in a random order.
-pub struct Listed<'a> {
+pub struct ListedShard<'a> {
     shard: Shard<'a>,
     lists: Lists,
     /// The shard's rows that have a list.
     pub rows: Vec<usize>,
 }
 
-impl<'a> Listed<'a> {
+impl<'a> ListedShard<'a> {
     /// Returns `None`, and reads no profile, if nobody in the shard has a list.
     pub fn read(view: &'a View, number: usize) -> Result<Option<Self>> {
         let mut lists = view.lists(number)?;
@@ -62,7 +62,7 @@ pub fn sample_lists(
 ) -> Result<Vec<ListBatch>> {
     let (mut batches, mut room) = (Vec::new(), most);
     for &shard in &view.shards {
-        let Some(listed) = Listed::read(view, shard)? else { continue };
+        let Some(listed) = ListedShard::read(view, shard)? else { continue };
         let (period, count) = (listed.shard.period(), listed.rows.len().div_ceil(size));
         let model = model.parameters.for_colleges(&view.cohort.colleges[period])?;
         let batch = |number| {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::s3::bucket::ODD;
+use crate::s3::odd_names::ODD;
 
 static KEYS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("(<Key>|<Prefix>)([^<]+)").expect("a fixed pattern"));
