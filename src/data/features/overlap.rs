@@ -291,11 +291,8 @@ mod tests {
         let [a, b, c, d] = [10.0, 3.0, 2.0, 1.0].map(|holders: f32| (40.0 / holders).ln().powi(2));
         let cosine = (a + b) / ((a + b + c) * (a + b + 2.0 * d)).sqrt();
         let expected = [2.0, 0.0, 1.0, 1.0, 2f32.sqrt(), 0.5, 0.4, cosine];
-        assert!(
-            features(0).iter().zip(expected).all(|(&x, y)| close(x, y, 1e-5)),
-            "{:?}",
-            features(0)
-        );
+        let found = features(0);
+        assert!(found.iter().zip(expected).all(|(&x, y)| close(x, y, 1e-5)), "{found:?}");
         assert_eq!(features(2), [0.0; WIDTH]);
         let behind =
             [0, 2, 3].map(|at| terms_behind(&rules, at, [&ours[0usize], &theirs[0usize]]).concat());

@@ -156,12 +156,9 @@ impl Meaning {
 mod tests {
     use super::*;
 
-    fn of(lists: &[&[i32]], high_first: bool) -> Option<Meaning> {
-        Meaning::of(
-            lists.iter().map(|list| list.iter().map(|&x| x.into()).collect()),
-            "rank",
-            high_first,
-        )
+    fn of<T: Copy + Into<f64>>(lists: &[&[T]], high_first: bool) -> Option<Meaning> {
+        let lists = lists.iter().map(|list| list.iter().map(|&x| x.into()).collect());
+        Meaning::of(lists, "rank", high_first)
     }
 
     #[test]
@@ -177,20 +174,12 @@ mod tests {
         let pairs = [vec![0.0, 1.0], vec![1.0, 0.0]];
         assert_eq!(Meaning::of(pairs.into_iter(), "choice", false), Some(Meaning::Flags));
         assert_eq!(of(&[&[0, 0, 1], &[0, 1, 0]], false), Some(Meaning::Flags));
-        assert_eq!(
-            of(&[&[1, 2, 0, 0], &[1, -99, 2]], false),
-            Some(Meaning::NotRanked(vec![-99.0, 0.0]))
-        );
-        assert_eq!(
-            of(&[&[1, 1, 0, 0, 0, 0], &[1, 2, 0, 0, 0, 0]], false),
-            Some(Meaning::NotRanked(vec![0.0]))
-        );
-        let halves = [vec![1.5, 1.5, 0.0, 0.0], vec![1.0, 2.0, 0.0, 0.0], vec![1.0, 2.0, 0.0, 0.0]];
-        assert_eq!(
-            Meaning::of(halves.into_iter(), "rank", false),
-            Some(Meaning::NotRanked(vec![0.0]))
-        );
-        assert_eq!(of(&[&[1, 2, 999]], false), Some(Meaning::NotRanked(vec![999.0])));
+        let marks = |marks: &[f64]| Some(Meaning::NotRanked(marks.to_vec()));
+        assert_eq!(of(&[&[1, 2, 0, 0], &[1, -99, 2]], false), marks(&[-99.0, 0.0]));
+        assert_eq!(of(&[&[1, 1, 0, 0, 0, 0], &[1, 2, 0, 0, 0, 0]], false), marks(&[0.0]));
+        let (halves, whole) = ([1.5, 1.5, 0.0, 0.0], [1.0, 2.0, 0.0, 0.0]);
+        assert_eq!(of(&[&halves, &whole, &whole], false), marks(&[0.0]));
+        assert_eq!(of(&[&[1, 2, 999]], false), marks(&[999.0]));
         assert_eq!(of(&[&[5, 2, -5]], true), Some(Meaning::Dislikes(2.0)));
     }
 }
