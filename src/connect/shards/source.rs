@@ -9,10 +9,10 @@ use arrow::datatypes::UInt32Type;
 
 use super::file::{ShardColumn, ShardPart, read_array, read_index};
 use crate::error::{AtPath, Error, Result};
-use crate::input::diagnostics::Diagnostics;
 use crate::input::origin::{Lines, Origin, PartOrigin};
 use crate::input::source::{Cells, ColumnReader, Expected, Part, Source, Style};
 use crate::input::stack::{flaws_of, stack};
+use crate::input::{TimeReading, diagnostics::Diagnostics};
 use crate::store::{Fingerprint, Spill};
 
 pub struct ShardSource {
@@ -91,7 +91,7 @@ impl Source for ShardSource {
         for column in columns.map_err(|problem| origin.fault(problem))? {
             let (name, origin, is_own) = (column.name.clone(), origin.clone(), is_own.clone());
             let read = move || {
-                let cells = column.read(&origin)?;
+                let cells = column.read(&origin, TimeReading::Units)?;
                 Ok(Cells { array: filter(&cells.array, &is_own).expect("equally long"), ..cells })
             };
             whole.columns.push((name, Box::new(read)));

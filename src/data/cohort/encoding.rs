@@ -141,8 +141,8 @@ impl Tables {
         self.college_columns =
             encoders.colleges.conform_all(&self.colleges.origin, given, height)?;
         let latest = &self.periods[PeriodIndex::LATEST].colleges;
-        UnknownValues::count(&encoders.colleges, &self.college_columns, latest)
-            .report(&self.colleges.origin, monitor)?;
+        let unknown = UnknownValues::count(&encoders.colleges, &self.college_columns, latest);
+        self.colleges.origin.report(unknown.check(), monitor)?;
         let names =
             |pairs: &[[String; 2]]| Vec::from_iter(pairs.as_flattened().iter().map(|x| folded(x)));
         let has_table = match (&encoders.pairs.table, &self.pair_columns) {

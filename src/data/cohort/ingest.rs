@@ -124,7 +124,7 @@ pub fn ingest(
     })?;
     let (shards, unknown): (Vec<_>, Vec<_>) = shards.into_iter().unzip();
     if let Some(unknown) = unknown.into_iter().reduce(UnknownValues::merge) {
-        unknown.report(&tables.students.origin, monitor)?;
+        tables.students.origin.report(unknown.check(), monitor)?;
     }
     check_open_colleges(&shards, monitor)?;
     let rules = ScoringRules {
@@ -144,7 +144,7 @@ pub fn ingest(
         period: tables.periods[PeriodIndex::LATEST].name.clone(),
         colleges: colleges[PeriodIndex::LATEST].set.len(),
         shards,
-        dropped_choices: tables.dropped_choices,
+        dropped_choices: tables.dropped.count,
         stats: without_names(tables.stats(), &layout.encoders.students),
         spellings: tables.spellings.clone(),
         fitted: Fitted { encoders: layout.encoders, slice_rules },
@@ -211,7 +211,8 @@ impl Tables {
     /// The columns that store `lists`, which are the open choices of the students in `rows`.
     fn list_columns(&self, rows: &[u32], lists: &Lists) -> Columns<'static> {
         let has_stated = |row: &u32| {
-            !self.lists[*row as usize].is_empty() || self.with_dropped.binary_search(row).is_ok()
+            !self.lists[*row as usize].is_empty()
+                || self.dropped.students.binary_search(row).is_ok()
         };
         let each = rows.iter().zip(lists.iter());
         let closed = Vec::from_iter(each.map(|(row, list)| list.is_empty() && has_stated(row)));

@@ -22,22 +22,12 @@ pub(super) struct Link {
     pub cell: u32,
 }
 
-/// The ids that one column lists: colleges if each row is a student's, and else students.
-pub(super) struct ListedIds {
-    pub ids: Ids,
-    /// The row of each id. `None` if each row holds exactly one id.
-    pub rows: Option<Vec<u32>>,
-}
-
-impl ListedIds {
-    /// Whether some row holds more than one id.
-    pub fn has_long_list(&self) -> bool {
-        self.rows.iter().flat_map(|rows| rows.windows(2)).any(|two| two[0] == two[1])
-    }
-
-    pub fn of_column(table: &Table, field: Field) -> Result<Self> {
-        Ok(Self { ids: Ids::read(table, field)?, rows: None })
-    }
+/// The cells that were dropped on request, for an id with no profile.
+#[derive(Default)]
+pub struct Dropped {
+    pub count: usize,
+    /// The students who named a college that was dropped, as rows of their table.
+    pub students: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -46,10 +36,7 @@ pub(super) struct Joined {
     pub links: Vec<Link>,
     /// How many cells name nobody, in rows that have an owner.
     pub blank: usize,
-    /// How many cells were dropped on request, for an id with no profile.
-    pub dropped: usize,
-    /// The students who named a college that was dropped, as rows of their table.
-    pub with_dropped: Vec<u32>,
+    pub dropped: Dropped,
     /// Whose each row is, as a row of their profile table, or [`MISSING`]. It may be left empty for
     /// a table with one pair a row.
     pub owners: Vec<u32>,
@@ -116,14 +103,15 @@ impl Joiner<'_> {
     pub fn join(&self, table: &Table) -> Result<Joined> {
         self.join_cells(table, || {
             let field = table.find(&self.keys.college, &self.key("college"))?;
-            Ok(vec![ListedIds::of_column(table, field)?])
+            Ok(vec![Ids::read(table, field)?])
         })
     }
 
+    /// Joins the ids that `columns` reads: colleges if each row is a student's, and else students.
     pub fn join_cells(
         &self,
         table: &Table,
-        columns: impl FnOnce() -> Result<Vec<ListedIds>> + Send,
+        columns: impl FnOnce() -> Result<Vec<Ids>> + Send,
     ) -> Result<Joined> {
         let field = table.find(self.owner_column(), &self.key(self.nouns()[0]));
         match rayon::join(|| Ids::read(table, field?), columns) {
@@ -135,14 +123,14 @@ impl Joiner<'_> {
         }
     }
 
-    fn link(&self, table: &Table, owners: Ids, columns: Vec<ListedIds>) -> Result<Joined> {
+    fn link(&self, table: &Table, owners: Ids, columns: Vec<Ids>) -> Result<Joined> {
         let (index, [own, other]) = (&*self.index, self.sides());
         let rows = self.period.iter().flat_map(|_| 0..table.height() as u32);
         let named = Vec::from_iter(rows.filter(|&row| owners.has(row as usize)));
         let periods = PeriodColumn::read(table, self.period, &named)?;
         let period_of =
             |row| self.period.map_or(Some(0), |_| index.periods.get(periods.of(row)).copied());
-        let of_colleges = columns.iter().map(|column| &column.ids).filter(|_| other == COLLEGES);
+        let of_colleges = columns.iter().filter(|_| other == COLLEGES);
         let of_colleges = of_colleges.chain((own == COLLEGES).then_some(&owners));
         let by_label =
             self.is_by_label(of_colleges.flat_map(|x| (0..x.len()).filter_map(|at| x.get(at))));
@@ -174,8 +162,8 @@ impl Joiner<'_> {
         let skips_periods = self.other_rows == OtherRows::OfOtherPeriods;
         let (mut unowned, mut earlier_cells) = (Vec::new(), 0);
         let marks = Marks::new(self.keys.choices.as_ref().map_or(&[], |_| self.keys.marks()));
-        for ListedIds { ids, rows } in columns {
-            let row_of = |cell| rows.as_ref().map_or(cell, |rows| rows[cell] as usize);
+        for ids in columns {
+            let row_of = |cell| ids.rows.as_ref().map_or(cell, |rows| rows[cell] as usize);
             let is_mark =
                 |cell| !marks.is_empty() && ids.get(cell).is_some_and(|x| marks.has_text(&x));
             let members = resolve(ids.len(), |cell| {
@@ -185,7 +173,7 @@ impl Joiner<'_> {
                 }
                 profile_row(other, row_of(cell), member)
             });
-            let is_long = is_only && rows.is_none() && self.keys.is_long();
+            let is_long = is_only && ids.rows.is_none() && self.keys.is_long();
             if is_long && !members.contains(&MISSING) && !joined.owners.contains(&MISSING) {
                 // No message will quote an id, and a large table's are most of its memory.
                 joined.keys.push(ids.field);
@@ -212,8 +200,8 @@ impl Joiner<'_> {
                 } else if let Some(id) =
                     ids.get(cell).filter(|x| member != MISSING || !is_gap(x) && !is_mark(cell))
                 {
-                    joined.dropped += usize::from(drops);
-                    joined.with_dropped.extend((student != MISSING).then_some(student));
+                    joined.dropped.count += usize::from(drops);
+                    joined.dropped.students.extend((student != MISSING).then_some(student));
                     unowned.extend((owner == MISSING).then_some(row));
                     let faults =
                         if is_shared(other, row, &id) { &mut shared } else { &mut unknown };

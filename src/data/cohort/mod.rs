@@ -47,7 +47,7 @@ pub use layout::{
     SCORING_RULES, SLICES, encoded_columns, lists_table, part_of, published_tables, read_colleges,
     read_encoded, read_lists, read_scores, score_columns,
 };
-pub use priority_columns::{PriorityColumn, PriorityKey};
+pub use priority_columns::PriorityKey;
 pub use profiles::{read_ids, read_location};
 pub use reading::{Mark, PreferenceRoles};
 pub use roles::{

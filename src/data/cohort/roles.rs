@@ -66,20 +66,19 @@ macro_rules! profile_roles {
 
             fn side<'a>(
                 &'a self,
-                section: &'static str,
+                all: &'a Roles,
+                side: usize,
                 reserved: &[(&'static str, &'a Option<String>)],
-                compared: Vec<(&'static str, &'a str)>,
-                overlap: Vec<&'a str>,
             ) -> SideRoles<'a> {
                 SideRoles {
-                    section,
+                    section: ["students", "colleges"][side],
                     id: &self.id,
                     columns: self.columns.as_deref(),
                     ignore: &self.ignore,
                     declared: self.declared(),
-                    overlap,
+                    overlap: all.overlap.iter().map(|names| names[side].as_str()).collect(),
                     location: self.location.as_ref().map(|names| &names[..]),
-                    compared,
+                    compared: all.compared(side),
                     reserved: reserved.iter().filter_map(|x| Some((x.0, x.1.as_deref()?))).collect(),
                 }
             }
@@ -257,7 +256,7 @@ impl Roles {
 
     pub(super) fn of_students(&self) -> SideRoles<'_> {
         let reserved = [("period", &self.period), ("split.column", &self.split.column)];
-        self.students.side("students", &reserved, self.compared(0), self.overlapping(0))
+        self.students.side(self, 0, &reserved)
     }
 
     pub(super) fn of_colleges(&self) -> SideRoles<'_> {
@@ -265,11 +264,7 @@ impl Roles {
         let capacity = if self.seats_are_a_feature { &None } else { capacity };
         let reserved =
             [("period", period), ("colleges.label", label), ("colleges.capacity", capacity)];
-        self.colleges.side("colleges", &reserved, self.compared(1), self.overlapping(1))
-    }
-
-    fn overlapping(&self, side: usize) -> Vec<&str> {
-        self.overlap.iter().map(|columns| columns[side].as_str()).collect()
+        self.colleges.side(self, 1, &reserved)
     }
 
     /// Two columns overlap by their words if either is text, and else as sets.

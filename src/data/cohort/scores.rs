@@ -55,7 +55,7 @@ fn of_another_model(table: &Table, joiner: &Joiner) -> Result<GivenScores> {
         return Err(table.fault(format!("column `{column}` is empty; check the export")));
     }
     table.warn_of(blank, &format!("row(s) have no `{column}`, and count as absent"));
-    table.warn_of(joined.dropped, "score(s) hold an id that has no profile, and are dropped");
+    table.warn_of(joined.dropped.count, "score(s) hold an id that has no profile, and are dropped");
     Ok(joiner.by_student(&joined.links, |links, out| {
         let scored = links.iter().map(|link| (link.college, sign * scores[link.cell as usize]));
         out.extend(scored.filter(|entry| !entry.1.is_nan()));

@@ -11,7 +11,7 @@ use super::split::{ShardRows, Split};
 use super::stats::{ColumnStats, TableStats};
 use super::{capacities, compared, eligibility, periods, preferences, resubmissions};
 use super::{choice::Lists, joiner::Joiner, periods::Period, roles::Roles, scores::GivenScores};
-use super::{joiner::OtherRows, preferences::StatedLists, priority_columns::PriorityColumns};
+use super::{joiner::OtherRows, links::Dropped, priority_columns::PriorityColumns};
 use super::{scores, slices, split};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Column, Diagnostics, Source, Table, text::ColumnSpellings};
@@ -62,10 +62,8 @@ pub struct Tables {
     /// The periods, the latest first. Without a period column there is one.
     pub periods: Vec<Period>,
     pub lists: Lists,
-    /// How many choices were dropped on request, for an id with no profile.
-    pub dropped_choices: usize,
-    /// The students who lost a choice that way, in order.
-    pub with_dropped: Vec<u32>,
+    /// The choices that were dropped on request. Their students are in order.
+    pub dropped: Dropped,
     pub pair_columns: Option<PairColumns>,
     /// The colleges that the eligibility table opens to each student, in order.
     pub open: Option<Ragged<CollegeIndex>>,
@@ -154,10 +152,8 @@ impl Tables {
         let latest = &periods[PeriodIndex::LATEST];
         let stated =
             preferences.as_ref().and_then(|x| diagnostics.keep(preferences::read(x, &joiner)));
-        let no_lists =
-            || StatedLists { lists: joiner.by_student(&[], |_, _| {}), ..Default::default() };
-        let StatedLists { lists, dropped: dropped_choices, with_dropped } =
-            stated.unwrap_or_else(no_lists);
+        let no_lists = || (joiner.by_student(&[], |_, _| {}), Dropped::default());
+        let (lists, dropped) = stated.unwrap_or_else(no_lists);
         let read_scores = |source| scores::read(&parse(source, "priorities")?, &joiner, &lists);
         let scores = sources.scores.as_deref().and_then(|x| diagnostics.keep(read_scores(x)));
         let pair_columns = pair_features.and_then(|x| diagnostics.keep(joiner.pair_columns(&x)));
@@ -188,8 +184,7 @@ impl Tables {
             colleges,
             periods,
             lists,
-            dropped_choices,
-            with_dropped,
+            dropped,
             pair_columns,
             open,
             scores,

@@ -36,15 +36,12 @@ pub fn why_unique(names: &[String]) -> &'static str {
     let is_number = |name: &String| {
         is_gap(name) || parse_number(name) != [None; 2] || name.parse::<f64>().is_ok()
     };
-    match names.iter().any(|name| is_code(name)) && names.iter().all(is_number) {
-        true => {
-            "its leading zeros make it a code, which seldom repeats; if it holds amounts, put \
-             it in `numeric`"
-        }
-        false => {
-            "its values seldom repeat, like names; if it holds several a cell or free text, put \
-             it in `sets` or `text`"
-        }
+    if names.iter().any(|name| is_code(name)) && names.iter().all(is_number) {
+        "its leading zeros make it a code, which seldom repeats; if it holds amounts, put it in \
+         `numeric`"
+    } else {
+        "its values seldom repeat, like names; if it holds several a cell or free text, put it in \
+         `sets` or `text`"
     }
 }
 

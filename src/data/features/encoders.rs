@@ -18,11 +18,6 @@ impl Encoders {
         self.students.constant().is_none()
     }
 
-    /// The students' columns that overlap with the colleges'.
-    pub fn overlap_columns(&self) -> impl Iterator<Item = &String> {
-        self.pairs.overlapping(0)
-    }
-
     /// The reader of a student's profile.
     pub fn of_students(&self) -> ProfileReader<'_> {
         let location = self.pairs.location.as_ref();

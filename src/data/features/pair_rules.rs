@@ -71,7 +71,7 @@ impl PairRules {
     }
 
     /// The columns of one side, 0 for the students, that overlap with the other's.
-    pub(super) fn overlapping(&self, side: usize) -> impl Iterator<Item = &String> {
+    pub fn overlapping(&self, side: usize) -> impl Iterator<Item = &String> {
         self.overlaps.iter().map(move |rule| &rule.columns[side])
     }
 

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use super::encoder::{Added, ColumnRule, Encoder};
 use super::rule::Rule;
-use crate::error::{Result, first_few};
+use crate::error::first_few;
 use crate::input::text::{is_null, parse_number};
-use crate::input::{Column, Origin, Values, cells_of, code_counts};
-use crate::monitor::Monitor;
+use crate::input::{Column, Values, cells_of, code_counts};
 
 /// Fewer unknown values than this may be rare ones, unless training saw no rare value at all.
 const MIN_UNKNOWN: usize = 5;
@@ -80,11 +79,6 @@ impl<'a> UnknownValues<'a> {
             theirs.examples.into_iter().for_each(|example| ours.add_example(example));
         }
         self
-    }
-
-    /// Gives the warnings or the error of [`check`](Self::check), for the table that was counted.
-    pub fn report(&self, table: &Origin, monitor: &Monitor) -> Result<()> {
-        table.report(self.check(), monitor)
     }
 
     /// The warnings, or the problem if most values of a column are unknown.

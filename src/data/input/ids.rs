@@ -1,16 +1,17 @@
 //! Ids: joined by their spelling as text, and written back in the type that they came in.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray, LargeStringBuilder};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::table::{Field, IdCells, Table};
+use super::cells::{id_type, integers, list_items, spelled};
+use super::{source::Cells, table::Field, table::Table};
 use crate::error::Result;
-use crate::input::text::{is_code, is_gap, parse_number, without_noise};
+use crate::input::text::{ListReader, has_ties, is_code, is_gap, parse_number, without_noise};
 use crate::store::columns::{numbers, texts};
 
 /// An id as a whole number, if it is one, and as text.
@@ -24,27 +25,74 @@ pub struct Ids {
     keys: OnceLock<LargeStringArray>,
     data_type: DataType,
     pub field: Field,
+    /// The row of each id. `None` if each row holds exactly one id.
+    pub rows: Option<Vec<u32>>,
 }
 
 impl Ids {
     pub fn read(table: &Table, field: Field) -> Result<Self> {
-        Self::of_cells(table, field, table.ids(field)?, |cell| cell)
+        table.check_sound(field)?;
+        Self::of_cells(table, field, table.read(field)?, None)
     }
 
-    /// Checks the `cells` of a column of ids. `row_of` gives a cell's row, since a row may hold a
-    /// list.
-    pub fn of_cells(
+    /// The ids in a column of lists, stored or spelled out, and if any tie, whether each id ties
+    /// with the one before.
+    pub fn of_lists(table: &Table, field: Field, reader: &ListReader) -> Result<(Self, Vec<bool>)> {
+        table.check_sound(field)?;
+        let array = table.read(field)?.array;
+        if array.as_list_opt::<i64>().is_some() {
+            let (array, lengths) = table.converted(field, &array, list_items)?;
+            let rows = (0..).zip(lengths).flat_map(|(row, count)| std::iter::repeat_n(row, count));
+            let cells = Cells { array, is_untyped: false };
+            return Ok((Self::of_cells(table, field, cells, Some(rows.collect()))?, Vec::new()));
+        }
+        let texts = table.converted(field, &array, spelled)?;
+        let has_ties = has_ties(texts.iter().flatten());
+        let (mut ids, mut rows, mut ties) = (LargeStringBuilder::new(), Vec::new(), Vec::new());
+        // Where other cells are cut at semicolons, a comma in a whole name separates nothing.
+        let is_marked = texts.iter().flatten().any(|text| text.contains([';', '|']));
+        let items = |text: &str| match is_marked && text.contains(',') && reader.is_name(text) {
+            true => vec![(text.trim().to_owned(), false)],
+            false => reader.items(text, has_ties),
+        };
+        for (row, text) in (0..).zip(&texts) {
+            for (id, is_tied) in text.map(items).unwrap_or_default() {
+                ids.append_value(id);
+                rows.push(row);
+                ties.push(is_tied);
+            }
+        }
+        let ties = if ties.contains(&true) { ties } else { Vec::new() };
+        Ok((Self::of_texts(table, field, ids.finish(), None, Some(rows))?, ties))
+    }
+
+    fn of_cells(table: &Table, field: Field, cells: Cells, rows: Option<Vec<u32>>) -> Result<Self> {
+        let Cells { mut array, is_untyped } = cells;
+        let stored = id_type(array.data_type()).ok_or_else(|| {
+            let (name, kind) = (table.name(field), array.data_type());
+            let advice = "export ids as whole numbers or text";
+            table.fault(format!("column `{name}` has the type {kind}; {advice}"))
+        })?;
+        if let Some(floats) = array.as_primitive_opt::<Float64Type>() {
+            array = Arc::new(floats.unary::<_, Float64Type>(without_noise));
+        }
+        if stored.is_integer() && stored != DataType::UInt64 {
+            let integers = Some(table.converted(field, &array, integers)?);
+            return Ok(Self { integers, keys: OnceLock::new(), data_type: stored, field, rows });
+        }
+        let keys = table.converted(field, &array, spelled)?;
+        Self::of_texts(table, field, keys, (!is_untyped).then_some(stored), rows)
+    }
+
+    /// Checks ids that are given as text. `stored` is their type, unless their file has no types.
+    pub fn of_texts(
         table: &Table,
         field: Field,
-        cells: IdCells,
-        row_of: impl Fn(usize) -> usize,
+        keys: LargeStringArray,
+        stored: Option<DataType>,
+        rows: Option<Vec<u32>>,
     ) -> Result<Self> {
-        let of_integers =
-            |all, data_type| Self { integers: Some(all), keys: OnceLock::new(), data_type, field };
-        let (keys, stored) = match cells {
-            IdCells::Integers(all, stored) => return Ok(of_integers(all, stored)),
-            IdCells::Texts(keys, stored) => (keys, stored),
-        };
+        let row_of = |cell: usize| rows.as_ref().map_or(cell, |rows| rows[cell] as usize);
         let too_large =
             |key: &str, digits: u32| whole_number(key).is_some_and(|id| id.abs() >= 1 << digits);
         let is_rounded = |key: &str| match stored {
@@ -59,11 +107,17 @@ impl Ids {
             cells.filter(|cell| is_rounded(cell.1)).map(|(cell, key)| (row_of(cell), key));
         let problem = "hold an id that a float has rounded, or may have";
         table.check(field, rounded, problem, "export ids as integers or text")?;
-        if let Some(integers) = stored.is_none().then(|| as_integers(&keys)).flatten() {
-            return Ok(of_integers(integers, DataType::Int64));
-        }
-        let data_type = stored.unwrap_or(DataType::Utf8);
-        Ok(Self { integers: None, keys: keys.into(), data_type, field })
+        let integers = stored.is_none().then(|| as_integers(&keys)).flatten();
+        let (keys, data_type) = match integers {
+            Some(_) => (OnceLock::new(), DataType::Int64),
+            None => (keys.into(), stored.unwrap_or(DataType::Utf8)),
+        };
+        Ok(Self { integers, keys, data_type, field, rows })
+    }
+
+    /// Whether some row holds more than one id.
+    pub fn has_long_list(&self) -> bool {
+        self.rows.iter().flat_map(|rows| rows.windows(2)).any(|two| two[0] == two[1])
     }
 
     fn keys(&self) -> &LargeStringArray {

@@ -32,7 +32,7 @@ pub use memory::MemorySource;
 pub use origin::Origin;
 pub use row_order::RowOrder;
 pub use source::{Expected, Selection, Source, folded};
-pub use table::{Field, IdCells, Table};
+pub use table::{Field, Table};
 pub use terms::{TermCounts, prose_or_set, read_terms};
 pub use time_units::TimeReading;
 pub use typing::Declared;

@@ -88,11 +88,7 @@ pub fn flaws_of(name: &str, parts: &[Part], expected: &Expected) -> Vec<ColumnFl
 }
 
 impl StackedColumn {
-    pub fn read(&self, origin: &Origin) -> Result<Cells> {
-        self.read_in(origin, TimeReading::Units)
-    }
-
-    pub fn read_in(&self, origin: &Origin, times: TimeReading) -> Result<Cells> {
+    pub fn read(&self, origin: &Origin, times: TimeReading) -> Result<Cells> {
         let pieces = self.pieces.iter().map(|(read, frequency)| {
             let cells = read()?;
             let array = times.convert(cells.array, *frequency);

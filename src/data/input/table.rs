@@ -3,17 +3,15 @@
 use std::fmt::Display;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray, LargeStringBuilder};
-use arrow::datatypes::{DataType, Float64Type};
+use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray};
 
-use super::cells::{id_type, integers, list_items, spelled};
 use super::origin::{Origin, PartOrigin};
 use super::source::{Cells, Expected, MAX_ROWS, Part, Source, Style, folded};
 use super::stack::{StackedColumn, flaws_of, stack};
 use super::time_units::TimeReading;
-use super::{arrays::Converted, diagnostics::Diagnostics};
+use super::{arrays::Converted, cells::spelled, diagnostics::Diagnostics};
 use crate::error::{Error, Result, first_few, nearest};
-use crate::input::text::{ColumnSpellings, ListReader, Spelling, has_ties, without_noise};
+use crate::input::text::{ColumnSpellings, Spelling};
 use crate::store::Spill;
 use crate::{monitor::Warning, store::columns::take};
 
@@ -41,13 +39,6 @@ pub struct Table<'a> {
 /// The position of a column in its table.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Field(usize);
-
-/// Ids, and the type in which they are stored; none in a file without types.
-pub enum IdCells {
-    /// Integers of any type that fits 64 signed bits.
-    Integers(Int64Array, DataType),
-    Texts(LargeStringArray, Option<DataType>),
-}
 
 impl<'a> Table<'a> {
     /// Opens a source's table, which may have no rows.
@@ -198,7 +189,7 @@ impl<'a> Table<'a> {
     /// Reads the column from its source, each time.
     pub fn read(&self, field: Field) -> Result<Cells> {
         self.check_flaws(field, true)?;
-        self.columns[field.0].read_in(&self.origin, self.times)
+        self.columns[field.0].read(&self.origin, self.times)
     }
 
     /// Refuses a column with gaps that only a feature can bear, such as a spreadsheet's `#N/A`.
@@ -295,62 +286,7 @@ impl<'a> Table<'a> {
         self.converted(field, &self.read(field)?.array, spelled)
     }
 
-    pub fn ids(&self, field: Field) -> Result<IdCells> {
-        self.check_sound(field)?;
-        self.id_cells(field, &self.read(field)?)
-    }
-
-    fn id_cells(&self, field: Field, Cells { array, is_untyped }: &Cells) -> Result<IdCells> {
-        let stored = id_type(array.data_type()).ok_or_else(|| {
-            let (name, kind) = (self.name(field), array.data_type());
-            let advice = "export ids as whole numbers or text";
-            self.fault(format!("column `{name}` has the type {kind}; {advice}"))
-        })?;
-        let floats = array.as_primitive_opt::<Float64Type>();
-        let floats = floats.map(|x| Arc::new(x.unary::<_, Float64Type>(without_noise)) as ArrayRef);
-        let array = floats.as_ref().unwrap_or(array);
-        let typed = (!is_untyped).then(|| stored.clone());
-        Ok(match stored.is_integer() && stored != DataType::UInt64 {
-            true => IdCells::Integers(self.converted(field, array, integers)?, stored),
-            false => IdCells::Texts(self.converted(field, array, spelled)?, typed),
-        })
-    }
-
     pub fn is_list(&self, field: Field) -> bool {
         self.read(field).is_ok_and(|cells| cells.array.as_list_opt::<i64>().is_some())
-    }
-
-    /// All the ids in a column of lists, stored or spelled out; the length of each row's list; and
-    /// if any tie, whether each id ties with the one before.
-    pub fn id_lists(
-        &self,
-        field: Field,
-        reader: &ListReader,
-    ) -> Result<(IdCells, Vec<usize>, Vec<bool>)> {
-        self.check_sound(field)?;
-        let array = self.read(field)?.array;
-        if array.as_list_opt::<i64>().is_some() {
-            let (array, lengths) = self.converted(field, &array, list_items)?;
-            let ids = self.id_cells(field, &Cells { array, is_untyped: false })?;
-            return Ok((ids, lengths, Vec::new()));
-        }
-        let texts = self.converted(field, &array, spelled)?;
-        let has_ties = has_ties(texts.iter().flatten());
-        let (mut ids, mut lengths, mut ties) = (LargeStringBuilder::new(), Vec::new(), Vec::new());
-        // Where other cells are cut at semicolons, a comma in a whole name separates nothing.
-        let is_marked = texts.iter().flatten().any(|text| text.contains([';', '|']));
-        let items = |text: &str| match is_marked && text.contains(',') && reader.is_name(text) {
-            true => vec![(text.trim().to_owned(), false)],
-            false => reader.items(text, has_ties),
-        };
-        for items in texts.iter().map(|text| text.map(items).unwrap_or_default()) {
-            lengths.push(items.len());
-            for (id, is_tied) in items {
-                ids.append_value(id);
-                ties.push(is_tied);
-            }
-        }
-        let ties = if ties.contains(&true) { ties } else { Vec::new() };
-        Ok((IdCells::Texts(ids.finish(), None), lengths, ties))
     }
 }

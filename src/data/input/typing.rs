@@ -29,6 +29,9 @@ pub enum Declared {
     Terms(TermKind),
 }
 
+/// Gives the value of a text that is no number, if it has one.
+type Worded<'a> = &'a dyn Fn(&str) -> Option<f64>;
+
 /// The numbers of a column of text that is beyond doubt of that kind.
 fn evident_numbers(stored: &Cells) -> Option<Vec<f64>> {
     plain_numbers(stored.array.as_string_opt::<i64>().filter(|_| stored.is_untyped)?.iter(), is_gap)
@@ -88,32 +91,21 @@ impl Table<'_> {
 
     /// A column of numbers, which may have been stored as text. NaN where null.
     pub fn numbers(&self, field: Field) -> Result<Vec<f64>> {
-        self.worded_numbers(field, |_| None, "")
+        self.worded_numbers(field, &|_| None, "")
     }
 
-    /// Like [`numbers`](Self::numbers), but `worded` gives the value of a text that is no number,
-    /// and `advice` ends the error for any other text.
-    pub fn worded_numbers(
-        &self,
-        field: Field,
-        worded: impl Fn(&str) -> Option<f64>,
-        advice: &str,
-    ) -> Result<Vec<f64>> {
+    /// Like [`numbers`](Self::numbers), but `advice` ends the error for a text that has no value.
+    pub fn worded_numbers(&self, field: Field, worded: Worded, advice: &str) -> Result<Vec<f64>> {
         self.check_sound(field)?;
         Ok(self.any_numbers(field, worded, advice)?.into_iter().map(without_noise).collect())
     }
 
     /// The numbers of a column that only describes, in which `#N/A` is a missing value.
     pub fn feature_numbers(&self, field: Field) -> Result<Vec<f64>> {
-        self.any_numbers(field, |_| None, "")
+        self.any_numbers(field, &|_| None, "")
     }
 
-    fn any_numbers(
-        &self,
-        field: Field,
-        worded: impl Fn(&str) -> Option<f64>,
-        advice: &str,
-    ) -> Result<Vec<f64>> {
+    fn any_numbers(&self, field: Field, worded: Worded, advice: &str) -> Result<Vec<f64>> {
         let stored = self.read(field)?;
         if stored.array.data_type().is_numeric() || stored.array.as_boolean_opt().is_some() {
             return self.converted(field, &stored.array, doubles);
@@ -331,7 +323,6 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::input::text::{Decimal, Spelling};
     use crate::input::{Diagnostics, Expected, MemorySource};
     use crate::{store::Spill, testing::*};
 
@@ -344,8 +335,8 @@ mod tests {
             let stored = Cells { array: Arc::new(LargeStringArray::from(cells)), is_untyped: true };
             let batches = vec![crate::store::record_batch(vec![("cells", stored.array.clone())])];
             let (source, diagnostics) = (MemorySource { name: String::new(), batches }, Diagnostics::default());
-            // The convention that is least like the fast path's.
-            let spelling = Spelling { decimal: Some(Decimal::Comma), date_order: None };
+            // A decimal comma is the convention that is least like the fast path's.
+            let spelling = Quantity::Number.spelling(1);
             let table = Table::parse(&source, &Expected::default(), spelling, &Spill::Memory, &diagnostics).unwrap();
             if let Some(fast) = evident_numbers(&stored) {
                 let full = table.inferred(table.distinct(Field::default(), &stored).unwrap());

@@ -22,7 +22,7 @@ pub struct Fingerprint {
     pub version: Option<u64>,
 }
 
-/// By the names of files or of inputs.
+/// The fingerprints of some files or inputs, by their names.
 pub type Fingerprints = BTreeMap<String, Fingerprint>;
 
 impl Fingerprint {
@@ -48,7 +48,7 @@ impl Fingerprint {
         is_same.then_some(()).ok_or(problem).or_cannot("read", path)
     }
 
-    /// The same for a link to, or a copy of, a file that was just verified. A link is not read again.
+    /// Verifies a link to, or a copy of, a file that was just verified. A link is not read again.
     pub fn verify_copy(&self, source: &Path, copy: &Path) -> Result<()> {
         use std::os::unix::fs::MetadataExt;
         let identity = |path: &Path| path.metadata().ok().map(|x| (x.dev(), x.ino(), x.len()));

@@ -70,13 +70,13 @@ pub(super) fn encode_table(
     let keys: Vec<_> = keys.filter_map(|keys| diagnostics.keep(keys)).collect();
     let read = |name: &String| table.term_cells(table.find(name, "features.overlap")?);
     let overlaps =
-        Vec::from_iter(encoders.overlap_columns().filter_map(|x| diagnostics.keep(read(x))));
+        Vec::from_iter(encoders.pairs.overlapping(0).filter_map(|x| diagnostics.keep(read(x))));
     let origin = table.origin.clone();
     drop(table);
     source.check_unchanged()?;
     let columns = diagnostics.finish(Some(columns), monitor)?;
     let columns = encoders.students.conform_all(&origin, columns, height)?;
-    UnknownValues::count(&encoders.students, &columns, &rows).report(&origin, monitor)?;
+    origin.report(UnknownValues::count(&encoders.students, &columns, &rows).check(), monitor)?;
     let keys_of = |at: usize| rows.iter().map(|&row| keys[at][row as usize]).collect();
     let warnings = encoders.pairs.check_shared_values(keys_of, &known, StudentScope::Part);
     for warning in warnings.map_err(|problem| origin.fault(problem))? {

@@ -47,11 +47,8 @@ pub fn label(table: &Table, known: &[KnownColumn]) -> Option<KnownColumn> {
         texts.map(|x| ((is_named(table, x, "name title label"), distinct(table, x).len()), x));
     let ((is_name, values), field) = rated.max_by_key(|column| column.0)?;
     let share = values as f64 / table.height() as f64;
-    (share > if is_name { 0.25 } else { NAMING_SHARE }).then_some((
-        field,
-        Role::Label,
-        "it reads like the colleges' names",
-    ))
+    let is_telling = share > if is_name { 0.25 } else { NAMING_SHARE };
+    is_telling.then_some((field, Role::Label, "it reads like the colleges' names"))
 }
 
 /// The kind of terms that a column of text seems to hold. A name or an address may have many words.

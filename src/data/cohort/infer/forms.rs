@@ -42,12 +42,6 @@ pub struct ForeignKey {
     pub form: KeyForm,
 }
 
-impl ForeignKey {
-    pub fn of_column(table: &Table, field: Field) -> Self {
-        Self { fields: vec![field], values: distinct(table, field), form: KeyForm::Column }
-    }
-}
-
 /// The ways in which a table with one row a student might name colleges: columns of lists, families
 /// of numbered columns, and grids.
 pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<ForeignKey> {
@@ -57,11 +51,11 @@ pub fn one_row_forms(table: &Table, student: Field, colleges: &Table) -> Vec<For
     let names = Vec::from_iter(texts.iter().flatten().flatten());
     let (mut forms, reader) = (Vec::new(), ListReader::new(&names));
     for &field in &others {
-        if let Ok((cells, _)) = wide::of_lists(table, field, &reader)
-            && (table.is_list(field) || cells.has_long_list())
+        if let Ok((ids, _)) = Ids::of_lists(table, field, &reader)
+            && (table.is_list(field) || ids.has_long_list())
         {
             let form = KeyForm::Lists(table.name(field).into());
-            forms.push(ForeignKey { fields: vec![field], values: values_of(&cells.ids), form });
+            forms.push(ForeignKey { fields: vec![field], values: values_of(&ids), form });
         }
     }
     let numbered = |&x: &Field| Some((stem(table.name(x)), wide::place(table.name(x))?, x));

@@ -34,8 +34,9 @@ pub fn repeats(table: &Table, field: Field, period: Option<Field>) -> bool {
 pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
     let [students, colleges, preferences] = tables;
     let is_id = |side: usize, field| !repeats(&tables[side], field, periods[side]);
-    let mut references =
-        Vec::from_iter(preferences.data_fields().map(|x| ForeignKey::of_column(preferences, x)));
+    let of_column =
+        |x| ForeignKey { fields: vec![x], values: distinct(preferences, x), form: KeyForm::Column };
+    let mut references = Vec::from_iter(preferences.data_fields().map(of_column));
     // On a form that is both tables, a student who answers again has a second row.
     let may_repeat = |field| is_one_form(tables) && names_person(students, field);
     let (student_id, at, ours) =

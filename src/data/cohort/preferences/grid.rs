@@ -7,11 +7,11 @@ use arrow::array::LargeStringArray;
 
 use super::ranks;
 use crate::cohort::joiner::Joiner;
-use crate::cohort::links::{Joined, ListedIds};
+use crate::cohort::links::Joined;
 use crate::cohort::reading::{PreferenceRoles, UnknownIds};
 use crate::error::Result;
 use crate::input::text::NamePattern;
-use crate::input::{Field, IdCells, Ids, Table, folded};
+use crate::input::{Field, Ids, Table, folded};
 
 pub const KEY: &str = "preferences.options";
 const MAX_HINTS: usize = 10;
@@ -71,9 +71,7 @@ pub fn join(table: &Table, pattern: &str, joiner: &Joiner) -> Result<(Joined, Ve
         all_ranks.extend(rows.iter().map(|&row| ranks[row as usize]));
         let name =
             LargeStringArray::from_iter_values(rows.iter().map(|_| known.unwrap_or(&names[0])));
-        let ids =
-            Ids::of_cells(table, field, IdCells::Texts(name, None), |cell| rows[cell] as usize)?;
-        cells.push(ListedIds { ids, rows: Some(rows) });
+        cells.push(Ids::of_texts(table, field, name, None, Some(rows))?);
     }
     table.diagnostics.keep(ranks::check_words(table, pattern, ticks, joiner));
     if width == 0 {

@@ -3,22 +3,14 @@
 use super::{grid, ranked::RankedPairs, wide};
 use crate::cohort::choice::{Choice, Lists};
 use crate::cohort::joiner::Joiner;
-use crate::cohort::links::Seen;
+use crate::cohort::links::{Dropped, Seen};
 use crate::{cohort::roles::Roles, error::Result, index::CollegeIndex, input::Table};
 
 /// A list's pairs grow with the square of its length.
 const MAX_LIST_LENGTH: usize = 50_000;
 
-#[derive(Default)]
-pub struct StatedLists {
-    pub lists: Lists,
-    /// How many choices were dropped on request, for an id with no profile.
-    pub dropped: usize,
-    /// The students who lost a choice that way, as rows of their table, in order.
-    pub with_dropped: Vec<u32>,
-}
-
-pub fn read(table: &Table, joiner: &Joiner) -> Result<StatedLists> {
+/// Each student's list, and the dropped choices, whose students are in order.
+pub fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, Dropped)> {
     let pairs = RankedPairs::read(table, joiner)?;
     let (mut ranked, mut seen) = (Vec::new(), Seen::default());
     let lists = joiner.by_student(&pairs.joined.links, |links, list| {
@@ -26,14 +18,14 @@ pub fn read(table: &Table, joiner: &Joiner) -> Result<StatedLists> {
         ranked.extend(links.iter().map(|link| (link.college, pairs.rank(link))));
         order(&mut ranked, |college| seen.is_first(links[0].student, college), list);
     });
-    let (dropped, mut with_dropped) = (pairs.joined.dropped, pairs.joined.with_dropped);
-    with_dropped.sort_unstable();
+    let mut dropped = pairs.joined.dropped;
+    dropped.students.sort_unstable();
     match lists.iter().map(<[_]>::len).max() {
         Some(longest) if longest > MAX_LIST_LENGTH => Err(table.fault(format!(
             "a list has {longest} colleges, past the limit of {MAX_LIST_LENGTH}; \
              check `preferences.student`, or export only the top of each list"
         ))),
-        _ => Ok(StatedLists { lists, dropped, with_dropped }),
+        _ => Ok((lists, dropped)),
     }
 }
 

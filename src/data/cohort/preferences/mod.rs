@@ -8,4 +8,4 @@ pub(super) mod ranked;
 pub(super) mod ranks;
 pub(super) mod wide;
 
-pub(super) use lists::{StatedLists, among_profiles, read};
+pub(super) use lists::{among_profiles, read};

@@ -72,7 +72,7 @@ impl RankedPairs {
     fn new(table: &Table, joiner: &Joiner, mut joined: Joined, ranks: Option<Vec<f64>>) -> Self {
         let (keys, noun) = (&joiner.keys, if joiner.has_choices { "choice" } else { "pair" });
         let problem = format!("{noun}(s) hold an id that has no profile, and are dropped");
-        table.warn_of(joined.dropped, &problem);
+        table.warn_of(joined.dropped.count, &problem);
         let mut sign = f64::from(keys.ranked);
         if let Some(ranks) = ranks.as_ref().filter(|_| keys.choices.is_none()) {
             joined.links.retain(|link| ranks[link.cell as usize] != NOT_CHOSEN);

@@ -52,7 +52,7 @@ fn read_numbers(
             verdict => parse_rank(text)
                 .or((takes_ticks && (verdict.is_some() || !roles.ranked)).then_some(TICKED)),
         };
-        table.worded_numbers(field, worded, &advice)
+        table.worded_numbers(field, &worded, &advice)
     };
     // Ticks are accepted only in a column that has no ranks, or if the choices have no order.
     let is_sound = |all: &Vec<f64>| {

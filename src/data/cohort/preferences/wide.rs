@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::grid::holds_ranks;
 use crate::cohort::joiner::Joiner;
-use crate::cohort::links::{Joined, ListedIds};
+use crate::cohort::links::Joined;
 use crate::cohort::reading::Choices;
 use crate::error::Result;
 use crate::input::text::{ListReader, ordinal_word};
@@ -30,7 +30,7 @@ pub fn join(
         (Choices::One(name), &[field]) if table.is_list(field) || table.has(name) => {
             let reader = ListReader::new(&joiner.names());
             let cells;
-            (cells, ties) = of_lists(table, field, &reader)?;
+            (cells, ties) = Ids::of_lists(table, field, &reader)?;
             match reader.ambiguous.get() {
                 Some(name) => Err(table.fault(format!(
                     "column `{}`: `{name}` is one {noun}, and also a list of others; separate the \
@@ -50,7 +50,7 @@ pub fn join(
                     joiner.key("by")
                 )));
             }
-            fields.iter().map(|&field| ListedIds::of_column(table, field)).collect()
+            fields.iter().map(|&field| Ids::read(table, field)).collect()
         }
     };
     let joined = joiner.join_cells(table, cells)?;
@@ -127,17 +127,4 @@ pub fn in_order(table: &Table, fields: &[Field]) -> Result<Vec<Field>, Field> {
 pub fn place(name: &str) -> Option<u64> {
     let number = name.rsplit(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
     number.or_else(|| ordinal_word(name))
-}
-
-/// The ids in a column of lists and, if any tie, whether each ties with the one before.
-pub fn of_lists(
-    table: &Table,
-    field: Field,
-    reader: &ListReader,
-) -> Result<(ListedIds, Vec<bool>)> {
-    let (cells, lengths, ties) = table.id_lists(field, reader)?;
-    let rows: Vec<_> =
-        (0..).zip(lengths).flat_map(|(row, length)| std::iter::repeat_n(row, length)).collect();
-    let ids = Ids::of_cells(table, field, cells, |cell| rows[cell] as usize)?;
-    Ok((ListedIds { ids, rows: Some(rows) }, ties))
 }

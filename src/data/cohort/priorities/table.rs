@@ -3,11 +3,11 @@
 use super::order_column;
 use crate::cohort::joiner::Joiner;
 use crate::cohort::links::Seen;
-use crate::cohort::preferences::{ranked::RankedPairs, wide};
+use crate::cohort::preferences::ranked::RankedPairs;
 use crate::cohort::reading::Choices;
 use crate::cohort::{choice::Lists, roles::PriorityRoles, scores, scores::GivenScores};
 use crate::error::Result;
-use crate::input::{Field, Table, text::ListReader};
+use crate::input::{Field, Ids, Table, text::ListReader};
 
 /// This many cells are sampled to tell whether a column holds lists of students.
 const SAMPLE_CELLS: usize = 100;
@@ -77,10 +77,10 @@ fn column_of_lists(table: &Table, joiner: &Joiner) -> Result<String> {
     let reader = ListReader::new(&joiner.names());
     let college = table.get(&joiner.keys.college);
     let holds_lists = |&field: &Field| {
-        let Ok((cells, _)) = wide::of_lists(table, field, &reader) else { return false };
-        let sample = (0..cells.ids.len().min(SAMPLE_CELLS)).filter_map(|x| cells.ids.get(x));
+        let Ok((ids, _)) = Ids::of_lists(table, field, &reader) else { return false };
+        let sample = (0..ids.len().min(SAMPLE_CELLS)).filter_map(|x| ids.get(x));
         let known = sample.clone().filter(|name| joiner.is_name(name));
-        cells.has_long_list() && 2 * known.count() > sample.count()
+        ids.has_long_list() && 2 * known.count() > sample.count()
     };
     let others = table.data_fields().filter(|&x| Some(x) != college);
     match Vec::from_iter(others.filter(holds_lists))[..] {

@@ -14,8 +14,6 @@ pub use name_pattern::{NamePattern, has_word};
 pub use numbers::{
     Reading, flag_words, is_code, parse_flag, parse_number, plain_numbers, without_noise,
 };
-#[cfg(test)]
-pub use quantity::Decimal;
 pub use quantity::{ColumnSpellings, Quantity, Spelling, evident, is_gap, is_null, settle};
 pub use ranks::{ordinal_word, parse_rank, parse_verdict};
 pub use terms::{SetCell, TermKind, comma_parts, each_word, has_comma};
