@@ -1,8 +1,5 @@
 //! Cells in which a spreadsheet shows an error in place of a value, in a sheet or its CSV export.
 
-use super::request::FileRequest;
-use crate::input::source::ColumnFlaw;
-
 /// Stands in a sheet's row for a formula that was saved without its result.
 pub const UNCALCULATED: &str = "#UNCALCULATED!";
 /// The error of a lookup that found nothing, in English, German, Dutch, and Spanish or Italian.
@@ -35,34 +32,18 @@ pub struct SheetPlace {
     pub left: u32,
 }
 
-pub struct ErrorCell {
-    pub line: u32,
-    pub column: usize,
-    pub text: String,
-    /// Whether a feature may take the cell for a missing value.
-    pub is_gap: bool,
-}
-
-impl ErrorCell {
-    pub fn flaw(
-        &self,
-        request: &FileRequest,
-        name: &str,
-        sheet: Option<&SheetPlace>,
-    ) -> ColumnFlaw {
-        let Self { line, column, text, is_gap } = self;
-        let place = sheet.map_or(format!("line {line}"), |sheet| {
-            let letters = column_letters(sheet.left as usize + column);
-            format!("cell {letters}{line} in row {line} of sheet `{}`", sheet.name)
-        });
-        let problem = match &**text {
-            UNCALCULATED => "the formula was never calculated; open the workbook in a spreadsheet \
-                             program, have it recalculate, and save it again"
-                .to_owned(),
-            _ => format!("it holds the error `{text}`; correct the cell, or empty it"),
-        };
-        let message = request.fault(format!("column `{name}`, {place}: {problem}")).to_string();
-        ColumnFlaw { column: name.to_owned(), message, spares_features: *is_gap }
+/// Where an error cell is, what is wrong with it and what to do, for a message.
+pub fn describe_error(text: &str, line: u32, column: usize, sheet: Option<&SheetPlace>) -> String {
+    let place = sheet.map_or(format!("line {line}"), |sheet| {
+        let letters = column_letters(sheet.left as usize + column);
+        format!("cell {letters}{line} in row {line} of sheet `{}`", sheet.name)
+    });
+    match text {
+        UNCALCULATED => format!(
+            "{place}: the formula was never calculated; open the workbook in a spreadsheet \
+             program, have it recalculate, and save it again"
+        ),
+        _ => format!("{place}: it holds the error `{text}`; correct the cell, or empty it"),
     }
 }
 

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use csv::StringRecord;
 
-use super::error_cells::{ErrorCell, SheetPlace, UNCALCULATED, is_error, is_not_available};
+use super::error_cells::{SheetPlace, UNCALCULATED, describe_error, is_error, is_not_available};
 use super::header::{find_header, has_row_names, is_quantity, survey_rows};
 use super::remarks::{Remark, RowPattern, Verdict};
 use super::{request::FileRequest, text_columns::TextColumns};
 use crate::error::{Result, first_few};
 use crate::input::cells::spelled;
-use crate::input::origin::Lines;
-use crate::input::source::{Part, Style, check_width, folded};
+use crate::input::source::{ColumnFlaw, Part, check_width, folded};
 use crate::input::text::{is_gap, is_null, parse_number};
 
 /// How many rows under the header are sampled to learn what a row of data looks like.
@@ -67,9 +66,8 @@ pub struct RowReader<'a> {
     has_row_names: bool,
     pattern: RowPattern,
     columns: TextColumns<'a>,
-    height: usize,
-    lines: Lines,
-    style: Style,
+    /// The part so far, which gets its columns at the end.
+    part: Part,
     /// Rows that are a footer, unless more data follows.
     footer: Vec<(u32, StringRecord, Verdict)>,
     comments: Occurrences,
@@ -77,7 +75,7 @@ pub struct RowReader<'a> {
     widths: Widths,
     pub sheet: Option<SheetPlace>,
     /// Each column's first error that a feature takes for a gap, and its first other error.
-    errors: BTreeMap<(usize, bool), ErrorCell>,
+    errors: BTreeMap<(usize, bool), ColumnFlaw>,
 }
 
 fn is_blank(row: &StringRecord) -> bool {
@@ -94,9 +92,8 @@ impl<'a> RowReader<'a> {
         is_text: bool,
     ) -> Result<Self> {
         top.retain(|row| !is_blank(&row.1));
-        let (mut style, mut comments) = (Style::default(), Occurrences::default());
-        let mut lines = Lines::default();
-        lines.are_text = is_text;
+        let (mut part, mut comments) = (Part::default(), Occurrences::default());
+        part.lines.are_text = is_text;
         let (header, mut below, mut header_end) = match &request.selection.header {
             Some(names) => (StringRecord::from(&names[..]), &top[..], 0),
             None => {
@@ -110,7 +107,7 @@ impl<'a> RowReader<'a> {
         check_width(header.len()).map_err(|problem| request.fault(problem))?;
         if let count @ 1.. = survey_rows(&header, below) {
             let questions = header.iter().zip(&below[0].1);
-            style.questions =
+            part.style.questions =
                 questions.map(|(name, x)| (name.trim().into(), x.trim().into())).collect();
             (header_end, below) = (below[count - 1].0, &below[count..]);
         }
@@ -141,7 +138,8 @@ impl<'a> RowReader<'a> {
         let repeats_a_name =
             |row: &&StringRecord| row.iter().zip(&header).any(|(a, b)| a == b && !a.is_empty());
         let is_like_data = pattern.fits(&header) && header.iter().any(is_quantity);
-        style.may_lack_header = id.is_none() && (is_like_data || sample.iter().any(repeats_a_name));
+        part.style.may_lack_header =
+            id.is_none() && (is_like_data || sample.iter().any(repeats_a_name));
         Ok(Self {
             request,
             columns: TextColumns::new(names.len(), request.spill),
@@ -149,9 +147,7 @@ impl<'a> RowReader<'a> {
             header_end,
             has_row_names,
             pattern,
-            height: 0,
-            lines,
-            style,
+            part,
             footer: Vec::new(),
             comments,
             totals: Occurrences::default(),
@@ -204,7 +200,7 @@ impl<'a> RowReader<'a> {
         if row.len() < width {
             widths.short.add(line);
             widths.absent_cells += width - row.len();
-            let held = (self.height + 1) * width - widths.absent_cells;
+            let held = (self.part.height + 1) * width - widths.absent_cells;
             if widths.absent_cells > MAX_ABSENT_CELLS.max(10 * held) {
                 return Err(self.request.fault(format!(
                     "its rows are so much shorter than the header's {width} columns that they \
@@ -215,8 +211,8 @@ impl<'a> RowReader<'a> {
         } else if row.len() > width && row.iter().skip(width).any(|cell| !cell.trim().is_empty()) {
             widths.long.add(line);
         }
-        self.lines.set(self.height, line);
-        self.height += 1;
+        self.part.lines.set(self.part.height, line);
+        self.part.height += 1;
         widths.padded += usize::from(row.get(width - 1).is_some_and(str::is_empty));
         if !row.as_slice().contains(['#', ':']) {
             return self.columns.push(row.iter());
@@ -226,7 +222,7 @@ impl<'a> RowReader<'a> {
     }
 
     fn note_errors(&mut self, line: u32, row: &StringRecord) {
-        let (cells, is_text) = (row.iter().map(str::trim), self.lines.are_text);
+        let (cells, is_text) = (row.iter().map(str::trim), self.part.lines.are_text);
         let cells = cells.take(self.header.len());
         for (column, text) in cells.clone().enumerate().filter(|cell| is_error(cell.1)) {
             // Some programs write `#N/A` in CSV for any missing value, as where a list ends early.
@@ -234,14 +230,18 @@ impl<'a> RowReader<'a> {
                 break;
             }
             let is_gap = is_not_available(text) || is_text && is_gap(text);
-            let first = || ErrorCell { line, column, text: text.to_owned(), is_gap };
-            self.errors.entry((column, is_gap)).or_insert_with(first);
+            self.errors.entry((column, is_gap)).or_insert_with(|| {
+                let name = &self.header[column];
+                let problem = describe_error(text, line, column, self.sheet.as_ref());
+                let message = self.request.fault(format!("column `{name}`, {problem}")).to_string();
+                ColumnFlaw { column: name.clone(), message, spares_features: is_gap }
+            });
         }
     }
 
     /// Whether the file stops in the middle of its last row, which is on `line`.
     pub fn is_truncated(&self, line: u32, has_line_end: bool) -> bool {
-        self.widths.short.lines == [line] && (!has_line_end || self.height >= TELLING_ROWS)
+        self.widths.short.lines == [line] && (!has_line_end || self.part.height >= TELLING_ROWS)
     }
 
     /// Checks the lengths of a text file's rows, since a row that is longer or shorter than the
@@ -252,13 +252,14 @@ impl<'a> RowReader<'a> {
         let refuse = |problem| Err(self.request.fault(problem));
         if let Some(rows) = long.describe("line") {
             let unnamed = "name every column (in R, write with `row.names = FALSE`), or ";
-            let advice = if long.count == self.height { unnamed } else { "" }.to_owned() + advice;
+            let advice =
+                if long.count == self.part.height { unnamed } else { "" }.to_owned() + advice;
             return refuse(format!("{rows} have more cells than the header's {width}; {advice}"));
         }
         let Some(rows) = short.describe("line") else { return Ok(()) };
         // Some writers leave out a row's last cells where they are empty. Any other writer's short
         // row was cut off, broken in two, or lacks a cell that may not be the last.
-        if self.height >= TELLING_ROWS && 2 * completing == short.count {
+        if self.part.height >= TELLING_ROWS && 2 * completing == short.count {
             let problem = "are halves of a row; put quotes around cells that hold a line break";
             return refuse(format!("{rows} {problem}"));
         } else if *padded > short.count {
@@ -303,14 +304,14 @@ impl<'a> RowReader<'a> {
             return Err(self.request.fault(format!(
                 "{} {line} is named like a total, but does not add up; delete it if it is one, and \
                  otherwise move it above the row before",
-                self.lines.unit()
+                self.part.lines.unit()
             )));
         }
         Ok(false)
     }
 
     pub fn finish(mut self) -> Result<Part> {
-        let (unit, mut footer) = (self.lines.unit(), Occurrences::default());
+        let (unit, mut footer) = (self.part.lines.unit(), Occurrences::default());
         for (line, row, verdict) in std::mem::take(&mut self.footer) {
             if footer.count > 0 || verdict != Verdict::LikelyData || self.adds_up(line, &row)? {
                 footer.add(line);
@@ -326,12 +327,8 @@ impl<'a> RowReader<'a> {
             }
         }
         self.columns.flush()?;
-        for cell in self.errors.values() {
-            let name = &self.header[cell.column];
-            self.style.flaws.push(cell.flaw(self.request, name, self.sheet.as_ref()));
-        }
-        let Self { header, columns, height, lines, style, .. } = self;
-        let mut part = Part { height, lines, style, ..Part::default() };
+        let Self { header, columns, mut part, errors, .. } = self;
+        part.style.flaws.extend(errors.into_values());
         for (name, column) in header.into_iter().zip(columns.columns).filter(|x| !x.0.is_empty()) {
             part.columns.push((name, Box::new(move || column.read())));
         }
