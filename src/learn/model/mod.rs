@@ -18,7 +18,7 @@ pub use lists::{
 };
 pub use personal::{CoListing, Personal, PersonalParams};
 pub use profile::keep_only;
-pub use score::{BLOCK_STUDENTS, Bilinear, PairScorer, Scorer};
+pub use score::{BLOCK_STUDENTS, PairScorer};
 pub use trained::{Parameters, RankingModel};
 pub use transposed::{StudentGroup, TransposedScorer};
 pub use weights::{Weights, remapped};

@@ -205,7 +205,6 @@ impl Completion<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::list_of;
     use crate::testing::*;
 
     fn personal(lists: &[&[u32]]) -> Personal {

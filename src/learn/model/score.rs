@@ -17,45 +17,11 @@ use crate::{error::Result, index::CollegeIndex};
 pub const BLOCK_STUDENTS: usize = 128;
 
 /// X W Cᵀ, with W multiplied into one side or split between the two.
-pub enum Bilinear<'a> {
+enum Bilinear<'a> {
     /// X W and C, or the two sides' embeddings.
     Projected { students: ArrayView2<'a, f32>, colleges: &'a Rows },
     /// X and W Cᵀ.
     ByCollege { students: &'a Rows, weights: ArrayView2<'a, f32> },
-}
-
-/// Working space for [`score_block`](Self::score_block).
-#[derive(Default)]
-pub struct Scorer {
-    pub scratch: Scratch,
-    pairs: PairScratch,
-}
-
-impl Scorer {
-    /// Fills `scores` for `students`, each a row of an [`Encoded`]; `pair_weights` is their X P.
-    /// `visit` gets each one's position, finished scores, number of open colleges and distances.
-    pub fn score_block<'a>(
-        &mut self,
-        bilinear: Bilinear,
-        pair_weights: ArrayView2<f32>,
-        students: impl Iterator<Item = (&'a Encoded, usize)>,
-        colleges: &CollegeSet,
-        mut scores: ArrayViewMut2<f32>,
-        mut visit: impl FnMut(usize, &mut [f32], usize, &mut PairScratch),
-    ) {
-        match bilinear {
-            Bilinear::Projected { students, colleges } => {
-                colleges.project(students, scores.view_mut(), &mut self.scratch)
-            }
-            Bilinear::ByCollege { students, weights } => students.times(weights, scores.view_mut()),
-        }
-        for (at, (encoded, student)) in students.enumerate() {
-            let row = scores.row_mut(at).into_slice().expect("row-major");
-            let weights = pair_weights.row(at).to_slice().expect("row-major");
-            let open = colleges.add_pair_scores(encoded, student, weights, row, &mut self.pairs);
-            visit(at, row, open, &mut self.pairs);
-        }
-    }
 }
 
 /// X P, for `rows` of `students`.
@@ -82,15 +48,19 @@ fn score_rows(
 ) {
     let own = own_pair_weights(pair_weights, students, rows.clone());
     let Some(open) = colleges.few_open(students, rows.clone()) else {
-        let each = rows.map(|student| (students, student));
-        return Scorer::default().score_block(
-            bilinear,
-            own.view(),
-            each,
-            colleges,
-            scores,
-            |_, _, _, _| {},
-        );
+        match bilinear {
+            Bilinear::Projected { students, colleges } => {
+                colleges.project(students, scores.view_mut(), &mut Scratch::default())
+            }
+            Bilinear::ByCollege { students, weights } => students.times(weights, scores.view_mut()),
+        }
+        let scratch = &mut PairScratch::default();
+        for (at, student) in rows.enumerate() {
+            let row = scores.row_mut(at).into_slice().expect("row-major");
+            let weights = own.row(at).to_slice().expect("row-major");
+            colleges.add_pair_scores(students, student, weights, row, scratch);
+        }
+        return;
     };
     // Where few colleges are open to each student, only those are scored.
     for (at, (student, open)) in rows.zip(&open).enumerate() {

@@ -4,10 +4,9 @@ use ndarray::{Array2, aview_mut1, s};
 
 use super::id_weights::{IdBatch, IdWeights};
 use super::training_set::TrainingShard;
-use crate::features::{CollegeSet, Rows};
+use crate::features::{CollegeSet, PairScratch, Rows, Scratch};
 use crate::index::CollegeIndex;
 use crate::kernels::{Buffer, NO_FEATURE};
-use crate::model::{Bilinear, Scorer};
 use crate::pairs::{Entry, QueryGroup};
 use crate::ragged::Ragged;
 use crate::train::loss::{Loss, LossScratch, LossSum, Tail};
@@ -31,7 +30,8 @@ pub struct Batch {
     weights: Buffer,
     projections: Buffer,
     scores: Buffer,
-    scorer: Scorer,
+    scratch: Scratch,
+    pairs: PairScratch,
     pair_gradients: Buffer,
     loss_scratch: LossScratch,
     entries: Vec<Entry>,
@@ -58,27 +58,23 @@ impl Batch {
         let mut scores = self.scores.matrix(x.len(), c.len());
         let mut pair_gradients = self.pair_gradients.matrix(x.len(), colleges.pair_width());
         x.times(weights.view(), projections.view_mut());
+        c.project(projections.view(), scores.view_mut(), &mut self.scratch);
         let mut sum = LossSum::default();
-        self.scorer.score_block(
-            Bilinear::Projected { students: projections.view(), colleges: c },
-            projections.slice(s![.., c.width()..]),
-            students.iter().map(|&(shard, student)| (&shard.students, student)),
-            colleges,
-            scores.view_mut(),
-            |at, row, open, distances| {
-                let (shard, student) = students[at];
-                let QueryGroup { entries, implied } = shard.groups.get(student);
-                let place = |college| colleges.position(college).expect("never left out");
-                self.entries.clear();
-                self.entries
-                    .extend(entries.iter().map(|x| Entry { college: place(x.college), ..*x }));
-                let group = QueryGroup { entries: &self.entries, implied };
-                sum += self.loss_scratch.loss_and_gradient(loss, group, row, open, tail);
-                let out = pair_gradients.row_mut(at).into_slice().expect("row-major");
-                colleges.pair_gradient(&shard.students, student, row, out, distances);
-            },
-        );
-        c.back_project(scores.view(), projections.view_mut(), &mut self.scorer.scratch);
+        for (at, &(shard, student)) in students.iter().enumerate() {
+            let row = scores.row_mut(at).into_slice().expect("row-major");
+            let own = &projections.row(at).to_slice().expect("row-major")[c.width()..];
+            let open =
+                colleges.add_pair_scores(&shard.students, student, own, row, &mut self.pairs);
+            let QueryGroup { entries, implied } = shard.groups.get(student);
+            let place = |college| colleges.position(college).expect("never left out");
+            self.entries.clear();
+            self.entries.extend(entries.iter().map(|x| Entry { college: place(x.college), ..*x }));
+            let group = QueryGroup { entries: &self.entries, implied };
+            sum += self.loss_scratch.loss_and_gradient(loss, group, row, open, tail);
+            let out = pair_gradients.row_mut(at).into_slice().expect("row-major");
+            colleges.pair_gradient(&shard.students, student, row, out, &mut self.pairs);
+        }
+        c.back_project(scores.view(), projections.view_mut(), &mut self.scratch);
         projections.slice_mut(s![.., c.width()..]).assign(&pair_gradients);
         x.transposed_times(projections.view(), weights);
         sum
