@@ -21,13 +21,6 @@ impl<T> Ragged<T> {
         self.ends.push(self.items.len());
     }
 
-    pub fn append(&mut self, later: &Self)
-    where
-        T: Copy,
-    {
-        later.iter().for_each(|list| self.push(list.iter().copied()));
-    }
-
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -38,15 +31,6 @@ impl<T> Ragged<T> {
 
     pub fn is_empty(&self) -> bool {
         self.ends.is_empty()
-    }
-
-    /// The lists of the given rows. An empty `Ragged` means "not in use", and stays empty.
-    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self
-    where
-        T: Copy,
-    {
-        let rows = rows.into_iter().filter(|_| !self.is_empty());
-        rows.map(|row| self[row].iter().copied()).collect()
     }
 
     /// Cuts `items` into lists of the same lengths as these.
@@ -62,6 +46,18 @@ impl<T> Ragged<T> {
     /// All the lists, end to end.
     pub fn items(&self) -> &[T] {
         &self.items
+    }
+}
+
+impl<T: Copy> Ragged<T> {
+    pub fn append(&mut self, later: &Self) {
+        later.iter().for_each(|list| self.push(list.iter().copied()));
+    }
+
+    /// The lists of the given rows. An empty `Ragged` means "not in use", and stays empty.
+    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        let rows = rows.into_iter().filter(|_| !self.is_empty());
+        rows.map(|row| self[row].iter().copied()).collect()
     }
 }
 

@@ -13,7 +13,6 @@ use crate::cohort::{Choice, Colleges, Slices};
 use crate::features::{CollegeSet, Encoded, Open};
 use crate::index::{CollegeIndex, indexes};
 use crate::kernels::{ABSENT, Rank};
-use crate::random::Stream;
 
 pub const BASELINES: [&str; 3] = ["popularity", "chance", "nearest"];
 
@@ -161,10 +160,6 @@ impl ShardEvaluator<'_> {
         self.values.chunks_mut(measures).for_each(|values| values[measures - 2..].fill(f64::NAN));
         self.totals.completion.add(&self.values, measures, [].into_iter());
         &self.values[..measures]
-    }
-
-    pub fn calibrate(&mut self, row: &[f32], list: &[Choice], draws: &mut Stream) {
-        self.totals.calibration.add(row, list, self.evaluator.options.levels.get(), draws);
     }
 
     /// Fills `values` with each model's values, in the order of [`EvaluateOptions::measures`], but

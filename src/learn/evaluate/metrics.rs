@@ -139,7 +139,6 @@ impl RankMetrics {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::list_of;
     use crate::testing::*;
 
     fn list(places: &[u32]) -> Vec<Choice> {

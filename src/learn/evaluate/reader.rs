@@ -79,7 +79,8 @@ impl ScoreReader for MetricsReader<'_> {
             self.sums.add_exposure(best);
             self.students.add(student, 0, self.sums.add(query, Ranking::of(row, &open)));
             if self.spec.calibrates && !list.is_empty() {
-                self.sums.calibrate(row, list, &mut self.draws);
+                let levels = self.spec.evaluator.options.levels.get();
+                self.sums.totals.calibration.add(row, list, levels, &mut self.draws);
             }
             // Completion shows the colleges in first place, and asks for the rest.
             let (first, rest) = split_first_place(list);
@@ -114,21 +115,8 @@ pub struct Evaluation {
 
 impl Evaluator<'_> {
     /// Each split's sums over the latest period's students. If `completions` is set, the personal
-    /// model is measured too.
-    pub fn by_split(
-        &self,
-        model: &RankingModel,
-        cohort: &Cohort,
-        completions: bool,
-        sink: MetricsSink,
-        monitor: &Monitor,
-    ) -> Result<SplitTotals> {
-        let nobody = None::<MetricsReader>;
-        Ok(self.by_split_beside(nobody, model, cohort, completions, sink, monitor)?.0)
-    }
-
-    /// Works as [`by_split`](Self::by_split) does, and feeds the reader `beside` in the same pass.
-    pub fn by_split_beside<R: ScoreReader>(
+    /// model is measured too. The reader `beside` is fed in the same pass.
+    pub fn by_split<R: ScoreReader>(
         &self,
         mut beside: R,
         model: &RankingModel,

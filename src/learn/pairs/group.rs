@@ -124,12 +124,7 @@ pub fn entries_of(
 
 #[cfg(test)]
 impl QueryGroups {
-    /// Lists of any length from none to all, with ties.
-    pub fn random(students: usize, colleges: usize, unlisted: Unlisted, seed: u64) -> Self {
-        Self::random_among((0..students).map(|_| Open::All(colleges)), unlisted, seed, 0.5)
-    }
-
-    /// `long_share` of the lists may be longer than five.
+    /// Random lists with ties. `long_share` of them may be longer than five.
     pub fn random_among(
         open: impl Iterator<Item = Open>,
         unlisted: Unlisted,
@@ -172,7 +167,8 @@ mod tests {
         #[test]
         fn every_form_holds_each_college_at_most_once(colleges in 2usize..12, seed: u64) {
             let forms = [Unlisted::Implied, Unlisted::All, Unlisted::Sample(3.try_into().unwrap())];
-            let [implied, all, sampled] = forms.map(|form| QueryGroups::random(4, colleges, form, seed));
+            let open = || (0..4).map(|_| Open::All(colleges));
+            let [implied, all, sampled] = forms.map(|form| QueryGroups::random_among(open(), form, seed, 0.5));
             for ((implied, all), sampled) in implied.iter().zip(all.iter()).zip(sampled.iter()) {
                 prop_assert_eq!(implied.pairs(colleges), all.pairs(colleges));
                 let mut held: Vec<_> = all.entries.iter().map(|entry| entry.college).collect();

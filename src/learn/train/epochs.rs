@@ -54,22 +54,9 @@ impl Checkpoint {
     }
 }
 
-/// The loss has grown instead of falling. A search goes on past it, and anything else stops.
-#[derive(Debug)]
-pub struct Diverged {
-    epoch: u32,
-    relative_loss: f64,
-    rate: f64,
-}
-
-impl From<Diverged> for Error {
-    fn from(Diverged { epoch, relative_loss, rate }: Diverged) -> Self {
-        Self::input(format!(
-            "training diverged: in epoch {epoch} the loss is {relative_loss:.1e} times an untrained \
-             model's; lower `train.learning_rate` from {rate:.3e}"
-        ))
-    }
-}
+/// The error of a loss that has grown instead of falling. A search goes on past it, and anything
+/// else stops.
+type Diverged = Error;
 
 /// All that stays the same from one training to the next.
 pub struct Trainer<'a> {
@@ -149,8 +136,12 @@ impl Trainer<'_> {
         {
             return Ok(Ok(self.beginning_at(weights).finish(method, rate)));
         }
-        let diverged =
-            |x: &Epoch| Diverged { epoch: x.number, relative_loss: x.relative_loss, rate };
+        let diverged = |Epoch { number, relative_loss, .. }: &Epoch| {
+            Error::input(format!(
+                "training diverged: in epoch {number} the loss is {relative_loss:.1e} times an \
+                 untrained model's; lower `train.learning_rate` from {rate:.3e}"
+            ))
+        };
         let key = format!("{}-{rate:e}-{l2:e}", loss.name());
         let files = self.checkpoints.map(|(all, name)| (all, format!("{name}-{key}")));
         let saved = files.as_ref().and_then(|(all, name)| all.load(name));

@@ -1,6 +1,6 @@
 //! Searches the training settings on the validation students.
 
-use super::epochs::{Diverged, Trained, Trainer, rounded};
+use super::epochs::{Trained, Trainer, rounded};
 use super::{checkpoint::Epoch, options::TrainOptions};
 use crate::{error::Result, train::loss::Loss};
 
@@ -110,7 +110,7 @@ impl Search<'_> {
         match outcome {
             Ok(fit) if is_best => self.leader = Some((self.trials.len(), options, fit)),
             Ok(_) => {}
-            Err(Diverged { .. }) => trial.validation_ndcg = None,
+            Err(_diverged) => trial.validation_ndcg = None,
         }
         (self.on_trial)(&trial);
         self.trials.push(trial);

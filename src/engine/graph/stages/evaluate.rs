@@ -7,7 +7,9 @@ use tempfile::TempDir;
 
 use crate::cohort::{Cohort, LISTS, SLICES, Shard};
 use crate::error::{AtPath, Result};
-use crate::evaluate::{EvaluateOptions, Evaluation, Evaluator, OURS, SplitTotals, StudentMetrics};
+use crate::evaluate::{
+    EvaluateOptions, Evaluation, Evaluator, MetricsReader, OURS, SplitTotals, StudentMetrics,
+};
 use crate::format::{STUDENT_METRICS, comparison_columns, read_model, write_student_metrics};
 use crate::graph::step::{Job, JobFiles, Step, Workspace};
 use crate::monitor::{Monitor, Stage};
@@ -41,7 +43,7 @@ impl MetricsAhead {
         monitor: &Monitor,
     ) -> Result<R> {
         let (evaluator, store) = (job.evaluator(cohort), Store::from(self.folder.path()));
-        let (totals, beside) = evaluator.by_split_beside(
+        let (totals, beside) = evaluator.by_split(
             beside,
             model,
             cohort,
@@ -119,7 +121,8 @@ impl Job for EvaluateJob {
 
     fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<SplitTotals> {
         let ((cohort, model), sink) = (files.open()?, self.sink(workspace.details()));
-        let evaluator = self.evaluator(&cohort);
-        evaluator.by_split(&model, &cohort, self.completions, &sink, workspace.monitor)
+        let (evaluator, monitor) = (self.evaluator(&cohort), workspace.monitor);
+        let nobody = None::<MetricsReader>;
+        Ok(evaluator.by_split(nobody, &model, &cohort, self.completions, &sink, monitor)?.0)
     }
 }
