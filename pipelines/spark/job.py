@@ -45,7 +45,7 @@ def shipped_program() -> str | None:
 
 
 def find_program() -> str | None:
-    """The binary, or where the command is the wheel's script, the extension module behind it."""
+    """Finds the binary, or the extension module if the command is only the wheel's script."""
     command = shutil.which("matchrank")
     if command is not None:
         with open(command, "rb") as file:
@@ -61,7 +61,7 @@ def command_of(program: str) -> list[str]:
 
 
 def work(program: str, task: str, threads: str) -> Any:
-    """On an executor. An exception makes Spark try again, here or elsewhere."""
+    """Does one task on an executor. An exception makes Spark try again, here or elsewhere."""
     command = command_of(SparkFiles.get(os.path.basename(program)))
     # Spark clears this folder, even after a task that was killed. An executor may have no home.
     folder = os.path.abspath(SparkFiles.getRootDirectory())
@@ -79,7 +79,7 @@ def work(program: str, task: str, threads: str) -> Any:
 
 
 def summary(cause: Exception) -> str:
-    """Without Java's stack."""
+    """Describes an exception in one line, leaving out Java's stack."""
     lines = [line for line in str(cause).splitlines() if line and not line[0].isspace()]
     return next((line for line in lines if "matchrank ended" in line), " ".join(lines[:2]))
 
@@ -109,7 +109,7 @@ def start_spark(program: str) -> SparkSession:
 
 
 def with_cache(spare: str) -> dict[str, str]:
-    """The driver's variables. In cluster deploy mode it may have no home either."""
+    """The driver's environment, with `spare` as its cache folder if it has no home."""
     has_home = os.access(os.path.expanduser("~"), os.W_OK)
     return ({} if has_home else {"XDG_CACHE_HOME": spare}) | dict(os.environ)
 

@@ -9,8 +9,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::checkpoints::CheckpointFolder;
 use crate::error::{AtPath, Result};
 use crate::graph::{Cluster, StageOutput, Workspace};
+use crate::monitor::{Event, Monitor, Warning};
 use crate::store::{Artifacts, Fingerprint, remove_folder, replace_file};
-use crate::{monitor::Monitor, train::Checkpoints};
+use crate::train::Checkpoints;
 
 pub const RECEIPT: &str = "stage.json";
 
@@ -32,7 +33,10 @@ pub fn commit<T: Serialize>(
     let (value, warnings) = monitor.with_warnings(|monitor| {
         work(&Workspace { store, monitor, checkpoints, cluster, keeps_details: true })
     });
-    let output = StageOutput { value: value?, files: Artifacts::seal(store)?, warnings };
+    // A failed stage has no receipt to keep its warnings, and they may explain its error.
+    let tell = |warning: &Warning| monitor.emit(Event::Warning(&warning.to_string()));
+    let value = value.inspect_err(|_| warnings.iter().for_each(tell))?;
+    let output = StageOutput { value, files: Artifacts::seal(store)?, warnings };
     let fields = &serde_json::to_vec(&output).expect("keys are text")[1..];
     let receipt = [receipt_start(fields).as_bytes(), fields].concat();
     replace_file(&folder.join(RECEIPT), &receipt).map(|()| output)

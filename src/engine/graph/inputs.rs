@@ -9,7 +9,8 @@ use crate::cohort::{FEATURES, Sources};
 use crate::connect::{TablePath, latest, s3::Session};
 use crate::error::{Error, Result, bail};
 use crate::format::{
-    DESCRIPTION, LIST_INDEX, MANIFEST, MODEL, OTHER_RUN_FILES, OtherRecord, StoredRun,
+    DESCRIPTION, EVALUATED, FIT_INDEX, LIST_INDEX, MANIFEST, MODEL, OTHER_RUN_FILES, OtherRecord,
+    StoredRun,
 };
 use crate::input::{Location, MemorySource, Selection, Source};
 use crate::settings::{Config, OTHER_SIDE, TableSetting};
@@ -119,7 +120,13 @@ impl Inputs {
             };
             all.insert(name.clone(), fingerprint);
         }
-        for (name, file) in [("model", DESCRIPTION), ("model of lists", LIST_INDEX)] {
+        let indexes = [
+            ("model", DESCRIPTION),
+            ("model of lists", LIST_INDEX),
+            ("model's fit", FIT_INDEX),
+            ("model before its refit", &format!("{EVALUATED}{DESCRIPTION}")),
+        ];
+        for (name, file) in indexes {
             let file = self.model.as_ref().and_then(|model| model.files.files.get(file));
             all.extend(file.map(|file| (name.to_owned(), file.clone())));
         }

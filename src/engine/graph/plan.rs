@@ -337,14 +337,13 @@ impl<'a, R: Runner> Plan<'a, R> {
     /// Runs `demand`, `assign` and `simulate`, which share one model of lists.
     fn market(&mut self, ingested: &Ingested, mut found: Findings) -> Result<Findings> {
         let (config, model) = (self.config, &found.model);
-        let evaluated = scoring_files(&found.evaluated);
         let pretrained = ingested.files.within(PRETRAINED);
+        let evaluated = &EvaluatedFiles { own: scoring_files(&found.evaluated), pretrained };
         let files = |tables| ingested.with_model(&Split::ALL, tables, model);
         // The model of lists is fitted as part of the first stage that needs it.
         let mut unfitted = Some(ListModelStep {
             files: files(&[]),
-            evaluated: evaluated.clone(),
-            pretrained: pretrained.clone(),
+            evaluated,
             period: self.journal.manifest.period(),
             usual_length: config.pairs.levels.get() as usize,
             seed: config.seed,
@@ -384,7 +383,6 @@ impl<'a, R: Runner> Plan<'a, R> {
                 files: files(&[CAPACITIES, PRIORITIES, PRIORITY_COLUMNS, LABELS, SLICES]),
                 lists: lists(self, Stage::Simulate)?,
                 evaluated,
-                pretrained,
                 scenarios: ingested.scenarios.clone(),
                 priorities,
                 options,

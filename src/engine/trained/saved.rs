@@ -12,8 +12,9 @@ use crate::connect::latest::{self, GIVE_A_RUN};
 use crate::connect::s3::Session;
 use crate::error::{AtPath, Error, ErrorKind, Result, bail};
 use crate::format::{
-    EVALUATED, FIT_INDEX, MANIFEST, METRICS, MODEL, SavedFit, StoredRun, keep_list_model,
-    keep_model, keep_weights, model_files, read_model, read_model_files, scoring_files,
+    DESCRIPTION, EVALUATED, FIT_INDEX, MANIFEST, METRICS, MODEL, SavedFit, StoredRun,
+    keep_list_model, keep_model, keep_weights, model_files, read_model, read_model_files,
+    scoring_files,
 };
 use crate::input::{Location, folded};
 use crate::store::{Artifacts, Store, remove_folder, sync};
@@ -57,9 +58,11 @@ impl Model {
             fit.metrics = metrics.ok().map(|table| table.into_batch());
             fit.settings = run.manifest.settings;
         }
-        let evaluated = scoring_files(&model_files(store.within(EVALUATED)).unwrap_or_default());
-        for (name, file) in evaluated.files {
-            files.files.insert(format!("{EVALUATED}{name}"), file);
+        let evaluated = store.within(EVALUATED);
+        if evaluated.has(DESCRIPTION) {
+            for (name, file) in scoring_files(&model_files(evaluated)?).files {
+                files.files.insert(format!("{EVALUATED}{name}"), file);
+            }
         }
         let mut setup = Setup { config: fit.settings, ..Setup::default() }.kept();
         if let (Location::Memory(name), Some(table)) = (&setup.config.colleges.path, fit.colleges) {

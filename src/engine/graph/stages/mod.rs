@@ -20,7 +20,7 @@ pub use demand::DemandStep;
 pub use evaluate::{EvaluateJob, EvaluateStep, MetricsAhead};
 pub use factorize::{EmbedJob, FactorizeStep, ListStatsJob, TrainedFiles};
 pub use ingest::{IngestStep, PRETRAINED};
-pub use list_model::ListModelStep;
+pub use list_model::{EvaluatedFiles, ListModelStep};
 pub use mutual::MutualStep;
 pub use other_side::OtherSideStep;
 pub use pairs::{PairsJob, PairsStep};

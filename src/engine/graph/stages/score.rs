@@ -33,14 +33,8 @@ impl Step for ScoreStep<'_> {
                 let writers = self.options.writers(cohort, model, workspace.store)?;
                 let (evaluator, store) = (job.evaluator(cohort), Store::from(ahead.folder.path()));
                 let (sink, monitor) = (&job.sink(Some(&store)), workspace.monitor);
-                let (totals, writers) = evaluator.by_split_beside(
-                    writers,
-                    model,
-                    cohort,
-                    job.completions,
-                    sink,
-                    monitor,
-                )?;
+                let (totals, writers) =
+                    evaluator.by_split(writers, model, cohort, job.completions, sink, monitor)?;
                 _ = ahead.totals.set(totals);
                 vec![writers.0.is_named]
             }

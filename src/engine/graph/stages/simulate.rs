@@ -4,42 +4,22 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{assign::PriorityInputs, ingest::read_pretrained, scenarios::each_scenario};
-use crate::cohort::{Cohort, Scenario};
-use crate::format::{SimulationWriter, read_list_model, read_model, read_swapped};
+use super::{assign::PriorityInputs, list_model::EvaluatedFiles, scenarios::each_scenario};
+use crate::cohort::Scenario;
+use crate::format::{SimulationWriter, read_list_model, read_swapped};
 use crate::graph::inputs::SWAPPED;
 use crate::graph::step::{JobFiles, Step, Workspace};
 use crate::market::{Backtest, Drawer, PriorityRule, SimulateOptions, Simulation, Simulator};
-use crate::{
-    error::Result, model::RankingModel, monitor::Stage, store::Artifacts, train::for_cohort,
-};
+use crate::{error::Result, model::RankingModel, monitor::Stage, store::Artifacts};
 
 #[derive(Serialize)]
 pub struct SimulateStep<'a> {
     pub files: JobFiles,
-    pub evaluated: Artifacts,
-    pub pretrained: Option<Artifacts>,
+    pub evaluated: &'a EvaluatedFiles,
     pub lists: Artifacts,
     pub scenarios: Artifacts,
     pub priorities: &'a PriorityInputs<'a>,
     pub options: SimulateOptions,
-}
-
-impl SimulateStep<'_> {
-    /// The model that was not trained on the held-out students. Without it there is no backtest.
-    fn backtested(&self, cohort: &Cohort) -> Result<Option<Arc<RankingModel>>> {
-        let evaluated = read_model(&self.evaluated.store)?;
-        let Some(files) = &self.pretrained else { return Ok(Some(evaluated)) };
-        let pretrained = read_pretrained(files)?;
-        let Some(before) = pretrained.evaluated()? else { return Ok(None) };
-        if Arc::ptr_eq(&before, &pretrained.ranking) {
-            return Ok(Some(evaluated));
-        }
-        let mut model = for_cohort(&before, cohort, evaluated.parameters.similarity)?;
-        model.rules = evaluated.rules.clone();
-        model.parameters.scale = evaluated.parameters.scale;
-        Ok(Some(model.into()))
-    }
 }
 
 impl Step for SimulateStep<'_> {
@@ -71,7 +51,7 @@ impl Step for SimulateStep<'_> {
         writer.write_results(&scenarios)?;
         let test =
             |x: Arc<RankingModel>| Backtest::run(cohort, (&x, lists), rule, options, monitor);
-        let backtest = self.backtested(cohort)?.map(test).transpose()?.flatten();
+        let backtest = self.evaluated.read(cohort)?.map(test).transpose()?.flatten();
         backtest.iter().try_for_each(|backtest| writer.write_backtest(backtest))?;
         let is_drift_measured = lists.counts.iter().filter(|period| period.lists > 0).count() > 1;
         let (draws, drift) = (options.draws, appeals.drift);
