@@ -173,6 +173,12 @@ def test_a_refitted_model_is_never_backtested_on_students_that_it_has_seen(sampl
     with pytest.raises(mr.InputError, match="no table 'metrics'"):
         run.model.run(students, preferences).table("metrics")
 
+    before_refit = Path(run.folder) / "evaluated/model/model.json"
+    before_refit.unlink()
+    before_refit.write_text("{")
+    with pytest.raises(mr.InputError, match="model.json"):
+        mr.run(sample, again | {"model": run})
+
 
 def test_what_a_killed_save_left_is_gone_after_the_next_one(tmp_path):
     code = "import matchrank, pickle, sys; pickle.load(sys.stdin.buffer).save(sys.argv[1])"

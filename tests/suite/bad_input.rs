@@ -113,6 +113,14 @@ fn every_problem_is_reported_at_once_with_counts_and_rows() {
 }
 
 #[test]
+fn a_stage_that_fails_still_gives_the_warnings_that_explain_why() {
+    let project = Project::sample();
+    let strangers = |table: Table| table.respell("student_id", |_, id| format!("99{id:0>5}"));
+    project.edit("preferences", strangers);
+    project.refuses(&["preferences.unknown_ids=drop"], &["warning: ", "dropped"]);
+}
+
+#[test]
 fn choices_with_no_profile_are_dropped_on_request_and_counted() {
     let project = Project::sample();
     let whole = project.input("preferences");
