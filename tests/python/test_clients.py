@@ -176,7 +176,7 @@ def test_a_refitted_model_is_never_backtested_on_students_that_it_has_seen(sampl
     before_refit = Path(run.folder) / "evaluated/model/model.json"
     before_refit.unlink()
     before_refit.write_text("{")
-    with pytest.raises(mr.InputError, match="model.json"):
+    with pytest.raises(mr.InputError, match=r"model\.json"):
         mr.run(sample, again | {"model": run})
 
 
