@@ -148,7 +148,8 @@ class Model(Displayed):
         `[simulate]` that is set, as in `{"demand": {}, "assign.priority_by": ["gpa"]}`. A model
         that was fitted with the sides swapped may stand for `mutual.other` or for priorities.
 
-        `colleges` and `settings` replace those of the fit.
+        `colleges` and `settings` replace those of the fit, except for `[split]`. Nothing is
+        trained, so `[train]`, `[factorize]` and `evaluate.folds` play no part.
         """
         keys = native(
             settings, **required(students=students), preferences=preferences, colleges=colleges

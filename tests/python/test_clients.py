@@ -145,6 +145,48 @@ def test_a_new_intake_that_reuses_ids_does_not_get_the_fits_priorities(tmp_path)
         assert len(model.simulate(students.assign(gpa=2.5), stated, draws=2, settings=keys).summary)
 
 
+@pytest.mark.parametrize("key", ["assign.priorities", "mutual.other"])
+def test_a_swapped_model_serves_edited_profiles_but_not_a_new_intake_with_its_ids(key):
+    given = market()
+    students, colleges = given["students"], given["colleges"]
+    swapped = mr.fit(colleges, students, given["rankings"], SWAPPED)
+    model = mr.fit(students, colleges, given["preferences"], QUICK)
+    edited = students.assign(gpa=students.gpa + 0.05)
+    assert len(model.run(edited, settings={key: swapped}).table("recommendations")) == 6000
+    intake = tables()[0][600:1200].assign(student_id=students.student_id.to_numpy())
+    with pytest.raises(mr.InputError, match=f"`{key}` ranked other students"):
+        model.run(intake, settings={key: swapped})
+
+
+def test_a_run_in_memory_takes_another_similarity_but_no_other_split(sample):
+    students, _, preferences = tables()
+    run = mr.run(sample, {"train": QUICK["train"]})
+    cosine = {"score.similarity": "cosine"}
+    wanted = mr.run(sample, cosine | {"model": run, "output": "again"}).table("recommendations")
+    assert wanted != run.table("recommendations")
+    ours = run.model.run(pa.table(students), preferences, cosine).table("recommendations")
+    assert ours["score"] == wanted["score"]
+    with pytest.raises(mr.InputError, match="must stay the fit's"):
+        run.model.run(students, preferences, {"split.test": 0.5})
+
+
+def test_a_pickle_with_no_seats_forecasts_the_demand_that_its_fit_does():
+    students, colleges, preferences = tables()
+    keys = {"train": QUICK["train"], "colleges.label": "name", "demand": {}}
+    model = mr.fit(students, colleges.drop(columns="capacity"), preferences, keys)
+    early = preferences.query("student_id <= 100")
+    ours, copied = (x.run(students, early) for x in (model, pickle.loads(pickle.dumps(model))))
+    pd.testing.assert_frame_equal(copied.table("demand"), ours.table("demand"))
+
+
+def test_choices_of_another_period_than_the_students_are_refused():
+    years = [[x.assign(year=year) for x in tables()] for year in (2025, 2026)]
+    model = mr.fit(*map(pd.concat, zip(*years, strict=True)), QUICK | {"period": "year"})
+    assert len(model.recommend(years[1][0], 1, choices=years[1][2])) == 2000
+    with pytest.raises(mr.InputError, match="another period"):
+        model.recommend(years[1][0], 1, choices=years[0][2])
+
+
 def test_only_a_fit_or_a_run_can_be_the_other_side(tmp_path, sample):
     fitted().save(tmp_path / "saved")
     with pytest.raises(mr.InputError, match="a saved model keeps no students"):

@@ -61,7 +61,7 @@ def imports_of(module):
 
 def test_no_files_import_each_other_in_a_circle():
     imports = {module: imports_of(module) for module in FILES}
-    assert ("model", "score") in imports[("train", "batch")]
+    assert ("features", "college_set") in imports[("train", "batch")]
     graphlib.TopologicalSorter(imports).prepare()
 
 

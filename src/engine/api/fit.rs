@@ -76,7 +76,9 @@ impl Model {
     /// # Ok::<(), matchrank::Error>(())
     /// ```
     pub fn evaluate(&self, data: &Dataset, settings: &Settings) -> Result<Vec<Metric>> {
-        let setup = self.without_training(data.added_to(settings).for_cohort()?);
+        let mut setup = data.added_to(settings).for_cohort()?;
+        (setup.config.train.refit, setup.config.evaluate.folds) = (false, None);
+        setup.config.score.similarity = self.ranking.parameters.similarity;
         settings.perform(|monitor| {
             let stages = |x| [Stage::Factorize, Stage::Evaluate].contains(&x);
             let paths = table_paths(&setup.config);
@@ -84,13 +86,6 @@ impl Model {
             let ingested = plan.ingest(&paths, Some(self.clone()), OtherRows::Refused)?;
             Ok(plan.run(&ingested, None)?.evaluation.rows.into_iter().map(Metric::of).collect())
         })
-    }
-
-    /// Changes `setup` so that this model scores a cohort unchanged: no refit and no folds.
-    pub(super) fn without_training(&self, mut setup: Setup) -> Setup {
-        (setup.config.train.refit, setup.config.evaluate.folds) = (false, None);
-        setup.config.score.similarity = self.ranking.parameters.similarity;
-        setup
     }
 }
 

@@ -11,7 +11,7 @@ use crate::graph::{Plan, table_paths};
 use crate::input::{folded, id_texts};
 use crate::settings::{SCENARIO, TableSetting};
 use crate::trained::{Model, Setup};
-use crate::{format::find_table, monitor::Stage};
+use crate::{format::find_table, monitor::Stage, store::json_bytes};
 
 /// The tables that a run would publish, from [`Model::run`] or [`Model::simulate`].
 #[derive(Debug, Clone)]
@@ -36,8 +36,9 @@ impl Model {
     /// of scores, which [`score_batch`](Self::score_batch) gives, and a refitted model is not
     /// evaluated.
     ///
-    /// `settings` change those of the fit. A dataset with no colleges has the fit's, and one with
-    /// no preferences has students who are all yet to choose.
+    /// `settings` change those of the fit, except for `[split]`. Nothing is trained, so `[train]`,
+    /// `[factorize]` and `evaluate.folds` play no part. A dataset with no colleges has the fit's,
+    /// and one with no preferences has students who are all yet to choose.
     ///
     /// ```
     /// use matchrank::{Dataset, Settings};
@@ -95,8 +96,8 @@ impl Model {
     }
 
     /// Drops the settings that hold only for the fit's own tables, and checks the rest.
-    fn for_other_students(&self, setup: Setup) -> Result<Setup> {
-        let mut setup = self.without_training(setup);
+    fn for_other_students(&self, mut setup: Setup) -> Result<Setup> {
+        (setup.config.train.refit, setup.config.evaluate.folds) = (false, None);
         let (config, students) = (&setup.config, setup.batches(&setup.config.students.path));
         let lacks = |column: &String| {
             let mut fields = students.into_iter().flatten().flat_map(|x| x.schema_ref().fields());
@@ -104,6 +105,11 @@ impl Model {
         };
         if !config.colleges.path.is_set() {
             bail!("the model was saved with no table of colleges; give `colleges`");
+        } else if json_bytes(&config.split) != json_bytes(&self.setup.config.split) {
+            bail!(
+                "[split] must stay the fit's, or students whom the model was trained on would count \
+                 as held out; remove it from `settings`"
+            );
         } else if !config.preferences.path.is_set()
             || config.split.column.as_ref().is_some_and(lacks)
         {

@@ -192,7 +192,7 @@ impl<'a, R: Runner> Plan<'a, R> {
                 cohort: ingested.cohort(&Split::ALL, &[LABELS]),
                 roles: config.roles(),
                 keys: TableKeys { path: Location::Unset, ..section.other.0.clone() },
-                inputs: self.pin(paths, |name| name == OTHER_SIDE, None)?,
+                inputs: self.pin(paths, |name| name == OTHER_SIDE || name == "students", None)?,
             };
             ingested.other_side = self.prepare(Stage::Ingest, step)?.0.files;
         }

@@ -27,6 +27,18 @@ pub struct EncodedTable {
     pub height: usize,
 }
 
+/// Reads the column that a trained model's `rule` encodes.
+pub fn read_feature(table: &Table, ColumnRule { name, rule }: &ColumnRule) -> Result<Column> {
+    let field = table.find(name, "students.columns");
+    let field = field.map_err(|x| x.advise("the model was trained with it"))?;
+    let Some(values) = table.values(field, rule.declared())? else {
+        let kind = table.type_name(field);
+        let problem = format!("column `{name}` has the type {kind}, which is no feature's");
+        return Err(table.fault(problem));
+    };
+    Ok(Column { name: name.clone(), values })
+}
+
 pub(super) fn encode_table(
     model: &RankingModel,
     source: &dyn Source,
@@ -47,18 +59,8 @@ pub(super) fn encode_table(
     let ids = id.and_then(|id| diagnostics.keep(id.and_then(|id| read_ids(&table, id))));
     let (height, (ids, rows)) = (table.height(), ids.map(|x| (x.0.column(&x.1), x.1)).unzip());
     let rows = rows.unwrap_or_else(|| Vec::from_iter(0..height as u32));
-    let read = |ColumnRule { name, rule }: &ColumnRule| {
-        let field = table.find(name, "students.columns");
-        let field = field.map_err(|x| x.advise("the model was trained with it"))?;
-        let Some(values) = table.values(field, rule.declared())? else {
-            let kind = table.type_name(field);
-            let problem = format!("column `{name}` has the type {kind}, which is no feature's");
-            return Err(table.fault(problem));
-        };
-        Ok(Column { name: name.clone(), values })
-    };
-    let columns =
-        encoders.students.columns.iter().filter_map(|x| diagnostics.keep(read(x))).collect();
+    let columns = encoders.students.columns.iter().map(|rule| read_feature(&table, rule));
+    let columns = columns.filter_map(|column| diagnostics.keep(column)).collect();
     let location =
         read_location(&table, encoders.pairs.location.as_slice().as_flattened(), "students");
     let known = model.college_keys();

@@ -7,7 +7,7 @@ mod request;
 mod server;
 mod table;
 
-pub use encode::IdNeed;
+pub use encode::{IdNeed, read_feature};
 pub use profile::Recommender;
 pub use request::Question;
 pub use server::Server;

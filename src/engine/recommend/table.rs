@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::encode::{EncodedTable, IdNeed, encode_table};
 use crate::cohort::{Lists, OpenPairs, OtherRows, Roles, Sources, Tables};
 use crate::error::{Result, bail};
-use crate::input::{Diagnostics, MemorySource, Source, Table, id_texts};
+use crate::input::{Diagnostics, MemorySource, Source, Table, id_texts, plain_spelling};
 use crate::model::BLOCK_STUDENTS;
 use crate::store::{Spill, record_batch};
 use crate::{
@@ -35,9 +35,8 @@ impl<'a> Students<'a> {
         sources.preferences.take_if(|source| is_empty(&**source, "preferences", roles));
         let is_joined = sources.named().count() > 2;
         let need = if is_joined || lacks_pairs || lacks_open { IdNeed::Required } else { need };
-        let has_ids = need == IdNeed::Required;
-        for (section, source) in sources.named().filter(|x| x.0 != "colleges" && has_ids) {
-            check_one_period(source, section, roles)?;
+        if need == IdNeed::Required {
+            check_one_period(&sources, roles)?;
         }
         let table = encode_table(&model.ranking, &*sources.students, roles, need, monitor)?;
         let mut students = Self { model, table, choices: None };
@@ -198,14 +197,22 @@ impl<'a> Students<'a> {
 }
 
 /// Refuses a table of several periods, since an id names one student only within a period.
-fn check_one_period(source: &dyn Source, section: &str, roles: &Roles) -> Result<()> {
+fn check_one_period(sources: &Sources, roles: &Roles) -> Result<()> {
     let Some(name) = &roles.period else { return Ok(()) };
-    let (expected, diagnostics) = (roles.expected(section), Diagnostics::default());
-    let table = Table::parse(source, &expected, roles.spelling, &Spill::Memory, &diagnostics)?;
-    let Ok(field) = table.find(name, "period") else { return Ok(()) };
-    if foldhash::HashSet::from_iter(table.texts(field)?.iter().flatten()).len() > 1 {
-        let problem = format!("column `{name}` holds several periods; keep the rows of one");
-        return Err(table.fault(problem));
+    let mut periods = foldhash::HashSet::default();
+    for (section, source) in sources.named().filter(|x| x.0 != "colleges") {
+        let (expected, diagnostics) = (roles.expected(section), Diagnostics::default());
+        let table = Table::parse(source, &expected, roles.spelling, &Spill::Memory, &diagnostics)?;
+        let Ok(field) = table.find(name, "period") else { continue };
+        let cells = table.texts(field)?;
+        let own = foldhash::HashSet::from_iter(cells.iter().flatten().map(plain_spelling));
+        periods.extend(own.iter().map(|&period| period.to_owned()));
+        let problem = match (own.len(), periods.len()) {
+            (2.., _) => "holds several periods; keep the rows of one",
+            (_, 2..) => "holds another period than the other tables; give the same one in each",
+            _ => continue,
+        };
+        return Err(table.fault(format!("column `{name}` {problem}")));
     }
     Ok(())
 }

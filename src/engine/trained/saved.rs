@@ -64,6 +64,7 @@ impl Model {
                 files.files.insert(format!("{EVALUATED}{name}"), file);
             }
         }
+        fit.settings.score.similarity = ranking.parameters.similarity;
         let mut setup = Setup { config: fit.settings, ..Setup::default() }.kept();
         if let (Location::Memory(name), Some(table)) = (&setup.config.colleges.path, fit.colleges) {
             setup.given.insert(name.clone(), Given::table(vec![table]));
@@ -112,7 +113,8 @@ impl Model {
         } else if target.exists() {
             bail!("{} exists and would be lost; choose another folder", target.display());
         }
-        let (colleges, lists) = match self.has_seats() {
+        let forecasts = self.has_seats() || self.setup.config.demand.is_some();
+        let (colleges, lists) = match forecasts {
             true => (self.saved_colleges()?, self.lists(monitor)?),
             false => (None, self.ranking.lists.clone()),
         };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::same_students::check_same_students;
 use crate::cohort::{IngestSummary, OtherRows, Roles, Sources, ingest};
 use crate::error::{Result, bail};
 use crate::graph::inputs::PinnedInputs;
@@ -53,6 +54,9 @@ impl Step for IngestStep<'_> {
         }
         let fitted = model.map(|x| x.ranking.fitted_for(&sources, &mut roles)).transpose()?;
         let encode = |monitor: &Monitor| ingest(&sources, &roles, fitted.as_ref(), store, monitor);
+        if let Some(run) = inputs.runs.get("priorities") {
+            check_same_students("assign.priorities", run, &*sources.students, &roles)?;
+        }
         let Some(cluster) = workspace.cluster else {
             return Ok((encode(workspace.monitor)?, fingerprints));
         };

@@ -10,6 +10,7 @@ mod mutual;
 mod other_side;
 mod pairs;
 mod refit;
+mod same_students;
 mod scenarios;
 mod score;
 mod simulate;

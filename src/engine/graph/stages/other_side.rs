@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::same_students::check_same_students;
 use crate::cohort::{Cohort, KnownMarket, PriorityRoles, Roles, TableKeys, scores_by_id};
 use crate::format::{keep_other_run, keep_other_table, read_other_side};
 use crate::graph::inputs::PinnedInputs;
@@ -27,7 +28,9 @@ impl Step for OtherSideStep<'_> {
         let (mut inputs, cohort) = ((self.inputs.open)()?, Cohort::open(self.cohort)?);
         let (students, colleges) = (cohort.latest_ids()?, &cohort.latest_colleges().ids);
         let Some(table) = inputs.tables.remove(OTHER_SIDE) else {
-            keep_other_run(store, &inputs.runs[OTHER_SIDE])?;
+            let run = &inputs.runs[OTHER_SIDE];
+            keep_other_run(store, run)?;
+            check_same_students("mutual.other", run, &*inputs.tables["students"], &self.roles)?;
             return read_other_side(store, colleges)?.0.positions(&students).map(drop);
         };
         let key = "mutual.other".to_owned();
