@@ -179,14 +179,6 @@ def test_a_pickle_with_no_seats_forecasts_the_demand_that_its_fit_does():
     pd.testing.assert_frame_equal(copied.table("demand"), ours.table("demand"))
 
 
-def test_choices_of_another_period_than_the_students_are_refused():
-    years = [[x.assign(year=year) for x in tables()] for year in (2025, 2026)]
-    model = mr.fit(*map(pd.concat, zip(*years, strict=True)), QUICK | {"period": "year"})
-    assert len(model.recommend(years[1][0], 1, choices=years[1][2])) == 2000
-    with pytest.raises(mr.InputError, match="another period"):
-        model.recommend(years[1][0], 1, choices=years[0][2])
-
-
 def test_only_a_fit_or_a_run_can_be_the_other_side(tmp_path, sample):
     fitted().save(tmp_path / "saved")
     with pytest.raises(mr.InputError, match="a saved model keeps no students"):

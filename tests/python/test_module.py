@@ -209,8 +209,10 @@ def test_choices_of_several_periods_or_of_unknown_colleges_are_refused():
     assert len(model.recommend(latest, 1, preferences.query("year == 2"))) == 2000
     with pytest.raises(mr.InputError, match="preferences: column `year` holds several periods"):
         model.recommend(latest, choices=preferences)
+    with pytest.raises(mr.InputError, match="preferences: column `year` holds another period"):
+        model.recommend(latest, choices=preferences.query("year == 1"))
     with pytest.raises(mr.InputError, match="no profile in the model"):
-        model.recommend(latest, choices=preferences.head(1).assign(college_id=999))
+        model.recommend(latest, choices=preferences.tail(1).assign(college_id=999))
 
 
 def test_mutual_recommendations_come_from_a_swapped_run_or_a_frame(tmp_path):
