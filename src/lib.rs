@@ -38,7 +38,7 @@
 
 use matchrank_base::{error, index, monitor, random};
 use matchrank_connect as connect;
-use matchrank_data::{cohort, features, input, store, synth};
+use matchrank_data::{cohort, features, history, input, store, synth};
 use matchrank_engine::{api, format, graph, recommend, settings, trained};
 use matchrank_learn::{evaluate, model, score, train};
 #[cfg(feature = "pipeline")]

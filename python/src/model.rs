@@ -22,7 +22,7 @@ pub struct Model(matchrank::Model);
 impl Model {
     /// `request` is a line as `matchrank recommend` takes it.
     fn profile(&self, request: &str) -> matchrank::Result<Profile> {
-        Ok(Question::parse(request)?.student(&self.0.ranking.rules.spellings, |_| true))
+        Question::parse(request)?.student(&self.0.ranking.rules.spellings, |_| true)
     }
 }
 

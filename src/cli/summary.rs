@@ -53,6 +53,15 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
         format!("choices    {}", count(cohort.choices)),
         format!("features   {ours} × {theirs}"),
     ];
+    if let Some(log) = &cohort.log {
+        lines[0] = format!("students   {students}; in the horizons {splits}");
+        lines[2] = format!(
+            "events     {} up to {}, with a horizon of {}",
+            count(cohort.choices),
+            log.as_of,
+            log.horizon
+        );
+    }
     let period = |name: &String| {
         format!("period     {}, and {earlier} students of earlier ones", one_line(name))
     };

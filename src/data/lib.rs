@@ -4,6 +4,7 @@ use matchrank_base::{error, index, kernels, monitor, ragged, random};
 
 pub mod cohort;
 pub mod features;
+pub mod history;
 pub mod input;
 pub mod store;
 pub mod synth;

@@ -80,7 +80,8 @@ pub fn random_market(students: usize, colleges: usize, seed: u64) -> (Encoded, C
 /// Encodes the students, the colleges and the preferences.
 pub fn cohort_of(tables: [Columns; 3], roles: &Roles) -> Cohort {
     let [students, colleges, preferences] = tables.map(|x| MemorySource::of("a table", x));
-    let sources = Sources { preferences: Some(preferences), ..Sources::new(students, colleges) };
+    let sources =
+        Sources { preferences: Some(preferences), ..Sources::new(Some(students), colleges) };
     let store = Store::memory();
     ingest(&sources, roles, None, &store, &Monitor::new()).unwrap();
     Cohort::open(Artifacts::seal(&store).unwrap()).unwrap()

@@ -5,7 +5,7 @@
 use matchrank_base::random;
 use matchrank_base::{error, index, kernels, monitor};
 use matchrank_connect as connect;
-use matchrank_data::{cohort, features, input, store, synth};
+use matchrank_data::{cohort, features, history, input, store, synth};
 use matchrank_learn::{evaluate, model, pairs, score, train};
 use matchrank_market as market;
 

@@ -121,7 +121,7 @@ impl Notes {
             rows: rows.filter(|(_, [then, now])| then != now).collect(),
             nulls,
             warnings: manifest.warnings.clone(),
-            is_refitted: manifest.settings.train.refit,
+            is_refitted: manifest.settings.refits(),
         }
     }
 }

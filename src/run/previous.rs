@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::cohort::{Cohort, View};
 use crate::error::{Result, bail};
 use crate::format::{Manifest, StoredRun, read_model, read_student_ids};
-use crate::{input::id_texts, train::Method, train::WarmStart};
+use crate::{history::LogRules, input::id_texts, train::Method, train::WarmStart};
 
 /// The published run's id and weights. The error is why there can be no warm start.
 pub fn warm_start(
@@ -16,7 +16,7 @@ pub fn warm_start(
     let published = published.as_ref().map_err(Clone::clone)?;
     if published.manifest.settings.model.is_some() {
         bail!("the published run's model was trained elsewhere");
-    } else if split_differs(cohort, today, published)? {
+    } else if cohort.log().is_none() && split_differs(cohort, today, published)? {
         bail!("the split has changed since the published run");
     } else if published.manifest.settings.features.raw != today.settings.features.raw {
         bail!("`features.raw` has changed since the published run");
@@ -25,10 +25,28 @@ pub fn warm_start(
     if today.settings.train.is_auto() && matches!(method, Some(Method::Popularity { .. })) {
         bail!("the published model is popularity alone");
     }
-    let mut start =
-        WarmStart::from_model(&*read_model(&published.evaluated().store)?, &cohort.encoders)?;
+    let model = read_model(&published.evaluated().store)?;
+    if let Some(why) = why_unlike(model.log(), cohort.log()) {
+        bail!("{why}");
+    }
+    let mut start = WarmStart::from_model(&model, &cohort.encoders)?;
     start.method = method;
     Ok((published.manifest.run_id.clone(), start))
+}
+
+/// Why the published run's `log` cannot be built on or compared with, if it cannot.
+pub fn why_unlike(log: Option<&LogRules>, today: Option<&LogRules>) -> Option<&'static str> {
+    match (log, today) {
+        (None, None) => None,
+        (Some(_), None) | (None, Some(_)) => {
+            Some("only one of this run and the published one is of a log")
+        }
+        (Some(then), Some(now)) if (then.scale, then.horizon) != (now.scale, now.horizon) => {
+            Some("the horizon has changed since the published run")
+        }
+        (Some(then), Some(now)) => (then.cuts[0] > now.cuts[0])
+            .then_some("the published run is of a later time, and has learned from later events"),
+    }
 }
 
 /// Whether the rule of the split is not the published run's, or any student is in another split.

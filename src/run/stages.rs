@@ -34,8 +34,9 @@ impl<'a> DiskRun<'a> {
             Some(Err(cause)) => journal.warn(format!("the published run is damaged: {cause}")),
             None => {}
         }
-        // On a cluster these tables hold only the sample, and the tasks have written the run's.
-        if self.plan.runner.cluster.is_none() {
+        // On a cluster these tables hold only the sample, unless they are a log's, and the tasks
+        // have written the run's.
+        if self.plan.runner.cluster.is_none() || config.is_log() {
             self.plan.outputs.push(("", published_tables(&ingested.files)));
         }
         Ok(ingested)

@@ -2,6 +2,7 @@
 
 mod adagrad;
 mod buffer;
+mod cholesky;
 mod gumbel;
 mod lanes;
 mod order;
@@ -15,6 +16,7 @@ mod transpose;
 
 pub use adagrad::{AdaGrad, adagrad_step};
 pub use buffer::Buffer;
+pub use cholesky::cholesky;
 pub use gumbel::{gumbel, noisy_best};
 pub use lanes::vectorized;
 pub use order::{ABSENT, Rank, rank_of, top_k};

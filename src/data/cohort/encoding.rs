@@ -1,15 +1,21 @@
 //! Fits the encoders to the checked tables, and encodes students and colleges with them.
 
+use std::sync::Arc;
+
 use arrow::array::LargeStringArray;
+use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::choice::{Lists, retain_choices};
+use super::reading::Mark;
 use super::{periods::Period, profiles::Profiles, roles::Roles, slices::SliceRule, tables::Tables};
 use crate::error::{Result, bail};
 use crate::features::{
     Added, CollegeSet, Encoded, Encoder, Encoders, KnownKeys, NAMING_SHARE, NumberRule, Open,
-    OverlapRule, PairRules, StudentScope, UnknownValues, check_raw, encode_terms, why_unique,
+    OverlapRule, PairRules, StudentScope, UnknownValues, check_raw, content_columns,
+    encode_content, encode_terms, why_unique,
 };
+use crate::history::{LogRules, SnapshotTables};
 use crate::input::{
     Column, IdIndex, MISSING, Values, cells_of, folded, prose_or_set, text::TermKind,
 };
@@ -27,6 +33,12 @@ pub struct Fitted {
 pub struct Colleges {
     pub ids: IdIndex,
     pub set: CollegeSet,
+}
+
+impl Colleges {
+    pub fn with_snapshot(&self, tables: SnapshotTables) -> Arc<Self> {
+        Arc::new(Self { ids: self.ids.clone(), set: self.set.with_snapshot(tables) })
+    }
 }
 
 impl Tables {
@@ -52,14 +64,22 @@ impl Tables {
             self.drop_names(&mut columns, &sample, monitor);
         }
         let of_students = &self.students.origin;
-        Ok(Encoders {
+        let mut encoders = Encoders {
             students: Encoder::fit(of_students, &columns, &rows, Added::Constant, raw, monitor)?,
             colleges: Encoder::fit(origin, &self.college_columns, &colleges, added, raw, monitor)?,
             pairs: PairRules {
                 overlaps: self.fit_overlaps(roles, &rows, monitor)?,
                 ..pair_rules(roles, self.pair_columns.as_ref().map(|x| x.fit(&sample, monitor)))
             },
-        })
+        };
+        if let Some(log) = &self.log {
+            // The counts of the log say what a weight for each id would, and they keep up with it.
+            encoders.colleges.added = Added::Constant;
+            encoders.students.has_context = true;
+            let columns = content_columns(&encoders.colleges);
+            encoders.pairs.log = Some(LogRules { columns, ..log.rules.clone() });
+        }
+        Ok(encoders)
     }
 
     /// A name or an address recurs when its student does, in several periods. It must not become a
@@ -156,17 +176,30 @@ impl Tables {
             ("students.location", then.location.is_some() == now.location.is_some()),
             ("features.same", names(&then.matched) == names(&now.matched)),
             ("features.table", has_table),
+            (
+                "preferences.time",
+                then.log.as_ref().map(|x| x.scale) == self.log.as_ref().map(|x| x.rules.scale),
+            ),
+            (
+                "split.horizon",
+                then.log.as_ref().map(|x| x.horizon) == self.log.as_ref().map(|x| x.rules.horizon),
+            ),
         ];
         if let Some((key, _)) = checks.iter().find(|check| !check.1) {
             let advice = "set it as it was then, which a run's manifest.json records";
             bail!("`{key}` is not as it was when the model was trained; {advice}");
         }
-        let PairRules { matched, table, mut overlaps, .. } = encoders.pairs;
+        let PairRules { matched, table, mut overlaps, log, .. } = encoders.pairs;
+        let log = log.zip(self.log.as_ref()).map(|(then, now)| LogRules {
+            learned_until: then.learned_until.or(Some(then.cuts[0])),
+            columns: then.columns,
+            ..now.rules.clone()
+        });
         // A term that only a new college has can be shared like any other.
         for (rule, cells) in overlaps.iter_mut().zip(&self.college_overlaps) {
             rule.learn_terms(&[], &cells_of(cells, &self.colleges.rows));
         }
-        Ok(Encoders { pairs: PairRules { matched, table, overlaps, ..now }, ..encoders })
+        Ok(Encoders { pairs: PairRules { matched, table, overlaps, log, ..now }, ..encoders })
     }
 
     pub fn encode_colleges(&self, encoders: &Encoders, period: &Period) -> Colleges {
@@ -174,7 +207,13 @@ impl Tables {
         let features =
             encoders.colleges.encode_columns(&self.college_columns, rows, |x| ids.key(x));
         let shared = shared_terms(encoders, &self.college_overlaps, rows);
-        let encoded = Encoded { shared, ..features.into() }.with_pair_columns(location, keys, rows);
+        let mut encoded =
+            Encoded { shared, ..features.into() }.with_pair_columns(location, keys, rows);
+        if let Some(log) = &encoders.pairs.log {
+            let time = |(at, side): (usize, usize)| self.windows[side][rows[at] as usize];
+            encoded.times = Array2::from_shape_fn((rows.len(), 2), time);
+            encoded.content = encode_content(&log.columns, &self.college_columns, rows);
+        }
         let set = CollegeSet::new(encoded, encoders.pairs.clone());
         Colleges { ids: IdIndex::new(ids.column(rows)), set }
     }
@@ -189,6 +228,12 @@ impl Tables {
             students.open = open.select(rows.iter().map(|&row| row as usize));
         }
         self.pair_columns.iter().for_each(|x| encoders.pairs.encode_table(&mut students, x, rows));
+        if let Some(log) = &self.log {
+            students.set_events(
+                log.events.select(rows.iter().map(|&row| row as usize)),
+                log.rules.cuts[0],
+            );
+        }
         students
     }
 
@@ -221,7 +266,7 @@ pub fn shared_terms(
 pub fn pair_rules(roles: &Roles, table: Option<Vec<(String, NumberRule)>>) -> PairRules {
     let (matched, required) = (roles.matched.clone(), roles.required.clone());
     let (location, different) = (roles.students.location.clone(), roles.different.clone());
-    PairRules { location, matched, required, different, table, overlaps: Vec::new() }
+    PairRules { location, matched, required, different, table, overlaps: Vec::new(), log: None }
 }
 
 impl Fitted {
@@ -239,6 +284,9 @@ impl Fitted {
         roles.students.restrict(&encoders.students);
         roles.colleges.restrict(&encoders.colleges);
         roles.raw = false;
+        if let Some(log) = &encoders.pairs.log {
+            roles.split.horizon.get_or_insert(Mark::Text(log.scale.spell_span(log.horizon)));
+        }
         let seats = roles.colleges.capacity.as_deref();
         roles.seats_are_a_feature = seats.is_some_and(|name| encoders.colleges.uses(name));
         Self { encoders: encoders.clone(), slice_rules: Vec::new() }

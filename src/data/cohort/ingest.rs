@@ -1,15 +1,16 @@
 //! Reads the sources of the tables, and writes the encoded cohort to a store.
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{Float64Type, UInt32Type};
+use arrow::datatypes::Float64Type;
 use serde::{Deserialize, Serialize};
 
 use super::encoding::{Colleges, Fitted, shared_terms};
 use super::layout::{
-    ALL_CLOSED, CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SCORING_RULES,
-    SLICES, ShardInfo, encoded_columns, json_table, lists_table, part_of, score_columns,
-    students_table,
+    ALL_CLOSED, CAPACITIES, EARLIER, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS,
+    SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, list_columns, lists_table,
+    part_of, score_columns, snapshot_names, students_table,
 };
+use super::log::{Backtest, Everyone, Examples, Horizon, Log, snapshot_columns};
 use super::raw_columns::{RawArray, raw_rows};
 use super::scoring_rules::{ScoringRules, profile_spellings};
 use super::split::{ShardRows, Split};
@@ -18,7 +19,7 @@ use super::{choice::Lists, roles::Roles, slices::Slices, stats::TableStats};
 use crate::error::{Result, bail};
 use crate::features::{Encoder, Encoders, UnknownValues, check_raw};
 use crate::input::{Column, folded, text::ColumnSpellings};
-use crate::store::columns::{flags, list_column, numbers, texts};
+use crate::store::columns::{flags, numbers, texts};
 use crate::store::{Columns, Store};
 use crate::{index::PeriodIndex, monitor::Monitor};
 
@@ -112,7 +113,7 @@ pub fn ingest(
         };
         let checked = Vec::from_iter(all.iter().copied().filter(is_checked));
         let counts = ShardCounts {
-            info: ShardInfo { period, split, students: rows.len() },
+            info: ShardInfo { period, split, students: rows.len(), is_within: false },
             choices: lists.items().len(),
             without_list: lists.iter().filter(|list| list.is_empty()).count(),
             closed_choices: stated - lists.items().len(),
@@ -120,13 +121,20 @@ pub fn ingest(
             applicants: (0..rows.len()).filter(has_list).count(),
             shut_out_applicants: shut_out.into_iter().filter(has_list).count(),
         };
-        Ok((counts, UnknownValues::count(&encoders.students, &columns, &checked)))
+        let unknown = UnknownValues::count(&encoders.students, &columns, &checked);
+        Ok(((counts, unknown), tables.log.is_some().then_some((ids, students))))
     })?;
-    let (shards, unknown): (Vec<_>, Vec<_>) = shards.into_iter().unzip();
+    let ((mut shards, unknown), of_log): ((Vec<_>, Vec<_>), Vec<_>) = shards.into_iter().collect();
     if let Some(unknown) = unknown.into_iter().reduce(UnknownValues::merge) {
         tables.students.origin.report(unknown.check(), monitor)?;
     }
     check_open_colleges(&shards, monitor)?;
+    let stats = tables.stats();
+    if let Some(Log { horizons, .. }) = tables.log.take() {
+        let everyone = &Everyone::new(of_log.into_iter().flatten().collect())?;
+        let backtest = Backtest { everyone, colleges: &colleges[PeriodIndex::LATEST].set };
+        tables.write_backtest(&backtest, &horizons, &mut shards, store, monitor)?;
+    }
     let rules = ScoringRules {
         without_seats: tables.without_seats.clone(),
         has_eligibility_table: tables.open.is_some(),
@@ -145,7 +153,7 @@ pub fn ingest(
         colleges: colleges[PeriodIndex::LATEST].set.len(),
         shards,
         dropped_choices: tables.dropped.count,
-        stats: without_names(tables.stats(), &layout.encoders.students),
+        stats: without_names(stats, &layout.encoders.students),
         spellings: tables.spellings.clone(),
         fitted: Fitted { encoders: layout.encoders, slice_rules },
     })
@@ -198,6 +206,70 @@ impl Tables {
         periods.collect()
     }
 
+    /// Writes the snapshots of a log, and the shards of its horizons after the latest `shards`.
+    fn write_backtest(
+        &self,
+        backtest: &Backtest,
+        horizons: &[Horizon],
+        shards: &mut Vec<ShardCounts>,
+        store: &Store,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let rules = backtest.colleges.catalogue().rules;
+        let write_snapshot = |period: PeriodIndex| {
+            monitor.check_cancelled()?;
+            let snapshot = backtest.everyone.snapshot(backtest.colleges, rules.cuts[period]);
+            let tables =
+                Vec::from_iter(snapshot_names(period).into_iter().zip(snapshot_columns(&snapshot)));
+            tables.into_iter().try_for_each(|(name, columns)| store.write(&name, columns))?;
+            Result::Ok(snapshot.popularity())
+        };
+        write_snapshot(PeriodIndex::LATEST)?;
+        let rows = Vec::from_iter(self.shards.iter().flat_map(|shard| shard.rows.iter().copied()));
+        for (period, &horizon) in (1..).map(PeriodIndex).zip(horizons) {
+            let split = horizon.split;
+            let popularity = (split != Split::Train).then(|| write_snapshot(period)).transpose()?;
+            let (at_cut, within) =
+                rayon::join(|| backtest.at_cut(horizon), || backtest.within(horizon));
+            for (examples, is_within) in
+                at_cut.iter().map(|x| (x, false)).chain(within.iter().map(|x| (x, true)))
+            {
+                let (Examples { positions, ids, students, lists }, shard) =
+                    (examples, shards.len());
+                store.write(&part_of(EARLIER, shard), encoded_columns(ids, students))?;
+                store.write(&part_of(lists_table(split), shard), list_columns(lists))?;
+                if let Some(popularity) = popularity.as_ref().filter(|_| !is_within) {
+                    let rows = Vec::from_iter(positions.iter().map(|&at| rows[at]));
+                    let slices =
+                        Slices::new(&self.groupings, &rows).with(examples.slices(popularity));
+                    store.write(&part_of(SLICES, shard), slices.to_columns(ids))?;
+                }
+                shards.push(ShardCounts {
+                    info: ShardInfo { period, split, students: positions.len(), is_within },
+                    choices: lists.items().len(),
+                    without_list: 0,
+                    closed_choices: 0,
+                    without_open_college: 0,
+                    applicants: positions.len(),
+                    shut_out_applicants: 0,
+                });
+            }
+        }
+        let has_any = |split| {
+            shards.iter().any(|x| {
+                x.info.period != PeriodIndex::LATEST && x.info.split == split && !x.info.is_within
+            })
+        };
+        if let Some(split) = Split::ALL.into_iter().find(|&split| !has_any(split)) {
+            bail!(
+                "in the log's horizon of {}, nobody chooses a college that was open to them when it \
+began; check `colleges.opens`, `colleges.closes` and `score.seen`, or change `split.horizon`",
+                if split == Split::Train { "training" } else { split.name() }
+            );
+        }
+        Ok(())
+    }
+
     /// Writes a shard's slices and priorities, which only the latest period's students have.
     fn write_latest(&self, shard: usize, ids: &ArrayRef, store: &Store) -> Result<()> {
         let rows = &self.shards[shard].rows;
@@ -216,10 +288,7 @@ impl Tables {
         };
         let each = rows.iter().zip(lists.iter());
         let closed = Vec::from_iter(each.map(|(row, list)| list.is_empty() && has_stated(row)));
-        let mut columns = vec![
-            ("colleges", list_column::<UInt32Type, _>(lists, |choice| choice.college.0)),
-            ("places", list_column::<UInt32Type, _>(lists, |choice| choice.place)),
-        ];
+        let mut columns = list_columns(lists);
         columns.extend(closed.contains(&true).then(|| (ALL_CLOSED, flags(closed))));
         columns
     }

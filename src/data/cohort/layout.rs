@@ -13,11 +13,15 @@ use crate::features::{CollegeSet, Encoded, Encoder, Encoders, Rows};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::store::columns::{list_column, packed, texts, vectors};
 use crate::store::{Artifacts, Columns, TableBatch, part_name};
-use crate::{error::AtPath, error::Result, input::IdIndex};
+use crate::{error::AtPath, error::Result, history::Event, input::IdIndex};
 
 pub const LAYOUT: &str = "layout.parquet";
 /// The latest period's students.
 pub const FEATURES: &str = "features/";
+/// The students of earlier periods.
+pub const EARLIER: &str = "earlier/";
+/// What a log said of the colleges at the time of the run, of the test and of the validation.
+const SNAPSHOTS: &str = "snapshots/";
 pub const SLICES: &str = "student_slices/";
 /// Every split's lists.
 pub const LISTS: &str = "lists/";
@@ -31,10 +35,12 @@ pub const ALL_CLOSED: &str = "all_closed";
 pub const HELD_OUT_LISTS: [&str; 2] = [lists_table(Split::Validation), lists_table(Split::Test)];
 
 /// What every use of a cohort reads.
-pub const PROFILES: [&str; 4] = [LAYOUT, "colleges/", FEATURES, "earlier/"];
+pub const PROFILES: [&str; 5] = [LAYOUT, "colleges/", FEATURES, EARLIER, SNAPSHOTS];
 
-/// The columns of positions and of values, for the features that are terms and for overlaps.
+/// The columns of positions and of values, for the features that are terms, for a log's content
+/// and for overlaps.
 const TERMS: [&str; 2] = ["terms", "term_values"];
+const CONTENT: [&str; 2] = ["content", "content_values"];
 const SHARED: [&str; 2] = ["shared", "shared_values"];
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -42,6 +48,9 @@ pub struct ShardInfo {
     pub period: PeriodIndex,
     pub split: Split,
     pub students: usize,
+    /// Whether the students are asked within a horizon of a log, and not at its cut. They are
+    /// trained on or stopped on, but have no metrics.
+    pub is_within: bool,
 }
 
 /// Nothing here depends on the test students' lists, since the model must not.
@@ -60,13 +69,25 @@ pub fn part_of(table: &str, shard: usize) -> String {
     format!("{table}{}", part_name(shard))
 }
 
-/// The files of a cohort that become part of a run. All are of the latest period.
+/// The files of a cohort that become part of a run. They are those of the shards that have slices:
+/// the latest period's, and the held-out ones of a log.
 pub fn published_tables(files: &Artifacts) -> Artifacts {
-    let is_latest = |name: &str| {
-        name.rsplit_once('/')
-            .is_some_and(|x| files.files.contains_key(&format!("{FEATURES}{}", x.1)))
+    let has_slices = |name: &str| {
+        name.rsplit_once('/').is_some_and(|x| files.files.contains_key(&format!("{SLICES}{}", x.1)))
     };
-    files.select(&[&[FEATURES, SLICES][..], &HELD_OUT_LISTS].concat()).filter(is_latest)
+    files.select(&[&[FEATURES, EARLIER, SLICES][..], &HELD_OUT_LISTS].concat()).filter(has_slices)
+}
+
+/// The names of the two tables of a period's snapshot.
+pub(super) fn snapshot_names(period: PeriodIndex) -> [String; 2] {
+    ["colleges/", "peers/"].map(|table| part_of(&format!("{SNAPSHOTS}{table}"), period.into()))
+}
+
+pub(super) fn list_columns(lists: &Lists) -> Columns<'static> {
+    vec![
+        ("colleges", list_column::<UInt32Type, _>(lists, |choice| choice.college.0)),
+        ("places", list_column::<UInt32Type, _>(lists, |choice| choice.place)),
+    ]
 }
 
 pub fn read_lists(table: &TableBatch) -> Result<Lists> {
@@ -95,7 +116,7 @@ pub fn read_scores(table: &TableBatch) -> Result<GivenScores> {
 }
 
 pub fn students_table(period: PeriodIndex) -> &'static str {
-    if period == PeriodIndex::LATEST { FEATURES } else { "earlier/" }
+    if period == PeriodIndex::LATEST { FEATURES } else { EARLIER }
 }
 
 pub const fn lists_table(split: Split) -> &'static str {
@@ -104,7 +125,8 @@ pub const fn lists_table(split: Split) -> &'static str {
 
 /// The columns that store encoded students or colleges. Columns that are not in use are left out.
 pub fn encoded_columns(ids: &ArrayRef, encoded: &Encoded) -> Columns<'static> {
-    let Encoded { rows, location, keys, open, paired, pair_values, shared } = encoded;
+    let Encoded { rows, location, keys, open, paired, pair_values, shared, times, events, content } =
+        encoded;
     let colleges = |lists| list_column::<UInt32Type, CollegeIndex>(lists, |college| college.0);
     let columns = [
         Some(("id", ids.clone())),
@@ -116,8 +138,17 @@ pub fn encoded_columns(ids: &ArrayRef, encoded: &Encoded) -> Columns<'static> {
         (!paired.is_empty()).then(|| ("paired", colleges(paired))),
         (!paired.is_empty())
             .then(|| ("pair_values", list_column::<Float32Type, _>(pair_values, |&x| x))),
+        (!times.is_empty()).then(|| ("times", vectors::<Float64Type>(times.view()))),
+        (!events.is_empty())
+            .then(|| ("events", list_column::<UInt32Type, _>(events, |x| x.college.0))),
+        (!events.is_empty())
+            .then(|| ("event_times", list_column::<Float64Type, _>(events, |x| x.time))),
+        (!events.is_empty())
+            .then(|| ("event_levels", list_column::<Float32Type, _>(events, |x| x.level))),
     ];
-    let weighted = [(TERMS, &rows.terms), (SHARED, shared)].into_iter().filter(|x| !x.1.is_empty());
+    let weighted = [(TERMS, &rows.terms), (SHARED, shared), (CONTENT, content)]
+        .into_iter()
+        .filter(|x| !x.1.is_empty());
     let weighted = weighted.flat_map(|([positions, values], lists)| {
         [
             (positions, list_column::<UInt32Type, _>(lists, |x| x.0)),
@@ -135,7 +166,8 @@ pub fn read_encoded(table: &TableBatch, encoder: &Encoder) -> Result<(ArrayRef, 
         false => Ok(Default::default()),
     };
     let rows = Rows::new(dense, hot, weighted(TERMS)?, encoder.hot_width());
-    let mut encoded = Encoded { shared: weighted(SHARED)?, ..rows.into() };
+    let mut encoded =
+        Encoded { shared: weighted(SHARED)?, content: weighted(CONTENT)?, ..rows.into() };
     let colleges = |name| {
         table.ragged::<UInt32Type>(name).map(|x| x.with_items(x.items().iter().map(|&j| j.into())))
     };
@@ -151,6 +183,19 @@ pub fn read_encoded(table: &TableBatch, encoder: &Encoder) -> Result<(ArrayRef, 
     if table.has("paired") {
         encoded.paired = colleges("paired")?;
         encoded.pair_values = table.ragged::<Float32Type>("pair_values")?;
+    }
+    if table.has("times") {
+        encoded.times = table.vectors::<Float64Type>("times")?;
+    }
+    if table.has("events") {
+        let levels = table.by_college::<Float32Type, _>("events", "event_levels", |x, y| (x, y))?;
+        let times = table.ragged::<Float64Type>("event_times")?;
+        let events = levels.items().iter().zip(times.items());
+        encoded.events = times.with_items(events.map(|(&(college, level), &time)| Event {
+            time,
+            college,
+            level,
+        }));
     }
     Ok((table.column("id")?.clone(), encoded))
 }

@@ -48,9 +48,9 @@ pub(super) struct Joined {
 
 /// The last student to have named each college.
 #[derive(Default)]
-pub(super) struct Seen(Vec<u32>);
+pub(super) struct Named(Vec<u32>);
 
-impl Seen {
+impl Named {
     /// Whether the student names this college for the first time. All the calls for one student
     /// must come together.
     pub fn is_first(&mut self, student: u32, college: CollegeIndex) -> bool {
@@ -75,7 +75,7 @@ impl Joined {
         if joiner.keys.repeats == Repeats::Last {
             return self.keep_last_pairs(table);
         }
-        let mut seen = Seen::default();
+        let mut seen = Named::default();
         let repeats = self.links.iter().filter(|link| !seen.is_first(link.student, link.college));
         let repeats = repeats.map(|link| (link.cell as usize, ""));
         let advice = "keep one row for each pair";
@@ -123,7 +123,7 @@ impl Joiner<'_> {
         }
     }
 
-    fn link(&self, table: &Table, owners: Ids, columns: Vec<Ids>) -> Result<Joined> {
+    pub fn link(&self, table: &Table, owners: Ids, columns: Vec<Ids>) -> Result<Joined> {
         let (index, [own, other]) = (&*self.index, self.sides());
         let rows = self.period.iter().flat_map(|_| 0..table.height() as u32);
         let named = Vec::from_iter(rows.filter(|&row| owners.has(row as usize)));

@@ -11,6 +11,7 @@ mod joiner;
 mod labels;
 mod layout;
 mod links;
+mod log;
 mod lookup;
 mod marks;
 mod period_order;
@@ -43,15 +44,16 @@ pub use encoding::{Colleges, Fitted, pair_rules, shared_terms};
 pub use ingest::{IngestSummary, ShardCounts, ingest};
 pub use joiner::OtherRows;
 pub use layout::{
-    CAPACITIES, FEATURES, HELD_OUT_LISTS, LABELS, LISTS, PRIORITIES, PRIORITY_COLUMNS, PROFILES,
-    SCORING_RULES, SLICES, encoded_columns, lists_table, part_of, published_tables, read_colleges,
-    read_encoded, read_lists, read_scores, score_columns,
+    CAPACITIES, EARLIER, FEATURES, HELD_OUT_LISTS, LABELS, LISTS, PRIORITIES, PRIORITY_COLUMNS,
+    PROFILES, SCORING_RULES, SLICES, encoded_columns, lists_table, part_of, published_tables,
+    read_colleges, read_encoded, read_lists, read_scores, score_columns,
 };
+pub use log::{Everyone, TEST_PERIOD, VALIDATION_PERIOD, read_snapshot, snapshot_columns};
 pub use priority_columns::PriorityKey;
 pub use profiles::{read_ids, read_location};
 pub use reading::{Mark, PreferenceRoles};
 pub use roles::{
-    CollegeRoles, DeclaredColumns, EligibilityRoles, OpenPairs, PriorityRoles, Roles, Seats,
+    CollegeRoles, DeclaredColumns, EligibilityRoles, OpenPairs, PriorityRoles, Roles, Seats, Seen,
     SplitRule, StudentRoles,
 };
 pub use scenario::{

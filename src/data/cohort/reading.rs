@@ -1,5 +1,7 @@
 //! The keys of `[preferences]`, which say how a table of pairs is read.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
@@ -35,12 +37,25 @@ pub struct PreferenceRoles {
     /// The least score that is a choice. It needs `high_first`.
     pub least: Option<f64>,
     pub repeats: Repeats,
+    /// A column of dates, times or rising numbers. It makes the table a log of events.
+    pub time: Option<String>,
+    /// The column that says what kind of event each row of a log is.
+    pub kind: Option<String>,
+    /// The level of each kind. A higher level is preferred, and 0 is declined.
+    pub levels: Option<BTreeMap<String, f64>>,
+    /// Later events are not read. By default, it is the time of the last event.
+    pub as_of: Option<Mark>,
 }
 
 impl PreferenceRoles {
     /// Whether the table has a row for each choice.
     pub fn is_long(&self) -> bool {
         self.options.is_none() && self.choices.is_none()
+    }
+
+    /// Whether a key says that there is a column of ranks, or how to read it.
+    pub fn names_a_rank(&self) -> bool {
+        self.rank != Self::default().rank || self.high_first.is_some() || self.not_chosen.is_some()
     }
 
     pub fn is_high_first(&self) -> bool {
@@ -87,6 +102,15 @@ pub enum Repeats {
 pub enum Mark {
     Number(f64),
     Text(String),
+}
+
+impl Mark {
+    pub fn text(&self) -> String {
+        match self {
+            Self::Number(number) => number.to_string(),
+            Self::Text(text) => text.clone(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

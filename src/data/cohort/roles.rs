@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
-use super::reading::PreferenceRoles;
+use super::reading::{Mark, PreferenceRoles};
 use super::table_keys::{NamedTable, TableKeys};
 use crate::features::{COMPARISON_KEYS, Encoder};
+use crate::history::TimeScale;
 use crate::input::text::{Spelling, TermKind};
 use crate::input::{Declared, Expected, Location, TimeReading, folded};
 
@@ -87,7 +88,7 @@ macro_rules! profile_roles {
 }
 
 profile_roles!(StudentRoles, "student_id");
-profile_roles!(CollegeRoles, "college_id", label, capacity);
+profile_roles!(CollegeRoles, "college_id", label, capacity, opens, closes);
 
 /// How the students are split: by one of their columns, or else by these shares.
 #[derive(Debug, Clone, PartialEq, SmartDefault, Serialize, Deserialize, JsonSchema)]
@@ -100,6 +101,17 @@ pub struct SplitRule {
     pub test: f64,
     /// The last period is the test split, and the earlier ones train and validate.
     pub by_period: bool,
+    /// How far ahead a log is predicted: a span such as "14d", or a number where time is one.
+    pub horizon: Option<Mark>,
+}
+
+/// Whether a college that is in a student's log can be recommended to them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Seen {
+    #[default]
+    Exclude,
+    Keep,
 }
 
 /// Which colleges are open to a student.
@@ -195,6 +207,10 @@ pub struct Roles {
     pub priority_by: Vec<String>,
     /// Whether a trained model has the column of seats among its features.
     pub seats_are_a_feature: bool,
+    /// `score.seen`
+    pub seen: Seen,
+    /// A trained model's scale of time, if only the events of a log are wanted, and no backtest.
+    pub event_scale: Option<TimeScale>,
 }
 
 /// The roles in either profile table.
@@ -260,10 +276,16 @@ impl Roles {
     }
 
     pub(super) fn of_colleges(&self) -> SideRoles<'_> {
-        let (period, CollegeRoles { label, capacity, .. }) = (&self.period, &self.colleges);
+        let (period, CollegeRoles { label, capacity, opens, closes, .. }) =
+            (&self.period, &self.colleges);
         let capacity = if self.seats_are_a_feature { &None } else { capacity };
-        let reserved =
-            [("period", period), ("colleges.label", label), ("colleges.capacity", capacity)];
+        let reserved = [
+            ("period", period),
+            ("colleges.label", label),
+            ("colleges.capacity", capacity),
+            ("colleges.opens", opens),
+            ("colleges.closes", closes),
+        ];
         self.colleges.side(self, 1, &reserved)
     }
 

@@ -8,18 +8,22 @@ use rayon::prelude::*;
 
 use super::choice::Lists;
 use super::layout::{
-    ALL_CLOSED, CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SCORING_RULES,
-    SLICES, ShardInfo, lists_table, part_of, read_colleges, read_encoded, read_json_table,
-    read_lists, read_scores, students_table,
+    ALL_CLOSED, CAPACITIES, FEATURES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS,
+    SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, lists_table, part_of,
+    read_colleges, read_encoded, read_json_table, read_lists, read_scores, snapshot_names,
+    students_table,
 };
+use super::log::{Everyone, read_snapshot};
 use super::scoring_rules::ScoringRules;
 use super::{encoding::Colleges, scores::GivenScores, slices::Slices, split::Split};
 use super::{priority_columns::PriorityColumn, raw_columns::raw_column};
 use crate::error::Result;
 use crate::features::{Encoded, Encoder, Encoders, Rows};
+use crate::history::LogRules;
 use crate::input::{IdIndex, folded, id_texts};
 use crate::{
-    index::PeriodIndex, store::Artifacts, store::TableBatch, store::columns::concatenated,
+    index::PeriodIndex, store::Artifacts, store::Store, store::TableBatch,
+    store::columns::concatenated,
 };
 
 pub struct Cohort {
@@ -39,7 +43,10 @@ impl Cohort {
         let Layout { encoders, periods, shards, has_validation } = read_json_table(&store, LAYOUT)?;
         let read =
             |period| read_colleges(&store.read(&part_of("colleges/", period), None)?, &encoders);
-        let colleges = (0..periods).map(read).collect::<Result<_>>()?;
+        let colleges = match &encoders.pairs.log {
+            Some(log) => vec![read(0)?; log.cuts.len()],
+            None => (0..periods).map(read).collect::<Result<_>>()?,
+        };
         Ok(Self { encoders: encoders.into(), colleges, shards, has_validation, store })
     }
 
@@ -52,6 +59,40 @@ impl Cohort {
     /// The colleges that the outputs cover.
     pub fn latest_colleges(&self) -> &Arc<Colleges> {
         &self.colleges[PeriodIndex::LATEST]
+    }
+
+    pub fn log(&self) -> Option<&LogRules> {
+        self.encoders.pairs.log.as_ref()
+    }
+
+    /// A period's colleges, ready to be scored. In a log they come with their snapshot, which is
+    /// stored for all but the periods of training.
+    pub fn colleges_at(&self, period: PeriodIndex) -> Result<Arc<Colleges>> {
+        if self.log().is_none() {
+            return Ok(self.colleges[period].clone());
+        }
+        let [colleges, peers] = snapshot_names(period).map(|name| self.store.read(&name, None));
+        Ok(self.colleges[period].with_snapshot(read_snapshot([colleges?, peers?])?))
+    }
+
+    /// Writes some of the latest period's `shards` as a cohort of their own, which can be scored.
+    pub fn write_part(&self, shards: &[usize], store: &Store) -> Result<()> {
+        let (encoders, infos) =
+            (Encoders::clone(&self.encoders), shards.iter().map(|&x| self.shards[x]));
+        let layout =
+            Layout { encoders, periods: 1, shards: infos.collect(), has_validation: false };
+        store.write(LAYOUT, json_table(&layout))?;
+        self.store.select(&["colleges/"]).link_into(store)?;
+        shards.iter().enumerate().try_for_each(|(at, &shard)| {
+            let (ids, students) = self.students(shard)?;
+            store.write(&part_of(FEATURES, at), encoded_columns(&ids, &students))
+        })
+    }
+
+    /// The students of a log, with their whole histories.
+    pub fn everyone(&self) -> Result<Everyone> {
+        let latest = self.shards.partition_point(|shard| shard.period == PeriodIndex::LATEST);
+        Everyone::new((0..latest).into_par_iter().map(|x| self.students(x)).collect::<Result<_>>()?)
     }
 
     /// How many students come before each shard, and last, how many there are.

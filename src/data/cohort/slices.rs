@@ -185,6 +185,18 @@ impl Slices {
         self.0.iter().map(move |(column, values)| (column.as_str(), values.value(student)))
     }
 
+    /// These slices, with `others` in place of the one by list length.
+    pub(super) fn with(
+        mut self,
+        others: impl IntoIterator<Item = (&'static str, Vec<&'static str>)>,
+    ) -> Self {
+        for (name, values) in others {
+            self.0.retain(|column| column.0 != LIST_LENGTH && column.0 != name);
+            self.0.push((name.to_owned(), values.into()));
+        }
+        self
+    }
+
     /// A student's slices without the one by list length, which no column gives.
     pub fn by_columns(&self, student: usize) -> impl Iterator<Item = (&str, &str)> {
         self.of(student).filter(|slice| slice.0 != LIST_LENGTH)

@@ -4,26 +4,33 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, LargeStringArray};
 
+use super::log::{Log, LogTable, VALIDATION_PERIOD, read_windows};
 use super::profiles::{Profiles, Side};
 use super::raw_columns::{raw_column, raw_rows};
 use super::slices::{Grouping, SliceRule};
 use super::split::{ShardRows, Split};
 use super::stats::{ColumnStats, TableStats};
 use super::{capacities, compared, eligibility, periods, preferences, resubmissions};
-use super::{choice::Lists, joiner::Joiner, periods::Period, roles::Roles, scores::GivenScores};
+use super::{
+    choice::Choice, choice::Lists, joiner::Joiner, periods::Period, roles::Roles, roles::SplitRule,
+    scores::GivenScores,
+};
 use super::{joiner::OtherRows, links::Dropped, priority_columns::PriorityColumns};
 use super::{scores, slices, split};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Column, Diagnostics, Source, Table, text::ColumnSpellings};
 use crate::store::{Spill, Spilled, columns::take};
-use crate::{error::Result, features::PairColumns, monitor::Monitor, ragged::Ragged};
+use crate::{
+    error::Result, features::PairColumns, history::Event, monitor::Monitor, ragged::Ragged,
+};
 
 /// Encoders are fitted on at most this many students, which settles any quantile or common
 /// category.
 const SAMPLE_STUDENTS: usize = 1 << 17;
 
 pub struct Sources {
-    pub students: Box<dyn Source>,
+    /// A log may have no table of students.
+    pub students: Option<Box<dyn Source>>,
     pub colleges: Box<dyn Source>,
     pub preferences: Option<Box<dyn Source>>,
     pub pair_features: Option<Box<dyn Source>>,
@@ -35,7 +42,7 @@ pub struct Sources {
 
 impl Sources {
     /// The profiles, and no other table yet.
-    pub fn new(students: Box<dyn Source>, colleges: Box<dyn Source>) -> Self {
+    pub fn new(students: Option<Box<dyn Source>>, colleges: Box<dyn Source>) -> Self {
         let (preferences, pair_features, eligibility, scores) = Default::default();
         let other_rows = OtherRows::Refused;
         Self { students, colleges, preferences, pair_features, eligibility, scores, other_rows }
@@ -44,7 +51,7 @@ impl Sources {
     /// Each source that is given, with its name in a manifest.
     pub fn named(&self) -> impl Iterator<Item = (&'static str, &dyn Source)> {
         let all = [
-            ("students", Some(&*self.students)),
+            ("students", self.students.as_deref()),
             ("colleges", Some(&*self.colleges)),
             ("preferences", self.preferences.as_deref()),
             ("features", self.pair_features.as_deref()),
@@ -64,6 +71,10 @@ pub struct Tables {
     pub lists: Lists,
     /// The choices that were dropped on request. Their students are in order.
     pub dropped: Dropped,
+    /// The events, if the preferences are a log. Every list is then empty.
+    pub log: Option<Log>,
+    /// In a log, when each row of the college table opens, and when it closes.
+    pub windows: [Vec<f64>; 2],
     pub pair_columns: Option<PairColumns>,
     /// The colleges that the eligibility table opens to each student, in order.
     pub open: Option<Ragged<CollegeIndex>>,
@@ -113,18 +124,28 @@ impl Tables {
         diagnostics: &'a Diagnostics,
     ) -> Option<Self> {
         let scratch = spill.clone().unwrap_or_else(Spill::temporary);
-        let parse = |source: &'a dyn Source, section| {
+        let parse = |source: &dyn Source, section: &str| {
             Table::parse(source, &roles.expected(section), roles.spelling, &scratch, diagnostics)?
                 .with_times(roles.times)
                 .with_rows()
         };
         let (students, preferences) = rayon::join(
-            || parse(&*sources.students, "students"),
+            || sources.students.as_deref().map(|source| parse(source, "students")),
             || sources.preferences.as_deref().map(|source| parse(source, "preferences")),
         );
-        let students = diagnostics.keep(students);
+        let students = students.map(|table| diagnostics.keep(table));
         let colleges = diagnostics.keep(parse(&*sources.colleges, "colleges"));
         let preferences = preferences.and_then(|table| diagnostics.keep(table));
+        let log = preferences.as_ref().zip(roles.preferences.time.as_ref());
+        let log =
+            log.and_then(|(table, name)| diagnostics.keep(LogTable::read(table, name, roles)));
+        if roles.preferences.time.is_some() && sources.preferences.is_some() && log.is_none() {
+            return None;
+        }
+        let students = students.unwrap_or_else(|| {
+            let ids = log.as_ref().expect("only a log has no table of students").students();
+            diagnostics.keep(ids.and_then(|ids| parse(&*ids, "students")))
+        });
         let linking = [(&sources.pair_features, "features"), (&sources.eligibility, "eligibility")];
         let [pair_features, eligibility] =
             linking.map(|x| diagnostics.keep(parse(x.0.as_deref()?, x.1)));
@@ -150,15 +171,28 @@ impl Tables {
         let joiner =
             Joiner { other_rows: sources.other_rows, ..Joiner::new(sides, &periods, roles) };
         let latest = &periods[PeriodIndex::LATEST];
-        let stated =
-            preferences.as_ref().and_then(|x| diagnostics.keep(preferences::read(x, &joiner)));
+        let windows = log.as_ref().map(|x| read_windows(&college_table, &roles.colleges, x.scale));
+        let windows = windows.and_then(|windows| diagnostics.keep(windows)).unwrap_or_default();
+        let of_lists = preferences.as_ref().filter(|_| log.is_none());
+        let log = log.and_then(|log| diagnostics.keep(log.join(&joiner)));
+        let stated = of_lists.and_then(|x| diagnostics.keep(preferences::read(x, &joiner)));
         let no_lists = || (joiner.by_student(&[], |_, _| {}), Dropped::default());
-        let (lists, dropped) = stated.unwrap_or_else(no_lists);
+        let (lists, mut dropped) = stated.unwrap_or_else(no_lists);
+        dropped.count += log.as_ref().map_or(0, |log| log.dropped);
         let read_scores = |source| scores::read(&parse(source, "priorities")?, &joiner, &lists);
         let scores = sources.scores.as_deref().and_then(|x| diagnostics.keep(read_scores(x)));
         let pair_columns = pair_features.and_then(|x| diagnostics.keep(joiner.pair_columns(&x)));
         if let Some(table) = preferences.filter(|_| eligibility.is_none()) {
-            eligibility::check_rules(&table, sides, &joiner, latest, &lists);
+            let chosen = |x: &Event| Choice { college: x.college, place: 0 };
+            let of_log =
+                log.as_ref().map(|x| x.events.with_items(x.events.items().iter().map(chosen)));
+            eligibility::check_rules(
+                &table,
+                sides,
+                &joiner,
+                latest,
+                of_log.as_ref().unwrap_or(&lists),
+            );
         }
         let open =
             eligibility.and_then(|table| diagnostics.keep(eligibility::read(&table, &joiner)));
@@ -167,9 +201,12 @@ impl Tables {
             diagnostics.keep(capacities::read(&college_table, roles, &latest.colleges));
         let without_seats = capacities::without_seats(&college_table, roles, &latest.colleges);
         let (table, shuffled) = (&student_table, spill.is_some());
+        // A log is split by time, so all its students are in one split here.
+        let unsplit = SplitRule { validation: 0.0, test: 0.0, ..SplitRule::default() };
+        let rule = if log.is_some() { &unsplit } else { &roles.split };
         let (groupings, shards) = rayon::join(
             || slices::read(table, &roles.slices, slice_rules, &latest.students, &lists),
-            || split::shards(table, &roles.split, &students, &periods, &lists, shuffled),
+            || split::shards(table, rule, &students, &periods, &lists, shuffled),
         );
         let (college_columns, column_stats) = colleges.read_columns(&college_table, "colleges", Ok);
         let overlaps = colleges.overlap_fields.iter().map(|&field| college_table.term_cells(field));
@@ -185,6 +222,8 @@ impl Tables {
             periods,
             lists,
             dropped,
+            log,
+            windows,
             pair_columns,
             open,
             scores,
@@ -219,7 +258,17 @@ impl Tables {
     pub fn sample(&self) -> Vec<u32> {
         let training = self.shards.iter().filter(|shard| shard.split == Split::Train);
         let rows = training.flat_map(|shard| shard.rows.iter().copied());
-        let rows: Vec<_> = rows.filter(|&row| !self.lists[row as usize].is_empty()).collect();
+        let has_chosen = |&row: &u32| match &self.log {
+            Some(log) => log.events[row as usize]
+                .first()
+                .is_some_and(|x| x.time <= log.rules.cuts[VALIDATION_PERIOD]),
+            None => !self.lists[row as usize].is_empty(),
+        };
+        let mut rows: Vec<_> = rows.filter(has_chosen).collect();
+        if self.log.is_some() {
+            // Students who come later change the shards, and must not change the sample.
+            rows.sort_by_cached_key(|&row| self.students.ids.hash(row));
+        }
         rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE_STUDENTS).max(1)).collect()
     }
 
@@ -247,7 +296,12 @@ impl Tables {
         let rows = [
             ("students", Some(self.students.rows.len())),
             ("colleges", Some(self.colleges.rows.len())),
-            ("preferences", Some(self.lists.items().len())),
+            (
+                "preferences",
+                Some(
+                    self.log.as_ref().map_or(self.lists.items().len(), |x| x.events.items().len()),
+                ),
+            ),
             ("features", self.pair_columns.as_ref().map(|table| table.rows.items().len())),
             ("eligibility", self.open.as_ref().map(|open| open.items().len())),
             ("priorities", self.scores.as_ref().map(|scores| scores.items().len())),

@@ -57,7 +57,10 @@ impl<'a> View<'a> {
     }
 
     pub fn training(cohort: &'a Cohort) -> Self {
-        Self::all(cohort).splits(&[Split::Train])
+        // The latest period of a log has no lists, since its choices are yet to be made.
+        let has_lists =
+            |shard: ShardInfo| cohort.log().is_none() || shard.period != PeriodIndex::LATEST;
+        Self::all(cohort).splits(&[Split::Train]).matching(has_lists)
     }
 
     /// The students whom the outputs cover.
@@ -71,6 +74,11 @@ impl<'a> View<'a> {
 
     pub fn splits(&self, splits: &[Split]) -> Self {
         self.matching(|shard| splits.contains(&shard.split))
+    }
+
+    /// The shards whose students are asked at their period's cut, which are all but some of a log's.
+    pub fn at_cuts(&self) -> Self {
+        self.matching(|shard| !shard.is_within)
     }
 
     pub fn with(&self, members: Members) -> Self {

@@ -1,10 +1,13 @@
 //! One period's colleges: which are open, and each pair's features.
 
-use std::{ops::Range, sync::Arc};
+use std::{borrow::Cow, ops::Range, sync::Arc};
+
+use ndarray::{aview1, s};
 
 use super::overlap::{OverlapIndex, OverlapScratch, overlap_features, terms_behind};
-use super::{distance, open::are_few};
+use super::{calendar::Calendar, distance, open::are_few};
 use super::{distance::Site, encoded::Encoded, open::Open, pair_rules::PairRules, rows::Rows};
+use crate::history::{CONTEXT, Catalogue, Snapshot, SnapshotTables};
 use crate::index::{CollegeIndex, indexes};
 use crate::input::NO_KEY;
 
@@ -22,6 +25,9 @@ pub struct CollegeSet {
     by_key: foldhash::HashMap<u64, Vec<CollegeIndex>>,
     /// In a [`subset`](Self::subset), where each college of the whole set stands.
     positions: Option<Vec<Option<CollegeIndex>>>,
+    calendar: Calendar,
+    /// What the log says of these colleges. Scoring a log needs it, but knowing who is open does not.
+    pub snapshot: Option<Arc<Snapshot>>,
 }
 
 /// One student's distances and overlaps, kept from scoring for the gradient.
@@ -52,7 +58,48 @@ impl CollegeSet {
                 by_key.entry(key).or_default().push(j);
             }
         }
-        Self { encoded, rules, overlaps, sites: sites.into(), site_of, by_key, positions: None }
+        let cuts = rules.log.as_ref().map_or(&[][..], |log| &log.cuts);
+        Self {
+            calendar: Calendar::new(&encoded.times, cuts),
+            encoded,
+            rules,
+            overlaps,
+            sites: sites.into(),
+            site_of,
+            by_key,
+            positions: None,
+            snapshot: None,
+        }
+    }
+
+    /// These colleges as a log knows them. There must be a log.
+    pub fn catalogue(&self) -> Catalogue<'_> {
+        let rules = self.rules.log.as_ref().expect("there is a log");
+        Catalogue { rules, times: &self.encoded.times, content: &self.encoded.content }
+    }
+
+    /// These colleges, with what a log says of them at one time.
+    pub fn with_snapshot(&self, tables: SnapshotTables) -> Self {
+        let snapshot = Some(Arc::new(Snapshot::new(tables, self.catalogue())));
+        Self { snapshot, ..self.with_profiles(self.encoded.clone()) }
+    }
+
+    /// The students, with the features that describe their histories filled in if there is a log.
+    pub fn with_context<'a>(&self, students: &'a Encoded) -> Cow<'a, Encoded> {
+        let Some(snapshot) = &self.snapshot else { return Cow::Borrowed(students) };
+        let mut filled = students.clone();
+        let mut columns = filled.rows.dense.slice_mut(s![.., -(CONTEXT.len() as isize)..]);
+        for (student, mut row) in columns.outer_iter_mut().enumerate() {
+            row.assign(&aview1(
+                &snapshot.context(&students.events[student], students.times[[student, 0]]),
+            ));
+        }
+        Cow::Owned(filled)
+    }
+
+    /// Where the features of a history start among a pair's.
+    pub fn history_start(&self) -> usize {
+        self.rules.history_start()
     }
 
     /// These colleges, with another encoder's feature vectors.
@@ -130,8 +177,27 @@ impl CollegeSet {
         &self.sites[self.site_of[j] as usize]
     }
 
-    /// The colleges that are open to a student. A missing value, on either side, closes nothing.
+    /// The colleges that are open to a student. In a log, these are open at the student's time, and
+    /// are by default not in their history.
     pub fn open(&self, students: &Encoded, student: usize) -> Open {
+        let eligible = self.eligible(students, student);
+        let Some(log) = &self.rules.log else { return eligible };
+        let mut open = self.calendar.open_at(&self.encoded.times, students.times[[student, 0]]);
+        if let Open::Only(mut eligible) = eligible {
+            eligible.retain(|&college| open.contains(college));
+            open = Arc::new(Open::Only(eligible));
+        }
+        let events = if log.keeps_seen { &[] } else { &students.events[student] };
+        let mut seen =
+            Vec::from_iter(events.iter().map(|x| x.college).filter(|&x| open.contains(x)));
+        seen.sort_unstable();
+        seen.dedup();
+        Open::Without(open, seen)
+    }
+
+    /// The colleges that `[eligibility]` leaves open. A missing value, on either side, closes
+    /// nothing.
+    fn eligible(&self, students: &Encoded, student: usize) -> Open {
         let PairRules { matched, required, different, .. } = &*self.rules;
         if students.open.is_empty() && required.is_empty() && different.is_empty() {
             return Open::All(self.len());
@@ -169,7 +235,8 @@ impl CollegeSet {
         move |theirs| ours == NO_KEY || theirs == NO_KEY || (ours == theirs) == must_equal
     }
 
-    /// rⱼ += weights · φⱼ, where φⱼ holds the features of the student with college j.
+    /// rⱼ += weights · φⱼ, where φⱼ holds the features of the student with college j, less those
+    /// of a history, which the [`Snapshot`] adds.
     /// A closed college's score becomes [`ABSENT`]. Returns how many are open.
     pub fn add_pair_scores(
         &self,
@@ -259,7 +326,8 @@ impl CollegeSet {
         }
     }
 
-    /// Visits (position in `open`, feature, value) for φ of a few colleges of a whole set.
+    /// Visits (position in `open`, feature, value) for φ of a few colleges of a whole set, less the
+    /// features of a history.
     pub fn each_pair_feature(
         &self,
         students: &Encoded,
@@ -350,6 +418,10 @@ impl CollegeSet {
             let sides = [&students.shared[student], &self.encoded.shared[college]];
             features.extend(overlap_features(&self.rules.overlaps, sides));
         }
+        features.resize(self.rules.width(), 0.0);
+        for (_, part) in self.snapshot.iter().flat_map(|x| x.causes(&students.asker(student), j)) {
+            features[self.history_start()..].iter_mut().zip(part).for_each(|(sum, x)| *sum += x);
+        }
         features
     }
 
@@ -362,7 +434,10 @@ impl CollegeSet {
         j: CollegeIndex,
         feature: usize,
     ) -> Vec<&str> {
-        let Some(feature) = feature.checked_sub(self.rules.overlap_start()) else {
+        let Some(feature) = feature
+            .checked_sub(self.rules.overlap_start())
+            .filter(|_| feature < self.history_start())
+        else {
             return Vec::new();
         };
         let sides = [&students.shared[student], &self.encoded.shared[j]];

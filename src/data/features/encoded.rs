@@ -1,11 +1,12 @@
 //! Students or colleges in encoded form.
 
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::distance::{Site, site};
 use super::overlap::SharedTerm;
 use super::rows::{Rows, select_rows};
+use crate::history::{Asker, Event};
 use crate::{index::CollegeIndex, ragged::Ragged};
 
 /// Each member's feature vector, and what is needed to pair it with the other side.
@@ -24,12 +25,25 @@ pub struct Encoded {
     pub pair_values: Ragged<f32>,
     /// The terms of the columns that overlap with the other side's. No lists without such columns.
     pub shared: Ragged<SharedTerm>,
+    /// In a log, the time at which each student is asked, or the times at which each college opens
+    /// and closes. No columns without a log.
+    pub times: Array2<f64>,
+    /// Each student's events up to their time. No lists without a log.
+    pub events: Ragged<Event>,
+    /// The terms by which each college is compared with a history. No lists without a log.
+    pub content: Ragged<(u32, f32)>,
 }
 
 impl From<Rows> for Encoded {
     fn from(rows: Rows) -> Self {
         let shape = (rows.len(), 0);
-        Self { location: Array2::zeros(shape), keys: Array2::zeros(shape), rows, ..Self::default() }
+        Self {
+            location: Array2::zeros(shape),
+            keys: Array2::zeros(shape),
+            times: Array2::zeros(shape),
+            rows,
+            ..Self::default()
+        }
     }
 }
 
@@ -71,7 +85,43 @@ impl Encoded {
             paired: self.paired.select(rows.iter().copied()),
             pair_values: self.pair_values.select(rows.iter().copied()),
             shared: self.shared.select(rows.iter().copied()),
+            times: select_rows(&self.times, rows),
+            events: self.events.select(rows.iter().copied()),
+            content: self.content.select(rows.iter().copied()),
         }
+    }
+
+    /// Adds the students of `later` after these.
+    pub fn append(&mut self, later: &Self) {
+        fn append<T: Clone>(ours: &mut Array2<T>, theirs: &Array2<T>) {
+            ours.append(Axis(0), theirs.view()).expect("both were encoded alike");
+        }
+        append(&mut self.rows.dense, &later.rows.dense);
+        append(&mut self.rows.hot, &later.rows.hot);
+        append(&mut self.location, &later.location);
+        append(&mut self.keys, &later.keys);
+        append(&mut self.times, &later.times);
+        self.rows.terms.append(&later.rows.terms);
+        self.open.append(&later.open);
+        self.paired.append(&later.paired);
+        self.pair_values.append(&later.pair_values);
+        self.shared.append(&later.shared);
+        self.events.append(&later.events);
+    }
+
+    /// Gives these students their `events`. Each is asked at `time`, or at their last event if
+    /// that is later.
+    pub fn set_events(&mut self, events: Ragged<Event>, time: f64) {
+        let now =
+            |(student, _): (usize, _)| events[student].last().map_or(time, |x| x.time.max(time));
+        self.times = Array2::from_shape_fn((events.len(), 1), now);
+        self.events = events;
+    }
+
+    /// A student of a log.
+    pub fn asker(&self, student: usize) -> Asker<'_> {
+        let profile = self.rows.later_entries(student).collect();
+        Asker { events: &self.events[student], now: self.times[[student, 0]], profile }
     }
 
     /// Sets the locations and match keys from some `rows` of their columns.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::category::{CategoryRule, MAX_VALUES};
 use super::{number::NumberRule, rows::Rows, rule::Rule, terms::TermRule, vector::VectorRule};
 use crate::input::{Column, Declared, Origin, TimeReading, Values, cells_of, folded, id_order};
-use crate::{error::Result, kernels::NO_FEATURE, monitor::Monitor};
+use crate::{error::Result, history::CONTEXT, kernels::NO_FEATURE, monitor::Monitor};
 
 /// The most features of one side that hold a number. Whitening takes their cube in time.
 const MAX_DENSE: usize = 10_000;
@@ -39,6 +39,9 @@ pub struct Encoder {
     pub added: Added,
     /// Whether durations and Periods were read with their units. Earlier releases dropped those.
     pub has_time_units: bool,
+    /// Whether the numbers end with the [`CONTEXT`] of a student's history. These are encoded as 0,
+    /// and filled in when the student is scored.
+    pub has_context: bool,
 }
 
 impl Encoder {
@@ -109,8 +112,12 @@ impl Encoder {
             let advice = "add one, or turn `features.raw` off";
             return Err(origin.fault(format!("it has no column of numbers; {advice}")));
         }
-        let encoder =
-            Self { columns, added: if raw { Added::Nothing } else { added }, has_time_units: true };
+        let encoder = Self {
+            columns,
+            added: if raw { Added::Nothing } else { added },
+            has_time_units: true,
+            has_context: false,
+        };
         match encoder.dense_width() {
             ..=MAX_DENSE => Ok(encoder),
             width => Err(origin.fault(format!(
@@ -120,7 +127,14 @@ impl Encoder {
     }
 
     pub(super) fn dense_width(&self) -> usize {
-        self.columns.iter().map(|column| column.rule.dense_width()).sum()
+        self.columns.iter().map(|column| column.rule.dense_width()).sum::<usize>()
+            + self.context().len()
+    }
+
+    /// The positions of the features that describe a student's history; none without a log.
+    pub fn context(&self) -> std::ops::Range<usize> {
+        let start = self.columns.iter().map(|column| column.rule.dense_width()).sum();
+        start..start + if self.has_context { CONTEXT.len() } else { 0 }
     }
 
     /// How a table must be read to give the values that the encoder was fitted on.
@@ -180,6 +194,7 @@ impl Encoder {
     pub fn names(&self) -> Vec<String> {
         let mut names: Vec<_> =
             self.columns.iter().flat_map(|x| x.rule.dense_names(&x.name)).collect();
+        names.extend(CONTEXT[..self.context().len()].iter().map(|&name| name.to_owned()));
         names.extend(self.columns.iter().flat_map(|x| x.rule.hot_names(&x.name)));
         match &self.added {
             Added::Nothing => {}

@@ -6,6 +6,7 @@ use super::{encoder::Encoder, encoders::Encoders, rule::Rule};
 use crate::input::category_key;
 
 /// The position in the earlier model of each of today's features.
+#[derive(Clone)]
 pub struct FeatureMapping {
     pub students: Vec<Option<usize>>,
     pub colleges: Vec<Option<usize>>,

@@ -1,8 +1,10 @@
 //! Fitted encoders, which turn a profile into a vector, and a student and a college into a pair's.
 
+mod calendar;
 mod category;
 mod college_set;
 mod conform;
+mod content;
 mod distance;
 mod encoded;
 mod encoder;
@@ -26,6 +28,7 @@ mod vocabulary;
 pub use category::{CategoryRule, NAMING_SHARE, why_unique};
 pub use college_set::{CollegeSet, PairScratch};
 pub use conform::lone_number;
+pub use content::{content_columns, encode_content};
 pub use distance::{AXES, EARTH_RADIUS_KM, Site, is_in_range, kilometres};
 pub use encoded::Encoded;
 pub use encoder::{Added, ColumnRule, Encoder, check_raw};
@@ -36,7 +39,7 @@ pub use number::NumberRule;
 pub use open::{Open, are_few, top_among};
 pub use overlap::{OverlapRule, encode_terms};
 pub use pair_rules::{COMPARISON_KEYS, PairColumns, PairRules};
-pub use profile::{NamedCells, PairRows, Profile};
+pub use profile::{EventDetails, NamedCells, PairRows, Profile};
 pub use rows::{Rows, Scratch};
 pub use rule::Rule;
 pub use spellings::are_truth_values;

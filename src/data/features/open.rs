@@ -1,5 +1,7 @@
 //! The colleges that are open to one student.
 
+use std::sync::Arc;
+
 use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, top_k};
 
@@ -25,6 +27,8 @@ pub enum Open {
     All(usize),
     /// The open colleges, in order.
     Only(Vec<CollegeIndex>),
+    /// The colleges that many students share, less some of them, which are in order.
+    Without(Arc<Open>, Vec<CollegeIndex>),
 }
 
 impl Open {
@@ -32,6 +36,7 @@ impl Open {
         match self {
             Self::All(colleges) => *colleges,
             Self::Only(colleges) => colleges.len(),
+            Self::Without(all, closed) => all.len() - closed.len(),
         }
     }
 
@@ -47,6 +52,13 @@ impl Open {
         match self {
             Self::All(_) => CollegeIndex(position as u32),
             Self::Only(colleges) => colleges[position],
+            Self::Without(all, closed) => {
+                let passed = closed
+                    .iter()
+                    .enumerate()
+                    .take_while(|(at, x)| all.position(**x) <= position + at);
+                all.nth(position + passed.count())
+            }
         }
     }
 
@@ -55,17 +67,26 @@ impl Open {
         match self {
             Self::All(_) => college.into(),
             Self::Only(colleges) => colleges.partition_point(|&other| other < college),
+            Self::Without(all, closed) => {
+                all.position(college) - closed.partition_point(|&other| other < college)
+            }
         }
     }
 
     pub fn contains(&self, college: CollegeIndex) -> bool {
+        if let Self::Without(all, closed) = self {
+            return all.contains(college) && closed.binary_search(&college).is_err();
+        }
         let position = self.position(college);
         position < self.len() && self.nth(position) == college
     }
 
     /// Sets the score of every other college to [`ABSENT`].
     pub fn close_others(&self, scores: &mut [f32]) {
-        if let Self::Only(open) = self {
+        if let Self::Without(all, closed) = self {
+            all.close_others(scores);
+            closed.iter().for_each(|&college| scores[college] = ABSENT);
+        } else if let Self::Only(open) = self {
             let mut next = 0;
             for college in open.iter().map(|&college| college.into()).chain([scores.len()]) {
                 scores[next..college].fill(ABSENT);

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::distance;
 use super::overlap::{self, OverlapRule};
 use super::{encoded::Encoded, number::NumberRule};
-use crate::{index::CollegeIndex, input::folded, monitor::Monitor, ragged::Ragged};
+use crate::{
+    history::LogRules, index::CollegeIndex, input::folded, monitor::Monitor, ragged::Ragged,
+};
 
 /// The keys that set `matched`, `required` and `different`.
 pub const COMPARISON_KEYS: [&str; 3] =
@@ -40,7 +42,7 @@ impl PairColumns {
     }
 }
 
-/// A pair's features come in this order: distance, equal columns, the table's, overlaps.
+/// A pair's features come in this order: distance, equal columns, the table's, overlaps, the log's.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct PairRules {
     /// The students' columns of latitude and longitude.
@@ -54,6 +56,7 @@ pub struct PairRules {
     /// The columns of the table of pair features, if there is one.
     pub table: Option<Vec<(String, NumberRule)>>,
     pub overlaps: Vec<OverlapRule>,
+    pub log: Option<LogRules>,
 }
 
 impl PairRules {
@@ -97,8 +100,13 @@ impl PairRules {
         self.table_start() + self.table_width()
     }
 
-    pub fn width(&self) -> usize {
+    /// Where the features of a history start.
+    pub fn history_start(&self) -> usize {
         self.overlap_start() + overlap::WIDTH * self.overlaps.len()
+    }
+
+    pub fn width(&self) -> usize {
+        self.history_start() + self.log.as_ref().map_or(0, LogRules::width)
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -110,6 +118,7 @@ impl PairRules {
             names.extend(rule.hot_names(name));
         }
         names.extend(self.overlaps.iter().flat_map(OverlapRule::names));
+        names.extend(self.log.iter().flat_map(LogRules::names));
         names
     }
 

@@ -12,6 +12,13 @@ pub struct NamedCells(BTreeMap<String, String>);
 /// A student's rows of `features.table`, by college id.
 pub type PairRows = BTreeMap<String, NamedCells>;
 
+/// What a request says of an event, besides its college.
+#[derive(Debug, Clone, Default)]
+pub struct EventDetails {
+    pub time: Option<String>,
+    pub kind: Option<String>,
+}
+
 impl NamedCells {
     pub fn set(&mut self, column: &str, value: String) {
         self.0.insert(folded(column), value);
@@ -73,6 +80,9 @@ pub struct Profile {
     pub cells: NamedCells,
     #[doc(hidden)]
     pub choices: Vec<String>,
+    /// The time and the kind of each of `choices`, for a log. It may be shorter than they are.
+    #[doc(hidden)]
+    pub details: Vec<EventDetails>,
     #[doc(hidden)]
     pub only: Option<Vec<String>>,
     #[doc(hidden)]
@@ -93,10 +103,27 @@ impl Profile {
         self
     }
 
-    /// Sets the ids of the colleges that the student has already chosen, best first.
+    /// Sets the ids of the colleges that the student has already chosen, best first. For the model
+    /// of a log they come oldest first, and count as usual choices that were made just now.
     #[must_use]
     pub fn with_choices(mut self, ids: impl IntoIterator<Item = impl ToString>) -> Self {
         self.choices = ids.into_iter().map(|id| id.to_string()).collect();
+        self.details.clear();
+        self
+    }
+
+    /// Adds an event after the choices so far, for the model of a log. With no `time` it has just
+    /// happened, and with no `kind` it is a usual choice.
+    #[must_use]
+    pub fn with_event(
+        mut self,
+        college_id: impl ToString,
+        time: Option<&str>,
+        kind: Option<&str>,
+    ) -> Self {
+        self.details.resize(self.choices.len(), EventDetails::default());
+        self.details.push(EventDetails { time: time.map(Into::into), kind: kind.map(Into::into) });
+        self.choices.push(college_id.to_string());
         self
     }
 

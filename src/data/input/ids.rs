@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeStringArray, LargeStringBuilder};
-use arrow::compute::cast;
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Int64Array, LargeStringArray, LargeStringBuilder,
+};
+use arrow::compute::{cast, nullif};
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -113,6 +115,17 @@ impl Ids {
             None => (keys.into(), stored.unwrap_or(DataType::Utf8)),
         };
         Ok(Self { integers, keys, data_type, field, rows })
+    }
+
+    /// These ids, with none in the rows that `is_skipped`.
+    pub fn without(self, is_skipped: &BooleanArray) -> Self {
+        let cells = nullif(self.cells(), is_skipped).expect("both are as long as the table");
+        match self.integers {
+            Some(_) => {
+                Self { integers: Some(cells.as_primitive().clone()), keys: OnceLock::new(), ..self }
+            }
+            None => Self { keys: cells.as_string().clone().into(), ..self },
+        }
     }
 
     /// Whether some row holds more than one id.

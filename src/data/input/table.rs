@@ -43,7 +43,7 @@ pub struct Field(usize);
 impl<'a> Table<'a> {
     /// Opens a source's table, which may have no rows.
     pub fn parse(
-        source: &'a dyn Source,
+        source: &dyn Source,
         expected: &Expected,
         spelling: Spelling,
         spill: &Spill,

@@ -2,6 +2,7 @@
 
 use arrow::array::{ArrayRef, AsArray, LargeStringArray};
 use arrow::datatypes::DataType;
+use rayon::prelude::*;
 
 use super::cells::{doubles, list_items, singles, spelled};
 use super::column::{MISSING, Values, coded};
@@ -9,8 +10,8 @@ use super::source::{Cells, folded};
 use super::table::{Field, Table};
 use crate::error::Result;
 use crate::input::text::{
-    Quantity, Reading, TermKind, evident, is_code, is_gap, parse_flag, parse_vector, plain_numbers,
-    settle, unknown_zone_among_others, without_noise,
+    Quantity, Reading, TermKind, evident, far_date, is_code, is_gap, parse_flag, parse_vector,
+    plain_numbers, settle, unknown_zone_among_others, without_noise,
 };
 
 /// A column in which this share are numbers, or dates, is of that kind, and the rest are mistakes.
@@ -131,6 +132,33 @@ impl Table<'_> {
             return None;
         };
         Some(days)
+    }
+
+    /// A column of times, NaN where missing, and whether they are days since 1970 or plain numbers.
+    pub fn times(&self, field: Field) -> Result<(Vec<f64>, Quantity)> {
+        self.check_sound(field)?;
+        let stored = self.read(field)?;
+        let kind = stored.array.data_type();
+        if matches!(kind, DataType::Date32 | DataType::Timestamp(..)) {
+            return Ok((self.converted(field, &stored.array, doubles)?, Quantity::Date));
+        } else if kind.is_numeric() {
+            return Ok((self.converted(field, &stored.array, doubles)?, Quantity::Number));
+        } else if let Some(numbers) = evident_numbers(&stored) {
+            return Ok((numbers, Quantity::Number));
+        }
+        let column = self.distinct(field, &stored)?;
+        let is_number = |name: &&str| {
+            Quantity::Date.read(name) == [None; 2] && Quantity::Number.read(name) != [None; 2]
+        };
+        let sample = || column.present().take(SAMPLE_ROWS);
+        let has_numbers = 2 * sample().filter(is_number).count() > sample().count();
+        let quantity = if has_numbers { Quantity::Number } else { Quantity::Date };
+        let read = |name: &String| match quantity.read(name) {
+            [None, None] if !has_numbers => [far_date(name); 2],
+            reading => reading,
+        };
+        let readings: Vec<_> = column.names.par_iter().map(read).collect();
+        Ok((self.settled(&column, quantity, &readings, "")?, quantity))
     }
 
     /// A profile column; `None` for a type that cannot be a feature.

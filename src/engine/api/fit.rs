@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use super::{dataset::Dataset, metric::Metric, settings::Settings};
-use crate::cohort::{OtherRows, Sources};
+use crate::cohort::{Cohort, KnownMarket, OtherRows, Sources, View, scores_by_id};
 use crate::error::{Result, bail};
-use crate::evaluate::{BASELINES, MetricRow, evaluate_scores};
+use crate::evaluate::{
+    BASELINES, HeldOutHorizons, Holdout, MetricRow, choose_trend, evaluate_scores,
+};
 use crate::graph::{Inputs, Plan, table_paths};
 use crate::input::Source;
 use crate::monitor::{Monitor, Stage};
@@ -106,14 +108,42 @@ pub fn evaluate_table(
     monitor: &Monitor,
 ) -> Result<Vec<MetricRow>> {
     let (config, table) = (&setup.config, scores.name().to_owned());
-    let wanted =
-        |name: &str| ["students", "colleges", "preferences", "eligibility"].contains(&name);
-    let sources = Inputs::open(setup, &table_paths(config), wanted)?.sources();
-    let sources = Sources { scores: Some(scores), ..sources };
     let name = scores_name(table.as_ref());
-    let metrics = evaluate_scores(&name, &sources, &config.roles(), &config.evaluate, monitor)?;
+    let metrics = match config.is_log() {
+        true => measure_on_log(&name, setup, scores, monitor)?,
+        false => measure_on_lists(&name, setup, scores, monitor)?,
+    };
     if metrics.is_empty() {
         bail!("{table}: no student has both a score and a list; check the ids");
     }
     Ok(metrics)
+}
+
+/// The scores are taken to be those of the cut of the test.
+fn measure_on_log(
+    name: &str,
+    setup: &Setup,
+    scores: Box<dyn Source>,
+    monitor: &Monitor,
+) -> Result<Vec<MetricRow>> {
+    let (paths, options) = (table_paths(&setup.config), &setup.config.evaluate);
+    let mut plan = Plan::in_memory(setup, &|_| false, monitor);
+    let cohort = &Cohort::open(plan.ingest(&paths, None, OtherRows::Refused)?.files)?;
+    let scores =
+        scores_by_id(scores, KnownMarket::of(cohort)?, (&setup.config.roles(), None), monitor)?;
+    let (trend, _) = choose_trend(&Holdout::of(&View::all(cohort), options.levels)?);
+    HeldOutHorizons { cohort, options, trend, monitor }.measure_scores(name, &scores)
+}
+
+fn measure_on_lists(
+    name: &str,
+    setup @ Setup { config, .. }: &Setup,
+    scores: Box<dyn Source>,
+    monitor: &Monitor,
+) -> Result<Vec<MetricRow>> {
+    let wanted =
+        |name: &str| ["students", "colleges", "preferences", "eligibility"].contains(&name);
+    let sources = Inputs::open(setup, &table_paths(config), wanted)?.sources();
+    let sources = Sources { scores: Some(scores), ..sources };
+    evaluate_scores(name, &sources, &config.roles(), &config.evaluate, monitor)
 }

@@ -18,7 +18,7 @@ use crate::evaluate::{Estimate, Measure, MetricRow};
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Metric {
-    /// `matchrank`, or a baseline: `popularity`, `chance` or `nearest`.
+    /// `matchrank`, or a baseline: `popularity`, `chance`, `nearest` or `trend`.
     pub model: String,
     /// `train`, `validation`, `test` or `cross_validation`.
     pub split: String,

@@ -105,6 +105,8 @@ impl Model {
         };
         if !config.colleges.path.is_set() {
             bail!("the model was saved with no table of colleges; give `colleges`");
+        } else if config.is_log() && !config.preferences.path.is_set() {
+            bail!("the model was trained on a log; give the events up to now as `preferences`");
         } else if json_bytes(&config.split) != json_bytes(&self.setup.config.split) {
             bail!(
                 "[split] must stay the fit's, or students whom the model was trained on would count \

@@ -43,7 +43,7 @@ impl Model {
     }
 
     /// Splits the student's score for a college into its parts, largest first. They add up to the
-    /// score of the profile alone: its choices play no part.
+    /// score of the profile alone: its choices play a part only in the model of a log.
     ///
     /// Fails if the college is unknown, or closed to the student.
     ///

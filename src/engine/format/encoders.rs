@@ -1,5 +1,7 @@
 //! The encoders, as `model.json` stores them.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::record::{both_ways, convert_named, record};
@@ -7,6 +9,7 @@ use crate::features::{
     Added, CategoryRule, ColumnRule, Encoder, Encoders, NumberRule, OverlapRule, PairRules, Rule,
     TermRule, VectorRule, Vocabulary,
 };
+use crate::history::{LogRules, TimeScale};
 use crate::input::text::TermKind;
 
 record!(EncodersRecord for Encoders {
@@ -19,6 +22,8 @@ record!(EncoderRecord for Encoder {
     added: AddedRecord => Into::into,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_time_units: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_context: bool,
 });
 record!(ColumnRuleRecord for ColumnRule { name: String, rule: RuleRecord => Into::into });
 record!(NumberRecord for NumberRule {
@@ -40,6 +45,17 @@ record!(PairRulesRecord for PairRules {
     table: Option<Vec<(String, NumberRecord)>> => |table: Option<_>| table.map(convert_named),
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     overlaps: Vec<OverlapRecord> => |all: Vec<_>| all.into_iter().map(Into::into).collect(),
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    log: Option<LogRulesRecord> => |log: Option<_>| log.map(Into::into),
+});
+record!(LogRulesRecord for LogRules {
+    scale: TimeScale,
+    horizon: f64,
+    cuts: Vec<f64>,
+    levels: BTreeMap<String, f64>,
+    keeps_seen: bool,
+    columns: Vec<String>,
+    learned_until: Option<f64>,
 });
 record!(OverlapRecord for OverlapRule {
     columns: [String; 2], vocabulary: VocabularyRecord => Into::into, scales: [f32; 8]

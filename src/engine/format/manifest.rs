@@ -6,9 +6,9 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::summaries::{
-    CohortRecord, Drift, FactorsRecord, GateRecord, MutualRecord, PairsRecord, PlacementsRecord,
-    ScoringRecord, SimulationRecord, StageRecord, TableStatsRecord, TrainingRecord,
-    ValidationRecord,
+    CohortRecord, Drift, FactorsRecord, GateRecord, LogRecord, MutualRecord, PairsRecord,
+    PlacementsRecord, ScoringRecord, SimulationRecord, StageRecord, TableStatsRecord,
+    TrainingRecord, ValidationRecord,
 };
 use super::{identity::Identity, model::DESCRIPTION};
 use crate::store::{Fingerprint, Fingerprints, is_newer, read_versioned};
@@ -89,6 +89,10 @@ impl Manifest {
     /// The last period's name, which is empty without periods.
     pub fn period(&self) -> String {
         self.cohort.as_ref().and_then(|cohort| cohort.period.clone()).unwrap_or_default()
+    }
+
+    pub fn log(&self) -> Option<&LogRecord> {
+        self.cohort.as_ref()?.log.as_ref()
     }
 
     pub fn read(path: &Path) -> Result<Self> {

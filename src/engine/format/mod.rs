@@ -42,7 +42,7 @@ pub use mutual::{
 };
 pub use pair_table::{PAIRS, read_pairs, write_pairs};
 pub use run::{
-    EVALUATED, StoredRun, find_table, read_held_out, read_shard, read_student_ids, read_students,
+    EVALUATED, HeldOutShard, StoredRun, find_table, read_shard, read_student_ids, read_students,
     read_swapped, shards_of,
 };
 pub use scores::{

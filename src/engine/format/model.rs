@@ -12,7 +12,7 @@ use super::list_model::{LIST_INDEX, fingerprints, read_list_files, with_index};
 use super::record::{both_ways, record};
 use super::scoring_rules::ScoringRulesRecord;
 use super::weights::{PAIR_WEIGHTS, WEIGHTS, read_pair_weights, read_weights};
-use crate::cohort::{encoded_columns, read_colleges};
+use crate::cohort::{encoded_columns, read_colleges, read_snapshot, snapshot_columns};
 use crate::error::{AtPath, Result};
 use crate::features::{Encoder, Encoders};
 use crate::model::{Factors, Parameters, Personal, PersonalParams, RankingModel, Similarity};
@@ -20,7 +20,7 @@ use crate::store::columns::{list_column, numbers, texts, vectors};
 use crate::store::{Artifacts, Fingerprints, Store, read_versioned, write_json, write_table};
 
 /// Version 2 adds sets, text, overlaps, `pairs.different` and a vector's `farthest`. Version 3 adds
-/// `rules`, `has_time_units` and each column's `unknown_share`.
+/// `rules`, `has_time_units`, each column's `unknown_share`, and logs.
 const FORMAT_VERSION: u32 = 3;
 pub const MODEL: &str = "model/";
 pub const DESCRIPTION: &str = "model/model.json";
@@ -29,6 +29,9 @@ const COLLEGE_MAP: &str = "model/college_map.parquet";
 const SINGULAR_VALUES: &str = "model/singular_values.parquet";
 const COLLEGES: &str = "model/colleges.parquet";
 const PERSONAL: &str = "model/personal.parquet";
+
+/// Only the model of a log has these.
+const SNAPSHOT: [&str; 2] = ["model/log_colleges.parquet", "model/log_peers.parquet"];
 
 record!(PersonalRecord for PersonalParams { profile: f32, prior: f32 });
 
@@ -71,13 +74,15 @@ fn write_model(run: &Path, model: &RankingModel) -> Result<Artifacts> {
     ];
     let mut names =
         Vec::from_iter([WEIGHTS, PAIR_WEIGHTS].into_iter().filter(|x| run.join(x).exists()));
-    for (name, columns) in [
+    let snapshot = model.colleges.set.snapshot.iter().flat_map(|x| snapshot_columns(&x.tables));
+    let tables = [
         (STUDENT_MAP, map(&encoders.students, &factors.student_map)),
         (COLLEGE_MAP, map(&encoders.colleges, &factors.college_map)),
         (SINGULAR_VALUES, spectrum),
         (COLLEGES, encoded_columns(ids, &model.colleges.set.encoded)),
         (PERSONAL, personal),
-    ] {
+    ];
+    for (name, columns) in tables.into_iter().chain(SNAPSHOT.into_iter().zip(snapshot)) {
         write_table(&run.join(name), columns)?;
         names.push(name);
     }
@@ -130,7 +135,11 @@ pub fn read_model_files(store: Store) -> Result<(RankingModel, Artifacts)> {
         return Err("it does not fit the model's other files")
             .or_cannot("read", &run.join(DESCRIPTION));
     }
-    let (personal, colleges) = (table(PERSONAL)?, read_colleges(&table(COLLEGES)?, &encoders)?);
+    let (personal, mut colleges) = (table(PERSONAL)?, read_colleges(&table(COLLEGES)?, &encoders)?);
+    if encoders.pairs.log.is_some() {
+        colleges =
+            colleges.with_snapshot(read_snapshot([table(SNAPSHOT[0])?, table(SNAPSHOT[1])?])?);
+    }
     let personal = Personal {
         companions: personal.by_college::<Float32Type, _>("companions", "counts", |j, n| (j, n))?,
         typical: personal.numbers::<Float32Type>("typical_score")?.to_vec(),

@@ -8,7 +8,9 @@ use arrow::array::{ArrayRef, RecordBatch};
 
 use super::manifest::{MANIFEST, Manifest};
 use super::model::read_model;
-use crate::cohort::{FEATURES, Lists, Split, lists_table, part_of, read_encoded, read_lists};
+use crate::cohort::{
+    EARLIER, FEATURES, Lists, Split, lists_table, part_of, read_encoded, read_lists,
+};
 use crate::connect::s3::Session;
 use crate::error::{Result, bail, nearest};
 use crate::store::{Artifacts, Store};
@@ -105,6 +107,11 @@ pub fn read_students(run: &Store, by: &RankingModel) -> Result<Vec<(ArrayRef, En
 /// Reads a run with the sides swapped, whose scores are the colleges' priorities.
 pub fn read_swapped(run: Artifacts) -> Result<SwappedRun> {
     let model = Arc::unwrap_or_clone(read_model(&run.store)?);
+    if model.log().is_some() {
+        bail!(
+            "the run with the sides swapped was trained on a log, which cannot rank for the other side; give a table of its scores"
+        );
+    }
     let students = read_students(&run.store, &model)?;
     SwappedRun::new(model, students)
 }
@@ -118,4 +125,42 @@ pub fn read_held_out(run: &Store) -> Result<BTreeMap<usize, (Split, ArrayRef, Li
         Ok((shard, (split, read_student_ids(run, shard)?, lists)))
     };
     all.filter(|part| run.has(&name(part))).map(read).collect()
+}
+
+/// One shard of the students whom a run held out.
+pub struct HeldOutShard {
+    pub number: usize,
+    pub split: Split,
+    pub ids: ArrayRef,
+    pub students: Encoded,
+    pub lists: Lists,
+}
+
+impl StoredRun {
+    /// The number and the split of each shard whose lists the run keeps.
+    pub fn held_out(&self) -> Vec<(usize, Split)> {
+        let all = shards_of(&self.store).flat_map(|x| [(x, Split::Validation), (x, Split::Test)]);
+        let kept =
+            all.filter(|&(shard, split)| self.store.has(&part_of(lists_table(split), shard)));
+        self.manifest.log().map_or_else(|| kept.collect(), |log| log.held_out.clone())
+    }
+
+    /// The names of a held-out shard's students and lists. A log has its students as they were then.
+    pub fn held_out_files(manifest: &Manifest, (shard, split): (usize, Split)) -> [String; 2] {
+        let students = if manifest.log().is_some() { EARLIER } else { FEATURES };
+        [students, lists_table(split)].map(|table| part_of(table, shard))
+    }
+
+    /// `model` is the run's.
+    pub fn read_held_out(
+        &self,
+        (number, split): (usize, Split),
+        model: &RankingModel,
+    ) -> Result<HeldOutShard> {
+        let names = Self::held_out_files(&self.manifest, (number, split));
+        let files = self.verified(&names.each_ref().map(String::as_str))?;
+        let [students, lists] = names.map(|name| files.read(&name, None));
+        let (ids, students) = read_encoded(&students?, &model.encoders().students)?;
+        Ok(HeldOutShard { number, split, ids, students, lists: read_lists(&lists?)? })
+    }
 }

@@ -49,6 +49,8 @@ pub enum ScoreTable<'a> {
     Recommendations(usize, &'a RankingModel),
     /// This many of the best colleges under the personal model, which knows the student's list.
     Completions(usize, &'a RankingModel),
+    /// This many of the best colleges at the cut of a log's test, as its metrics have them.
+    Backtest(usize),
 }
 
 pub struct ScoreWriter<'a> {
@@ -77,6 +79,7 @@ impl ScoreReader for ScoreWriter<'_> {
         let (name, lists) = match self.table {
             ScoreTable::Matrix => ("scores/", Lists::default()),
             ScoreTable::Recommendations(..) => ("recommendations/", Lists::default()),
+            ScoreTable::Backtest(_) => ("backtest/", Lists::default()),
             ScoreTable::Completions(..) => ("completions/", shard.lists()?),
         };
         let file = Some(self.run.writer(&part_of(name, shard.number))).into();
@@ -94,6 +97,7 @@ impl ScoreReader for ScoreWriter<'_> {
                 vec![("student_id", students), ("scores", score_lists(block.scores))]
             }
             ScoreTable::Recommendations(k, model) => ranked(&model.best_in(block, None, k)),
+            ScoreTable::Backtest(k) => ranked(&block.best(k)),
             ScoreTable::Completions(k, model) => {
                 ranked(&model.best_in(block, Some(&self.lists), k))
             }

@@ -8,6 +8,7 @@ use super::record::{both_ways, convert_named, record};
 use crate::cohort::{ColumnStats, IngestSummary, ShardCounts, Split, TableStats};
 use crate::evaluate::ValidationScore;
 use crate::features::Encoders;
+use crate::history::LogRules;
 use crate::index::PeriodIndex;
 use crate::market::{MutualSummary, RankingEffect};
 use crate::train::{Method, RaceTrial, TrainingSummary};
@@ -134,6 +135,38 @@ pub struct CohortRecord {
     pub pair_features: usize,
     /// The split of each shard of the run's tables.
     pub shards: Vec<Split>,
+    /// For a log, `splits` count the students of each horizon, and `choices` counts the events.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<LogRecord>,
+}
+
+/// Where a log was cut. Each time is spelled as `preferences.as_of` takes it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LogRecord {
+    pub as_of: String,
+    pub horizon: String,
+    pub test_cut: String,
+    pub validation_cut: String,
+    /// The number and the split of each held-out shard.
+    pub held_out: Vec<(usize, Split)>,
+}
+
+impl LogRecord {
+    fn new(log: &LogRules, shards: &[ShardCounts]) -> Self {
+        let [as_of, test_cut, validation_cut] = [0, 1, 2].map(|x| log.scale.spell(log.cuts[x]));
+        let held_out = shards
+            .iter()
+            .enumerate()
+            .filter(|x| x.1.info.split != Split::Train && !x.1.info.is_within);
+        let held_out = held_out.map(|(number, shard)| (number, shard.info.split)).collect();
+        Self {
+            as_of,
+            horizon: log.scale.spell_span(log.horizon),
+            test_cut,
+            validation_cut,
+            held_out,
+        }
+    }
 }
 
 impl From<&IngestSummary> for CohortRecord {
@@ -141,18 +174,24 @@ impl From<&IngestSummary> for CohortRecord {
         let (latest, earlier): (Vec<&ShardCounts>, _) =
             summary.shards.iter().partition(|shard| shard.info.period == PeriodIndex::LATEST);
         let mut splits = BTreeMap::from(Split::ALL.map(|split| (split, SplitRecord::default())));
-        for shard in &latest {
+        let Encoders { students, colleges, pairs } = &summary.fitted.encoders;
+        let (split, earlier) =
+            if pairs.log.is_some() { (&earlier, &[][..]) } else { (&latest, &earlier[..]) };
+        for shard in split.iter().filter(|shard| !shard.info.is_within) {
             let size = splits.entry(shard.info.split).or_default();
             size.students += shard.info.students;
             size.without_list += shard.without_list;
         }
-        let Encoders { students, colleges, pairs } = &summary.fitted.encoders;
         Self {
             period: Some(summary.period.clone()).filter(|period| !period.is_empty()),
             students: latest.iter().map(|shard| shard.info.students).sum(),
             earlier_students: earlier.iter().map(|shard| shard.info.students).sum(),
             colleges: summary.colleges,
-            choices: latest.iter().map(|shard| shard.choices).sum(),
+            choices: match pairs.log {
+                Some(_) => summary.stats.rows["preferences"],
+                None => latest.iter().map(|shard| shard.choices).sum(),
+            },
+            log: pairs.log.as_ref().map(|log| LogRecord::new(log, &summary.shards)),
             dropped_choices: summary.dropped_choices,
             splits,
             student_features: students.width(),

@@ -62,7 +62,11 @@ impl Inputs {
             let TableSetting { name, place, keys, .. } = &table;
             let may_be_run = name.ends_with("priorities") || name == OTHER_SIDE;
             let run = match &keys.path {
-                Location::Unset if name == "preferences" => continue,
+                Location::Unset
+                    if name == if setup.config.is_log() { "students" } else { "preferences" } =>
+                {
+                    continue;
+                }
                 Location::Unset => bail!("{place} is missing; give it a table"),
                 Location::Path(path) if may_be_run && path.join(latest::POINTER).exists() => {
                     let run = path.join(latest::LINK);
@@ -136,8 +140,7 @@ impl Inputs {
     /// Takes the tables of the cohort, which must have been opened.
     pub fn sources(&mut self) -> Sources {
         let mut take = |name: &str| self.tables.remove(name);
-        let [students, colleges] =
-            ["students", "colleges"].map(|name| take(name).expect("it was opened"));
+        let (students, colleges) = (take("students"), take("colleges").expect("it was opened"));
         Sources {
             preferences: take("preferences"),
             pair_features: take("features"),

@@ -213,7 +213,7 @@ impl<'a, R: Runner> Plan<'a, R> {
             return Ok(Findings::default());
         }
         let mut found = self.factorize(ingested, trained)?;
-        let refits = self.config.train.refit && (self.wants)(Stage::Refit);
+        let refits = self.config.refits() && (self.wants)(Stage::Refit);
         if let Some(training) = training.as_ref().filter(|_| refits) {
             found.model = self.refit(ingested, &found.evaluated, training)?;
         }
@@ -223,6 +223,7 @@ impl<'a, R: Runner> Plan<'a, R> {
             files: ingested.with_model(&Split::ALL, &[SLICES], &found.evaluated),
             folds: options.folds.zip(fold_spec),
             job: EvaluateJob { options, completions, popularity: found.factors.popularity.clone() },
+            trend: found.factors.trend,
             ahead: None,
         };
         if (self.wants)(Stage::Score) {
@@ -304,7 +305,7 @@ impl<'a, R: Runner> Plan<'a, R> {
         next: &EvaluateStep,
     ) -> Result<Option<MetricsAhead>> {
         let options = &self.config.score;
-        let is_shared = (self.wants)(Stage::Evaluate) && !self.config.train.refit;
+        let is_shared = (self.wants)(Stage::Evaluate) && !self.config.refits();
         let folder = if is_shared { self.runner.folder_ahead(next)? } else { None };
         let ahead = folder.map(|folder| MetricsAhead { folder, totals: Default::default() });
         let files =

@@ -85,6 +85,9 @@ pub trait Cluster: Sync {
         inputs: &mut Fingerprints,
         at: &Workspace,
     ) -> Result<IngestSummary>;
+    /// Deals out the latest students of a `cohort` that this process has read whole, as it does a log.
+    fn share(&self, cohort: &Cohort) -> Result<()>;
+
     /// Runs a job on each part, adds the tables that it writes to the run, and returns its outputs.
     fn map(&self, job: JobRequest, shared: &Artifacts) -> Result<Vec<Value>>;
     /// The statistics of all parts' students, and a function that trains the parts for an epoch.

@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Cohort, View};
+use crate::cohort::{Cohort, Shard, View};
 use crate::store::Store;
 use crate::train::{TrainSpec, TrainingSet};
-use crate::{error::Result, format::read_pairs, monitor::Monitor, pairs::PairOptions};
+use crate::{
+    error::Result, format::read_pairs, monitor::Monitor, pairs::PairOptions, pairs::QueryGroups,
+};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum PairSource {
@@ -27,6 +29,14 @@ pub struct TrainingPairs {
 impl TrainingPairs {
     pub(super) fn new(source: PairSource, spec: &TrainSpec) -> Self {
         Self { source, options: spec.pairs, seed: spec.seed }
+    }
+
+    /// The pairs of one shard. `table` holds the pair table, if that is the source.
+    pub(super) fn of_shard(self, shard: &Shard, table: &Store) -> Result<QueryGroups> {
+        match self.source {
+            PairSource::Table => read_pairs(table, shard),
+            _ => self.options.groups(shard, self.seed),
+        }
     }
 
     /// `table` holds the pair table, if that is the source.

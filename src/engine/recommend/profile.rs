@@ -88,6 +88,7 @@ impl<'a> Recommender<'a> {
         if let Some(rows) = &profile.pairs {
             self.model.ranking.set_pairs(&mut student, rows)?;
         }
+        self.model.ranking.add_choices(&mut student, profile)?;
         Ok(student)
     }
 

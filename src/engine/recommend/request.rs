@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result, bail};
-use crate::features::{NamedCells, Profile};
+use crate::features::{EventDetails, NamedCells, Profile};
 use crate::input::{folded, text::ColumnSpellings};
 
 /// A parsed value takes up to a hundred times its text, so their number is limited.
@@ -27,6 +27,14 @@ pub struct Question {
     pub pairs: Option<std::collections::BTreeMap<String, JsonObject>>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GivenEvent {
+    college_id: Value,
+    time: Option<Value>,
+    kind: Option<Value>,
+}
+
 impl Question {
     pub fn parse(line: &str) -> Result<Self> {
         serde_json::from_str(line)
@@ -38,18 +46,40 @@ impl Question {
         &self,
         spellings: &ColumnSpellings,
         mut known: impl FnMut(&Value) -> bool,
-    ) -> Profile {
+    ) -> Result<Profile> {
         let pairs = self.pairs.as_ref().map(|rows| {
             let rows = rows.iter().filter(|row| known(&row.0.as_str().into()));
             rows.map(|(id, row)| (id.clone(), cells(row, &ColumnSpellings::new()))).collect()
         });
-        let mut ids = |all: &Vec<Value>| all.iter().filter(|id| known(id)).map(text).collect();
-        Profile {
-            cells: self.profile.as_ref().map(|x| cells(x, spellings)).unwrap_or_default(),
-            choices: self.choices.as_ref().map(&mut ids).unwrap_or_default(),
-            only: self.only.as_ref().map(&mut ids),
-            pairs,
+        let (mut choices, mut details) = (Vec::new(), Vec::new());
+        for choice in self.choices.iter().flatten() {
+            let event = match choice {
+                Value::Object(_) => GivenEvent::deserialize(choice).map_err(|cause| {
+                    Error::input(format!(
+                        r#"a choice is an id, or {{"college_id", "time", "kind"}}: {:.300}"#,
+                        cause.to_string()
+                    ))
+                })?,
+                id => GivenEvent { college_id: id.clone(), time: None, kind: None },
+            };
+            if known(&event.college_id) {
+                choices.push(text(&event.college_id));
+                details.push(EventDetails {
+                    time: event.time.as_ref().map(text),
+                    kind: event.kind.as_ref().map(text),
+                });
+            }
         }
+        Ok(Profile {
+            cells: self.profile.as_ref().map(|x| cells(x, spellings)).unwrap_or_default(),
+            only: self
+                .only
+                .as_ref()
+                .map(|all| all.iter().filter(|id| known(id)).map(text).collect()),
+            choices,
+            details,
+            pairs,
+        })
     }
 }
 

@@ -106,7 +106,7 @@ impl Server {
             skipped.extend((found.is_none() && seen.insert(text(id))).then(|| id.clone()));
             found
         };
-        let profile = question.student(spellings, |id| find(id).is_some());
+        let profile = question.student(spellings, |id| find(id).is_some())?;
         let recommender = Recommender { model, mutual: mutual.as_ref(), monitor };
         let mut scores =
             recommender.scores(question.student_id.as_ref().map(text).as_deref(), &profile)?;

@@ -1,6 +1,6 @@
 //! Scores a table of students, with their choices and their rows of the tables of pairs.
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use rayon::prelude::*;
 
 use super::encode::{EncodedTable, IdNeed, encode_table};
@@ -32,14 +32,27 @@ impl<'a> Students<'a> {
         let lacks_pairs =
             model.ranking.encoders().pairs.table.is_some() && sources.pair_features.is_none();
         let lacks_open = model.ranking.rules.has_eligibility_table && sources.eligibility.is_none();
+        let (is_log, has_events) = (model.ranking.log().is_some(), sources.preferences.is_some());
         sources.preferences.take_if(|source| is_empty(&**source, "preferences", roles));
         let is_joined = sources.named().count() > 2;
-        let need = if is_joined || lacks_pairs || lacks_open { IdNeed::Required } else { need };
+        let need = if is_joined || lacks_pairs || lacks_open {
+            IdNeed::Required
+        } else if is_log && need == IdNeed::Unread {
+            IdNeed::Optional
+        } else {
+            need
+        };
         if need == IdNeed::Required {
             check_one_period(&sources, roles)?;
         }
-        let table = encode_table(&model.ranking, &*sources.students, roles, need, monitor)?;
+        let Some(source) = sources.students.as_deref() else {
+            bail!("`students` is missing; give it a table")
+        };
+        let table = encode_table(&model.ranking, source, roles, need, monitor)?;
         let mut students = Self { model, table, choices: None };
+        if is_log {
+            students.take_histories(has_events)?;
+        }
         let Some(ids) = students.table.ids.clone().filter(|ids| !ids.is_empty()) else {
             return Ok(students);
         };
@@ -47,7 +60,8 @@ impl<'a> Students<'a> {
             // An empty table of pairs says that these students have no rows.
             sources.pair_features.take_if(|source| is_empty(&**source, "features", roles));
             let colleges = model.ranking.colleges.ids.array.clone();
-            sources.students = MemorySource::of("students", vec![("student_id", ids.clone())]);
+            sources.students =
+                Some(MemorySource::of("students", vec![("student_id", ids.clone())]));
             sources.colleges = MemorySource::of("the model", vec![("college_id", colleges)]);
             sources.other_rows = OtherRows::InAllTables;
             students.join(&sources, roles, monitor)?;
@@ -59,6 +73,25 @@ impl<'a> Students<'a> {
         let shut_out = (0..encoded.len()).filter(|&student| set.open(encoded, student).len() == 0);
         monitor.warn_of(shut_out.count(), "student(s) have no open college");
         Ok(students)
+    }
+
+    /// Gives the students of a log the histories that the model has for their ids. A model that
+    /// keeps no students needs to be told of their events, or it would take them all for newcomers.
+    fn take_histories(&mut self, has_events: bool) -> Result<()> {
+        let EncodedTable { ids, encoded, .. } = &mut self.table;
+        let ids = ids.as_ref().filter(|ids| !ids.is_empty()).map(id_texts);
+        let known = match (&ids, self.model.known_students()) {
+            (Some(_), Err(_)) if !has_events => bail!(
+                "the model does not keep its log; give these students' events as `preferences`, which may be empty"
+            ),
+            (_, known) => known.ok(),
+        };
+        let history = |row: usize| {
+            let found = known.zip(ids.as_ref()).and_then(|(known, ids)| known.find(ids.value(row)));
+            found.map_or(Vec::new(), |(shard, row)| shard.events[row].to_vec())
+        };
+        self.model.ranking.add_events(encoded, &(0..encoded.len()).map(history).collect());
+        Ok(())
     }
 
     /// Gives the fit's own students their rows of the tables that the caller left out.
@@ -107,6 +140,7 @@ impl<'a> Students<'a> {
             open: roles.open.clone(),
             pair_keys: roles.pair_keys.clone(),
             eligibility_keys: roles.eligibility_keys.clone(),
+            event_scale: self.model.ranking.log().map(|log| log.scale),
             ..Roles::default()
         };
         roles.preferences.by = Default::default();
@@ -137,6 +171,7 @@ impl<'a> Students<'a> {
             }
         }
         encoded.open = tables.open.unwrap_or_default();
+        tables.log.iter().for_each(|log| self.model.ranking.add_events(encoded, &log.events));
         self.choices = sources.preferences.is_some().then_some(tables.lists);
         Ok(())
     }

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::config::Config;
 use crate::cohort::{
-    BASELINE, DeclaredColumns, Mark, OpenPairs, PreferenceRoles, PriorityKey, TableKeys,
+    BASELINE, DeclaredColumns, Mark, OpenPairs, PreferenceRoles, PriorityKey, Seen, SplitRule,
+    TableKeys,
 };
 use crate::connect::{as_url, check_url};
 use crate::error::one_line;
-use crate::input::{Location, folded};
-use crate::{market::Unranked, train::LossChoice, train::Mode};
+use crate::input::{Location, category_key, folded, plain_spelling};
+use crate::{market::Unranked, pairs::Unlisted, train::LossChoice, train::Mode};
 
 const MAX_LEVELS: u32 = 1_000_000;
 const MAX_CUTOFFS: usize = 100;
@@ -26,7 +27,10 @@ macro_rules! require {
 impl Config {
     /// Refuses settings that leave out the path of a table, of the output or of the model.
     pub fn check_paths(&self) -> Result<(), String> {
-        let is_optional = |key| key == "preferences.path" && self.model.is_some();
+        let is_optional = |key| match self.is_log() {
+            true => key == "students.path",
+            false => key == "preferences.path" && self.model.is_some(),
+        };
         let tables = self.tables().into_iter().filter(|x| !x.keys.path.is_set());
         let folders = [("output", Some(&self.output)), ("model", self.model.as_ref())];
         let folders = folders.into_iter().filter(|x| x.1.is_some_and(|x| x == Path::new("")));
@@ -126,7 +130,7 @@ impl Config {
             (1..=MAX_CUTOFFS).contains(&cutoffs.len()) && cutoffs.iter().all(|&k| k as i32 > 0),
                 "`evaluate.cutoffs` takes 1 to {MAX_CUTOFFS} numbers above 0, as in [5, 10]";
         }
-        self.check_market().map(|()| self)
+        self.check_log().and_then(|()| self.check_market()).map(|()| self)
     }
 
     /// Refuses the keys that mean nothing for the table that the setting `key` names.
@@ -167,6 +171,66 @@ impl Config {
             keys.ranked || !(keys.is_long() && has_rank_rules),
                 "with `{section}.ranked = false` no rank is read; remove it, or `{section}.least` \
                  and `{section}.not_chosen`";
+        }
+        Ok(())
+    }
+
+    /// Refuses the keys of a log without one, and with one, the keys that are for lists alone.
+    fn check_log(&self) -> Result<(), String> {
+        let Self { preferences: keys, colleges, split, score, .. } = self;
+        let first = |all: &[(&'static str, bool)]| all.iter().find(|key| key.1).map(|key| key.0);
+        if !self.is_log() {
+            let of_logs = first(&[
+                ("preferences.kind", keys.kind.is_some()),
+                ("preferences.levels", keys.levels.is_some()),
+                ("preferences.as_of", keys.as_of.is_some()),
+                ("colleges.opens", colleges.opens.is_some()),
+                ("colleges.closes", colleges.closes.is_some()),
+                ("split.horizon", split.horizon.is_some()),
+                ("score.seen", score.seen != Seen::default()),
+            ]);
+            return of_logs.map_or(Ok(()), |key| {
+                Err(format!(
+                    "`{key}` is for a log of events; set `preferences.time` too, or remove it"
+                ))
+            });
+        }
+        let usual = SplitRule::default();
+        let of_lists = first(&[
+            ("`period`", self.period.is_some()),
+            ("`split.column`", split.column.is_some()),
+            ("`split.validation`", split.validation != usual.validation),
+            ("`split.test`", split.test != usual.test),
+            ("`preferences.choices`", keys.choices.is_some()),
+            ("`preferences.options`", keys.options.is_some()),
+            ("`preferences.repeats`", keys.repeats != Default::default()),
+            ("`features.raw`", self.features.raw),
+            ("`pairs.unlisted`", self.pairs.unlisted != Unlisted::Implied),
+            ("`train.mode = \"reference\"`", self.train.mode == Mode::Reference),
+            ("`score.completions`", score.completions),
+            ("`score.similarity`", score.similarity != Default::default()),
+            ("`evaluate.folds`", self.evaluate.folds.is_some()),
+            ("[demand]", self.demand.is_some()),
+            ("[assign]", self.assign.is_some()),
+            ("[simulate]", self.simulate.is_some()),
+            ("[mutual]", self.mutual.is_some()),
+        ]);
+        let (key, levels) = (of_lists.unwrap_or_default(), || keys.levels.iter().flatten());
+        let spelled = |kind: &String| category_key(plain_spelling(kind));
+        let by_spelling = foldhash::HashMap::from_iter(levels().map(|x| (spelled(x.0), x.1)));
+        require! {
+        of_lists.is_none(),
+        "{key} is for lists of choices, and `preferences.time` makes the table a log, which \
+         is split by time; remove one of them";
+        keys.kind.is_some() == keys.levels.is_some(),
+        "`preferences.kind` and `preferences.levels` go together; name the column, and give \
+         each of its values a level, as in {{ view = 1, apply = 3, dismiss = 0 }}";
+        levels().all(|x| *x.1 >= 0.0 && (*x.1 as f32).is_finite()),
+        "`preferences.levels` takes numbers from 0 up, where 0 is declined";
+        levels().all(|x| by_spelling[&spelled(x.0)] == x.1),
+        "`preferences.levels` gives two levels to one kind, whose spellings count alike; keep one";
+        keys.kind.is_none() || !keys.names_a_rank(),
+        "`preferences.kind` and `preferences.rank` both give an event its level; set one";
         }
         Ok(())
     }

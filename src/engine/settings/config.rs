@@ -10,7 +10,7 @@ use smart_default::SmartDefault;
 use super::gate::{GateOptions, GateSetting};
 use crate::cohort::{
     CollegeRoles, EligibilityRoles, NamedTable, PreferenceRoles, PriorityRoles, Roles,
-    ScenarioKeys, Seats, SplitRule, StudentRoles,
+    ScenarioKeys, Seats, Seen, SplitRule, StudentRoles,
 };
 use crate::evaluate::EvaluateOptions;
 use crate::market::{Blank, ListSource, SimulateOptions, Unranked};
@@ -117,6 +117,8 @@ pub struct ScoreOptions {
     pub matrix: bool,
     pub completions: bool,
     pub similarity: Similarity,
+    /// Whether a college that is in a student's log can be recommended to them.
+    pub seen: Seen,
 }
 
 impl Config {
@@ -151,6 +153,15 @@ impl Config {
         });
         let further = further.into_iter().chain(scenarios);
         main.into_iter().chain(further.filter_map(|(key, x)| Some((key, &mut x?.0.path))))
+    }
+
+    pub fn is_log(&self) -> bool {
+        self.preferences.time.is_some()
+    }
+
+    /// Whether the published model is trained on the held-out choices too, as a log's always is.
+    pub fn refits(&self) -> bool {
+        self.train.refit || self.is_log()
     }
 
     /// The keys of a `[gate]` section, if there is one.
@@ -212,6 +223,7 @@ impl Config {
             slices: self.evaluate.slices.clone(),
             priority_by: self.priority_by().iter().chain(keys).cloned().collect(),
             seats,
+            seen: self.score.seen,
             ..Roles::default()
         }
     }

@@ -29,7 +29,14 @@ pub fn keys_of(config: &Config) -> Table {
     Table::try_from(config).expect("settings are made of TOML's values")
 }
 
-fn typed(table: Table) -> Result<Config, String> {
+fn typed(mut table: Table) -> Result<Config, String> {
+    // TOML has dates of its own, which serde would take for a section.
+    let as_of = table.get_mut("preferences").and_then(|section| section.get_mut("as_of"));
+    if let Some(value) = as_of
+        && let Value::Datetime(time) = *value
+    {
+        *value = time.to_string().into();
+    }
     serde_path_to_error::deserialize(Value::Table(table))
         .map_err(|error| format!("`{}`: {}", error.path(), error.inner().message()))
 }

@@ -95,7 +95,7 @@ impl Model {
     pub(crate) fn evaluated(&self) -> Result<Option<Arc<RankingModel>>> {
         match self.files.within(EVALUATED) {
             Some(files) => read_model(&files.store).map(Some),
-            None => Ok((!self.setup.config.train.refit).then(|| self.ranking.clone())),
+            None => Ok((!self.setup.config.refits()).then(|| self.ranking.clone())),
         }
     }
 

@@ -14,21 +14,43 @@ use crate::features::{CollegeSet, Encoded, Open};
 use crate::index::{CollegeIndex, indexes};
 use crate::kernels::{ABSENT, Rank};
 
-pub const BASELINES: [&str; 3] = ["popularity", "chance", "nearest"];
+pub const BASELINES: [&str; 4] = ["popularity", "chance", "nearest", TREND];
+/// The baseline of a log: popularity that fades.
+pub const TREND: &str = "trend";
 
 /// Keeps the loss of any model's scores finite.
 const LARGEST_LOG_ODDS: f64 = 1e15;
+
+/// Scores that are the same for every student, and the rank of each.
+type SharedScores = (Vec<f32>, Vec<Rank>);
 
 /// The settings and the baselines that every student's evaluation shares.
 pub struct Evaluator<'a> {
     pub options: &'a EvaluateOptions,
     colleges: &'a CollegeSet,
     metrics: RankMetrics,
-    popularity: (Vec<f32>, Vec<Rank>),
+    popularity: SharedScores,
+    trend: Option<SharedScores>,
     /// trec_eval's order within a tie: by id as text, the last first.
     precedence: Option<Vec<u32>>,
     /// The models' names, the evaluated model's first.
     models: Vec<String>,
+}
+
+/// One student's order under shared scores. `row` is working space.
+fn shared_ranking<'a>(
+    (scores, ranks): &'a SharedScores,
+    open: &'a Open,
+    row: &'a mut Vec<f32>,
+) -> Ranking<'a> {
+    if open.len() == scores.len() {
+        return Ranking::Shared(scores, ranks);
+    } else if let Some(open) = open.few(scores.len()) {
+        return Ranking::Among(scores, open);
+    }
+    row.clone_from(scores);
+    open.close_others(row);
+    Ranking::Row(row)
 }
 
 /// Sums over students.
@@ -67,7 +89,22 @@ impl<'a> Evaluator<'a> {
         let models = [model].iter().chain(baselines).map(|&name| name.to_owned()).collect();
         let metrics = RankMetrics::new(options.levels.get(), options.convention, colleges.len());
         let ranks = all_ranks(&popularity);
-        Self { options, colleges, metrics, popularity: (popularity, ranks), precedence, models }
+        Self {
+            options,
+            colleges,
+            metrics,
+            popularity: (popularity, ranks),
+            trend: None,
+            precedence,
+            models,
+        }
+    }
+
+    /// Adds the baseline [`TREND`], with these scores.
+    pub fn with_trend(mut self, scores: Vec<f32>) -> Self {
+        let ranks = all_ranks(&scores);
+        self.models.push(TREND.to_owned());
+        Self { trend: Some((scores, ranks)), ..self }
     }
 
     pub fn for_shard(&'a self, slices: Slices) -> ShardEvaluator<'a> {
@@ -175,16 +212,7 @@ impl ShardEvaluator<'_> {
             out.extend([accuracy, if is_chance { LN_2 } else { f64::NAN }]);
         };
         measure(ranking, values);
-        let (popularity, ranks) = &evaluator.popularity;
-        if open.len() == popularity.len() {
-            measure(Ranking::Shared(popularity, ranks), values);
-        } else if let Some(open) = open.few(popularity.len()) {
-            measure(Ranking::Among(popularity, open), values);
-        } else {
-            row.clone_from(popularity);
-            open.close_others(row);
-            measure(Ranking::Row(row), values);
-        }
+        measure(shared_ranking(&evaluator.popularity, open, row), values);
         if list.iter().zip(0..).all(|(choice, place)| choice.place == place) {
             let known = chances.entry((list.len(), open.len())).or_default();
             if known.is_empty() {
@@ -194,17 +222,19 @@ impl ShardEvaluator<'_> {
         } else {
             measure(Ranking::Chance(open.len()), values);
         }
-        if !evaluator.colleges.has_locations() {
-            return;
+        match open.few(evaluator.colleges.len()) {
+            _ if !evaluator.colleges.has_locations() => {}
+            Some(open) => {
+                evaluator.colleges.nearness_of(students, student, open, row);
+                measure(Ranking::Among(row, open), values);
+            }
+            None => {
+                evaluator.colleges.nearness(students, student, row);
+                open.close_others(row);
+                measure(Ranking::Row(row), values);
+            }
         }
-        if let Some(open) = open.few(popularity.len()) {
-            evaluator.colleges.nearness_of(students, student, open, row);
-            measure(Ranking::Among(row, open), values);
-        } else {
-            evaluator.colleges.nearness(students, student, row);
-            open.close_others(row);
-            measure(Ranking::Row(row), values);
-        }
+        evaluator.trend.iter().for_each(|trend| measure(shared_ranking(trend, open, row), values));
     }
 
     /// Copies the scores into `row` for the log loss. It is false if an open college has no score.

@@ -5,8 +5,10 @@ use rayon::prelude::*;
 use super::evaluator::{Evaluator, Query, Totals};
 use super::options::EvaluateOptions;
 use super::{list_stats::Popularity, metric_row::MetricRow, ranking::Ranking};
-use crate::cohort::{Roles, ShardRows, Slices, Sources, Split, Tables, carried, pair_rules};
-use crate::features::{Encoders, Open, StudentScope};
+use crate::cohort::{
+    Colleges, Lists, Roles, ShardRows, Slices, Sources, Split, Tables, carried, pair_rules,
+};
+use crate::features::{Encoded, Encoders, Open, StudentScope};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::{error::Result, monitor::Monitor};
 
@@ -54,43 +56,62 @@ pub fn evaluate_scores(
         popularity.add(carried(encode(shard).0.items(), &positions[shard.period]));
     }
     let evaluator = Evaluator::new(name, options, latest, popularity.scores());
-    let (scores, k) = (tables.scores.as_ref().expect("given"), evaluator.last_cutoff());
-
+    let scores = tables.scores.as_ref().expect("given");
     let measure = |shard: &ShardRows| {
-        let ((lists, students), mut kept) = (encode(shard), Vec::new());
-        let mut sums = evaluator.for_shard(Slices::new(&tables.groupings, &shard.rows));
-        let (mut counts, mut best) = (ScoreCounts::default(), Vec::new());
-        for (student, (list, &row)) in lists.iter().zip(&shard.rows).enumerate() {
-            let open = latest.set.open(&students, student);
-            let given = keep_open(&scores[row as usize], &open, &mut kept);
-            let query = Query { students: &students, row: student, open: &open, list };
-            let ranking = Ranking::Given(given, open.len());
-            ranking.top(k, &mut best);
-            sums.add_exposure(&best);
-            sums.add(query, ranking);
-            let is_short = (1..open.len().min(k)).contains(&given.len());
-            let holds = [true, given.is_empty(), is_short].map(|holds| holds && !list.is_empty());
-            counts = std::array::from_fn(|at| counts[at] + usize::from(holds[at]));
-        }
-        (sums.totals, counts)
+        let ((lists, students), slices) =
+            (encode(shard), Slices::new(&tables.groupings, &shard.rows));
+        let given = shard.rows.iter().map(|&row| &scores[row as usize]);
+        measure_given(&evaluator, latest, (&students, &lists, slices), given)
     };
-    let mut rows = Vec::new();
-    for split in Split::ALL {
+    let rows = Split::ALL.into_iter().flat_map(|split| {
         let is_wanted = |x: &&ShardRows| (x.period, x.split) == (PeriodIndex::LATEST, split);
-        let parts: Vec<_> = tables.shards.par_iter().filter(is_wanted).map(measure).collect();
-        let (mut totals, mut all) = (Totals::default(), ScoreCounts::default());
-        for (part, counts) in parts {
-            totals.merge(part);
-            all = std::array::from_fn(|at| all[at] + counts[at]);
-        }
-        // Many tools score only the students who were held out.
-        let ([listed, unscored, short], split) = (all, split.name());
-        if unscored < listed {
-            let lacking = format!("{split} student(s) have no score, and count all the same");
-            monitor.warn_of(unscored, &lacking);
-            monitor.warn_of(short, &format!("{split} student(s) have fewer than {k} scores"));
-            rows.extend(evaluator.rows(split, totals));
-        }
+        let parts = tables.shards.par_iter().filter(is_wanted).map(measure).collect();
+        rows_of_given(&evaluator, split, parts, monitor)
+    });
+    Ok(rows.collect())
+}
+
+/// Measures one shard's students, each by the scores that they were `given`.
+pub(super) fn measure_given<'a>(
+    evaluator: &Evaluator,
+    colleges: &Colleges,
+    (students, lists, slices): (&Encoded, &Lists, Slices),
+    given: impl Iterator<Item = &'a [(CollegeIndex, f64)]>,
+) -> (Totals, ScoreCounts) {
+    let (mut sums, k) = (evaluator.for_shard(slices), evaluator.last_cutoff());
+    let (mut counts, mut best, mut kept) = (ScoreCounts::default(), Vec::new(), Vec::new());
+    for (student, (list, given)) in lists.iter().zip(given).enumerate() {
+        let open = colleges.set.open(students, student);
+        let given = keep_open(given, &open, &mut kept);
+        let ranking = Ranking::Given(given, open.len());
+        ranking.top(k, &mut best);
+        sums.add_exposure(&best);
+        sums.add(Query { students, row: student, open: &open, list }, ranking);
+        let is_short = (1..open.len().min(k)).contains(&given.len());
+        let holds = [true, given.is_empty(), is_short].map(|holds| holds && !list.is_empty());
+        counts = std::array::from_fn(|at| counts[at] + usize::from(holds[at]));
     }
-    Ok(rows)
+    (sums.totals, counts)
+}
+
+/// The metrics of one split's shards; none if nobody there has a score, since many tools score only
+/// the students who were held out.
+pub(super) fn rows_of_given(
+    evaluator: &Evaluator,
+    split: Split,
+    parts: Vec<(Totals, ScoreCounts)>,
+    monitor: &Monitor,
+) -> Vec<MetricRow> {
+    let (mut totals, mut all) = (Totals::default(), ScoreCounts::default());
+    for (part, counts) in parts {
+        totals.merge(part);
+        all = std::array::from_fn(|at| all[at] + counts[at]);
+    }
+    let ([listed, unscored, short], split, k) = (all, split.name(), evaluator.last_cutoff());
+    if unscored == listed {
+        return Vec::new();
+    }
+    monitor.warn_of(unscored, &format!("{split} student(s) have no score, and count all the same"));
+    monitor.warn_of(short, &format!("{split} student(s) have fewer than {k} scores"));
+    evaluator.rows(split, totals)
 }

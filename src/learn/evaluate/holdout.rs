@@ -50,13 +50,16 @@ pub(super) struct Listed<'a> {
 impl Holdout {
     /// The first validation shards of `view`, which are a random sample of them all.
     pub fn of(view: &View, levels: NonZeroU32) -> Result<Self> {
-        Self::of_any(&view.splits(&[Split::Validation]), levels)
+        let mut view = view.splits(&[Split::Validation]).at_cuts();
+        // A student of a log costs several times as much to score.
+        view.shards.truncate(if view.cohort.log().is_some() { 1 } else { usize::MAX });
+        Self::of_any(&view, levels)
     }
 
     /// The first shards of `view` in the validation period, whichever split they belong to.
     pub fn of_any(view: &View, levels: NonZeroU32) -> Result<Self> {
         let period = view.cohort.validation_period();
-        let (colleges, view) = (view.cohort.colleges[period].clone(), view.period(period));
+        let (colleges, view) = (view.cohort.colleges_at(period)?, view.period(period));
         Self::with(&view, levels, colleges, |x| view.shard(x).map(|x| (x.ids, x.students)))
     }
 

@@ -1,5 +1,6 @@
 //! How well the order of scores agrees with students' lists.
 
+mod backtest;
 mod effect;
 mod evaluator;
 mod exposure;
@@ -21,8 +22,9 @@ mod simulation;
 mod sums;
 mod validation;
 
+pub use backtest::{HeldOutHorizons, choose_trend};
 pub use effect::profile_effect;
-pub use evaluator::{BASELINES, Evaluator, Query, Totals};
+pub use evaluator::{BASELINES, Evaluator, Query, TREND, Totals};
 pub use exposure::Exposure;
 pub use external_scores::{evaluate_scores, keep_open};
 pub use holdout::{ENOUGH_STUDENTS, Holdout};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::evaluator::{Evaluator, Query, ShardEvaluator, Totals};
+use super::evaluator::{Evaluator, Query, ShardEvaluator, TREND, Totals};
 use super::metric_row::{MetricRow, best_split};
 use super::{odds::Calibration, ranking::Ranking};
 use crate::cohort::{Cohort, Lists, Shard, Slices, Split, View, split_first_place};
@@ -153,13 +153,17 @@ impl Evaluator<'_> {
         let k = self.options.headline();
         let is_validation =
             |x: &&MetricRow| x.is_headline(k) && x.split == Split::Validation.name();
-        let ndcgs = Vec::from_iter(rows.iter().filter(is_validation).map(|x| x.estimate.value));
-        if let [ours, baseline, ..] = ndcgs[..]
-            && ours <= baseline
+        let ndcgs = Vec::from_iter(rows.iter().filter(is_validation));
+        let trend = ndcgs.iter().find(|row| row.model == TREND);
+        if let [ours, popularity, ..] = ndcgs[..]
+            && let rival = trend.unwrap_or(&popularity)
+            && ours.estimate.value <= rival.estimate.value
         {
+            let (name, [ours, theirs]) = (&rival.model, [ours, rival].map(|x| x.estimate.value));
+            let inputs = if trend.is_some() { "histories and profiles" } else { "profiles" };
             monitor.warn(format!(
-                "the model does not beat popularity on the validation students \
-                 (ndcg@{k} {ours:.4} against {baseline:.4}); the profiles may say little of the choices"
+                "the model does not beat {name} on the validation students \
+ (ndcg@{k} {ours:.4} against {theirs:.4}); the {inputs} may say little of the choices"
             ));
         }
         let calibration = best_split(&rows).and_then(|split| calibrations.remove(split));

@@ -5,8 +5,12 @@ use std::collections::BTreeMap;
 use super::trained::RankingModel;
 use crate::cohort::Choice;
 use crate::error::{Error, Result, bail};
-use crate::features::{Encoded, KnownKeys, PairColumns, PairRows, Profile, lone_number};
-use crate::{index::CollegeIndex, kernels::ABSENT};
+use crate::features::{
+    Encoded, EventDetails, KnownKeys, PairColumns, PairRows, Profile, lone_number,
+};
+use crate::{
+    history::Event, index::CollegeIndex, input::text::Spelling, kernels::ABSENT, ragged::Ragged,
+};
 
 impl RankingModel {
     /// The colleges' keys in each compared column.
@@ -31,7 +35,61 @@ impl RankingModel {
         let (mut student, warnings) =
             self.encoders().of_students().encode(profile, &self.college_keys())?;
         profile.pairs.iter().try_for_each(|rows| self.set_pairs(&mut student, rows))?;
+        self.add_choices(&mut student, profile)?;
         Ok((student, warnings))
+    }
+
+    /// Adds a profile's choices to the history of one `student`, if this is the model of a log.
+    pub fn add_choices(&self, student: &mut Encoded, profile: &Profile) -> Result<()> {
+        let Some((log, snapshot)) = self.log().zip(self.colleges.set.snapshot.as_ref()) else {
+            if profile.details.iter().any(|x| x.time.is_some() || x.kind.is_some()) {
+                bail!(
+                    "the model was not trained on a log, so a choice has no time or kind; give its id alone"
+                );
+            }
+            return Ok(());
+        };
+        let (mut events, mut last) = (Vec::new(), snapshot.tables.time);
+        for (at, id) in profile.choices.iter().enumerate() {
+            let EventDetails { time, kind } = profile.details.get(at).cloned().unwrap_or_default();
+            let time = time.map(|text| log.scale.read(&text, Spelling::default())).transpose();
+            let time =
+                time.map_err(|problem| Error::input(format!("the time of a choice {problem}")))?;
+            let level = match kind.map(|kind| (log.level_of(&kind), kind)) {
+                None => snapshot.tables.typical.level,
+                Some((Some(level), _)) => level,
+                Some(_) if log.levels.is_empty() => {
+                    bail!("the model's log has no kinds of event; leave out `kind`")
+                }
+                Some((_, kind)) => bail!(
+                    "the kind `{kind:.40}` has no level; the model knows {}",
+                    log.known_kinds()
+                ),
+            };
+            // An event with no time follows the run, and every event before it in the request.
+            let time = time.unwrap_or(last.next_up());
+            last = last.max(time);
+            events.push(Event { time, college: self.find_college(id)?, level });
+        }
+        self.add_events(student, &[events].into_iter().collect());
+        Ok(())
+    }
+
+    /// Adds `events` to the histories of a log's `students`, who may have none yet. An event that is
+    /// in a history already is not added again.
+    pub fn add_events(&self, students: &mut Encoded, events: &Ragged<Event>) {
+        let key = |event: &Event| (event.time.to_bits(), event.college, event.level.to_bits());
+        let merged = events.iter().enumerate().map(|(student, new)| {
+            let known = if students.events.is_empty() { &[] } else { &students.events[student] };
+            let keys = foldhash::HashSet::from_iter(known.iter().map(key));
+            let mut all = Vec::from_iter(
+                known.iter().chain(new.iter().filter(|x| !keys.contains(&key(x)))).copied(),
+            );
+            all.sort_by(|a, b| a.time.total_cmp(&b.time));
+            all
+        });
+        let time = self.colleges.set.snapshot.as_ref().expect("it is a log's model").tables.time;
+        students.set_events(merged.collect(), time);
     }
 
     /// Gives `student` these rows of `features.table`, in place of any for the same colleges.
@@ -68,6 +126,8 @@ impl RankingModel {
 
     /// A student's scores after the colleges that they have `chosen`, best first.
     pub fn after_choices(&self, scores: &[f32], chosen: &[CollegeIndex]) -> Vec<f32> {
+        // The choices of a log are in the student's history, and so in the scores already.
+        let chosen = if self.log().is_some() { &[] } else { chosen };
         let mut seen = foldhash::HashSet::default();
         let distinct = chosen.iter().filter(|&&college| seen.insert(college));
         let choices = distinct.zip(0..).map(|(&college, place)| Choice {

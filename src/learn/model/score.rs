@@ -12,7 +12,7 @@ use super::trained::{Parameters, RankingModel};
 use super::{factors::Similarity, weights::Weights};
 use crate::features::{CollegeSet, Encoded, PairScratch, Rows, Scratch};
 use crate::kernels::{ABSENT, Buffer, multiply, view, view_mut};
-use crate::{error::Result, index::CollegeIndex};
+use crate::{error::Result, history::Evidence, index::CollegeIndex};
 
 pub const BLOCK_STUDENTS: usize = 128;
 
@@ -37,7 +37,11 @@ pub(super) fn own_pair_weights(
     own
 }
 
-/// Scores `rows` of `students`, under the pair weights P.
+/// Is given a student of a log: their position, their scores, and their history's features.
+pub type Visitor<'a> = &'a mut dyn FnMut(usize, &mut [f32], &Evidence);
+
+/// Scores `rows` of `students`, under the pair weights P. Students of a log must have their
+/// [context](CollegeSet::with_context), and each is handed to `visit`.
 fn score_rows(
     bilinear: Bilinear,
     pair_weights: &Array2<f32>,
@@ -45,6 +49,7 @@ fn score_rows(
     rows: Range<usize>,
     colleges: &CollegeSet,
     mut scores: ArrayViewMut2<f32>,
+    visit: Visitor,
 ) {
     let own = own_pair_weights(pair_weights, students, rows.clone());
     let Some(open) = colleges.few_open(students, rows.clone()) else {
@@ -55,10 +60,20 @@ fn score_rows(
             Bilinear::ByCollege { students, weights } => students.times(weights, scores.view_mut()),
         }
         let scratch = &mut PairScratch::default();
-        for (at, student) in rows.enumerate() {
-            let row = scores.row_mut(at).into_slice().expect("row-major");
+        let mut add_pair_scores = |at: usize, row: &mut [f32]| {
             let weights = own.row(at).to_slice().expect("row-major");
-            colleges.add_pair_scores(students, student, weights, row, scratch);
+            colleges.add_pair_scores(students, rows.start + at, weights, row, scratch);
+        };
+        if let Some(snapshot) = &colleges.snapshot {
+            let askers = Vec::from_iter(rows.clone().map(|student| students.asker(student)));
+            let weights = own.slice(s![.., colleges.history_start()..]);
+            return snapshot.add_scores(&askers, weights, scores, &mut |at, row, evidence| {
+                add_pair_scores(at, row);
+                visit(at, row, evidence);
+            });
+        }
+        for (at, row) in scores.outer_iter_mut().enumerate() {
+            add_pair_scores(at, row.into_slice().expect("row-major"));
         }
         return;
     };
@@ -87,12 +102,50 @@ fn score_rows(
 impl Weights {
     /// Scores any block of students by these weights, before they are factorized.
     pub fn scorer(&self, colleges: &CollegeSet) -> impl Fn(&Encoded, ArrayViewMut2<f32>) + Sync {
-        let mut weights = Array2::zeros((self.colleges.nrows(), colleges.len()));
-        colleges.rows().project(self.colleges.view(), weights.view_mut(), &mut Scratch::default());
+        // A log has no weights for the colleges' ids, so W is narrow, and X W is the smaller product.
+        let by_college = colleges.snapshot.is_none().then(|| {
+            let mut weights = Array2::zeros((self.colleges.nrows(), colleges.len()));
+            colleges.rows().project(
+                self.colleges.view(),
+                weights.view_mut(),
+                &mut Scratch::default(),
+            );
+            weights
+        });
         move |all, scores| {
+            let Some(weights) = &by_college else {
+                return self.score_log(
+                    &colleges.with_context(all),
+                    colleges,
+                    scores,
+                    &mut |_, _, _| {},
+                );
+            };
             let bilinear = Bilinear::ByCollege { students: &all.rows, weights: weights.view() };
-            score_rows(bilinear, &self.pairs, all, 0..all.len(), colleges, scores);
+            score_rows(
+                bilinear,
+                &self.pairs,
+                all,
+                0..all.len(),
+                colleges,
+                scores,
+                &mut |_, _, _| {},
+            );
         }
+    }
+
+    /// Scores a block of a log's students, who have their context, and hands each to `visit`.
+    pub fn score_log(
+        &self,
+        students: &Encoded,
+        colleges: &CollegeSet,
+        scores: ArrayViewMut2<f32>,
+        visit: Visitor,
+    ) {
+        let projections = students.rows.mapped(self.colleges.view());
+        let bilinear =
+            Bilinear::Projected { students: projections.view(), colleges: colleges.rows() };
+        score_rows(bilinear, &self.pairs, students, 0..students.len(), colleges, scores, visit);
     }
 }
 
@@ -138,7 +191,8 @@ impl RankingModel {
         students: &Encoded,
         mut visit: impl FnMut(Range<usize>, ArrayView2<f32>) -> Result<()>,
     ) -> Result<()> {
-        let (embeddings, mut buffer) = (self.embed(students)?, Buffer::default());
+        let students = &*self.colleges.set.with_context(students);
+        let (embeddings, mut buffer) = (self.parameters.embed(&students.rows)?, Buffer::default());
         let (pairs, set) = (&self.parameters.pair_weights, &self.colleges.set);
         for start in (0..students.len()).step_by(BLOCK_STUDENTS) {
             let rows = start..students.len().min(start + BLOCK_STUDENTS);
@@ -146,7 +200,15 @@ impl RankingModel {
             let (block, colleges) =
                 (embeddings.slice(s![rows.clone(), ..]), &self.college_embeddings);
             let bilinear = Bilinear::Projected { students: block, colleges };
-            score_rows(bilinear, pairs, students, rows.clone(), set, scores.view_mut());
+            score_rows(
+                bilinear,
+                pairs,
+                students,
+                rows.clone(),
+                set,
+                scores.view_mut(),
+                &mut |_, _, _| {},
+            );
             visit(rows, scores.view())?;
         }
         Ok(())
@@ -176,7 +238,15 @@ impl RankingModel {
         let none = Rows::from(Array2::zeros((scores.ncols(), 0)));
         let bilinear = Bilinear::Projected { students: embeddings.view(), colleges: &none };
         let (pairs, set) = (&self.parameters.pair_weights, &self.colleges.set);
-        score_rows(bilinear, pairs, students, 0..students.len(), set, scores.view_mut());
+        score_rows(
+            bilinear,
+            pairs,
+            students,
+            0..students.len(),
+            set,
+            scores.view_mut(),
+            &mut |_, _, _| {},
+        );
         for (&from, &to) in [0].iter().chain(widths).zip(widths) {
             let [left, right] = [&embeddings, &self.college_embeddings.dense]
                 .map(|x| view(x.view()).subcols(from, to - from));
@@ -190,7 +260,9 @@ impl RankingModel {
     pub fn terms(&self, students: &Encoded, row: usize, college: CollegeIndex) -> Vec<Term> {
         let Parameters { factors, pair_weights, similarity, .. } = &self.parameters;
         let (u, v, set) = (&factors.student_map, &factors.college_map, &self.colleges.set);
-        let (ours, theirs) = (students.rows.select(&[row]), set.rows().select(&[college.into()]));
+        let student = students.select(&[row]);
+        let (ours, theirs) =
+            (set.with_context(&student).rows.clone(), set.rows().select(&[college.into()]));
         let length = |x: &Rows, map: &Array2<f32>| x.mapped(map.view()).pow2().sum().sqrt();
         let divisor = match similarity {
             Similarity::Dot => 1.0,

@@ -9,6 +9,7 @@ use super::{lists::ListModel, personal::Personal, weights::Weights};
 use crate::cohort::{Colleges, Fitted, Roles, ScoringRules, Sources};
 use crate::error::{Result, bail};
 use crate::features::{Encoded, Encoders, Rows};
+use crate::history::LogRules;
 
 /// Loads the weights on demand, since they are large and scoring does not need them.
 pub type WeightsLoader = Arc<dyn Fn() -> Result<Arc<Weights>> + Send + Sync>;
@@ -38,6 +39,10 @@ pub struct RankingModel {
 }
 
 impl Parameters {
+    pub(super) fn embed(&self, students: &Rows) -> Result<Array2<f32>> {
+        embed(students, &self.factors.student_map, self.similarity)
+    }
+
     /// A model that scores `colleges`, and knows of no list yet.
     pub fn for_colleges(&self, colleges: &Arc<Colleges>) -> Result<RankingModel> {
         let embeddings = embed(colleges.set.rows(), &self.factors.college_map, self.similarity)?;
@@ -53,6 +58,10 @@ impl Parameters {
 }
 
 impl RankingModel {
+    pub fn log(&self) -> Option<&LogRules> {
+        self.encoders().pairs.log.as_ref()
+    }
+
     pub fn encoders(&self) -> &Encoders {
         &self.parameters.encoders
     }
@@ -78,6 +87,6 @@ impl RankingModel {
     }
 
     pub fn embed(&self, students: &Encoded) -> Result<Array2<f32>> {
-        embed(&students.rows, &self.parameters.factors.student_map, self.parameters.similarity)
+        self.parameters.embed(&self.colleges.set.with_context(students).rows)
     }
 }

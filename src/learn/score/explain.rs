@@ -1,8 +1,10 @@
 //! One score as a sum over named features.
 
+use ndarray::s;
+
 use crate::error::{Error, Result, bail};
 use crate::features::{Encoded, Encoders};
-use crate::model::RankingModel;
+use crate::{history::Cause, index::CollegeIndex, model::RankingModel};
 
 /// How many shared terms an overlap's part names.
 const NAMED_TERMS: usize = 20;
@@ -14,7 +16,8 @@ pub struct Contribution {
     /// The student's feature, such as `interest=law`.
     pub student_feature: String,
     /// The college's or the pair's feature, such as `field=law`. An overlap's is followed by what
-    /// is shared, as in `skills shared with needs (count): python, sql`.
+    /// is shared, as in `skills shared with needs (count): python, sql`. An event of a log
+    /// reads as in `because of your application to 104`.
     pub other_feature: String,
     /// What the two add to the score.
     pub value: f64,
@@ -42,14 +45,39 @@ pub fn contributions(
     });
     let (ours, others) = (ours.names(), [colleges.names(), of_pairs.collect()].concat());
     let mut terms = model.terms(students, student, index);
-    // A weight of 0 comes back from the factors as rounding.
-    let largest = terms.iter().fold(0f32, |most, term| most.max(term.value.abs()));
-    terms.retain(|term| term.value.abs() > f32::EPSILON * largest);
-    terms.sort_by(|a, b| b.value.abs().total_cmp(&a.value.abs()));
+    terms.retain(|term| term.other_feature < colleges.width() + pairs.history_start());
     let named = terms.into_iter().map(|term| Contribution {
         student_feature: ours[term.student_feature].clone(),
         other_feature: others[term.other_feature].clone(),
         value: term.value.into(),
     });
-    Ok(named.collect())
+    let mut parts =
+        Vec::from_iter(named.chain(of_history(model, students.select(&[student]), index)));
+    // A weight of 0 comes back from the factors as rounding.
+    let largest = parts.iter().fold(0f64, |most, part| most.max(part.value.abs()));
+    parts.retain(|part| part.value.abs() > f64::from(f32::EPSILON) * largest);
+    parts.sort_by(|a, b| b.value.abs().total_cmp(&a.value.abs()));
+    Ok(parts)
+}
+
+/// What a log adds to one student's score: a part for each college of their history, and a few more.
+fn of_history(model: &RankingModel, student: Encoded, college: CollegeIndex) -> Vec<Contribution> {
+    let set = &model.colleges.set;
+    let Some((log, snapshot)) = model.log().zip(set.snapshot.as_ref()) else { return Vec::new() };
+    let weights = set.with_context(&student).rows.mapped(model.parameters.pair_weights.view());
+    let weights = weights.slice(s![0, set.history_start()..]);
+    let parts = snapshot.causes(&student.asker(0), college).into_iter().map(|(cause, features)| {
+        let (ours, theirs) = match cause {
+            Cause::Trend => ("(everyone)", "how much it is being chosen".to_owned()),
+            Cause::Peers => ("(profile)", "chosen by students of a like profile".to_owned()),
+            Cause::Seen => ("(history)", "because you have met it before".to_owned()),
+            Cause::Event(event) => {
+                let what = log.describe(event.level, &model.colleges.ids.texts[event.college]);
+                ("(history)", format!("because of your {what}"))
+            }
+        };
+        let value = weights.iter().zip(features).map(|(w, x)| f64::from(w * x)).sum();
+        Contribution { student_feature: ours.to_owned(), other_feature: theirs, value }
+    });
+    parts.collect()
 }

@@ -3,7 +3,7 @@
 use ndarray::{Array2, aview_mut1, s};
 
 use super::id_weights::{IdBatch, IdWeights};
-use super::training_set::TrainingShard;
+use super::{training_set::TrainingShard, whitening::Whitening};
 use crate::features::{CollegeSet, PairScratch, Rows, Scratch};
 use crate::index::CollegeIndex;
 use crate::kernels::{Buffer, NO_FEATURE};
@@ -141,6 +141,53 @@ impl Batch {
             }
         }
         x.transposed_times(projections.view(), weights);
+        sum
+    }
+
+    /// Computes the gradient of [`compute`](Self::compute) from the candidates of a log's students.
+    /// The last columns of P are then the weights of whitened features.
+    pub fn compute_candidates(
+        &mut self,
+        loss: Loss,
+        students: &[BatchStudent],
+        colleges: &CollegeSet,
+        whitening: &Whitening,
+        read_row: impl Fn(usize, &mut [f32]),
+    ) -> LossSum {
+        let (x, c) = (self.gather(students), colleges.rows());
+        let mut weights = self.weights.matrix(x.width(), c.width() + colleges.pair_width());
+        for (touched, row) in self.touched.iter().zip(weights.rows_mut()) {
+            read_row(touched.row, row.into_slice().expect("row-major"));
+        }
+        let (mut projections, mut sum) =
+            (self.projections.matrix(x.len(), weights.ncols()), LossSum::default());
+        x.times(weights.view(), projections.view_mut());
+        whitening.to_features(projections.view_mut());
+        for (&(shard, student), projection) in students.iter().zip(projections.rows_mut()) {
+            let (own, projection) =
+                (&shard.candidates[student], projection.into_slice().expect("row-major"));
+            let row = self.scores.slice(own.colleges.len());
+            own.score(c, projection, row);
+            let QueryGroup { entries, implied } = shard.groups.get(student);
+            self.entries.clear();
+            self.entries.extend(
+                entries.iter().zip(0..).map(|(x, at)| Entry { college: CollegeIndex(at), ..*x }),
+            );
+            let group = QueryGroup { entries: &self.entries, implied };
+            sum += self.loss_scratch.loss_and_gradient(
+                loss,
+                group,
+                row,
+                own.colleges.len(),
+                Some(own.tail),
+            );
+            own.gradient(c, row, projection);
+        }
+        whitening.to_gradients(projections.view_mut());
+        x.transposed_times(projections.view(), weights.view_mut());
+        for (touched, row) in self.touched.iter().zip(weights.rows_mut()) {
+            whitening.mask(touched.row, row.into_slice().expect("row-major"));
+        }
         sum
     }
 

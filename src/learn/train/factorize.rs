@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::personalize::{for_cohort, personal_model};
-use crate::cohort::{Cohort, View};
+use crate::cohort::{Cohort, VALIDATION_PERIOD, View};
 use crate::evaluate::{
     Holdout, ListStats, Popularity, ValidationScore, choose_personal_params, choose_scale,
-    loses_quality, narrowest, narrowest_of_best, rate_model, rate_widths, validate, widths,
+    choose_trend, loses_quality, narrowest, narrowest_of_best, rate_model, rate_widths, validate,
+    widths,
 };
 use crate::model::{Factors, Parameters, RankingModel, Similarity, Weights};
 use crate::{error::Result, error::bail, index::PeriodIndex, monitor::Monitor};
@@ -31,6 +32,9 @@ const EXACT_SIDE: usize = 1000;
 /// The fewest leading factors that are looked for.
 const MIN_LEADING: usize = 128;
 
+/// The width of a log's model, unless it is asked for or W has a lower rank.
+const LOG_DIMENSIONS: usize = 32;
+
 type RatedWidths = Vec<(usize, f64)>;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -43,6 +47,8 @@ pub struct FactorSummary {
     pub validation: Option<ValidationScore>,
     /// The latest colleges' popularity among the training students.
     pub popularity: Vec<f32>,
+    /// In a log, which of the half-lives gives the baseline `trend`.
+    pub trend: Option<usize>,
 }
 
 /// Makes a whole model for one cohort.
@@ -87,6 +93,43 @@ impl Factorizer<'_> {
         }
         let summary = self.summarize(&model, &holdout, stats.popularity.scores())?;
         Ok((model, FactorSummary { spectrum, by_width, ..summary }))
+    }
+
+    /// Makes a model of the `weights` that were trained on a log. Most of a score is in the pair
+    /// features there, and a search for the width would cost more than it could save.
+    pub fn factorize_log(&self, weights: Arc<Weights>) -> Result<(RankingModel, FactorSummary)> {
+        let asked = self.options.dimensions.map_or(LOG_DIMENSIONS, |asked| asked.get() as usize);
+        let full = parameters(self.cohort, &weights, leading_count(&weights, asked))?;
+        let (dimensions, spectrum) =
+            (asked.min(full.factors.dimensions()), full.factors.singular_values.clone());
+        let (model, summary) = self.for_log(&truncated(self.cohort, full, dimensions)?)?;
+        Ok((model, FactorSummary { spectrum, ..summary }))
+    }
+
+    /// Puts parameters, which may come from elsewhere, to this log as it is at the time of the run.
+    pub fn for_log(&self, parameters: &Parameters) -> Result<(RankingModel, FactorSummary)> {
+        let cohort = self.cohort;
+        let parameters = Parameters { encoders: cohort.encoders.clone(), ..parameters.clone() };
+        let model = parameters.for_colleges(&cohort.colleges_at(PeriodIndex::LATEST)?)?;
+        let model = RankingModel { rules: cohort.scoring_rules()?, ..model };
+        let holdout = Holdout::of(&View::all(cohort), self.options.gain_levels)?;
+        let (trend, counts) = choose_trend(&holdout);
+        let is_fair = cohort.log().is_some_and(|log| log.can_measure(VALIDATION_PERIOD));
+        let summary = FactorSummary {
+            dimensions: parameters.factors.dimensions(),
+            spectrum: parameters.factors.singular_values.clone(),
+            validation: if is_fair { validate(&parameters, &holdout, &counts)? } else { None },
+            popularity: model
+                .colleges
+                .set
+                .snapshot
+                .iter()
+                .flat_map(|x| x.tables.popularity())
+                .collect(),
+            trend: Some(trend),
+            by_width: Vec::new(),
+        };
+        Ok((model, summary))
     }
 
     /// Factors that hold the width that is asked for, or else all the quality of the weights.
@@ -166,7 +209,14 @@ impl Factorizer<'_> {
         let validation = validate(&model.parameters, on, &baseline)?;
         let factors = &model.parameters.factors;
         let (dimensions, spectrum) = (factors.dimensions(), factors.singular_values.clone());
-        Ok(FactorSummary { dimensions, spectrum, by_width: Vec::new(), validation, popularity })
+        Ok(FactorSummary {
+            dimensions,
+            spectrum,
+            by_width: Vec::new(),
+            validation,
+            popularity,
+            trend: None,
+        })
     }
 }
 
@@ -180,7 +230,10 @@ pub(super) fn factorize_like(
     let count = leading_count(&weights, factors.dimensions());
     let full = Parameters { similarity, scale, ..parameters(cohort, &Arc::new(weights), count)? };
     let cut = truncated(cohort, full, factors.dimensions())?;
-    Ok(RankingModel { rules: like.rules.clone(), ..cut.for_colleges(cohort.latest_colleges())? })
+    Ok(RankingModel {
+        rules: like.rules.clone(),
+        ..cut.for_colleges(&cohort.colleges_at(PeriodIndex::LATEST)?)?
+    })
 }
 
 /// How many leading factors to find, so that the first `wanted` are accurate; none where finding
@@ -197,9 +250,12 @@ fn parameters(
     weights: &Arc<Weights>,
     leading: Option<usize>,
 ) -> Result<Parameters> {
-    let sample = || cohort.students(View::training(cohort).shards[0]);
+    let sample = || -> Result<_> {
+        let (_, students) = cohort.students(View::training(cohort).shards[0])?;
+        Ok(cohort.colleges_at(cohort.validation_period())?.set.with_context(&students).rows.clone())
+    };
     let sample = (!cohort.encoders.is_raw()).then(sample).transpose()?;
-    let sides = sample.as_ref().map(|x| [&x.1.rows, cohort.latest_colleges().set.rows()]);
+    let sides = sample.as_ref().map(|x| [x, cohort.latest_colleges().set.rows()]);
     let factors = match (leading, sides, weights.colleges.view()) {
         (Some(count), _, w) => Factors::leading(w, sides, count)?,
         (None, Some([students, colleges]), w) => Factors::whitened(w, students, colleges)?,

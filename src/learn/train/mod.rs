@@ -1,6 +1,7 @@
 //! Fits a model: losses, optimizers, the epoch loop, tuning, the factors, folds and the refit.
 
 mod batch;
+mod candidates;
 mod checkpoint;
 mod cluster;
 mod epoch_spec;
@@ -10,6 +11,7 @@ mod fallback;
 mod fitting;
 mod folds;
 mod id_weights;
+mod log;
 pub mod loss;
 mod optimizer;
 mod options;
@@ -26,6 +28,7 @@ mod training;
 mod training_set;
 mod tune;
 mod warm_start;
+mod whitening;
 
 pub use checkpoint::{Checkpoint, Checkpoints, Epoch};
 pub use epoch_spec::{ClusterEpoch, EpochSpec, OptimizerState};

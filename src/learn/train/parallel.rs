@@ -64,7 +64,8 @@ impl<'a> ParallelSgd<'a> {
 
     /// Trains once on the students in `data`, and returns the state that is reached.
     pub fn pass(self, stream: &mut Stream, monitor: &Monitor) -> Result<(LossSum, OptimizerState)> {
-        let batch_size = (self.data.own_students / MIN_STEPS).clamp(BATCH_SIZES.0, BATCH_SIZES.1);
+        let batch_size = (self.data.own_students / MIN_STEPS)
+            .clamp(BATCH_SIZES.0, matchrank_base::knob!("BATCH", BATCH_SIZES.1) as usize);
         let between_shrinks = self.data.own_students.div_ceil(SHRINKS * batch_size);
         let between_shrinks = if self.ids.is_some() { between_shrinks } else { usize::MAX };
         let workers = if self.spec.deterministic { ROUND } else { rayon::current_num_threads() };
@@ -138,8 +139,10 @@ impl<'a> ParallelSgd<'a> {
     fn compute(&self, Worker { batch, sample, ids: own }: &mut Worker, job: &BatchJob) -> LossSum {
         let (students, stream) = (job.students, &mut Stream::seed_from_u64(job.seed));
         let whole = self.data.colleges(students[0].0.period);
-        if let Some(ids) = &self.ids {
-            let read_row = |row, out: &mut [f32]| self.shared.read_row(row, None, out);
+        let read_row = |row, out: &mut [f32]| self.shared.read_row(row, None, out);
+        if let Some(whitening) = &self.data.whitening {
+            return batch.compute_candidates(self.spec.loss, students, whole, whitening, read_row);
+        } else if let Some(ids) = &self.ids {
             return batch.compute_open(self.spec.loss, students, whole, read_row, own, ids);
         }
         *sample = CollegeSample::draw(students, whole, self.spec.sample_size, stream);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{loss::Loss, options::TrainOptions, training::Training, training_set::TrainingSet};
 use crate::evaluate::{Holdout, Mean};
-use crate::{cohort::View, error::Result, monitor::Event};
+use crate::{cohort::View, error::Result, model::Weights, monitor::Event};
 
 const PENALTIES: [f64; 9] = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0];
 const TRIAL_EPOCHS: NonZeroU32 = NonZeroU32::new(2).expect("above 0");
@@ -102,26 +102,50 @@ impl Training<'_> {
         data: &TrainingSet,
         holdout: &Holdout,
     ) -> Result<(TrainOptions, Vec<RaceTrial>)> {
-        let (options, stats) = (&self.spec.options, &data.stats);
-        let by_length = usual_penalty(stats.choices as f64 / stats.students as f64);
-        let usual =
-            options.l2.unwrap_or(if self.cohort.encoders.is_raw() { 0.0 } else { by_length });
-        let mut trials = Vec::new();
         if holdout.len() < MIN_VALIDATION {
-            return Ok((options.with_choice(options.loss(), usual), trials));
+            return self.race_on(data, 0, &|_| Vec::new());
         }
         let sample = self.sample(data)?;
         let is_whole = sample.shards == data.view.shards;
         let sample =
             (!is_whole).then(|| TrainingSet::of_lists(sample, self.spec.pairs, self.spec.seed));
         let (sample, holdout) = (sample.transpose()?, holdout.head());
-        let data = sample.as_ref().filter(|x| x.stats.pairs > 0).unwrap_or(data);
-        let trainer = self.trial_trainer(data);
+        let sample = sample.as_ref().filter(|x| x.stats.pairs > 0).unwrap_or(data);
+        self.trials(sample, self.usual_l2(data), &|weights| holdout.ndcgs(weights))
+    }
+
+    /// Races on all of `data`. `ndcgs` rates some weights on each of so many validation `students`.
+    pub(super) fn race_on(
+        &self,
+        data: &TrainingSet,
+        students: usize,
+        ndcgs: &dyn Fn(&Weights) -> Vec<f64>,
+    ) -> Result<(TrainOptions, Vec<RaceTrial>)> {
+        let (options, usual) = (&self.spec.options, self.usual_l2(data));
+        match students {
+            ..MIN_VALIDATION => Ok((options.with_choice(options.loss(), usual), Vec::new())),
+            _ => self.trials(data, usual, ndcgs),
+        }
+    }
+
+    fn usual_l2(&self, TrainingSet { stats, .. }: &TrainingSet) -> f64 {
+        let by_length = usual_penalty(stats.choices as f64 / stats.students as f64);
+        self.spec.options.l2.unwrap_or(if self.cohort.encoders.is_raw() { 0.0 } else { by_length })
+    }
+
+    fn trials(
+        &self,
+        data: &TrainingSet,
+        usual: f64,
+        ndcgs: &dyn Fn(&Weights) -> Vec<f64>,
+    ) -> Result<(TrainOptions, Vec<RaceTrial>)> {
+        let (options, trainer, mut trials) =
+            (&self.spec.options, self.trial_trainer(data), Vec::new());
         let (loss, l2) = winner(usual, options.l2.is_none(), |loss, l2| {
             let epochs = options.epochs.min(TRIAL_EPOCHS);
             let short = TrainOptions { epochs, ..options.with_choice(loss, l2) };
             let fit = trainer.fit(&short)?;
-            let ndcgs = fit.ok().map(|fit| holdout.ndcgs(&fit.weights));
+            let ndcgs = fit.ok().map(|fit| ndcgs(&fit.weights));
             let validation_ndcg =
                 ndcgs.as_ref().map(|all| all.iter().sum::<f64>() / all.len() as f64);
             trials.push(RaceTrial { loss, l2, validation_ndcg });

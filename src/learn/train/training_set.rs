@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::{candidates::Candidates, whitening::Whitening};
 use super::{epoch_spec::ClusterEpoch, stats::TrainingStats};
-use crate::cohort::{Shard, View};
+use crate::cohort::{Cohort, Shard, View};
 use crate::features::{CollegeSet, Encoded, Encoders, are_few};
 use crate::pairs::{PairOptions, QueryGroups};
 use crate::{error::Result, index::PeriodIndex};
@@ -19,6 +20,8 @@ pub struct TrainingShard {
     pub period: PeriodIndex,
     pub students: Encoded,
     pub groups: QueryGroups,
+    /// Each student's candidates; none without a log.
+    pub candidates: Vec<Candidates>,
 }
 
 type GroupsLoader<'a> = Box<dyn Fn(&Shard) -> Result<QueryGroups> + Sync + 'a>;
@@ -30,6 +33,8 @@ pub struct TrainingSet<'a> {
     pub(super) own_students: usize,
     /// If set, the students are all on other machines.
     pub(super) cluster: Option<&'a ClusterEpoch<'a>>,
+    /// For a log, the combinations of a history's features whose weights are trained.
+    pub(super) whitening: Option<Whitening>,
     groups: GroupsLoader<'a>,
     kept: Vec<Option<Arc<TrainingShard>>>,
 }
@@ -48,9 +53,33 @@ impl<'a> TrainingSet<'a> {
         Self::open(view, move |shard| pairs.groups(shard, seed))
     }
 
+    /// The students of a log, who stay in memory with their candidates.
+    pub(super) fn of_log(cohort: &'a Cohort, shards: Vec<TrainingShard>) -> Self {
+        let mut set = Self::unread(View::all(cohort).splits(&[]), Box::new(|_| unreachable!()));
+        for shard in &shards {
+            set.stats.add(&shard.students, &shard.groups, set.colleges(shard.period));
+        }
+        let candidates = Vec::from_iter(shards.iter().flat_map(|shard| &shard.candidates));
+        let whitening = Some(Whitening::fit(&candidates, &cohort.encoders));
+        let kept = shards.into_iter().map(|shard| Some(Arc::new(shard))).collect();
+        Self { own_students: set.stats.students, whitening, kept, ..set }
+    }
+
+    pub(super) fn whitening(&self) -> &Whitening {
+        self.whitening.as_ref().expect("the students are a log's")
+    }
+
     pub(super) fn unread(view: View<'a>, groups: GroupsLoader<'a>) -> Self {
         let kept = vec![None; view.shards.len()];
-        Self { view, stats: TrainingStats::default(), own_students: 0, cluster: None, groups, kept }
+        Self {
+            view,
+            stats: TrainingStats::default(),
+            own_students: 0,
+            cluster: None,
+            whitening: None,
+            groups,
+            kept,
+        }
     }
 
     /// Reads each shard once for its statistics, and keeps as many as fit in `room` bytes.
@@ -84,15 +113,21 @@ impl<'a> TrainingSet<'a> {
         let encoder = &self.view.cohort.encoders.colleges;
         let colleges = self.colleges(PeriodIndex::LATEST).len();
         // A pair's update costs more than its score, so here they must be fewer still.
-        are_few(2 * self.stats.open as usize, self.stats.students * colleges)
-            .then(|| encoder.width() - encoder.ids().len()..encoder.width())
+        (self.whitening.is_none()
+            && are_few(2 * self.stats.open as usize, self.stats.students * colleges))
+        .then(|| encoder.width() - encoder.ids().len()..encoder.width())
     }
 
     pub(super) fn get(&self, positions: &[usize]) -> Result<Vec<Arc<TrainingShard>>> {
         let read = |index: usize| {
             let shard = self.view.shard(self.view.shards[index])?;
             let (period, groups) = (shard.period(), (self.groups)(&shard)?);
-            Ok(Arc::new(TrainingShard { period, students: shard.students, groups }))
+            Ok(Arc::new(TrainingShard {
+                period,
+                students: shard.students,
+                groups,
+                candidates: Vec::new(),
+            }))
         };
         positions.par_iter().map(|&x| self.kept[x].clone().map_or_else(|| read(x), Ok)).collect()
     }

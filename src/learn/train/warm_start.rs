@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::features::{Encoders, FeatureMapping};
 use crate::model::{RankingModel, Weights, remapped};
 
+#[derive(Clone)]
 pub struct WarmStart {
     /// The earlier weights over today's features, with 0 for a new one.
     pub weights: Weights,
@@ -22,6 +23,11 @@ impl WarmStart {
         let colleges = remapped(&known.colleges, [&mapping.students, &mapping.colleges]);
         let pairs = remapped(&known.pairs, [&mapping.students, &mapping.pairs]);
         Ok(Self { weights: Weights { colleges, pairs }, mapping, method: None })
+    }
+
+    /// This start, with its weights changed.
+    pub(super) fn with(&self, change: impl Fn(Weights) -> Weights) -> Self {
+        Self { weights: change(self.weights.clone()), ..self.clone() }
     }
 
     /// A matrix shaped like [W P], holding `carried` where the earlier model had the weight and

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::driver::{CutTables, Driver, Partition};
 use super::protocol::{Scheduler, ask_scheduler};
-use crate::cohort::{Fitted, Roles};
+use crate::cohort::{Cohort, Fitted, Roles, View};
 use crate::connect::{Cutter, FileListing, TablePath, s3::Session};
 use crate::error::{Error, Result, bail};
 use crate::graph::{Job, JobFiles, StageOutput, TablePaths, Workspace, table_paths};
@@ -139,6 +139,10 @@ pub fn begin_on_cluster<'a>(
     scratch: PathBuf,
 ) -> Result<Driver<'a>> {
     check_supported(config)?;
+    if config.is_log() {
+        // A log's counts are over all its students, so the driver reads it whole.
+        return Driver::begin(scheduler, setup, scratch);
+    }
     let mut whole = table_paths(config);
     let given = CUT_TABLES.into_iter().filter_map(|key| Some((key, whole.get(key)?)));
     let listed = given.map(|(key, path)| ListedTable::list(key, path.clone(), session));
@@ -194,4 +198,20 @@ pub fn begin_on_cluster<'a>(
     driver.set_partitions(partitions.collect());
     driver.tables = tables;
     Ok(driver)
+}
+
+/// Deals out the latest students of a cohort that the driver has read, for tasks to score.
+pub(super) fn share_students(driver: &Driver, cohort: &Cohort) -> Result<()> {
+    let latest = View::latest(cohort).shards;
+    let students = cohort.shard_starts()[latest.len()];
+    let Sizes { shards, .. } = ask_scheduler(driver.scheduler, &json!({"students": students}))?;
+    let partitions = latest.chunks(latest.len().div_ceil(shards.max(1))).map(|numbers| {
+        let scratch = driver.scratch()?;
+        let store = &scratch.path().into();
+        cohort.write_part(numbers, store)?;
+        let files = Artifacts::seal(store)?;
+        driver.exchange.send(&files).map(|()| Partition { files, numbers: numbers.to_vec() })
+    });
+    driver.set_partitions(partitions.collect::<Result<_>>()?);
+    Ok(())
 }

@@ -46,7 +46,7 @@ pub struct Partition {
 }
 
 pub struct Driver<'a> {
-    scheduler: Scheduler<'a>,
+    pub(super) scheduler: Scheduler<'a>,
     pub exchange: Exchange,
     /// The exchange's folder in the cache, which no other run has.
     pub name: String,

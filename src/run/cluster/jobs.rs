@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use super::cut::share_students;
 use super::{driver::Driver, ingest::ingest_parts, training::StatsJob, training::train_epoch};
-use crate::cohort::{IngestSummary, Roles};
+use crate::cohort::{Cohort, IngestSummary, Roles};
 use crate::graph::{Cluster, Job, JobRequest, StageOutput, TrainingPairs, Workspace};
 use crate::store::{Artifacts, Fingerprints};
 use crate::train::{ClusterEpoch, TrainingStats};
@@ -18,6 +19,10 @@ impl Cluster for Driver<'_> {
         at: &Workspace,
     ) -> Result<IngestSummary> {
         ingest_parts(self, sample, roles, inputs, at)
+    }
+
+    fn share(&self, cohort: &Cohort) -> Result<()> {
+        share_students(self, cohort)
     }
 
     fn map(&self, job: JobRequest, shared: &Artifacts) -> Result<Vec<Value>> {

@@ -2,10 +2,10 @@
 
 use arrow::array::ArrayRef;
 use polars::prelude::{DataFrame, DataFrameJoinOps, PolarsResult, df};
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::evaluate::{CROSS_VALIDATION, Measure, MetricRow, MetricSums};
-use crate::{cohort::Slices, input::id_texts};
+use crate::{cohort::Slices, input::id_texts, random::named};
 
 const HELD_OUT: [&str; 3] = ["validation", "test", CROSS_VALIDATION];
 
@@ -51,11 +51,16 @@ pub struct Comparison {
     places: foldhash::HashMap<u128, Vec<(usize, usize)>>,
 }
 
+fn place_key(id: &str, split: Option<&str>) -> u128 {
+    xxh3_128_with_seed(id.as_bytes(), split.map_or(0, |split| named(1, split)))
+}
+
 impl Comparison {
     /// Adds the slices of the students `ids`. If two runs slice by one column, the first counts.
-    pub fn add_slices(&mut self, ids: &ArrayRef, slices: Slices) {
+    /// A student of a log may be in both splits, with other slices in each, so `split` is then given.
+    pub fn add_slices(&mut self, ids: &ArrayRef, slices: Slices, split: Option<&str>) {
         for (row, id) in id_texts(ids).iter().flatten().enumerate() {
-            self.places.entry(xxh3_128(id.as_bytes())).or_default().push((self.slices.len(), row));
+            self.places.entry(place_key(id, split)).or_default().push((self.slices.len(), row));
         }
         self.slices.push(slices);
     }
@@ -67,8 +72,9 @@ impl Comparison {
         let pairs = other.shared_with(baseline).expect("both have the same columns");
         let mut sums: [MetricSums; HELD_OUT.len()] = Default::default();
         for &(ours, theirs) in &pairs {
-            let places =
-                self.places.get(&xxh3_128(other.ids[ours].as_bytes())).into_iter().flatten();
+            let keys = [None, Some(HELD_OUT[other.splits[ours] as usize])]
+                .map(|x| place_key(&other.ids[ours], x));
+            let places = keys.iter().filter_map(|key| self.places.get(key)).flatten();
             let mut slices: Vec<_> =
                 places.flat_map(|&(shard, row)| self.slices[shard].of(row)).collect();
             slices.sort_by_key(|slice| slice.0);

@@ -6,22 +6,22 @@ use foldhash::{HashMap, HashSet};
 
 use super::paired::{Comparison, HeldOut};
 use crate::cohort::{
-    FEATURES, HELD_OUT_LISTS, KnownMarket, SLICES, Slices, Split, part_of, scores_by_id,
+    EARLIER, FEATURES, HELD_OUT_LISTS, KnownMarket, SLICES, Slices, Split, part_of, scores_by_id,
 };
 use crate::error::{Result, bail};
 use crate::evaluate::{CROSS_VALIDATION, Evaluator, Measure, MetricRow, Query, Ranking, keep_open};
 use crate::format::{
-    MODEL, STUDENT_METRICS, StoredRun, read_held_out, read_model, read_student_metrics,
-    read_students,
+    HeldOutShard, MODEL, STUDENT_METRICS, StoredRun, read_model, read_student_ids,
+    read_student_metrics, shards_of,
 };
 use crate::store::{columns::concatenated, read_table};
 use crate::{
-    api::scores_name, connect::TablePath, graph::is_run, input::id_texts, monitor::Monitor,
-    random::named,
+    api::scores_name, connect::TablePath, graph::is_run, input::IdIndex, input::id_texts,
+    monitor::Monitor, random::named,
 };
 
 /// The files from which a run's held-out students and their lists are read.
-const HELD_OUT_FILES: [&str; 4] = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
+const HELD_OUT_FILES: [&str; 5] = [MODEL, FEATURES, EARLIER, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
 
 fn check_alike([first, second]: [&StoredRun; 2]) -> Result<()> {
     let [a, b] = [first, second].map(|run| &run.manifest.settings.evaluate);
@@ -33,11 +33,18 @@ fn check_alike([first, second]: [&StoredRun; 2]) -> Result<()> {
     if periods[0] != periods[1] {
         bail!("the runs are of different periods, so their students are not the same");
     }
+    let cuts = [first, second]
+        .map(|run| run.manifest.log().map(|x| (&x.as_of, &x.test_cut, &x.validation_cut)));
+    if cuts[0] != cuts[1] {
+        bail!(
+            "the runs do not hold out the same stretch of a log; give them the same `preferences.as_of` and `split.horizon`"
+        );
+    }
     Ok(())
 }
 
-/// Each held-out student's list by their id, as a digest of its colleges' ids and places.
-fn list_digests(path: &Path) -> Result<HashMap<String, u64>> {
+/// Each held-out student's list by their split and id, as a digest of its colleges' ids and places.
+fn list_digests(path: &Path) -> Result<HashMap<(&'static str, String), u64>> {
     let run = StoredRun::named(path, &HELD_OUT_FILES)?;
     if run.files().select(&HELD_OUT_LISTS).files.is_empty() {
         bail!(
@@ -46,13 +53,14 @@ fn list_digests(path: &Path) -> Result<HashMap<String, u64>> {
             run.store.folder.name()
         );
     }
-    let files = run.verified(&HELD_OUT_FILES[1..])?;
-    let (colleges, mut digests) = (read_model(&files.store)?.colleges.clone(), HashMap::default());
-    for (_, ids, lists) in read_held_out(&files.store)?.into_values() {
+    let (model, mut digests) = (read_model(&run.store)?, HashMap::default());
+    for shard in run.held_out() {
+        let HeldOutShard { split, ids, lists, .. } = run.read_held_out(shard, &model)?;
         let ids = id_texts(&ids);
         for (id, list) in ids.iter().flatten().zip(lists.iter()).filter(|x| !x.1.is_empty()) {
-            let each = list.iter().map(|x| named(x.place.into(), &colleges.ids.texts[x.college]));
-            digests.insert(id.to_owned(), each.fold(0, u64::wrapping_add));
+            let each =
+                list.iter().map(|x| named(x.place.into(), &model.colleges.ids.texts[x.college]));
+            digests.insert((split.name(), id.to_owned()), each.fold(0, u64::wrapping_add));
         }
     }
     Ok(digests)
@@ -60,7 +68,10 @@ fn list_digests(path: &Path) -> Result<HashMap<String, u64>> {
 
 /// A difference says nothing of the models where a student's list has changed. Returns the students
 /// whose lists are known to be the same in both runs, or `None` if nobody's is known to differ.
-fn with_same_lists(paths: [&Path; 2], monitor: &Monitor) -> Result<Option<HashSet<String>>> {
+fn with_same_lists(
+    paths: [&Path; 2],
+    monitor: &Monitor,
+) -> Result<Option<HashSet<(&'static str, String)>>> {
     let [mut first, second] = [list_digests(paths[0])?, list_digests(paths[1])?];
     first.retain(|id, _| second.contains_key(id));
     let changed = first.extract_if(|id, digest| second[id] != *digest).count();
@@ -93,31 +104,35 @@ fn measure_table(
         );
     }
     run.verified(&HELD_OUT_FILES[1..])?;
-    let (model, mut held_out) = (read_model(&run.store)?, read_held_out(&run.store)?);
-    let shards = read_students(&run.store, &model)?;
+    let model = read_model(&run.store)?;
     let colleges = &model.colleges;
-    let ids = concatenated(&Vec::from_iter(shards.iter().map(|x| x.0.clone())))?;
-    let sides = [("the run's students", ids), ("the run's colleges", colleges.ids.array.clone())];
+    let ids = shards_of(&run.store).map(|shard| read_student_ids(&run.store, shard));
+    let everyone = IdIndex::new(concatenated(&ids.collect::<Result<Vec<_>>>()?)?);
+    let sides = [
+        ("the run's students", everyone.array.clone()),
+        ("the run's colleges", colleges.ids.array.clone()),
+    ];
     let table = TablePath::new(path, "give a run's folder, or a table of scores").open()?;
     let market = KnownMarket { sides, labels: None, lists: None, period: None };
     let scores = scores_by_id(table, market, (&settings.roles(), None), monitor)?;
 
     let evaluator = Evaluator::new("", &settings.evaluate, colleges, vec![0.0; colleges.set.len()]);
-    let (mut start, mut kept, mut measured) = (0, Vec::new(), Vec::new());
-    for (shard, (ids, students)) in shards.iter().enumerate() {
-        if let Some((split, _, lists)) = held_out.remove(&shard) {
-            let slices = Slices::from_table(&files.read(&part_of(SLICES, shard), None)?)?;
-            let (mut sums, ids) = (evaluator.for_shard(slices), id_texts(ids));
-            for (row, list) in lists.iter().enumerate().filter(|x| !x.1.is_empty()) {
-                let open = &colleges.set.open(students, row);
-                let given = keep_open(&scores[start + row], open, &mut kept);
-                let query = Query { students, row, open, list };
-                let mut values = sums.add(query, Ranking::Given(given, open.len())).to_vec();
-                values.resize(width, f64::NAN);
-                measured.push((split, ids.value(row).to_owned(), given.is_empty(), values));
-            }
+    let (mut kept, mut measured) = (Vec::new(), Vec::new());
+    // Scores are of one time, which for a log is the cut of its test.
+    for shard in run.held_out().into_iter().filter(|x| !settings.is_log() || x.1 == Split::Test) {
+        let HeldOutShard { number, split, ids, students, lists } =
+            &run.read_held_out(shard, &model)?;
+        let slices = Slices::from_table(&files.read(&part_of(SLICES, *number), None)?)?;
+        let (mut sums, ids) = (evaluator.for_shard(slices), id_texts(ids));
+        for (row, list) in lists.iter().enumerate().filter(|x| !x.1.is_empty()) {
+            let (open, at) =
+                (&colleges.set.open(students, row), everyone.find::<u32>(ids.value(row)));
+            let given = keep_open(&scores[at.expect("it is of the run") as usize], open, &mut kept);
+            let query = Query { students, row, open, list };
+            let mut values = sums.add(query, Ranking::Given(given, open.len())).to_vec();
+            values.resize(width, f64::NAN);
+            measured.push((*split, ids.value(row).to_owned(), given.is_empty(), values));
         }
-        start += students.len();
     }
     // Many tools score only the test students.
     let is_scored = |split: &Split| measured.iter().any(|x| x.0 == *split && !x.2);
@@ -158,11 +173,23 @@ pub fn compare_runs(paths: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRo
     measures.retain(|x| x.k.is_none_or(|k| last.manifest.settings.evaluate.cutoffs.contains(&k)));
 
     let mut comparison = Comparison::default();
-    let parts = |run: &StoredRun, table| run.verified(&[table]).map(|x| Vec::from_iter(x.paths()));
+    let parts =
+        |run: &StoredRun, table: &str| run.verified(&[table]).map(|x| Vec::from_iter(x.paths()));
     for run in runs.iter().rev() {
-        for path in parts(run, SLICES)? {
-            let table = read_table(&path, None)?;
-            comparison.add_slices(table.column("student_id")?, Slices::from_table(&table)?);
+        let of_log = |x: &(usize, Split)| (part_of(SLICES, x.0), Some(x.1.name()));
+        let tables = run
+            .manifest
+            .log()
+            .map_or(vec![(SLICES.to_owned(), None)], |x| x.held_out.iter().map(of_log).collect());
+        for (name, split) in tables {
+            for path in parts(run, &name)? {
+                let table = read_table(&path, None)?;
+                comparison.add_slices(
+                    table.column("student_id")?,
+                    Slices::from_table(&table)?,
+                    split,
+                );
+            }
         }
     }
     let students = [&mut comparison.baseline, &mut comparison.other];
@@ -173,7 +200,9 @@ pub fn compare_runs(paths: [&Path; 2], monitor: &Monitor) -> Result<Vec<MetricRo
     for (run, students) in sides.iter().zip(students).filter_map(|x| Some((x.0.as_ref()?, x.1))) {
         for path in parts(run, STUDENT_METRICS)? {
             read_student_metrics(&path, &measures, |split, id, values| {
-                if splits.contains(&split) && same_lists.as_ref().is_none_or(|x| x.contains(id)) {
+                if splits.contains(&split)
+                    && same_lists.as_ref().is_none_or(|x| x.contains(&(split, id.to_owned())))
+                {
                     students.add(split, id, values);
                 }
             })?;

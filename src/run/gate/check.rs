@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use super::lists::{ListCheck, MIN_STUDENTS, lost_lead};
+use super::log::{lost_share, ndcgs};
 use super::{rule::GateRule, rule::tries_other_priorities, stored::read_validation};
 use crate::evaluate::{Mean, Rating, Returning};
 use crate::format::{DESCRIPTION, GateRecord, Manifest, StoredRun, ValidationRecord, read_model};
-use crate::run::previous::split_differs;
-use crate::{cohort::Cohort, error::Result, index::PeriodIndex};
+use crate::run::previous::{split_differs, why_unlike};
+use crate::{
+    cohort::Cohort, cohort::VALIDATION_PERIOD, error::Result, history::LogRules, index::PeriodIndex,
+};
 use crate::{settings::GateOptions, store::Artifacts};
 
 /// A drop counts if a two-sided paired t-test gives less than this. Of two models that are equally
@@ -32,10 +35,14 @@ impl Gate<'_> {
         if let Some(ours) = ours.filter(|_| self.rule.is_explicit)
             && ours.popularity - ours.ndcg > ERRORS * ours.standard_error
         {
-            self.record.reasons.extend(self.drop(ours.ndcg, ours.popularity, "popularity's"));
+            let whose = if self.manifest.log().is_some() { "the trend's" } else { "popularity's" };
+            self.record.reasons.extend(self.drop(ours.ndcg, ours.popularity, whose));
         }
         let compared = published.map(|published| {
             let published = published.as_ref().map_err(Clone::clone)?;
+            if self.manifest.log().or(published.manifest.log()).is_some() {
+                return self.compare_logs(published);
+            }
             self.count_rows(&published.manifest);
             ours.map_or(Ok(()), |ours| self.compare_runs(ours, published))
         });
@@ -96,6 +103,52 @@ impl Gate<'_> {
                 ));
             }
         }
+    }
+
+    fn compare_logs(&mut self, published: &StoredRun) -> Result<()> {
+        let (cohort, theirs) =
+            (&Cohort::open(self.cohort.clone())?, read_model(&published.evaluated().store)?);
+        let logs = theirs.log().zip(cohort.log()).filter(|(then, now)| then.scale == now.scale);
+        let is_earlier = logs.is_some_and(|(then, now)| now.cuts[0] < then.cuts[0]);
+        // An earlier night that is asked for by `as_of` is meant to have fewer events.
+        if !(is_earlier && self.manifest.settings.preferences.as_of.is_some()) {
+            self.count_rows(&published.manifest);
+            let (lost, limit) = (
+                logs.map_or(Ok(0.0), |_| lost_share(published, &theirs, cohort))?,
+                self.rule.options.max_row_drop,
+            );
+            if let Some((then, now)) =
+                published.manifest.log().zip(self.manifest.log()).filter(|_| is_earlier)
+            {
+                self.record.reasons.push(format!(
+                    "the log ends at {}, and went on to {} in the published run",
+                    now.as_of, then.as_of
+                ));
+            } else if lost > limit {
+                self.record.reasons.push(format!(
+"the log lacks {:.0}% of the choices that the published run had in its last horizon \
+ (`gate.max_row_drop` is {limit})", 100.0 * lost));
+            }
+        }
+        // Weights from an earlier run may have learned from today's horizon of validation.
+        let is_unfair = |log: &LogRules| {
+            log.learned_until.zip(cohort.log()).is_some_and(|x| x.0 > x.1.cuts[VALIDATION_PERIOD])
+        };
+        let learned = theirs
+            .log()
+            .into_iter()
+            .chain(cohort.log())
+            .any(is_unfair)
+            .then_some("a model has learned from the horizon of validation");
+        if let Some(why) = why_unlike(theirs.log(), cohort.log()).or(learned) {
+            self.record.skipped.push(why.to_owned());
+            return Ok(());
+        }
+        let [ours, theirs] =
+            ndcgs([&*read_model(&self.model.store)?, &theirs], cohort, self.manifest)?;
+        self.record.published_ndcg = Some(Mean::from_iter(theirs.iter().copied()).value());
+        self.record.reasons.extend(self.paired_drop(&ours, &theirs, "the published model's"));
+        Ok(())
     }
 
     fn compare_runs(&mut self, figures: &ValidationRecord, published: &StoredRun) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod check;
 mod lists;
+mod log;
 mod rule;
 mod stored;
 

@@ -10,7 +10,7 @@ use crate::{cohort::TableKeys, format::Identity};
 /// The keys that may differ between two runs of "the same settings", as may every path. They say
 /// where a table is, or what is reported, or they change a result only by chance. Other rules for
 /// the seats, or other scenarios, ask another question, and often of another cohort.
-const NEUTRAL_KEYS: [&str; 18] = [
+const NEUTRAL_KEYS: [&str; 19] = [
     "seed",
     "students.sheet",
     "students.version",
@@ -18,6 +18,7 @@ const NEUTRAL_KEYS: [&str; 18] = [
     "colleges.version",
     "preferences.sheet",
     "preferences.version",
+    "preferences.as_of",
     "train.warm_start",
     "train.refit",
     "score.top_k",

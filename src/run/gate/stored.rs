@@ -2,6 +2,7 @@
 
 use arrow::array::ArrayRef;
 
+use super::log::test_shard;
 use crate::cohort::{FEATURES, Lists, Split, lists_table, part_of, read_encoded, read_lists};
 use crate::evaluate::ENOUGH_STUDENTS;
 use crate::format::{Manifest, StoredRun};
@@ -9,9 +10,12 @@ use crate::{error::Result, features::Encoded, model::RankingModel};
 
 /// The names of the files of features and of lists, for the run's first validation shards. There
 /// are none in a run of the first release, or where the validation students are of an earlier
-/// period.
+/// period. For a log they are those of its first test shard.
 pub fn validation_files(run: &Manifest) -> Vec<[String; 2]> {
     let Some(cohort) = &run.cohort else { return Vec::new() };
+    if let Some(shard) = test_shard(run) {
+        return vec![StoredRun::held_out_files(run, shard)];
+    }
     let size = cohort.splits.get(&Split::Validation).copied().unwrap_or_default();
     let listed = size.students - size.without_list;
     let shards = (0..cohort.shards.len()).filter(|&at| cohort.shards[at] == Split::Validation);

@@ -3,7 +3,7 @@
 use super::{grid, ranked::RankedPairs, wide};
 use crate::cohort::choice::{Choice, Lists};
 use crate::cohort::joiner::Joiner;
-use crate::cohort::links::{Dropped, Seen};
+use crate::cohort::links::{Dropped, Named};
 use crate::{cohort::roles::Roles, error::Result, index::CollegeIndex, input::Table};
 
 /// A list's pairs grow with the square of its length.
@@ -12,7 +12,7 @@ const MAX_LIST_LENGTH: usize = 50_000;
 /// Each student's list, and the dropped choices, whose students are in order.
 pub fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, Dropped)> {
     let pairs = RankedPairs::read(table, joiner)?;
-    let (mut ranked, mut seen) = (Vec::new(), Seen::default());
+    let (mut ranked, mut seen) = (Vec::new(), Named::default());
     let lists = joiner.by_student(&pairs.joined.links, |links, list| {
         ranked.clear();
         ranked.extend(links.iter().map(|link| (link.college, pairs.rank(link))));
@@ -66,7 +66,7 @@ mod tests {
 
     #[test]
     fn ranks_give_order_only() {
-        let (mut list, mut seen) = (Vec::new(), Seen::default());
+        let (mut list, mut seen) = (Vec::new(), Named::default());
         let ranked = [(7, 30.0), (5, 40.0), (5, 10.0), (4, 30.0), (9, 31.0)];
         let mut ranked = ranked.map(|(college, rank)| (CollegeIndex(college), rank)).to_vec();
         order(&mut ranked, |college| seen.is_first(0, college), &mut list);

@@ -116,7 +116,7 @@ fn keep_last_rows(table: &Table, joined: &mut Joined, joiner: &Joiner) -> Result
 
 /// Refuses ranks that would be read upside down, or of which some seem to mean "not ranked", unless
 /// a key says what they are.
-fn check_meaning(table: &Table, joiner: &Joiner, links: &[Link], ranks: &[f64]) -> Result<()> {
+pub fn check_meaning(table: &Table, joiner: &Joiner, links: &[Link], ranks: &[f64]) -> Result<()> {
     let (keys, section) = (&joiner.keys, &joiner.section);
     let column = keys.options.as_ref().unwrap_or(&keys.rank);
     let rank = |link: &Link| ranks[link.cell as usize];

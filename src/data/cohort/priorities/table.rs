@@ -2,7 +2,7 @@
 
 use super::order_column;
 use crate::cohort::joiner::Joiner;
-use crate::cohort::links::Seen;
+use crate::cohort::links::Named;
 use crate::cohort::preferences::ranked::RankedPairs;
 use crate::cohort::reading::Choices;
 use crate::cohort::{choice::Lists, roles::PriorityRoles, scores, scores::GivenScores};
@@ -63,7 +63,7 @@ pub fn read(
         ranked.sort_by_key(|pair| pair.0.student);
     }
     let (links, ranks): (Vec<_>, Vec<_>) = ranked.into_iter().unzip();
-    let (mut ranks, mut seen) = (ranks.into_iter(), Seen::default());
+    let (mut ranks, mut seen) = (ranks.into_iter(), Named::default());
     Ok(joiner.by_student(&links, |links, scores| {
         // A student who is named twice on a list keeps the better place, which comes first.
         let first =

@@ -72,7 +72,12 @@ impl OtherStudents<'_> {
             store.write(&part_of(SLICES, shard), slices.to_columns(&ids))?;
             self.priority_columns.write(store, &part_of(PRIORITY_COLUMNS, shard), rows)?;
             let students = rows.len();
-            shards.push(ShardInfo { period: PeriodIndex::LATEST, split: Split::Test, students });
+            shards.push(ShardInfo {
+                period: PeriodIndex::LATEST,
+                split: Split::Test,
+                students,
+                is_within: false,
+            });
         }
         let strangers = twins.iter().filter(|twin| twin.is_none()).count();
         let refuse = |key: &str, advice: &str| -> Result<Vec<ShardInfo>> {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use chrono::{Month, NaiveDate, NaiveTime, Weekday};
+use chrono::{Datelike, Month, NaiveDate, NaiveTime, Weekday};
 use regex::Regex;
 
 use super::numbers::Reading;
@@ -43,6 +43,18 @@ pub fn parse_date(text: &str) -> Reading {
         let micros = day?.and_time(time.0).and_utc().timestamp_micros() - time.1 * 60_000_000;
         Some(micros as f64 / 86_400e6)
     })
+}
+
+/// The days since 1970 of a date such as 9999-12-31, which databases write for "never". Their
+/// 0000-00-00 is NaN.
+pub fn far_date(text: &str) -> Option<f64> {
+    let day = text.split([' ', 'T']).next()?;
+    let formats = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y"].into_iter();
+    let has_year = day.split(['-', '/', '.']).any(|part| part.len() == 4);
+    let mut dates = formats.filter_map(|format| NaiveDate::parse_from_str(day, format).ok());
+    let far = dates.find(|date| has_year && date.year() >= 2200 || day.starts_with("000"));
+    let days = far.map(|date| (date - NaiveDate::default()).num_days() as f64);
+    days.or((day == "0000-00-00").then_some(f64::NAN))
 }
 
 /// The name of a zone whose offset is not known, if the texts are not all in that zone. Times that

@@ -8,7 +8,7 @@ mod quantity;
 mod ranks;
 mod terms;
 
-pub use dates::unknown_zone_among_others;
+pub use dates::{far_date, unknown_zone_among_others};
 pub use lists::{ListReader, has_ties, parse_vector};
 pub use name_pattern::{NamePattern, has_word};
 pub use numbers::{

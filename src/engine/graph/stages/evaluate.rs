@@ -8,9 +8,12 @@ use tempfile::TempDir;
 use crate::cohort::{Cohort, LISTS, SLICES, Shard};
 use crate::error::{AtPath, Result};
 use crate::evaluate::{
-    EvaluateOptions, Evaluation, Evaluator, MetricsReader, OURS, SplitTotals, StudentMetrics,
+    EvaluateOptions, Evaluation, Evaluator, HeldOutHorizons, MetricsReader, OURS, SplitTotals,
+    StudentMetrics,
 };
-use crate::format::{STUDENT_METRICS, comparison_columns, read_model, write_student_metrics};
+use crate::format::{
+    STUDENT_METRICS, ScoreTable, ScoreWriter, comparison_columns, read_model, write_student_metrics,
+};
 use crate::graph::step::{Job, JobFiles, Step, Workspace};
 use crate::{monitor::Stage, store::Store, train::TrainSpec};
 
@@ -20,6 +23,8 @@ pub struct EvaluateStep {
     pub job: EvaluateJob,
     /// How many folds there are, and how each one's model is trained.
     pub folds: Option<(u32, TrainSpec)>,
+    /// For a log, which of the half-lives gives the baseline `trend`.
+    pub trend: Option<usize>,
     /// The metrics that `score` took. They are not in the key, since they change no result.
     #[serde(skip)]
     pub ahead: Option<MetricsAhead>,
@@ -37,6 +42,26 @@ impl Step for EvaluateStep {
     type Output = Evaluation;
 
     fn run(self, workspace: &Workspace) -> Result<Evaluation> {
+        let evaluation = match self.trend {
+            Some(trend) => self.by_horizon(trend, workspace)?,
+            None => self.by_split(workspace)?,
+        };
+        workspace.store.write("comparisons.parquet", comparison_columns(&evaluation.rows))?;
+        Ok(evaluation)
+    }
+}
+
+impl EvaluateStep {
+    fn by_horizon(&self, trend: usize, workspace: &Workspace) -> Result<Evaluation> {
+        let ((cohort, model), options) = (&self.files.open()?, &self.job.options);
+        let table = ScoreTable::Backtest(options.cutoffs[options.cutoffs.len() - 1] as usize);
+        let writer =
+            workspace.details().map(|x| ScoreWriter::new(x, table, model.colleges.set.len()));
+        let horizons = HeldOutHorizons { cohort, options, trend, monitor: workspace.monitor };
+        horizons.measure(model, &self.job.sink(workspace.details()), writer)
+    }
+
+    fn by_split(self, workspace: &Workspace) -> Result<Evaluation> {
         let (files, job) = (&self.files, &self.job);
         let ahead = self.ahead.and_then(|x| Some((x.totals.into_inner()?, x.folder)));
         let mut totals = if let Some((totals, folder)) = ahead {
@@ -56,9 +81,7 @@ impl Step for EvaluateStep {
             let training = workspace.training(cohort, spec);
             totals.push(training.cross_validate(*count, &model, &job.options, &sink)?);
         }
-        let evaluation = job.evaluator(cohort).conclude(totals, workspace.monitor);
-        workspace.store.write("comparisons.parquet", comparison_columns(&evaluation.rows))?;
-        Ok(evaluation)
+        Ok(job.evaluator(cohort).conclude(totals, workspace.monitor))
     }
 }
 

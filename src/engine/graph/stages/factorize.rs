@@ -39,14 +39,22 @@ impl Step for FactorizeStep {
     fn run(self, workspace: &Workspace) -> Result<FactorSummary> {
         let (cohort, options) = (&Cohort::open(self.cohort.clone())?, self.options);
         let job = ListStatsJob { gain_levels: options.gain_levels, takes_everyone: false };
-        let stats = job.sum(&self.cohort, workspace)?;
+        let stats = || job.sum(&self.cohort, workspace);
         let factorizer = Factorizer { cohort, options, monitor: workspace.monitor };
         let (files, (model, summary)) = match &self.trained {
             TrainedFiles::Model(files) => {
-                (files, factorizer.pretrained(&read_pretrained(files)?.ranking, &stats)?)
+                let trained = &read_pretrained(files)?.ranking;
+                match cohort.log() {
+                    Some(_) => (files, factorizer.for_log(&trained.parameters)?),
+                    None => (files, factorizer.pretrained(trained, &stats()?)?),
+                }
             }
             TrainedFiles::Weights(files) => {
-                (files, factorizer.factorize(read_weights(&files.store, &cohort.encoders)?, stats)?)
+                let weights = read_weights(&files.store, &cohort.encoders)?;
+                match cohort.log() {
+                    Some(_) => (files, factorizer.factorize_log(weights)?),
+                    None => (files, factorizer.factorize(weights, stats()?)?),
+                }
             }
         };
         files.select(&[WEIGHTS, PAIR_WEIGHTS]).link_into(workspace.store)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::same_students::check_same_students;
-use crate::cohort::{IngestSummary, OtherRows, Roles, Sources, ingest};
+use crate::cohort::{Cohort, IngestSummary, OtherRows, Roles, Sources, ingest};
 use crate::error::{Result, bail};
 use crate::graph::inputs::PinnedInputs;
 use crate::graph::step::{Step, Workspace};
@@ -54,12 +54,19 @@ impl Step for IngestStep<'_> {
         }
         let fitted = model.map(|x| x.ranking.fitted_for(&sources, &mut roles)).transpose()?;
         let encode = |monitor: &Monitor| ingest(&sources, &roles, fitted.as_ref(), store, monitor);
-        if let Some(run) = inputs.runs.get("priorities") {
-            check_same_students("assign.priorities", run, &*sources.students, &roles)?;
+        if let Some((run, students)) =
+            inputs.runs.get("priorities").zip(sources.students.as_deref())
+        {
+            check_same_students("assign.priorities", run, students, &roles)?;
         }
         let Some(cluster) = workspace.cluster else {
             return Ok((encode(workspace.monitor)?, fingerprints));
         };
+        if roles.preferences.time.is_some() {
+            let summary = encode(workspace.monitor)?;
+            cluster.share(&Cohort::open(Artifacts::seal(store)?)?)?;
+            return Ok((summary, fingerprints));
+        }
         let (sample, warnings) = workspace.monitor.with_warnings(encode);
         let summary = cluster.ingest((sample?, warnings), &roles, &mut fingerprints, workspace)?;
         Ok((summary, fingerprints))

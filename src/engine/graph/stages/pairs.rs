@@ -19,6 +19,10 @@ impl Step for PairsStep {
     type Output = PairCounts;
 
     fn run(self, workspace: &Workspace) -> Result<PairCounts> {
+        // A log is trained on a sample of bounded size, which no cluster needs to share out.
+        if Cohort::open(self.cohort.clone())?.log().is_some() {
+            return self.job.run(JobFiles::of(&self.cohort), workspace);
+        }
         Ok(workspace.map(&self.job, JobFiles::of(&self.cohort))?.into_iter().sum())
     }
 }

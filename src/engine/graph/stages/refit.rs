@@ -26,12 +26,17 @@ impl Step for RefitStep {
     fn run(self, workspace: &Workspace) -> Result<()> {
         let cohort = &Cohort::open(self.cohort.clone())?;
         let evaluated = read_model(&self.evaluated.store)?;
-        let job = ListStatsJob { gain_levels: self.spec.gain_levels, takes_everyone: true };
-        let lists = job.sum(&self.cohort, workspace)?;
-        let pairs = TrainingPairs::new(PairSource::AllLists, &self.spec);
-        let model = workspace.with_training_set((cohort, workspace.store), pairs, |data| {
-            workspace.training(cohort, &self.spec).refit(data, lists, &evaluated, self.epochs)
-        })?;
+        let training = workspace.training(cohort, &self.spec);
+        let model = if cohort.log().is_some() {
+            training.refit_log(&evaluated)?
+        } else {
+            let job = ListStatsJob { gain_levels: self.spec.gain_levels, takes_everyone: true };
+            let lists = job.sum(&self.cohort, workspace)?;
+            let pairs = TrainingPairs::new(PairSource::AllLists, &self.spec);
+            workspace.with_training_set((cohort, workspace.store), pairs, |data| {
+                training.refit(data, lists, &evaluated, self.epochs)
+            })?
+        };
         keep_weights(workspace.store, &(model.parameters.weights)()?, &cohort.encoders)?;
         keep_embedded(model, self.cohort, workspace)
     }

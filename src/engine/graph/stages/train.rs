@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::format::{keep_weights, write_history, write_trials};
 use crate::graph::step::{Step, Workspace};
 use crate::graph::training_pairs::{PairSource, TrainingPairs};
-use crate::train::{Epoch, RaceTrial, TrainSpec, Trained, TrainingSummary, WarmStart};
-use crate::{cohort::Cohort, error::Result, monitor::Stage, store::Artifacts};
+use crate::train::{Epoch, RaceTrial, TrainSpec, Trained, TrainingSummary, Trial, WarmStart};
+use crate::{cohort::Cohort, cohort::Shard, error::Result, monitor::Stage, store::Artifacts};
 
 /// Gives the published run's id and its weights, or why there can be no warm start.
 pub type StartLoader<'a> = Box<dyn Fn(&Cohort) -> Result<(String, WarmStart)> + 'a>;
@@ -43,13 +43,18 @@ impl Step for TrainStep<'_> {
         let cold = |why| monitor.warn(format!("training starts cold: {why}"));
         let start = self.start.and_then(|load| load(cohort).map_err(cold).ok());
         let training = workspace.training(cohort, &self.spec);
-        let (trained, race) = workspace.with_training_set((cohort, table), pairs, |data| {
-            if !self.tune {
-                return training.fit(data, start.as_ref().map(|(id, start)| (id.as_str(), start)));
-            }
-            let (trials, winner) = training.tune(data)?;
+        let (warm, groups) =
+            (start.as_ref().map(|(id, x)| (id.as_str(), x)), &|x: &Shard| pairs.of_shard(x, table));
+        let tuned = |(trials, winner): (Vec<Trial>, _)| {
             write_trials(workspace.store, &trials).map(|()| (winner, Vec::new()))
-        })?;
+        };
+        let (trained, race) = match cohort.log() {
+            Some(_) if self.tune => tuned(training.tune_log(groups)?),
+            Some(_) => training.fit_log(groups, warm),
+            None => workspace.with_training_set((cohort, table), pairs, |data| {
+                if self.tune { tuned(training.tune(data)?) } else { training.fit(data, warm) }
+            }),
+        }?;
         let Trained { weights, history, summary } = trained;
         keep_weights(workspace.store, &weights.into(), &cohort.encoders)?;
         write_history(workspace.store, &history)?;

@@ -1,0 +1,26 @@
+//! What a log of events says of the colleges at one time, and the features that a student's own
+//! history has with each college.
+
+mod bags;
+mod content;
+mod embedding;
+mod event;
+mod evidence;
+mod layout;
+mod neighbours;
+mod peers;
+mod plain;
+mod rules;
+mod snapshot;
+mod time;
+mod trend;
+
+pub use bags::Asker;
+pub use event::{DECLINED, Event, outcomes, until};
+pub use evidence::Evidence;
+pub use layout::{CONTEXT, rough_weights};
+pub use plain::Cause;
+pub use rules::LogRules;
+pub use snapshot::{Catalogue, Snapshot, SnapshotTables, Typical};
+pub use time::{DAY, TimeScale, date_unit};
+pub use trend::HALF_LIVES;

@@ -1,0 +1,141 @@
+//! All that a log says of the colleges at one time. No later event has any part in it.
+
+use ndarray::Array2;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::content::ContentColumn;
+use super::event::{Event, outcomes, until};
+use super::neighbours::{Neighbour, neighbours};
+use super::{embedding::embeddings, peers::lifts, rules::LogRules, trend};
+use crate::{index::CollegeIndex, kernels::Panels, ragged::Ragged};
+
+/// The half-life, in horizons, of what students of a like profile chose.
+const PEER_HALF_LIFE: f32 = 20.0;
+
+/// The colleges, as far as a snapshot needs them.
+#[derive(Clone, Copy)]
+pub struct Catalogue<'a> {
+    pub rules: &'a LogRules,
+    /// When each college opens and closes, with infinities for no bound.
+    pub times: &'a Array2<f64>,
+    pub content: &'a Ragged<(u32, f32)>,
+}
+
+/// What a history is measured against.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Typical {
+    /// The level of the usual choice. A choice above it counts for more.
+    pub level: f32,
+    /// The mean over students of the log of their number of choices.
+    pub length: f32,
+    /// The mean over choices of the chosen college's popularity.
+    pub popularity: f32,
+}
+
+/// The part of a snapshot that is stored. It names no student.
+pub struct SnapshotTables {
+    pub time: f64,
+    pub typical: Typical,
+    /// Each college's choices under each half-life, and then the age of its first choice.
+    pub counts: Array2<f32>,
+    pub embeddings: Array2<f32>,
+    pub neighbours: Ragged<Neighbour>,
+    /// For each student feature that is not a number, the colleges that it lifts or lowers.
+    pub peers: Ragged<(CollegeIndex, f32)>,
+}
+
+pub struct Snapshot {
+    pub tables: SnapshotTables,
+    pub(super) horizon: f64,
+    pub(super) trend: Array2<f32>,
+    pub(super) columns: Vec<ContentColumn>,
+    /// The trend and the embeddings, laid out for products with a block of students.
+    pub(super) panels: [Panels; 2],
+}
+
+/// The horizons from `earlier` to `later`, bounded so that any two times give a finite number.
+pub(super) fn age(earlier: f64, later: f64, horizon: f64) -> f32 {
+    ((later - earlier) / horizon).clamp(0.0, 1e9) as f32
+}
+
+impl SnapshotTables {
+    /// Each college's choices, faded by one of the [`HALF_LIVES`](super::HALF_LIVES).
+    pub fn faded_counts(&self, half_life: usize) -> Vec<f32> {
+        self.counts.column(half_life).to_vec()
+    }
+
+    /// How many students have chosen each college.
+    pub fn popularity(&self) -> Vec<f32> {
+        self.faded_counts(trend::TOTAL)
+    }
+
+    /// Counts the students' `events` up to `time`. `profiles` holds their features that are not
+    /// numbers, of which there are `features`.
+    pub fn count(
+        catalogue: Catalogue,
+        events: &Ragged<Event>,
+        (profiles, features): (&Ragged<(u32, f32)>, usize),
+        time: f64,
+    ) -> Self {
+        let (colleges, horizon) = (catalogue.times.nrows(), catalogue.rules.horizon);
+        let age_of = |earlier| age(earlier, time, horizon);
+        let chosen = (0..events.len()).into_par_iter().map(|student| {
+            let mut all = outcomes(until(&events[student], time));
+            all.retain(Event::is_choice);
+            all
+        });
+        let choices = Ragged::from_iter(chosen.collect::<Vec<_>>());
+        let is_open = Vec::from_iter(catalogue.times.column(1).iter().map(|&closes| closes > time));
+        let (neighbours, (counts, peers)) = rayon::join(
+            || neighbours(&choices, &is_open, age_of),
+            || {
+                let weight_of = |earlier| (-age_of(earlier).min(2000.0) / PEER_HALF_LIFE).exp2();
+                let peers = lifts(&choices, profiles, [features, colleges], weight_of);
+                (trend::counts(&choices, colleges, age_of), peers)
+            },
+        );
+        let typical = Typical::of(&choices, &trend::features(counts.view(), |_| 0.0));
+        let embeddings = embeddings(&neighbours, catalogue.content);
+        Self { time, typical, counts, embeddings, neighbours, peers }
+    }
+}
+
+impl Typical {
+    fn of(choices: &Ragged<Event>, trend: &Array2<f32>) -> Self {
+        let mut levels = Vec::from_iter(choices.items().iter().map(|event| event.level));
+        if levels.is_empty() {
+            return Self::default();
+        }
+        let middle = (levels.len() - 1) / 2;
+        let median = *levels.select_nth_unstable_by(middle, f32::total_cmp).1;
+        // Where most choices have the highest level, they still count for more than the others.
+        let below = levels.iter().copied().filter(|&level| level < median).reduce(f32::max);
+        let is_highest = levels.iter().all(|&level| level <= median);
+        let lengths = || choices.iter().filter(|x| !x.is_empty()).map(|x| (x.len() as f64).ln());
+        let popularity =
+            choices.items().iter().map(|x| f64::from(trend[[x.college.into(), trend::TOTAL]]));
+        Self {
+            level: below.filter(|_| is_highest).unwrap_or(median),
+            length: (lengths().sum::<f64>() / lengths().count() as f64) as f32,
+            popularity: (popularity.sum::<f64>() / levels.len() as f64) as f32,
+        }
+    }
+}
+
+impl Snapshot {
+    pub fn new(tables: SnapshotTables, Catalogue { rules, times, content }: Catalogue) -> Self {
+        let open_for = |college: usize| age(times[[college, 0]], tables.time, rules.horizon);
+        let is_known = times.column(0).iter().any(|opens| opens.is_finite());
+        let trend =
+            trend::features(tables.counts.view(), |x| if is_known { open_for(x) } else { 0.0 });
+        let count = rules.columns.len() as u32;
+        Self {
+            columns: (0..count).map(|column| ContentColumn::new(content, column, count)).collect(),
+            panels: [Panels::new(trend.t()), Panels::new(tables.embeddings.t())],
+            horizon: rules.horizon,
+            trend,
+            tables,
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! How much each college has been chosen lately, as features that are the same for every student.
+
+use ndarray::{Array2, ArrayView2};
+
+use super::event::Event;
+use crate::ragged::Ragged;
+
+/// The half-lives by which a college's choices fade, in horizons.
+pub const HALF_LIVES: [f32; 6] = [0.03, 0.1, 0.4, 2.0, 10.0, f32::INFINITY];
+/// The positions of the count that does not fade, and of the time since the first choice.
+pub const TOTAL: usize = HALF_LIVES.len() - 1;
+const AGE: usize = HALF_LIVES.len();
+const UNCHOSEN: usize = AGE + 1;
+const OPEN_FOR: usize = AGE + 2;
+const LINEAR: usize = OPEN_FOR + 1;
+pub const WIDTH: usize = LINEAR + (AGE * (AGE + 1)) / 2 + 2;
+/// A count is lent this share of the mean count, so that its logarithm is finite.
+const PRIOR_SHARE: f32 = 0.1;
+
+/// The features that are multiplied together. Products tell a college that is rising from one that
+/// is past its peak, and a busy week of a new college from a lucky week of an old one.
+fn products() -> impl Iterator<Item = (usize, usize)> {
+    let of_counts = (1..=AGE).flat_map(|a| (a..=AGE).map(move |b| (a, b)));
+    of_counts.chain([(UNCHOSEN, OPEN_FOR), (OPEN_FOR, OPEN_FOR)])
+}
+
+pub fn names() -> Vec<String> {
+    let mut names = Vec::from_iter(HALF_LIVES[..TOTAL].iter().map(|x| format!("trend ({x})")));
+    let others = ["trend (all)", "time since first chosen", "never chosen", "time since opening"];
+    names.extend(others.map(str::to_owned));
+    let both = Vec::from_iter(products().map(|(a, b)| format!("{} × {}", names[a], names[b])));
+    [names, both].concat()
+}
+
+/// Each college's choices, faded by each half-life, and then the age of its first choice.
+pub fn counts(
+    choices: &Ragged<Event>,
+    colleges: usize,
+    age_of: impl Fn(f64) -> f32,
+) -> Array2<f32> {
+    let mut sums = vec![[0f64; AGE + 1]; colleges];
+    for event in choices.items() {
+        let (sums, age) = (&mut sums[event.college], age_of(event.time));
+        for (sum, half_life) in sums.iter_mut().zip(HALF_LIVES) {
+            // Past this many half-lives a float32 would turn subnormal, which is slow.
+            *sum +=
+                if age < 100.0 * half_life { f64::from((-age / half_life).exp2()) } else { 0.0 };
+        }
+        sums[AGE] = sums[AGE].max(age.into());
+    }
+    Array2::from_shape_fn((colleges, AGE + 1), |(college, at)| sums[college][at] as f32)
+}
+
+/// The features of each college, from its [`counts`] and the horizons for which it has been open.
+/// Each is relative to the colleges that have been chosen, so it means the same as the log grows.
+pub fn features(counts: ArrayView2<f32>, open_for: impl Fn(usize) -> f32) -> Array2<f32> {
+    let chosen = || counts.outer_iter().filter(|row| row[TOTAL] > 0.0);
+    let mut ages = Vec::from_iter(chosen().map(|row| row[AGE]));
+    let mean = |at: usize| chosen().map(|row| f64::from(row[at])).sum::<f64>() / ages.len() as f64;
+    let means: [f32; AGE] = std::array::from_fn(|at| (mean(at) as f32).max(1e-20));
+    ages.sort_unstable_by(f32::total_cmp);
+    // A quantile stands for the age of the log, which a stray early event then cannot stretch.
+    let oldest = ages.get(ages.len() * 9 / 10).map_or(1.0, |age| age.max(0.01).ln_1p());
+    let mut features = Array2::zeros((counts.nrows(), WIDTH));
+    for (college, mut row) in features.outer_iter_mut().enumerate() {
+        for (at, mean) in means.iter().enumerate() {
+            row[at] = (counts[[college, at]] / mean + PRIOR_SHARE).ln() / 2.0;
+        }
+        row[AGE] = (counts[[college, AGE]].ln_1p() / oldest).min(1.0);
+        row[UNCHOSEN] = f32::from(counts[[college, TOTAL]] == 0.0);
+        row[OPEN_FOR] = (4.0 * open_for(college).min(100.0)).ln_1p() / 3.0;
+        for (at, (a, b)) in (LINEAR..).zip(products()) {
+            row[at] = row[a] * row[b];
+        }
+    }
+    features
+}
