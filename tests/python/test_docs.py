@@ -17,10 +17,20 @@ from test_spark import LOOPBACK
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # The checks themselves, and what changes the machine.
 NOT_RUN = ("cargo ", ".ci/", "sudo ")
+# The tables of a run that only matchrank reads.
+INTERNAL = (
+    "features/|earlier/|lists/|evaluated/|mutual/other/|"
+    "model/(list_colleges|colleges|personal|log_)"
+)
 
 
 def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def generate_board(*arguments):
+    command = [sys.executable, "pipelines/board/generate.py", *arguments]
+    subprocess.run(command, check=True)
 
 
 @pytest.fixture
@@ -81,19 +91,38 @@ def test_the_schema_knows_the_examples_and_the_reference_knows_the_schema(matchr
             assert f"`{key}`" in reference
 
 
+def check_columns(run):
+    lines = (ROOT / "docs/output.md").read_text().splitlines()
+    for file in run.resolve().rglob("*.parquet"):
+        name = re.sub("part-.*", "", str(file.relative_to(run.resolve())))
+        if not re.match(INTERNAL, name):
+            row = next(x for x in lines if x.startswith("| `") and f"`{name}`" in x.split("|")[1])
+            assert set(pd.read_parquet(file)) <= set(re.findall(r"\w+", row)), name
+
+
 def test_the_reference_has_every_column(matchrank, sample):
     keys = ("demand={}", "assign={}", "simulate={}", "features.same=[['region','region']]")
     matchrank("run", sample, "--set=output=first")
     keys += ("mutual.other=first/latest/recommendations",)
     matchrank("run", sample, "--tune", *(f"--set={key}" for key in keys))
-    run, lines = sample.parent / "out/latest", (ROOT / "docs/output.md").read_text().splitlines()
-    for file in run.resolve().rglob("*.parquet"):
-        name = re.sub("part-.*", "", str(file.relative_to(run.resolve())))
-        if not re.match(
-            "features/|lists/|mutual/other/|model/(list_colleges|colleges|personal)", name
-        ):
-            row = next(x for x in lines if x.startswith("| `") and f"`{name}`" in x.split("|")[1])
-            assert set(pd.read_parquet(file)) <= set(re.findall(r"\w+", row)), name
+    check_columns(sample.parent / "out/latest")
+
+
+def test_the_reference_has_every_column_of_a_log(matchrank, checkout):
+    generate_board("--days=10", "--seekers=20")
+    matchrank("run", "pipelines/board/pipeline.toml")
+    assert (checkout / "out/board/latest/backtest").is_dir()
+    check_columns(checkout / "out/board/latest")
+
+
+def test_a_longer_board_adds_days_and_changes_none(checkout):
+    def board(*arguments):
+        generate_board("--seekers=5", "--vacancies=3", "--folder=board", *arguments)
+        return {file: file.read_bytes() for file in checkout.glob("board/*/*")}
+
+    longer, shorter = board("--days=5"), board("--days=4")
+    assert (len(longer), len(shorter)) == (15, 12) and shorter.items() < longer.items()
+    assert board("--days=4", "--seed=1") != shorter
 
 
 def test_each_command_has_an_example_and_the_shard_commands_are_hidden(matchrank):
@@ -109,6 +138,8 @@ def test_each_command_has_an_example_and_the_shard_commands_are_hidden(matchrank
 def test_every_example_pipeline_runs(matchrank, checkout, is_real):
     if is_real:
         (checkout / "cohorts").symlink_to(real_cohorts())
+    else:
+        generate_board("--days=10")
     files = sorted(checkout.glob("pipelines/**/*.toml"))
     files = [file for file in files if ("cohorts/" in file.read_text()) == is_real]
     assert files and all("Published" in matchrank("run", file).stdout for file in files)
