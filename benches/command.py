@@ -21,7 +21,7 @@ import os, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
 print(f"\\n{time.perf_counter() - start} {usage.ru_maxrss}", file=sys.stderr)
-sys.exit(status != 0)
+sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
@@ -44,19 +44,24 @@ def binary() -> Path:
     return BUILD.get()
 
 
-def write_pipeline(file: Path, cohort: Path, settings: dict[str, object]) -> Path:
-    """A pipeline on a cohort's three tables, with its output beside the file."""
-    tables = ("students", "colleges", "preferences")
-    paths = {f"{name}.path": str(cohort.resolve() / f"{name}.parquet") for name in tables}
-    keys = {"output": "out", **paths, **settings}
+def write_keys(file: Path, settings: dict[str, object]) -> Path:
+    """A pipeline file, with its output beside it."""
+    keys = {"output": "out", **settings}
     file.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items()))
     return file
 
 
-def measure(*command: object) -> Done:
+def write_pipeline(file: Path, cohort: Path, settings: dict[str, object]) -> Path:
+    """A pipeline on a cohort's three tables, with its output beside the file."""
+    tables = ("students", "colleges", "preferences")
+    paths = {f"{name}.path": str(cohort.resolve() / f"{name}.parquet") for name in tables}
+    return write_keys(file, {**paths, **settings})
+
+
+def measure(*command: object, exit_codes: tuple[int, ...] = (0,)) -> Done:
     launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
     done = subprocess.run(launch, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
+    if done.returncode not in exit_codes:
         raise SystemExit(done.stderr)
     seconds, peak_kib = map(float, done.stderr.split()[-2:])
     return Done(seconds, peak_kib / 1024, done.stdout)
