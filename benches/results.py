@@ -79,6 +79,11 @@ class Results:
         reference = f"stated {stated.figure:.4g}"
         self.checks[stated.name] = Check(value, reference, stated.limit, stated.is_floor)
 
+    def hold_to_target(self, stated: Stated, value: float) -> None:
+        """A target that is printed like any other, and whose miss fails the suite."""
+        self.hold(stated, value)
+        (self.at_least if stated.is_floor else self.at_most)(stated.name, value, stated.limit)
+
     def require(self, is_right: bool, error: str) -> None:
         """A check of correctness. It fails the suite with no second chance."""
         if not is_right:

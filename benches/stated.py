@@ -61,6 +61,14 @@ def ceiling(row: str, column: str, kind: str, origin: float = 0) -> Stated:
     return read(row, column, kind, is_floor=False, origin=origin)
 
 
+def target(row: str) -> Stated:
+    """A target such as "20 or more" or "0.5 or less", which has no allowance."""
+    words = cell(row, "Target")
+    if not words.endswith((" or more", " or less")):
+        raise LookupError(f'{PAGE.name} has no "or more" or "or less" in the target of {row!r}')
+    return Stated(row, number(row, "Target"), 0, is_floor=words.endswith("more"))
+
+
 # These are rows of the page's table of allowances.
 MEAN_NDCG = "Test NDCG@10, as a mean over seeds"
 ONE_NDCG = "Test NDCG@10, otherwise"
@@ -133,6 +141,14 @@ MATCHES = {
     for students, colleges in SHAPES
     for crowding in (0.0, 0.5, 0.75)
 }
+
+LOG_NDCG = {log: target(f"NDCG@10 on {log}") for log in ("beauty", "tweetings")}
+LOG_CPU_TIME = target("CPU time on beauty, over EASE's")
+PUBLISHED = target("Nights published, of 21")
+CAUGHT = target("Events caught, over the best trend's")
+WARM_TRAINING = target("A warm night's train stage, over a cold run's")
+LOG_PEAK = target("Peak GiB of 10,000,000 events")
+LOG_GROWTH = target("Time of 10,000,000 events, over that of 1,000,000")
 
 FRAMES_FIT = ceiling("A fit from pandas frames", "Over the command's", MODULE)
 RECOMMEND = {

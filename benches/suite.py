@@ -26,18 +26,32 @@ SYNTHETIC = (
     "both_sides",
     "formats",
     "spark",
+    "log-growth",
 )
-REAL = ("fitting", "newcomers", "completion", "nightly", "forecasts", "matches", "frames")
+REAL = (
+    "fitting",
+    "newcomers",
+    "completion",
+    "nightly",
+    "forecasts",
+    "matches",
+    "frames",
+    "logs",
+    "log-nights",
+)
+# The last release reads no logs, so these parts are held to their targets and never run it.
+WITHOUT_BASELINE = {"logs", "log-nights", "log-growth"}
 
 
-def measure(part: str, folders: tuple[Path, ...], baseline: Path, results: Results) -> None:
+def measure(part: str, folders: tuple[Path, ...], baseline: Path | None, results: Results) -> None:
     """One pass of one build. Inputs are seeded, so each pass writes the same ones afresh."""
     build = baseline if results.is_baseline else TODAY
+    assert build, f"{part} has no baseline to hold its times and peaks to"
     print(f"{part}, with {build}", file=sys.stderr, flush=True)
     BUILD.set(build)
     # A folder of its own keeps a pass from the cache and the published runs of any other.
     with tempfile.TemporaryDirectory() as scratch:
-        importlib.import_module(part).measure(results, Path(scratch), *folders)
+        importlib.import_module(part.replace("-", "_")).measure(results, Path(scratch), *folders)
 
 
 def main() -> bool:
@@ -55,9 +69,10 @@ def main() -> bool:
         os.environ.pop(name, None)
     os.environ.update(OMP_NUM_THREADS="2", OPENBLAS_NUM_THREADS="2")
 
-    verdict, baseline = Verdict(), last_release()
+    verdict, parts = Verdict(), arguments.parts or REAL + SYNTHETIC
+    baseline = None if WITHOUT_BASELINE.issuperset(parts) else last_release()
     real = (arguments.cohorts, arguments.yardstick)
-    for part in arguments.parts or REAL + SYNTHETIC:
+    for part in parts:
         if part in REAL and not all(folder and folder.is_dir() for folder in real):
             print(f"skipped {part}: it needs --cohorts and --yardstick", file=sys.stderr)
             continue

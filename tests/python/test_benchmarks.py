@@ -1,14 +1,18 @@
-"""The verdict of the release check, on made-up figures. No binary runs."""
+"""The verdict of the release check and its measures of logs, on made-up data. No binary runs."""
 
 import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import log_growth
+import log_nights
+import pandas as pd
 import pytest
 import stated
 import suite
 from command import TODAY, binary
+from command import measure as call
 from results import Results
 from stated import Stated
 from verdict import Verdict
@@ -137,3 +141,71 @@ def test_the_suite_gives_each_build_its_own_folder_and_fails_on_a_regression(
     monkeypatch.setattr("os.environ", {"MATCHRANK_BASELINE": sys.executable})
     assert suite.main() == passes
     assert len(set(folders)) == len(folders) > 1
+
+
+@pytest.mark.parametrize(
+    ("row", "value", "fails"),
+    [("nights", 20, False), ("nights", 19, True), ("peak", 4, False), ("peak", 4.01, True)],
+)
+def test_a_target_of_logs_fails_the_suite_and_needs_no_last_release(
+    row: str, value: float, fails: bool, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    page = tmp_path / "page.md"
+    page.write_text("| | Target |\n|---|---|\n| nights | 20 or more |\n| peak | 4 or less |\n")
+    monkeypatch.setattr(stated, "PAGE", page)
+    monkeypatch.setattr(
+        log_growth, "measure", lambda results, _: results.hold_to_target(stated.target(row), value)
+    )
+    monkeypatch.setattr(sys, "argv", ["suite.py", "log-growth"])
+    monkeypatch.setattr("os.environ", {"MATCHRANK_BASELINE": str(tmp_path / "missing")})
+    assert suite.main() != fails
+
+
+def test_only_an_expected_exit_code_is_let_through() -> None:
+    command = (sys.executable, "-c", "print('refused'); raise SystemExit(3)")
+    assert call(*command, exit_codes=(0, 3)).output == "refused\n"
+    with pytest.raises(SystemExit):
+        call(*command)
+
+
+def events(*rows: tuple[int, int, int]) -> pd.DataFrame:
+    """Each row is a student, a college and a day."""
+    table = pd.DataFrame(rows, columns=["student_id", "college_id", "time"])
+    return table.assign(time=pd.to_datetime(table.time, unit="D"))
+
+
+def test_the_next_day_counts_each_new_pair_of_a_known_student_once() -> None:
+    known = events((1, 10, 0), (2, 11, 0))
+    later = events((1, 10, 1), (1, 11, 1), (1, 11, 1), (3, 10, 1))
+    assert log_nights.next_choices(known, later).to_numpy().tolist() == [[1, 11]]
+
+
+@pytest.mark.parametrize(("half_life", "first"), [(1, 11), (28, 10)])
+def test_the_trend_fades_and_fills_ten_places_with_unseen_colleges(
+    half_life: float, first: int
+) -> None:
+    rare = [(4, college, 0) for college in range(20, 40)]
+    known = events((1, 10, 0), (2, 10, 0), (2, 11, 5), (3, 12, 0), *rare)
+    best = log_nights.trend(known, pd.Series([2, 3]), half_life)
+    lists = best.groupby("student_id").college_id.agg(list)
+    assert lists.map(len).to_dict() == {2: 10, 3: 10}
+    assert lists[3][0] == first
+    assert not {10, 11} & set(lists[2])
+    assert log_nights.caught(best, events((3, 10, 6), (2, 10, 6), (1, 11, 6))) == 1
+
+
+def test_the_seeded_log_has_its_size_and_tastes_and_a_tenth_has_the_same_colleges(
+    tmp_path: Path,
+) -> None:
+    for students in (100, 1000):
+        log_growth.write_log(tmp_path / str(students), students, 4000)
+    students, colleges, log = (
+        pd.read_parquet(tmp_path / f"1000/{name}.parquet")
+        for name in ("students", "colleges", "preferences")
+    )
+    assert colleges.equals(pd.read_parquet(tmp_path / "100/colleges.parquet"))
+    assert len(log) == 10 * len(pd.read_parquet(tmp_path / "100/preferences.parquet")) == 20_000
+    assert log.time.is_monotonic_increasing
+    # The profile names the field of one of the two clusters that have four fifths of the events.
+    fields = students.field[log.student_id].to_numpy(), colleges.field[log.college_id].to_numpy()
+    assert (fields[0] == fields[1]).mean() == pytest.approx(0.41, abs=0.03)
