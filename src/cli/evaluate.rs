@@ -19,7 +19,9 @@ pub fn scores(pipeline: &Pipeline, scores: &Path, output: &Path, threads: usize)
     replace(output, metric_columns(&scores_name(scores), &metrics))?;
     let is_headline = |row: &MetricRow| row.is_headline(setup.config.evaluate.headline());
     let tables = [by_model(&metrics, |_| true), differences(&metrics, is_headline)];
-    Ok(tables.map(|lines| lines.join("\n") + "\n").join("\n"))
+    let note = "The scores are measured on the log's last horizon, so they must be made from the events before it, as a run's `backtest/` is.\n\n";
+    Ok(String::from(if setup.config.is_log() { note } else { "" })
+        + &tables.map(|lines| lines.join("\n") + "\n").join("\n"))
 }
 
 pub fn runs(runs: [&Path; 2], output: Option<&Path>) -> Result<String> {

@@ -131,7 +131,10 @@ impl Tables {
         let students = self.shard_overlaps(self.shards.len())?;
         let sides = roles.overlap.iter().zip(students.iter().zip(&self.college_overlaps));
         let rules = sides.map(|(columns, (ours, theirs))| {
-            let (ours, theirs) = (cells_of(ours, sample), cells_of(theirs, &self.colleges.rows));
+            let (ours, theirs) = (
+                cells_of(ours, sample),
+                cells_of(theirs, &self.opened(self.colleges.rows.clone())),
+            );
             let kind = roles.overlap_kind(columns);
             let (rule, shares) = OverlapRule::fit(columns.clone(), kind, [&ours, &theirs]);
             let [a, b] = columns;
@@ -212,7 +215,12 @@ impl Tables {
         if let Some(log) = &encoders.pairs.log {
             let time = |(at, side): (usize, usize)| self.windows[side][rows[at] as usize];
             encoded.times = Array2::from_shape_fn((rows.len(), 2), time);
-            encoded.content = encode_content(&log.columns, &self.college_columns, rows);
+            encoded.content = encode_content(
+                &log.columns,
+                &self.college_columns,
+                rows,
+                &self.distinct_colleges(),
+            );
         }
         let set = CollegeSet::new(encoded, encoders.pairs.clone());
         Colleges { ids: IdIndex::new(ids.column(rows)), set }

@@ -10,7 +10,7 @@ use super::layout::{
     SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, list_columns, lists_table,
     part_of, score_columns, snapshot_names, students_table,
 };
-use super::log::{Backtest, Everyone, Examples, Horizon, Log, snapshot_columns};
+use super::log::{Everyone, Examples, Horizon, Horizons, Log, snapshot_columns};
 use super::raw_columns::{RawArray, raw_rows};
 use super::scoring_rules::{ScoringRules, profile_spellings};
 use super::split::{ShardRows, Split};
@@ -96,7 +96,7 @@ pub fn ingest(
         let lists = tables.open_lists(rows, &students, set);
         store.write(&name, encoded_columns(&ids, &students))?;
         store.write(&part_of(lists_table(split), shard), tables.list_columns(rows, &lists))?;
-        if period == PeriodIndex::LATEST {
+        if period == PeriodIndex::LATEST && tables.log.is_none() {
             tables.write_latest(shard, &ids, store)?;
         }
         if split == Split::Validation {
@@ -132,7 +132,7 @@ pub fn ingest(
     let stats = tables.stats();
     if let Some(Log { horizons, .. }) = tables.log.take() {
         let everyone = &Everyone::new(of_log.into_iter().flatten().collect())?;
-        let backtest = Backtest { everyone, colleges: &colleges[PeriodIndex::LATEST].set };
+        let backtest = Horizons { everyone, colleges: &colleges[PeriodIndex::LATEST].set };
         tables.write_backtest(&backtest, &horizons, &mut shards, store, monitor)?;
     }
     let rules = ScoringRules {
@@ -209,7 +209,7 @@ impl Tables {
     /// Writes the snapshots of a log, and the shards of its horizons after the latest `shards`.
     fn write_backtest(
         &self,
-        backtest: &Backtest,
+        backtest: &Horizons,
         horizons: &[Horizon],
         shards: &mut Vec<ShardCounts>,
         store: &Store,
@@ -240,8 +240,8 @@ impl Tables {
                 store.write(&part_of(lists_table(split), shard), list_columns(lists))?;
                 if let Some(popularity) = popularity.as_ref().filter(|_| !is_within) {
                     let rows = Vec::from_iter(positions.iter().map(|&at| rows[at]));
-                    let slices =
-                        Slices::new(&self.groupings, &rows).with(examples.slices(popularity));
+                    let slices = Slices::new(&self.groupings, &rows)
+                        .with(examples.slices(split, popularity));
                     store.write(&part_of(SLICES, shard), slices.to_columns(ids))?;
                 }
                 shards.push(ShardCounts {

@@ -13,7 +13,7 @@ use crate::features::{CollegeSet, Encoded, Encoder, Encoders, Rows};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::store::columns::{list_column, packed, texts, vectors};
 use crate::store::{Artifacts, Columns, TableBatch, part_name};
-use crate::{error::AtPath, error::Result, history::Event, input::IdIndex};
+use crate::{error::AtPath, error::Result, history::LogEvent, input::IdIndex};
 
 pub const LAYOUT: &str = "layout.parquet";
 /// The latest period's students.
@@ -69,13 +69,14 @@ pub fn part_of(table: &str, shard: usize) -> String {
     format!("{table}{}", part_name(shard))
 }
 
-/// The files of a cohort that become part of a run. They are those of the shards that have slices:
-/// the latest period's, and the held-out ones of a log.
+/// The files of a cohort that become part of a run: the latest period's students, and the tables
+/// of the shards that have slices, which in a log are the held-out ones.
 pub fn published_tables(files: &Artifacts) -> Artifacts {
     let has_slices = |name: &str| {
         name.rsplit_once('/').is_some_and(|x| files.files.contains_key(&format!("{SLICES}{}", x.1)))
     };
-    files.select(&[&[FEATURES, EARLIER, SLICES][..], &HELD_OUT_LISTS].concat()).filter(has_slices)
+    let tables = files.select(&[&[FEATURES, EARLIER, SLICES][..], &HELD_OUT_LISTS].concat());
+    tables.filter(|name| name.starts_with(FEATURES) || has_slices(name))
 }
 
 /// The names of the two tables of a period's snapshot.
@@ -191,7 +192,7 @@ pub fn read_encoded(table: &TableBatch, encoder: &Encoder) -> Result<(ArrayRef, 
         let levels = table.by_college::<Float32Type, _>("events", "event_levels", |x, y| (x, y))?;
         let times = table.ragged::<Float64Type>("event_times")?;
         let events = levels.items().iter().zip(times.items());
-        encoded.events = times.with_items(events.map(|(&(college, level), &time)| Event {
+        encoded.events = times.with_items(events.map(|(&(college, level), &time)| LogEvent {
             time,
             college,
             level,

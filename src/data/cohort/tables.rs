@@ -21,7 +21,7 @@ use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Column, Diagnostics, Source, Table, text::ColumnSpellings};
 use crate::store::{Spill, Spilled, columns::take};
 use crate::{
-    error::Result, features::PairColumns, history::Event, monitor::Monitor, ragged::Ragged,
+    error::Result, features::PairColumns, history::LogEvent, monitor::Monitor, ragged::Ragged,
 };
 
 /// Encoders are fitted on at most this many students, which settles any quantile or common
@@ -183,7 +183,7 @@ impl Tables {
         let scores = sources.scores.as_deref().and_then(|x| diagnostics.keep(read_scores(x)));
         let pair_columns = pair_features.and_then(|x| diagnostics.keep(joiner.pair_columns(&x)));
         if let Some(table) = preferences.filter(|_| eligibility.is_none()) {
-            let chosen = |x: &Event| Choice { college: x.college, place: 0 };
+            let chosen = |x: &LogEvent| Choice { college: x.college, place: 0 };
             let of_log =
                 log.as_ref().map(|x| x.events.with_items(x.events.items().iter().map(chosen)));
             eligibility::check_rules(
@@ -284,11 +284,20 @@ impl Tables {
         self.student_overlaps.iter().map(|x| Ok(x[shard].read()?.as_string().clone())).collect()
     }
 
-    /// The latest row of every college of any period, in order of id.
+    /// The latest row of every college of any period, in order of id, on which encoders are fitted.
     pub fn distinct_colleges(&self) -> Vec<u32> {
         let mut rows: Vec<_> = self.periods.iter().flat_map(|x| x.colleges.clone()).collect();
         self.colleges.ids.sort(&mut rows);
         rows.dedup_by_key(|row| self.colleges.ids.key(*row));
+        self.opened(rows)
+    }
+
+    /// Leaves out of the colleges' `rows` those that open after the time of a log's run, so that
+    /// `preferences.as_of` fits what that night did.
+    pub(super) fn opened(&self, mut rows: Vec<u32>) -> Vec<u32> {
+        if let Some(log) = &self.log {
+            rows.retain(|&row| self.windows[0][row as usize] <= log.rules.cuts[0]);
+        }
         rows
     }
 

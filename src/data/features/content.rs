@@ -1,13 +1,11 @@
 //! The colleges' columns as weighted terms, by which a college is compared with those of a history.
 
-use std::collections::BTreeMap;
-
 use rayon::prelude::*;
 
 use super::vocabulary::{Vocabulary, length};
 use super::{encoder::Encoder, rule::Rule};
 use crate::input::text::TermKind;
-use crate::input::{Column, TermCounts, Values, category_key, cells_of, coded};
+use crate::input::{Column, TermCounts, Values, category_key, cells_of};
 use crate::ragged::Ragged;
 use crate::random::{derived, uniform};
 
@@ -29,11 +27,19 @@ pub fn content_columns(colleges: &Encoder) -> Vec<String> {
 }
 
 /// The terms of some `rows` in the columns `names`, as TF-IDF vectors of length 1 in each column. A
-/// term's number is its code × the number of columns + the position of its column.
-pub fn encode_content(names: &[String], table: &[Column], rows: &[u32]) -> Ragged<(u32, f32)> {
+/// term's number is its code × the number of columns + the position of its column. Only the `known`
+/// rows decide what the terms are and how rare.
+pub fn encode_content(
+    names: &[String],
+    table: &[Column],
+    rows: &[u32],
+    known: &[u32],
+) -> Ragged<(u32, f32)> {
+    let counted = foldhash::HashSet::from_iter(known);
+    let is_known = Vec::from_iter(rows.iter().map(|row| counted.contains(row)));
     let columns = names.par_iter().map(|name| {
         let column = table.iter().find(|column| column.name == *name).expect("it was fitted");
-        weighted(terms(&column.values, rows))
+        weighted(terms(&column.values, rows, known), &is_known)
     });
     let (columns, count): (Vec<_>, _) = (columns.collect(), names.len() as u32);
     let of_row = |row: usize| {
@@ -44,7 +50,7 @@ pub fn encode_content(names: &[String], table: &[Column], rows: &[u32]) -> Ragge
 }
 
 /// Each row's terms in order, with how much each stands in the cell.
-fn terms(values: &Values, rows: &[u32]) -> Vec<Vec<(u32, f32)>> {
+fn terms(values: &Values, rows: &[u32], known: &[u32]) -> Vec<Vec<(u32, f32)>> {
     let each = |of_row: &(dyn Fn(usize) -> Vec<usize> + Sync)| {
         let present = |row| if values.is_missing(row) { Vec::new() } else { of_row(row) };
         let once =
@@ -52,33 +58,30 @@ fn terms(values: &Values, rows: &[u32]) -> Vec<Vec<(u32, f32)>> {
         rows.par_iter().map(once).collect()
     };
     match values {
-        Values::Terms { kind, cells } => of_text(*kind, &cells_of(cells, rows)),
+        Values::Terms { kind, cells } => {
+            of_text(*kind, &cells_of(cells, rows), &cells_of(cells, known))
+        }
         Values::Categories { codes, names } => {
             // The keys are numbered in their own order, so the order of the rows changes nothing.
             let keys = Vec::from_iter(names.iter().map(|name| category_key(name)));
-            let mut sorted = Vec::from_iter(keys.iter().map(String::as_str));
+            let mut sorted = keys.clone();
             sorted.sort_unstable();
-            let (numbers, _) = coded(sorted.iter().copied().map(Some));
-            let numbers = BTreeMap::from_iter(
-                sorted.into_iter().zip(numbers).filter(|x| !x.0.trim().is_empty()),
-            );
-            each(&|row| {
-                Vec::from_iter(numbers.get(&*keys[codes[row] as usize]).map(|&x| x as usize))
-            })
+            each(&|row| vec![sorted.partition_point(|key| *key < keys[codes[row] as usize])])
         }
         Values::Numbers(all) | Values::Dates(all) => {
             let mut sorted =
-                Vec::from_iter(rows.iter().map(|&x| all[x as usize]).filter(|x| x.is_finite()));
+                Vec::from_iter(known.iter().map(|&x| all[x as usize]).filter(|x| x.is_finite()));
             sorted.sort_unstable_by(f64::total_cmp);
             each(&|row| {
                 let below = sorted.partition_point(|&other| other < all[row]);
-                QUANTILES.map(|parts| parts + below * parts / sorted.len()).to_vec()
+                QUANTILES.map(|parts| parts + below * parts / (sorted.len() + 1)).to_vec()
             })
         }
         Values::Vectors { width, values: all } => {
             let vector = |row: usize| &all[row * width..][..*width];
-            let present =
-                Vec::from_iter(rows.iter().map(|&x| x as usize).filter(|&x| !values.is_missing(x)));
+            let present = Vec::from_iter(
+                known.iter().map(|&x| x as usize).filter(|&x| !values.is_missing(x)),
+            );
             let mean =
                 |at| present.iter().map(|&x| vector(x)[at] / present.len() as f32).sum::<f32>();
             let mean = Vec::from_iter((0..*width).map(mean));
@@ -97,20 +100,21 @@ fn terms(values: &Values, rows: &[u32]) -> Vec<Vec<(u32, f32)>> {
     }
 }
 
-fn of_text(kind: TermKind, cells: &[&str]) -> Vec<Vec<(u32, f32)>> {
-    let counts = TermCounts::of(kind, cells);
+fn of_text(kind: TermKind, cells: &[&str], known: &[&str]) -> Vec<Vec<(u32, f32)>> {
+    let counts = TermCounts::of(kind, known);
     let terms = counts.common(2).into_iter().map(|term| (term.0.to_owned(), 1.0));
     let vocabulary = Vocabulary::new(kind, terms.collect());
     cells.par_iter().map(|cell| vocabulary.read(cell).unwrap_or_default()).collect()
 }
 
 /// Weighs each term by its rarity. A term of one college alone can match nothing, and is dropped.
-fn weighted(mut rows: Vec<Vec<(u32, f32)>>) -> Vec<Vec<(u32, f32)>> {
+fn weighted(mut rows: Vec<Vec<(u32, f32)>>, is_known: &[bool]) -> Vec<Vec<(u32, f32)>> {
     let mut holders = foldhash::HashMap::<u32, f32>::default();
-    rows.iter().flatten().for_each(|term| *holders.entry(term.0).or_default() += 1.0);
-    let count = rows.len() as f32;
+    let known = || rows.iter().zip(is_known).filter(|row| *row.1).map(|row| row.0);
+    known().flatten().for_each(|term| *holders.entry(term.0).or_default() += 1.0);
+    let count = known().count() as f32;
     for terms in &mut rows {
-        terms.retain(|term| holders[&term.0] > 1.0);
+        terms.retain(|term| holders.get(&term.0).is_some_and(|&count| count > 1.0));
         terms.iter_mut().for_each(|term| term.1 *= 1.0 + (count / holders[&term.0]).ln());
         terms.sort_by(|a, b| b.1.total_cmp(&a.1));
         terms.truncate(MAX_TERMS);

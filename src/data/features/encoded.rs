@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::distance::{Site, site};
 use super::overlap::SharedTerm;
 use super::rows::{Rows, select_rows};
-use crate::history::{Asker, Event};
+use crate::history::{Asker, LogEvent};
 use crate::{index::CollegeIndex, ragged::Ragged};
 
 /// Each member's feature vector, and what is needed to pair it with the other side.
@@ -29,7 +29,7 @@ pub struct Encoded {
     /// and closes. No columns without a log.
     pub times: Array2<f64>,
     /// Each student's events up to their time. No lists without a log.
-    pub events: Ragged<Event>,
+    pub events: Ragged<LogEvent>,
     /// The terms by which each college is compared with a history. No lists without a log.
     pub content: Ragged<(u32, f32)>,
 }
@@ -111,7 +111,7 @@ impl Encoded {
 
     /// Gives these students their `events`. Each is asked at `time`, or at their last event if
     /// that is later.
-    pub fn set_events(&mut self, events: Ragged<Event>, time: f64) {
+    pub fn set_events(&mut self, events: Ragged<LogEvent>, time: f64) {
         let now =
             |(student, _): (usize, _)| events[student].last().map_or(time, |x| x.time.max(time));
         self.times = Array2::from_shape_fn((events.len(), 1), now);

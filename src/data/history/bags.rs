@@ -2,7 +2,7 @@
 
 use ndarray::{ArrayViewMut1, aview_mut1};
 
-use super::event::{Event, outcomes};
+use super::event::{LogEvent, outcomes};
 use super::layout::{BAGS, CONTEXT, EMBEDDED_BAGS};
 use super::snapshot::{Snapshot, age};
 use super::trend;
@@ -18,7 +18,7 @@ const STRONG: f32 = 3.0;
 /// A student for whom the colleges are ranked.
 #[derive(Clone)]
 pub struct Asker<'a> {
-    pub events: &'a [Event],
+    pub events: &'a [LogEvent],
     /// The time for which they are ranked, which is not before their last event.
     pub now: f64,
     /// Their profile's features that are not numbers.
@@ -26,12 +26,12 @@ pub struct Asker<'a> {
 }
 
 /// The outcome of one college, with its weight in each of the [`BAGS`].
-pub(super) type Weighted = (Event, [f32; BAGS.len()]);
+pub(super) type Weighted = (LogEvent, [f32; BAGS.len()]);
 
 impl Snapshot {
     /// The latest colleges of a history. A choice fades with each later choice, and with the time
     /// from it to the last one. Each bag is divided by the root of its total weight.
-    pub(super) fn bags(&self, events: &[Event]) -> Vec<Weighted> {
+    pub(super) fn bags(&self, events: &[LogEvent]) -> Vec<Weighted> {
         let all = outcomes(events);
         let latest = |is_choice| all.iter().rev().filter(move |x| x.is_choice() == is_choice);
         let last = latest(true).next().map_or(0.0, |event| event.time);
@@ -70,7 +70,7 @@ impl Snapshot {
     }
 
     /// The student's [`CONTEXT`] features.
-    pub fn context(&self, events: &[Event], now: f64) -> [f32; CONTEXT.len()] {
+    pub fn context(&self, events: &[LogEvent], now: f64) -> [f32; CONTEXT.len()] {
         let (bags, typical) = (self.bags(events), self.tables.typical);
         let is_live = f32::from(events.last().is_some_and(|last| last.time > self.tables.time));
         let Some((last, _)) = bags.first().filter(|x| x.0.is_choice()) else {

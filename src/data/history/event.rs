@@ -6,7 +6,7 @@ use crate::index::CollegeIndex;
 pub const DECLINED: f32 = f32::NEG_INFINITY;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Event {
+pub struct LogEvent {
     /// Microseconds since 1970, or the log's own number.
     pub time: f64,
     pub college: CollegeIndex,
@@ -14,26 +14,26 @@ pub struct Event {
     pub level: f32,
 }
 
-impl Event {
+impl LogEvent {
     pub fn is_choice(&self) -> bool {
         self.level != DECLINED
     }
 }
 
 /// The events up to and at `time`. A student's events are always in order of time.
-pub fn until(events: &[Event], time: f64) -> &[Event] {
+pub fn until(events: &[LogEvent], time: f64) -> &[LogEvent] {
     &events[..events.partition_point(|event| event.time <= time)]
 }
 
 /// One event for each college, in the order of the colleges' last events. It has the time of the
 /// last event. It is declined if the last event is, and otherwise has the highest level.
-pub fn outcomes(events: &[Event]) -> Vec<Event> {
+pub fn outcomes(events: &[LogEvent]) -> Vec<LogEvent> {
     let mut numbered = Vec::from_iter(events.iter().copied().enumerate());
     numbered.sort_unstable_by_key(|(at, event)| (event.college, *at));
     let merged = numbered.chunk_by(|a, b| a.1.college == b.1.college).map(|same| {
         let (at, last) = same[same.len() - 1];
         let highest = same.iter().map(|x| x.1.level).fold(DECLINED, f32::max);
-        (at, Event { level: if last.is_choice() { highest } else { DECLINED }, ..last })
+        (at, LogEvent { level: if last.is_choice() { highest } else { DECLINED }, ..last })
     });
     let mut merged = Vec::from_iter(merged);
     merged.sort_unstable_by_key(|event| event.0);

@@ -11,7 +11,7 @@ use crate::index::CollegeIndex;
 use crate::kernels::{Buffer, NO_FEATURE, vectorized};
 
 /// How many students' cosines are held at once.
-const STUDENTS_AT_ONCE: usize = 32;
+const STUDENTS_AT_ONCE: usize = 12;
 /// A sum of counts is multiplied by this before its logarithm is taken.
 pub(super) const COUNT_SCALE: f32 = 100.0;
 
@@ -201,14 +201,21 @@ fn sum_cosines(
     let scales: ByBag = std::array::from_fn(|bag| inverse_root(square(bag)));
     cosines.clear();
     cosines.resize(column.cells.len(), ByBag::default());
-    for term in terms {
-        let sum = std::mem::take(&mut by_term[term]);
-        let unit: ByBag = std::array::from_fn(|bag| sum[bag] * scales[bag]);
-        for &(cell, weight) in &column.holders[term] {
-            let cosine = &mut cosines[cell as usize];
-            *cosine = std::array::from_fn(|bag| cosine[bag] + weight * unit[bag]);
-        }
-    }
+    let (terms, cosines) = (terms.iter(), &mut cosines[..]);
+    vectorized(
+        #[inline(always)]
+        || {
+            for &term in terms {
+                let sum = std::mem::take(&mut by_term[term]);
+                let unit: ByBag = std::array::from_fn(|bag| sum[bag] * scales[bag]);
+                for &(cell, weight) in &column.holders[term] {
+                    let cosine = &mut cosines[cell as usize];
+                    let before = *cosine;
+                    *cosine = std::array::from_fn(|bag| before[bag] + weight * unit[bag]);
+                }
+            }
+        },
+    );
 }
 
 fn add_content(
@@ -230,5 +237,17 @@ fn add_content(
             }
         },
     );
-    row.iter_mut().zip(&column.cell_of).for_each(|(score, &cell)| *score += by_cell[cell as usize]);
+    add_by_cell(row, &column.cell_of, by_cell);
+}
+
+/// Four scores are read and written at once, which halves the time.
+fn add_by_cell(row: &mut [f32], cell_of: &[u32], by_cell: &[f32]) {
+    let (scores, rest) = row.as_chunks_mut::<4>();
+    for (scores, cells) in scores.iter_mut().zip(cell_of.as_chunks::<4>().0) {
+        let terms = cells.map(|cell| by_cell[cell as usize]);
+        *scores = std::array::from_fn(|at| scores[at] + terms[at]);
+    }
+    rest.iter_mut()
+        .zip(cell_of.as_chunks::<4>().1)
+        .for_each(|(x, &cell)| *x += by_cell[cell as usize]);
 }

@@ -51,7 +51,7 @@ pub fn names(columns: &[String]) -> Vec<String> {
 /// Weights that rank tolerably on any log. They pick the colleges that a first fit learns from.
 pub fn rough_weights(columns: usize) -> Vec<f32> {
     let mut weights = vec![0.0; width(columns)];
-    weights[1..4].fill(0.6);
+    weights[1..4].fill(0.5);
     weights[FOLLOWS + COUNTS.len()..][..COUNTS.len()].fill(0.5);
     (weights[EMBEDDED], weights[PEERS], weights[SEEN]) = (2.0, 1.0, 3.0);
     for column in weights[CONTENT..].chunks_mut(COLUMN_WIDTH) {

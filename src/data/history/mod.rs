@@ -16,11 +16,11 @@ mod time;
 mod trend;
 
 pub use bags::Asker;
-pub use event::{DECLINED, Event, outcomes, until};
+pub use event::{DECLINED, LogEvent, outcomes, until};
 pub use evidence::Evidence;
 pub use layout::{CONTEXT, rough_weights};
-pub use plain::Cause;
+pub use plain::Reason;
 pub use rules::LogRules;
 pub use snapshot::{Catalogue, Snapshot, SnapshotTables, Typical};
 pub use time::{DAY, TimeScale, date_unit};
-pub use trend::HALF_LIVES;
+pub use trend::{HALF_LIVES, WIDTH as TREND_WIDTH};

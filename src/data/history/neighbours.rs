@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{event::Event, layout::COUNTS};
+use super::{event::LogEvent, layout::COUNTS};
 use crate::{index::CollegeIndex, ragged::Ragged};
 
 /// Two choices are close if they are at most this many choices apart, and near within `NEAR`.
@@ -46,7 +46,7 @@ fn each_near(places: &[Place], at: usize, mut visit: impl FnMut(CollegeIndex, [f
 /// Each college's strongest neighbours, in order of college. A count is divided by the roots of both
 /// colleges' totals. Colleges that are still `is_open` are kept before any that have closed.
 pub fn neighbours(
-    choices: &Ragged<Event>,
+    choices: &Ragged<LogEvent>,
     is_open: &[bool],
     age_of: impl Fn(f64) -> f32,
 ) -> Ragged<Neighbour> {

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::event::Event;
+use super::event::LogEvent;
 use crate::{index::CollegeIndex, ragged::Ragged};
 
 /// How many colleges a feature keeps.
@@ -15,7 +15,7 @@ const LEAST_LIFT: f32 = 0.02;
 /// For each feature, colleges in order with ln((n + κ) / (e + κ)). Students with the feature chose
 /// the college n times, and as many students of any profile would have chosen it e times.
 pub fn lifts(
-    choices: &Ragged<Event>,
+    choices: &Ragged<LogEvent>,
     profiles: &Ragged<(u32, f32)>,
     [features, colleges]: [usize; 2],
     weight_of: impl Fn(f64) -> f32 + Sync,

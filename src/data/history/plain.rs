@@ -7,11 +7,11 @@ use ndarray::Array1;
 
 use super::bags::{Asker, Weighted, inverse_root};
 use super::layout::*;
-use super::{event::Event, evidence::COUNT_SCALE, snapshot::Snapshot};
+use super::{event::LogEvent, evidence::COUNT_SCALE, snapshot::Snapshot};
 use crate::index::CollegeIndex;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Cause {
+pub enum Reason {
     /// How the college has been chosen by everyone.
     Trend,
     /// How it has been chosen by students of a like profile.
@@ -19,13 +19,13 @@ pub enum Cause {
     /// The student's own events at this very college.
     Seen,
     /// The outcome of another college of the student's history.
-    Event(Event),
+    Event(LogEvent),
 }
 
 impl Snapshot {
     /// Vectors that add up to the features of the student and the college. A feature that is a
     /// function of a sum over a bag is shared out in proportion to the terms of that sum.
-    pub fn causes(&self, asker: &Asker, college: CollegeIndex) -> Vec<(Cause, Vec<f32>)> {
+    pub fn causes(&self, asker: &Asker, college: CollegeIndex) -> Vec<(Reason, Vec<f32>)> {
         let bags = self.bags(asker.events);
         let part = |start: usize, values: &[f32]| {
             let mut all = vec![0.0; width(self.columns.len())];
@@ -79,10 +79,10 @@ impl Snapshot {
         let peers = self.peer_lifts(asker).filter(|x| x.0 == college).map(|x| x.1).sum();
         let seen = self.seen(asker).into_iter().find(|x| x.0 == college).map(|x| x.1);
         let others = [
-            (Cause::Trend, part(0, &self.trend.row(college.into()).to_vec())),
-            (Cause::Peers, part(PEERS, &[peers])),
-            (Cause::Seen, part(SEEN, &seen.unwrap_or_default())),
+            (Reason::Trend, part(0, &self.trend.row(college.into()).to_vec())),
+            (Reason::Peers, part(PEERS, &[peers])),
+            (Reason::Seen, part(SEEN, &seen.unwrap_or_default())),
         ];
-        others.into_iter().chain(bags.iter().map(|x| Cause::Event(x.0)).zip(by_event)).collect()
+        others.into_iter().chain(bags.iter().map(|x| Reason::Event(x.0)).zip(by_event)).collect()
     }
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::content::ContentColumn;
-use super::event::{Event, outcomes, until};
+use super::event::{LogEvent, outcomes, until};
 use super::neighbours::{Neighbour, neighbours};
 use super::{embedding::embeddings, peers::lifts, rules::LogRules, trend};
 use crate::{index::CollegeIndex, kernels::Panels, ragged::Ragged};
@@ -74,7 +74,7 @@ impl SnapshotTables {
     /// numbers, of which there are `features`.
     pub fn count(
         catalogue: Catalogue,
-        events: &Ragged<Event>,
+        events: &Ragged<LogEvent>,
         (profiles, features): (&Ragged<(u32, f32)>, usize),
         time: f64,
     ) -> Self {
@@ -82,7 +82,7 @@ impl SnapshotTables {
         let age_of = |earlier| age(earlier, time, horizon);
         let chosen = (0..events.len()).into_par_iter().map(|student| {
             let mut all = outcomes(until(&events[student], time));
-            all.retain(Event::is_choice);
+            all.retain(LogEvent::is_choice);
             all
         });
         let choices = Ragged::from_iter(chosen.collect::<Vec<_>>());
@@ -96,13 +96,18 @@ impl SnapshotTables {
             },
         );
         let typical = Typical::of(&choices, &trend::features(counts.view(), |_| 0.0));
-        let embeddings = embeddings(&neighbours, catalogue.content);
+        let has_opened = |(college, &opens): (usize, &f64)| {
+            opens <= time || counts[[college, trend::TOTAL]] > 0.0
+        };
+        let has_opened =
+            Vec::from_iter(catalogue.times.column(0).iter().enumerate().map(has_opened));
+        let embeddings = embeddings(&neighbours, catalogue.content, &has_opened);
         Self { time, typical, counts, embeddings, neighbours, peers }
     }
 }
 
 impl Typical {
-    fn of(choices: &Ragged<Event>, trend: &Array2<f32>) -> Self {
+    fn of(choices: &Ragged<LogEvent>, trend: &Array2<f32>) -> Self {
         let mut levels = Vec::from_iter(choices.items().iter().map(|event| event.level));
         if levels.is_empty() {
             return Self::default();
@@ -126,7 +131,8 @@ impl Typical {
 impl Snapshot {
     pub fn new(tables: SnapshotTables, Catalogue { rules, times, content }: Catalogue) -> Self {
         let open_for = |college: usize| age(times[[college, 0]], tables.time, rules.horizon);
-        let is_known = times.column(0).iter().any(|opens| opens.is_finite());
+        let is_known =
+            times.column(0).iter().any(|&opens| opens.is_finite() && opens <= tables.time);
         let trend =
             trend::features(tables.counts.view(), |x| if is_known { open_for(x) } else { 0.0 });
         let count = rules.columns.len() as u32;

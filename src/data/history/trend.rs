@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, ArrayView2};
 
-use super::event::Event;
+use super::event::LogEvent;
 use crate::ragged::Ragged;
 
 /// The half-lives by which a college's choices fade, in horizons.
@@ -10,23 +10,24 @@ pub const HALF_LIVES: [f32; 6] = [0.03, 0.1, 0.4, 2.0, 10.0, f32::INFINITY];
 /// The positions of the count that does not fade, and of the time since the first choice.
 pub const TOTAL: usize = HALF_LIVES.len() - 1;
 const AGE: usize = HALF_LIVES.len();
+/// Among the features, the age of the first choice becomes a youth from 0 to 1.
+const YOUTH: usize = AGE;
 const UNCHOSEN: usize = AGE + 1;
 const OPEN_FOR: usize = AGE + 2;
 const LINEAR: usize = OPEN_FOR + 1;
-pub const WIDTH: usize = LINEAR + (AGE * (AGE + 1)) / 2 + 2;
-/// A count is lent this share of the mean count, so that its logarithm is finite.
-const PRIOR_SHARE: f32 = 0.1;
+pub const WIDTH: usize = LINEAR + TOTAL + 2;
+/// The choices that every college is lent, so that one with none has a share above 0.
+const PRIOR_CHOICES: f32 = 0.3;
 
-/// The features that are multiplied together. Products tell a college that is rising from one that
-/// is past its peak, and a busy week of a new college from a lucky week of an old one.
+/// The features that are multiplied together. A busy week says more of a young college than of an
+/// old one, and never having been chosen says less.
 fn products() -> impl Iterator<Item = (usize, usize)> {
-    let of_counts = (1..=AGE).flat_map(|a| (a..=AGE).map(move |b| (a, b)));
-    of_counts.chain([(UNCHOSEN, OPEN_FOR), (OPEN_FOR, OPEN_FOR)])
+    (1..=TOTAL).map(|share| (share, YOUTH)).chain([(UNCHOSEN, OPEN_FOR), (OPEN_FOR, OPEN_FOR)])
 }
 
 pub fn names() -> Vec<String> {
     let mut names = Vec::from_iter(HALF_LIVES[..TOTAL].iter().map(|x| format!("trend ({x})")));
-    let others = ["trend (all)", "time since first chosen", "never chosen", "time since opening"];
+    let others = ["trend (all)", "first chosen lately", "never chosen", "time since opening"];
     names.extend(others.map(str::to_owned));
     let both = Vec::from_iter(products().map(|(a, b)| format!("{} × {}", names[a], names[b])));
     [names, both].concat()
@@ -34,7 +35,7 @@ pub fn names() -> Vec<String> {
 
 /// Each college's choices, faded by each half-life, and then the age of its first choice.
 pub fn counts(
-    choices: &Ragged<Event>,
+    choices: &Ragged<LogEvent>,
     colleges: usize,
     age_of: impl Fn(f64) -> f32,
 ) -> Array2<f32> {
@@ -52,21 +53,27 @@ pub fn counts(
 }
 
 /// The features of each college, from its [`counts`] and the horizons for which it has been open.
-/// Each is relative to the colleges that have been chosen, so it means the same as the log grows.
+/// The first are the logs of its shares of all choices, over the mean college's share. Each share is
+/// drawn towards the one of the next longer half-life, so that one stray choice moves it little.
 pub fn features(counts: ArrayView2<f32>, open_for: impl Fn(usize) -> f32) -> Array2<f32> {
-    let chosen = || counts.outer_iter().filter(|row| row[TOTAL] > 0.0);
-    let mut ages = Vec::from_iter(chosen().map(|row| row[AGE]));
-    let mean = |at: usize| chosen().map(|row| f64::from(row[at])).sum::<f64>() / ages.len() as f64;
-    let means: [f32; AGE] = std::array::from_fn(|at| (mean(at) as f32).max(1e-20));
+    let chosen = counts.outer_iter().filter(|row| row[TOTAL] > 0.0);
+    let mut ages = Vec::from_iter(chosen.map(|row| row[AGE]));
+    let total = |at: usize| counts.column(at).iter().map(|&x| f64::from(x)).sum::<f64>() as f32;
+    let (totals, colleges): ([f32; AGE], _) =
+        (std::array::from_fn(total), ages.len().max(1) as f32);
     ages.sort_unstable_by(f32::total_cmp);
     // A quantile stands for the age of the log, which a stray early event then cannot stretch.
     let oldest = ages.get(ages.len() * 9 / 10).map_or(1.0, |age| age.max(0.01).ln_1p());
     let mut features = Array2::zeros((counts.nrows(), WIDTH));
     for (college, mut row) in features.outer_iter_mut().enumerate() {
-        for (at, mean) in means.iter().enumerate() {
-            row[at] = (counts[[college, at]] / mean + PRIOR_SHARE).ln() / 2.0;
+        let mut share = (counts[[college, TOTAL]] + PRIOR_CHOICES) / totals[TOTAL].max(1.0);
+        for at in (0..=TOTAL).rev() {
+            if at < TOTAL {
+                share = (counts[[college, at]] + 1.0) / (totals[at] + share.recip());
+            }
+            row[at] = (share * colleges).ln() / 2.0;
         }
-        row[AGE] = (counts[[college, AGE]].ln_1p() / oldest).min(1.0);
+        row[YOUTH] = 1.0 - (counts[[college, AGE]].ln_1p() / oldest).min(1.0);
         row[UNCHOSEN] = f32::from(counts[[college, TOTAL]] == 0.0);
         row[OPEN_FOR] = (4.0 * open_for(college).min(100.0)).ln_1p() / 3.0;
         for (at, (a, b)) in (LINEAR..).zip(products()) {

@@ -82,7 +82,7 @@ impl<'a> Students<'a> {
         let ids = ids.as_ref().filter(|ids| !ids.is_empty()).map(id_texts);
         let known = match (&ids, self.model.known_students()) {
             (Some(_), Err(_)) if !has_events => bail!(
-                "the model does not keep its log; give these students' events as `preferences`, which may be empty"
+                "the model does not keep its log; give these students' events as `choices` in Python, or as the table `preferences` in Rust; it may be empty"
             ),
             (_, known) => known.ok(),
         };

@@ -8,9 +8,12 @@ use crate::error::{Error, Result, bail};
 use crate::features::{
     Encoded, EventDetails, KnownKeys, PairColumns, PairRows, Profile, lone_number,
 };
-use crate::{
-    history::Event, index::CollegeIndex, input::text::Spelling, kernels::ABSENT, ragged::Ragged,
-};
+use crate::history::{DAY, LogEvent, TimeScale};
+use crate::{index::CollegeIndex, input::text::Spelling, kernels::ABSENT, ragged::Ragged};
+
+/// A request's event that is later than this after the run is taken for a slip, at which every
+/// college might have closed.
+const LATEST_EVENT: f64 = 730.0 * DAY;
 
 impl RankingModel {
     /// The colleges' keys in each compared column.
@@ -55,6 +58,15 @@ impl RankingModel {
             let time = time.map(|text| log.scale.read(&text, Spelling::default())).transpose();
             let time =
                 time.map_err(|problem| Error::input(format!("the time of a choice {problem}")))?;
+            if let Some(time) = time.filter(|&x| {
+                log.scale == TimeScale::Dates
+                    && x > snapshot.tables.time + LATEST_EVENT.max(log.horizon)
+            }) {
+                let [time, run] = [time, snapshot.tables.time].map(|x| log.scale.spell(x));
+                bail!(
+                    "the time of a choice, {time}, is years after that of the run, {run}; check it"
+                );
+            }
             let level = match kind.map(|kind| (log.level_of(&kind), kind)) {
                 None => snapshot.tables.typical.level,
                 Some((Some(level), _)) => level,
@@ -69,7 +81,7 @@ impl RankingModel {
             // An event with no time follows the run, and every event before it in the request.
             let time = time.unwrap_or(last.next_up());
             last = last.max(time);
-            events.push(Event { time, college: self.find_college(id)?, level });
+            events.push(LogEvent { time, college: self.find_college(id)?, level });
         }
         self.add_events(student, &[events].into_iter().collect());
         Ok(())
@@ -77,8 +89,8 @@ impl RankingModel {
 
     /// Adds `events` to the histories of a log's `students`, who may have none yet. An event that is
     /// in a history already is not added again.
-    pub fn add_events(&self, students: &mut Encoded, events: &Ragged<Event>) {
-        let key = |event: &Event| (event.time.to_bits(), event.college, event.level.to_bits());
+    pub fn add_events(&self, students: &mut Encoded, events: &Ragged<LogEvent>) {
+        let key = |event: &LogEvent| (event.time.to_bits(), event.college, event.level.to_bits());
         let merged = events.iter().enumerate().map(|(student, new)| {
             let known = if students.events.is_empty() { &[] } else { &students.events[student] };
             let keys = foldhash::HashSet::from_iter(known.iter().map(key));

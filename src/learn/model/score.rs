@@ -15,6 +15,8 @@ use crate::kernels::{ABSENT, Buffer, multiply, view, view_mut};
 use crate::{error::Result, history::Evidence, index::CollegeIndex};
 
 pub const BLOCK_STUDENTS: usize = 128;
+/// For a log, W Cᵀ is worked out ahead only up to this many student features.
+const FEW_FEATURES: usize = 200;
 
 /// X W Cᵀ, with W multiplied into one side or split between the two.
 enum Bilinear<'a> {
@@ -102,50 +104,40 @@ fn score_rows(
 impl Weights {
     /// Scores any block of students by these weights, before they are factorized.
     pub fn scorer(&self, colleges: &CollegeSet) -> impl Fn(&Encoded, ArrayViewMut2<f32>) + Sync {
-        // A log has no weights for the colleges' ids, so W is narrow, and X W is the smaller product.
-        let by_college = colleges.snapshot.is_none().then(|| {
-            let mut weights = Array2::zeros((self.colleges.nrows(), colleges.len()));
-            colleges.rows().project(
-                self.colleges.view(),
-                weights.view_mut(),
-                &mut Scratch::default(),
-            );
-            weights
-        });
-        move |all, scores| {
-            let Some(weights) = &by_college else {
-                return self.score_log(
-                    &colleges.with_context(all),
-                    colleges,
-                    scores,
-                    &mut |_, _, _| {},
-                );
-            };
-            let bilinear = Bilinear::ByCollege { students: &all.rows, weights: weights.view() };
-            score_rows(
-                bilinear,
-                &self.pairs,
-                all,
-                0..all.len(),
-                colleges,
-                scores,
-                &mut |_, _, _| {},
-            );
-        }
+        let score = self.visiting_scorer(colleges);
+        move |all, scores| score(&colleges.with_context(all), scores, &mut |_, _, _| {})
     }
 
-    /// Scores a block of a log's students, who have their context, and hands each to `visit`.
-    pub fn score_log(
+    /// Like [`scorer`](Self::scorer), for students who have their context. Each student of a log is
+    /// handed to a visitor.
+    pub fn visiting_scorer(
         &self,
-        students: &Encoded,
         colleges: &CollegeSet,
-        scores: ArrayViewMut2<f32>,
-        visit: Visitor,
-    ) {
-        let projections = students.rows.mapped(self.colleges.view());
-        let bilinear =
-            Bilinear::Projected { students: projections.view(), colleges: colleges.rows() };
-        score_rows(bilinear, &self.pairs, students, 0..students.len(), colleges, scores, visit);
+    ) -> impl Fn(&Encoded, ArrayViewMut2<f32>, Visitor) + Sync {
+        // A log has no weights for the colleges' ids, so W Cᵀ may be far larger than W.
+        let by_college = (colleges.snapshot.is_none() || self.colleges.nrows() <= FEW_FEATURES)
+            .then(|| {
+                let mut weights = Array2::zeros((self.colleges.nrows(), colleges.len()));
+                colleges.rows().project(
+                    self.colleges.view(),
+                    weights.view_mut(),
+                    &mut Scratch::default(),
+                );
+                weights
+            });
+        move |all, scores, visit| {
+            let projections;
+            let bilinear = match &by_college {
+                Some(weights) => {
+                    Bilinear::ByCollege { students: &all.rows, weights: weights.view() }
+                }
+                None => {
+                    projections = all.rows.mapped(self.colleges.view());
+                    Bilinear::Projected { students: projections.view(), colleges: colleges.rows() }
+                }
+            };
+            score_rows(bilinear, &self.pairs, all, 0..all.len(), colleges, scores, visit);
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use ndarray::s;
 
 use crate::error::{Error, Result, bail};
 use crate::features::{Encoded, Encoders};
-use crate::{history::Cause, index::CollegeIndex, model::RankingModel};
+use crate::{history::Reason, index::CollegeIndex, model::RankingModel};
 
 /// How many shared terms an overlap's part names.
 const NAMED_TERMS: usize = 20;
@@ -33,7 +33,15 @@ pub fn contributions(
     let unknown = || Error::input(format!("the model has no college `{college}`; check the id"));
     let index = model.colleges.ids.find(college).ok_or_else(unknown)?;
     if !model.colleges.set.open(students, student).contains(index) {
-        bail!("college `{college}` is not open to the student, so it has no score");
+        let has_met = model.log().is_some_and(|log| {
+            !log.keeps_seen && students.events[student].iter().any(|x| x.college == index)
+        });
+        let why = match model.log() {
+            Some(_) if has_met => ": it is in their history, which `score.seen` leaves out",
+            Some(_) => "; check when it opens and closes",
+            None => "",
+        };
+        bail!("college `{college}` is not open to the student, so it has no score{why}");
     }
     let Encoders { students: ours, colleges, pairs } = model.encoders();
     let of_pairs = pairs.names().into_iter().enumerate().map(|(feature, name)| {
@@ -68,10 +76,10 @@ fn of_history(model: &RankingModel, student: Encoded, college: CollegeIndex) -> 
     let weights = weights.slice(s![0, set.history_start()..]);
     let parts = snapshot.causes(&student.asker(0), college).into_iter().map(|(cause, features)| {
         let (ours, theirs) = match cause {
-            Cause::Trend => ("(everyone)", "how much it is being chosen".to_owned()),
-            Cause::Peers => ("(profile)", "chosen by students of a like profile".to_owned()),
-            Cause::Seen => ("(history)", "because you have met it before".to_owned()),
-            Cause::Event(event) => {
+            Reason::Trend => ("(everyone)", "how much it is being chosen".to_owned()),
+            Reason::Peers => ("(profile)", "chosen by students of a like profile".to_owned()),
+            Reason::Seen => ("(history)", "because you have met it before".to_owned()),
+            Reason::Event(event) => {
                 let what = log.describe(event.level, &model.colleges.ids.texts[event.college]);
                 ("(history)", format!("because of your {what}"))
             }

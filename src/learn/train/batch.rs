@@ -3,8 +3,9 @@
 use ndarray::{Array2, aview_mut1, s};
 
 use super::id_weights::{IdBatch, IdWeights};
-use super::{training_set::TrainingShard, whitening::Whitening};
+use super::training_set::{LogFeatures, TrainingShard};
 use crate::features::{CollegeSet, PairScratch, Rows, Scratch};
+use crate::history::TREND_WIDTH;
 use crate::index::CollegeIndex;
 use crate::kernels::{Buffer, NO_FEATURE};
 use crate::pairs::{Entry, QueryGroup};
@@ -151,7 +152,8 @@ impl Batch {
         loss: Loss,
         students: &[BatchStudent],
         colleges: &CollegeSet,
-        whitening: &Whitening,
+        LogFeatures { whitening, colleges: entries }: &LogFeatures,
+        trend_penalty: f32,
         read_row: impl Fn(usize, &mut [f32]),
     ) -> LossSum {
         let (x, c) = (self.gather(students), colleges.rows());
@@ -167,7 +169,7 @@ impl Batch {
             let (own, projection) =
                 (&shard.candidates[student], projection.into_slice().expect("row-major"));
             let row = self.scores.slice(own.colleges.len());
-            own.score(c, projection, row);
+            own.score(entries, projection, row);
             let QueryGroup { entries, implied } = shard.groups.get(student);
             self.entries.clear();
             self.entries.extend(
@@ -181,7 +183,14 @@ impl Batch {
                 own.colleges.len(),
                 Some(own.tail),
             );
-            own.gradient(c, row, projection);
+            let trend = c.width() + colleges.history_start()..;
+            let weights: [f32; TREND_WIDTH] =
+                *projection[trend.clone()].first_chunk().expect("it comes first");
+            own.gradient(entries, row, projection);
+            projection[trend]
+                .iter_mut()
+                .zip(weights)
+                .for_each(|(sum, w)| *sum += trend_penalty * w);
         }
         whitening.to_gradients(projections.view_mut());
         x.transposed_times(projections.view(), weights.view_mut());

@@ -2,30 +2,48 @@
 //! features are costly, so they are worked out once, and only for the colleges that matter.
 
 use faer::Accum::Add;
-use ndarray::{Array2, ArrayView2, aview_mut1, aview1};
+use ndarray::{Array2, aview_mut1, aview1, s};
 use rand::RngExt;
 use rayon::prelude::*;
 
 use super::loss::Tail;
 use crate::features::{CollegeSet, Encoded, Rows};
-use crate::kernels::{ABSENT, Buffer, multiply, top_k, vectorized, view, view_mut};
+use crate::kernels::{
+    ABSENT, Buffer, NARROW_BLOCK, multiply, narrow, narrow_dots, narrow_sum, top_k, view, view_mut,
+    widen,
+};
 use crate::model::{BLOCK_STUDENTS, Weights};
 use crate::random::{derived, stream};
-use crate::{index::CollegeIndex, pairs::QueryGroups};
+use crate::{index::CollegeIndex, pairs::QueryGroups, ragged::Ragged};
 
 /// How many of the unlisted colleges are taken for their scores, and how many by lot.
-const LIKELIEST: usize = 96;
+const LIKELIEST: usize = 64;
 const DRAWN: usize = 32;
-/// A feature is held in 16 bits, as a multiple of this. That covers −32 to 32.
-const STEP: f32 = 1.0 / 1024.0;
+/// The likeliest are found so many at a time, since a search for more is several times as slow.
+const SEARCHED: usize = 32;
 
 /// One student's listed colleges in the order of their entries, then the likeliest others, best
 /// first, and then an even sample of the rest.
 pub struct Candidates {
     pub colleges: Vec<CollegeIndex>,
     pub tail: Tail,
-    /// The pair features of each college, end to end.
-    features: Vec<i16>,
+    /// The pair features of each college in 16 bits, end to end, each row padded to whole blocks.
+    features: Vec<u32>,
+}
+
+/// The colleges' features that are not 0, as plain lists. A few colleges at a time are read from
+/// these several times as fast as from their [`Rows`].
+pub struct CollegeEntries {
+    rows: Ragged<(u32, f32)>,
+    width: usize,
+}
+
+impl CollegeEntries {
+    pub fn of(colleges: &Rows) -> Self {
+        let rows =
+            (0..colleges.len()).map(|row| colleges.entries(row).map(|(at, x)| (at as u32, x)));
+        Self { rows: rows.collect(), width: colleges.width() }
+    }
 }
 
 impl Candidates {
@@ -38,22 +56,22 @@ impl Candidates {
         seed: u64,
     ) -> Vec<Self> {
         let (all, width) = (Vec::from_iter(0..students.len()), colleges.pair_width());
+        let (score, stride) =
+            (weights.visiting_scorer(colleges), width.next_multiple_of(NARROW_BLOCK));
         let blocks = all.par_chunks(BLOCK_STUDENTS).map_init(Buffer::default, |buffer, rows| {
             let (block, mut picked) = (students.select(rows), Vec::new());
             let draws = &mut stream(derived(seed, rows[0]), "candidates", 0);
             let (mut best, mut features) = (Vec::<(CollegeIndex, f32)>::new(), Vec::new());
             let scores = buffer.matrix(rows.len(), colleges.len());
-            weights.score_log(&block, colleges, scores, &mut |at, row, evidence| {
+            score(&block, scores, &mut |at, row, evidence| {
                 let listed = groups.get(rows[at]).entries.iter().map(|entry| entry.college);
                 let mut chosen = Vec::from_iter(listed);
                 chosen.iter().for_each(|&college| row[college] = ABSENT);
-                top_k(
-                    row,
-                    (matchrank_base::knob!("HEAD", LIKELIEST) as usize).min(row.len()),
-                    &mut best,
-                );
-                best.iter().for_each(|&(college, _)| row[college] = ABSENT);
-                chosen.extend(best.iter().map(|best| best.0));
+                for _ in 0..matchrank_base::knob!("HEAD", LIKELIEST) as usize / SEARCHED {
+                    top_k(row, SEARCHED.min(row.len()), &mut best);
+                    best.iter().for_each(|&(college, _)| row[college] = ABSENT);
+                    chosen.extend(best.iter().map(|best| best.0));
+                }
                 // Even steps from a random start give each other open college the same chance.
                 let open = colleges.open(&block, at);
                 let step = ((open.len() - chosen.len()) as f64
@@ -65,14 +83,14 @@ impl Candidates {
                 let drawn = positions.take_while(|&x| x < open.len()).map(|x| open.nth(x));
                 chosen.extend(drawn.filter(|&college| row[college] != ABSENT));
                 features.clear();
-                features.resize(chosen.len() * width, 0.0);
-                for (&college, out) in chosen.iter().zip(features.chunks_mut(width)) {
-                    evidence.features(college, &mut out[colleges.history_start()..]);
+                features.resize(chosen.len() * stride, 0.0);
+                for (&college, out) in chosen.iter().zip(features.chunks_mut(stride)) {
+                    evidence.features(college, &mut out[colleges.history_start()..width]);
                 }
                 colleges.each_pair_feature(&block, at, &chosen, |college, feature, value| {
-                    features[college * width + feature] += value;
+                    features[college * stride + feature] += value;
                 });
-                picked.push(Self { colleges: chosen, tail, features: narrowed(&features) });
+                picked.push(Self { colleges: chosen, tail, features: narrow(&features) });
             });
             picked
         });
@@ -80,58 +98,40 @@ impl Candidates {
     }
 
     /// Fills `row` with the scores, from the student's row of X [W P].
-    pub fn score(&self, colleges: &Rows, projection: &[f32], row: &mut [f32]) {
-        let (of_colleges, of_pairs) = projection.split_at(colleges.width());
-        let each = row.iter_mut().zip(self.features.chunks_exact(of_pairs.len()));
-        vectorized(
-            #[inline(always)]
-            || {
-                for (score, features) in each {
-                    let ((body, rest), (weights, last)) =
-                        (features.as_chunks::<16>(), of_pairs.as_chunks::<16>());
-                    let mut sums = [0.0; 16];
-                    for (x, w) in body.iter().zip(weights) {
-                        sums = std::array::from_fn(|at| sums[at] + f32::from(x[at]) * w[at]);
-                    }
-                    let sums: [f32; 4] = std::array::from_fn(|at| {
-                        (sums[at] + sums[at + 4]) + (sums[at + 8] + sums[at + 12])
-                    });
-                    let rest = rest.iter().zip(last).map(|(&x, w)| f32::from(x) * w);
-                    *score = STEP * sums.into_iter().chain(rest).sum::<f32>();
-                }
-            },
-        );
-        row.iter_mut()
-            .zip(&self.colleges)
-            .for_each(|(x, &j)| *x += colleges.dot(j.into(), of_colleges));
+    pub fn score(&self, colleges: &CollegeEntries, projection: &[f32], row: &mut [f32]) {
+        let (of_colleges, of_pairs) = projection.split_at(colleges.width);
+        let mut padded = of_pairs.to_vec();
+        padded.resize(of_pairs.len().next_multiple_of(NARROW_BLOCK), 0.0);
+        narrow_dots(&self.features, &padded, row);
+        for (score, &college) in row.iter_mut().zip(&self.colleges) {
+            *score += colleges.rows[college]
+                .iter()
+                .map(|&(at, x)| of_colleges[at as usize] * x)
+                .sum::<f32>();
+        }
     }
 
     /// out = Σⱼ gradientsⱼ [cⱼ φⱼ]
-    pub fn gradient(&self, colleges: &Rows, gradients: &[f32], out: &mut [f32]) {
-        out.fill(0.0);
-        let (of_colleges, of_pairs) = out.split_at_mut(colleges.width());
+    pub fn gradient(&self, colleges: &CollegeEntries, gradients: &[f32], out: &mut [f32]) {
+        let (of_colleges, of_pairs) = out.split_at_mut(colleges.width);
+        of_colleges.fill(0.0);
         for (&gradient, &college) in gradients.iter().zip(&self.colleges) {
-            colleges.entries(college.into()).for_each(|(at, x)| of_colleges[at] += gradient * x);
+            colleges.rows[college]
+                .iter()
+                .for_each(|&(at, x)| of_colleges[at as usize] += gradient * x);
         }
-        let each = gradients.iter().zip(self.features.chunks_exact(of_pairs.len()));
-        vectorized(
-            #[inline(always)]
-            || {
-                for (gradient, features) in each {
-                    let sums = of_pairs.iter_mut().zip(features);
-                    sums.for_each(|(sum, &x)| *sum += STEP * gradient * f32::from(x));
-                }
-            },
-        );
+        let mut padded = vec![0.0; of_pairs.len().next_multiple_of(NARROW_BLOCK)];
+        narrow_sum(&self.features, gradients, &mut padded);
+        of_pairs.copy_from_slice(&padded[..of_pairs.len()]);
     }
 
     /// Adds the covariance of the pair features to `sum`. The earlier a college stands, the more it
     /// counts, as it does in the curvature of a loss.
     pub fn add_covariance(&self, sum: &mut Array2<f32>) {
-        let shape = (self.colleges.len(), sum.ncols());
-        let mut features = ArrayView2::from_shape(shape, &self.features)
-            .expect("sized to fit")
-            .mapv(|x| STEP * f32::from(x));
+        let shape = (self.colleges.len(), sum.ncols().next_multiple_of(NARROW_BLOCK));
+        let padded =
+            Array2::from_shape_vec(shape, widen(&self.features).collect()).expect("sized to fit");
+        let mut features = padded.slice(s![.., ..sum.ncols()]).as_standard_layout().into_owned();
         let mut shares =
             Vec::from_iter((0..shape.0).map(|at| 1.0 / (at.min(LIKELIEST) + 10) as f32));
         let total: f32 = shares.iter().sum();
@@ -143,16 +143,4 @@ impl Candidates {
         let centred = view(features.view());
         multiply(view_mut(sum.view_mut()), Add, centred.transpose(), centred);
     }
-}
-
-fn narrowed(features: &[f32]) -> Vec<i16> {
-    // Adding 1.5 · 2²³ leaves the nearest integer in the low bits, and needs no saturating cast.
-    let narrow = |x: &f32| ((x / STEP).clamp(-32767.0, 32767.0) + 12_582_912.0).to_bits() as i16;
-    let mut out = vec![0; features.len()];
-    let each = out.iter_mut().zip(features);
-    vectorized(
-        #[inline(always)]
-        || each.for_each(|(out, x)| *out = narrow(x)),
-    );
-    out
 }

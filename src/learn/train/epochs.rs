@@ -21,6 +21,8 @@ const DIVERGED: f64 = 3.0;
 /// The default rates and penalty. A rate is divided by the features' scale.
 const RATE: f64 = 0.7;
 const REFERENCE_RATE: f64 = 0.01;
+/// The features that matter most in a log are whitened, and so always on one scale.
+const LOG_RATE: f64 = 0.3;
 const L2: f64 = 1.0;
 
 /// How training went, with the settings that were left to it.
@@ -82,6 +84,7 @@ impl Trainer<'_> {
     pub(super) fn rate_and_l2(&self, options: &TrainOptions) -> (f64, f64) {
         let feature_scale = self.data.feature_scale();
         let (rate, l2) = match options.mode {
+            _ if self.data.log.is_some() => (matchrank_base::knob!("RATE", LOG_RATE), L2),
             Mode::Reference => (REFERENCE_RATE / feature_scale.powi(2), 0.0),
             _ => (RATE / feature_scale, self.constant().map_or(0.0, |_| L2)),
         };

@@ -33,7 +33,7 @@ const EXACT_SIDE: usize = 1000;
 const MIN_LEADING: usize = 128;
 
 /// The width of a log's model, unless it is asked for or W has a lower rank.
-const LOG_DIMENSIONS: usize = 32;
+const LOG_DIMENSIONS: usize = 64;
 
 type RatedWidths = Vec<(usize, f64)>;
 
@@ -250,12 +250,11 @@ fn parameters(
     weights: &Arc<Weights>,
     leading: Option<usize>,
 ) -> Result<Parameters> {
-    let sample = || -> Result<_> {
-        let (_, students) = cohort.students(View::training(cohort).shards[0])?;
-        Ok(cohort.colleges_at(cohort.validation_period())?.set.with_context(&students).rows.clone())
-    };
-    let sample = (!cohort.encoders.is_raw()).then(sample).transpose()?;
-    let sides = sample.as_ref().map(|x| [x, cohort.latest_colleges().set.rows()]);
+    let sample = || cohort.students(View::training(cohort).shards[0]);
+    // A log's colleges include those that open later, which must not shape the model.
+    let is_plain = cohort.encoders.is_raw() || cohort.log().is_some();
+    let sample = (!is_plain).then(sample).transpose()?;
+    let sides = sample.as_ref().map(|x| [&x.1.rows, cohort.latest_colleges().set.rows()]);
     let factors = match (leading, sides, weights.colleges.view()) {
         (Some(count), _, w) => Factors::leading(w, sides, count)?,
         (None, Some([students, colleges]), w) => Factors::whitened(w, students, colleges)?,

@@ -6,7 +6,7 @@ use ndarray::{Array2, aview1, s};
 use rayon::prelude::*;
 
 use super::epochs::{Trained, Trainer};
-use super::training_set::{TrainingSet, TrainingShard};
+use super::training_set::{LogFeatures, TrainingSet, TrainingShard};
 use super::{candidates::Candidates, factorize::factorize_like, loss::Loss, options::TrainOptions};
 use super::{race::RaceTrial, training::Training, tune::Trial, warm_start::WarmStart};
 use crate::cohort::{Choice, Everyone, Shard, Split, VALIDATION_PERIOD, View};
@@ -22,8 +22,8 @@ use crate::{
 /// first fit, in a warm start, in stopping, and in each horizon of the refit.
 const FIRST_FIT_STUDENTS: usize = 1500;
 const WARM_STUDENTS: usize = 2000;
-const VALIDATION_STUDENTS: usize = 4000;
-const REFIT_STUDENTS: usize = 8192;
+const VALIDATION_STUDENTS: usize = 3000;
+const REFIT_STUDENTS: usize = 4000;
 const FIRST_FIT_EPOCHS: NonZeroU32 = NonZeroU32::new(4).expect("above 0");
 const REFIT_EPOCHS: NonZeroU32 = NonZeroU32::new(3).expect("above 0");
 
@@ -45,8 +45,7 @@ impl<'a> Training<'a> {
         start: Option<(&str, &WarmStart)>,
     ) -> Result<(Trained, Vec<RaceTrial>)> {
         let Prepared { data, validation } = &self.prepare(groups, start.map(|x| &x.1.weights))?;
-        let ndcgs =
-            |weights: &Weights| self.ndcgs(validation, &data.whitening().plain(weights.clone()));
+        let ndcgs = |weights: &Weights| self.ndcgs(data, validation, weights);
         let warm = start.map(|(name, start)| (name, start.with(|x| data.whitening().trained(x))));
         let start = warm.as_ref().map(|(name, start)| (*name, start));
         let students = validation.iter().map(|shard| shard.groups.len()).sum();
@@ -58,10 +57,9 @@ impl<'a> Training<'a> {
     /// Like [`tune`](Self::tune).
     pub fn tune_log(&self, groups: GroupsOf) -> Result<(Vec<Trial>, Trained)> {
         let Prepared { data, validation } = &self.prepare(groups, None)?;
-        let plain = |weights| data.whitening().plain(weights);
-        let (trials, winner) =
-            self.tune_with(data, &|x| mean(&self.ndcgs(validation, &plain(x.clone()))))?;
-        Ok((trials, Trained { weights: plain(winner.weights), ..winner }))
+
+        let (trials, winner) = self.tune_with(data, &|x| mean(&self.ndcgs(data, validation, x)))?;
+        Ok((trials, Trained { weights: data.whitening().plain(winner.weights), ..winner }))
     }
 
     /// Trains the `evaluated` model further, on the horizons of validation and test.
@@ -171,9 +169,11 @@ impl<'a> Training<'a> {
         Ok(shards)
     }
 
-    /// Each student's NDCG@10 among their candidates.
-    fn ndcgs(&self, shards: &[TrainingShard], weights: &Weights) -> Vec<f64> {
-        let (joined, colleges) = (weights.joined(), self.cohort.latest_colleges().set.rows());
+    /// Each student's NDCG@10 among their candidates, under `weights` as they are trained on `data`.
+    fn ndcgs(&self, data: &TrainingSet, shards: &[TrainingShard], weights: &Weights) -> Vec<f64> {
+        let LogFeatures { whitening, colleges } =
+            data.log.as_ref().expect("the students are a log's");
+        let joined = whitening.plain(weights.clone()).joined();
         let levels = self.spec.pairs.levels.get();
         let each =
             shards.iter().flat_map(|TrainingShard { students, groups, candidates, .. }| {

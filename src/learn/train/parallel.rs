@@ -11,7 +11,7 @@ use super::batch::{Batch, BatchStudent};
 use super::epoch_spec::{OptimizerSpec, OptimizerState};
 use super::id_weights::{IdBatch, IdWeights};
 use super::training_set::{SHARDS_AT_ONCE, TrainingSet};
-use super::{sample::CollegeSample, shared::SharedWeights};
+use super::{sample::CollegeSample, shared::SharedWeights, whitening::TREND_PENALTY};
 use crate::kernels::{AdaGrad, Buffer};
 use crate::train::loss::{Loss, LossSum};
 use crate::{error::Result, monitor::Monitor, random::Stream};
@@ -24,6 +24,7 @@ const MIN_STEPS: usize = 100;
 const BATCH_SIZES: (usize, usize) = (8, 128);
 /// How often in an epoch the penalty is applied to ids' weights that are held apart.
 const SHRINKS: usize = 8;
+const PLACKETT_LUCE_SCALE: f32 = 0.2;
 
 #[derive(Default)]
 struct Worker {
@@ -56,7 +57,7 @@ impl<'a> ParallelSgd<'a> {
         let scale = match spec.loss {
             Loss::Ranknet => students_a_pair,
             Loss::Lambdarank => students_a_pair.sqrt(),
-            Loss::PlackettLuce => 0.2,
+            Loss::PlackettLuce => PLACKETT_LUCE_SCALE,
         };
         let (ids, others) = data.sparse_columns().map(|x| IdWeights::split(&start, x)).unzip();
         Self { data, spec, shared: SharedWeights::new(&others.unwrap_or(start)), ids, scale }
@@ -140,8 +141,17 @@ impl<'a> ParallelSgd<'a> {
         let (students, stream) = (job.students, &mut Stream::seed_from_u64(job.seed));
         let whole = self.data.colleges(students[0].0.period);
         let read_row = |row, out: &mut [f32]| self.shared.read_row(row, None, out);
-        if let Some(whitening) = &self.data.whitening {
-            return batch.compute_candidates(self.spec.loss, students, whole, whitening, read_row);
+        if let Some(log) = &self.data.log {
+            let penalty = matchrank_base::knob!("TP", TREND_PENALTY) as f32 * PLACKETT_LUCE_SCALE
+                / self.scale;
+            return batch.compute_candidates(
+                self.spec.loss,
+                students,
+                whole,
+                log,
+                penalty,
+                read_row,
+            );
         } else if let Some(ids) = &self.ids {
             return batch.compute_open(self.spec.loss, students, whole, read_row, own, ids);
         }

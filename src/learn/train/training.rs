@@ -35,7 +35,7 @@ impl Training<'_> {
         validate: &'a dyn Fn(&Weights) -> Option<f64>,
     ) -> Trainer<'a> {
         // Another attempt at a log would whiten its features otherwise, so it could not go on.
-        let checkpoints = self.checkpoints.filter(|_| data.whitening.is_none());
+        let checkpoints = self.checkpoints.filter(|_| data.log.is_none());
         let (checkpoints, seed) = (checkpoints.map(|all| (all, name)), self.spec.seed);
         Trainer { data, seed, validate, start: None, checkpoints, monitor: self.monitor }
     }

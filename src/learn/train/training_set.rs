@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{candidates::Candidates, whitening::Whitening};
+use super::{candidates::Candidates, candidates::CollegeEntries, whitening::Whitening};
 use super::{epoch_spec::ClusterEpoch, stats::TrainingStats};
 use crate::cohort::{Cohort, Shard, View};
 use crate::features::{CollegeSet, Encoded, Encoders, are_few};
@@ -24,6 +24,12 @@ pub struct TrainingShard {
     pub candidates: Vec<Candidates>,
 }
 
+/// What the batches of a log share.
+pub struct LogFeatures {
+    pub whitening: Whitening,
+    pub colleges: CollegeEntries,
+}
+
 type GroupsLoader<'a> = Box<dyn Fn(&Shard) -> Result<QueryGroups> + Sync + 'a>;
 
 pub struct TrainingSet<'a> {
@@ -33,8 +39,7 @@ pub struct TrainingSet<'a> {
     pub(super) own_students: usize,
     /// If set, the students are all on other machines.
     pub(super) cluster: Option<&'a ClusterEpoch<'a>>,
-    /// For a log, the combinations of a history's features whose weights are trained.
-    pub(super) whitening: Option<Whitening>,
+    pub(super) log: Option<LogFeatures>,
     groups: GroupsLoader<'a>,
     kept: Vec<Option<Arc<TrainingShard>>>,
 }
@@ -60,13 +65,16 @@ impl<'a> TrainingSet<'a> {
             set.stats.add(&shard.students, &shard.groups, set.colleges(shard.period));
         }
         let candidates = Vec::from_iter(shards.iter().flat_map(|shard| &shard.candidates));
-        let whitening = Some(Whitening::fit(&candidates, &cohort.encoders));
+        let log = Some(LogFeatures {
+            whitening: Whitening::fit(&candidates, &cohort.encoders),
+            colleges: CollegeEntries::of(cohort.latest_colleges().set.rows()),
+        });
         let kept = shards.into_iter().map(|shard| Some(Arc::new(shard))).collect();
-        Self { own_students: set.stats.students, whitening, kept, ..set }
+        Self { own_students: set.stats.students, log, kept, ..set }
     }
 
     pub(super) fn whitening(&self) -> &Whitening {
-        self.whitening.as_ref().expect("the students are a log's")
+        &self.log.as_ref().expect("the students are a log's").whitening
     }
 
     pub(super) fn unread(view: View<'a>, groups: GroupsLoader<'a>) -> Self {
@@ -76,7 +84,7 @@ impl<'a> TrainingSet<'a> {
             stats: TrainingStats::default(),
             own_students: 0,
             cluster: None,
-            whitening: None,
+            log: None,
             groups,
             kept,
         }
@@ -113,7 +121,7 @@ impl<'a> TrainingSet<'a> {
         let encoder = &self.view.cohort.encoders.colleges;
         let colleges = self.colleges(PeriodIndex::LATEST).len();
         // A pair's update costs more than its score, so here they must be fewer still.
-        (self.whitening.is_none()
+        (self.log.is_none()
             && are_few(2 * self.stats.open as usize, self.stats.students * colleges))
         .then(|| encoder.width() - encoder.ids().len()..encoder.width())
     }

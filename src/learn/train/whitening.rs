@@ -8,7 +8,7 @@ use ndarray::{Array2, ArrayViewMut2, s};
 use super::candidates::Candidates;
 use crate::features::Encoders;
 use crate::kernels::{cholesky, multiply, view, view_mut};
-use crate::model::Weights;
+use crate::{history::TREND_WIDTH, model::Weights};
 
 /// How many students' candidates the covariance is measured on.
 const SAMPLE_STUDENTS: usize = 1000;
@@ -16,6 +16,11 @@ const SAMPLE_STUDENTS: usize = 1000;
 const RIDGE: f64 = 3e-4;
 /// The standard deviation of each combination, at which the usual rate and penalty suit it.
 const SPREAD: f32 = 0.2;
+
+/// The penalty on each student's weights of the trend, per unit of their loss. All students share
+/// the few colleges that lead a trend, so more students are no more evidence of its shape, and a
+/// penalty that faded with their number would let it follow those colleges' luck.
+pub const TREND_PENALTY: f32 = 0.01;
 
 pub struct Whitening {
     /// A, and its inverse.
@@ -31,7 +36,11 @@ impl Whitening {
             (Array2::zeros([encoders.pairs.width(); 2]), encoders.pairs.history_start());
         let sample = candidates.iter().step_by(candidates.len().div_ceil(SAMPLE_STUDENTS).max(1));
         let count = sample.map(|x| x.add_covariance(&mut sum)).count().max(1);
-        let covariance = &sum.slice(s![start.., start..]) / count as f32;
+        let mut covariance = &sum.slice(s![start.., start..]) / count as f32;
+        covariance
+            .diag_mut()
+            .slice_mut(s![..TREND_WIDTH])
+            .mapv_inplace(|x| x + matchrank_base::knob!("TP", TREND_PENALTY) as f32);
         let [root, inverse] = cholesky(covariance.view(), matchrank_base::knob!("RIDGE", RIDGE));
         let rows = encoders.students.context().chain(encoders.students.constant()).collect();
         let spread = matchrank_base::knob!("SPREAD", SPREAD) as f32;

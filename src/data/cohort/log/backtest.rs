@@ -7,7 +7,7 @@ use super::everyone::Everyone;
 use crate::cohort::choice::{Choice, Lists};
 use crate::cohort::split::{SHARD_STUDENTS, Split};
 use crate::features::{CollegeSet, Encoded};
-use crate::history::{Event, outcomes, until};
+use crate::history::{LogEvent, outcomes, until};
 use crate::store::columns::take;
 use crate::{ragged::Ragged, random::derived};
 
@@ -24,24 +24,24 @@ pub struct Examples {
     pub lists: Lists,
 }
 
-pub struct Backtest<'a> {
+pub struct Horizons<'a> {
     pub everyone: &'a Everyone,
     pub colleges: &'a CollegeSet,
 }
 
-impl Backtest<'_> {
+impl Horizons<'_> {
     /// The students who choose something in the horizon, as they were at its cut. A horizon of
     /// training has a sample of them.
     pub fn at_cut(&self, horizon: Horizon) -> Vec<Examples> {
         let most = if horizon.split == Split::Train { Horizon::sample_size() } else { usize::MAX };
-        self.examples(horizon, most, |_, own| own.iter().any(Event::is_choice).then_some(0))
+        self.examples(horizon, most, |_, own| own.iter().any(LogEvent::is_choice).then_some(0))
     }
 
     /// A sample of the students who choose twice in the horizon, as they were between two events.
     /// They teach the model to use events that are newer than its counts, as a request's are.
     pub fn within(&self, horizon: Horizon) -> Vec<Examples> {
         self.examples(horizon, Horizon::sample_size() / 2, |draw, own| {
-            let last = own.iter().rposition(Event::is_choice).filter(|&last| last > 0)?;
+            let last = own.iter().rposition(LogEvent::is_choice).filter(|&last| last > 0)?;
             // Half of them have had one event, since most visits are short.
             Some(if draw.is_multiple_of(2) { 1 } else { 1 + (draw / 2) as usize % last })
         })
@@ -53,7 +53,7 @@ impl Backtest<'_> {
         &self,
         horizon: Horizon,
         most: usize,
-        shown: impl Fn(u64, &[Event]) -> Option<usize>,
+        shown: impl Fn(u64, &[LogEvent]) -> Option<usize>,
     ) -> Vec<Examples> {
         let Everyone { students: all, hashes, .. } = self.everyone;
         let members = (0..all.len()).filter_map(|student| {
@@ -91,7 +91,7 @@ impl Backtest<'_> {
 }
 
 /// Levels give order only: equal levels tie.
-fn list_of(mut choices: Vec<Event>) -> Vec<Choice> {
+fn list_of(mut choices: Vec<LogEvent>) -> Vec<Choice> {
     choices.sort_unstable_by(|a, b| b.level.total_cmp(&a.level).then(a.college.cmp(&b.college)));
     let ties = (0..).zip(choices.chunk_by(|a, b| a.level == b.level));
     ties.flat_map(|(place, tie)| tie.iter().map(move |x| Choice { college: x.college, place }))
@@ -100,9 +100,14 @@ fn list_of(mut choices: Vec<Event>) -> Vec<Choice> {
 
 impl Examples {
     /// The slices that a log adds: how many colleges each student had met, and how many of their
-    /// next choices nobody had chosen yet. `popularity` is as it was at the cut.
-    pub fn slices(&self, popularity: &[f32]) -> [(&'static str, Vec<&'static str>); 2] {
-        let length = |events: &[Event]| {
+    /// next choices nobody had chosen yet. `popularity` is as it was at the cut. A student may be in
+    /// both held-out splits, so the split is a column too.
+    pub fn slices(
+        &self,
+        split: Split,
+        popularity: &[f32],
+    ) -> [(&'static str, Vec<&'static str>); 3] {
+        let length = |events: &[LogEvent]| {
             let length = outcomes(events).len();
             HISTORY_SLICES.iter().find(|slice| length >= slice.0).expect("the last takes all").1
         };
@@ -113,6 +118,7 @@ impl Examples {
                 _ => "all",
             };
         [
+            ("split", vec![split.name(); self.lists.len()]),
             ("history_length", self.students.events.iter().map(length).collect()),
             ("new_college", self.lists.iter().map(new).collect()),
         ]

@@ -1,7 +1,7 @@
 //! The time of a run, its horizon, and the stretches of the log that are predicted.
 
 use crate::cohort::split::Split;
-use crate::history::{DAY, Event, TimeScale, until};
+use crate::history::{DAY, LogEvent, TimeScale, until};
 use crate::{index::PeriodIndex, ragged::Ragged};
 
 pub const TEST_PERIOD: PeriodIndex = PeriodIndex(1);
@@ -16,7 +16,7 @@ const HORIZON_STUDENTS: usize = 2000;
 const MIN_HORIZONS: f64 = 8.0;
 const MAX_TRAINING_HORIZONS: usize = 12;
 /// Training goes back until it has this many students, of whom one horizon gives at most half.
-const TRAINING_STUDENTS: usize = 16_000;
+const TRAINING_STUDENTS: usize = 10_000;
 /// Training goes no further back than to where the log had this share of its events. Before that,
 /// histories and counts are too unlike today's.
 const LEAST_KNOWN: f64 = 0.3;
@@ -35,12 +35,12 @@ impl Horizon {
         matchrank_base::knob!("PER", TRAINING_STUDENTS / 2) as usize
     }
 
-    pub fn of(self, events: &[Event]) -> &[Event] {
+    pub fn of(self, events: &[LogEvent]) -> &[LogEvent] {
         &until(events, self.end)[until(events, self.cut).len()..]
     }
 
-    fn students(self, events: &Ragged<Event>) -> usize {
-        events.iter().filter(|own| self.of(own).iter().any(Event::is_choice)).count()
+    fn students(self, events: &Ragged<LogEvent>) -> usize {
+        events.iter().filter(|own| self.of(own).iter().any(LogEvent::is_choice)).count()
     }
 }
 
@@ -67,7 +67,7 @@ fn first_time(times: &[f64]) -> f64 {
 
 /// The shortest round horizon that holds enough students. It is a day at least, if the log is long
 /// enough for that.
-pub fn choose_horizon(events: &Ragged<Event>, times: &[f64], scale: TimeScale) -> f64 {
+pub fn choose_horizon(events: &Ragged<LogEvent>, times: &[f64], scale: TimeScale) -> f64 {
     let end = times[times.len() - 1];
     let longest = (end - first_time(times)) / MIN_HORIZONS;
     let mut round = match scale {
@@ -89,7 +89,7 @@ pub fn choose_horizon(events: &Ragged<Event>, times: &[f64], scale: TimeScale) -
 /// The horizons of test, of validation and of training, the latest first. One that would hold no
 /// choice ends at the last choice before it. `times` are those of the choices, in order. There is
 /// no horizon of training if the log is too short.
-pub fn horizons(events: &Ragged<Event>, times: &[f64], now: f64, length: f64) -> Vec<Horizon> {
+pub fn horizons(events: &Ragged<LogEvent>, times: &[f64], now: f64, length: f64) -> Vec<Horizon> {
     let known = |time: f64| &times[..times.partition_point(|&other| other <= time)];
     let before = |split, end: f64, length: f64| {
         let last = *known(end).last()?;

@@ -11,13 +11,13 @@ use crate::cohort::preferences::{ranked::check_meaning, ranks};
 use crate::cohort::reading::{Mark, PreferenceRoles};
 use crate::cohort::roles::{Roles, Seen};
 use crate::error::{Error, Result};
-use crate::history::{DECLINED, Event, LogRules, TimeScale};
+use crate::history::{DECLINED, LogEvent, LogRules, TimeScale};
 use crate::input::{Field, Ids, MemorySource, Source, Table, coded, text::is_null};
 use crate::ragged::Ragged;
 
 pub struct Log {
     /// The events of each row of the student table, in order of time and then of college.
-    pub events: Ragged<Event>,
+    pub events: Ragged<LogEvent>,
     pub rules: LogRules,
     /// The horizons of the periods after the first.
     pub(in crate::cohort) horizons: Vec<Horizon>,
@@ -126,13 +126,13 @@ impl<'a> LogTable<'a> {
         };
         let levels = levels(table, joiner, &rules, &joined.links)?;
         let events = joiner.by_student(&joined.links, |links, events| {
-            events.extend(links.iter().map(|link| Event {
+            events.extend(links.iter().map(|link| LogEvent {
                 time: self.times[link.cell as usize],
                 college: link.college,
                 level: levels.get(link.cell as usize).copied().unwrap_or(1.0),
             }));
             // The order of the rows plays no part. At one time, a refusal has the last word.
-            let tie = |event: &Event| (event.college, !event.is_choice(), event.level.to_bits());
+            let tie = |event: &LogEvent| (event.college, !event.is_choice(), event.level.to_bits());
             events.sort_unstable_by(|a, b| a.time.total_cmp(&b.time).then(tie(a).cmp(&tie(b))));
         });
         let (given, dropped) = (self.horizon, joined.dropped.count);

@@ -8,7 +8,7 @@ mod stored;
 mod times;
 mod windows;
 
-pub(super) use backtest::{Backtest, Examples};
+pub(super) use backtest::{Examples, Horizons};
 pub(super) use clock::Horizon;
 pub use clock::{TEST_PERIOD, VALIDATION_PERIOD};
 pub use events::Log;
