@@ -66,9 +66,7 @@ fn execute(command: Command) -> Result<()> {
             clap_complete::generate(shell, &mut Flags::command(), "matchrank", &mut script);
             script
         }
-        Command::Init { students, colleges, preferences } => {
-            init::pipeline_file([students, colleges, preferences])?.into()
-        }
+        Command::Init { tables } => init::pipeline_file(tables)?.into(),
         Command::Status { pipeline, json } => {
             let runs = list_runs(&pipeline.open().setup()?.config.output)?;
             if json { json_bytes(&status::records(&runs)) } else { status::table(&runs).into() }

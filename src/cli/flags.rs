@@ -28,17 +28,16 @@ pub enum Command {
         #[arg(long, value_name = "STAGE", default_value = "publish", ignore_case = true)]
         until: Stage,
     },
-    /// Look at three tables, and print a commented pipeline file for them
+    /// Look at the tables, and print a commented pipeline file for them
     #[command(
-        after_help = "Example:\n  matchrank init students.csv colleges.csv choices.csv > pipeline.toml"
+        override_usage = "matchrank init <STUDENTS> <COLLEGES> <PREFERENCES>\n       matchrank init <COLLEGES> <LOG>",
+        after_help = "Examples:\n  matchrank init students.csv colleges.csv choices.csv > pipeline.toml\n  matchrank init jobs.csv events.csv > pipeline.toml"
     )]
     Init {
-        /// One row a student: a Parquet or CSV file, a folder of parts, or a glob
-        students: PathBuf,
-        /// One row a college
-        colleges: PathBuf,
-        /// One row a choice, or one row a student
-        preferences: PathBuf,
+        /// The students, the colleges and the preferences, each a Parquet or CSV file, a folder of
+        /// parts, or a glob. The students may be left out if the preferences are a log of events
+        #[arg(value_name = "TABLE", num_args = 2..=3, required = true, action = clap::ArgAction::Set)]
+        tables: Vec<PathBuf>,
     },
     /// List a pipeline's runs, the newest first
     #[command(after_help = "Example:\n  matchrank status pipelines/sample.toml")]

@@ -1,4 +1,4 @@
-//! `init`: a commented pipeline file for three tables.
+//! `init`: a commented pipeline file for three tables, or for the colleges and a log.
 
 use std::path::PathBuf;
 
@@ -27,15 +27,17 @@ const GATE: &str = "
 [gate]\nmax_drop = 0.05\nmax_row_drop = 0.2\n";
 
 /// The text of a pipeline file for the `paths` of the students, the colleges and the preferences.
-pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
-    let schema = infer(paths.each_ref().map(|path| TablePath::new(path, "check the path")))?;
+/// With two paths, the students are left out.
+pub fn pipeline_file(paths: Vec<PathBuf>) -> Result<String> {
+    let schema = infer(&Vec::from_iter(paths.iter().map(|x| TablePath::new(x, "check the path"))))?;
     let InferredSchema { students, colleges, preferences, keys, sheets, .. } = schema;
 
     let mut file = "# Check each column's role, save this file, and give it to `matchrank run`.\noutput = \"out\"\n".to_owned();
     file += &single("period", &students, Role::Period);
     let tables = [("students", &students), ("colleges", &colleges), ("preferences", &preferences)];
     let mut path_text = String::new();
-    for (((section, columns), path), sheet) in tables.into_iter().zip(paths).zip(sheets) {
+    let given = tables.into_iter().skip(3 - paths.len());
+    for (((section, columns), path), sheet) in given.zip(paths).zip(sheets) {
         // Paths are made absolute, since the file may be saved anywhere.
         let whole = if is_url(&path) { Ok(path.clone()) } else { std::path::absolute(&path) };
         path_text = whole.or_cannot("find", &path)?.to_string_lossy().into_owned();
@@ -66,36 +68,42 @@ pub fn pipeline_file(paths: [PathBuf; 3]) -> Result<String> {
 
 /// Infers the schema. If the usual column names do not tell a workbook's sheets apart, the sheets
 /// are tried in turn.
-fn infer(tables: [TablePath; 3]) -> Result<InferredSchema> {
+fn infer(tables: &[TablePath]) -> Result<InferredSchema> {
     let usual = Config::default().roles();
-    let with = |sheets: [Option<String>; 3]| {
-        let mut tables = tables.clone();
+    let with = |sheets: Vec<Option<String>>| {
+        let mut tables = tables.to_vec();
         tables.iter_mut().zip(sheets).for_each(|(table, sheet)| table.selection.sheet = sheet);
-        let [a, b, c] = tables.each_ref().map(TablePath::open);
-        infer_schema([&*a?, &*b?, &*c?], &usual)
+        let sources = tables.iter().map(TablePath::open).collect::<Result<Vec<_>>>()?;
+        let (students, [colleges, preferences]) = sources.split_last_chunk().expect("two or three");
+        infer_schema(students.first().map(|x| &**x), [&**colleges, &**preferences], &usual)
     };
-    let shared = |sheets: &[Option<String>; 3]| {
+    let shared = |sheets: &[Option<String>]| {
         let is_one = |(a, b): &(usize, usize)| {
             sheets[*a].is_some() && sheets[*a] == sheets[*b] && tables[*a].path == tables[*b].path
         };
-        [(0, 1), (0, 2), (1, 2)].into_iter().filter(is_one).count()
+        [(0, 1), (0, 2), (1, 2)].into_iter().filter(|x| x.1 < tables.len()).filter(is_one).count()
     };
     let evident = with(Default::default());
     if evident.as_ref().is_ok_and(|schema| shared(&schema.sheets) == 0) {
         return evident;
     }
-    let [a, b, c] = tables.each_ref().map(|table| {
+    let mut trials = vec![Vec::new()];
+    for table in tables {
         let sheets = table.sheets().unwrap_or_default();
-        if sheets.len() > 1 { sheets.into_iter().take(20).map(Some).collect() } else { vec![None] }
-    });
-    let mut trials = Vec::new();
-    for (a, b) in a.iter().flat_map(|a| b.iter().map(move |b| (a, b))) {
-        trials.extend(c.iter().map(|c| [a.clone(), b.clone(), c.clone()]));
+        let sheets = if sheets.len() > 1 {
+            sheets.into_iter().take(20).map(Some).collect()
+        } else {
+            vec![None]
+        };
+        let earlier = std::mem::take(&mut trials);
+        for trial in &earlier {
+            trials.extend(sheets.iter().map(|x| [&trial[..], std::slice::from_ref(x)].concat()));
+        }
     }
     trials.retain(|sheets| sheets.iter().any(Option::is_some));
     trials.sort_by_cached_key(|sheets| {
         let names = sheets.iter().map(|sheet| sheet.as_deref().unwrap_or_default().to_lowercase());
-        let named = names.zip(SHEET_WORDS);
+        let named = names.zip(&SHEET_WORDS[3 - tables.len()..]);
         let unlikely = named.filter(|(name, words)| !words.iter().any(|x| name.contains(x)));
         (shared(sheets), unlikely.count())
     });
@@ -142,7 +150,13 @@ fn many(key: &str, columns: &[InferredColumn], roles: &[Role]) -> String {
 }
 
 fn profiles(columns: &[InferredColumn]) -> String {
-    let singles = [("id", Id), ("label", Label), ("capacity", Capacity)];
+    let singles = [
+        ("id", Id),
+        ("label", Label),
+        ("capacity", Capacity),
+        ("opens", Opens),
+        ("closes", Closes),
+    ];
     let mut keys = singles.map(|(key, role)| single(key, columns, role)).concat();
     keys += "# A column that appears later is a warning, until it is added to `columns` or to `ignore`.\n";
     let features = [Number, Date, Vector, Category, Code, Set, Text, Latitude, Longitude];
@@ -160,7 +174,14 @@ fn profiles(columns: &[InferredColumn]) -> String {
 }
 
 fn links(columns: &[InferredColumn], others: &[InferredKey]) -> String {
-    let singles = [("student", Student), ("college", College), ("rank", Rank), ("rank", Score)];
+    let singles = [
+        ("student", Student),
+        ("college", College),
+        ("time", Time),
+        ("kind", Kind),
+        ("rank", Rank),
+        ("rank", Score),
+    ];
     let mut keys = singles.map(|(key, role)| single(key, columns, role)).concat();
     keys.extend(others.iter().map(|x| format!("{} = {}  # {}\n", x.name, x.value, x.reason)));
     let others = with(columns, &[Choice, Ignored]).into_iter();

@@ -1,5 +1,6 @@
 //! `init` prints a pipeline file that runs.
 
+use rand::RngExt;
 use toml::Value;
 
 use crate::project::{Project, TABLES, matchrank, stderr, stdout};
@@ -7,10 +8,7 @@ use crate::table::{floats, ints, texts};
 
 pub fn init(project: &Project, extension: &str) -> toml::Table {
     let files = TABLES.map(|name| format!("{name}.{extension}"));
-    let output = matchrank().current_dir(project.path("")).arg("init").args(files).output();
-    let file = stdout(&output.unwrap());
-    project.write("pipeline.toml", &file);
-    file.parse().unwrap()
+    init_of(project, &files.each_ref().map(String::as_str))
 }
 
 fn names(value: &Value) -> Vec<&str> {
@@ -209,7 +207,7 @@ fn a_college_is_not_taken_for_the_header() {
 }
 
 #[test]
-fn a_dismissal_in_a_log_is_not_taken_for_a_choice() {
+fn a_dismissal_with_no_time_is_not_taken_for_a_choice() {
     let project = Project::sample();
     for name in TABLES {
         project.write(&format!("{name}.csv"), project.input(name).plain_csv());
@@ -236,4 +234,114 @@ fn a_dismissal_in_a_log_is_not_taken_for_a_choice() {
     assert_eq!(init(&project, "csv")["preferences"]["rank"].as_str(), Some("rank"));
     with(choices.clone(), "status", ["accepted", "declined", "withdrawn"]);
     assert_eq!(init(&project, "csv")["preferences"]["rank"].as_str(), Some("rank"));
+}
+
+/// A project with 30 jobs in `jobs.csv` and 3,000 events of some 600 users in `log.csv`, about 48 a day.
+/// `cells` gives the `further` columns of each event.
+pub fn job_board(further: &str, cells: impl Fn(usize) -> String) -> Project {
+    let project = Project::empty();
+    let job = |job: usize| {
+        format!(
+            "j{job},field {},2025-12-{:02},2026-06-{:02},2026-09-{:02}\n",
+            job % 3,
+            1 + job % 9,
+            1 + job % 7,
+            1 + job % 5
+        )
+    };
+    let jobs = String::from_iter((0..30).map(job));
+    project.write("jobs.csv", format!("job,field,created,expires,start_date\n{jobs}"));
+    let mut draws = crate::project::draws(1);
+    let event = |row: usize| {
+        let user = draws.random_range(0..600);
+        // Nobody chooses the last 12 jobs until the last week.
+        let known = if row < 2700 { 6 } else { 10 };
+        format!("u{user},j{},{}\n", user % 3 + 3 * draws.random_range(0..known), cells(row))
+    };
+    let events = String::from_iter((0..3000).map(event));
+    project.write("log.csv", format!("user,job,{further}\n{events}"));
+    project
+}
+
+/// A Unix time early in 2026.
+pub fn unix_time(row: usize) -> usize {
+    1_767_225_600 + 1800 * row
+}
+
+pub fn init_of(project: &Project, files: &[&str]) -> toml::Table {
+    let output = matchrank().current_dir(project.path("")).arg("init").args(files).output();
+    let file = stdout(&output.unwrap());
+    project.write("pipeline.toml", &file);
+    file.parse().unwrap()
+}
+
+const LOG: [&str; 2] = ["jobs.csv", "log.csv"];
+
+#[test]
+fn it_sets_the_keys_of_a_log_with_or_without_students() {
+    let kinds = ["view", "Saved", "view", "apply", "Not interested"];
+    let cells = |row| format!("{},{},{}", unix_time(row), kinds[row % 5], 1 + row % 7);
+    let project = job_board("at,event,position", cells);
+    let user = |user: usize| format!("u{user},{},{}\n", user % 3, ["train", "test"][user % 2]);
+    project
+        .write("users.csv", format!("id,taste,split\n{}", String::from_iter((0..600).map(user))));
+    let levels: toml::Table =
+        "view = 1\nSaved = 2\napply = 3\n'Not interested' = 0".parse().unwrap();
+    for files in [&LOG[..], &["users.csv", "jobs.csv", "log.csv"]] {
+        let file = init_of(&project, files);
+        let (keys, jobs) = (&file["preferences"], &file["colleges"]);
+        let set = [&keys["student"], &keys["time"], &keys["kind"], &jobs["opens"], &jobs["closes"]];
+        assert_eq!(set.map(|x| x.as_str().unwrap()), ["user", "at", "event", "created", "expires"]);
+        assert_eq!(keys["levels"].as_table(), Some(&levels));
+        assert_eq!(names(&jobs["columns"]), ["field", "start_date"]);
+        assert_eq!(file.contains_key("students"), files.len() == 3);
+        let run = project.run(&[]);
+        assert!(run.manifest["cohort"]["log"].is_object() && !run.log.contains("not used"));
+        assert_eq!(run.manifest["cohort"]["choices"], 3000);
+    }
+}
+
+#[test]
+fn a_kind_that_it_cannot_judge_stops_the_run() {
+    for kinds in [["click", "impression"], ["click", "view_cart"], ["1", "2"]] {
+        let project = job_board("at,event", |row| format!("{},{}", unix_time(row), kinds[row % 2]));
+        assert_eq!(init_of(&project, &LOG)["preferences"]["levels"][kinds[1]].as_str(), Some("?"));
+        project.refuses(&[], &["preferences.levels"]);
+    }
+}
+
+#[test]
+fn a_log_of_ratings_has_its_dislikes_and_its_times_in_any_form() {
+    type Spelling = fn(usize) -> String;
+    let times: [(&str, Spelling); 3] = [
+        ("seen", |row| format!("2026-{:02}-{:02}", 1 + row / 1500, 1 + row % 1500 / 60)),
+        ("created", |row| format!("{}000", unix_time(row))),
+        ("day", |row| (row / 50).to_string()),
+    ];
+    for (name, time) in times {
+        let cells = |row| format!("{},{},{}", time(row), [2, 1, -1][row % 3], row * 37 % 101);
+        let project = job_board(&format!("{name},rating,dwell_time"), cells);
+        let keys = &init_of(&project, &LOG)["preferences"];
+        assert_eq!([keys["time"].as_str(), keys["rank"].as_str()], [Some(name), Some("rating")]);
+        assert_eq!(keys["least"].as_integer(), Some(1));
+        assert!(project.run(&["--until=ingest"]).manifest["cohort"]["log"].is_object());
+    }
+}
+
+#[test]
+fn lists_with_times_stay_lists() {
+    let project = Project::sample();
+    let (choices, plain) = (project.input("preferences"), init(&project, "parquet"));
+    let each_row = ints((0..choices.len()).map(|row| unix_time(row) as i64));
+    project.put("preferences", choices.clone().with("Timestamp", each_row));
+    assert_eq!(init(&project, "parquet"), plain);
+
+    let students = choices.floats("student_id");
+    let each_student = ints(students.iter().map(|&id| unix_time(id as usize) as i64));
+    project.put("preferences", choices.without("rank").with("Timestamp", each_student));
+    assert_eq!(init(&project, "parquet")["preferences"]["ranked"].as_bool(), Some(false));
+
+    let files = ["colleges", "preferences"].map(|x| project.path(&format!("{x}.parquet")));
+    let output = matchrank().arg("init").args(files).output().unwrap();
+    assert!(output.status.code() == Some(2) && stderr(&output).contains("only a log"));
 }

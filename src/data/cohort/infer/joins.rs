@@ -31,7 +31,8 @@ pub fn repeats(table: &Table, field: Field, period: Option<Field>) -> bool {
 }
 
 /// Finds the columns that join the three tables. `periods` has each table's period column.
-pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
+/// Without `has_students`, the first table holds only the ids that a log names.
+pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3], has_students: bool) -> Result<Joins> {
     let [students, colleges, preferences] = tables;
     let is_id = |side: usize, field| !repeats(&tables[side], field, periods[side]);
     let of_column =
@@ -59,7 +60,8 @@ pub fn find(tables: &[Table; 3], periods: [Option<Field>; 3]) -> Result<Joins> {
 
     let ids = [distinct(students, student_id), distinct(colleges, college_id)];
     let (choices, own) = count_choices(preferences, student.fields[0], &college);
-    let is_one_pool = is_one_pool([students, colleges], ids.each_ref(), choices, own);
+    let is_one_pool =
+        has_students && is_one_pool([students, colleges], ids.each_ref(), choices, own);
     // Either column then fits either side, and the one who chooses usually comes first.
     let is_student = |field| is_named(preferences, field, "student");
     if is_one_pool

@@ -13,7 +13,8 @@ use crate::error::Result;
 use crate::input::text::parse_verdict;
 use crate::input::{Field, Ids, Table, whole_number};
 
-const SCORE_WORDS: &str = "score rating rate stars points weight";
+pub const SCORE_WORDS: &str = "score rating rate stars points weight";
+const AS_SCORE: &str = "by its name; check that the highest is the best";
 /// About this many rows are sampled to judge what the ranks mean.
 const SAMPLE_ROWS: usize = 200_000;
 
@@ -40,16 +41,50 @@ pub fn of_rows(
     table: &Table,
     known: &[KnownColumn],
 ) -> Result<(Option<KnownColumn>, Vec<InferredKey>)> {
-    let Some((field, role, reason)) = rank_column(table, known)? else {
+    let Some(column) = rank_column(table, known)? else {
         let reason = "no column gives an order, so each list is one tie";
         return Ok((None, vec![InferredKey::new("ranked", false, reason)]));
     };
+    let high_first = column.1 == Role::Score;
+    let (column, meaning, has_gaps) = judge(table, known, column)?;
+    let words = BTreeSet::from_iter(has_gaps.then(String::new));
+    Ok((Some(column), keys(meaning, high_first, words)))
+}
+
+/// The column of a log's ratings, if there is one, and its keys. Any other number in a log, such as
+/// a price or a duration, gives no order. An empty rating is left for the run to ask about, since
+/// `not_chosen` would make it a refusal.
+pub fn of_ratings(
+    table: &Table,
+    known: &[KnownColumn],
+) -> Result<(Option<KnownColumn>, Vec<InferredKey>)> {
+    let field = match scores(table, &numeric(table, known))[..] {
+        [] => return Ok((None, Vec::new())),
+        [field] => field,
+        [first, second, ..] => {
+            let [first, second] = [first, second].map(|field| table.name(field));
+            return Err(table.fault(format!(
+                "`{first}` and `{second}` could each be the rating of an event; keep one, or \
+                 replace them by a column `event` that says what happened, such as `view` or `apply`"
+            )));
+        }
+    };
+    let (column, meaning, _) = judge(table, known, (field, Role::Score, AS_SCORE))?;
+    Ok((Some(column), keys(meaning, true, BTreeSet::new())))
+}
+
+/// A column of ranks as its values show it to be, what they mean, and whether any is missing.
+fn judge(
+    table: &Table,
+    known: &[KnownColumn],
+    (field, role, reason): KnownColumn,
+) -> Result<(KnownColumn, Option<Meaning>, bool)> {
     let ranks = ranks::plain(table, field).expect("it was read");
     let (students, colleges) = (Ids::read(table, known[0].0)?, Ids::read(table, known[1].0)?);
-    let (mut lists, mut words) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    let (mut lists, mut has_gaps) = (BTreeMap::<_, Vec<_>>::new(), false);
     let step = ranks.len().div_ceil(SAMPLE_ROWS) as u64;
     for row in (0..ranks.len()).filter(|&row| students.has(row) && colleges.has(row)) {
-        words.extend(ranks[row].is_nan().then(String::new));
+        has_gaps |= ranks[row].is_nan();
         if students.hash(row as u32).is_multiple_of(step) {
             lists.entry(students.hash(row as u32)).or_default().push(ranks[row]);
         }
@@ -59,7 +94,7 @@ pub fn of_rows(
         Some(Meaning::Flags) => (field, Role::Score, "1 is chosen, and 0 is not"),
         _ => (field, role, reason),
     };
-    Ok((Some(column), keys(meaning, role == Role::Score, words)))
+    Ok((column, meaning, has_gaps))
 }
 
 /// The keys for a grid.
@@ -95,35 +130,44 @@ fn keys(meaning: Option<Meaning>, high_first: bool, words: BTreeSet<String>) -> 
     keys.into_iter().flatten().collect()
 }
 
-fn rank_column(table: &Table, known: &[KnownColumn]) -> Result<Option<KnownColumn>> {
+/// The free columns of numbers, and whether each holds only 0 and 1.
+fn numeric(table: &Table, known: &[KnownColumn]) -> Vec<(Field, bool)> {
     let read = |field| {
         Some((field, ranks::plain(table, field)?)).filter(|x| x.1.iter().any(|x| x.is_finite()))
     };
     let is_flag = |ranks: Vec<f64>| ranks.iter().all(|x| !x.is_finite() || [0.0, 1.0].contains(x));
-    let numeric =
-        Vec::from_iter(free_fields(table, known).filter_map(read).map(|x| (x.0, is_flag(x.1))));
-    let having = |holds: &dyn Fn(Field, bool) -> bool| {
-        Vec::from_iter(numeric.iter().filter(|x| holds(x.0, x.1)).map(|x| x.0))
+    free_fields(table, known).filter_map(read).map(|x| (x.0, is_flag(x.1))).collect()
+}
+
+/// The `numeric` columns that are named like a score, or like a flag for a choice.
+fn scores(table: &Table, numeric: &[(Field, bool)]) -> Vec<Field> {
+    let liked =
+        "chosen choose chose selected like liked likes applied clicked click match decision label";
+    let is_score = |&&(field, is_flag): &&(Field, bool)| {
+        is_named(table, field, SCORE_WORDS) || is_flag && is_named(table, field, liked)
+    };
+    numeric.iter().filter(is_score).map(|column| column.0).collect()
+}
+
+fn rank_column(table: &Table, known: &[KnownColumn]) -> Result<Option<KnownColumn>> {
+    let numeric = numeric(table, known);
+    let having = |holds: &dyn Fn(Field) -> bool| {
+        Vec::from_iter(numeric.iter().map(|x| x.0).filter(|&field| holds(field)))
     };
     let words = "rank ranking position order priority place choice preference pref";
     let is_rank = |field, word: &str| {
         is_named(table, field, word)
             && (word.starts_with("rank") || !is_named(table, field, SCORE_WORDS))
     };
-    if let Some(field) = words.split(' ').flat_map(|word| having(&|x, _| is_rank(x, word))).next() {
+    if let Some(field) = words.split(' ').flat_map(|word| having(&|x| is_rank(x, word))).next() {
         return Ok(Some((field, Role::Rank, "by its name; the lowest number is the best")));
     }
-    let liked =
-        "chosen choose chose selected like liked likes applied clicked click match decision label";
-    let scores = having(&|field, is_flag| {
-        is_named(table, field, SCORE_WORDS) || is_flag && is_named(table, field, liked)
-    });
+    let scores = scores(table, &numeric);
     let is_unread = free_fields(table, known).any(|field| is_named(table, field, "rank ranking"));
-    let others = having(&|field, _| !is_named(table, field, "id time timestamp date"));
-    let as_score = "by its name; check that the highest is the best";
+    let others = having(&|field| !is_named(table, field, "id time timestamp date"));
     let as_rank = "the only other number; if the highest is best, set `high_first`";
     match (&scores[..], &others[..]) {
-        ([field], _) => Ok(Some((*field, Role::Score, as_score))),
+        ([field], _) => Ok(Some((*field, Role::Score, AS_SCORE))),
         ([], [field]) => Ok(Some((*field, Role::Rank, as_rank))),
         ([], []) if !is_unread => Ok(None),
         _ => Err(table.fault(

@@ -9,6 +9,8 @@ pub enum Role {
     Split,
     Label,
     Capacity,
+    Opens,
+    Closes,
     Latitude,
     Longitude,
     Number,
@@ -25,6 +27,8 @@ pub enum Role {
     Score,
     Choice,
     Open,
+    Time,
+    Kind,
 }
 
 /// A key of the pipeline file that names no one column, its value, and why it is set.

@@ -2,7 +2,7 @@
 
 use super::forms::{KeyForm, distinct, value_key};
 use super::roles::{InferredKey, Role};
-use super::{columns, events, joins, joins::Joins, order};
+use super::{columns, events, joins, joins::Joins, log, order, times};
 use crate::cohort::eligibility::availability;
 use crate::cohort::roles::Roles;
 use crate::input::{Diagnostics, Source, Table, TermCounts, folded, text::TermKind};
@@ -25,8 +25,8 @@ pub struct InferredSchema {
     pub preferences: Vec<InferredColumn>,
     /// The other keys of `[preferences]`.
     pub keys: Vec<InferredKey>,
-    /// Each table's sheet, where its workbook has several.
-    pub sheets: [Option<String>; 3],
+    /// The sheet of each table that was given, where its workbook has several.
+    pub sheets: Vec<Option<String>>,
     /// Whether the students and the colleges are the same people.
     pub is_one_pool: bool,
     /// How well the tables join, up to 1.
@@ -37,15 +37,27 @@ pub struct InferredSchema {
     pub sharing: Vec<[String; 2]>,
 }
 
-/// Proposes a role for each column. `sources` are the students, the colleges and the preferences,
-/// and `usual` holds the default roles.
-pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<InferredSchema> {
+/// Proposes a role for each column. Only a log can do without `students`. `usual` holds the default
+/// roles.
+pub fn infer_schema(
+    students: Option<&dyn Source>,
+    [colleges, preferences]: [&dyn Source; 2],
+    usual: &Roles,
+) -> Result<InferredSchema> {
     let (diagnostics, spill) = (&Diagnostics::default(), &Spill::temporary());
-    let parse = |at: usize, section| {
-        Table::parse(sources[at], &usual.expected(section), usual.spelling, spill, diagnostics)?
+    let parse = |source: &dyn Source, section: &str| {
+        Table::parse(source, &usual.expected(section), usual.spelling, spill, diagnostics)?
             .with_rows()
     };
-    let mut tables = [parse(0, "students")?, parse(1, "colleges")?, parse(2, "preferences")?];
+    let students = students.map(|source| parse(source, "students")).transpose()?;
+    let (colleges, preferences) =
+        (parse(colleges, "colleges")?, parse(preferences, "preferences")?);
+    let has_students = students.is_some();
+    let students = match students {
+        Some(table) => table,
+        None => parse(&*log::students_of(&preferences, &colleges)?, "students")?,
+    };
+    let mut tables = [students, colleges, preferences];
     // A column with an error cell keeps its role, so that the run names the cell. Passed over, it
     // would leave a pipeline file that runs without one of the choices.
     let flaws = tables.each_mut().map(|table| std::mem::take(&mut table.style.flaws));
@@ -54,7 +66,7 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
         "year period intake cohort term season admission_year academic_year".split(' ');
     let periods = periods.find_map(shared).unwrap_or_default();
     let Joins { mut known, colleges, is_by_label, is_one_pool, overlap } =
-        joins::find(&tables, periods)?;
+        joins::find(&tables, periods, has_students)?;
     for (table, known) in tables.iter().zip(&known) {
         // A column of ids whose name looks like an id is a sign that the header is missing.
         let name = table.name(known[0].0);
@@ -74,8 +86,21 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
             )));
         }
     }
-    for (known, field) in known.iter_mut().zip(periods.into_iter().flatten()) {
-        known.push((field, Role::Period, "all three tables have it"));
+    // A log has no periods, so each of its profiles has one row.
+    let has_periods = (0..2).any(|side| joins::repeats(&tables[side], known[side][0].0, None));
+    let may_be_log = matches!(colleges.form, KeyForm::Column) && !has_periods;
+    let times = may_be_log.then(|| log::recognise(&tables[2], &known[2])).flatten();
+    if times.is_none() {
+        if !has_students {
+            return Err(tables[2].fault(
+                "it is no log, which has a row for each event, a column of times and no ranks; \
+                 only a log can do without a table of students, so give the tables in the order \
+                 students, colleges, preferences",
+            ));
+        }
+        for (known, field) in known.iter_mut().zip(periods.into_iter().flatten()) {
+            known.push((field, Role::Period, "all three tables have it"));
+        }
     }
     if let [Some(ours), Some(theirs)] = [0, 1].map(|side| columns::coordinates(&tables[side])) {
         for (known, fields) in known.iter_mut().zip([ours, theirs]) {
@@ -85,8 +110,14 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
         }
     }
     let (lists, mut keys) = (&tables[2], Vec::new());
-    match &colleges.form {
-        KeyForm::Column => {
+    match (&colleges.form, &times) {
+        (_, Some(times)) => {
+            keys = log::keys(lists, &mut known[2], times)?;
+            let joined = [known[1][usize::from(is_by_label)].0, known[2][1].0];
+            let windows = times::of_windows([&tables[1], lists], &known[1], joined, times);
+            known[1].extend(windows);
+        }
+        (KeyForm::Column, _) => {
             let reason = "by its name, whether the pair was on offer";
             known[2].extend(availability(lists).map(|field| (field, Role::Open, reason)));
             let ordered = order::of_rows(lists, &known[2]);
@@ -100,13 +131,13 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
             events::check_all_are_choices(lists, &known[2])?;
             keys = ordered?.1;
         }
-        KeyForm::Lists(choices) => {
+        (KeyForm::Lists(choices), _) => {
             let reason = "one row a student, the best choice first";
             keys.push(InferredKey::new("choices", choices.clone(), reason));
             let names = distinct(&tables[1], known[1][usize::from(is_by_label)].0);
             keys.extend(order::of_places(lists, &colleges.fields, &names));
         }
-        KeyForm::Grid { pattern, holds_ranks } => {
+        (KeyForm::Grid { pattern, holds_ranks }, _) => {
             let reason = "one column a college; check that the cells are its ranks, and 1 the best";
             keys.push(InferredKey::new("options", pattern.as_str(), reason));
             keys.extend(order::of_grid(lists, &colleges.fields, *holds_ranks));
@@ -119,7 +150,11 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
     }
     let outcomes = joins::outcomes(&tables, &known);
     known[0].extend(outcomes);
-    known[0].extend(columns::split(&tables[0], &known[0]));
+    let split = columns::split(&tables[0], &known[0]);
+    known[0].extend(split.map(|column| match times {
+        Some(_) => (column.0, Role::Ignored, "a log is split by time"),
+        None => column,
+    }));
     known[1].extend(columns::label(&tables[1], &known[1]).filter(|_| !is_by_label));
     known[1].extend(columns::capacity(&tables[1], &known[1]));
     tables.iter_mut().zip(flaws).for_each(|(table, flaws)| table.style.flaws = flaws);
@@ -129,6 +164,9 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
         let column = |field| {
             let (role, reason) = match known[side].iter().find(|known| known.0 == field) {
                 Some((_, role, reason)) => (*role, (*reason).to_owned()),
+                None if side == 2 && times.is_some() => {
+                    (Role::Ignored, "an event has only a time, and a kind or a rating".to_owned())
+                }
                 None if side == 2 => (Role::Ignored, "a list needs only the order".to_owned()),
                 None => columns::feature(table, field),
             };
@@ -139,7 +177,10 @@ pub fn infer_schema(sources: [&dyn Source; 3], usual: &Roles) -> Result<Inferred
     Ok(InferredSchema {
         same: same_categories(&tables, [&students, &colleges]),
         sharing: sharing_terms(&tables, [&students, &colleges]),
-        sheets: tables.each_ref().map(|table| table.style.sheet.clone()),
+        sheets: tables[usize::from(!has_students)..]
+            .iter()
+            .map(|x| x.style.sheet.clone())
+            .collect(),
         students,
         colleges,
         preferences,
