@@ -3,12 +3,14 @@
 use minijinja::{Value, context, value::Serde};
 
 use super::charts::{Bar, GREY, PALETTE, bars};
-use crate::evaluate::{EvaluateOptions, Measure, MetricRow, OURS, best_split};
+use crate::evaluate::{EvaluateOptions, Measure, MetricRow, OURS, TREND, best_split};
 
 /// How many of one column's slices are shown.
 const WORST_SLICES: usize = 12;
+/// The slices that a log adds, in the order in which they are shown.
+const LOG_SLICES: [&str; 2] = ["history_length", "new_college"];
 
-/// Returns `None` if no student has a list.
+/// Returns `None` if nothing was measured.
 pub fn baselines_section(metrics: &[MetricRow], options: &EvaluateOptions) -> Option<Value> {
     let (split, k) = (best_split(metrics)?, options.headline());
     let metrics: Vec<_> = metrics.iter().filter(|metric| metric.split == split).collect();
@@ -52,6 +54,7 @@ pub fn baselines_section(metrics: &[MetricRow], options: &EvaluateOptions) -> Op
         ours => Serde(headline[0]),
         baselines => Serde(&headline[1..]),
         first_choice => Serde(pair("first_choice")),
+        recall => Serde(pair("recall")),
         hit_rate => Serde(pair("hit_rate")),
         coverage => Serde(pair("coverage")[0]),
         chart => bars(headline.iter().map(bar), &format!("NDCG@{k}")),
@@ -64,22 +67,50 @@ fn slices(metrics: &[&MetricRow], k: u32) -> Vec<Value> {
     let measure = Measure::new("ndcg", Some(k));
     let sliced = metrics.iter().filter(|x| x.measure == measure);
     let sliced: Vec<_> = sliced.filter_map(|&x| Some((x.slice.as_ref()?, x))).collect();
+    let is_log = metrics.iter().any(|x| x.model == TREND);
     let mut columns = Vec::new();
     for column in sliced.chunk_by(|a, b| a.0[0] == b.0[0]) {
+        let name = &column[0].0[0];
+        let of_log = LOG_SLICES.iter().position(|x| is_log && x == name);
         let slices = column.chunk_by(|a, b| a.0 == b.0).map(|models| {
-            let (([_, value], ours), popularity) = (models[0], models[1].1);
+            let ([_, value], ours) = models[0];
+            let rival = models.iter().find(|x| x.1.model == TREND).unwrap_or(&models[1]).1;
             let students = indicatif::HumanCount(ours.estimate.students);
             let label = format!("{value}: {:.3}, over {students} students", ours.estimate.value);
-            let (interval, mark) = (ours.estimate.interval, Some(popularity.estimate.value));
-            Bar { interval, mark, ..Bar::new(vec![label], ours.estimate.value, PALETTE[0]) }
+            let (interval, mark) = (ours.estimate.interval, Some(rival.estimate.value));
+            let bar =
+                Bar { interval, mark, ..Bar::new(vec![label], ours.estimate.value, PALETTE[0]) };
+            (of_log.map_or(bar.value, |_| natural_place(value)), bar)
         });
         let mut rows: Vec<_> = slices.collect();
-        rows.sort_by(|a, b| a.value.total_cmp(&b.value));
-        let (name, hidden) = (&column[0].0[0], rows.len().saturating_sub(WORST_SLICES));
-        let worst = rows[0].value;
-        let chart = bars(rows.into_iter().take(WORST_SLICES), &format!("NDCG@{k}"));
-        columns.push((worst, context! { name, hidden, chart }));
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let hidden = rows.len().saturating_sub(WORST_SLICES);
+        let order = (of_log.unwrap_or(LOG_SLICES.len()), rows[0].0);
+        let chart =
+            bars(rows.into_iter().take(WORST_SLICES).map(|row| row.1), &format!("NDCG@{k}"));
+        columns.push((order, context! { name, hidden, chart }));
     }
-    columns.sort_by(|a, b| a.0.total_cmp(&b.0));
+    columns.sort_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     columns.into_iter().map(|column| column.1).collect()
+}
+
+/// Orders a log's slices: lengths by their first number, and new colleges from none to all. The
+/// pooled slice comes last.
+fn natural_place(value: &str) -> f64 {
+    let length = value.split(' ').find_map(|word| word.parse::<usize>().ok());
+    let share = ["none", "some", "all"].iter().position(|&share| share == value);
+    length.or(share).map_or(f64::INFINITY, |place| place as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::natural_place;
+    use crate::cohort::OTHER_SLICE;
+
+    #[test]
+    fn the_slices_of_a_log_are_in_their_natural_order() {
+        let lengths = ["0", "1", "2 to < 5", "5 to < 20", ">= 20", OTHER_SLICE];
+        assert!(lengths.map(natural_place).is_sorted_by(|a, b| a < b));
+        assert!(["none", "some", "all"].map(natural_place).is_sorted_by(|a, b| a < b));
+    }
 }

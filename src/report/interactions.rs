@@ -39,7 +39,9 @@ pub fn strongest_interactions(
         let each = spreads(rows, least_holders).into_iter().zip(names);
         Vec::from_iter(each.map(|(sd, x)| if x.split(' ').any(is_coordinate) { 0.0 } else { sd }))
     };
-    let ours = deviations(students, MIN_SLICE, &names[0]);
+    let mut ours = deviations(students, MIN_SLICE, &names[0]);
+    // What describes a history in a log is no trait of a group of students.
+    ours[model.encoders().students.context()].fill(0.0);
     let mut theirs = deviations(colleges, naming.least_holders, &names[1]);
     let first_id = theirs.len() - model.encoders().colleges.ids().len();
     if naming.labels.is_none() {

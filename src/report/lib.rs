@@ -2,7 +2,7 @@
 //! and the drift of its tables.
 
 use matchrank_base::{error, index, kernels};
-use matchrank_data::{cohort, features, input};
+use matchrank_data::{cohort, features, history, input};
 use matchrank_engine::{format, graph};
 use matchrank_learn::{evaluate, model, train};
 use matchrank_market as market;

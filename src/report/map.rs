@@ -14,6 +14,7 @@ const NAMED: usize = 8;
 const ROOM: f64 = 0.06;
 pub(super) const COLOURS: usize = 7;
 
+#[derive(Default)]
 pub struct CollegeMap {
     /// Each college's place and its position in `groups`, from the most popular college down.
     pub dots: Vec<((f64, f64), Option<usize>)>,
@@ -23,7 +24,9 @@ pub struct CollegeMap {
     pub groups: Vec<String>,
 }
 
-/// Places the colleges by their embeddings' first two principal components.
+/// Places the colleges by their embeddings' first two principal components. In a log these are the
+/// snapshot's embeddings, since the model's own know nothing of what is chosen together. If too few
+/// colleges have one, there are no dots.
 pub fn college_map(
     model: &RankingModel,
     popularity: &[f32],
@@ -32,7 +35,17 @@ pub fn college_map(
     let mut shown: Vec<_> = (0..popularity.len()).collect();
     shown.sort_by(|&a, &b| popularity[b].total_cmp(&popularity[a]));
     shown.truncate(MAX_DOTS);
-    let embeddings = model.college_embeddings.dense.select(Axis(0), &shown);
+    let embeddings = match &model.colleges.set.snapshot {
+        Some(snapshot) => {
+            let all = &snapshot.tables.embeddings;
+            shown.retain(|&college| all.row(college).iter().any(|&x| x != 0.0));
+            if shown.len() < 3 || all.ncols() < 2 {
+                return Ok(CollegeMap::default());
+            }
+            all.select(Axis(0), &shown)
+        }
+        None => model.college_embeddings.dense.select(Axis(0), &shown),
+    };
     let mut factors =
         Factors::of((&embeddings - &embeddings.mean_axis(Axis(0)).expect("two colleges")).view())?;
     factors.resize(2);

@@ -12,7 +12,7 @@ use crate::evaluate::EvaluateOptions;
 use crate::format::{CohortRecord, Manifest};
 use crate::graph::Findings;
 use crate::train::{Epoch, FactorSummary};
-use crate::{error::Result, model::RankingModel};
+use crate::{error::Result, history::HALF_LIVES, model::RankingModel};
 
 const MAX_SINGULAR_VALUES: u32 = 64;
 const TEMPLATE: &str = concat!(
@@ -20,6 +20,7 @@ const TEMPLATE: &str = concat!(
     include_str!("seats.html"),
     include_str!("mutual.html"),
     include_str!("simulation.html"),
+    include_str!("log.html"),
     include_str!("page.html")
 );
 
@@ -68,7 +69,7 @@ pub fn render_page(
         spectrum => counted(&spectrum, ["Dimension", "Singular value"], width).draw(),
         widths => Curve { doubles: true, ..counted(&by_width, ["Dimensions kept", "Validation NDCG@10"], width) }.draw(),
         interactions => charts::bars(interactions, "Added to the score"),
-        map => charts::dots(&map),
+        map => (!map.dots.is_empty()).then(|| charts::dots(&map)),
     };
     let mut environment = Environment::new();
     environment.add_filter("fixed", |value: f64, digits: usize| {
@@ -88,6 +89,7 @@ pub fn render_page(
             || found.forecast.as_ref().is_some_and(|x| x.waiting > 0)
             || found.placements.as_ref().is_some_and(|x| x.predicted > 0),
         options => Serde(data.options),
+        half_life => found.factors.trend.map(|at| HALF_LIVES[at]).filter(|x| x.is_finite()).map(|x| x.to_string()),
         dimensions => *dimensions,
         rank => found.factors.spectrum.len(),
         named => Serde(map.named.iter().map(|named| &named.1).collect::<Vec<_>>()),
@@ -108,6 +110,8 @@ pub struct Notes {
     nulls: Vec<(String, f64)>,
     warnings: Vec<String>,
     is_refitted: bool,
+    /// Whether the model is an earlier run's.
+    is_pretrained: bool,
 }
 
 impl Notes {
@@ -122,6 +126,7 @@ impl Notes {
             nulls,
             warnings: manifest.warnings.clone(),
             is_refitted: manifest.settings.refits(),
+            is_pretrained: manifest.settings.model.is_some(),
         }
     }
 }

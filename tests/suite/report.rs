@@ -1,5 +1,6 @@
 //! What the report says. `tests/python/test_report.py` opens it in a browser.
 
+use crate::init::{init_of, job_board, unix_time};
 use crate::project::{Project, Run};
 use crate::table::{ints, texts};
 
@@ -76,4 +77,27 @@ fn colleges_of_one_name_are_told_apart() {
     project.edit("colleges", |table| table.respell("name", |_, _| "Medicine".to_owned()));
     let page = page(&project.run(&["demand={}"]));
     assert!(page.contains("Medicine (1") && !page.contains("Medicine<"));
+}
+
+#[test]
+fn a_log_is_reported_as_a_backtest() {
+    let project = job_board("time", |row| unix_time(row).to_string());
+    init_of(&project, &["jobs.csv", "log.csv"]);
+    let run = project.run(&["split.horizon='7d'"]);
+    let (text, log) = (page(&run), &run.manifest["cohort"]["log"]);
+    assert!(verdict(&run).contains("the next choices") && !verdict(&run).contains("than ."));
+    let cut = format!("given the log up to {}", log["test_cut"].as_str().unwrap());
+    for words in [&cut, "Trend is popularity that fades", "what trend scores", "3,000 events"] {
+        assert!(text.contains(words), "{words}");
+    }
+    assert!(text.find("By length of history").unwrap() < text.find("For new colleges").unwrap());
+    for words in ["first choice", "Without a list", "every student", "(constant)", "Singular"] {
+        assert!(!text.contains(words), "{words}");
+    }
+
+    let model = format!("model='{}'", run.folder.display());
+    let again = page(&project.run(&[&model, "gate=false"]));
+    assert!(again.contains("this log cannot judge it") && !again.contains("refit"));
+    let bare = page(&project.run(&["colleges.columns=[]", "gate=false"]));
+    assert!(bare.contains("A map of the colleges") && !bare.contains("The strongest links"));
 }
