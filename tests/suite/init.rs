@@ -253,10 +253,11 @@ pub fn job_board(further: &str, cells: impl Fn(usize) -> String) -> Project {
     project.write("jobs.csv", format!("job,field,created,expires,start_date\n{jobs}"));
     let mut draws = crate::project::draws(1);
     let event = |row: usize| {
-        let user = draws.random_range(0..600);
+        let user: u32 = draws.random_range(0..600);
         // Nobody chooses the last 12 jobs until the last week.
-        let known = if row < 2700 { 6 } else { 10 };
-        format!("u{user},j{},{}\n", user % 3 + 3 * draws.random_range(0..known), cells(row))
+        let known: u32 = if row < 2700 { 6 } else { 10 };
+        let pick: u32 = draws.random_range(0..known);
+        format!("u{user},j{},{}\n", user % 3 + 3 * pick, cells(row))
     };
     let events = String::from_iter((0..3000).map(event));
     project.write("log.csv", format!("user,job,{further}\n{events}"));

@@ -87,7 +87,7 @@ fn a_log_is_reported_as_a_backtest() {
     let (text, log) = (page(&run), &run.manifest["cohort"]["log"]);
     assert!(verdict(&run).contains("the next choices") && !verdict(&run).contains("than ."));
     let cut = format!("given the log up to {}", log["test_cut"].as_str().unwrap());
-    for words in [&cut, "Trend is popularity that fades", "what trend scores", "3,000 events"] {
+    for words in [&*cut, "Trend is popularity that fades", "what trend scores", "3,000 events"] {
         assert!(text.contains(words), "{words}");
     }
     assert!(text.find("By length of history").unwrap() < text.find("For new colleges").unwrap());
