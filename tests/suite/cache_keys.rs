@@ -125,6 +125,21 @@ const CASES: &[(&[&str], &str)] = &[
     ),
 ];
 
+const ALL_OF_LOG: &str = "ingest pairs train factorize refit score evaluate report";
+
+/// The same for the keys of a log, which are changed in `log_project`.
+const LOG_CASES: &[(&[&str], &str)] = &[
+    (&["preferences.time=time_twin"], "ingest"),
+    (&["preferences.time=hour_later"], ALL_OF_LOG),
+    (&["preferences.kind=kind_twin"], "ingest"),
+    (&["preferences.levels={view=3, apply=1, dismiss=0}"], ALL_OF_LOG),
+    (&["preferences.as_of=900"], ALL_OF_LOG),
+    (&["colleges.opens=posted"], ALL_OF_LOG),
+    (&["colleges.closes=expires"], ALL_OF_LOG),
+    (&["split.horizon=50"], ALL_OF_LOG),
+    (&["score.seen=keep"], ALL_OF_LOG),
+];
+
 /// The keys that say what to read of a file. `tests/python/test_workbooks.py`, `test_delta.py` and
 /// `csv.rs` change each on files of their formats, and find the other rows read.
 const OF_FILES: [&str; 3] = ["sheet", "version", "header"];
@@ -188,6 +203,38 @@ fn project() -> Project {
     project
 }
 
+/// A log of 1,000 hours, in which 200 students meet 30 colleges, with unused columns to name.
+fn log_project() -> Project {
+    let (project, events) = (Project::empty(), || 0..1000);
+    let kinds = texts(events().map(|x| ["view", "view", "apply", "dismiss"][x as usize % 7 % 4]));
+    let log = [
+        ("student_id", ints(events().map(|x| x * 37 % 200))),
+        ("college_id", ints(events().map(|x| (x * x + x / 7) % 30))),
+        ("time", ints(events())),
+        ("time_twin", ints(events())),
+        ("hour_later", ints(events().map(|x| x + 1))),
+        ("kind", kinds.clone()),
+        ("kind_twin", kinds),
+    ];
+    project.put("preferences", Table::new(log));
+    project.put("students", Table::new([("student_id", ints(0..200))]));
+    let colleges = [
+        ("college_id", ints(0..30)),
+        ("posted", ints((0..30).map(|x| 20 * x))),
+        ("expires", ints((0..30).map(|x| 700 + 20 * x))),
+    ];
+    project.put("colleges", Table::new(colleges));
+    project.configure(
+        "preferences.time = 'time'
+        preferences.kind = 'kind'
+        preferences.levels = { view = 1, apply = 3, dismiss = 0 }
+        colleges.ignore = ['posted', 'expires']
+        split.horizon = 100
+        train.epochs = 3",
+    );
+    project
+}
+
 /// Each stage's folder in the cache.
 fn folders(run: &Run) -> Vec<String> {
     serde_json::from_value(run.manifest["cache"].clone()).unwrap()
@@ -215,7 +262,8 @@ fn there_is_a_case_for_every_key_of_the_schema() {
             None => keys.extend([name.clone()]),
         }
     }
-    let tested = CASES.iter().map(|case| case.0[0].split_once('=').unwrap().0.to_owned());
+    let tested =
+        CASES.iter().chain(LOG_CASES).map(|case| case.0[0].split_once('=').unwrap().0.to_owned());
     let of_files =
         TABLES.into_iter().flat_map(|table| OF_FILES.map(|key| format!("{table}.{key}")));
     assert_eq!(BTreeSet::from_iter(tested.chain(of_files)), keys);
@@ -223,13 +271,23 @@ fn there_is_a_case_for_every_key_of_the_schema() {
 
 #[test]
 fn each_setting_runs_exactly_the_right_stages_again() {
-    let (project, mut wrong) = (project(), Vec::new());
+    assert_cases(&project(), ALL, CASES);
+}
+
+#[test]
+fn each_setting_of_a_log_runs_exactly_the_right_stages_again() {
+    assert_cases(&log_project(), ALL_OF_LOG, LOG_CASES);
+}
+
+/// `all` names the stages of the project's first run.
+fn assert_cases(project: &Project, all: &str, cases: &[(&[&str], &str)]) {
+    let mut wrong = Vec::new();
     // Nothing is published, so that no case sees drift from the one before.
     let run = |flags: &[&[&str]]| project.run(&[&["--until=report"], &flags.concat()[..]].concat());
     let base = run(&[]);
-    assert_eq!(base.worked().join(" "), ALL);
+    assert_eq!(base.worked().join(" "), all);
     fs::rename(project.path("out/cache"), project.path("base")).unwrap();
-    for &(change, expected) in CASES {
+    for &(change, expected) in cases {
         for file in walkdir::WalkDir::new(project.path("base")).into_iter().flatten() {
             let name = file.path().strip_prefix(project.path("base")).unwrap().to_str().unwrap();
             if file.file_type().is_file() {
@@ -239,10 +297,10 @@ fn each_setting_runs_exactly_the_right_stages_again() {
         let changed = run(&[change]);
         if changed.worked().join(" ") != expected {
             wrong.push((change, changed.worked().join(" ")));
-        } else if expected != ALL {
+        } else if expected != all {
             // The stages that were skipped would have written the same files.
-            let cached = digests(&project, &changed);
-            assert_eq!(cached, digests(&project, &run(&[change, &["--force"]])), "{change:?}");
+            let cached = digests(project, &changed);
+            assert_eq!(cached, digests(project, &run(&[change, &["--force"]])), "{change:?}");
         }
         fs::remove_dir_all(project.path("out/cache")).unwrap();
     }
