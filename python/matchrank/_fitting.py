@@ -1,14 +1,16 @@
 """Fits a model, loads one, and measures anyone's scores."""
 
+from typing import Any
+
 from . import _native
 from ._model import Model
 from ._progress import Call
-from ._settings import Settings, native, required
+from ._settings import Settings, names_a_time, native, required
 from ._tables import Frame, Location, Table, as_frame, as_input, kind_of, location
 
 
 def fit(
-    students: Table,
+    students: Table | None,
     colleges: Table,
     preferences: Table,
     settings: Settings | None = None,
@@ -23,8 +25,12 @@ def fit(
     paths, and a frame may stand for any. `tune` searches the training's settings on the validation
     students. `threads` is every core by default. Progress shows in a terminal or a notebook, unless
     `progress` says otherwise. Ctrl-C stops the work.
+
+    With `preferences.time`, `preferences` is a log of events. `students` may then be None, and the
+    students are the ids in the log. `preferences.as_of` also takes a date or a datetime, and
+    `split.horizon` a timedelta. The keys of `preferences.levels` may be text or numbers.
     """
-    tables = required(students=students, colleges=colleges, preferences=preferences)
+    tables = cohort_tables(students, colleges, preferences, settings)
     with Call(threads, progress) as worker:
         inner = _native.Model.fit(worker, native(settings, keeps=True, **tables), bool(tune))
     return Model(inner, kind_of(students, colleges, preferences))
@@ -38,7 +44,7 @@ def load(folder: Location) -> Model:
 
 def evaluate(
     scores: Table,
-    students: Table,
+    students: Table | None,
     colleges: Table,
     preferences: Table,
     settings: Settings | None = None,
@@ -49,8 +55,19 @@ def evaluate(
 
     The result has the columns of `Model.metrics`, and the baselines' rows too. With a fit's
     `settings`, the splits hold the same students as that fit's.
+
+    For a log, `students` may be None. The scores are measured on the log's last horizon, so they
+    must come from the events before it alone.
     """
-    tables = required(students=students, colleges=colleges, preferences=preferences)
+    tables = cohort_tables(students, colleges, preferences, settings)
     with Call(threads) as worker:
         metrics = _native.evaluate(worker, native(settings, **tables), as_input("scores", scores))
     return as_frame([metrics], kind_of(scores, students, colleges, preferences))
+
+
+def cohort_tables(
+    students: object, colleges: object, preferences: object, settings: Settings | None
+) -> dict[str, Any]:
+    """The tables by name. Only a log can do without the students' table."""
+    profiles = {} if students is None and names_a_time(settings) else {"students": students}
+    return required(**profiles, colleges=colleges, preferences=preferences)

@@ -19,6 +19,7 @@ from ._tables import (
     Kind,
     Location,
     Table,
+    as_event,
     as_frame,
     as_json,
     flattened,
@@ -83,6 +84,12 @@ class Model(Displayed):
         One student may be a dict, in which a column that is not given counts as missing. Their
         `choices` are then a list of college ids, best first, `only` lists the colleges that are
         open to them, and `pairs` is a dict such as `{104: {"visits": 2}}`.
+
+        For a log, a table of `choices` holds events. They join the histories that the model has for
+        these ids. A model that was saved or pickled has none, so it needs `choices`, which may be
+        empty. A dict's history is its `choices` alone, oldest first. Each is an id, or an event
+        such as `{"college_id": 104, "time": datetime(2026, 3, 2, 9), "kind": "apply"}`, whose time
+        and kind may be left out. A time may also be a date, text, or one of pandas or numpy.
         """
         top_k = count("top_k", top_k)
         if is_record(students):
@@ -101,6 +108,7 @@ class Model(Displayed):
         self,
         students: Table,
         *,
+        choices: Table | None = None,
         pairs: Table | None = None,
         eligibility: Table | None = None,
         threads: int | None = None,
@@ -108,11 +116,12 @@ class Model(Displayed):
         """A row for each row of `students` and a column for each of `college_ids`.
 
         A closed college is NaN, and so is all of a blank row. Scores are comparable only within a
-        row. The other arguments are those of `recommend`.
+        row. The other arguments are those of `recommend`: a college that `choices` leaves out is
+        NaN too, and a log's model that was saved or pickled needs `choices`.
         """
         import numpy as np
 
-        settings = self._scoring(students, None, pairs, eligibility)
+        settings = self._scoring(students, choices, pairs, eligibility)
         with Call(threads) as worker:
             cells = np.frombuffer(self._inner.scores(worker, settings), np.float32)
         return cells.reshape(-1, len(self._inner.college_ids()))
@@ -122,19 +131,22 @@ class Model(Displayed):
         student: Mapping[str, Any],
         college_id: object,
         *,
+        choices: Iterable[Any] | None = None,
         pairs: Mapping[Any, Mapping[str, Any]] | None = None,
     ) -> Frame:
         """The parts of a student's score for a college, largest first. They add up to the score.
 
-        The columns are `part, student_feature, college_or_pair_feature`. `pairs` is as in
-        `recommend`.
+        The columns are `part, student_feature, college_or_pair_feature`. `choices` and `pairs` are
+        as in `recommend`. Choices play a part only in the model of a log, where each college of the
+        history has a part such as "because of your application to 104".
         """
-        parts = self._inner.explain(self._request(student, pairs), id_text(college_id))
+        request = self._request(student, pairs, choices=choices)
+        parts = self._inner.explain(request, id_text(college_id))
         return as_frame([parts], self._kind)
 
     def run(
         self,
-        students: Table,
+        students: Table | None,
         preferences: Table | None = None,
         settings: Settings | None = None,
         *,
@@ -150,13 +162,14 @@ class Model(Displayed):
 
         `colleges` and `settings` replace those of the fit, except for `[split]`. Nothing is
         trained, so `[train]`, `[factorize]` and `evaluate.folds` play no part.
+
+        For a log, `preferences` holds all of the events up to now, and `students` may be None.
         """
-        keys = native(
-            settings, **required(students=students), preferences=preferences, colleges=colleges
-        )
+        keys = native(settings, students=students, preferences=preferences, colleges=colleges)
         with Call(threads, progress) as worker:
             tables = self._inner.run(worker, keys, False)
-        return Results(tables, kind_of(students, otherwise=self._kind))
+        leading = preferences if students is None else students
+        return Results(tables, kind_of(leading, otherwise=self._kind))
 
     def simulate(
         self,
@@ -222,7 +235,7 @@ class Model(Displayed):
                 continue
             if (listed := items_of(colleges)) is None:
                 raise InputError(f"for one student, `{name}` takes a list of college ids")
-            request[name] = [id_text(college) for college in listed]
+            request[name] = [as_event(x) if is_record(x) else id_text(x) for x in listed]
         return json.dumps(request)
 
     def _recommend_one(self, student: Mapping[str, Any], request: str, top_k: int) -> Frame:

@@ -1,5 +1,6 @@
 """Hands nested dicts of a pipeline file's keys to the library. A frame may stand for a path."""
 
+import datetime
 import json
 import math
 import os
@@ -37,6 +38,10 @@ def plain_value(value: Any, key: str, given: dict[str, Any], depth: int = 0) -> 
         return os.path.expanduser(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise InputError(f"`{key}` takes no nan or inf")
+    is_span = isinstance(value, datetime.timedelta) or type(value).__name__ == "timedelta64"
+    if is_span and key == "split.horizon":
+        # A bare number would say that the log's times are numbers, not dates.
+        return f"{plain(value)}s"
     value = plain(value)
     # Arithmetic on a column makes floats of ids and of seats.
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
@@ -63,6 +68,15 @@ def native(*layers: Settings | None, keeps: bool = False, **tables: object) -> _
                 table = as_input(name.removesuffix(".path"), item)
                 settings.table(name, copied(table) if keeps and name not in UNKEPT else table)
     return settings
+
+
+def names_a_time(settings: Settings | None) -> bool:
+    """Whether `settings` make the preferences a log, by a dotted key or in a nested dict."""
+    if not isinstance(settings, Mapping):
+        return False
+    section = settings.get("preferences")
+    nested = section.get("time") if isinstance(section, Mapping) else None
+    return settings.get("preferences.time", nested) is not None
 
 
 def required(**tables: object) -> dict[str, Any]:

@@ -191,6 +191,11 @@ def id_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def as_event(event: Mapping[Any, Any]) -> dict[str, str | None]:
+    """An event of a log as a request holds it. Its college, its time and its kind are all text."""
+    return {str(x): None if plain(y) is None else id_text(y) for x, y in event.items()}
+
+
 def as_json(name: str, record: object) -> str:
     if not is_record(record):
         raise InputError(f"`{name}` takes a dict, not a {type(record).__name__}")

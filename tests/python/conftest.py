@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from blake3 import blake3
+from logs import Board
 from servers import KEYS, Proxy, s3_server
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -124,3 +125,9 @@ def use_cohort(sample):
         sample.write_text(sample.read_text().replace(absent, "") + '[split]\ncolumn = "split"\n')
 
     return use
+
+
+@pytest.fixture
+def board(matchrank, tmp_path):
+    """A pipeline of a small seeded log."""
+    return Board(matchrank, tmp_path)

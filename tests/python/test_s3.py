@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from logs import AS_OF, DAY, assert_same_result, events
 from servers import KEYS, SEAWEEDFS
 
 TABLES = ("students", "colleges", "preferences")
@@ -386,3 +387,21 @@ def test_copies_are_kept_while_their_lock_file_is_held(matchrank, sample, pipeli
         assert copies.exists()
     matchrank("run", pipeline, "--until=ingest")
     assert not copies.exists()
+
+
+def test_a_log_that_grows_in_the_bucket_gives_the_local_nights(board, bucket):
+    log, warm = events(), {"train.warm_start": True}
+    bucket.put("colleges.parquet", (board.folder / "colleges.parquet").read_bytes())
+    names = {"output": "out", "colleges.path": "colleges.parquet", "preferences.path": "days/"}
+    in_bucket = {key: f"{bucket.url}/{name}" for key, name in names.items()}
+    before = log.time <= AS_OF - DAY
+    for night, (new, known) in enumerate([(log[before], log[before]), (log[~before], log)]):
+        bucket.put(f"days/{night}.parquet", new.to_parquet(index=False))
+        board.attempt(warm | in_bucket)
+        published = bucket.latest(copy=(copy := board.folder / f"copy{night}"))
+        (copy / "manifest.json").write_text(json.dumps(published))
+        assert_same_result(copy, board.put(preferences=known).night(warm))
+    assert published["training"]["started_from"] and published["gate"]
+    runs = (f"{bucket.url}/out/latest", board.folder / "out/latest")
+    ours, local = (board.rankings(x, {"student_id": "person0001", "choices": [130]}) for x in runs)
+    assert ours == local

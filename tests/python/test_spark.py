@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 from conftest import ROOT
+from logs import clock, ndcgs, ranked, students
 from markers import PLANTED, files_with_marker
 from scheduler import assert_same_cohort, drive, manifest, ndcg, table
 from tables import plant_markers
@@ -92,6 +93,19 @@ def test_a_run_on_spark_is_an_ordinary_run(matchrank, submit, sample):
     matchrank("rollback", sample)
     matchrank("rollback", sample, "spark")
     assert latest.resolve().name == "spark"
+
+
+def test_a_log_on_spark_gives_one_machines_recommendations(submit, board):
+    # The board's pipeline file replaces the sample's, which `submit` runs.
+    local = board.put(students=students()).run({"output": "local"})
+    board.write()
+    submit("--shards=3")
+    ours = board.folder / "out/latest"
+    assert clock(ours) == clock(local) and ndcgs(ours) == pytest.approx(ndcgs(local))
+    for name in ("recommendations", "backtest"):
+        pd.testing.assert_frame_equal(ranked(ours, name), ranked(local, name), check_exact=True)
+    request = {"student_id": "person0001", "choices": [130]}
+    assert board.rankings(ours, request) == board.rankings(local, request)
 
 
 def test_bad_input_on_one_shard_publishes_nothing(submit, sample, monkeypatch):
