@@ -9,10 +9,10 @@ use arrow::datatypes::Int64Type;
 use ndarray::Array2;
 use rand::RngExt;
 
-use crate::cohort::{Choice, Cohort, Roles, Sources, ingest};
+use crate::cohort::{Choice, Cohort, Roles, Seen, Sources, ingest};
 use crate::features::{CollegeSet, Encoded, OverlapRule, PairRules, Rows, Vocabulary};
 use crate::input::MemorySource;
-use crate::store::{Artifacts, Columns, Store, columns::take};
+use crate::store::{Artifacts, Columns, Store, columns, columns::take, columns::texts};
 use crate::{index::indexes, kernels::NO_FEATURE, monitor::Monitor, synth::draw_cohort};
 
 pub use numbers::*;
@@ -71,8 +71,8 @@ pub fn random_market(students: usize, colleges: usize, seed: u64) -> (Encoded, C
         location: Some(names()),
         matched: vec![names()],
         required: vec![names()],
-        different: Vec::new(),
         table: Some(Vec::new()),
+        ..PairRules::default()
     };
     (ours, CollegeSet::new(theirs, rules))
 }
@@ -95,4 +95,39 @@ pub fn small_cohort(has_list: impl Fn(i64) -> bool) -> Cohort {
     let kept: Vec<u32> = (0..).zip(ids).filter(|row| has_list(row.1)).map(|row| row.0).collect();
     choices.iter_mut().for_each(|column| column.1 = take(&column.1, kept.clone()));
     cohort_of([students, colleges, choices], &Roles::default())
+}
+
+/// A log of 60 students with profiles, of every kind of event, and of colleges with a category and a
+/// text, of which some close. If the seed is odd, what a student has seen stays open to them.
+pub fn random_log(colleges: i64, seed: u64) -> Cohort {
+    let draws = &mut crate::random::stream(seed, "log", 0);
+    let mut draw = |count: i64, below: i64| -> Vec<i64> {
+        (0..count).map(|_| draws.random_range(0..below)).collect()
+    };
+    let whole = columns::numbers::<Int64Type>;
+    let word = |at: i64| ["view", "apply", "dismiss", "view"][at as usize % 4];
+    let sentence = |at: i64| format!("word{} word{} word{}", at % 3, at % 5, at % 7);
+    let students = vec![
+        ("student_id", whole((0..60).collect())),
+        ("taste", texts(draw(60, 3).into_iter().map(word))),
+    ];
+    let all = vec![
+        ("college_id", whole((0..colleges).collect())),
+        ("field", texts(draw(colleges, 3).into_iter().map(word))),
+        ("title", texts(draw(colleges, 105).into_iter().map(sentence))),
+        ("closes", whole(draw(colleges, 200).iter().map(|x| 60 + x).collect())),
+    ];
+    let events = vec![
+        ("student_id", whole(draw(400, 60))),
+        ("college_id", whole(draw(400, colleges))),
+        ("time", whole(draw(400, 100))),
+        ("kind", texts(draw(400, 4).into_iter().map(word))),
+    ];
+    let mut roles =
+        Roles { seen: [Seen::Exclude, Seen::Keep][seed as usize % 2], ..Roles::default() };
+    (roles.colleges.text, roles.colleges.closes) = (vec!["title".into()], Some("closes".into()));
+    (roles.preferences.time, roles.preferences.kind) = (Some("time".into()), Some("kind".into()));
+    let levels = [("view", 1.0), ("apply", 3.0), ("dismiss", 0.0)];
+    roles.preferences.levels = Some(levels.map(|(kind, level)| (kind.into(), level)).into());
+    cohort_of([students, all, events], &roles)
 }

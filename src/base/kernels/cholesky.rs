@@ -18,3 +18,22 @@ pub fn cholesky(covariance: ArrayView2<f32>, ridge: f64) -> [Array2<f32>; 2] {
     solve_lower_triangular_in_place(root.as_ref(), inverse.as_mut(), Par::Seq);
     [root, inverse].map(|x| Array2::from_shape_fn((size, size), |(i, j)| x[(i, j)] as f32))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::*;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn the_factor_gives_back_even_a_singular_covariance(rows in 1usize..20, size in 1usize..12, seed: u64) {
+            let sample = random_matrix(rows, size, seed);
+            let (covariance, identity) = (sample.t().dot(&sample), Array2::eye(size));
+            let [root, inverse] = cholesky(covariance.view(), 0.01);
+            prop_assert!(all_close(&root.dot(&root.t()), &(covariance + 0.01 * &identity), 1e-4));
+            prop_assert!(all_close(&inverse.dot(&root), &identity, 1e-3));
+        }
+    }
+}

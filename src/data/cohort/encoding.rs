@@ -12,8 +12,8 @@ use super::{periods::Period, profiles::Profiles, roles::Roles, slices::SliceRule
 use crate::error::{Result, bail};
 use crate::features::{
     Added, CollegeSet, Encoded, Encoder, Encoders, KnownKeys, NAMING_SHARE, NumberRule, Open,
-    OverlapRule, PairRules, StudentScope, UnknownValues, check_raw, content_columns,
-    encode_content, encode_terms, why_unique,
+    OverlapRule, PairRules, StudentScope, UnknownValues, check_raw, encode_content, encode_terms,
+    fit_content, why_unique,
 };
 use crate::history::{LogRules, SnapshotTables};
 use crate::input::{
@@ -76,8 +76,9 @@ impl Tables {
             // The counts of the log say what a weight for each id would, and they keep up with it.
             encoders.colleges.added = Added::Constant;
             encoders.students.has_context = true;
-            let columns = content_columns(&encoders.colleges);
-            encoders.pairs.log = Some(LogRules { columns, ..log.rules.clone() });
+            encoders.pairs.content =
+                fit_content(&encoders.colleges, &self.college_columns, &colleges);
+            encoders.pairs.log = Some(log.rules.clone());
         }
         Ok(encoders)
     }
@@ -192,17 +193,19 @@ impl Tables {
             let advice = "set it as it was then, which a run's manifest.json records";
             bail!("`{key}` is not as it was when the model was trained; {advice}");
         }
-        let PairRules { matched, table, mut overlaps, log, .. } = encoders.pairs;
+        let PairRules { matched, table, mut overlaps, log, content, .. } = encoders.pairs;
         let log = log.zip(self.log.as_ref()).map(|(then, now)| LogRules {
             learned_until: then.learned_until.or(Some(then.cuts[0])),
-            columns: then.columns,
             ..now.rules.clone()
         });
         // A term that only a new college has can be shared like any other.
         for (rule, cells) in overlaps.iter_mut().zip(&self.college_overlaps) {
             rule.learn_terms(&[], &cells_of(cells, &self.colleges.rows));
         }
-        Ok(Encoders { pairs: PairRules { matched, table, overlaps, log, ..now }, ..encoders })
+        Ok(Encoders {
+            pairs: PairRules { matched, table, overlaps, log, content, ..now },
+            ..encoders
+        })
     }
 
     pub fn encode_colleges(&self, encoders: &Encoders, period: &Period) -> Colleges {
@@ -212,15 +215,10 @@ impl Tables {
         let shared = shared_terms(encoders, &self.college_overlaps, rows);
         let mut encoded =
             Encoded { shared, ..features.into() }.with_pair_columns(location, keys, rows);
-        if let Some(log) = &encoders.pairs.log {
+        if encoders.pairs.log.is_some() {
             let time = |(at, side): (usize, usize)| self.windows[side][rows[at] as usize];
             encoded.times = Array2::from_shape_fn((rows.len(), 2), time);
-            encoded.content = encode_content(
-                &log.columns,
-                &self.college_columns,
-                rows,
-                &self.distinct_colleges(),
-            );
+            encoded.content = encode_content(&encoders.pairs.content, &self.college_columns, rows);
         }
         let set = CollegeSet::new(encoded, encoders.pairs.clone());
         Colleges { ids: IdIndex::new(ids.column(rows)), set }
@@ -274,7 +272,7 @@ pub fn shared_terms(
 pub fn pair_rules(roles: &Roles, table: Option<Vec<(String, NumberRule)>>) -> PairRules {
     let (matched, required) = (roles.matched.clone(), roles.required.clone());
     let (location, different) = (roles.students.location.clone(), roles.different.clone());
-    PairRules { location, matched, required, different, table, overlaps: Vec::new(), log: None }
+    PairRules { location, matched, required, different, table, ..PairRules::default() }
 }
 
 impl Fitted {

@@ -5,12 +5,13 @@ use arrow::datatypes::Float64Type;
 use serde::{Deserialize, Serialize};
 
 use super::encoding::{Colleges, Fitted, shared_terms};
+use super::horizon_shards::write_horizons;
 use super::layout::{
-    ALL_CLOSED, CAPACITIES, EARLIER, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS,
-    SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, list_columns, lists_table,
-    part_of, score_columns, snapshot_names, students_table,
+    ALL_CLOSED, CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SCORING_RULES,
+    SLICES, ShardInfo, encoded_columns, json_table, list_columns, lists_table, part_of,
+    score_columns, students_table,
 };
-use super::log::{Everyone, Examples, Horizon, Horizons, Log, snapshot_columns};
+use super::log::{Everyone, Horizons, Log};
 use super::raw_columns::{RawArray, raw_rows};
 use super::scoring_rules::{ScoringRules, profile_spellings};
 use super::split::{ShardRows, Split};
@@ -133,7 +134,16 @@ pub fn ingest(
     if let Some(Log { horizons, .. }) = tables.log.take() {
         let everyone = &Everyone::new(of_log.into_iter().flatten().collect())?;
         let backtest = Horizons { everyone, colleges: &colleges[PeriodIndex::LATEST].set };
-        tables.write_backtest(&backtest, &horizons, &mut shards, store, monitor)?;
+        let written = write_horizons(&tables, &backtest, &horizons, store, monitor)?;
+        shards.extend(written.into_iter().map(|(info, choices)| ShardCounts {
+            info,
+            choices,
+            without_list: 0,
+            closed_choices: 0,
+            without_open_college: 0,
+            applicants: info.students,
+            shut_out_applicants: 0,
+        }));
     }
     let rules = ScoringRules {
         without_seats: tables.without_seats.clone(),
@@ -204,70 +214,6 @@ impl Tables {
             write_raw(store, &name, ids, raw).map(|()| colleges)
         });
         periods.collect()
-    }
-
-    /// Writes the snapshots of a log, and the shards of its horizons after the latest `shards`.
-    fn write_backtest(
-        &self,
-        backtest: &Horizons,
-        horizons: &[Horizon],
-        shards: &mut Vec<ShardCounts>,
-        store: &Store,
-        monitor: &Monitor,
-    ) -> Result<()> {
-        let rules = backtest.colleges.catalogue().rules;
-        let write_snapshot = |period: PeriodIndex| {
-            monitor.check_cancelled()?;
-            let snapshot = backtest.everyone.snapshot(backtest.colleges, rules.cuts[period]);
-            let tables =
-                Vec::from_iter(snapshot_names(period).into_iter().zip(snapshot_columns(&snapshot)));
-            tables.into_iter().try_for_each(|(name, columns)| store.write(&name, columns))?;
-            Result::Ok(snapshot.popularity())
-        };
-        write_snapshot(PeriodIndex::LATEST)?;
-        let rows = Vec::from_iter(self.shards.iter().flat_map(|shard| shard.rows.iter().copied()));
-        for (period, &horizon) in (1..).map(PeriodIndex).zip(horizons) {
-            let split = horizon.split;
-            let popularity = (split != Split::Train).then(|| write_snapshot(period)).transpose()?;
-            let (at_cut, within) =
-                rayon::join(|| backtest.at_cut(horizon), || backtest.within(horizon));
-            for (examples, is_within) in
-                at_cut.iter().map(|x| (x, false)).chain(within.iter().map(|x| (x, true)))
-            {
-                let (Examples { positions, ids, students, lists }, shard) =
-                    (examples, shards.len());
-                store.write(&part_of(EARLIER, shard), encoded_columns(ids, students))?;
-                store.write(&part_of(lists_table(split), shard), list_columns(lists))?;
-                if let Some(popularity) = popularity.as_ref().filter(|_| !is_within) {
-                    let rows = Vec::from_iter(positions.iter().map(|&at| rows[at]));
-                    let slices = Slices::new(&self.groupings, &rows)
-                        .with(examples.slices(split, popularity));
-                    store.write(&part_of(SLICES, shard), slices.to_columns(ids))?;
-                }
-                shards.push(ShardCounts {
-                    info: ShardInfo { period, split, students: positions.len(), is_within },
-                    choices: lists.items().len(),
-                    without_list: 0,
-                    closed_choices: 0,
-                    without_open_college: 0,
-                    applicants: positions.len(),
-                    shut_out_applicants: 0,
-                });
-            }
-        }
-        let has_any = |split| {
-            shards.iter().any(|x| {
-                x.info.period != PeriodIndex::LATEST && x.info.split == split && !x.info.is_within
-            })
-        };
-        if let Some(split) = Split::ALL.into_iter().find(|&split| !has_any(split)) {
-            bail!(
-                "in the log's horizon of {}, nobody chooses a college that was open to them when it \
-began; check `colleges.opens`, `colleges.closes` and `score.seen`, or change `split.horizon`",
-                if split == Split::Train { "training" } else { split.name() }
-            );
-        }
-        Ok(())
     }
 
     /// Writes a shard's slices and priorities, which only the latest period's students have.

@@ -5,6 +5,7 @@ mod choice;
 mod compared;
 mod eligibility;
 mod encoding;
+mod horizon_shards;
 pub mod infer;
 mod ingest;
 mod joiner;

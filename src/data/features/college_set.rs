@@ -75,7 +75,8 @@ impl CollegeSet {
     /// These colleges as a log knows them. There must be a log.
     pub fn catalogue(&self) -> Catalogue<'_> {
         let rules = self.rules.log.as_ref().expect("there is a log");
-        Catalogue { rules, times: &self.encoded.times, content: &self.encoded.content }
+        let Encoded { times, content, .. } = &self.encoded;
+        Catalogue { rules, times, content, columns: self.rules.content.len() }
     }
 
     /// These colleges, with what a log says of them at one time.

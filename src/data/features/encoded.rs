@@ -91,7 +91,7 @@ impl Encoded {
         }
     }
 
-    /// Adds the students of `later` after these.
+    /// Adds the members of `later` after these.
     pub fn append(&mut self, later: &Self) {
         fn append<T: Clone>(ours: &mut Array2<T>, theirs: &Array2<T>) {
             ours.append(Axis(0), theirs.view()).expect("both were encoded alike");
@@ -107,6 +107,7 @@ impl Encoded {
         self.pair_values.append(&later.pair_values);
         self.shared.append(&later.shared);
         self.events.append(&later.events);
+        self.content.append(&later.content);
     }
 
     /// Gives these students their `events`. Each is asked at `time`, or at their last event if

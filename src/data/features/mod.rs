@@ -28,7 +28,7 @@ mod vocabulary;
 pub use category::{CategoryRule, NAMING_SHARE, why_unique};
 pub use college_set::{CollegeSet, PairScratch};
 pub use conform::lone_number;
-pub use content::{content_columns, encode_content};
+pub use content::{ContentRule, ContentTerms, encode_content, fit_content};
 pub use distance::{AXES, EARTH_RADIUS_KM, Site, is_in_range, kilometres};
 pub use encoded::Encoded;
 pub use encoder::{Added, ColumnRule, Encoder, check_raw};

@@ -95,3 +95,30 @@ impl Open {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{index::indexes, testing::*};
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn shared_colleges_less_some_act_as_a_list_of_the_rest(states in vec(0u8..3, 0..40), is_all: bool) {
+            let with = |keep: &dyn Fn(u8) -> bool| -> Vec<CollegeIndex> {
+                indexes(states.len()).filter(|&college: &CollegeIndex| keep(states[college])).collect()
+            };
+            let shared = if is_all { Open::All(states.len()) } else { Open::Only(with(&|x| x > 0)) };
+            let fast = Open::Without(Arc::new(shared), with(&|x| x == 1));
+            let plain = Open::Only(with(&|x| x == 2 || (is_all && x == 0)));
+            let [fast, plain] = [fast, plain].map(|open| {
+                let mut scores = vec![1.0; states.len()];
+                open.close_others(&mut scores);
+                let each = indexes(states.len()).map(|x| (open.position(x), open.contains(x)));
+                (Vec::from_iter((0..open.len()).map(|at| open.nth(at))), Vec::from_iter(each), scores)
+            });
+            prop_assert_eq!(fast, plain);
+        }
+    }
+}

@@ -6,10 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::distance;
 use super::overlap::{self, OverlapRule};
-use super::{encoded::Encoded, number::NumberRule};
-use crate::{
-    history::LogRules, index::CollegeIndex, input::folded, monitor::Monitor, ragged::Ragged,
-};
+use super::{content::ContentRule, encoded::Encoded, number::NumberRule};
+use crate::history::{self, LogRules};
+use crate::{index::CollegeIndex, input::folded, monitor::Monitor, ragged::Ragged};
 
 /// The keys that set `matched`, `required` and `different`.
 pub const COMPARISON_KEYS: [&str; 3] =
@@ -57,6 +56,8 @@ pub struct PairRules {
     pub table: Option<Vec<(String, NumberRule)>>,
     pub overlaps: Vec<OverlapRule>,
     pub log: Option<LogRules>,
+    /// In a log, the colleges' columns by which a college is compared with a student's earlier ones.
+    pub content: Vec<ContentRule>,
 }
 
 impl PairRules {
@@ -106,7 +107,7 @@ impl PairRules {
     }
 
     pub fn width(&self) -> usize {
-        self.history_start() + self.log.as_ref().map_or(0, LogRules::width)
+        self.history_start() + self.log.as_ref().map_or(0, |_| history::width(self.content.len()))
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -118,7 +119,8 @@ impl PairRules {
             names.extend(rule.hot_names(name));
         }
         names.extend(self.overlaps.iter().flat_map(OverlapRule::names));
-        names.extend(self.log.iter().flat_map(LogRules::names));
+        let columns = Vec::from_iter(self.content.iter().map(|rule| rule.name.clone()));
+        names.extend(self.log.iter().flat_map(|_| history::names(&columns)));
         names
     }
 

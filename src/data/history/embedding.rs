@@ -2,7 +2,7 @@
 //! share rare terms. It reaches colleges that no one student has chosen together.
 
 use faer::Accum::Replace;
-use ndarray::{Array2, Axis};
+use ndarray::{Array1, Array2, ArrayViewMut1};
 use rayon::prelude::*;
 
 use super::neighbours::{Neighbour, strength};
@@ -17,13 +17,13 @@ const CONTENT_WEIGHT: f32 = 0.5;
 
 /// The leading eigenvectors of N + w T Tᵀ by subspace iteration, as rows of length 1. N holds the
 /// neighbours' strengths, and T the terms, divided by the roots of their rows' and columns' sums.
-/// A college that has not opened yet gets a vector from its terms, and changes no other's.
+/// Only the colleges that have been chosen take part, so a new one changes no other's vector.
 pub fn embeddings(
     neighbours: &Ragged<Neighbour>,
     content: &Ragged<(u32, f32)>,
-    has_opened: &[bool],
+    is_chosen: &[bool],
 ) -> Array2<f32> {
-    let (terms, term_count) = balanced(content, has_opened);
+    let (terms, term_count) = balanced(content, is_chosen);
     let dimensions = matchrank_base::knob!("DIM", DIMENSIONS) as usize;
     let times = |vectors: &Array2<f32>| {
         let mut by_term = Array2::zeros((term_count, dimensions));
@@ -46,45 +46,72 @@ pub fn embeddings(
         });
         out
     };
-    let opened = Vec::from_iter((0..has_opened.len()).filter(|&college| has_opened[college]));
-    let draw = |(row, column)| uniform(derived(derived(0, row), column)) - 0.5;
-    let mut basis = Array2::from_shape_fn((opened.len(), dimensions), draw);
+    let (chosen, others): (Vec<_>, Vec<_>) = (0..is_chosen.len()).partition(|&x| is_chosen[x]);
     let mut vectors = Array2::zeros((neighbours.len(), dimensions));
-    for pass in 0..=matchrank_base::knob!("PASSES", PASSES) as usize {
-        if pass > 0 {
-            basis =
-                orthonormal(&vectors.select(Axis(0), &opened).as_standard_layout().into_owned());
-        }
-        vectors.fill(0.0);
-        opened
-            .iter()
-            .zip(basis.rows())
-            .for_each(|(&college, row)| vectors.row_mut(college).assign(&row));
-        vectors = times(&vectors);
+    for (nth, &college) in chosen.iter().enumerate() {
+        let draws = (0..dimensions).map(|at| uniform(derived(derived(0, nth), at)) - 0.5);
+        vectors.row_mut(college).assign(&Array1::from_iter(draws));
     }
-    for mut row in vectors.rows_mut() {
-        let length = row.dot(&row).sqrt();
-        row *= if length > 1e-12 { length.recip() } else { 0.0 };
+    vectors = times(&vectors);
+    for _ in 0..matchrank_base::knob!("PASSES", PASSES) as usize {
+        vectors = times(&orthonormal(&vectors));
     }
+    vectors.rows_mut().into_iter().for_each(normalise);
+    embed_by_terms(&mut vectors, content, &chosen, &others);
     vectors
 }
 
+/// Gives each of the `others` a vector from its terms. A term stands for the mean vector of the
+/// `chosen` colleges that hold it.
+pub fn embed_by_terms(
+    vectors: &mut Array2<f32>,
+    content: &Ragged<(u32, f32)>,
+    chosen: &[usize],
+    others: &[usize],
+) {
+    let mut means = Vec::new();
+    for &(term, _) in others.iter().flat_map(|&college| &content[college]) {
+        means.resize(means.len().max(term as usize + 1), None);
+        means[term as usize].get_or_insert_with(|| (Array1::<f32>::zeros(vectors.ncols()), 0.0));
+    }
+    for &college in chosen {
+        for &(term, weight) in &content[college] {
+            if let Some(Some((sum, total))) = means.get_mut(term as usize) {
+                sum.scaled_add(weight, &vectors.row(college));
+                *total += weight;
+            }
+        }
+    }
+    for &college in others {
+        let mut row = vectors.row_mut(college);
+        row.fill(0.0);
+        for &(term, weight) in &content[college] {
+            let mean = means[term as usize].iter().filter(|mean| mean.1 > 0.0);
+            mean.for_each(|(sum, total)| row.scaled_add(weight / total, sum));
+        }
+        normalise(row);
+    }
+}
+
+fn normalise(mut row: ArrayViewMut1<f32>) {
+    let length = row.dot(&row).sqrt();
+    row *= if length > 1e-12 { length.recip() } else { 0.0 };
+}
+
 /// √w T, and how many columns it has.
-fn balanced(content: &Ragged<(u32, f32)>, has_opened: &[bool]) -> (Ragged<(u32, f32)>, usize) {
+fn balanced(content: &Ragged<(u32, f32)>, is_chosen: &[bool]) -> (Ragged<(u32, f32)>, usize) {
     let count = content.items().iter().map(|term| term.0 as usize + 1).max().unwrap_or(0);
     let mut totals = vec![0.0; count];
-    let counted = content.iter().zip(has_opened).filter(|college| *college.1).flat_map(|x| x.0);
-    counted.for_each(|&(term, weight)| totals[term as usize] += weight);
-    let rows = content.iter().map(|terms| {
+    let rows = || {
+        content.iter().zip(is_chosen).map(|(terms, &is_chosen)| if is_chosen { terms } else { &[] })
+    };
+    rows().flatten().for_each(|&(term, weight)| totals[term as usize] += weight);
+    let rows = rows().map(|terms| {
         let (own, totals) = (terms.iter().map(|term| term.1).sum::<f32>(), &totals);
-        terms.iter().filter(|term| totals[term.0 as usize] > 0.0).map(move |&(term, x)| {
-            (
-                term,
-                x * (matchrank_base::knob!("CW", CONTENT_WEIGHT) as f32
-                    / (own * totals[term as usize]))
-                    .sqrt(),
-            )
-        })
+        let weight = matchrank_base::knob!("CW", CONTENT_WEIGHT) as f32;
+        terms
+            .iter()
+            .map(move |&(term, x)| (term, x * (weight / (own * totals[term as usize])).sqrt()))
     });
     (rows.collect(), count)
 }

@@ -1,5 +1,5 @@
 //! The features of a history with every college at once, and what they add to the scores. The plain
-//! twin is in `plain.rs`.
+//! twin is in `plain.rs`, and the tests of training's candidates hold the two equal.
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 

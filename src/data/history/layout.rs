@@ -29,6 +29,7 @@ pub const SEEN: usize = PEERS + 1;
 pub const CONTENT: usize = SEEN + OWN.len();
 pub const COLUMN_WIDTH: usize = 2 * BAGS.len();
 
+/// How many features a history has with a college, which is compared in so many `columns`.
 pub fn width(columns: usize) -> usize {
     CONTENT + columns * COLUMN_WIDTH
 }

@@ -18,7 +18,7 @@ mod trend;
 pub use bags::Asker;
 pub use event::{DECLINED, LogEvent, outcomes, until};
 pub use evidence::Evidence;
-pub use layout::{CONTEXT, rough_weights};
+pub use layout::{CONTEXT, names, rough_weights, width};
 pub use plain::Reason;
 pub use rules::LogRules;
 pub use snapshot::{Catalogue, Snapshot, SnapshotTables, Typical};

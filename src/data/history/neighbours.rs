@@ -10,6 +10,8 @@ const CLOSE: usize = 3;
 const NEAR: usize = 12;
 /// How many neighbours a college keeps.
 const KEPT: usize = 100;
+/// The choices that every college is lent, so that one chance meeting of two rare ones counts less.
+const PRIOR_CHOICES: f32 = 0.5;
 /// How many colleges one task counts.
 const TASK: usize = 256;
 
@@ -62,7 +64,7 @@ pub fn neighbours(
     let places = &Vec::from_iter(places);
     let mut by_college = vec![Vec::new(); is_open.len()];
     (0u32..).zip(places).for_each(|(at, place)| by_college[place.college].push(at));
-    let prior = matchrank_base::knob!("PRIOR", 0.5) as f32;
+    let prior = matchrank_base::knob!("PRIOR", PRIOR_CHOICES) as f32;
     let scales = by_college.par_iter().map(|own| {
         let mut totals = [0.0; 2];
         for &at in own {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{event::DECLINED, layout, time::TimeScale};
+use super::{event::DECLINED, time::TimeScale};
 use crate::input::{category_key, plain_spelling};
 use crate::{error::first_few, index::PeriodIndex};
 
@@ -18,8 +18,6 @@ pub struct LogRules {
     pub levels: BTreeMap<String, f64>,
     /// Whether a college that a student has chosen or declined stays open to them.
     pub keeps_seen: bool,
-    /// The colleges' columns by which a college is compared with a student's earlier ones.
-    pub columns: Vec<String>,
     /// If the weights come from an earlier run, the time up to which they have learned from the log.
     pub learned_until: Option<f64>,
 }
@@ -29,15 +27,6 @@ impl LogRules {
     /// it can measure them.
     pub fn can_measure(&self, period: PeriodIndex) -> bool {
         self.learned_until.is_none_or(|time| time <= self.cuts[period])
-    }
-
-    /// How many features a history has with a college.
-    pub fn width(&self) -> usize {
-        layout::width(self.columns.len())
-    }
-
-    pub fn names(&self) -> Vec<String> {
-        layout::names(&self.columns)
     }
 
     /// The level of a kind of event, however it is spelled.

@@ -19,7 +19,9 @@ pub struct Catalogue<'a> {
     pub rules: &'a LogRules,
     /// When each college opens and closes, with infinities for no bound.
     pub times: &'a Array2<f64>,
+    /// Each college's terms, and how many columns they come from.
     pub content: &'a Ragged<(u32, f32)>,
+    pub columns: usize,
 }
 
 /// What a history is measured against.
@@ -96,12 +98,8 @@ impl SnapshotTables {
             },
         );
         let typical = Typical::of(&choices, &trend::features(counts.view(), |_| 0.0));
-        let has_opened = |(college, &opens): (usize, &f64)| {
-            opens <= time || counts[[college, trend::TOTAL]] > 0.0
-        };
-        let has_opened =
-            Vec::from_iter(catalogue.times.column(0).iter().enumerate().map(has_opened));
-        let embeddings = embeddings(&neighbours, catalogue.content, &has_opened);
+        let is_chosen = Vec::from_iter(counts.column(trend::TOTAL).iter().map(|&x| x > 0.0));
+        let embeddings = embeddings(&neighbours, catalogue.content, &is_chosen);
         Self { time, typical, counts, embeddings, neighbours, peers }
     }
 }
@@ -129,15 +127,16 @@ impl Typical {
 }
 
 impl Snapshot {
-    pub fn new(tables: SnapshotTables, Catalogue { rules, times, content }: Catalogue) -> Self {
+    pub fn new(tables: SnapshotTables, catalogue: Catalogue) -> Self {
+        let Catalogue { rules, times, content, columns } = catalogue;
         let open_for = |college: usize| age(times[[college, 0]], tables.time, rules.horizon);
         let is_known =
             times.column(0).iter().any(|&opens| opens.is_finite() && opens <= tables.time);
         let trend =
             trend::features(tables.counts.view(), |x| if is_known { open_for(x) } else { 0.0 });
-        let count = rules.columns.len() as u32;
+        let index = |column| ContentColumn::new(content, column, columns as u32);
         Self {
-            columns: (0..count).map(|column| ContentColumn::new(content, column, count)).collect(),
+            columns: (0..columns as u32).into_par_iter().map(index).collect(),
             panels: [Panels::new(trend.t()), Panels::new(tables.embeddings.t())],
             horizon: rules.horizon,
             trend,

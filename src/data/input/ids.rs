@@ -183,6 +183,13 @@ impl Ids {
         cast(&ids, &self.data_type).expect("the ids came from this type")
     }
 
+    /// Each id once, in the order of their first rows.
+    pub fn distinct(&self) -> ArrayRef {
+        let mut seen = foldhash::HashSet::default();
+        let is_first = |&row: &u32| self.has(row as usize) && seen.insert(self.hash(row));
+        self.column(&Vec::from_iter((0..self.len() as u32).filter(is_first)))
+    }
+
     pub fn is_numeric(&self) -> bool {
         self.data_type != DataType::Utf8
     }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::record::{both_ways, convert_named, record};
 use crate::features::{
-    Added, CategoryRule, ColumnRule, Encoder, Encoders, NumberRule, OverlapRule, PairRules, Rule,
-    TermRule, VectorRule, Vocabulary,
+    Added, CategoryRule, ColumnRule, ContentRule, ContentTerms, Encoder, Encoders, NumberRule,
+    OverlapRule, PairRules, Rule, TermRule, VectorRule, Vocabulary,
 };
 use crate::history::{LogRules, TimeScale};
 use crate::input::text::TermKind;
@@ -47,6 +48,8 @@ record!(PairRulesRecord for PairRules {
     overlaps: Vec<OverlapRecord> => |all: Vec<_>| all.into_iter().map(Into::into).collect(),
     #[serde(default, skip_serializing_if = "Option::is_none")]
     log: Option<LogRulesRecord> => |log: Option<_>| log.map(Into::into),
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    content: Vec<ContentRecord> => |all: Vec<_>| all.into_iter().map(Into::into).collect(),
 });
 record!(LogRulesRecord for LogRules {
     scale: TimeScale,
@@ -54,8 +57,10 @@ record!(LogRulesRecord for LogRules {
     cuts: Vec<f64>,
     levels: BTreeMap<String, f64>,
     keeps_seen: bool,
-    columns: Vec<String>,
     learned_until: Option<f64>,
+});
+record!(ContentRecord for ContentRule {
+    name: String, terms: ContentTermsRecord => Into::into, weights: Vec<f32>
 });
 record!(OverlapRecord for OverlapRule {
     columns: [String; 2], vocabulary: VocabularyRecord => Into::into, scales: [f32; 8]
@@ -122,6 +127,23 @@ both_ways!(Added, AddedRecord, |added: Given| match added {
     Given::Nothing => Self::Nothing,
     Given::Constant => Self::Constant,
     Given::Ids { name, ids } => Self::Ids { name, ids },
+});
+
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ContentTermsRecord {
+    #[default]
+    Text(VocabularyRecord),
+    Categories(Vec<String>),
+    Quantiles(Vec<f64>),
+    Planes(Vec<f32>),
+}
+
+both_ways!(ContentTerms, ContentTermsRecord, |terms: Given| match terms {
+    Given::Text(vocabulary) => Self::Text(vocabulary.into()),
+    Given::Categories(keys) => Self::Categories(keys),
+    Given::Quantiles(edges) => Self::Quantiles(edges),
+    Given::Planes(mean) => Self::Planes(mean),
 });
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -37,6 +37,13 @@ fn typed(mut table: Table) -> Result<Config, String> {
     {
         *value = time.to_string().into();
     }
+    let levels = table.get("preferences").and_then(|section| section.get("levels")?.as_table());
+    if let Some((kind, _)) = levels.into_iter().flatten().find(|level| level.1.is_str()) {
+        return Err(format!(
+            "`preferences.levels` gives `{kind:.40}` no number; give it a level, where a higher one \
+             is preferred and 0 is declined"
+        ));
+    }
     serde_path_to_error::deserialize(Value::Table(table))
         .map_err(|error| format!("`{}`: {}", error.path(), error.inner().message()))
 }

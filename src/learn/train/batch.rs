@@ -289,7 +289,7 @@ mod tests {
             let forms = [Unlisted::Implied, Unlisted::All, Unlisted::Sample(2.try_into().unwrap())];
             let (students, colleges) = random_market(STUDENTS, n, seed);
             let open = (0..STUDENTS).map(|student| colleges.open(&students, student));
-            let shard = TrainingShard { period: PeriodIndex::LATEST, groups: QueryGroups::random_among(open, forms[form], seed, 0.5), students };
+            let shard = TrainingShard { period: PeriodIndex::LATEST, groups: QueryGroups::random_among(open, forms[form], seed, 0.5), students, candidates: Vec::new() };
             let (x, opposite) = (to_dense(&shard.students.rows).mapv(f64::from), opposite(&shard, &colleges));
             let weights = random_matrix(x.ncols(), opposite.dim().2, seed);
             let students: Vec<_> = (0..STUDENTS).map(|student| (&shard, student)).collect();

@@ -144,3 +144,64 @@ impl Candidates {
         multiply(view_mut(sum.view_mut()), Add, centred.transpose(), centred);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array1;
+
+    use super::*;
+    use crate::cohort::{VALIDATION_PERIOD, View};
+    use crate::{index::indexes, pairs::PairOptions, testing::*};
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 12, ..seeded() })]
+
+        #[test]
+        fn a_logs_scores_and_gradients_are_those_of_its_plain_features(count in 10i64..200, seed: u64) {
+            let cohort = &random_log(count, seed);
+            let set = &cohort.colleges_at(VALIDATION_PERIOD).unwrap().set;
+            let (rows, entries) = (to_dense(set.rows()), &CollegeEntries::of(set.rows()));
+            let random = |columns| random_matrix(cohort.encoders.students.width(), columns, seed);
+            let weights = Weights { colleges: random(rows.ncols()), pairs: random(set.pair_width()) };
+            let view = View::all(cohort).period(VALIDATION_PERIOD);
+            for shard in view.shards.iter().map(|&number| view.shard(number).unwrap()) {
+                let students = &*set.with_context(&shard.students);
+                let groups = PairOptions::default().groups(&shard, seed).unwrap();
+                let mut scores = Array2::zeros((students.len(), set.len()));
+                weights.scorer(set)(students, scores.view_mut());
+                let projections = to_dense(&students.rows).dot(&weights.joined());
+                let picked = Candidates::pick(students, &groups, set, &weights, seed);
+                // The step reaches students of both blocks of cosines, and keeps the test quick.
+                for (student, own) in picked.iter().enumerate().step_by(5) {
+                    let of_college = |college: CollegeIndex| {
+                        let of_pair = set.pair_features(students, student, college);
+                        Array1::from_iter(rows.row(college.into()).iter().copied().chain(of_pair))
+                    };
+                    let features = Vec::from_iter(indexes(set.len()).map(of_college));
+                    let (open, projection) = (set.open(students, student), projections.row(student));
+                    for (college, &score) in indexes(set.len()).zip(scores.row(student)) {
+                        let plain = features[college].dot(&projection);
+                        let agrees = if open.contains(college) { close(score, plain, 1e-3) } else { score == ABSENT };
+                        prop_assert!(agrees, "{score} {plain}");
+                    }
+
+                    let distinct = std::collections::BTreeSet::from_iter(&own.colleges);
+                    prop_assert!(distinct.len() == own.colleges.len() && distinct.iter().all(|x| open.contains(**x)));
+                    let (mut row, mut gradient) = (vec![0.0; own.colleges.len()], vec![0.0; projection.len()]);
+                    own.score(entries, &projection.to_vec(), &mut row);
+                    own.gradient(entries, &row, &mut gradient);
+                    // A feature in 16 bits is within 0.4% of its value.
+                    let (mut plain, mut sizes) = (Array1::zeros(gradient.len()), Array1::zeros(gradient.len()));
+                    for (&college, &score) in own.colleges.iter().zip(&row) {
+                        let terms = &features[college] * &projection;
+                        prop_assert!((score - terms.sum()).abs() <= 0.005 * terms.abs().sum());
+                        plain.scaled_add(score, &features[college]);
+                        sizes.scaled_add(score.abs(), &features[college].abs());
+                    }
+                    let gaps = (Array1::from(gradient) - plain).abs();
+                    prop_assert!(gaps.iter().zip(sizes).all(|(gap, size)| *gap <= 0.005 * size + 1e-5));
+                }
+            }
+        }
+    }
+}

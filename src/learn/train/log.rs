@@ -126,7 +126,7 @@ impl<'a> Training<'a> {
             colleges: zeros(encoders.colleges.width()),
             pairs: zeros(encoders.pairs.width()),
         };
-        let of_history = rough_weights(colleges.catalogue().rules.columns.len());
+        let of_history = rough_weights(colleges.catalogue().columns);
         rough.pairs.slice_mut(s![-1, colleges.history_start()..]).assign(&aview1(&of_history));
         let shards = self.shards(view, FIRST_FIT_STUDENTS, groups, colleges, &rough)?;
         let data = &TrainingSet::of_log(self.cohort, shards);

@@ -72,7 +72,8 @@ mod tests {
         let (students, colleges) = random_market(3, 400, seed);
         let open = (0..3).map(|student| colleges.open(&students, student));
         let groups = QueryGroups::random_among(open, Unlisted::Implied, seed, 0.0);
-        let shard = TrainingShard { period: PeriodIndex::LATEST, groups, students };
+        let shard =
+            TrainingShard { period: PeriodIndex::LATEST, groups, students, candidates: Vec::new() };
         let students = [(&shard, 0), (&shard, 1), (&shard, 2)];
         let width = colleges.rows().width() + colleges.pair_width();
         let weights = random_matrix(shard.students.rows.width(), width, seed) * 0.2;

@@ -83,10 +83,10 @@ pub fn students_of(log: &Table, colleges: &Table) -> Result<Box<dyn Source>> {
                 .to_owned(),
         ));
     };
-    let (ids, mut seen) = (Ids::read(log, field)?, foldhash::HashSet::default());
-    let is_first = |&row: &u32| ids.has(row as usize) && seen.insert(ids.hash(row));
-    let rows = Vec::from_iter((0..ids.len() as u32).filter(is_first));
-    Ok(MemorySource::of(&log.origin.name, vec![(log.name(field), ids.column(&rows))]))
+    Ok(MemorySource::of(
+        &log.origin.name,
+        vec![(log.name(field), Ids::read(log, field)?.distinct())],
+    ))
 }
 
 /// The one column of ids that repeat, apart from the column that best matches the colleges.

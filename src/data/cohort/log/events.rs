@@ -100,10 +100,7 @@ impl<'a> LogTable<'a> {
     /// A table of the students who have an event, for a pipeline that names none.
     pub fn students(&self) -> Result<Box<dyn Source>> {
         let ids = self.ids(&self.roles.preferences.student, "preferences.student")?;
-        let mut seen = foldhash::HashSet::default();
-        let is_first = |&row: &u32| ids.has(row as usize) && seen.insert(ids.hash(row));
-        let rows = Vec::from_iter((0..ids.len() as u32).filter(is_first));
-        let column = (self.roles.students.id.as_str(), ids.column(&rows));
+        let column = (self.roles.students.id.as_str(), ids.distinct());
         Ok(MemorySource::of(&self.table.origin.name, vec![column]))
     }
 
