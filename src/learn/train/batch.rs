@@ -152,7 +152,7 @@ impl Batch {
         loss: Loss,
         students: &[BatchStudent],
         colleges: &CollegeSet,
-        LogFeatures { whitening, colleges: entries }: &LogFeatures,
+        LogFeatures { whitening, colleges: features }: &LogFeatures,
         trend_penalty: f32,
         read_row: impl Fn(usize, &mut [f32]),
     ) -> LossSum {
@@ -169,7 +169,7 @@ impl Batch {
             let (own, projection) =
                 (&shard.candidates[student], projection.into_slice().expect("row-major"));
             let row = self.scores.slice(own.colleges.len());
-            own.score(entries, projection, row);
+            own.score(features, projection, row);
             let QueryGroup { entries, implied } = shard.groups.get(student);
             self.entries.clear();
             self.entries.extend(
@@ -186,7 +186,7 @@ impl Batch {
             let trend = c.width() + colleges.history_start()..;
             let weights: [f32; TREND_WIDTH] =
                 *projection[trend.clone()].first_chunk().expect("it comes first");
-            own.gradient(entries, row, projection);
+            own.gradient(features, row, projection);
             projection[trend]
                 .iter_mut()
                 .zip(weights)
