@@ -40,7 +40,7 @@ use matchrank_base::{error, index, monitor, random};
 use matchrank_connect as connect;
 use matchrank_data::{cohort, features, history, input, store, synth};
 use matchrank_engine::{api, format, graph, recommend, settings, trained};
-use matchrank_learn::{evaluate, model, score, train};
+use matchrank_learn::{chance, evaluate, model, score, train};
 #[cfg(feature = "pipeline")]
 use matchrank_report as report;
 
@@ -95,6 +95,7 @@ pub use model::Similarity;
 /// ```
 pub use monitor::Monitor;
 pub use monitor::{Event, Stage};
+pub use recommend::Server;
 #[cfg(feature = "pipeline")]
 pub use run::{Pipeline, Run};
 pub use score::Contribution;

@@ -7,8 +7,7 @@ use matchrank::arrow::datatypes::Float64Type;
 use matchrank::{Dataset, Monitor, Profile};
 use matchrank_data::store::columns::{numbers, texts};
 use matchrank_data::store::record_batch;
-use matchrank_engine::format::ranked_columns;
-use matchrank_engine::recommend::{IdNeed, Question, Recommender};
+use matchrank_engine::recommend::{IdNeed, Question, Recommender, ranked_table};
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
@@ -109,10 +108,9 @@ impl Model {
             let (profile, model) = (self.profile(request)?, &self.0.ranking);
             let (scores, warnings) = Monitor::new()
                 .with_warnings(|x| Recommender::new(&self.0, x).scores(None, &profile));
-            let best = [model.best(scores?, top_k)].into_iter().collect();
-            let columns =
-                ranked_columns(&texts([""]), &model.colleges.ids.array, &best).split_off(1);
-            Ok((record_batch(columns).into(), warnings.iter().map(ToString::to_string).collect()))
+            let mut table = ranked_table(model, &texts([""]), &[scores?.best(model, top_k)]);
+            table.remove_column(0);
+            Ok((table.into(), warnings.iter().map(ToString::to_string).collect()))
         })
     }
 

@@ -1,7 +1,6 @@
 //! Published runs, and anyone's scores.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use matchrank::{Pipeline, Run};
 use matchrank_connect::TablePath;
@@ -9,7 +8,6 @@ use matchrank_data::input::{MemorySource, Source};
 use matchrank_data::store::record_batch;
 use matchrank_engine::api::{evaluate_table, scores_name};
 use matchrank_engine::format::metric_columns;
-use matchrank_engine::recommend;
 use pyo3::prelude::*;
 
 use crate::convert::{Batch, python_batches, table_of};
@@ -59,7 +57,7 @@ pub fn evaluate(
 }
 
 #[pyclass(frozen)]
-pub struct Server(Mutex<recommend::Server>);
+pub struct Server(matchrank::Server);
 
 #[pymethods]
 impl Server {
@@ -72,20 +70,18 @@ impl Server {
         mutual: bool,
         follow: bool,
     ) -> PyResult<Self> {
-        worker.run(py, |_| Ok(Self(recommend::Server::open(&run, top_k, mutual, follow)?.into())))
+        worker.run(py, |_| Ok(Self(matchrank::Server::open(&run, top_k, mutual, follow)?)))
     }
 
     fn address(&self) -> String {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).address().display().to_string()
+        self.0.published().address.display().to_string()
     }
 
     fn answer(&self, py: Python, worker: &Worker, line: &str) -> PyResult<String> {
-        // A panic on one line leaves the run as it was.
         worker.run(py, |monitor| {
-            let mut server = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            let (answer, warnings) = server.answer(Ok(line.as_bytes()));
-            warnings.into_iter().for_each(|warning| monitor.warn(warning));
-            Ok(answer)
+            let reply = self.0.reply(Ok(line.as_bytes()), true);
+            reply.warnings.into_iter().for_each(|warning| monitor.warn(warning));
+            Ok(reply.json)
         })
     }
 }

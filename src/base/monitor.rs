@@ -28,6 +28,8 @@ pub enum Stage {
     Factorize,
     /// Train again on every student
     Refit,
+    /// Learn the chance of a yes from the declined pairs
+    Chance,
     /// Write scores and recommendations
     Score,
     /// Recommend what both sides want

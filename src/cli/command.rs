@@ -11,12 +11,13 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::flags::{Command, Flags, RunFlags, ShardCommand};
 use super::terminal::{log_line, print_result};
-use super::{evaluate, explain, init, progress, recommend, shard, status, summary};
+use super::{evaluate, explain, init, progress, recommend, service, shard, status, summary};
 use crate::error::{Error, Result};
 use crate::run::cluster::Scheduler;
 use crate::run::output::{list_runs, rollback};
 use crate::{
-    monitor::Stage, recommend::Server, settings::json_schema, store::json_bytes, synth::synthesize,
+    connect::latest::LINK, monitor::Stage, settings::json_schema, store::json_bytes,
+    synth::synthesize,
 };
 
 /// The last panic's message. A library's panic on a damaged table is caught and reported as bad
@@ -32,7 +33,10 @@ pub fn command_line() -> ExitCode {
 pub fn command_line_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let command = Flags::parse_from(arguments).command;
     // Stopping is safe at any moment. A container's first process ignores a signal with no handler.
-    for signal in [SIGINT, SIGTERM] {
+    // The service has handlers of its own, with which it first answers the requests that it has.
+    let signals =
+        if matches!(command, Command::Serve { .. }) { &[][..] } else { &[SIGINT, SIGTERM] };
+    for &signal in signals {
         let always = Arc::new(AtomicBool::new(true));
         signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, always).ok();
     }
@@ -56,8 +60,12 @@ fn execute(command: Command) -> Result<()> {
         Command::Shard(ShardCommand::Drive(flags)) => {
             return run(flags, Stage::Publish, Some(&shard::ask));
         }
-        Command::Recommend { run, top_k, mutual, follow } => {
-            return recommend::serve(Server::open(&run, top_k as usize, mutual, follow)?);
+        Command::Recommend { served, follow } => {
+            return recommend::answer_lines(&served.open(follow)?);
+        }
+        Command::Serve { served, host, port } => {
+            let server = served.open(served.run.ends_with(LINK))?;
+            return service::serve(server, (host, port).into());
         }
         Command::Shard(ShardCommand::Work(threads)) => shard::work(threads.count())?.into(),
         Command::Schema => json_bytes(&json_schema()),

@@ -1,10 +1,11 @@
 //! The commands and their flags.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
-use crate::{monitor::Stage, run::Pipeline};
+use crate::{monitor::Stage, recommend::Server, run::Pipeline};
 
 /// Learns from profiles and ranked choices how every student would rank every college.
 #[derive(Parser)]
@@ -76,17 +77,29 @@ pub enum Command {
     #[command(after_help = r#"Example:
   echo '{"profile": {"gpa": 3.6}, "choices": [104]}' | matchrank recommend out/sample/latest"#)]
     Recommend {
-        /// A run's folder
-        run: PathBuf,
-        /// How many colleges to give, unless a line says
-        #[arg(long, value_name = "K", default_value_t = 10, value_parser = value_parser!(u32).range(1..))]
-        top_k: u32,
-        /// Rank by what both sides want; the run needs [mutual]
-        #[arg(long)]
-        mutual: bool,
+        #[command(flatten)]
+        served: ServedFlags,
         /// Take up each run that is published or rolled back to; RUN must be OUTPUT/latest
         #[arg(long)]
         follow: bool,
+    },
+    /// Answer the requests of `recommend` over HTTP. If RUN is OUTPUT/latest, each new run is taken up
+    #[command(
+        after_help = r#"Only a request with the token in MATCHRANK_TOKEN may change colleges or ask for their students.
+
+Example:
+  matchrank serve out/sample/latest &
+  curl localhost:8000/recommend --json '{"profile": {"gpa": 3.6}}'"#
+    )]
+    Serve {
+        #[command(flatten)]
+        served: ServedFlags,
+        /// The address to listen on; 0.0.0.0 lets other machines in
+        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
+        host: IpAddr,
+        /// The port to listen on; 0 takes any free one
+        #[arg(long, default_value_t = 8000)]
+        port: u16,
     },
     /// Split one published score into its parts, largest first
     #[command(after_help = "Example:\n  matchrank explain out/sample/latest 17 104")]
@@ -146,6 +159,24 @@ pub enum ShardCommand {
     Drive(RunFlags),
     /// Do the task on standard input
     Work(Threads),
+}
+
+#[derive(Args)]
+pub struct ServedFlags {
+    /// A run's folder
+    pub run: PathBuf,
+    /// How many recommendations to give, unless a request says
+    #[arg(long, value_name = "K", default_value_t = 10, value_parser = value_parser!(u32).range(1..))]
+    top_k: u32,
+    /// Rank by what both sides want; the run needs [mutual]
+    #[arg(long)]
+    mutual: bool,
+}
+
+impl ServedFlags {
+    pub fn open(&self, follows: bool) -> crate::Result<Server> {
+        Server::open(&self.run, self.top_k as usize, self.mutual, follows)
+    }
 }
 
 #[derive(Args)]

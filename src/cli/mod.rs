@@ -8,6 +8,7 @@ mod init;
 mod metrics;
 mod progress;
 mod recommend;
+mod service;
 mod shard;
 mod status;
 mod summary;

@@ -4,11 +4,11 @@ use std::io::{self, BufRead, Read};
 
 use super::terminal::{log_line, print_result};
 use crate::error::{Error, ErrorKind, Result};
-use crate::recommend::Server;
+use crate::recommend::{Reply, Server};
 
 const MAX_LINE_LENGTH: u64 = 16 << 20;
 
-pub fn serve(mut server: Server) -> Result<()> {
+pub fn answer_lines(server: &Server) -> Result<()> {
     let (mut input, mut line) = (io::stdin().lock(), Vec::new());
     let failed =
         |cause| Error::new(ErrorKind::Machine, format!("cannot read standard input: {cause}"));
@@ -23,9 +23,9 @@ pub fn serve(mut server: Server) -> Result<()> {
             }
             _ => Ok(&line[..]),
         };
-        let (answer, warnings) = server.answer(request);
+        let Reply { json, warnings, .. } = server.reply(request, true);
         warnings.iter().for_each(|warning| log_line(&format!("warning: {warning}")));
-        if !print_result(format!("{answer}\n").as_bytes())? {
+        if !print_result(format!("{json}\n").as_bytes())? {
             return Ok(());
         }
     }

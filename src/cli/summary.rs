@@ -5,7 +5,7 @@ use indicatif::HumanCount;
 use super::metrics::by_model;
 use crate::error::one_line;
 use crate::format::{Manifest, Status, TrainingRecord};
-use crate::{run::Run, train::Method};
+use crate::{chance::YES_METRICS, run::Run, train::Method};
 
 pub fn of(run: &Run) -> String {
     let manifest = &run.manifest;
@@ -20,8 +20,8 @@ pub fn of(run: &Run) -> String {
     if manifest.files.contains_key("report.html") {
         place.push(format!("The report is {}", folder.join("report.html").display()));
     }
-    let metrics =
-        by_model(&run.metrics, |x| ["ndcg", "map", "completion_ndcg"].contains(&&*x.metric));
+    let shown = [&["ndcg", "map", "completion_ndcg"][..], &YES_METRICS].concat();
+    let metrics = by_model(&run.metrics, |x| shown.contains(&&*x.metric));
     let parts = [sizes(manifest), times(manifest), metrics, winner(manifest), place];
     let parts = parts.iter().filter(|lines| !lines.is_empty());
     parts.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
@@ -82,6 +82,10 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
     }
     lines.extend(manifest.factors.map(|factors| {
         format!("factors    {} of {} dimensions", factors.dimensions, factors.rank)
+    }));
+    lines.extend(manifest.validation.iter().filter_map(|validation| {
+        let (alone, whole) = (validation.embeddings_alone?, validation.ndcg);
+        Some(format!("embeddings alone give a validation ndcg@10 of {alone:.4}, and with the pair features {whole:.4}"))
     }));
     lines.extend(manifest.scoring.map(|scoring| {
         let (colleges, k) = (count(scoring.colleges_recommended), manifest.settings.score.top_k);

@@ -3,10 +3,10 @@
 
 #[cfg(test)]
 use matchrank_base::random;
-use matchrank_base::{error, index, kernels, monitor};
+use matchrank_base::{error, index, kernels, monitor, ragged};
 use matchrank_connect as connect;
 use matchrank_data::{cohort, features, history, input, store, synth};
-use matchrank_learn::{evaluate, model, pairs, score, train};
+use matchrank_learn::{chance, evaluate, model, pairs, score, train};
 use matchrank_market as market;
 
 pub mod api;

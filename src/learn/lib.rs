@@ -1,10 +1,12 @@
-//! The layer that learns and ranks: pairs, the model, scoring, evaluation and training.
+//! The layer that learns and ranks: pairs, the model, scoring, evaluation, training and the
+//! chance of a yes.
 
 use matchrank_base::{error, index, kernels, monitor, ragged, random};
-use matchrank_data::{cohort, features, history, input};
 #[cfg(test)]
-use matchrank_data::{store, synth};
+use matchrank_data::synth;
+use matchrank_data::{cohort, features, history, input, store};
 
+pub mod chance;
 pub mod evaluate;
 pub mod model;
 pub mod pairs;

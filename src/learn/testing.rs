@@ -19,7 +19,10 @@ pub fn model_of(cohort: &Cohort, scale: f32) -> RankingModel {
         [colleges.width(), pairs.width()].map(|x| scale * random_matrix(students.width(), x, 0));
     let gain_levels = EvaluateOptions::default().levels;
     let options = FactorOptions { dimensions: None, similarity: Similarity::Dot, gain_levels };
-    let stats = ListStats::of(&View::all(cohort), gain_levels).unwrap();
     let factorizer = Factorizer { cohort, options, monitor: &Monitor::new() };
+    if cohort.log().is_some() {
+        return factorizer.factorize_log(Weights { colleges, pairs }.into()).unwrap().0;
+    }
+    let stats = ListStats::of(&View::all(cohort), gain_levels).unwrap();
     factorizer.factorize(Weights { colleges, pairs }.into(), stats).unwrap().0
 }

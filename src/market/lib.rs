@@ -32,8 +32,8 @@ pub use demand::forecast_demand;
 pub use forecast::Forecast;
 pub use lists::{Drawer, ListLearner};
 pub use mutual::{
-    Equilibrium, MutualOptions, MutualSummary, OtherSide, RankingEffect, TwoSides,
-    recommend_mutually, standardised,
+    Equilibrium, MutualColleges, MutualOptions, MutualShard, MutualSummary, OtherSide,
+    RankingEffect, StudentFactor, TwoSides, lot_key, recommend_mutually, standardised,
 };
 pub use priorities::{PriorityRule, SwappedRun, Unranked};
 pub use prospects::{Prospect, Prospects};

@@ -90,6 +90,7 @@ pub fn render_page(
             || found.placements.as_ref().is_some_and(|x| x.predicted > 0),
         options => Serde(data.options),
         half_life => found.factors.trend.map(|at| HALF_LIVES[at]).filter(|x| x.is_finite()).map(|x| x.to_string()),
+        validation => found.factors.validation.map_or(context! {}, |x| Serde(x).into()),
         dimensions => *dimensions,
         rank => found.factors.spectrum.len(),
         named => Serde(map.named.iter().map(|named| &named.1).collect::<Vec<_>>()),

@@ -1,5 +1,6 @@
-//! A student's list of choices.
+//! A student's list of choices, and their answers of yes or no.
 
+use crate::history::{LogEvent, outcomes};
 use crate::{index::CollegeIndex, ragged::Ragged, random::named};
 
 /// One college on a student's list.
@@ -12,6 +13,23 @@ pub struct Choice {
 
 /// Each list runs from the best place down.
 pub type Lists = Ragged<Choice>;
+
+/// The colleges that each student has declined, in order.
+pub type Declined = Ragged<CollegeIndex>;
+
+/// A college, and whether the student said yes to it.
+pub type Verdict = (CollegeIndex, bool);
+
+/// The verdicts of a student who has a list, and has `declined` other colleges.
+pub fn verdicts_of_list(list: &[Choice], declined: &[CollegeIndex]) -> Vec<Verdict> {
+    let chosen = list.iter().map(|choice| (choice.college, true));
+    chosen.chain(declined.iter().map(|&college| (college, false))).collect()
+}
+
+/// The verdicts in some of a student's events.
+pub fn verdicts_of_events(events: &[LogEvent]) -> Vec<Verdict> {
+    outcomes(events).iter().map(|event| (event.college, event.is_choice())).collect()
+}
 
 /// The choices in first place, and the rest.
 pub fn split_first_place(list: &[Choice]) -> (&[Choice], &[Choice]) {

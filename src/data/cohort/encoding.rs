@@ -200,7 +200,7 @@ impl Tables {
         });
         // A term that only a new college has can be shared like any other.
         for (rule, cells) in overlaps.iter_mut().zip(&self.college_overlaps) {
-            rule.learn_terms(&[], &cells_of(cells, &self.colleges.rows));
+            rule.learn_terms(&[], &cells_of(cells, &self.colleges.rows), 0);
         }
         Ok(Encoders {
             pairs: PairRules { matched, table, overlaps, log, content, ..now },

@@ -1,15 +1,15 @@
 //! Reads the sources of the tables, and writes the encoded cohort to a store.
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::Float64Type;
+use arrow::datatypes::{Float64Type, UInt32Type};
 use serde::{Deserialize, Serialize};
 
 use super::encoding::{Colleges, Fitted, shared_terms};
 use super::horizon_shards::write_horizons;
 use super::layout::{
-    ALL_CLOSED, CAPACITIES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS, SCORING_RULES,
-    SLICES, ShardInfo, encoded_columns, json_table, list_columns, lists_table, part_of,
-    score_columns, students_table,
+    ALL_CLOSED, CAPACITIES, DECLINED_PAIRS, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS,
+    SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, list_columns, lists_table,
+    part_of, score_columns, students_table,
 };
 use super::log::{Everyone, Horizons, Log};
 use super::raw_columns::{RawArray, raw_rows};
@@ -20,7 +20,7 @@ use super::{choice::Lists, roles::Roles, slices::Slices, stats::TableStats};
 use crate::error::{Result, bail};
 use crate::features::{Encoder, Encoders, UnknownValues, check_raw};
 use crate::input::{Column, folded, text::ColumnSpellings};
-use crate::store::columns::{flags, numbers, texts};
+use crate::store::columns::{flags, list_column, numbers, texts};
 use crate::store::{Columns, Store};
 use crate::{index::PeriodIndex, monitor::Monitor};
 
@@ -49,6 +49,7 @@ pub struct IngestSummary {
     pub colleges: usize,
     pub shards: Vec<ShardCounts>,
     pub dropped_choices: usize,
+    pub has_declined: bool,
     pub stats: TableStats,
     pub fitted: Fitted,
     pub spellings: [ColumnSpellings; 2],
@@ -97,6 +98,11 @@ pub fn ingest(
         let lists = tables.open_lists(rows, &students, set);
         store.write(&name, encoded_columns(&ids, &students))?;
         store.write(&part_of(lists_table(split), shard), tables.list_columns(rows, &lists))?;
+        if let Some(declined) = &tables.declined {
+            let own = declined.select(rows.iter().map(|&row| row as usize));
+            let columns = vec![("colleges", list_column::<UInt32Type, _>(&own, |x| x.0))];
+            store.write(&part_of(DECLINED_PAIRS, shard), columns)?;
+        }
         if period == PeriodIndex::LATEST && tables.log.is_none() {
             tables.write_latest(shard, &ids, store)?;
         }
@@ -130,7 +136,7 @@ pub fn ingest(
         tables.students.origin.report(unknown.check(), monitor)?;
     }
     check_open_colleges(&shards, monitor)?;
-    let stats = tables.stats();
+    let (stats, has_declined) = (tables.stats(), tables.has_declined());
     if let Some(Log { horizons, .. }) = tables.log.take() {
         let everyone = &Everyone::new(of_log.into_iter().flatten().collect())?;
         let backtest = Horizons { everyone, colleges: &colleges[PeriodIndex::LATEST].set };
@@ -149,7 +155,7 @@ pub fn ingest(
         without_seats: tables.without_seats.clone(),
         has_eligibility_table: tables.open.is_some(),
         are_lists_ties: !roles.preferences.ranked,
-        spellings: profile_spellings(&encoders, &tables.spellings[0], roles.spelling),
+        spellings: profile_spellings(&encoders.of_students(), &tables.spellings[0], roles.spelling),
     };
     store.write(SCORING_RULES, json_table(&rules))?;
 
@@ -163,6 +169,7 @@ pub fn ingest(
         colleges: colleges[PeriodIndex::LATEST].set.len(),
         shards,
         dropped_choices: tables.dropped.count,
+        has_declined,
         stats: without_names(stats, &layout.encoders.students),
         spellings: tables.spellings.clone(),
         fitted: Fitted { encoders: layout.encoders, slice_rules },

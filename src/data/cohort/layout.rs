@@ -25,6 +25,8 @@ const SNAPSHOTS: &str = "snapshots/";
 pub const SLICES: &str = "student_slices/";
 /// Every split's lists.
 pub const LISTS: &str = "lists/";
+/// The pairs under `preferences.least`, if that is set for lists.
+pub const DECLINED_PAIRS: &str = "declined/";
 pub const LABELS: &str = "labels.parquet";
 pub const CAPACITIES: &str = "capacities.parquet";
 pub const SCORING_RULES: &str = "scoring_rules.parquet";

@@ -39,15 +39,18 @@ mod tables;
 mod used_columns;
 mod view;
 
-pub use choice::{Choice, Lists, break_ties, carried, retain_choices, split_first_place};
+pub use choice::{
+    Choice, Lists, Verdict, break_ties, carried, retain_choices, split_first_place,
+    verdicts_of_events, verdicts_of_list,
+};
 pub use compared::read_keys;
 pub use encoding::{Colleges, Fitted, pair_rules, shared_terms};
 pub use ingest::{IngestSummary, ShardCounts, ingest};
 pub use joiner::OtherRows;
 pub use layout::{
-    CAPACITIES, EARLIER, FEATURES, HELD_OUT_LISTS, LABELS, LISTS, PRIORITIES, PRIORITY_COLUMNS,
-    PROFILES, SCORING_RULES, SLICES, encoded_columns, lists_table, part_of, published_tables,
-    read_colleges, read_encoded, read_lists, read_scores, score_columns,
+    CAPACITIES, DECLINED_PAIRS, EARLIER, FEATURES, HELD_OUT_LISTS, LABELS, LISTS, PRIORITIES,
+    PRIORITY_COLUMNS, PROFILES, SCORING_RULES, SLICES, encoded_columns, lists_table, part_of,
+    published_tables, read_colleges, read_encoded, read_lists, read_scores, score_columns,
 };
 pub use log::{Everyone, TEST_PERIOD, VALIDATION_PERIOD, read_snapshot, snapshot_columns};
 pub use priority_columns::PriorityKey;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::features::{Encoders, Rule};
+use crate::features::{ProfileReader, Rule};
 use crate::input::folded;
 use crate::input::text::{ColumnSpellings, Spelling};
 use crate::{index::CollegeIndex, kernels::ABSENT};
@@ -26,21 +26,21 @@ impl ScoringRules {
     }
 }
 
-/// The spelling of each of the students' numbers and dates: as their table `settled` it, or else as
+/// The spelling of each of one side's numbers and dates: as their table `settled` it, or else as
 /// `[input]` has `stated`.
 pub fn profile_spellings(
-    encoders: &Encoders,
+    reader: &ProfileReader,
     settled: &ColumnSpellings,
     stated: Spelling,
 ) -> ColumnSpellings {
     let of_numbers = Spelling { date_order: None, ..stated };
     let of_dates = Spelling { decimal: None, ..stated };
-    let features = encoders.students.columns.iter().filter_map(|column| match &column.rule {
+    let features = reader.encoder.columns.iter().filter_map(|column| match &column.rule {
         Rule::Number(rule) if rule.is_date => Some((&column.name, of_dates)),
         Rule::Number(_) | Rule::Raw => Some((&column.name, of_numbers)),
         _ => None,
     });
-    let location = encoders.pairs.location.iter().flatten().map(|name| (name, of_numbers));
+    let location = reader.location.into_iter().flatten().map(|name| (name, of_numbers));
     let each = features.chain(location).map(|(name, stated)| {
         let name = folded(name);
         let spelling = settled.get(&name).copied().unwrap_or(stated);

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray};
-use arrow::datatypes::Float64Type;
+use arrow::datatypes::{Float64Type, UInt32Type};
 use rayon::prelude::*;
 
-use super::choice::Lists;
+use super::choice::{Lists, Verdict, verdicts_of_list};
 use super::layout::{
-    ALL_CLOSED, CAPACITIES, FEATURES, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS,
-    SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, lists_table, part_of,
-    read_colleges, read_encoded, read_json_table, read_lists, read_scores, snapshot_names,
+    ALL_CLOSED, CAPACITIES, DECLINED_PAIRS, FEATURES, LABELS, LAYOUT, Layout, PRIORITIES,
+    PRIORITY_COLUMNS, SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, lists_table,
+    part_of, read_colleges, read_encoded, read_json_table, read_lists, read_scores, snapshot_names,
     students_table,
 };
 use super::log::{Everyone, read_snapshot};
@@ -22,7 +22,7 @@ use crate::features::{Encoded, Encoder, Encoders, Rows};
 use crate::history::LogRules;
 use crate::input::{IdIndex, folded, id_texts};
 use crate::{
-    index::PeriodIndex, store::Artifacts, store::Store, store::TableBatch,
+    index::PeriodIndex, ragged::Ragged, store::Artifacts, store::Store, store::TableBatch,
     store::columns::concatenated,
 };
 
@@ -152,6 +152,19 @@ impl Cohort {
 
     pub fn lists(&self, shard: usize) -> Result<Lists> {
         read_lists(&self.lists_part(shard)?)
+    }
+
+    /// The verdicts of a shard of lists. Without `preferences.least` there are none, since a list
+    /// alone does not say how often its student says no.
+    pub fn verdicts(&self, shard: usize) -> Result<Ragged<Verdict>> {
+        let name = part_of(DECLINED_PAIRS, shard);
+        if !self.store.files.contains_key(&name) {
+            return Ok((0..self.shards[shard].students).map(|_| []).collect());
+        }
+        let declined = self.store.read(&name, None)?.ragged::<UInt32Type>("colleges")?;
+        let declined = declined.with_items(declined.items().iter().map(|&x| x.into()));
+        let lists = self.lists(shard)?;
+        Ok(lists.iter().zip(declined.iter()).map(|x| verdicts_of_list(x.0, x.1)).collect())
     }
 
     /// Whether each of a shard's students has stated no choice at all. A student whose choices are

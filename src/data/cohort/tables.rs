@@ -12,8 +12,8 @@ use super::split::{ShardRows, Split};
 use super::stats::{ColumnStats, TableStats};
 use super::{capacities, compared, eligibility, periods, preferences, resubmissions};
 use super::{
-    choice::Choice, choice::Lists, joiner::Joiner, periods::Period, roles::Roles, roles::SplitRule,
-    scores::GivenScores,
+    choice::Choice, choice::Declined, choice::Lists, joiner::Joiner, periods::Period, roles::Roles,
+    roles::SplitRule, scores::GivenScores,
 };
 use super::{joiner::OtherRows, links::Dropped, priority_columns::PriorityColumns};
 use super::{scores, slices, split};
@@ -69,6 +69,8 @@ pub struct Tables {
     /// The periods, the latest first. Without a period column there is one.
     pub periods: Vec<Period>,
     pub lists: Lists,
+    /// What lies under `preferences.least`, if that is set for lists.
+    pub declined: Option<Declined>,
     /// The choices that were dropped on request. Their students are in order.
     pub dropped: Dropped,
     /// The events, if the preferences are a log. Every list is then empty.
@@ -176,8 +178,8 @@ impl Tables {
         let of_lists = preferences.as_ref().filter(|_| log.is_none());
         let log = log.and_then(|log| diagnostics.keep(log.join(&joiner)));
         let stated = of_lists.and_then(|x| diagnostics.keep(preferences::read(x, &joiner)));
-        let no_lists = || (joiner.by_student(&[], |_, _| {}), Dropped::default());
-        let (lists, mut dropped) = stated.unwrap_or_else(no_lists);
+        let no_lists = || (joiner.by_student(&[], |_, _| {}), None, Dropped::default());
+        let (lists, declined, mut dropped) = stated.unwrap_or_else(no_lists);
         dropped.count += log.as_ref().map_or(0, |log| log.dropped);
         let read_scores = |source| scores::read(&parse(source, "priorities")?, &joiner, &lists);
         let scores = sources.scores.as_deref().and_then(|x| diagnostics.keep(read_scores(x)));
@@ -221,6 +223,7 @@ impl Tables {
             colleges,
             periods,
             lists,
+            declined,
             dropped,
             log,
             windows,
@@ -299,6 +302,12 @@ impl Tables {
             rows.retain(|&row| self.windows[0][row as usize] <= log.rules.cuts[0]);
         }
         rows
+    }
+
+    /// Whether anyone has declined a college.
+    pub(super) fn has_declined(&self) -> bool {
+        self.declined.iter().any(|declined| !declined.items().is_empty())
+            || self.log.iter().flat_map(|log| log.events.items()).any(|x| !x.is_choice())
     }
 
     pub fn stats(&self) -> TableStats {

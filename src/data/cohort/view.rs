@@ -3,11 +3,11 @@
 use arrow::array::ArrayRef;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::choice::{Lists, carried};
+use super::choice::{Lists, Verdict, carried};
 use super::{encoding::Colleges, layout::ShardInfo, sharded::Cohort, slices::Slices, split::Split};
 use crate::index::PeriodIndex;
 use crate::store::columns::take;
-use crate::{error::Result, features::Encoded, input::id_texts, monitor::Monitor};
+use crate::{error::Result, features::Encoded, input::id_texts, monitor::Monitor, ragged::Ragged};
 
 /// One of `count` groups of the latest period's students, for cross-validation.
 #[derive(Clone, Copy)]
@@ -160,6 +160,11 @@ impl Shard<'_> {
 
     pub fn lists(&self) -> Result<Lists> {
         self.view.lists(self.number)
+    }
+
+    /// The verdicts of all of the shard's students, whichever fold they are in.
+    pub fn verdicts(&self) -> Result<Ragged<Verdict>> {
+        self.view.cohort.verdicts(self.number)
     }
 
     pub fn slices(&self) -> Result<Slices> {

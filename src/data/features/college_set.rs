@@ -221,12 +221,17 @@ impl CollegeSet {
         Open::Only(open)
     }
 
-    /// Whether one college of a whole set is open to a student.
+    /// Whether one college of a whole set is open to a student, as [`open`](Self::open) has it.
     pub fn is_open(&self, students: &Encoded, student: usize, j: CollegeIndex) -> bool {
         let keys = self.encoded.keys.row(j.into());
         let mut columns = self.rules.matched.len()..students.keys.ncols();
         (students.open.is_empty() || students.open[student].binary_search(&j).is_ok())
             && columns.all(|column| self.rule(students, student, column)(keys[column]))
+            && self.rules.log.as_ref().is_none_or(|log| {
+                let (now, times) = (students.times[[student, 0]], self.encoded.times.row(j.into()));
+                let is_new = || students.events[student].iter().all(|event| event.college != j);
+                (times[0]..times[1]).contains(&now) && (log.keeps_seen || is_new())
+            })
     }
 
     /// Which of the colleges' keys in one compared column are open to a student.

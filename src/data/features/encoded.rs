@@ -4,7 +4,7 @@ use ndarray::{Array2, Axis};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::distance::{Site, site};
-use super::overlap::SharedTerm;
+use super::overlap::{SharedTerm, can_be_shared};
 use super::rows::{Rows, select_rows};
 use crate::history::{Asker, LogEvent};
 use crate::{index::CollegeIndex, ragged::Ragged};
@@ -67,7 +67,10 @@ impl Encoded {
     /// A digest that is equal for two members whose profiles mean the same to the model.
     pub fn digest(&self, row: usize, seed: u64) -> u64 {
         let shared = if self.shared.is_empty() { &[] } else { &self.shared[row] };
-        let entries = self.rows.entries(row).chain(shared.iter().map(|x| (x.0 as usize, x.1)));
+        let entries = self
+            .rows
+            .entries(row)
+            .chain(shared.iter().filter(can_be_shared).map(|x| (x.0 as usize, x.1)));
         let mut words =
             Vec::from_iter(entries.map(|(f, x)| (f as u64) << 32 | u64::from(x.to_bits())));
         let bits = |x: &f64| if x.is_nan() { 1 } else { x.to_bits() };

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::vocabulary::{Vocabulary, length};
-use crate::input::{TermCounts, text::TermKind};
-use crate::ragged::Ragged;
+use crate::input::{TermCounts, loose_key, text::TermKind};
+use crate::{ragged::Ragged, random::named};
 
 /// The features of one overlap. The counts by commonness let the model find how much a term's
 /// rarity matters.
@@ -32,6 +32,17 @@ const SCALE_STUDENTS: usize = 1000;
 /// A term and its weight. The term's number is its code × the number of overlaps + the position of
 /// its own overlap.
 pub type SharedTerm = (u32, f32);
+/// A term that no college has is kept as a digest from this number up. It counts for nothing until
+/// a college that is added while serving brings it.
+const UNSHARED: u32 = 1 << 31;
+
+pub(super) fn can_be_shared(term: &&SharedTerm) -> bool {
+    term.0 < UNSHARED
+}
+
+pub(super) fn unshared_digest(term: &str, overlap: usize) -> u32 {
+    named(overlap as u64, &loose_key(term.to_owned())) as u32 | UNSHARED
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct OverlapRule {
@@ -51,7 +62,7 @@ impl OverlapRule {
     ) -> (Self, bool) {
         let vocabulary = Vocabulary::new(kind, Vec::new());
         let mut rule = Self { columns, vocabulary, scales: [1.0; WIDTH] };
-        rule.learn_terms(students, colleges);
+        rule.learn_terms(students, colleges, 0);
         let rules = std::slice::from_ref(&rule);
         let index = OverlapIndex::new(rules, &encode_terms(rules, &[colleges.to_vec()]));
         let sample = students.iter().step_by(students.len().div_ceil(SCALE_STUDENTS).max(1));
@@ -72,21 +83,23 @@ impl OverlapRule {
     }
 
     /// Adds the terms of `colleges` that are new. Each weighs minus the log of the mean of the two
-    /// sides' shares of profiles that hold it.
-    pub fn learn_terms(&mut self, students: &[&str], colleges: &[&str]) {
-        let Vocabulary { kind, mut terms, .. } = self.vocabulary.clone();
+    /// sides' shares of profiles that hold it. So many `others` of the colleges hold no new term.
+    pub fn learn_terms(&mut self, students: &[&str], colleges: &[&str], others: usize) {
+        let kind = self.vocabulary.kind;
         let ours = TermCounts::of(kind, students);
         let theirs = TermCounts::of(kind, colleges);
         let weight = |term: &str, holders: usize| {
-            let of_colleges = holders as f32 / (theirs.filled + 1) as f32;
+            let of_colleges = holders as f32 / (theirs.filled + others + 1) as f32;
             let of_students =
                 *ours.holders.get(term).unwrap_or(&0) as f32 / (ours.filled + 1) as f32;
             let is_filler = kind == TermKind::Words && of_colleges > MAX_SHARE;
             if is_filler { 0.0 } else { -f32::midpoint(of_colleges, of_students).ln() }
         };
         let new = theirs.common(1).into_iter().filter(|x| self.vocabulary.code(x.0).is_none());
-        terms.extend(new.map(|(term, holders)| (term.to_owned(), weight(term, holders))));
-        self.vocabulary = Vocabulary::new(kind, terms);
+        let new = Vec::from_iter(new.map(|(term, count)| (term.to_owned(), weight(term, count))));
+        if !new.is_empty() {
+            self.vocabulary = Vocabulary::new(kind, [&self.vocabulary.terms[..], &new].concat());
+        }
     }
 
     pub fn names(&self) -> [String; WIDTH] {
@@ -142,20 +155,23 @@ fn band(weight: f32) -> usize {
 pub fn encode_terms(rules: &[OverlapRule], cells: &[Vec<&str>]) -> Ragged<SharedTerm> {
     let of_row = |row: usize| {
         rules.iter().zip(cells).zip(0..).flat_map(move |((rule, cells), at)| {
-            let terms = rule.vocabulary.read(cells[row]).into_iter().flatten();
-            terms.map(move |(code, weight)| (code * rules.len() as u32 + at, weight))
+            let terms = rule.vocabulary.read_with(cells[row], |x| Some(unshared_digest(x, at)));
+            terms.into_iter().flatten().map(move |term| match can_be_shared(&&term) {
+                true => (term.0 * rules.len() as u32 + at as u32, term.1),
+                false => term,
+            })
         })
     };
     (0..cells.first().map_or(0, Vec::len)).map(of_row).collect()
 }
 
 /// The terms that belong to one of `count` overlaps.
-fn terms_of(
+pub(super) fn terms_of(
     terms: &[SharedTerm],
     overlap: usize,
     count: usize,
 ) -> impl Iterator<Item = &SharedTerm> {
-    terms.iter().filter(move |term| term.0 as usize % count == overlap)
+    terms.iter().filter(can_be_shared).filter(move |term| term.0 as usize % count == overlap)
 }
 
 /// The terms that one of the overlaps' features counts for a pair, the weightiest first.
@@ -229,7 +245,12 @@ impl OverlapIndex {
         let mut entries = Vec::with_capacity(colleges.items().len());
         for (college, terms) in colleges.iter().enumerate() {
             let slot = |term: u32| (college * count + term as usize % count) as u32;
-            entries.extend(terms.iter().map(|&(term, weight)| (term, (slot(term), weight))));
+            entries.extend(
+                terms
+                    .iter()
+                    .filter(can_be_shared)
+                    .map(|&(term, weight)| (term, (slot(term), weight))),
+            );
         }
         entries.sort_by_key(|entry| entry.0);
         let mut holders = Ragged::default();

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::error::{Result, bail};
-use crate::input::folded;
+use crate::{input::folded, random::named};
 
 /// Values as text, by the folded names of their columns.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct NamedCells(BTreeMap<String, String>);
 
 /// A student's rows of `features.table`, by college id.
@@ -22,6 +22,22 @@ pub struct EventDetails {
 impl NamedCells {
     pub fn set(&mut self, column: &str, value: String) {
         self.0.insert(folded(column), value);
+    }
+
+    /// The folded names of the columns that were given.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
+    /// These cells, with those of `later` in place of any of the same name.
+    pub fn with(mut self, later: &Self) -> Self {
+        self.0.extend(later.0.clone());
+        self
+    }
+
+    /// A number that follows from all the cells.
+    pub fn digest(&self) -> u64 {
+        self.0.iter().fold(0, |digest, (name, value)| named(named(digest, name), value))
     }
 
     /// Whether the column was given, even with an empty value.

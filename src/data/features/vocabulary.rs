@@ -34,12 +34,24 @@ impl Vocabulary {
     /// A cell's known terms in order, with their weights; a word that stands n times counts
     /// 1 + ln n times. `None` if the cell has no term at all.
     pub fn read(&self, cell: &str) -> Option<Vec<(u32, f32)>> {
+        self.read_with(cell, |_| None)
+    }
+
+    /// Like [`read`](Self::read), with an unknown term under the code that `unknown` gives it, which
+    /// must be past the known ones. Its weight is 1.
+    pub fn read_with(
+        &self,
+        cell: &str,
+        unknown: impl Fn(&str) -> Option<u32>,
+    ) -> Option<Vec<(u32, f32)>> {
         let terms = read_terms(self.kind, cell, |name| self.code(name).is_some());
-        let mut codes = Vec::from_iter(terms.iter().filter_map(|term| self.code(term)));
+        let mut codes =
+            Vec::from_iter(terms.iter().filter_map(|x| self.code(x).or_else(|| unknown(x))));
         codes.sort_unstable();
         let weighted = codes.chunk_by(u32::eq).map(|same| {
             let times = if self.kind == TermKind::Words { same.len() } else { 1 };
-            (same[0], self.terms[same[0] as usize].1 * (1.0 + (times as f32).ln()))
+            let weight = self.terms.get(same[0] as usize).map_or(1.0, |term| term.1);
+            (same[0], weight * (1.0 + (times as f32).ln()))
         });
         (!terms.is_empty()).then(|| weighted.filter(|term| term.1 > 0.0).collect())
     }

@@ -139,14 +139,15 @@ impl Snapshot {
     fn add_follows(&self, bags: &[Weighted], weights: &[f32], row: &mut [f32], sums: &mut Sums) {
         let Sums { reached, follows, slots, .. } = sums;
         let weights: FollowSums = weights[trend::WIDTH..EMBEDDED].try_into().expect("as wide");
-        let (bags, neighbours) = (bags.iter(), &self.tables.neighbours);
+        let bags =
+            bags.iter().map(|(event, by_bag)| (self.tables.neighbours_of(event.college), by_bag));
         follows.clear();
         vectorized(
             #[inline(always)]
             || {
-                for (event, by_bag) in bags {
+                for (neighbours, by_bag) in bags {
                     let spread: FollowSums = std::array::from_fn(|at| COUNT_SCALE * by_bag[at / 4]);
-                    for &(college, counts) in &neighbours[event.college] {
+                    for &(college, counts) in neighbours {
                         if slots[college] == NO_FEATURE {
                             slots[college] = reached.len() as u32;
                             reached.push(college);

@@ -8,6 +8,7 @@ mod event;
 mod evidence;
 mod layout;
 mod neighbours;
+mod one_college;
 mod peers;
 mod plain;
 mod rules;

@@ -42,7 +42,8 @@ impl Snapshot {
             };
         for (bag, count) in (0..BAGS.len()).flat_map(|x| (0..COUNTS.len()).map(move |y| (x, y))) {
             let term = |(event, weights): &Weighted| {
-                let found = self.tables.neighbours[event.college].iter().find(|x| x.0 == college);
+                let found =
+                    self.tables.neighbours_of(event.college).iter().find(|x| x.0 == college);
                 found.map_or(0.0, |neighbour| COUNT_SCALE * weights[bag] * neighbour.1[count])
             };
             share(FOLLOWS + bag * COUNTS.len() + count, &term, rough_log);

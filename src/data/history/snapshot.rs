@@ -1,13 +1,16 @@
 //! All that a log says of the colleges at one time. No later event has any part in it.
 
-use ndarray::Array2;
+use std::sync::Arc;
+
+use ndarray::{Array2, s};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::content::ContentColumn;
+use super::embedding::{embed_by_terms, embeddings};
 use super::event::{LogEvent, outcomes, until};
 use super::neighbours::{Neighbour, neighbours};
-use super::{embedding::embeddings, peers::lifts, rules::LogRules, trend};
+use super::{peers::lifts, rules::LogRules, trend};
 use crate::{index::CollegeIndex, kernels::Panels, ragged::Ragged};
 
 /// The half-life, in horizons, of what students of a like profile chose.
@@ -42,7 +45,8 @@ pub struct SnapshotTables {
     /// Each college's choices under each half-life, and then the age of its first choice.
     pub counts: Array2<f32>,
     pub embeddings: Array2<f32>,
-    pub neighbours: Ragged<Neighbour>,
+    /// Colleges that were added after the count come last, and have no list here.
+    pub neighbours: Arc<Ragged<Neighbour>>,
     /// For each student feature that is not a number, the colleges that it lifts or lowers.
     pub peers: Ragged<(CollegeIndex, f32)>,
 }
@@ -100,7 +104,28 @@ impl SnapshotTables {
         let typical = Typical::of(&choices, &trend::features(counts.view(), |_| 0.0));
         let is_chosen = Vec::from_iter(counts.column(trend::TOTAL).iter().map(|&x| x > 0.0));
         let embeddings = embeddings(&neighbours, catalogue.content, &is_chosen);
-        Self { time, typical, counts, embeddings, neighbours, peers }
+        Self { time, typical, counts, embeddings, neighbours: neighbours.into(), peers }
+    }
+
+    pub(super) fn neighbours_of(&self, college: CollegeIndex) -> &[Neighbour] {
+        if usize::from(college) < self.neighbours.len() { &self.neighbours[college] } else { &[] }
+    }
+
+    /// These tables for colleges with the terms `content`, of which the `changed` ones are new or
+    /// have other columns. A college that has been chosen keeps its embedding.
+    pub fn for_changed(&self, content: &Ragged<(u32, f32)>, changed: &[usize]) -> Self {
+        let longer = |matrix: &Array2<f32>| {
+            let mut longer = Array2::zeros((content.len(), matrix.ncols()));
+            longer.slice_mut(s![..matrix.nrows(), ..]).assign(matrix);
+            longer
+        };
+        let (counts, mut embeddings) = (longer(&self.counts), longer(&self.embeddings));
+        let is_chosen = |college: &usize| counts[[*college, trend::TOTAL]] > 0.0;
+        let chosen = Vec::from_iter((0..content.len()).filter(is_chosen));
+        let others = Vec::from_iter(changed.iter().copied().filter(|x| !is_chosen(x)));
+        embed_by_terms(&mut embeddings, content, &chosen, &others);
+        let (neighbours, peers) = (self.neighbours.clone(), self.peers.clone());
+        Self { counts, embeddings, neighbours, peers, ..*self }
     }
 }
 

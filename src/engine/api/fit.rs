@@ -46,8 +46,10 @@ pub fn fit(data: &Dataset, settings: &Settings) -> Result<Fit> {
         bail!("preferences: the table is empty; a fit needs the students' choices");
     }
     settings.perform(|monitor| {
-        let stages =
-            |x| [Stage::Train, Stage::Factorize, Stage::Refit, Stage::Evaluate].contains(&x);
+        let stages = |x| {
+            [Stage::Train, Stage::Factorize, Stage::Refit, Stage::Chance, Stage::Evaluate]
+                .contains(&x)
+        };
         let paths = table_paths(&setup.config);
         let mut plan = Plan::in_memory(setup, &stages, monitor);
         plan.journal.manifest.tuned = settings.tune;

@@ -5,7 +5,7 @@ use arrow::array::RecordBatch;
 use super::settings::Settings;
 use crate::graph::{Inputs, table_paths};
 use crate::input::{Location, MemorySource};
-use crate::recommend::{IdNeed, Recommender, Students};
+use crate::recommend::{IdNeed, Recommender, Scored, Students};
 use crate::score::{Contribution, contributions};
 use crate::{error::Result, features::Profile, kernels::ABSENT, monitor::Monitor, trained::Model};
 
@@ -17,6 +17,8 @@ pub struct Recommendation {
     pub college_id: String,
     /// Higher is better. Scores are comparable only within one student.
     pub score: f32,
+    /// The chance that the student says yes to it, if the model has learned from declined pairs.
+    pub chance: Option<f32>,
 }
 
 impl Model {
@@ -28,18 +30,23 @@ impl Model {
     /// college is not one of the model's; or if the profile lacks what eligibility or
     /// `features.table` needs.
     pub fn scores(&self, profile: &Profile) -> Result<Vec<f32>> {
-        Recommender::new(self, &Monitor::new()).scores(None, profile)
+        Ok(Recommender::new(self, &Monitor::new()).scores(None, profile)?.scores)
     }
 
     /// The student's `count` best colleges, best first, among those that are open, have seats and
     /// are not yet chosen.
     pub fn recommend(&self, profile: &Profile, count: usize) -> Result<Vec<Recommendation>> {
-        Ok(self.best(self.scores(profile)?, count))
+        Ok(self.best(Recommender::new(self, &Monitor::new()).scores(None, profile)?, count))
     }
 
-    fn best(&self, scores: Vec<f32>, count: usize) -> Vec<Recommendation> {
-        let (best, ids) = (self.ranking.best(scores, count).into_iter(), self.college_ids());
-        best.map(|(at, score)| Recommendation { college_id: ids[at].clone(), score }).collect()
+    fn best(&self, scored: Scored, count: usize) -> Vec<Recommendation> {
+        let (best, ids) = (scored.best(&self.ranking, count).into_iter(), self.college_ids());
+        best.map(|(at, score, chance)| Recommendation {
+            college_id: ids[at].clone(),
+            score,
+            chance,
+        })
+        .collect()
     }
 
     /// Splits the student's score for a college into its parts, largest first. They add up to the
@@ -89,7 +96,7 @@ impl Model {
     /// # Ok::<(), matchrank::Error>(())
     /// ```
     pub fn score_batch(&self, students: &RecordBatch) -> Result<Vec<Vec<f32>>> {
-        self.map_batch(students, |scores| scores)
+        self.map_batch(students, |scored| scored.scores)
     }
 
     /// The `count` best open colleges for each row of `students`, best first. The batch is read as
@@ -115,16 +122,18 @@ impl Model {
     fn map_batch<T: Send + Clone>(
         &self,
         batch: &RecordBatch,
-        of_row: impl Fn(Vec<f32>) -> T + Sync,
+        of_row: impl Fn(Scored) -> T + Sync,
     ) -> Result<Vec<T>> {
         let settings = Settings::new().table("students", [batch.clone()]);
         let monitor = &Monitor::new();
         let students = self.students(&settings, IdNeed::Unread, monitor)?;
-        let blank = of_row(vec![ABSENT; self.college_ids().len()]);
+        let blank =
+            of_row(Scored { scores: vec![ABSENT; self.college_ids().len()], log_chances: None });
         Ok(students.by_row(students.map(monitor, |_, scores| of_row(scores))?, blank))
     }
 
-    /// Each student's `count` best colleges, as a table of `student_id, college_id, rank, score`.
+    /// Each student's `count` best colleges, as a table of `student_id, college_id, rank, score`, and
+    /// `chance` if the model has learned that.
     ///
     /// `settings` may give these students' choices so far as the [table](Settings::table)
     /// `preferences`, and their rows of `features.table` and `eligibility.table`. Their monitor

@@ -3,6 +3,7 @@
 //! Each format has its own types and column names, so renaming a working type's field alters none.
 //! The settings, and the names of stages and splits, are stored as users write them.
 
+mod chance;
 mod encoders;
 mod fit;
 mod history;
@@ -22,6 +23,7 @@ mod simulation;
 mod summaries;
 mod weights;
 
+pub use chance::{CHOOSINESS, read_choosiness, write_choosiness};
 pub use fit::{FIT_INDEX, SavedFit};
 pub use history::{write_history, write_trials};
 pub use identity::Identity;
@@ -37,8 +39,8 @@ pub use model::{
 };
 pub use mutual::{
     MUTUAL_STORED, OTHER_RUN_FILES, OtherRecord, keep_other_run, keep_other_table,
-    read_equilibrium, read_other_lists, read_other_side, write_equilibrium, write_mutual_colleges,
-    write_mutual_students,
+    read_equilibrium, read_factors, read_other_lists, read_other_side, write_equilibrium,
+    write_mutual_colleges, write_mutual_students,
 };
 pub use pair_table::{PAIRS, read_pairs, write_pairs};
 pub use run::{
@@ -46,7 +48,8 @@ pub use run::{
     read_swapped, shards_of,
 };
 pub use scores::{
-    ScoreTable, ScoreWriter, ranked_columns, write_college_embeddings, write_student_embeddings,
+    RECOMMENDATIONS, ScoreTable, ScoreWriter, ranked_columns, read_recommended,
+    write_college_embeddings, write_student_embeddings,
 };
 pub use simulation::SimulationWriter;
 pub use summaries::{

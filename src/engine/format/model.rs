@@ -7,6 +7,7 @@ use arrow::datatypes::{Float32Type, Float64Type, Int32Type, UInt32Type};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
+use super::chance::ChanceRecord;
 use super::encoders::EncodersRecord;
 use super::list_model::{LIST_INDEX, fingerprints, read_list_files, with_index};
 use super::record::{both_ways, record};
@@ -20,7 +21,7 @@ use crate::store::columns::{list_column, numbers, texts, vectors};
 use crate::store::{Artifacts, Fingerprints, Store, read_versioned, write_json, write_table};
 
 /// Version 2 adds sets, text, overlaps, `pairs.different` and a vector's `farthest`. Version 3 adds
-/// `rules`, `has_time_units`, each column's `unknown_share`, and logs.
+/// `rules`, `has_time_units`, each column's `unknown_share`, logs, and `chance`.
 const FORMAT_VERSION: u32 = 3;
 pub const MODEL: &str = "model/";
 pub const DESCRIPTION: &str = "model/model.json";
@@ -47,6 +48,8 @@ struct Description {
     files: Fingerprints,
     encoders: EncodersRecord,
     rules: Option<ScoringRulesRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    chance: Option<ChanceRecord>,
 }
 
 /// Stores a model, and returns the files that scoring needs. A folder must hold the weights first.
@@ -94,6 +97,7 @@ fn write_model(run: &Path, model: &RankingModel) -> Result<Artifacts> {
         files: fingerprints(run, &names)?,
         encoders: Encoders::clone(encoders).into(),
         rules: Some(ScoringRulesRecord::new(&model.rules, &model.colleges.ids)),
+        chance: model.chance.as_deref().map(ChanceRecord::of),
     };
     write_json(&run.join(DESCRIPTION), &description)?;
     with_index(run.into(), DESCRIPTION, description.files)
@@ -160,5 +164,6 @@ pub fn read_model_files(store: Store) -> Result<(RankingModel, Artifacts)> {
         }),
     };
     let model = parameters.for_colleges(&colleges)?;
-    Ok((RankingModel { personal, rules, lists: lists.map(Arc::new), ..model }, files))
+    let chance = description.chance.map(|x| x.into_chance(colleges.set.rows()).into());
+    Ok((RankingModel { personal, rules, chance, lists: lists.map(Arc::new), ..model }, files))
 }

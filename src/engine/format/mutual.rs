@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::{array::ArrayRef, datatypes::Float32Type};
 use serde::{Deserialize, Serialize};
 
+use super::chance::{CHOOSINESS, read_choosiness};
 use super::market::best_student_columns;
 use super::model::{MODEL, read_model};
 use super::run::{StoredRun, read_held_out, read_students};
@@ -13,20 +14,23 @@ use crate::cohort::{
     Cohort, FEATURES, GivenScores, HELD_OUT_LISTS, Lists, part_of, read_scores, score_columns,
 };
 use crate::input::{IdIndex, text::ColumnSpellings};
-use crate::market::{Equilibrium, OtherSide, Prospect};
+use crate::market::{Equilibrium, MutualColleges, MutualShard, OtherSide, StudentFactor};
 use crate::{
-    error::Result, index::CollegeIndex, kernels::ABSENT, score::BestColleges, store::Store,
+    error::Result, index::CollegeIndex, kernels::ABSENT, store::Store, store::columns::numbers,
 };
 
-const FORMAT_VERSION: u32 = 1;
+/// Version 2 adds `levels`, `lot`, `usual_room` and the students' factors.
+const FORMAT_VERSION: u32 = 2;
 const EQUILIBRIUM: &str = "mutual/equilibrium.json";
+const FACTORS: &str = "mutual/factors/";
 const OTHER: &str = "mutual/other/";
 const OTHER_RECORD: &str = "mutual/other/other.json";
 const OTHER_SCORES: &str = "mutual/other/scores.parquet";
 /// The files that `recommend --mutual` reads.
-pub const MUTUAL_STORED: [&str; 2] = [EQUILIBRIUM, OTHER];
+pub const MUTUAL_STORED: [&str; 3] = [EQUILIBRIUM, FACTORS, OTHER];
 /// The files that are kept of a run with the sides swapped.
-pub const OTHER_RUN_FILES: [&str; 4] = [MODEL, FEATURES, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
+pub const OTHER_RUN_FILES: [&str; 5] =
+    [MODEL, FEATURES, CHOOSINESS, HELD_OUT_LISTS[0], HELD_OUT_LISTS[1]];
 
 #[derive(Serialize, Deserialize)]
 struct EquilibriumRecord {
@@ -35,6 +39,11 @@ struct EquilibriumRecord {
     sharpness: f32,
     /// An offset for each of the model's colleges; null for one with no room.
     offsets: Vec<Option<f32>>,
+    levels: Option<Vec<f32>>,
+    #[serde(default)]
+    lot: f32,
+    #[serde(default)]
+    usual_room: f64,
 }
 
 /// The facts that only the other run's manifest holds. They are unset if the other side is a table.
@@ -80,7 +89,12 @@ pub fn read_other_side(run: &Store, colleges: &IdIndex) -> Result<(OtherSide, Ar
     }
     let other = &run.within(OTHER);
     let model = Arc::unwrap_or_clone(read_model(other)?);
-    let shards = read_students(other, &model)?;
+    let shards =
+        read_students(other, &model)?.into_iter().enumerate().map(|(shard, (ids, students))| {
+            read_choosiness(other, shard, students.len())
+                .map(|choosiness| (ids, students, choosiness))
+        });
+    let shards = shards.collect::<Result<_>>()?;
     Ok((OtherSide::of_run(model, shards, colleges, record.location.clone())?, record))
 }
 
@@ -96,29 +110,59 @@ pub fn read_other_lists(run: &Store, colleges: &IdIndex) -> Result<Lists> {
     Ok(all.into_iter().collect())
 }
 
-pub fn write_equilibrium(run: &Store, equilibrium: &Equilibrium) -> Result<()> {
-    let &Equilibrium { scales, sharpness, ref offsets } = equilibrium;
+pub fn write_equilibrium(run: &Store, equilibrium: Equilibrium) -> Result<()> {
+    let Equilibrium { scales, sharpness, offsets, levels, lot, usual_room } = equilibrium;
     let offsets = offsets.iter().map(|&x| (x != ABSENT).then_some(x)).collect();
-    let record = EquilibriumRecord { format_version: FORMAT_VERSION, scales, sharpness, offsets };
+    let format_version = FORMAT_VERSION;
+    let record =
+        EquilibriumRecord { format_version, scales, sharpness, offsets, levels, lot, usual_room };
     run.write_json(EQUILIBRIUM, record)
 }
 
 pub fn read_equilibrium(run: &Store) -> Result<Equilibrium> {
     let record = run.read_json::<EquilibriumRecord>(EQUILIBRIUM, FORMAT_VERSION)?;
-    let offsets = record.offsets.iter().map(|x| x.unwrap_or(ABSENT)).collect();
-    Ok(Equilibrium { scales: record.scales, sharpness: record.sharpness, offsets })
+    let EquilibriumRecord { scales, sharpness, ref offsets, ref levels, lot, usual_room, .. } =
+        *record;
+    let offsets = offsets.iter().map(|x| x.unwrap_or(ABSENT)).collect();
+    Ok(Equilibrium { scales, sharpness, offsets, levels: levels.clone(), lot, usual_room })
 }
 
+/// The factor of each of the run's students. A run of format 1 has none.
+pub fn read_factors(run: &Store) -> Result<Vec<StudentFactor>> {
+    let mut factors = Vec::new();
+    for name in (0..).map(|shard| part_of(FACTORS, shard)).take_while(|name| run.has(name)) {
+        let table = run.read(&name, Some(&["offset", "level"]))?;
+        let [offsets, levels] = ["offset", "level"].map(|name| table.numbers::<Float32Type>(name));
+        let each = offsets?.iter().zip(levels?);
+        factors.extend(each.map(|(&offset, &level)| StudentFactor { offset, level }));
+    }
+    Ok(factors)
+}
+
+/// `has_chances` says whether both sides have learned the chance of a yes.
 pub fn write_mutual_students(
     run: &Store,
     cohort: &Cohort,
-    shard: usize,
-    best: &BestColleges,
+    (shard, MutualShard { best, chances, factors }): (usize, &MutualShard),
+    has_chances: bool,
 ) -> Result<()> {
-    let columns = ranked_columns(&cohort.ids(shard)?, &cohort.latest_colleges().ids.array, best);
-    run.write(&part_of("mutual/students/", shard), columns)
+    let (ids, chances) = (cohort.ids(shard)?, has_chances.then(|| chances.clone()));
+    let columns = ranked_columns(&ids, &cohort.latest_colleges().ids.array, best, chances);
+    run.write(&part_of("mutual/students/", shard), columns)?;
+    let columns = vec![
+        ("student_id", ids),
+        ("offset", numbers::<Float32Type>(factors.iter().map(|factor| factor.offset))),
+        ("level", numbers::<Float32Type>(factors.iter().map(|factor| factor.level))),
+    ];
+    run.write(&part_of(FACTORS, shard), columns)
 }
 
-pub fn write_mutual_colleges(run: &Store, cohort: &Cohort, best: &[Vec<Prospect>]) -> Result<()> {
-    run.write("mutual/colleges.parquet", best_student_columns(cohort, best, "score")?)
+pub fn write_mutual_colleges(
+    run: &Store,
+    cohort: &Cohort,
+    (best, chances): MutualColleges,
+) -> Result<()> {
+    let mut columns = best_student_columns(cohort, &best, "score")?;
+    columns.extend(chances.map(|chances| ("chance", numbers::<Float32Type>(chances))));
+    run.write("mutual/colleges.parquet", columns)
 }

@@ -12,7 +12,9 @@ use crate::model::RankingModel;
 use crate::score::{BestColleges, ScoreBlock, ScoreReader};
 use crate::store::columns::{lists, numbers, take, vectors};
 use crate::store::{Columns, Store, TableWriter};
-use crate::{error::Result, kernels::ABSENT};
+use crate::{error::Result, kernels::ABSENT, ragged::Ragged};
+
+pub const RECOMMENDATIONS: &str = "recommendations/";
 
 pub fn write_college_embeddings(run: &Store, model: &RankingModel) -> Result<()> {
     let embeddings = vectors::<Float32Type>(model.college_embeddings.dense.view());
@@ -26,19 +28,35 @@ pub fn write_student_embeddings(run: &Store, model: &RankingModel, shard: &Shard
     run.write(&part_of("embeddings/students/", shard.number), columns)
 }
 
-/// A table of recommendations, in which `best` has a list for each of `students`.
+/// A table of recommendations, in which `best` has a list for each of `students`. `chances` has one
+/// for each of its colleges, if the model has learned them.
 pub fn ranked_columns(
     students: &ArrayRef,
     colleges: &ArrayRef,
     best: &BestColleges,
+    chances: Option<Vec<f32>>,
 ) -> Columns<'static> {
     let rows = (0u32..).zip(best.iter()).flat_map(|(row, x)| std::iter::repeat_n(row, x.len()));
-    vec![
+    let mut columns = vec![
         ("student_id", take(students, Vec::from_iter(rows))),
         ("college_id", take(colleges, Vec::from_iter(best.items().iter().map(|x| x.0.0)))),
         ("rank", numbers::<Int32Type>(best.iter().flat_map(|best| 1..=best.len() as i32))),
         ("score", numbers::<Float32Type>(best.items().iter().map(|x| x.1))),
-    ]
+    ];
+    columns.extend(chances.map(|chances| ("chance", numbers::<Float32Type>(chances))));
+    columns
+}
+
+/// Each student who has a recommendation in one shard of a run, with the scores of theirs.
+pub fn read_recommended(run: &Store, shard: usize) -> Result<(ArrayRef, Ragged<f32>)> {
+    let table =
+        run.read(&part_of(RECOMMENDATIONS, shard), Some(&["student_id", "rank", "score"]))?;
+    let (ranks, scores) =
+        (table.numbers::<Int32Type>("rank")?, table.numbers::<Float32Type>("score")?);
+    let rows = Vec::from_iter(0..ranks.len());
+    let students = || rows.chunk_by(|_, &next| ranks[next] > 1);
+    let ids = take(table.column("student_id")?, Vec::from_iter(students().map(|x| x[0] as u32)));
+    Ok((ids, students().map(|rows| rows.iter().map(|&row| scores[row])).collect()))
 }
 
 /// What a table holds of each student's scores.
@@ -53,12 +71,23 @@ pub enum ScoreTable<'a> {
     Backtest(usize),
 }
 
+impl<'a> ScoreTable<'a> {
+    fn model(self) -> Option<&'a RankingModel> {
+        match self {
+            Self::Recommendations(_, model) | Self::Completions(_, model) => Some(model),
+            Self::Matrix | Self::Backtest(_) => None,
+        }
+    }
+}
+
 pub struct ScoreWriter<'a> {
     run: &'a Store,
     table: ScoreTable<'a>,
     /// The shard's file, until it is finished. The mutex only makes the parquet writer `Sync`.
     file: Mutex<Option<TableWriter>>,
     lists: Lists,
+    /// Each of the shard's students' choosiness, if the table has chances.
+    choosiness: Vec<f32>,
     /// For each college, whether the table names it.
     pub is_named: Vec<bool>,
 }
@@ -66,7 +95,14 @@ pub struct ScoreWriter<'a> {
 impl<'a> ScoreWriter<'a> {
     pub fn new(run: &'a Store, table: ScoreTable<'a>, colleges: usize) -> Self {
         let is_named = vec![false; colleges];
-        Self { run, table, file: None.into(), lists: Lists::default(), is_named }
+        Self {
+            run,
+            table,
+            file: None.into(),
+            lists: Lists::default(),
+            choosiness: Vec::new(),
+            is_named,
+        }
     }
 
     fn file(&mut self) -> &mut Option<TableWriter> {
@@ -78,19 +114,30 @@ impl ScoreReader for ScoreWriter<'_> {
     fn for_shard(&self, shard: &Shard) -> Result<Self> {
         let (name, lists) = match self.table {
             ScoreTable::Matrix => ("scores/", Lists::default()),
-            ScoreTable::Recommendations(..) => ("recommendations/", Lists::default()),
+            ScoreTable::Recommendations(..) => (RECOMMENDATIONS, Lists::default()),
             ScoreTable::Backtest(_) => ("backtest/", Lists::default()),
             ScoreTable::Completions(..) => ("completions/", shard.lists()?),
         };
         let file = Some(self.run.writer(&part_of(name, shard.number))).into();
-        Ok(Self { file, lists, ..Self::new(self.run, self.table, self.is_named.len()) })
+        let choosiness = match self.table.model().and_then(|model| model.chance.as_ref()) {
+            Some(chance) => chance.choosiness_of_all(&shard.students.rows, &shard.verdicts()?),
+            None => Vec::new(),
+        };
+        Ok(Self { file, lists, choosiness, ..Self::new(self.run, self.table, self.is_named.len()) })
     }
 
     fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
         let students = block.shard.ids.slice(block.students.start, block.students.len());
         let mut ranked = |best: &BestColleges| {
             best.items().iter().for_each(|&(college, _)| self.is_named[college] = true);
-            ranked_columns(&students, &block.shard.colleges().ids.array, best)
+            let chances = self.table.model().filter(|model| model.chance.is_some()).map(|model| {
+                let each = block.rows().zip(best.iter()).flat_map(|((row, scores), best)| {
+                    let odds = model.odds(&block.shard.students, row, self.choosiness[row], scores);
+                    best.iter().filter_map(move |x| Some(odds?.chance_of(x.0, scores[x.0])))
+                });
+                each.collect()
+            });
+            ranked_columns(&students, &block.shard.colleges().ids.array, best, chances)
         };
         let columns = match self.table {
             ScoreTable::Matrix => {
@@ -106,7 +153,7 @@ impl ScoreReader for ScoreWriter<'_> {
     }
 
     fn finish(&mut self, _: &Shard) -> Result<()> {
-        self.lists = Lists::default();
+        (self.lists, self.choosiness) = Default::default();
         self.file().take().map_or(Ok(()), TableWriter::finish)
     }
 

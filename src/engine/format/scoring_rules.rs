@@ -43,7 +43,7 @@ impl ScoringRulesRecord {
             without_seats: Vec::new(),
             has_eligibility_table: !settings["eligibility"]["table"].is_null(),
             are_lists_ties: settings["preferences"]["ranked"] == false,
-            spellings: profile_spellings(encoders, &settled, stated),
+            spellings: profile_spellings(&encoders.of_students(), &settled, stated),
         }
     }
 

@@ -16,7 +16,13 @@ use crate::{market::Placements, monitor::Stage, pairs::PairCounts, train::loss::
 
 record!(PairsRecord for PairCounts { rows: u64, pairs: u64 });
 record!(RaceRecord for RaceTrial { loss: Loss, l2: f64, validation_ndcg: Option<f64> });
-record!(ValidationRecord for ValidationScore { ndcg: f64, popularity: f64, standard_error: f64 });
+record!(ValidationRecord for ValidationScore {
+    ndcg: f64,
+    popularity: f64,
+    standard_error: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    embeddings_alone: Option<f64>,
+});
 record!(PlacementsRecord for Placements { by_rank: Vec<u64>, unplaced: u64, predicted: u64 });
 record!(TableStatsRecord for TableStats {
     rows: BTreeMap<String, usize>,

@@ -9,8 +9,8 @@ use super::journal::Journal;
 use super::stages::*;
 use super::step::{JobFiles, StageOutput, Step};
 use crate::cohort::{
-    CAPACITIES, Cohort, LABELS, OtherRows, PRIORITIES, PRIORITY_COLUMNS, PROFILES, SCORING_RULES,
-    SLICES, Split, TableKeys, lists_table,
+    CAPACITIES, Cohort, DECLINED_PAIRS, LABELS, OtherRows, PRIORITIES, PRIORITY_COLUMNS, PROFILES,
+    SCORING_RULES, SLICES, Split, TableKeys, lists_table,
 };
 use crate::format::{EVALUATED, FactorsRecord, MODEL, TrainingRecord, scoring_files};
 use crate::market::{Blank, Forecast, MutualSummary, Placements, Simulation};
@@ -18,7 +18,10 @@ use crate::settings::{Config, OTHER_SIDE, SCENARIO};
 use crate::store::{Artifacts, Fingerprints};
 use crate::train::{Epoch, FactorSummary};
 use crate::trained::{Model, Setup};
-use crate::{error::Result, error::bail, evaluate::Evaluation, input::Location, monitor::Stage};
+use crate::{
+    error::Result, error::bail, evaluate::Evaluation, evaluate::MetricRow, input::Location,
+    monitor::Stage,
+};
 
 /// Decides where a step works, and whether it has to work at all.
 pub trait Runner {
@@ -55,6 +58,7 @@ pub struct Ingested {
     pub files: Artifacts,
     scenarios: Artifacts,
     other_side: Artifacts,
+    has_declined: bool,
 }
 
 /// What the stages found. A stage that did not run leaves its part empty.
@@ -173,8 +177,12 @@ impl<'a, R: Runner> Plan<'a, R> {
         (manifest.table_stats, manifest.spellings) = (summary.stats.into(), summary.spellings);
         config.evaluate.check_size(summary.fitted.slice_rules.iter().map(|x| x.slices()).sum())?;
 
-        let mut ingested =
-            Ingested { files, scenarios: Artifacts::default(), other_side: Artifacts::default() };
+        let mut ingested = Ingested {
+            files,
+            scenarios: Artifacts::default(),
+            other_side: Artifacts::default(),
+            has_declined: summary.has_declined,
+        };
         if !config.scenarios().is_empty() {
             let recipe = config.recipe();
             let step = ScenariosStep {
@@ -217,6 +225,11 @@ impl<'a, R: Runner> Plan<'a, R> {
         if let Some(training) = training.as_ref().filter(|_| refits) {
             found.model = self.refit(ingested, &found.evaluated, training)?;
         }
+        let learns_chance = training.is_some() && ingested.has_declined;
+        let (has_chance, mut of_chance) = (learns_chance || found.factors.has_chance, Vec::new());
+        if has_chance && (self.wants)(Stage::Chance) {
+            of_chance = self.chance(ingested, &mut found, learns_chance)?;
+        }
         let fold_spec = training.as_ref().map(|x| self.config.settled_spec(&x.summary));
         let (options, completions) = (self.config.evaluate.clone(), self.config.score.completions);
         let mut evaluate = EvaluateStep {
@@ -227,13 +240,14 @@ impl<'a, R: Runner> Plan<'a, R> {
             ahead: None,
         };
         if (self.wants)(Stage::Score) {
-            evaluate.ahead = self.score(ingested, &found.model, &evaluate)?;
+            evaluate.ahead = self.score(ingested, (&found.model, has_chance), &evaluate)?;
         }
         if (self.wants)(Stage::Mutual) {
             found.mutual = self.mutual(ingested, &found.model)?;
         }
         if (self.wants)(Stage::Evaluate) {
             found.evaluation = self.stage(evaluate)?.value;
+            found.evaluation.rows.extend(of_chance);
         }
         found.history = training.map(|training| training.history).unwrap_or_default();
         self.market(ingested, found)
@@ -297,19 +311,37 @@ impl<'a, R: Runner> Plan<'a, R> {
         Ok(self.stage(step)?.files)
     }
 
+    /// Runs `chance`, and returns its rows of the metrics. Unless it `learns`, the model has it already.
+    fn chance(
+        &mut self,
+        ingested: &Ingested,
+        found: &mut Findings,
+        learns: bool,
+    ) -> Result<Vec<MetricRow>> {
+        let output = self.stage(ChanceStep {
+            cohort: ingested.cohort(&Split::ALL, &[DECLINED_PAIRS]),
+            model: found.model.select(&[MODEL]),
+            evaluated: learns.then(|| scoring_files(&found.evaluated)),
+        })?;
+        if learns {
+            found.model = output.files;
+        }
+        Ok(output.value)
+    }
+
     /// Runs `score`. If `next` evaluates the same model, its metrics are taken in the same pass.
     fn score(
         &mut self,
         ingested: &Ingested,
-        model: &Artifacts,
+        (model, has_chance): (&Artifacts, bool),
         next: &EvaluateStep,
     ) -> Result<Option<MetricsAhead>> {
         let options = &self.config.score;
-        let is_shared = (self.wants)(Stage::Evaluate) && !self.config.refits();
+        let is_shared = (self.wants)(Stage::Evaluate) && !self.config.refits() && !has_chance;
         let folder = if is_shared { self.runner.folder_ahead(next)? } else { None };
         let ahead = folder.map(|folder| MetricsAhead { folder, totals: Default::default() });
-        let files =
-            ingested.with_model(if options.completions { &Split::ALL } else { &[] }, &[], model);
+        let splits = if options.completions || has_chance { &Split::ALL[..] } else { &[] };
+        let files = ingested.with_model(splits, &[DECLINED_PAIRS][..has_chance.into()], model);
         let step =
             ScoreStep { files, options, evaluation: ahead.as_ref().map(|ahead| (next, ahead)) };
         self.journal.manifest.scoring = Some(self.stage(step)?.value);
@@ -321,8 +353,12 @@ impl<'a, R: Runner> Plan<'a, R> {
             return Ok(None);
         };
         let list_length = self.journal.manifest.cohort.as_ref().and_then(|x| x.list_length());
+        // The training lists tell how choosy their students are, if some pairs are declined.
+        let has_verdicts = ingested.files.within(DECLINED_PAIRS).is_some();
+        let splits =
+            &[Split::Validation, Split::Test, Split::Train][..2 + usize::from(has_verdicts)];
         let step = MutualStep {
-            files: ingested.with_model(&[Split::Validation, Split::Test], &[CAPACITIES], model),
+            files: ingested.with_model(splits, &[CAPACITIES, DECLINED_PAIRS], model),
             other: ingested.other_side.clone(),
             top_k: score.top_k,
             max_iterations: section.max_iterations,

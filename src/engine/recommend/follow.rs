@@ -1,76 +1,166 @@
 //! The run that answers requests: a fixed one, or whichever is the latest.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant, SystemTime};
 
-use super::profile::BothSides;
+use chrono::{DateTime, Utc};
+
+use super::both_sides::RunSides;
 use crate::connect::{is_url, latest, s3::Session};
-use crate::error::{Result, bail};
-use crate::format::{MUTUAL_STORED, StoredRun};
-use crate::{input::text::ColumnSpellings, trained::Model};
+use crate::error::{AtPath, Result, bail};
+use crate::format::{MANIFEST, MUTUAL_STORED, RECOMMENDATIONS, StoredRun, read_recommended};
+use crate::kernels::{ABSENT, softmax};
+use crate::trained::{Model, once};
+use crate::{cohort::profile_spellings, input::text::ColumnSpellings};
 
 /// The wait between two polls of a bucket, and before a run that failed to open is tried again.
 const PAUSE: Duration = Duration::from_secs(5);
 
+/// A run's folder or URL, and when it was made: an output that is deleted may get the same id again.
+type Version = (PathBuf, SystemTime);
+
 pub(super) struct ServedRun {
     /// The run's own folder or URL, which stays the same when another run is published.
     pub address: PathBuf,
-    /// The run's id; `None` for a saved model.
-    pub run_id: Option<String>,
+    /// The run's id, and when it began; `None` for a saved model.
+    pub began: Option<(String, DateTime<Utc>)>,
     pub model: Model,
-    pub mutual: Option<BothSides>,
-    pub spellings: ColumnSpellings,
+    pub mutual: Option<Arc<RunSides>>,
+    /// How text is read in the students' columns, and in the colleges'.
+    pub spellings: [ColumnSpellings; 2],
+    normalisers: OnceLock<Vec<f32>>,
 }
 
 impl ServedRun {
     fn open(address: &Path, is_mutual: bool, session: &Session) -> Result<Self> {
         let model = Model::open(address, if is_mutual { &MUTUAL_STORED } else { &[] }, session)?;
-        let mutual = is_mutual.then(|| BothSides::open(address, &model)).transpose()?;
-        let mut spellings = mutual.as_ref().map(|x| x.spellings.clone()).unwrap_or_default();
-        spellings.extend(model.ranking.rules.spellings.clone());
-        let run_id = StoredRun::open(model.files.store.clone()).ok().map(|x| x.manifest.run_id);
-        Ok(Self { address: address.to_owned(), run_id, model, mutual, spellings })
+        let mutual =
+            is_mutual.then(|| RunSides::open(address, &model).map(Arc::new)).transpose()?;
+        let manifest = StoredRun::open(model.files.store.clone()).ok().map(|run| run.manifest);
+        let (config, other) = (&model.setup.config, mutual.as_ref().and_then(|x| x.other.model()));
+        let mut of_students = mutual.as_ref().map(|x| x.spellings.clone()).unwrap_or_default();
+        of_students.extend(model.ranking.rules.spellings.clone());
+        let settled = manifest.as_ref().map(|x| x.spellings[1].clone()).unwrap_or_default();
+        let reader = &model.ranking.encoders().of_colleges(config.colleges.location.as_ref());
+        let mut of_colleges = other.map(|model| model.rules.spellings.clone()).unwrap_or_default();
+        of_colleges.extend(settled.clone().into_iter().chain(profile_spellings(
+            reader,
+            &settled,
+            config.input,
+        )));
+        Ok(Self {
+            address: address.to_owned(),
+            began: manifest.map(|manifest| (manifest.run_id, manifest.created)),
+            mutual,
+            spellings: [of_students, of_colleges],
+            normalisers: OnceLock::new(),
+            model,
+        })
+    }
+
+    /// The factor that makes the scores logits.
+    pub fn scale(&self) -> f32 {
+        self.model.ranking.parameters.scale.unwrap_or(1.0)
+    }
+
+    /// For each of the run's students, log Σ eˣ over the logits of their published recommendations.
+    pub fn normalisers(&self) -> Result<&Vec<f32>> {
+        once(&self.normalisers, || {
+            let known = self.model.known_students()?;
+            let run = StoredRun::named(&self.address, &[RECOMMENDATIONS])?
+                .verified(&[RECOMMENDATIONS])?;
+            let mut all = vec![ABSENT; known.ids.texts.len()];
+            for shard in 0..known.shards.len() {
+                let (ids, scores) = read_recommended(&run.store, shard)?;
+                for (at, scores) in
+                    known.ids.positions_of::<u32>(&ids).into_iter().flatten().zip(scores.iter())
+                {
+                    all[at as usize] =
+                        softmax(&mut Vec::from_iter(scores.iter().map(|x| self.scale() * x)));
+                }
+            }
+            Ok(all)
+        })
     }
 }
 
-pub(super) struct RunSource {
-    pub(super) run: ServedRun,
-    /// The path that ends in `latest`, if it is followed.
-    followed: Option<PathBuf>,
+/// Watches `OUTPUT/latest` for another run.
+pub(super) struct Follower {
+    path: PathBuf,
+    current: Version,
     next_look: Instant,
     /// The last run that could not be opened, and when to try it again.
-    failed: Option<(PathBuf, Instant)>,
+    failed: Option<(Version, Instant)>,
 }
 
-impl RunSource {
-    pub fn open(run: &Path, is_mutual: bool, follows: bool) -> Result<Self> {
-        if follows && !run.ends_with(latest::LINK) {
-            bail!("--follow needs the run that moves; give OUTPUT/latest");
-        }
-        let (followed, session) = (follows.then(|| run.to_owned()), &Session::default());
-        let run = ServedRun::open(&latest::address(run, session)?, is_mutual, session)?;
-        Ok(Self { run, followed, next_look: Instant::now(), failed: None })
+/// Opens the run that answers first, and a follower if it `follows`.
+pub(super) fn open_run(
+    run: &Path,
+    is_mutual: bool,
+    follows: bool,
+) -> Result<(ServedRun, Option<Follower>)> {
+    if follows && !run.ends_with(latest::LINK) {
+        bail!("--follow needs the run that moves; give OUTPUT/latest");
     }
+    let session = &Session::default();
+    if !follows {
+        return Ok((ServedRun::open(&latest::address(run, session)?, is_mutual, session)?, None));
+    }
+    let current = version_of(run, session)?;
+    let first = ServedRun::open(&current.0, is_mutual, session)?;
+    // The run may be removed while it still answers. If its students cannot be read, profiles can
+    // still be answered.
+    first.model.known_students().ok();
+    Ok((
+        first,
+        Some(Follower { path: run.to_owned(), current, next_look: Instant::now(), failed: None }),
+    ))
+}
 
-    /// Switches to the latest run if that has changed. After an error, the current run goes on.
-    pub(super) fn refresh(&mut self) -> Result<()> {
-        let Some(path) = self.followed.as_ref().filter(|_| Instant::now() >= self.next_look) else {
+fn version_of(run: &Path, session: &Session) -> Result<Version> {
+    let address = latest::address(run, session)?;
+    let made = match address.join(MANIFEST) {
+        _ if is_url(&address) => {
+            StoredRun::named_in(&address, &[], session)?.manifest.created.into()
+        }
+        manifest => manifest.metadata().and_then(|x| x.modified()).or_cannot("read", &manifest)?,
+    };
+    Ok((address, made))
+}
+
+impl Follower {
+    /// Opens the latest run if it is not `served`, and gives it to `take_up`. After an error, the
+    /// served run goes on.
+    pub fn look(
+        &mut self,
+        served: &ServedRun,
+        take_up: impl FnOnce(ServedRun) -> Result<()>,
+    ) -> Result<()> {
+        if Instant::now() < self.next_look {
             return Ok(());
-        };
-        // Requests wait for this poll and the next one comes soon, so it is not retried.
+        }
+        // A request waits for this poll and the next one comes soon, so it is not retried.
         let session = &Session::without_retries();
-        let address = latest::address(path, session);
-        if is_url(path) {
+        let version = version_of(&self.path, session);
+        if is_url(&self.path) {
             self.next_look = Instant::now() + PAUSE;
         }
-        let address = address?;
+        let version = version?;
         let has_just_failed =
-            self.failed.as_ref().is_some_and(|x| x.0 == address && Instant::now() < x.1);
-        if address != self.run.address && !has_just_failed {
-            let opened = ServedRun::open(&address, self.run.mutual.is_some(), session);
-            self.run =
-                opened.inspect_err(|_| self.failed = Some((address, Instant::now() + PAUSE)))?;
+            self.failed.as_ref().is_some_and(|x| x.0 == version && Instant::now() < x.1);
+        if version == self.current || has_just_failed {
+            return Ok(());
         }
+        // The new run must be able to answer whatever the served one can.
+        let open = || {
+            let run = ServedRun::open(&version.0, served.mutual.is_some(), session)?;
+            run.model.known_students()?;
+            served.normalisers.get().map(|_| run.normalisers()).transpose()?;
+            take_up(run)
+        };
+        open().inspect_err(|_| self.failed = Some((version.clone(), Instant::now() + PAUSE)))?;
+        self.current = version;
         Ok(())
     }
 }

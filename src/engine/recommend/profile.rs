@@ -1,113 +1,91 @@
 //! Ranks the colleges for one student, by their own wishes or by both sides'.
 
-use std::path::Path;
-
-use ndarray::Array2;
-
-use crate::error::{Error, Result, bail};
-use crate::features::{Encoded, Profile};
-use crate::format::{MUTUAL_STORED, StoredRun, read_equilibrium, read_other_side};
-use crate::market::{Equilibrium, OtherSide};
-use crate::model::keep_only;
-use crate::{input::text::ColumnSpellings, kernels::ABSENT, monitor::Monitor, trained::Model};
-
-/// What a run with `[mutual]` knows of the colleges' wishes.
-pub(super) struct BothSides {
-    equilibrium: Equilibrium,
-    pub other: OtherSide,
-    /// How the other side's model reads the students' columns.
-    pub spellings: ColumnSpellings,
-}
-
-impl BothSides {
-    /// Opens the equilibrium of the run at `address`, whose model is `model`.
-    pub fn open(address: &Path, model: &Model) -> Result<Self> {
-        let run = StoredRun::open(model.files.store.clone()).ok();
-        let files = run.map(|run| run.verified(&MUTUAL_STORED)).transpose()?.unwrap_or_default();
-        if files.files.is_empty() {
-            let name = address.display();
-            bail!(
-                "{name} has no equilibrium; add [mutual] to its pipeline file, or leave out --mutual"
-            );
-        }
-        let (other, record) = read_other_side(&files.store, &model.ranking.colleges.ids)?;
-        let equilibrium = read_equilibrium(&files.store)?;
-        Ok(Self { equilibrium, other, spellings: record.spellings.clone() })
-    }
-
-    /// The colleges' scores for the run's student `id`, or else for the profile.
-    fn of_colleges(
-        &self,
-        id: Option<&str>,
-        profile: &Profile,
-        colleges: usize,
-        monitor: &Monitor,
-    ) -> Result<Vec<f32>> {
-        if let Some(at) = id.and_then(|id| self.other.students().find::<u32>(id)) {
-            let mut row = Array2::zeros((1, colleges));
-            self.other.of_known(&[at as usize], row.view_mut());
-            return Ok(row.into_iter().collect());
-        }
-        let model = self.other.model();
-        if model.is_some_and(|x| x.rules.has_eligibility_table) && profile.only.is_none() {
-            bail!(
-                "the other side's `eligibility.table` has no row for a profile; give the open colleges in `only`"
-            );
-        } else if model.is_none_or(|model| model.encoders().pairs.table.is_some()) {
-            monitor.warn("the other side needs a table that has no row for a new student, and ranks them worse without it");
-        }
-        self.other.of_new(profile)
-    }
-}
+use super::both_sides::BothSides;
+use super::scored::{Scored, log_chances};
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::features::{Encoded, NewTerms, Profile};
+use crate::trained::{KnownStudents, Model, OwnStudents};
+use crate::{kernels::ABSENT, model::keep_only, monitor::Monitor};
 
 pub struct Recommender<'a> {
     pub(super) model: &'a Model,
+    /// The terms that colleges have brought since the run, if it is being served.
+    pub(super) terms: Option<&'a NewTerms>,
     pub(super) mutual: Option<&'a BothSides>,
     pub(super) monitor: &'a Monitor,
 }
 
+/// Reads more of a run than its model. The cause of a failure names the server's own files, so it is
+/// only warned of.
+pub(super) fn of_whole_run<T>(
+    model: &Model,
+    monitor: &Monitor,
+    read: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    const NEED: &str = "the run's own students need a whole run that has not been removed";
+    if matches!(model.own_students, OwnStudents::Saved) {
+        bail!("{NEED}, and a saved model keeps no students");
+    }
+    read().map_err(|cause| {
+        monitor.warn(format!("the run's students cannot be read: {cause}"));
+        Error::new(
+            ErrorKind::Machine,
+            format!("{NEED}, which --follow sees to; they cannot be read now"),
+        )
+    })
+}
+
 impl<'a> Recommender<'a> {
     pub fn new(model: &'a Model, monitor: &'a Monitor) -> Self {
-        Self { model, mutual: None, monitor }
+        Self { model, terms: None, mutual: None, monitor }
     }
 
-    fn encode(&self, id: Option<&str>, profile: &Profile) -> Result<Encoded> {
-        let Some(id) = id else {
-            let (student, warnings) = self.model.ranking.encode_profile(profile)?;
+    pub(super) fn known(&self) -> Result<&'a KnownStudents> {
+        of_whole_run(self.model, self.monitor, || self.model.known_students())
+    }
+
+    /// The student, their stored choosiness, and their id as the run spells it.
+    fn encode(
+        &self,
+        id: Option<&str>,
+        profile: &Profile,
+    ) -> Result<(Encoded, f32, Option<&'a str>)> {
+        let warned = |(student, warnings): (Encoded, Vec<String>)| {
             warnings.into_iter().for_each(|x| self.monitor.warn(format!("profile {x}")));
-            return Ok(student);
+            student
         };
-        let lost =
-            "`student_id` needs a whole run that has not been removed, which --follow sees to";
-        let known =
-            self.model.known_students().map_err(|x| Error::input(format!("{lost}: {x}")))?;
-        let Some((shard, row)) = known.find(id) else {
-            bail!("the run has no student `{id:.100}`; check the id, or give a `profile`");
+        let Some(id) = id else {
+            return Ok((warned(self.model.ranking.encode_profile(profile)?), 0.0, None));
         };
-        let mut student = shard.select(&[row]);
-        if let Some(rows) = &profile.pairs {
-            self.model.ranking.set_pairs(&mut student, rows)?;
-        }
-        self.model.ranking.add_choices(&mut student, profile)?;
-        Ok(student)
+        let known = self.known()?;
+        let Some(position) = known.find(id) else {
+            bail!("the run has no student `{id:.100}`; check the id, or give a `profile` alone");
+        };
+        let (shard, row) = known.at(position);
+        let stored = shard.select(&[row]);
+        let stored = self.terms.map_or(stored.clone(), |terms| terms.apply(&stored).into_owned());
+        let student = warned(self.model.ranking.encode_known(stored, profile)?);
+        Ok((student, known.choosiness[position], Some(&known.ids.texts[position])))
     }
 
-    /// The score of every college for the model's own student `id`, or else for the profile.
-    pub fn scores(&self, id: Option<&str>, profile: &Profile) -> Result<Vec<f32>> {
-        let (student, model) = (self.encode(id, profile)?, &self.model.ranking);
-        let (own, chosen) = (model.score_all(&student)?, model.find_colleges(&profile.choices)?);
-        let (own, mut scores) = (own.as_slice().expect("one row"), Vec::new());
+    /// The score of every college for the model's own student `id`, as far as the profile leaves them
+    /// unchanged, or else for the profile alone.
+    pub fn scores(&self, id: Option<&str>, profile: &Profile) -> Result<Scored> {
+        let ((student, choosiness, id), model) = (self.encode(id, profile)?, &self.model.ranking);
+        let (scores, chosen) = (model.score_all(&student)?, model.find_colleges(&profile.choices)?);
+        let scores = scores.into_raw_vec_and_offset().0;
+        let log_chances = log_chances(model.odds(&student, 0, choosiness, &scores), &scores);
+        let mut scored = Scored { scores, log_chances };
         match self.mutual {
-            None => scores = model.after_choices(own, &chosen),
+            None => scored.scores = model.after_choices(&scored.scores, &chosen),
             Some(sides) => {
-                let theirs = sides.of_colleges(id, profile, own.len(), self.monitor)?;
-                sides.equilibrium.scores([own, &theirs], &mut scores, &mut Vec::new());
-                chosen.into_iter().for_each(|college| scores[college] = ABSENT);
+                scored = sides.scores(id, profile, scored, self.monitor)?;
+                chosen.into_iter().for_each(|college| scored.scores[college] = ABSENT);
             }
         }
         if let Some(open) = &profile.only {
-            keep_only(&mut scores, &model.find_colleges(open)?);
+            keep_only(&mut scored.scores, &model.find_colleges(open)?);
         }
-        Ok(scores)
+        Ok(scored)
     }
 }

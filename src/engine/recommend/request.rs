@@ -1,9 +1,11 @@
 //! One line of JSON that asks for recommendations.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 
 use crate::error::{Error, Result, bail};
 use crate::features::{EventDetails, NamedCells, Profile};
@@ -12,19 +14,36 @@ use crate::input::{folded, text::ColumnSpellings};
 /// A parsed value takes up to a hundred times its text, so their number is limited.
 const MAX_VALUES: usize = 200_000;
 
-type JsonObject = Map<String, Value>;
+pub(super) type JsonObject = Map<String, Value>;
 
-#[derive(Deserialize)]
+/// A request for recommendations. Every key is optional.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Question {
+    /// A student's columns. With `student_id`, they replace the stored ones.
     pub profile: Option<JsonObject>,
+    /// A student of the run.
     pub student_id: Option<Value>,
+    /// The ids of the colleges chosen so far, best first. For a log, the events since the run, oldest
+    /// first: ids, or objects of `college_id`, `time` and `kind`.
     pub choices: Option<Vec<Value>>,
+    /// How many recommendations to give.
     pub top_k: Option<NonZeroUsize>,
+    /// The ids to choose from.
     pub only: Option<Vec<Value>>,
+    /// The ids to leave out.
     pub exclude: Option<Vec<Value>>,
     /// The student's rows of `features.table`, by college id.
-    pub pairs: Option<std::collections::BTreeMap<String, JsonObject>>,
+    pub pairs: Option<BTreeMap<String, JsonObject>>,
+    /// Asks for the best students for this college. The service needs its token for that.
+    pub college_id: Option<Value>,
+    /// Asks for the colleges that are most like this one.
+    pub similar_to: Option<Value>,
+    /// Rows that add, replace or withdraw colleges, for this and later requests. The service needs its
+    /// token for that.
+    pub colleges: Option<Vec<JsonObject>>,
+    /// Anything. The answer repeats it.
+    pub id: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -39,6 +58,14 @@ impl Question {
     pub fn parse(line: &str) -> Result<Self> {
         serde_json::from_str(line)
             .map_err(|x| Error::input(format!("the student cannot be read: {x}")))
+    }
+
+    /// Whether the line says anything of a student.
+    pub(super) fn has_student(&self) -> bool {
+        self.profile.is_some()
+            || self.student_id.is_some()
+            || self.choices.is_some()
+            || self.pairs.is_some()
     }
 
     /// The student that the line describes. Colleges that are not `known` are passed over.
@@ -91,7 +118,7 @@ fn malformed(cause: serde_json::Error) -> Error {
 }
 
 /// The line's `id`, which even an error repeats, and what it asks.
-pub fn parse(line: &[u8]) -> (Option<Value>, Result<Question>) {
+pub fn parse(line: &[u8]) -> (Option<Box<RawValue>>, Result<Question>) {
     // The line is read as a map first, since serde would also fill the struct from an array.
     let object = |line: &[u8]| {
         if line.iter().filter(|byte| b",{[".contains(byte)).nth(MAX_VALUES).is_some() {
@@ -99,14 +126,19 @@ pub fn parse(line: &[u8]) -> (Option<Value>, Result<Question>) {
         }
         serde_json::from_slice::<JsonObject>(line).map_err(malformed)
     };
-    match object(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) {
-        Ok(mut object) => (object.remove("id"), Question::deserialize(object).map_err(malformed)),
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    // The id is repeated as it was written, since a float would round a long number.
+    let id = || serde_json::from_slice::<BTreeMap<String, Box<RawValue>>>(line).ok()?.remove("id");
+    match object(line) {
+        Ok(object) => {
+            (object.get("id").and_then(|_| id()), Question::deserialize(object).map_err(malformed))
+        }
         Err(cause) => (None, Err(cause)),
     }
 }
 
-/// The cells of a profile or of a row of pairs, in which null is an empty value.
-fn cells(columns: &JsonObject, spellings: &ColumnSpellings) -> NamedCells {
+/// The cells of a profile or of a row, in which null is an empty value.
+pub(super) fn cells(columns: &JsonObject, spellings: &ColumnSpellings) -> NamedCells {
     let mut cells = NamedCells::default();
     for (column, value) in columns {
         // A number in JSON has one spelling, so only text is read as the table's was.

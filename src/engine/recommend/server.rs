@@ -1,126 +1,185 @@
-//! Answers a line of JSON that asks for recommendations.
+//! Answers requests in JSON, on any number of threads, while colleges change and runs are published.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
 
-use serde::Serialize;
-use serde_json::value::{RawValue, Value, to_raw_value};
+use chrono::{DateTime, Utc};
 
-use super::follow::{RunSource, ServedRun};
-use super::profile::Recommender;
-use super::request::{Question, parse, text};
-use crate::{error::Result, error::bail, input::folded, kernels::ABSENT, monitor::Monitor};
+use super::follow::{Follower, open_run};
+use super::request::{Question, parse};
+use super::{answer::Answer, live::LiveMarket};
+use crate::error::{Error, ErrorKind, Result};
+use crate::monitor::Monitor;
 
-/// An error may quote the line, and is cut to this many characters.
+/// An error may quote the request, and is cut to this many characters.
 const MAX_ERROR_LENGTH: usize = 1000;
 /// The limit on warnings, which are remembered: each new value in a request could add one.
 const MAX_WARNINGS: usize = 200;
 
-#[derive(Serialize)]
-struct RankedCollege {
-    college_id: Box<RawValue>,
-    score: f32,
-}
-
-#[derive(Default, Serialize)]
-struct Answer<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    recommendations: Option<Vec<RankedCollege>>,
-    /// The college ids in the request that the model does not know.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    skipped: Vec<Value>,
-    run_id: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<Value>,
-}
-
+/// Answers the requests of `matchrank recommend` from a run. Threads can share it.
+///
+/// ```
+/// let server = matchrank::Server::open("tests/fixtures/run-v1", 3, false, false)?;
+/// let answer = server.answer(r#"{"profile": {"gpa": 3.4}}"#);
+/// assert!(answer.starts_with(r#"{"recommendations":[{"college_id":"#));
+/// # Ok::<(), matchrank::Error>(())
+/// ```
 pub struct Server {
-    source: RunSource,
+    market: RwLock<Arc<LiveMarket>>,
+    /// Whoever replaces the market holds this, so that no change is lost. Requests that only read
+    /// never wait for it.
+    follower: Mutex<Option<Follower>>,
     top_k: usize,
     /// The warnings that have been given under this run, none of which is repeated.
-    warned: BTreeSet<String>,
+    warned: Mutex<BTreeSet<String>>,
+}
+
+/// Why a request has no recommendations.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Failure {
+    BadRequest,
+    /// It asks for something that needs trust.
+    NotTrusted,
+    /// The run's files cannot be read now.
+    Unavailable,
+}
+
+pub struct Reply {
+    pub json: String,
+    pub failure: Option<Failure>,
+    /// The warnings that are new. They are for the server's log, and may name its files.
+    pub warnings: Vec<String>,
+}
+
+/// The run that answers.
+pub struct Published {
+    /// Its own folder or URL.
+    pub address: PathBuf,
+    /// Its id, and when it began; `None` for a saved model.
+    pub began: Option<(String, DateTime<Utc>)>,
+    /// How many colleges have changed since.
+    pub changes: usize,
 }
 
 impl Server {
-    /// `top_k` serves a request that names no count.
-    pub fn open(run: &Path, top_k: usize, is_mutual: bool, follows: bool) -> Result<Self> {
-        let source = RunSource::open(run, is_mutual, follows)?;
-        Ok(Self { source, top_k, warned: BTreeSet::new() })
+    /// Opens a run's folder or URL. `top_k` serves a request that names no count. With `is_mutual`, it
+    /// ranks by what both sides want. If it `follows`, `run` must be `OUTPUT/latest`, and each run that
+    /// is published there is taken up.
+    pub fn open(
+        run: impl AsRef<Path>,
+        top_k: usize,
+        is_mutual: bool,
+        follows: bool,
+    ) -> Result<Self> {
+        let (run, follower) = open_run(run.as_ref(), is_mutual, follows)?;
+        let market = RwLock::new(Arc::new(LiveMarket::of(run)?));
+        Ok(Self { market, follower: follower.into(), top_k, warned: Mutex::default() })
     }
 
-    /// The folder or the URL of the run that answers.
-    pub fn address(&self) -> &Path {
-        &self.source.run.address
+    /// The answer to one request, both in JSON. A bad request gets an answer with `error`.
+    pub fn answer(&self, request: &str) -> String {
+        self.reply(Ok(request.as_bytes()), true).json
     }
 
-    /// Returns the answer as JSON, even to a `line` that could not be read, and any new warnings.
-    pub fn answer(&mut self, line: Result<&[u8]>) -> (String, Vec<String>) {
-        let (before, mut new) = (self.source.run.address.clone(), Vec::new());
-        if let Err(cause) = self.source.refresh() {
-            let warning =
-                format!("the published run cannot be taken up, so the one before goes on: {cause}");
-            new.extend(self.warned.insert(warning.clone()).then_some(warning));
-        } else if before != self.source.run.address {
-            self.warned.clear();
+    #[doc(hidden)]
+    pub fn published(&self) -> Published {
+        let market = self.market();
+        Published {
+            address: market.run.address.clone(),
+            began: market.run.began.clone(),
+            changes: market.changes(),
         }
-        let (id, question) = line.map_or_else(|cause| (None, Err(cause)), parse);
-        let (answer, warnings) = Monitor::new().with_warnings(|x| self.recommend(&question?, x));
+    }
+
+    // Nothing is ever left half changed under a lock, so a panic under one does no harm.
+    fn market(&self) -> Arc<LiveMarket> {
+        self.market.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn replace(&self, market: Arc<LiveMarket>) {
+        // The market before is freed only once readers can go on.
+        let before = std::mem::replace(
+            &mut *self.market.write().unwrap_or_else(PoisonError::into_inner),
+            market,
+        );
+        drop(before);
+    }
+
+    /// Takes up the latest run, unless another thread is at it. Returns any new warnings.
+    #[doc(hidden)]
+    pub fn refresh(&self) -> Vec<String> {
+        let mut follower = match self.follower.try_lock() {
+            Ok(follower) => follower,
+            Err(TryLockError::Poisoned(lock)) => lock.into_inner(),
+            Err(TryLockError::WouldBlock) => return Vec::new(),
+        };
+        let Some(follower) = follower.as_mut() else { return Vec::new() };
+        let market = self.market();
+        let (outcome, warnings) = Monitor::new().with_warnings(|monitor| {
+            follower.look(&market.run, |run| {
+                self.replace(market.under(run, monitor)?.into());
+                self.warned.lock().unwrap_or_else(PoisonError::into_inner).clear();
+                Ok(())
+            })
+        });
+        let failure = outcome.err().map(|cause| {
+            format!("the published run cannot be taken up, so the one before goes on: {cause}")
+        });
+        let mut new = self.unwarned(failure, usize::MAX);
+        new.extend(self.unwarned(warnings.iter().map(ToString::to_string), MAX_WARNINGS));
+        new
+    }
+
+    /// Answers even a `request` that could not be read. Unless it `is_trusted`, it may neither change
+    /// the colleges nor ask for a college's students.
+    #[doc(hidden)]
+    pub fn reply(&self, request: Result<&[u8]>, is_trusted: bool) -> Reply {
+        let mut warnings = self.refresh();
+        let (id, question) = request.map_or_else(|cause| (None, Err(cause)), parse);
+        let needs_trust = |x: &Question| x.colleges.is_some() || x.college_id.is_some();
+        let is_refused = !is_trusted && question.as_ref().is_ok_and(needs_trust);
+        let mut market = self.market();
+        let (answer, given) = Monitor::new().with_warnings(|monitor| match is_refused {
+            true => Err(Error::input("`colleges` and `college_id` need the service's token")),
+            false => self.answer_in(&mut market, &question?, monitor),
+        });
+        let failure = answer.as_ref().err().map(|error| match error.kind() {
+            _ if is_refused => Failure::NotTrusted,
+            ErrorKind::Input => Failure::BadRequest,
+            _ => Failure::Unavailable,
+        });
         let answer = answer.unwrap_or_else(|error| Answer {
             error: Some(format!("{:.MAX_ERROR_LENGTH$}", error.to_string())),
             ..Answer::default()
         });
-        let answer = Answer { id, run_id: self.source.run.run_id.as_deref(), ..answer };
-        let is_new = |x: &String| self.warned.len() < MAX_WARNINGS && self.warned.insert(x.clone());
-        new.extend(warnings.iter().map(ToString::to_string).filter(is_new));
-        (serde_json::to_string(&answer).expect("plain data"), new)
+        let answer =
+            Answer { id, run_id: market.run.began.as_ref().map(|x| x.0.clone()), ..answer };
+        warnings.extend(self.unwarned(given.iter().map(ToString::to_string), MAX_WARNINGS));
+        Reply { json: serde_json::to_string(&answer).expect("plain data"), failure, warnings }
     }
 
-    /// Warns of the line's columns that no model reads.
-    fn check_columns(&self, question: &Question, monitor: &Monitor) {
-        let ServedRun { model, mutual, .. } = &self.source.run;
-        let (encoders, warn) = (model.ranking.encoders(), |place: &str, column: &String| {
-            monitor.warn(format!("the model does not use {place} {:?}", format!("{column:.100}")))
-        });
-        let is_used =
-            |x: &&String| encoders.of_students().uses(x) || mutual.iter().any(|y| y.other.uses(x));
-        let given = question.profile.iter().flatten().filter(|x| !x.1.is_null()).map(|x| x.0);
-        given.filter(|x| !is_used(x)).take(MAX_WARNINGS).for_each(|x| warn("the profile's", x));
-        let is_used =
-            |x: &&String| encoders.pairs.table.iter().flatten().any(|y| folded(&y.0) == folded(x));
-        let given = question.pairs.iter().flatten().flat_map(|row| row.1.keys());
-        given.filter(|x| !is_used(x)).take(MAX_WARNINGS).for_each(|x| warn("the pairs'", x));
-    }
-
-    fn recommend(&self, question: &Question, monitor: &Monitor) -> Result<Answer<'static>> {
-        if question.student_id.is_some() && question.profile.is_some() {
-            bail!("`student_id` stands in place of `profile`; give one of them");
-        }
-        self.check_columns(question, monitor);
-        let ServedRun { model, mutual, spellings, .. } = &self.source.run;
-        let ids = &model.ranking.colleges.ids;
-        let (mut skipped, mut seen) = (Vec::new(), BTreeSet::new());
-        let mut find = |id: &Value| {
-            let found = ids.find::<u32>(&text(id));
-            skipped.extend((found.is_none() && seen.insert(text(id))).then(|| id.clone()));
-            found
+    /// Leaves in `market` the one that answered. A change holds only if the whole request succeeds.
+    fn answer_in(
+        &self,
+        market: &mut Arc<LiveMarket>,
+        question: &Question,
+        monitor: &Monitor,
+    ) -> Result<Answer> {
+        let Some(rows) = question.colleges.as_ref().filter(|rows| !rows.is_empty()) else {
+            return market.answer(question, self.top_k, monitor);
         };
-        let profile = question.student(spellings, |id| find(id).is_some())?;
-        let recommender = Recommender { model, mutual: mutual.as_ref(), monitor };
-        let mut scores =
-            recommender.scores(question.student_id.as_ref().map(text).as_deref(), &profile)?;
-        for at in question.exclude.iter().flatten().filter_map(find) {
-            scores[at as usize] = ABSENT;
-        }
-        let best = model.ranking.best(scores, question.top_k.map_or(self.top_k, usize::from));
-        let ranked = best.into_iter().map(|(college, score)| {
-            // A number is written from its own digits, which no float rounds.
-            let id = &ids.texts[college];
-            let id =
-                if ids.is_numeric() { RawValue::from_string(id.clone()) } else { to_raw_value(id) };
-            RankedCollege { college_id: id.expect("a number or a text"), score }
-        });
-        Ok(Answer { recommendations: Some(ranked.collect()), skipped, ..Answer::default() })
+        let _turn = self.follower.lock().unwrap_or_else(PoisonError::into_inner);
+        *market = self.market().with_rows(rows, monitor)?.into();
+        market.answer(question, self.top_k, monitor).inspect(|_| self.replace(market.clone()))
+    }
+
+    /// Those of `warnings` that have not been given yet, while fewer than `limit` have.
+    fn unwarned(&self, warnings: impl IntoIterator<Item = String>, limit: usize) -> Vec<String> {
+        let is_new = |warning: &String| {
+            let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+            warned.len() < limit && warned.insert(warning.clone())
+        };
+        warnings.into_iter().filter(is_new).collect()
     }
 }

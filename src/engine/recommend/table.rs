@@ -4,20 +4,21 @@ use arrow::array::{Array, ArrayRef, RecordBatch};
 use rayon::prelude::*;
 
 use super::encode::{EncodedTable, IdNeed, encode_table};
-use crate::cohort::{Lists, OpenPairs, OtherRows, Roles, Sources, Tables};
+use super::scored::{Scored, log_chances, ranked_table};
+use crate::cohort::{Lists, OpenPairs, OtherRows, Roles, Sources, Tables, verdicts_of_list};
 use crate::error::{Result, bail};
 use crate::input::{Diagnostics, MemorySource, Source, Table, id_texts, plain_spelling};
 use crate::model::BLOCK_STUDENTS;
-use crate::store::{Spill, record_batch};
-use crate::{
-    format::ranked_columns, index::PeriodIndex, kernels::ABSENT, monitor::Monitor, trained::Model,
-};
+use crate::store::Spill;
+use crate::{index::PeriodIndex, kernels::ABSENT, monitor::Monitor, trained::Model};
 
 /// The students of a table, ready to be scored.
 pub struct Students<'a> {
     model: &'a Model,
     table: EncodedTable,
     choices: Option<Lists>,
+    /// Each student's choosiness, where the model has learned the chance of a yes and knows theirs.
+    choosiness: Vec<f32>,
 }
 
 impl<'a> Students<'a> {
@@ -49,13 +50,14 @@ impl<'a> Students<'a> {
             bail!("`students` is missing; give it a table")
         };
         let table = encode_table(&model.ranking, source, roles, need, monitor)?;
-        let mut students = Self { model, table, choices: None };
+        let mut students = Self { model, table, choices: None, choosiness: Vec::new() };
         if is_log {
             students.take_histories(has_events)?;
         }
         let Some(ids) = students.table.ids.clone().filter(|ids| !ids.is_empty()) else {
             return Ok(students);
         };
+        students.take_choosiness(&ids);
         if is_joined {
             // An empty table of pairs says that these students have no rows.
             sources.pair_features.take_if(|source| is_empty(&**source, "features", roles));
@@ -87,11 +89,24 @@ impl<'a> Students<'a> {
             (_, known) => known.ok(),
         };
         let history = |row: usize| {
-            let found = known.zip(ids.as_ref()).and_then(|(known, ids)| known.find(ids.value(row)));
+            let found = known
+                .zip(ids.as_ref())
+                .and_then(|(known, ids)| Some(known.at(known.find(ids.value(row))?)));
             found.map_or(Vec::new(), |(shard, row)| shard.events[row].to_vec())
         };
         self.model.ranking.add_events(encoded, &(0..encoded.len()).map(history).collect());
         Ok(())
+    }
+
+    /// Gives the model's own students the choosiness that it has for them.
+    fn take_choosiness(&mut self, ids: &ArrayRef) {
+        let known =
+            self.model.ranking.chance.as_ref().and_then(|_| self.model.known_students().ok());
+        for (row, id) in id_texts(ids).iter().map(Option::unwrap_or_default).enumerate() {
+            let found =
+                known.and_then(|x| Some(x.choosiness[x.find_same(id, &self.table.encoded, row)?]));
+            self.choosiness.push(found.unwrap_or(0.0));
+        }
     }
 
     /// Gives the fit's own students their rows of the tables that the caller left out.
@@ -116,7 +131,7 @@ impl<'a> Students<'a> {
                      `{key}` does not apply; {advice}"
                 );
             };
-            found.push(student);
+            found.push(known.at(student));
         }
         if lacks_pairs {
             encoded.paired = found.iter().map(|(x, row)| x.paired[*row].to_vec()).collect();
@@ -172,6 +187,16 @@ impl<'a> Students<'a> {
         }
         encoded.open = tables.open.unwrap_or_default();
         tables.log.iter().for_each(|log| self.model.ranking.add_events(encoded, &log.events));
+        // A table in which nobody declines holds only choices, which say nothing of choosiness.
+        let declined = tables.declined.filter(|declined| !declined.items().is_empty());
+        if let Some((chance, declined)) = self.model.ranking.chance.as_ref().zip(declined) {
+            for (row, choosiness) in self.choosiness.iter_mut().enumerate() {
+                let verdicts = verdicts_of_list(&tables.lists[row], &declined[row]);
+                if !verdicts.is_empty() {
+                    *choosiness = chance.choosiness(&encoded.rows, row, &verdicts);
+                }
+            }
+        }
         self.choices = sources.preferences.is_some().then_some(tables.lists);
         Ok(())
     }
@@ -185,7 +210,7 @@ impl<'a> Students<'a> {
     pub(crate) fn map<T: Send>(
         &self,
         monitor: &Monitor,
-        of_scores: impl Fn(usize, Vec<f32>) -> T + Sync,
+        of_scores: impl Fn(usize, Scored) -> T + Sync,
     ) -> Result<Vec<T>> {
         let (model, rows) = (&self.model.ranking, Vec::from_iter(0..self.table.encoded.len()));
         let blocks = rows.par_chunks(BLOCK_STUDENTS).map(|rows| {
@@ -193,7 +218,13 @@ impl<'a> Students<'a> {
             let each = rows.iter().zip(scores.outer_iter()).map(|(&student, own)| {
                 let choices = self.choices.as_ref().map_or(&[][..], |lists| &lists[student]);
                 let own = own.to_slice().expect("row-major");
-                of_scores(student, model.personal.complete(own, choices))
+                let stored = self.choosiness.get(student).copied().unwrap_or(0.0);
+                let log_chances =
+                    log_chances(model.odds(&self.table.encoded, student, stored, own), own);
+                of_scores(
+                    student,
+                    Scored { scores: model.personal.complete(own, choices), log_chances },
+                )
             });
             monitor.check_cancelled().map(|()| Vec::from_iter(each))
         });
@@ -215,7 +246,7 @@ impl<'a> Students<'a> {
         let blank =
             (0..rows.len()).filter(|&row| self.table.rows.binary_search(&(row as u32)).is_err());
         blank.for_each(|row| lock(row).fill(f32::NAN));
-        let fill = |student: usize, scores: Vec<f32>| {
+        let fill = |student: usize, Scored { scores, .. }| {
             for (cell, score) in lock(self.table.rows[student] as usize).iter_mut().zip(scores) {
                 *cell = if score == ABSENT { f32::NAN } else { score };
             }
@@ -226,8 +257,7 @@ impl<'a> Students<'a> {
     /// A table of each student's `count` best colleges. The ids must have been read.
     pub fn recommend(&self, count: usize, monitor: &Monitor) -> Result<RecordBatch> {
         let (ids, model) = (self.table.ids.as_ref().expect("they were read"), &self.model.ranking);
-        let best = self.map(monitor, |_, scores| model.best(scores, count))?.into_iter().collect();
-        Ok(record_batch(ranked_columns(ids, &model.colleges.ids.array, &best)))
+        Ok(ranked_table(model, ids, &self.map(monitor, |_, scored| scored.best(model, count))?))
     }
 }
 

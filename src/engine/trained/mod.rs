@@ -7,3 +7,4 @@ mod students;
 
 pub use model::{Model, OwnStudents};
 pub use setup::{Given, Setup};
+pub(crate) use {model::once, students::KnownStudents};

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 
-use super::{setup::Given, setup::Setup, students::KnownStudents};
-use crate::cohort::{Cohort, FEATURES};
+use super::{setup::Given, setup::Setup, students::KnownStudents, students::STUDENT_TABLES};
+use crate::cohort::Cohort;
 use crate::error::{Result, bail};
 use crate::format::{EVALUATED, METRICS, StoredRun, read_model};
 use crate::model::{ListModel, RankingModel};
@@ -54,7 +54,7 @@ pub struct Model {
 
 /// Fills `cell` on first use. The work is done outside the cell's lock, since a child process that
 /// was forked meanwhile could never take that lock.
-fn once<T>(cell: &OnceLock<T>, work: impl FnOnce() -> Result<T>) -> Result<&T> {
+pub(crate) fn once<T>(cell: &OnceLock<T>, work: impl FnOnce() -> Result<T>) -> Result<&T> {
     if cell.get().is_none() {
         _ = cell.set(work()?);
     }
@@ -119,7 +119,7 @@ impl Model {
         once(&self.students, || match &self.own_students {
             OwnStudents::Fit(run) => KnownStudents::read(run, &self.ranking),
             OwnStudents::Run(run) => {
-                KnownStudents::read(&StoredRun::named(run, &[FEATURES])?, &self.ranking)
+                KnownStudents::read(&StoredRun::named(run, &STUDENT_TABLES)?, &self.ranking)
             }
             OwnStudents::Saved => bail!("a saved model keeps no students"),
         })

@@ -1,8 +1,12 @@
-//! The weights, their factors, the score formula, the personal model and the model of lists.
+//! The weights, their factors, the score formula, the personal model, the chance of a yes and the
+//! model of lists.
 
+mod chance;
+mod changed;
 mod factors;
 mod leading;
 mod lists;
+mod one_college;
 mod personal;
 mod profile;
 mod score;
@@ -11,6 +15,8 @@ mod transposed;
 mod weights;
 mod whitened;
 
+pub use chance::{Chance, LONGEST_STEP, Odds, ProfileTerm, mean_score};
+pub use changed::CollegeChange;
 pub use factors::{Factors, Similarity};
 pub use lists::{
     ChoiceCounts, LIST_RANK, LastPeriod, ListModel, ListWeights, PeriodCounts, SCALED_POSITIONS,

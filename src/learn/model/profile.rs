@@ -42,8 +42,23 @@ impl RankingModel {
         Ok((student, warnings))
     }
 
+    /// One of the model's own students, after what a profile says of them, and any warnings.
+    pub fn encode_known(
+        &self,
+        student: Encoded,
+        profile: &Profile,
+    ) -> Result<(Encoded, Vec<String>)> {
+        let keys =
+            if profile.cells.names().next().is_some() { self.college_keys() } else { Vec::new() };
+        let (mut student, warnings) =
+            self.encoders().of_students().encode_changed(student, &profile.cells, &keys)?;
+        profile.pairs.iter().try_for_each(|rows| self.set_pairs(&mut student, rows))?;
+        self.add_choices(&mut student, profile)?;
+        Ok((student, warnings))
+    }
+
     /// Adds a profile's choices to the history of one `student`, if this is the model of a log.
-    pub fn add_choices(&self, student: &mut Encoded, profile: &Profile) -> Result<()> {
+    fn add_choices(&self, student: &mut Encoded, profile: &Profile) -> Result<()> {
         let Some((log, snapshot)) = self.log().zip(self.colleges.set.snapshot.as_ref()) else {
             if profile.details.iter().any(|x| x.time.is_some() || x.kind.is_some()) {
                 bail!(
@@ -105,7 +120,7 @@ impl RankingModel {
     }
 
     /// Gives `student` these rows of `features.table`, in place of any for the same colleges.
-    pub fn set_pairs(&self, student: &mut Encoded, rows: &PairRows) -> Result<()> {
+    fn set_pairs(&self, student: &mut Encoded, rows: &PairRows) -> Result<()> {
         let rules = &self.encoders().pairs;
         let Some(table) = &rules.table else { return Ok(()) };
         let (names, mut given) = (|| table.iter().map(|rule| &rule.0), BTreeMap::new());

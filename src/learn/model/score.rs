@@ -313,6 +313,8 @@ mod tests {
             }
             let pairs = PairScorer::new(&model, students.clone()).unwrap();
             ways.push(Array2::from_shape_fn((5, count), |(i, j)| pairs.score(&model, i, CollegeIndex(j as u32))));
+            let columns = (0..count as u32).flat_map(|j| model.scores_of(CollegeIndex(j), &students).unwrap());
+            ways.push(Array2::from_shape_vec((count, 5), columns.collect()).unwrap().reversed_axes());
             let groups = [vec![3, 0], vec![1, 4, 2]].map(|rows| (rows.clone(), students.select(&rows)));
             let mut transposed = Array2::zeros((count, 5));
             TransposedScorer::new(model.clone(), &groups).unwrap().of_known(&Vec::from_iter(0..count), transposed.view_mut());

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use ndarray::Array2;
 
+use super::chance::{Chance, Odds};
 use super::factors::{Factors, Similarity, embed};
 use super::{lists::ListModel, personal::Personal, weights::Weights};
-use crate::cohort::{Colleges, Fitted, Roles, ScoringRules, Sources};
+use crate::cohort::{Colleges, Fitted, Roles, ScoringRules, Sources, verdicts_of_events};
 use crate::error::{Result, bail};
 use crate::features::{Encoded, Encoders, Rows};
 use crate::history::LogRules;
@@ -36,6 +37,8 @@ pub struct RankingModel {
     pub rules: ScoringRules,
     /// The model of whole lists, which only a run that forecasts fits.
     pub lists: Option<Arc<ListModel>>,
+    /// The chance of a yes, which only a run with declined pairs learns.
+    pub chance: Option<Arc<Chance>>,
 }
 
 impl Parameters {
@@ -53,6 +56,7 @@ impl Parameters {
             personal: Personal::empty(colleges.set.len()),
             rules: ScoringRules::default(),
             lists: None,
+            chance: None,
         })
     }
 }
@@ -84,6 +88,25 @@ impl RankingModel {
             );
         }
         Ok(Fitted::pretrained(self.encoders(), roles))
+    }
+
+    /// The odds of a student with these `scores`, if the model has learned them. A student of a
+    /// log has the choosiness that their events show, and any other the one that is `stored`.
+    pub fn odds(
+        &self,
+        students: &Encoded,
+        row: usize,
+        stored: f32,
+        scores: &[f32],
+    ) -> Option<Odds<'_>> {
+        let chance = self.chance.as_ref()?;
+        let choosiness = match students.events.is_empty() {
+            true => stored,
+            false => {
+                chance.choosiness(&students.rows, row, &verdicts_of_events(&students.events[row]))
+            }
+        };
+        Some(chance.odds(&students.rows, row, choosiness, scores))
     }
 
     pub fn embed(&self, students: &Encoded) -> Result<Array2<f32>> {

@@ -62,6 +62,10 @@ impl TransposedScorer {
         let embeddings = self.model.college_embeddings.dense.select(Axis(0), colleges);
         let encoded = || self.model.colleges.set.encoded.select(colleges);
         self.of_profiles(embeddings.view(), encoded, scores.view_mut());
+        self.add_tables(colleges, scores);
+    }
+
+    fn add_tables(&self, colleges: &[usize], mut scores: ArrayViewMut2<f32>) {
         for (&college, mut row) in colleges.iter().zip(scores.outer_iter_mut()) {
             if !self.added.is_empty() {
                 self.added[college].iter().for_each(|&(at, term)| row[at as usize] += term);
@@ -74,13 +78,15 @@ impl TransposedScorer {
         }
     }
 
-    /// The scores of one college that the model has never seen, and that no table has a row for.
-    pub fn of_new(&self, college: Encoded) -> Result<Vec<f32>> {
+    /// The scores of one college with this profile. It has the rows that the tables of pairs give to
+    /// the model's college `known`, or else none.
+    pub fn of_one(&self, college: &Encoded, known: Option<usize>) -> Result<Vec<f32>> {
         let parameters = &self.model.parameters;
         let embedding =
             embed(&college.rows, &parameters.factors.college_map, parameters.similarity)?;
         let mut scores = Array2::zeros((1, self.embeddings.nrows()));
-        self.of_profiles(embedding.view(), || college, scores.view_mut());
+        self.of_profiles(embedding.view(), || college.clone(), scores.view_mut());
+        self.add_tables(known.as_slice(), scores.view_mut());
         Ok(scores.into_iter().collect())
     }
 

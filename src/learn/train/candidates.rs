@@ -169,7 +169,7 @@ mod tests {
                 let groups = PairOptions::default().groups(&shard, seed).unwrap();
                 let mut scores = Array2::zeros((students.len(), set.len()));
                 weights.scorer(set)(students, scores.view_mut());
-                let projections = to_dense(&students.rows).dot(&weights.joined());
+                let projections = students.rows.mapped(weights.joined().view());
                 let picked = Candidates::pick(students, &groups, set, &weights, seed);
                 // The step reaches students of both blocks of cosines, and keeps the test quick.
                 for (student, own) in picked.iter().enumerate().step_by(5) {
@@ -177,10 +177,10 @@ mod tests {
                         let of_pair = set.pair_features(students, student, college);
                         Array1::from_iter(rows.row(college.into()).iter().copied().chain(of_pair))
                     };
-                    let features = Vec::from_iter(indexes(set.len()).map(of_college));
+                    let features: Vec<Array1<f32>> = indexes(set.len()).map(of_college).collect();
                     let (open, projection) = (set.open(students, student), projections.row(student));
                     for (college, &score) in indexes(set.len()).zip(scores.row(student)) {
-                        let plain = features[college].dot(&projection);
+                        let plain: f32 = (&features[college] * &projection).sum();
                         let agrees = if open.contains(college) { close(score, plain, 1e-3) } else { score == ABSENT };
                         prop_assert!(agrees, "{score} {plain}");
                     }

@@ -49,6 +49,8 @@ pub struct FactorSummary {
     pub popularity: Vec<f32>,
     /// In a log, which of the half-lives gives the baseline `trend`.
     pub trend: Option<usize>,
+    /// Whether the model came from elsewhere with the chance of a yes.
+    pub has_chance: bool,
 }
 
 /// Makes a whole model for one cohort.
@@ -127,7 +129,7 @@ impl Factorizer<'_> {
                 .flat_map(|x| x.tables.popularity())
                 .collect(),
             trend: Some(trend),
-            by_width: Vec::new(),
+            ..FactorSummary::default()
         };
         Ok((model, summary))
     }
@@ -212,10 +214,9 @@ impl Factorizer<'_> {
         Ok(FactorSummary {
             dimensions,
             spectrum,
-            by_width: Vec::new(),
             validation,
             popularity,
-            trend: None,
+            ..FactorSummary::default()
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod effect;
 mod equilibrium;
+mod lot;
 mod normaliser;
 mod other_side;
 mod rankings;
@@ -9,7 +10,8 @@ mod solver;
 mod two_sides;
 
 pub use effect::RankingEffect;
-pub use equilibrium::Equilibrium;
+pub use equilibrium::{Equilibrium, StudentFactor};
+pub use lot::lot_key;
 pub use other_side::{OtherSide, standardised};
-pub use rankings::{MutualOptions, MutualSummary, recommend_mutually};
+pub use rankings::{MutualColleges, MutualOptions, MutualShard, MutualSummary, recommend_mutually};
 pub use two_sides::TwoSides;

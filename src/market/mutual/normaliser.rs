@@ -28,6 +28,11 @@ impl Normaliser {
         Self { log_mean: if open > 0 { softmax(scratch) - (open as f32).ln() } else { 0.0 }, open }
     }
 
+    /// The normaliser of scores that are the logs of chances already.
+    pub fn of_chances(scores: &[f32]) -> Self {
+        Self { log_mean: 0.0, open: scores.iter().filter(|&&score| score != ABSENT).count() as u32 }
+    }
+
     /// The chance that an option with this `logit` is among the chooser's `draws` choices.
     pub fn liking(self, logit: f32, draws: f32) -> f32 {
         -(-draws * (logit - self.log_mean).exp() / self.open as f32).exp_m1()

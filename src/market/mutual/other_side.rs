@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use ndarray::ArrayViewMut2;
+use ndarray::{Array2, ArrayViewMut2};
 use rayon::prelude::*;
 
 use super::normaliser::Normaliser;
@@ -12,7 +12,7 @@ use crate::error::{Result, bail, first_few};
 use crate::features::{Encoded, KnownKeys, Profile};
 use crate::index::CollegeIndex;
 use crate::input::{IdIndex, id_texts};
-use crate::model::{BLOCK_STUDENTS, RankingModel, StudentGroup, TransposedScorer};
+use crate::model::{BLOCK_STUDENTS, Chance, RankingModel, StudentGroup, TransposedScorer};
 
 /// The limit on a table's score, in standard deviations. One wild score would otherwise take all of
 /// a college's chances.
@@ -21,7 +21,13 @@ const FARTHEST: f64 = 8.0;
 pub enum OtherSide {
     /// A run whose students are our colleges. `location` names the columns that hold the latitude
     /// and longitude of its colleges, who are our students.
-    Run { scorer: TransposedScorer, colleges: Vec<StudentGroup>, location: Option<[String; 2]> },
+    Run {
+        scorer: TransposedScorer,
+        colleges: Vec<StudentGroup>,
+        location: Option<[String; 2]>,
+        /// Each college's choosiness, which is 0 unless that run has learned the chance of a yes.
+        choosiness: Vec<f32>,
+    },
     /// Each student's [`standardised`] scores.
     Table { students: IdIndex, scores: GivenScores, colleges: usize },
 }
@@ -59,18 +65,21 @@ fn check_found(ids: &ArrayRef, found: &[bool], [ours, theirs]: [&str; 2]) -> Res
 }
 
 impl OtherSide {
-    /// `shards` has the model's students, who must include all of our `colleges`.
+    /// `shards` has the model's students, who must include all of our `colleges`, with their
+    /// choosiness.
     pub fn of_run(
         model: RankingModel,
-        shards: Vec<(ArrayRef, Encoded)>,
+        shards: Vec<(ArrayRef, Encoded, Vec<f32>)>,
         colleges: &IdIndex,
         location: Option<[String; 2]>,
     ) -> Result<Self> {
         let (mut found, mut groups) = (vec![false; colleges.texts.len()], Vec::new());
-        for (ids, encoded) in shards {
+        let mut choosiness = vec![0.0; found.len()];
+        for (ids, encoded, own) in shards {
             let each = colleges.positions_of::<CollegeIndex>(&ids).into_iter().enumerate();
             let each = each.filter_map(|(row, college)| Some((row, usize::from(college?))));
             let firsts = Vec::from_iter(each.filter(|x| !std::mem::replace(&mut found[x.1], true)));
+            firsts.iter().for_each(|&(row, college)| choosiness[college] = own[row]);
             for block in firsts.chunks(BLOCK_STUDENTS) {
                 let (rows, columns): (Vec<_>, _) = block.iter().copied().unzip();
                 groups.push((columns, encoded.select(&rows)));
@@ -78,7 +87,7 @@ impl OtherSide {
         }
         check_found(&colleges.array, &found, ["colleges", "students"])?;
         let scorer = TransposedScorer::new(Arc::new(model), &groups)?;
-        Ok(Self::Run { scorer, colleges: groups, location })
+        Ok(Self::Run { scorer, colleges: groups, location, choosiness })
     }
 
     pub fn model(&self) -> Option<&RankingModel> {
@@ -115,15 +124,47 @@ impl OtherSide {
         }
     }
 
-    pub fn of_new(&self, profile: &Profile) -> Result<Vec<f32>> {
+    /// A student as the other model has them: the one at a `known` position with the columns that
+    /// the profile changes, or else the profile alone. `None` if the other side is a table.
+    pub fn encode(&self, known: Option<usize>, profile: &Profile) -> Result<Option<Encoded>> {
+        let Self::Run { scorer, colleges, location, .. } = self else { return Ok(None) };
+        let reader = scorer.model.encoders().of_colleges(location.as_ref());
+        let is_needed = known.is_none() || profile.cells.names().next().is_some();
+        let groups = colleges.iter().map(|group| &group.1).filter(|_| is_needed);
+        let keys = KnownKeys::of_members(&Vec::from_iter(groups));
+        let encoded = match known.map(|at| scorer.model.colleges.set.encoded.select(&[at])) {
+            Some(stored) => reader.encode_changed(stored, &profile.cells, &keys),
+            None => reader.encode(profile, &keys),
+        };
+        Ok(Some(encoded?.0))
+    }
+
+    /// The colleges' scores of one student, whom [`encode`](Self::encode) has given.
+    pub fn of_one(&self, known: Option<usize>, student: Option<&Encoded>) -> Result<Vec<f32>> {
         match self {
-            Self::Run { scorer, colleges, location } => {
-                let known = KnownKeys::of_members(&Vec::from_iter(colleges.iter().map(|x| &x.1)));
-                let reader = scorer.model.encoders().of_colleges(location.as_ref());
-                scorer.of_new(reader.encode(profile, &known)?.0)
+            Self::Run { scorer, .. } => scorer.of_one(student.expect("a run encodes them"), known),
+            Self::Table { colleges, .. } => {
+                let mut row = Array2::zeros((1, *colleges));
+                self.of_known(known.as_slice(), row.view_mut());
+                Ok(row.into_iter().collect())
             }
-            Self::Table { colleges, .. } => Ok(vec![0.0; *colleges]),
         }
+    }
+
+    /// One of our colleges as the other model's student, with its choosiness.
+    pub fn chooser(&self, college: usize) -> Option<(Encoded, f32)> {
+        let Self::Run { colleges, choosiness, .. } = self else { return None };
+        let find = |(columns, group): &StudentGroup| {
+            columns.iter().position(|&column| column == college).map(|row| group.select(&[row]))
+        };
+        Some((colleges.iter().find_map(find)?, choosiness[college]))
+    }
+
+    /// The scores that the table gives to every student for one college. A new one has no rows.
+    pub fn of_table(&self, college: CollegeIndex) -> Vec<f32> {
+        let Self::Table { scores, .. } = self else { return Vec::new() };
+        let own = |row: &[(CollegeIndex, f64)]| row.iter().find(|x| x.0 == college).map(|x| x.1);
+        scores.iter().map(|row| own(row).unwrap_or(0.0) as f32).collect()
     }
 
     /// Whether it reads this column of a new student's profile.
@@ -132,17 +173,29 @@ impl OtherSide {
         scorer.model.encoders().of_colleges(location.as_ref()).uses(column)
     }
 
-    /// Each college's normaliser, over all the students whom the other side knows.
-    pub(super) fn normalisers(&self, scale: f32) -> Result<Vec<Normaliser>> {
+    /// Each college's normaliser, over all the students whom the other side knows, and the level of
+    /// its chances of a yes. Without `scale`, the normaliser is that of those chances.
+    pub(super) fn normalisers(&self, scale: Option<f32>) -> Result<Vec<(Normaliser, f32)>> {
         match self {
-            Self::Run { scorer, colleges, .. } => {
+            Self::Run { scorer, colleges, choosiness, .. } => {
                 let of_group = |(columns, group): &StudentGroup| {
                     let (mut found, scratch) = (Vec::new(), &mut Vec::new());
                     scorer.model.for_each_block(group, |rows, scores| {
-                        let each = scores.outer_iter().map(|x| {
-                            Normaliser::of(x.to_slice().expect("row-major"), scale, scratch)
-                        });
-                        found.extend(columns[rows].iter().copied().zip(each));
+                        for (row, scores) in rows.zip(scores.outer_iter()) {
+                            let (college, scores) =
+                                (columns[row], scores.to_slice().expect("row-major"));
+                            let odds = |x: &Arc<Chance>| {
+                                x.odds(&group.rows, row, choosiness[college], scores).level
+                            };
+                            let normaliser = match scale {
+                                Some(scale) => Normaliser::of(scores, scale, scratch),
+                                None => Normaliser::of_chances(scores),
+                            };
+                            found.push((
+                                college,
+                                (normaliser, scorer.model.chance.as_ref().map_or(0.0, odds)),
+                            ));
+                        }
                         Ok(())
                     })?;
                     Ok(found)
@@ -155,13 +208,13 @@ impl OtherSide {
             Self::Table { scores, colleges, .. } => {
                 let mut sums = vec![scores.len() as f64; *colleges];
                 for &(college, score) in scores.items() {
-                    sums[college] += (f64::from(scale) * score).exp_m1();
+                    sums[college] += (f64::from(scale.unwrap_or(1.0)) * score).exp_m1();
                 }
                 let of_sum = |sum: f64| Normaliser {
                     log_mean: (sum / scores.len() as f64).ln() as f32,
                     open: scores.len() as u32,
                 };
-                Ok(sums.into_iter().map(of_sum).collect())
+                Ok(sums.into_iter().map(|sum| (of_sum(sum), 0.0)).collect())
             }
         }
     }

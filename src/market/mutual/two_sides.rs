@@ -5,8 +5,9 @@ use rayon::prelude::*;
 
 use super::{normaliser::Normaliser, other_side::OtherSide};
 use crate::cohort::{Cohort, View};
+use crate::error::{Error, Result};
 use crate::kernels::{ABSENT, Buffer};
-use crate::{error::Result, features::Encoded, model::RankingModel, monitor::Monitor};
+use crate::{features::Encoded, model::RankingModel, monitor::Monitor};
 
 const PART_STUDENTS: usize = 512;
 /// The least and the greatest scale that a table's scores may be given.
@@ -19,6 +20,8 @@ pub(super) struct StudentPart {
     pub start: usize,
     students: Encoded,
     pub normalisers: Vec<Normaliser>,
+    /// The level of each student's chances of a yes, where both sides have those.
+    pub levels: Vec<f32>,
 }
 
 pub struct TwoSides<'a> {
@@ -31,6 +34,9 @@ pub struct TwoSides<'a> {
     /// Each student's position among the other side's students.
     pub(super) positions: Vec<usize>,
     pub(super) college_normalisers: Vec<Normaliser>,
+    /// Where both sides have learned the chance of a yes, the level of each college's chances. All
+    /// scores are then turned into the logs of chances.
+    pub(super) college_levels: Option<Vec<f32>>,
 }
 
 fn scale_of(model: &RankingModel, whose: &str, monitor: &Monitor) -> f32 {
@@ -63,19 +69,40 @@ impl<'a> TwoSides<'a> {
         other: &'a OtherSide,
         monitor: &Monitor,
     ) -> Result<Self> {
-        let (scale, starts) = (scale_of(model, "the model", monitor), &cohort.shard_starts());
+        let chance =
+            model.chance.as_ref().filter(|_| other.model().is_some_and(|x| x.chance.is_some()));
+        let scale = if chance.is_some() { 1.0 } else { scale_of(model, "the model", monitor) };
+        let starts = &cohort.shard_starts();
         let of_shard = |shard: usize| {
             let all = cohort.students(shard)?.1;
+            let choosiness = chance
+                .map(|x| Ok::<_, Error>(x.choosiness_of_all(&all.rows, &cohort.verdicts(shard)?)));
+            let choosiness = choosiness.transpose()?.unwrap_or_default();
             let part = |rows: &[usize]| {
                 monitor.check_cancelled()?;
                 let students = all.select(rows);
-                let (mut normalisers, scratch) = (Vec::new(), &mut Vec::new());
-                model.for_each_block(&students, |_, scores| {
-                    let rows = scores.outer_iter().map(|x| x.to_slice().expect("row-major"));
-                    normalisers.extend(rows.map(|row| Normaliser::of(row, scale, scratch)));
+                let (mut normalisers, mut levels, scratch) =
+                    (Vec::new(), Vec::new(), &mut Vec::new());
+                model.for_each_block(&students, |block, scores| {
+                    for (&row, scores) in rows[block].iter().zip(scores.outer_iter()) {
+                        let scores = scores.to_slice().expect("row-major");
+                        levels.extend(
+                            chance.map(|x| x.odds(&all.rows, row, choosiness[row], scores).level),
+                        );
+                        normalisers.push(match chance {
+                            Some(_) => Normaliser::of_chances(scores),
+                            None => Normaliser::of(scores, scale, scratch),
+                        });
+                    }
                     Ok(())
                 })?;
-                Ok(StudentPart { shard, start: starts[shard] + rows[0], students, normalisers })
+                Ok(StudentPart {
+                    shard,
+                    start: starts[shard] + rows[0],
+                    students,
+                    normalisers,
+                    levels,
+                })
             };
             Vec::from_iter(0..all.len()).par_chunks(PART_STUDENTS).map(part).collect()
         };
@@ -83,6 +110,7 @@ impl<'a> TwoSides<'a> {
             View::latest(cohort).shards.into_par_iter().map(of_shard).collect();
         let parts = Vec::from_iter(shards?.into_iter().flatten());
         let theirs = match other.model() {
+            _ if chance.is_some() => 1.0,
             Some(model) => scale_of(model, "the model of `mutual.other`", monitor),
             // A table has no lists to scale it by, so it is given the spread of the students'
             // logits.
@@ -91,8 +119,24 @@ impl<'a> TwoSides<'a> {
             }
         };
         let positions = other.positions(&cohort.latest_ids()?)?;
-        let (scales, college_normalisers) = ([scale, theirs], other.normalisers(theirs)?);
-        Ok(Self { cohort, model, other, scales, parts, positions, college_normalisers })
+        let colleges = other.normalisers(chance.is_none().then_some(theirs))?;
+        let (college_normalisers, levels) = colleges.into_iter().unzip();
+        let (scales, college_levels) = ([scale, theirs], chance.map(|_| levels));
+        Ok(Self {
+            cohort,
+            model,
+            other,
+            scales,
+            parts,
+            positions,
+            college_normalisers,
+            college_levels,
+        })
+    }
+
+    /// Whether both sides have learned the chance of a yes.
+    pub fn has_chances(&self) -> bool {
+        self.college_levels.is_some()
     }
 
     /// Visits each row of a part, with the student's scores of the colleges, and theirs of the
@@ -102,12 +146,24 @@ impl<'a> TwoSides<'a> {
         part: &StudentPart,
         mut visit: impl FnMut(usize, [&[f32]; 2]),
     ) -> Result<()> {
-        let mut buffer = Buffer::default();
+        let (mut buffer, mut chances) = (Buffer::default(), Vec::new());
         self.model.for_each_block(&part.students, |rows, own| {
             let mut theirs = buffer.matrix(rows.len(), own.ncols());
-            self.other.of_known(&self.positions[part.start..][rows.clone()], theirs.view_mut());
-            for (row, (own, theirs)) in rows.zip(own.outer_iter().zip(theirs.outer_iter())) {
-                visit(row, [own, theirs.view()].map(|x| x.to_slice().expect("row-major")));
+            let positions = &self.positions[part.start..];
+            self.other.of_known(&positions[rows.clone()], theirs.view_mut());
+            for (row, (own, theirs)) in rows.zip(own.outer_iter().zip(theirs.outer_iter_mut())) {
+                let mut own = own.to_slice().expect("row-major");
+                let theirs = theirs.into_slice().expect("row-major");
+                if let Some(levels) = &self.college_levels {
+                    let sides = [Some(self.model), self.other.model()];
+                    let [ours, other] =
+                        sides.map(|x| x.and_then(|x| x.chance.as_ref()).expect("both have it"));
+                    own.clone_into(&mut chances);
+                    ours.odds_at(part.levels[row]).to_log_chances(&mut chances);
+                    other.log_chances_of(other.appeals[1][positions[row]], levels, theirs);
+                    own = &chances;
+                }
+                visit(row, [own, theirs]);
             }
             Ok(())
         })

@@ -3,7 +3,7 @@
 use super::training::{EpochJob, StatsJob};
 use super::{cut::CutJob, exchange::Exchange, ingest::IngestJob, protocol::Task};
 use crate::error::{AtPath, Error, Result, bail};
-use crate::graph::stages::{EmbedJob, EvaluateJob, ListStatsJob, PairsJob};
+use crate::graph::stages::{ChoosinessJob, EmbedJob, EvaluateJob, ListStatsJob, PairsJob};
 use crate::graph::{Job, JobFiles, Workspace};
 use crate::run::receipt::{RECEIPT, commit};
 use crate::{monitor::Monitor, settings::ScoreOptions, store::Fingerprint};
@@ -17,6 +17,7 @@ pub fn run_task(task: Task) -> Result<Fingerprint> {
         StatsJob::NAME => run_job::<StatsJob>(task),
         EpochJob::NAME => run_job::<EpochJob>(task),
         ListStatsJob::NAME => run_job::<ListStatsJob>(task),
+        ChoosinessJob::NAME => run_job::<ChoosinessJob>(task),
         EmbedJob::NAME => run_job::<EmbedJob>(task),
         ScoreOptions::NAME => run_job::<ScoreOptions>(task),
         EvaluateJob::NAME => run_job::<EvaluateJob>(task),

@@ -199,10 +199,10 @@ fn levels(table: &Table, joiner: &Joiner, rules: &LogRules, links: &[Link]) -> R
     let gaps = in_order(rows().filter(|&row| ratings[row].is_nan()).collect()).map(|row| (row, ""));
     let advice = r#"fill it in, or if they decline, set `preferences.not_chosen = [""]`"#;
     table.check(field, gaps, "have no rank", advice)?;
-    let chosen = links.iter().filter(|link| ratings[link.cell as usize] != ranks::NOT_CHOSEN);
+    let chosen = links.iter().filter(|link| ratings[link.cell as usize].is_finite());
     check_meaning(table, joiner, &Vec::from_iter(chosen.copied()), &ratings)?;
     let sign = if keys.is_high_first() { 1.0 } else { -1.0 };
-    let level = |rating: f64| match rating == ranks::NOT_CHOSEN {
+    let level = |rating: f64| match rating.is_infinite() {
         true => DECLINED,
         false => ((sign * rating) as f32).clamp(f32::MIN, f32::MAX),
     };

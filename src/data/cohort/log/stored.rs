@@ -46,7 +46,9 @@ pub fn read_snapshot([colleges, peers]: [TableBatch; 2]) -> Result<SnapshotTable
         },
         counts: colleges.packed("counts")?,
         embeddings: colleges.packed("embedding")?,
-        neighbours: neighbours.with_items(pairs.map(|(&college, &x)| (CollegeIndex(college), x))),
+        neighbours: neighbours
+            .with_items(pairs.map(|(&college, &x)| (CollegeIndex(college), x)))
+            .into(),
         peers: peers
             .by_college::<Float32Type, _>("colleges", "lifts", |college, x| (college, x))?,
     })

@@ -65,8 +65,9 @@ pub fn join(table: &Table, pattern: &str, joiner: &Joiner) -> Result<(Joined, Ve
             continue;
         }
         let Some(ranks) = table.diagnostics.keep(ranks) else { continue };
+        let is_answer = |rank: f64| rank.is_finite() || rank == ranks::UNDER_LEAST;
         let rows =
-            Vec::from_iter((0..ranks.len() as u32).filter(|&row| ranks[row as usize].is_finite()));
+            Vec::from_iter((0..ranks.len() as u32).filter(|&x| is_answer(ranks[x as usize])));
         ticks.extend(ranks::likes(table, field, &ranks)?);
         all_ranks.extend(rows.iter().map(|&row| ranks[row as usize]));
         let name =

@@ -1,7 +1,7 @@
 //! Turns the ranked pairs of the preferences into each student's list.
 
 use super::{grid, ranked::RankedPairs, wide};
-use crate::cohort::choice::{Choice, Lists};
+use crate::cohort::choice::{Choice, Declined, Lists};
 use crate::cohort::joiner::Joiner;
 use crate::cohort::links::{Dropped, Named};
 use crate::{cohort::roles::Roles, error::Result, index::CollegeIndex, input::Table};
@@ -9,14 +9,25 @@ use crate::{cohort::roles::Roles, error::Result, index::CollegeIndex, input::Tab
 /// A list's pairs grow with the square of its length.
 const MAX_LIST_LENGTH: usize = 50_000;
 
-/// Each student's list, and the dropped choices, whose students are in order.
-pub fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, Dropped)> {
+/// Each student's list; the colleges that each has declined, if `least` is set; and the dropped
+/// choices, whose students are in order.
+pub fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, Option<Declined>, Dropped)> {
     let pairs = RankedPairs::read(table, joiner)?;
     let (mut ranked, mut seen) = (Vec::new(), Named::default());
     let lists = joiner.by_student(&pairs.joined.links, |links, list| {
         ranked.clear();
         ranked.extend(links.iter().map(|link| (link.college, pairs.rank(link))));
         order(&mut ranked, |college| seen.is_first(links[0].student, college), list);
+    });
+    let declined = joiner.keys.least.map(|_| {
+        joiner.by_student(&pairs.declined, |links, declined| {
+            // Of a college's several ranks the best counts, so one that is on the list is chosen.
+            let list = links.first().map_or(&[][..], |link| &lists[link.student as usize]);
+            let chosen = foldhash::HashSet::from_iter(list.iter().map(|choice| choice.college));
+            declined.extend(links.iter().map(|x| x.college).filter(|x| !chosen.contains(x)));
+            declined.sort_unstable();
+            declined.dedup();
+        })
     });
     let mut dropped = pairs.joined.dropped;
     dropped.students.sort_unstable();
@@ -25,7 +36,7 @@ pub fn read(table: &Table, joiner: &Joiner) -> Result<(Lists, Dropped)> {
             "a list has {longest} colleges, past the limit of {MAX_LIST_LENGTH}; \
              check `preferences.student`, or export only the top of each list"
         ))),
-        _ => Ok((lists, dropped)),
+        _ => Ok((lists, declined, dropped)),
     }
 }
 

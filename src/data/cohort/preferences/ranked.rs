@@ -1,7 +1,7 @@
 //! The pairs of a table in any layout, each with its rank.
 
 use super::meaning::Meaning;
-use super::ranks::NOT_CHOSEN;
+use super::ranks::UNDER_LEAST;
 use super::{grid, ranks, wide};
 use crate::cohort::joiner::Joiner;
 use crate::cohort::links::{Joined, Link};
@@ -12,6 +12,8 @@ use crate::input::{MISSING, RowOrder, Table};
 pub struct RankedPairs {
     /// The pairs, without the cells that are no choice.
     pub joined: Joined,
+    /// The pairs under `least`.
+    pub declined: Vec<Link>,
     /// The rank of each cell. Without ranks, the earlier cell is the better.
     ranks: Option<Vec<f64>>,
     /// What the ranks are multiplied by, so that the lowest is the best. It is 0 if there is no
@@ -73,13 +75,14 @@ impl RankedPairs {
         let (keys, noun) = (&joiner.keys, if joiner.has_choices { "choice" } else { "pair" });
         let problem = format!("{noun}(s) hold an id that has no profile, and are dropped");
         table.warn_of(joined.dropped.count, &problem);
-        let mut sign = f64::from(keys.ranked);
+        let (mut sign, mut declined) = (f64::from(keys.ranked), Vec::new());
         if let Some(ranks) = ranks.as_ref().filter(|_| keys.choices.is_none()) {
-            joined.links.retain(|link| ranks[link.cell as usize] != NOT_CHOSEN);
+            declined.extend(joined.links.iter().filter(|x| ranks[x.cell as usize] == UNDER_LEAST));
+            joined.links.retain(|link| !ranks[link.cell as usize].is_infinite());
             table.diagnostics.keep(check_meaning(table, joiner, &joined.links, ranks));
             sign *= if keys.is_high_first() { -1.0 } else { 1.0 };
         }
-        Self { joined, ranks, sign }
+        Self { joined, declined, ranks, sign }
     }
 
     /// A pair's rank, turned so that the lowest is the best.

@@ -8,7 +8,9 @@ use crate::input::text::{has_word, parse_flag, parse_number, parse_rank, parse_v
 use crate::input::{Field, Table, category_key, whole_number};
 
 /// The rank of a cell that is no choice. An empty cell is NaN.
-pub const NOT_CHOSEN: f64 = f64::INFINITY;
+const NOT_CHOSEN: f64 = f64::INFINITY;
+/// The rank of a cell under `least`, which is no choice either, and says no.
+pub const UNDER_LEAST: f64 = f64::NEG_INFINITY;
 /// A float tells neighbouring whole numbers apart only below this size.
 pub const EXACT_BELOW: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
@@ -44,11 +46,13 @@ fn read_numbers(
     // These stand in for words until the column is read. No table holds such numbers.
     const MARKED: f64 = -1.234_567_890_123e307;
     const TICKED: f64 = -MARKED;
+    const REFUSED: f64 = MARKED / 2.0;
     let marks = Marks::new(roles.marks());
     let advice = format!(", or add them to `{section}.not_chosen`");
     let read = |takes_ticks: bool| {
         let worded = |text: &str| match parse_verdict(text) {
-            verdict if marks.has_text(text) || verdict == Some(false) => Some(MARKED),
+            _ if marks.has_text(text) => Some(MARKED),
+            Some(false) => Some(REFUSED),
             verdict => parse_rank(text)
                 .or((takes_ticks && (verdict.is_some() || !roles.ranked)).then_some(TICKED)),
         };
@@ -56,7 +60,7 @@ fn read_numbers(
     };
     // Ticks are accepted only in a column that has no ranks, or if the choices have no order.
     let is_sound = |all: &Vec<f64>| {
-        !roles.ranked || all.iter().all(|x| x.is_nan() || [MARKED, TICKED].contains(x))
+        !roles.ranked || all.iter().all(|x| x.is_nan() || [MARKED, TICKED, REFUSED].contains(x))
     };
     let mut ranks =
         read(false).or_else(|problem| read(true).ok().filter(is_sound).ok_or(problem))?;
@@ -65,10 +69,10 @@ fn read_numbers(
         if *rank == TICKED {
             *rank = 1.0;
         }
-        let is_low =
-            roles.least.is_some_and(|least| *rank < least) || !roles.ranked && *rank <= 0.0;
         *rank = match rank.is_finite() {
-            true if *rank == MARKED || is_low || marks.has_number(*rank) => NOT_CHOSEN,
+            true if *rank == MARKED || marks.has_number(*rank) => NOT_CHOSEN,
+            true if roles.least.is_some_and(|least| *rank < least) => UNDER_LEAST,
+            true if *rank == REFUSED || !roles.ranked && *rank <= 0.0 => NOT_CHOSEN,
             true => *rank,
             false if marks.has_blank => NOT_CHOSEN,
             false => f64::NAN,

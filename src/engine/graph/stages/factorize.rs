@@ -44,10 +44,15 @@ impl Step for FactorizeStep {
         let (files, (model, summary)) = match &self.trained {
             TrainedFiles::Model(files) => {
                 let trained = &read_pretrained(files)?.ranking;
-                match cohort.log() {
-                    Some(_) => (files, factorizer.for_log(&trained.parameters)?),
-                    None => (files, factorizer.pretrained(trained, &stats()?)?),
-                }
+                let (mut model, summary) = match cohort.log() {
+                    Some(_) => factorizer.for_log(&trained.parameters)?,
+                    None => factorizer.pretrained(trained, &stats()?)?,
+                };
+                // The weight of the score holds only for scores of the same kind.
+                let is_alike = model.parameters.similarity == trained.parameters.similarity;
+                let chance = trained.chance.as_ref().filter(|_| is_alike);
+                model.chance = chance.map(|x| x.moved(&trained.colleges, &model.colleges).into());
+                (files, (model, FactorSummary { has_chance: chance.is_some(), ..summary }))
             }
             TrainedFiles::Weights(files) => {
                 let weights = read_weights(&files.store, &cohort.encoders)?;

@@ -1,6 +1,7 @@
 //! Each stage's parameters, and how it reads earlier files, calls the library and writes its own.
 
 mod assign;
+mod chance;
 mod demand;
 mod evaluate;
 mod factorize;
@@ -17,6 +18,7 @@ mod simulate;
 mod train;
 
 pub use assign::{AssignStep, PriorityInputs};
+pub use chance::{ChanceStep, ChoosinessJob};
 pub use demand::DemandStep;
 pub use evaluate::{EvaluateJob, EvaluateStep, MetricsAhead};
 pub use factorize::{EmbedJob, FactorizeStep, ListStatsJob, TrainedFiles};

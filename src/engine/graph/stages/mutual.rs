@@ -41,9 +41,9 @@ impl Step for MutualStep {
         let held_out = &read_other_lists(&self.other.store, colleges)?;
         let (equilibrium, best, summary) =
             recommend_mutually(sides, held_out, options, monitor, |shard, best| {
-                write_mutual_students(store, cohort, shard, best)
+                write_mutual_students(store, cohort, (shard, best), sides.has_chances())
             })?;
-        write_equilibrium(store, &equilibrium)?;
-        write_mutual_colleges(store, cohort, &best).map(|()| summary)
+        write_equilibrium(store, equilibrium)?;
+        write_mutual_colleges(store, cohort, best).map(|()| summary)
     }
 }

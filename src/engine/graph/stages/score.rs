@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::evaluate::{EvaluateStep, MetricsAhead};
-use crate::cohort::{Cohort, LISTS, View};
+use crate::cohort::{Cohort, DECLINED_PAIRS, LISTS, View};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::format::{ScoreTable, ScoreWriter, ScoringRecord};
 use crate::graph::step::{Job, JobFiles, Step, Workspace};
@@ -51,7 +51,7 @@ impl Job for ScoreOptions {
     type Output = Vec<bool>;
 
     fn reads(&self) -> &'static [&'static str] {
-        &[LISTS]
+        &[LISTS, DECLINED_PAIRS]
     }
 
     fn run(&self, files: JobFiles, workspace: &Workspace) -> Result<Vec<bool>> {

@@ -1,0 +1,7 @@
+//! Learns the chance of a yes from the declined pairs, and measures it on held-out ones.
+
+mod additive;
+mod calibration;
+mod learn;
+
+pub use learn::{ChanceLearner, YES_METRICS};
