@@ -150,6 +150,14 @@ WARM_TRAINING = target("A warm night's train stage, over a cold run's")
 LOG_PEAK = target("Peak GiB of 10,000,000 events")
 LOG_GROWTH = target("Time of 10,000,000 events, over that of 1,000,000")
 
+REPLIES = [
+    target("AUC among one woman's dates: the peer's lead"),
+    target("AUC over all dates: the peer's lead"),
+    target("Error of calibration"),
+]
+TWO_CORES = target("Requests on two cores, over those on one")
+ADDING = target("Time to add a college, over that of a scoring run")
+
 FRAMES_FIT = ceiling("A fit from pandas frames", "Over the command's", MODULE)
 RECOMMEND = {
     form: ceiling(form.capitalize(), "Over LightGBM's", MODULE)

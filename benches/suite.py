@@ -27,6 +27,7 @@ SYNTHETIC = (
     "formats",
     "spark",
     "log-growth",
+    "serving",
 )
 REAL = (
     "fitting",
@@ -38,9 +39,10 @@ REAL = (
     "frames",
     "logs",
     "log-nights",
+    "replies",
 )
-# The last release reads no logs, so these parts are held to their targets and never run it.
-WITHOUT_BASELINE = {"logs", "log-nights", "log-growth"}
+# The last release cannot do their work, so these parts are held to their targets and never run it.
+WITHOUT_BASELINE = {"logs", "log-nights", "log-growth", "replies", "serving"}
 
 
 def measure(part: str, folders: tuple[Path, ...], baseline: Path | None, results: Results) -> None:

@@ -74,6 +74,10 @@ pub use error::{ErrorKind, Result};
 /// let student = student.with_only(&ids[..3]).with_choices(&ids[..1]);
 /// assert_eq!(model.recommend(&student, 10)?.len(), 2);
 /// let visitor = Profile::new().with_pairs([("104", "visits", 2.0)]);
+///
+/// let of_log = Model::load("tests/fixtures/log-v3")?;
+/// let seeker = Profile::new().with_event(101, Some("2026-03-02 09:30"), Some("apply"));
+/// assert!(of_log.recommend(&seeker, 3)?.iter().all(|x| x.college_id != "101"));
 /// # Ok::<(), matchrank::Error>(())
 /// ```
 pub use features::Profile;

@@ -3,7 +3,7 @@
 
 #[cfg(test)]
 use matchrank_base::random;
-use matchrank_base::{error, index, kernels, monitor, ragged};
+use matchrank_base::{error, index, kernels, monitor};
 use matchrank_connect as connect;
 use matchrank_data::{cohort, features, history, input, store, synth};
 use matchrank_learn::{chance, evaluate, model, pairs, score, train};

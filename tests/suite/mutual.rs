@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use matchrank_base::{kernels::gumbel, random::named};
 use ndarray::{Array1, Array2, Axis};
 use serde_json::{Value, json};
 
@@ -85,7 +86,7 @@ fn relative_chances(run: &Run) -> Array2<f64> {
     all
 }
 
-/// The plain twin: log μ by proportional fitting on the whole matrix.
+/// The plain twin: log μ by proportional fitting on the whole matrix, with the run's lots.
 fn dense_twin(own: &Run, other: &Run, room: &Array1<f64>) -> Array2<f64> {
     let odds = ((relative_chances(own) + relative_chances(other).t()) * 1.5).mapv(f64::exp);
     let root = |room: f64, sum: f64| {
@@ -96,7 +97,11 @@ fn dense_twin(own: &Run, other: &Run, room: &Array1<f64>) -> Array2<f64> {
         b = a.dot(&odds).iter().zip(room).map(|(&sum, &room)| root(room, sum)).collect();
         a = odds.dot(&b).mapv(|sum| root(1.0, sum));
     }
-    (odds * a.insert_axis(Axis(1)) * b).mapv(f64::ln)
+    let stored = fs::read(own.folder.join("mutual/equilibrium.json")).unwrap();
+    let lot = serde_json::from_slice::<Value>(&stored).unwrap()["lot"].as_f64().unwrap();
+    let key = |id: usize| named(0, &id.to_string());
+    let lots = Array2::from_shape_fn(odds.dim(), |(i, j)| f64::from(gumbel(key(j) as u32, key(i))));
+    (odds * a.insert_axis(Axis(1)) * b).mapv(f64::ln) + lot * lots
 }
 
 #[track_caller]
@@ -291,9 +296,9 @@ fn ids_that_do_not_match_and_an_equilibrium_that_does_not_converge_are_errors() 
 
 #[test]
 fn a_stored_equilibrium_answers_as_its_run_did() {
-    for other in ["run", "table"] {
+    for folder in ["mutual-v1/run", "mutual-v1/table", "mutual-v2"] {
         let mut run = Project::bare(2, 2, &[(0, 0, 1)]).run(&[]);
-        run.folder = in_repository("tests/fixtures/mutual-v1").join(other);
+        run.folder = in_repository("tests/fixtures").join(folder);
         assert_published(&run.serve(&by_id(&run), &["--mutual"]).0, &run.table("mutual/students"));
     }
 }

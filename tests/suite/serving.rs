@@ -25,7 +25,7 @@ pub fn by_profile(students: &Table) -> Vec<String> {
     let columns =
         Vec::from_iter(students.names().into_iter().map(|name| (name, students.texts(name))));
     let profile =
-        |row: usize| Map::from_iter(columns[1..].iter().map(|x| (x.0.to_owned(), json!(x.1[row]))));
+        |row: usize| Map::from_iter(columns.iter().map(|x| (x.0.to_owned(), json!(x.1[row]))));
     Vec::from_iter(
         (0..students.len())
             .map(|row| json!({"id": columns[0].1[row], "profile": profile(row)}).to_string()),
@@ -150,7 +150,7 @@ fn a_line_filters_counts_and_names_itself_and_what_is_unknown() {
         json!({"student_id": 17, "choices": [999, all[0]]}),
         json!({"student_id": 17, "choices": [all[0]]}),
         json!({"student_id": 9999, "id": 5}),
-        json!({"student_id": 17, "profile": {}, "id": 5}),
+        json!({"student_id": 17, "similar_to": all[0], "id": 5}),
         json!({"top_k": 0, "id": 5}),
     ];
     let answers = run.recommend(&lines.map(|line| line.to_string()), 10);

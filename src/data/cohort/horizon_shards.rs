@@ -1,7 +1,8 @@
 //! Writes the snapshots of a log, and its horizons as shards that follow the latest period's.
 
 use super::layout::{
-    EARLIER, SLICES, ShardInfo, encoded_columns, list_columns, lists_table, part_of, snapshot_names,
+    EARLIER, SLICES, ShardInfo, encoded_columns, latest_choices_name, list_columns, lists_table,
+    part_of, snapshot_names,
 };
 use super::log::{Examples, Horizon, Horizons, snapshot_columns};
 use super::{slices::Slices, split::Split, tables::Tables};
@@ -22,6 +23,8 @@ pub(super) fn write_horizons(
         let snapshot = backtest.everyone.snapshot(backtest.colleges, rules.cuts[period]);
         let mut named = snapshot_names(period).into_iter().zip(snapshot_columns(&snapshot));
         named.try_for_each(|(name, columns)| store.write(&name, columns))?;
+        let (ids, students) = backtest.everyone.latest_choices(rules.cuts[period], rules.horizon);
+        store.write(&latest_choices_name(period), encoded_columns(&ids, &students))?;
         Result::Ok(snapshot.popularity())
     };
     write_snapshot(PeriodIndex::LATEST)?;

@@ -81,6 +81,11 @@ pub fn published_tables(files: &Artifacts) -> Artifacts {
     tables.filter(|name| name.starts_with(FEATURES) || has_slices(name))
 }
 
+/// The name of the table of the latest choices before a period's cut.
+pub(super) fn latest_choices_name(period: PeriodIndex) -> String {
+    part_of(&format!("{SNAPSHOTS}latest/"), period.into())
+}
+
 /// The names of the two tables of a period's snapshot.
 pub(super) fn snapshot_names(period: PeriodIndex) -> [String; 2] {
     ["colleges/", "peers/"].map(|table| part_of(&format!("{SNAPSHOTS}{table}"), period.into()))

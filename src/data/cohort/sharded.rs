@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use super::choice::{Lists, Verdict, verdicts_of_list};
 use super::layout::{
     ALL_CLOSED, CAPACITIES, DECLINED_PAIRS, FEATURES, LABELS, LAYOUT, Layout, PRIORITIES,
-    PRIORITY_COLUMNS, SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, lists_table,
-    part_of, read_colleges, read_encoded, read_json_table, read_lists, read_scores, snapshot_names,
-    students_table,
+    PRIORITY_COLUMNS, SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table,
+    latest_choices_name, lists_table, part_of, read_colleges, read_encoded, read_json_table,
+    read_lists, read_scores, snapshot_names, students_table,
 };
 use super::log::{Everyone, read_snapshot};
 use super::scoring_rules::ScoringRules;
@@ -73,6 +73,13 @@ impl Cohort {
         }
         let [colleges, peers] = snapshot_names(period).map(|name| self.store.read(&name, None));
         Ok(self.colleges[period].with_snapshot(read_snapshot([colleges?, peers?])?))
+    }
+
+    /// The latest choices before the cut of a log's period that has a stored snapshot. Each is the
+    /// last event of one of these students.
+    pub fn latest_choices(&self, period: PeriodIndex) -> Result<Encoded> {
+        let table = self.store.read(&latest_choices_name(period), None)?;
+        Ok(read_encoded(&table, &self.encoders.students)?.1)
     }
 
     /// Writes some of the latest period's `shards` as a cohort of their own, which can be scored.

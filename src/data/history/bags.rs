@@ -35,13 +35,8 @@ impl Snapshot {
         let all = outcomes(events);
         let latest = |is_choice| all.iter().rev().filter(move |x| x.is_choice() == is_choice);
         let last = latest(true).next().map_or(0.0, |event| event.time);
-        let limit = matchrank_base::knob!("LATEST", LATEST) as usize;
-        let chosen = latest(true).take(limit).enumerate().map(|(later, &event)| {
-            let half_lives = [
-                matchrank_base::knob!("H1", HALF_LIVES[0]) as f32,
-                matchrank_base::knob!("H2", HALF_LIVES[1]) as f32,
-            ];
-            let [recent, lasting] = half_lives.map(|x| (-(later as f32) / x).exp2());
+        let chosen = latest(true).take(LATEST).enumerate().map(|(later, &event)| {
+            let [recent, lasting] = HALF_LIVES.map(|x| (-(later as f32) / x).exp2());
             let freshness = (1.0 + age(event.time, last, self.horizon)).sqrt().recip();
             let strength = if event.level > self.tables.typical.level { STRONG } else { 1.0 };
             let faded = [recent * freshness, lasting * freshness.sqrt()].map(|x| x * strength);

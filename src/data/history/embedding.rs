@@ -24,13 +24,12 @@ pub fn embeddings(
     is_chosen: &[bool],
 ) -> Array2<f32> {
     let (terms, term_count) = balanced(content, is_chosen);
-    let dimensions = matchrank_base::knob!("DIM", DIMENSIONS) as usize;
     let times = |vectors: &Array2<f32>| {
-        let mut by_term = Array2::zeros((term_count, dimensions));
+        let mut by_term = Array2::zeros((term_count, DIMENSIONS));
         scatter_terms(&terms, vectors.view(), by_term.view_mut());
         let mut out = Array2::zeros(vectors.dim());
         let [vectors, by_term] = [vectors, &by_term].map(|x| x.as_slice().expect("row-major"));
-        let rows = out.as_slice_mut().expect("row-major").par_chunks_mut(dimensions);
+        let rows = out.as_slice_mut().expect("row-major").par_chunks_mut(DIMENSIONS);
         rows.enumerate().for_each(|(college, out)| {
             let near = neighbours[college].iter().map(|x| (vectors, x.0.0, strength(x)));
             let sources = near.chain(terms[college].iter().map(|x| (by_term, x.0, x.1)));
@@ -38,7 +37,7 @@ pub fn embeddings(
                 #[inline(always)]
                 || {
                     for (matrix, row, weight) in sources {
-                        let source = &matrix[row as usize * dimensions..][..dimensions];
+                        let source = &matrix[row as usize * DIMENSIONS..][..DIMENSIONS];
                         out.iter_mut().zip(source).for_each(|(sum, x)| *sum += weight * x);
                     }
                 },
@@ -47,13 +46,13 @@ pub fn embeddings(
         out
     };
     let (chosen, others): (Vec<_>, Vec<_>) = (0..is_chosen.len()).partition(|&x| is_chosen[x]);
-    let mut vectors = Array2::zeros((neighbours.len(), dimensions));
+    let mut vectors = Array2::zeros((neighbours.len(), DIMENSIONS));
     for (nth, &college) in chosen.iter().enumerate() {
-        let draws = (0..dimensions).map(|at| uniform(derived(derived(0, nth), at)) - 0.5);
+        let draws = (0..DIMENSIONS).map(|at| uniform(derived(derived(0, nth), at)) - 0.5);
         vectors.row_mut(college).assign(&Array1::from_iter(draws));
     }
     vectors = times(&vectors);
-    for _ in 0..matchrank_base::knob!("PASSES", PASSES) as usize {
+    for _ in 0..PASSES {
         vectors = times(&orthonormal(&vectors));
     }
     vectors.rows_mut().into_iter().for_each(normalise);
@@ -108,10 +107,9 @@ fn balanced(content: &Ragged<(u32, f32)>, is_chosen: &[bool]) -> (Ragged<(u32, f
     rows().flatten().for_each(|&(term, weight)| totals[term as usize] += weight);
     let rows = rows().map(|terms| {
         let (own, totals) = (terms.iter().map(|term| term.1).sum::<f32>(), &totals);
-        let weight = matchrank_base::knob!("CW", CONTENT_WEIGHT) as f32;
-        terms
-            .iter()
-            .map(move |&(term, x)| (term, x * (weight / (own * totals[term as usize])).sqrt()))
+        terms.iter().map(move |&(term, x)| {
+            (term, x * (CONTENT_WEIGHT / (own * totals[term as usize])).sqrt())
+        })
     });
     (rows.collect(), count)
 }

@@ -24,4 +24,4 @@ pub use plain::Reason;
 pub use rules::LogRules;
 pub use snapshot::{Catalogue, Snapshot, SnapshotTables, Typical};
 pub use time::{DAY, TimeScale, date_unit};
-pub use trend::{HALF_LIVES, WIDTH as TREND_WIDTH};
+pub use trend::{CORRECTION, HALF_LIVES, WIDTH as TREND_WIDTH};

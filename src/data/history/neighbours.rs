@@ -64,7 +64,6 @@ pub fn neighbours(
     let places = &Vec::from_iter(places);
     let mut by_college = vec![Vec::new(); is_open.len()];
     (0u32..).zip(places).for_each(|(at, place)| by_college[place.college].push(at));
-    let prior = matchrank_base::knob!("PRIOR", PRIOR_CHOICES) as f32;
     let scales = by_college.par_iter().map(|own| {
         let mut totals = [0.0; 2];
         for &at in own {
@@ -72,8 +71,9 @@ pub fn neighbours(
                 totals = [totals[0] + x[0] + x[1], totals[1] + x[2] + x[3]]
             });
         }
-        let [close, near] = [totals[0] + prior * CLOSE as f32, totals[1] + prior * NEAR as f32]
-            .map(|x| x.sqrt().recip());
+        let [close, near] =
+            [totals[0] + PRIOR_CHOICES * CLOSE as f32, totals[1] + PRIOR_CHOICES * NEAR as f32]
+                .map(|x| x.sqrt().recip());
         [close, close, near, near]
     });
     let scales: Vec<_> = scales.collect();
@@ -93,11 +93,10 @@ pub fn neighbours(
             (other, std::array::from_fn(|at| sum[at] * scales[college][at] * scales[other][at]))
         });
         let mut found: Vec<Neighbour> = scaled.collect();
-        let kept = matchrank_base::knob!("KEPT", KEPT) as usize;
-        if found.len() > kept {
+        if found.len() > KEPT {
             let key = |x: &Neighbour| (!is_open[x.0], !strength(x).to_bits(), x.0);
-            found.select_nth_unstable_by_key(kept, key);
-            found.truncate(kept);
+            found.select_nth_unstable_by_key(KEPT, key);
+            found.truncate(KEPT);
             found.shrink_to_fit();
         }
         found.sort_unstable_by_key(|neighbour| neighbour.0);

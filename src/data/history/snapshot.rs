@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array2, s};
+use ndarray::{Array2, aview1, s};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -39,11 +39,14 @@ pub struct Typical {
 }
 
 /// The part of a snapshot that is stored. It names no student.
+#[derive(Clone)]
 pub struct SnapshotTables {
     pub time: f64,
     pub typical: Typical,
     /// Each college's choices under each half-life, and then the age of its first choice.
     pub counts: Array2<f32>,
+    /// What one model's scores of each college are corrected by. They are 0 until there is a model.
+    pub corrections: Vec<f32>,
     pub embeddings: Array2<f32>,
     /// Colleges that were added after the count come last, and have no list here.
     pub neighbours: Arc<Ragged<Neighbour>>,
@@ -104,7 +107,16 @@ impl SnapshotTables {
         let typical = Typical::of(&choices, &trend::features(counts.view(), |_| 0.0));
         let is_chosen = Vec::from_iter(counts.column(trend::TOTAL).iter().map(|&x| x > 0.0));
         let embeddings = embeddings(&neighbours, catalogue.content, &is_chosen);
-        Self { time, typical, counts, embeddings, neighbours: neighbours.into(), peers }
+        let corrections = vec![0.0; colleges];
+        Self {
+            time,
+            typical,
+            counts,
+            corrections,
+            embeddings,
+            neighbours: neighbours.into(),
+            peers,
+        }
     }
 
     pub(super) fn neighbours_of(&self, college: CollegeIndex) -> &[Neighbour] {
@@ -125,7 +137,9 @@ impl SnapshotTables {
         let others = Vec::from_iter(changed.iter().copied().filter(|x| !is_chosen(x)));
         embed_by_terms(&mut embeddings, content, &chosen, &others);
         let (neighbours, peers) = (self.neighbours.clone(), self.peers.clone());
-        Self { counts, embeddings, neighbours, peers, ..*self }
+        let mut corrections = self.corrections.clone();
+        corrections.resize(content.len(), 0.0);
+        Self { counts, corrections, embeddings, neighbours, peers, ..*self }
     }
 }
 
@@ -152,13 +166,23 @@ impl Typical {
 }
 
 impl Snapshot {
+    /// Whether each college had been chosen by `time`.
+    pub fn chosen_by(&self, time: f64) -> impl Iterator<Item = bool> {
+        let since = age(time, self.tables.time, self.horizon);
+        self.tables
+            .counts
+            .outer_iter()
+            .map(move |x| x[trend::TOTAL] > 0.0 && x[trend::AGE] >= since)
+    }
+
     pub fn new(tables: SnapshotTables, catalogue: Catalogue) -> Self {
         let Catalogue { rules, times, content, columns } = catalogue;
         let open_for = |college: usize| age(times[[college, 0]], tables.time, rules.horizon);
         let is_known =
             times.column(0).iter().any(|&opens| opens.is_finite() && opens <= tables.time);
-        let trend =
+        let mut trend =
             trend::features(tables.counts.view(), |x| if is_known { open_for(x) } else { 0.0 });
+        trend.column_mut(trend::CORRECTION).assign(&aview1(&tables.corrections));
         let index = |column| ContentColumn::new(content, column, columns as u32);
         Self {
             columns: (0..columns as u32).into_par_iter().map(index).collect(),

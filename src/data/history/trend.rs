@@ -9,28 +9,30 @@ use crate::ragged::Ragged;
 pub const HALF_LIVES: [f32; 6] = [0.03, 0.1, 0.4, 2.0, 10.0, f32::INFINITY];
 /// The positions of the count that does not fade, and of the time since the first choice.
 pub const TOTAL: usize = HALF_LIVES.len() - 1;
-const AGE: usize = HALF_LIVES.len();
+pub const AGE: usize = HALF_LIVES.len();
 /// Among the features, the age of the first choice becomes a youth from 0 to 1.
 const YOUTH: usize = AGE;
 const UNCHOSEN: usize = AGE + 1;
 const OPEN_FOR: usize = AGE + 2;
-const LINEAR: usize = OPEN_FOR + 1;
-pub const WIDTH: usize = LINEAR + TOTAL + 2;
+/// The features that are multiplied together. Never having been chosen says less of a young college.
+const PRODUCTS: [(usize, usize); 2] = [(UNCHOSEN, OPEN_FOR), (OPEN_FOR, OPEN_FOR)];
+/// The shares come again for the colleges that lead, whose latest choices are many and so say more.
+const LEADING: usize = OPEN_FOR + 1 + PRODUCTS.len();
+/// The last feature is not trained. It is set afterwards, and has the weight 1.
+pub const CORRECTION: usize = LEADING + HALF_LIVES.len();
+pub const WIDTH: usize = CORRECTION + 1;
 /// The choices that every college is lent, so that one with none has a share above 0.
 const PRIOR_CHOICES: f32 = 0.3;
-
-/// The features that are multiplied together. A busy week says more of a young college than of an
-/// old one, and never having been chosen says less.
-fn products() -> impl Iterator<Item = (usize, usize)> {
-    (1..=TOTAL).map(|share| (share, YOUTH)).chain([(UNCHOSEN, OPEN_FOR), (OPEN_FOR, OPEN_FOR)])
-}
+/// How many choices the share under a longer half-life counts for.
+const LONGER_CHOICES: f32 = 4.0;
 
 pub fn names() -> Vec<String> {
     let mut names = Vec::from_iter(HALF_LIVES[..TOTAL].iter().map(|x| format!("trend ({x})")));
     let others = ["trend (all)", "first chosen lately", "never chosen", "time since opening"];
     names.extend(others.map(str::to_owned));
-    let both = Vec::from_iter(products().map(|(a, b)| format!("{} × {}", names[a], names[b])));
-    [names, both].concat()
+    let products = PRODUCTS.map(|(a, b)| format!("{} × {}", names[a], names[b])).to_vec();
+    let leading = Vec::from_iter(names[..=TOTAL].iter().map(|name| format!("{name}, if leading")));
+    [names, products, leading, vec!["chosen more than expected".to_owned()]].concat()
 }
 
 /// Each college's choices, faded by each half-life, and then the age of its first choice.
@@ -69,14 +71,16 @@ pub fn features(counts: ArrayView2<f32>, open_for: impl Fn(usize) -> f32) -> Arr
         let mut share = (counts[[college, TOTAL]] + PRIOR_CHOICES) / totals[TOTAL].max(1.0);
         for at in (0..=TOTAL).rev() {
             if at < TOTAL {
-                share = (counts[[college, at]] + 1.0) / (totals[at] + share.recip());
+                share = (counts[[college, at]] + LONGER_CHOICES)
+                    / (totals[at] + LONGER_CHOICES / share);
             }
             row[at] = (share * colleges).ln() / 2.0;
+            row[LEADING + at] = (row[at] - 1.0).max(0.0);
         }
         row[YOUTH] = 1.0 - (counts[[college, AGE]].ln_1p() / oldest).min(1.0);
         row[UNCHOSEN] = f32::from(counts[[college, TOTAL]] == 0.0);
         row[OPEN_FOR] = (4.0 * open_for(college).min(100.0)).ln_1p() / 3.0;
-        for (at, (a, b)) in (LINEAR..).zip(products()) {
+        for (at, (a, b)) in (OPEN_FOR + 1..).zip(PRODUCTS) {
             row[at] = row[a] * row[b];
         }
     }

@@ -48,8 +48,7 @@ pub use run::{
     read_swapped, shards_of,
 };
 pub use scores::{
-    RECOMMENDATIONS, ScoreTable, ScoreWriter, ranked_columns, read_recommended,
-    write_college_embeddings, write_student_embeddings,
+    ScoreTable, ScoreWriter, ranked_columns, write_college_embeddings, write_student_embeddings,
 };
 pub use simulation::SimulationWriter;
 pub use summaries::{

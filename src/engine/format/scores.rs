@@ -12,9 +12,7 @@ use crate::model::RankingModel;
 use crate::score::{BestColleges, ScoreBlock, ScoreReader};
 use crate::store::columns::{lists, numbers, take, vectors};
 use crate::store::{Columns, Store, TableWriter};
-use crate::{error::Result, kernels::ABSENT, ragged::Ragged};
-
-pub const RECOMMENDATIONS: &str = "recommendations/";
+use crate::{error::Result, kernels::ABSENT};
 
 pub fn write_college_embeddings(run: &Store, model: &RankingModel) -> Result<()> {
     let embeddings = vectors::<Float32Type>(model.college_embeddings.dense.view());
@@ -45,18 +43,6 @@ pub fn ranked_columns(
     ];
     columns.extend(chances.map(|chances| ("chance", numbers::<Float32Type>(chances))));
     columns
-}
-
-/// Each student who has a recommendation in one shard of a run, with the scores of theirs.
-pub fn read_recommended(run: &Store, shard: usize) -> Result<(ArrayRef, Ragged<f32>)> {
-    let table =
-        run.read(&part_of(RECOMMENDATIONS, shard), Some(&["student_id", "rank", "score"]))?;
-    let (ranks, scores) =
-        (table.numbers::<Int32Type>("rank")?, table.numbers::<Float32Type>("score")?);
-    let rows = Vec::from_iter(0..ranks.len());
-    let students = || rows.chunk_by(|_, &next| ranks[next] > 1);
-    let ids = take(table.column("student_id")?, Vec::from_iter(students().map(|x| x[0] as u32)));
-    Ok((ids, students().map(|rows| rows.iter().map(|&row| scores[row])).collect()))
 }
 
 /// What a table holds of each student's scores.
@@ -114,7 +100,7 @@ impl ScoreReader for ScoreWriter<'_> {
     fn for_shard(&self, shard: &Shard) -> Result<Self> {
         let (name, lists) = match self.table {
             ScoreTable::Matrix => ("scores/", Lists::default()),
-            ScoreTable::Recommendations(..) => (RECOMMENDATIONS, Lists::default()),
+            ScoreTable::Recommendations(..) => ("recommendations/", Lists::default()),
             ScoreTable::Backtest(_) => ("backtest/", Lists::default()),
             ScoreTable::Completions(..) => ("completions/", shard.lists()?),
         };

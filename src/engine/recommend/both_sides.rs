@@ -163,10 +163,11 @@ impl BothSides {
         Ok(Self { run, equilibrium, keys, live, scorer })
     }
 
-    /// One student's mutual scores, from their `own`. `id` is theirs if they are of the run.
+    /// One student's mutual scores, from their `own`. `id` is theirs if they are of the run, and
+    /// `key` that of their lots.
     pub fn scores(
         &self,
-        id: Option<&str>,
+        (id, key): (Option<&str>, u64),
         profile: &Profile,
         own: Scored,
         monitor: &Monitor,
@@ -204,11 +205,7 @@ impl BothSides {
         }
         let mut scores = Vec::new();
         self.equilibrium.scores([&ours, &theirs], &mut scores, &mut Vec::new());
-        self.equilibrium.add_lots(
-            id.map_or_else(|| profile.cells.digest(), lot_key),
-            &self.keys,
-            &mut scores,
-        );
+        self.equilibrium.add_lots(key, &self.keys, &mut scores);
         Ok(Scored { scores, log_chances })
     }
 

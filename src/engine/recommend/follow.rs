@@ -1,7 +1,7 @@
 //! The run that answers requests: a fixed one, or whichever is the latest.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use chrono::{DateTime, Utc};
@@ -9,9 +9,8 @@ use chrono::{DateTime, Utc};
 use super::both_sides::RunSides;
 use crate::connect::{is_url, latest, s3::Session};
 use crate::error::{AtPath, Result, bail};
-use crate::format::{MANIFEST, MUTUAL_STORED, RECOMMENDATIONS, StoredRun, read_recommended};
-use crate::kernels::{ABSENT, softmax};
-use crate::trained::{Model, once};
+use crate::format::{MANIFEST, MUTUAL_STORED, StoredRun};
+use crate::trained::Model;
 use crate::{cohort::profile_spellings, input::text::ColumnSpellings};
 
 /// The wait between two polls of a bucket, and before a run that failed to open is tried again.
@@ -29,7 +28,6 @@ pub(super) struct ServedRun {
     pub mutual: Option<Arc<RunSides>>,
     /// How text is read in the students' columns, and in the colleges'.
     pub spellings: [ColumnSpellings; 2],
-    normalisers: OnceLock<Vec<f32>>,
 }
 
 impl ServedRun {
@@ -54,33 +52,7 @@ impl ServedRun {
             began: manifest.map(|manifest| (manifest.run_id, manifest.created)),
             mutual,
             spellings: [of_students, of_colleges],
-            normalisers: OnceLock::new(),
             model,
-        })
-    }
-
-    /// The factor that makes the scores logits.
-    pub fn scale(&self) -> f32 {
-        self.model.ranking.parameters.scale.unwrap_or(1.0)
-    }
-
-    /// For each of the run's students, log Σ eˣ over the logits of their published recommendations.
-    pub fn normalisers(&self) -> Result<&Vec<f32>> {
-        once(&self.normalisers, || {
-            let known = self.model.known_students()?;
-            let run = StoredRun::named(&self.address, &[RECOMMENDATIONS])?
-                .verified(&[RECOMMENDATIONS])?;
-            let mut all = vec![ABSENT; known.ids.texts.len()];
-            for shard in 0..known.shards.len() {
-                let (ids, scores) = read_recommended(&run.store, shard)?;
-                for (at, scores) in
-                    known.ids.positions_of::<u32>(&ids).into_iter().flatten().zip(scores.iter())
-                {
-                    all[at as usize] =
-                        softmax(&mut Vec::from_iter(scores.iter().map(|x| self.scale() * x)));
-                }
-            }
-            Ok(all)
         })
     }
 }
@@ -152,11 +124,10 @@ impl Follower {
         if version == self.current || has_just_failed {
             return Ok(());
         }
-        // The new run must be able to answer whatever the served one can.
+        // A run whose students cannot be read would fail requests that the served one answers.
         let open = || {
             let run = ServedRun::open(&version.0, served.mutual.is_some(), session)?;
             run.model.known_students()?;
-            served.normalisers.get().map(|_| run.normalisers()).transpose()?;
             take_up(run)
         };
         open().inspect_err(|_| self.failed = Some((version.clone(), Instant::now() + PAUSE)))?;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::both_sides::{BothSides, LiveChooser};
 use super::college_rows::{CollegeRow, RowStatus, microseconds, spelled};
-use super::profile::{Recommender, of_whole_run};
+use super::profile::Recommender;
 use super::{follow::ServedRun, request::JsonObject};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::model::CollegeChange;
@@ -191,7 +191,7 @@ impl LiveMarket {
 
     /// The score that each of the run's students gives to one college.
     pub fn scores_of(&self, college: CollegeIndex, monitor: &Monitor) -> Result<Vec<f32>> {
-        let known = of_whole_run(&self.model, monitor, || self.model.known_students())?;
+        let known = self.recommender(monitor).known()?;
         let shards = known
             .shards
             .par_iter()

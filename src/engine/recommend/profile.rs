@@ -5,7 +5,7 @@ use super::scored::{Scored, log_chances};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::features::{Encoded, NewTerms, Profile};
 use crate::trained::{KnownStudents, Model, OwnStudents};
-use crate::{kernels::ABSENT, model::keep_only, monitor::Monitor};
+use crate::{kernels::ABSENT, market::lot_key, model::keep_only, monitor::Monitor};
 
 pub struct Recommender<'a> {
     pub(super) model: &'a Model,
@@ -15,33 +15,22 @@ pub struct Recommender<'a> {
     pub(super) monitor: &'a Monitor,
 }
 
-/// Reads more of a run than its model. The cause of a failure names the server's own files, so it is
-/// only warned of.
-pub(super) fn of_whole_run<T>(
-    model: &Model,
-    monitor: &Monitor,
-    read: impl FnOnce() -> Result<T>,
-) -> Result<T> {
-    const NEED: &str = "the run's own students need a whole run that has not been removed";
-    if matches!(model.own_students, OwnStudents::Saved) {
-        bail!("{NEED}, and a saved model keeps no students");
-    }
-    read().map_err(|cause| {
-        monitor.warn(format!("the run's students cannot be read: {cause}"));
-        Error::new(
-            ErrorKind::Machine,
-            format!("{NEED}, which --follow sees to; they cannot be read now"),
-        )
-    })
-}
-
 impl<'a> Recommender<'a> {
     pub fn new(model: &'a Model, monitor: &'a Monitor) -> Self {
         Self { model, terms: None, mutual: None, monitor }
     }
 
+    /// The run's own students. The cause of a failure names the server's files, so it is only warned of.
     pub(super) fn known(&self) -> Result<&'a KnownStudents> {
-        of_whole_run(self.model, self.monitor, || self.model.known_students())
+        const NEED: &str = "the run's own students need a whole run that has not been removed";
+        if matches!(self.model.own_students, OwnStudents::Saved) {
+            bail!("{NEED}, and a saved model keeps no students");
+        }
+        self.model.known_students().map_err(|cause| {
+            self.monitor.warn(format!("the run's students cannot be read: {cause}"));
+            let problem = format!("{NEED}, which --follow sees to; they cannot be read now");
+            Error::new(ErrorKind::Machine, problem)
+        })
     }
 
     /// The student, their stored choosiness, and their id as the run spells it.
@@ -79,7 +68,10 @@ impl<'a> Recommender<'a> {
         match self.mutual {
             None => scored.scores = model.after_choices(&scored.scores, &chosen),
             Some(sides) => {
-                scored = sides.scores(id, profile, scored, self.monitor)?;
+                // A newcomer who gives their id gets the lots that the next run will give them.
+                let name = id.or(profile.cells.get(&self.model.setup.config.students.id));
+                let key = name.map_or_else(|| profile.cells.digest(), lot_key);
+                scored = sides.scores((id, key), profile, scored, self.monitor)?;
                 chosen.into_iter().for_each(|college| scored.scores[college] = ABSENT);
             }
         }

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::answer::{Answer, Recommended, json_id};
 use super::request::{Question, text};
-use super::{live::LiveMarket, profile::of_whole_run, scored::Scored};
+use super::{live::LiveMarket, scored::Scored};
 use crate::error::{Result, bail};
 use crate::features::Profile;
 use crate::input::{IdIndex, folded};
-use crate::kernels::{ABSENT, log_sigmoid, top_k};
+use crate::kernels::{ABSENT, top_k};
 use crate::{index::CollegeIndex, model::keep_only, monitor::Monitor};
 
 /// Each unused column of a request adds a warning, up to this many.
@@ -118,7 +118,9 @@ impl LiveMarket {
             monitor.warn(format!("the model does not use {place} {:?}", format!("{column:.100}")))
         });
         let is_used = |x: &&String| {
-            encoders.of_students().uses(x) || self.run.mutual.iter().any(|y| y.other.uses(x))
+            folded(x) == folded(&self.model.setup.config.students.id)
+                || encoders.of_students().uses(x)
+                || self.run.mutual.iter().any(|y| y.other.uses(x))
         };
         let given = question.profile.iter().flatten().filter(|x| !x.1.is_null()).map(|x| x.0);
         given.filter(|x| !is_used(x)).take(MAX_UNUSED).for_each(|x| warn("the profile's", x));
@@ -128,8 +130,6 @@ impl LiveMarket {
         given.filter(|x| !is_used(x)).take(MAX_UNUSED).for_each(|x| warn("the pairs'", x));
     }
 
-    /// A constant in a student's scores changes nothing for them, so their scores cannot be compared
-    /// with another's. What counts is how likely each is to take the college over their own best.
     fn best_students(
         &self,
         question: &Question,
@@ -143,15 +143,7 @@ impl LiveMarket {
         own.iter_mut().for_each(|score| *score += open[college]);
         let Scored { mut scores, log_chances } = match &self.mutual {
             Some(sides) => sides.of_college((&self.model.ranking, known), college, own)?,
-            None => {
-                let each =
-                    own.iter().zip(of_whole_run(&self.model, monitor, || self.run.normalisers())?);
-                let of_open = |(score, best): (&f32, &f32)| match *score == ABSENT {
-                    true => ABSENT,
-                    false => log_sigmoid(self.run.scale() * score - best),
-                };
-                Scored { scores: each.map(of_open).collect(), log_chances: None }
-            }
+            None => Scored { scores: own, log_chances: None },
         };
         let (mut finder, mut best) = (Finder::new(&known.ids), Vec::<(CollegeIndex, f32)>::new());
         finder.narrow(question, &mut scores);

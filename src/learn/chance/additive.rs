@@ -11,7 +11,7 @@ const SWEEPS: usize = 16;
 const WEIGHT_STEPS: usize = 4;
 /// The variances of the members' own terms and of the weights, before the verdicts say more. They
 /// count for as much as `PRIOR_EVIDENCE` well-known terms or weights.
-const PRIOR_VARIANCES: [f64; 2] = [0.5, 0.01];
+const PRIOR_VARIANCES: [f64; 2] = [1.0, 0.01];
 const PRIOR_EVIDENCE: f64 = 2.0;
 
 struct SideFit<'a> {
@@ -19,6 +19,8 @@ struct SideFit<'a> {
     /// Each member's whole term, and the part of it that is their own.
     terms: Array1<f64>,
     own: Array1<f64>,
+    /// The variance that each term still has, given the verdicts.
+    doubts: Array1<f64>,
     weights: Array1<f64>,
     offset: f64,
     variances: [f64; 2],
@@ -27,7 +29,15 @@ struct SideFit<'a> {
 impl<'a> SideFit<'a> {
     fn new(rows: &'a Rows) -> Self {
         let [terms, own, weights] = [rows.len(), rows.len(), rows.width()].map(Array1::zeros);
-        Self { rows, terms, own, weights, offset: 0.0, variances: PRIOR_VARIANCES }
+        Self {
+            rows,
+            doubts: own.clone(),
+            terms,
+            own,
+            weights,
+            offset: 0.0,
+            variances: PRIOR_VARIANCES,
+        }
     }
 
     /// X w
@@ -82,17 +92,28 @@ impl<'a> SideFit<'a> {
 
         // Each variance is its squares over how many of them the verdicts have settled (MacKay 1992).
         let squares = [self.own.dot(&self.own), self.weights.dot(&self.weights)];
-        let settled = [total * own_variance, (evidence / curvatures).sum()];
+        // What the weights have settled is lost to the own terms.
+        let of_weights = (evidence / curvatures).sum();
+        let of_own = (total - of_weights * trust.dot(&trust) / total).max(total / 2.0);
+        let settled = [of_own * own_variance, of_weights];
+        self.doubts = sums.iter().map(|sum| (sum[1] + own_variance.recip()).recip()).collect();
         self.variances = [0, 1].map(|at| {
             (squares[at] + PRIOR_EVIDENCE * PRIOR_VARIANCES[at]) / (settled[at] + PRIOR_EVIDENCE)
         });
     }
 
-    /// The profiles' term, less the `mean` term of a pair.
-    fn profile_term(&self, mean: f64) -> ProfileTerm {
-        let weights = self.weights.iter().map(|&weight| weight as f32).collect();
-        ProfileTerm { weights, offset: (self.offset - mean) as f32 }
+    /// The profiles' term, less the `mean` term of a pair, and then times `scale`.
+    fn profile_term(&self, mean: f64, scale: f64) -> ProfileTerm {
+        let weights = self.weights.iter().map(|weight| (scale * weight) as f32).collect();
+        ProfileTerm { weights, offset: (scale * (self.offset - mean)) as f32 }
     }
+}
+
+/// Over a logit that is in doubt, the mean chance is that of the logit times this. Without it, the
+/// members would seem more alike than they are.
+fn damping(sides: &[SideFit; 2], pair: [usize; 2]) -> f64 {
+    let doubt = sides[0].doubts[pair[0]] + sides[1].doubts[pair[1]];
+    (1.0 + std::f64::consts::FRAC_PI_8 * doubt).sqrt().recip()
 }
 
 /// Fits the `verdicts` of `students` on `colleges`. The result is not calibrated, and the score has no
@@ -107,22 +128,31 @@ pub fn fit_additive(students: &Rows, colleges: &Rows, verdicts: &Ragged<Verdict>
     for side in [0, 1].repeat(SWEEPS) {
         let mut sums = vec![[0.0; 2]; sides[side].rows.len()];
         each_pair(&mut |pair, is_yes| {
-            let chance = sigmoid((sides[0].terms[pair[0]] + sides[1].terms[pair[1]]) as f32);
+            let damping = damping(&sides, pair);
+            let chance =
+                sigmoid((damping * (sides[0].terms[pair[0]] + sides[1].terms[pair[1]])) as f32);
             // The floor keeps a step finite for a member whose every verdict is certain.
             let (sum, spread) = (&mut sums[pair[side]], (chance * (1.0 - chance)).max(1e-4));
-            *sum = [sum[0] + f64::from(f32::from(is_yes) - chance), sum[1] + f64::from(spread)];
+            *sum = [
+                sum[0] + f64::from(f32::from(is_yes) - chance),
+                sum[1] + damping * f64::from(spread),
+            ];
         });
         sides[side].step(&sums);
     }
-    let (mut means, count) = ([0.0; 2], verdicts.items().len().max(1) as f64);
-    each_pair(&mut |pair, _| means = [0, 1].map(|x| means[x] + sides[x].terms[pair[x]] / count));
-    let intercept = (means[0] + means[1]) as f32;
+    let (mut means, mut scale, count) = ([0.0; 2], 0.0, verdicts.items().len() as f64);
+    each_pair(&mut |pair, _| {
+        means = [0, 1].map(|side| means[side] + sides[side].terms[pair[side]] / count);
+        scale += damping(&sides, pair) / count;
+    });
+    let scale = if count > 0.0 { scale } else { 1.0 };
+    let intercept = (scale * (means[0] + means[1])) as f32;
     let chance = Chance {
         intercept,
-        students: sides[0].profile_term(means[0]),
-        colleges: sides[1].profile_term(means[1]),
-        variance: sides[0].variances[0] as f32,
-        own_appeals: sides[1].own.iter().map(|&own| own as f32).collect(),
+        students: sides[0].profile_term(means[0], scale),
+        colleges: sides[1].profile_term(means[1], scale),
+        variance: (scale * sides[0].variances[0]) as f32,
+        own_appeals: sides[1].own.iter().map(|own| (scale * own) as f32).collect(),
         calibration: [intercept, 1.0, 1.0, 0.0],
         ..Chance::default()
     };

@@ -7,7 +7,7 @@ use crate::kernels::{cholesky, sigmoid};
 const NEWTON_STEPS: usize = 12;
 /// How far the intercept and the two sides' weights are expected to lie from what was fitted, and the
 /// weight of one standard deviation of the score from 0. A few pairs then change little.
-const PRIOR_DEVIATIONS: [f32; 4] = [0.1, 0.1, 0.1, 0.3];
+const PRIOR_DEVIATIONS: [f32; 4] = [0.1, 0.1, 0.1, 0.2];
 /// The least weight of a score. A college that ranks higher is never less likely for that.
 const LEAST_WEIGHT: f32 = 1e-6;
 /// Into how many parts the pairs are cut, by their chance, to compare that with the truth.

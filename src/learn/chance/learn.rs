@@ -1,5 +1,7 @@
 //! Fits the chance on the training verdicts, calibrates it on the validation's, measures it on the
-//! test's, and then fits it again on all of them.
+//! test's, and then fits and calibrates it again on all of them.
+
+use std::collections::{BTreeMap, btree_map::Entry};
 
 use super::additive::fit_additive;
 use super::calibration::{HeldOutPair, calibrate, measure};
@@ -62,14 +64,16 @@ impl ChanceLearner<'_> {
         let colleges = &AllColleges::of(self.cohort);
         let first = self.fit(colleges, &[Split::Train], VALIDATION_PERIOD)?;
         let validation = self.held_out(&first, colleges, Split::Validation)?;
-        let [shift, of_student, of_college, of_score] = calibrate(&validation, first.intercept);
-        let calibration =
-            |chance: &Chance| [chance.intercept + shift, of_student, of_college, of_score];
+        let calibration = |pairs: &[HeldOutPair], chance: &Chance| {
+            let [shift, of_student, of_college, of_score] = calibrate(pairs, first.intercept);
+            [chance.intercept + shift, of_student, of_college, of_score]
+        };
         let test = self.held_out(&first, colleges, Split::Test)?;
-        let mut splits = [(Split::Test, &test), (Split::Validation, &validation)].into_iter();
-        let measured = splits.find_map(|(split, pairs)| {
+        let splits = [(Split::Test, &test), (Split::Validation, &validation)];
+        let measured = splits.into_iter().find_map(|(split, pairs)| {
             let students = pairs.chunk_by(|a, b| a.student == b.student).count() as u64;
-            let rows = YES_METRICS.into_iter().zip(measure(pairs, calibration(&first))?);
+            let rows =
+                YES_METRICS.into_iter().zip(measure(pairs, calibration(&validation, &first))?);
             Some(Vec::from_iter(rows.map(|(name, value)| MetricRow {
                 model: OURS.to_owned(),
                 split: split.name().to_owned(),
@@ -89,7 +93,8 @@ impl ChanceLearner<'_> {
         last.colleges
             .weights
             .truncate(colleges.rows.width() - self.cohort.encoders.colleges.ids().len());
-        let chance = Chance { calibration: calibration(&last), ..last };
+        let held_out = Vec::from_iter(validation.into_iter().chain(test));
+        let chance = Chance { calibration: calibration(&held_out, &last), ..last };
         Ok((
             chance.for_rows(self.cohort.latest_colleges().set.rows()),
             measured.unwrap_or_default(),
@@ -135,7 +140,8 @@ impl ChanceLearner<'_> {
         colleges: &AllColleges,
         split: Split,
     ) -> Result<Vec<HeldOutPair>> {
-        let (cohort, mut pairs, mut count) = (self.cohort, Vec::new(), 0);
+        let (cohort, mut pairs, mut count, mut models) =
+            (self.cohort, Vec::new(), 0, BTreeMap::new());
         let view = if cohort.log().is_some() {
             View::latest(cohort)
         } else {
@@ -166,7 +172,12 @@ impl ChanceLearner<'_> {
                 continue;
             }
             let (students, verdicts) = (students.select(&rows), verdicts.select(rows));
-            let model = self.evaluated.parameters.for_colleges(&cohort.colleges_at(period)?)?;
+            let model = match models.entry(period) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(self.evaluated.parameters.for_period(cohort, period)?)
+                }
+            };
             model.for_each_block(&students, |rows, scores| {
                 for (row, scores) in rows.zip(scores.outer_iter()) {
                     let (scores, student) = (scores.to_slice().expect("row-major"), count + row);

@@ -67,9 +67,8 @@ impl HeldOutHorizons<'_> {
                 ));
                 continue;
             }
-            let colleges = self.cohort.colleges_at(period)?;
-            let (model, evaluator) =
-                (model.parameters.for_colleges(&colleges)?, &self.evaluator(OURS, &colleges));
+            let model = model.parameters.for_period(self.cohort, period)?;
+            let evaluator = &self.evaluator(OURS, &model.colleges);
             let spec = MetricsSpec {
                 evaluator,
                 split: split.name(),

@@ -3,6 +3,7 @@
 
 mod chance;
 mod changed;
+mod correction;
 mod factors;
 mod leading;
 mod lists;
@@ -17,6 +18,7 @@ mod whitened;
 
 pub use chance::{Chance, LONGEST_STEP, Odds, ProfileTerm, mean_score};
 pub use changed::CollegeChange;
+pub use correction::corrected;
 pub use factors::{Factors, Similarity};
 pub use lists::{
     ChoiceCounts, LIST_RANK, LastPeriod, ListModel, ListWeights, PeriodCounts, SCALED_POSITIONS,

@@ -67,16 +67,14 @@ impl Candidates {
                 let listed = groups.get(rows[at]).entries.iter().map(|entry| entry.college);
                 let mut chosen = Vec::from_iter(listed);
                 chosen.iter().for_each(|&college| row[college] = ABSENT);
-                for _ in 0..matchrank_base::knob!("HEAD", LIKELIEST) as usize / SEARCHED {
+                for _ in 0..LIKELIEST / SEARCHED {
                     top_k(row, SEARCHED.min(row.len()), &mut best);
                     best.iter().for_each(|&(college, _)| row[college] = ABSENT);
                     chosen.extend(best.iter().map(|best| best.0));
                 }
                 // Even steps from a random start give each other open college the same chance.
                 let open = colleges.open(&block, at);
-                let step = ((open.len() - chosen.len()) as f64
-                    / matchrank_base::knob!("TAIL", DRAWN))
-                .max(1.0);
+                let step = ((open.len() - chosen.len()) as f64 / DRAWN as f64).max(1.0);
                 let (tail, start) =
                     (Tail { from: chosen.len(), weight: step as f32 }, draws.random::<f64>());
                 let positions = (0..).map(|nth| ((f64::from(nth) + start) * step) as usize);

@@ -84,7 +84,7 @@ impl Trainer<'_> {
     pub(super) fn rate_and_l2(&self, options: &TrainOptions) -> (f64, f64) {
         let feature_scale = self.data.feature_scale();
         let (rate, l2) = match options.mode {
-            _ if self.data.log.is_some() => (matchrank_base::knob!("RATE", LOG_RATE), L2),
+            _ if self.data.log.is_some() => (LOG_RATE, L2),
             Mode::Reference => (REFERENCE_RATE / feature_scale.powi(2), 0.0),
             _ => (RATE / feature_scale, self.constant().map_or(0.0, |_| L2)),
         };

@@ -112,9 +112,10 @@ impl Factorizer<'_> {
     pub fn for_log(&self, parameters: &Parameters) -> Result<(RankingModel, FactorSummary)> {
         let cohort = self.cohort;
         let parameters = Parameters { encoders: cohort.encoders.clone(), ..parameters.clone() };
-        let model = parameters.for_colleges(&cohort.colleges_at(PeriodIndex::LATEST)?)?;
+        let model = parameters.for_period(cohort, PeriodIndex::LATEST)?;
         let model = RankingModel { rules: cohort.scoring_rules()?, ..model };
-        let holdout = Holdout::of(&View::all(cohort), self.options.gain_levels)?;
+        let mut holdout = Holdout::of(&View::all(cohort), self.options.gain_levels)?;
+        holdout.colleges = parameters.for_period(cohort, VALIDATION_PERIOD)?.colleges;
         let (trend, counts) = choose_trend(&holdout);
         let is_fair = cohort.log().is_some_and(|log| log.can_measure(VALIDATION_PERIOD));
         let summary = FactorSummary {
@@ -231,10 +232,7 @@ pub(super) fn factorize_like(
     let count = leading_count(&weights, factors.dimensions());
     let full = Parameters { similarity, scale, ..parameters(cohort, &Arc::new(weights), count)? };
     let cut = truncated(cohort, full, factors.dimensions())?;
-    Ok(RankingModel {
-        rules: like.rules.clone(),
-        ..cut.for_colleges(&cohort.colleges_at(PeriodIndex::LATEST)?)?
-    })
+    Ok(RankingModel { rules: like.rules.clone(), ..cut.for_period(cohort, PeriodIndex::LATEST)? })
 }
 
 /// How many leading factors to find, so that the first `wanted` are accurate; none where finding

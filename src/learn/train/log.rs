@@ -72,7 +72,7 @@ impl<'a> Training<'a> {
             let groups = &|shard: &Shard| self.spec.pairs.groups(shard, self.spec.seed);
             shards.extend(self.shards(
                 &view,
-                matchrank_base::knob!("REFIT", REFIT_STUDENTS) as usize,
+                REFIT_STUDENTS,
                 groups,
                 &colleges.set,
                 &start.weights,
@@ -81,9 +81,8 @@ impl<'a> Training<'a> {
         let data = &TrainingSet::of_log(self.cohort, shards);
         let start = &start.with(|weights| data.whitening().trained(weights));
         let trainer = Trainer { start: Some(start), ..self.trial_trainer(data) };
-        let epochs =
-            NonZeroU32::new(matchrank_base::knob!("RE", REFIT_EPOCHS.get()) as u32).unwrap();
-        let trained = trainer.fit(&TrainOptions { epochs, ..self.spec.options.clone() })??;
+        let options = TrainOptions { epochs: REFIT_EPOCHS, ..self.spec.options.clone() };
+        let trained = trainer.fit(&options)??;
         factorize_like(self.cohort, data.whitening().plain(trained.weights), evaluated)
     }
 

@@ -65,8 +65,7 @@ impl<'a> ParallelSgd<'a> {
 
     /// Trains once on the students in `data`, and returns the state that is reached.
     pub fn pass(self, stream: &mut Stream, monitor: &Monitor) -> Result<(LossSum, OptimizerState)> {
-        let batch_size = (self.data.own_students / MIN_STEPS)
-            .clamp(BATCH_SIZES.0, matchrank_base::knob!("BATCH", BATCH_SIZES.1) as usize);
+        let batch_size = (self.data.own_students / MIN_STEPS).clamp(BATCH_SIZES.0, BATCH_SIZES.1);
         let between_shrinks = self.data.own_students.div_ceil(SHRINKS * batch_size);
         let between_shrinks = if self.ids.is_some() { between_shrinks } else { usize::MAX };
         let workers = if self.spec.deterministic { ROUND } else { rayon::current_num_threads() };
@@ -142,8 +141,7 @@ impl<'a> ParallelSgd<'a> {
         let whole = self.data.colleges(students[0].0.period);
         let read_row = |row, out: &mut [f32]| self.shared.read_row(row, None, out);
         if let Some(log) = &self.data.log {
-            let penalty = matchrank_base::knob!("TP", TREND_PENALTY) as f32 * PLACKETT_LUCE_SCALE
-                / self.scale;
+            let penalty = TREND_PENALTY * PLACKETT_LUCE_SCALE / self.scale;
             return batch.compute_candidates(
                 self.spec.loss,
                 students,

@@ -8,7 +8,7 @@ use ndarray::{Array2, ArrayViewMut2, s};
 use super::candidates::Candidates;
 use crate::features::Encoders;
 use crate::kernels::{cholesky, multiply, view, view_mut};
-use crate::{history::TREND_WIDTH, model::Weights};
+use crate::{history::CORRECTION, history::TREND_WIDTH, model::Weights};
 
 /// How many students' candidates the covariance is measured on.
 const SAMPLE_STUDENTS: usize = 1000;
@@ -37,14 +37,10 @@ impl Whitening {
         let sample = candidates.iter().step_by(candidates.len().div_ceil(SAMPLE_STUDENTS).max(1));
         let count = sample.map(|x| x.add_covariance(&mut sum)).count().max(1);
         let mut covariance = &sum.slice(s![start.., start..]) / count as f32;
-        covariance
-            .diag_mut()
-            .slice_mut(s![..TREND_WIDTH])
-            .mapv_inplace(|x| x + matchrank_base::knob!("TP", TREND_PENALTY) as f32);
-        let [root, inverse] = cholesky(covariance.view(), matchrank_base::knob!("RIDGE", RIDGE));
+        covariance.diag_mut().slice_mut(s![..TREND_WIDTH]).mapv_inplace(|x| x + TREND_PENALTY);
+        let [root, inverse] = cholesky(covariance.view(), RIDGE);
         let rows = encoders.students.context().chain(encoders.students.constant()).collect();
-        let spread = matchrank_base::knob!("SPREAD", SPREAD) as f32;
-        Self { matrices: [inverse * spread, root / spread], rows }
+        Self { matrices: [inverse * SPREAD, root / SPREAD], rows }
     }
 
     /// Multiplies the last columns of `rows` by a matrix.
@@ -73,9 +69,12 @@ impl Whitening {
         }
     }
 
-    /// The weights of the features that some trained `weights` stand for.
+    /// The weights of the features that some trained `weights` stand for. Every student weighs
+    /// the correction by 1.
     pub fn plain(&self, mut weights: Weights) -> Weights {
         self.to_features(weights.pairs.view_mut());
+        let start = weights.pairs.ncols() - self.matrices[0].nrows();
+        weights.pairs[[self.rows[self.rows.len() - 1], start + CORRECTION]] = 1.0;
         weights
     }
 

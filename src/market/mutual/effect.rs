@@ -9,6 +9,9 @@ use crate::cohort::Choice;
 use crate::evaluate::{Convention, Exposure, RankMetrics, Ranking};
 use crate::index::CollegeIndex;
 
+/// How many recommendations a student is assumed to read at most.
+pub const READ: usize = 20;
+
 /// Each array has the figure for the students' recommendations, and then for the colleges'.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RankingEffect {

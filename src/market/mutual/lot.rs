@@ -1,20 +1,22 @@
 //! Shares the colleges out by lot, where the students' own tastes do not.
 //!
 //! The equilibrium says how many students should be shown each college, and not which. If all have
-//! nearly the same log μ, all would get the same few. With Gumbel noise added, a college comes first
-//! for its share μ of them. Tastes that differ do that work already, so the lot makes up only the
-//! variance that they lack.
+//! nearly the same log μ, all would get the same few. With Gumbel noise of scale 1 added, a college
+//! comes first for its share μ of them. Tastes that differ do that work better, so the scale is the
+//! one from which the models expect the most matches.
 
 use rayon::prelude::*;
 
+use super::effect::{Approach, READ, expected_matches};
 use super::{equilibrium::Equilibrium, two_sides::TwoSides};
-use crate::kernels::{ABSENT, gumbel};
-use crate::{error::Result, model::mean_score, random::named};
+use crate::kernels::{ABSENT, gumbel, top_k};
+use crate::{error::Result, monitor::Monitor, random::named};
 
-/// π² / 6
-const GUMBEL_VARIANCE: f64 = 1.645;
-/// On how many parts of the students the variance is measured.
-const SAMPLE_PARTS: usize = 4;
+const SCALES: [f32; 5] = [0.0, 0.125, 0.25, 0.5, 1.0];
+/// A scale that is expected to give this share of the most matches is as good as the best.
+const AS_GOOD: f64 = 0.995;
+/// On how many parts of the students the scales are tried.
+const SAMPLE_PARTS: usize = 32;
 
 /// The key of a student's lots, or of a college's.
 pub fn lot_key(id: &str) -> u64 {
@@ -33,30 +35,51 @@ impl Equilibrium {
         open.for_each(|(score, &college)| *score += self.lot_of(student, college));
     }
 
-    /// The scale of the lot, from how far log μ differs between the students of a college, once each
-    /// student's mean is taken off.
-    pub(super) fn choose_lot(&self, sides: &TwoSides) -> Result<f32> {
-        let parts = sides.parts.par_iter().take(SAMPLE_PARTS).map(|part| {
-            let (mut sums, row) = (vec![[0f64; 3]; self.offsets.len()], &mut Vec::new());
-            sides.for_each_student(part, |_, scores| {
-                self.logits(scores, 0.0, row);
-                let mean = mean_score(row);
-                for (sums, logit) in sums.iter_mut().zip(&*row).filter(|x| *x.1 != ABSENT) {
-                    let gap = f64::from(logit - mean);
-                    *sums = [sums[0] + 1.0, sums[1] + gap, sums[2] + gap * gap];
+    /// The scale of the lot. `keys` are the students' and the colleges'.
+    pub(super) fn choose_lot(
+        &self,
+        sides: &TwoSides,
+        (keys, seats): (&[Vec<u64>; 2], &[f64]),
+        list_lengths: [f32; 2],
+        monitor: &Monitor,
+    ) -> Result<f32> {
+        let sample = &sides.parts[..sides.parts.len().min(SAMPLE_PARTS)];
+        let parts = sample.par_iter().map(|part| {
+            monitor.check_cancelled()?;
+            let (mut approaches, mut best) = (SCALES.map(|_| Vec::<Approach>::new()), Vec::new());
+            let [mut logits, mut lots, mut scores] = [(); 3].map(|()| Vec::new());
+            sides.for_each_student(part, |row, both| {
+                self.logits(both, 0.0, &mut logits);
+                lots.clear();
+                lots.extend(
+                    keys[1]
+                        .iter()
+                        .map(|&college| gumbel(college as u32, keys[0][part.start + row])),
+                );
+                for (approaches, scale) in approaches.iter_mut().zip(SCALES) {
+                    scores.clear();
+                    scores.extend(logits.iter().zip(&lots).map(|(logit, lot)| logit + scale * lot));
+                    top_k(&scores, READ.min(scores.len()), &mut best);
+                    approaches.extend(sides.approaches(
+                        part.normalisers[row],
+                        both,
+                        &best,
+                        list_lengths,
+                    ));
                 }
             })?;
-            Ok(sums)
+            Ok(approaches)
         });
-        let (parts, mut squares, mut freedom) = (parts.collect::<Result<Vec<_>>>()?, 0.0, 0.0);
-        for college in 0..self.offsets.len() {
-            let [count, sum, square] =
-                [0, 1, 2].map(|at| parts.iter().map(|x| x[college][at]).sum::<f64>());
-            if count > 0.0 {
-                (squares, freedom) = (squares + square - sum * sum / count, freedom + count - 1.0);
-            }
-        }
-        let variance = if freedom > 0.0 { squares / freedom } else { GUMBEL_VARIANCE };
-        Ok((1.0 - variance / GUMBEL_VARIANCE).max(0.0).sqrt() as f32)
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let students: usize = sample.iter().map(|part| part.normalisers.len()).sum();
+        let seats =
+            Vec::from_iter(seats.iter().map(|x| x * students as f64 / keys[0].len() as f64));
+        let of_scale = |at: usize| Vec::from_iter(parts.iter().flat_map(|part| &part[at]).copied());
+        let matches =
+            Vec::from_iter((0..SCALES.len()).map(|at| expected_matches(of_scale(at), &seats)));
+        let least = AS_GOOD * matches.iter().copied().fold(0.0, f64::max);
+        // A lot is drawn only where it helps, and is then the widest that does as well.
+        let widest = matches.iter().rposition(|&matches| matches >= least);
+        Ok(widest.filter(|_| matches[0] < least).map_or(0.0, |at| SCALES[at]))
     }
 }

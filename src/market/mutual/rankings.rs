@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::effect::{Approach, RankingEffect, SideTally, expected_matches};
 use super::equilibrium::{Equilibrium, StudentFactor};
-use super::{lot::lot_key, normaliser::Normaliser, two_sides::StudentPart, two_sides::TwoSides};
+use super::{lot::lot_key, two_sides::StudentPart, two_sides::TwoSides};
 use crate::cohort::{Lists, Split};
 use crate::error::{Result, bail};
 use crate::index::{CollegeIndex, StudentIndex};
@@ -17,8 +17,6 @@ use crate::prospects::{Prospect, Prospects};
 use crate::{input::id_texts, monitor::Monitor, ragged::Ragged};
 
 const RANKINGS: [&str; 3] = ["one-sided", "product", "mutual"];
-/// How many recommendations a student is assumed to read at most.
-const READ: usize = 20;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct MutualOptions {
@@ -76,16 +74,11 @@ fn rank_part(
     options: MutualOptions,
 ) -> Result<[Ranked; 3]> {
     let mut ranked = earlier.each_ref().map(|x| Ranked::new(x.of_colleges.for_later()));
-    let ([first, second], colleges) = (sides.scales, &sides.college_normalisers);
-    let [own_length, their_length] = options.list_lengths;
     // The log of the product of the two sides' chances has the form of an equilibrium's logits.
-    let offsets = colleges.iter().map(|college| -college.log_mean).collect();
+    let offsets = sides.college_normalisers.iter().map(|college| -college.log_mean).collect();
     let by_product =
         Equilibrium { scales: sides.scales, sharpness: 1.0, offsets, ..Equilibrium::default() };
     let has_chances = sides.has_chances();
-    let liking = |chooser: Normaliser, logit: f32, draws| {
-        if has_chances { logit.exp() } else { chooser.liking(logit, draws) }
-    };
     let (mut product, mut mutual, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
     let mut best: Vec<(CollegeIndex, f32)> = Vec::new();
     sides.for_each_student(part, |row, [own, theirs]| {
@@ -105,12 +98,12 @@ fn rank_part(
                 best.iter().filter(|_| has_chances).map(|x| (own[x.0] + theirs[x.0]).exp());
             ranked.of_students.chances.extend(chances);
             ranked.of_colleges.add(StudentIndex((part.start + row) as u32), by_college);
-            let open = best.iter().take(READ).zip(1u16..).filter(|x| theirs[x.0.0] != ABSENT);
-            for (&(college, _), rank) in open {
-                let applies = liking(student, first * own[college], own_length) / f32::from(rank);
-                let accepts = liking(colleges[college], second * theirs[college], their_length);
-                ranked.approaches.push(Approach { college, applies, accepts });
-            }
+            ranked.approaches.extend(sides.approaches(
+                student,
+                [own, theirs],
+                &best,
+                options.list_lengths,
+            ));
         }
     })?;
     Ok(ranked)
@@ -138,10 +131,11 @@ pub fn recommend_mutually(
     }
     let (equilibrium, iterations) =
         Equilibrium::find(sides, &room, options.max_iterations.get(), monitor)?;
-    let equilibrium =
-        Equilibrium { lot: equilibrium.choose_lot(sides)?, usual_room, ..equilibrium };
     let ids = [&cohort.latest_ids()?, &cohort.latest_colleges().ids.array];
     let keys = &ids.map(|ids| Vec::from_iter(id_texts(ids).iter().flatten().map(lot_key)));
+    let seats = if mean.is_some() { room } else { vec![1.0; count] };
+    let lot = equilibrium.choose_lot(sides, (keys, &seats), options.list_lengths, monitor)?;
+    let equilibrium = Equilibrium { lot, usual_room, ..equilibrium };
 
     let mut all = RANKINGS.map(|_| Ranked::new(Prospects::new(count, k as usize, ABSENT)));
     let mut tallies = RANKINGS.map(|_| SideTally::new(k, count, options.gain_levels));
@@ -174,7 +168,7 @@ pub fn recommend_mutually(
         }
     }
 
-    let (seats, mut best) = (if mean.is_some() { room } else { vec![1.0; count] }, Vec::new());
+    let mut best = Vec::new();
     let effect = |((ranked, of_students), name): ((Ranked, SideTally), &str)| {
         let mut of_colleges =
             SideTally::new(k, sides.other.students().texts.len(), options.gain_levels);

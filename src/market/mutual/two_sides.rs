@@ -3,11 +3,12 @@
 use ndarray::aview1;
 use rayon::prelude::*;
 
+use super::effect::{Approach, READ};
 use super::{normaliser::Normaliser, other_side::OtherSide};
 use crate::cohort::{Cohort, View};
 use crate::error::{Error, Result};
 use crate::kernels::{ABSENT, Buffer};
-use crate::{features::Encoded, model::RankingModel, monitor::Monitor};
+use crate::{features::Encoded, index::CollegeIndex, model::RankingModel, monitor::Monitor};
 
 const PART_STUDENTS: usize = 512;
 /// The least and the greatest scale that a table's scores may be given.
@@ -137,6 +138,27 @@ impl<'a> TwoSides<'a> {
     /// Whether both sides have learned the chance of a yes.
     pub fn has_chances(&self) -> bool {
         self.college_levels.is_some()
+    }
+
+    /// What may come of a `student`'s `best` colleges, given both sides' scores and how many choices
+    /// each side makes.
+    pub(super) fn approaches(
+        &self,
+        student: Normaliser,
+        [own, theirs]: [&[f32]; 2],
+        best: &[(CollegeIndex, f32)],
+        list_lengths: [f32; 2],
+    ) -> impl Iterator<Item = Approach> {
+        let liking = move |side: usize, chooser: Normaliser, score: f32| match self.has_chances() {
+            true => score.exp(),
+            false => chooser.liking(self.scales[side] * score, list_lengths[side]),
+        };
+        let open = best.iter().take(READ).zip(1u16..).filter(move |x| theirs[x.0.0] != ABSENT);
+        open.map(move |(&(college, _), rank)| Approach {
+            college,
+            applies: liking(0, student, own[college]) / f32::from(rank),
+            accepts: liking(1, self.college_normalisers[college], theirs[college]),
+        })
     }
 
     /// Visits each row of a part, with the student's scores of the colleges, and theirs of the

@@ -1,9 +1,9 @@
 //! The gate's checks of a log: that its past is still there, and how both models rank its present.
 
-use crate::cohort::{Cohort, Split, View};
+use crate::cohort::{Cohort, Split, VALIDATION_PERIOD, View};
 use crate::format::{Manifest, StoredRun};
 use crate::{error::Result, evaluate::Holdout, index::CollegeIndex, input::IdIndex};
-use crate::{model::RankingModel, train::WarmStart};
+use crate::{model::RankingModel, model::corrected, train::WarmStart};
 
 /// The first shard of a log's test, which is a random sample of the students who chose last.
 pub fn test_shard(run: &Manifest) -> Option<(usize, Split)> {
@@ -38,7 +38,17 @@ pub fn lost_share(published: &StoredRun, model: &RankingModel, cohort: &Cohort) 
 
 /// Each validation student's NDCG@10 under each model's weights, with today's counts.
 pub fn ndcgs(models: [&RankingModel; 2], cohort: &Cohort, run: &Manifest) -> Result<[Vec<f64>; 2]> {
-    let holdout = Holdout::of(&View::all(cohort), run.settings.evaluate.levels)?;
-    let [first, second] = models.map(|model| WarmStart::from_model(model, &cohort.encoders));
-    Ok([first?, second?].map(|model| holdout.ndcgs(&model.weights)))
+    let mut holdout = Holdout::of(&View::all(cohort), run.settings.evaluate.levels)?;
+    let colleges = holdout.colleges.clone();
+    let [first, second] = models.map(|model| {
+        let weights = WarmStart::from_model(model, &cohort.encoders)?.weights;
+        let scorer = weights.scorer(&colleges.set);
+        holdout.colleges =
+            corrected(cohort, (VALIDATION_PERIOD, &colleges), |students, scores| {
+                scorer(students, scores);
+                Ok(())
+            })?;
+        Result::Ok(holdout.ndcgs(&weights))
+    });
+    Ok([first?, second?])
 }

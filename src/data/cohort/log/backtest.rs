@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 
-use super::clock::Horizon;
+use super::clock::{HORIZON_SAMPLE, Horizon};
 use super::everyone::Everyone;
 use crate::cohort::choice::{Choice, Lists};
 use crate::cohort::split::{SHARD_STUDENTS, Split};
@@ -11,6 +11,7 @@ use crate::history::{LogEvent, outcomes, until};
 use crate::store::columns::take;
 use crate::{ragged::Ragged, random::derived};
 
+const VALIDATION_SAMPLE: usize = 6000;
 /// The least length of history in each slice, and the slice's name.
 const HISTORY_SLICES: [(usize, &str); 5] =
     [(20, ">= 20"), (5, "5 to < 20"), (2, "2 to < 5"), (1, "1"), (0, "0")];
@@ -30,17 +31,21 @@ pub struct Horizons<'a> {
 }
 
 impl Horizons<'_> {
-    /// The students who choose something in the horizon, as they were at its cut. A horizon of
-    /// training has a sample of them.
+    /// The students who choose something in the horizon, as they were at its cut. Only the test has
+    /// all of them, and the others a sample.
     pub fn at_cut(&self, horizon: Horizon) -> Vec<Examples> {
-        let most = if horizon.split == Split::Train { Horizon::sample_size() } else { usize::MAX };
+        let most = match horizon.split {
+            Split::Train => HORIZON_SAMPLE,
+            Split::Validation => VALIDATION_SAMPLE,
+            Split::Test => usize::MAX,
+        };
         self.examples(horizon, most, |_, own| own.iter().any(LogEvent::is_choice).then_some(0))
     }
 
     /// A sample of the students who choose twice in the horizon, as they were between two events.
     /// They teach the model to use events that are newer than its counts, as a request's are.
     pub fn within(&self, horizon: Horizon) -> Vec<Examples> {
-        self.examples(horizon, Horizon::sample_size() / 2, |draw, own| {
+        self.examples(horizon, HORIZON_SAMPLE / 2, |draw, own| {
             let last = own.iter().rposition(LogEvent::is_choice).filter(|&last| last > 0)?;
             // Half of them have had one event, since most visits are short.
             Some(if draw.is_multiple_of(2) { 1 } else { 1 + (draw / 2) as usize % last })

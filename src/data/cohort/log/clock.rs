@@ -11,12 +11,14 @@ const MAX_STRAYS: usize = 5;
 const STRAY_PARTS: usize = 10_000;
 /// The horizons that are tried for a log of dates, in days.
 const DATED_HORIZONS: [f64; 8] = [1.0 / 24.0, 0.25, 1.0, 3.0, 7.0, 14.0, 28.0, 91.0];
-/// A chosen horizon has this many students in it, unless the log would then hold too few horizons.
-const HORIZON_STUDENTS: usize = 2000;
-const MIN_HORIZONS: f64 = 8.0;
+/// The log holds at least `MIN_HORIZONS` of a chosen horizon. If it can, the last so many have this
+/// many students on average, which one quiet week does not change.
+const HORIZON_STUDENTS: usize = 1500;
+const MIN_HORIZONS: usize = 8;
 const MAX_TRAINING_HORIZONS: usize = 12;
-/// Training goes back until it has this many students, of whom one horizon gives at most half.
+/// Training goes back until it has this many students, and takes at most so many of one horizon.
 const TRAINING_STUDENTS: usize = 10_000;
+pub(super) const HORIZON_SAMPLE: usize = TRAINING_STUDENTS / 2;
 /// Training goes no further back than to where the log had this share of its events. Before that,
 /// histories and counts are too unlike today's.
 const LEAST_KNOWN: f64 = 0.3;
@@ -30,11 +32,6 @@ pub struct Horizon {
 }
 
 impl Horizon {
-    /// How many students of a horizon are trained on.
-    pub fn sample_size() -> usize {
-        matchrank_base::knob!("PER", TRAINING_STUDENTS / 2) as usize
-    }
-
     pub fn of(self, events: &[LogEvent]) -> &[LogEvent] {
         &until(events, self.end)[until(events, self.cut).len()..]
     }
@@ -69,7 +66,7 @@ fn first_time(times: &[f64]) -> f64 {
 /// enough for that.
 pub fn choose_horizon(events: &Ragged<LogEvent>, times: &[f64], scale: TimeScale) -> f64 {
     let end = times[times.len() - 1];
-    let longest = (end - first_time(times)) / MIN_HORIZONS;
+    let longest = (end - first_time(times)) / MIN_HORIZONS as f64;
     let mut round = match scale {
         TimeScale::Dates => DATED_HORIZONS.map(|days| (days * DAY).round()).to_vec(),
         TimeScale::Numbers => {
@@ -80,8 +77,10 @@ pub fn choose_horizon(events: &Ragged<LogEvent>, times: &[f64], scale: TimeScale
     };
     round.truncate(round.partition_point(|&horizon| horizon <= longest).max(1));
     let is_enough = |&&horizon: &&f64| {
-        let last = Horizon { split: Split::Test, cut: end - horizon, end };
-        (scale == TimeScale::Numbers || horizon >= DAY) && last.students(events) >= HORIZON_STUDENTS
+        let ends = (0..MIN_HORIZONS).map(|back| end - back as f64 * horizon);
+        let latest = ends.map(|end| Horizon { split: Split::Test, cut: end - horizon, end });
+        (scale == TimeScale::Numbers || horizon >= DAY)
+            && latest.map(|x| x.students(events)).sum::<usize>() >= MIN_HORIZONS * HORIZON_STUDENTS
     };
     *round.iter().find(is_enough).unwrap_or(&round[round.len() - 1])
 }
@@ -108,12 +107,11 @@ pub fn horizons(events: &Ragged<LogEvent>, times: &[f64], now: f64, length: f64)
     let mut students = 0;
     while let Some(next) = before(Split::Train, all[all.len() - 1].cut, length) {
         let is_early = (known(next.cut).len() as f64) < LEAST_KNOWN * past.len() as f64;
-        let is_enough = students >= matchrank_base::knob!("TOTAL", TRAINING_STUDENTS) as usize
-            || all.len() == 2 + MAX_TRAINING_HORIZONS;
+        let is_enough = students >= TRAINING_STUDENTS || all.len() == 2 + MAX_TRAINING_HORIZONS;
         if all.len() > 2 && (is_early || is_enough) {
             break;
         }
-        students += next.students(events).min(Horizon::sample_size());
+        students += next.students(events).min(HORIZON_SAMPLE);
         all.push(next);
     }
     all

@@ -10,12 +10,14 @@ use crate::{error::Result, index::CollegeIndex};
 /// A table with a row for each college, and one with a row for each student feature that is not a
 /// number. There is always one such feature, whose row also holds the snapshot's single numbers.
 pub fn snapshot_columns(tables: &SnapshotTables) -> [Columns<'static>; 2] {
-    let SnapshotTables { time, typical, counts, embeddings, neighbours, peers } = tables;
+    let SnapshotTables { time, typical, counts, corrections, embeddings, neighbours, peers } =
+        tables;
     let follows = numbers::<Float32Type>(neighbours.items().iter().flat_map(|x| x.1));
     let repeated = |value: f32| numbers::<Float32Type>(vec![value; peers.len()]);
     [
         vec![
             ("counts", packed(counts)),
+            ("correction", numbers::<Float32Type>(corrections.iter().copied())),
             ("embedding", packed(embeddings)),
             ("neighbours", list_column::<UInt32Type, _>(neighbours, |x| x.0.0)),
             ("follows", lists(follows, neighbours.iter().map(|all| 4 * all.len()))),
@@ -45,6 +47,7 @@ pub fn read_snapshot([colleges, peers]: [TableBatch; 2]) -> Result<SnapshotTable
             popularity: first("typical_popularity")?,
         },
         counts: colleges.packed("counts")?,
+        corrections: colleges.numbers::<Float32Type>("correction")?.to_vec(),
         embeddings: colleges.packed("embedding")?,
         neighbours: neighbours
             .with_items(pairs.map(|(&college, &x)| (CollegeIndex(college), x)))
