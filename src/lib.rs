@@ -49,7 +49,7 @@ mod cli;
 #[cfg(feature = "pipeline")]
 mod run;
 
-pub use api::{Dataset, Fit, Metric, Recommendation, Results, Settings, fit};
+pub use api::{Dataset, Fit, Metric, Recommendation, Results, Settings, assign, fit};
 /// The version of Arrow whose batches the library takes.
 pub use arrow;
 #[cfg(feature = "cli")]

@@ -13,6 +13,7 @@ from ._model import Model
 from ._native import __version__
 from ._results import Results, Simulation
 from ._runs import Run, run
+from ._seats import assign
 from ._server import Server
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Server",
     "Simulation",
     "__version__",
+    "assign",
     "evaluate",
     "fit",
     "load",

@@ -16,7 +16,7 @@ MEASURES = {
 
 
 class Results:
-    """What `Model.run` returns: the tables that a run would publish."""
+    """What `Model.run` and `assign` return: the tables that a run would publish."""
 
     def __init__(self, tables: dict[str, list[Frame]], kind: Kind) -> None:
         self._tables, self._kind = tables, kind
@@ -63,6 +63,12 @@ class Simulation(Displayed):
     def displaced(self) -> Frame:
         """Where the students go whom a scenario displaces."""
         return as_frame(self._tables["displaced"], self._kind)
+
+    @property
+    def make_up(self) -> Frame | None:
+        """Each group's share of each college's students, if `evaluate.slices` names any groups."""
+        rows = self._tables.get("make_up")
+        return as_frame(rows, self._kind) if rows else None
 
     @property
     def backtest(self) -> Frame | None:

@@ -32,6 +32,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<runs::Server>()?;
     module.add_function(wrap_pyfunction!(command_line, module)?)?;
     module.add_function(wrap_pyfunction!(runs::run, module)?)?;
+    module.add_function(wrap_pyfunction!(runs::assign, module)?)?;
     module.add_function(wrap_pyfunction!(runs::run_table, module)?)?;
     module.add_function(wrap_pyfunction!(runs::evaluate, module)?)
 }

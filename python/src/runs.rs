@@ -1,8 +1,9 @@
-//! Published runs, and anyone's scores.
+//! Published runs, seats from stated lists, and anyone's scores.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use matchrank::{Pipeline, Run};
+use matchrank::{Dataset, Pipeline, Run};
 use matchrank_connect::TablePath;
 use matchrank_data::input::{MemorySource, Source};
 use matchrank_data::store::record_batch;
@@ -28,6 +29,12 @@ pub fn run(
         pipeline.tune(tune).force(force).accept(accept).run()
     })?;
     Ok((run.folder().display().to_string(), serde_json::json!(run.manifest).to_string()))
+}
+
+#[pyfunction]
+pub fn assign(py: Python, worker: &Worker, settings: &Settings) -> PyResult<BTreeMap<String, Vec<Batch>>> {
+    let results = worker.run_with(py, settings, |x| matchrank::assign(&Dataset::default(), &x))?;
+    Ok(results.tables.into_iter().map(|(name, x)| (name, python_batches(x))).collect())
 }
 
 #[pyfunction]

@@ -10,10 +10,11 @@ use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::flags::{Command, Flags, RunFlags, ShardCommand};
+use super::office::OfficeFile;
 use super::terminal::{log_line, print_result};
 use super::{evaluate, explain, init, progress, recommend, service, shard, status, summary};
 use crate::error::{Error, Result};
-use crate::run::cluster::Scheduler;
+use crate::run::{Pipeline, Run, cluster::Scheduler};
 use crate::run::output::{list_runs, rollback};
 use crate::{
     connect::latest::LINK, monitor::Stage, settings::json_schema, store::json_bytes,
@@ -60,6 +61,12 @@ fn execute(command: Command) -> Result<()> {
         Command::Shard(ShardCommand::Drive(flags)) => {
             return run(flags, Stage::Publish, Some(&shard::ask));
         }
+        Command::Assign { pipeline, output, accept, threads, json } => {
+            let pipeline = pipeline.open().for_seats_alone().accept(accept).threads(threads.count());
+            let file = output.map(|path| OfficeFile::at(path, &pipeline)).transpose()?;
+            let run = run_and_print(pipeline, (Stage::Publish, None), json)?;
+            return file.map_or(Ok(()), |file| file.write(&run));
+        }
         Command::Recommend { served, follow } => {
             return recommend::answer_lines(&served.open(follow)?);
         }
@@ -102,12 +109,16 @@ fn execute(command: Command) -> Result<()> {
 }
 
 fn run(flags: RunFlags, until: Stage, scheduler: Option<Scheduler>) -> Result<()> {
-    let bar = progress::bar();
     let pipeline = flags.pipeline.open().force(flags.force).tune(flags.tune).accept(flags.accept);
-    let pipeline = pipeline.threads(flags.threads.count()).monitor(progress::monitor(bar.clone()));
-    let run = pipeline.run_id(flags.run_id).run_until(until, scheduler);
+    let pipeline = pipeline.threads(flags.threads.count()).run_id(flags.run_id);
+    run_and_print(pipeline, (until, scheduler), flags.json).map(drop)
+}
+
+fn run_and_print(pipeline: Pipeline, (until, scheduler): (Stage, Option<Scheduler>), json: bool) -> Result<Run> {
+    let bar = progress::bar();
+    let run = pipeline.monitor(progress::monitor(bar.clone())).run_until(until, scheduler);
     bar.finish_and_clear();
     let run = run?;
-    let result = if flags.json { json_bytes(&run.manifest) } else { summary::of(&run).into() };
-    print_result(&result).and_then(|_| run.check())
+    let result = if json { json_bytes(&run.manifest) } else { summary::of(&run).into() };
+    print_result(&result).and_then(|_| run.check()).map(|()| run)
 }

@@ -29,6 +29,23 @@ pub enum Command {
         #[arg(long, value_name = "STAGE", default_value = "publish", ignore_case = true)]
         until: Stage,
     },
+    /// Give out the seats from the stated lists, by the rules of `[assign]` and with no model, and publish them
+    #[command(after_help = "Example:\n  matchrank assign pipelines/sample.toml --output seats.xlsx")]
+    Assign {
+        #[command(flatten)]
+        pipeline: PipelineFlags,
+        /// Also write the seats for the office: FILE.csv, or FILE.xlsx with the cut-offs and the refusals too
+        #[arg(long, value_name = "FILE", value_parser = local)]
+        output: Option<PathBuf>,
+        /// Publish even what the gate refuses, or what was rolled back
+        #[arg(long)]
+        accept: bool,
+        #[command(flatten)]
+        threads: Threads,
+        /// Print the run's manifest instead of the summary
+        #[arg(long)]
+        json: bool,
+    },
     /// Look at the tables, and print a commented pipeline file for them
     #[command(
         override_usage = "matchrank init <STUDENTS> <COLLEGES> <PREFERENCES>\n       matchrank init <COLLEGES> <LOG>",

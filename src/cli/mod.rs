@@ -6,6 +6,7 @@ mod explain;
 mod flags;
 mod init;
 mod metrics;
+mod office;
 mod progress;
 mod recommend;
 mod service;

@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 
 use super::metrics::by_model;
-use crate::error::one_line;
+use crate::error::{first_few, one_line};
 use crate::format::{Manifest, Status, TrainingRecord};
 use crate::{chance::YES_METRICS, run::Run, train::Method};
 
@@ -53,6 +53,10 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
         format!("choices    {}", count(cohort.choices)),
         format!("features   {ours} × {theirs}"),
     ];
+    if manifest.has_seats_alone() {
+        lines[0] = format!("students   {students}; {without_list} without a list");
+        lines.pop();
+    }
     if let Some(log) = &cohort.log {
         lines[0] = format!("students   {students}; in the horizons {splits}");
         lines[2] = format!(
@@ -97,7 +101,7 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
     }));
     lines.extend(manifest.placements.as_ref().map(|seats| {
         let [placed, unplaced, drawn] =
-            [seats.by_rank.iter().sum(), seats.unplaced, seats.predicted].map(HumanCount);
+            [seats.by_rank.iter().sum::<u64>() + seats.unlisted, seats.unplaced, seats.predicted].map(HumanCount);
         format!("seats      {placed} placed, {unplaced} not; {drawn} lists drawn from the model")
     }));
     for scenario in manifest.simulation.iter().flat_map(|simulation| &simulation.scenarios) {
@@ -106,6 +110,8 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
         lines.push(format!(
             "scenario   {name}: {share:.1}% get no seat; {at_risk} stated lists are at risk"
         ));
+        let changes = scenario.seats.iter().map(|(id, [a, b])| format!("{} {a} → {b}", one_line(id)));
+        lines.extend((!scenario.seats.is_empty()).then(|| format!("           seats at {}", first_few(changes))));
     }
     lines
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Cohort, Lists, View};
+use crate::cohort::{Blank, Cohort, Lists, View};
 use crate::store::columns::concatenated;
 use crate::{error::Result, features::Site, input::id_texts, random::named};
 
@@ -22,28 +22,16 @@ pub enum ListSource {
     Predicted,
 }
 
-/// What a student gets who has stated no list.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Blank {
-    /// No seat.
-    Unplaced,
-    /// A list that is drawn from the model.
-    Drawn,
+/// Whether blank lists are drawn. Without a `rule` they are drawn only if every list is blank, since
+/// a blank form must not win a seat from a real one.
+fn draws_blanks(rule: Option<Blank>, blanks: &[bool]) -> bool {
+    rule.map_or(!blanks.contains(&false), |rule| rule == Blank::Drawn)
 }
 
-impl Blank {
-    /// Whether blank lists are drawn. Without a `rule` they are drawn only if every list is blank,
-    /// since a blank form must not win a seat from a real one.
-    fn is_drawn(rule: Option<Self>, blanks: &[bool]) -> bool {
-        rule.map_or(!blanks.contains(&false), |rule| rule == Self::Drawn)
-    }
-
-    /// Whether any student of the latest period gets a drawn list under `rule`.
-    pub fn draws_any(rule: Option<Self>, cohort: &Cohort) -> Result<bool> {
-        let blanks = blanks(&View::latest(cohort))?;
-        Ok(Self::is_drawn(rule, &blanks) && blanks.contains(&true))
-    }
+/// Whether any student of the latest period gets a drawn list under `rule`.
+pub fn draws_any_list(rule: Option<Blank>, cohort: &Cohort) -> Result<bool> {
+    let blanks = blanks(&View::latest(cohort))?;
+    Ok(draws_blanks(rule, &blanks) && blanks.contains(&true))
 }
 
 /// Whether each student of `view` has stated no list, shard after shard.
@@ -63,18 +51,18 @@ pub struct Applicants<'a> {
     pub is_later: Vec<bool>,
     /// All of a student's noise follows from their own seed, so no other student changes it.
     pub seeds: Vec<u64>,
-    /// How many students have stated no list and get no drawn one.
-    pub without_list: usize,
+    /// Whether the student has stated no list and gets no drawn one.
+    pub is_blank: Vec<bool>,
 }
 
 impl<'a> Applicants<'a> {
     pub fn of(view: View<'a>, source: ListSource, blank: Option<Blank>, seed: u64) -> Result<Self> {
         let (stated, blanks) = (view.all_lists()?, blanks(&view)?);
         let draws_all = source == ListSource::Predicted;
-        let draws_blanks = draws_all || Blank::is_drawn(blank, &blanks);
+        let draws_blanks = draws_all || draws_blanks(blank, &blanks);
         let is_drawn = blanks.iter().map(|&x| if x { draws_blanks } else { draws_all }).collect();
-        let without_list = blanks.iter().filter(|&&is_blank| is_blank && !draws_blanks).count();
-        Ok(Self { without_list, ..Self::with(view, stated, is_drawn, seed)? })
+        let is_blank = blanks.iter().map(|&is_blank| is_blank && !draws_blanks).collect();
+        Ok(Self { is_blank, ..Self::with(view, stated, is_drawn, seed)? })
     }
 
     /// The students of another cohort. One who has a twin, at that position in `self`, keeps the
@@ -90,7 +78,8 @@ impl<'a> Applicants<'a> {
         let is_drawn =
             twins.iter().map(|x| x.is_none_or(|at| self.is_drawn[at as usize])).collect();
         let is_later = twins.iter().map(Option::is_none).collect();
-        Ok(Self { is_later, ..Self::with(View::all(cohort), stated.collect(), is_drawn, seed)? })
+        let is_blank = twins.iter().map(|x| x.is_some_and(|at| self.is_blank[at as usize])).collect();
+        Ok(Self { is_later, is_blank, ..Self::with(View::all(cohort), stated.collect(), is_drawn, seed)? })
     }
 
     fn with(view: View<'a>, stated: Lists, is_drawn: Vec<bool>, seed: u64) -> Result<Self> {
@@ -98,7 +87,7 @@ impl<'a> Applicants<'a> {
         let ids = concatenated(&ids.collect::<Result<Vec<_>>>()?)?;
         let seeds = id_texts(&ids).iter().map(|id| named(seed, id.unwrap_or(""))).collect();
         let is_later = vec![false; stated.len()];
-        Ok(Self { view, ids, is_drawn, is_later, stated, seeds, without_list: 0 })
+        Ok(Self { view, ids, is_drawn, is_blank: is_later.clone(), is_later, stated, seeds })
     }
 
     pub fn len(&self) -> usize {

@@ -23,7 +23,8 @@ struct DemandReader<'a> {
     starts: &'a [usize],
     /// How many students have no list. If there are any, only they can be prospects.
     waiting: usize,
-    expected: Vec<[f64; 2]>,
+    /// The sums that [`Forecast::new`] takes.
+    expected: Vec<[f64; 4]>,
     prospects: Prospects,
     /// Whether each student of the latest period has no list.
     blanks: &'a [bool],
@@ -35,7 +36,7 @@ impl ScoreReader for DemandReader<'_> {
     const WINDOW: usize = 16;
 
     fn for_shard(&self, shard: &Shard) -> Result<Self> {
-        let expected = vec![[0.0; 2]; self.expected.len()];
+        let expected = vec![[0.0; 4]; self.expected.len()];
         let prospects = self.prospects.for_later();
         Ok(Self { expected, prospects, ids: id_texts(&shard.ids), ..*self })
     }
@@ -43,6 +44,7 @@ impl ScoreReader for DemandReader<'_> {
     fn consume(&mut self, block: &ScoreBlock) -> Result<()> {
         let (start, drawer) = (self.starts[block.shard.number], self.drawer);
         let (walk, list) = (&mut Walk::default(), &mut DrawnList::default());
+        let mut last_listed = vec![(usize::MAX, 0); self.expected.len()];
         let is_prospect = |student: usize| self.waiting == 0 || self.blanks[start + student];
         for (student, scores) in block.rows().filter(|row| is_prospect(row.0)) {
             walk.start(scores.len());
@@ -54,6 +56,7 @@ impl ScoreReader for DemandReader<'_> {
             }
             for (sums, &chance) in self.expected.iter_mut().zip(&walk.logits) {
                 sums[0] += f64::from(chance);
+                sums[2] += f64::from(chance).powi(2);
             }
             let copies = LISTS_TO_DRAW.div_ceil(self.waiting);
             let seed = named(0, self.ids.value(student));
@@ -62,6 +65,11 @@ impl ScoreReader for DemandReader<'_> {
                 drawer.draw(chooser, self.offsets, derived(seed, copy), walk, list);
                 for choice in list.choices.iter().skip(1) {
                     self.expected[choice.college][1] += 1.0 / copies as f64;
+                }
+                // Two independent lists both hold a college with the square of its chance.
+                for choice in list.choices.iter().filter(|_| copies > 1) {
+                    let is_again = std::mem::replace(&mut last_listed[choice.college], (student, copy + 1)) == (student, copy);
+                    self.expected[choice.college][3] += f64::from(is_again) / (copies - 1) as f64;
                 }
             }
         }
@@ -90,7 +98,7 @@ pub fn forecast_demand(
         offsets: &appeals.offsets(),
         starts: &cohort.shard_starts(),
         waiting: blanks.iter().filter(|&&is_blank| is_blank).count(),
-        expected: vec![[0.0; 2]; appeals.colleges.len()],
+        expected: vec![[0.0; 4]; appeals.colleges.len()],
         prospects: Prospects::new(appeals.colleges.len(), prospects.get() as usize, 0.0),
         blanks,
         ids: StringArray::new_null(0),

@@ -11,14 +11,10 @@ use matchrank_learn::{evaluate, model, score};
 
 mod applicants;
 mod applications;
-mod assignment;
-mod coverage;
 mod demand;
 mod forecast;
 mod lists;
 mod mutual;
-mod priorities;
-mod priority_keys;
 mod prospects;
 mod seats;
 mod simulation;
@@ -26,8 +22,7 @@ mod simulation;
 #[path = "../learn/testing.rs"]
 mod testing;
 
-pub use applicants::{Applicants, Blank, ListSource};
-pub use assignment::{Assignment, Placements, assign_once};
+pub use applicants::{Applicants, ListSource, draws_any_list};
 pub use demand::forecast_demand;
 pub use forecast::Forecast;
 pub use lists::{Drawer, ListLearner};
@@ -35,9 +30,9 @@ pub use mutual::{
     Equilibrium, MutualColleges, MutualOptions, MutualShard, MutualSummary, OtherSide,
     RankingEffect, StudentFactor, TwoSides, lot_key, recommend_mutually, standardised,
 };
-pub use priorities::{PriorityRule, SwappedRun, Unranked};
+pub use seats::{Account, Admissions, CutoffRow, OfficialResult, Placements, Reason, RefusalRow, ScoreUnit, SeatKind, SwappedRun, assign_once};
 pub use prospects::{Prospect, Prospects};
 pub use simulation::{
-    AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, Interval, Market, ScenarioResult,
+    AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, CutoffStart, Interval, KnownPeriods, MakeUp, Market, ScenarioResult,
     ShardChances, SimulateOptions, Simulation, Simulator, SliceResult, StudentMeasure,
 };

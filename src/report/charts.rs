@@ -62,6 +62,12 @@ fn tick(value: &f64) -> String {
     ((value * 1e4).round() / 1e4 + 0.0).to_string()
 }
 
+/// A number to so many significant `digits`.
+pub fn rounded(value: f64, digits: usize) -> String {
+    let short = format!("{value:.0$e}", digits - 1);
+    short.parse::<f64>().ok().filter(|x| x.abs() < 1e15).map_or(short, |x| x.to_string())
+}
+
 pub struct Bar {
     /// The lines of the label.
     pub label: Vec<String>,
@@ -199,7 +205,7 @@ pub struct Disc {
     pub number: Option<usize>,
 }
 
-/// Both axes have one scale, as on a map.
+/// The centres are in kilometres. Both axes have one scale, which a bar in the corner shows.
 pub fn discs(all: &[Disc]) -> Value {
     const MARGIN: u32 = 28;
     let [xs, ys] = [around(all.iter().map(|x| x.centre.0)), around(all.iter().map(|x| x.centre.1))];
@@ -227,6 +233,13 @@ pub fn discs(all: &[Disc]) -> Value {
             let text = Text::new(number.to_string(), (shift, 1), centred_font());
             chart.plotting_area().draw(&(EmptyElement::at(disc.centre) + text))?;
         }
+        let longest = unit * width / 3.0;
+        let lengths = [5.0, 2.0, 1.0].map(|x| x * 10f64.powf(longest.log10().floor()));
+        let km = lengths.into_iter().find(|&km| km <= longest).unwrap_or(longest);
+        let (end, y) = (10 + (km / unit).round() as i32, (height as u32 + 2 * MARGIN) as i32 - 10);
+        area.draw(&PathElement::new([(10, y - 4), (10, y), (end, y), (end, y - 4)], INK))?;
+        let style = font().pos(Pos::new(HPos::Left, VPos::Center));
+        area.draw(&Text::new(format!("{} km", rounded(km, 1)), (end + 6, y - 2), style))?;
         Ok(())
     })
 }

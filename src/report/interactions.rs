@@ -1,6 +1,6 @@
 //! The pairs of a student feature and a college feature that move the scores most.
 
-use super::{charts::Bar, naming::Naming};
+use super::{charts::Bar, naming::Naming, nouns::Nouns};
 use crate::{cohort::MIN_SLICE, features::Rows, index::FeatureIndex};
 use crate::{kernels::top_k, model::RankingModel};
 
@@ -29,7 +29,7 @@ fn spreads(rows: &Rows, least_holders: usize) -> Vec<f32> {
 pub fn strongest_interactions(
     model: &RankingModel,
     students: &Rows,
-    naming: &Naming,
+    (naming, nouns): (&Naming, &Nouns),
     coordinates: &[&String],
 ) -> Vec<Bar> {
     let names = [model.encoders().students.names(), model.encoders().colleges.names()];
@@ -75,7 +75,7 @@ pub fn strongest_interactions(
     let label = |g| Some(naming.labels?[holder(g)?].clone());
     let bar = |(_, f, g, weight): (f32, usize, usize, f32)| {
         let college = (g >= first_id).then(|| label(g)).flatten().unwrap_or_else(|| name(1, g));
-        let lines = vec![format!("Students: {}", name(0, f)), format!("Colleges: {college}")];
+        let lines = vec![format!("{}: {}", nouns.student.titles, name(0, f)), format!("{}: {college}", nouns.college.titles)];
         Bar::signed(lines, weight.into())
     };
     strongest.into_iter().map(bar).collect()

@@ -1,27 +1,29 @@
 //! Fills the page's template, which escapes all that it is given but the charts.
 
-use minijinja::{Environment, context, value::Serde};
+use minijinja::{Environment, Value, context, value::Serde};
 use serde::Serialize;
 
-use super::charts::{self, Curve, PALETTE};
+use super::charts::{self, Curve, PALETTE, rounded};
+use super::{brief::brief_section, drivers::drivers_section, nouns::Nouns, rules::rules_in_words};
 use super::seats::{demand_section, placements_section};
 use super::{baselines::baselines_section, interactions::strongest_interactions, map::college_map};
 use super::{mutual::mutual_section, naming::Naming, simulation::simulation_section};
-use crate::cohort::{Cohort, MIN_SLICE, View};
+use crate::cohort::{Cohort, MIN_SLICE, SeatRules, View};
 use crate::evaluate::EvaluateOptions;
 use crate::format::{CohortRecord, Manifest};
 use crate::graph::Findings;
 use crate::train::{Epoch, FactorSummary};
-use crate::{error::Result, history::HALF_LIVES, model::RankingModel};
+use crate::{error::Result, history::HALF_LIVES, model::RankingModel, monitor::Monitor};
 
 const MAX_SINGULAR_VALUES: u32 = 64;
-const TEMPLATE: &str = concat!(
+const MACROS: &str = concat!(
+    include_str!("head.html"),
     include_str!("macros.html"),
+    include_str!("simulation.html"),
+    include_str!("brief.html"),
     include_str!("seats.html"),
     include_str!("mutual.html"),
-    include_str!("simulation.html"),
     include_str!("log.html"),
-    include_str!("page.html")
 );
 
 /// What the stages found.
@@ -33,7 +35,33 @@ pub struct ReportData<'a> {
     pub top_k: Option<u32>,
     /// The names of the columns of latitude and longitude, on both sides.
     pub coordinates: Vec<&'a String>,
+    /// The rules of the assignment, if there is one.
+    pub rules: Option<SeatRules>,
+    pub has_least_scores: bool,
+    pub nouns: &'a [String; 2],
     pub notes: Notes,
+}
+
+/// The page of a run that has seats, and no model.
+pub fn render_seats_page(data: &ReportData) -> String {
+    render(data, r#"{{ head("The seats") }}{{ seats_alone() }}</body></html>"#, context! {})
+}
+
+/// Fills `body` from `context`, and from what every page has.
+fn render(data: &ReportData, body: &str, context: Value) -> String {
+    let (mut environment, nouns) = (Environment::new(), &Nouns::of(data.nouns));
+    environment.add_filter("fixed", |value: f64, digits: usize| {
+        // A small loss would otherwise be shown as -0.0.
+        let is_nil = value.abs() < 0.5 / 10f64.powi(digits as i32);
+        format!("{:.digits$}", if is_nil { 0.0 } else { value })
+    });
+    environment.add_filter("rounded", |value: f64| rounded(value, 2));
+    environment.add_filter("count", |count: u64| indicatif::HumanCount(count).to_string());
+    let rules = data.rules.as_ref().map(|x| rules_in_words(x, data.has_least_scores, nouns));
+    let placements = data.found.placements.as_ref().map(|x| placements_section(x, nouns));
+    let context = context! { n => Serde(nouns), notes => Serde(&data.notes), rules, placements, ..context };
+    let page = environment.render_named_str("page.html", &format!("{MACROS}{body}"), context);
+    page.expect("a fixed template").trim_start().to_owned()
 }
 
 /// `id` is the digest of the model's description, as in the manifest.
@@ -42,12 +70,13 @@ pub fn render_page(
     cohort: &Cohort,
     model: &RankingModel,
     id: &str,
+    monitor: &Monitor,
 ) -> Result<String> {
-    let (labels, found) = (cohort.labels()?, data.found);
+    let (labels, found, nouns) = (cohort.labels()?, data.found, &Nouns::of(data.nouns));
     let training = View::training(cohort).shards;
     let (_, sample) = cohort.students(training.first().copied().unwrap_or(0))?;
     let naming = &Naming::of(cohort, &labels);
-    let interactions = strongest_interactions(model, &sample.rows, naming, &data.coordinates);
+    let interactions = strongest_interactions(model, &sample.rows, (naming, nouns), &data.coordinates);
     let map = college_map(model, &found.factors.popularity, naming)?;
     let demand = found.forecast.as_ref().map(|x| demand_section(cohort, x, &labels));
     let FactorSummary { dimensions, spectrum, by_width, .. } = &found.factors;
@@ -71,20 +100,14 @@ pub fn render_page(
         interactions => charts::bars(interactions, "Added to the score"),
         map => (!map.dots.is_empty()).then(|| charts::dots(&map)),
     };
-    let mut environment = Environment::new();
-    environment.add_filter("fixed", |value: f64, digits: usize| {
-        // A small loss would otherwise be shown as -0.0.
-        let is_nil = value.abs() < 0.5 / 10f64.powi(digits as i32);
-        format!("{:.digits$}", if is_nil { 0.0 } else { value })
-    });
-    environment.add_filter("count", |count: u64| indicatif::HumanCount(count).to_string());
     let context = context! {
         charts,
         baselines => baselines_section(&found.evaluation.rows, data.options),
         mutual => found.mutual.as_ref().zip(data.top_k).map(|(summary, k)| mutual_section(summary, k)),
         demand => demand.transpose()?,
-        placements => found.placements.as_ref().map(placements_section),
-        simulation => found.simulation.as_ref().map(simulation_section),
+        simulation => found.simulation.as_ref().map(|x| simulation_section(x, nouns)),
+        summary => found.simulation.as_ref().map(|x| brief_section(x, nouns)),
+        drivers => drivers_section(model, cohort, (data.options, nouns), monitor)?,
         is_forecast => found.simulation.is_some()
             || found.forecast.as_ref().is_some_and(|x| x.waiting > 0)
             || found.placements.as_ref().is_some_and(|x| x.predicted > 0),
@@ -97,10 +120,8 @@ pub fn render_page(
         groups => Serde(map.groups.iter().zip(colours).collect::<Vec<_>>()),
         least_slice => MIN_SLICE,
         digest => &id[..12],
-        notes => Serde(&data.notes),
     };
-    let page = environment.render_named_str("page.html", TEMPLATE, context);
-    Ok(page.expect("a fixed template").trim_start().to_owned())
+    Ok(render(data, include_str!("page.html"), context))
 }
 
 #[derive(Serialize)]

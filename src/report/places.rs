@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use minijinja::{Value, context};
 
 use super::charts::{self, Disc};
+use crate::features::EARTH_RADIUS_KM;
 
 const NAMED: usize = 5;
 
@@ -29,7 +30,7 @@ pub fn places_map<'a>(colleges: impl Iterator<Item = ([f64; 2], &'a str, f64)>) 
     }
     let discs = places.iter().enumerate().map(|(at, &([north, east], total, _))| Disc {
         // Degrees east are narrower away from the equator, and wrap around.
-        centre: (((east - longitude + 540.0) % 360.0 - 180.0) * latitude.to_radians().cos(), north),
+        centre: [((east - longitude + 540.0) % 360.0 - 180.0) * latitude.to_radians().cos(), north - latitude].map(|degrees| degrees.to_radians() * f64::from(EARTH_RADIUS_KM)).into(),
         share: total / largest,
         number: (at < named.len()).then_some(at + 1),
     });

@@ -3,6 +3,7 @@
 use minijinja::{Value, context};
 
 use super::charts::{Bar, GREY, PALETTE, bars};
+use super::nouns::Nouns;
 use crate::cohort::{Cohort, Lists, View};
 use crate::market::{Forecast, Placements};
 use crate::{error::Result, index::PeriodIndex};
@@ -40,7 +41,7 @@ pub fn demand_section(cohort: &Cohort, forecast: &Forecast, labels: &[String]) -
     })
 }
 
-pub fn placements_section(placements: &Placements) -> Value {
+pub fn placements_section(placements: &Placements, nouns: &Nouns) -> Value {
     let (first, later) = placements.by_rank.split_at(placements.by_rank.len().min(RANKS));
     let named =
         (1..).zip(first).map(|(rank, &count)| (format!("Choice {rank}"), count, PALETTE[0]));
@@ -48,11 +49,21 @@ pub fn placements_section(placements: &Placements) -> Value {
     if !later.is_empty() {
         counts.push(("A later choice".to_owned(), later.iter().sum(), PALETTE[0]));
     }
+    if placements.unlisted > 0 {
+        counts.push((format!("An unlisted {}", nouns.college.one), placements.unlisted, PALETTE[5]));
+    }
     counts.push(("No seat".to_owned(), placements.unplaced, GREY));
     let students: u64 = counts.iter().map(|row| row.1).sum();
     let rows = counts.into_iter().map(|(name, count, colour)| {
         let value = 100.0 * count as f64 / students as f64;
         Bar::new(vec![format!("{name}: {value:.1}%")], value, colour)
     });
-    context! { students, predicted => placements.predicted, chart => bars(rows, "Students (%)") }
+    let share = |count: u64| count as f64 / students as f64;
+    context! {
+        students,
+        first => share(placements.by_rank.first().copied().unwrap_or(0)),
+        unplaced => share(placements.unplaced),
+        predicted => placements.predicted,
+        chart => bars(rows, &format!("{} (%)", nouns.student.titles)),
+    }
 }

@@ -2,11 +2,11 @@
 
 use minijinja::{Value, context, value::Serde};
 
-use super::charts::{Bar, GREY, PALETTE, bars};
-use super::places::places_map;
+use super::charts::{Bar, GREY, PALETTE, bars, rounded};
+use super::{brief::changes, nouns::Nouns, places::places_map};
 use crate::cohort::MIN_SLICE;
 use crate::market::{
-    AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, Interval, ScenarioResult,
+    AT_RISK, MakeUp, CollegeMeasure, CollegeResult, Compared, Interval, ScenarioResult,
     Simulation, SliceResult, StudentMeasure,
 };
 
@@ -30,7 +30,9 @@ fn measures_row(name: &str, slice: &SliceResult, is_change: bool) -> Value {
     let value = |measure| shown(slice.measure(measure), is_change);
     let shares = [StudentMeasure::Unplaced, StudentMeasure::FirstChoice, StudentMeasure::Top3];
     let (shares, km) = (shares.map(value), value(StudentMeasure::Km));
-    context! { name, is_change, shares => Serde(shares), km => Serde(km) }
+    let moves = [StudentMeasure::BetterOff, StudentMeasure::WorseOff].map(value);
+    let dissimilarity = Serde(value(StudentMeasure::Dissimilarity));
+    context! { name, is_change, shares => Serde(shares), km => Serde(km), moves => Serde(moves), dissimilarity }
 }
 
 /// Each column's groups, with the groups that most often have no seat first.
@@ -75,7 +77,7 @@ fn hardest(result: &ScenarioResult) -> Option<Value> {
     bars(colleges.into_iter().map(row), "Admitted (%)")
 }
 
-fn most_changed(result: &ScenarioResult) -> Option<Value> {
+fn most_changed(result: &ScenarioResult, nouns: &Nouns) -> Option<Value> {
     let change = |college: &CollegeResult| college.measure(CollegeMeasure::Placed).change;
     let mut colleges =
         largest(result, |x| Some(mean(change(x)).abs()).filter(|&x| x >= LEAST_CHANGE));
@@ -93,22 +95,24 @@ fn most_changed(result: &ScenarioResult) -> Option<Value> {
         };
         bar(college, format!("{:+.1}; {state}", mean(change(college))), change(college), 1.0)
     };
-    bars(colleges.into_iter().map(row), "Change in students placed")
+    bars(colleges.into_iter().map(row), &format!("Change in {} placed", nouns.student.many))
 }
 
-fn displaced(result: &ScenarioResult) -> Option<Value> {
+fn displaced(result: &ScenarioResult, nouns: &Nouns) -> Option<Value> {
     let [_, all, unplaced] = result.moves?.map(|count| count.value);
     let colleges = largest(result, |x| Some(x.takes_displaced));
     let mut rows =
         Vec::from_iter(colleges.iter().map(|x| (x.label.as_str(), x.takes_displaced, PALETTE[0])));
     let elsewhere = all - unplaced - rows.iter().map(|row| row.1).sum::<f64>();
-    rows.extend([("Another college", elsewhere, PALETTE[5]), ("No seat", unplaced, GREY)]);
+    let another = format!("Another {}", nouns.college.one);
+    rows.extend([(&*another, elsewhere, PALETTE[5]), ("No seat", unplaced, GREY)]);
     rows.retain(|row| row.1 >= LEAST_CHANGE);
     let row = |(name, value, colour)| Bar::new(vec![format!("{value:.1}: {name}")], value, colour);
-    bars(rows.into_iter().map(row), "Students")
+    bars(rows.into_iter().map(row), &nouns.student.titles)
 }
 
-fn scenario(result: &ScenarioResult, is_change: bool) -> Value {
+fn scenario(result: &ScenarioResult, baseline: Option<&ScenarioResult>, nouns: &Nouns) -> Value {
+    let is_change = baseline.is_some();
     let open = || result.colleges.iter().filter(|college| college.seats > 0);
     let level = |college: &CollegeResult, measure| mean(college.measure(measure).level);
     let placed = |x: &CollegeResult| mean(shown(x.measure(CollegeMeasure::Placed), is_change));
@@ -124,27 +128,47 @@ fn scenario(result: &ScenarioResult, is_change: bool) -> Value {
         full => open().filter(|x| level(x, CollegeMeasure::Full) >= 0.5).count(),
         seats,
         free_seats => seats.saturating_sub(open().map(|x| level(x, CollegeMeasure::Placed)).sum::<f64>().round() as u64),
-        colleges => if is_change { most_changed(result) } else { hardest(result) },
-        displaced => displaced(result),
+        colleges => if is_change { most_changed(result, nouns) } else { hardest(result) },
+        displaced => displaced(result, nouns),
+        changes => baseline.map(|baseline| changes(result, baseline, nouns)),
         map => places_map(result.colleges.iter().filter_map(|x| Some((x.location?, x.label.as_str(), placed(x))))),
     }
 }
 
 /// A cut-off is one student's own score, mark or income. So the report gives it to two significant
 /// digits, and only for a college that usually fills, with enough students to hide the last among.
-fn shown_cutoff(college: &CollegeResult) -> Option<[String; 3]> {
+/// `digits` is more where the cut-off is a forecast, and so nobody's own.
+fn shown_cutoff(college: &CollegeResult, is_date: bool, digits: usize) -> Option<[String; 3]> {
     let level = |measure| college.measure(measure).level;
     let is_shown = college.seats >= MIN_SLICE as u64 && mean(level(CollegeMeasure::Full)) >= 0.5;
-    let rounded =
-        |value: f64| format!("{value:.1e}").parse::<f64>().map_or(String::new(), |x| x.to_string());
+    let date = |days: f64| Some(chrono::DateTime::from_timestamp((days * 86_400.0) as i64, 0)?.date_naive());
+    let spelled = |value: f64| date(value).filter(|_| is_date).map_or_else(|| rounded(value, digits), |x| x.to_string());
     let cutoff = level(CollegeMeasure::Cutoff)?;
-    is_shown.then(|| [cutoff.value, cutoff.low, cutoff.high].map(rounded))
+    is_shown.then(|| [cutoff.value, cutoff.low, cutoff.high].map(spelled))
+}
+
+/// For each column of groups, their shares at each college.
+fn make_up(result: &ScenarioResult) -> Vec<Value> {
+    let column = |slices: &[SliceResult]| {
+        let name = &slices[0].column;
+        let cells = Vec::from_iter(result.make_up.iter().filter(|x| result.slices[x.slice].column == *name));
+        let row = |cells: &[&MakeUp]| {
+            let shares = Serde(Vec::from_iter(cells.iter().map(|cell| cell.share.level)));
+            context! { label => &result.colleges[cells[0].college].label, shares }
+        };
+        let rows = Vec::from_iter(cells.chunk_by(|a, b| a.college == b.college).map(row));
+        let groups = Vec::from_iter(slices.iter().map(|slice| slice.value.clone()));
+        (!rows.is_empty()).then(|| context! { name, groups, rows })
+    };
+    result.slices[1..].chunk_by(|a, b| a.column == b.column).filter_map(column).collect()
 }
 
 /// The baseline's colleges, and then each that a scenario opens.
 fn college_rows(baseline: &ScenarioResult, scenarios: &[ScenarioResult]) -> Vec<Value> {
     let (known, mut seen) = (baseline.colleges.len(), foldhash::HashSet::default());
     let new = scenarios.iter().flat_map(|x| &x.colleges[known..]).filter(|x| seen.insert(&x.id));
+    let is_date = baseline.unit.as_ref().is_some_and(|unit| unit.is_date);
+    let digits = if baseline.drawn == baseline.students { 3 } else { 2 };
     let row = |(at, college): (usize, &CollegeResult)| {
         let level = |measure| Serde(college.measure(measure).level.filter(|_| at < known));
         let changes = scenarios.iter().map(|x| {
@@ -158,27 +182,14 @@ fn college_rows(baseline: &ScenarioResult, scenarios: &[ScenarioResult]) -> Vec<
             applicants => level(CollegeMeasure::Applicants),
             placed => level(CollegeMeasure::Placed),
             full => level(CollegeMeasure::Full),
-            cutoff => Serde(shown_cutoff(college).filter(|_| at < known)),
+            cutoff => Serde(shown_cutoff(college, is_date, digits).filter(|_| at < known)),
             changes => Serde(Vec::from_iter(changes)),
         }
     };
     baseline.colleges.iter().chain(new).enumerate().map(row).collect()
 }
 
-fn backtest(test: &Backtest) -> Value {
-    let rows = [("Forecast", &test.forecast), ("With their true lists", &test.actual)];
-    context! {
-        students => test.actual.students,
-        split => test.split.name(),
-        is_earlier => test.is_earlier,
-        is_by_lot => test.is_by_lot,
-        applicants => test.coverage(CollegeMeasure::Applicants),
-        placed => test.coverage(CollegeMeasure::Placed),
-        rows => Vec::from_iter(rows.map(|(name, result)| measures_row(name, &result.slices[0], false))),
-    }
-}
-
-pub fn simulation_section(simulation: &Simulation) -> Value {
+pub fn simulation_section(simulation: &Simulation, nouns: &Nouns) -> Value {
     let (baseline, others) = simulation.scenarios.split_first().expect("there is a baseline");
     let shown = &others[..others.len().min(MAX_COLUMNS)];
     context! {
@@ -188,10 +199,10 @@ pub fn simulation_section(simulation: &Simulation) -> Value {
         at_risk => AT_RISK,
         least_seats => MIN_SLICE,
         has_km => baseline.slices[0].measure(StudentMeasure::Km).level.is_some(),
-        has_cutoffs => baseline.has_cutoffs,
-        scenarios => Vec::from_iter(simulation.scenarios.iter().enumerate().map(|(at, x)| scenario(x, at > 0))),
+        has_cutoffs => baseline.unit.is_some(),
+        scenarios => Vec::from_iter(simulation.scenarios.iter().enumerate().map(|(at, x)| scenario(x, (at > 0).then_some(baseline), nouns))),
         shown => Vec::from_iter(shown.iter().map(|x| x.name.clone())),
         colleges => college_rows(baseline, shown),
-        backtest => simulation.backtest.as_ref().map(backtest),
+        make_up => make_up(baseline),
     }
 }

@@ -13,11 +13,11 @@ use super::resume::{check_repeat_of_published, repeats_ingest};
 use super::{publish::publish_run, stages::DiskRun};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::{EVALUATED, MODEL, Manifest, Status, StoredRun, find_table};
-use crate::graph::{Journal, Plan, table_paths};
+use crate::graph::{Journal, Plan, SEATS_ALONE, table_paths};
 use crate::monitor::{Event, Monitor, Stage, on_threads};
 use crate::settings::{Config, parse_keys};
 use crate::{
-    Settings, cohort::FEATURES, connect::decode, evaluate::MetricRow, store::json_bytes,
+    Settings, cohort::Cohort, cohort::FEATURES, connect::decode, evaluate::MetricRow, store::json_bytes,
     trained::Setup,
 };
 
@@ -46,6 +46,8 @@ pub struct Pipeline {
     settings: Settings,
     force: bool,
     accept: bool,
+    /// Whether the seats are given out with no model.
+    has_seats_alone: bool,
     run_id: Option<String>,
 }
 
@@ -55,6 +57,8 @@ pub struct Run {
     #[doc(hidden)]
     pub manifest: Manifest,
     pub(crate) metrics: Vec<MetricRow>,
+    /// Each college's id and label, in a run that has seats alone.
+    pub(crate) labels: Vec<(String, String)>,
     /// The run's folder, or the last stage's folder if the run was stopped early.
     folder: PathBuf,
 }
@@ -109,7 +113,7 @@ impl Pipeline {
     /// `settings` override the keys of any `file`.
     #[doc(hidden)]
     pub fn with_settings(file: Option<PathBuf>, settings: Settings) -> Self {
-        Self { file, settings, force: false, accept: false, run_id: None }
+        Self { file, settings, force: false, accept: false, has_seats_alone: false, run_id: None }
     }
 
     #[doc(hidden)]
@@ -165,6 +169,11 @@ impl Pipeline {
         run.check().map(|()| run)
     }
 
+    /// Gives out the seats from the stated lists, and uses no key that is for a model.
+    pub(crate) fn for_seats_alone(self) -> Self {
+        Self { has_seats_alone: true, ..self }
+    }
+
     /// The checked settings.
     pub(crate) fn setup(&self) -> Result<Setup> {
         let file = self.file.as_deref().unwrap_or("settings".as_ref());
@@ -178,6 +187,9 @@ impl Pipeline {
         let read = || {
             let keys = parse_keys(&text.ok_or("it is not text; give a TOML file saved as UTF-8")?)?;
             let Setup { mut config, given, session } = self.settings.applied_to(keys)?;
+            if self.has_seats_alone {
+                config = config.for_seats_alone();
+            }
             config.check_paths().and_then(|()| config.anchor(file.parent().unwrap_or(&file)))?;
             Ok(Setup { config: config.checked()?, given, session })
         };
@@ -223,7 +235,7 @@ impl Pipeline {
             self.settings.monitor.emit(Event::Warning(&format!(
                 "run {id} is already published, and the latest is {latest}; a new run needs a new --run-id"
             )));
-            return Ok(Run { manifest, metrics: Vec::new(), folder: output.address(&folder) });
+            return Ok(Run { manifest, metrics: Vec::new(), labels: Vec::new(), folder: output.address(&folder) });
         }
         let resumable = self.run_id.as_deref().filter(|_| scheduler.is_none());
         let begun = resumable.map(|id| output.pending(id)).transpose()?.flatten();
@@ -239,13 +251,15 @@ impl Pipeline {
         let config = &setup.config;
         let journal = Journal::new(manifest, &self.settings.monitor, clock);
         let published = output.published(|run| read_of_published(config, last, run))?;
+        // A run with a model and one without have nothing to build on or to compare in each other.
+        let published = published.filter(|run| run.iter().all(|x| x.manifest.has_seats_alone() == self.has_seats_alone));
         let exchange = output.cache.join(exchange_name(&journal.manifest));
         let cluster = scheduler.map(|x| begin_on_cluster(x, setup, exchange)).transpose()?;
         let sample = cluster.as_ref().and_then(|driver| driver.tables.sample.clone());
         let paths = sample.unwrap_or_else(|| table_paths(config));
         let done = Vec::from_iter(journal.earlier.iter().map(|record| record.name));
         let is_forced = &|stage| self.force && !done.contains(&stage);
-        let wants = &|stage| stage <= last;
+        let wants = &|stage| stage <= last && (!self.has_seats_alone || SEATS_ALONE.contains(&stage));
         let cache = Cache { root: output.cache.clone(), is_forced, cluster, matrix_cells: None };
         let mut run = DiskRun { plan: Plan::new(setup, cache, journal, wants), published };
         // A begun run keeps its record of the stages that it has been through.
@@ -262,7 +276,12 @@ impl Pipeline {
             _ => output.cache.join(run.plan.journal.manifest.cache.last().expect("ingest has run")),
         };
         let (manifest, metrics) = (run.plan.journal.manifest, found.evaluation.rows);
-        Ok(Run { manifest, metrics, folder: output.address(&folder) })
+        let mut labels = Vec::new();
+        if self.has_seats_alone {
+            let cohort = Cohort::open(ingested.files)?;
+            labels.extend(cohort.latest_colleges().ids.texts.iter().cloned().zip(cohort.labels()?));
+        }
+        Ok(Run { manifest, metrics, labels, folder: output.address(&folder) })
     }
 
     /// Whether a call reads the inputs and the settings of a begun run afresh. The stages for which

@@ -82,10 +82,12 @@ fn assemble(
 ) -> Result<()> {
     remove_folder(folder)?;
     // The metrics hold the run's id, which a cached stage cannot know, so they are written here.
-    let metrics = folder.join(METRICS);
-    write_table(&metrics, metric_columns(&manifest.run_id, &found.evaluation.rows))?;
-    sync(&metrics)?;
-    manifest.files.insert(METRICS.to_owned(), Fingerprint::of_file(&metrics)?);
+    if !manifest.has_seats_alone() {
+        let metrics = folder.join(METRICS);
+        write_table(&metrics, metric_columns(&manifest.run_id, &found.evaluation.rows))?;
+        sync(&metrics)?;
+        manifest.files.insert(METRICS.to_owned(), Fingerprint::of_file(&metrics)?);
+    }
 
     let mut folders = BTreeSet::new();
     for (name, (source, fingerprint)) in files {

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::graph::{JobFiles, Step, Workspace};
-use crate::report::{ReportData, render_page};
+use crate::report::{ReportData, render_page, render_seats_page};
+use crate::{cohort::Cohort, format::read_model};
 use crate::{error::Result, format::DESCRIPTION, monitor::Stage, store::replace_file};
 
 #[derive(Serialize)]
@@ -17,8 +18,11 @@ impl Step for ReportStep<'_> {
     type Output = ();
 
     fn run(self, workspace: &Workspace) -> Result<()> {
-        let ((cohort, model), digest) = (self.files.open()?, &self.files.shared.files[DESCRIPTION]);
-        let page = render_page(&self.data, &cohort, &model, &digest.blake3)?;
+        let (JobFiles { cohort, shared }, data) = (self.files, &self.data);
+        let page = match shared.files.get(DESCRIPTION) {
+            Some(digest) => render_page(data, &Cohort::open(cohort)?, &*read_model(&shared.store)?, &digest.blake3, workspace.monitor)?,
+            None => render_seats_page(data),
+        };
         replace_file(&workspace.store.folder.join("report.html"), page.as_bytes())
     }
 }

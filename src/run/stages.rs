@@ -18,7 +18,7 @@ impl<'a> DiskRun<'a> {
     pub fn ingest(&mut self, paths: &'a TablePaths) -> Result<Ingested> {
         let ingested = self.plan.ingest(paths, None, OtherRows::Refused)?;
         let config = self.plan.config;
-        let is_gated = config.gate_options().is_some() && config.model.is_none();
+        let is_gated = config.gate_options().is_some() && config.model.is_none() && !self.plan.has_no_model();
         if is_gated && !Cohort::open(ingested.files.clone())?.has_validation {
             bail!("[gate] needs validation students with lists; check [split], or remove [gate]");
         }
@@ -36,7 +36,7 @@ impl<'a> DiskRun<'a> {
         }
         // On a cluster these tables hold only the sample, unless they are a log's, and the tasks
         // have written the run's.
-        if self.plan.runner.cluster.is_none() || config.is_log() {
+        if (self.plan.runner.cluster.is_none() || config.is_log()) && !self.plan.has_no_model() {
             self.plan.outputs.push(("", published_tables(&ingested.files)));
         }
         Ok(ingested)
@@ -45,7 +45,7 @@ impl<'a> DiskRun<'a> {
     /// Runs the stages after `ingest`, up to `last` or the report.
     pub fn run(&mut self, ingested: &Ingested, last: Stage) -> Result<Findings> {
         let (config, today) = (self.plan.config, self.plan.journal.manifest.clone());
-        if last >= Stage::Score && self.plan.runner.cluster.is_none() {
+        if last >= Stage::Score && !self.plan.has_no_model() && self.plan.runner.cluster.is_none() {
             self.plan.runner.matrix_cells = today.cohort.as_ref().map(|x| x.students * x.colleges);
         }
         let published = self.published.as_ref().filter(|_| config.train.warm_start && !today.tuned);
@@ -59,6 +59,9 @@ impl<'a> DiskRun<'a> {
                 found: &found,
                 top_k: found.mutual.as_ref().map(|_| config.score.top_k.get()),
                 coordinates: located.into_iter().flatten().flatten().collect(),
+                rules: found.placements.as_ref().map(|_| config.seat_rules()),
+                has_least_scores: found.placements.is_some() && config.colleges.minimum_cutoff.is_some(),
+                nouns: &config.report.nouns,
                 notes: Notes::of(&self.plan.journal.manifest),
             };
             let files = ingested.with_model(&Split::ALL, &[LABELS, CAPACITIES], &found.evaluated);

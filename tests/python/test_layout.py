@@ -26,7 +26,7 @@ def module_of(file):
 
 
 # A file named `no_*` takes the place of another where a Cargo feature is off.
-SKIPPED = re.compile(r"main|build|testing|no_\w+")
+SKIPPED = re.compile(r"main|build|testing|plain|no_\w+")
 SOURCES = [file for file in SOURCE.rglob("*.rs") if not SKIPPED.fullmatch(file.stem)]
 FILES = {module_of(file): code_of(file) for file in SOURCES if module_of(file)}
 

@@ -38,7 +38,7 @@ const CASES: &[(&[&str], &str)] = &[
     (&["preferences.by=label", "preferences.college=name"], "ingest"),
     (&["preferences.ranked=false"], ALL),
     (&["preferences.not_chosen=[2]"], ALL),
-    (&["preferences.least=2", "preferences.high_first=true"], ALL),
+    (&["preferences.least=2", "preferences.high_first=true"], "ingest pairs train factorize chance score evaluate demand assign simulate report"),
     (&["preferences.repeats=last"], "ingest"),
     (&["eligibility.different=[['region','region']]"], ALL),
     (&["eligibility.open=rank", "eligibility.table=pairs.parquet"], ALL),
@@ -125,7 +125,7 @@ const CASES: &[(&[&str], &str)] = &[
     ),
 ];
 
-const ALL_OF_LOG: &str = "ingest pairs train factorize refit score evaluate report";
+const ALL_OF_LOG: &str = "ingest pairs train factorize refit chance score evaluate report";
 
 /// The same for the keys of a log, which are changed in `log_project`.
 const LOG_CASES: &[(&[&str], &str)] = &[

@@ -52,6 +52,23 @@ pub fn retain_choices(list: &[Choice], is_kept: impl Fn(CollegeIndex) -> bool) -
     kept
 }
 
+/// The choices of a `stated` list that its `open` part lacks. The place of each is the first open
+/// place that is worse than its own.
+pub(super) fn closed_choices(stated: &[Choice], open: &[Choice]) -> Vec<Choice> {
+    let (mut closed, mut open, mut place) = (Vec::new(), open.iter().peekable(), 0);
+    for tie in stated.chunk_by(|a, b| a.place == b.place) {
+        let start = closed.len();
+        for choice in tie {
+            match open.next_if(|kept| kept.college == choice.college) {
+                Some(kept) => place = kept.place + 1,
+                None => closed.push(*choice),
+            }
+        }
+        closed[start..].iter_mut().for_each(|choice| choice.place = place);
+    }
+    closed
+}
+
 /// A list with each college replaced by its position in another period, which `at` gives. A college
 /// that has no position there is left out.
 pub fn carried(list: &[Choice], at: &[Option<CollegeIndex>]) -> impl Iterator<Item = Choice> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::encoding::{Colleges, Fitted, shared_terms};
 use super::horizon_shards::write_horizons;
 use super::layout::{
-    ALL_CLOSED, CAPACITIES, DECLINED_PAIRS, LABELS, LAYOUT, Layout, PRIORITIES, PRIORITY_COLUMNS,
+    ALL_CLOSED, CAPACITIES, CLOSED, COLLEGE_COLUMNS, DECLINED_PAIRS, LABELS, LAYOUT, Layout, PRIORITIES, RULE_COLUMNS,
     SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, list_columns, lists_table,
     part_of, score_columns, students_table,
 };
@@ -16,7 +16,7 @@ use super::raw_columns::{RawArray, raw_rows};
 use super::scoring_rules::{ScoringRules, profile_spellings};
 use super::split::{ShardRows, Split};
 use super::tables::{Sources, Tables};
-use super::{choice::Lists, roles::Roles, slices::Slices, stats::TableStats};
+use super::{choice::Choice, choice::Lists, choice::closed_choices, roles::Roles, slices::Slices, stats::TableStats};
 use crate::error::{Result, bail};
 use crate::features::{Encoder, Encoders, UnknownValues, check_raw};
 use crate::input::{Column, folded, text::ColumnSpellings};
@@ -104,7 +104,8 @@ pub fn ingest(
             store.write(&part_of(DECLINED_PAIRS, shard), columns)?;
         }
         if period == PeriodIndex::LATEST && tables.log.is_none() {
-            tables.write_latest(shard, &ids, store)?;
+            store.write(&part_of(SLICES, shard), Slices::new(&tables.groupings, rows).to_columns(&ids))?;
+            tables.write_for_seats(period, shard, rows, store)?;
         }
         if split == Split::Validation {
             write_raw(store, &name, &ids, used_columns(&encoders.students, &columns, &all))?;
@@ -136,6 +137,7 @@ pub fn ingest(
         tables.students.origin.report(unknown.check(), monitor)?;
     }
     check_open_colleges(&shards, monitor)?;
+    tables.write_earlier_markets(&encoders, &colleges, store, monitor)?;
     let (stats, has_declined) = (tables.stats(), tables.has_declined());
     if let Some(Log { horizons, .. }) = tables.log.take() {
         let everyone = &Everyone::new(of_log.into_iter().flatten().collect())?;
@@ -206,13 +208,7 @@ fn check_open_colleges(shards: &[ShardCounts], monitor: &Monitor) -> Result<()> 
 
 impl Tables {
     fn write_colleges(&self, encoders: &Encoders, store: &Store) -> Result<Vec<Colleges>> {
-        let rows = &self.periods[PeriodIndex::LATEST].colleges;
-        let seats = |&row: &u32| self.capacities.as_ref().map_or(f64::NAN, |all| all[row as usize]);
-        let period = texts(rows.iter().map(|_| &self.periods[PeriodIndex::LATEST].name));
-        let labels = texts(self.colleges.labels(rows));
-        store.write(LABELS, vec![("label", labels), ("period", period)])?;
-        let capacities = numbers::<Float64Type>(rows.iter().map(seats));
-        store.write(CAPACITIES, vec![("capacity", capacities)])?;
+        self.write_seats(PeriodIndex::LATEST, store)?;
         let periods = self.periods.iter().enumerate().map(|(at, period)| {
             let colleges = self.encode_colleges(encoders, period);
             let (ids, name) = (&colleges.ids.array, part_of("colleges/", at));
@@ -223,18 +219,26 @@ impl Tables {
         periods.collect()
     }
 
-    /// Writes a shard's slices and priorities, which only the latest period's students have.
-    fn write_latest(&self, shard: usize, ids: &ArrayRef, store: &Store) -> Result<()> {
-        let rows = &self.shards[shard].rows;
-        store.write(&part_of(SLICES, shard), Slices::new(&self.groupings, rows).to_columns(ids))?;
-        self.priority_columns.write(store, &part_of(PRIORITY_COLUMNS, shard), rows)?;
+    /// Writes the labels and the seats of a period's colleges, and their columns for the rules.
+    pub(super) fn write_seats(&self, period: PeriodIndex, store: &Store) -> Result<()> {
+        let (rows, name) = (&self.periods[period].colleges, &self.periods[period].name);
+        let seats = |&row: &u32| self.capacities.as_ref().map_or(f64::NAN, |all| all[row as usize]);
+        let (labels, names) = (texts(self.colleges.labels(rows)), texts(rows.iter().map(|_| name)));
+        store.write(LABELS, vec![("label", labels), ("period", names)])?;
+        store.write(CAPACITIES, vec![("capacity", numbers::<Float64Type>(rows.iter().map(seats)))])?;
+        store.write(COLLEGE_COLUMNS, json_table(&self.college_rules[period]))
+    }
+
+    /// Writes the priorities of a shard's students, and their columns for the rules.
+    pub(super) fn write_for_seats(&self, period: PeriodIndex, shard: usize, rows: &[u32], store: &Store) -> Result<()> {
+        self.rule_columns[period].write(store, shard, rows)?;
         let Some(scores) = &self.scores else { return Ok(()) };
         let scores = scores.select(rows.iter().map(|&row| row as usize));
         store.write(&part_of(PRIORITIES, shard), score_columns(&scores))
     }
 
     /// The columns that store `lists`, which are the open choices of the students in `rows`.
-    fn list_columns(&self, rows: &[u32], lists: &Lists) -> Columns<'static> {
+    pub(super) fn list_columns(&self, rows: &[u32], lists: &Lists) -> Columns<'static> {
         let has_stated = |row: &u32| {
             !self.lists[*row as usize].is_empty()
                 || self.dropped.students.binary_search(row).is_ok()
@@ -243,6 +247,12 @@ impl Tables {
         let closed = Vec::from_iter(each.map(|(row, list)| list.is_empty() && has_stated(row)));
         let mut columns = list_columns(lists);
         columns.extend(closed.contains(&true).then(|| (ALL_CLOSED, flags(closed))));
+        let each = rows.iter().zip(lists.iter());
+        let closed: Lists = each.map(|(&row, open)| closed_choices(&self.lists[row as usize], open)).collect();
+        if !closed.items().is_empty() {
+            let parts: [fn(&Choice) -> u32; 2] = [|x| x.college.0, |x| x.place];
+            columns.extend(CLOSED.into_iter().zip(parts.map(|x| list_column::<UInt32Type, _>(&closed, x))));
+        }
         columns
     }
 }

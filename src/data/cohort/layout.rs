@@ -31,7 +31,13 @@ pub const LABELS: &str = "labels.parquet";
 pub const CAPACITIES: &str = "capacities.parquet";
 pub const SCORING_RULES: &str = "scoring_rules.parquet";
 pub const PRIORITIES: &str = "priorities/";
-pub const PRIORITY_COLUMNS: &str = "priority_columns/";
+/// The columns that the rules for seats read: the students' by shard, and the colleges'.
+pub const RULE_COLUMNS: &str = "rule_columns/";
+pub const COLLEGE_COLUMNS: &str = "rule_columns/colleges.parquet";
+pub const EARLIER_MARKETS: &str = "earlier_markets/";
+/// Two columns of a shard's lists, there only if some choices are closed: each closed college, and
+/// how many of the open places are as good or better.
+pub const CLOSED: [&str; 2] = ["closed", "closed_places"];
 /// A column of a shard's lists, there only if some student stated choices and has none left.
 pub const ALL_CLOSED: &str = "all_closed";
 pub const HELD_OUT_LISTS: [&str; 2] = [lists_table(Split::Validation), lists_table(Split::Test)];
@@ -79,6 +85,11 @@ pub fn published_tables(files: &Artifacts) -> Artifacts {
     };
     let tables = files.select(&[&[FEATURES, EARLIER, SLICES][..], &HELD_OUT_LISTS].concat());
     tables.filter(|name| name.starts_with(FEATURES) || has_slices(name))
+}
+
+/// The folder of an earlier period's market.
+pub(super) fn earlier_market(period: PeriodIndex) -> String {
+    format!("{EARLIER_MARKETS}{}/", period.0)
 }
 
 /// The name of the table of the latest choices before a period's cut.

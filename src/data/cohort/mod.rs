@@ -2,7 +2,9 @@
 
 mod capacities;
 mod choice;
+mod college_columns;
 mod compared;
+mod earlier_markets;
 mod eligibility;
 mod encoding;
 mod horizon_shards;
@@ -19,17 +21,19 @@ mod period_order;
 mod periods;
 mod preferences;
 mod priorities;
-mod priority_columns;
+mod priority_column;
 mod profiles;
 mod raw_columns;
 mod read_fields;
 mod reading;
 mod resubmissions;
 mod roles;
+mod rule_columns;
 mod scenario;
 mod scores;
 mod scores_by_id;
 mod scoring_rules;
+mod seat_rules;
 mod sharded;
 mod slices;
 mod split;
@@ -48,24 +52,25 @@ pub use encoding::{Colleges, Fitted, pair_rules, shared_terms};
 pub use ingest::{IngestSummary, ShardCounts, ingest};
 pub use joiner::OtherRows;
 pub use layout::{
-    CAPACITIES, DECLINED_PAIRS, EARLIER, FEATURES, HELD_OUT_LISTS, LABELS, LISTS, PRIORITIES,
-    PRIORITY_COLUMNS, PROFILES, SCORING_RULES, SLICES, encoded_columns, lists_table, part_of,
+    CAPACITIES, DECLINED_PAIRS, EARLIER, EARLIER_MARKETS, FEATURES, HELD_OUT_LISTS, LABELS, LISTS, PRIORITIES,
+    RULE_COLUMNS, PROFILES, SCORING_RULES, SLICES, encoded_columns, lists_table, part_of,
     published_tables, read_colleges, read_encoded, read_lists, read_scores, score_columns,
 };
 pub use log::{Everyone, TEST_PERIOD, VALIDATION_PERIOD, read_snapshot, snapshot_columns};
-pub use priority_columns::PriorityKey;
+pub use priority_column::PriorityColumn;
 pub use profiles::{read_ids, read_location};
 pub use reading::{Mark, PreferenceRoles};
 pub use roles::{
     CollegeRoles, DeclaredColumns, EligibilityRoles, OpenPairs, PriorityRoles, Roles, Seats, Seen,
     SplitRule, StudentRoles,
 };
-pub use scenario::{
+pub use scenario::{ScenarioColleges, 
     BASELINE, PlannedColleges, Scenario, ScenarioKeys, ScenarioReader, ScenarioSources,
 };
 pub use scores::GivenScores;
 pub use scores_by_id::{KnownMarket, scores_by_id};
 pub use scoring_rules::{ScoringRules, profile_spellings};
+pub use seat_rules::{Blank, Fallback, Lottery, Mechanism, PriorityEntry, PriorityKey, Reserve, RuleRoles, SeatRules, Unranked};
 pub use sharded::Cohort;
 pub use slices::{MIN_SLICE, OTHER_SLICE, Slices, pooled};
 pub use split::{ShardRows, Split};

@@ -2,7 +2,7 @@
 
 use super::preferences::{grid, wide};
 use super::reading::{Choices, PreferenceRoles, Repeats};
-use super::{eligibility, priority_columns::PriorityKey, roles::Roles};
+use super::{eligibility, roles::Roles};
 use crate::input::{Field, RowOrder, Table};
 
 impl Roles {
@@ -37,9 +37,8 @@ impl Roles {
 
     fn student_fields(&self, table: &Table) -> Vec<Field> {
         let side = self.of_students();
-        let priorities = self.priority_by.iter().map(|key| PriorityKey::parse(key));
         let names = side.with_a_role().chain(self.slices.iter().map(String::as_str));
-        let names = names.chain(priorities.filter(|key| !key.is_distance()).map(|key| key.name));
+        let names = names.chain(self.student_rules.of_students());
         let ignored = table.get_all(side.ignore);
         let features =
             side.columns.map_or_else(|| table.data_fields().collect(), |x| table.get_all(x));

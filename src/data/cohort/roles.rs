@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 use super::reading::{Mark, PreferenceRoles};
+use super::seat_rules::RuleRoles;
 use super::table_keys::{NamedTable, TableKeys};
 use crate::features::{COMPARISON_KEYS, Encoder};
 use crate::history::TimeScale;
@@ -88,7 +89,7 @@ macro_rules! profile_roles {
 }
 
 profile_roles!(StudentRoles, "student_id");
-profile_roles!(CollegeRoles, "college_id", label, capacity, opens, closes);
+profile_roles!(CollegeRoles, "college_id", label, capacity, opens, closes, minimum_cutoff, cutoff);
 
 /// How the students are split: by one of their columns, or else by these shares.
 #[derive(Debug, Clone, PartialEq, SmartDefault, Serialize, Deserialize, JsonSchema)]
@@ -203,8 +204,14 @@ pub struct Roles {
     /// `evaluate.slices`
     pub slices: Vec<String>,
     pub seats: Seats,
-    /// The keys of `assign.priority_by`, and of every scenario's that keeps the students.
-    pub priority_by: Vec<String>,
+    /// The columns that are read by `[assign]` and by each scenario that keeps the students.
+    pub student_rules: RuleRoles,
+    /// The columns that are read by `[assign]` and by any scenario.
+    pub college_rules: RuleRoles,
+    /// Whether the markets of earlier periods are wanted.
+    pub has_earlier_markets: bool,
+    /// Whether no column is a feature, since nothing is to be learned.
+    pub has_no_features: bool,
     /// Whether a trained model has the column of seats among its features.
     pub seats_are_a_feature: bool,
     /// `score.seen`
@@ -285,6 +292,8 @@ impl Roles {
             ("colleges.capacity", capacity),
             ("colleges.opens", opens),
             ("colleges.closes", closes),
+            ("colleges.minimum_cutoff", &self.colleges.minimum_cutoff),
+            ("colleges.cutoff", &self.colleges.cutoff),
         ];
         self.colleges.side(self, 1, &reserved)
     }

@@ -6,21 +6,21 @@ use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::datatypes::{Float64Type, UInt32Type};
 use rayon::prelude::*;
 
-use super::choice::{Lists, Verdict, verdicts_of_list};
+use super::choice::{Choice, Lists, Verdict, verdicts_of_list};
 use super::layout::{
     ALL_CLOSED, CAPACITIES, DECLINED_PAIRS, FEATURES, LABELS, LAYOUT, Layout, PRIORITIES,
-    PRIORITY_COLUMNS, SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table,
+    CLOSED, COLLEGE_COLUMNS, earlier_market, SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table,
     latest_choices_name, lists_table, part_of, read_colleges, read_encoded, read_json_table,
     read_lists, read_scores, snapshot_names, students_table,
 };
 use super::log::{Everyone, read_snapshot};
 use super::scoring_rules::ScoringRules;
 use super::{encoding::Colleges, scores::GivenScores, slices::Slices, split::Split};
-use super::{priority_columns::PriorityColumn, raw_columns::raw_column};
+use super::{college_columns::CollegeColumns, raw_columns::raw_column, rule_columns::StoredRuleColumns};
 use crate::error::Result;
 use crate::features::{Encoded, Encoder, Encoders, Rows};
 use crate::history::LogRules;
-use crate::input::{IdIndex, folded, id_texts};
+use crate::input::{IdIndex, id_texts};
 use crate::{
     index::PeriodIndex, ragged::Ragged, store::Artifacts, store::Store, store::TableBatch,
     store::columns::concatenated,
@@ -127,7 +127,7 @@ impl Cohort {
     }
 
     /// The latest period's name, which is empty without periods.
-    pub(super) fn period(&self) -> Result<String> {
+    pub fn period(&self) -> Result<String> {
         Ok(id_texts(self.store.read(LABELS, None)?.column("period")?).value(0).to_owned())
     }
 
@@ -194,12 +194,34 @@ impl Cohort {
         read_scores(&self.store.read(&part_of(PRIORITIES, shard), None)?)
     }
 
-    /// A column that a `priority_by` names, for the students of `shards`.
-    pub fn priority_column(&self, shards: &[usize], name: &str) -> Result<PriorityColumn> {
-        let read = |&shard: &usize| {
-            self.store.read(&part_of(PRIORITY_COLUMNS, shard), None)?.column(&folded(name)).cloned()
+    /// The columns that the rules for seats read, for the students of `shards`.
+    pub fn rule_columns<'a>(&'a self, shards: &'a [usize]) -> StoredRuleColumns<'a> {
+        StoredRuleColumns { store: &self.store, shards }
+    }
+
+    pub fn college_columns(&self) -> Result<CollegeColumns> {
+        read_json_table(&self.store, COLLEGE_COLUMNS)
+    }
+
+    /// The choices of a shard's students that `[eligibility]` has closed. The place of each is the
+    /// first open place that is worse than its own.
+    pub fn closed_choices(&self, shard: usize) -> Result<Lists> {
+        let (table, choice) = (self.lists_part(shard)?, |college, place| Choice { college, place });
+        match table.has(CLOSED[0]) {
+            true => table.by_college::<UInt32Type, _>(CLOSED[0], CLOSED[1], choice),
+            false => Ok((0..self.shards[shard].students).map(|_| []).collect()),
+        }
+    }
+
+    /// The markets of the last few earlier periods, the latest first. Each is a cohort of one period.
+    pub fn earlier_markets(&self) -> Result<Vec<Self>> {
+        let periods = (1..).map(PeriodIndex);
+        let stores = periods.map_while(|x| Some((x, self.store.within(&earlier_market(x))?)));
+        let open = |(period, store): (PeriodIndex, Artifacts)| {
+            let (colleges, shards) = (vec![self.colleges[period].clone()], read_json_table(&store, LAYOUT)?);
+            Ok(Self { colleges, ..self.with_students(store, shards) })
         };
-        PriorityColumn::of_parts(name, &shards.iter().map(read).collect::<Result<Vec<_>>>()?)
+        stores.map(open).collect()
     }
 
     /// A period's colleges, as another model's encoder sees them.

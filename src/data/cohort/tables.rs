@@ -15,10 +15,11 @@ use super::{
     choice::Choice, choice::Declined, choice::Lists, joiner::Joiner, periods::Period, roles::Roles,
     roles::SplitRule, scores::GivenScores,
 };
-use super::{joiner::OtherRows, links::Dropped, priority_columns::PriorityColumns};
+use super::{joiner::OtherRows, links::Dropped, rule_columns::NamedColleges, rule_columns::RuleColumns};
+use super::{college_columns::CollegeColumns, earlier_markets};
 use super::{scores, slices, split};
 use crate::index::{CollegeIndex, PeriodIndex};
-use crate::input::{Column, Diagnostics, Source, Table, text::ColumnSpellings};
+use crate::input::{Column, Diagnostics, IdIndex, Source, Table, text::ColumnSpellings};
 use crate::store::{Spill, Spilled, columns::take};
 use crate::{
     error::Result, features::PairColumns, history::LogEvent, monitor::Monitor, ragged::Ragged,
@@ -85,13 +86,17 @@ pub struct Tables {
     pub capacities: Option<Vec<f64>>,
     /// The latest period's colleges whose capacity is 0.
     pub without_seats: Vec<CollegeIndex>,
-    pub priority_columns: PriorityColumns,
+    /// The columns that the rules for seats read, in the latest period and in each earlier market.
+    pub(super) rule_columns: Vec<RuleColumns>,
+    pub(super) college_rules: Vec<CollegeColumns>,
+    /// The shards of the earlier markets.
+    pub(super) earlier_shards: Vec<ShardRows>,
     pub groupings: Vec<Grouping>,
     /// The shards, with the latest period's first.
     pub shards: Vec<ShardRows>,
     /// The features of every row of the college table.
     pub college_columns: Vec<Column>,
-    /// Each feature column in pieces: the rows of each shard, and then the rows of the sample.
+    /// Each feature column in pieces: the rows of each shard, of the sample, and of each earlier shard.
     student_columns: Vec<Vec<(String, Spilled)>>,
     /// The college table's cells in each overlap. The students' are in pieces, like their features.
     pub college_overlaps: Vec<LargeStringArray>,
@@ -156,9 +161,10 @@ impl Tables {
         let choices =
             both.map(|x| preferences::among_profiles(x.1, roles, x.0)).unwrap_or_default();
         of_students.reserved.extend(&choices);
+        let has_features = spill.is_some() && !roles.has_no_features;
         let [students, colleges] =
             [(students, of_students), (colleges, roles.of_colleges())].map(|(table, roles)| {
-                let profiles = Profiles::read(table.as_ref()?, &roles, spill.is_some());
+                let profiles = Profiles::read(table.as_ref()?, &roles, has_features);
                 table.zip(diagnostics.keep(profiles))
             });
         let ((student_table, mut students), (college_table, colleges)) = (students?, colleges?);
@@ -215,7 +221,17 @@ impl Tables {
         // If the rules come from other students, these students are one part of a cluster's, and
         // their priorities may all be blank.
         let checked = if slice_rules.is_empty() { &latest.students[..] } else { &[] };
-        let priority_columns = PriorityColumns::read(table, &roles.priority_by, checked);
+        let replays = roles.has_earlier_markets && slice_rules.is_empty();
+        let earlier_shards = if replays { earlier_markets::shards(&periods, &lists) } else { Vec::new() };
+        let markets = 1 + earlier_shards.last().map_or(0, |shard| usize::from(shard.period));
+        let of_market = |(at, period): (usize, &Period)| {
+            let (rows, checked) = (&period.colleges, if at == 0 { checked } else { &[] });
+            let columns = CollegeColumns::read(&college_table, roles, rows, true);
+            let (ids, labels) = (&IdIndex::new(colleges.ids.column(rows)), &colleges.labels(rows));
+            let named = NamedColleges { ids, labels, columns: &columns };
+            (RuleColumns::read(table, &roles.student_rules, checked, &named), columns)
+        };
+        let (rule_columns, college_rules) = periods.iter().take(markets).enumerate().map(of_market).unzip();
         let mut tables = Self {
             college_overlaps: overlaps.filter_map(|cells| diagnostics.keep(cells)).collect(),
             student_overlaps: Vec::new(),
@@ -232,7 +248,9 @@ impl Tables {
             scores,
             capacities: capacities.flatten(),
             without_seats: diagnostics.keep(without_seats).unwrap_or_default(),
-            priority_columns,
+            rule_columns,
+            college_rules,
+            earlier_shards,
             groupings,
             shards: diagnostics.keep(shards).unwrap_or_default(),
             college_columns,
@@ -242,7 +260,8 @@ impl Tables {
         };
         if let Some(spill) = spill {
             let sample = tables.sample();
-            let sets = || tables.shards.iter().map(|shard| &shard.rows).chain([&sample]);
+            let earlier = || tables.earlier_shards.iter().map(|shard| &shard.rows);
+            let sets = || tables.shards.iter().map(|shard| &shard.rows).chain([&sample]).chain(earlier());
             let keep = |(name, array)| Ok((name, spill.write(array)?));
             let write = |x| sets().map(Vec::as_slice).map(raw_rows(&x)).map(keep).collect();
             let (columns, stats) = tables.students.read_columns(table, "students", write);

@@ -185,6 +185,19 @@ impl Encoder {
         dense.chain(self.columns.iter().map(|column| column.rule.hot_width())).filter(|&x| x > 0)
     }
 
+    /// Each column's name, with the positions of its features.
+    pub fn features_by_column(&self) -> Vec<(&str, Vec<usize>)> {
+        let mut starts = [0, self.dense_width()];
+        let mut next = |kind: usize, width: usize| {
+            starts[kind] += width;
+            starts[kind] - width..starts[kind]
+        };
+        let each = self.columns.iter().map(|ColumnRule { name, rule, .. }| {
+            (name.as_str(), next(0, rule.dense_width()).chain(next(1, rule.hot_width())).collect())
+        });
+        each.collect()
+    }
+
     /// The student feature that is always 1.
     pub fn constant(&self) -> Option<usize> {
         matches!(self.added, Added::Constant).then(|| self.width() - 1)

@@ -110,6 +110,18 @@ impl PairRules {
         self.history_start() + self.log.as_ref().map_or(0, |_| history::width(self.content.len()))
     }
 
+    /// What each run of the features before a history's is about, with their positions.
+    pub fn features_by_source(&self) -> Vec<(String, Vec<usize>)> {
+        let mut widths = Vec::from_iter(self.location.iter().map(|_| ("distance".to_owned(), distance::WIDTH)));
+        widths.extend(self.matched.iter().map(|[a, b]| (format!("{a} same as {b}"), 1)));
+        widths.extend(self.table.as_ref().map(|_| ("having a row of pair features".to_owned(), 1)));
+        widths.extend(self.table.iter().flatten().map(|x| (x.0.clone(), 1 + x.1.hot_width())));
+        let overlaps = self.overlaps.iter().map(|rule| &rule.columns);
+        widths.extend(overlaps.map(|[a, b]| (format!("{a} shared with {b}"), overlap::WIDTH)));
+        let mut features = 0..;
+        widths.into_iter().map(|(name, x)| (name, features.by_ref().take(x).collect())).collect()
+    }
+
     pub fn names(&self) -> Vec<String> {
         let mut names: Vec<_> = self.location.iter().flat_map(|_| distance::names()).collect();
         names.extend(self.matched.iter().map(|[ours, theirs]| format!("{ours} same as {theirs}")));

@@ -12,6 +12,6 @@ mod settings;
 pub use dataset::Dataset;
 pub use fit::{Fit, evaluate_table, fit, scores_name};
 pub use metric::Metric;
-pub use results::Results;
+pub use results::{Results, assign};
 pub use scoring::Recommendation;
 pub use settings::Settings;

@@ -7,13 +7,13 @@ use arrow::array::RecordBatch;
 use super::{dataset::Dataset, settings::Settings};
 use crate::cohort::{Cohort, OtherRows, View, published_tables};
 use crate::error::{Error, Result, bail};
-use crate::graph::{Plan, table_paths};
+use crate::graph::{Plan, SEATS_ALONE, table_paths};
 use crate::input::{folded, id_texts};
 use crate::settings::{SCENARIO, TableSetting};
 use crate::trained::{Model, Setup};
-use crate::{format::find_table, monitor::Stage, store::json_bytes};
+use crate::{format::StoredRun, format::find_table, monitor::Stage, store::Artifacts, store::json_bytes};
 
-/// The tables that a run would publish, from [`Model::run`] or [`Model::simulate`].
+/// The tables that a run would publish, from [`Model::run`], [`Model::simulate`] or [`assign`].
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Results {
@@ -28,6 +28,43 @@ impl Results {
     pub fn table(&self, name: &str) -> Result<&[RecordBatch]> {
         find_table(&self.tables, name).map(Vec::as_slice)
     }
+
+    fn of(run: StoredRun) -> Result<Self> {
+        // In memory the model's files are not tables, so they are left to `save`.
+        let tables = run.tables().into_iter().filter(|table| !table.0.contains("model/"));
+        let tables = tables.map(|(name, files)| Ok((name.to_owned(), run.read_parts(&files)?)));
+        let tables = tables.collect::<Result<_>>()?;
+        Ok(Self { tables, warnings: run.manifest.warnings })
+    }
+}
+
+/// Gives out the seats from the stated lists, by the rules of `[assign]` and with no model.
+///
+/// The tables are `assignment`, `assignment_lists`, `cutoffs` and `refusals`. The seats are in
+/// `colleges.capacity`, or else in the column `capacity`.
+///
+/// ```
+/// use matchrank::{Dataset, Settings};
+///
+/// let settings = Settings::new().set("assign.priority_by", "['gpa']").set("assign.swaps", true);
+/// let results = matchrank::assign(&Dataset::synthetic(300, 20, 0), &settings)?;
+/// assert_eq!(results.table("assignment")?[0].num_rows(), 300);
+/// assert_eq!(results.table("cutoffs")?[0].num_rows(), 20);
+/// # Ok::<(), matchrank::Error>(())
+/// ```
+pub fn assign(data: &Dataset, settings: &Settings) -> Result<Results> {
+    let settings = &data.added_to(settings);
+    let setup = settings.over(&Setup::default())?;
+    let mut config = setup.config.for_seats_alone();
+    config.colleges.capacity.get_or_insert("capacity".to_owned());
+    let setup = &Setup { config: config.checked().map_err(Error::input)?, ..setup };
+    settings.perform(|monitor| {
+        let (paths, stages) = (table_paths(&setup.config), |stage| SEATS_ALONE.contains(&stage));
+        let mut plan = Plan::in_memory(setup, &stages, monitor);
+        let ingested = plan.ingest(&paths, None, OtherRows::Refused)?;
+        let found = plan.run(&ingested, None)?;
+        Results::of(plan.into_run(&Artifacts::default(), &found)?)
+    })
 }
 
 impl Model {
@@ -86,12 +123,7 @@ impl Model {
             let ingested = plan.ingest(&paths, Some(self.clone()), OtherRows::InPairTables)?;
             self.check_students(&Cohort::open(ingested.files.clone())?, setup, settings)?;
             let found = plan.run(&ingested, None)?;
-            let run = plan.into_run(&published_tables(&ingested.files), &found)?;
-            // In memory the model's files are not tables, so they are left to `save`.
-            let tables = run.tables().into_iter().filter(|table| !table.0.contains("model/"));
-            let tables = tables.map(|(name, files)| Ok((name.to_owned(), run.read_parts(&files)?)));
-            let tables = tables.collect::<Result<_>>()?;
-            Ok(Results { tables, warnings: run.manifest.warnings })
+            Results::of(plan.into_run(&published_tables(&ingested.files), &found)?)
         })
     }
 

@@ -10,7 +10,7 @@ use super::summaries::{
     PlacementsRecord, ScoringRecord, SimulationRecord, StageRecord, TableStatsRecord,
     TrainingRecord, ValidationRecord,
 };
-use super::{identity::Identity, model::DESCRIPTION};
+use super::{identity::Identity, model::DESCRIPTION, seats::ASSIGNMENT};
 use crate::store::{Fingerprint, Fingerprints, is_newer, read_versioned};
 use crate::{error::Result, input::text::ColumnSpellings, settings::Config, train::LossChoice};
 
@@ -91,6 +91,11 @@ impl Manifest {
         self.cohort.as_ref().and_then(|cohort| cohort.period.clone()).unwrap_or_default()
     }
 
+    /// Whether the run gave out seats from stated lists, with no model.
+    pub fn has_seats_alone(&self) -> bool {
+        self.placements.is_some() && self.factors.is_none()
+    }
+
     pub fn log(&self) -> Option<&LogRecord> {
         self.cohort.as_ref()?.log.as_ref()
     }
@@ -103,14 +108,16 @@ impl Manifest {
         is_newer(path, FORMAT_VERSION)
     }
 
-    /// Two digests that identify the run's result: of its model, and of its inputs and settings.
+    /// Two digests that identify the run's result: of its model, or its seats if it has none; and of
+    /// its inputs and settings.
     pub fn marks(&self) -> [String; 2] {
         let recipe = self.recipe_mark(&self.settings);
         // A run that could have chosen its loss gets another mark, so that an explicit "ranknet" is
         // not taken for the first release's default.
         let could_race = self.training.as_ref().is_some_and(|training| training.race.is_some());
         let recipe = if could_race { Fingerprint::of_json(&recipe).blake3 } else { recipe };
-        [Fingerprint::of_json(&self.files.get(DESCRIPTION)).blake3, recipe]
+        let result = self.files.get(DESCRIPTION).or(self.files.get(ASSIGNMENT));
+        [Fingerprint::of_json(&result).blake3, recipe]
     }
 
     /// The run's [`marks`](Self::marks), and the marks that earlier releases gave the same pipeline

@@ -1,11 +1,10 @@
-//! The tables of demand and of seats.
+//! The tables of demand.
 
-use arrow::datatypes::{Float32Type, Float64Type, Int32Type, Int64Type};
-use rayon::prelude::*;
+use arrow::datatypes::{Float32Type, Float64Type, Int32Type};
 
-use crate::cohort::{Cohort, part_of};
-use crate::market::{Applicants, Assignment, Forecast, Prospect, Prospects};
-use crate::store::columns::{flags, numbers, optional_numbers, take};
+use crate::cohort::Cohort;
+use crate::market::{Forecast, Prospect, Prospects};
+use crate::store::columns::{numbers, optional_numbers, take};
 use crate::{error::Result, store::Columns, store::Store};
 
 pub fn write_demand(run: &Store, cohort: &Cohort, forecast: &Forecast) -> Result<()> {
@@ -43,34 +42,4 @@ pub(super) fn best_student_columns<'a>(
         ("rank", numbers::<Int32Type>(best.iter().flat_map(|best| 1..=best.len() as i32))),
         (name, numbers::<Float32Type>(chances)),
     ])
-}
-
-/// `lottery` has each student's lottery number.
-pub fn write_assignment(
-    run: &Store,
-    applicants: &Applicants,
-    assignment: &Assignment,
-    lottery: &[u32],
-) -> Result<()> {
-    let (cohort, seats) = (applicants.view.cohort, || assignment.seats());
-    let (students, colleges) = (applicants.ids.clone(), &cohort.latest_colleges().ids.array);
-    applicants.shards().into_par_iter().try_for_each(|(shard, positions)| {
-        let lists = || positions.clone().map(|at| (at as u32, &assignment.lists[at]));
-        let owners = lists().flat_map(|(student, list)| std::iter::repeat_n(student, list.len()));
-        let chosen = lists().flat_map(|(_, list)| list).map(|application| application.college.0);
-        let columns = vec![
-            ("student_id", take(&students, Vec::from_iter(owners))),
-            ("college_id", take(colleges, Vec::from_iter(chosen))),
-            ("position", numbers::<Int32Type>(lists().flat_map(|x| 1..=x.1.len() as i32))),
-        ];
-        run.write(&part_of("assignment_lists/", shard), columns)
-    })?;
-    let columns = vec![
-        ("student_id", students),
-        ("college_id", take(colleges, Vec::from_iter(seats().map(|x| Some(x?.college.0))))),
-        ("rank", optional_numbers::<Int32Type>(seats().map(|x| Some(x?.place as i32 + 1)))),
-        ("predicted", flags(applicants.is_drawn.iter().copied())),
-        ("lottery", numbers::<Int64Type>(lottery.iter().copied().map(i64::from))),
-    ];
-    run.write("assignment.parquet", columns)
 }

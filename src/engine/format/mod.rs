@@ -19,6 +19,7 @@ mod record;
 mod run;
 mod scores;
 mod scoring_rules;
+mod seats;
 mod simulation;
 mod summaries;
 mod weights;
@@ -29,7 +30,7 @@ pub use history::{write_history, write_trials};
 pub use identity::Identity;
 pub use list_model::{LIST_INDEX, keep_list_model, read_list_model};
 pub use manifest::{MANIFEST, Manifest, Status};
-pub use market::{write_assignment, write_demand, write_prospects};
+pub use market::{write_demand, write_prospects};
 pub use metrics::{
     METRICS, STUDENT_METRICS, comparison_columns, metric_columns, read_student_metrics,
     write_student_metrics,
@@ -50,6 +51,7 @@ pub use run::{
 pub use scores::{
     ScoreTable, ScoreWriter, ranked_columns, write_college_embeddings, write_student_embeddings,
 };
+pub use seats::write_assignment;
 pub use simulation::SimulationWriter;
 pub use summaries::{
     CohortRecord, ColumnDrift, ColumnStatsRecord, Drift, FactorsRecord, GateRecord, ScoringRecord,

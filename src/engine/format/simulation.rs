@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::input::{id_texts, typed_like};
 use crate::market::{
     Backtest, CollegeMeasure, Compared, Interval, Market, ScenarioResult, ShardChances, Simulation,
-    StudentMeasure,
+    SliceResult, StudentMeasure,
 };
 use crate::store::columns::{numbers, optional_numbers, take, texts};
 use crate::store::{Columns, Store};
@@ -26,11 +26,14 @@ const COLLEGE_MEASURES: [(&str, CollegeMeasure); 6] = [
     ("admitted_share", CollegeMeasure::AdmittedShare),
     ("cutoff", CollegeMeasure::Cutoff),
 ];
-const STUDENT_MEASURES: [(&str, StudentMeasure); 4] = [
+const STUDENT_MEASURES: [(&str, StudentMeasure); 7] = [
     ("unplaced", StudentMeasure::Unplaced),
     ("first_choice", StudentMeasure::FirstChoice),
     ("top_3", StudentMeasure::Top3),
     ("km", StudentMeasure::Km),
+    ("better_off", StudentMeasure::BetterOff),
+    ("worse_off", StudentMeasure::WorseOff),
+    ("dissimilarity", StudentMeasure::Dissimilarity),
 ];
 const LEVEL: [&str; 3] = ["value", "low", "high"];
 const CHANGE: [&str; 3] = ["change", "change_low", "change_high"];
@@ -64,12 +67,16 @@ fn measure_columns<'a>(rows: impl Iterator<Item = (&'a str, Compared)> + Clone) 
 
 /// The measures of a college. The last, the cut-off, is left out if the priorities have no scores.
 fn college_measures(result: &ScenarioResult) -> &'static [(&'static str, CollegeMeasure)] {
-    &COLLEGE_MEASURES[..COLLEGE_MEASURES.len() - usize::from(!result.has_cutoffs)]
+    &COLLEGE_MEASURES[..COLLEGE_MEASURES.len() - usize::from(result.unit.is_none())]
 }
 
-/// The measures of the students. The last, the distance, is left out unless `has_km`.
-fn student_measures(has_km: bool) -> &'static [(&'static str, StudentMeasure)] {
-    &STUDENT_MEASURES[..STUDENT_MEASURES.len() - usize::from(!has_km)]
+/// The measures of a slice. The shares are always there, and the others where they have a meaning.
+fn student_measures(slice: &SliceResult, has_km: bool) -> impl Iterator<Item = (&'static str, StudentMeasure)> {
+    STUDENT_MEASURES.into_iter().filter(move |&(_, measure)| match measure {
+        StudentMeasure::Unplaced | StudentMeasure::FirstChoice | StudentMeasure::Top3 => true,
+        StudentMeasure::Km => has_km,
+        _ => slice.measure(measure).level.is_some(),
+    })
 }
 
 fn owned(ids: &ArrayRef) -> Vec<String> {
@@ -89,6 +96,7 @@ impl From<&Simulation> for SimulationRecord {
             predicted: x.drawn,
             unplaced: x.slices[0].measure(StudentMeasure::Unplaced).level.map_or(0.0, |x| x.value),
             at_risk: x.at_risk,
+            seats: x.changed_seats(&simulation.scenarios[0]).map(|(now, before)| (now.id.clone(), [before.unwrap_or(0), now.seats])).collect(),
         };
         let scenarios = simulation.scenarios.iter().map(record).collect();
         Self { draws: simulation.draws, drift: simulation.drift, scenarios }
@@ -167,7 +175,7 @@ impl<'s> SimulationWriter<'s> {
                 displaced.push((name, Some(&college.id), college.takes_displaced));
             }
             for slice in &result.slices {
-                for &(label, measure) in student_measures(self.has_locations) {
+                for (label, measure) in student_measures(slice, self.has_locations) {
                     slices.push((name, slice, (label, slice.measure(measure))));
                 }
             }
@@ -188,6 +196,7 @@ impl<'s> SimulationWriter<'s> {
         ];
         columns.extend(measure_columns(slices.iter().map(|row| row.2)));
         self.write("summary.parquet", columns)?;
+        self.write_make_up(results)?;
         displaced.retain(|row| row.2 > 0.0);
         let columns = vec![
             ("scenario", texts(displaced.iter().map(|row| row.0))),
@@ -197,23 +206,37 @@ impl<'s> SimulationWriter<'s> {
         self.write("displaced.parquet", columns)
     }
 
-    pub fn write_backtest(&self, Backtest { actual, forecast, .. }: &Backtest) -> Result<()> {
-        let mut rows = Vec::new();
-        for &(label, measure) in student_measures(false) {
-            rows.push((None, label, [actual, forecast].map(|x| x.slices[0].measure(measure))));
+    fn write_make_up(&self, results: &[ScenarioResult]) -> Result<()> {
+        let rows = || results.iter().flat_map(|x| x.make_up.iter().map(move |row| (x, row)));
+        let slices = || rows().map(|(result, row)| &result.slices[row.slice]);
+        let mut columns = vec![
+            ("scenario", texts(rows().map(|(result, _)| &result.name))),
+            ("college_id", self.college_ids(rows().map(|(x, row)| Some(&x.colleges[row.college].id)))),
+            ("slice_column", texts(slices().map(|slice| &slice.column))),
+            ("slice_value", texts(slices().map(|slice| &slice.value))),
+        ];
+        columns.extend(interval_columns(LEVEL, rows().map(|(_, row)| row.share.level)));
+        columns.extend(interval_columns(CHANGE, rows().map(|(_, row)| row.share.change)));
+        if rows().next().is_none() { Ok(()) } else { self.write("make_up.parquet", columns) }
+    }
+
+    pub fn write_backtest(&self, test @ Backtest { actual, forecast, ahead, .. }: &Backtest) -> Result<()> {
+        let (mut rows, results) = (Vec::new(), [Some(actual), Some(forecast), ahead.as_ref().map(|x| &x.1)]);
+        for (label, measure) in student_measures(&actual.slices[0], false) {
+            rows.push((None, label, results.map(|x| x?.slices[0].measure(measure).level)));
         }
-        for (a, b) in actual.colleges.iter().zip(&forecast.colleges) {
-            for &(label, measure) in college_measures(actual) {
-                rows.push((Some(&a.id), label, [a, b].map(|x| x.measure(measure))));
-            }
+        let measures = Vec::from_iter(college_measures(actual).iter().map(|x| (x.0, test.by_college(x.1))));
+        for (at, college) in actual.colleges.iter().enumerate() {
+            rows.extend(measures.iter().map(|(label, levels)| (Some(&college.id), *label, levels[at])));
         }
-        let actual = rows.iter().map(|row| Some(row.2[0].level?.value));
+        let values = |at: usize| optional_numbers::<Float64Type>(rows.iter().map(|row| Some(row.2[at]?.value)));
         let mut columns = vec![
             ("college_id", self.college_ids(rows.iter().map(|row| row.0))),
             ("measure", texts(rows.iter().map(|row| row.1))),
-            ("actual", optional_numbers::<Float64Type>(actual)),
+            ("actual", values(0)),
         ];
-        columns.extend(interval_columns(LEVEL, rows.iter().map(|row| row.2[1].level)));
+        columns.extend(interval_columns(LEVEL, rows.iter().map(|row| row.2[1])));
+        columns.push(("previous", values(2)));
         self.write("backtest.parquet", columns)
     }
 }

@@ -23,7 +23,13 @@ record!(ValidationRecord for ValidationScore {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     embeddings_alone: Option<f64>,
 });
-record!(PlacementsRecord for Placements { by_rank: Vec<u64>, unplaced: u64, predicted: u64 });
+record!(PlacementsRecord for Placements {
+    by_rank: Vec<u64>,
+    #[serde(default)]
+    unlisted: u64,
+    unplaced: u64,
+    predicted: u64,
+});
 record!(TableStatsRecord for TableStats {
     rows: BTreeMap<String, usize>,
     columns: BTreeMap<String, ColumnStatsRecord> => convert_named,
@@ -227,6 +233,9 @@ pub struct ScenarioRecord {
     pub unplaced: f64,
     /// How many stated lists risk no seat at all.
     pub at_risk: usize,
+    /// The id of each college whose seats the scenario changes, with its seats before and after.
+    #[serde(default)]
+    pub seats: Vec<(String, [u64; 2])>,
 }
 
 record!(RankingRecord for RankingEffect { name: String, matches: f64, coverage: [f64; 2], gini: [f64; 2], ndcg: [Option<f64>; 2] });

@@ -9,11 +9,11 @@ use super::journal::Journal;
 use super::stages::*;
 use super::step::{JobFiles, StageOutput, Step};
 use crate::cohort::{
-    CAPACITIES, Cohort, DECLINED_PAIRS, LABELS, OtherRows, PRIORITIES, PRIORITY_COLUMNS, PROFILES,
+    CAPACITIES, Cohort, DECLINED_PAIRS, EARLIER_MARKETS, LABELS, OtherRows, Roles, PRIORITIES, RULE_COLUMNS, PROFILES,
     SCORING_RULES, SLICES, Split, TableKeys, lists_table,
 };
 use crate::format::{EVALUATED, FactorsRecord, MODEL, TrainingRecord, scoring_files};
-use crate::market::{Blank, Forecast, MutualSummary, Placements, Simulation};
+use crate::market::{draws_any_list, Forecast, MutualSummary, Placements, Simulation};
 use crate::settings::{Config, OTHER_SIDE, SCENARIO};
 use crate::store::{Artifacts, Fingerprints};
 use crate::train::{Epoch, FactorSummary};
@@ -22,6 +22,12 @@ use crate::{
     error::Result, error::bail, evaluate::Evaluation, evaluate::MetricRow, input::Location,
     monitor::Stage,
 };
+
+/// The tables of a cohort that giving out its seats reads.
+const FOR_SEATS: [&str; 4] = [CAPACITIES, LABELS, PRIORITIES, RULE_COLUMNS];
+
+/// The stages that give out the seats from stated lists, with no model.
+pub const SEATS_ALONE: [Stage; 4] = [Stage::Ingest, Stage::Assign, Stage::Report, Stage::Publish];
 
 /// Decides where a step works, and whether it has to work at all.
 pub trait Runner {
@@ -102,6 +108,11 @@ impl<'a, R: Runner> Plan<'a, R> {
         Self { setup, config: &setup.config, wants, runner, journal, outputs: Vec::new() }
     }
 
+    /// Whether the seats are wanted, and no model.
+    pub fn has_no_model(&self) -> bool {
+        (self.wants)(Stage::Assign) && !(self.wants)(Stage::Factorize)
+    }
+
     /// Runs a step whose time counts as part of `stage`.
     fn prepare<S: Step>(
         &mut self,
@@ -167,7 +178,8 @@ impl<'a, R: Runner> Plan<'a, R> {
         let config = self.config;
         let is_of_cohort = |name: &str| !name.starts_with(SCENARIO) && name != OTHER_SIDE;
         let inputs = self.pin(paths, is_of_cohort, model)?;
-        let step = IngestStep { inputs, roles: config.roles(), other_rows };
+        let roles = Roles { has_no_features: self.has_no_model(), ..config.roles() };
+        let step = IngestStep { inputs, roles, other_rows };
         let (StageOutput { files, value: (summary, inputs), .. }, cached) =
             self.prepare(Stage::Ingest, step)?;
         let manifest = &mut self.journal.manifest;
@@ -183,13 +195,14 @@ impl<'a, R: Runner> Plan<'a, R> {
             other_side: Artifacts::default(),
             has_declined: summary.has_declined,
         };
-        if !config.scenarios().is_empty() {
+        let rules = &config.seat_rules();
+        if !config.scenarios().is_empty() || rules.promises_seats() {
             let recipe = config.recipe();
             let step = ScenariosStep {
-                cohort: ingested.cohort(&Split::ALL, &[CAPACITIES, LABELS, PRIORITIES]),
+                cohort: ingested.cohort(&Split::ALL, &FOR_SEATS),
                 roles: config.roles(),
                 fitted: &summary.fitted,
-                priority_by: config.priority_by(),
+                rules,
                 scenarios: recipe.scenarios(),
                 inputs: self.pin(paths, |name| name.starts_with(SCENARIO), None)?,
             };
@@ -210,6 +223,9 @@ impl<'a, R: Runner> Plan<'a, R> {
 
     /// Runs the stages from `pairs` to `simulate`.
     pub fn run(&mut self, ingested: &Ingested, start: Option<StartLoader>) -> Result<Findings> {
+        if self.has_no_model() {
+            return Ok(Findings { placements: Some(self.assign(ingested, None)?), ..Findings::default() });
+        }
         let (trained, training) = if let Some(files) = ingested.files.within(PRETRAINED) {
             (TrainedFiles::Model(files), None)
         } else if let Some(output) = self.train(ingested, start)? {
@@ -371,6 +387,16 @@ impl<'a, R: Runner> Plan<'a, R> {
         Ok(Some(summary))
     }
 
+    /// `models` are the model and its model of lists, if any list is to be drawn.
+    fn assign(&mut self, ingested: &Ingested, models: Option<[Artifacts; 2]>) -> Result<Placements> {
+        let (config, swapped) = (self.config, ingested.files.within(SWAPPED));
+        let seed = config.assign.as_ref().and_then(|keys| keys.seed).unwrap_or(config.seed);
+        let (cohort, rules) = (ingested.cohort(&Split::ALL, &FOR_SEATS), &config.seat_rules());
+        let placements = self.stage(AssignStep { cohort, models, swapped, rules, seed })?.value;
+        self.journal.manifest.placements = Some(placements.clone().into());
+        Ok(placements)
+    }
+
     /// Runs `demand`, `assign` and `simulate`, which share one model of lists.
     fn market(&mut self, ingested: &Ingested, mut found: Findings) -> Result<Findings> {
         let (config, model) = (self.config, &found.model);
@@ -393,35 +419,25 @@ impl<'a, R: Runner> Plan<'a, R> {
             }
             Ok(fitted.clone())
         };
-        let priorities = &PriorityInputs {
-            swapped: ingested.files.within(SWAPPED),
-            has_table: ingested.files.within(PRIORITIES).is_some(),
-            keys: config.priority_by(),
-        };
+        let rules = &config.seat_rules();
         if let Some(section) = config.demand.as_ref().filter(|_| (self.wants)(Stage::Demand)) {
             let (files, lists) = (files(&[CAPACITIES]), lists(self, Stage::Demand)?);
             found.forecast =
                 Some(self.stage(DemandStep { files, lists, prospects: section.prospects })?.value);
         }
-        if let Some(rules) = config.assign.as_ref().filter(|_| (self.wants)(Stage::Assign)) {
-            let draws = Blank::draws_any(rules.blank, &Cohort::open(ingested.files.clone())?)?;
-            let step = AssignStep {
-                files: files(&[CAPACITIES, PRIORITIES, PRIORITY_COLUMNS]),
-                lists: draws.then(|| lists(self, Stage::Assign)).transpose()?,
-                priorities,
-                unranked: rules.unranked,
-                seed: rules.seed.unwrap_or(config.seed),
-            };
-            found.placements = Some(self.stage(step)?.value);
-            self.journal.manifest.placements = found.placements.clone().map(Into::into);
+        if config.assign.is_some() && (self.wants)(Stage::Assign) {
+            let draws = draws_any_list(rules.blank, &Cohort::open(ingested.files.clone())?)?;
+            let lists = draws.then(|| lists(self, Stage::Assign)).transpose()?;
+            found.placements = Some(self.assign(ingested, lists.map(|x| [scoring_files(model), x]))?);
         }
         if let Some(options) = config.simulate_options().filter(|_| (self.wants)(Stage::Simulate)) {
             let step = SimulateStep {
-                files: files(&[CAPACITIES, PRIORITIES, PRIORITY_COLUMNS, LABELS, SLICES]),
+                files: ingested.with_model(&Split::ALL, &[&FOR_SEATS[..], &[SLICES, EARLIER_MARKETS]].concat(), model),
                 lists: lists(self, Stage::Simulate)?,
                 evaluated,
                 scenarios: ingested.scenarios.clone(),
-                priorities,
+                swapped: ingested.files.within(SWAPPED),
+                rules,
                 options,
             };
             found.simulation = Some(self.stage(step)?.value);

@@ -20,7 +20,8 @@ const MAX_WARNINGS: usize = 200;
 /// Answers the requests of `matchrank recommend` from a run. Threads can share it.
 ///
 /// ```
-/// let server = matchrank::Server::open("tests/fixtures/run-v1", 3, false, false)?;
+/// # let run = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/run-v1");
+/// let server = matchrank::Server::open(run, 3, false, false)?;
 /// let answer = server.answer(r#"{"profile": {"gpa": 3.4}}"#);
 /// assert!(answer.starts_with(r#"{"recommendations":[{"college_id":"#));
 /// # Ok::<(), matchrank::Error>(())

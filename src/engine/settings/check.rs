@@ -2,27 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use super::config::Config;
+use super::{config::Config, require::require};
 use crate::cohort::{
-    BASELINE, DeclaredColumns, Mark, OpenPairs, PreferenceRoles, PriorityKey, Seen, SplitRule,
+    Unranked, DeclaredColumns, Mark, OpenPairs, PreferenceRoles, Seen, SplitRule,
     TableKeys,
 };
 use crate::connect::{as_url, check_url};
-use crate::error::one_line;
 use crate::input::{Location, category_key, folded, plain_spelling};
-use crate::{market::Unranked, pairs::Unlisted, train::LossChoice, train::Mode};
+use crate::{pairs::Unlisted, train::LossChoice, train::Mode};
 
 const MAX_LEVELS: u32 = 1_000_000;
 const MAX_CUTOFFS: usize = 100;
 const MAX_SLICE_COLUMNS: usize = 100;
+const MAX_NOUN: usize = 40;
 const MAX_FOLDS: u32 = 100;
-const MAX_DRAWS: u32 = 10_000;
-const MAX_SCENARIOS: usize = 100;
-
-/// Returns the message of the first condition that does not hold.
-macro_rules! require {
-    ($($holds:expr, $message:literal;)*) => { $($holds.then_some(()).ok_or(format!($message))?;)* };
-}
 
 impl Config {
     /// Refuses settings that leave out the path of a table, of the output or of the model.
@@ -121,6 +114,8 @@ impl Config {
                 "[assign] needs `colleges.capacity`, the column of seats";
             assign.as_ref().is_none_or(|x| x.priorities.is_some() || x.unranked == Unranked::Last),
                 "with no `assign.priorities`, `assign.unranked` would shut everyone out; remove it";
+            self.report.nouns.iter().flat_map(|x| x.splitn(2, '/')).all(|x| (1..=MAX_NOUN).contains(&x.trim().chars().count())),
+                "`report.nouns` takes two words of up to {MAX_NOUN} letters, as in [\"child/children\", \"school\"]";
             located == self.colleges.location.is_some(),
                 "a distance needs both `students.location` and `colleges.location`; set both or neither";
             !(features.raw && adds_features),
@@ -231,45 +226,6 @@ impl Config {
         "`preferences.levels` gives two levels to one kind, whose spellings count alike; keep one";
         keys.kind.is_none() || !keys.names_a_rank(),
         "`preferences.kind` and `preferences.rank` both give an event its level; set one";
-        }
-        Ok(())
-    }
-
-    fn check_market(&self) -> Result<(), String> {
-        let check_priorities = |has_table: bool, keys: &[String]| {
-            let distances = keys.iter().filter(|key| PriorityKey::parse(key).is_distance()).count();
-            require! {
-                !has_table || keys.is_empty(), "`priorities` and `priority_by` are two orders; set one";
-                distances <= 1, "`priority_by` names \"distance\" twice; keep the first";
-                distances == 0 || self.students.location.is_some(),
-                    "\"distance\" in `priority_by` needs `students.location` and `colleges.location`";
-            }
-            Ok::<_, String>(())
-        };
-        check_priorities(self.priorities().is_some(), self.priority_by())
-            .map_err(|problem| format!("[assign]: {problem}"))?;
-        let Some(simulate) = &self.simulate else { return Ok(()) };
-        require! {
-            self.colleges.capacity.is_some(), "[simulate] needs `colleges.capacity`, the column of seats";
-            (1..=MAX_DRAWS).contains(&simulate.draws), "`simulate.draws` takes a number from 1 to {MAX_DRAWS}";
-            simulate.scenario.len() <= MAX_SCENARIOS, "[simulate] takes up to {MAX_SCENARIOS} scenarios";
-        }
-        let mut names = foldhash::HashSet::default();
-        for (number, scenario) in (1..).zip(&simulate.scenario) {
-            let (name, key) = (one_line(&scenario.name), scenario.name.trim().to_lowercase());
-            let negative =
-                scenario.capacity.iter().find(|seats| *seats.1 < 0).map(|seats| one_line(seats.0));
-            let college = negative.clone().unwrap_or_default();
-            require! {
-                !key.is_empty(), "scenario {number} has no `name`; give it one";
-                key != BASELINE, "the scenario \"{BASELINE}\" is always there, and changes nothing; give yours another name";
-                names.insert(key), "two scenarios have the name `{name}`; give each its own";
-                negative.is_none(),
-                    "scenario `{name}`: college `{college}` has a negative `capacity`; give its seats in all, from 0 up";
-            }
-            let keys = scenario.priority_by.as_deref().unwrap_or_default();
-            check_priorities(scenario.priorities.is_some(), keys)
-                .map_err(|problem| format!("scenario `{name}`: {problem}"))?;
         }
         Ok(())
     }

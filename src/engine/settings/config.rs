@@ -9,11 +9,11 @@ use smart_default::SmartDefault;
 
 use super::gate::{GateOptions, GateSetting};
 use crate::cohort::{
-    CollegeRoles, EligibilityRoles, NamedTable, PreferenceRoles, PriorityRoles, Roles,
+    Blank, Fallback, Lottery, Mechanism, PriorityEntry, Reserve, RuleRoles, SeatRules, Unranked, CollegeRoles, EligibilityRoles, NamedTable, PreferenceRoles, PriorityRoles, Roles,
     ScenarioKeys, Seats, Seen, SplitRule, StudentRoles,
 };
 use crate::evaluate::EvaluateOptions;
-use crate::market::{Blank, ListSource, SimulateOptions, Unranked};
+use crate::market::{ListSource, SimulateOptions};
 use crate::train::{FactorOptions, TrainOptions, TrainSpec, TrainingSummary};
 use crate::{input::Location, input::text::Spelling, model::Similarity, pairs::PairOptions};
 
@@ -46,6 +46,15 @@ pub struct Config {
     pub assign: Option<AssignSection>,
     pub simulate: Option<SimulateSection>,
     pub mutual: Option<MutualSection>,
+    pub report: ReportSection,
+}
+
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ReportSection {
+    /// What the report calls a student and a college. An irregular plural follows a slash.
+    #[default(["student", "college"].map(str::to_owned))]
+    pub nouns: [String; 2],
 }
 
 #[derive(Debug, Clone, SmartDefault, Serialize, Deserialize, JsonSchema)]
@@ -86,10 +95,22 @@ pub struct AssignSection {
     pub unranked: Unranked,
     /// The seed of the lottery and of the drawn lists, in place of the top-level `seed`.
     pub seed: Option<u64>,
-    /// Student columns to sort by: high first, or low first after "-". "distance" is near first.
-    pub priority_by: Vec<String>,
+    /// Student columns to sort by: high first, or low first after "-". "distance" is near first,
+    /// "priorities" is the table, and a pair of names puts first those whose column equals the college's.
+    pub priority_by: Vec<PriorityEntry>,
     /// What a student with no list gets. By default: a drawn list if nobody has one, else no seat.
     pub blank: Option<Blank>,
+    pub lottery: Lottery,
+    /// A column of the students. Those with one value share their numbers in the lottery.
+    pub family: Option<String>,
+    /// A column of the students that names the college at which each is sure of a seat.
+    pub guarantee: Option<String>,
+    pub mechanism: Mechanism,
+    /// Whether students then trade their seats, in top trading cycles.
+    pub swaps: bool,
+    pub fallback: Fallback,
+    /// The reserves, which are filled in this order.
+    pub reserve: Vec<Reserve>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -179,15 +200,32 @@ impl Config {
 
     pub fn simulate_options(&self) -> Option<SimulateOptions> {
         let &SimulateSection { draws, seed, lists, .. } = self.simulate.as_ref()?;
-        let unranked = self.assign.clone().unwrap_or_default().unranked;
         let top_k = self.score.top_k.get() as usize;
-        // Without [assign] there is only a forecast, in which a missing list is one yet to come.
-        let blank = self.assign.as_ref().map_or(Some(Blank::Drawn), |assign| assign.blank);
-        Some(SimulateOptions { draws: draws as usize, seed, lists, blank, unranked, top_k })
+        Some(SimulateOptions { draws: draws as usize, seed, lists, top_k })
     }
 
-    pub fn priority_by(&self) -> &[String] {
-        self.assign.as_ref().map_or(&[], |assign| &assign.priority_by)
+    /// The baseline's rules.
+    pub fn seat_rules(&self) -> SeatRules {
+        // Without [assign] there is only a forecast, in which a missing list is one yet to come.
+        let Some(keys) = self.assign.clone() else {
+            return SeatRules { blank: Some(Blank::Drawn), ..SeatRules::default() };
+        };
+        let AssignSection { unranked, blank, lottery, mechanism, swaps, fallback, reserve, .. } = keys;
+        let [family, guarantee] = [keys.family, keys.guarantee].map(|x| x.filter(|x| !x.is_empty()));
+        let is_table_alone = keys.priorities.is_some() && keys.priority_by.is_empty();
+        let priority_by = if is_table_alone { vec![PriorityEntry::table()] } else { keys.priority_by };
+        SeatRules { priority_by, unranked, blank, lottery, family, guarantee, mechanism, swaps, fallback, reserve }
+    }
+
+    /// The settings that give out the seats from stated lists, without any that are for a model.
+    pub fn for_seats_alone(self) -> Self {
+        let Self { output, seed, keep, period, input, preferences, eligibility, gate, report, .. } = self;
+        let (mut students, mut colleges) = (self.students, self.colleges);
+        (students.categorical, students.numeric, students.sets, students.text) = Default::default();
+        (colleges.categorical, colleges.numeric, colleges.sets, colleges.text) = Default::default();
+        let assign = Some(AssignSection { blank: Some(Blank::Unplaced), ..self.assign.unwrap_or_default() });
+        let split = SplitRule { validation: 0.0, test: 0.0, ..SplitRule::default() };
+        Self { output, seed, keep, period, input, students, colleges, preferences, split, eligibility, gate, assign, report, ..Self::default() }
     }
 
     pub fn roles(&self) -> Roles {
@@ -197,8 +235,9 @@ impl Config {
                 ("assign.priorities".to_owned(), assign.unranked == Unranked::Unacceptable);
             Some(PriorityRoles { key, keys: assign.priorities?.0, refuses_unranked })
         });
-        let with_students = self.scenarios().iter().filter(|scenario| scenario.students.is_none());
-        let keys = with_students.flat_map(|scenario| scenario.priority_by.iter().flatten());
+        let baseline = self.seat_rules();
+        let rules = Vec::from_iter(self.scenarios().iter().map(|x| (x.rules(&baseline), x.students.is_none())));
+        let with_students = rules.iter().filter(|scenario| scenario.1).map(|x| &x.0);
         let seats = match self {
             Self { assign: Some(_), .. } | Self { simulate: Some(_), .. } => Seats::Required,
             Self { demand: Some(_), .. } | Self { mutual: Some(_), .. } => Seats::Optional,
@@ -221,7 +260,9 @@ impl Config {
             eligibility_keys: recipe.eligibility.table.unwrap_or_default().0,
             priorities,
             slices: self.evaluate.slices.clone(),
-            priority_by: self.priority_by().iter().chain(keys).cloned().collect(),
+            student_rules: RuleRoles::of([&baseline].into_iter().chain(with_students)),
+            college_rules: RuleRoles::of([&baseline].into_iter().chain(rules.iter().map(|x| &x.0))),
+            has_earlier_markets: self.simulate.is_some() && self.period.is_some(),
             seats,
             seen: self.score.seen,
             ..Roles::default()

@@ -1,9 +1,11 @@
 //! The keys of the pipeline file, and their checks.
 
 mod check;
+mod check_market;
 mod config;
 mod file;
 mod gate;
+mod require;
 mod schema;
 mod tables;
 

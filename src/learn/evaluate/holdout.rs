@@ -121,7 +121,11 @@ impl Holdout {
 
     /// The first students, for a search that would be slow on them all.
     pub fn head(&self) -> Self {
-        let students = (SEARCH_SCORES / self.colleges.set.len()).max(MIN_SEARCH_STUDENTS);
+        self.first((SEARCH_SCORES / self.colleges.set.len()).max(MIN_SEARCH_STUDENTS))
+    }
+
+    /// The blocks that hold so many of the first `students`.
+    pub(super) fn first(&self, students: usize) -> Self {
         let blocks = self.blocks.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
         Self { colleges: self.colleges.clone(), metrics: self.metrics.clone(), blocks, ..*self }
     }

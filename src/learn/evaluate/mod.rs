@@ -1,6 +1,7 @@
 //! How well the order of scores agrees with students' lists.
 
 mod backtest;
+mod drivers;
 mod effect;
 mod evaluator;
 mod exposure;
@@ -23,6 +24,7 @@ mod sums;
 mod validation;
 
 pub use backtest::{HeldOutHorizons, choose_trend};
+pub use drivers::{ChoiceDriver, DriverKind, choice_drivers};
 pub use effect::profile_effect;
 pub use evaluator::{BASELINES, Evaluator, Query, TREND, Totals};
 pub use exposure::Exposure;

@@ -4,7 +4,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
-use super::drift::{follow, measure_drift};
+use super::drift::{AppealDrift, follow};
 use super::{colleges::ListColleges, gradient::learned_offsets, newcomers::Newcomers};
 use crate::model::{ListWeights, PeriodCounts};
 use crate::random::{Stream, derived};
@@ -35,12 +35,12 @@ impl Appeals {
     /// college with no history is judged by the colleges of the market.
     pub(super) fn of(
         weights: &ListWeights,
-        counts: &[PeriodCounts],
+        (counts, drift): (&[PeriodCounts], AppealDrift),
         colleges: &ListColleges,
         (ids, seats): (&[String], &[f64]),
         (market_ids, market_seats): (&[String], &[f64]),
     ) -> Self {
-        let drift = measure_drift(counts);
+        let AppealDrift { likeliest, for_intervals: drift } = drift;
         let (factors, learned) = (follow(counts, drift).0, learned_offsets(weights, colleges));
         let fullest = counts.iter().max_by_key(|period| period.lists);
         let market = market_ids.iter().zip(market_seats);
@@ -63,7 +63,13 @@ impl Appeals {
         };
         let is_known = counts.last().is_some_and(|period| period.lists > 0);
         let later_variance = if is_known { drift * drift } else { 0.0 };
-        Self { colleges: (0..colleges.len()).map(appeal).collect(), drift, later_variance }
+        Self { colleges: (0..colleges.len()).map(appeal).collect(), drift: likeliest, later_variance }
+    }
+
+    /// These appeals, as if they were known for sure.
+    pub fn taken_as_true(mut self) -> Self {
+        self.colleges.iter_mut().for_each(|x| (x.own_variances, x.shared_variance) = ([0.0; 2], 0.0));
+        self
     }
 
     /// The best guess at each college's offsets.

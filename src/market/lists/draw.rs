@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::appeal::{Appeals, Offsets};
+use super::drift::{AppealDrift, measure_drift};
 use super::gradient::{ending_by_profile, ending_chance};
 use super::{colleges::ListColleges, context::Context, walk::Walk};
 use crate::model::{ListModel, PeriodCounts, RankingModel};
@@ -67,8 +68,13 @@ impl<'a> Drawer<'a> {
     /// The appeals of the model's colleges, which have these `seats`, in the last period of
     /// `counts`.
     pub fn appeals(&self, counts: &[PeriodCounts], seats: &[f64]) -> Appeals {
+        self.appeals_under(counts, measure_drift(counts), seats)
+    }
+
+    /// Like [`appeals`](Self::appeals), with a `drift` that other counts have measured.
+    pub fn appeals_under(&self, counts: &[PeriodCounts], drift: AppealDrift, seats: &[f64]) -> Appeals {
         let market = (&self.model.colleges.ids.texts[..], seats);
-        Appeals::of(&self.lists.weights, counts, &self.context.next, market, market)
+        Appeals::of(&self.lists.weights, (counts, drift), &self.context.next, market, market)
     }
 
     pub fn chooser<'b>(

@@ -66,10 +66,23 @@ pub fn follow(periods: &[PeriodCounts], drift: f64) -> (HashMap<&str, [Factor; 2
     (colleges, likelihood)
 }
 
+/// The standard deviation of a college's log appeal from one period to the next.
+#[derive(Clone, Copy)]
+pub struct AppealDrift {
+    pub likeliest: f64,
+    /// The drift under which 90% intervals are as wide as under all the drifts that may be true.
+    pub for_intervals: f64,
+}
+
 /// The drift that best explains the periods. With few counts it stays near [`USUAL_DRIFT`].
-pub fn measure_drift(periods: &[PeriodCounts]) -> f64 {
+pub fn measure_drift(periods: &[PeriodCounts]) -> AppealDrift {
+    // A normal variable whose log scale has the variance v has a 90% range about e^(0.66 v) times as wide.
+    let drift = |mean: f64, variance: f64| AppealDrift {
+        likeliest: USUAL_DRIFT * mean.exp(),
+        for_intervals: USUAL_DRIFT * (mean + 0.66 * variance).exp(),
+    };
     if periods.iter().filter(|period| period.lists > 0).count() < 2 {
-        return USUAL_DRIFT;
+        return drift(0.0, 1.0);
     }
     // A grid of log (drift / usual drift), whose prior is standard normal.
     let grid = Vec::from_iter((-15..=15).map(|step| f64::from(step) / 5.0));
@@ -77,8 +90,9 @@ pub fn measure_drift(periods: &[PeriodCounts]) -> f64 {
         Vec::from_iter(grid.iter().map(|x| follow(periods, USUAL_DRIFT * x.exp()).1 - x * x / 2.0));
     let best = fits.iter().copied().fold(f64::MIN, f64::max);
     let weights = || fits.iter().map(|fit| (fit - best).exp());
-    let weighted: f64 = weights().zip(&grid).map(|(weight, x)| weight * x).sum();
-    USUAL_DRIFT * (weighted / weights().sum::<f64>()).exp()
+    let moment = |power| weights().zip(&grid).map(|(weight, x)| weight * x.powi(power)).sum::<f64>();
+    let mean = moment(1) / moment(0);
+    drift(mean, moment(2) / moment(0) - mean * mean)
 }
 
 #[cfg(test)]
@@ -102,8 +116,8 @@ mod tests {
                 });
                 PeriodCounts { lists: 1, colleges: colleges.collect() }
             });
-            assert!((measure_drift(&periods) - drift).abs() < 0.025, "{drift}");
-            assert_eq!(measure_drift(&periods[..1]), USUAL_DRIFT);
+            assert!((measure_drift(&periods).likeliest - drift).abs() < 0.025, "{drift}");
+            assert_eq!(measure_drift(&periods[..1]).likeliest, USUAL_DRIFT);
         }
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use ndarray::Array2;
 
+use super::drift::measure_drift;
 use super::appeal::{Appeals, Offsets};
 use super::draw::{Chooser, Drawer, DrawnList, Noise};
 use super::{colleges::ListColleges, context::Context, walk::Walk};
@@ -66,7 +67,8 @@ impl<'a> Entrants<'a> {
         let sizes = Vec::from_iter(places.iter().zip(sizes).map(size));
         let theirs = (&colleges.ids.texts[..], &sizes[..]);
         let market = (&known.ids.texts[..], seats);
-        let appeals = Appeals::of(&lists.weights, &lists.counts, &contexts[0].next, theirs, market);
+        let history = (&lists.counts[..], measure_drift(&lists.counts));
+        let appeals = Appeals::of(&lists.weights, history, &contexts[0].next, theirs, market);
         let model = model.parameters.for_colleges(colleges)?;
         Ok(Self { drawer, places, model, appeals, contexts })
     }

@@ -16,6 +16,7 @@ mod walk;
 
 pub use appeal::{Appeal, Appeals, Offsets};
 pub use draw::{Drawer, DrawnList};
+pub use drift::measure_drift;
 pub use entrants::{Entrants, EntryInput};
 pub use learn::ListLearner;
 pub use walk::Walk;

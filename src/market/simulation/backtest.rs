@@ -8,12 +8,13 @@ use super::market::{Market, Population};
 use super::outcome::CollegeMeasure;
 use super::results::{CollegeResult, ScenarioResult};
 use super::simulator::{SimulateOptions, Simulator};
+use super::spread::Interval;
 use crate::applicants::{Applicants, ListSource};
-use crate::cohort::{Cohort, Scenario, Split, View};
+use crate::cohort::{Cohort, Scenario, SeatRules, Split, View};
 use crate::index::PeriodIndex;
 use crate::lists::{Drawer, ListLearner};
 use crate::model::{ListModel, RankingModel};
-use crate::priorities::{Priorities, PriorityRule};
+use crate::seats::{Admissions, SwappedRun};
 use crate::{error::Result, monitor::Monitor};
 
 /// This many shards are enough to judge by, and more would only take time.
@@ -23,6 +24,8 @@ const DRAWS: usize = 100;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Backtest {
     pub split: Split,
+    /// If a whole period was forecast from those before it: its name, and the result of the one before.
+    pub ahead: Option<(String, ScenarioResult)>,
     /// Whether the students belong to an earlier period, which has no priorities.
     pub is_earlier: bool,
     /// Whether a lottery stood in for the priorities.
@@ -30,6 +33,18 @@ pub struct Backtest {
     /// The result with the students' true lists. `forecast` is the result with drawn lists.
     pub actual: ScenarioResult,
     pub forecast: ScenarioResult,
+}
+
+/// What the forecast cut-offs start from.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CutoffStart {
+    pub period: String,
+    /// Whether the start is what was published, and not what that period's lists give.
+    pub is_published: bool,
+    /// The share of the simulated change that is added.
+    pub weight: f64,
+    /// Whether earlier changes set that share.
+    pub is_tested: bool,
 }
 
 /// All that a run's simulation found, but for each student's chances.
@@ -42,6 +57,7 @@ pub struct Simulation {
     /// The result of each scenario, with the baseline first.
     pub scenarios: Vec<ScenarioResult>,
     pub backtest: Option<Backtest>,
+    pub cutoff_start: Option<CutoffStart>,
 }
 
 /// The test students, or if none has a list, the validation students.
@@ -75,7 +91,7 @@ impl Backtest {
     pub fn run(
         cohort: &Cohort,
         (evaluated, lists): (&RankingModel, &ListModel),
-        rule: PriorityRule,
+        (rules, run): (&SeatRules, Option<&SwappedRun>),
         options: SimulateOptions,
         monitor: &Monitor,
     ) -> Result<Option<Self>> {
@@ -93,21 +109,22 @@ impl Backtest {
         let students = Applicants::of(view, ListSource::Stated, None, options.seed)?;
         let listed = students.stated.iter().filter(|list| !list.is_empty()).count();
         let share = listed as f64 / cohort.shard_starts()[View::latest(cohort).shards.len()] as f64;
-        let scenario = &Scenario::unchanged(colleges, scaled(&seats, share));
+        let by_lot = &Scenario::by_lot(colleges, scaled(&seats, share));
+        let mut by_rules = Scenario::baseline(cohort, rules.clone())?;
+        by_rules.colleges.seats = by_lot.colleges.seats.clone();
 
-        let market = |rule, are_drawn| -> Result<_> {
-            let priorities =
-                Priorities::new(rule, options.unranked, scenario, &students, &students)?;
+        let market = |scenario, are_drawn| -> Result<_> {
+            let admissions = Admissions::new(scenario, run, &students, &students)?;
             let students = Arc::new(Population::with_lists(students.clone(), are_drawn));
-            Ok(Market { scenario, students, priorities, entrants: None })
+            Ok(Market { scenario, students, admissions, entrants: None })
         };
         // An earlier period has no priorities, and a table of applications has none for drawn
         // lists.
-        let ranked = (!is_earlier).then(|| market(rule, false)).transpose()?;
-        let ranked = ranked.filter(|market| !market.priorities.coverage.has_unknown_pairs());
-        let (is_by_lot, by_lot) = (ranked.is_none(), PriorityRule::Keys(&[]));
+        let ranked = (!is_earlier).then(|| market(&by_rules, false)).transpose()?;
+        let ranked = ranked.filter(|x| x.admissions.priorities.table.iter().all(|x| !x.coverage.has_unknown_pairs()));
+        let is_by_lot = ranked.is_none();
         let markets = match ranked {
-            Some(actual) => [actual, market(rule, true)?],
+            Some(actual) => [actual, market(&by_rules, true)?],
             None => [market(by_lot, false)?, market(by_lot, true)?],
         };
         let model = evaluated.parameters.for_colleges(colleges)?;
@@ -117,16 +134,32 @@ impl Backtest {
         let simulator = Simulator { drawer, appeals, options, monitor };
         let totals = simulator.draw_all(&markets, &[None, None], DRAWS)?;
         let [actual, forecast] = [0, 1].map(|at| totals[at].finish(&markets[at], 0));
-        Ok(Some(Self { split, is_earlier, is_by_lot, actual, forecast }))
+        Ok(Some(Self { split, ahead: None, is_earlier, is_by_lot, actual, forecast }))
     }
 
-    /// The share of colleges whose actual value lies in the forecast's interval.
-    pub fn coverage(&self, measure: CollegeMeasure) -> f64 {
+    /// Each college's actual value, its forecast, and its value in the period before.
+    pub fn by_college(&self, measure: CollegeMeasure) -> Vec<[Option<Interval>; 3]> {
         let level = |college: &CollegeResult| college.measure(measure).level;
+        let before = self.ahead.iter().flat_map(|x| &x.1.colleges);
+        let before = foldhash::HashMap::from_iter(before.filter_map(|x| Some((&x.id, level(x)?))));
         let pairs = self.actual.colleges.iter().zip(&self.forecast.colleges);
-        let levels = pairs.filter_map(|(actual, forecast)| level(actual).zip(level(forecast)));
-        let held =
-            levels.filter(|(actual, range)| (range.low..=range.high).contains(&actual.value));
-        held.count() as f64 / self.actual.colleges.len() as f64
+        pairs.map(|(a, b)| [level(a), level(b), before.get(&a.id).copied()]).collect()
+    }
+
+    /// Of the colleges that have both, the share whose actual value lies in the forecast's interval.
+    pub fn coverage(&self, measure: CollegeMeasure) -> Option<f64> {
+        let holds = |[actual, range, _]: [Option<Interval>; 3]| Some((range?.low..=range?.high).contains(&actual?.value));
+        let held = Vec::from_iter(self.by_college(measure).into_iter().filter_map(holds));
+        (!held.is_empty()).then(|| held.iter().filter(|&&x| x).count() as f64 / held.len() as f64)
+    }
+
+    /// The mean error of the forecast, and that of "the same as the period before", on the same colleges.
+    pub fn errors(&self, measure: CollegeMeasure) -> Option<[f64; 2]> {
+        let errors = |[actual, ours, before]: [Option<Interval>; 3]| {
+            Some([ours?.value - actual?.value, before?.value - actual?.value])
+        };
+        let errors = Vec::from_iter(self.by_college(measure).into_iter().filter_map(errors));
+        let mean = |at: usize| errors.iter().map(|x| x[at].abs() / errors.len() as f64).sum();
+        (!errors.is_empty()).then(|| [0, 1].map(mean))
     }
 }

@@ -5,11 +5,10 @@ use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::{market::Market, outcome::Outcome};
-use crate::assignment::Assignment;
+use super::market::Market;
 use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, top_k};
-use crate::seats::UNRANKED;
+use crate::seats::Assignment;
 use crate::{error::Result, model::RankingModel, ragged::Ragged};
 
 /// A stated list is at risk if it gets no seat in this share of the draws, or more.
@@ -88,19 +87,17 @@ impl Chances {
         Ok(Self { colleges, counts, unplaced })
     }
 
-    pub fn add(&self, market: &Market, assignment: &Assignment, outcome: &Outcome) {
+    pub fn add(&self, market: &Market, assignment: &Assignment) {
         let count =
             |counter: &AtomicU16, happens: bool| _ = happens.then(|| counter.fetch_add(1, Relaxed));
-        for (student, seat) in assignment.seats().enumerate() {
+        for (student, seat) in assignment.seats.iter().enumerate() {
             count(&self.unplaced[student], seat.is_none());
             let colleges = self.colleges[student].iter();
             for (&college, [clears, ends, rescues]) in colleges.zip(&self.counts[student]) {
-                let priority = market.priorities.priority(student, college);
-                let is_admitted = market.scenario.colleges.seats[college] > 0
-                    && (market.priorities.takes_unranked || priority != UNRANKED)
-                    && Some((priority, !assignment.order[student])) >= outcome.weakest[college];
+                let is_here = seat.is_some_and(|seat| seat.college == college);
+                let is_admitted = is_here || assignment.would_admit(&market.admissions, student, college);
                 count(clears, is_admitted);
-                count(ends, seat.is_some_and(|seat| seat.college == college));
+                count(ends, is_here);
                 count(rescues, is_admitted && seat.is_none());
             }
         }
@@ -115,7 +112,7 @@ impl Chances {
             let unplaced = self.unplaced[student].load(Relaxed);
             let is_unknown = |college: CollegeIndex| {
                 market.scenario.colleges.seats[college] > 0
-                    && market.priorities.is_unknown(students, student, college)
+                    && market.admissions.priorities.table.as_ref().is_some_and(|x| x.is_unknown(students, student, college))
             };
             rows.chances.extend(colleges.clone().map(|(college, [clears, ends, _])| {
                 (at, college, (!is_unknown(college)).then(|| share(clears)), share(ends))

@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::cohort::{OTHER_SLICE, Scenario, pooled};
-use crate::{applicants::Applicants, lists::Entrants, priorities::Priorities};
+use crate::{applicants::Applicants, lists::Entrants, seats::Admissions};
 use crate::{error::Result, features::Site, ragged::Ragged};
+
+/// Each group is counted at every college in every draw, so their number is limited.
+const MAX_GROUPS: usize = 60;
 
 /// A column, and one of its values.
 type SliceName = (String, String);
@@ -33,6 +36,8 @@ pub struct Population<'a> {
     pub slices: Vec<SliceName>,
     /// Each student's slices, as positions in `slices`.
     pub slices_of: Ragged<u32>,
+    /// The slices that are counted at each college, as positions in `slices`. The first is everyone's.
+    pub groups: Vec<usize>,
 }
 
 impl<'a> Population<'a> {
@@ -60,7 +65,13 @@ impl<'a> Population<'a> {
         let positions = Vec::from_iter(shown.iter().map(position));
         let slices_of =
             slices_of.iter().map(|own| own.iter().filter_map(|&x| positions[x as usize])).collect();
-        Ok(Self { sites: applicants.sites()?, applicants, slices, slices_of })
+        let (mut groups, all) = (Vec::new(), Vec::from_iter(0..slices.len()));
+        for column in all.chunk_by(|&a, &b| slices[a].0 == slices[b].0) {
+            if groups.len() + column.len() <= MAX_GROUPS {
+ groups.extend(column);
+}
+        }
+        Ok(Self { sites: applicants.sites()?, applicants, slices, slices_of, groups })
     }
 
     /// A backtest's population: only students who have stated a list count, all in one slice. Their
@@ -68,15 +79,20 @@ impl<'a> Population<'a> {
     pub fn with_lists(mut applicants: Applicants<'a>, are_drawn: bool) -> Self {
         applicants.is_drawn =
             applicants.stated.iter().map(|list| are_drawn && !list.is_empty()).collect();
-        let slices_of =
-            applicants.stated.iter().map(|list| (!list.is_empty()).then_some(0)).collect();
-        Self { applicants, sites: Vec::new(), slices: vec![Default::default()], slices_of }
+        let slices_of = applicants.stated.iter().map(|list| (!list.is_empty()).then_some(0)).collect();
+        Self { slices_of, ..Self::undivided(applicants) }
+    }
+
+    /// Everyone counts, all in one slice.
+    pub fn undivided(applicants: Applicants<'a>) -> Self {
+        let (slices, slices_of) = (vec![Default::default()], (0..applicants.len()).map(|_| [0]).collect());
+        Self { applicants, sites: Vec::new(), slices, slices_of, groups: vec![0] }
     }
 }
 
 pub struct Market<'a> {
     pub scenario: &'a Scenario,
     pub students: Arc<Population<'a>>,
-    pub priorities: Priorities<'a>,
+    pub admissions: Admissions<'a>,
     pub entrants: Option<Entrants<'a>>,
 }

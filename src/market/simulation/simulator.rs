@@ -10,12 +10,11 @@ use super::chances::{Chances, ShardChances};
 use super::market::{Market, Population};
 use super::outcome::Outcome;
 use super::results::{DrawTotals, ScenarioResult};
-use crate::applicants::{Applicants, Blank, ListSource};
+use crate::applicants::{Applicants, ListSource};
 use crate::applications::{Applications, Draw, PartLists, ticket};
-use crate::assignment::Assignment;
-use crate::cohort::{BASELINE, Choice, Cohort, Scenario, View};
+use crate::cohort::{Choice, Cohort, Scenario, View};
 use crate::lists::{Appeals, Drawer, Entrants};
-use crate::priorities::{Priorities, PriorityRule, Unranked};
+use crate::seats::{Admissions, Assignment, SwappedRun};
 use crate::random::{derived, named};
 use crate::{error::Result, monitor::Monitor};
 
@@ -29,8 +28,6 @@ pub struct SimulateOptions {
     pub draws: usize,
     pub seed: u64,
     pub lists: ListSource,
-    pub blank: Option<Blank>,
-    pub unranked: Unranked,
     /// How many recommended colleges each student gets chances for.
     pub top_k: usize,
 }
@@ -44,30 +41,31 @@ pub struct Simulator<'a> {
 
 impl<'a> Simulator<'a> {
     /// Simulates the latest period under each scenario, of which the first is the baseline. A
-    /// scenario uses the rule beside it unless it has priorities of its own. `keep` is called on
+    /// scenario takes its table of priorities from any run beside it. `keep` is called on
     /// any thread with a scenario's number and market, and a shard's number and chances.
     pub fn simulate(
         &self,
         cohort: &'a Cohort,
-        scenarios: &[(&'a Scenario, PriorityRule<'a>)],
+        scenarios: &[(&'a Scenario, Option<&'a SwappedRun>)],
         keep: impl Fn(usize, &Market, usize, ShardChances) -> Result<()> + Sync,
     ) -> Result<Vec<ScenarioResult>> {
-        let SimulateOptions { lists, blank, unranked, seed, top_k, draws } = self.options;
+        let SimulateOptions { lists, seed, top_k, draws } = self.options;
         let seats = cohort.capacities()?;
-        let everyone =
-            Arc::new(Population::new(Applicants::of(View::latest(cohort), lists, blank, seed)?)?);
+        let (applicants, usual) = (|blank| Applicants::of(View::latest(cohort), lists, blank, seed), scenarios[0].0.rules.blank);
+        let everyone = Arc::new(Population::new(applicants(usual)?)?);
         let baseline = &everyone.applicants;
-        let market = |&(scenario, rule): &(&'a Scenario, PriorityRule<'a>)| {
-            let students = match &scenario.students {
-                Some((cohort, twins)) => {
-                    Arc::new(Population::new(baseline.replaced_by(cohort, twins, seed)?)?)
+        let market = |&(scenario, run): &(&'a Scenario, Option<&'a SwappedRun>)| {
+            let own = (scenario.rules.blank != usual).then(|| applicants(scenario.rules.blank)).transpose()?;
+            let students = match (&scenario.students, own) {
+                (Some((cohort, twins)), own) => {
+                    Arc::new(Population::new(own.as_ref().unwrap_or(baseline).replaced_by(cohort, twins, seed)?)?)
                 }
-                None => everyone.clone(),
+                (None, Some(own)) => Arc::new(Population::new(own)?),
+                (None, None) => everyone.clone(),
             };
             let entrants = scenario.planned.as_ref().map(|x| Entrants::new(self.drawer, x, &seats));
-            let priorities =
-                Priorities::new(rule, unranked, scenario, &students.applicants, baseline)?;
-            Ok(Market { scenario, students, priorities, entrants: entrants.transpose()? })
+            let admissions = Admissions::new(scenario, run, &students.applicants, baseline)?;
+            Ok(Market { scenario, students, admissions, entrants: entrants.transpose()? })
         };
         let rows = baseline.stated.items().len() + baseline.len() * (2 + top_k.min(seats.len()));
         let (group, mut results) = ((ROOM / (10 * rows)).max(1), Vec::new());
@@ -77,8 +75,12 @@ impl<'a> Simulator<'a> {
             let (first, done) = (results.len().max(1), usize::from(!results.is_empty()));
             let numbers =
                 Vec::from_iter([0].into_iter().chain(first..scenarios.len().min(first + group)));
-            let markets =
+            let mut markets =
                 numbers.iter().map(|&at| market(&scenarios[at])).collect::<Result<Vec<_>>>()?;
+            // A least score means nothing on the scale of another priority score.
+            let unit = markets[0].admissions.priorities.unit().cloned();
+            let others = markets.iter_mut().filter(|x| x.admissions.priorities.unit() != unit.as_ref());
+            others.for_each(|market| market.admissions.least_scores = &[]);
             let chances = markets.iter().enumerate().map(|(at, x)| {
                 (at >= done).then(|| Chances::new(x, self.drawer.model, top_k)).transpose()
             });
@@ -126,20 +128,18 @@ impl<'a> Simulator<'a> {
                 lists.push(self.lists(&Vec::from_iter(sharing.map(|x| x.0)), numbers)?);
             }
             let of_draw = |(slot, &number): (usize, &usize)| {
-                let (mut outcomes, mut before) = (Vec::new(), Vec::new());
+                let (mut outcomes, mut before) = (Vec::new(), None);
                 for (at, market) in markets.iter().enumerate() {
                     self.monitor.check_cancelled()?;
                     let earlier = (0..=at)
                         .filter(|&x| leaders[x] == leaders[at] && markets[x].entrants.is_some());
                     let set = if market.entrants.is_some() { earlier.count() } else { 0 };
                     let lists = lists[leaders[at]].iter().flat_map(|part| part[set][slot].iter());
-                    let assignment = assign(market, lists, number)?;
-                    let is_compared = at > 0 && leaders[at] == 0;
-                    let outcome = Outcome::of(market, &assignment, is_compared.then_some(&before));
-                    chances[at].iter().for_each(|x| x.add(market, &assignment, &outcome));
-                    if at == 0 {
-                        before.extend(assignment.seats().map(|seat| Some(seat?.college)));
-                    }
+                    let assignment = self.assign(market, lists, number)?;
+                    let compared = before.as_ref().filter(|_| market.scenario.students.is_none());
+                    let outcome = Outcome::of(market, &assignment, compared.map(|x| (&markets[0], x)));
+                    chances[at].iter().for_each(|x| x.add(market, &assignment));
+                    before.get_or_insert(assignment);
                     outcomes.push(outcome);
                 }
                 self.monitor.advance(total);
@@ -170,20 +170,15 @@ impl<'a> Simulator<'a> {
         let (offsets, students) = (&self.appeals.offsets(), &first.students.applicants);
         Applications { drawer: self.drawer, offsets, students, entrants, draws }.lists(self.monitor)
     }
-}
 
-fn assign<'a>(
-    market: &Market,
-    lists: impl Iterator<Item = &'a [Choice]>,
-    draw: usize,
-) -> Result<Assignment> {
-    let students = &market.students.applicants;
-    let tickets = Vec::from_iter(students.seeds.iter().map(|&seed| ticket(draw, seed)));
-    let assignment = Assignment::new(lists, &tickets, market.scenario, &market.priorities);
-    if draw == 0 {
-        let key = format!("`priorities` in scenario `{}`", market.scenario.name);
-        let key = if market.scenario.name == BASELINE { "`assign.priorities`" } else { &key };
-        assignment.check_ranked(students, &market.priorities, key)?;
+    fn assign<'b>(&self, market: &Market, lists: impl Iterator<Item = &'b [Choice]>, draw: usize) -> Result<Assignment> {
+        let (students, admissions) = (&market.students.applicants, &market.admissions);
+        let seed = |(student, &own)| admissions.lottery_seed(student, own, self.options.seed);
+        let tickets = students.seeds.iter().enumerate().map(|x| ticket(draw, seed(x))).collect();
+        let assignment = Assignment::new(admissions, lists, tickets, &students.is_blank);
+        if draw == 0 {
+            admissions.check(students, &assignment.lists)?;
+        }
+        Ok(assignment)
     }
-    Ok(assignment)
 }

@@ -36,7 +36,8 @@ impl Spread {
             (self.ends, self.tails) = (self.ends(), [[f64::INFINITY; TAIL]; 2]);
         }
         self.count += 1;
-        self.mean += (value - self.mean) / f64::from(self.count);
+        // Dividing first keeps the largest numbers from overflowing.
+        self.mean += value / f64::from(self.count) - self.mean / f64::from(self.count);
         for (tail, value) in self.tails.iter_mut().zip([value, -value]) {
             let at = tail.partition_point(|&other| other <= value);
             if at < TAIL {
@@ -51,7 +52,7 @@ impl Spread {
         let size = last % BLOCK + 1;
         let nth = ((size as usize + 1) / 20).max(1);
         let share = f64::from(size) / f64::from(self.count);
-        [0, 1].map(|end| self.ends[end] + share * (self.tails[end][nth - 1] - self.ends[end]))
+        [0, 1].map(|end| self.ends[end] + (share * self.tails[end][nth - 1] - share * self.ends[end]))
     }
 
     /// The range is widened to hold the mean, which a rare outcome may pull outside it.
@@ -85,6 +86,14 @@ mod tests {
             let plain = [plain[0], plain[1].min(plain[0]), plain[2].max(plain[0])];
             prop_assert!([value, low, high].iter().zip(plain).all(|(a, b)| (a - b).abs() < 1e-9));
         }
+    }
+
+    #[test]
+    fn the_largest_numbers_have_a_mean() {
+        let mut spread = Spread::default();
+        (0..200).for_each(|draw| spread.add(if draw % 2 == 0 { 1e308 } else { -1e308 }));
+        let Interval { value, low, high } = spread.interval().unwrap();
+        assert!(value.abs() < 1e300 && [low, high] == [-1e308, 1e308]);
     }
 
     #[test]

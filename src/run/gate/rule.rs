@@ -10,7 +10,7 @@ use crate::{cohort::TableKeys, format::Identity};
 /// The keys that may differ between two runs of "the same settings", as may every path. They say
 /// where a table is, or what is reported, or they change a result only by chance. Other rules for
 /// the seats, or other scenarios, ask another question, and often of another cohort.
-const NEUTRAL_KEYS: [&str; 19] = [
+const NEUTRAL_KEYS: [&str; 20] = [
     "seed",
     "students.sheet",
     "students.version",
@@ -30,6 +30,7 @@ const NEUTRAL_KEYS: [&str; 19] = [
     "simulate.seed",
     "simulate.draws",
     "mutual",
+    "report",
 ];
 
 #[derive(Clone, Copy)]

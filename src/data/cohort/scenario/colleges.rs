@@ -3,7 +3,7 @@
 use super::stored::{PLANNED, ScenarioColleges, ScenarioLayout};
 use super::{keys::ScenarioKeys, profiles::ScenarioProfiles};
 use crate::cohort::labels::{Labels, plain_labels};
-use crate::cohort::{layout::encoded_columns, sharded::Cohort};
+use crate::cohort::{college_columns::CollegeColumns, layout::encoded_columns, sharded::Cohort};
 use crate::error::{Result, bail, nearest};
 use crate::index::CollegeIndex;
 use crate::input::{IdIndex, typed_like};
@@ -12,12 +12,12 @@ use crate::store::{Store, columns::texts};
 /// The seats of a new college, until they are given.
 const UNKNOWN: u64 = u64::MAX;
 
-/// Takes in the rows of a table of colleges, with their `seats`. A row that says nothing new of a
+/// Takes in the rows of a table of colleges, with their `seats` and their `columns` for the rules. A row that says nothing new of a
 /// college's profile changes no list.
 pub(super) fn plan(
     cohort: &Cohort,
     table: &ScenarioProfiles,
-    seats: Option<Vec<f64>>,
+    (seats, columns): (Option<Vec<f64>>, CollegeColumns),
     layout: &mut ScenarioLayout,
     store: &Store,
 ) -> Result<()> {
@@ -48,6 +48,7 @@ pub(super) fn plan(
             CollegeIndex(all.ids.len() as u32 - 1)
         });
         all.seats[place] = size.map_or(all.seats[place], |seats| seats as u64);
+        all.columns.set(place.into(), &columns, at);
         let is_new = usize::from(place) >= known.set.len();
         if is_new || encoded.digest(at, 0) != known.set.encoded.digest(place.into(), 0) {
             planned.push((place, size, at));
@@ -60,7 +61,7 @@ pub(super) fn plan(
     store.write(PLANNED, encoded_columns(&ids, &encoded.select(&rows)))
 }
 
-/// Applies `close` and `capacity`, which name colleges by id or by label.
+/// Applies `close`, `capacity` and `add_seats`, which name colleges by id or by label.
 pub(super) fn set_seats(
     cohort: &Cohort,
     keys: &ScenarioKeys,
@@ -91,12 +92,17 @@ pub(super) fn set_seats(
     let closed =
         keys.close.iter().map(|name| find("close", &name.text())).collect::<Result<Vec<_>>>()?;
     let mut resized = foldhash::HashSet::default();
-    for (name, &seats) in &keys.capacity {
-        let college = find("capacity", name)?;
-        if !resized.insert(college) || seats > 0 && closed.contains(&college) {
-            bail!("college `{name:.80}` is named twice in `close` and `capacity`; keep one");
+    let given = keys.capacity.iter().map(|seats| ("capacity", seats));
+    for (key, (name, &seats)) in given.chain(keys.add_seats.iter().map(|x| ("add_seats", x))) {
+        let college = find(key, name)?;
+        if !resized.insert(college) || seats != 0 && closed.contains(&college) {
+            bail!("college `{name:.80}` is named twice in `close`, `capacity` and `add_seats`; keep one");
         }
-        all.seats[college] = seats as u64;
+        let before = Some(all.seats[college]).filter(|&x| key == "add_seats" && x != UNKNOWN).unwrap_or(0);
+        let Some(after) = before.checked_add_signed(seats) else {
+            bail!("`add_seats` takes {} seats from `{name:.80}`, which has {before}; take fewer", seats.unsigned_abs());
+        };
+        all.seats[college] = after;
     }
     closed.into_iter().for_each(|college| (all.seats[college], all.is_closed[college]) = (0, true));
     if let Some(college) = all.seats.iter().position(|&seats| seats == UNKNOWN) {

@@ -3,10 +3,11 @@
 mod colleges;
 mod keys;
 mod profiles;
+mod promises;
 mod reader;
 mod stored;
 mod students;
 
 pub use keys::{BASELINE, ScenarioKeys};
 pub use reader::{ScenarioReader, ScenarioSources};
-pub use stored::{PlannedColleges, Scenario};
+pub use stored::{PlannedColleges, Scenario, ScenarioColleges};

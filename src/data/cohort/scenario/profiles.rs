@@ -59,7 +59,16 @@ impl<'a> ScenarioProfiles<'a> {
         }
         let mut checks = Vec::new();
         if problems.is_empty() {
-            checks.push(UnknownValues::count(encoder, &conformed, &rows).check());
+            // A college's row that changes nothing holds only values that the model was given.
+            let (known, ids) = (cohort.latest_colleges(), &profiles.ids);
+            let encoded = (!of_students).then(|| encoder.encode_columns(&conformed, &rows, |x| ids.key(x)));
+            let is_unchanged = |at: usize| {
+                let college = known.ids.find_typed::<u32>(ids.key(rows[at]), ids.is_numeric())?;
+                Some(encoded.as_ref()?.entries(at).eq(known.set.rows().entries(college as usize)))
+            };
+            let changed = (0..rows.len()).filter(|&at| is_unchanged(at) != Some(true));
+            let changed = Vec::from_iter(changed.map(|at| rows[at]));
+            checks.push(UnknownValues::count(encoder, &conformed, &changed).check());
         }
         if of_students {
             let colleges = KnownKeys::of_members(&[&cohort.latest_colleges().set.encoded]);

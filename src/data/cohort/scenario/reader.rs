@@ -7,11 +7,13 @@ use crate::cohort::layout::{LAYOUT, json_table, score_columns};
 use crate::cohort::roles::{PriorityRoles, Roles, Seats};
 use crate::cohort::scores_by_id::{KnownMarket, scores_by_id};
 use crate::cohort::{capacities, choice::Lists, encoding::Fitted, sharded::Cohort};
-use crate::cohort::{priority_columns::PriorityColumns, slices, slices::SliceRule};
+use crate::cohort::rule_columns::{NamedColleges, RuleColumns};
+use crate::cohort::seat_rules::{RuleRoles, SeatRules, Unranked};
+use crate::cohort::{college_columns::CollegeColumns, slices, slices::SliceRule};
 use crate::error::{Error, Result, one_line};
 use crate::input::{Diagnostics, IdIndex, Source, Table, text::has_word, typed_like};
 use crate::monitor::Monitor;
-use crate::store::{Spill, Store};
+use crate::store::{Artifacts, Spill, Store};
 
 /// A column with one of these words in its name is likely meant for the seats.
 const SEAT_WORDS: &str = "seats seat capacity cap places spaces quota max";
@@ -28,8 +30,8 @@ pub struct ScenarioReader<'a> {
     cohort: &'a Cohort,
     roles: Roles,
     slice_rules: &'a [SliceRule],
-    /// The baseline's `priority_by`, and whether it has a table of priorities.
-    priorities: (&'a [String], bool),
+    /// The baseline's rules, and whether its priorities are a table and not a run.
+    baseline: (&'a SeatRules, bool),
 }
 
 impl<'a> ScenarioReader<'a> {
@@ -37,11 +39,11 @@ impl<'a> ScenarioReader<'a> {
         cohort: &'a Cohort,
         mut roles: Roles,
         fitted: &'a Fitted,
-        priorities: (&'a [String], bool),
+        baseline: (&'a SeatRules, bool),
     ) -> Self {
         let roles = Fitted::pretrained(&cohort.encoders, &mut roles)
             .roles(Roles { seats: Seats::Optional, ..roles });
-        Self { cohort, roles, slice_rules: &fitted.slice_rules, priorities }
+        Self { cohort, roles, slice_rules: &fitted.slice_rules, baseline }
     }
 
     /// Checks a scenario and writes it to `store`. Errors and warnings name the scenario.
@@ -66,33 +68,34 @@ impl<'a> ScenarioReader<'a> {
         monitor: &Monitor,
     ) -> Result<()> {
         let Self { cohort, roles, .. } = self;
-        let (name, priority_by) = (keys.name.clone(), keys.priority_by.clone());
-        let colleges = Scenario::baseline(cohort)?.colleges;
-        let mut layout = ScenarioLayout { name, priority_by, colleges, ..Default::default() };
-        layout.colleges.labels = cohort.labels()?;
+        let (name, rules) = (keys.name.clone(), &keys.rules(self.baseline.0));
+        let colleges = Scenario::baseline(cohort, rules.clone())?.colleges;
+        let mut layout = ScenarioLayout { name, rules: rules.clone(), colleges, ..Default::default() };
+        layout.names_priorities = keys.priorities.is_some();
         if let Some(source) = &sources.colleges {
             let (table, seats) = self.checked(&**source, "colleges", monitor, |table| {
                 let read = ScenarioProfiles::read(table, roles.of_colleges(), roles, cohort)?;
                 let seats = self.seats(table, &read.rows)?;
-                Ok((read, seats))
+                let columns = CollegeColumns::read(table, roles, &read.rows, false);
+                Ok((read, (seats, columns)))
             })?;
             plan(cohort, &table, seats, &mut layout, store)?;
         }
         set_seats(cohort, keys, &mut layout.colleges)?;
         let mut ids = None;
         if let Some(source) = &sources.students {
-            let by = keys.priority_by.as_deref().or(keys.priorities.as_ref().map(|_| &[][..]));
+            let known = &IdIndex::new(typed_like(&layout.colleges.ids, &cohort.latest_colleges().ids.array));
+            let colleges = &NamedColleges { ids: known, labels: &layout.colleges.labels, columns: &layout.colleges.columns };
             let students = self.checked(&**source, "students", monitor, |table| {
                 let read = ScenarioProfiles::read(table, roles.of_students(), roles, cohort)?;
                 let lists = Lists::from_iter((0..table.height()).map(|_| []));
                 let groupings =
                     slices::read(table, &roles.slices, self.slice_rules, &read.rows, &lists);
-                let priority_columns =
-                    PriorityColumns::read(table, by.unwrap_or(self.priorities.0), &read.rows);
-                Ok(OtherStudents { table: read, groupings, priority_columns })
+                let rule_columns = RuleColumns::read(table, &RuleRoles::of([rules]), &read.rows, colleges);
+                Ok(OtherStudents { table: read, groupings, rule_columns })
             })?;
-            layout.shards =
-                Some(students.write(cohort, self.priorities.1 && by.is_none(), store, monitor)?);
+            let has_priorities = self.baseline.1 && rules.has_table() && keys.priorities.is_none();
+            layout.shards = Some(students.write(cohort, has_priorities, store, monitor)?);
             ids = Some(students.table.profiles.ids.column(&students.table.rows));
         }
         if let Some(source) = sources.priorities {
@@ -111,13 +114,17 @@ impl<'a> ScenarioReader<'a> {
             let priorities = PriorityRoles {
                 key: "simulate.scenario.priorities".to_owned(),
                 keys: keys.priorities.clone().unwrap_or_default().0,
-                refuses_unranked: roles.priorities.as_ref().is_some_and(|x| x.refuses_unranked),
+                refuses_unranked: rules.unranked == Unranked::Unacceptable,
             };
             let scores = scores_by_id(source, market, (roles, Some(priorities)), monitor)?;
             store.write(GIVEN_PRIORITIES, score_columns(&scores))?;
             layout.has_priorities = true;
         }
-        store.write(LAYOUT, json_table(&layout))
+        store.write(LAYOUT, json_table(&layout))?;
+        match rules.promises_seats() {
+            true => Scenario::open(Artifacts::seal(store)?, cohort)?.check_promises(cohort),
+            false => Ok(()),
+        }
     }
 
     /// The seats in each row of a scenario's table of colleges, if it has that column.

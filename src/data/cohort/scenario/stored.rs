@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::keys::BASELINE;
 use crate::cohort::encoding::Colleges;
 use crate::cohort::layout::{LAYOUT, ShardInfo, read_colleges, read_json_table, read_scores};
-use crate::cohort::{scores::GivenScores, sharded::Cohort};
+use crate::cohort::{college_columns::CollegeColumns, seat_rules::SeatRules, scores::GivenScores, sharded::Cohort};
 use crate::{error::Result, features::Site, index::CollegeIndex, store::Artifacts};
 use arrow::array::UInt32Array;
 
@@ -22,6 +22,7 @@ pub struct ScenarioColleges {
     pub labels: Vec<String>,
     pub seats: Vec<u64>,
     pub is_closed: Vec<bool>,
+    pub columns: CollegeColumns,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -32,7 +33,8 @@ pub(super) struct ScenarioLayout {
     pub planned: Vec<(CollegeIndex, Option<f64>)>,
     pub shards: Option<Vec<ShardInfo>>,
     pub has_priorities: bool,
-    pub priority_by: Option<Vec<String>>,
+    pub names_priorities: bool,
+    pub rules: SeatRules,
 }
 
 /// The colleges that a scenario opens, or gives another profile.
@@ -54,28 +56,33 @@ pub struct Scenario {
     /// Other students, each with the position of the baseline's student of the same id and profile.
     pub students: Option<(Cohort, Vec<Option<u32>>)>,
     pub priorities: Option<GivenScores>,
-    pub priority_by: Option<Vec<String>>,
+    /// Whether it has priorities of its own, be they a table or a run.
+    pub names_priorities: bool,
+    pub rules: SeatRules,
 }
 
 impl Scenario {
     /// The latest period's market, unchanged. Every college's seats must be known.
-    pub fn baseline(cohort: &Cohort) -> Result<Self> {
+    pub fn baseline(cohort: &Cohort, rules: SeatRules) -> Result<Self> {
         let seats = cohort.capacities()?.into_iter().map(|seats| seats as u64).collect();
-        Ok(Self::unchanged(cohort.latest_colleges(), seats))
+        let mut scenario = Self { rules, ..Self::by_lot(cohort.latest_colleges(), seats) };
+        (scenario.colleges.labels, scenario.colleges.columns) = (cohort.labels()?, cohort.college_columns()?);
+        Ok(scenario)
     }
 
-    pub fn unchanged(colleges: &Colleges, seats: Vec<u64>) -> Self {
+    /// A market with no rule but a lottery.
+    pub fn by_lot(colleges: &Colleges, seats: Vec<u64>) -> Self {
         let (ids, sites) = (colleges.ids.texts.clone(), colleges.set.encoded.sites());
-        let colleges =
-            ScenarioColleges { labels: ids.clone(), is_closed: vec![false; ids.len()], ids, seats };
+        let (labels, is_closed) = (ids.clone(), vec![false; ids.len()]);
+        let colleges = ScenarioColleges { ids, labels, seats, is_closed, columns: CollegeColumns::default() };
         Self { name: BASELINE.to_owned(), colleges, sites, ..Self::default() }
     }
 
     pub fn open(store: Artifacts, cohort: &Cohort) -> Result<Self> {
-        let ScenarioLayout { name, colleges, planned, shards, has_priorities, priority_by } =
+        let ScenarioLayout { name, colleges, planned, shards, has_priorities, names_priorities, rules } =
             read_json_table(&store, LAYOUT)?;
         let sites = cohort.latest_colleges().set.encoded.sites();
-        let mut scenario = Self { name, colleges, sites, priority_by, ..Self::default() };
+        let mut scenario = Self { name, colleges, sites, rules, names_priorities, ..Self::default() };
         if !planned.is_empty() {
             let (places, sizes): (Vec<_>, _) =
                 planned.into_iter().map(|x| (x.0, x.1.unwrap_or(f64::NAN))).unzip();

@@ -6,11 +6,11 @@ use foldhash::HashMap;
 
 use super::{profiles::ScenarioProfiles, stored::TWINS};
 use crate::cohort::layout::{
-    FEATURES, PRIORITY_COLUMNS, SLICES, ShardInfo, encoded_columns, part_of,
+    FEATURES, SLICES, ShardInfo, encoded_columns, part_of,
 };
 use crate::cohort::slices::{Grouping, Slices};
 use crate::cohort::split::{SHARD_STUDENTS, Split};
-use crate::cohort::{priority_columns::PriorityColumns, sharded::Cohort, view::View};
+use crate::cohort::{rule_columns::RuleColumns, sharded::Cohort, view::View};
 use crate::error::{Result, bail};
 use crate::index::{PeriodIndex, indexes};
 use crate::store::{Store, columns::optional_numbers};
@@ -19,7 +19,7 @@ use crate::{features::Encoded, input::id_texts, monitor::Monitor, random::named}
 pub(super) struct OtherStudents<'a> {
     pub table: ScenarioProfiles<'a>,
     pub groupings: Vec<Grouping>,
-    pub priority_columns: PriorityColumns,
+    pub rule_columns: RuleColumns,
 }
 
 /// The baseline's students, by a digest of id and profile, and what tables of pairs say of them.
@@ -70,7 +70,7 @@ impl OtherStudents<'_> {
             store.write(&part_of(FEATURES, shard), encoded_columns(&ids, &students))?;
             let slices = Slices::new(&self.groupings, rows);
             store.write(&part_of(SLICES, shard), slices.to_columns(&ids))?;
-            self.priority_columns.write(store, &part_of(PRIORITY_COLUMNS, shard), rows)?;
+            self.rule_columns.write(store, shard, rows)?;
             let students = rows.len();
             shards.push(ShardInfo {
                 period: PeriodIndex::LATEST,

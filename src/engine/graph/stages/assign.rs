@@ -2,43 +2,20 @@
 
 use serde::Serialize;
 
-use crate::cohort::View;
-use crate::format::{read_list_model, read_swapped, write_assignment};
-use crate::graph::step::{JobFiles, Step, Workspace};
-use crate::market::{
-    Applicants, Blank, Drawer, ListSource, Placements, PriorityRule, SwappedRun, Unranked,
-    assign_once,
-};
+use crate::cohort::{Blank, Cohort, Scenario, SeatRules, View};
+use crate::format::{read_list_model, read_model, read_swapped, write_assignment};
+use crate::graph::step::{Step, Workspace};
+use crate::market::{Admissions, Applicants, Drawer, ListSource, Placements, assign_once};
 use crate::{error::Result, monitor::Stage, store::Artifacts};
-
-/// Where the baseline's priorities come from.
-#[derive(Serialize)]
-pub struct PriorityInputs<'a> {
-    /// A run with the sides swapped.
-    pub swapped: Option<Artifacts>,
-    pub has_table: bool,
-    pub keys: &'a [String],
-}
-
-impl PriorityInputs<'_> {
-    pub fn open_run(&self) -> Result<Option<SwappedRun>> {
-        self.swapped.clone().map(read_swapped).transpose()
-    }
-
-    /// The rule in force: the swapped `run` if there is one, else the table, else the keys.
-    pub fn rule<'a>(&'a self, run: &'a Option<SwappedRun>) -> PriorityRule<'a> {
-        let own = if self.has_table { PriorityRule::Table } else { PriorityRule::Keys(self.keys) };
-        run.as_ref().map_or(own, PriorityRule::Swapped)
-    }
-}
 
 #[derive(Serialize)]
 pub struct AssignStep<'a> {
-    pub files: JobFiles,
-    /// The model of lists, if the students who have no list get a drawn one.
-    pub lists: Option<Artifacts>,
-    pub priorities: &'a PriorityInputs<'a>,
-    pub unranked: Unranked,
+    pub cohort: Artifacts,
+    /// The model and its model of lists, if the students who have no list get a drawn one.
+    pub models: Option<[Artifacts; 2]>,
+    /// A run with the sides swapped, which stands for the table of priorities.
+    pub swapped: Option<Artifacts>,
+    pub rules: &'a SeatRules,
     pub seed: u64,
 }
 
@@ -46,18 +23,22 @@ impl Step for AssignStep<'_> {
     const STAGE: Stage = Stage::Assign;
     type Output = Placements;
 
-    fn run(self, workspace: &Workspace) -> Result<Placements> {
-        let ((cohort, model), run) = (&self.files.open()?, &self.priorities.open_run()?);
-        let lists = self.lists.as_ref().map(|files| read_list_model(&files.store)).transpose()?;
-        let drawer = lists.as_ref().map(|lists| Drawer::new(model, lists));
+    fn run(self, &Workspace { store, monitor, .. }: &Workspace) -> Result<Placements> {
+        let (cohort, run) = (&Cohort::open(self.cohort)?, self.swapped.map(read_swapped).transpose()?);
+        let read = |[model, lists]: [Artifacts; 2]| -> Result<_> {
+            Ok((read_model(&model.store)?, read_list_model(&lists.store)?))
+        };
+        let models = self.models.map(read).transpose()?;
+        let drawer = models.as_ref().map(|(model, lists)| Drawer::new(model, lists));
         let blank = if drawer.is_some() { Blank::Drawn } else { Blank::Unplaced };
-        let students =
-            &Applicants::of(View::latest(cohort), ListSource::Stated, Some(blank), self.seed)?;
-        workspace.monitor.warn_of(students.without_list, "student(s) have no list, and get no seat; for a forecast, set `assign.blank = \"drawn\"`");
-        let priorities = (self.priorities.rule(run), self.unranked);
-        let (assignment, lottery) =
-            assign_once(students, drawer.as_ref(), priorities, self.seed, workspace.monitor)?;
-        write_assignment(workspace.store, students, &assignment, &lottery)?;
-        Ok(assignment.placements(students))
+        let students = &Applicants::of(View::latest(cohort), ListSource::Stated, Some(blank), self.seed)?;
+        let scenario = &Scenario::baseline(cohort, self.rules.clone())?;
+        let admissions = &Admissions::new(scenario, run.as_ref(), students, students)?;
+        let result = assign_once(admissions, students, drawer.as_ref(), self.seed, monitor)?;
+        let unplaced = students.is_blank.iter().zip(&result.assignment.seats).filter(|x| *x.0 && x.1.is_none());
+        let problem = "student(s) have no list, and get no seat; for a forecast, `run` with `assign.blank = \"drawn\"`";
+        monitor.warn_of(unplaced.count(), problem);
+        write_assignment(store, students, admissions, &result)?;
+        Ok(result.placements)
     }
 }

@@ -17,7 +17,7 @@ mod score;
 mod simulate;
 mod train;
 
-pub use assign::{AssignStep, PriorityInputs};
+pub use assign::AssignStep;
 pub use chance::{ChanceStep, ChoosinessJob};
 pub use demand::DemandStep;
 pub use evaluate::{EvaluateJob, EvaluateStep, MetricsAhead};

@@ -1,9 +1,10 @@
-//! Checks and encodes the scenarios straight after `ingest`, so that a fault costs no training.
+//! Checks the seats that the rules promise, and checks and encodes the scenarios. That is done
+//! straight after `ingest`, so that a fault costs no training.
 
 use serde::Serialize;
 
 use crate::cohort::{
-    Cohort, Fitted, PRIORITIES, Roles, ScenarioKeys, ScenarioReader, ScenarioSources,
+    Cohort, Fitted, PRIORITIES, Roles, Scenario, SeatRules, ScenarioKeys, ScenarioReader, ScenarioSources,
 };
 use crate::graph::inputs::PinnedInputs;
 use crate::graph::step::{Step, Workspace};
@@ -14,7 +15,7 @@ pub struct ScenariosStep<'a> {
     pub cohort: Artifacts,
     pub roles: Roles,
     pub fitted: &'a Fitted,
-    pub priority_by: &'a [String],
+    pub rules: &'a SeatRules,
     /// The scenarios' keys. Their paths are unset, to keep them out of the cache key.
     pub scenarios: &'a [ScenarioKeys],
     pub inputs: PinnedInputs<'a>,
@@ -31,9 +32,10 @@ impl Step for ScenariosStep<'_> {
 
     fn run(self, workspace: &Workspace) -> Result<()> {
         let mut inputs = (self.inputs.open)()?;
-        let priorities = (self.priority_by, self.cohort.within(PRIORITIES).is_some());
+        let baseline = (self.rules, self.cohort.within(PRIORITIES).is_some());
         let cohort = Cohort::open(self.cohort)?;
-        let reader = ScenarioReader::new(&cohort, self.roles, self.fitted, priorities);
+        Scenario::baseline(&cohort, self.rules.clone())?.check_promises(&cohort)?;
+        let reader = ScenarioReader::new(&cohort, self.roles, self.fitted, baseline);
         for (at, keys) in self.scenarios.iter().enumerate() {
             let name = |table| format!("{SCENARIO}{} {table}", at + 1);
             let store = workspace.store.within(&at.to_string());

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{assign::PriorityInputs, list_model::EvaluatedFiles, scenarios::each_scenario};
-use crate::cohort::Scenario;
+use super::{list_model::EvaluatedFiles, scenarios::each_scenario};
+use crate::cohort::{Scenario, SeatRules};
 use crate::format::{SimulationWriter, read_list_model, read_swapped};
 use crate::graph::inputs::SWAPPED;
 use crate::graph::step::{JobFiles, Step, Workspace};
-use crate::market::{Backtest, Drawer, PriorityRule, SimulateOptions, Simulation, Simulator};
+use crate::market::{Backtest, Drawer, KnownPeriods, SimulateOptions, Simulation, Simulator};
 use crate::{error::Result, model::RankingModel, monitor::Stage, store::Artifacts};
+
+/// The report shows the make-up of no more groups at colleges than this, so no more is kept for it.
+const SHOWN_MAKE_UP: usize = 1000;
 
 #[derive(Serialize)]
 pub struct SimulateStep<'a> {
@@ -18,7 +21,9 @@ pub struct SimulateStep<'a> {
     pub evaluated: &'a EvaluatedFiles,
     pub lists: Artifacts,
     pub scenarios: Artifacts,
-    pub priorities: &'a PriorityInputs<'a>,
+    /// A run with the sides swapped, which stands for the table of priorities.
+    pub swapped: Option<Artifacts>,
+    pub rules: &'a SeatRules,
     pub options: SimulateOptions,
 }
 
@@ -28,33 +33,35 @@ impl Step for SimulateStep<'_> {
 
     fn run(self, &Workspace { store, monitor, .. }: &Workspace) -> Result<Simulation> {
         let ((cohort, model), lists) = (&self.files.open()?, &*read_list_model(&self.lists.store)?);
-        let run = &self.priorities.open_run()?;
-        let mut all = vec![(Scenario::baseline(cohort)?, None)];
-        all[0].0.colleges.labels = cohort.labels()?;
+        let (run, rules) = (self.swapped.map(read_swapped).transpose()?, self.rules);
+        let mut all = vec![(Scenario::baseline(cohort, rules.clone())?, None)];
         for files in each_scenario(&self.scenarios) {
             let run = files.within(SWAPPED).map(read_swapped).transpose()?;
             all.push((Scenario::open(files, cohort)?, run));
         }
-        let (rule, options) = (self.priorities.rule(run), self.options);
-        let scenarios = Vec::from_iter(
-            all.iter().map(|x| (&x.0, x.1.as_ref().map_or(rule, PriorityRule::Swapped))),
-        );
+        let (run, options) = (run.as_ref(), self.options);
+        let scenarios = Vec::from_iter(all.iter().map(|x| (&x.0, x.1.as_ref().or(run))));
         let writer =
             SimulationWriter::new(store, cohort, &Vec::from_iter(all.iter().map(|x| &x.0)))?;
 
         let drawer = &Drawer::new(model, lists);
         let appeals = &drawer.appeals(&lists.counts, &cohort.capacities()?);
         let simulator = Simulator { drawer, appeals, options, monitor };
-        let scenarios = simulator.simulate(cohort, &scenarios, |at, market, shard, rows| {
+        let mut scenarios = simulator.simulate(cohort, &scenarios, |at, market, shard, rows| {
             writer.write_chances(at, market, shard, rows)
         })?;
+        let periods = KnownPeriods::new(&simulator, cohort, rules, run.is_some())?;
+        let cutoff_start = periods.anchor(&mut scenarios)?;
         writer.write_results(&scenarios)?;
-        let test =
-            |x: Arc<RankingModel>| Backtest::run(cohort, (&x, lists), rule, options, monitor);
+        scenarios.iter_mut().filter(|x| x.make_up.len() > SHOWN_MAKE_UP).for_each(|x| x.make_up.clear());
+        let test = |model: Arc<RankingModel>| match periods.backtest()? {
+            None => Backtest::run(cohort, (&model, lists), (rules, run), options, monitor),
+            ahead => Ok(ahead),
+        };
         let backtest = self.evaluated.read(cohort)?.map(test).transpose()?.flatten();
         backtest.iter().try_for_each(|backtest| writer.write_backtest(backtest))?;
         let is_drift_measured = lists.counts.iter().filter(|period| period.lists > 0).count() > 1;
         let (draws, drift) = (options.draws, appeals.drift);
-        Ok(Simulation { draws, drift, is_drift_measured, scenarios, backtest })
+        Ok(Simulation { draws, drift, is_drift_measured, scenarios, backtest, cutoff_start })
     }
 }

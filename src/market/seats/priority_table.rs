@@ -1,24 +1,17 @@
-//! The colleges' priorities over the students, for any pair that is asked about.
+//! The scores that the colleges give to the students: a table's, or those of a run with the sides
+//! swapped.
 
 use arrow::array::ArrayRef;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::{applicants::Applicants, coverage::Coverage};
-use super::{priority_keys::PriorityKeys, seats::UNRANKED};
-use crate::cohort::{GivenScores, Scenario};
+use super::coverage::Coverage;
+use crate::applicants::Applicants;
+use crate::cohort::{GivenScores, Scenario, Unranked};
 use crate::input::{IdIndex, typed_like};
 use crate::model::{PairScorer, RankingModel};
 use crate::{error::Result, features::Encoded, index::CollegeIndex};
 
-/// What a college makes of a student who is missing from its priorities.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Unranked {
-    #[default]
-    Last,
-    Unacceptable,
-}
+/// The priority of a student whom a college has not ranked.
+pub const UNRANKED: u64 = 0;
 
 /// A model whose students are our colleges, and whose colleges are our students.
 pub struct SwappedRun {
@@ -35,19 +28,7 @@ impl SwappedRun {
     }
 }
 
-/// Where priorities come from.
-#[derive(Clone, Copy)]
-pub enum PriorityRule<'a> {
-    /// The keys of `priority_by`: student columns and distance. Without any, the lottery decides.
-    Keys(&'a [String]),
-    /// The cohort's table.
-    Table,
-    Swapped(&'a SwappedRun),
-}
-
 enum PrioritySource<'a> {
-    Lottery,
-    Keys(PriorityKeys),
     /// Each student's scores, in order of college.
     Table(GivenScores),
     /// The run, each of our colleges' shard and row among its students, and each of our students'
@@ -55,9 +36,9 @@ enum PrioritySource<'a> {
     Swapped(&'a SwappedRun, Vec<Option<(usize, usize)>>, Vec<Option<CollegeIndex>>),
 }
 
-pub struct Priorities<'a> {
+pub struct PriorityTable<'a> {
     source: PrioritySource<'a>,
-    /// Whether a college is new and has ranked nobody, so that it takes anyone by lot.
+    /// Whether a college is new and has ranked nobody, so that all are equal there.
     goes_by_lot: Vec<bool>,
     /// Whether a college gives a free seat to a student whom it has not ranked.
     pub takes_unranked: bool,
@@ -70,28 +51,17 @@ fn ordered(score: f64) -> u64 {
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
 }
 
-impl<'a> Priorities<'a> {
-    /// Uses the scenario's own table or keys if it has any, and else `rule`. `baseline` has the
-    /// students whom the cohort's table is about.
-    pub fn new(
-        rule: PriorityRule<'a>,
-        unranked: Unranked,
-        scenario: &'a Scenario,
-        students: &Applicants,
-        baseline: &Applicants,
-    ) -> Result<Self> {
-        let ids = &scenario.colleges.ids;
-        let rule = scenario.priority_by.as_deref().map_or(rule, PriorityRule::Keys);
-        let mut source = match (&scenario.priorities, rule) {
+impl<'a> PriorityTable<'a> {
+    /// Takes the scenario's own table if it has one, else the `run`, and else the cohort's table,
+    /// which is about the students of `baseline`.
+    pub fn new(scenario: &Scenario, run: Option<&'a SwappedRun>, students: &Applicants, baseline: &Applicants) -> Result<Self> {
+        let (ids, cohort) = (&scenario.colleges.ids, baseline.view.cohort);
+        let mut source = match (&scenario.priorities, run) {
             (Some(table), _) => PrioritySource::Table(table.clone()),
-            (_, PriorityRule::Keys([])) => PrioritySource::Lottery,
-            (_, PriorityRule::Keys(keys)) => {
-                PrioritySource::Keys(PriorityKeys::new(keys, students, &scenario.sites)?)
-            }
-            (_, PriorityRule::Table) => {
+            (_, None) => {
                 let mut table = GivenScores::default();
                 for &shard in &baseline.view.shards {
-                    table.append(&baseline.view.cohort.priorities(shard)?);
+                    table.append(&cohort.priorities(shard)?);
                 }
                 if let Some((_, twins)) = &scenario.students {
                     let twins = twins.iter().map(|x| x.iter().flat_map(|&at| &table[at as usize]));
@@ -99,8 +69,8 @@ impl<'a> Priorities<'a> {
                 }
                 PrioritySource::Table(table)
             }
-            (_, PriorityRule::Swapped(run)) => {
-                let typed = typed_like(ids, &baseline.view.cohort.latest_colleges().ids.array);
+            (_, Some(run)) => {
+                let typed = typed_like(ids, &cohort.latest_colleges().ids.array);
                 let mut rankers = vec![None; ids.len()];
                 for (shard, (theirs, _)) in run.shards.iter().enumerate() {
                     let rows = IdIndex::new(theirs.clone()).positions_of::<u32>(&typed);
@@ -112,28 +82,33 @@ impl<'a> Priorities<'a> {
                 PrioritySource::Swapped(run, rankers, columns)
             }
         };
-        let known = baseline.view.cohort.latest_colleges().set.len();
+        let known = cohort.latest_colleges().set.len();
         let mut goes_by_lot = Vec::from_iter((0..ids.len()).map(|college| college >= known));
-        let (mut takes_unranked, mut coverage) = (unranked == Unranked::Last, Coverage::default());
-        match &mut source {
+        let (takes_unranked, coverage) = match &mut source {
             PrioritySource::Table(table) => {
-                (0..table.len())
-                    .for_each(|student| table.list_mut(student).sort_unstable_by_key(|x| x.0));
+                (0..table.len()).for_each(|student| table.list_mut(student).sort_unstable_by_key(|x| x.0));
                 table.items().iter().for_each(|given| goes_by_lot[given.0] = false);
-                coverage = Coverage::of(table, students, ids.len(), !takes_unranked);
+                let takes_unranked = scenario.rules.unranked == Unranked::Last;
+                (takes_unranked, Coverage::of(table, students, ids.len(), !takes_unranked))
             }
             PrioritySource::Swapped(_, rankers, _) => {
                 goes_by_lot.iter_mut().zip(rankers).for_each(|(x, at)| *x &= at.is_none());
                 // A run scores every pair but those that its own eligibility closes.
-                takes_unranked = false;
+                (false, Coverage::default())
             }
-            PrioritySource::Keys(_) => goes_by_lot.fill(false),
-            PrioritySource::Lottery => goes_by_lot.fill(true),
-        }
+        };
         Ok(Self { source, goes_by_lot, takes_unranked, coverage })
     }
 
-    /// Whether the priorities are a run's, which lacks the student or the college.
+    pub fn is_run(&self) -> bool {
+        matches!(self.source, PrioritySource::Swapped(..))
+    }
+
+    pub fn has_no_rows(&self) -> bool {
+        matches!(&self.source, PrioritySource::Table(table) if table.items().is_empty())
+    }
+
+    /// Whether the scores are a run's, which lacks the student or the college.
     pub fn is_missing_from_run(&self, student: usize, college: CollegeIndex) -> bool {
         let PrioritySource::Swapped(_, rankers, columns) = &self.source else { return false };
         !self.goes_by_lot[college] && (rankers[college].is_none() || columns[student].is_none())
@@ -147,21 +122,9 @@ impl<'a> Priorities<'a> {
             && students.stated[student].iter().all(|choice| choice.college != college)
     }
 
-    /// What the scores measure, if there are any. Scores in different units cannot be compared.
-    pub fn unit(&self) -> Option<String> {
-        match &self.source {
-            PrioritySource::Lottery => None,
-            PrioritySource::Keys(keys) => keys.only.as_ref().map(|key| format!("column {key}")),
-            PrioritySource::Table(_) => Some("table".to_owned()),
-            PrioritySource::Swapped(..) => Some("run".to_owned()),
-        }
-    }
-
-    /// The given score, or the value of the last key; not finite where there is none.
+    /// The given score, or minus infinity.
     pub fn score(&self, student: usize, college: CollegeIndex) -> f64 {
         let score = match &self.source {
-            PrioritySource::Lottery => None,
-            PrioritySource::Keys(keys) => Some(keys.last_key(student, college)),
             PrioritySource::Table(table) => {
                 let given = &table[student];
                 given.binary_search_by_key(&college, |x| x.0).ok().map(|at| given[at].1)
@@ -178,21 +141,10 @@ impl<'a> Priorities<'a> {
 
     /// The student's priority at the college. Higher is better.
     pub fn priority(&self, student: usize, college: CollegeIndex) -> u64 {
-        match &self.source {
+        match self.score(student, college) {
             _ if self.goes_by_lot[college] => UNRANKED + 1,
-            PrioritySource::Keys(keys) => keys.priority(student, college),
-            _ => Some(self.score(student, college))
-                .filter(|&x| x > f64::NEG_INFINITY)
-                .map_or(UNRANKED, ordered),
-        }
-    }
-
-    /// The student's rank by the keys after the distance. At equal priority the higher rank wins,
-    /// and only then does the lottery decide.
-    pub fn tie_rank(&self, student: usize) -> u32 {
-        match &self.source {
-            PrioritySource::Keys(keys) => keys.trailing[student],
-            _ => 0,
+            score if score > f64::NEG_INFINITY => ordered(score),
+            _ => UNRANKED,
         }
     }
 }

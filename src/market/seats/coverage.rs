@@ -4,7 +4,7 @@
 //! But an office usually scores just the applications that it received. A pair that nobody listed
 //! then has a priority too, which the table does not know.
 
-use super::applicants::Applicants;
+use crate::applicants::Applicants;
 use crate::{cohort::GivenScores, index::CollegeIndex};
 
 /// A table with more different scores than this grades students, and does not just favour a few.

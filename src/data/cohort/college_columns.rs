@@ -1,0 +1,80 @@
+//! The colleges' columns that the rules for seats read, and their published cut-offs.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::roles::{Roles, Seats};
+use crate::input::{Table, cells_of, folded};
+use crate::{error::Result, features::own_key};
+
+/// Each vector has an entry for each college.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct CollegeColumns {
+    /// The match keys of each column in a pair of `priority_by`, by its folded name.
+    compared: BTreeMap<String, Vec<u64>>,
+    /// The columns of reserved seats, by their folded names.
+    quotas: BTreeMap<String, Vec<Option<f64>>>,
+    /// `colleges.minimum_cutoff`, if that is set.
+    pub least_scores: Option<Vec<Option<f64>>>,
+    /// `colleges.cutoff`, if that is set.
+    pub published: Option<Vec<Option<f64>>>,
+}
+
+impl CollegeColumns {
+    /// Reads some `rows`, and notes any problem. Unless the table `is_whole`, it may lack columns.
+    pub(super) fn read(table: &Table, roles: &Roles, rows: &[u32], is_whole: bool) -> Self {
+        let (mut columns, diagnostics) = (Self::default(), table.diagnostics);
+        let is_read = |name: &&String| roles.seats != Seats::Unread && (is_whole || table.has(name));
+        let amounts = |name: &str, key: &str| -> Result<Vec<Option<f64>>> {
+            let field = table.find(name, key)?;
+            let all = table.dates(field).map_or_else(|| table.numbers(field), Ok)?;
+            table.check_finite(field, &all, "give a number, or leave the cell empty")?;
+            let cells = || rows.iter().map(|&row| (row as usize, all[row as usize]));
+            let is_wrong = |x: f64| key == "reserve.seats" && (x < 0.0 || x.fract() > 0.0);
+            let wrong = cells().filter(|x| is_wrong(x.1)).map(|(row, x)| (row, x.to_string()));
+            table.check(field, wrong, "are not a number of seats", "give whole numbers from 0 up")?;
+            Ok(cells().map(|(_, x)| Some(x).filter(|x| !x.is_nan())).collect())
+        };
+        for name in roles.college_rules.pairs.iter().map(|names| &names[1]).filter(is_read) {
+            let cells = table.find(name, "priority_by").and_then(|field| table.texts(field));
+            let keys = cells.map(|x| cells_of(&x, rows).into_iter().map(own_key).collect());
+            columns.compared.extend(diagnostics.keep(keys).map(|keys| (folded(name), keys)));
+        }
+        for name in roles.college_rules.quotas.iter().filter(is_read) {
+            let seats = diagnostics.keep(amounts(name, "reserve.seats"));
+            columns.quotas.extend(seats.map(|seats| (folded(name), seats)));
+        }
+        let optional = |name: &Option<String>, key| diagnostics.keep(amounts(name.as_ref().filter(is_read)?, key));
+        columns.least_scores = optional(&roles.colleges.minimum_cutoff, "colleges.minimum_cutoff");
+        columns.published = optional(&roles.colleges.cutoff, "colleges.cutoff");
+        columns
+    }
+
+    /// Gives the college at `place` the cells that `other` has in one `row`. A college may be the next
+    /// one, which is blank in any other column.
+    pub(super) fn set(&mut self, place: usize, other: &Self, row: usize) {
+        fn set<T: Copy + Default>(column: &mut Vec<T>, place: usize, cell: Option<&T>) {
+            column.resize(column.len().max(place + 1), T::default());
+            column[place] = cell.copied().unwrap_or(column[place]);
+        }
+        for (name, column) in &mut self.compared {
+            set(column, place, other.compared.get(name).map(|x| &x[row]));
+        }
+        for (name, column) in &mut self.quotas {
+            set(column, place, other.quotas.get(name).map(|x| &x[row]));
+        }
+        if let Some(column) = &mut self.least_scores {
+            set(column, place, other.least_scores.as_ref().map(|x| &x[row]));
+        }
+    }
+
+    pub(super) fn match_keys(&self, name: &str) -> Vec<u64> {
+        self.compared.get(&folded(name)).cloned().unwrap_or_default()
+    }
+
+    /// A college's seats in the column `name`, where an empty cell is 0.
+    pub(super) fn quota(&self, name: &str, college: usize) -> u64 {
+        self.quotas[&folded(name)][college].unwrap_or(0.0) as u64
+    }
+}
