@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from dates import Dates, ask, records
-from logs import Board, events, log_of, manifest, students
+from logs import Board, events, manifest, students
 from scheduler import drive
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import matchrank as mr
@@ -26,6 +27,15 @@ def worst_fifth(chances, truth):
     return (chances - truth).groupby(fifths, observed=True).mean().abs().max()
 
 
+def logistic_auc(dates):
+    """That of a regression on both levels, the same trade, and a term for each person."""
+    pairs, known = pd.concat([dates.met, dates.unmet]), len(dates.met)
+    terms = pd.get_dummies(pairs[PAIR].astype(str)).join(pairs[["level_x", "level_y"]])
+    terms["same"] = pairs.trade_x == pairs.trade_y
+    model = LogisticRegression(max_iter=500).fit(terms[:known], dates.met.ours)
+    return roc_auc_score(dates.unmet.ours, model.predict_proba(terms[known:])[:, 1])
+
+
 def yes_metrics(run):
     rows = pd.read_parquet(run / "metrics.parquet").query("metric.str.startswith('yes_')")
     assert set(rows.split) == {"test"}
@@ -37,8 +47,8 @@ def test_the_chance_is_near_the_true_one_and_the_run_says_how_good_it_is(dates, 
     run = dates.run(EVERYTHING | {"train.refit": refit})
     pairs = dates.unmet.merge(pd.read_parquet(run / "recommendations"), on=PAIR)
     assert len(pairs) == len(dates.unmet)
-    auc, best = (roc_auc_score(pairs.ours, pairs[x]) for x in ("chance", "true_ours"))
-    assert auc > best - 0.04 and worst_fifth(pairs.chance, pairs.true_ours) < 0.04
+    auc = roc_auc_score(pairs.ours, pairs.chance)
+    assert auc > logistic_auc(dates) - 0.02 and worst_fifth(pairs.chance, pairs.true_ours) < 0.04
     reported = yes_metrics(run)
     assert reported.yes_auc == pytest.approx(auc, abs=0.05) and reported.yes_calibration < 0.08
     assert "Telling a yes from a no" in (run / "report.html").read_text()
@@ -129,15 +139,14 @@ def test_where_all_want_the_same_the_colleges_are_shared_out_by_lot(dates, match
 def test_in_a_log_a_students_own_dismissals_lower_their_chances(matchrank, tmp_path):
     random, everyone = np.random.default_rng(0), students().student_id
     choosy = everyone[::2]
-    dismissals = [
-        (student, college, random.uniform(0, 60), "dismiss")
-        for student in choosy
-        for college in random.choice(range(101, 161), 10, replace=False)
-    ]
-    board = Board(matchrank, tmp_path).put(preferences=pd.concat([events(), log_of(dismissals)]))
+    # A choosy student dismisses two colleges for each that they look at, in the same days.
+    dismissals = pd.concat([events()[events().student_id.isin(choosy)]] * 2).assign(event="dismiss")
+    dismissals["college_id"] = random.integers(101, 161, len(dismissals))
+    dismissals["time"] -= pd.to_timedelta(random.integers(1, 3600, len(dismissals)), unit="s")
+    board = Board(matchrank, tmp_path).put(preferences=pd.concat([events(), dismissals]))
     run = board.run()
     assert "chance" in [stage["name"] for stage in manifest(run)["stages"]]
-    assert yes_metrics(run).yes_auc > 0.75
+    assert yes_metrics(run).yes_auc > 0.75 and yes_metrics(run).yes_calibration < 0.1
     published = pd.read_parquet(run / "recommendations")
     means = published.groupby(published.student_id.isin(choosy)).chance.mean()
     assert means[True] < means[False] - 0.2

@@ -40,7 +40,7 @@ def test_after_any_changes_each_request_equals_a_run_with_the_model(matchrank, t
     # Rows come in several requests, and a later one may name a college again.
     requests = []
     for _ in range(3):
-        rows = new_colleges(random, random.choice(range(1030, 1050), 4, replace=False))
+        rows = new_colleges(random, random.choice(range(1030, 1050), 6, replace=False))
         gone = edited(table, rows).sample(3, random_state=random).assign(seats=0)
         requests += [{"colleges": records(x)} for x in (rows, gone[["college_id", "seats"]])]
         table = edited(table, pd.concat([rows, gone]))

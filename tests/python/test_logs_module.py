@@ -51,8 +51,9 @@ def test_the_command_and_python_get_equal_results(board, has_profiles):
     assert_same(*(x.drop(columns="run_id", errors="ignore") for x in (ours, theirs)))
 
     everyone = IDS if profiles is None else profiles
-    assert_same(model.recommend(everyone), ranked(command), ORDER)
-    assert_same(model.run(profiles, events()).table("recommendations"), ranked(command), ORDER)
+    published = pd.read_parquet(command / "recommendations")
+    assert_same(model.recommend(everyone), published, ORDER)
+    assert_same(model.run(profiles, events()).table("recommendations"), published, ORDER)
     published = pd.read_parquet(command / "scores").sort_values("student_id").scores
     np.testing.assert_allclose(model.scores(everyone), np.stack(published), atol=1e-5)
     measured = mr.evaluate(ranked(command, "backtest"), profiles, colleges(), events(), SETTINGS)

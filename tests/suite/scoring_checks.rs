@@ -293,3 +293,18 @@ fn a_stored_model_of_format_3_keeps_its_rules() {
     assert_eq!(Vec::from_iter(best.iter().map(|x| x.college_id.clone())), ids);
     assert_close(&Vec::from_iter(best.iter().map(|x| f64::from(x.score))), &scores, 1e-4);
 }
+
+#[test]
+fn a_stored_model_of_a_log_gives_the_scores_and_the_chances_that_its_run_gave() {
+    let folder = in_repository("tests/fixtures/log-v3");
+    let published = std::fs::read(folder.join("scores.json")).unwrap();
+    let published: Vec<(String, f64, f64)> = serde_json::from_slice(&published).unwrap();
+    let profile = Profile::new().with("interest", "art");
+    let profile = profile.with_event(101, Some("2026-03-02 09:30"), Some("apply"));
+    let best = Model::load(folder).unwrap().recommend(&profile, 5).unwrap();
+    assert_eq!(best.len(), published.len());
+    for (found, (id, score, chance)) in best.iter().zip(published) {
+        assert_eq!(found.college_id, id);
+        assert_close(&[found.score, found.chance.unwrap()].map(f64::from), &[score, chance], 1e-3);
+    }
+}

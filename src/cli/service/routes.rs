@@ -22,7 +22,7 @@ const BODY_TIME: Duration = Duration::from_secs(30);
 const PATHS: [&str; 4] = ["/recommend", "/health", "/metrics", "/openapi.json"];
 const JSON: &str = "application/json";
 
-type Outcome = Response<Full<Bytes>>;
+type HttpResponse = Response<Full<Bytes>>;
 
 pub struct Service {
     pub server: Server,
@@ -35,7 +35,7 @@ pub fn log_warnings(warnings: &[String]) {
     warnings.iter().for_each(|warning| log_line(&format!("warning: {warning}")));
 }
 
-fn outcome(status: StatusCode, kind: &'static str, body: String) -> Outcome {
+fn response_of(status: StatusCode, kind: &'static str, body: String) -> HttpResponse {
     let mut response = Response::new(Full::from(body));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
@@ -50,8 +50,8 @@ fn outcome(status: StatusCode, kind: &'static str, body: String) -> Outcome {
     response
 }
 
-fn refusal(status: StatusCode, problem: &str) -> Outcome {
-    outcome(status, JSON, json!({"error": problem}).to_string())
+fn refusal(status: StatusCode, problem: &str) -> HttpResponse {
+    response_of(status, JSON, json!({"error": problem}).to_string())
 }
 
 impl Service {
@@ -68,21 +68,21 @@ impl Service {
     pub async fn respond(
         self: Arc<Self>,
         request: Request<Incoming>,
-    ) -> Result<Outcome, Infallible> {
+    ) -> Result<HttpResponse, Infallible> {
         let (started, path) =
             (Instant::now(), PATHS.into_iter().find(|&x| x == request.uri().path()));
         let response = match (path, request.method()) {
             (Some("/recommend"), &Method::POST) => self.clone().recommend(request).await,
             (Some("/health"), &Method::GET | &Method::HEAD) => {
                 let run_id = self.server.published().began.map(|began| began.0);
-                outcome(StatusCode::OK, JSON, json!({"status": "ok", "run_id": run_id}).to_string())
+                response_of(StatusCode::OK, JSON, json!({"status": "ok", "run_id": run_id}).to_string())
             }
             (Some("/metrics"), &Method::GET) => {
                 let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-                outcome(StatusCode::OK, kind, self.metrics.text(&self.server.published()))
+                response_of(StatusCode::OK, kind, self.metrics.text(&self.server.published()))
             }
             (Some("/openapi.json"), &Method::GET) => {
-                outcome(StatusCode::OK, JSON, openapi::description().to_string())
+                response_of(StatusCode::OK, JSON, openapi::description().to_string())
             }
             (Some(path), _) => {
                 let method = if path == "/recommend" { "POST" } else { "GET" };
@@ -99,7 +99,7 @@ impl Service {
         Ok(response)
     }
 
-    async fn recommend(self: Arc<Self>, request: Request<Incoming>) -> Outcome {
+    async fn recommend(self: Arc<Self>, request: Request<Incoming>) -> HttpResponse {
         let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
         let given =
             header.and_then(|x| x.split_once(' ')).filter(|x| x.0.eq_ignore_ascii_case("bearer"));
@@ -130,12 +130,12 @@ impl Service {
             Some(Failure::NotTrusted) => StatusCode::FORBIDDEN,
             Some(Failure::Unavailable) => StatusCode::SERVICE_UNAVAILABLE,
         };
-        outcome(status, JSON, json)
+        response_of(status, JSON, json)
     }
 }
 
 /// A request's body, or the response that refuses it.
-async fn read(mut body: Incoming) -> Result<Vec<u8>, Box<Outcome>> {
+async fn read(mut body: Incoming) -> Result<Vec<u8>, Box<HttpResponse>> {
     let mut bytes = Vec::new();
     while (bytes.len() as u64).saturating_add(body.size_hint().lower()) <= MAX_BODY_BYTES as u64 {
         match body.frame().await {

@@ -54,7 +54,7 @@ impl Remark {
 }
 
 #[derive(PartialEq, Eq)]
-pub enum Verdict {
+pub enum RowKind {
     Data,
     Skipped,
     /// The row is data if more data follows it, and otherwise a footer.
@@ -140,7 +140,7 @@ impl RowPattern {
         self.other_texts(self.keys[0]).next().is_some()
     }
 
-    pub fn judge(&self, row: &StringRecord, remark: Remark) -> Verdict {
+    pub fn judge(&self, row: &StringRecord, remark: Remark) -> RowKind {
         let ((at, first), id) = (label(row).unwrap_or_default(), cell(row, self.keys[0]));
         let has_id = !id.is_empty() && (!self.quantities[self.keys[0]] || is_quantity(id));
         let is_lacking = |&at: &usize| self.required[at] && cell(row, at).is_empty();
@@ -148,15 +148,15 @@ impl RowPattern {
         let has_more = || row.iter().skip(at + 1).any(|cell| !cell.trim().is_empty());
         match remark {
             Remark::Comment if has_id && self.fits(row) && self.is_row(row, at, first, lacking) => {
-                Verdict::Data
+                RowKind::Data
             }
-            Remark::Comment => Verdict::Skipped,
-            Remark::Total | Remark::Statistic if !has_id && has_more() => Verdict::Skipped,
+            Remark::Comment => RowKind::Skipped,
+            Remark::Total | Remark::Statistic if !has_id && has_more() => RowKind::Skipped,
             Remark::Total if at == self.keys[0] && lacking > 1 && first.contains(' ') => {
-                Verdict::Skipped
+                RowKind::Skipped
             }
             Remark::Total if at != self.keys[0] && has_id && self.is_usual(self.keys[0], id) => {
-                Verdict::Data
+                RowKind::Data
             }
             Remark::Total => {
                 let mut texts = self.other_texts(at).peekable();
@@ -165,13 +165,13 @@ impl RowPattern {
                 // `Grand total` is a total, but `Academy of the Sum` may lack a value like any row.
                 let is_name = first.contains(' ') && self.is_usual(at, first);
                 match has_id && is_typical && self.fits(row) {
-                    true if lacking == 0 => Verdict::LikelyData,
-                    true if is_name => Verdict::Data,
-                    _ => Verdict::Footer,
+                    true if lacking == 0 => RowKind::LikelyData,
+                    true if is_name => RowKind::Data,
+                    _ => RowKind::Footer,
                 }
             }
-            Remark::Statistic | Remark::Word if has_id => Verdict::Data,
-            Remark::Statistic | Remark::Word | Remark::Sentence => Verdict::Footer,
+            Remark::Statistic | Remark::Word if has_id => RowKind::Data,
+            Remark::Statistic | Remark::Word | Remark::Sentence => RowKind::Footer,
         }
     }
 

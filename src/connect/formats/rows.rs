@@ -6,7 +6,7 @@ use csv::StringRecord;
 
 use super::error_cells::{SheetPlace, UNCALCULATED, describe_error, is_error, is_not_available};
 use super::header::{find_header, has_row_names, is_quantity, survey_rows};
-use super::remarks::{Remark, RowPattern, Verdict};
+use super::remarks::{Remark, RowPattern, RowKind};
 use super::{request::FileRequest, text_columns::TextColumns};
 use crate::error::{Result, first_few};
 use crate::input::cells::spelled;
@@ -69,7 +69,7 @@ pub struct RowReader<'a> {
     /// The part so far, which gets its columns at the end.
     part: Part,
     /// Rows that are a footer, unless more data follows.
-    footer: Vec<(u32, StringRecord, Verdict)>,
+    footer: Vec<(u32, StringRecord, RowKind)>,
     comments: Occurrences,
     totals: Occurrences,
     widths: Widths,
@@ -174,11 +174,11 @@ impl<'a> RowReader<'a> {
         if id.trim().is_empty() && holds_only(is_error) {
             return Ok(());
         }
-        let plain = if holds_only(is_not_available) { Verdict::Footer } else { Verdict::Data };
+        let plain = if holds_only(is_not_available) { RowKind::Footer } else { RowKind::Data };
         match remark.map_or(plain, |remark| self.pattern.judge(row, remark)) {
-            Verdict::Skipped if remark == Some(Remark::Comment) => self.comments.add(line),
-            Verdict::Skipped => self.totals.add(line),
-            verdict if verdict != Verdict::Data && self.footer.len() < MAX_FOOTER_ROWS => {
+            RowKind::Skipped if remark == Some(Remark::Comment) => self.comments.add(line),
+            RowKind::Skipped => self.totals.add(line),
+            verdict if verdict != RowKind::Data && self.footer.len() < MAX_FOOTER_ROWS => {
                 self.footer.push((line, row.clone(), verdict));
             }
             _ => {
@@ -313,7 +313,7 @@ impl<'a> RowReader<'a> {
     pub fn finish(mut self) -> Result<Part> {
         let (unit, mut footer) = (self.part.lines.unit(), Occurrences::default());
         for (line, row, verdict) in std::mem::take(&mut self.footer) {
-            if footer.count > 0 || verdict != Verdict::LikelyData || self.adds_up(line, &row)? {
+            if footer.count > 0 || verdict != RowKind::LikelyData || self.adds_up(line, &row)? {
                 footer.add(line);
             } else {
                 self.push(line, &row)?;

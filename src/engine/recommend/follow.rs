@@ -17,7 +17,7 @@ use crate::{cohort::profile_spellings, input::text::ColumnSpellings};
 const PAUSE: Duration = Duration::from_secs(5);
 
 /// A run's folder or URL, and when it was made: an output that is deleted may get the same id again.
-type Version = (PathBuf, SystemTime);
+type RunVersion = (PathBuf, SystemTime);
 
 pub(super) struct ServedRun {
     /// The run's own folder or URL, which stays the same when another run is published.
@@ -60,10 +60,10 @@ impl ServedRun {
 /// Watches `OUTPUT/latest` for another run.
 pub(super) struct Follower {
     path: PathBuf,
-    current: Version,
+    current: RunVersion,
     next_look: Instant,
     /// The last run that could not be opened, and when to try it again.
-    failed: Option<(Version, Instant)>,
+    failed: Option<(RunVersion, Instant)>,
 }
 
 /// Opens the run that answers first, and a follower if it `follows`.
@@ -90,7 +90,7 @@ pub(super) fn open_run(
     ))
 }
 
-fn version_of(run: &Path, session: &Session) -> Result<Version> {
+fn version_of(run: &Path, session: &Session) -> Result<RunVersion> {
     let address = latest::address(run, session)?;
     let made = match address.join(MANIFEST) {
         _ if is_url(&address) => {

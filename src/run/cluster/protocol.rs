@@ -14,16 +14,16 @@ pub type Scheduler<'a> = &'a (dyn Fn(&Value) -> Result<Value> + Sync);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Reply<T> {
+enum SchedulerReply<T> {
     Done(T),
     Failed(String),
 }
 
 pub fn ask_scheduler<T: DeserializeOwned>(scheduler: Scheduler, request: &Value) -> Result<T> {
     let failed = |cause| Error::new(ErrorKind::Machine, format!("the Spark job failed: {cause}"));
-    match Reply::deserialize(scheduler(request)?) {
-        Ok(Reply::Done(answer)) => Ok(answer),
-        Ok(Reply::Failed(cause)) => Err(failed(cause)),
+    match SchedulerReply::deserialize(scheduler(request)?) {
+        Ok(SchedulerReply::Done(answer)) => Ok(answer),
+        Ok(SchedulerReply::Failed(cause)) => Err(failed(cause)),
         Err(cause) => Err(failed(format!("use the job.py of this version ({cause})"))),
     }
 }
