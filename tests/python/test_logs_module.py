@@ -59,7 +59,7 @@ def test_the_command_and_python_get_equal_results(board, has_profiles):
     measured = mr.evaluate(ranked(command, "backtest"), profiles, colleges(), events(), SETTINGS)
     assert sorted(ndcgs(measured).values()) == pytest.approx(sorted(ndcgs(command).values()))
     run = mr.run(SETTINGS | {"output": board.folder / "ours"}, None, profiles, colleges(), events())
-    assert_same(run.table("recommendations"), ranked(command), ORDER)
+    assert_same(run.table("recommendations"), pd.read_parquet(command / "recommendations"), ORDER)
 
 
 def test_only_a_log_can_do_without_students():
