@@ -48,7 +48,11 @@ def write_market(folder: Path) -> Path:
     """Few students have a list, since only the scoring is timed."""
     students, ranks = np.indices((WITH_LISTS, LISTED)).reshape(2, -1)
     steps = np.random.default_rng(2).integers(COLLEGES // TRADES, size=len(students))
-    lists = {"student_id": students, "college_id": steps * TRADES + students % TRADES, "rank": ranks}
+    lists = {
+        "student_id": students,
+        "college_id": steps * TRADES + students % TRADES,
+        "rank": ranks,
+    }
     pd.DataFrame(lists).to_parquet(folder / "preferences.parquet")
     profiles("student", STUDENTS, 0).to_parquet(folder / "students.parquet")
     profiles("college", COLLEGES, 1).to_parquet(folder / "colleges.parquet")
@@ -100,7 +104,9 @@ def seconds_to_add(port: int) -> float:
     for college, row in enumerate(rows, COLLEGES):
         request = {"colleges": [row | {"college_id": college}], "student_id": 0, "only": [college]}
         start = time.perf_counter()
-        connection.request("POST", "/recommend", json.dumps(request), {"Authorization": f"Bearer {TOKEN}"})
+        connection.request(
+            "POST", "/recommend", json.dumps(request), {"Authorization": f"Bearer {TOKEN}"}
+        )
         answer = json.load(connection.getresponse())
         times.append(time.perf_counter() - start)
         if [x["college_id"] for x in answer.get("recommendations", [])] != [college]:

@@ -155,6 +155,7 @@ REPLIES = [
     target("AUC over all dates: the peer's lead"),
     target("Error of calibration"),
 ]
+RESERVES = target("Time with two reserves, over that with none")
 TWO_CORES = target("Requests on two cores, over those on one")
 ADDING = target("Time to add a college, over that of a scoring run")
 

@@ -28,6 +28,7 @@ SYNTHETIC = (
     "spark",
     "log-growth",
     "serving",
+    "rules",
 )
 REAL = (
     "fitting",
@@ -42,7 +43,7 @@ REAL = (
     "replies",
 )
 # The last release cannot do their work, so these parts are held to their targets and never run it.
-WITHOUT_BASELINE = {"logs", "log-nights", "log-growth", "replies", "serving"}
+WITHOUT_BASELINE = {"logs", "log-nights", "log-growth", "replies", "serving", "rules"}
 
 
 def measure(part: str, folders: tuple[Path, ...], baseline: Path | None, results: Results) -> None:

@@ -32,7 +32,11 @@ pub fn run(
 }
 
 #[pyfunction]
-pub fn assign(py: Python, worker: &Worker, settings: &Settings) -> PyResult<BTreeMap<String, Vec<Batch>>> {
+pub fn assign(
+    py: Python,
+    worker: &Worker,
+    settings: &Settings,
+) -> PyResult<BTreeMap<String, Vec<Batch>>> {
     let results = worker.run_with(py, settings, |x| matchrank::assign(&Dataset::default(), &x))?;
     Ok(results.tables.into_iter().map(|(name, x)| (name, python_batches(x))).collect())
 }

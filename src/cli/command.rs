@@ -14,8 +14,8 @@ use super::office::OfficeFile;
 use super::terminal::{log_line, print_result};
 use super::{evaluate, explain, init, progress, recommend, service, shard, status, summary};
 use crate::error::{Error, Result};
-use crate::run::{Pipeline, Run, cluster::Scheduler};
 use crate::run::output::{list_runs, rollback};
+use crate::run::{Pipeline, Run, cluster::Scheduler};
 use crate::{
     connect::latest::LINK, monitor::Stage, settings::json_schema, store::json_bytes,
     synth::synthesize,
@@ -62,7 +62,8 @@ fn execute(command: Command) -> Result<()> {
             return run(flags, Stage::Publish, Some(&shard::ask));
         }
         Command::Assign { pipeline, output, accept, threads, json } => {
-            let pipeline = pipeline.open().for_seats_alone().accept(accept).threads(threads.count());
+            let pipeline =
+                pipeline.open().for_seats_alone().accept(accept).threads(threads.count());
             let file = output.map(|path| OfficeFile::at(path, &pipeline)).transpose()?;
             let run = run_and_print(pipeline, (Stage::Publish, None), json)?;
             return file.map_or(Ok(()), |file| file.write(&run));
@@ -114,7 +115,11 @@ fn run(flags: RunFlags, until: Stage, scheduler: Option<Scheduler>) -> Result<()
     run_and_print(pipeline, (until, scheduler), flags.json).map(drop)
 }
 
-fn run_and_print(pipeline: Pipeline, (until, scheduler): (Stage, Option<Scheduler>), json: bool) -> Result<Run> {
+fn run_and_print(
+    pipeline: Pipeline,
+    (until, scheduler): (Stage, Option<Scheduler>),
+    json: bool,
+) -> Result<Run> {
     let bar = progress::bar();
     let run = pipeline.monitor(progress::monitor(bar.clone())).run_until(until, scheduler);
     bar.finish_and_clear();

@@ -30,7 +30,9 @@ pub enum Command {
         until: Stage,
     },
     /// Give out the seats from the stated lists, by the rules of `[assign]` and with no model, and publish them
-    #[command(after_help = "Example:\n  matchrank assign pipelines/sample.toml --output seats.xlsx")]
+    #[command(
+        after_help = "Example:\n  matchrank assign pipelines/sample.toml --output seats.xlsx"
+    )]
     Assign {
         #[command(flatten)]
         pipeline: PipelineFlags,

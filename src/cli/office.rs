@@ -13,7 +13,8 @@ use crate::run::{Pipeline, Run};
 use crate::{input::id_texts, store::columns::texts, store::replace_file};
 
 /// Each sheet's name, and the table that it holds. A CSV file holds the first.
-const SHEETS: [(&str, &str); 3] = [("Seats", "assignment"), ("Cut-offs", "cutoffs"), ("Refusals", "refusals")];
+const SHEETS: [(&str, &str); 3] =
+    [("Seats", "assignment"), ("Cut-offs", "cutoffs"), ("Refusals", "refusals")];
 /// Excel's limit on a sheet's rows, less the header. A longer table goes on in the next sheet.
 const SHEET_ROWS: usize = 1_048_575;
 /// A spreadsheet program takes a CSV cell that starts with one of these for a formula.
@@ -38,7 +39,10 @@ impl OfficeFile {
         let mut inputs = tables.iter().filter_map(|table| table.keys.path.path());
         let holds_it = |input: PathBuf| own.as_ref().is_some_and(|own| own.starts_with(input));
         if inputs.any(|input| input.canonicalize().is_ok_and(holds_it)) {
-            bail!("{} is an input of the pipeline, and would be lost; choose another --output", path.display());
+            bail!(
+                "{} is an input of the pipeline, and would be lost; choose another --output",
+                path.display()
+            );
         }
         Ok(Self { is_workbook: is("xlsx"), path })
     }
@@ -57,13 +61,17 @@ impl OfficeFile {
 fn with_labels(batches: &[RecordBatch], run: &Run) -> OfficeTable {
     let Some(first) = batches.first() else { return Vec::new() };
     let whole = concat_batches(first.schema_ref(), batches).expect("batches of one table");
-    let labels = foldhash::HashMap::from_iter(run.labels.iter().map(|x| (x.0.as_str(), x.1.as_str())));
+    let labels =
+        foldhash::HashMap::from_iter(run.labels.iter().map(|x| (x.0.as_str(), x.1.as_str())));
     let mut table = Vec::new();
     for (field, column) in first.schema_ref().fields().iter().zip(whole.columns()) {
         table.extend((field.name() != "predicted").then(|| (field.name().clone(), column.clone())));
         if field.name() == "college_id" && run.manifest.settings.colleges.label.is_some() {
             let ids = id_texts(column);
-            table.push(("college".to_owned(), texts(ids.iter().map(|id| id.map_or("", |id| labels[id])))));
+            table.push((
+                "college".to_owned(),
+                texts(ids.iter().map(|id| id.map_or("", |id| labels[id]))),
+            ));
         }
     }
     table
@@ -78,7 +86,11 @@ fn workbook(tables: &[OfficeTable]) -> Written {
     for ((name, _), table) in SHEETS.into_iter().zip(tables) {
         for (number, start) in (1..).zip((0..height(table).max(1)).step_by(SHEET_ROWS)) {
             let sheet = book.add_worksheet();
-            sheet.set_name(if number == 1 { name.to_owned() } else { format!("{name} {number}") })?;
+            sheet.set_name(if number == 1 {
+                name.to_owned()
+            } else {
+                format!("{name} {number}")
+            })?;
             sheet.set_freeze_panes(1, 0)?;
             for (at, (header, column)) in (0..).zip(table) {
                 sheet.write_string_with_format(0, at, header, &bold)?;
@@ -105,7 +117,8 @@ fn separated(table: &OfficeTable) -> Written {
     for row in 0..height(table) {
         for (_, column) in table {
             let cell = array_value_to_string(column, row)?;
-            let is_formula = !column.data_type().is_numeric() && cell.trim_start_matches(' ').starts_with(FORMULA_STARTS);
+            let is_formula = !column.data_type().is_numeric()
+                && cell.trim_start_matches(' ').starts_with(FORMULA_STARTS);
             writer.write_field(if is_formula { format!("'{cell}") } else { cell })?;
         }
         writer.write_record(None::<&[u8]>)?;

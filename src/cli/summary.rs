@@ -101,7 +101,8 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
     }));
     lines.extend(manifest.placements.as_ref().map(|seats| {
         let [placed, unplaced, drawn] =
-            [seats.by_rank.iter().sum::<u64>() + seats.unlisted, seats.unplaced, seats.predicted].map(HumanCount);
+            [seats.by_rank.iter().sum::<u64>() + seats.unlisted, seats.unplaced, seats.predicted]
+                .map(HumanCount);
         format!("seats      {placed} placed, {unplaced} not; {drawn} lists drawn from the model")
     }));
     for scenario in manifest.simulation.iter().flat_map(|simulation| &simulation.scenarios) {
@@ -110,8 +111,12 @@ fn sizes(manifest: &Manifest) -> Vec<String> {
         lines.push(format!(
             "scenario   {name}: {share:.1}% get no seat; {at_risk} stated lists are at risk"
         ));
-        let changes = scenario.seats.iter().map(|(id, [a, b])| format!("{} {a} → {b}", one_line(id)));
-        lines.extend((!scenario.seats.is_empty()).then(|| format!("           seats at {}", first_few(changes))));
+        let changes =
+            scenario.seats.iter().map(|(id, [a, b])| format!("{} {a} → {b}", one_line(id)));
+        lines.extend(
+            (!scenario.seats.is_empty())
+                .then(|| format!("           seats at {}", first_few(changes))),
+        );
     }
     lines
 }

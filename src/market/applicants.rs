@@ -78,8 +78,13 @@ impl<'a> Applicants<'a> {
         let is_drawn =
             twins.iter().map(|x| x.is_none_or(|at| self.is_drawn[at as usize])).collect();
         let is_later = twins.iter().map(Option::is_none).collect();
-        let is_blank = twins.iter().map(|x| x.is_some_and(|at| self.is_blank[at as usize])).collect();
-        Ok(Self { is_later, is_blank, ..Self::with(View::all(cohort), stated.collect(), is_drawn, seed)? })
+        let is_blank =
+            twins.iter().map(|x| x.is_some_and(|at| self.is_blank[at as usize])).collect();
+        Ok(Self {
+            is_later,
+            is_blank,
+            ..Self::with(View::all(cohort), stated.collect(), is_drawn, seed)?
+        })
     }
 
     fn with(view: View<'a>, stated: Lists, is_drawn: Vec<bool>, seed: u64) -> Result<Self> {

@@ -68,7 +68,9 @@ impl ScoreReader for DemandReader<'_> {
                 }
                 // Two independent lists both hold a college with the square of its chance.
                 for choice in list.choices.iter().filter(|_| copies > 1) {
-                    let is_again = std::mem::replace(&mut last_listed[choice.college], (student, copy + 1)) == (student, copy);
+                    let is_again =
+                        std::mem::replace(&mut last_listed[choice.college], (student, copy + 1))
+                            == (student, copy);
                     self.expected[choice.college][3] += f64::from(is_again) / (copies - 1) as f64;
                 }
             }

@@ -36,7 +36,11 @@ impl Forecast {
             count_forecast(mean, variance, squares, waiting as f64)
         };
         let counts = |kinds: usize| {
-            expected.iter().zip(appeals).map(|(x, appeal)| count(&x[..kinds], x[1 + kinds], appeal)).collect()
+            expected
+                .iter()
+                .zip(appeals)
+                .map(|(x, appeal)| count(&x[..kinds], x[1 + kinds], appeal))
+                .collect()
         };
         Self { waiting, first_choices: counts(1), applicants: counts(2) }
     }

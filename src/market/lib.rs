@@ -30,9 +30,13 @@ pub use mutual::{
     Equilibrium, MutualColleges, MutualOptions, MutualShard, MutualSummary, OtherSide,
     RankingEffect, StudentFactor, TwoSides, lot_key, recommend_mutually, standardised,
 };
-pub use seats::{Account, Admissions, CutoffRow, OfficialResult, Placements, Reason, RefusalRow, ScoreUnit, SeatKind, SwappedRun, assign_once};
 pub use prospects::{Prospect, Prospects};
+pub use seats::{
+    Account, Admissions, CutoffRow, OfficialResult, Placements, Reason, RefusalRow, ScoreUnit,
+    SeatKind, SwappedRun, assign_once,
+};
 pub use simulation::{
-    AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, CutoffStart, Interval, KnownPeriods, MakeUp, Market, ScenarioResult,
-    ShardChances, SimulateOptions, Simulation, Simulator, SliceResult, StudentMeasure,
+    AT_RISK, Backtest, CollegeMeasure, CollegeResult, Compared, CutoffStart, Interval,
+    KnownPeriods, MakeUp, Market, ScenarioResult, ShardChances, SimulateOptions, Simulation,
+    Simulator, SliceResult, StudentMeasure,
 };

@@ -4,7 +4,10 @@ use minijinja::{Value, context, value::Serde};
 
 use super::nouns::Nouns;
 use super::rules::{changed_rules, rules_in_words};
-use crate::market::{Backtest, CollegeMeasure, CollegeResult, ScenarioResult, Simulation, SliceResult, StudentMeasure};
+use crate::market::{
+    Backtest, CollegeMeasure, CollegeResult, ScenarioResult, Simulation, SliceResult,
+    StudentMeasure,
+};
 
 /// What a scenario changes, as a sentence for each college and each rule.
 pub fn changes(result: &ScenarioResult, baseline: &ScenarioResult, nouns: &Nouns) -> Vec<String> {
@@ -22,8 +25,17 @@ pub fn changes(result: &ScenarioResult, baseline: &ScenarioResult, nouns: &Nouns
     let [now, before] = [result, baseline].map(|x| (&x.rules, x.has_least_scores));
     all.extend(changed_rules(now, before, nouns));
     let (many, sizes) = (&nouns.student.many, [baseline.students, result.students]);
-    all.extend(result.has_own_table.then(|| format!("The {} order the {many} by another table.", nouns.college.many)));
-    all.extend(result.moves.is_none().then(|| format!("Another cohort applies: {} → {} {many}.", sizes[0], sizes[1])));
+    all.extend(
+        result
+            .has_own_table
+            .then(|| format!("The {} order the {many} by another table.", nouns.college.many)),
+    );
+    all.extend(
+        result
+            .moves
+            .is_none()
+            .then(|| format!("Another cohort applies: {} → {} {many}.", sizes[0], sizes[1])),
+    );
     all
 }
 
@@ -52,7 +64,8 @@ fn extremes(result: &ScenarioResult, key: fn(&SliceResult) -> Option<f64>) -> Ve
 
 fn backtest(test: &Backtest) -> Value {
     let shares = [&test.forecast, &test.actual].map(|x| {
-        [StudentMeasure::Unplaced, StudentMeasure::FirstChoice].map(|measure| level(&x.slices[0], measure))
+        [StudentMeasure::Unplaced, StudentMeasure::FirstChoice]
+            .map(|measure| level(&x.slices[0], measure))
     });
     context! {
         students => test.actual.students,
@@ -71,7 +84,9 @@ fn backtest(test: &Backtest) -> Value {
 
 pub fn brief_section(simulation: &Simulation, nouns: &Nouns) -> Value {
     let (baseline, others) = simulation.scenarios.split_first().expect("there is a baseline");
-    let net_gain = |x: &SliceResult| Some(level(x, StudentMeasure::BetterOff)? - level(x, StudentMeasure::WorseOff)?);
+    let net_gain = |x: &SliceResult| {
+        Some(level(x, StudentMeasure::BetterOff)? - level(x, StudentMeasure::WorseOff)?)
+    };
     let scenario = |result: &ScenarioResult| {
         let (name, everyone) = (&result.name, &result.slices[0]);
         let change = |measure| Serde(everyone.measure(measure).change);

@@ -11,11 +11,20 @@ use crate::{error::Result, model::RankingModel, monitor::Monitor};
 const BARS: usize = 12;
 
 /// `None` without validation students, and for a log, where the history outweighs any column.
-pub fn drivers_section(model: &RankingModel, cohort: &Cohort, (options, nouns): (&EvaluateOptions, &Nouns), monitor: &Monitor) -> Result<Option<Value>> {
+pub fn drivers_section(
+    model: &RankingModel,
+    cohort: &Cohort,
+    (options, nouns): (&EvaluateOptions, &Nouns),
+    monitor: &Monitor,
+) -> Result<Option<Value>> {
     if cohort.log().is_some() {
         return Ok(None);
     }
-    let (drivers, students) = choice_drivers(&model.parameters, &Holdout::of(&View::all(cohort), options.levels)?, monitor)?;
+    let (drivers, students) = choice_drivers(
+        &model.parameters,
+        &Holdout::of(&View::all(cohort), options.levels)?,
+        monitor,
+    )?;
     let name = |ChoiceDriver { kind, name, .. }: &ChoiceDriver| match kind {
         DriverKind::Student => format!("The {}'s {name}", nouns.student.one),
         DriverKind::College => format!("The {}'s {name}", nouns.college.one),
@@ -24,7 +33,10 @@ pub fn drivers_section(model: &RankingModel, cohort: &Cohort, (options, nouns): 
         DriverKind::Pair => name.clone(),
     };
     let (first, rest) = drivers.split_at(drivers.len().min(BARS));
-    let chart = bars(first.iter().map(|x| Bar::new(vec![name(x)], x.gain, PALETTE[0])), "What it adds to NDCG@10");
+    let chart = bars(
+        first.iter().map(|x| Bar::new(vec![name(x)], x.gain, PALETTE[0])),
+        "What it adds to NDCG@10",
+    );
     let rest = Vec::from_iter(rest.iter().map(|driver| (name(driver), driver.gain)));
     Ok(chart.map(|chart| context! { chart, students, rest => Serde(rest) }))
 }

@@ -75,7 +75,10 @@ pub fn strongest_interactions(
     let label = |g| Some(naming.labels?[holder(g)?].clone());
     let bar = |(_, f, g, weight): (f32, usize, usize, f32)| {
         let college = (g >= first_id).then(|| label(g)).flatten().unwrap_or_else(|| name(1, g));
-        let lines = vec![format!("{}: {}", nouns.student.titles, name(0, f)), format!("{}: {college}", nouns.college.titles)];
+        let lines = vec![
+            format!("{}: {}", nouns.student.titles, name(0, f)),
+            format!("{}: {college}", nouns.college.titles),
+        ];
         Bar::signed(lines, weight.into())
     };
     strongest.into_iter().map(bar).collect()

@@ -4,9 +4,9 @@ use minijinja::{Environment, Value, context, value::Serde};
 use serde::Serialize;
 
 use super::charts::{self, Curve, PALETTE, rounded};
-use super::{brief::brief_section, drivers::drivers_section, nouns::Nouns, rules::rules_in_words};
 use super::seats::{demand_section, placements_section};
 use super::{baselines::baselines_section, interactions::strongest_interactions, map::college_map};
+use super::{brief::brief_section, drivers::drivers_section, nouns::Nouns, rules::rules_in_words};
 use super::{mutual::mutual_section, naming::Naming, simulation::simulation_section};
 use crate::cohort::{Cohort, MIN_SLICE, SeatRules, View};
 use crate::evaluate::EvaluateOptions;
@@ -59,7 +59,8 @@ fn render(data: &ReportData, body: &str, context: Value) -> String {
     environment.add_filter("count", |count: u64| indicatif::HumanCount(count).to_string());
     let rules = data.rules.as_ref().map(|x| rules_in_words(x, data.has_least_scores, nouns));
     let placements = data.found.placements.as_ref().map(|x| placements_section(x, nouns));
-    let context = context! { n => Serde(nouns), notes => Serde(&data.notes), rules, placements, ..context };
+    let context =
+        context! { n => Serde(nouns), notes => Serde(&data.notes), rules, placements, ..context };
     let page = environment.render_named_str("page.html", &format!("{MACROS}{body}"), context);
     page.expect("a fixed template").trim_start().to_owned()
 }
@@ -76,7 +77,8 @@ pub fn render_page(
     let training = View::training(cohort).shards;
     let (_, sample) = cohort.students(training.first().copied().unwrap_or(0))?;
     let naming = &Naming::of(cohort, &labels);
-    let interactions = strongest_interactions(model, &sample.rows, (naming, nouns), &data.coordinates);
+    let interactions =
+        strongest_interactions(model, &sample.rows, (naming, nouns), &data.coordinates);
     let map = college_map(model, &found.factors.popularity, naming)?;
     let demand = found.forecast.as_ref().map(|x| demand_section(cohort, x, &labels));
     let FactorSummary { dimensions, spectrum, by_width, .. } = &found.factors;

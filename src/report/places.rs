@@ -30,7 +30,12 @@ pub fn places_map<'a>(colleges: impl Iterator<Item = ([f64; 2], &'a str, f64)>) 
     }
     let discs = places.iter().enumerate().map(|(at, &([north, east], total, _))| Disc {
         // Degrees east are narrower away from the equator, and wrap around.
-        centre: [((east - longitude + 540.0) % 360.0 - 180.0) * latitude.to_radians().cos(), north - latitude].map(|degrees| degrees.to_radians() * f64::from(EARTH_RADIUS_KM)).into(),
+        centre: [
+            ((east - longitude + 540.0) % 360.0 - 180.0) * latitude.to_radians().cos(),
+            north - latitude,
+        ]
+        .map(|degrees| degrees.to_radians() * f64::from(EARTH_RADIUS_KM))
+        .into(),
         share: total / largest,
         number: (at < named.len()).then_some(at + 1),
     });

@@ -50,7 +50,11 @@ pub fn placements_section(placements: &Placements, nouns: &Nouns) -> Value {
         counts.push(("A later choice".to_owned(), later.iter().sum(), PALETTE[0]));
     }
     if placements.unlisted > 0 {
-        counts.push((format!("An unlisted {}", nouns.college.one), placements.unlisted, PALETTE[5]));
+        counts.push((
+            format!("An unlisted {}", nouns.college.one),
+            placements.unlisted,
+            PALETTE[5],
+        ));
     }
     counts.push(("No seat".to_owned(), placements.unplaced, GREY));
     let students: u64 = counts.iter().map(|row| row.1).sum();

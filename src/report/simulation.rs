@@ -6,8 +6,8 @@ use super::charts::{Bar, GREY, PALETTE, bars, rounded};
 use super::{brief::changes, nouns::Nouns, places::places_map};
 use crate::cohort::MIN_SLICE;
 use crate::market::{
-    AT_RISK, MakeUp, CollegeMeasure, CollegeResult, Compared, Interval, ScenarioResult,
-    Simulation, SliceResult, StudentMeasure,
+    AT_RISK, CollegeMeasure, CollegeResult, Compared, Interval, MakeUp, ScenarioResult, Simulation,
+    SliceResult, StudentMeasure,
 };
 
 const BARS: usize = 8;
@@ -141,8 +141,12 @@ fn scenario(result: &ScenarioResult, baseline: Option<&ScenarioResult>, nouns: &
 fn shown_cutoff(college: &CollegeResult, is_date: bool, digits: usize) -> Option<[String; 3]> {
     let level = |measure| college.measure(measure).level;
     let is_shown = college.seats >= MIN_SLICE as u64 && mean(level(CollegeMeasure::Full)) >= 0.5;
-    let date = |days: f64| Some(chrono::DateTime::from_timestamp((days * 86_400.0) as i64, 0)?.date_naive());
-    let spelled = |value: f64| date(value).filter(|_| is_date).map_or_else(|| rounded(value, digits), |x| x.to_string());
+    let date = |days: f64| {
+        Some(chrono::DateTime::from_timestamp((days * 86_400.0) as i64, 0)?.date_naive())
+    };
+    let spelled = |value: f64| {
+        date(value).filter(|_| is_date).map_or_else(|| rounded(value, digits), |x| x.to_string())
+    };
     let cutoff = level(CollegeMeasure::Cutoff)?;
     is_shown.then(|| [cutoff.value, cutoff.low, cutoff.high].map(spelled))
 }
@@ -151,7 +155,9 @@ fn shown_cutoff(college: &CollegeResult, is_date: bool, digits: usize) -> Option
 fn make_up(result: &ScenarioResult) -> Vec<Value> {
     let column = |slices: &[SliceResult]| {
         let name = &slices[0].column;
-        let cells = Vec::from_iter(result.make_up.iter().filter(|x| result.slices[x.slice].column == *name));
+        let cells = Vec::from_iter(
+            result.make_up.iter().filter(|x| result.slices[x.slice].column == *name),
+        );
         let row = |cells: &[&MakeUp]| {
             let shares = Serde(Vec::from_iter(cells.iter().map(|cell| cell.share.level)));
             context! { label => &result.colleges[cells[0].college].label, shares }

@@ -17,8 +17,8 @@ use crate::graph::{Journal, Plan, SEATS_ALONE, table_paths};
 use crate::monitor::{Event, Monitor, Stage, on_threads};
 use crate::settings::{Config, parse_keys};
 use crate::{
-    Settings, cohort::Cohort, cohort::FEATURES, connect::decode, evaluate::MetricRow, store::json_bytes,
-    trained::Setup,
+    Settings, cohort::Cohort, cohort::FEATURES, connect::decode, evaluate::MetricRow,
+    store::json_bytes, trained::Setup,
 };
 
 /// A pipeline file, ready to run.
@@ -235,7 +235,12 @@ impl Pipeline {
             self.settings.monitor.emit(Event::Warning(&format!(
                 "run {id} is already published, and the latest is {latest}; a new run needs a new --run-id"
             )));
-            return Ok(Run { manifest, metrics: Vec::new(), labels: Vec::new(), folder: output.address(&folder) });
+            return Ok(Run {
+                manifest,
+                metrics: Vec::new(),
+                labels: Vec::new(),
+                folder: output.address(&folder),
+            });
         }
         let resumable = self.run_id.as_deref().filter(|_| scheduler.is_none());
         let begun = resumable.map(|id| output.pending(id)).transpose()?.flatten();
@@ -252,14 +257,16 @@ impl Pipeline {
         let journal = Journal::new(manifest, &self.settings.monitor, clock);
         let published = output.published(|run| read_of_published(config, last, run))?;
         // A run with a model and one without have nothing to build on or to compare in each other.
-        let published = published.filter(|run| run.iter().all(|x| x.manifest.has_seats_alone() == self.has_seats_alone));
+        let published = published
+            .filter(|run| run.iter().all(|x| x.manifest.has_seats_alone() == self.has_seats_alone));
         let exchange = output.cache.join(exchange_name(&journal.manifest));
         let cluster = scheduler.map(|x| begin_on_cluster(x, setup, exchange)).transpose()?;
         let sample = cluster.as_ref().and_then(|driver| driver.tables.sample.clone());
         let paths = sample.unwrap_or_else(|| table_paths(config));
         let done = Vec::from_iter(journal.earlier.iter().map(|record| record.name));
         let is_forced = &|stage| self.force && !done.contains(&stage);
-        let wants = &|stage| stage <= last && (!self.has_seats_alone || SEATS_ALONE.contains(&stage));
+        let wants =
+            &|stage| stage <= last && (!self.has_seats_alone || SEATS_ALONE.contains(&stage));
         let cache = Cache { root: output.cache.clone(), is_forced, cluster, matrix_cells: None };
         let mut run = DiskRun { plan: Plan::new(setup, cache, journal, wants), published };
         // A begun run keeps its record of the stages that it has been through.

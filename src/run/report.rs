@@ -20,7 +20,13 @@ impl Step for ReportStep<'_> {
     fn run(self, workspace: &Workspace) -> Result<()> {
         let (JobFiles { cohort, shared }, data) = (self.files, &self.data);
         let page = match shared.files.get(DESCRIPTION) {
-            Some(digest) => render_page(data, &Cohort::open(cohort)?, &*read_model(&shared.store)?, &digest.blake3, workspace.monitor)?,
+            Some(digest) => render_page(
+                data,
+                &Cohort::open(cohort)?,
+                &*read_model(&shared.store)?,
+                &digest.blake3,
+                workspace.monitor,
+            )?,
             None => render_seats_page(data),
         };
         replace_file(&workspace.store.folder.join("report.html"), page.as_bytes())

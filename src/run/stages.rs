@@ -18,7 +18,8 @@ impl<'a> DiskRun<'a> {
     pub fn ingest(&mut self, paths: &'a TablePaths) -> Result<Ingested> {
         let ingested = self.plan.ingest(paths, None, OtherRows::Refused)?;
         let config = self.plan.config;
-        let is_gated = config.gate_options().is_some() && config.model.is_none() && !self.plan.has_no_model();
+        let is_gated =
+            config.gate_options().is_some() && config.model.is_none() && !self.plan.has_no_model();
         if is_gated && !Cohort::open(ingested.files.clone())?.has_validation {
             bail!("[gate] needs validation students with lists; check [split], or remove [gate]");
         }
@@ -60,7 +61,8 @@ impl<'a> DiskRun<'a> {
                 top_k: found.mutual.as_ref().map(|_| config.score.top_k.get()),
                 coordinates: located.into_iter().flatten().flatten().collect(),
                 rules: found.placements.as_ref().map(|_| config.seat_rules()),
-                has_least_scores: found.placements.is_some() && config.colleges.minimum_cutoff.is_some(),
+                has_least_scores: found.placements.is_some()
+                    && config.colleges.minimum_cutoff.is_some(),
                 nouns: &config.report.nouns,
                 notes: Notes::of(&self.plan.journal.manifest),
             };

@@ -76,6 +76,8 @@ def planted_events(seed):
 def toml(value):
     if isinstance(value, dict):
         return "{" + ", ".join(f"{json.dumps(x)} = {toml(y)}" for x, y in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml, value))}]"
     return json.dumps(value)
 
 

@@ -128,7 +128,7 @@ def test_a_longer_board_adds_days_and_changes_none(checkout):
 def test_each_command_has_an_example_and_the_shard_commands_are_hidden(matchrank):
     listed = matchrank("--help").stdout.split("Commands:")[1].split("Options:")[0]
     commands = set(re.findall(r"^  (\S+)", listed, re.M)) - {"help"}
-    assert len(commands) == 12 and "shard" not in commands
+    assert len(commands) == 13 and "shard" not in commands
     for command in commands:
         assert f"matchrank {command} " in matchrank(command, "--help").stdout.split("Example:")[1]
     assert "--run-id" in matchrank("shell-completions", "bash").stdout

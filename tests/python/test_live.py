@@ -64,7 +64,10 @@ def test_after_any_changes_each_request_equals_a_run_with_the_model(matchrank, t
     cases = [({"student_id": x}, scores.loc[x].where(is_open)) for x in range(0, 200, 7)]
     for row, change in zip(records(after[:10]), records(changes[columns]), strict=True):
         expected = changed.loc[student := row.pop("student_id")].where(is_open)
-        cases += [({"profile": row}, expected), ({"student_id": student, "profile": change}, expected)]
+        cases += [
+            ({"profile": row}, expected),
+            ({"student_id": student, "profile": change}, expected),
+        ]
     for college in table.college_id[-12:]:
         column = scores[college]
         likeness = units.map(units[college].dot).drop(college).where(is_open)
@@ -128,7 +131,9 @@ def test_a_new_college_takes_part_in_mutual_ranking_at_once(matchrank, tmp_path,
     expected = published(twin, 2000)
     requests = [{"colleges": records(row), "college_id": 2000}]
     requests += [{"student_id": x, "only": [2000]} for x in expected.index[:20]]
-    requests += [{"colleges": [{"college_id": 2000, "seats": 0}], "student_id": expected.index[0].item()}]
+    requests += [
+        {"colleges": [{"college_id": 2000, "seats": 0}], "student_id": expected.index[0].item()}
+    ]
     column, *rows, last = ask(matchrank, run, requests, "--mutual", ALL)
     # In the twin, the others have made a little room for it.
     assert_answers(column, expected, tolerance=0.25)
@@ -229,7 +234,9 @@ def test_an_equilibrium_of_format_1_withdraws_and_says_what_it_cannot_do():
 
 def test_the_run_says_what_its_embeddings_alone_give(dates, matchrank):
     run = dates.run({"split.validation": 0.3})
-    ours, theirs = (pd.read_parquet(run / "embeddings" / x) for x in ("students", "colleges.parquet"))
+    ours, theirs = (
+        pd.read_parquet(run / "embeddings" / x) for x in ("students", "colleges.parquet")
+    )
     products = np.stack(ours.embedding) @ np.stack(theirs.embedding).T
     scores = pd.DataFrame(products, ours.student_id, theirs.college_id).stack().rename("score")
     scores.reset_index().to_parquet(file := dates.folder / "alone.parquet")

@@ -38,12 +38,15 @@ const CASES: &[(&[&str], &str)] = &[
     (&["preferences.by=label", "preferences.college=name"], "ingest"),
     (&["preferences.ranked=false"], ALL),
     (&["preferences.not_chosen=[2]"], ALL),
-    (&["preferences.least=2", "preferences.high_first=true"], "ingest pairs train factorize chance score evaluate demand assign simulate report"),
+    (
+        &["preferences.least=2", "preferences.high_first=true"],
+        "ingest pairs train factorize chance score evaluate demand assign simulate report",
+    ),
     (&["preferences.repeats=last"], "ingest"),
     (&["eligibility.different=[['region','region']]"], ALL),
     (&["eligibility.open=rank", "eligibility.table=pairs.parquet"], ALL),
     (&["students.columns=['gpa']"], ALL),
-    (&["students.ignore=['student_twin','year','lat','lon','side','gpa']"], ALL),
+    (&["students.ignore=['student_twin','year','lat','lon','side','home','gpa']"], ALL),
     (&["students.categorical=['first_generation']"], ALL),
     (&LOCATIONS, ALL),
     (&["colleges.path=copy/colleges.parquet"], ""),
@@ -53,7 +56,7 @@ const CASES: &[(&[&str], &str)] = &[
     (&["colleges.ignore=['college_twin','year','lat','lon','title','seats','field']"], ALL),
     (&["colleges.categorical=['public']"], ALL),
     (&[LOCATIONS[1], LOCATIONS[0]], ALL),
-    (&["colleges.label=title"], "ingest simulate report"),
+    (&["colleges.label=title"], "ingest assign simulate report"),
     (&["colleges.capacity=seats"], "ingest factorize score evaluate demand assign simulate report"),
     (&["preferences.path=copy/preferences.parquet"], ""),
     (&["preferences.student=student_twin"], "ingest"),
@@ -114,6 +117,22 @@ const CASES: &[(&[&str], &str)] = &[
     ),
     (&["assign.seed=1"], "assign report"),
     (&["assign.priority_by=['gpa']"], "ingest assign simulate report"),
+    (&["assign.lottery=college"], "assign simulate report"),
+    (&["assign.family=student_twin"], "ingest assign simulate report"),
+    (&["assign.guarantee=home"], "ingest assign simulate report"),
+    (&["assign.mechanism=immediate-acceptance"], "assign simulate report"),
+    (&["assign.swaps=true"], "assign simulate report"),
+    (&["assign.fallback=nearest", LOCATIONS[0], LOCATIONS[1]], ALL),
+    (
+        &["assign.reserve=[{students='first_generation', share=0.5}]"],
+        "ingest assign simulate report",
+    ),
+    (
+        &["colleges.minimum_cutoff=lat", "assign.priority_by=['gpa']"],
+        "ingest assign simulate report",
+    ),
+    (&["colleges.cutoff=lat", "period=year"], "ingest demand assign simulate report"),
+    (&["report.nouns=['child', 'school']"], "report"),
     (&["mutual.other=other/latest/recommendations"], "mutual report"),
     (&["mutual.max_iterations=99", "mutual.other=other/latest/recommendations"], "mutual report"),
     (&["simulate.draws=3"], "simulate report"),
@@ -173,7 +192,10 @@ fn project() -> Project {
             .with("year", ints(rows().map(|_| 2025)));
         let table = match name {
             "students" => {
-                table.with("side", texts(rows().map(|x| ["train", "validation"][x as usize % 2])))
+                let homes = texts(rows().map(|row| if row == 0 { "101" } else { "" }));
+                table
+                    .with("side", texts(rows().map(|x| ["train", "validation"][x as usize % 2])))
+                    .with("home", homes)
             }
             "colleges" => table
                 .with("title", texts(rows().map(|x| format!("No. {x}"))))
@@ -195,7 +217,7 @@ fn project() -> Project {
     project
         .put("priorities", Table::new(ids).with("score", ints(all().map(|x| x.0 * x.1 % 97 + 1))));
     project.configure(
-        "students.ignore = ['student_id', 'student_twin', 'year', 'lat', 'lon', 'side']
+        "students.ignore = ['student_id', 'student_twin', 'year', 'lat', 'lon', 'side', 'home']
         colleges.ignore = ['college_id', 'college_twin', 'year', 'lat', 'lon', 'name', 'title', 'capacity', 'seats']
         train.epochs = 3\n[demand]\n[assign]\nblank = 'drawn'\n[simulate]\ndraws = 2",
     );

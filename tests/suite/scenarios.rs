@@ -182,7 +182,11 @@ fn more_seats_make_nobody_worse_off_and_a_scenario_retrains_nothing() {
     assert_eq!(run.worked(), ["ingest", "simulate", "report", "publish"]);
     let cutoffs = measure(&run, "colleges", "by marks", "cutoff");
     assert!(
-        cutoffs.floats("value").iter().all(|x| (0.0..=4.0).contains(x))
+        cutoffs
+            .floats("value")
+            .iter()
+            .zip(measure(&run, "colleges", "by marks", "full").floats("value"))
+            .all(|(x, full)| if full > 0.0 { (0.0..=4.0).contains(x) } else { x.is_nan() })
             && cutoffs.floats("change")[0].is_nan()
     );
 }

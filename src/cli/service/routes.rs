@@ -75,7 +75,11 @@ impl Service {
             (Some("/recommend"), &Method::POST) => self.clone().recommend(request).await,
             (Some("/health"), &Method::GET | &Method::HEAD) => {
                 let run_id = self.server.published().began.map(|began| began.0);
-                response_of(StatusCode::OK, JSON, json!({"status": "ok", "run_id": run_id}).to_string())
+                response_of(
+                    StatusCode::OK,
+                    JSON,
+                    json!({"status": "ok", "run_id": run_id}).to_string(),
+                )
             }
             (Some("/metrics"), &Method::GET) => {
                 let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";

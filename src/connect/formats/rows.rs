@@ -6,7 +6,7 @@ use csv::StringRecord;
 
 use super::error_cells::{SheetPlace, UNCALCULATED, describe_error, is_error, is_not_available};
 use super::header::{find_header, has_row_names, is_quantity, survey_rows};
-use super::remarks::{Remark, RowPattern, RowKind};
+use super::remarks::{Remark, RowKind, RowPattern};
 use super::{request::FileRequest, text_columns::TextColumns};
 use crate::error::{Result, first_few};
 use crate::input::cells::spelled;

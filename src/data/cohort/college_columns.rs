@@ -25,7 +25,8 @@ impl CollegeColumns {
     /// Reads some `rows`, and notes any problem. Unless the table `is_whole`, it may lack columns.
     pub(super) fn read(table: &Table, roles: &Roles, rows: &[u32], is_whole: bool) -> Self {
         let (mut columns, diagnostics) = (Self::default(), table.diagnostics);
-        let is_read = |name: &&String| roles.seats != Seats::Unread && (is_whole || table.has(name));
+        let is_read =
+            |name: &&String| roles.seats != Seats::Unread && (is_whole || table.has(name));
         let amounts = |name: &str, key: &str| -> Result<Vec<Option<f64>>> {
             let field = table.find(name, key)?;
             let all = table.dates(field).map_or_else(|| table.numbers(field), Ok)?;
@@ -33,7 +34,12 @@ impl CollegeColumns {
             let cells = || rows.iter().map(|&row| (row as usize, all[row as usize]));
             let is_wrong = |x: f64| key == "reserve.seats" && (x < 0.0 || x.fract() > 0.0);
             let wrong = cells().filter(|x| is_wrong(x.1)).map(|(row, x)| (row, x.to_string()));
-            table.check(field, wrong, "are not a number of seats", "give whole numbers from 0 up")?;
+            table.check(
+                field,
+                wrong,
+                "are not a number of seats",
+                "give whole numbers from 0 up",
+            )?;
             Ok(cells().map(|(_, x)| Some(x).filter(|x| !x.is_nan())).collect())
         };
         for name in roles.college_rules.pairs.iter().map(|names| &names[1]).filter(is_read) {
@@ -45,7 +51,9 @@ impl CollegeColumns {
             let seats = diagnostics.keep(amounts(name, "reserve.seats"));
             columns.quotas.extend(seats.map(|seats| (folded(name), seats)));
         }
-        let optional = |name: &Option<String>, key| diagnostics.keep(amounts(name.as_ref().filter(is_read)?, key));
+        let optional = |name: &Option<String>, key| {
+            diagnostics.keep(amounts(name.as_ref().filter(is_read)?, key))
+        };
         columns.least_scores = optional(&roles.colleges.minimum_cutoff, "colleges.minimum_cutoff");
         columns.published = optional(&roles.colleges.cutoff, "colleges.cutoff");
         columns

@@ -14,18 +14,29 @@ const PERIODS: usize = 3;
 
 /// The students of the periods before the latest, as far back as there are lists.
 pub(super) fn shards(periods: &[Period], lists: &Lists) -> Vec<ShardRows> {
-    let has_lists = |period: &Period| period.students.iter().any(|&x| !lists[x as usize].is_empty());
+    let has_lists =
+        |period: &Period| period.students.iter().any(|&x| !lists[x as usize].is_empty());
     let earlier = indexes(periods.len()).zip(periods).skip(1).take(PERIODS);
     let mut shards = Vec::new();
     for (period, Period { students, .. }) in earlier.take_while(|x| has_lists(x.1)) {
         let parts = students.chunks(SHARD_STUDENTS);
-        shards.extend(parts.map(|rows| ShardRows { period, split: Split::Test, rows: rows.into() }));
+        shards.extend(parts.map(|rows| ShardRows {
+            period,
+            split: Split::Test,
+            rows: rows.into(),
+        }));
     }
     shards
 }
 
 impl Tables {
-    pub(super) fn write_earlier_markets(&self, encoders: &Encoders, colleges: &[Colleges], store: &Store, monitor: &Monitor) -> Result<()> {
+    pub(super) fn write_earlier_markets(
+        &self,
+        encoders: &Encoders,
+        colleges: &[Colleges],
+        store: &Store,
+        monitor: &Monitor,
+    ) -> Result<()> {
         // The pieces of the students' columns are the shards', the sample's, and then these.
         let mut piece = self.shards.len() + 1;
         for shards in self.earlier_shards.chunk_by(|a, b| a.period == b.period) {
@@ -33,14 +44,16 @@ impl Tables {
             let store = &store.within(&earlier_market(period));
             for (shard, &ShardRows { split, ref rows, .. }) in shards.iter().enumerate() {
                 monitor.check_cancelled()?;
-                let (columns, _) = encoders.students.conform(self.shard_columns(piece)?, rows.len());
+                let (columns, _) =
+                    encoders.students.conform(self.shard_columns(piece)?, rows.len());
                 let mut students = self.encode_students(encoders, rows, &columns);
                 let all = Vec::from_iter(0..rows.len() as u32);
                 students.shared = shared_terms(encoders, &self.shard_overlaps(piece)?, &all);
                 let lists = self.open_lists(rows, &students, &colleges[period].set);
                 let ids = self.students.ids.column(rows);
                 store.write(&part_of(FEATURES, shard), encoded_columns(&ids, &students))?;
-                store.write(&part_of(lists_table(split), shard), self.list_columns(rows, &lists))?;
+                store
+                    .write(&part_of(lists_table(split), shard), self.list_columns(rows, &lists))?;
                 self.write_for_seats(period, shard, rows, store)?;
                 let (period, students) = (PeriodIndex::LATEST, rows.len());
                 infos.push(ShardInfo { period, split, students, is_within: false });

@@ -46,7 +46,9 @@ impl Tables {
     pub fn fit_encoders(&self, roles: &Roles, monitor: &Monitor) -> Result<Encoders> {
         let (sample, colleges) = (self.sample(), self.distinct_colleges());
         if sample.is_empty() && roles.has_no_features {
-            bail!("no student has a list, so there are no seats to give out; check the preferences table");
+            bail!(
+                "no student has a list, so there are no seats to give out; check the preferences table"
+            );
         } else if sample.is_empty() {
             bail!(
                 "no training student has a list, so there is nothing to learn from; \

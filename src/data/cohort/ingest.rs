@@ -7,16 +7,19 @@ use serde::{Deserialize, Serialize};
 use super::encoding::{Colleges, Fitted, shared_terms};
 use super::horizon_shards::write_horizons;
 use super::layout::{
-    ALL_CLOSED, CAPACITIES, CLOSED, COLLEGE_COLUMNS, DECLINED_PAIRS, LABELS, LAYOUT, Layout, PRIORITIES, RULE_COLUMNS,
-    SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, list_columns, lists_table,
-    part_of, score_columns, students_table,
+    ALL_CLOSED, CAPACITIES, CLOSED, COLLEGE_COLUMNS, DECLINED_PAIRS, LABELS, LAYOUT, Layout,
+    PRIORITIES, SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, list_columns,
+    lists_table, part_of, score_columns, students_table,
 };
 use super::log::{Everyone, Horizons, Log};
 use super::raw_columns::{RawArray, raw_rows};
 use super::scoring_rules::{ScoringRules, profile_spellings};
 use super::split::{ShardRows, Split};
 use super::tables::{Sources, Tables};
-use super::{choice::Choice, choice::Lists, choice::closed_choices, roles::Roles, slices::Slices, stats::TableStats};
+use super::{
+    choice::Choice, choice::Lists, choice::closed_choices, roles::Roles, slices::Slices,
+    stats::TableStats,
+};
 use crate::error::{Result, bail};
 use crate::features::{Encoder, Encoders, UnknownValues, check_raw};
 use crate::input::{Column, folded, text::ColumnSpellings};
@@ -104,7 +107,10 @@ pub fn ingest(
             store.write(&part_of(DECLINED_PAIRS, shard), columns)?;
         }
         if period == PeriodIndex::LATEST && tables.log.is_none() {
-            store.write(&part_of(SLICES, shard), Slices::new(&tables.groupings, rows).to_columns(&ids))?;
+            store.write(
+                &part_of(SLICES, shard),
+                Slices::new(&tables.groupings, rows).to_columns(&ids),
+            )?;
             tables.write_for_seats(period, shard, rows, store)?;
         }
         if split == Split::Validation {
@@ -225,12 +231,21 @@ impl Tables {
         let seats = |&row: &u32| self.capacities.as_ref().map_or(f64::NAN, |all| all[row as usize]);
         let (labels, names) = (texts(self.colleges.labels(rows)), texts(rows.iter().map(|_| name)));
         store.write(LABELS, vec![("label", labels), ("period", names)])?;
-        store.write(CAPACITIES, vec![("capacity", numbers::<Float64Type>(rows.iter().map(seats)))])?;
+        store.write(
+            CAPACITIES,
+            vec![("capacity", numbers::<Float64Type>(rows.iter().map(seats)))],
+        )?;
         store.write(COLLEGE_COLUMNS, json_table(&self.college_rules[period]))
     }
 
     /// Writes the priorities of a shard's students, and their columns for the rules.
-    pub(super) fn write_for_seats(&self, period: PeriodIndex, shard: usize, rows: &[u32], store: &Store) -> Result<()> {
+    pub(super) fn write_for_seats(
+        &self,
+        period: PeriodIndex,
+        shard: usize,
+        rows: &[u32],
+        store: &Store,
+    ) -> Result<()> {
         self.rule_columns[period].write(store, shard, rows)?;
         let Some(scores) = &self.scores else { return Ok(()) };
         let scores = scores.select(rows.iter().map(|&row| row as usize));
@@ -248,10 +263,13 @@ impl Tables {
         let mut columns = list_columns(lists);
         columns.extend(closed.contains(&true).then(|| (ALL_CLOSED, flags(closed))));
         let each = rows.iter().zip(lists.iter());
-        let closed: Lists = each.map(|(&row, open)| closed_choices(&self.lists[row as usize], open)).collect();
+        let closed: Lists =
+            each.map(|(&row, open)| closed_choices(&self.lists[row as usize], open)).collect();
         if !closed.items().is_empty() {
             let parts: [fn(&Choice) -> u32; 2] = [|x| x.college.0, |x| x.place];
-            columns.extend(CLOSED.into_iter().zip(parts.map(|x| list_column::<UInt32Type, _>(&closed, x))));
+            columns.extend(
+                CLOSED.into_iter().zip(parts.map(|x| list_column::<UInt32Type, _>(&closed, x))),
+            );
         }
         columns
     }

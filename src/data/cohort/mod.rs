@@ -52,9 +52,9 @@ pub use encoding::{Colleges, Fitted, pair_rules, shared_terms};
 pub use ingest::{IngestSummary, ShardCounts, ingest};
 pub use joiner::OtherRows;
 pub use layout::{
-    CAPACITIES, DECLINED_PAIRS, EARLIER, EARLIER_MARKETS, FEATURES, HELD_OUT_LISTS, LABELS, LISTS, PRIORITIES,
-    RULE_COLUMNS, PROFILES, SCORING_RULES, SLICES, encoded_columns, lists_table, part_of,
-    published_tables, read_colleges, read_encoded, read_lists, read_scores, score_columns,
+    CAPACITIES, DECLINED_PAIRS, EARLIER, EARLIER_MARKETS, FEATURES, HELD_OUT_LISTS, LABELS, LISTS,
+    PRIORITIES, PROFILES, RULE_COLUMNS, SCORING_RULES, SLICES, encoded_columns, lists_table,
+    part_of, published_tables, read_colleges, read_encoded, read_lists, read_scores, score_columns,
 };
 pub use log::{Everyone, TEST_PERIOD, VALIDATION_PERIOD, read_snapshot, snapshot_columns};
 pub use priority_column::PriorityColumn;
@@ -64,13 +64,17 @@ pub use roles::{
     CollegeRoles, DeclaredColumns, EligibilityRoles, OpenPairs, PriorityRoles, Roles, Seats, Seen,
     SplitRule, StudentRoles,
 };
-pub use scenario::{ScenarioColleges, 
-    BASELINE, PlannedColleges, Scenario, ScenarioKeys, ScenarioReader, ScenarioSources,
+pub use scenario::{
+    BASELINE, PlannedColleges, Scenario, ScenarioColleges, ScenarioKeys, ScenarioReader,
+    ScenarioSources,
 };
 pub use scores::GivenScores;
 pub use scores_by_id::{KnownMarket, scores_by_id};
 pub use scoring_rules::{ScoringRules, profile_spellings};
-pub use seat_rules::{Blank, Fallback, Lottery, Mechanism, PriorityEntry, PriorityKey, Reserve, RuleRoles, SeatRules, Unranked};
+pub use seat_rules::{
+    Blank, Fallback, Lottery, Mechanism, PriorityEntry, PriorityKey, Reserve, RuleRoles, SeatRules,
+    Unranked,
+};
 pub use sharded::Cohort;
 pub use slices::{MIN_SLICE, OTHER_SLICE, Slices, pooled};
 pub use split::{ShardRows, Split};

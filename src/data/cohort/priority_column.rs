@@ -45,7 +45,11 @@ impl PriorityColumn {
         };
         if let Some(times) = whole.as_primitive_opt::<TimestampMicrosecondType>() {
             let days = |time: Option<i64>| time.map_or(f64::NAN, |x| x as f64 / MICROSECONDS_A_DAY);
-            return Ok(Self { values: times.iter().map(days).collect(), has_unit: true, is_date: true });
+            return Ok(Self {
+                values: times.iter().map(days).collect(),
+                has_unit: true,
+                is_date: true,
+            });
         }
         let Some(codes) = whole.as_string_opt::<i32>() else {
             let values = whole.as_primitive::<Float64Type>().values().to_vec();
@@ -61,7 +65,12 @@ impl PriorityColumn {
 
 /// Reads the column `name`, whose `sign` may say if the lowest comes first. Some student among `rows`
 /// must have a value, unless there are no rows.
-pub(super) fn read_column(table: &Table, name: &str, sign: Option<bool>, rows: &[u32]) -> Result<ArrayRef> {
+pub(super) fn read_column(
+    table: &Table,
+    name: &str,
+    sign: Option<bool>,
+    rows: &[u32],
+) -> Result<ArrayRef> {
     let field = table.find(name, "priority_by")?;
     table.check_sound(field)?;
     let check_sign = |is_doubtful: bool, doubt: &str, [low, high]: [&str; 2]| match sign {
@@ -94,9 +103,12 @@ pub(super) fn read_column(table: &Table, name: &str, sign: Option<bool>, rows: &
         let is_flag = numbers.iter().all(|x| x.is_nan() || [0.0, 1.0].contains(x));
         check_sign(is_rank && !is_flag, "is named like a rank", ["lowest", "highest"])?;
         let has_value = rows.iter().any(|&row| !numbers[row as usize].is_nan());
-        let time = |days: &f64| (!days.is_nan()).then(|| (days * MICROSECONDS_A_DAY).round() as i64);
+        let time =
+            |days: &f64| (!days.is_nan()).then(|| (days * MICROSECONDS_A_DAY).round() as i64);
         match is_date {
-            true => (optional_numbers::<TimestampMicrosecondType>(numbers.iter().map(time)), has_value),
+            true => {
+                (optional_numbers::<TimestampMicrosecondType>(numbers.iter().map(time)), has_value)
+            }
             false => (Arc::new(Float64Array::from(numbers)), has_value),
         }
     };

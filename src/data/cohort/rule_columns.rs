@@ -50,7 +50,12 @@ pub struct RuleColumns(Vec<(String, ArrayRef)>);
 
 impl RuleColumns {
     /// Reads the columns that `roles` name, and notes any problem in `rows`.
-    pub(super) fn read(table: &Table, roles: &RuleRoles, rows: &[u32], colleges: &NamedColleges) -> Self {
+    pub(super) fn read(
+        table: &Table,
+        roles: &RuleRoles,
+        rows: &[u32],
+        colleges: &NamedColleges,
+    ) -> Self {
         let mut all = Self::default();
         let mut keep = |kind: RuleUse, name: &str, column: Result<ArrayRef>| {
             let name = kind.stored_name(name);
@@ -72,12 +77,22 @@ impl RuleColumns {
     }
 
     pub(super) fn write(&self, store: &Store, shard: usize, rows: &[u32]) -> Result<()> {
-        let columns = Vec::from_iter(self.0.iter().map(|x| (x.0.as_str(), take(&x.1, rows.to_vec()))));
-        if columns.is_empty() { Ok(()) } else { store.write(&part_of(RULE_COLUMNS, shard), columns) }
+        let columns =
+            Vec::from_iter(self.0.iter().map(|x| (x.0.as_str(), take(&x.1, rows.to_vec()))));
+        if columns.is_empty() {
+            Ok(())
+        } else {
+            store.write(&part_of(RULE_COLUMNS, shard), columns)
+        }
     }
 }
 
-fn read_compared(table: &Table, [ours, theirs]: &[String; 2], rows: &[u32], colleges: &CollegeColumns) -> Result<ArrayRef> {
+fn read_compared(
+    table: &Table,
+    [ours, theirs]: &[String; 2],
+    rows: &[u32],
+    colleges: &CollegeColumns,
+) -> Result<ArrayRef> {
     let cells = table.texts(table.find(ours, "priority_by")?)?;
     let known = foldhash::HashSet::from_iter(colleges.match_keys(theirs));
     let keys = KnownKeys::new(known.iter().copied()).keys_of(&cells);
@@ -100,7 +115,12 @@ fn read_group(table: &Table, name: &str, rows: &[u32]) -> Result<ArrayRef> {
     let values = table.numbers(field).map_err(|cause| cause.advise(advice))?;
     let cells = rows.iter().map(|&row| (row as usize, values[row as usize]));
     let wrong = cells.filter(|(_, x)| !x.is_nan() && ![0.0, 1.0].contains(x));
-    table.check(field, wrong.map(|(row, x)| (row, x.to_string())), "are neither true nor false", advice)?;
+    table.check(
+        field,
+        wrong.map(|(row, x)| (row, x.to_string())),
+        "are neither true nor false",
+        advice,
+    )?;
     if !rows.is_empty() && rows.iter().all(|&row| values[row as usize] != 1.0) {
         table.warn(format!("column `{name}` is true for no student, so its reserve holds no seat"));
     }
@@ -122,7 +142,12 @@ fn read_family(table: &Table, name: &str, rows: &[u32]) -> Result<ArrayRef> {
 }
 
 /// A cell names a college by its id, or else by its label.
-fn read_guarantee(table: &Table, name: &str, rows: &[u32], colleges: &NamedColleges) -> Result<ArrayRef> {
+fn read_guarantee(
+    table: &Table,
+    name: &str,
+    rows: &[u32],
+    colleges: &NamedColleges,
+) -> Result<ArrayRef> {
     let field = table.find(name, "guarantee")?;
     let (cells, mut known) = (table.texts(field)?, HashMap::default());
     let labels = Labels::new(plain_labels(colleges.labels, &colleges.ids.texts));
@@ -167,7 +192,11 @@ impl StoredRuleColumns<'_> {
     }
 
     /// The students' match keys and the colleges'. Two keys match if they are equal and not [`NO_KEY`].
-    pub fn compared(&self, [ours, theirs]: &[String; 2], colleges: &CollegeColumns) -> Result<[Vec<u64>; 2]> {
+    pub fn compared(
+        &self,
+        [ours, theirs]: &[String; 2],
+        colleges: &CollegeColumns,
+    ) -> Result<[Vec<u64>; 2]> {
         let (cells, theirs) = (self.whole(RuleUse::Compared, ours)?, colleges.match_keys(theirs));
         let cells: &LargeStringArray = cells.as_string();
         Ok([KnownKeys::new(theirs.iter().copied()).keys_of(cells), theirs])

@@ -81,7 +81,9 @@ pub enum PriorityEntry {
 pub enum PriorityKey<'a> {
     /// A column of the students, and whether its sign, if it has one, puts the lowest first.
     Column(&'a str, Option<bool>),
-    Distance { is_near_first: bool },
+    Distance {
+        is_near_first: bool,
+    },
     /// A column of the students and one of the colleges. Those for whom they are equal come first.
     Same(&'a [String; 2]),
     Table,
@@ -163,7 +165,9 @@ impl RuleRoles {
         for rules in all {
             for key in rules.keys() {
                 match key {
-                    PriorityKey::Column(name, sign) => add(&mut roles.orders, [(name.into(), sign)]),
+                    PriorityKey::Column(name, sign) => {
+                        add(&mut roles.orders, [(name.into(), sign)])
+                    }
                     PriorityKey::Same(names) => add(&mut roles.pairs, [names.clone()]),
                     PriorityKey::Distance { .. } | PriorityKey::Table => {}
                 }

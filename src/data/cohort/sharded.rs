@@ -8,15 +8,17 @@ use rayon::prelude::*;
 
 use super::choice::{Choice, Lists, Verdict, verdicts_of_list};
 use super::layout::{
-    ALL_CLOSED, CAPACITIES, DECLINED_PAIRS, FEATURES, LABELS, LAYOUT, Layout, PRIORITIES,
-    CLOSED, COLLEGE_COLUMNS, earlier_market, SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table,
-    latest_choices_name, lists_table, part_of, read_colleges, read_encoded, read_json_table,
-    read_lists, read_scores, snapshot_names, students_table,
+    ALL_CLOSED, CAPACITIES, CLOSED, COLLEGE_COLUMNS, DECLINED_PAIRS, FEATURES, LABELS, LAYOUT,
+    Layout, PRIORITIES, SCORING_RULES, SLICES, ShardInfo, earlier_market, encoded_columns,
+    json_table, latest_choices_name, lists_table, part_of, read_colleges, read_encoded,
+    read_json_table, read_lists, read_scores, snapshot_names, students_table,
 };
 use super::log::{Everyone, read_snapshot};
 use super::scoring_rules::ScoringRules;
+use super::{
+    college_columns::CollegeColumns, raw_columns::raw_column, rule_columns::StoredRuleColumns,
+};
 use super::{encoding::Colleges, scores::GivenScores, slices::Slices, split::Split};
-use super::{college_columns::CollegeColumns, raw_columns::raw_column, rule_columns::StoredRuleColumns};
 use crate::error::Result;
 use crate::features::{Encoded, Encoder, Encoders, Rows};
 use crate::history::LogRules;
@@ -218,7 +220,8 @@ impl Cohort {
         let periods = (1..).map(PeriodIndex);
         let stores = periods.map_while(|x| Some((x, self.store.within(&earlier_market(x))?)));
         let open = |(period, store): (PeriodIndex, Artifacts)| {
-            let (colleges, shards) = (vec![self.colleges[period].clone()], read_json_table(&store, LAYOUT)?);
+            let (colleges, shards) =
+                (vec![self.colleges[period].clone()], read_json_table(&store, LAYOUT)?);
             Ok(Self { colleges, ..self.with_students(store, shards) })
         };
         stores.map(open).collect()

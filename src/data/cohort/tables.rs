@@ -15,8 +15,10 @@ use super::{
     choice::Choice, choice::Declined, choice::Lists, joiner::Joiner, periods::Period, roles::Roles,
     roles::SplitRule, scores::GivenScores,
 };
-use super::{joiner::OtherRows, links::Dropped, rule_columns::NamedColleges, rule_columns::RuleColumns};
 use super::{college_columns::CollegeColumns, earlier_markets};
+use super::{
+    joiner::OtherRows, links::Dropped, rule_columns::NamedColleges, rule_columns::RuleColumns,
+};
 use super::{scores, slices, split};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::input::{Column, Diagnostics, IdIndex, Source, Table, text::ColumnSpellings};
@@ -222,7 +224,8 @@ impl Tables {
         // their priorities may all be blank.
         let checked = if slice_rules.is_empty() { &latest.students[..] } else { &[] };
         let replays = roles.has_earlier_markets && slice_rules.is_empty();
-        let earlier_shards = if replays { earlier_markets::shards(&periods, &lists) } else { Vec::new() };
+        let earlier_shards =
+            if replays { earlier_markets::shards(&periods, &lists) } else { Vec::new() };
         let markets = 1 + earlier_shards.last().map_or(0, |shard| usize::from(shard.period));
         let of_market = |(at, period): (usize, &Period)| {
             let (rows, checked) = (&period.colleges, if at == 0 { checked } else { &[] });
@@ -231,7 +234,8 @@ impl Tables {
             let named = NamedColleges { ids, labels, columns: &columns };
             (RuleColumns::read(table, &roles.student_rules, checked, &named), columns)
         };
-        let (rule_columns, college_rules) = periods.iter().take(markets).enumerate().map(of_market).unzip();
+        let (rule_columns, college_rules) =
+            periods.iter().take(markets).enumerate().map(of_market).unzip();
         let mut tables = Self {
             college_overlaps: overlaps.filter_map(|cells| diagnostics.keep(cells)).collect(),
             student_overlaps: Vec::new(),
@@ -261,7 +265,8 @@ impl Tables {
         if let Some(spill) = spill {
             let sample = tables.sample();
             let earlier = || tables.earlier_shards.iter().map(|shard| &shard.rows);
-            let sets = || tables.shards.iter().map(|shard| &shard.rows).chain([&sample]).chain(earlier());
+            let sets =
+                || tables.shards.iter().map(|shard| &shard.rows).chain([&sample]).chain(earlier());
             let keep = |(name, array)| Ok((name, spill.write(array)?));
             let write = |x| sets().map(Vec::as_slice).map(raw_rows(&x)).map(keep).collect();
             let (columns, stats) = tables.students.read_columns(table, "students", write);

@@ -28,7 +28,9 @@ pub fn used_college_columns(
     let table = table.with_times(encoders.colleges.time_reading());
     // The columns to keep, by name, each with the cells that replace its own, if any do.
     let mut used = foldhash::HashMap::<_, Option<StringArray>>::default();
-    for field in table.get_all(roles.of_colleges().with_a_role().chain(roles.college_rules.of_colleges())) {
+    for field in
+        table.get_all(roles.of_colleges().with_a_role().chain(roles.college_rules.of_colleges()))
+    {
         used.insert(table.name(field).to_owned(), None);
     }
     for column in &encoders.colleges.columns {

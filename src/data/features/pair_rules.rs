@@ -112,7 +112,8 @@ impl PairRules {
 
     /// What each run of the features before a history's is about, with their positions.
     pub fn features_by_source(&self) -> Vec<(String, Vec<usize>)> {
-        let mut widths = Vec::from_iter(self.location.iter().map(|_| ("distance".to_owned(), distance::WIDTH)));
+        let mut widths =
+            Vec::from_iter(self.location.iter().map(|_| ("distance".to_owned(), distance::WIDTH)));
         widths.extend(self.matched.iter().map(|[a, b]| (format!("{a} same as {b}"), 1)));
         widths.extend(self.table.as_ref().map(|_| ("having a row of pair features".to_owned(), 1)));
         widths.extend(self.table.iter().flatten().map(|x| (x.0.clone(), 1 + x.1.hot_width())));

@@ -11,7 +11,9 @@ use crate::graph::{Plan, SEATS_ALONE, table_paths};
 use crate::input::{folded, id_texts};
 use crate::settings::{SCENARIO, TableSetting};
 use crate::trained::{Model, Setup};
-use crate::{format::StoredRun, format::find_table, monitor::Stage, store::Artifacts, store::json_bytes};
+use crate::{
+    format::StoredRun, format::find_table, monitor::Stage, store::Artifacts, store::json_bytes,
+};
 
 /// The tables that a run would publish, from [`Model::run`], [`Model::simulate`] or [`assign`].
 #[derive(Debug, Clone)]

@@ -20,23 +20,50 @@ pub(super) struct ChanceRecord {
     colleges: ProfileTermRecord,
     variance: f32,
     own_appeals: Vec<f32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pair_weights: Vec<f32>,
     calibration: [f32; 4],
 }
 
 impl ChanceRecord {
     pub fn of(chance: &Chance) -> Self {
-        let Chance { intercept, students, colleges, variance, own_appeals, calibration, .. } =
-            chance.clone();
+        let Chance {
+            intercept,
+            students,
+            colleges,
+            variance,
+            own_appeals,
+            pair_weights,
+            calibration,
+            ..
+        } = chance.clone();
         let (students, colleges) = (students.into(), colleges.into());
-        Self { intercept, students, colleges, variance, own_appeals, calibration }
+        Self { intercept, students, colleges, variance, own_appeals, pair_weights, calibration }
     }
 
     /// `rows` are the features of the model's colleges.
     pub fn into_chance(self, rows: &Rows) -> Chance {
-        let Self { intercept, students, colleges, variance, own_appeals, calibration } = self;
+        let Self {
+            intercept,
+            students,
+            colleges,
+            variance,
+            own_appeals,
+            pair_weights,
+            calibration,
+        } = self;
         let (students, colleges, appeals) = (students.into(), colleges.into(), Default::default());
-        Chance { intercept, students, colleges, variance, own_appeals, calibration, appeals }
-            .for_rows(rows)
+        Chance {
+            intercept,
+            students,
+            colleges,
+            variance,
+            own_appeals,
+            pair_weights,
+            calibration,
+            appeals,
+        }
+        .for_rows(rows)
     }
 }
 

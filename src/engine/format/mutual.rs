@@ -80,7 +80,12 @@ pub fn keep_other_table(run: &Store, ids: ArrayRef, scores: &GivenScores) -> Res
 }
 
 /// Reads the other side that `run` keeps. `colleges` are the colleges of `run` itself.
-pub fn read_other_side(run: &Store, colleges: &IdIndex) -> Result<(OtherSide, Arc<OtherRecord>)> {
+/// `has_chance` says whether this side has learned the chance of a yes.
+pub fn read_other_side(
+    run: &Store,
+    colleges: &IdIndex,
+    has_chance: bool,
+) -> Result<(OtherSide, Arc<OtherRecord>)> {
     let record = run.read_json::<OtherRecord>(OTHER_RECORD, FORMAT_VERSION)?;
     if run.has(OTHER_SCORES) {
         let table = run.read(OTHER_SCORES, None)?;
@@ -89,6 +94,7 @@ pub fn read_other_side(run: &Store, colleges: &IdIndex) -> Result<(OtherSide, Ar
     }
     let other = &run.within(OTHER);
     let model = Arc::unwrap_or_clone(read_model(other)?);
+    let model = if has_chance { model.for_chances() } else { model };
     let shards =
         read_students(other, &model)?.into_iter().enumerate().map(|(shard, (ids, students))| {
             read_choosiness(other, shard, students.len())

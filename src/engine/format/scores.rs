@@ -118,7 +118,9 @@ impl ScoreReader for ScoreWriter<'_> {
             best.items().iter().for_each(|&(college, _)| self.is_named[college] = true);
             let chances = self.table.model().filter(|model| model.chance.is_some()).map(|model| {
                 let each = block.rows().zip(best.iter()).flat_map(|((row, scores), best)| {
-                    let odds = model.odds(&block.shard.students, row, self.choosiness[row], scores);
+                    let scores = model.yes_scores(&block.shard.students, row, scores);
+                    let odds =
+                        model.odds(&block.shard.students, row, self.choosiness[row], &scores);
                     best.iter().filter_map(move |x| Some(odds?.chance_of(x.0, scores[x.0])))
                 });
                 each.collect()

@@ -5,7 +5,9 @@ use arrow::datatypes::{Date32Type, Float64Type, Int32Type, Int64Type, TimestampM
 use rayon::prelude::*;
 
 use crate::cohort::{Lottery, SeatRules, part_of};
-use crate::market::{Admissions, Applicants, CutoffRow, OfficialResult, Reason, RefusalRow, SeatKind};
+use crate::market::{
+    Admissions, Applicants, CutoffRow, OfficialResult, Reason, RefusalRow, SeatKind,
+};
 use crate::store::columns::{flags, numbers, optional_numbers, take, texts};
 use crate::{error::Result, store::Store};
 
@@ -46,23 +48,34 @@ fn cutoff_column(rows: &[CutoffRow], is_date: bool) -> ArrayRef {
         true if values().flatten().all(|days| days.fract() == 0.0) => {
             optional_numbers::<Date32Type>(values().map(|days| Some(days? as i32)))
         }
-        true => optional_numbers::<TimestampMicrosecondType>(values().map(|x| Some((x? * 86_400e6).round() as i64))),
+        true => optional_numbers::<TimestampMicrosecondType>(
+            values().map(|x| Some((x? * 86_400e6).round() as i64)),
+        ),
     }
 }
 
-pub fn write_assignment(run: &Store, applicants: &Applicants, admissions: &Admissions, result: &OfficialResult) -> Result<()> {
-    let (OfficialResult { assignment, lottery, account, .. }, rules) = (result, &admissions.scenario.rules);
-    let (students, colleges) = (&applicants.ids, &applicants.view.cohort.latest_colleges().ids.array);
+pub fn write_assignment(
+    run: &Store,
+    applicants: &Applicants,
+    admissions: &Admissions,
+    result: &OfficialResult,
+) -> Result<()> {
+    let (OfficialResult { assignment, lottery, account, .. }, rules) =
+        (result, &admissions.scenario.rules);
+    let (students, colleges) =
+        (&applicants.ids, &applicants.view.cohort.latest_colleges().ids.array);
     let of_shard = |(shard, positions): (usize, std::ops::Range<usize>)| {
         let lists = || positions.clone().map(|at| (at, &assignment.lists[at]));
-        let pairs = || lists().flat_map(|(student, list)| list.iter().map(move |x| (student, x.college)));
+        let pairs =
+            || lists().flat_map(|(student, list)| list.iter().map(move |x| (student, x.college)));
         let mut columns = vec![
             ("student_id", take(students, Vec::from_iter(pairs().map(|pair| pair.0 as u32)))),
             ("college_id", take(colleges, Vec::from_iter(pairs().map(|pair| pair.1.0)))),
             ("position", numbers::<Int32Type>(lists().flat_map(|x| 1..=x.1.len() as i32))),
         ];
         // A number of 53 bits stays exact in any program that reads it as a float.
-        let tickets = pairs().map(|(at, college)| admissions.ticket_at(assignment.tickets[at], college) >> 11);
+        let tickets = pairs()
+            .map(|(at, college)| admissions.ticket_at(assignment.tickets[at], college) >> 11);
         columns.extend((rules.lottery == Lottery::College).then(|| ("lottery", counts(tickets))));
         run.write(&part_of("assignment_lists/", shard), columns)
     };
@@ -85,12 +98,16 @@ pub fn write_assignment(run: &Store, applicants: &Applicants, admissions: &Admis
             ("student_id", take(students, Vec::from_iter(rows.iter().map(|row| row.student)))),
             ("college_id", take(colleges, Vec::from_iter(rows.iter().map(|row| row.college.0)))),
             ("reason", texts(rows.iter().map(|row| reason_name(row.reason)))),
-            ("waiting", optional_numbers::<Int32Type>(rows.iter().map(|x| Some(x.waiting? as i32)))),
+            (
+                "waiting",
+                optional_numbers::<Int32Type>(rows.iter().map(|x| Some(x.waiting? as i32))),
+            ),
         ];
         run.write("refusals.parquet", columns)
     };
     let (seats, refusals) = rayon::join(write_seats, write_refusals);
-    let (rows, is_date) = (&account.cutoffs, admissions.priorities.unit().is_some_and(|x| x.is_date));
+    let (rows, is_date) =
+        (&account.cutoffs, admissions.priorities.unit().is_some_and(|x| x.is_date));
     let columns = vec![
         ("college_id", take(colleges, Vec::from_iter(rows.iter().map(|row| row.college.0)))),
         ("seat", seat_kinds(rules, rows.iter().map(|row| Some(row.kind)))),

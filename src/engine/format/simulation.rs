@@ -71,7 +71,10 @@ fn college_measures(result: &ScenarioResult) -> &'static [(&'static str, College
 }
 
 /// The measures of a slice. The shares are always there, and the others where they have a meaning.
-fn student_measures(slice: &SliceResult, has_km: bool) -> impl Iterator<Item = (&'static str, StudentMeasure)> {
+fn student_measures(
+    slice: &SliceResult,
+    has_km: bool,
+) -> impl Iterator<Item = (&'static str, StudentMeasure)> {
     STUDENT_MEASURES.into_iter().filter(move |&(_, measure)| match measure {
         StudentMeasure::Unplaced | StudentMeasure::FirstChoice | StudentMeasure::Top3 => true,
         StudentMeasure::Km => has_km,
@@ -96,7 +99,10 @@ impl From<&Simulation> for SimulationRecord {
             predicted: x.drawn,
             unplaced: x.slices[0].measure(StudentMeasure::Unplaced).level.map_or(0.0, |x| x.value),
             at_risk: x.at_risk,
-            seats: x.changed_seats(&simulation.scenarios[0]).map(|(now, before)| (now.id.clone(), [before.unwrap_or(0), now.seats])).collect(),
+            seats: x
+                .changed_seats(&simulation.scenarios[0])
+                .map(|(now, before)| (now.id.clone(), [before.unwrap_or(0), now.seats]))
+                .collect(),
         };
         let scenarios = simulation.scenarios.iter().map(record).collect();
         Self { draws: simulation.draws, drift: simulation.drift, scenarios }
@@ -211,7 +217,10 @@ impl<'s> SimulationWriter<'s> {
         let slices = || rows().map(|(result, row)| &result.slices[row.slice]);
         let mut columns = vec![
             ("scenario", texts(rows().map(|(result, _)| &result.name))),
-            ("college_id", self.college_ids(rows().map(|(x, row)| Some(&x.colleges[row.college].id)))),
+            (
+                "college_id",
+                self.college_ids(rows().map(|(x, row)| Some(&x.colleges[row.college].id))),
+            ),
             ("slice_column", texts(slices().map(|slice| &slice.column))),
             ("slice_value", texts(slices().map(|slice| &slice.value))),
         ];
@@ -220,16 +229,25 @@ impl<'s> SimulationWriter<'s> {
         if rows().next().is_none() { Ok(()) } else { self.write("make_up.parquet", columns) }
     }
 
-    pub fn write_backtest(&self, test @ Backtest { actual, forecast, ahead, .. }: &Backtest) -> Result<()> {
-        let (mut rows, results) = (Vec::new(), [Some(actual), Some(forecast), ahead.as_ref().map(|x| &x.1)]);
+    pub fn write_backtest(
+        &self,
+        test @ Backtest { actual, forecast, ahead, .. }: &Backtest,
+    ) -> Result<()> {
+        let (mut rows, results) =
+            (Vec::new(), [Some(actual), Some(forecast), ahead.as_ref().map(|x| &x.1)]);
         for (label, measure) in student_measures(&actual.slices[0], false) {
             rows.push((None, label, results.map(|x| x?.slices[0].measure(measure).level)));
         }
-        let measures = Vec::from_iter(college_measures(actual).iter().map(|x| (x.0, test.by_college(x.1))));
+        let measures =
+            Vec::from_iter(college_measures(actual).iter().map(|x| (x.0, test.by_college(x.1))));
         for (at, college) in actual.colleges.iter().enumerate() {
-            rows.extend(measures.iter().map(|(label, levels)| (Some(&college.id), *label, levels[at])));
+            rows.extend(
+                measures.iter().map(|(label, levels)| (Some(&college.id), *label, levels[at])),
+            );
         }
-        let values = |at: usize| optional_numbers::<Float64Type>(rows.iter().map(|row| Some(row.2[at]?.value)));
+        let values = |at: usize| {
+            optional_numbers::<Float64Type>(rows.iter().map(|row| Some(row.2[at]?.value)))
+        };
         let mut columns = vec![
             ("college_id", self.college_ids(rows.iter().map(|row| row.0))),
             ("measure", texts(rows.iter().map(|row| row.1))),

@@ -10,6 +10,6 @@ mod training_pairs;
 
 pub use inputs::{Inputs, TablePaths, is_run, table_paths};
 pub use journal::Journal;
-pub use plan::{Findings, Ingested, Plan, SEATS_ALONE, Runner};
+pub use plan::{Findings, Ingested, Plan, Runner, SEATS_ALONE};
 pub use step::{Cluster, Job, JobFiles, JobRequest, StageOutput, Step, Workspace};
 pub use training_pairs::{PairSource, TrainingPairs};

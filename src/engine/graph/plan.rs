@@ -9,11 +9,11 @@ use super::journal::Journal;
 use super::stages::*;
 use super::step::{JobFiles, StageOutput, Step};
 use crate::cohort::{
-    CAPACITIES, Cohort, DECLINED_PAIRS, EARLIER_MARKETS, LABELS, OtherRows, Roles, PRIORITIES, RULE_COLUMNS, PROFILES,
-    SCORING_RULES, SLICES, Split, TableKeys, lists_table,
+    CAPACITIES, Cohort, DECLINED_PAIRS, EARLIER_MARKETS, LABELS, OtherRows, PRIORITIES, PROFILES,
+    RULE_COLUMNS, Roles, SCORING_RULES, SLICES, Split, TableKeys, lists_table,
 };
 use crate::format::{EVALUATED, FactorsRecord, MODEL, TrainingRecord, scoring_files};
-use crate::market::{draws_any_list, Forecast, MutualSummary, Placements, Simulation};
+use crate::market::{Forecast, MutualSummary, Placements, Simulation, draws_any_list};
 use crate::settings::{Config, OTHER_SIDE, SCENARIO};
 use crate::store::{Artifacts, Fingerprints};
 use crate::train::{Epoch, FactorSummary};
@@ -224,7 +224,10 @@ impl<'a, R: Runner> Plan<'a, R> {
     /// Runs the stages from `pairs` to `simulate`.
     pub fn run(&mut self, ingested: &Ingested, start: Option<StartLoader>) -> Result<Findings> {
         if self.has_no_model() {
-            return Ok(Findings { placements: Some(self.assign(ingested, None)?), ..Findings::default() });
+            return Ok(Findings {
+                placements: Some(self.assign(ingested, None)?),
+                ..Findings::default()
+            });
         }
         let (trained, training) = if let Some(files) = ingested.files.within(PRETRAINED) {
             (TrainedFiles::Model(files), None)
@@ -388,7 +391,11 @@ impl<'a, R: Runner> Plan<'a, R> {
     }
 
     /// `models` are the model and its model of lists, if any list is to be drawn.
-    fn assign(&mut self, ingested: &Ingested, models: Option<[Artifacts; 2]>) -> Result<Placements> {
+    fn assign(
+        &mut self,
+        ingested: &Ingested,
+        models: Option<[Artifacts; 2]>,
+    ) -> Result<Placements> {
         let (config, swapped) = (self.config, ingested.files.within(SWAPPED));
         let seed = config.assign.as_ref().and_then(|keys| keys.seed).unwrap_or(config.seed);
         let (cohort, rules) = (ingested.cohort(&Split::ALL, &FOR_SEATS), &config.seat_rules());
@@ -428,11 +435,16 @@ impl<'a, R: Runner> Plan<'a, R> {
         if config.assign.is_some() && (self.wants)(Stage::Assign) {
             let draws = draws_any_list(rules.blank, &Cohort::open(ingested.files.clone())?)?;
             let lists = draws.then(|| lists(self, Stage::Assign)).transpose()?;
-            found.placements = Some(self.assign(ingested, lists.map(|x| [scoring_files(model), x]))?);
+            found.placements =
+                Some(self.assign(ingested, lists.map(|x| [scoring_files(model), x]))?);
         }
         if let Some(options) = config.simulate_options().filter(|_| (self.wants)(Stage::Simulate)) {
             let step = SimulateStep {
-                files: ingested.with_model(&Split::ALL, &[&FOR_SEATS[..], &[SLICES, EARLIER_MARKETS]].concat(), model),
+                files: ingested.with_model(
+                    &Split::ALL,
+                    &[&FOR_SEATS[..], &[SLICES, EARLIER_MARKETS]].concat(),
+                    model,
+                ),
                 lists: lists(self, Stage::Simulate)?,
                 evaluated,
                 scenarios: ingested.scenarios.clone(),

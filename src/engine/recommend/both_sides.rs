@@ -14,7 +14,7 @@ use crate::{index::CollegeIndex, input::text::ColumnSpellings, kernels::ABSENT, 
 
 /// What stays as the run has it.
 pub(super) struct RunSides {
-    equilibrium: Equilibrium,
+    pub equilibrium: Equilibrium,
     pub other: OtherSide,
     /// How the other side's model reads the students' columns.
     pub spellings: ColumnSpellings,
@@ -51,7 +51,11 @@ impl RunSides {
                 "{name} has no equilibrium; add [mutual] to its pipeline file, or leave out --mutual"
             );
         }
-        let (other, record) = read_other_side(&files.store, &model.ranking.colleges.ids)?;
+        let (other, record) = read_other_side(
+            &files.store,
+            &model.ranking.colleges.ids,
+            model.ranking.chance.is_some(),
+        )?;
         let (equilibrium, factors) = (read_equilibrium(&files.store)?, read_factors(&files.store)?);
         let (spellings, positions) = (record.spellings.clone(), OnceLock::new());
         Ok(Self { equilibrium, other, spellings, factors, positions })

@@ -32,9 +32,13 @@ pub(super) struct ServedRun {
 
 impl ServedRun {
     fn open(address: &Path, is_mutual: bool, session: &Session) -> Result<Self> {
-        let model = Model::open(address, if is_mutual { &MUTUAL_STORED } else { &[] }, session)?;
+        let mut model =
+            Model::open(address, if is_mutual { &MUTUAL_STORED } else { &[] }, session)?;
         let mutual =
             is_mutual.then(|| RunSides::open(address, &model).map(Arc::new)).transpose()?;
+        if mutual.as_ref().is_some_and(|sides| sides.equilibrium.levels.is_some()) {
+            model.ranking = Arc::unwrap_or_clone(model.ranking).for_chances().into();
+        }
         let manifest = StoredRun::open(model.files.store.clone()).ok().map(|run| run.manifest);
         let (config, other) = (&model.setup.config, mutual.as_ref().and_then(|x| x.other.model()));
         let mut of_students = mutual.as_ref().map(|x| x.spellings.clone()).unwrap_or_default();

@@ -63,7 +63,7 @@ impl<'a> Recommender<'a> {
         let ((student, choosiness, id), model) = (self.encode(id, profile)?, &self.model.ranking);
         let (scores, chosen) = (model.score_all(&student)?, model.find_colleges(&profile.choices)?);
         let scores = scores.into_raw_vec_and_offset().0;
-        let log_chances = log_chances(model.odds(&student, 0, choosiness, &scores), &scores);
+        let log_chances = log_chances(model, (&student, 0), choosiness, &scores);
         let mut scored = Scored { scores, log_chances };
         match self.mutual {
             None => scored.scores = model.after_choices(&scored.scores, &chosen),

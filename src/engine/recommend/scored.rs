@@ -2,7 +2,7 @@
 
 use arrow::array::{ArrayRef, RecordBatch};
 
-use crate::model::{Odds, RankingModel};
+use crate::{features::Encoded, model::RankingModel};
 use crate::{format::ranked_columns, index::CollegeIndex, store::record_batch};
 
 #[derive(Clone)]
@@ -15,8 +15,15 @@ pub struct Scored {
 /// A college, its score, and any chance of a yes.
 pub type Pick = (CollegeIndex, f32, Option<f32>);
 
-pub(super) fn log_chances(odds: Option<Odds>, scores: &[f32]) -> Option<Vec<f32>> {
-    let (odds, mut logs) = (odds?, scores.to_vec());
+/// The logs of the chances of a student with these `scores`, and with a `stored` choosiness.
+pub(super) fn log_chances(
+    model: &RankingModel,
+    (students, row): (&Encoded, usize),
+    stored: f32,
+    scores: &[f32],
+) -> Option<Vec<f32>> {
+    let scores = model.yes_scores(students, row, scores);
+    let (odds, mut logs) = (model.odds(students, row, stored, &scores)?, scores.into_owned());
     odds.to_log_chances(&mut logs);
     Some(logs)
 }

@@ -219,8 +219,7 @@ impl<'a> Students<'a> {
                 let choices = self.choices.as_ref().map_or(&[][..], |lists| &lists[student]);
                 let own = own.to_slice().expect("row-major");
                 let stored = self.choosiness.get(student).copied().unwrap_or(0.0);
-                let log_chances =
-                    log_chances(model.odds(&self.table.encoded, student, stored, own), own);
+                let log_chances = log_chances(model, (&self.table.encoded, student), stored, own);
                 of_scores(
                     student,
                     Scored { scores: model.personal.complete(own, choices), log_chances },

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{config::Config, require::require};
 use crate::cohort::{
-    Unranked, DeclaredColumns, Mark, OpenPairs, PreferenceRoles, Seen, SplitRule,
-    TableKeys,
+    DeclaredColumns, Mark, OpenPairs, PreferenceRoles, Seen, SplitRule, TableKeys, Unranked,
 };
 use crate::connect::{as_url, check_url};
 use crate::input::{Location, category_key, folded, plain_spelling};

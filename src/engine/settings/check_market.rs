@@ -12,7 +12,12 @@ const SEAT_KINDS: [&str; 4] = ["open", "guarantee", "swap", "fallback"];
 
 impl Config {
     /// `has_table` says whether there is a table of priorities, and `needs_it` whether it must be used.
-    fn check_rules(&self, rules: &SeatRules, has_table: bool, needs_it: bool) -> Result<(), String> {
+    fn check_rules(
+        &self,
+        rules: &SeatRules,
+        has_table: bool,
+        needs_it: bool,
+    ) -> Result<(), String> {
         let count = |is: fn(&PriorityKey) -> bool| rules.keys().filter(is).count();
         let distances = count(|key| matches!(key, PriorityKey::Distance { .. }));
         let (reserves, is_located) = (&rules.reserve, self.students.location.is_some());
@@ -44,7 +49,8 @@ impl Config {
 
     pub(super) fn check_market(&self) -> Result<(), String> {
         let (baseline, has_table) = (&self.seat_rules(), self.priorities().is_some());
-        self.check_rules(baseline, has_table, has_table).map_err(|problem| format!("[assign]: {problem}"))?;
+        self.check_rules(baseline, has_table, has_table)
+            .map_err(|problem| format!("[assign]: {problem}"))?;
         let gives_seats = self.assign.is_some() || self.simulate.is_some();
         require! {
             self.colleges.minimum_cutoff.is_none() || !gives_seats || !baseline.priority_by.is_empty(),

@@ -9,8 +9,9 @@ use smart_default::SmartDefault;
 
 use super::gate::{GateOptions, GateSetting};
 use crate::cohort::{
-    Blank, Fallback, Lottery, Mechanism, PriorityEntry, Reserve, RuleRoles, SeatRules, Unranked, CollegeRoles, EligibilityRoles, NamedTable, PreferenceRoles, PriorityRoles, Roles,
-    ScenarioKeys, Seats, Seen, SplitRule, StudentRoles,
+    Blank, CollegeRoles, EligibilityRoles, Fallback, Lottery, Mechanism, NamedTable,
+    PreferenceRoles, PriorityEntry, PriorityRoles, Reserve, Roles, RuleRoles, ScenarioKeys,
+    SeatRules, Seats, Seen, SplitRule, StudentRoles, Unranked,
 };
 use crate::evaluate::EvaluateOptions;
 use crate::market::{ListSource, SimulateOptions};
@@ -210,22 +211,54 @@ impl Config {
         let Some(keys) = self.assign.clone() else {
             return SeatRules { blank: Some(Blank::Drawn), ..SeatRules::default() };
         };
-        let AssignSection { unranked, blank, lottery, mechanism, swaps, fallback, reserve, .. } = keys;
-        let [family, guarantee] = [keys.family, keys.guarantee].map(|x| x.filter(|x| !x.is_empty()));
+        let AssignSection { unranked, blank, lottery, mechanism, swaps, fallback, reserve, .. } =
+            keys;
+        let [family, guarantee] =
+            [keys.family, keys.guarantee].map(|x| x.filter(|x| !x.is_empty()));
         let is_table_alone = keys.priorities.is_some() && keys.priority_by.is_empty();
-        let priority_by = if is_table_alone { vec![PriorityEntry::table()] } else { keys.priority_by };
-        SeatRules { priority_by, unranked, blank, lottery, family, guarantee, mechanism, swaps, fallback, reserve }
+        let priority_by =
+            if is_table_alone { vec![PriorityEntry::table()] } else { keys.priority_by };
+        SeatRules {
+            priority_by,
+            unranked,
+            blank,
+            lottery,
+            family,
+            guarantee,
+            mechanism,
+            swaps,
+            fallback,
+            reserve,
+        }
     }
 
     /// The settings that give out the seats from stated lists, without any that are for a model.
     pub fn for_seats_alone(self) -> Self {
-        let Self { output, seed, keep, period, input, preferences, eligibility, gate, report, .. } = self;
+        let Self {
+            output, seed, keep, period, input, preferences, eligibility, gate, report, ..
+        } = self;
         let (mut students, mut colleges) = (self.students, self.colleges);
         (students.categorical, students.numeric, students.sets, students.text) = Default::default();
         (colleges.categorical, colleges.numeric, colleges.sets, colleges.text) = Default::default();
-        let assign = Some(AssignSection { blank: Some(Blank::Unplaced), ..self.assign.unwrap_or_default() });
+        let assign =
+            Some(AssignSection { blank: Some(Blank::Unplaced), ..self.assign.unwrap_or_default() });
         let split = SplitRule { validation: 0.0, test: 0.0, ..SplitRule::default() };
-        Self { output, seed, keep, period, input, students, colleges, preferences, split, eligibility, gate, assign, report, ..Self::default() }
+        Self {
+            output,
+            seed,
+            keep,
+            period,
+            input,
+            students,
+            colleges,
+            preferences,
+            split,
+            eligibility,
+            gate,
+            assign,
+            report,
+            ..Self::default()
+        }
     }
 
     pub fn roles(&self) -> Roles {
@@ -236,7 +269,9 @@ impl Config {
             Some(PriorityRoles { key, keys: assign.priorities?.0, refuses_unranked })
         });
         let baseline = self.seat_rules();
-        let rules = Vec::from_iter(self.scenarios().iter().map(|x| (x.rules(&baseline), x.students.is_none())));
+        let rules = Vec::from_iter(
+            self.scenarios().iter().map(|x| (x.rules(&baseline), x.students.is_none())),
+        );
         let with_students = rules.iter().filter(|scenario| scenario.1).map(|x| &x.0);
         let seats = match self {
             Self { assign: Some(_), .. } | Self { simulate: Some(_), .. } => Seats::Required,

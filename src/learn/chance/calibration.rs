@@ -5,11 +5,13 @@ use ndarray::{Array1, Array2, aview1};
 use crate::kernels::{cholesky, sigmoid};
 
 const NEWTON_STEPS: usize = 12;
-/// How far the intercept and the two sides' weights are expected to lie from what was fitted, and the
-/// weight of one standard deviation of the score from 0. A few pairs then change little.
-const PRIOR_DEVIATIONS: [f32; 4] = [0.1, 0.1, 0.1, 0.2];
+/// How far the intercept and the two sides' weights are expected to lie from what was fitted. A few
+/// pairs then change little. A log's are fitted on its past, which its future may well differ from.
+const PRIOR_DEVIATIONS: [f32; 2] = [0.04, 0.3];
+/// How far the weight of one standard deviation of the score is expected to lie from 0.
+const SCORE_DEVIATION: f32 = 0.15;
 /// The least weight of a score. A college that ranks higher is never less likely for that.
-const LEAST_WEIGHT: f32 = 1e-6;
+const LEAST_WEIGHT: f32 = 1e-4;
 /// Into how many parts the pairs are cut, by their chance, to compare that with the truth.
 const PARTS: usize = 5;
 
@@ -19,29 +21,38 @@ pub struct HeldOutPair {
     pub student: usize,
     /// The student's term, the college's, and the score less the student's mean score.
     pub parts: [f32; 3],
+    /// What the pair's features add, which is not weighed again.
+    pub of_pair: f32,
     pub is_yes: bool,
 }
 
 impl HeldOutPair {
     fn chance(&self, [intercept, weights @ ..]: [f32; 4]) -> f32 {
-        sigmoid(intercept + aview1(&weights).dot(&aview1(&self.parts)))
+        sigmoid(intercept + self.of_pair + aview1(&weights).dot(&aview1(&self.parts)))
     }
 }
 
 /// The change of the `intercept`, and the weights of the three parts.
-pub fn calibrate(pairs: &[HeldOutPair], intercept: f32) -> [f32; 4] {
-    let scores = Array1::from_iter(pairs.iter().map(|pair| pair.parts[2]));
+pub fn calibrate(pairs: &[HeldOutPair], intercept: f32, is_log: bool) -> [f32; 4] {
+    let part = |at: usize| Array1::from_iter(pairs.iter().map(|pair| pair.parts[at]));
+    // A score holds the college's appeal too, so only what it says beyond that is weighed.
+    let overlap = part(2).dot(&part(1)) / part(1).pow2().sum().max(1e-6);
+    let scores = part(2) - part(1) * overlap;
     let mean = scores.mean().unwrap_or(0.0);
     let spread = (&scores - mean).pow2().mean().unwrap_or(0.0).sqrt().max(1e-6);
+    let mut deviations = [PRIOR_DEVIATIONS[usize::from(is_log)]; 4];
+    deviations[3] = SCORE_DEVIATION;
     let start = Array1::from(vec![intercept, 1.0, 1.0, 0.0]);
     let fit = |uses_score: bool| {
-        let (mut weights, precisions) = (start.clone(), aview1(&PRIOR_DEVIATIONS).powi(-2));
+        let (mut weights, precisions) = (start.clone(), aview1(&deviations).powi(-2));
         for _ in 0..NEWTON_STEPS {
             let mut slope = (&start - &weights) * &precisions;
             let mut curvature = Array2::from_diag(&precisions);
-            for &HeldOutPair { parts: [student, college, score], is_yes, .. } in pairs {
+            for (&HeldOutPair { parts: [student, college, _], of_pair, is_yes, .. }, score) in
+                pairs.iter().zip(&scores)
+            {
                 let x = [1.0, student, college, f32::from(uses_score) * (score - mean) / spread];
-                let chance = sigmoid(weights.dot(&aview1(&x)));
+                let chance = sigmoid(of_pair + weights.dot(&aview1(&x)));
                 slope.scaled_add(f32::from(is_yes) - chance, &aview1(&x));
                 for ((a, b), sum) in curvature.indexed_iter_mut() {
                     *sum += chance * (1.0 - chance) * x[a] * x[b];
@@ -54,7 +65,12 @@ pub fn calibrate(pairs: &[HeldOutPair], intercept: f32) -> [f32; 4] {
     };
     let weights = Some(fit(true)).filter(|weights| weights[3] > 0.0).unwrap_or_else(|| fit(false));
     let of_score = (weights[3] / spread).max(LEAST_WEIGHT);
-    [weights[0] - intercept - of_score * mean, weights[1], weights[2], of_score]
+    [
+        weights[0] - intercept - of_score * mean,
+        weights[1],
+        weights[2] - of_score * overlap,
+        of_score,
+    ]
 }
 
 /// The AUC, and the largest gap between the mean chance and the share of yeses in a fifth of the
@@ -86,6 +102,7 @@ mod tests {
         let all = [(0.1, false), (0.3, true), (0.5, false), (0.5, true), (0.9, true)];
         let pairs = all.map(|(chance, is_yes): (f32, _)| HeldOutPair {
             student: 0,
+            of_pair: 0.0,
             parts: [(chance / (1.0 - chance)).ln(), 0.0, 0.0],
             is_yes,
         });

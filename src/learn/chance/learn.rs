@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, btree_map::Entry};
 
 use super::additive::fit_additive;
 use super::calibration::{HeldOutPair, calibrate, measure};
+use super::pair_term::PairSample;
 use crate::cohort::{
     Cohort, Split, TEST_PERIOD, VALIDATION_PERIOD, Verdict, View, verdicts_of_events,
 };
 use crate::evaluate::{Estimate, Measure, MetricRow, OURS};
-use crate::features::{Encoded, Rows};
+use crate::features::{Encoded, PairScratch, Rows};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::model::{Chance, RankingModel, mean_score};
 use crate::{
@@ -65,7 +66,8 @@ impl ChanceLearner<'_> {
         let first = self.fit(colleges, &[Split::Train], VALIDATION_PERIOD)?;
         let validation = self.held_out(&first, colleges, Split::Validation)?;
         let calibration = |pairs: &[HeldOutPair], chance: &Chance| {
-            let [shift, of_student, of_college, of_score] = calibrate(pairs, first.intercept);
+            let [shift, of_student, of_college, of_score] =
+                calibrate(pairs, first.intercept, self.cohort.log().is_some());
             [chance.intercept + shift, of_student, of_college, of_score]
         };
         let test = self.held_out(&first, colleges, Split::Test)?;
@@ -94,7 +96,10 @@ impl ChanceLearner<'_> {
             .weights
             .truncate(colleges.rows.width() - self.cohort.encoders.colleges.ids().len());
         let held_out = Vec::from_iter(validation.into_iter().chain(test));
-        let chance = Chance { calibration: calibration(&held_out, &last), ..last };
+        let calibration = calibration(&held_out, &last);
+        // The pair's term is added to the score, and so is multiplied by the score's weight.
+        last.pair_weights.iter_mut().for_each(|weight| *weight /= calibration[3]);
+        let chance = Chance { calibration, ..last };
         Ok((
             chance.for_rows(self.cohort.latest_colleges().set.rows()),
             measured.unwrap_or_default(),
@@ -109,6 +114,7 @@ impl ChanceLearner<'_> {
         } else {
             View::all(cohort).splits(splits)
         };
+        let mut pairs = PairSample::default();
         let mut students = Encoded::from(cohort.students(0)?.1.rows.select(&[]));
         for &number in &view.shards {
             self.monitor.check_cancelled()?;
@@ -127,10 +133,20 @@ impl ChanceLearner<'_> {
             let rows = Vec::from_iter((0..own.len()).filter(|&row| !own[row].is_empty()));
             students.append(&shard.students.rows.select(&rows).into());
             for row in rows {
+                // A log's features change with each event, and its score has them all.
+                if cohort.log().is_none() {
+                    pairs.add(&shard.colleges().set, &shard.students, row, &own[row]);
+                }
                 verdicts.push(own[row].iter().map(|x| (colleges.place(shard.period(), x.0), x.1)));
             }
         }
-        Ok(fit_additive(&students.rows, &colleges.rows, &verdicts))
+        let chance = &fit_additive(&students.rows, &colleges.rows, &verdicts);
+        let rest = verdicts.iter().enumerate().flat_map(|(row, own)| {
+            let term = chance.students.of(&students.rows, row)
+                - chance.choosiness(&students.rows, row, own);
+            own.iter().map(move |x| (chance.intercept + term + chance.appeals[0][x.0], x.1))
+        });
+        Ok(Chance { pair_weights: pairs.fit(rest), ..chance.clone() })
     }
 
     /// The verdicts of a held-out split, each with what `chance` and the ranking say of it.
@@ -193,7 +209,19 @@ impl ChanceLearner<'_> {
                         chance.students.of(&students.rows, row)
                             - chance.choosiness(&students.rows, row, &shown)
                     }));
-                    let mean = mean_score(scores);
+                    let mut of_pairs =
+                        Vec::from_iter(scores.iter().map(|&x| if x == ABSENT { x } else { 0.0 }));
+                    if !chance.pair_weights.is_empty() {
+                        let (set, scratch) = (&model.colleges.set, &mut PairScratch::default());
+                        set.add_pair_scores(
+                            &students,
+                            row,
+                            &chance.pair_weights,
+                            &mut of_pairs,
+                            scratch,
+                        );
+                    }
+                    let [mean, of_usual_pair] = [scores, &of_pairs].map(mean_score);
                     for &(college, is_yes) in verdicts[row].iter().filter(|x| scores[x.0] != ABSENT)
                     {
                         let (term, appeal) =
@@ -201,6 +229,7 @@ impl ChanceLearner<'_> {
                         pairs.push(HeldOutPair {
                             student,
                             parts: [term, appeal, scores[college] - mean],
+                            of_pair: of_pairs[college] - of_usual_pair,
                             is_yes,
                         });
                     }

@@ -3,5 +3,6 @@
 mod additive;
 mod calibration;
 mod learn;
+mod pair_term;
 
 pub use learn::{ChanceLearner, YES_METRICS};

@@ -40,14 +40,25 @@ fn level_rows(map: &mut Array2<f32>, features: &[usize], means: &[f32], constant
 
 /// Every column and pair feature, the one that adds most first, and how many students were rated.
 /// A column is taken out by making everyone alike in it. Nothing is trained again.
-pub fn choice_drivers(parameters: &Parameters, holdout: &Holdout, monitor: &Monitor) -> Result<(Vec<ChoiceDriver>, usize)> {
+pub fn choice_drivers(
+    parameters: &Parameters,
+    holdout: &Holdout,
+    monitor: &Monitor,
+) -> Result<(Vec<ChoiceDriver>, usize)> {
     let (encoders, mut sources) = (&parameters.encoders, Vec::new());
-    for (kind, encoder) in [(DriverKind::Student, &encoders.students), (DriverKind::College, &encoders.colleges)] {
-        sources.extend(encoder.features_by_column().into_iter().map(|x| (kind, x.0.to_owned(), x.1)));
+    for (kind, encoder) in
+        [(DriverKind::Student, &encoders.students), (DriverKind::College, &encoders.colleges)]
+    {
+        sources
+            .extend(encoder.features_by_column().into_iter().map(|x| (kind, x.0.to_owned(), x.1)));
     }
     let (width, ids) = (encoders.colleges.width(), encoders.colleges.ids().len());
-    sources.extend((ids > 0).then(|| (DriverKind::CollegeId, String::new(), (width - ids..width).collect())));
-    sources.extend(encoders.pairs.features_by_source().into_iter().map(|x| (DriverKind::Pair, x.0, x.1)));
+    sources.extend(
+        (ids > 0).then(|| (DriverKind::CollegeId, String::new(), (width - ids..width).collect())),
+    );
+    sources.extend(
+        encoders.pairs.features_by_source().into_iter().map(|x| (DriverKind::Pair, x.0, x.1)),
+    );
     let students = SCORES / (holdout.colleges.set.len() * sources.len()).max(1);
     let holdout = &holdout.first(students.clamp(STUDENTS[0], STUDENTS[1]));
     let rate = |x: &Parameters| x.for_colleges(&holdout.colleges).map(|x| rate_model(&x, holdout));
@@ -55,7 +66,11 @@ pub fn choice_drivers(parameters: &Parameters, holdout: &Holdout, monitor: &Moni
 
     let mut means = vec![0.0; encoders.students.width()];
     for student in holdout.students() {
-        student.students.rows.entries(student.row).for_each(|(at, x)| means[at] += x / holdout.len() as f32);
+        student
+            .students
+            .rows
+            .entries(student.row)
+            .for_each(|(at, x)| means[at] += x / holdout.len() as f32);
     }
     let mut drivers = Vec::new();
     for (kind, name, features) in sources {
@@ -66,7 +81,9 @@ pub fn choice_drivers(parameters: &Parameters, holdout: &Holdout, monitor: &Moni
             DriverKind::Student => [student_map, &mut without.pair_weights]
                 .into_iter()
                 .for_each(|map| level_rows(map, &features, &means, encoders.students.constant())),
-            DriverKind::Pair => features.iter().for_each(|&x| without.pair_weights.column_mut(x).fill(0.0)),
+            DriverKind::Pair => {
+                features.iter().for_each(|&x| without.pair_weights.column_mut(x).fill(0.0))
+            }
             _ => features.iter().for_each(|&feature| college_map.row_mut(feature).fill(0.0)),
         }
         drivers.push(ChoiceDriver { kind, name, gain: whole - rate(&without)?.unwrap_or(whole) });

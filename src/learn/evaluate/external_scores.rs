@@ -37,7 +37,12 @@ pub fn evaluate_scores(
     options: &EvaluateOptions,
     monitor: &Monitor,
 ) -> Result<Vec<MetricRow>> {
-    let roles = &Roles { priorities: None, student_rules: Default::default(), has_earlier_markets: false, ..roles.clone() };
+    let roles = &Roles {
+        priorities: None,
+        student_rules: Default::default(),
+        has_earlier_markets: false,
+        ..roles.clone()
+    };
     let tables = Tables::read(sources, roles, &[], None, monitor)?;
     tables.check_compared(roles, StudentScope::Whole, monitor)?;
     // These encoders give no features, but only locations and the rules of eligibility.

@@ -1,8 +1,9 @@
 //! The chance that a student says yes to a college that they are shown.
 //!
 //! Its logit is a + b (xᵀβ − u) + c (cᵀγ + v) + d (r − r̄). Here u is the student's own choosiness,
-//! v the college's own appeal, r the score, and r̄ the student's mean score. A ranking cannot see how
-//! often anyone says yes, so all but r is learned from the declined pairs.
+//! v the college's own appeal, r the score with a further term of the pair's features, and r̄ the
+//! student's mean of that. A ranking cannot see how often anyone says yes, so all but the score is
+//! learned from the declined pairs.
 
 use crate::cohort::{Colleges, Verdict};
 use crate::features::Rows;
@@ -36,6 +37,8 @@ pub struct Chance {
     pub variance: f32,
     /// v for each college.
     pub own_appeals: Vec<f32>,
+    /// The weights of the pair's features in r, beyond those of the score. It may be empty.
+    pub pair_weights: Vec<f32>,
     /// a, b, c and d, as held-out pairs set them. d is above 0.
     pub calibration: [f32; 4],
     /// cᵀγ + v for each college, and that times c. [`for_rows`](Self::for_rows) works them out.

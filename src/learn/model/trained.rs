@@ -1,5 +1,6 @@
 //! A trained model, which owns all that it needs to score.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use ndarray::Array2;
@@ -9,7 +10,7 @@ use super::factors::{Factors, Similarity, embed};
 use super::{lists::ListModel, personal::Personal, weights::Weights};
 use crate::cohort::{Colleges, Fitted, Roles, ScoringRules, Sources, verdicts_of_events};
 use crate::error::{Result, bail};
-use crate::features::{Encoded, Encoders, Rows};
+use crate::features::{Encoded, Encoders, PairScratch, Rows};
 use crate::history::LogRules;
 
 /// Loads the weights on demand, since they are large and scoring does not need them.
@@ -90,7 +91,40 @@ impl RankingModel {
         Ok(Fitted::pretrained(self.encoders(), roles))
     }
 
-    /// The odds of a student with these `scores`, if the model has learned them. A student of a
+    /// A student's `scores`, with the terms that the pair's features add to the chance of a yes.
+    pub fn yes_scores<'a>(
+        &self,
+        students: &Encoded,
+        row: usize,
+        scores: &'a [f32],
+    ) -> Cow<'a, [f32]> {
+        let mut scores = Cow::from(scores);
+        if let Some(chance) = self.chance.as_ref().filter(|chance| !chance.pair_weights.is_empty())
+        {
+            let scratch = &mut PairScratch::default();
+            self.colleges.set.add_pair_scores(
+                students,
+                row,
+                &chance.pair_weights,
+                scores.to_mut(),
+                scratch,
+            );
+        }
+        scores
+    }
+
+    /// The model whose own scores are this one's [`yes_scores`](Self::yes_scores).
+    pub fn for_chances(mut self) -> Self {
+        let constant = self.encoders().students.constant();
+        if let Some((chance, constant)) = self.chance.as_mut().zip(constant) {
+            let weights = std::mem::take(&mut Arc::make_mut(chance).pair_weights);
+            let mut own = self.parameters.pair_weights.row_mut(constant);
+            own.iter_mut().zip(weights).for_each(|(own, weight)| *own += weight);
+        }
+        self
+    }
+
+    /// The odds of a student with these [`yes_scores`](Self::yes_scores), if the model has learned them. A student of a
     /// log has the choosiness that their events show, and any other the one that is `stored`.
     pub fn odds(
         &self,

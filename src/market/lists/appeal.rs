@@ -63,12 +63,18 @@ impl Appeals {
         };
         let is_known = counts.last().is_some_and(|period| period.lists > 0);
         let later_variance = if is_known { drift * drift } else { 0.0 };
-        Self { colleges: (0..colleges.len()).map(appeal).collect(), drift: likeliest, later_variance }
+        Self {
+            colleges: (0..colleges.len()).map(appeal).collect(),
+            drift: likeliest,
+            later_variance,
+        }
     }
 
     /// These appeals, as if they were known for sure.
     pub fn taken_as_true(mut self) -> Self {
-        self.colleges.iter_mut().for_each(|x| (x.own_variances, x.shared_variance) = ([0.0; 2], 0.0));
+        self.colleges
+            .iter_mut()
+            .for_each(|x| (x.own_variances, x.shared_variance) = ([0.0; 2], 0.0));
         self
     }
 

@@ -72,7 +72,12 @@ impl<'a> Drawer<'a> {
     }
 
     /// Like [`appeals`](Self::appeals), with a `drift` that other counts have measured.
-    pub fn appeals_under(&self, counts: &[PeriodCounts], drift: AppealDrift, seats: &[f64]) -> Appeals {
+    pub fn appeals_under(
+        &self,
+        counts: &[PeriodCounts],
+        drift: AppealDrift,
+        seats: &[f64],
+    ) -> Appeals {
         let market = (&self.model.colleges.ids.texts[..], seats);
         Appeals::of(&self.lists.weights, (counts, drift), &self.context.next, market, market)
     }

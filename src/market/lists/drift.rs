@@ -90,7 +90,8 @@ pub fn measure_drift(periods: &[PeriodCounts]) -> AppealDrift {
         Vec::from_iter(grid.iter().map(|x| follow(periods, USUAL_DRIFT * x.exp()).1 - x * x / 2.0));
     let best = fits.iter().copied().fold(f64::MIN, f64::max);
     let weights = || fits.iter().map(|fit| (fit - best).exp());
-    let moment = |power| weights().zip(&grid).map(|(weight, x)| weight * x.powi(power)).sum::<f64>();
+    let moment =
+        |power| weights().zip(&grid).map(|(weight, x)| weight * x.powi(power)).sum::<f64>();
     let mean = moment(1) / moment(0);
     drift(mean, moment(2) / moment(0) - mean * mean)
 }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use ndarray::Array2;
 
-use super::drift::measure_drift;
 use super::appeal::{Appeals, Offsets};
 use super::draw::{Chooser, Drawer, DrawnList, Noise};
+use super::drift::measure_drift;
 use super::{colleges::ListColleges, context::Context, walk::Walk};
 use crate::cohort::{Choice, Colleges, PlannedColleges};
 use crate::features::{CollegeSet, Encoded};

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
+use super::admissions::Admissions;
 use super::assignment::{Assignment, Seat, SeatKind};
 use super::contest::{Claim, Contest, GUARANTEED, Reason, UNLISTED};
-use super::admissions::Admissions;
 use crate::cohort::Lists;
 use crate::error::{Error, Result};
 use crate::index::{CollegeIndex, indexes};
@@ -35,7 +35,9 @@ pub struct Account {
 }
 
 fn require(holds: bool, fault: &str) -> Result<()> {
-    holds.then_some(()).ok_or_else(|| Error::bug(&format!("the assignment {fault}, so it is not published")))
+    holds
+        .then_some(())
+        .ok_or_else(|| Error::bug(&format!("the assignment {fault}, so it is not published")))
 }
 
 fn place_of(seat: Option<Seat>) -> u32 {
@@ -50,9 +52,17 @@ impl Account {
             check_seats(contest, assignment)?;
             let mut refusals = refusals(contest, assignment)?;
             for (student, choices) in (0..).zip(closed.iter()) {
-                let above = choices.iter().filter(|x| x.place <= place_of(assignment.seats[student as usize]));
+                let above = choices
+                    .iter()
+                    .filter(|x| x.place <= place_of(assignment.seats[student as usize]));
                 let (reason, waiting) = (Reason::Ineligible, None);
-                refusals.extend(above.map(|x| RefusalRow { student, order: 2 * u64::from(x.place), college: x.college, reason, waiting }));
+                refusals.extend(above.map(|x| RefusalRow {
+                    student,
+                    order: 2 * u64::from(x.place),
+                    college: x.college,
+                    reason,
+                    waiting,
+                }));
             }
             refusals.par_sort_unstable();
             Ok(Self { cutoffs: cutoffs(admissions, contest, assignment), refusals })
@@ -69,12 +79,15 @@ fn check_seats(contest: &Contest, assignment: &Assignment) -> Result<()> {
         let (list, admitted) = (&contest.lists[student], assignment.positions[student]);
         let position = |college| list.iter().position(|x| x.college == college).map(|at| at as u32);
         let is_within = |last: Option<u32>| {
-            last.is_none_or(|last| seat.and_then(|x| position(x.college)).is_some_and(|at| at <= last))
+            last.is_none_or(|last| {
+                seat.and_then(|x| position(x.college)).is_some_and(|at| at <= last)
+            })
         };
         let guarantee = contest.guarantees.get(student).copied().flatten();
         require(is_within(guarantee.and_then(position)), "leaves a student under their guarantee")?;
         require(is_within(admitted), "makes a student worse off by a swap")?;
-        let is_acceptable = seat.is_none_or(|x| contest.claim(student as u32, x.college, 0).is_ok());
+        let is_acceptable =
+            seat.is_none_or(|x| contest.claim(student as u32, x.college, 0).is_ok());
         require(is_acceptable, "gives a seat to a student whom the college refuses")
     })
 }
@@ -82,7 +95,8 @@ fn check_seats(contest: &Contest, assignment: &Assignment) -> Result<()> {
 /// Also checks that each college has chosen by the rules among all who applied to it.
 fn refusals(contest: &Contest, assignment: &Assignment) -> Result<Vec<RefusalRow>> {
     let mut applicants = vec![Vec::new(); contest.seats.len()];
-    for ((student, list), admitted) in (0u32..).zip(contest.lists.iter()).zip(&assignment.positions) {
+    for ((student, list), admitted) in (0u32..).zip(contest.lists.iter()).zip(&assignment.positions)
+    {
         let refused = list.iter().zip(0..admitted.unwrap_or(u32::MAX));
         refused.for_each(|(choice, position)| applicants[choice.college].push((student, position)));
     }
@@ -90,27 +104,37 @@ fn refusals(contest: &Contest, assignment: &Assignment) -> Result<Vec<RefusalRow
         let (college, mut rows) = (CollegeIndex(college as u32), Vec::new());
         let mut refuse = |student: u32, position: u32, reason, waiting| {
             let place = contest.lists[student as usize][position as usize].place;
-            let (order, is_above) = (2 * u64::from(place) + 1, place < place_of(assignment.seats[student as usize]));
-            rows.extend(is_above.then_some(RefusalRow { student, order, college, reason, waiting }));
+            let (order, is_above) =
+                (2 * u64::from(place) + 1, place < place_of(assignment.seats[student as usize]));
+            rows.extend(is_above.then_some(RefusalRow {
+                student,
+                order,
+                college,
+                reason,
+                waiting,
+            }));
             is_above
         };
-        let mut claims = Vec::from_iter(assignment.admitted[college].iter().map(|x| (x.0, Some(x.1))));
+        let mut claims =
+            Vec::from_iter(assignment.admitted[college].iter().map(|x| (x.0, Some(x.1))));
         for (student, position) in refused {
             match contest.claim(student, college, position) {
                 Ok(claim) => claims.push((claim, None)),
                 Err(reason) => _ = refuse(student, position, reason, None),
             }
         }
-        claims.sort_unstable_by(|a, b| b.0.cmp(&a.0));
+        claims.sort_unstable_by_key(|claim| std::cmp::Reverse(claim.0));
         let (claims, pools): (Vec<Claim>, Vec<_>) = claims.into_iter().unzip();
         require(contest.choose(college, &claims) == pools, "passes over a stronger claim")?;
-        let (reason, mut next) = (if contest.seats[college] == 0 { Reason::NoSeats } else { Reason::Full }, 1);
+        let (reason, mut next) =
+            (if contest.seats[college] == 0 { Reason::NoSeats } else { Reason::Full }, 1);
         for (claim, _) in claims.iter().zip(pools).filter(|x| x.1.is_none()) {
             next += u32::from(refuse(claim.student, claim.position, reason, Some(next)));
         }
         Ok(rows)
     };
-    let rows: Vec<_> = applicants.into_par_iter().enumerate().map(of_college).collect::<Result<_>>()?;
+    let rows: Vec<_> =
+        applicants.into_par_iter().enumerate().map(of_college).collect::<Result<_>>()?;
     Ok(rows.into_iter().flatten().collect())
 }
 

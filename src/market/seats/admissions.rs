@@ -32,7 +32,12 @@ pub struct Admissions<'a> {
 
 impl<'a> Admissions<'a> {
     /// `run` and `baseline` are as for [`Priorities::new`].
-    pub fn new(scenario: &'a Scenario, run: Option<&'a SwappedRun>, students: &Applicants, baseline: &Applicants) -> Result<Self> {
+    pub fn new(
+        scenario: &'a Scenario,
+        run: Option<&'a SwappedRun>,
+        students: &Applicants,
+        baseline: &Applicants,
+    ) -> Result<Self> {
         let (rules, colleges) = (&scenario.rules, &scenario.colleges);
         let stored = students.view.cohort.rule_columns(&students.view.shards);
         let mut groups = vec![0; students.len() * usize::from(!rules.reserve.is_empty())];
@@ -40,16 +45,22 @@ impl<'a> Admissions<'a> {
             let members = groups.iter_mut().zip(stored.group(&reserve.students)?);
             members.for_each(|(bits, is_member)| *bits |= u32::from(is_member) << bit);
         }
-        let families = rules.family.as_ref().map(|x| stored.families(x)).transpose()?.unwrap_or_default();
+        let families =
+            rules.family.as_ref().map(|x| stored.families(x)).transpose()?.unwrap_or_default();
         let (mut order, mut turns) = (Vec::from_iter(0..families.len()), vec![0; families.len()]);
         let ids = (!families.is_empty()).then(|| id_texts(&students.ids));
         order.sort_by_cached_key(|&at| ids.as_ref().map(|ids| id_order(ids.value(at))));
         order.into_iter().zip(0..).for_each(|(student, turn)| turns[student] = turn);
         let own_lotteries = colleges.ids.iter().filter(|_| rules.lottery == Lottery::College);
-        let (priorities, has_fallback) =
-            (Priorities::new(scenario, run, students, baseline)?, rules.fallback == Fallback::Nearest);
+        let (priorities, has_fallback) = (
+            Priorities::new(scenario, run, students, baseline)?,
+            rules.fallback == Fallback::Nearest,
+        );
         let least_scores = colleges.columns.least_scores.as_deref().unwrap_or_default();
-        if scenario.name == BASELINE && priorities.unit().is_none() && least_scores.iter().any(Option::is_some) {
+        if scenario.name == BASELINE
+            && priorities.unit().is_none()
+            && least_scores.iter().any(Option::is_some)
+        {
             bail!(
                 "`colleges.minimum_cutoff` needs a priority score; give `assign.priorities`, or put a \
                  column of numbers in `assign.priority_by`"
@@ -65,7 +76,9 @@ impl<'a> Admissions<'a> {
             families,
             turns,
             lotteries: own_lotteries.map(|id| named(0, id) as usize).collect(),
-            surroundings: has_fallback.then(|| Surroundings::new(scenario, students)).transpose()?,
+            surroundings: has_fallback
+                .then(|| Surroundings::new(scenario, students))
+                .transpose()?,
         })
     }
 
@@ -96,8 +109,14 @@ impl<'a> Admissions<'a> {
         })
     }
 
-    pub(super) fn merit(&self, tickets: &[u64], student: usize, college: CollegeIndex) -> Result<Merit, Reason> {
-        let (priority, rank) = self.priorities.priority(student, college).ok_or(Reason::Unranked)?;
+    pub(super) fn merit(
+        &self,
+        tickets: &[u64],
+        student: usize,
+        college: CollegeIndex,
+    ) -> Result<Merit, Reason> {
+        let (priority, rank) =
+            self.priorities.priority(student, college).ok_or(Reason::Unranked)?;
         if self.is_under_least_score(student, college) {
             return Err(Reason::UnderLeastScore);
         }
@@ -106,7 +125,12 @@ impl<'a> Admissions<'a> {
     }
 
     /// Does `work` on the contest of these lists and tickets.
-    pub(super) fn with_contest<T>(&self, lists: &Lists, tickets: &[u64], work: impl FnOnce(&Contest) -> T) -> T {
+    pub(super) fn with_contest<T>(
+        &self,
+        lists: &Lists,
+        tickets: &[u64],
+        work: impl FnOnce(&Contest) -> T,
+    ) -> T {
         work(&Contest {
             lists,
             seats: &self.scenario.colleges.seats,
@@ -121,10 +145,12 @@ impl<'a> Admissions<'a> {
     /// Fails if seats would go by priorities that nobody knows, or by a least score on another scale.
     pub fn check(&self, students: &Applicants, lists: &Lists) -> Result<()> {
         let applications = || {
-            let each = lists.iter().enumerate().flat_map(|(at, list)| list.iter().map(move |x| (at, *x)));
+            let each =
+                lists.iter().enumerate().flat_map(|(at, list)| list.iter().map(move |x| (at, *x)));
             each.filter(|(_, choice)| choice.place != UNLISTED)
         };
-        let has_least = |x: &Choice| self.least_scores.get(usize::from(x.college)).is_some_and(Option::is_some);
+        let has_least =
+            |x: &Choice| self.least_scores.get(usize::from(x.college)).is_some_and(Option::is_some);
         let limited = || applications().filter(|x| has_least(&x.1));
         if !self.least_scores.is_empty()
             && limited().nth(FEW_APPLICATIONS).is_some()

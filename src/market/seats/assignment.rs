@@ -49,7 +49,12 @@ impl Contest<'_> {
 
 impl Assignment {
     /// `is_blank` says which students have no list at all, and so get no seat by the fallback.
-    pub fn new<'a>(admissions: &Admissions, given: impl Iterator<Item = &'a [Choice]>, tickets: Vec<u64>, is_blank: &[bool]) -> Self {
+    pub fn new<'a>(
+        admissions: &Admissions,
+        given: impl Iterator<Item = &'a [Choice]>,
+        tickets: Vec<u64>,
+        is_blank: &[bool],
+    ) -> Self {
         let (colleges, mut list) = (&admissions.scenario.colleges, Vec::new());
         let mut lists = Lists::with_capacity(tickets.len(), tickets.len());
         for (student, given) in given.enumerate() {
@@ -60,14 +65,19 @@ impl Assignment {
             break_ties(&mut list, &colleges.ids, tickets[student]);
             let guarantee = admissions.guarantees.get(student).copied().flatten();
             let unlisted = guarantee.filter(|&college| list.iter().all(|x| x.college != college));
-            lists.push(list.iter().copied().chain(unlisted.map(|college| Choice { college, place: UNLISTED })));
+            lists.push(
+                list.iter()
+                    .copied()
+                    .chain(unlisted.map(|college| Choice { college, place: UNLISTED })),
+            );
         }
         let (mut positions, mut seats) = (vec![None; lists.len()], vec![None; lists.len()]);
         let (admitted, intakes) = admissions.with_contest(&lists, &tickets, |contest| {
             let admitted = contest.admit();
             let mut seat = |student: u32, position: u32, kind| {
                 let Choice { college, place } = lists[student as usize][position as usize];
-                seats[student as usize] = Some(Seat { college, place: (place != UNLISTED).then_some(place), kind });
+                seats[student as usize] =
+                    Some(Seat { college, place: (place != UNLISTED).then_some(place), kind });
             };
             for &(claim, pool) in admitted.iter().flatten() {
                 positions[claim.student as usize] = Some(claim.position);
@@ -76,16 +86,21 @@ impl Assignment {
             if admissions.scenario.rules.swaps {
                 contest.swaps(&admitted).into_iter().for_each(|x| seat(x.0, x.1, SeatKind::Swap));
             }
-            let intakes = indexes(admitted.len()).zip(&admitted).map(|x| Intake::of(contest, x.0, x.1));
+            let intakes =
+                indexes(admitted.len()).zip(&admitted).map(|x| Intake::of(contest, x.0, x.1));
             let intakes = Vec::from_iter(intakes);
             (admitted, intakes)
         });
         if let Some(surroundings) = &admissions.surroundings {
-            let mut waiting = Vec::from_iter((0..seats.len()).filter(|&x| seats[x].is_none() && !is_blank[x]));
+            let mut waiting =
+                Vec::from_iter((0..seats.len()).filter(|&x| seats[x].is_none() && !is_blank[x]));
             waiting.sort_by_key(|&student| (tickets[student], admissions.turn(student)));
-            let room = colleges.seats.iter().zip(&admitted).map(|x| x.0 - x.1.len() as u64).collect();
+            let room =
+                colleges.seats.iter().zip(&admitted).map(|x| x.0 - x.1.len() as u64).collect();
             let accepts = |student, college| admissions.merit(&tickets, student, college).is_ok();
-            for (student, college) in nearest_seats(&waiting, room, |x| surroundings.distances(x), accepts) {
+            for (student, college) in
+                nearest_seats(&waiting, room, |x| surroundings.distances(x), accepts)
+            {
                 seats[student] = Some(Seat { college, place: None, kind: SeatKind::Fallback });
             }
         }
@@ -100,10 +115,17 @@ impl Assignment {
 
     /// The priority score of the last student whom a pool admitted. It is NaN if the college had seats
     /// left, and minus infinity if that student has no score.
-    pub(super) fn pool_cutoff(&self, admissions: &Admissions, college: CollegeIndex, pool: Pool) -> f64 {
+    pub(super) fn pool_cutoff(
+        &self,
+        admissions: &Admissions,
+        college: CollegeIndex,
+        pool: Pool,
+    ) -> f64 {
         let Intake { is_full, weakest, .. } = &self.intakes[college];
         let score = |student: u32| admissions.priorities.score(student as usize, college);
-        weakest[pool].filter(|_| *is_full).map_or(f64::NAN, |x| score(x.student).max(f64::NEG_INFINITY))
+        weakest[pool]
+            .filter(|_| *is_full)
+            .map_or(f64::NAN, |x| score(x.student).max(f64::NEG_INFINITY))
     }
 
     /// The [cut-off](Self::pool_cutoff) of a college's open seats.
@@ -113,7 +135,12 @@ impl Assignment {
 
     /// Whether a college would admit a student who applied to it. One that they did not list is taken
     /// to stand at the end of their list.
-    pub fn would_admit(&self, admissions: &Admissions, student: usize, college: CollegeIndex) -> bool {
+    pub fn would_admit(
+        &self,
+        admissions: &Admissions,
+        student: usize,
+        college: CollegeIndex,
+    ) -> bool {
         let list = self.choices(student);
         let position = list.iter().position(|x| x.college == college).unwrap_or(list.len());
         admissions.with_contest(&self.lists, &self.tickets, |contest| {

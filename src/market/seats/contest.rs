@@ -78,7 +78,12 @@ impl Contest<'_> {
     }
 
     /// The claim of a student who has the `college` at this `position`.
-    pub fn claim(&self, student: u32, college: CollegeIndex, position: u32) -> Result<Claim, Reason> {
+    pub fn claim(
+        &self,
+        student: u32,
+        college: CollegeIndex,
+        position: u32,
+    ) -> Result<Claim, Reason> {
         let merit = match (self.merit)(student as usize, college) {
             Err(_) if self.is_guaranteed(student, college) => Merit::default(),
             merit => merit?,

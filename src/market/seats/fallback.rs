@@ -44,8 +44,11 @@ impl<'a> Surroundings<'a> {
         let planned = planned.map(|x| &x.colleges.set).filter(|_| encoded.open.is_empty());
         let planned = planned.map(|set| (set, set.open(encoded, student - start)));
         move |college| {
-            let as_planned = planned.as_ref().and_then(|x| Some(x.1.contains(x.0.position(college)?)));
-            match as_planned.unwrap_or_else(|| usize::from(college) >= known.len() || open.contains(college)) {
+            let as_planned =
+                planned.as_ref().and_then(|x| Some(x.1.contains(x.0.position(college)?)));
+            match as_planned
+                .unwrap_or_else(|| usize::from(college) >= known.len() || open.contains(college))
+            {
                 true => kilometres(&self.homes[student], &self.scenario.sites[college]),
                 false => f32::NAN,
             }

@@ -32,7 +32,8 @@ impl Intake {
         }
         let Some(last) = self.weakest.iter().flatten().next() else { return false };
         let wins = |pool: Pool| {
-            let has_room = contest.quotas[college].get(pool - 1).is_some_and(|&x| self.placed[pool] < x);
+            let has_room =
+                contest.quotas[college].get(pool - 1).is_some_and(|&x| self.placed[pool] < x);
             self.weakest[pool].is_some_and(|weakest| claim >= weakest)
                 || has_room && self.weakest[pool + 1..].iter().any(Option::is_some)
         };

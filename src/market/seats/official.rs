@@ -31,7 +31,8 @@ pub struct OfficialResult {
 }
 
 fn numbered(tickets: &[u64]) -> Vec<u32> {
-    let (mut order, mut numbers) = (Vec::from_iter(tickets.iter().zip(0u32..)), vec![0; tickets.len()]);
+    let (mut order, mut numbers) =
+        (Vec::from_iter(tickets.iter().zip(0u32..)), vec![0; tickets.len()]);
     order.par_sort_unstable();
     for (equals, number) in order.chunk_by(|a, b| a.0 == b.0).zip(1..) {
         equals.iter().for_each(|&(_, student)| numbers[student as usize] = number);
@@ -44,13 +45,20 @@ fn placements(assignment: &Assignment, students: &Applicants) -> Placements {
     let mut by_rank = vec![0; places().max().map_or(0, |last| last + 1)];
     places().for_each(|place| by_rank[place] += 1);
     let placed = assignment.seats.iter().flatten().count();
-    let [unlisted, unplaced] = [placed - places().count(), students.len() - placed].map(|x| x as u64);
+    let [unlisted, unplaced] =
+        [placed - places().count(), students.len() - placed].map(|x| x as u64);
     let predicted = students.is_drawn.iter().copied().map(u64::from).sum();
     Placements { by_rank, unlisted, unplaced, predicted }
 }
 
 /// Gives out the seats, and checks the result. Without a `drawer`, every list must be stated.
-pub fn assign_once(admissions: &Admissions, students: &Applicants, drawer: Option<&Drawer>, seed: u64, monitor: &Monitor) -> Result<OfficialResult> {
+pub fn assign_once(
+    admissions: &Admissions,
+    students: &Applicants,
+    drawer: Option<&Drawer>,
+    seed: u64,
+    monitor: &Monitor,
+) -> Result<OfficialResult> {
     let (cohort, mut drawn) = (students.view.cohort, Vec::new());
     if let Some(drawer) = drawer {
         let (counts, seats) = (&drawer.lists.counts, cohort.capacities()?);
@@ -65,15 +73,21 @@ pub fn assign_once(admissions: &Admissions, students: &Applicants, drawer: Optio
         let draws = &[Draw { number: 0, offsets: vec![[offsets.clone(), offsets.clone()]] }];
         drawn = Applications { drawer, offsets, students, entrants: &[], draws }.lists(monitor)?;
     }
-    let parts = drawn.iter().map(|part| &part[0][0]).chain(drawer.is_none().then_some(&students.stated));
+    let parts =
+        drawn.iter().map(|part| &part[0][0]).chain(drawer.is_none().then_some(&students.stated));
     let (seed, ids) = (named(seed, "lottery"), id_texts(&students.ids));
     let ticket = |student| admissions.lottery_seed(student, named(seed, ids.value(student)), seed);
     let tickets = (0..students.len()).map(ticket).collect();
-    let assignment = Assignment::new(admissions, parts.flat_map(Lists::iter), tickets, &students.is_blank);
+    let assignment =
+        Assignment::new(admissions, parts.flat_map(Lists::iter), tickets, &students.is_blank);
     admissions.check(students, &assignment.lists)?;
     monitor.check_cancelled()?;
     let mut closed = Lists::default();
-    students.view.shards.iter().try_for_each(|&x| cohort.closed_choices(x).map(|x| closed.append(&x)))?;
+    students
+        .view
+        .shards
+        .iter()
+        .try_for_each(|&x| cohort.closed_choices(x).map(|x| closed.append(&x)))?;
     let account = Account::of(admissions, &assignment, &closed)?;
     let (lottery, placements) = (numbered(&assignment.tickets), placements(&assignment, students));
     Ok(OfficialResult { assignment, lottery, account, placements })

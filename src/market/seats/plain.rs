@@ -36,15 +36,17 @@ fn district() -> impl Strategy<Value = District> {
     let list = subsequence(Vec::from_iter(indexes(COLLEGES)), 0..=COLLEGES).prop_shuffle();
     let student = (list, vec(0u8..6, COLLEGES), 0u32..4, 0..4 * COLLEGES as u32);
     let (students, colleges) = (vec(student, 0..30), vec([0u64..3, 0..3, 0..3], COLLEGES));
-    (students, colleges, any::<[bool; 2]>()).prop_map(|(students, colleges, [is_immediate, guarantees])| {
-        let mut room = Vec::from_iter(colleges.iter().map(|x| x.iter().sum::<u64>()));
-        let students = students.into_iter().map(|(list, priorities, groups, college)| {
-            let left = room.get_mut(college as usize).filter(|left| guarantees && **left > 0);
-            let guarantee = left.map(|left| *left -= 1).map(|()| CollegeIndex(college));
-            Student { list, priorities, groups, guarantee }
-        });
-        District { students: students.collect(), colleges, is_immediate }
-    })
+    (students, colleges, any::<[bool; 2]>()).prop_map(
+        |(students, colleges, [is_immediate, guarantees])| {
+            let mut room = Vec::from_iter(colleges.iter().map(|x| x.iter().sum::<u64>()));
+            let students = students.into_iter().map(|(list, priorities, groups, college)| {
+                let left = room.get_mut(college as usize).filter(|left| guarantees && **left > 0);
+                let guarantee = left.map(|left| *left -= 1).map(|()| CollegeIndex(college));
+                Student { list, priorities, groups, guarantee }
+            });
+            District { students: students.collect(), colleges, is_immediate }
+        },
+    )
 }
 
 impl District {
@@ -58,7 +60,8 @@ impl District {
     }
 
     fn accepts(&self, student: usize, college: CollegeIndex) -> bool {
-        self.students[student].priorities[college] > 0 || self.students[student].guarantee == Some(college)
+        self.students[student].priorities[college] > 0
+            || self.students[student].guarantee == Some(college)
     }
 
     /// The priority, and then the lottery.
@@ -70,11 +73,16 @@ impl District {
         let choices = |student: usize| {
             let listed = self.students[student].list.len() as u32;
             let each = self.list(student).into_iter().zip(0..);
-            each.map(move |(college, at)| Choice { college, place: if at < listed { at } else { UNLISTED } })
+            each.map(move |(college, at)| Choice {
+                college,
+                place: if at < listed { at } else { UNLISTED },
+            })
         };
         let merit = |student: usize, college| match self.strength(student, college) {
             (0, _) => Err(Reason::Unranked),
-            (priority, luck) => Ok(Merit { priority: priority.into(), luck: luck as u64, ..Merit::default() }),
+            (priority, luck) => {
+                Ok(Merit { priority: priority.into(), luck: luck as u64, ..Merit::default() })
+            }
         };
         work(&Contest {
             lists: &Lists::from_iter((0..self.students.len()).map(choices)),
@@ -82,26 +90,47 @@ impl District {
             quotas: &Ragged::from_iter(self.colleges.iter().map(|x| [x[0], x[1]])),
             groups: &Vec::from_iter(self.students.iter().map(|x| x.groups)),
             guarantees: &Vec::from_iter(self.students.iter().map(|x| x.guarantee)),
-            mechanism: if self.is_immediate { Mechanism::ImmediateAcceptance } else { Mechanism::DeferredAcceptance },
+            mechanism: if self.is_immediate {
+                Mechanism::ImmediateAcceptance
+            } else {
+                Mechanism::DeferredAcceptance
+            },
             merit: &merit,
         })
     }
 
     fn placed(&self) -> Placed {
         let admitted = indexes(COLLEGES).zip(self.with_contest(|contest| contest.admit()));
-        admitted.flat_map(|(j, all)| all.into_iter().map(move |x| (x.0.student as usize, (j, x.1)))).collect()
+        admitted
+            .flat_map(|(j, all)| all.into_iter().map(move |x| (x.0.student as usize, (j, x.1))))
+            .collect()
     }
 
     /// Adds to `placed` the `applicants` whom a college takes, one seat at a time.
-    fn take(&self, college: CollegeIndex, applicants: &[usize], pools: &[usize], placed: &mut Placed) {
+    fn take(
+        &self,
+        college: CollegeIndex,
+        applicants: &[usize],
+        pools: &[usize],
+        placed: &mut Placed,
+    ) {
         for &pool in pools {
             loop {
                 let held = Vec::from_iter(placed.values().filter(|x| x.0 == college));
                 let has_room = (held.len() as u64) < self.colleges[college].iter().sum()
-                    && (pool % 3 == 0 || (held.iter().filter(|x| x.1 == pool).count() as u64) < self.colleges[college][pool - 1]);
-                let may_enter = |x: &Student| [x.guarantee == Some(college), x.groups & 1 > 0, x.groups & 2 > 0, true][pool];
-                let left = applicants.iter().copied().filter(|x| !placed.contains_key(x) && self.accepts(*x, college));
-                let best = left.filter(|&x| may_enter(&self.students[x])).max_by_key(|&x| self.strength(x, college));
+                    && (pool % 3 == 0
+                        || (held.iter().filter(|x| x.1 == pool).count() as u64)
+                            < self.colleges[college][pool - 1]);
+                let may_enter = |x: &Student| {
+                    [x.guarantee == Some(college), x.groups & 1 > 0, x.groups & 2 > 0, true][pool]
+                };
+                let left = applicants
+                    .iter()
+                    .copied()
+                    .filter(|x| !placed.contains_key(x) && self.accepts(*x, college));
+                let best = left
+                    .filter(|&x| may_enter(&self.students[x]))
+                    .max_by_key(|&x| self.strength(x, college));
                 let Some(best) = best.filter(|_| has_room) else { break };
                 placed.insert(best, (college, pool));
             }
@@ -114,14 +143,20 @@ impl District {
         loop {
             let (mut placed, wish) = (Placed::new(), |x: usize| self.list(x).get(next[x]).copied());
             for college in indexes(COLLEGES) {
-                let applicants = Vec::from_iter((0..next.len()).filter(|&x| wish(x) == Some(college)));
+                let applicants =
+                    Vec::from_iter((0..next.len()).filter(|&x| wish(x) == Some(college)));
                 self.take(college, &applicants, &[0], &mut placed);
                 for round in 0..COLLEGES {
-                    let in_round = applicants.iter().copied().filter(|&x| !self.is_immediate || next[x] == round);
+                    let in_round = applicants
+                        .iter()
+                        .copied()
+                        .filter(|&x| !self.is_immediate || next[x] == round);
                     self.take(college, &Vec::from_iter(in_round), &[1, 2, 3], &mut placed);
                 }
             }
-            let refused = Vec::from_iter((0..next.len()).filter(|x| wish(*x).is_some() && !placed.contains_key(x)));
+            let refused = Vec::from_iter(
+                (0..next.len()).filter(|x| wish(*x).is_some() && !placed.contains_key(x)),
+            );
             if refused.is_empty() {
                 return placed;
             }
@@ -135,8 +170,15 @@ impl District {
         while let Some(&first) = left.keys().next() {
             // A guaranteed student whom the college has not ranked has no luck there.
             let strength = |x: usize, j| (Some(self.strength(x, j)).filter(|x| x.0 > 0), x);
-            let holder = |j| left.iter().filter(|x| x.1.0 == j).map(|x| *x.0).max_by_key(|&x| strength(x, j));
-            let wish = |x: usize| self.list(x).into_iter().find(|&j| self.accepts(x, j) && holder(j).is_some()).unwrap();
+            let holder = |j| {
+                left.iter().filter(|x| x.1.0 == j).map(|x| *x.0).max_by_key(|&x| strength(x, j))
+            };
+            let wish = |x: usize| {
+                self.list(x)
+                    .into_iter()
+                    .find(|&j| self.accepts(x, j) && holder(j).is_some())
+                    .unwrap()
+            };
             let mut member = (0..=left.len()).fold(first, |x, _| holder(wish(x)).unwrap());
             while swapped.insert(member, wish(member)).is_none() {
                 member = holder(wish(member)).unwrap();
@@ -236,7 +278,14 @@ fn of_two_stable_assignments_the_students_get_theirs_and_a_swap_is_needless() {
         groups: 0,
         guarantee: None,
     };
-    let district = District { students: vec![student(0), student(1)], colleges: vec![[0, 0, 1]; COLLEGES], is_immediate: false };
-    assert_eq!(district.placed(), Placed::from([(0, (CollegeIndex(0), 3)), (1, (CollegeIndex(1), 3))]));
+    let district = District {
+        students: vec![student(0), student(1)],
+        colleges: vec![[0, 0, 1]; COLLEGES],
+        is_immediate: false,
+    };
+    assert_eq!(
+        district.placed(),
+        Placed::from([(0, (CollegeIndex(0), 3)), (1, (CollegeIndex(1), 3))])
+    );
     assert_eq!(district.with_contest(|contest| contest.swaps(&contest.admit())), []);
 }

@@ -18,7 +18,9 @@ enum KeyBits {
     Ranks(Vec<u32>),
     /// The students' match keys, and the colleges'.
     Same([Vec<u64>; 2]),
-    Distance { is_near_first: bool },
+    Distance {
+        is_near_first: bool,
+    },
     Table,
 }
 
@@ -71,24 +73,37 @@ fn ranks(columns: &[Vec<f64>]) -> Vec<u32> {
 impl<'a> Priorities<'a> {
     /// A `run` with the sides swapped stands for the table, unless the scenario has its own.
     /// `baseline` has the students whom the cohort's table is about.
-    pub fn new(scenario: &Scenario, run: Option<&'a SwappedRun>, students: &Applicants, baseline: &Applicants) -> Result<Self> {
+    pub fn new(
+        scenario: &Scenario,
+        run: Option<&'a SwappedRun>,
+        students: &Applicants,
+        baseline: &Applicants,
+    ) -> Result<Self> {
         let stored = students.view.cohort.rule_columns(&students.view.shards);
         let (mut all, mut columns, mut scores) = (Self::default(), Vec::new(), Vec::new());
-        let unit = |name: &str, is_low_first, is_date| ScoreUnit { name: folded(name), is_low_first, is_date };
+        let unit = |name: &str, is_low_first, is_date| ScoreUnit {
+            name: folded(name),
+            is_low_first,
+            is_date,
+        };
         for key in scenario.rules.keys() {
             let bits = match key {
                 PriorityKey::Column(name, sign) => {
                     let PriorityColumn { values, has_unit, is_date } = stored.order(name)?;
                     let is_low_first = sign == Some(true);
-                    columns.push(values.iter().map(|&x| if is_low_first { -x } else { x }).collect());
-                    let is_tier = has_unit && values.iter().all(|x| x.is_nan() || [0.0, 1.0].contains(x));
+                    columns
+                        .push(values.iter().map(|&x| if is_low_first { -x } else { x }).collect());
+                    let is_tier =
+                        has_unit && values.iter().all(|x| x.is_nan() || [0.0, 1.0].contains(x));
                     if !is_tier || scenario.rules.priority_by.len() == 1 {
                         let unit = unit(name, is_low_first, is_date);
                         scores.push(has_unit.then_some((ScoreSource::Column(values), unit)));
                     }
                     continue;
                 }
-                PriorityKey::Same(names) => (KeyBits::Same(stored.compared(names, &scenario.colleges.columns)?), 1),
+                PriorityKey::Same(names) => {
+                    (KeyBits::Same(stored.compared(names, &scenario.colleges.columns)?), 1)
+                }
                 PriorityKey::Distance { is_near_first } => {
                     all.sites = [students.sites()?, scenario.sites.clone()];
                     if all.sites.iter().any(|sites| sites.iter().all(|site| site[0].is_nan())) {
@@ -97,20 +112,27 @@ impl<'a> Priorities<'a> {
                              the lottery would decide; check the columns of `location`"
                         );
                     }
-                    scores.push(Some((ScoreSource::Distance, unit("distance", is_near_first, false))));
+                    scores.push(Some((
+                        ScoreSource::Distance,
+                        unit("distance", is_near_first, false),
+                    )));
                     (KeyBits::Distance { is_near_first }, u32::BITS)
                 }
                 PriorityKey::Table => {
-                    let table = all.table.insert(PriorityTable::new(scenario, run, students, baseline)?);
+                    let table =
+                        all.table.insert(PriorityTable::new(scenario, run, students, baseline)?);
                     let name = if table.is_run() { "(run)" } else { "(table)" };
-                    let unit = ScoreUnit { name: name.to_owned(), is_low_first: false, is_date: false };
+                    let unit =
+                        ScoreUnit { name: name.to_owned(), is_low_first: false, is_date: false };
                     scores.push(Some((ScoreSource::Table, unit)));
                     (KeyBits::Table, u64::BITS)
                 }
             };
             let earlier = ranks(&std::mem::take(&mut columns));
             let width = earlier.iter().max().map(|last| u32::BITS - last.leading_zeros());
-            all.leading.extend(width.map(|width| (KeyBits::Ranks(earlier), width)).into_iter().chain([bits]));
+            all.leading.extend(
+                width.map(|width| (KeyBits::Ranks(earlier), width)).into_iter().chain([bits]),
+            );
         }
         if all.leading.iter().map(|key| key.1).sum::<u32>() > u128::BITS {
             bail!(
@@ -147,7 +169,9 @@ impl<'a> Priorities<'a> {
         for (key, width) in &self.leading {
             let bits: u64 = match key {
                 KeyBits::Ranks(ranks) => ranks[student].into(),
-                KeyBits::Same([ours, theirs]) => (ours[student] == theirs[college] && ours[student] != NO_KEY).into(),
+                KeyBits::Same([ours, theirs]) => {
+                    (ours[student] == theirs[college] && ours[student] != NO_KEY).into()
+                }
                 // The bits of a distance rise with it, and an unknown one comes last.
                 KeyBits::Distance { is_near_first } => match self.kilometres(student, college) {
                     km if km.is_nan() => 0,
@@ -156,7 +180,8 @@ impl<'a> Priorities<'a> {
                 },
                 KeyBits::Table => {
                     let table = self.table.as_ref()?;
-                    Some(table.priority(student, college)).filter(|&x| x != UNRANKED || table.takes_unranked)?
+                    Some(table.priority(student, college))
+                        .filter(|&x| x != UNRANKED || table.takes_unranked)?
                 }
             };
             priority = priority << width | u128::from(bits);

@@ -54,7 +54,12 @@ fn ordered(score: f64) -> u64 {
 impl<'a> PriorityTable<'a> {
     /// Takes the scenario's own table if it has one, else the `run`, and else the cohort's table,
     /// which is about the students of `baseline`.
-    pub fn new(scenario: &Scenario, run: Option<&'a SwappedRun>, students: &Applicants, baseline: &Applicants) -> Result<Self> {
+    pub fn new(
+        scenario: &Scenario,
+        run: Option<&'a SwappedRun>,
+        students: &Applicants,
+        baseline: &Applicants,
+    ) -> Result<Self> {
         let (ids, cohort) = (&scenario.colleges.ids, baseline.view.cohort);
         let mut source = match (&scenario.priorities, run) {
             (Some(table), _) => PrioritySource::Table(table.clone()),
@@ -86,7 +91,8 @@ impl<'a> PriorityTable<'a> {
         let mut goes_by_lot = Vec::from_iter((0..ids.len()).map(|college| college >= known));
         let (takes_unranked, coverage) = match &mut source {
             PrioritySource::Table(table) => {
-                (0..table.len()).for_each(|student| table.list_mut(student).sort_unstable_by_key(|x| x.0));
+                (0..table.len())
+                    .for_each(|student| table.list_mut(student).sort_unstable_by_key(|x| x.0));
                 table.items().iter().for_each(|given| goes_by_lot[given.0] = false);
                 let takes_unranked = scenario.rules.unranked == Unranked::Last;
                 (takes_unranked, Coverage::of(table, students, ids.len(), !takes_unranked))

@@ -30,7 +30,9 @@ type Cutoffs = HashMap<String, Interval>;
 
 pub fn cutoffs_of(result: &ScenarioResult) -> Cutoffs {
     let colleges = result.colleges.iter().filter(|_| result.unit.is_some());
-    colleges.filter_map(|x| Some((x.id.clone(), x.measure(CollegeMeasure::Cutoff).level?))).collect()
+    colleges
+        .filter_map(|x| Some((x.id.clone(), x.measure(CollegeMeasure::Cutoff).level?)))
+        .collect()
 }
 
 fn variance(interval: &Interval) -> f64 {
@@ -87,7 +89,8 @@ impl KnownCutoffs {
     /// `next` is the simulation of the next period.
     pub fn steps_to(&self, next: &ScenarioResult) -> CutoffSteps {
         let (replayed, simulated) = (in_order(&self.replayed), cutoffs_of(next));
-        let (gap, mismatch) = moments(replayed.iter().filter_map(|(id, x)| Some(self.published.get(*id)? - x.value)));
+        let (gap, mismatch) =
+            moments(replayed.iter().filter_map(|(id, x)| Some(self.published.get(*id)? - x.value)));
         // The replayed cut-offs stray from the typical ones by luck, which will not come again, and by
         // the model's lasting error. The share of luck follows from how far they stray (James and Stein).
         let both = || replayed.iter().filter_map(|(id, x)| Some((self.typical.get(*id)?, x.value)));
@@ -100,22 +103,33 @@ impl KnownCutoffs {
         variances.sort_unstable_by(f64::total_cmp);
         let usual = variances.get(variances.len() / 2).copied().unwrap_or(0.0);
         let step = |id: &String| {
-            let (replayed, published) = (self.replayed.get(id).map(|x| x.value), self.published.get(id).copied());
+            let (replayed, published) =
+                (self.replayed.get(id).map(|x| x.value), self.published.get(id).copied());
             let start = published.or(replayed.map(|x| x + gap))?;
             let (change, variance) = match (simulated.get(id), self.typical.get(id)) {
                 (Some(now), Some(then)) => {
                     let stray = replayed.map_or(0.0, |value| then.value - value - usual_error);
-                    (now.value - then.value + luck * stray, variance(now) + (1.0 - luck) * variance(then))
+                    (
+                        now.value - then.value + luck * stray,
+                        variance(now) + (1.0 - luck) * variance(then),
+                    )
                 }
                 (Some(now), None) => (0.0, variance(now).max(usual)),
                 // The college fills in fact, and never in the part of the market that is simulated.
                 (None, None) if published.is_some() => (0.0, usual),
                 (None, _) => return None,
             };
-            Some(CutoffStep { start, change, variance: variance.max(usual / 4.0) + NEW_MISMATCH * mismatch })
+            Some(CutoffStep {
+                start,
+                change,
+                variance: variance.max(usual / 4.0) + NEW_MISMATCH * mismatch,
+            })
         };
         let open = next.colleges.iter().filter(|college| college.seats > 0);
-        CutoffSteps { steps: open.filter_map(|x| Some((x.id.clone(), step(&x.id)?))).collect(), gap }
+        CutoffSteps {
+            steps: open.filter_map(|x| Some((x.id.clone(), step(&x.id)?))).collect(),
+            gap,
+        }
     }
 }
 
@@ -140,12 +154,14 @@ impl Foresight {
                 changes.extend(actual.get(id).map(|x| [step.change, x - step.start].map(scaled)));
             }
         }
-        let sum = |term: &dyn Fn(f64, f64) -> f64| changes.iter().map(|x| term(x[0], x[1])).sum::<f64>();
+        let sum =
+            |term: &dyn Fn(f64, f64) -> f64| changes.iter().map(|x| term(x[0], x[1])).sum::<f64>();
         let spread = |weight: f64| {
             let squares = sum(&|x, y| (y - weight * x).abs().min(LARGEST_ERROR).powi(2));
             (squares + WIDTH_EVIDENCE) / (changes.len() as f64 + WIDTH_EVIDENCE)
         };
-        let (usual, prior) = (if are_drawn { USUAL_WEIGHT } else { 1.0 }, WEIGHT_DEVIATION.powi(-2));
+        let (usual, prior) =
+            (if are_drawn { USUAL_WEIGHT } else { 1.0 }, WEIGHT_DEVIATION.powi(-2));
         let noise = spread(usual);
         let precision = sum(&|x, _| x * x) / noise + prior;
         let weight = ((sum(&|x, y| x * y) / noise + usual * prior) / precision).clamp(0.0, 1.0);
@@ -155,16 +171,28 @@ impl Foresight {
     }
 
     /// Moves the cut-offs of `result`, which is the `baseline` or a scenario of it.
-    pub fn apply(&self, CutoffSteps { steps, gap }: &CutoffSteps, baseline: &Cutoffs, result: &mut ScenarioResult) {
+    pub fn apply(
+        &self,
+        CutoffSteps { steps, gap }: &CutoffSteps,
+        baseline: &Cutoffs,
+        result: &mut ScenarioResult,
+    ) {
         for college in &mut result.colleges {
-            let (step, usual, has_seats) = (steps.get(&college.id), baseline.get(&college.id), college.seats > 0);
+            let (step, usual, has_seats) =
+                (steps.get(&college.id), baseline.get(&college.id), college.seats > 0);
             let Compared { level, change } = college.cutoff_mut();
             let Some(step) = step else {
-                *level = level.map(|x| Interval { value: x.value + gap, low: x.low + gap, high: x.high + gap });
+                *level = level.map(|x| Interval {
+                    value: x.value + gap,
+                    low: x.low + gap,
+                    high: x.high + gap,
+                });
                 continue;
             };
             let (shift, added) = match (level.as_ref(), usual) {
-                (Some(own), Some(usual)) => (own.value - usual.value, (variance(own) - variance(usual)).max(0.0)),
+                (Some(own), Some(usual)) => {
+                    (own.value - usual.value, (variance(own) - variance(usual)).max(0.0))
+                }
                 (None, None) if has_seats => {
                     *change = Some(Interval { value: 0.0, low: 0.0, high: 0.0 });
                     (0.0, 0.0)
@@ -173,7 +201,8 @@ impl Foresight {
                 (None, _) => continue,
             };
             let value = step.start + self.weight * step.change + shift;
-            let variance = self.width.powi(2) * (step.variance + added) + self.doubt * step.change.powi(2);
+            let variance =
+                self.width.powi(2) * (step.variance + added) + self.doubt * step.change.powi(2);
             let half = HALF_RANGE * variance.sqrt();
             // Numbers near the largest that there are cannot be squared, and stay as they were simulated.
             if (value + half).is_finite() {

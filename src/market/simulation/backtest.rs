@@ -121,7 +121,9 @@ impl Backtest {
         // An earlier period has no priorities, and a table of applications has none for drawn
         // lists.
         let ranked = (!is_earlier).then(|| market(&by_rules, false)).transpose()?;
-        let ranked = ranked.filter(|x| x.admissions.priorities.table.iter().all(|x| !x.coverage.has_unknown_pairs()));
+        let ranked = ranked.filter(|x| {
+            x.admissions.priorities.table.iter().all(|x| !x.coverage.has_unknown_pairs())
+        });
         let is_by_lot = ranked.is_none();
         let markets = match ranked {
             Some(actual) => [actual, market(&by_rules, true)?],
@@ -148,7 +150,9 @@ impl Backtest {
 
     /// Of the colleges that have both, the share whose actual value lies in the forecast's interval.
     pub fn coverage(&self, measure: CollegeMeasure) -> Option<f64> {
-        let holds = |[actual, range, _]: [Option<Interval>; 3]| Some((range?.low..=range?.high).contains(&actual?.value));
+        let holds = |[actual, range, _]: [Option<Interval>; 3]| {
+            Some((range?.low..=range?.high).contains(&actual?.value))
+        };
         let held = Vec::from_iter(self.by_college(measure).into_iter().filter_map(holds));
         (!held.is_empty()).then(|| held.iter().filter(|&&x| x).count() as f64 / held.len() as f64)
     }

@@ -95,7 +95,8 @@ impl Chances {
             let colleges = self.colleges[student].iter();
             for (&college, [clears, ends, rescues]) in colleges.zip(&self.counts[student]) {
                 let is_here = seat.is_some_and(|seat| seat.college == college);
-                let is_admitted = is_here || assignment.would_admit(&market.admissions, student, college);
+                let is_admitted =
+                    is_here || assignment.would_admit(&market.admissions, student, college);
                 count(clears, is_admitted);
                 count(ends, is_here);
                 count(rescues, is_admitted && seat.is_none());
@@ -112,7 +113,12 @@ impl Chances {
             let unplaced = self.unplaced[student].load(Relaxed);
             let is_unknown = |college: CollegeIndex| {
                 market.scenario.colleges.seats[college] > 0
-                    && market.admissions.priorities.table.as_ref().is_some_and(|x| x.is_unknown(students, student, college))
+                    && market
+                        .admissions
+                        .priorities
+                        .table
+                        .as_ref()
+                        .is_some_and(|x| x.is_unknown(students, student, college))
             };
             rows.chances.extend(colleges.clone().map(|(college, [clears, ends, _])| {
                 (at, college, (!is_unknown(college)).then(|| share(clears)), share(ends))

@@ -50,12 +50,21 @@ pub struct KnownPeriods<'a> {
 }
 
 impl<'a> KnownPeriods<'a> {
-    pub fn new(simulator: &'a Simulator<'a>, latest: &'a Cohort, rules: &'a SeatRules, has_run: bool) -> Result<Self> {
+    pub fn new(
+        simulator: &'a Simulator<'a>,
+        latest: &'a Cohort,
+        rules: &'a SeatRules,
+        has_run: bool,
+    ) -> Result<Self> {
         let (Drawer { model, lists, .. }, earlier) = (simulator.drawer, latest.earlier_markets()?);
         // A stored model of lists may have counted other periods than this cohort's.
         let counts = match earlier.is_empty() || lists.counts.len() == latest.colleges.len() {
             true => lists.counts.clone(),
-            false => ListLearner { cohort: latest, monitor: simulator.monitor }.count(model, lists, &View::all(latest))?,
+            false => ListLearner { cohort: latest, monitor: simulator.monitor }.count(
+                model,
+                lists,
+                &View::all(latest),
+            )?,
         };
         Ok(Self { simulator, latest, earlier, rules, has_run, counts, results: RefCell::default() })
     }
@@ -68,14 +77,17 @@ impl<'a> KnownPeriods<'a> {
     fn replay(&self, key: ReplayKey) -> Result<Option<ScenarioResult>> {
         if !self.results.borrow().contains_key(&key) {
             // Only the latest period's tables are held to all that the rules need.
-            let result = self.simulate(key).or_else(|x| if x.kind() == ErrorKind::Input { Ok(None) } else { Err(x) });
+            let result = self
+                .simulate(key)
+                .or_else(|x| if x.kind() == ErrorKind::Input { Ok(None) } else { Err(x) });
             self.results.borrow_mut().insert(key, result?);
         }
         Ok(self.results.borrow()[&key].clone())
     }
 
     fn simulate(&self, (age, replay, is_by_lot): ReplayKey) -> Result<Option<ScenarioResult>> {
-        let (cohort, &Simulator { drawer, options, monitor, .. }) = (self.cohort(age), self.simulator);
+        let (cohort, &Simulator { drawer, options, monitor, .. }) =
+            (self.cohort(age), self.simulator);
         let seats = cohort.capacities()?;
         if seats.iter().any(|seats| seats.is_nan()) || self.has_run && !is_by_lot {
             return Ok(None);
@@ -84,8 +96,10 @@ impl<'a> KnownPeriods<'a> {
         if is_by_lot {
             scenario = Scenario::by_lot(cohort.latest_colleges(), scenario.colleges.seats);
         }
-        let source = if replay == Replay::Stated { ListSource::Stated } else { ListSource::Predicted };
-        let students = Applicants::of(View::latest(cohort), source, Some(Blank::Unplaced), options.seed)?;
+        let source =
+            if replay == Replay::Stated { ListSource::Stated } else { ListSource::Predicted };
+        let students =
+            Applicants::of(View::latest(cohort), source, Some(Blank::Unplaced), options.seed)?;
         let admissions = Admissions::new(&scenario, None, &students, &students)?;
         if admissions.priorities.table.as_ref().is_some_and(|table| table.has_no_rows()) {
             return Ok(None);
@@ -100,7 +114,8 @@ impl<'a> KnownPeriods<'a> {
         let appeals = &if replay == Replay::Ahead { appeals } else { appeals.taken_as_true() };
         let (students, draws) = (Arc::new(Population::undivided(students)), replay.draws());
         let markets = [Market { scenario: &scenario, students, admissions, entrants: None }];
-        let simulator = Simulator { drawer, appeals, options: SimulateOptions { draws, ..options }, monitor };
+        let simulator =
+            Simulator { drawer, appeals, options: SimulateOptions { draws, ..options }, monitor };
         Ok(Some(simulator.draw_all(&markets, &[None], draws)?[0].finish(&markets[0], 0)))
     }
 
@@ -112,13 +127,26 @@ impl<'a> KnownPeriods<'a> {
 
     /// `typical` says how the lists are made in the simulation that is compared with the next period's.
     fn cutoffs(&self, age: usize, typical: Replay) -> Result<KnownCutoffs> {
-        let of = |replay| self.replay((age, replay, false)).map(|x| x.as_ref().map(cutoffs_of).unwrap_or_default());
-        Ok(KnownCutoffs { published: self.published(age)?, replayed: of(Replay::Stated)?, typical: of(typical)? })
+        let of = |replay| {
+            self.replay((age, replay, false))
+                .map(|x| x.as_ref().map(cutoffs_of).unwrap_or_default())
+        };
+        Ok(KnownCutoffs {
+            published: self.published(age)?,
+            replayed: of(Replay::Stated)?,
+            typical: of(typical)?,
+        })
     }
 
     /// The steps from the period before this `age` to a simulation of it, and how far to trust them.
-    fn steps_to(&self, age: usize, result: &ScenarioResult, are_drawn: bool) -> Result<(CutoffSteps, Foresight)> {
-        let [before, after] = if are_drawn { [Replay::Typical, Replay::Ahead] } else { [Replay::Stated; 2] };
+    fn steps_to(
+        &self,
+        age: usize,
+        result: &ScenarioResult,
+        are_drawn: bool,
+    ) -> Result<(CutoffSteps, Foresight)> {
+        let [before, after] =
+            if are_drawn { [Replay::Typical, Replay::Ahead] } else { [Replay::Stated; 2] };
         let mut earlier = Vec::new();
         for age in age + 1..self.earlier.len() {
             if let Some(forecast) = self.replay((age, after, false))? {
@@ -131,7 +159,8 @@ impl<'a> KnownPeriods<'a> {
 
     /// Starts the cut-offs of `results`, of which the first is the baseline, from the last known ones.
     pub fn anchor(&self, results: &mut [ScenarioResult]) -> Result<Option<CutoffStart>> {
-        let (unit, are_drawn) = (results[0].unit.clone(), 2 * results[0].drawn > results[0].students);
+        let (unit, are_drawn) =
+            (results[0].unit.clone(), 2 * results[0].drawn > results[0].students);
         if unit.is_none() || self.earlier.is_empty() {
             return Ok(None);
         }
@@ -140,8 +169,12 @@ impl<'a> KnownPeriods<'a> {
         if !is_published && (!are_drawn || self.cutoffs(1, Replay::Stated)?.replayed.is_empty()) {
             return Ok(None);
         }
-        let ((steps, foresight), baseline) = (self.steps_to(0, &results[0], are_drawn)?, cutoffs_of(&results[0]));
-        results.iter_mut().filter(|x| x.unit == unit).for_each(|x| foresight.apply(&steps, &baseline, x));
+        let ((steps, foresight), baseline) =
+            (self.steps_to(0, &results[0], are_drawn)?, cutoffs_of(&results[0]));
+        results
+            .iter_mut()
+            .filter(|x| x.unit == unit)
+            .for_each(|x| foresight.apply(&steps, &baseline, x));
         let Foresight { weight, is_tested, .. } = foresight;
         Ok(Some(CutoffStart { period: self.cohort(1).period()?, is_published, weight, is_tested }))
     }
@@ -149,11 +182,15 @@ impl<'a> KnownPeriods<'a> {
     /// The last known period as it was forecast from those before, if two periods are known.
     pub fn backtest(&self) -> Result<Option<Backtest>> {
         let blanks = blanks(&View::latest(self.latest))?;
-        let age = usize::from(2 * blanks.iter().filter(|&&is_blank| is_blank).count() > blanks.len());
+        let age =
+            usize::from(2 * blanks.iter().filter(|&&is_blank| is_blank).count() > blanks.len());
         for is_by_lot in [false, true].into_iter().filter(|_| age < self.earlier.len()) {
             let keys = [(age, Replay::Ahead), (age, Replay::Stated), (age + 1, Replay::Stated)];
-            let [forecast, actual, before] = keys.map(|(age, replay)| self.replay((age, replay, is_by_lot)));
-            let (Some(mut forecast), Some(mut actual), Some(mut before)) = (forecast?, actual?, before?) else {
+            let [forecast, actual, before] =
+                keys.map(|(age, replay)| self.replay((age, replay, is_by_lot)));
+            let (Some(mut forecast), Some(mut actual), Some(mut before)) =
+                (forecast?, actual?, before?)
+            else {
                 continue;
             };
             if forecast.unit.is_some() {
@@ -163,12 +200,20 @@ impl<'a> KnownPeriods<'a> {
                     let known = self.cutoffs(age, Replay::Stated)?.actual();
                     for college in &mut result.colleges {
                         let value = known.get(&college.id).copied();
-                        college.cutoff_mut().level = value.map(|x| Interval { value: x, low: x, high: x });
+                        college.cutoff_mut().level =
+                            value.map(|x| Interval { value: x, low: x, high: x });
                     }
                 }
             }
             let (split, ahead) = (Split::Test, Some((self.cohort(age).period()?, before)));
-            return Ok(Some(Backtest { split, ahead, is_earlier: age > 0, is_by_lot, actual, forecast }));
+            return Ok(Some(Backtest {
+                split,
+                ahead,
+                is_earlier: age > 0,
+                is_by_lot,
+                actual,
+                forecast,
+            }));
         }
         Ok(None)
     }

@@ -68,8 +68,8 @@ impl<'a> Population<'a> {
         let (mut groups, all) = (Vec::new(), Vec::from_iter(0..slices.len()));
         for column in all.chunk_by(|&a, &b| slices[a].0 == slices[b].0) {
             if groups.len() + column.len() <= MAX_GROUPS {
- groups.extend(column);
-}
+                groups.extend(column);
+            }
         }
         Ok(Self { sites: applicants.sites()?, applicants, slices, slices_of, groups })
     }
@@ -79,13 +79,15 @@ impl<'a> Population<'a> {
     pub fn with_lists(mut applicants: Applicants<'a>, are_drawn: bool) -> Self {
         applicants.is_drawn =
             applicants.stated.iter().map(|list| are_drawn && !list.is_empty()).collect();
-        let slices_of = applicants.stated.iter().map(|list| (!list.is_empty()).then_some(0)).collect();
+        let slices_of =
+            applicants.stated.iter().map(|list| (!list.is_empty()).then_some(0)).collect();
         Self { slices_of, ..Self::undivided(applicants) }
     }
 
     /// Everyone counts, all in one slice.
     pub fn undivided(applicants: Applicants<'a>) -> Self {
-        let (slices, slices_of) = (vec![Default::default()], (0..applicants.len()).map(|_| [0]).collect());
+        let (slices, slices_of) =
+            (vec![Default::default()], (0..applicants.len()).map(|_| [0]).collect());
         Self { applicants, sites: Vec::new(), slices, slices_of, groups: vec![0] }
     }
 }

@@ -22,11 +22,14 @@ pub fn compare_seats(student: usize, now: &Assignment, before: &Assignment) -> O
         return Ordering::Equal;
     }
     let by_list = |assignment: &Assignment| {
-        let place = |college| Some(assignment.choices(student).iter().find(|x| Some(x.college) == college)?.place);
+        let place = |college| {
+            Some(assignment.choices(student).iter().find(|x| Some(x.college) == college)?.place)
+        };
         Some(place(colleges[1])?.cmp(&place(colleges[0])?))
     };
     // If neither list has both colleges, the student has lost one that the scenario took off the list.
     let has_lost = seats.map(standing) == [3; 2];
-    let by_kind = || if has_lost { Ordering::Less } else { standing(seats[0]).cmp(&standing(seats[1])) };
+    let by_kind =
+        || if has_lost { Ordering::Less } else { standing(seats[0]).cmp(&standing(seats[1])) };
     by_list(now).or_else(|| by_list(before)).unwrap_or_else(by_kind)
 }

@@ -62,15 +62,22 @@ pub struct Outcome {
 
 impl Outcome {
     /// `before` is the baseline, if this market has the same students.
-    pub fn of(market: &Market, assignment: &Assignment, before: Option<(&Market, &Assignment)>) -> Self {
+    pub fn of(
+        market: &Market,
+        assignment: &Assignment,
+        before: Option<(&Market, &Assignment)>,
+    ) -> Self {
         let (seats, students) = (&market.scenario.colleges.seats, &market.students);
         let mut rows = vec![None; students.slices.len()];
         students.groups.iter().enumerate().for_each(|(row, &slice)| rows[slice] = Some(row));
         let (mut counts, mut digest) = (vec![[0u32; 5]; seats.len()], 0);
         let mut placed = Array2::zeros((students.groups.len(), seats.len()));
-        for (student, (seat, admitted)) in assignment.seats.iter().zip(&assignment.positions).enumerate() {
+        for (student, (seat, admitted)) in
+            assignment.seats.iter().zip(&assignment.positions).enumerate()
+        {
             for (choice, position) in assignment.choices(student).iter().zip(0..) {
-                let [first_choices, applicants, proposed, accepted, _] = &mut counts[choice.college];
+                let [first_choices, applicants, proposed, accepted, _] =
+                    &mut counts[choice.college];
                 *first_choices += u32::from(position == 0);
                 *applicants += 1;
                 *proposed += u32::from(admitted.is_none_or(|at| position <= at));
@@ -84,15 +91,23 @@ impl Outcome {
             }
         }
         let of_college = |college: CollegeIndex| {
-            let [first_choices, applicants, proposed, accepted, placed] = counts[college].map(f64::from);
-            let (is_full, cutoff) = (placed >= seats[college] as f64, assignment.cutoff(&market.admissions, college));
+            let [first_choices, applicants, proposed, accepted, placed] =
+                counts[college].map(f64::from);
+            let (is_full, cutoff) =
+                (placed >= seats[college] as f64, assignment.cutoff(&market.admissions, college));
             [first_choices, applicants, placed, f64::from(is_full), accepted / proposed, cutoff]
         };
         let (mut slices, moves) = of_students(market, assignment, before);
         for (row, &slice) in students.groups.iter().enumerate().skip(1) {
             slices[slice][StudentMeasure::Dissimilarity as usize] = dissimilarity(&placed, row);
         }
-        Self { colleges: indexes(seats.len()).map(of_college).collect(), slices, placed, moves, digest }
+        Self {
+            colleges: indexes(seats.len()).map(of_college).collect(),
+            slices,
+            placed,
+            moves,
+            digest,
+        }
     }
 }
 
@@ -101,7 +116,9 @@ impl Outcome {
 fn dissimilarity(placed: &Array2<u32>, group: usize) -> f64 {
     let (all, own) = (placed.row(0), placed.row(group));
     let [members, others] = [own.sum(), all.sum() - own.sum()].map(f64::from);
-    let gap = |(all, own): (&u32, &u32)| (f64::from(*own) / members - f64::from(all - own) / others).abs();
+    let gap = |(all, own): (&u32, &u32)| {
+        (f64::from(*own) / members - f64::from(all - own) / others).abs()
+    };
     all.iter().zip(own).map(gap).sum::<f64>() / 2.0
 }
 
@@ -112,13 +129,19 @@ fn metres(market: &Market, assignment: &Assignment, student: usize) -> Option<i6
     (!km.is_nan()).then(|| (1000.0 * km).round() as i64)
 }
 
-fn of_students(market: &Market, assignment: &Assignment, before: Option<(&Market, &Assignment)>) -> (Vec<[f64; STUDENT_MEASURES]>, Moves) {
+fn of_students(
+    market: &Market,
+    assignment: &Assignment,
+    before: Option<(&Market, &Assignment)>,
+) -> (Vec<[f64; STUDENT_MEASURES]>, Moves) {
     let (students, is_closed) = (&market.students, &market.scenario.colleges.is_closed);
     let mut sums = vec![[0i64; 10]; students.slices.len()];
-    let mut moves = Moves { displaced: vec![0; before.map_or(0, |_| is_closed.len() + 1)], ..Moves::default() };
+    let mut moves =
+        Moves { displaced: vec![0; before.map_or(0, |_| is_closed.len() + 1)], ..Moves::default() };
     for (student, seat) in assignment.seats.iter().enumerate() {
         let journey = metres(market, assignment, student);
-        let longer = before.and_then(|(market, before)| Some(journey? - metres(market, before, student)?));
+        let longer =
+            before.and_then(|(market, before)| Some(journey? - metres(market, before, student)?));
         let change = before.map_or(Ordering::Equal, |x| compare_seats(student, assignment, x.1));
         let is_gone = before.and_then(|x| x.1.seats[student]).is_some_and(|x| is_closed[x.college]);
         moves.better_off += u32::from(change.is_gt());
@@ -126,17 +149,38 @@ fn of_students(market: &Market, assignment: &Assignment, before: Option<(&Market
             moves.displaced[seat.map_or(is_closed.len(), |x| x.college.into())] += 1;
         }
         let within = |places| seat.and_then(|seat| seat.place).is_some_and(|place| place < places);
-        let flags = [true, seat.is_none(), within(1), within(3), change.is_gt(), change.is_lt(), journey.is_some(), longer.is_some()];
+        let flags = [
+            true,
+            seat.is_none(),
+            within(1),
+            within(3),
+            change.is_gt(),
+            change.is_lt(),
+            journey.is_some(),
+            longer.is_some(),
+        ];
         for &slice in &students.slices_of[student] {
-            let terms = flags.map(i64::from).into_iter().chain([journey, longer].map(Option::unwrap_or_default));
+            let terms = flags
+                .map(i64::from)
+                .into_iter()
+                .chain([journey, longer].map(Option::unwrap_or_default));
             sums[slice as usize].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
         }
     }
     let means = |sums: [i64; 10]| {
-        let [all, unplaced, first, top_3, better, worse, located, in_both, metres, longer] = sums.map(|sum| sum as f64);
+        let [all, unplaced, first, top_3, better, worse, located, in_both, metres, longer] =
+            sums.map(|sum| sum as f64);
         moves.km.extend(before.map(|_| longer / in_both / 1000.0));
         let [better, worse] = [better, worse].map(|count| before.map_or(f64::NAN, |_| count / all));
-        [unplaced / all, first / all, top_3 / all, metres / located / 1000.0, better, worse, f64::NAN]
+        [
+            unplaced / all,
+            first / all,
+            top_3 / all,
+            metres / located / 1000.0,
+            better,
+            worse,
+            f64::NAN,
+        ]
     };
     (sums.into_iter().map(means).collect(), moves)
 }

@@ -91,7 +91,10 @@ pub struct ScenarioResult {
 
 impl ScenarioResult {
     /// Each college whose seats are not those of the `baseline`, with its seats there if it had any.
-    pub fn changed_seats<'a>(&'a self, baseline: &'a Self) -> impl Iterator<Item = (&'a CollegeResult, Option<u64>)> {
+    pub fn changed_seats<'a>(
+        &'a self,
+        baseline: &'a Self,
+    ) -> impl Iterator<Item = (&'a CollegeResult, Option<u64>)> {
         let before = baseline.colleges.iter().map(|x| Some(x.seats)).chain(std::iter::repeat(None));
         self.colleges.iter().zip(before).filter(|(now, before)| Some(now.seats) != *before)
     }
@@ -128,10 +131,16 @@ impl DrawTotals {
     pub fn new(market: &Market, baseline: &Market) -> Self {
         let (colleges, slices) = (market.scenario.colleges.ids.len(), &market.students.slices);
         let position_before = |slice| baseline.students.slices.binary_search(slice).ok();
-        let row_before = |slice| baseline.students.groups.iter().position(|&x| Some(x) == position_before(slice));
-        let groups = Vec::from_iter(market.students.groups.iter().map(|&x| row_before(&slices[x])).enumerate().skip(1));
-        let large = (0..colleges).filter(|&j| market.scenario.colleges.seats[j] >= MIN_SLICE as u64);
-        let make_up = large.flat_map(|j| groups.iter().map(move |x| ([j, x.0], x.1, Default::default())));
+        let row_before = |slice| {
+            baseline.students.groups.iter().position(|&x| Some(x) == position_before(slice))
+        };
+        let groups = Vec::from_iter(
+            market.students.groups.iter().map(|&x| row_before(&slices[x])).enumerate().skip(1),
+        );
+        let large =
+            (0..colleges).filter(|&j| market.scenario.colleges.seats[j] >= MIN_SLICE as u64);
+        let make_up =
+            large.flat_map(|j| groups.iter().map(move |x| ([j, x.0], x.1, Default::default())));
         Self {
             make_up: make_up.collect(),
             digests: Default::default(),
@@ -157,14 +166,19 @@ impl DrawTotals {
         for (slice, (spreads, at)) in self.slices.iter_mut().zip(&self.slices_before).enumerate() {
             let level = &now.slices[slice];
             let mut before = at.map_or([f64::NAN; STUDENT_MEASURES], |at| before.slices[at]);
-            before[StudentMeasure::BetterOff as usize..=StudentMeasure::WorseOff as usize].fill(0.0);
+            before[StudentMeasure::BetterOff as usize..=StudentMeasure::WorseOff as usize]
+                .fill(0.0);
             if let Some(longer) = now.moves.km.get(slice) {
                 before[StudentMeasure::Km as usize] = level[StudentMeasure::Km as usize] - longer;
             }
             add_measures(spreads, level, &before);
         }
         for ([college, row], row_before, spreads) in &mut self.make_up {
-            let share = |x: &Outcome, row| Some(f64::from(*x.placed.get([row, *college])?) / f64::from(x.placed[[0, *college]]));
+            let share = |x: &Outcome, row| {
+                Some(
+                    f64::from(*x.placed.get([row, *college])?) / f64::from(x.placed[[0, *college]]),
+                )
+            };
             let shares = [share(now, *row), row_before.and_then(|row| share(before, row))];
             let [now, before] = shares.map(|share| [share.unwrap_or(f64::NAN)]);
             add_measures(std::slice::from_mut(spreads), &now, &before);
@@ -189,7 +203,10 @@ impl DrawTotals {
             label: all.labels[j].clone(),
             seats: all.seats[j],
             is_closed: all.is_closed[j],
-            is_planned: scenario.planned.as_ref().is_some_and(|x| x.places.binary_search(&(j as u32).into()).is_ok()),
+            is_planned: scenario
+                .planned
+                .as_ref()
+                .is_some_and(|x| x.places.binary_search(&(j as u32).into()).is_ok()),
             location: scenario.sites.get(j).map(degrees).filter(is_known),
             measures: spreads.each_ref().map(compared),
             takes_displaced: self.displaced[j] as f64 / self.draws as f64,
@@ -201,7 +218,11 @@ impl DrawTotals {
             measures: x.each_ref().map(compared),
         });
         let [better_off, displaced, unplaced] = self.moves.each_ref().map(Spread::interval);
-        let make_up = |&([college, row], _, ref spreads): &([usize; 2], _, _)| MakeUp { college, slice: students.groups[row], share: compared(spreads) };
+        let make_up = |&([college, row], _, ref spreads): &([usize; 2], _, _)| MakeUp {
+            college,
+            slice: students.groups[row],
+            share: compared(spreads),
+        };
         ScenarioResult {
             name: scenario.name.clone(),
             students: students.slices_of.iter().filter(|slices| !slices.is_empty()).count(),

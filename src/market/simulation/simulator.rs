@@ -14,8 +14,8 @@ use crate::applicants::{Applicants, ListSource};
 use crate::applications::{Applications, Draw, PartLists, ticket};
 use crate::cohort::{Choice, Cohort, Scenario, View};
 use crate::lists::{Appeals, Drawer, Entrants};
-use crate::seats::{Admissions, Assignment, SwappedRun};
 use crate::random::{derived, named};
+use crate::seats::{Admissions, Assignment, SwappedRun};
 use crate::{error::Result, monitor::Monitor};
 
 /// The memory in bytes for lists, and again for chances, unless one draw or scenario needs more.
@@ -51,15 +51,20 @@ impl<'a> Simulator<'a> {
     ) -> Result<Vec<ScenarioResult>> {
         let SimulateOptions { lists, seed, top_k, draws } = self.options;
         let seats = cohort.capacities()?;
-        let (applicants, usual) = (|blank| Applicants::of(View::latest(cohort), lists, blank, seed), scenarios[0].0.rules.blank);
+        let (applicants, usual) = (
+            |blank| Applicants::of(View::latest(cohort), lists, blank, seed),
+            scenarios[0].0.rules.blank,
+        );
         let everyone = Arc::new(Population::new(applicants(usual)?)?);
         let baseline = &everyone.applicants;
         let market = |&(scenario, run): &(&'a Scenario, Option<&'a SwappedRun>)| {
-            let own = (scenario.rules.blank != usual).then(|| applicants(scenario.rules.blank)).transpose()?;
+            let own = (scenario.rules.blank != usual)
+                .then(|| applicants(scenario.rules.blank))
+                .transpose()?;
             let students = match (&scenario.students, own) {
-                (Some((cohort, twins)), own) => {
-                    Arc::new(Population::new(own.as_ref().unwrap_or(baseline).replaced_by(cohort, twins, seed)?)?)
-                }
+                (Some((cohort, twins)), own) => Arc::new(Population::new(
+                    own.as_ref().unwrap_or(baseline).replaced_by(cohort, twins, seed)?,
+                )?),
                 (None, Some(own)) => Arc::new(Population::new(own)?),
                 (None, None) => everyone.clone(),
             };
@@ -79,7 +84,8 @@ impl<'a> Simulator<'a> {
                 numbers.iter().map(|&at| market(&scenarios[at])).collect::<Result<Vec<_>>>()?;
             // A least score means nothing on the scale of another priority score.
             let unit = markets[0].admissions.priorities.unit().cloned();
-            let others = markets.iter_mut().filter(|x| x.admissions.priorities.unit() != unit.as_ref());
+            let others =
+                markets.iter_mut().filter(|x| x.admissions.priorities.unit() != unit.as_ref());
             others.for_each(|market| market.admissions.least_scores = &[]);
             let chances = markets.iter().enumerate().map(|(at, x)| {
                 (at >= done).then(|| Chances::new(x, self.drawer.model, top_k)).transpose()
@@ -137,7 +143,8 @@ impl<'a> Simulator<'a> {
                     let lists = lists[leaders[at]].iter().flat_map(|part| part[set][slot].iter());
                     let assignment = self.assign(market, lists, number)?;
                     let compared = before.as_ref().filter(|_| market.scenario.students.is_none());
-                    let outcome = Outcome::of(market, &assignment, compared.map(|x| (&markets[0], x)));
+                    let outcome =
+                        Outcome::of(market, &assignment, compared.map(|x| (&markets[0], x)));
                     chances[at].iter().for_each(|x| x.add(market, &assignment));
                     before.get_or_insert(assignment);
                     outcomes.push(outcome);
@@ -171,7 +178,12 @@ impl<'a> Simulator<'a> {
         Applications { drawer: self.drawer, offsets, students, entrants, draws }.lists(self.monitor)
     }
 
-    fn assign<'b>(&self, market: &Market, lists: impl Iterator<Item = &'b [Choice]>, draw: usize) -> Result<Assignment> {
+    fn assign<'b>(
+        &self,
+        market: &Market,
+        lists: impl Iterator<Item = &'b [Choice]>,
+        draw: usize,
+    ) -> Result<Assignment> {
         let (students, admissions) = (&market.students.applicants, &market.admissions);
         let seed = |(student, &own)| admissions.lottery_seed(student, own, self.options.seed);
         let tickets = students.seeds.iter().enumerate().map(|x| ticket(draw, seed(x))).collect();

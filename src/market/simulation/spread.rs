@@ -52,7 +52,8 @@ impl Spread {
         let size = last % BLOCK + 1;
         let nth = ((size as usize + 1) / 20).max(1);
         let share = f64::from(size) / f64::from(self.count);
-        [0, 1].map(|end| self.ends[end] + (share * self.tails[end][nth - 1] - share * self.ends[end]))
+        [0, 1]
+            .map(|end| self.ends[end] + (share * self.tails[end][nth - 1] - share * self.ends[end]))
     }
 
     /// The range is widened to hold the mean, which a rare outcome may pull outside it.

@@ -96,11 +96,17 @@ pub(super) fn set_seats(
     for (key, (name, &seats)) in given.chain(keys.add_seats.iter().map(|x| ("add_seats", x))) {
         let college = find(key, name)?;
         if !resized.insert(college) || seats != 0 && closed.contains(&college) {
-            bail!("college `{name:.80}` is named twice in `close`, `capacity` and `add_seats`; keep one");
+            bail!(
+                "college `{name:.80}` is named twice in `close`, `capacity` and `add_seats`; keep one"
+            );
         }
-        let before = Some(all.seats[college]).filter(|&x| key == "add_seats" && x != UNKNOWN).unwrap_or(0);
+        let before =
+            Some(all.seats[college]).filter(|&x| key == "add_seats" && x != UNKNOWN).unwrap_or(0);
         let Some(after) = before.checked_add_signed(seats) else {
-            bail!("`add_seats` takes {} seats from `{name:.80}`, which has {before}; take fewer", seats.unsigned_abs());
+            bail!(
+                "`add_seats` takes {} seats from `{name:.80}`, which has {before}; take fewer",
+                seats.unsigned_abs()
+            );
         };
         all.seats[college] = after;
     }

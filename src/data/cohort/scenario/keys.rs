@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::seat_rules::{Blank, Fallback, Lottery, Mechanism, PriorityEntry, Reserve, SeatRules, Unranked};
+use crate::cohort::seat_rules::{
+    Blank, Fallback, Lottery, Mechanism, PriorityEntry, Reserve, SeatRules, Unranked,
+};
 use crate::cohort::table_keys::NamedTable;
 
 /// The name of the scenario that changes nothing.

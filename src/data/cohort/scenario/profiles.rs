@@ -61,7 +61,8 @@ impl<'a> ScenarioProfiles<'a> {
         if problems.is_empty() {
             // A college's row that changes nothing holds only values that the model was given.
             let (known, ids) = (cohort.latest_colleges(), &profiles.ids);
-            let encoded = (!of_students).then(|| encoder.encode_columns(&conformed, &rows, |x| ids.key(x)));
+            let encoded =
+                (!of_students).then(|| encoder.encode_columns(&conformed, &rows, |x| ids.key(x)));
             let is_unchanged = |at: usize| {
                 let college = known.ids.find_typed::<u32>(ids.key(rows[at]), ids.is_numeric())?;
                 Some(encoded.as_ref()?.entries(at).eq(known.set.rows().entries(college as usize)))

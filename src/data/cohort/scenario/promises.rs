@@ -32,13 +32,16 @@ impl Scenario {
         let students = View::latest(self.students.as_ref().map_or(baseline, |x| &x.0));
         let mut guaranteed = vec![0; seats.len()];
         self.guarantees(&students)?.into_iter().flatten().for_each(|x| guaranteed[x] += 1);
-        let reserved = self.quotas().iter().map(|x| x.iter().copied().fold(0, u64::saturating_add)).collect();
+        let reserved =
+            self.quotas().iter().map(|x| x.iter().copied().fold(0, u64::saturating_add)).collect();
         for (counts, what, advice) in [
             (reserved, "reserved seats", "lower `reserve`"),
             (guaranteed, "guaranteed students", "correct the column of `guarantee`"),
         ] {
             let over = (0..seats.len()).filter(|&j| counts[j] > seats[j]);
-            let over = first_few(over.map(|j| format!("`{:.80}` ({} for {} seats)", ids[j], counts[j], seats[j])));
+            let over = first_few(
+                over.map(|j| format!("`{:.80}` ({} for {} seats)", ids[j], counts[j], seats[j])),
+            );
             if !over.is_empty() {
                 bail!("there are more {what} than seats at {over}; {advice}, or add seats");
             }

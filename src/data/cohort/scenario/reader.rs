@@ -5,10 +5,10 @@ use super::stored::{GIVEN_PRIORITIES, Scenario, ScenarioLayout};
 use super::{keys::ScenarioKeys, profiles::ScenarioProfiles, students::OtherStudents};
 use crate::cohort::layout::{LAYOUT, json_table, score_columns};
 use crate::cohort::roles::{PriorityRoles, Roles, Seats};
-use crate::cohort::scores_by_id::{KnownMarket, scores_by_id};
-use crate::cohort::{capacities, choice::Lists, encoding::Fitted, sharded::Cohort};
 use crate::cohort::rule_columns::{NamedColleges, RuleColumns};
+use crate::cohort::scores_by_id::{KnownMarket, scores_by_id};
 use crate::cohort::seat_rules::{RuleRoles, SeatRules, Unranked};
+use crate::cohort::{capacities, choice::Lists, encoding::Fitted, sharded::Cohort};
 use crate::cohort::{college_columns::CollegeColumns, slices, slices::SliceRule};
 use crate::error::{Error, Result, one_line};
 use crate::input::{Diagnostics, IdIndex, Source, Table, text::has_word, typed_like};
@@ -70,7 +70,8 @@ impl<'a> ScenarioReader<'a> {
         let Self { cohort, roles, .. } = self;
         let (name, rules) = (keys.name.clone(), &keys.rules(self.baseline.0));
         let colleges = Scenario::baseline(cohort, rules.clone())?.colleges;
-        let mut layout = ScenarioLayout { name, rules: rules.clone(), colleges, ..Default::default() };
+        let mut layout =
+            ScenarioLayout { name, rules: rules.clone(), colleges, ..Default::default() };
         layout.names_priorities = keys.priorities.is_some();
         if let Some(source) = &sources.colleges {
             let (table, seats) = self.checked(&**source, "colleges", monitor, |table| {
@@ -84,14 +85,22 @@ impl<'a> ScenarioReader<'a> {
         set_seats(cohort, keys, &mut layout.colleges)?;
         let mut ids = None;
         if let Some(source) = &sources.students {
-            let known = &IdIndex::new(typed_like(&layout.colleges.ids, &cohort.latest_colleges().ids.array));
-            let colleges = &NamedColleges { ids: known, labels: &layout.colleges.labels, columns: &layout.colleges.columns };
+            let known = &IdIndex::new(typed_like(
+                &layout.colleges.ids,
+                &cohort.latest_colleges().ids.array,
+            ));
+            let colleges = &NamedColleges {
+                ids: known,
+                labels: &layout.colleges.labels,
+                columns: &layout.colleges.columns,
+            };
             let students = self.checked(&**source, "students", monitor, |table| {
                 let read = ScenarioProfiles::read(table, roles.of_students(), roles, cohort)?;
                 let lists = Lists::from_iter((0..table.height()).map(|_| []));
                 let groupings =
                     slices::read(table, &roles.slices, self.slice_rules, &read.rows, &lists);
-                let rule_columns = RuleColumns::read(table, &RuleRoles::of([rules]), &read.rows, colleges);
+                let rule_columns =
+                    RuleColumns::read(table, &RuleRoles::of([rules]), &read.rows, colleges);
                 Ok(OtherStudents { table: read, groupings, rule_columns })
             })?;
             let has_priorities = self.baseline.1 && rules.has_table() && keys.priorities.is_none();

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::keys::BASELINE;
 use crate::cohort::encoding::Colleges;
 use crate::cohort::layout::{LAYOUT, ShardInfo, read_colleges, read_json_table, read_scores};
-use crate::cohort::{college_columns::CollegeColumns, seat_rules::SeatRules, scores::GivenScores, sharded::Cohort};
+use crate::cohort::{
+    college_columns::CollegeColumns, scores::GivenScores, seat_rules::SeatRules, sharded::Cohort,
+};
 use crate::{error::Result, features::Site, index::CollegeIndex, store::Artifacts};
 use arrow::array::UInt32Array;
 
@@ -66,7 +68,8 @@ impl Scenario {
     pub fn baseline(cohort: &Cohort, rules: SeatRules) -> Result<Self> {
         let seats = cohort.capacities()?.into_iter().map(|seats| seats as u64).collect();
         let mut scenario = Self { rules, ..Self::by_lot(cohort.latest_colleges(), seats) };
-        (scenario.colleges.labels, scenario.colleges.columns) = (cohort.labels()?, cohort.college_columns()?);
+        (scenario.colleges.labels, scenario.colleges.columns) =
+            (cohort.labels()?, cohort.college_columns()?);
         Ok(scenario)
     }
 
@@ -74,15 +77,24 @@ impl Scenario {
     pub fn by_lot(colleges: &Colleges, seats: Vec<u64>) -> Self {
         let (ids, sites) = (colleges.ids.texts.clone(), colleges.set.encoded.sites());
         let (labels, is_closed) = (ids.clone(), vec![false; ids.len()]);
-        let colleges = ScenarioColleges { ids, labels, seats, is_closed, columns: CollegeColumns::default() };
+        let colleges =
+            ScenarioColleges { ids, labels, seats, is_closed, columns: CollegeColumns::default() };
         Self { name: BASELINE.to_owned(), colleges, sites, ..Self::default() }
     }
 
     pub fn open(store: Artifacts, cohort: &Cohort) -> Result<Self> {
-        let ScenarioLayout { name, colleges, planned, shards, has_priorities, names_priorities, rules } =
-            read_json_table(&store, LAYOUT)?;
+        let ScenarioLayout {
+            name,
+            colleges,
+            planned,
+            shards,
+            has_priorities,
+            names_priorities,
+            rules,
+        } = read_json_table(&store, LAYOUT)?;
         let sites = cohort.latest_colleges().set.encoded.sites();
-        let mut scenario = Self { name, colleges, sites, rules, names_priorities, ..Self::default() };
+        let mut scenario =
+            Self { name, colleges, sites, rules, names_priorities, ..Self::default() };
         if !planned.is_empty() {
             let (places, sizes): (Vec<_>, _) =
                 planned.into_iter().map(|x| (x.0, x.1.unwrap_or(f64::NAN))).unzip();

@@ -5,9 +5,7 @@ use arrow::datatypes::UInt32Type;
 use foldhash::HashMap;
 
 use super::{profiles::ScenarioProfiles, stored::TWINS};
-use crate::cohort::layout::{
-    FEATURES, SLICES, ShardInfo, encoded_columns, part_of,
-};
+use crate::cohort::layout::{FEATURES, SLICES, ShardInfo, encoded_columns, part_of};
 use crate::cohort::slices::{Grouping, Slices};
 use crate::cohort::split::{SHARD_STUDENTS, Split};
 use crate::cohort::{rule_columns::RuleColumns, sharded::Cohort, view::View};

@@ -10,6 +10,7 @@ use crate::format::{
 };
 use crate::graph::step::{JobFiles, Step, Workspace};
 use crate::market::{MutualOptions, MutualSummary, TwoSides, recommend_mutually};
+use crate::model::RankingModel;
 use crate::{error::Result, monitor::Stage, store::Artifacts};
 
 #[derive(Serialize)]
@@ -31,7 +32,12 @@ impl Step for MutualStep {
         let (cohort, model) = &self.files.open()?;
         let Self { top_k, max_iterations, gain_levels, list_length, .. } = self;
         let colleges = &cohort.latest_colleges().ids;
-        let (other, record) = read_other_side(&self.other.store, colleges)?;
+        let (other, record) = read_other_side(&self.other.store, colleges, model.chance.is_some())?;
+        let for_chances = other
+            .model()
+            .and_then(|x| x.chance.as_ref())
+            .map(|_| RankingModel::clone(model).for_chances());
+        let model = for_chances.as_ref().unwrap_or(model);
         // A table has no lists, so the colleges are taken to make as many choices in all as the
         // students.
         let even = list_length * other.students().texts.len() as f32 / colleges.texts.len() as f32;

@@ -31,7 +31,7 @@ impl Step for OtherSideStep<'_> {
             let run = &inputs.runs[OTHER_SIDE];
             keep_other_run(store, run)?;
             check_same_students("mutual.other", run, &*inputs.tables["students"], &self.roles)?;
-            return read_other_side(store, colleges)?.0.positions(&students).map(drop);
+            return read_other_side(store, colleges, false)?.0.positions(&students).map(drop);
         };
         let key = "mutual.other".to_owned();
         let keys = PriorityRoles { key, keys: self.keys, refuses_unranked: false };

@@ -4,7 +4,8 @@
 use serde::Serialize;
 
 use crate::cohort::{
-    Cohort, Fitted, PRIORITIES, Roles, Scenario, SeatRules, ScenarioKeys, ScenarioReader, ScenarioSources,
+    Cohort, Fitted, PRIORITIES, Roles, Scenario, ScenarioKeys, ScenarioReader, ScenarioSources,
+    SeatRules,
 };
 use crate::graph::inputs::PinnedInputs;
 use crate::graph::step::{Step, Workspace};

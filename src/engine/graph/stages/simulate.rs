@@ -53,7 +53,10 @@ impl Step for SimulateStep<'_> {
         let periods = KnownPeriods::new(&simulator, cohort, rules, run.is_some())?;
         let cutoff_start = periods.anchor(&mut scenarios)?;
         writer.write_results(&scenarios)?;
-        scenarios.iter_mut().filter(|x| x.make_up.len() > SHOWN_MAKE_UP).for_each(|x| x.make_up.clear());
+        scenarios
+            .iter_mut()
+            .filter(|x| x.make_up.len() > SHOWN_MAKE_UP)
+            .for_each(|x| x.make_up.clear());
         let test = |model: Arc<RankingModel>| match periods.backtest()? {
             None => Backtest::run(cohort, (&model, lists), (rules, run), options, monitor),
             ahead => Ok(ahead),
