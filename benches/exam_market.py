@@ -21,7 +21,7 @@ score.matrix = false
 
 @dataclass(frozen=True)
 class ExamMarket:
-    """Each year a college's appeal drifts, some colleges change their seats, and the exam varies."""
+    """Each year the colleges' appeal drifts, some change their seats, and the exam varies."""
 
     years: int = 3
     drift: float = 0.1

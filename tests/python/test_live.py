@@ -50,7 +50,7 @@ def test_after_any_changes_each_request_equals_a_run_with_the_model(matchrank, t
     table = edited(table[table.seats > 0], known)
     assert table.skills.str.contains("rare").any()
     columns = list(random.choice(dates.students.columns[1:], 3, replace=False))
-    changes = profiles(random, "student_id", range(10), RARE_SKILLS + ["skill0", "skill1"])
+    changes = profiles(random, "student_id", range(10), [*RARE_SKILLS, "skill0", "skill1"])
     after = dates.students.copy()
     after.loc[:9, columns] = changes[columns]
 
