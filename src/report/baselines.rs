@@ -3,6 +3,7 @@
 use minijinja::{Value, context, value::Serde};
 
 use super::charts::{Bar, GREY, PALETTE, bars};
+use super::nouns::Nouns;
 use crate::evaluate::{EvaluateOptions, Measure, MetricRow, OURS, TREND, best_split};
 
 /// How many of one column's slices are shown.
@@ -11,7 +12,11 @@ const WORST_SLICES: usize = 12;
 const LOG_SLICES: [&str; 2] = ["history_length", "new_college"];
 
 /// Returns `None` if nothing was measured.
-pub fn baselines_section(metrics: &[MetricRow], options: &EvaluateOptions) -> Option<Value> {
+pub fn baselines_section(
+    metrics: &[MetricRow],
+    options: &EvaluateOptions,
+    nouns: &Nouns,
+) -> Option<Value> {
     let (split, k) = (best_split(metrics)?, options.headline());
     let metrics: Vec<_> = metrics.iter().filter(|metric| metric.split == split).collect();
     let overall = |metric: &str, k| -> Vec<&MetricRow> {
@@ -59,11 +64,11 @@ pub fn baselines_section(metrics: &[MetricRow], options: &EvaluateOptions) -> Op
         coverage => Serde(pair("coverage")[0]),
         chart => bars(headline.iter().map(bar), &format!("NDCG@{k}")),
         rows => own.map(row).collect::<Vec<_>>(),
-        slices => slices(&metrics, k),
+        slices => slices(&metrics, k, nouns),
     })
 }
 
-fn slices(metrics: &[&MetricRow], k: u32) -> Vec<Value> {
+fn slices(metrics: &[&MetricRow], k: u32, nouns: &Nouns) -> Vec<Value> {
     let measure = Measure::new("ndcg", Some(k));
     let sliced = metrics.iter().filter(|x| x.measure == measure);
     let sliced: Vec<_> = sliced.filter_map(|&x| Some((x.slice.as_ref()?, x))).collect();
@@ -76,7 +81,10 @@ fn slices(metrics: &[&MetricRow], k: u32) -> Vec<Value> {
             let ([_, value], ours) = models[0];
             let rival = models.iter().find(|x| x.1.model == TREND).unwrap_or(&models[1]).1;
             let students = indicatif::HumanCount(ours.estimate.students);
-            let label = format!("{value}: {:.3}, over {students} students", ours.estimate.value);
+            let label = format!(
+                "{value}: {:.3}, over {students} {}",
+                ours.estimate.value, nouns.student.many
+            );
             let (interval, mark) = (ours.estimate.interval, Some(rival.estimate.value));
             let bar =
                 Bar { interval, mark, ..Bar::new(vec![label], ours.estimate.value, PALETTE[0]) };

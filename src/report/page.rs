@@ -104,7 +104,7 @@ pub fn render_page(
     };
     let context = context! {
         charts,
-        baselines => baselines_section(&found.evaluation.rows, data.options),
+        baselines => baselines_section(&found.evaluation.rows, data.options, nouns),
         mutual => found.mutual.as_ref().zip(data.top_k).map(|(summary, k)| mutual_section(summary, k)),
         demand => demand.transpose()?,
         simulation => found.simulation.as_ref().map(|x| simulation_section(x, nouns)),

@@ -27,6 +27,9 @@ fn sentences(
         PriorityKey::Column(name, _) => name.to_owned(),
         PriorityKey::Distance { is_near_first: true } => "nearest home".to_owned(),
         PriorityKey::Distance { .. } => "farthest home".to_owned(),
+        PriorityKey::Same([ours, theirs]) if *theirs == college.one || theirs.ends_with("_id") => {
+            format!("{ours} being that {}", college.one)
+        }
         PriorityKey::Same([ours, theirs]) => {
             format!("{ours} matching the {}'s {theirs}", college.one)
         }

@@ -116,8 +116,8 @@ def test_the_cutoffs_and_the_refusals_are_those_worked_out_by_hand():
 
 
 def test_a_table_of_priorities_takes_its_place_among_the_keys():
-    table = pd.DataFrame({"student_id": list("cd"), "college_id": "X", "score": [1, 1]})
-    for keys, expected in [(["priorities", "exam"], "cd"), (["poor", "priorities", "exam"], "ce")]:
+    table = pd.DataFrame({"student_id": list("bc"), "college_id": "X", "score": [1, 1]})
+    for keys, expected in [(["priorities", "exam"], "bc"), (["poor", "priorities", "exam"], "be")]:
         seats = seats_of(
             mr.assign(*small(), {"assign": {"priorities": table, "priority_by": keys}})
         )
@@ -177,10 +177,10 @@ def test_the_command_publishes_seats_with_no_model_and_names_stay_text(matchrank
         "publish",
     ]
     assert not (run / "model").exists() and "The rules" in (run / "report.html").read_text()
+    assert "no model" in matchrank("recommend", run, code=2).stderr
     seats = pd.read_parquet(run / "assignment.parquet")
-    pd.testing.assert_frame_equal(
-        seats, mr.assign(*frames, {"colleges.capacity": "seats"}).table("assignment")
-    )
+    in_memory = mr.assign(*frames, {"colleges.capacity": "seats"}).table("assignment")
+    assert rows_of(seats) == rows_of(in_memory)
 
     book = openpyxl.load_workbook(tmp_path / "seats.xlsx")
     assert book.sheetnames == ["Seats", "Cut-offs", "Refusals"]

@@ -4,30 +4,9 @@
 use super::encoding::{Colleges, shared_terms};
 use super::layout::{FEATURES, LAYOUT, ShardInfo, earlier_market, encoded_columns, json_table};
 use super::layout::{lists_table, part_of};
-use super::split::{SHARD_STUDENTS, ShardRows, Split};
-use super::{choice::Lists, periods::Period, tables::Tables};
-use crate::index::{PeriodIndex, indexes};
+use super::{split::ShardRows, tables::Tables};
+use crate::index::PeriodIndex;
 use crate::{error::Result, features::Encoders, monitor::Monitor, store::Store};
-
-/// Three periods show two changes from one to the next. Older ones say little of the next change.
-const PERIODS: usize = 3;
-
-/// The students of the periods before the latest, as far back as there are lists.
-pub(super) fn shards(periods: &[Period], lists: &Lists) -> Vec<ShardRows> {
-    let has_lists =
-        |period: &Period| period.students.iter().any(|&x| !lists[x as usize].is_empty());
-    let earlier = indexes(periods.len()).zip(periods).skip(1).take(PERIODS);
-    let mut shards = Vec::new();
-    for (period, Period { students, .. }) in earlier.take_while(|x| has_lists(x.1)) {
-        let parts = students.chunks(SHARD_STUDENTS);
-        shards.extend(parts.map(|rows| ShardRows {
-            period,
-            split: Split::Test,
-            rows: rows.into(),
-        }));
-    }
-    shards
-}
 
 impl Tables {
     pub(super) fn write_earlier_markets(

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::encoding::{Colleges, Fitted, shared_terms};
 use super::horizon_shards::write_horizons;
 use super::layout::{
-    ALL_CLOSED, CAPACITIES, CLOSED, COLLEGE_COLUMNS, DECLINED_PAIRS, LABELS, LAYOUT, Layout,
-    PRIORITIES, SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, list_columns,
-    lists_table, part_of, score_columns, students_table,
+    ALL_CLOSED, CAPACITIES, CLOSED, DECLINED_PAIRS, LABELS, LAYOUT, Layout, PRIORITIES,
+    SCORING_RULES, SLICES, ShardInfo, encoded_columns, json_table, list_columns, lists_table,
+    part_of, score_columns, students_table,
 };
 use super::log::{Everyone, Horizons, Log};
 use super::raw_columns::{RawArray, raw_rows};
+use super::rule_columns::COLLEGE_COLUMNS;
 use super::scoring_rules::{ScoringRules, profile_spellings};
 use super::split::{ShardRows, Split};
 use super::tables::{Sources, Tables};

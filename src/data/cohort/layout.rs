@@ -31,9 +31,6 @@ pub const LABELS: &str = "labels.parquet";
 pub const CAPACITIES: &str = "capacities.parquet";
 pub const SCORING_RULES: &str = "scoring_rules.parquet";
 pub const PRIORITIES: &str = "priorities/";
-/// The columns that the rules for seats read: the students' by shard, and the colleges'.
-pub const RULE_COLUMNS: &str = "rule_columns/";
-pub const COLLEGE_COLUMNS: &str = "rule_columns/colleges.parquet";
 pub const EARLIER_MARKETS: &str = "earlier_markets/";
 /// Two columns of a shard's lists, there only if some choices are closed: each closed college, and
 /// how many of the open places are as good or better.

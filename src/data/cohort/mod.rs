@@ -53,8 +53,8 @@ pub use ingest::{IngestSummary, ShardCounts, ingest};
 pub use joiner::OtherRows;
 pub use layout::{
     CAPACITIES, DECLINED_PAIRS, EARLIER, EARLIER_MARKETS, FEATURES, HELD_OUT_LISTS, LABELS, LISTS,
-    PRIORITIES, PROFILES, RULE_COLUMNS, SCORING_RULES, SLICES, encoded_columns, lists_table,
-    part_of, published_tables, read_colleges, read_encoded, read_lists, read_scores, score_columns,
+    PRIORITIES, PROFILES, SCORING_RULES, SLICES, encoded_columns, lists_table, part_of,
+    published_tables, read_colleges, read_encoded, read_lists, read_scores, score_columns,
 };
 pub use log::{Everyone, TEST_PERIOD, VALIDATION_PERIOD, read_snapshot, snapshot_columns};
 pub use priority_column::PriorityColumn;
@@ -64,6 +64,7 @@ pub use roles::{
     CollegeRoles, DeclaredColumns, EligibilityRoles, OpenPairs, PriorityRoles, Roles, Seats, Seen,
     SplitRule, StudentRoles,
 };
+pub use rule_columns::RULE_COLUMNS;
 pub use scenario::{
     BASELINE, PlannedColleges, Scenario, ScenarioColleges, ScenarioKeys, ScenarioReader,
     ScenarioSources,

@@ -8,7 +8,6 @@ use foldhash::HashMap;
 
 use super::college_columns::CollegeColumns;
 use super::labels::{Labels, plain_labels};
-use super::layout::{RULE_COLUMNS, part_of};
 use super::priority_column::{PriorityColumn, read_column};
 use super::seat_rules::RuleRoles;
 use crate::error::Result;
@@ -16,10 +15,18 @@ use crate::features::KnownKeys;
 use crate::index::CollegeIndex;
 use crate::input::{IdIndex, NO_KEY, Table, folded, match_key, text::is_gap, text::is_null};
 use crate::store::columns::{concatenated, flags, numbers, optional_numbers, take};
-use crate::store::{Artifacts, Store};
+use crate::store::{Artifacts, Store, part_name};
+
+/// The columns that the rules for seats read: the students' by shard, and the colleges'.
+pub const RULE_COLUMNS: &str = "rule_columns/";
+pub(super) const COLLEGE_COLUMNS: &str = "rule_columns/colleges.parquet";
 
 /// A value that more students share than this is a placeholder, and no family.
 const LARGEST_FAMILY: usize = 30;
+
+fn shard_name(shard: usize) -> String {
+    format!("{RULE_COLUMNS}{}", part_name(shard))
+}
 
 /// What a column is read as. One column may be read in several ways.
 #[derive(Clone, Copy, Debug)]
@@ -79,11 +86,7 @@ impl RuleColumns {
     pub(super) fn write(&self, store: &Store, shard: usize, rows: &[u32]) -> Result<()> {
         let columns =
             Vec::from_iter(self.0.iter().map(|x| (x.0.as_str(), take(&x.1, rows.to_vec()))));
-        if columns.is_empty() {
-            Ok(())
-        } else {
-            store.write(&part_of(RULE_COLUMNS, shard), columns)
-        }
+        if columns.is_empty() { Ok(()) } else { store.write(&shard_name(shard), columns) }
     }
 }
 
@@ -178,7 +181,7 @@ impl StoredRuleColumns<'_> {
     fn parts(&self, kind: RuleUse, name: &str) -> Result<Vec<ArrayRef>> {
         let name = &*kind.stored_name(name);
         let read = |&shard: &usize| {
-            self.store.read(&part_of(RULE_COLUMNS, shard), Some(&[name]))?.column(name).cloned()
+            self.store.read(&shard_name(shard), Some(&[name]))?.column(name).cloned()
         };
         self.shards.iter().map(read).collect()
     }

@@ -8,12 +8,13 @@ use rayon::prelude::*;
 
 use super::choice::{Choice, Lists, Verdict, verdicts_of_list};
 use super::layout::{
-    ALL_CLOSED, CAPACITIES, CLOSED, COLLEGE_COLUMNS, DECLINED_PAIRS, FEATURES, LABELS, LAYOUT,
-    Layout, PRIORITIES, SCORING_RULES, SLICES, ShardInfo, earlier_market, encoded_columns,
-    json_table, latest_choices_name, lists_table, part_of, read_colleges, read_encoded,
-    read_json_table, read_lists, read_scores, snapshot_names, students_table,
+    ALL_CLOSED, CAPACITIES, CLOSED, DECLINED_PAIRS, FEATURES, LABELS, LAYOUT, Layout, PRIORITIES,
+    SCORING_RULES, SLICES, ShardInfo, earlier_market, encoded_columns, json_table,
+    latest_choices_name, lists_table, part_of, read_colleges, read_encoded, read_json_table,
+    read_lists, read_scores, snapshot_names, students_table,
 };
 use super::log::{Everyone, read_snapshot};
+use super::rule_columns::COLLEGE_COLUMNS;
 use super::scoring_rules::ScoringRules;
 use super::{
     college_columns::CollegeColumns, raw_columns::raw_column, rule_columns::StoredRuleColumns,

@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{choice::Lists, periods::Period, profiles::Profiles, roles::SplitRule};
 use crate::input::category_key;
-use crate::{error::Result, index::PeriodIndex, input::Table};
+use crate::{error::Result, index::PeriodIndex, index::indexes, input::Table};
 
 pub(super) const SHARD_STUDENTS: usize = 8192;
+/// Three periods show two changes from one to the next. Older ones say little of the next change.
+const EARLIER_PERIODS: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -118,6 +120,23 @@ pub(super) fn shards(
         }));
     }
     Ok(shards)
+}
+
+/// All the students of the last few periods before the latest, as far back as there are lists.
+pub(super) fn earlier_shards(periods: &[Period], lists: &Lists) -> Vec<ShardRows> {
+    let has_lists =
+        |period: &Period| period.students.iter().any(|&x| !lists[x as usize].is_empty());
+    let earlier = indexes(periods.len()).zip(periods).skip(1).take(EARLIER_PERIODS);
+    let mut shards = Vec::new();
+    for (period, Period { students, .. }) in earlier.take_while(|x| has_lists(x.1)) {
+        let parts = students.chunks(SHARD_STUDENTS);
+        shards.extend(parts.map(|rows| ShardRows {
+            period,
+            split: Split::Test,
+            rows: rows.into(),
+        }));
+    }
+    shards
 }
 
 #[cfg(test)]

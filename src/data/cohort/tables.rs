@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, LargeStringArray};
 
+use super::college_columns::CollegeColumns;
 use super::log::{Log, LogTable, VALIDATION_PERIOD, read_windows};
 use super::profiles::{Profiles, Side};
 use super::raw_columns::{raw_column, raw_rows};
@@ -15,7 +16,6 @@ use super::{
     choice::Choice, choice::Declined, choice::Lists, joiner::Joiner, periods::Period, roles::Roles,
     roles::SplitRule, scores::GivenScores,
 };
-use super::{college_columns::CollegeColumns, earlier_markets};
 use super::{
     joiner::OtherRows, links::Dropped, rule_columns::NamedColleges, rule_columns::RuleColumns,
 };
@@ -225,7 +225,7 @@ impl Tables {
         let checked = if slice_rules.is_empty() { &latest.students[..] } else { &[] };
         let replays = roles.has_earlier_markets && slice_rules.is_empty();
         let earlier_shards =
-            if replays { earlier_markets::shards(&periods, &lists) } else { Vec::new() };
+            if replays { split::earlier_shards(&periods, &lists) } else { Vec::new() };
         let markets = 1 + earlier_shards.last().map_or(0, |shard| usize::from(shard.period));
         let of_market = |(at, period): (usize, &Period)| {
             let (rows, checked) = (&period.colleges, if at == 0 { checked } else { &[] });

@@ -47,6 +47,13 @@ impl Model {
     }
 
     pub(crate) fn read(store: Store) -> Result<Self> {
+        if !store.has(DESCRIPTION)
+            && StoredRun::open(store.clone()).is_ok_and(|run| run.manifest.has_seats_alone())
+        {
+            bail!(
+                "the run has seats alone, and no model; give one that `matchrank run` has published"
+            );
+        }
         let (ranking, mut files) =
             read_model_files(store.clone()).map_err(|x| x.advise(GIVE_A_RUN))?;
         let mut fit = SavedFit::default();

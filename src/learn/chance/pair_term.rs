@@ -6,8 +6,10 @@ use crate::cohort::Verdict;
 use crate::features::{CollegeSet, Encoded};
 use crate::kernels::{cholesky, sigmoid};
 
-const NEWTON_STEPS: usize = 3;
-const PRIOR_DEVIATION: f32 = 0.2;
+const NEWTON_STEPS: usize = 5;
+/// The weights' variance before the verdicts say more, and how many well-known weights that counts for.
+const PRIOR_VARIANCE: f32 = 0.04;
+const PRIOR_EVIDENCE: f32 = 1.0;
 /// So many pairs settle these few weights.
 const ENOUGH_PAIRS: usize = 50_000;
 
@@ -39,8 +41,8 @@ impl PairSample {
     /// A logistic regression. `rest` has each pair's logit without this term, and its verdict.
     pub fn fit(&self, rest: impl Iterator<Item = (f32, bool)>) -> Vec<f32> {
         let Some(width) = self.0.first().map(Array1::len) else { return Vec::new() };
-        let (pairs, precision) =
-            (Vec::from_iter(self.0.iter().zip(rest)), PRIOR_DEVIATION.powi(-2));
+        let (pairs, mut precision) =
+            (Vec::from_iter(self.0.iter().zip(rest)), PRIOR_VARIANCE.recip());
         let mut weights = Array1::<f32>::zeros(width);
         for _ in 0..NEWTON_STEPS {
             let (mut slope, mut curvature) =
@@ -56,6 +58,10 @@ impl PairSample {
             }
             let [_, inverse] = cholesky(curvature.view(), 0.0);
             weights += &inverse.t().dot(&inverse.dot(&slope)).clamp(-1.0, 1.0);
+            // The variance is the weights' squares over how many of them are settled (MacKay 1992).
+            let settled = width as f32 - precision * inverse.pow2().sum();
+            precision = (settled + PRIOR_EVIDENCE)
+                / (weights.dot(&weights) + PRIOR_EVIDENCE * PRIOR_VARIANCE);
         }
         weights.to_vec()
     }

@@ -52,9 +52,11 @@ impl Account {
             check_seats(contest, assignment)?;
             let mut refusals = refusals(contest, assignment)?;
             for (student, choices) in (0..).zip(closed.iter()) {
-                let above = choices
-                    .iter()
-                    .filter(|x| x.place <= place_of(assignment.seats[student as usize]));
+                // A guarantee holds even at a college that is closed to the student.
+                let seat = assignment.seats[student as usize];
+                let above = choices.iter().filter(|x| {
+                    x.place <= place_of(seat) && seat.is_none_or(|seat| seat.college != x.college)
+                });
                 let (reason, waiting) = (Reason::Ineligible, None);
                 refusals.extend(above.map(|x| RefusalRow {
                     student,

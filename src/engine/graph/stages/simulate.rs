@@ -52,6 +52,9 @@ impl Step for SimulateStep<'_> {
         })?;
         let periods = KnownPeriods::new(&simulator, cohort, rules, run.is_some())?;
         let cutoff_start = periods.anchor(&mut scenarios)?;
+        if cutoff_start.is_none() && cohort.college_columns()?.published.is_some() {
+            monitor.warn("`colleges.cutoff` is not used: it needs values and lists in the period before the last, and one priority score");
+        }
         writer.write_results(&scenarios)?;
         scenarios
             .iter_mut()
