@@ -115,6 +115,15 @@ def test_the_cutoffs_and_the_refusals_are_those_worked_out_by_hand():
     assert [str(x) for x in by_age.cutoff.dropna()] == ["2020-03-02"]
 
 
+def test_a_cell_may_name_several_colleges_and_one_that_names_none_is_told():
+    students, colleges, lists = small()
+    students["sibling_at"] = [None, "Q", "y; x", None, "X", ""]
+    keys = {"assign.priority_by": [["sibling_at", "college_id"], "exam"]}
+    with pytest.warns(mr.DataWarning, match="1 student.*no priority by it: `Q`"):
+        seats = seats_of(mr.assign(students, colleges, lists, keys))
+    assert sorted(x for x in seats if seats[x][0] == "X") == ["c", "e"]
+
+
 def test_a_table_of_priorities_takes_its_place_among_the_keys():
     table = pd.DataFrame({"student_id": list("bc"), "college_id": "X", "score": [1, 1]})
     for keys, expected in [(["priorities", "exam"], "bc"), (["poor", "priorities", "exam"], "be")]:

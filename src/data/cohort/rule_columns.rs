@@ -1,26 +1,28 @@
 //! The students' columns that the rules for seats read, checked and stored shard by shard.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray};
 use arrow::datatypes::{UInt32Type, UInt64Type};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::college_columns::CollegeColumns;
 use super::labels::{Labels, plain_labels};
 use super::priority_column::{PriorityColumn, read_column};
 use super::seat_rules::RuleRoles;
-use crate::error::Result;
+use crate::error::{Result, first_few};
 use crate::features::KnownKeys;
-use crate::index::CollegeIndex;
 use crate::input::{IdIndex, NO_KEY, Table, folded, match_key, text::is_gap, text::is_null};
 use crate::store::columns::{concatenated, flags, numbers, optional_numbers, take};
 use crate::store::{Artifacts, Store, part_name};
+use crate::{index::CollegeIndex, ragged::Ragged};
 
 /// The columns that the rules for seats read: the students' by shard, and the colleges'.
 pub const RULE_COLUMNS: &str = "rule_columns/";
 pub(super) const COLLEGE_COLUMNS: &str = "rule_columns/colleges.parquet";
 
+const SEPARATORS: [char; 4] = [';', ',', '|', '\n'];
 /// A value that more students share than this is a placeholder, and no family.
 const LARGEST_FAMILY: usize = 30;
 
@@ -90,26 +92,61 @@ impl RuleColumns {
     }
 }
 
+/// The keys of the `colleges` that each cell matches. A cell that is no college's value may hold
+/// several, as when a child has siblings at two schools.
+fn matched_keys(cells: &LargeStringArray, colleges: &[u64]) -> Ragged<u64> {
+    let (known, all) = (KnownKeys::new(colleges.iter().copied()), HashSet::from_iter(colleges));
+    let is_match = |key: &u64| *key != NO_KEY && all.contains(key);
+    let whole = known.keys_of(cells);
+    let parts = cells.iter().zip(&whole).map(|(cell, key)| {
+        cell.filter(|_| !is_match(key))
+            .into_iter()
+            .flat_map(|cell| cell.split(SEPARATORS).map(str::trim))
+    });
+    let parts: Ragged<&str> = parts.collect();
+    let parts = parts.with_items(known.keys_of(parts.items().iter().copied().map(Some)));
+    whole
+        .iter()
+        .zip(parts.iter())
+        .map(|(key, parts)| parts.iter().chain([key]).copied().filter(is_match))
+        .collect()
+}
+
 fn read_compared(
     table: &Table,
     [ours, theirs]: &[String; 2],
     rows: &[u32],
     colleges: &CollegeColumns,
 ) -> Result<ArrayRef> {
-    let cells = table.texts(table.find(ours, "priority_by")?)?;
-    let known = foldhash::HashSet::from_iter(colleges.match_keys(theirs));
-    let keys = KnownKeys::new(known.iter().copied()).keys_of(&cells);
-    let mut given = rows.iter().map(|&row| row as usize).filter(|&row| keys[row] != NO_KEY);
-    if let Some(row) = given.clone().next()
+    let (cells, known) =
+        (table.texts(table.find(ours, "priority_by")?)?, colleges.match_keys(theirs));
+    let (matched, cell) =
+        (matched_keys(&cells, &known), |row: &u32| cells.value(*row as usize).trim());
+    let unmatched = rows
+        .iter()
+        .filter(|&&row| cells.is_valid(row as usize) && matched[row as usize].is_empty());
+    let unmatched = Vec::from_iter(unmatched.map(cell).filter(|cell| !is_gap(cell)));
+    let examples =
+        first_few(BTreeSet::from_iter(&unmatched).into_iter().map(|cell| format!("`{cell:.40}`")));
+    // Where the colleges' column could not be read, that fault is told already.
+    if !rows.is_empty()
         && !known.is_empty()
-        && !given.any(|row| known.contains(&keys[row]))
+        && rows.iter().all(|&row| matched[row as usize].is_empty())
     {
+        let values = if unmatched.is_empty() {
+            "it is empty".to_owned()
+        } else {
+            format!("it holds {examples}")
+        };
         return Err(table.fault(format!(
-            "no value of column `{ours}`, such as `{:.40}`, is in the colleges' `{theirs}`, so that pair \
-             of `priority_by` would put nobody first; spell them alike, with one value a cell",
-            cells.value(row)
+            "no value of column `{ours}` is in the colleges' `{theirs}` ({values}), so that pair of \
+             `priority_by` would put nobody first; spell them alike, or take the pair out"
         )));
     }
+    let problem = format!(
+        "student(s) have a `{ours}` that is no college's `{theirs}`, and get no priority by it: {examples}"
+    );
+    table.warn_of(unmatched.len(), &problem);
     Ok(Arc::new(cells))
 }
 
@@ -194,15 +231,14 @@ impl StoredRuleColumns<'_> {
         PriorityColumn::of_parts(name, &self.parts(RuleUse::Order, name)?)
     }
 
-    /// The students' match keys and the colleges'. Two keys match if they are equal and not [`NO_KEY`].
+    /// The match keys of the colleges' column that each student has, and each college's key.
     pub fn compared(
         &self,
         [ours, theirs]: &[String; 2],
         colleges: &CollegeColumns,
-    ) -> Result<[Vec<u64>; 2]> {
+    ) -> Result<(Ragged<u64>, Vec<u64>)> {
         let (cells, theirs) = (self.whole(RuleUse::Compared, ours)?, colleges.match_keys(theirs));
-        let cells: &LargeStringArray = cells.as_string();
-        Ok([KnownKeys::new(theirs.iter().copied()).keys_of(cells), theirs])
+        Ok((matched_keys(cells.as_string(), &theirs), theirs))
     }
 
     pub fn group(&self, name: &str) -> Result<Vec<bool>> {

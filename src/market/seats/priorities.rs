@@ -11,13 +11,13 @@ use crate::applicants::Applicants;
 use crate::cohort::{PriorityColumn, PriorityKey, Scenario};
 use crate::error::{Result, bail};
 use crate::features::{Site, kilometres};
-use crate::{index::CollegeIndex, input::NO_KEY, input::folded};
+use crate::{index::CollegeIndex, input::folded, ragged::Ragged};
 
 /// One key, or a run of the students' own columns, as some bits of a priority.
 enum KeyBits {
     Ranks(Vec<u32>),
-    /// The students' match keys, and the colleges'.
-    Same([Vec<u64>; 2]),
+    /// Each student's match keys, and each college's key.
+    Same((Ragged<u64>, Vec<u64>)),
     Distance {
         is_near_first: bool,
     },
@@ -169,9 +169,7 @@ impl<'a> Priorities<'a> {
         for (key, width) in &self.leading {
             let bits: u64 = match key {
                 KeyBits::Ranks(ranks) => ranks[student].into(),
-                KeyBits::Same([ours, theirs]) => {
-                    (ours[student] == theirs[college] && ours[student] != NO_KEY).into()
-                }
+                KeyBits::Same((ours, theirs)) => ours[student].contains(&theirs[college]).into(),
                 // The bits of a distance rise with it, and an unknown one comes last.
                 KeyBits::Distance { is_near_first } => match self.kilometres(student, college) {
                     km if km.is_nan() => 0,
