@@ -22,6 +22,14 @@ pub fn changes(result: &ScenarioResult, baseline: &ScenarioResult, nouns: &Nouns
     let mut all = Vec::from_iter(result.changed_seats(baseline).map(of_college));
     let changed = result.colleges.iter().take(baseline.colleges.len()).filter(|x| x.is_planned);
     all.extend(changed.map(|college| format!("{} has another profile.", college.label)));
+    let changed =
+        result.colleges.iter().zip(&baseline.colleges).filter(|x| x.0.rule_cells != x.1.rule_cells);
+    all.extend(changed.map(|x| {
+        format!(
+            "{} has other values for the rules, such as its zone, reserved seats or limit.",
+            x.0.label
+        )
+    }));
     let [now, before] = [result, baseline].map(|x| (&x.rules, x.has_least_scores));
     all.extend(changed_rules(now, before, nouns));
     let (many, sizes) = (&nouns.student.many, [baseline.students, result.students]);
@@ -30,12 +38,12 @@ pub fn changes(result: &ScenarioResult, baseline: &ScenarioResult, nouns: &Nouns
             .has_own_table
             .then(|| format!("The {} order the {many} by another table.", nouns.college.many)),
     );
-    all.extend(
-        result
-            .moves
-            .is_none()
-            .then(|| format!("Another cohort applies: {} → {} {many}.", sizes[0], sizes[1])),
-    );
+    all.extend(result.moves.is_none().then(|| {
+        format!(
+            "Another cohort applies: {} → {} {many}, of whom {} have predicted lists.",
+            sizes[0], sizes[1], result.drawn
+        )
+    }));
     all
 }
 
@@ -103,6 +111,7 @@ pub fn brief_section(simulation: &Simulation, nouns: &Nouns) -> Value {
     };
     context! {
         rules => rules_in_words(&baseline.rules, baseline.has_least_scores, nouns),
+        blank => baseline.blank,
         varies => baseline.varies || simulation.draws == 1,
         has_groups => baseline.slices.len() > 1,
         groups => extremes(baseline, |slice| level(slice, StudentMeasure::FirstChoice)),

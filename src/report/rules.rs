@@ -23,7 +23,7 @@ fn sentences(
         (if is_used { used } else { unused.to_owned() }, !is_used)
     };
     let key = |key| match key {
-        PriorityKey::Column(name, Some(true)) => format!("lowest {name}"),
+        PriorityKey::Column(name, Some(true)) => format!("{name} (low or early first)"),
         PriorityKey::Column(name, _) => name.to_owned(),
         PriorityKey::Distance { is_near_first: true } => "nearest home".to_owned(),
         PriorityKey::Distance { .. } => "farthest home".to_owned(),
@@ -75,7 +75,7 @@ fn sentences(
         ),
         either(
             !guarantee.is_empty(),
-            format!("Each {one} is guaranteed a seat at their {guarantee}."),
+            format!("Those who have a {guarantee} are guaranteed a seat there, unless it closes."),
             "No seat is guaranteed.",
         ),
         either(
@@ -89,8 +89,8 @@ fn sentences(
         ),
         either(
             has_least_scores,
-            format!("Nobody is admitted under {a_college}'s least score."),
-            "There is no least score.",
+            format!("Nobody is admitted whose priority score is worse than {a_college}'s limit."),
+            "There is no limit on the priority score.",
         ),
         either(
             rules.has_table() && rules.unranked == Unranked::Unacceptable,

@@ -31,3 +31,31 @@ def test_with_one_known_year_the_intervals_allow_for_an_unknown_drift(matchrank,
     _, rows = forecast(matchrank, tmp_path, ExamMarket(years=2, drift=0.2))
     print(rows.mean())
     assert rows.holds.mean() >= 0.8
+
+
+def test_a_table_of_priorities_gives_the_cutoffs_that_its_column_does(matchrank, tmp_path):
+    market = ExamMarket(hides_half=True, students=900, colleges=16)
+    truth, by_column = forecast(matchrank, tmp_path, market)
+    students = pd.read_parquet(tmp_path / "students.parquet")[["student_id", "year", "exam"]]
+    table = students.merge(truth.index.to_frame(index=False), how="cross")
+    table.rename(columns={"exam": "score"}).to_parquet(tmp_path / "scores.parquet")
+    keys = ["assign={priorities='scores.parquet'}", "train.mode=deterministic"]
+    matchrank("run", tmp_path / "pipeline.toml", *(f"--set={key}" for key in keys))
+    pd.testing.assert_frame_equal(judged(tmp_path / "out/latest", truth), by_column)
+
+
+def test_published_cutoffs_must_be_scores_and_no_forecast_is_under_a_least_score(
+    matchrank, tmp_path
+):
+    ExamMarket(hides_half=True, students=900, colleges=16).write(tmp_path, 0)
+    colleges, file = pd.read_parquet(tmp_path / "colleges.parquet"), tmp_path / "pipeline.toml"
+    floors = (colleges.year == 2) * 70
+    colleges.assign(floor=floors, wrong=colleges.published * 10).to_parquet(
+        tmp_path / "colleges.parquet"
+    )
+    assert (
+        "not on the scale" in matchrank("run", file, "--set=colleges.cutoff=wrong", code=2).stderr
+    )
+    matchrank("run", file, "--set=colleges.minimum_cutoff=floor", "--set=colleges.ignore=['wrong']")
+    rows = pd.read_parquet(tmp_path / "out/latest/simulation/colleges.parquet")
+    assert rows.query("measure == 'cutoff'").low.min() == 70

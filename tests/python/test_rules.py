@@ -124,6 +124,17 @@ def test_a_cell_may_name_several_colleges_and_one_that_names_none_is_told():
     assert sorted(x for x in seats if seats[x][0] == "X") == ["c", "e"]
 
 
+def test_ticks_count_as_true_and_a_college_may_have_two_zones():
+    students, colleges, lists = small()
+    students = students.assign(poor=["", None, "", "", "X", ""], zone=list("nnnsww"))
+    colleges["zone"] = ["n", "s; e", "n", "n"]
+    rules = {"priority_by": [["zone", "zone"]], "reserve": [{"students": "poor", "share": 0.5}]}
+    seats = seats_of(
+        mr.assign(students, colleges, lists[lists.college_id != "Z"], {"assign": rules})
+    )
+    assert (seats["d"], seats["e"]) == (("X", "open"), ("X", "poor"))
+
+
 def test_a_table_of_priorities_takes_its_place_among_the_keys():
     table = pd.DataFrame({"student_id": list("bc"), "college_id": "X", "score": [1, 1]})
     for keys, expected in [(["priorities", "exam"], "bc"), (["poor", "priorities", "exam"], "be")]:
@@ -291,6 +302,15 @@ def test_who_gains_is_what_two_assignments_show(matchrank, tmp_path):
         "Nothing here is left to chance" in page
         and "reserves 60% of its seats for low_income" in page
     )
+
+
+def test_other_reserved_seats_change_no_list_and_the_report_names_the_change(matchrank, tmp_path):
+    tables(0, 600)[1].head(1).assign(special_seats=20).to_parquet(tmp_path / "more.parquet")
+    scenarios = [{"name": "more", "colleges": "more.parquet"}]
+    _, table = simulate(matchrank, tmp_path, {"reserve": RESERVES[:1]}, scenarios)
+    rows = table("colleges.parquet").query("scenario == 'more' and measure == 'applicants'")
+    assert (rows.change == 0).all()
+    assert "School 1 has other values" in (tmp_path / "out/latest/report.html").read_text()
 
 
 def test_admission_and_the_risks_follow_the_rules(matchrank, tmp_path):

@@ -5,14 +5,22 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::roles::{Roles, Seats};
-use crate::input::{Table, cells_of, folded};
-use crate::{error::Result, features::own_key};
+use crate::input::{NO_KEY, Table, cells_of, folded};
+use crate::{error::Result, features::own_key, ragged::Ragged, random::named};
+
+/// What may stand between several values in one cell.
+pub(super) const SEPARATORS: [char; 4] = [';', ',', '|', '\n'];
+
+fn keys_of_cell(cell: &str) -> Vec<u64> {
+    let parts = cell.split(SEPARATORS).filter(|part| part.len() < cell.len());
+    parts.map(str::trim).chain([cell]).map(own_key).filter(|&key| key != NO_KEY).collect()
+}
 
 /// Each vector has an entry for each college.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct CollegeColumns {
-    /// The match keys of each column in a pair of `priority_by`, by its folded name.
-    compared: BTreeMap<String, Vec<u64>>,
+    /// The match keys of each cell and of its parts, for each column in a pair of `priority_by`.
+    compared: BTreeMap<String, Vec<Vec<u64>>>,
     /// The columns of reserved seats, by their folded names.
     quotas: BTreeMap<String, Vec<Option<f64>>>,
     /// `colleges.minimum_cutoff`, if that is set.
@@ -44,7 +52,7 @@ impl CollegeColumns {
         };
         for name in roles.college_rules.pairs.iter().map(|names| &names[1]).filter(is_read) {
             let cells = table.find(name, "priority_by").and_then(|field| table.texts(field));
-            let keys = cells.map(|x| cells_of(&x, rows).into_iter().map(own_key).collect());
+            let keys = cells.map(|x| cells_of(&x, rows).into_iter().map(keys_of_cell).collect());
             columns.compared.extend(diagnostics.keep(keys).map(|keys| (folded(name), keys)));
         }
         for name in roles.college_rules.quotas.iter().filter(is_read) {
@@ -62,9 +70,9 @@ impl CollegeColumns {
     /// Gives the college at `place` the cells that `other` has in one `row`. A college may be the next
     /// one, which is blank in any other column.
     pub(super) fn set(&mut self, place: usize, other: &Self, row: usize) {
-        fn set<T: Copy + Default>(column: &mut Vec<T>, place: usize, cell: Option<&T>) {
+        fn set<T: Clone + Default>(column: &mut Vec<T>, place: usize, cell: Option<&T>) {
             column.resize(column.len().max(place + 1), T::default());
-            column[place] = cell.copied().unwrap_or(column[place]);
+            cell.into_iter().for_each(|cell| column[place] = cell.clone());
         }
         for (name, column) in &mut self.compared {
             set(column, place, other.compared.get(name).map(|x| &x[row]));
@@ -77,8 +85,20 @@ impl CollegeColumns {
         }
     }
 
-    pub(super) fn match_keys(&self, name: &str) -> Vec<u64> {
-        self.compared.get(&folded(name)).cloned().unwrap_or_default()
+    pub(super) fn match_keys(&self, name: &str) -> Ragged<u64> {
+        self.compared.get(&folded(name)).into_iter().flatten().cloned().collect()
+    }
+
+    /// A digest of all that the rules read of one college.
+    pub fn digest(&self, college: usize) -> u64 {
+        let keys = Vec::from_iter(self.compared.values().map(|column| &column[college]));
+        let amounts = self.quotas.values().chain(&self.least_scores).map(|column| column[college]);
+        named(0, &format!("{keys:?} {:?}", Vec::from_iter(amounts)))
+    }
+
+    /// Whether no college has a value in the column of reserved seats `name`.
+    pub(super) fn lacks_quotas(&self, name: &str) -> bool {
+        self.quotas[&folded(name)].iter().all(Option::is_none)
     }
 
     /// A college's seats in the column `name`, where an empty cell is 0.

@@ -22,6 +22,7 @@ const MIN_CODES: usize = 10;
 /// Times and dates that are written with these do not sort as text.
 const CALENDAR_WORDS: &str = "am pm jan feb mar apr may jun jul aug sep oct nov dec";
 
+const TICKS: [&str; 6] = ["x", "X", "✓", "✔", "☑", "✅"];
 const MICROSECONDS_A_DAY: f64 = 86_400e6;
 
 /// One column's values for all the students of a market.
@@ -63,6 +64,17 @@ impl PriorityColumn {
     }
 }
 
+/// A column's numbers. One in which each cell is a tick or is empty gives 1 and 0.
+pub(super) fn numbers_or_ticks(table: &Table, field: Field) -> Result<Vec<f64>> {
+    table.numbers(field).or_else(|cause| {
+        let flag = |cell: Option<&str>| match cell.unwrap_or("").trim() {
+            cell if is_gap(cell) => Some(0.0),
+            cell => TICKS.contains(&cell).then_some(1.0),
+        };
+        table.texts(field).ok().and_then(|cells| cells.iter().map(flag).collect()).ok_or(cause)
+    })
+}
+
 /// Reads the column `name`, whose `sign` may say if the lowest comes first. Some student among `rows`
 /// must have a value, unless there are no rows.
 pub(super) fn read_column(
@@ -84,7 +96,7 @@ pub(super) fn read_column(
     let days = table.dates(field);
     let is_date = days.is_some();
     check_sign(is_date, "holds dates", ["earliest", "latest"])?;
-    let numbers = days.map_or_else(|| table.numbers(field), Ok);
+    let numbers = days.map_or_else(|| numbers_or_ticks(table, field), Ok);
     let is_exact = |all: &Vec<f64>| all.iter().all(|x| !x.is_finite() || x.abs() < EXACT_BELOW);
     let codes = if numbers.as_ref().is_ok_and(is_exact) { None } else { codes(table, field) };
     let (column, has_value): (ArrayRef, _) = if let Some(codes) = codes {

@@ -295,7 +295,13 @@ impl Roles {
             ("colleges.minimum_cutoff", &self.colleges.minimum_cutoff),
             ("colleges.cutoff", &self.colleges.cutoff),
         ];
-        self.colleges.side(self, 1, &reserved)
+        let mut side = self.colleges.side(self, 1, &reserved);
+        // A number of reserved seats is no part of a profile, unless it is named as a feature.
+        let is_feature =
+            |name: &str| self.colleges.columns.iter().flatten().any(|x| folded(x) == folded(name));
+        let quotas = self.college_rules.quotas.iter().filter(|name| !is_feature(name));
+        side.reserved.extend(quotas.map(|name| ("reserve.seats", name.as_str())));
+        side
     }
 
     /// Two columns overlap by their words if either is text, and else as sets.

@@ -7,9 +7,9 @@ use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray};
 use arrow::datatypes::{UInt32Type, UInt64Type};
 use foldhash::{HashMap, HashSet};
 
-use super::college_columns::CollegeColumns;
+use super::college_columns::{CollegeColumns, SEPARATORS};
 use super::labels::{Labels, plain_labels};
-use super::priority_column::{PriorityColumn, read_column};
+use super::priority_column::{PriorityColumn, numbers_or_ticks, read_column};
 use super::seat_rules::RuleRoles;
 use crate::error::{Result, first_few};
 use crate::features::KnownKeys;
@@ -22,7 +22,6 @@ use crate::{index::CollegeIndex, ragged::Ragged};
 pub const RULE_COLUMNS: &str = "rule_columns/";
 pub(super) const COLLEGE_COLUMNS: &str = "rule_columns/colleges.parquet";
 
-const SEPARATORS: [char; 4] = [';', ',', '|', '\n'];
 /// A value that more students share than this is a placeholder, and no family.
 const LARGEST_FAMILY: usize = 30;
 
@@ -121,7 +120,7 @@ fn read_compared(
     let (cells, known) =
         (table.texts(table.find(ours, "priority_by")?)?, colleges.match_keys(theirs));
     let (matched, cell) =
-        (matched_keys(&cells, &known), |row: &u32| cells.value(*row as usize).trim());
+        (matched_keys(&cells, known.items()), |row: &u32| cells.value(*row as usize).trim());
     let unmatched = rows
         .iter()
         .filter(|&&row| cells.is_valid(row as usize) && matched[row as usize].is_empty());
@@ -152,7 +151,7 @@ fn read_compared(
 
 fn read_group(table: &Table, name: &str, rows: &[u32]) -> Result<ArrayRef> {
     let (field, advice) = (table.find(name, "reserve.students")?, "a reserve takes true or false");
-    let values = table.numbers(field).map_err(|cause| cause.advise(advice))?;
+    let values = numbers_or_ticks(table, field).map_err(|cause| cause.advise(advice))?;
     let cells = rows.iter().map(|&row| (row as usize, values[row as usize]));
     let wrong = cells.filter(|(_, x)| !x.is_nan() && ![0.0, 1.0].contains(x));
     table.check(
@@ -231,14 +230,14 @@ impl StoredRuleColumns<'_> {
         PriorityColumn::of_parts(name, &self.parts(RuleUse::Order, name)?)
     }
 
-    /// The match keys of the colleges' column that each student has, and each college's key.
+    /// The match keys of the colleges' column that each student has, and each college's own.
     pub fn compared(
         &self,
         [ours, theirs]: &[String; 2],
         colleges: &CollegeColumns,
-    ) -> Result<(Ragged<u64>, Vec<u64>)> {
+    ) -> Result<(Ragged<u64>, Ragged<u64>)> {
         let (cells, theirs) = (self.whole(RuleUse::Compared, ours)?, colleges.match_keys(theirs));
-        Ok((matched_keys(cells.as_string(), &theirs), theirs))
+        Ok((matched_keys(cells.as_string(), theirs.items()), theirs))
     }
 
     pub fn group(&self, name: &str) -> Result<Vec<bool>> {

@@ -149,7 +149,7 @@ pub struct RuleRoles {
     pub(super) families: Vec<String>,
     pub(super) guarantees: Vec<String>,
     /// The colleges' columns of reserved seats.
-    pub(super) quotas: Vec<String>,
+    pub quotas: Vec<String>,
 }
 
 impl RuleRoles {

@@ -258,7 +258,11 @@ impl Settings {
     #[doc(hidden)]
     pub fn for_cohort(&self) -> Result<Setup> {
         let setup = self.over(&Setup::default())?;
-        let config = setup.config.checked().map_err(Error::input)?;
+        let mut config = setup.config.checked().map_err(Error::input)?;
+        // The columns of reserved seats are no features, here as in a run that gives out the seats.
+        if config.colleges.columns.is_none() {
+            config.colleges.ignore.extend(config.roles().college_rules.quotas);
+        }
         let config = Config { demand: None, assign: None, simulate: None, mutual: None, ..config };
         Ok(Setup { config, ..setup })
     }

@@ -16,8 +16,8 @@ use crate::{index::CollegeIndex, input::folded, ragged::Ragged};
 /// One key, or a run of the students' own columns, as some bits of a priority.
 enum KeyBits {
     Ranks(Vec<u32>),
-    /// Each student's match keys, and each college's key.
-    Same((Ragged<u64>, Vec<u64>)),
+    /// Each student's match keys, and each college's.
+    Same((Ragged<u64>, Ragged<u64>)),
     Distance {
         is_near_first: bool,
     },
@@ -169,7 +169,9 @@ impl<'a> Priorities<'a> {
         for (key, width) in &self.leading {
             let bits: u64 = match key {
                 KeyBits::Ranks(ranks) => ranks[student].into(),
-                KeyBits::Same((ours, theirs)) => ours[student].contains(&theirs[college]).into(),
+                KeyBits::Same((ours, theirs)) => {
+                    ours[student].iter().any(|key| theirs[college].contains(key)).into()
+                }
                 // The bits of a distance rise with it, and an unknown one comes last.
                 KeyBits::Distance { is_near_first } => match self.kilometres(student, college) {
                     km if km.is_nan() => 0,

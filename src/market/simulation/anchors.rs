@@ -68,6 +68,8 @@ struct CutoffStep {
     start: f64,
     change: f64,
     variance: f64,
+    /// The college's seats in the period that is forecast.
+    seats: u64,
 }
 
 /// The steps from a known period to the next, by college id.
@@ -102,7 +104,7 @@ impl KnownCutoffs {
         let mut variances = Vec::from_iter(simulated.values().map(variance));
         variances.sort_unstable_by(f64::total_cmp);
         let usual = variances.get(variances.len() / 2).copied().unwrap_or(0.0);
-        let step = |id: &String| {
+        let step = |id: &String, seats: u64| {
             let (replayed, published) =
                 (self.replayed.get(id).map(|x| x.value), self.published.get(id).copied());
             let start = published.or(replayed.map(|x| x + gap))?;
@@ -123,11 +125,12 @@ impl KnownCutoffs {
                 start,
                 change,
                 variance: variance.max(usual / 4.0) + NEW_MISMATCH * mismatch,
+                seats,
             })
         };
         let open = next.colleges.iter().filter(|college| college.seats > 0);
         CutoffSteps {
-            steps: open.filter_map(|x| Some((x.id.clone(), step(&x.id)?))).collect(),
+            steps: open.filter_map(|x| Some((x.id.clone(), step(&x.id, x.seats)?))).collect(),
             gap,
         }
     }
@@ -177,15 +180,19 @@ impl Foresight {
         baseline: &Cutoffs,
         result: &mut ScenarioResult,
     ) {
+        let is_low_first = result.unit.as_ref().is_some_and(|unit| unit.is_low_first);
         for college in &mut result.colleges {
-            let (step, usual, has_seats) =
-                (steps.get(&college.id), baseline.get(&college.id), college.seats > 0);
+            let (step, usual) = (steps.get(&college.id), baseline.get(&college.id));
+            let (seats, least) = (college.seats, college.least_score);
+            let allowed = |x: f64| {
+                least.map_or(x, |least| if is_low_first { x.min(least) } else { x.max(least) })
+            };
             let Compared { level, change } = college.cutoff_mut();
             let Some(step) = step else {
                 *level = level.map(|x| Interval {
-                    value: x.value + gap,
-                    low: x.low + gap,
-                    high: x.high + gap,
+                    value: allowed(x.value + gap),
+                    low: allowed(x.low + gap),
+                    high: allowed(x.high + gap),
                 });
                 continue;
             };
@@ -193,12 +200,15 @@ impl Foresight {
                 (Some(own), Some(usual)) => {
                     (own.value - usual.value, (variance(own) - variance(usual)).max(0.0))
                 }
-                (None, None) if has_seats => {
+                (None, None) if seats == step.seats => {
                     *change = Some(Interval { value: 0.0, low: 0.0, high: 0.0 });
                     (0.0, 0.0)
                 }
-                (Some(_), None) => (0.0, 0.0),
-                (None, _) => continue,
+                // The simulation has not shown by how much this scenario moves the cut-off.
+                _ => {
+                    *level = None;
+                    continue;
+                }
             };
             let value = step.start + self.weight * step.change + shift;
             let variance =
@@ -206,7 +216,8 @@ impl Foresight {
             let half = HALF_RANGE * variance.sqrt();
             // Numbers near the largest that there are cannot be squared, and stay as they were simulated.
             if (value + half).is_finite() {
-                *level = Some(Interval { value, low: value - half, high: value + half });
+                let [value, low, high] = [value, value - half, value + half].map(allowed);
+                *level = Some(Interval { value, low, high });
             }
         }
     }

@@ -13,7 +13,7 @@ use super::simulator::{SimulateOptions, Simulator};
 use super::spread::Interval;
 use crate::applicants::{Applicants, ListSource, blanks};
 use crate::cohort::{Blank, Cohort, Scenario, SeatRules, Split, View};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, bail};
 use crate::lists::{Drawer, ListLearner, measure_drift};
 use crate::{model::PeriodCounts, seats::Admissions};
 
@@ -47,6 +47,8 @@ pub struct KnownPeriods<'a> {
     /// The counts of each of the cohort's periods, the earliest first.
     counts: Vec<PeriodCounts>,
     results: RefCell<BTreeMap<ReplayKey, Option<ScenarioResult>>>,
+    /// The lowest and the highest priority score among the applications of each replayed age.
+    ranges: RefCell<BTreeMap<usize, [f64; 2]>>,
 }
 
 impl<'a> KnownPeriods<'a> {
@@ -66,7 +68,16 @@ impl<'a> KnownPeriods<'a> {
                 &View::all(latest),
             )?,
         };
-        Ok(Self { simulator, latest, earlier, rules, has_run, counts, results: RefCell::default() })
+        Ok(Self {
+            simulator,
+            latest,
+            earlier,
+            rules,
+            has_run,
+            counts,
+            results: RefCell::default(),
+            ranges: RefCell::default(),
+        })
     }
 
     fn cohort(&self, age: usize) -> &Cohort {
@@ -104,6 +115,18 @@ impl<'a> KnownPeriods<'a> {
         if admissions.priorities.table.as_ref().is_some_and(|table| table.has_no_rows()) {
             return Ok(None);
         }
+        if replay == Replay::Stated && !is_by_lot {
+            let pairs = students
+                .stated
+                .iter()
+                .enumerate()
+                .flat_map(|(at, list)| list.iter().map(move |x| (at, x.college)));
+            let scores =
+                pairs.map(|x| admissions.priorities.score(x.0, x.1)).filter(|x| x.is_finite());
+            let range =
+                scores.fold([f64::MAX, f64::MIN], |[low, high], x| [low.min(x), high.max(x)]);
+            self.ranges.borrow_mut().extend((range[0] <= range[1]).then_some((age, range)));
+        }
         let mut counts = self.counts[..self.counts.len() - age].to_vec();
         if replay == Replay::Ahead {
             *counts.last_mut().expect("the period's own") = PeriodCounts::default();
@@ -119,23 +142,37 @@ impl<'a> KnownPeriods<'a> {
         Ok(Some(simulator.draw_all(&markets, &[None], draws)?[0].finish(&markets[0], 0)))
     }
 
+    /// The published cut-offs, without any that no applicant's score comes near, such as a 0 that
+    /// stands for "did not fill". There are none for a period whose scores are unknown.
     fn published(&self, age: usize) -> Result<foldhash::HashMap<String, f64>> {
+        self.replay((age, Replay::Stated, false))?;
+        let Some([low, high]) = self.ranges.borrow().get(&age).copied() else {
+            return Ok(Default::default());
+        };
         let (cohort, cutoffs) = (self.cohort(age), self.cohort(age).college_columns()?.published);
         let each = cohort.latest_colleges().ids.texts.iter().zip(cutoffs.unwrap_or_default());
-        Ok(each.filter_map(|(id, cutoff)| Some((id.clone(), cutoff?))).collect())
+        let given = each.filter_map(|(id, cutoff)| Some((id.clone(), cutoff?)));
+        let margin = |cutoff: f64| if cutoff == 0.0 { 0.0 } else { (high - low) / 10.0 };
+        let (near, far): (Vec<_>, Vec<_>) =
+            given.partition(|x| (low - margin(x.1)..=high + margin(x.1)).contains(&x.1));
+        if let Some((id, cutoff)) = far.iter().filter(|x| x.1 != 0.0).nth(near.len()) {
+            bail!(
+                "`colleges.cutoff` is not on the scale of the priority score: in period {}, `{id:.80}` has {cutoff}, \
+                 and the scores run from {low} to {high}; correct it, where a table's rank r counts as -r",
+                cohort.period()?
+            );
+        }
+        Ok(near.into_iter().collect())
     }
 
     /// `typical` says how the lists are made in the simulation that is compared with the next period's.
     fn cutoffs(&self, age: usize, typical: Replay) -> Result<KnownCutoffs> {
-        let of = |replay| {
-            self.replay((age, replay, false))
-                .map(|x| x.as_ref().map(cutoffs_of).unwrap_or_default())
-        };
-        Ok(KnownCutoffs {
-            published: self.published(age)?,
-            replayed: of(Replay::Stated)?,
-            typical: of(typical)?,
-        })
+        // Priorities that cover only the applications leave the stated lists to stand for drawn ones.
+        let stated = self.replay((age, Replay::Stated, false))?;
+        let typical = self.replay((age, typical, false))?.or(stated.clone());
+        let [replayed, typical] =
+            [stated, typical].map(|x| x.as_ref().map(cutoffs_of).unwrap_or_default());
+        Ok(KnownCutoffs { published: self.published(age)?, replayed, typical })
     }
 
     /// The steps from the period before this `age` to a simulation of it, and how far to trust them.

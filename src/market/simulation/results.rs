@@ -23,6 +23,9 @@ pub struct CollegeResult {
     pub is_closed: bool,
     /// Whether the scenario opens it, or gives it another profile.
     pub is_planned: bool,
+    pub least_score: Option<f64>,
+    /// A digest of its zone, its reserved seats and whatever else the rules read of it.
+    pub rule_cells: u64,
     /// Latitude and longitude.
     pub location: Option<[f64; 2]>,
     measures: [Compared; 6],
@@ -69,6 +72,8 @@ pub struct ScenarioResult {
     pub students: usize,
     /// How many of the students have their lists drawn.
     pub drawn: usize,
+    /// How many have no list at all.
+    pub blank: usize,
     pub rules: SeatRules,
     pub has_least_scores: bool,
     /// Whether the scenario names a table of priorities, or a run in its place.
@@ -203,6 +208,8 @@ impl DrawTotals {
             label: all.labels[j].clone(),
             seats: all.seats[j],
             is_closed: all.is_closed[j],
+            least_score: admissions.least_scores.get(j).copied().flatten(),
+            rule_cells: all.columns.digest(j),
             is_planned: scenario
                 .planned
                 .as_ref()
@@ -227,6 +234,7 @@ impl DrawTotals {
             name: scenario.name.clone(),
             students: students.slices_of.iter().filter(|slices| !slices.is_empty()).count(),
             drawn: students.applicants.is_drawn.iter().filter(|&&is_drawn| is_drawn).count(),
+            blank: students.applicants.is_blank.iter().filter(|&&is_blank| is_blank).count(),
             rules: scenario.rules.clone(),
             has_least_scores: admissions.least_scores.iter().any(Option::is_some),
             has_own_table: scenario.names_priorities,

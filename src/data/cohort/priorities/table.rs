@@ -45,9 +45,11 @@ pub fn read(
         RankedPairs::read(table, &joiner)?
     };
 
-    let latest = pairs.joined.links.iter().filter(|link| joiner.is_latest(link.student));
-    let mut ranked = Vec::from_iter(latest.map(|link| (*link, pairs.rank(link))));
-    if ranked.is_empty() {
+    // The earlier periods' rows serve to replay those. Lists are numbered by college, in one period.
+    let is_kept = |student| joiner.keys.choices.is_none() || joiner.is_latest(student);
+    let kept = pairs.joined.links.iter().filter(|link| is_kept(link.student));
+    let mut ranked = Vec::from_iter(kept.map(|link| (*link, pairs.rank(link))));
+    if !ranked.iter().any(|pair| joiner.is_latest(pair.0.student)) {
         let when = joiner.period.map_or("", |_| " of the last period");
         return Err(table.fault(format!("it ranks no student{when}; check the export")));
     }

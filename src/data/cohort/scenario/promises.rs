@@ -28,7 +28,13 @@ impl Scenario {
 
     /// Fails if a college has fewer seats than its reserves, or than its guarantees.
     pub fn check_promises(&self, baseline: &Cohort) -> Result<()> {
-        let ScenarioColleges { ids, seats, .. } = &self.colleges;
+        let ScenarioColleges { ids, seats, columns, .. } = &self.colleges;
+        let mut names = self.rules.reserve.iter().filter_map(|reserve| reserve.seats.as_ref());
+        if let Some(name) = names.find(|name| columns.lacks_quotas(name)) {
+            bail!(
+                "the colleges' column `{name}` is empty, so its reserve would have no seats; check the export"
+            );
+        }
         let students = View::latest(self.students.as_ref().map_or(baseline, |x| &x.0));
         let mut guaranteed = vec![0; seats.len()];
         self.guarantees(&students)?.into_iter().flatten().for_each(|x| guaranteed[x] += 1);

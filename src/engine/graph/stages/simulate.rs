@@ -53,7 +53,7 @@ impl Step for SimulateStep<'_> {
         let periods = KnownPeriods::new(&simulator, cohort, rules, run.is_some())?;
         let cutoff_start = periods.anchor(&mut scenarios)?;
         if cutoff_start.is_none() && cohort.college_columns()?.published.is_some() {
-            monitor.warn("`colleges.cutoff` is not used: it needs values and lists in the period before the last, and one priority score");
+            monitor.warn("`colleges.cutoff` is not used: it needs one priority score, and the period before the last needs values, seats, lists and priorities");
         }
         writer.write_results(&scenarios)?;
         scenarios
