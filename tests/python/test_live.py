@@ -246,3 +246,24 @@ def test_the_run_says_what_its_embeddings_alone_give(dates, matchrank):
     stated = json.loads((run / "manifest.json").read_text())["validation"]
     assert stated["embeddings_alone"] == pytest.approx(rows.value.item(), abs=1e-4)
     assert f"alone give an NDCG@10 of {rows.value.item():.3f}" in (run / "report.html").read_text()
+
+
+def test_a_row_that_would_be_misread_is_refused_and_capacity_stands_for_the_seats(matchrank, dates):
+    run = dates.run_both_sides()
+    for row, words in [
+        ({"college_id": 1001, "seats": "filled"}, "no number of seats"),
+        ({"college_id": 1001, "seats": "inf"}, "no number of seats"),
+        ({"college_id": 1001, "seets": 0}, "check the names"),
+        ({"college_id": 2001, "seats": 3}, "there is no college"),
+    ]:
+        line = json.dumps({"colleges": [row]}) + "\n"
+        assert (
+            words in json.loads(matchrank("recommend", run, "--mutual", stdin=line).stdout)["error"]
+        )
+    new = records(new_colleges(np.random.default_rng(0), [2001]))
+    gone = [{"college_id": x, "capacity": 0} for x in (1001, 2001)]
+    requests = [{"colleges": new}, {"colleges": gone}, {"similar_to": 2001}]
+    requests += [{"student_id": student} for student in range(10)]
+    *answers, none = ask(matchrank, run, [*requests, {"college_id": 2001}], "--mutual", ALL)[2:]
+    assert none.empty
+    assert all(len(x) and not {1001, 2001} & set(x.college_id) for x in answers)

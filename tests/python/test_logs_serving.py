@@ -1,5 +1,7 @@
 """`recommend` and `explain` on the run of a log."""
 
+import json
+
 import pandas as pd
 import pytest
 from logs import AS_OF, DAY, events, field_of, log_of, ranked, students, successor
@@ -83,3 +85,15 @@ def test_explain_adds_up_to_the_score_and_names_the_application(board, matchrank
     value, cause = parts_of("applicant", successor(103))[0]
     assert value > 0 and cause == "because of your application to 103"
     assert "103" in matchrank("explain", run, "applicant", "103", code=2).stderr
+
+
+def test_an_events_time_is_read_as_the_logs_own_were(matchrank, board):
+    log = events()
+    run = board.put(preferences=log.assign(time=log.time.dt.strftime("%d/%m/%Y %H:%M:%S"))).run()
+    lines = [
+        {"choices": [{"college_id": 101, "time": x}]}
+        for x in ("01/03/2026 10:00", "2026-03-01 10:00")
+    ]
+    answers = matchrank("recommend", run, stdin="".join(json.dumps(x) + "\n" for x in lines))
+    first, second = map(json.loads, answers.stdout.splitlines())
+    assert first["recommendations"] == second["recommendations"]

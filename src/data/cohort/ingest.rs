@@ -14,7 +14,7 @@ use super::layout::{
 use super::log::{Everyone, Horizons, Log};
 use super::raw_columns::{RawArray, raw_rows};
 use super::rule_columns::COLLEGE_COLUMNS;
-use super::scoring_rules::{ScoringRules, profile_spellings};
+use super::scoring_rules::{EVENT_TIME, ScoringRules, profile_spellings};
 use super::split::{ShardRows, Split};
 use super::tables::{Sources, Tables};
 use super::{
@@ -160,12 +160,16 @@ pub fn ingest(
             shut_out_applicants: 0,
         }));
     }
-    let rules = ScoringRules {
+    let mut rules = ScoringRules {
         without_seats: tables.without_seats.clone(),
         has_eligibility_table: tables.open.is_some(),
         are_lists_ties: !roles.preferences.ranked,
         spellings: profile_spellings(&encoders.of_students(), &tables.spellings[0], roles.spelling),
     };
+    let of_times = tables.time_spelling.unwrap_or(roles.spelling);
+    if encoders.pairs.log.is_some() && of_times.date_order.is_some() {
+        rules.spellings.insert(EVENT_TIME.to_owned(), of_times);
+    }
     store.write(SCORING_RULES, json_table(&rules))?;
 
     let has_validation = shards.iter().any(|x| x.info.split == Split::Validation && x.choices > 0);

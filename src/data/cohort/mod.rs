@@ -71,7 +71,7 @@ pub use scenario::{
 };
 pub use scores::GivenScores;
 pub use scores_by_id::{KnownMarket, scores_by_id};
-pub use scoring_rules::{ScoringRules, profile_spellings};
+pub use scoring_rules::{EVENT_TIME, ScoringRules, profile_spellings};
 pub use seat_rules::{
     Blank, Fallback, Lottery, Mechanism, PriorityEntry, PriorityKey, Reserve, RuleRoles, SeatRules,
     Unranked,

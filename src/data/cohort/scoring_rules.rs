@@ -7,6 +7,9 @@ use crate::input::folded;
 use crate::input::text::{ColumnSpellings, Spelling};
 use crate::{index::CollegeIndex, kernels::ABSENT};
 
+/// The name under which the spelling of a log's times stands among those of the profile's columns.
+pub const EVENT_TIME: &str = "(time of an event)";
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ScoringRules {
     /// The colleges whose capacity is 0. They have scores, but are not recommended.

@@ -21,7 +21,9 @@ use super::{
 };
 use super::{scores, slices, split};
 use crate::index::{CollegeIndex, PeriodIndex};
-use crate::input::{Column, Diagnostics, IdIndex, Source, Table, text::ColumnSpellings};
+use crate::input::{
+    Column, Diagnostics, IdIndex, Source, Table, folded, text::ColumnSpellings, text::Spelling,
+};
 use crate::store::{Spill, Spilled, columns::take};
 use crate::{
     error::Result, features::PairColumns, history::LogEvent, monitor::Monitor, ragged::Ragged,
@@ -106,6 +108,8 @@ pub struct Tables {
     column_stats: Vec<(String, ColumnStats)>,
     /// How numbers and dates are spelled in the students' columns, and in the colleges'.
     pub spellings: [ColumnSpellings; 2],
+    /// How the times are spelled, in a log whose times are text.
+    pub(super) time_spelling: Option<Spelling>,
 }
 
 impl Tables {
@@ -151,6 +155,8 @@ impl Tables {
         if roles.preferences.time.is_some() && sources.preferences.is_some() && log.is_none() {
             return None;
         }
+        let times = preferences.as_ref().zip(roles.preferences.time.as_ref());
+        let time_spelling = times.and_then(|(table, name)| table.spellings().remove(&folded(name)));
         let students = students.unwrap_or_else(|| {
             let ids = log.as_ref().expect("only a log has no table of students").students();
             diagnostics.keep(ids.and_then(|ids| parse(&*ids, "students")))
@@ -261,6 +267,7 @@ impl Tables {
             student_columns: Vec::new(),
             column_stats,
             spellings: Default::default(),
+            time_spelling,
         };
         if let Some(spill) = spill {
             let sample = tables.sample();

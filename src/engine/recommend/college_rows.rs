@@ -7,7 +7,7 @@ use super::request::{JsonObject, cells};
 use crate::error::{Error, Result, bail};
 use crate::features::{NamedCells, lone_number};
 use crate::history::{DAY, TimeScale};
-use crate::input::{text::is_null, whole_number};
+use crate::input::{text::is_gap, text::is_null, whole_number};
 
 /// A log may be replayed long after its own time. So the machine's clock closes a college of a log
 /// only if that is not longer ago than this.
@@ -23,6 +23,8 @@ pub(super) struct CollegeRow {
 pub(super) struct RowStatus {
     /// Whether the row replaces the college's columns, and does not only say if it is open.
     pub has_columns: bool,
+    /// Whether it gives seats, or a time at which the college opens or closes.
+    pub has_status: bool,
     pub capacity: Option<f64>,
     pub has_seats: Option<bool>,
     /// When the college opens and closes, for a log's own clock.
@@ -38,7 +40,18 @@ pub(super) fn microseconds(time: DateTime<Utc>) -> f64 {
 impl CollegeRow {
     /// Returns the college's id too, as `run` would spell it.
     pub fn read(row: &JsonObject, run: &ServedRun) -> Result<(String, Self)> {
-        let (cells, name) = (cells(row, &run.spellings[1]), &run.model.setup.config.colleges.id);
+        let (mut cells, roles) = (cells(row, &run.spellings[1]), &run.model.setup.config.colleges);
+        let (name, features) = (&roles.id, &run.model.ranking.encoders().colleges);
+        // The name of each key stands for its column too.
+        for (key, column) in
+            [("capacity", &roles.capacity), ("opens", &roles.opens), ("closes", &roles.closes)]
+        {
+            if let Some(column) =
+                column.as_ref().filter(|x| cells.has(key) && !cells.has(x) && !features.uses(key))
+            {
+                cells.set(column, cells.get(key).unwrap_or("").to_owned());
+            }
+        }
         let Some(id) = cells.get(name).or(cells.get("college_id")) else {
             bail!("it has no `{name}`; give each row its id");
         };
@@ -79,15 +92,24 @@ impl CollegeRow {
             opens.filter(by_clock).unwrap_or(f64::NEG_INFINITY),
             closes.filter(by_clock).unwrap_or(f64::INFINITY),
         ];
-        let seats = cells.get(capacity).and_then(lone_number).filter(|seats| !seats.is_nan());
-        if seats.is_some_and(|seats| seats < -1e-6) {
-            bail!("column `{capacity}` is below 0; give 0 to withdraw the college");
+        let cell = cells.get(capacity).filter(|cell| !is_gap(cell.trim()));
+        let seats = cell.and_then(lone_number);
+        // As in a table, a whole row may say `unlimited` where only a 0 matters.
+        let may_be_a_word = has_columns && run.mutual.is_none();
+        let is_wrong = seats.map_or(!may_be_a_word, |seats| !seats.is_finite() || seats < -1e-6);
+        if let Some(cell) = cell.filter(|_| is_wrong) {
+            let problem =
+                if seats.is_some_and(|x| x < 0.0) { "below 0" } else { "no number of seats" };
+            bail!(
+                "column `{capacity}` is {problem}: `{cell:.40}`; give a number, or 0 to withdraw the college"
+            );
         }
         let is_past =
             window[1] <= given || closes.zip(of_run).is_some_and(|(closes, now)| closes <= now);
         let is_withdrawn = is_past || seats.is_some_and(|seats| seats < 1e-6);
         Ok(RowStatus {
             has_columns,
+            has_status: names.into_iter().skip(1).flatten().any(|name| cells.has(name)),
             capacity: seats,
             has_seats: (is_withdrawn || has_columns || cells.has(capacity))
                 .then_some(!is_withdrawn),

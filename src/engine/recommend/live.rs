@@ -22,6 +22,8 @@ const MAX_ROWS: usize = 100_000;
 #[derive(Clone)]
 struct LiveRow {
     row: Arc<(CollegeRow, RowStatus)>,
+    /// Whether an earlier row has added the college, which then stays in histories if it is withdrawn.
+    was_added: bool,
     /// Its place in the equilibrium, which is costly and so worked out once.
     chooser: Option<Arc<LiveChooser>>,
 }
@@ -40,18 +42,19 @@ pub(super) struct LiveMarket {
 impl LiveRow {
     fn new(row: CollegeRow, run: &ServedRun) -> Result<Self> {
         let status = row.status(run)?;
-        Ok(Self { row: Arc::new((row, status)), chooser: None })
+        Ok(Self { row: Arc::new((row, status)), was_added: false, chooser: None })
     }
 
     /// What the row does to the run's model. A college that is withdrawn keeps its columns, so that
-    /// withdrawing it cannot fail, and one that the run lacks is then left out.
+    /// withdrawing it cannot fail, and one that nobody knows is then left out.
     fn change<'a>(&'a self, id: &'a str, run: &ServedRun) -> Option<CollegeChange<'a>> {
         let ((row, status), ids) = (&*self.row, &run.model.ranking.colleges.ids);
         let (is_known, is_withdrawn) =
             (ids.find::<u32>(id).is_some(), status.has_seats == Some(false));
-        let cells = (!is_withdrawn && (status.has_columns || !is_known)).then_some(&row.cells);
+        let has_cells = self.was_added || !is_withdrawn && (status.has_columns || !is_known);
+        let cells = has_cells.then_some(&row.cells);
         let change = CollegeChange { id, cells, times: status.times, has_seats: status.has_seats };
-        (is_known || !is_withdrawn).then_some(change)
+        (is_known || has_cells).then_some(change)
     }
 }
 
@@ -70,12 +73,27 @@ impl LiveMarket {
         for (at, object) in given.iter().enumerate() {
             let mut add = || {
                 let (id, mut row) = CollegeRow::read(object, run)?;
-                if let Some(earlier) =
-                    rows.get(&id).filter(|_| row.status(run).is_ok_and(|x| !x.has_columns))
+                let (status, ids) = (row.status(run)?, &self.model.ranking.colleges.ids);
+                let earlier = rows.get(&id).filter(|_| !status.has_columns);
+                let is_new = run.model.ranking.colleges.ids.find::<u32>(&id).is_none();
+                let was_added = is_new && earlier.is_some_and(|x| x.change(&id, run).is_some());
+                if !status.has_columns && !run.model.ranking.encoders().colleges.columns.is_empty()
                 {
+                    let exists = earlier.is_some() || ids.find::<u32>(&id).is_some();
+                    if exists && !status.has_status && row.cells.names().count() > 1 {
+                        bail!(
+                            "it has no column that the model reads, and no `capacity` or `closes`; check the names"
+                        );
+                    } else if !exists && status.has_status && status.has_seats != Some(false) {
+                        bail!(
+                            "there is no college `{id:.100}`; check the id, or give its columns to add it"
+                        );
+                    }
+                }
+                if let Some(earlier) = earlier {
                     row.cells = earlier.row.0.cells.clone().with(&row.cells);
                 }
-                rows.insert(id.clone(), LiveRow::new(row, run)?);
+                rows.insert(id.clone(), LiveRow { was_added, ..LiveRow::new(row, run)? });
                 Ok(id)
             };
             ids.push(add().map_err(|cause| in_row(at, cause))?);
@@ -149,7 +167,7 @@ impl LiveMarket {
                 status.window.iter().any(|x| x.is_finite()).then_some((college, status.window)),
             );
             let cells = live.change(id, &market.run).and_then(|change| change.cells);
-            let is_admitted = cells.is_some() || status.has_seats == Some(true);
+            let is_admitted = status.has_seats.unwrap_or(cells.is_some());
             if let Some(sides) =
                 market.run.mutual.as_ref().filter(|_| is_admitted && live.chooser.is_none())
             {

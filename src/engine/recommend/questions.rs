@@ -137,10 +137,12 @@ impl LiveMarket {
         count: usize,
         monitor: &Monitor,
     ) -> Result<Answer> {
-        let (recommender, mut own) = (self.recommender(monitor), self.scores_of(college, monitor)?);
+        let (recommender, own) = (self.recommender(monitor), self.scores_of(college, monitor)?);
         let (known, mut open) = (recommender.known()?, vec![0.0; self.model.college_ids().len()]);
         self.drop_closed(&mut open);
-        own.iter_mut().for_each(|score| *score += open[college]);
+        if open[college] == ABSENT {
+            return Ok(Answer { recommendations: Some(Vec::new()), ..Answer::default() });
+        }
         let Scored { mut scores, log_chances } = match &self.mutual {
             Some(sides) => sides.of_college((&self.model.ranking, known), college, own)?,
             None => Scored { scores: own, log_chances: None },

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::trained::RankingModel;
 use crate::cohort::Choice;
+use crate::cohort::EVENT_TIME;
 use crate::error::{Error, Result, bail};
 use crate::features::{
     Encoded, EventDetails, KnownKeys, PairColumns, PairRows, Profile, lone_number,
@@ -67,10 +68,11 @@ impl RankingModel {
             }
             return Ok(());
         };
+        let spelling: Spelling = self.rules.spellings.get(EVENT_TIME).copied().unwrap_or_default();
         let (mut events, mut last) = (Vec::new(), snapshot.tables.time);
         for (at, id) in profile.choices.iter().enumerate() {
             let EventDetails { time, kind } = profile.details.get(at).cloned().unwrap_or_default();
-            let time = time.map(|text| log.scale.read(&text, Spelling::default())).transpose();
+            let time = time.map(|text| log.scale.read(&text, spelling)).transpose();
             let time =
                 time.map_err(|problem| Error::input(format!("the time of a choice {problem}")))?;
             if let Some(time) = time.filter(|&x| {
