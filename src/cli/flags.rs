@@ -51,7 +51,7 @@ pub enum Command {
     /// Look at the tables, and print a commented pipeline file for them
     #[command(
         override_usage = "matchrank init <STUDENTS> <COLLEGES> <PREFERENCES>\n       matchrank init <COLLEGES> <LOG>",
-        after_help = "Examples:\n  matchrank init students.csv colleges.csv choices.csv > pipeline.toml\n  matchrank init jobs.csv events.csv > pipeline.toml"
+        after_help = "Example:\n  matchrank init students.csv colleges.csv choices.csv > pipeline.toml\n  matchrank init jobs.csv events.csv > pipeline.toml"
     )]
     Init {
         /// The students, the colleges and the preferences, each a Parquet or CSV file, a folder of

@@ -43,7 +43,7 @@ def checkout(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [x for x in PAGES if blocks(x)], ids=lambda page: page.name)
 def test_the_examples_run(page, matchrank, checkout, bucket, monkeypatch):
-    if "cohorts/lithuania" in page.read_text():
+    if re.search("cohorts/(lithuania|wpi)", page.read_text()):
         (checkout / "cohorts").symlink_to(real_cohorts())
     (checkout / "spark-defaults.conf").write_text(
         "".join(f"{k} {v}\n" for k, v in LOOPBACK.items())

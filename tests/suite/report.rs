@@ -42,6 +42,8 @@ fn a_cutoff_does_not_show_one_students_income() {
     project.edit("students", |table| {
         table.with("income", ints((0..2000).map(|row| 50_013 + 20 * row)))
     });
+    // Only a college that fills has a cut-off, so the seats are made scarce.
+    project.edit("colleges", |table| table.with("capacity", ints([20; 60])));
     let run = project.run(&["assign.priority_by=['income']", "simulate.draws=2"]);
     let cutoffs =
         run.table("simulation/colleges.parquet").only("measure", "cutoff").floats("value");

@@ -10,9 +10,10 @@ use crate::{cohort::Verdict, features::Rows, kernels::sigmoid, ragged::Ragged};
 const SWEEPS: usize = 16;
 const WEIGHT_STEPS: usize = 4;
 /// The variances of the members' own terms and of the weights, before the verdicts say more. They
-/// count for as much as `PRIOR_EVIDENCE` well-known terms or weights.
+/// count for as much as `PRIOR_EVIDENCE` well-known terms or weights. The first counts for little, or
+/// else members who do not differ would seem to.
 const PRIOR_VARIANCES: [f64; 2] = [1.0, 0.01];
-const PRIOR_EVIDENCE: f64 = 2.0;
+const PRIOR_EVIDENCE: [f64; 2] = [0.25, 2.0];
 
 struct SideFit<'a> {
     rows: &'a Rows,
@@ -98,7 +99,8 @@ impl<'a> SideFit<'a> {
         let settled = [of_own * own_variance, of_weights];
         self.doubts = sums.iter().map(|sum| (sum[1] + own_variance.recip()).recip()).collect();
         self.variances = [0, 1].map(|at| {
-            (squares[at] + PRIOR_EVIDENCE * PRIOR_VARIANCES[at]) / (settled[at] + PRIOR_EVIDENCE)
+            let evidence = PRIOR_EVIDENCE[at];
+            (squares[at] + evidence * PRIOR_VARIANCES[at]) / (settled[at] + evidence)
         });
     }
 
