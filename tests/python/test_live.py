@@ -44,10 +44,10 @@ def test_after_any_changes_each_request_equals_a_run_with_the_model(matchrank, t
         gone = edited(table, rows).sample(3, random_state=random).assign(seats=0)
         requests += [{"colleges": records(x)} for x in (rows, gone[["college_id", "seats"]])]
         table = edited(table, pd.concat([rows, gone]))
-    # A withdrawn college has the columns that the run knew, and is absent if the run knew none.
+    # A withdrawn college has the columns that the run knew, or else those that it was given.
     withdrawn = table.college_id[table.seats == 0]
     known = dates.colleges[dates.colleges.college_id.isin(withdrawn)].assign(seats=0)
-    table = edited(table[table.seats > 0], known)
+    table = edited(table, known)
     assert table.skills.str.contains("rare").any()
     columns = list(random.choice(dates.students.columns[1:], 3, replace=False))
     changes = profiles(random, "student_id", range(10), [*RARE_SKILLS, "skill0", "skill1"])
