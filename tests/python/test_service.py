@@ -150,7 +150,8 @@ def test_sixteen_clients_lose_no_request_while_colleges_change_and_runs_are_publ
         questions = [{"student_id": 17}, {"profile": {"gpa": 3}}, {"similar_to": 104}]
         while not done.wait(0.01):
             seats = draws.choice([0, 5])
-            assert client.post({"colleges": [{"college_id": own, "capacity": seats}]})[0] == 200
+            row = {"college_id": own, "capacity": seats} | ({"field": "law"} if seats else {})
+            assert client.post({"colleges": [row]})[0] == 200
             assert (own in client.colleges(draws.choice(questions))) == (seats > 0)
             status, answer = client.post({"college_id": 104, "id": number})
             assert (status, answer["id"], len(answer["recommendations"])) == (200, number, 10)
