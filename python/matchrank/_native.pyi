@@ -9,6 +9,7 @@ __all__ = [
     "Settings",
     "Worker",
     "__version__",
+    "assign",
     "command_line",
     "evaluate",
     "run",
