@@ -190,6 +190,13 @@ impl Monitor {
         self.emit(Event::Advanced { total });
     }
 
+    /// Reports one of `total` units of work as done, and fails if the work is cancelled.
+    #[doc(hidden)]
+    pub fn step(&self, total: usize) -> Result<()> {
+        self.advance(total);
+        self.check_cancelled()
+    }
+
     #[doc(hidden)]
     pub fn finish(&self, stage: Stage, seconds: f64, cached: bool) {
         self.emit(Event::Finished { stage, seconds, cached });

@@ -21,8 +21,8 @@ pub fn model_of(cohort: &Cohort, scale: f32) -> RankingModel {
     let options = FactorOptions { dimensions: None, similarity: Similarity::Dot, gain_levels };
     let factorizer = Factorizer { cohort, options, monitor: &Monitor::new() };
     if cohort.log().is_some() {
-        return factorizer.factorize_log(Weights { colleges, pairs }.into()).unwrap().0;
+        return factorizer.factorize_log(Weights { colleges, pairs, ids: None }.into()).unwrap().0;
     }
     let stats = ListStats::of(&View::all(cohort), gain_levels).unwrap();
-    factorizer.factorize(Weights { colleges, pairs }.into(), stats).unwrap().0
+    factorizer.factorize(Weights { colleges, pairs, ids: None }.into(), stats).unwrap().0
 }

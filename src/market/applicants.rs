@@ -1,13 +1,14 @@
 //! The students of one market, with what a simulation holds in memory for each.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::cohort::{Blank, Cohort, Lists, View};
+use crate::cohort::{Blank, Cohort, GivenScores, Lists, View};
 use crate::store::columns::concatenated;
 use crate::{error::Result, features::Site, input::id_texts, random::named};
 
@@ -53,6 +54,8 @@ pub struct Applicants<'a> {
     pub seeds: Vec<u64>,
     /// Whether the student has stated no list and gets no drawn one.
     pub is_blank: Vec<bool>,
+    /// The cohort's table of priorities for these students, once a scenario has read it.
+    pub priorities: OnceLock<Arc<GivenScores>>,
 }
 
 impl<'a> Applicants<'a> {
@@ -92,7 +95,16 @@ impl<'a> Applicants<'a> {
         let ids = concatenated(&ids.collect::<Result<Vec<_>>>()?)?;
         let seeds = id_texts(&ids).iter().map(|id| named(seed, id.unwrap_or(""))).collect();
         let is_later = vec![false; stated.len()];
-        Ok(Self { view, ids, is_drawn, is_blank: is_later.clone(), is_later, stated, seeds })
+        Ok(Self {
+            view,
+            ids,
+            is_drawn,
+            is_blank: is_later.clone(),
+            is_later,
+            stated,
+            seeds,
+            priorities: OnceLock::new(),
+        })
     }
 
     pub fn len(&self) -> usize {

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use arrow::array::StringArray;
 
-use super::lists::{Drawer, DrawnList, Offsets, Walk};
+use super::lists::{Drawer, DrawnList, Offsets, Walk, offsets_among};
 use super::{applicants::blanks, forecast::Forecast, prospects::Prospects};
 use crate::cohort::{Cohort, Shard, View};
 use crate::random::{derived, named};
@@ -45,24 +45,39 @@ impl ScoreReader for DemandReader<'_> {
         let (start, drawer) = (self.starts[block.shard.number], self.drawer);
         let (walk, list) = (&mut Walk::default(), &mut DrawnList::default());
         let mut last_listed = vec![(usize::MAX, 0); self.expected.len()];
-        let is_prospect = |student: usize| self.waiting == 0 || self.blanks[start + student];
-        for (student, scores) in block.rows().filter(|row| is_prospect(row.0)) {
+        let is_prospect = |student: &usize| self.waiting == 0 || self.blanks[start + student];
+        let rows = Vec::from_iter(block.students.clone().filter(is_prospect));
+        let groups = block.shard.colleges().set.open_groups(&block.shard.students.select(&rows));
+        let embedded = block.embedded.select(&rows);
+        let groups = Vec::from_iter(groups.iter().map(|group| {
+            let scores = embedded.select(&group.students).among(&group.colleges);
+            (group, drawer.contexts.of(group), offsets_among(self.offsets, &group.colleges), scores)
+        }));
+        let mut order = Vec::from_iter(
+            groups.iter().flat_map(|x| (0..x.0.students.len()).map(move |at| (x, at))),
+        );
+        order.sort_unstable_by_key(|&(group, at)| group.0.students[at]);
+        for ((group, context, offsets, scores), at) in order {
+            let (student, scores) =
+                (rows[group.students[at]], scores.row(at).to_slice().expect("row-major"));
             walk.start(scores.len());
-            walk.set_logits(&drawer.lists.weights, scores, self.offsets);
+            walk.set_logits(&drawer.lists.weights, scores, offsets);
             softmax(&mut walk.logits);
-            self.prospects.add(StudentIndex((start + student) as u32), &walk.logits);
+            let chances =
+                || group.colleges.iter().map(usize::from).zip(walk.logits.iter().copied());
+            self.prospects.add_some(StudentIndex((start + student) as u32), chances());
             if self.waiting == 0 {
                 continue;
             }
-            for (sums, &chance) in self.expected.iter_mut().zip(&walk.logits) {
-                sums[0] += f64::from(chance);
-                sums[2] += f64::from(chance).powi(2);
+            for (college, chance) in chances() {
+                self.expected[college][0] += f64::from(chance);
+                self.expected[college][2] += f64::from(chance).powi(2);
             }
             let copies = LISTS_TO_DRAW.div_ceil(self.waiting);
             let seed = named(0, self.ids.value(student));
-            let chooser = drawer.chooser(&block.shard.students, student, scores);
+            let chooser = drawer.chooser(&block.shard.students, student, (context, scores));
             for copy in 0..copies {
-                drawer.draw(chooser, self.offsets, derived(seed, copy), walk, list);
+                drawer.draw(chooser, offsets, derived(seed, copy), walk, list);
                 for choice in list.choices.iter().skip(1) {
                     self.expected[choice.college][1] += 1.0 / copies as f64;
                 }

@@ -25,7 +25,12 @@ impl Prospects {
 
     /// Students must come in rising order, since the earlier one wins a tie.
     pub fn add(&mut self, student: StudentIndex, chances: &[f32]) {
-        for (college, &chance) in chances.iter().enumerate() {
+        self.add_some(student, chances.iter().copied().enumerate());
+    }
+
+    /// Like [`add`](Self::add), with the chances of some colleges alone.
+    pub fn add_some(&mut self, student: StudentIndex, chances: impl Iterator<Item = (usize, f32)>) {
+        for (college, chance) in chances {
             if chance > self.floors[college] {
                 self.keep(college, (chance, student));
             }

@@ -1,5 +1,7 @@
 //! The pairs of a student feature and a college feature that move the scores most.
 
+use ndarray::Axis;
+
 use super::{charts::Bar, naming::Naming, nouns::Nouns};
 use crate::{cohort::MIN_SLICE, features::Rows, index::FeatureIndex};
 use crate::{kernels::top_k, model::RankingModel};
@@ -48,14 +50,22 @@ pub fn strongest_interactions(
         theirs[first_id..].fill(0.0);
     }
     let mut strongest = Vec::new();
-    for (f, vector) in factors.student_map.outer_iter().enumerate().filter(|x| ours[x.0] > 0.0) {
-        let weights = factors.college_map.dot(&vector);
+    let [rows, columns] =
+        [&ours, &theirs].map(|sds| Vec::from_iter((0..sds.len()).filter(|&at| sds[at] > 0.0)));
+    let others = factors.college_map.select(Axis(0), &columns);
+    let blocks = rows.chunks(64).flat_map(|rows| {
+        let block = factors.student_map.select(Axis(0), rows).dot(&others.t());
+        rows.iter().enumerate().map(move |(at, &f)| (f, block.row(at).to_vec()))
+    });
+    for (f, weights) in blocks {
         let strengths: Vec<_> =
-            weights.iter().zip(&theirs).map(|(w, sd)| w.abs() * ours[f] * sd).collect();
+            weights.iter().zip(&columns).map(|(w, &g)| w.abs() * ours[f] * theirs[g]).collect();
         let mut best: Vec<(FeatureIndex, f32)> = Vec::new();
         top_k(&strengths, MAX_ALIKE.min(strengths.len()), &mut best);
         best.retain(|&(_, strength)| strength > 0.0);
-        strongest.extend(best.iter().map(|&(g, x)| (x, f, g.into(), weights[usize::from(g)])));
+        strongest.extend(
+            best.iter().map(|&(g, x)| (x, f, columns[usize::from(g)], weights[usize::from(g)])),
+        );
     }
     strongest.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut uses = vec![0; theirs.len()];

@@ -56,15 +56,15 @@ pub struct CheckpointFolder(pub PathBuf);
 
 impl Checkpoints for CheckpointFolder {
     fn load(&self, name: &str) -> Option<Checkpoint> {
-        let (matrices, history) = read_matrices(&self.0.join(name))?;
+        let (matrices, (history, of_weights)) = read_matrices(&self.0.join(name))?;
         let mut matrices = matrices.into_iter();
-        let best_weights = Weights { colleges: matrices.next()?, pairs: matrices.next()? };
+        let best_weights = Weights::of_matrices(matrices.by_ref().take(of_weights))?;
         Some(Checkpoint { history, best_weights, state: matrices.collect() })
     }
 
     fn save(&self, name: &str, checkpoint: &Checkpoint) -> Result<()> {
         let Checkpoint { history, best_weights, state } = checkpoint;
-        let matrices = [&best_weights.colleges, &best_weights.pairs].into_iter().chain(state);
-        write_matrices(&self.0.join(name), &Vec::from_iter(matrices), history)
+        let matrices = Vec::from_iter(best_weights.matrices().chain(state));
+        write_matrices(&self.0.join(name), &matrices, &(history, matrices.len() - state.len()))
     }
 }

@@ -31,6 +31,8 @@ pub fn warm_start(
     }
     let mut start = WarmStart::from_model(&model, &cohort.encoders)?;
     start.method = method;
+    start.shortcuts =
+        published.manifest.training.as_ref().map(|x| x.fit.shortcuts()).unwrap_or_default();
     Ok((published.manifest.run_id.clone(), start))
 }
 

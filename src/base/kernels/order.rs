@@ -65,35 +65,134 @@ fn ordered(score: f32) -> u32 {
     bits ^ ((bits as i32 >> 31) as u32 | 1 << 31)
 }
 
+#[inline(always)]
+fn unordered(key: u32) -> f32 {
+    f32::from_bits(if key >> 31 == 1 { key ^ 1 << 31 } else { !key })
+}
+
+const GROUPS: usize = 64;
+
+/// Deals the row into groups, and returns their maxima and a floor, all [`ordered`]. The floor is
+/// at most the k-th highest of the maxima, which cannot exceed the k-th highest score.
+#[inline(always)]
+fn floor_of_top<S: Simd>(simd: S, row: &[f32], k: usize) -> ([u32; GROUPS], u32) {
+    let (body, tail) = row.as_chunks::<GROUPS>();
+    let mut maxima = [ABSENT; GROUPS];
+    maxima[..tail.len()].copy_from_slice(tail);
+    for chunk in body {
+        let lanes = S::as_mut_simd_f32s(&mut maxima).0.iter_mut();
+        for (maximum, &scores) in lanes.zip(S::as_simd_f32s(chunk).0) {
+            *maximum = simd.max_f32s(*maximum, scores);
+        }
+    }
+    // The floor is found bit by bit, since counting takes no branch that could be mispredicted.
+    // The upper half of the bits will do.
+    let (keys, mut floor) = (maxima.map(ordered), 0);
+    for bit in (16..32).rev() {
+        let reached: u32 = keys.iter().map(|&key| u32::from(key >= floor | 1 << bit)).sum();
+        floor |= u32::from(reached as usize >= k) << bit;
+    }
+    (keys, floor.max(ordered(f32::MIN)))
+}
+
+/// Fills `near` with the positions, in order, of every score that is at most `margin` under the
+/// k-th highest, and of a few more. [`ABSENT`] ones are passed over. Returns a value that all the
+/// other scores are under.
+pub fn near_top<I: From<u32> + Copy>(row: &[f32], k: usize, margin: f32, near: &mut Vec<I>) -> f32 {
+    Arch::new().dispatch(NearTop(row, k, margin, near))
+}
+
+/// A bit for each score that is at least `lowest`. Only code for `wide` vectors uses their masks.
+#[inline(always)]
+fn reaching(scores: &[f32; 64], lowest: f32, #[allow(unused_variables)] wide: bool) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(pulp::x86::V3 { avx, .. }) = pulp::x86::V3::try_new().filter(|_| wide) {
+        let (lowest, mut found) = (avx._mm256_set1_ps(lowest), 0);
+        for (at, &eight) in scores.as_chunks::<8>().0.iter().enumerate() {
+            let mask =
+                avx._mm256_cmp_ps::<{ std::arch::x86_64::_CMP_GE_OQ }>(pulp::cast(eight), lowest);
+            found |= (avx._mm256_movemask_ps(mask) as u64) << (8 * at);
+        }
+        return found;
+    }
+    (0..).zip(scores).fold(0, |found, (at, &score)| found | u64::from(score >= lowest) << at)
+}
+
+struct NearTop<'a, I>(&'a [f32], usize, f32, &'a mut Vec<I>);
+
+impl<I: From<u32> + Copy> WithSimd for NearTop<'_, I> {
+    type Output = f32;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> f32 {
+        let Self(row, k, margin, near) = self;
+        let mut floor = unordered(floor_of_top(simd, row, k).1);
+        if 2 * k > GROUPS && k < row.len() {
+            floor = *row.to_vec().select_nth_unstable_by(k - 1, |a, b| b.total_cmp(a)).1;
+        }
+        let (lowest, (body, tail), mut count) =
+            ((floor - margin).max(f32::MIN), row.as_chunks(), 0);
+        for (chunk, start) in body.iter().zip((0..).step_by(64)) {
+            let mut found = reaching(chunk, lowest, S::F32_LANES >= 8);
+            let end = count + found.count_ones() as usize;
+            if near.len() < end + 4 {
+                near.resize(end + 64, I::from(0));
+            }
+            // Four are written whether they are found or not, which takes no branch that could be
+            // mispredicted.
+            loop {
+                for out in &mut near[count..count + 4] {
+                    *out = I::from(start + found.trailing_zeros());
+                    found &= found.wrapping_sub(1);
+                }
+                count += 4;
+                if found == 0 {
+                    break;
+                }
+            }
+            count = end;
+        }
+        near.truncate(count);
+        let last = ((row.len() - tail.len()) as u32..).zip(tail);
+        near.extend(last.filter(|x| *x.1 >= lowest).map(|x| I::from(x.0)));
+        lowest
+    }
+}
+
+const SHORT: usize = 32;
+
+/// Counts for each score how many come before it, which for a short row is faster than sorting.
+#[inline(always)]
+fn top_of_short<I: From<u32> + Copy>(row: &[f32], k: usize, best: &mut Vec<(I, f32)>) {
+    let (mut scores, mut ranks) = ([ABSENT; SHORT], [0u32; SHORT]);
+    scores[..row.len()].copy_from_slice(row);
+    for (position, &other) in (0u32..).zip(row) {
+        for ((rank, score), at) in ranks.iter_mut().zip(scores).zip(0u32..) {
+            *rank += u32::from((other > score) | (other == score) & (position < at));
+        }
+    }
+    let mut sorted = [(I::from(0), ABSENT); SHORT];
+    for ((at, &score), rank) in (0..).zip(row).zip(ranks) {
+        sorted[rank as usize] = (I::from(at), score);
+    }
+    best.clear();
+    best.extend(sorted.into_iter().take(k).take_while(|entry| entry.1 != ABSENT));
+}
+
 struct TopK<'a, I>(&'a [f32], usize, &'a mut Vec<(I, f32)>);
 
 impl<I: From<u32> + Into<usize> + Copy> WithSimd for TopK<'_, I> {
     type Output = ();
 
-    /// Deals the row into groups. The k-th highest of the groups' maxima cannot exceed the k-th
-    /// highest score, so only the few groups that reach it are looked through.
+    /// Only the few groups that reach the floor are looked through.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        const GROUPS: usize = 64;
         let Self(row, k, best) = self;
-        let (body, tail) = row.as_chunks::<GROUPS>();
-        let mut maxima = [ABSENT; GROUPS];
-        maxima[..tail.len()].copy_from_slice(tail);
-        for chunk in body {
-            let lanes = S::as_mut_simd_f32s(&mut maxima).0.iter_mut();
-            for (maximum, &scores) in lanes.zip(S::as_simd_f32s(chunk).0) {
-                *maximum = simd.max_f32s(*maximum, scores);
-            }
+        if row.len() <= SHORT {
+            return top_of_short(row, k, best);
         }
-        // The floor is found bit by bit, since counting takes no branch that could be mispredicted.
-        // The upper half of the bits will do.
-        let (keys, mut floor) = (maxima.map(ordered), 0);
-        for bit in (16..32).rev() {
-            let reached: u32 = keys.iter().map(|&key| u32::from(key >= floor | 1 << bit)).sum();
-            floor |= u32::from(reached as usize >= k) << bit;
-        }
-        let floor = floor.max(ordered(f32::MIN));
-        let lowest = f32::from_bits(if floor >> 31 == 1 { floor ^ 1 << 31 } else { !floor });
+        let (keys, floor) = floor_of_top(simd, row, k);
+        let lowest = unordered(floor);
         let mut groups =
             (0..GROUPS).fold(0u64, |all, group| all | u64::from(keys[group] >= floor) << group);
         best.clear();
@@ -127,7 +226,7 @@ mod tests {
 
     fn row_with_ties() -> impl Strategy<Value = Vec<f32>> {
         let score = prop_oneof![(-9..9).prop_map(|s| s as f32), -9f32..9.0, Just(ABSENT)];
-        vec(score, 1..400)
+        prop_oneof![vec(score.clone(), 1..40), vec(score, 1..400)]
     }
 
     proptest! {
@@ -149,6 +248,12 @@ mod tests {
                 let mut best = vec![(CollegeIndex(7), 7.0)];
                 arch.dispatch(TopK(&row, k, &mut best));
                 prop_assert_eq!(&best, &sorted);
+
+                let mut near = vec![7u32];
+                let bar = arch.dispatch(NearTop(&row, k, 0.5, &mut near));
+                let lowest = sorted.last().map_or(f32::MAX, |last| last.1 - 0.5);
+                prop_assert!(bar <= lowest && bar > ABSENT);
+                prop_assert_eq!(near, Vec::from_iter((0..).zip(&row).filter(|x| *x.1 >= bar).map(|x| x.0)));
             }
         }
     }

@@ -36,6 +36,102 @@ impl Panels {
     }
 }
 
+/// outᵢ += a · the row `chosen[i]` of `vectors`, with the same bits that a product by panels gives.
+pub fn add_dots<I: Into<usize> + Copy>(
+    a: &[f32],
+    vectors: ArrayView2<f32>,
+    chosen: &[I],
+    out: &mut [f32],
+) {
+    let vectors = vectors.to_slice().expect("row-major");
+    Arch::new().dispatch(Dots { a, vectors, chosen, out });
+}
+
+const SUMS: usize = 8;
+
+/// The sums over the first entries of `a` and of the `rows`, and how many those are. Only code for
+/// `wide` vectors takes any, four at a time.
+#[inline(always)]
+#[allow(unused_variables)]
+fn first_sums(a: &[f32], rows: [&[f32]; SUMS], wide: bool) -> ([f32; SUMS], usize) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(pulp::x86::V3 { avx, fma, .. }) = pulp::x86::V3::try_new().filter(|_| wide) {
+        let (factors, mut sums) = (a.as_chunks::<4>().0, avx._mm256_setzero_ps());
+        let mut fours = [factors; SUMS];
+        fours
+            .iter_mut()
+            .zip(rows)
+            .for_each(|(fours, row)| *fours = &row.as_chunks().0[..factors.len()]);
+        for (k, factors) in factors.iter().enumerate() {
+            let mut lines = [sums; 4];
+            for (at, line) in lines.iter_mut().enumerate() {
+                *line = avx._mm256_set_m128(pulp::cast(fours[at + 4][k]), pulp::cast(fours[at][k]));
+            }
+            let low = [
+                avx._mm256_unpacklo_ps(lines[0], lines[1]),
+                avx._mm256_unpacklo_ps(lines[2], lines[3]),
+            ];
+            let high = [
+                avx._mm256_unpackhi_ps(lines[0], lines[1]),
+                avx._mm256_unpackhi_ps(lines[2], lines[3]),
+            ];
+            for ([left, right], factors) in [low, high].into_iter().zip(factors.as_chunks::<2>().0)
+            {
+                sums = fma._mm256_fmadd_ps(
+                    avx._mm256_set1_ps(factors[0]),
+                    avx._mm256_shuffle_ps::<0x44>(left, right),
+                    sums,
+                );
+                sums = fma._mm256_fmadd_ps(
+                    avx._mm256_set1_ps(factors[1]),
+                    avx._mm256_shuffle_ps::<0xEE>(left, right),
+                    sums,
+                );
+            }
+        }
+        return (pulp::cast(sums), 4 * factors.len());
+    }
+    ([0.0; SUMS], 0)
+}
+
+struct Dots<'a, I> {
+    a: &'a [f32],
+    vectors: &'a [f32],
+    chosen: &'a [I],
+    out: &'a mut [f32],
+}
+
+impl<I: Into<usize> + Copy> WithSimd for Dots<'_, I> {
+    type Output = ();
+
+    /// Each sum must keep its order, so several are worked on side by side.
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let Self { a: all, vectors, chosen, out } = self;
+        for (part, a) in all.chunks(DEPTH).enumerate() {
+            for (chosen, out) in chosen.chunks(SUMS).zip(out.chunks_mut(SUMS)) {
+                let mut rows = [a; SUMS];
+                for (at, row) in rows.iter_mut().enumerate() {
+                    let start = chosen[at.min(chosen.len() - 1)].into() * all.len() + part * DEPTH;
+                    *row = &vectors[start..][..a.len()];
+                }
+                let (mut sums, done) = first_sums(a, rows, S::F32_LANES >= 8);
+                for (k, &factor) in a.iter().enumerate().skip(done) {
+                    for (sum, row) in sums.iter_mut().zip(rows) {
+                        let is_fused = S::F32_LANES > 1;
+                        *sum = if is_fused {
+                            factor.mul_add(row[k], *sum)
+                        } else {
+                            factor * row[k] + *sum
+                        };
+                    }
+                }
+                out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+            }
+        }
+    }
+}
+
 struct PanelProduct<'a> {
     panels: &'a Panels,
     a: ArrayView2<'a, f32>,
@@ -134,6 +230,11 @@ mod tests {
                 let (panels, mut out) = (&Panels::new(b.view()), start.clone());
                 arch.dispatch(PanelProduct { panels, a: a.view(), out: out.view_mut(), adds });
                 prop_assert!(all_close(&out, &plain, 1e-4));
+
+                let (chosen, vectors) = (&Vec::from_iter((0..width).rev().step_by(3)), Vec::from_iter(b.t().iter().copied()));
+                let mut dots = Vec::from_iter(chosen.iter().map(|&at| start[[0, at]] * f32::from(adds)));
+                arch.dispatch(Dots { a: &a.row(0).to_vec()[..depth], vectors: &vectors, chosen, out: &mut dots });
+                prop_assert_eq!(dots, Vec::from_iter(chosen.iter().map(|&at| out[[0, at]])));
             }
         }
     }

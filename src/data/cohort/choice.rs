@@ -1,7 +1,7 @@
 //! A student's list of choices, and their answers of yes or no.
 
 use crate::history::{LogEvent, outcomes};
-use crate::{index::CollegeIndex, ragged::Ragged, random::named};
+use crate::{features::OpenGroup, index::CollegeIndex, ragged::Ragged, random::named};
 
 /// One college on a student's list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,4 +73,13 @@ pub(super) fn closed_choices(stated: &[Choice], open: &[Choice]) -> Vec<Choice> 
 /// that has no position there is left out.
 pub fn carried(list: &[Choice], at: &[Option<CollegeIndex>]) -> impl Iterator<Item = Choice> {
     list.iter().filter_map(|x| Some(Choice { college: at[x.college]?, place: x.place }))
+}
+
+/// The lists of a group's students, with each college as its position among the group's.
+pub fn lists_among(lists: &Lists, group: &OpenGroup) -> Lists {
+    let placed = |x: &Choice| Choice {
+        college: CollegeIndex(group.colleges.position(x.college) as u32),
+        ..*x
+    };
+    group.students.iter().map(|&student| lists[student].iter().map(placed)).collect()
 }

@@ -29,7 +29,7 @@ use crate::store::{Columns, Store};
 use crate::{index::PeriodIndex, monitor::Monitor};
 
 /// Training holds about six copies of W: 5 GB at this size.
-const MAX_WEIGHTS: usize = 200_000_000;
+pub const MAX_WEIGHTS: usize = 200_000_000;
 /// This many students with a list and no open college may be exceptions. More, if they are also
 /// most students with a list, show a wrong rule.
 const FEW_SHUT_OUT: usize = 10;
@@ -75,7 +75,8 @@ pub fn ingest(
         None => tables.fit_encoders(roles, monitor)?,
     };
     let rows = encoders.students.width();
-    let columns = encoders.colleges.width() + encoders.pairs.width();
+    let columns =
+        encoders.colleges.width() - encoders.colleges.ids().len() + encoders.pairs.width();
     if rows * columns > MAX_WEIGHTS {
         bail!(
             "the model would have {rows} × {columns} weights, past the limit of {MAX_WEIGHTS}; put \

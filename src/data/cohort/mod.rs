@@ -44,12 +44,12 @@ mod used_columns;
 mod view;
 
 pub use choice::{
-    Choice, Lists, Verdict, break_ties, carried, retain_choices, split_first_place,
+    Choice, Lists, Verdict, break_ties, carried, lists_among, retain_choices, split_first_place,
     verdicts_of_events, verdicts_of_list,
 };
 pub use compared::read_keys;
 pub use encoding::{Colleges, Fitted, pair_rules, shared_terms};
-pub use ingest::{IngestSummary, ShardCounts, ingest};
+pub use ingest::{IngestSummary, MAX_WEIGHTS, ShardCounts, ingest};
 pub use joiner::OtherRows;
 pub use layout::{
     CAPACITIES, DECLINED_PAIRS, EARLIER, EARLIER_MARKETS, FEATURES, HELD_OUT_LISTS, LABELS, LISTS,

@@ -4,20 +4,25 @@ use std::{borrow::Cow, ops::Range, sync::Arc};
 
 use ndarray::{aview1, s};
 
-use super::overlap::{OverlapIndex, OverlapScratch, overlap_features, terms_behind};
+use super::overlap::{self, overlap_features, terms_behind};
+use super::term_index::{TermIndex, TermSums};
 use super::{calendar::Calendar, distance, open::are_few};
 use super::{distance::Site, encoded::Encoded, open::Open, pair_rules::PairRules, rows::Rows};
 use crate::history::{CONTEXT, Catalogue, Snapshot, SnapshotTables};
 use crate::index::{CollegeIndex, indexes};
-use crate::input::NO_KEY;
+use crate::{input::NO_KEY, kernels::ABSENT};
 
 /// A site's gradient is summed in this many independent parts.
 const SUMS: usize = 4;
+/// The features of one pair alone cost as much as those of this many in a whole row, without
+/// overlaps and with them.
+const LONE_PAIR: usize = 8;
+const LONE_OVERLAP: usize = 128;
 
 pub struct CollegeSet {
     pub encoded: Encoded,
     rules: Arc<PairRules>,
-    overlaps: OverlapIndex,
+    overlaps: Vec<TermIndex>,
     /// Colleges share few places, so a distance is worked out once for each.
     sites: Arc<[Site]>,
     site_of: Vec<u32>,
@@ -36,13 +41,17 @@ pub struct PairScratch {
     distances: distance::KnownDistances,
     by_site: Vec<f32>,
     site_sums: Vec<[f32; SUMS]>,
-    overlaps: OverlapScratch,
+    overlaps: Vec<TermSums>,
+    row: Vec<f32>,
 }
 
 impl CollegeSet {
     pub fn new(encoded: Encoded, rules: impl Into<Arc<PairRules>>) -> Self {
         let rules = rules.into();
-        let overlaps = OverlapIndex::new(&rules.overlaps, &encoded.shared);
+        let index = |(at, rule): (usize, &overlap::OverlapRule)| {
+            TermIndex::new(&rule.vocabulary, (at, rules.overlaps.len()), &encoded.shared)
+        };
+        let overlaps = rules.overlaps.iter().enumerate().map(index).collect();
         let (mut sites, mut site_of) = (Vec::new(), Vec::new());
         let mut known = foldhash::HashMap::default();
         for site in encoded.sites() {
@@ -113,12 +122,17 @@ impl CollegeSet {
         Self::new(encoded, self.rules.clone())
     }
 
-    /// The `chosen` colleges, with only the categorical features that they have. Also returns the
-    /// old numbers of these features.
-    pub fn subset(&self, chosen: &[usize]) -> (Self, Vec<u32>) {
+    /// The `chosen` colleges. If they have less than half of the later features, they keep only those,
+    /// whose old numbers are then returned.
+    pub fn subset(&self, chosen: &[usize]) -> (Self, Option<Vec<u32>>) {
         let (mut encoded, mut positions) = (self.encoded.select(chosen), vec![None; self.len()]);
         chosen.iter().zip(indexes(chosen.len())).for_each(|(&j, at)| positions[j] = Some(at));
-        let features = encoded.rows.compact();
+        let mut compact = encoded.rows.clone();
+        let features =
+            Some(compact.compact()).filter(|kept| 2 * kept.len() < encoded.rows.hot_width);
+        if features.is_some() {
+            encoded.rows = compact;
+        }
         (Self { positions: Some(positions), ..self.with_profiles(encoded) }, features)
     }
 
@@ -199,8 +213,29 @@ impl CollegeSet {
     /// The colleges that `[eligibility]` leaves open. A missing value, on either side, closes
     /// nothing.
     fn eligible(&self, students: &Encoded, student: usize) -> Open {
-        let PairRules { matched, required, different, .. } = &*self.rules;
-        if students.open.is_empty() && required.is_empty() && different.is_empty() {
+        self.allowed(students, student, students.keys.ncols())
+    }
+
+    /// The colleges that the table and the equal columns leave open, which many students often
+    /// share. Only the columns that must differ, or a log, can close any of them.
+    pub fn reachable(&self, students: &Encoded, student: usize) -> Open {
+        self.allowed(students, student, self.rules.matched.len() + self.rules.required.len())
+    }
+
+    /// A digest that is equal for students whose [`reachable`](Self::reachable) colleges follow
+    /// from the same values.
+    pub fn reach_digest(&self, students: &Encoded, student: usize) -> u128 {
+        let listed = if students.open.is_empty() { &[] } else { &students.open[student] };
+        let keys = students.keys.row(student).into_iter().skip(self.rules.matched.len());
+        let keys = keys.take(self.rules.required.len()).copied();
+        let words = Vec::from_iter(keys.chain(listed.iter().map(|college| college.0.into())));
+        xxhash_rust::xxh3::xxh3_128(bytemuck::cast_slice(&words))
+    }
+
+    /// The colleges that the table, and the compared columns up to `end`, leave open.
+    fn allowed(&self, students: &Encoded, student: usize, end: usize) -> Open {
+        let PairRules { matched, required, .. } = &*self.rules;
+        if students.open.is_empty() && end <= matched.len() {
             return Open::All(self.len());
         }
         let with_key = |key| self.by_key.get(&key).into_iter().flatten().copied();
@@ -213,7 +248,8 @@ impl CollegeSet {
                 Some(key) => with_key(key).chain(with_key(NO_KEY)).collect(),
             };
         open.sort_unstable();
-        for column in matched.len()..students.keys.ncols() {
+        let is_first_settled = students.open.is_empty() && !required.is_empty();
+        for column in matched.len() + usize::from(is_first_settled)..end {
             let allows = self.rule(students, student, column);
             let theirs = self.encoded.keys.column(column);
             open.retain(|&j| allows(theirs[usize::from(j)]));
@@ -262,14 +298,11 @@ impl CollegeSet {
             }
         }
         self.each_sparse_feature(students, student, |j, f, value| scores[j] += weights[f] * value);
-        if !self.rules.overlaps.is_empty() {
-            let terms = &students.shared[student];
-            self.overlaps.find(&self.rules.overlaps, terms, &mut scratch.overlaps);
-            let weights = &weights[self.rules.overlap_start()..];
-            for found in &scratch.overlaps.found {
-                let terms = found.values.iter().zip(&weights[found.start..]);
-                scores[found.college] += terms.map(|(value, weight)| value * weight).sum::<f32>();
-            }
+        scratch.overlaps.resize_with(self.overlaps.len(), TermSums::default);
+        let of_overlaps = weights[self.rules.overlap_start()..].as_chunks().0;
+        for (at, (index, sums)) in self.overlaps.iter().zip(&mut scratch.overlaps).enumerate() {
+            let weights = self.rules.overlaps[at].scaled(of_overlaps[at]);
+            index.add_scores(&students.shared[student], weights, scores, sums);
         }
         let open = self.open(students, student);
         open.close_others(scores);
@@ -302,10 +335,41 @@ impl CollegeSet {
             }
         }
         self.each_sparse_feature(students, student, |j, f, value| out[f] += gradients[j] * value);
-        let out = &mut out[self.rules.overlap_start()..];
-        for found in &scratch.overlaps.found {
-            let terms = found.values.iter().zip(&mut out[found.start..]);
-            terms.for_each(|(value, out)| *out += gradients[found.college] * value);
+        let of_overlaps = out[self.rules.overlap_start()..].as_chunks_mut().0;
+        for (at, (index, sums)) in self.overlaps.iter().zip(&scratch.overlaps).enumerate() {
+            of_overlaps[at] = self.rules.overlaps[at].scaled(index.gradient(gradients, sums));
+        }
+    }
+
+    /// Does what [`add_pair_scores`](Self::add_pair_scores) does to the scores of some colleges
+    /// of a whole set, which are the student's [`reachable`](Self::reachable) ones.
+    pub fn add_pair_scores_among(
+        &self,
+        (students, student): (&Encoded, usize),
+        weights: &[f32],
+        (among, scores): (&[CollegeIndex], &mut [f32]),
+        scratch: &mut PairScratch,
+    ) {
+        let cost = if self.overlaps.is_empty() { LONE_PAIR } else { LONE_OVERLAP };
+        if self.pair_width() > 0 && cost * among.len() > self.len() {
+            let mut row = std::mem::take(&mut scratch.row);
+            row.resize(self.len(), 0.0);
+            among.iter().zip(&*scores).for_each(|(&college, &score)| row[college] = score);
+            self.add_pair_scores(students, student, weights, &mut row, scratch);
+            among.iter().zip(scores).for_each(|(&college, score)| *score = row[college]);
+            scratch.row = row;
+            return;
+        } else if self.pair_width() > 0 {
+            self.each_pair_feature(students, student, among, |at, f, x| {
+                scores[at] += weights[f] * x
+            });
+        }
+        for column in self.rules.matched.len() + self.rules.required.len()..students.keys.ncols() {
+            let (allows, theirs) =
+                (self.rule(students, student, column), self.encoded.keys.column(column));
+            let closed =
+                among.iter().zip(&mut *scores).filter(|x| !allows(theirs[usize::from(*x.0)]));
+            closed.for_each(|(_, score)| *score = ABSENT);
         }
     }
 
@@ -373,21 +437,31 @@ impl CollegeSet {
         &students.pair_values[student][row * width..][..width]
     }
 
-    /// Each of the `students`' open colleges, if this is a whole set and they are few in all.
-    pub fn few_open(
+    /// The [`reachable`](Self::reachable) colleges of each of the `students`, if this is a whole set
+    /// with no log, and they are few in all.
+    pub fn few_reachable(
         &self,
         students: &Encoded,
         rows: Range<usize>,
     ) -> Option<Vec<Vec<CollegeIndex>>> {
         let (cells, mut count) = (rows.len() * self.len(), 0);
-        let each = rows.map(|student| match self.open(students, student) {
-            Open::Only(open) if self.positions.is_none() => {
+        let each = rows.map(|student| match self.reachable(students, student) {
+            Open::Only(open) if self.positions.is_none() && !self.has_log() => {
                 count += open.len();
                 are_few(count, cells).then_some(open)
             }
             _ => None,
         });
         each.collect()
+    }
+
+    pub fn has_log(&self) -> bool {
+        self.rules.log.is_some()
+    }
+
+    /// Whether a score is the embeddings' dot product alone, for every college and these students.
+    pub fn has_no_pair_terms(&self, students: &Encoded) -> bool {
+        self.pair_width() == 0 && students.open.is_empty() && students.keys.ncols() == 0
     }
 
     /// The part of `add_pair_scores` that comes from the student's rows of the table, in a whole
@@ -467,6 +541,7 @@ mod tests {
                 && (keys[0] == keys[1] || keys.contains(&NO_KEY));
             assert_eq!(colleges.open(&students, student).contains(college), is_open);
             assert_eq!(colleges.is_open(&students, student, college), is_open);
+            assert_eq!(colleges.reachable(&students, student).contains(college), is_open);
             let is_open = keys[0] == keys[1] || keys.contains(&NO_KEY);
             assert_eq!(colleges.open(&untabled, student).contains(college), is_open);
         }

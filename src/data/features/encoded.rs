@@ -4,8 +4,8 @@ use ndarray::{Array2, Axis};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::distance::{Site, site};
-use super::overlap::{SharedTerm, can_be_shared};
 use super::rows::{Rows, select_rows};
+use super::shared_term::{SharedTerm, can_be_shared};
 use crate::history::{Asker, LogEvent};
 use crate::{index::CollegeIndex, ragged::Ragged};
 

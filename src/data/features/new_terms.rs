@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::overlap::{OverlapRule, SharedTerm, terms_of, unshared_digest};
-use super::{encoded::Encoded, profile::NamedCells};
+use super::shared_term::{SharedTerm, terms_of, unshared_digest};
+use super::{encoded::Encoded, overlap::OverlapRule, profile::NamedCells};
 
 /// Each new term with its weight, by the digest under which a student who has it was stored.
 #[derive(Default)]
@@ -40,6 +40,8 @@ impl NewTerms {
             Some(&(term, weight)) => (term, weight * times),
             None => (term, times),
         });
-        Cow::Owned(Encoded { shared: students.shared.with_items(terms), ..students.clone() })
+        let mut shared = students.shared.with_items(terms);
+        (0..shared.len()).for_each(|student| shared.list_mut(student).sort_by_key(|term| term.0));
+        Cow::Owned(Encoded { shared, ..students.clone() })
     }
 }

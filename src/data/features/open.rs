@@ -1,6 +1,6 @@
 //! The colleges that are open to one student.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, top_k};
@@ -10,6 +10,11 @@ const FEW: usize = 16;
 
 pub fn are_few(open: usize, colleges: usize) -> bool {
     FEW * open <= colleges
+}
+
+/// Whether so few colleges are open that it pays to gather them for a group of students.
+pub fn are_some(open: usize, colleges: usize) -> bool {
+    3 * open <= colleges
 }
 
 /// [`top_k`] of a row that is [`ABSENT`] but for the `open` colleges, which are in order.
@@ -23,6 +28,7 @@ pub fn top_among(
     best.iter_mut().for_each(|entry| entry.0 = open[entry.0]);
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Open {
     All(usize),
     /// The open colleges, in order.
@@ -48,6 +54,20 @@ impl Open {
         }
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = CollegeIndex> {
+        (0..self.len()).map(|position| self.nth(position))
+    }
+
+    /// The open colleges' entries of a `row` that has one for every college.
+    pub fn gather<'a, T: Copy>(&self, row: &'a [T]) -> Cow<'a, [T]> {
+        match self {
+            Self::All(_) => row.into(),
+            Self::Only(open) => open.iter().map(|&college| row[college]).collect(),
+            Self::Without(..) => self.iter().map(|college| row[college]).collect(),
+        }
+    }
+
+    #[inline]
     pub fn nth(&self, position: usize) -> CollegeIndex {
         match self {
             Self::All(_) => CollegeIndex(position as u32),
@@ -63,6 +83,7 @@ impl Open {
     }
 
     /// How many open colleges come before this one.
+    #[inline]
     pub fn position(&self, college: CollegeIndex) -> usize {
         match self {
             Self::All(_) => college.into(),
@@ -73,12 +94,18 @@ impl Open {
         }
     }
 
+    /// The position of a college among the open ones, if it is one.
+    #[inline]
+    pub fn find(&self, college: CollegeIndex) -> Option<usize> {
+        let position = self.position(college);
+        (position < self.len() && self.nth(position) == college).then_some(position)
+    }
+
     pub fn contains(&self, college: CollegeIndex) -> bool {
         if let Self::Without(all, closed) = self {
             return all.contains(college) && closed.binary_search(&college).is_err();
         }
-        let position = self.position(college);
-        position < self.len() && self.nth(position) == college
+        self.find(college).is_some()
     }
 
     /// Sets the score of every other college to [`ABSENT`].

@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::vocabulary::{Vocabulary, length};
-use crate::input::{TermCounts, loose_key, text::TermKind};
-use crate::{ragged::Ragged, random::named};
+use super::shared_term::{SharedTerm, band, can_be_shared, sizes, terms_of, unshared_digest};
+use super::{term_index::TermIndex, term_index::TermSums, vocabulary::Vocabulary};
+use crate::input::{TermCounts, text::TermKind};
+use crate::kernels::{BANDS, MEASURES, overlap_measures};
+use crate::ragged::Ragged;
 
 /// The features of one overlap. The counts by commonness let the model find how much a term's
 /// rarity matters.
-const MEASURES: [&str; 8] = [
+const NAMES: [&str; MEASURES] = [
     "count",
     "very common terms",
     "common terms",
@@ -18,9 +20,7 @@ const MEASURES: [&str; 8] = [
     "Jaccard",
     "TF-IDF cosine",
 ];
-/// The least share of profiles that hold a very common term, a common one and an uncommon one.
-const BANDS: [f32; 3] = [0.3, 0.1, 0.03];
-pub const WIDTH: usize = MEASURES.len();
+pub const WIDTH: usize = MEASURES;
 /// A word that a larger share of the colleges use is ignored. It hardly tells them apart, and would
 /// be most of the work.
 const MAX_SHARE: f32 = 0.75;
@@ -28,21 +28,6 @@ const MAX_SHARE: f32 = 0.75;
 /// of [`SCALE_STUDENTS`].
 const BEST_MATCH: f32 = 2.0;
 const SCALE_STUDENTS: usize = 1000;
-
-/// A term and its weight. The term's number is its code × the number of overlaps + the position of
-/// its own overlap.
-pub type SharedTerm = (u32, f32);
-/// A term that no college has is kept as a digest from this number up. It counts for nothing until
-/// a college that is added while serving brings it.
-const UNSHARED: u32 = 1 << 31;
-
-pub(super) fn can_be_shared(term: &&SharedTerm) -> bool {
-    term.0 < UNSHARED
-}
-
-pub(super) fn unshared_digest(term: &str, overlap: usize) -> u32 {
-    named(overlap as u64, &loose_key(term.to_owned())) as u32 | UNSHARED
-}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct OverlapRule {
@@ -64,20 +49,19 @@ impl OverlapRule {
         let mut rule = Self { columns, vocabulary, scales: [1.0; WIDTH] };
         rule.learn_terms(students, colleges, 0);
         let rules = std::slice::from_ref(&rule);
-        let index = OverlapIndex::new(rules, &encode_terms(rules, &[colleges.to_vec()]));
+        let index =
+            TermIndex::new(&rule.vocabulary, (0, 1), &encode_terms(rules, &[colleges.to_vec()]));
         let sample = students.iter().step_by(students.len().div_ceil(SCALE_STUDENTS).max(1));
-        let (mut scratch, mut sums, mut matched) = (OverlapScratch::default(), [0.0; WIDTH], 0.0);
+        let (mut scratch, mut sums, mut matched) = (TermSums::default(), [0.0; WIDTH], 0.0);
         for terms in encode_terms(rules, &[sample.copied().collect()]).iter() {
-            index.find(rules, terms, &mut scratch);
-            matched += f32::from(!scratch.found.is_empty());
-            for (at, sum) in sums.iter_mut().enumerate() {
-                *sum += scratch.found.iter().map(|x| x.values[at]).fold(0.0, f32::max);
-            }
+            let best = index.largest_measures(terms, &mut scratch);
+            matched += f32::from(best[0] > 0.0);
+            sums.iter_mut().zip(best).for_each(|(sum, best)| *sum += best);
         }
         // The bands take the whole count's scale, or one that is seldom shared would get huge
         // values.
         let count = sums[0];
-        sums[1..=BANDS.len()].fill(count);
+        sums[1..BANDS].fill(count);
         rule.scales = sums.map(|sum| if sum > 0.0 { BEST_MATCH * matched / sum } else { 1.0 });
         (rule, matched > 0.0)
     }
@@ -104,51 +88,18 @@ impl OverlapRule {
 
     pub fn names(&self) -> [String; WIDTH] {
         let [ours, theirs] = &self.columns;
-        MEASURES.map(|measure| format!("{ours} shared with {theirs} ({measure})"))
+        NAMES.map(|measure| format!("{ours} shared with {theirs} ({measure})"))
     }
 
-    fn features(&self, shared: Shared, ours: TermsSize, theirs: TermsSize) -> [f32; WIDTH] {
-        let Shared { counts, dot } = shared;
-        let count: f32 = counts.iter().sum();
-        let (share, jaccard) = (count / theirs.count, count / (ours.count + theirs.count - count));
-        let cosine = dot / (ours.length * theirs.length);
-        let measures =
-            [count, counts[0], counts[1], counts[2], count.sqrt(), share, jaccard, cosine];
-        std::array::from_fn(|at| measures[at] * self.scales[at])
-    }
-}
-
-/// Sums over the terms that a student and a college share.
-#[derive(Clone, Copy, Default)]
-struct Shared {
-    /// How many shared terms are in each of the [`BANDS`], and how many are rarer.
-    counts: [f32; BANDS.len() + 1],
-    /// The dot product of the two TF-IDF vectors.
-    dot: f32,
-}
-
-#[derive(Clone, Copy)]
-struct TermsSize {
-    count: f32,
-    /// The length of the TF-IDF vector.
-    length: f32,
-}
-
-impl TermsSize {
-    fn of(terms: &[SharedTerm], overlap: usize, overlaps: usize) -> Self {
-        let own = || terms_of(terms, overlap, overlaps);
-        Self { count: own().count() as f32, length: length(own()) }
+    /// Turns measures into features, or the features' weights into the measures'.
+    pub(super) fn scaled(&self, values: [f32; WIDTH]) -> [f32; WIDTH] {
+        std::array::from_fn(|at| values[at] * self.scales[at])
     }
 }
 
 /// A term's spelling and its weight.
 fn entry(rules: &[OverlapRule], term: u32) -> &(String, f32) {
     &rules[term as usize % rules.len()].vocabulary.terms[term as usize / rules.len()]
-}
-
-fn band(weight: f32) -> usize {
-    let share = (-weight).exp();
-    BANDS.iter().take_while(|&&least| share < least).count()
 }
 
 /// One side's terms, from its cells for each of `rules`. No lists without a rule.
@@ -165,22 +116,13 @@ pub fn encode_terms(rules: &[OverlapRule], cells: &[Vec<&str>]) -> Ragged<Shared
     (0..cells.first().map_or(0, Vec::len)).map(of_row).collect()
 }
 
-/// The terms that belong to one of `count` overlaps.
-pub(super) fn terms_of(
-    terms: &[SharedTerm],
-    overlap: usize,
-    count: usize,
-) -> impl Iterator<Item = &SharedTerm> {
-    terms.iter().filter(can_be_shared).filter(move |term| term.0 as usize % count == overlap)
-}
-
 /// The terms that one of the overlaps' features counts for a pair, the weightiest first.
 pub fn terms_behind<'a>(
     rules: &'a [OverlapRule],
     feature: usize,
     sides: [&[SharedTerm]; 2],
 ) -> Vec<&'a str> {
-    let mut terms = shared_terms(rules, feature / WIDTH, sides);
+    let mut terms = Vec::from_iter(shared_terms(rules, feature / WIDTH, sides));
     if let measure @ 1..=3 = feature % WIDTH {
         terms.retain(|(_, (_, weight))| band(*weight) == measure - 1);
     }
@@ -189,103 +131,38 @@ pub fn terms_behind<'a>(
 }
 
 /// What a student and a college share in one overlap: each term's part of their dot product,
-/// its spelling and its weight.
+/// its spelling and its weight. Each side's terms of one overlap are in order.
 fn shared_terms<'a>(
     rules: &'a [OverlapRule],
     overlap: usize,
     [ours, theirs]: [&[SharedTerm]; 2],
-) -> Vec<(f32, &'a (String, f32))> {
-    let shared = terms_of(ours, overlap, rules.len()).filter_map(|&(term, weight)| {
-        let other = theirs.iter().find(|other| other.0 == term)?;
+) -> impl Iterator<Item = (f32, &'a (String, f32))> {
+    let mut theirs = terms_of(theirs, overlap, rules.len()).peekable();
+    terms_of(ours, overlap, rules.len()).filter_map(move |&(term, weight)| {
+        while theirs.next_if(|other| other.0 < term).is_some() {}
+        let other = theirs.next_if(|other| other.0 == term)?;
         Some((weight * other.1, entry(rules, term)))
-    });
-    shared.collect()
+    })
 }
 
-/// The features of one pair: the plain twin of [`OverlapIndex::find`].
-pub fn overlap_features(rules: &[OverlapRule], sides: [&[SharedTerm]; 2]) -> Vec<f32> {
-    let features = rules.iter().enumerate().flat_map(|(at, rule)| {
-        let mut shared = Shared::default();
+/// The features of one pair: the plain twin of the [`TermIndex`].
+pub fn overlap_features(
+    rules: &[OverlapRule],
+    sides: [&[SharedTerm]; 2],
+) -> impl Iterator<Item = f32> {
+    rules.iter().enumerate().flat_map(move |(at, rule)| {
+        let mut sums = [0.0; BANDS + 4];
         for (product, &(_, weight)) in shared_terms(rules, at, sides) {
-            shared.counts[band(weight)] += 1.0;
-            shared.dot += product;
+            sums[band(weight)] += 1.0;
+            sums[BANDS] += product;
         }
-        let [ours, theirs] = sides.map(|terms| TermsSize::of(terms, at, rules.len()));
-        if shared.dot > 0.0 { rule.features(shared, ours, theirs) } else { [0.0; WIDTH] }
-    });
-    features.collect()
-}
-
-/// The colleges that hold each term, so that a student meets only those that share something.
-pub struct OverlapIndex {
-    /// The slots that hold each term, and with what weight. A slot is one overlap of one college.
-    holders: Ragged<(u32, f32)>,
-    /// The size of each slot's terms.
-    sizes: Vec<TermsSize>,
-}
-
-pub struct Overlap {
-    pub college: usize,
-    /// Where its values stand among those of all the overlaps.
-    pub start: usize,
-    pub values: [f32; WIDTH],
-}
-
-#[derive(Default)]
-pub struct OverlapScratch {
-    /// The sums of each slot, which are all 0 between students.
-    sums: Vec<Shared>,
-    touched: Vec<u32>,
-    pub found: Vec<Overlap>,
-}
-
-impl OverlapIndex {
-    pub fn new(rules: &[OverlapRule], colleges: &Ragged<SharedTerm>) -> Self {
-        let count = rules.len();
-        let mut entries = Vec::with_capacity(colleges.items().len());
-        for (college, terms) in colleges.iter().enumerate() {
-            let slot = |term: u32| (college * count + term as usize % count) as u32;
-            entries.extend(
-                terms
-                    .iter()
-                    .filter(can_be_shared)
-                    .map(|&(term, weight)| (term, (slot(term), weight))),
-            );
+        if sums[BANDS] == 0.0 {
+            return [0.0; WIDTH];
         }
-        entries.sort_by_key(|entry| entry.0);
-        let mut holders = Ragged::default();
-        for same in entries.chunk_by(|a, b| a.0 == b.0) {
-            (holders.len()..same[0].0 as usize).for_each(|_| holders.push([]));
-            holders.push(same.iter().map(|entry| entry.1));
-        }
-        let sizes = colleges.iter().flat_map(|x| (0..count).map(|at| TermsSize::of(x, at, count)));
-        Self { holders, sizes: sizes.collect() }
-    }
-
-    /// Leaves in `scratch` every overlap of a student's `terms` that is not empty.
-    pub fn find(&self, rules: &[OverlapRule], terms: &[SharedTerm], scratch: &mut OverlapScratch) {
-        let (OverlapScratch { sums, touched, found }, count) = (scratch, rules.len());
-        sums.resize(self.sizes.len(), Shared::default());
-        for &(term, ours) in terms.iter().filter(|term| (term.0 as usize) < self.holders.len()) {
-            let band = band(entry(rules, term).1);
-            for &(slot, theirs) in &self.holders[term as usize] {
-                let shared = &mut sums[slot as usize];
-                if shared.dot == 0.0 {
-                    touched.push(slot);
-                }
-                shared.counts[band] += 1.0;
-                shared.dot += ours * theirs;
-            }
-        }
-        let ours = Vec::from_iter((0..count).map(|at| TermsSize::of(terms, at, count)));
-        found.clear();
-        found.extend(touched.drain(..).map(|slot| {
-            let (college, at) = ((slot / count as u32) as usize, (slot % count as u32) as usize);
-            let shared = std::mem::take(&mut sums[slot as usize]);
-            let values = rules[at].features(shared, ours[at], self.sizes[slot as usize]);
-            Overlap { college, start: at * WIDTH, values }
-        }));
-    }
+        let [ours, theirs] = sides.map(|terms| sizes(terms_of(terms, at, rules.len())));
+        sums[BANDS + 1..].copy_from_slice(&theirs);
+        rule.scaled(overlap_measures(sums, [ours[0], ours[2]]))
+    })
 }
 
 #[cfg(test)]
@@ -306,7 +183,9 @@ mod tests {
         let rules =
             [OverlapRule { scales: [1.0; WIDTH], ..fitted(TermKind::Set, &students, &colleges) }];
         let [ours, theirs] = [students, colleges].map(|cells| encode_terms(&rules, &[cells]));
-        let features = |college: usize| overlap_features(&rules, [&ours[0usize], &theirs[college]]);
+        let features = |college: usize| {
+            Vec::from_iter(overlap_features(&rules, [&ours[0usize], &theirs[college]]))
+        };
         // Among 40 profiles, with the one that smooths each side, ten hold a, three b, two c and
         // one d or e.
         let [a, b, c, d] = [10.0, 3.0, 2.0, 1.0].map(|holders: f32| (40.0 / holders).ln().powi(2));
@@ -325,18 +204,23 @@ mod tests {
 
         #[test]
         fn the_index_finds_what_each_pair_shares(
-            students in vec("([a-h][;,] ){0,6}", 1..5), colleges in vec("([c-k][;,] ){0,6}", 1..9),
+            students in vec("([a-h][;,] ){0,6}", 1..5), colleges in vec("([c-z][;,] ){0,6}", 1..60), seed: u64,
         ) {
             let [students, colleges] = [&students, &colleges].map(|x| Vec::from_iter(x.iter().map(|x| &**x)));
             let rules = [TermKind::Set, TermKind::Words].map(|kind| fitted(kind, &students, &colleges));
             let [ours, theirs] = [students, colleges].map(|x| encode_terms(&rules, &[x.clone(), x]));
-            let (index, mut scratch) = (OverlapIndex::new(&rules, &theirs), OverlapScratch::default());
-            for terms in ours.iter() {
-                index.find(&rules, terms, &mut scratch);
-                let mut fast = vec![vec![0.0; 2 * WIDTH]; theirs.len()];
-                scratch.found.iter().for_each(|x| fast[x.college][x.start..][..WIDTH].copy_from_slice(&x.values));
-                let plain = theirs.iter().map(|other| overlap_features(&rules, [terms, other]));
-                prop_assert_eq!(fast, Vec::from_iter(plain));
+            let (weights, slopes) = ([0.5, -1.0, 2.0, 0.1, 3.0, -2.0, 1.0, 0.7], random_matrix(1, theirs.len(), seed));
+            for (at, rule) in rules.iter().enumerate() {
+                let (index, sums) = (TermIndex::new(&rule.vocabulary, (at, 2), &theirs), &mut TermSums::default());
+                for terms in ours.iter() {
+                    let plain = theirs.iter().flat_map(|other| overlap_features(&rules, [terms, other]).skip(at * WIDTH).take(WIDTH));
+                    let plain = ndarray::Array2::from_shape_vec((theirs.len(), WIDTH), plain.collect()).unwrap();
+                    let mut scores = vec![0.0; theirs.len()];
+                    index.add_scores(terms, rule.scaled(weights), &mut scores, sums);
+                    prop_assert!(scores.iter().zip(plain.dot(&ndarray::aview1(&weights))).all(|(&a, b)| close(a, b, 1e-5)));
+                    let gradient = rule.scaled(index.gradient(slopes.as_slice().unwrap(), sums));
+                    prop_assert!(gradient.iter().zip(slopes.dot(&plain)).all(|(&a, b)| close(a, b, 1e-4)));
+                }
             }
         }
     }

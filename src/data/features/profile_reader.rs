@@ -3,10 +3,10 @@
 use ndarray::s;
 
 use super::distance::{AXES, is_in_range};
-use super::overlap::{can_be_shared, encode_terms};
 use super::profile::{NamedCells, Profile};
 use super::{conform::lone_number, encoded::Encoded, encoder::Encoder, match_keys::KnownKeys};
 use super::{content::encode_content, pair_rules::PairRules, unknown_values::UnknownValues};
+use super::{overlap::encode_terms, shared_term::can_be_shared};
 use crate::error::{Error, Result, bail};
 use crate::input::{Column, Values, folded};
 

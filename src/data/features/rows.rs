@@ -7,8 +7,8 @@ use faer::Accum::Replace;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
 use crate::kernels::{
-    Buffer, NO_FEATURE, PANEL, Panels, gather_rows, gather_terms, multiply, scatter_rows,
-    scatter_terms, transpose, view, view_mut,
+    Buffer, CoarseVectors, NO_FEATURE, PANEL, Panels, gather_rows, gather_terms, multiply,
+    scatter_rows, scatter_terms, transpose, view, view_mut,
 };
 use crate::ragged::Ragged;
 
@@ -26,10 +26,13 @@ pub struct Rows {
     panels: PanelCache,
 }
 
-/// The first features laid out for products, transposed and as they are, once a product needs them.
+/// The first features laid out for products once one needs them: transposed, as they are, and rounded.
 /// The features must not change after that, and a clone starts afresh.
 #[derive(derive_more::Debug, Default)]
-struct PanelCache(#[debug(skip)] [OnceLock<Panels>; 2]);
+struct PanelCache(
+    #[debug(skip)] [OnceLock<Panels>; 2],
+    #[debug(skip)] OnceLock<Option<CoarseVectors>>,
+);
 
 impl Clone for PanelCache {
     fn clone(&self) -> Self {
@@ -42,7 +45,7 @@ impl Clone for PanelCache {
 pub struct Scratch(Buffer, Buffer);
 
 /// The given rows of a matrix, row-major.
-pub(super) fn select_rows<T: Copy>(matrix: &Array2<T>, rows: &[usize]) -> Array2<T> {
+pub fn select_rows<T: Copy>(matrix: &Array2<T>, rows: &[usize]) -> Array2<T> {
     let mut cells = Vec::with_capacity(rows.len() * matrix.ncols());
     rows.iter()
         .for_each(|&row| cells.extend_from_slice(matrix.row(row).to_slice().expect("row-major")));
@@ -78,6 +81,24 @@ impl Rows {
             _ = cell.set(Panels::new(dense));
         }
         cell.get().expect("set above")
+    }
+
+    /// The first features in 8 bits, if that makes products faster on this processor.
+    pub fn coarse(&self) -> Option<&CoarseVectors> {
+        if self.panels.1.get().is_none() {
+            _ = self.panels.1.set(CoarseVectors::new(self.dense.view()));
+        }
+        self.panels.1.get()?.as_ref()
+    }
+
+    /// These rows without their last `count` features, which are those of the last categorical
+    /// column, and which of those each row has.
+    pub fn split_last_column(&self, count: usize) -> (Self, Vec<Option<usize>>) {
+        let (width, (hot, last)) =
+            (self.hot_width - count, self.hot.view().split_at(Axis(1), self.hot.ncols() - 1));
+        let codes = last.iter().map(|&x| (x != NO_FEATURE).then(|| x as usize - width));
+        let hot = hot.as_standard_layout().into_owned();
+        (Self::new(self.dense.clone(), hot, self.terms.clone(), width), codes.collect())
     }
 
     pub fn len(&self) -> usize {
@@ -200,6 +221,11 @@ impl Rows {
             transpose(sums.view(), out.view_mut());
         }
         self.panels(true).multiply(m, out, self.hot_width > 0);
+    }
+
+    /// out += m·Xᵀ, where X has numbers alone.
+    pub fn add_projection(&self, m: ArrayView2<f32>, out: ArrayViewMut2<f32>) {
+        self.panels(true).multiply(m, out, true);
     }
 
     /// out = m·X. Columns of out past the width of X are left undefined.

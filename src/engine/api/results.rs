@@ -154,7 +154,7 @@ impl Model {
         if setup.config.assign.is_some() || setup.config.simulate.is_some() {
             setup.config.colleges.capacity.get_or_insert("capacity".to_owned());
         }
-        setup.config.score.matrix = false;
+        setup.config.score.matrix = Some(false);
         Ok(Setup { config: setup.config.checked().map_err(Error::input)?, ..setup })
     }
 

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::train::TrainOptions;
 use crate::{settings::Config, store::json_bytes};
 
 /// The keys of the first release, by section. Any other key counts only once it is set.
@@ -40,6 +41,9 @@ impl Identity {
     pub fn of(config: &Config) -> Self {
         let mut recipe = config.recipe();
         recipe.preferences.high_first.get_or_insert(false);
+        recipe.train.epochs.get_or_insert(TrainOptions::EPOCHS);
+        recipe.train.sampled_colleges.get_or_insert(TrainOptions::SAMPLED_COLLEGES);
+        recipe.score.matrix.get_or_insert(true);
         let defaults = Config { assign: Some(Default::default()), ..Config::default() };
         let [mut identity, defaults] = [recipe, defaults]
             .map(|x| serde_json::from_slice::<Self>(&json_bytes(&x)).expect("just written"));

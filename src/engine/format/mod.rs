@@ -57,4 +57,4 @@ pub use summaries::{
     CohortRecord, ColumnDrift, ColumnStatsRecord, Drift, FactorsRecord, GateRecord, ScoringRecord,
     StageRecord, TableStatsRecord, TrainingRecord, ValidationRecord,
 };
-pub use weights::{PAIR_WEIGHTS, WEIGHTS, keep_weights, read_weights};
+pub use weights::{WEIGHT_FILES, keep_weights, read_weights};

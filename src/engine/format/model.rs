@@ -12,7 +12,7 @@ use super::encoders::EncodersRecord;
 use super::list_model::{LIST_INDEX, fingerprints, read_list_files, with_index};
 use super::record::{both_ways, record};
 use super::scoring_rules::ScoringRulesRecord;
-use super::weights::{PAIR_WEIGHTS, WEIGHTS, read_pair_weights, read_weights};
+use super::weights::{WEIGHT_FILES, holds_w, read_pair_weights, read_weights};
 use crate::cohort::{encoded_columns, read_colleges, read_snapshot, snapshot_columns};
 use crate::error::{AtPath, Result};
 use crate::features::{Encoder, Encoders};
@@ -21,7 +21,7 @@ use crate::store::columns::{list_column, numbers, texts, vectors};
 use crate::store::{Artifacts, Fingerprints, Store, read_versioned, write_json, write_table};
 
 /// Version 2 adds sets, text, overlaps, `pairs.different` and a vector's `farthest`. Version 3 adds
-/// `rules`, `has_time_units`, each column's `unknown_share`, logs, and `chance`.
+/// `rules`, `has_time_units`, each column's `unknown_share`, logs, `chance`, and maps for the ids.
 const FORMAT_VERSION: u32 = 3;
 pub const MODEL: &str = "model/";
 pub const DESCRIPTION: &str = "model/model.json";
@@ -75,8 +75,7 @@ fn write_model(run: &Path, model: &RankingModel) -> Result<Artifacts> {
         ("companions", list_column::<UInt32Type, _>(&model.personal.companions, |x| x.0.0)),
         ("counts", list_column::<Float32Type, _>(&model.personal.companions, |x| x.1)),
     ];
-    let mut names =
-        Vec::from_iter([WEIGHTS, PAIR_WEIGHTS].into_iter().filter(|x| run.join(x).exists()));
+    let mut names = Vec::from_iter(WEIGHT_FILES.into_iter().filter(|x| run.join(x).exists()));
     let snapshot = model.colleges.set.snapshot.iter().flat_map(|x| snapshot_columns(&x.tables));
     let tables = [
         (STUDENT_MAP, map(&encoders.students, &factors.student_map)),
@@ -105,7 +104,7 @@ fn write_model(run: &Path, model: &RankingModel) -> Result<Artifacts> {
 
 /// The files of a model that scoring needs.
 pub fn scoring_files(files: &Artifacts) -> Artifacts {
-    files.filter(|name| name.starts_with(MODEL) && name != WEIGHTS)
+    files.filter(|name| name.starts_with(MODEL) && !holds_w(name))
 }
 
 pub fn read_model(run: &Store) -> Result<Arc<RankingModel>> {
@@ -152,7 +151,7 @@ pub fn read_model_files(store: Store) -> Result<(RankingModel, Artifacts)> {
     let rules =
         description.rules.unwrap_or_else(|| ScoringRulesRecord::of_earlier_format(&run, &encoders));
     let rules = rules.into_rules(&colleges.ids);
-    let (large, of_weights) = (files.select(&[WEIGHTS, PAIR_WEIGHTS]), encoders.clone());
+    let (large, of_weights) = (files.select(&WEIGHT_FILES), encoders.clone());
     let parameters = Parameters {
         pair_weights: read_pair_weights(&run, &encoders)?,
         encoders,

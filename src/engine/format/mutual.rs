@@ -9,7 +9,7 @@ use super::chance::{CHOOSINESS, read_choosiness};
 use super::market::best_student_columns;
 use super::model::{MODEL, read_model};
 use super::run::{StoredRun, read_held_out, read_students};
-use super::{scores::ranked_columns, weights::WEIGHTS};
+use super::{scores::ranked_columns, weights::holds_w};
 use crate::cohort::{
     Cohort, FEATURES, GivenScores, HELD_OUT_LISTS, Lists, part_of, read_scores, score_columns,
 };
@@ -67,7 +67,7 @@ impl OtherRecord {
 }
 
 pub fn keep_other_run(run: &Store, other: &StoredRun) -> Result<()> {
-    let files = other.files().select(&OTHER_RUN_FILES).filter(|name| name != WEIGHTS);
+    let files = other.files().select(&OTHER_RUN_FILES).filter(|name| !holds_w(name));
     files.verify().and_then(|()| files.link_into(&run.within(OTHER)))?;
     run.write_json(OTHER_RECORD, OtherRecord::of(other))
 }

@@ -129,7 +129,7 @@ impl ScoreReader for ScoreWriter<'_> {
         };
         let columns = match self.table {
             ScoreTable::Matrix => {
-                vec![("student_id", students), ("scores", score_lists(block.scores))]
+                vec![("student_id", students), ("scores", score_lists(block.scores()))]
             }
             ScoreTable::Recommendations(k, model) => ranked(&model.best_in(block, None, k)),
             ScoreTable::Backtest(k) => ranked(&block.best(k)),

@@ -1,6 +1,7 @@
 //! The sections of the manifest in which the stages say what they found.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,11 +12,19 @@ use crate::features::Encoders;
 use crate::history::LogRules;
 use crate::index::PeriodIndex;
 use crate::market::{MutualSummary, RankingEffect};
-use crate::train::{Method, RaceTrial, TrainingSummary};
+use crate::train::{Method, RaceTrial, Shortcuts, TrainingSummary};
 use crate::{market::Placements, monitor::Stage, pairs::PairCounts, train::loss::Loss};
 
 record!(PairsRecord for PairCounts { rows: u64, pairs: u64 });
-record!(RaceRecord for RaceTrial { loss: Loss, l2: f64, validation_ndcg: Option<f64> });
+record!(RaceRecord for RaceTrial {
+    loss: Loss,
+    l2: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id_dimensions: Option<NonZeroU32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sampled_colleges: Option<NonZeroU32>,
+    validation_ndcg: Option<f64>,
+});
 record!(ValidationRecord for ValidationScore {
     ndcg: f64,
     popularity: f64,
@@ -56,17 +65,26 @@ pub struct FitRecord {
     pub loss: Loss,
     pub learning_rate: f64,
     pub l2: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id_dimensions: Option<NonZeroU32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampled_colleges: Option<NonZeroU32>,
 }
 
 impl From<TrainingSummary> for FitRecord {
     fn from(summary: TrainingSummary) -> Self {
-        let TrainingSummary { epochs, best_epoch, method, learning_rate } = summary;
+        let TrainingSummary { epochs, best_epoch, method, learning_rate, shortcuts } = summary;
+        let Shortcuts { id_dimensions, sampled_colleges } = shortcuts;
         let (loss, l2) = method.settings();
-        Self { epochs, best_epoch, loss, learning_rate, l2 }
+        Self { epochs, best_epoch, loss, learning_rate, l2, id_dimensions, sampled_colleges }
     }
 }
 
 impl FitRecord {
+    pub fn shortcuts(&self) -> Shortcuts {
+        Shortcuts { id_dimensions: self.id_dimensions, sampled_colleges: self.sampled_colleges }
+    }
+
     pub fn method(&self) -> Method {
         Method::of_settings(self.loss, self.l2)
     }

@@ -1,4 +1,5 @@
-//! The model's weights, a row for each pair of features.
+//! The model's weights, a row for each pair of features. Where the colleges' ids would have too many,
+//! those are stored as a vector for each student feature and one for each id.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -7,25 +8,44 @@ use arrow::datatypes::Float32Type;
 use ndarray::Array2;
 
 use crate::error::{AtPath, Result};
-use crate::store::columns::{numbers, texts};
-use crate::store::{ParquetWriter, Store, read_table};
-use crate::{features::Encoders, model::Weights};
+use crate::store::columns::{numbers, texts, vectors};
+use crate::store::{ParquetWriter, Store, read_table, write_table};
+use crate::{features::Encoders, model::IdMaps, model::Weights};
 
-pub const WEIGHTS: &str = "model/weights.parquet";
+const WEIGHTS: &str = "model/weights.parquet";
+/// These files exist only if the ids have maps.
+const ID_MAPS: [&str; 2] = ["model/id_student_map.parquet", "model/id_college_map.parquet"];
 /// This file exists only if the model has pair features.
-pub const PAIR_WEIGHTS: &str = "model/pair_weights.parquet";
+const PAIR_WEIGHTS: &str = "model/pair_weights.parquet";
+/// Every file that weights may have.
+pub const WEIGHT_FILES: [&str; 4] = [WEIGHTS, PAIR_WEIGHTS, ID_MAPS[0], ID_MAPS[1]];
+
+/// Whether a file holds a part of W, which scoring does not need.
+pub(super) fn holds_w(name: &str) -> bool {
+    name == WEIGHTS || ID_MAPS.contains(&name)
+}
 
 pub fn keep_weights(run: &Store, weights: &Arc<Weights>, encoders: &Encoders) -> Result<()> {
     run.keep(WEIGHTS, weights, |folder| write_weights(folder, weights, encoders))
 }
 
 fn write_weights(run: &Path, weights: &Weights, encoders: &Encoders) -> Result<()> {
-    let student_features = encoders.students.names();
+    let (student_features, mut college_features) =
+        (encoders.students.names(), encoders.colleges.names());
+    let ids = college_features.split_off(weights.colleges.ncols());
+    for ((file, names), map) in
+        ID_MAPS.into_iter().zip([&student_features, &ids]).zip(weights.matrices().skip(2))
+    {
+        write_table(
+            &run.join(file),
+            vec![("feature", texts(names)), ("vector", vectors::<Float32Type>(map.view()))],
+        )?;
+    }
     for (file, column, names, weights) in [
-        (WEIGHTS, "college_feature", encoders.colleges.names(), &weights.colleges),
+        (WEIGHTS, "college_feature", college_features, &weights.colleges),
         (PAIR_WEIGHTS, "pair_feature", encoders.pairs.names(), &weights.pairs),
     ] {
-        if names.is_empty() {
+        if names.is_empty() && file == PAIR_WEIGHTS {
             continue;
         }
         let (names, mut writer) = (texts(names), ParquetWriter::new(run.join(file)));
@@ -52,9 +72,16 @@ fn read_matrix(path: &Path, shape: (usize, usize)) -> Result<Array2<f32>> {
 
 pub fn read_weights(run: &Store, encoders: &Encoders) -> Result<Arc<Weights>> {
     run.value(WEIGHTS, |run| {
-        let shape = (encoders.students.width(), encoders.colleges.width());
-        let colleges = read_matrix(&run.join(WEIGHTS), shape)?;
-        Ok(Weights { colleges, pairs: read_pair_weights(&run, encoders)? })
+        let map =
+            |at: usize| read_table(&run.join(ID_MAPS[at]), None)?.vectors::<Float32Type>("vector");
+        let ids = run
+            .join(ID_MAPS[0])
+            .exists()
+            .then(|| Result::Ok(IdMaps { students: map(0)?, colleges: map(1)? }));
+        let columns =
+            encoders.colleges.width() - ids.as_ref().map_or(0, |_| encoders.colleges.ids().len());
+        let colleges = read_matrix(&run.join(WEIGHTS), (encoders.students.width(), columns))?;
+        Ok(Weights { colleges, pairs: read_pair_weights(&run, encoders)?, ids: ids.transpose()? })
     })
 }
 

@@ -22,6 +22,7 @@ use crate::{
     error::Result, error::bail, evaluate::Evaluation, evaluate::MetricRow, input::Location,
     monitor::Stage,
 };
+use crate::{evaluate::rated_share, monitor::Event};
 
 /// The tables of a cohort that giving out its seats reads.
 const FOR_SEATS: [&str; 4] = [CAPACITIES, LABELS, PRIORITIES, RULE_COLUMNS];
@@ -251,10 +252,18 @@ impl<'a, R: Runner> Plan<'a, R> {
         }
         let fold_spec = training.as_ref().map(|x| self.config.settled_spec(&x.summary));
         let (options, completions) = (self.config.evaluate.clone(), self.config.score.completions);
+        let sizes = self.journal.manifest.cohort.as_ref();
+        let training_share =
+            sizes.map_or(1.0, |x| rated_share(x.splits[&Split::Train].students, x.colleges));
         let mut evaluate = EvaluateStep {
             files: ingested.with_model(&Split::ALL, &[SLICES], &found.evaluated),
             folds: options.folds.zip(fold_spec),
-            job: EvaluateJob { options, completions, popularity: found.factors.popularity.clone() },
+            job: EvaluateJob {
+                options,
+                completions,
+                training_share,
+                popularity: found.factors.popularity.clone(),
+            },
             trend: found.factors.trend,
             ahead: None,
         };
@@ -355,7 +364,13 @@ impl<'a, R: Runner> Plan<'a, R> {
         (model, has_chance): (&Artifacts, bool),
         next: &EvaluateStep,
     ) -> Result<Option<MetricsAhead>> {
-        let options = &self.config.score;
+        let cells = self.journal.manifest.cohort.as_ref().map_or(0, |x| x.students * x.colleges);
+        let options = &self.config.score.settled(cells);
+        if self.config.score.matrix.is_none() && options.matrix == Some(false) {
+            let note =
+                "the score matrix is large, so it is written only with `score.matrix = true`";
+            self.journal.monitor.emit(Event::Note(note));
+        }
         let is_shared = (self.wants)(Stage::Evaluate) && !self.config.refits() && !has_chance;
         let folder = if is_shared { self.runner.folder_ahead(next)? } else { None };
         let ahead = folder.map(|folder| MetricsAhead { folder, totals: Default::default() });

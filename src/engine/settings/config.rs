@@ -135,8 +135,8 @@ pub struct FactorizeSection {
 pub struct ScoreOptions {
     #[default(NonZeroU32::new(10).expect("above 0"))]
     pub top_k: NonZeroU32,
-    #[default = true]
-    pub matrix: bool,
+    /// Whether every score is written. Unset, they are if there are at most 100 million.
+    pub matrix: Option<bool>,
     pub completions: bool,
     pub similarity: Similarity,
     /// Whether a college that is in a student's log can be recommended to them.

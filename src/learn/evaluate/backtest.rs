@@ -74,6 +74,7 @@ impl HeldOutHorizons<'_> {
                 split: split.name(),
                 personal: None,
                 calibrates: true,
+                share: 1.0,
                 sink,
             };
             let readers = (MetricsReader::new(spec), beside.take_if(|_| split == Split::Test));

@@ -8,9 +8,9 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::{metrics::RankMetrics, options::Convention, ranking::Ranking};
-use crate::cohort::{Choice, Cohort, Colleges, Lists, Split, View};
-use crate::features::{Encoded, Encoders};
-use crate::model::{BLOCK_STUDENTS, Weights};
+use crate::cohort::{Choice, Cohort, Colleges, Lists, Split, View, lists_among};
+use crate::features::{Encoded, Encoders, OpenGroup};
+use crate::model::{BLOCK_STUDENTS, Weights, WeightsScorer};
 use crate::{error::Result, input::id_texts, kernels::Buffer};
 
 const CUTOFF: usize = 10;
@@ -125,7 +125,7 @@ impl Holdout {
     }
 
     /// The blocks that hold so many of the first `students`.
-    pub(super) fn first(&self, students: usize) -> Self {
+    pub fn first(&self, students: usize) -> Self {
         let blocks = self.blocks.iter().take(students.div_ceil(BLOCK_STUDENTS)).cloned().collect();
         Self { colleges: self.colleges.clone(), metrics: self.metrics.clone(), blocks, ..*self }
     }
@@ -147,12 +147,29 @@ impl Holdout {
     }
 
     fn block_ndcgs(&self, weights: &Weights) -> Vec<Vec<f64>> {
-        let score = weights.scorer(&self.colleges.set);
+        let scorer = WeightsScorer::new(weights, &self.colleges.set);
         self.by_block(|students, lists, metrics, buffer| {
-            let mut scores = buffer.matrix(students.len(), self.colleges.set.len());
-            score(students, scores.view_mut());
-            row_ndcgs(metrics, scores.view(), lists)
+            let mut ndcgs = vec![0.0; students.len()];
+            self.each_group(students, lists, |group, students, lists| {
+                let mut scores = buffer.matrix(students.len(), group.colleges.len());
+                scorer.fill_among(students, &group.colleges, scores.view_mut());
+                let found = group.students.iter().zip(row_ndcgs(metrics, scores.view(), lists));
+                found.for_each(|(&student, ndcg)| ndcgs[student] = ndcg);
+            });
+            ndcgs
         })
+    }
+
+    /// Visits each group of a block's students, with their lists as positions among its colleges.
+    pub(super) fn each_group(
+        &self,
+        students: &Encoded,
+        lists: &Lists,
+        mut visit: impl FnMut(&OpenGroup, &Encoded, &Lists),
+    ) {
+        for group in self.colleges.set.open_groups(students) {
+            visit(&group, &students.select(&group.students), &lists_among(lists, &group));
+        }
     }
 
     /// The `values` of each block, in the blocks' order.

@@ -38,12 +38,12 @@ pub use options::{Convention, EvaluateOptions, Measure};
 pub use ranking::Ranking;
 pub use rating::Rating;
 pub use reader::{
-    Evaluation, MetricsReader, MetricsSink, MetricsSpec, SplitTotals, StudentMetrics,
+    Evaluation, MetricsReader, MetricsSink, MetricsSpec, SplitTotals, StudentMetrics, rated_share,
 };
 pub use returning::Returning;
 pub use selection::{
-    choose_personal_params, choose_scale, loses_quality, narrowest, narrowest_of_best, rate_model,
-    rate_widths, widths,
+    NEGLIGIBLE, choose_personal_params, choose_scale, loses_quality, narrowest, narrowest_of_best,
+    rate_model, rate_widths, trails, widths,
 };
 pub use sums::MetricSums;
 pub use validation::{ValidationScore, validate};

@@ -1,8 +1,6 @@
 //! What is chosen on the validation students once training is over: the width of the factors, the
 //! personal model's parameters, and the scale of choice probabilities.
 
-use ndarray::ArrayView2;
-
 use super::holdout::{Holdout, row_ndcg, row_ndcgs, with_lists};
 use super::mean::Mean;
 use crate::cohort::{Choice, split_first_place};
@@ -10,7 +8,7 @@ use crate::kernels::{ABSENT, softmax};
 use crate::model::{PersonalParams, RankingModel};
 
 /// A loss in NDCG below this share is far inside the noise of any validation set.
-const NEGLIGIBLE: f64 = 0.002;
+pub const NEGLIGIBLE: f64 = 0.002;
 
 /// The least width from which on every wider one keeps the quality of the full rank, so that one
 /// lucky narrow width is not chosen.
@@ -45,22 +43,31 @@ fn block_ndcgs(model: &RankingModel, holdout: &Holdout) -> Vec<Vec<f64>> {
     })
 }
 
-/// Whether a cut model ranks worse than its whole weights, which gave the students these `ndcgs`,
-/// by more than is negligible and than a standard error.
+/// Whether a cut model [`trails`] its whole weights, which gave the students these `ndcgs`.
 pub fn loses_quality(cut: &RankingModel, ndcgs: &[f64], holdout: &Holdout) -> bool {
-    let loss = Mean::lead(ndcgs, &block_ndcgs(cut, holdout).concat());
+    trails(&block_ndcgs(cut, holdout).concat(), ndcgs, NEGLIGIBLE)
+}
+
+/// Whether the students' NDCGs under a `cheaper` model are lower than `ndcgs`, by more than this
+/// `share` and than a standard error.
+pub fn trails(cheaper: &[f64], ndcgs: &[f64], share: f64) -> bool {
+    let loss = Mean::lead(ndcgs, cheaper);
     loss.lower_bound(1.0) > 0.0
-        && loss.lower_bound(0.0) > NEGLIGIBLE * ndcgs.iter().sum::<f64>() / ndcgs.len() as f64
+        && loss.lower_bound(0.0) > share * ndcgs.iter().sum::<f64>() / ndcgs.len() as f64
 }
 
 /// Each of the [`widths`], with its NDCG@10 by dot product; none without validation students.
 pub fn rate_widths(model: &RankingModel, holdout: &Holdout) -> Vec<(usize, f64)> {
     let widths = widths(model.parameters.factors.dimensions());
     let means = holdout.means(|students, lists, metrics, buffer| {
-        let mut sums = Vec::new();
-        let rate =
-            |scores: ArrayView2<f32>| sums.push(row_ndcgs(metrics, scores, lists).iter().sum());
-        model.for_each_width(students, &widths, buffer, rate);
+        let mut sums = vec![0.0; widths.len()];
+        holdout.each_group(students, lists, |group, students, lists| {
+            let mut sums = sums.iter_mut();
+            model.for_each_width((students, &group.colleges), &widths, buffer, |scores| {
+                *sums.next().expect("one for each width") +=
+                    row_ndcgs(metrics, scores, lists).iter().sum::<f64>();
+            });
+        });
         sums
     });
     widths.into_iter().zip(means).collect()

@@ -11,6 +11,7 @@ mod one_college;
 mod personal;
 mod profile;
 mod score;
+mod search;
 mod trained;
 mod transposed;
 mod weights;
@@ -26,7 +27,8 @@ pub use lists::{
 };
 pub use personal::{CoListing, Personal, PersonalParams};
 pub use profile::keep_only;
-pub use score::{BLOCK_STUDENTS, PairScorer};
+pub use score::{BLOCK_STUDENTS, EmbeddedStudents, PairScorer, WeightsScorer};
+pub use search::BestColleges;
 pub use trained::{Parameters, RankingModel};
 pub use transposed::{StudentGroup, TransposedScorer};
-pub use weights::{Weights, remapped};
+pub use weights::{IdMaps, Weights, has_many_id_weights, remapped, side_by_side};

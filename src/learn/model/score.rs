@@ -3,23 +3,27 @@
 //! x holds a student's features, c a college's and φ the pair's. A closed college scores
 //! [`ABSENT`].
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use faer::Accum::Add;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, aview1, s};
 
+use super::factors::Similarity;
 use super::trained::{Parameters, RankingModel};
-use super::{factors::Similarity, weights::Weights};
-use crate::features::{CollegeSet, Encoded, PairScratch, Rows, Scratch};
-use crate::kernels::{ABSENT, Buffer, multiply, view, view_mut};
+use super::weights::{Weights, side_by_side};
+use crate::features::{CollegeSet, Encoded, Open, PairScratch, Rows, Scratch, select_rows};
+use crate::kernels::{ABSENT, Buffer, add_dots, multiply, view, view_mut};
 use crate::{error::Result, history::Evidence, index::CollegeIndex};
 
 pub const BLOCK_STUDENTS: usize = 128;
 /// For a log, W Cᵀ is worked out ahead only up to this many student features.
 const FEW_FEATURES: usize = 200;
+/// From this many students on, it pays to lay out the embeddings of the colleges that they share.
+const SHARING_STUDENTS: usize = 8;
 
 /// X W Cᵀ, with W multiplied into one side or split between the two.
-enum Bilinear<'a> {
+pub(super) enum Bilinear<'a> {
     /// X W and C, or the two sides' embeddings.
     Projected { students: ArrayView2<'a, f32>, colleges: &'a Rows },
     /// X and W Cᵀ.
@@ -42,102 +46,235 @@ pub(super) fn own_pair_weights(
 /// Is given a student of a log: their position, their scores, and their history's features.
 pub type Visitor<'a> = &'a mut dyn FnMut(usize, &mut [f32], &Evidence);
 
-/// Scores `rows` of `students`, under the pair weights P. Students of a log must have their
-/// [context](CollegeSet::with_context), and each is handed to `visit`.
-fn score_rows(
-    bilinear: Bilinear,
-    pair_weights: &Array2<f32>,
-    students: &Encoded,
-    rows: Range<usize>,
-    colleges: &CollegeSet,
-    mut scores: ArrayViewMut2<f32>,
-    visit: Visitor,
-) {
-    let own = own_pair_weights(pair_weights, students, rows.clone());
-    let Some(open) = colleges.few_open(students, rows.clone()) else {
-        match bilinear {
+/// The formula for `rows` of `students`. Those of a log must have their
+/// [context](CollegeSet::with_context).
+pub(super) struct Formula<'a> {
+    /// It has these students alone.
+    pub bilinear: Bilinear<'a>,
+    /// X P
+    pub own: Array2<f32>,
+    pub students: &'a Encoded,
+    pub rows: Range<usize>,
+    pub colleges: &'a CollegeSet,
+}
+
+impl Formula<'_> {
+    /// Adds one student's pair terms to their `row`, less those of a history, and closes colleges.
+    pub fn add_pair_scores(&self, at: usize, row: &mut [f32], scratch: &mut PairScratch) {
+        let weights = self.own.row(at).to_slice().expect("row-major");
+        self.colleges.add_pair_scores(self.students, self.rows.start + at, weights, row, scratch);
+    }
+
+    /// Scores every college. Each student of a log is handed to `visit`.
+    pub fn fill(&self, mut scores: ArrayViewMut2<f32>, visit: Visitor) {
+        let (Self { students, rows, colleges: set, .. }, scratch) =
+            (self, &mut PairScratch::default());
+        if let Some(reachable) = set.few_reachable(students, rows.clone()) {
+            for (at, (among, row)) in reachable.iter().zip(scores.outer_iter_mut()).enumerate() {
+                let (row, mut few) = (row.into_slice().expect("row-major"), vec![0.0; among.len()]);
+                self.set_products(at, among, &mut few);
+                self.add_pair_scores_among(at, among, &mut few, scratch);
+                row.fill(ABSENT);
+                among.iter().zip(few).for_each(|(&college, score)| row[college] = score);
+            }
+            return;
+        }
+        let mut add_pair_scores = |scores: &mut ArrayViewMut2<f32>| {
+            for (at, row) in scores.outer_iter_mut().enumerate() {
+                self.add_pair_scores(at, row.into_slice().expect("row-major"), scratch);
+            }
+        };
+        match self.bilinear {
+            // The product is added last, as it is in a search for the best colleges.
+            Bilinear::Projected { students: ours, colleges }
+                if colleges.hot_width == 0
+                    && !set.has_log()
+                    && !set.has_no_pair_terms(students) =>
+            {
+                scores.as_slice_mut().expect("row-major").fill(0.0);
+                add_pair_scores(&mut scores);
+                return colleges.add_projection(ours, scores);
+            }
             Bilinear::Projected { students, colleges } => {
                 colleges.project(students, scores.view_mut(), &mut Scratch::default())
             }
             Bilinear::ByCollege { students, weights } => students.times(weights, scores.view_mut()),
         }
-        let scratch = &mut PairScratch::default();
-        let mut add_pair_scores = |at: usize, row: &mut [f32]| {
-            let weights = own.row(at).to_slice().expect("row-major");
-            colleges.add_pair_scores(students, rows.start + at, weights, row, scratch);
+        let Some(snapshot) = &set.snapshot else { return add_pair_scores(&mut scores) };
+        let askers = Vec::from_iter(rows.clone().map(|student| students.asker(student)));
+        let weights = self.own.slice(s![.., set.history_start()..]);
+        snapshot.add_scores(&askers, weights, scores, &mut |at, row, evidence| {
+            self.add_pair_scores(at, row, scratch);
+            visit(at, row, evidence);
+        });
+    }
+
+    /// Scores the colleges of the [group](CollegeSet::open_groups) that these students are in.
+    pub fn fill_among(&self, among: &Open, mut scores: ArrayViewMut2<f32>) {
+        let Open::Only(among) = among else { return self.fill(scores, &mut |_, _, _| {}) };
+        let is_laid_out = match self.bilinear {
+            Bilinear::Projected { students, colleges } if self.rows.len() >= SHARING_STUDENTS => {
+                let chosen = colleges.select(&Vec::from_iter(among.iter().map(|&x| x.into())));
+                chosen.project(students, scores.view_mut(), &mut Scratch::default());
+                true
+            }
+            _ => false,
         };
-        if let Some(snapshot) = &colleges.snapshot {
-            let askers = Vec::from_iter(rows.clone().map(|student| students.asker(student)));
-            let weights = own.slice(s![.., colleges.history_start()..]);
-            return snapshot.add_scores(&askers, weights, scores, &mut |at, row, evidence| {
-                add_pair_scores(at, row);
-                visit(at, row, evidence);
-            });
-        }
+        let scratch = &mut PairScratch::default();
         for (at, row) in scores.outer_iter_mut().enumerate() {
-            add_pair_scores(at, row.into_slice().expect("row-major"));
+            let row = row.into_slice().expect("row-major");
+            if !is_laid_out {
+                self.set_products(at, among, row);
+            }
+            self.add_pair_scores_among(at, among, row, scratch);
         }
-        return;
-    };
-    // Where few colleges are open to each student, only those are scored.
-    for (at, (student, open)) in rows.zip(&open).enumerate() {
-        let row = scores.row_mut(at).into_slice().expect("row-major");
-        row.fill(ABSENT);
-        match &bilinear {
+    }
+
+    /// out = xᵀ W c, for one student and some colleges.
+    fn set_products(&self, at: usize, among: &[CollegeIndex], out: &mut [f32]) {
+        out.fill(0.0);
+        match self.bilinear {
             Bilinear::Projected { students, colleges } => {
-                let projection = students.row(at).to_slice().expect("row-major");
-                open.iter().for_each(|&j| row[j] = colleges.dot(j.into(), projection));
+                let ours = &students.row(at).to_slice().expect("row-major")[..colleges.width()];
+                match colleges.hot_width {
+                    0 => add_dots(ours, colleges.dense.view(), among, out),
+                    _ => out
+                        .iter_mut()
+                        .zip(among)
+                        .for_each(|(out, &j)| *out = colleges.dot(j.into(), ours)),
+                }
             }
             Bilinear::ByCollege { students, weights } => {
-                open.iter().for_each(|&j| row[j] = 0.0);
                 for (feature, x) in students.entries(at) {
                     let weights = weights.row(feature).to_slice().expect("row-major");
-                    open.iter().for_each(|&j| row[j] += x * weights[j]);
+                    out.iter_mut().zip(among).for_each(|(out, &j)| *out += x * weights[j]);
                 }
             }
         }
-        let add = |k: usize, feature, value| row[open[k]] += own[[at, feature]] * value;
-        colleges.each_pair_feature(students, student, open, add);
+    }
+
+    fn add_pair_scores_among(
+        &self,
+        at: usize,
+        among: &[CollegeIndex],
+        row: &mut [f32],
+        scratch: &mut PairScratch,
+    ) {
+        let (student, weights) = ((self.students, self.rows.start + at), self.own.row(at));
+        let weights = weights.to_slice().expect("row-major");
+        self.colleges.add_pair_scores_among(student, weights, (among, row), scratch);
+    }
+}
+
+/// Scores any block of students by weights that are not factorized.
+pub struct WeightsScorer<'a> {
+    weights: &'a Weights,
+    set: &'a CollegeSet,
+    /// What the students' features are multiplied by.
+    map: Cow<'a, Array2<f32>>,
+    /// What that product is multiplied by, unless `map` is W Cᵀ.
+    colleges: Option<Cow<'a, Rows>>,
+}
+
+impl<'a> WeightsScorer<'a> {
+    pub fn new(weights: &'a Weights, set: &'a CollegeSet) -> Self {
+        let (map, colleges) = if let Some(ids) = &weights.ids {
+            let (mut rows, codes) = set.rows().split_last_column(ids.colleges.nrows());
+            let vector =
+                |(j, at): (usize, usize)| codes[j].map_or(0.0, |id| ids.colleges[[id, at]]);
+            let vectors = Array2::from_shape_fn((set.len(), ids.colleges.ncols()), vector);
+            rows.dense = side_by_side(&[vectors.view(), rows.dense.view()]);
+            (
+                Cow::Owned(side_by_side(&[ids.students.view(), weights.colleges.view()])),
+                Some(Cow::Owned(rows)),
+            )
+        } else if set.snapshot.is_some() && weights.colleges.nrows() > FEW_FEATURES {
+            // A log has no weights for the colleges' ids, so W Cᵀ may be far larger than W.
+            (Cow::Borrowed(&weights.colleges), Some(Cow::Borrowed(set.rows())))
+        } else {
+            let mut map = Array2::zeros((weights.colleges.nrows(), set.len()));
+            set.rows().project(weights.colleges.view(), map.view_mut(), &mut Scratch::default());
+            (Cow::Owned(map), None)
+        };
+        Self { weights, set, map, colleges }
+    }
+
+    fn with_formula(&self, students: &Encoded, work: impl FnOnce(Formula)) {
+        let projections =
+            self.colleges.as_ref().map(|x| (students.rows.mapped(self.map.view()), x));
+        let bilinear = match &projections {
+            Some((ours, colleges)) => Bilinear::Projected { students: ours.view(), colleges },
+            None => Bilinear::ByCollege { students: &students.rows, weights: self.map.view() },
+        };
+        let own = own_pair_weights(&self.weights.pairs, students, 0..students.len());
+        work(Formula { bilinear, own, students, rows: 0..students.len(), colleges: self.set });
+    }
+
+    /// Scores every college for students who have their context, and visits each student of a log.
+    pub fn fill(&self, students: &Encoded, scores: ArrayViewMut2<f32>, visit: Visitor) {
+        self.with_formula(students, |formula| formula.fill(scores, visit));
+    }
+
+    /// Scores the colleges of the [group](CollegeSet::open_groups) that the students are in.
+    pub fn fill_among(&self, students: &Encoded, among: &Open, scores: ArrayViewMut2<f32>) {
+        self.with_formula(&self.set.with_context(students), |formula| {
+            formula.fill_among(among, scores)
+        });
     }
 }
 
 impl Weights {
-    /// Scores any block of students by these weights, before they are factorized.
-    pub fn scorer(&self, colleges: &CollegeSet) -> impl Fn(&Encoded, ArrayViewMut2<f32>) + Sync {
-        let score = self.visiting_scorer(colleges);
-        move |all, scores| score(&colleges.with_context(all), scores, &mut |_, _, _| {})
+    /// Scores every college for any block of students.
+    pub fn scorer<'a>(
+        &'a self,
+        colleges: &'a CollegeSet,
+    ) -> impl Fn(&Encoded, ArrayViewMut2<f32>) + Sync {
+        let scorer = WeightsScorer::new(self, colleges);
+        move |students, scores| scorer.fill_among(students, &Open::All(colleges.len()), scores)
+    }
+}
+
+/// Some students with their embeddings, ready to be scored a block at a time.
+pub struct EmbeddedStudents<'a> {
+    pub(super) model: &'a RankingModel,
+    pub(super) students: Cow<'a, Encoded>,
+    pub(super) embeddings: Array2<f32>,
+}
+
+impl EmbeddedStudents<'_> {
+    /// The students' rows, in blocks of [`BLOCK_STUDENTS`].
+    pub fn blocks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let count = self.students.len();
+        (0..count)
+            .step_by(BLOCK_STUDENTS)
+            .map(move |start| start..count.min(start + BLOCK_STUDENTS))
     }
 
-    /// Like [`scorer`](Self::scorer), for students who have their context. Each student of a log is
-    /// handed to a visitor.
-    pub fn visiting_scorer(
-        &self,
-        colleges: &CollegeSet,
-    ) -> impl Fn(&Encoded, ArrayViewMut2<f32>, Visitor) + Sync {
-        // A log has no weights for the colleges' ids, so W Cᵀ may be far larger than W.
-        let by_college = (colleges.snapshot.is_none() || self.colleges.nrows() <= FEW_FEATURES)
-            .then(|| {
-                let mut weights = Array2::zeros((self.colleges.nrows(), colleges.len()));
-                colleges.rows().project(
-                    self.colleges.view(),
-                    weights.view_mut(),
-                    &mut Scratch::default(),
-                );
-                weights
-            });
-        move |all, scores, visit| {
-            let projections;
-            let bilinear = match &by_college {
-                Some(weights) => {
-                    Bilinear::ByCollege { students: &all.rows, weights: weights.view() }
-                }
-                None => {
-                    projections = all.rows.mapped(self.colleges.view());
-                    Bilinear::Projected { students: projections.view(), colleges: colleges.rows() }
-                }
-            };
-            score_rows(bilinear, &self.pairs, all, 0..all.len(), colleges, scores, visit);
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let students = Cow::Owned(self.students.select(rows));
+        Self { model: self.model, students, embeddings: select_rows(&self.embeddings, rows) }
+    }
+
+    pub(super) fn formula(&self, rows: Range<usize>) -> Formula<'_> {
+        let Self { model, students, embeddings } = self;
+        let (ours, colleges) = (embeddings.slice(s![rows.clone(), ..]), &model.college_embeddings);
+        let own = own_pair_weights(&model.parameters.pair_weights, students, rows.clone());
+        let bilinear = Bilinear::Projected { students: ours, colleges };
+        Formula { bilinear, own, students, rows, colleges: &model.colleges.set }
+    }
+
+    /// Fills a row of `scores` for each of these `rows`.
+    pub fn fill(&self, rows: Range<usize>, scores: ArrayViewMut2<f32>) {
+        self.formula(rows).fill(scores, &mut |_, _, _| {});
+    }
+
+    /// Everyone's scores of the colleges of the [group](CollegeSet::open_groups) that they are in.
+    pub fn among(&self, colleges: &Open) -> Array2<f32> {
+        let mut scores = Array2::zeros((self.students.len(), colleges.len()));
+        for rows in self.blocks() {
+            self.formula(rows.clone()).fill_among(colleges, scores.slice_mut(s![rows, ..]));
         }
+        scores
     }
 }
 
@@ -176,6 +313,15 @@ pub struct Term {
 }
 
 impl RankingModel {
+    pub fn embedded<'a>(&'a self, students: &'a Encoded) -> Result<EmbeddedStudents<'a>> {
+        let students = self.colleges.set.with_context(students);
+        Ok(EmbeddedStudents {
+            model: self,
+            embeddings: self.parameters.embed(&students.rows)?,
+            students,
+        })
+    }
+
     /// Visits the scores of each block of students, so that the matrix is never whole in memory.
     /// The same students always give the same bits, so metrics are those of the published scores.
     pub fn for_each_block(
@@ -183,24 +329,10 @@ impl RankingModel {
         students: &Encoded,
         mut visit: impl FnMut(Range<usize>, ArrayView2<f32>) -> Result<()>,
     ) -> Result<()> {
-        let students = &*self.colleges.set.with_context(students);
-        let (embeddings, mut buffer) = (self.parameters.embed(&students.rows)?, Buffer::default());
-        let (pairs, set) = (&self.parameters.pair_weights, &self.colleges.set);
-        for start in (0..students.len()).step_by(BLOCK_STUDENTS) {
-            let rows = start..students.len().min(start + BLOCK_STUDENTS);
-            let mut scores = buffer.matrix(rows.len(), set.len());
-            let (block, colleges) =
-                (embeddings.slice(s![rows.clone(), ..]), &self.college_embeddings);
-            let bilinear = Bilinear::Projected { students: block, colleges };
-            score_rows(
-                bilinear,
-                pairs,
-                students,
-                rows.clone(),
-                set,
-                scores.view_mut(),
-                &mut |_, _, _| {},
-            );
+        let (students, mut buffer) = (self.embedded(students)?, Buffer::default());
+        for rows in students.blocks() {
+            let mut scores = buffer.matrix(rows.len(), self.colleges.set.len());
+            students.fill(rows.clone(), scores.view_mut());
             visit(rows, scores.view())?;
         }
         Ok(())
@@ -208,40 +340,36 @@ impl RankingModel {
 
     /// The scores of a few students.
     pub fn score_all(&self, students: &Encoded) -> Result<Array2<f32>> {
-        let mut all = Array2::zeros((students.len(), self.colleges.set.len()));
-        self.for_each_block(students, |rows, scores| {
-            all.slice_mut(s![rows, ..]).assign(&scores);
-            Ok(())
-        })?;
-        Ok(all)
+        Ok(self.embedded(students)?.among(&Open::All(self.colleges.set.len())))
     }
 
-    /// Visits a few students' scores under the first dimensions alone, for each of rising `widths`.
+    /// Visits a few students' scores of their group's colleges under the first dimensions alone, for
+    /// each of rising `widths`.
     pub fn for_each_width(
         &self,
-        students: &Encoded,
+        (students, among): (&Encoded, &Open),
         widths: &[usize],
         buffer: &mut Buffer,
         mut visit: impl FnMut(ArrayView2<f32>),
     ) {
-        let embeddings = students.rows.mapped(self.parameters.factors.student_map.view());
-        let mut scores = buffer.matrix(students.len(), self.colleges.set.len());
+        let (set, rows) = (&self.colleges.set, 0..students.len());
+        let ours = students.rows.mapped(self.parameters.factors.student_map.view());
+        let theirs = match among {
+            Open::All(_) => Cow::Borrowed(&self.college_embeddings.dense),
+            _ => Cow::Owned(select_rows(
+                &self.college_embeddings.dense,
+                &Vec::from_iter(among.iter().map(usize::from)),
+            )),
+        };
+        let mut scores = buffer.matrix(students.len(), among.len());
         // With no dimension the scores are the pair terms, and each width adds to the one before.
-        let none = Rows::from(Array2::zeros((scores.ncols(), 0)));
-        let bilinear = Bilinear::Projected { students: embeddings.view(), colleges: &none };
-        let (pairs, set) = (&self.parameters.pair_weights, &self.colleges.set);
-        score_rows(
-            bilinear,
-            pairs,
-            students,
-            0..students.len(),
-            set,
-            scores.view_mut(),
-            &mut |_, _, _| {},
-        );
+        let none = Rows::from(Array2::zeros((set.len(), 0)));
+        let bilinear = Bilinear::Projected { students: ours.view(), colleges: &none };
+        let own = own_pair_weights(&self.parameters.pair_weights, students, rows.clone());
+        Formula { bilinear, own, students, rows, colleges: set }
+            .fill_among(among, scores.view_mut());
         for (&from, &to) in [0].iter().chain(widths).zip(widths) {
-            let [left, right] = [&embeddings, &self.college_embeddings.dense]
-                .map(|x| view(x.view()).subcols(from, to - from));
+            let [left, right] = [&ours, &*theirs].map(|x| view(x.view()).subcols(from, to - from));
             multiply(view_mut(scores.view_mut()), Add, left, right.transpose());
             visit(scores.view());
         }
@@ -293,7 +421,7 @@ mod tests {
                 students.open = students.open.iter().map(|open| open.iter().copied().skip(3).step_by(20)).collect();
             }
             let random = |columns| random_matrix(students.rows.width(), columns, seed);
-            let weights = Weights { colleges: random(set.rows().width()), pairs: random(set.pair_width()) };
+            let weights = Weights { colleges: random(set.rows().width()), pairs: random(set.pair_width()), ids: None };
             let parameters = Parameters {
                 encoders: Arc::default(),
                 factors: Factors::of(weights.colleges.view()).unwrap().into(),
@@ -308,9 +436,17 @@ mod tests {
             if !cosine {
                 weights.scorer(&model.colleges.set)(&students, ways[0].view_mut());
                 let (widths, buffer) = ([1, parameters.factors.dimensions()], &mut Buffer::default());
-                model.for_each_width(&students, &widths, buffer, |x| ways.push(x.to_owned()));
+                model.for_each_width((&students, &Open::All(count)), &widths, buffer, |x| ways.push(x.to_owned()));
                 ways.remove(2);
             }
+            let mut by_group = Array2::from_elem((5, count), ABSENT);
+            for group in model.colleges.set.open_groups(&students) {
+                let copies = model.embedded(&students).unwrap().select(&group.students.repeat(1 + seed as usize % 9));
+                for (&student, row) in group.students.iter().zip(copies.among(&group.colleges).outer_iter()) {
+                    group.colleges.iter().zip(row).for_each(|(j, &x)| by_group[[student, j.into()]] = x);
+                }
+            }
+            ways.push(by_group);
             let pairs = PairScorer::new(&model, students.clone()).unwrap();
             ways.push(Array2::from_shape_fn((5, count), |(i, j)| pairs.score(&model, i, CollegeIndex(j as u32))));
             let columns = (0..count as u32).flat_map(|j| model.scores_of(CollegeIndex(j), &students).unwrap());

@@ -4,5 +4,6 @@ mod explain;
 mod reader;
 mod top;
 
+pub use crate::model::BestColleges;
 pub use explain::{Contribution, contributions};
-pub use reader::{BestColleges, ScoreBlock, ScoreReader, read_scores};
+pub use reader::{ScoreBlock, ScoreReader, read_scores};

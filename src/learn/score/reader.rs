@@ -1,41 +1,66 @@
 //! Scores each block of students once, and hands it to readers while it is in the CPU's cache.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 
 use ndarray::ArrayView2;
 
 use crate::cohort::{Shard, View};
-use crate::{error::Result, features::top_among, index::CollegeIndex, kernels::top_k};
-use crate::{model::RankingModel, monitor::Monitor, ragged::Ragged};
+use crate::model::{BestColleges, EmbeddedStudents, RankingModel};
+use crate::{error::Result, features::top_among, index::CollegeIndex, monitor::Monitor};
+use crate::{kernels::ABSENT, kernels::Buffer, kernels::top_k};
 
-/// Each student's colleges with their scores, best first.
-pub type BestColleges = Ragged<(CollegeIndex, f32)>;
-
+/// Some of a shard's students. Their whole rows of scores are worked out only if a reader asks.
 pub struct ScoreBlock<'a> {
     pub shard: &'a Shard<'a>,
-    /// Which of the shard's students the rows of `scores` are.
+    /// Which of the shard's students these are.
     pub students: Range<usize>,
-    pub scores: ArrayView2<'a, f32>,
+    /// All of the shard's students.
+    pub embedded: &'a EmbeddedStudents<'a>,
+    /// Working space, until it becomes the `scores`.
+    spare: RefCell<Buffer>,
+    scores: OnceCell<Buffer>,
     /// The `k` of the first call of [`best`](Self::best), and what that call found.
     first_best: OnceCell<(usize, BestColleges)>,
 }
 
 impl ScoreBlock<'_> {
+    pub fn scores(&self) -> ArrayView2<'_, f32> {
+        let fill = || {
+            let (mut buffer, colleges) = (self.spare.take(), self.shard.colleges().set.len());
+            self.embedded.fill(self.students.clone(), buffer.matrix(self.students.len(), colleges));
+            buffer
+        };
+        self.scores.get_or_init(fill).last_matrix()
+    }
+
     /// Each student's row in the shard, and their scores.
     pub fn rows(&self) -> impl Iterator<Item = (usize, &[f32])> {
-        let rows = self.scores.outer_iter().map(|row| row.to_slice().expect("row-major"));
+        let rows = self.scores().into_outer_iter().map(|row| row.to_slice().expect("row-major"));
         self.students.clone().zip(rows)
     }
 
     /// Each student's `k` best open colleges. Readers that ask for the same `k` share the search.
     pub fn best(&self, k: usize) -> Cow<'_, BestColleges> {
-        let search = || self.best_of(k, |_, row| row.into());
-        match self.first_best.get_or_init(|| (k, search())) {
+        match self.first_best.get_or_init(|| (k, self.best_without(k, &[]))) {
             (first, best) if *first == k => Cow::Borrowed(best),
-            _ => Cow::Owned(search()),
+            _ => Cow::Owned(self.best_without(k, &[])),
         }
+    }
+
+    /// Each student's `k` best open colleges, less the `excluded` ones.
+    pub fn best_without(&self, k: usize, excluded: &[CollegeIndex]) -> BestColleges {
+        let search = || {
+            self.embedded.search(self.students.clone(), k, excluded, &mut self.spare.borrow_mut())
+        };
+        self.scores.get().is_none().then(search).flatten().unwrap_or_else(|| {
+            self.best_of(k, |_, row| {
+                let mut row = Cow::from(row);
+                excluded.iter().for_each(|&college| row.to_mut()[college] = ABSENT);
+                row
+            })
+        })
     }
 
     /// Each student's `k` best open colleges, after `rescore` has changed their scores.
@@ -86,10 +111,14 @@ pub fn read_scores<R: ScoreReader>(
         let parts = monitor.map_shards(window, total, |number| {
             let shard = &view.shard(number)?;
             let mut part = reader.for_shard(shard)?;
-            model.for_each_block(&shard.students, |students, scores| {
-                let (scores, first_best) = (scores.view(), OnceCell::new());
-                part.consume(&ScoreBlock { shard, students, scores, first_best })
-            })?;
+            let (embedded, mut buffer) = (&model.embedded(&shard.students)?, Buffer::default());
+            for students in embedded.blocks() {
+                monitor.check_cancelled()?;
+                let (spare, scores, first_best) = (buffer.into(), OnceCell::new(), OnceCell::new());
+                let block = ScoreBlock { shard, students, embedded, spare, scores, first_best };
+                part.consume(&block)?;
+                buffer = block.scores.into_inner().unwrap_or(block.spare.into_inner());
+            }
             part.finish(shard).map(|()| part)
         })?;
         parts.into_iter().for_each(|part| reader.merge(part));

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::reader::{BestColleges, ScoreBlock};
-use crate::cohort::{Choice, Lists};
-use crate::{index::CollegeIndex, kernels::top_k, model::RankingModel};
+use super::reader::ScoreBlock;
+use crate::cohort::Lists;
+use crate::{index::CollegeIndex, kernels::top_k, model::BestColleges, model::RankingModel};
 
 impl RankingModel {
     /// The `count` best colleges that are open and have seats, by one student's scores.
@@ -23,12 +23,14 @@ impl RankingModel {
         lists: Option<&Lists>,
         count: usize,
     ) -> Cow<'a, BestColleges> {
-        if lists.is_none() && self.rules.without_seats.is_empty() {
-            return block.best(count);
-        }
+        let Some(lists) = lists else {
+            return match &self.rules.without_seats[..] {
+                [] => block.best(count),
+                excluded => Cow::Owned(block.best_without(count, excluded)),
+            };
+        };
         Cow::Owned(block.best_of(count, |student, row| {
-            let choices: &[Choice] = lists.map_or(&[], |lists| &lists[student]);
-            let mut scores = self.personal.complete(row, choices);
+            let mut scores = self.personal.complete(row, &lists[student]);
             self.rules.drop_full_colleges(&mut scores);
             scores.into()
         }))

@@ -1,13 +1,14 @@
 //! A worker's private batch: the gradient of a few students' pairs, on the rows of W they touch.
 
-use ndarray::{Array2, aview_mut1, s};
+use faer::Accum::{Add, Replace};
+use ndarray::{Array2, ArrayView2, aview_mut1, s};
 
 use super::id_weights::{IdBatch, IdWeights};
 use super::training_set::{LogFeatures, TrainingShard};
 use crate::features::{CollegeSet, PairScratch, Rows, Scratch};
 use crate::history::TREND_WIDTH;
 use crate::index::CollegeIndex;
-use crate::kernels::{Buffer, NO_FEATURE};
+use crate::kernels::{Buffer, NO_FEATURE, multiply, view, view_mut};
 use crate::pairs::{Entry, QueryGroup};
 use crate::ragged::Ragged;
 use crate::train::loss::{Loss, LossScratch, LossSum, Tail};
@@ -34,23 +35,26 @@ pub struct Batch {
     scratch: Scratch,
     pairs: PairScratch,
     pair_gradients: Buffer,
+    id_gradients: Buffer,
     loss_scratch: LossScratch,
     entries: Vec<Entry>,
 }
 
 impl Batch {
     /// R = X W Cᵀ and ∂L/∂W = Xᵀ (∂L/∂R) C, so all of a student's pairs share two products.
-    /// `read_row` gives a row of [W P]; the pair weights P take each student's own φ in place of C.
+    /// `read_row` gives a row of [W P A]; the pair weights P take each student's own φ in place of C,
+    /// and A takes the colleges' rows of B, which are the `id_vectors`.
     pub fn compute(
         &mut self,
         loss: Loss,
         students: &[BatchStudent],
-        colleges: &CollegeSet,
+        (colleges, id_vectors): (&CollegeSet, ArrayView2<f32>),
         tail: Option<Tail>,
         read_row: impl Fn(usize, &mut [f32]),
     ) -> LossSum {
         let (x, c) = (self.gather(students), colleges.rows());
-        let width = c.width() + colleges.pair_width();
+        let (first_map, dimensions) = (c.width() + colleges.pair_width(), id_vectors.ncols());
+        let width = first_map + dimensions;
         let mut weights = self.weights.matrix(x.width(), width);
         for (touched, row) in self.touched.iter().zip(weights.rows_mut()) {
             read_row(touched.row, row.into_slice().expect("row-major"));
@@ -60,6 +64,11 @@ impl Batch {
         let mut pair_gradients = self.pair_gradients.matrix(x.len(), colleges.pair_width());
         x.times(weights.view(), projections.view_mut());
         c.project(projections.view(), scores.view_mut(), &mut self.scratch);
+        if dimensions > 0 {
+            projections.column_mut(first_map).fill(1.0);
+            let ours = view(projections.view()).subcols(first_map, dimensions);
+            multiply(view_mut(scores.view_mut()), Add, ours, view(id_vectors).transpose());
+        }
         let mut sum = LossSum::default();
         for (at, &(shard, student)) in students.iter().enumerate() {
             let row = scores.row_mut(at).into_slice().expect("row-major");
@@ -75,8 +84,16 @@ impl Batch {
             let out = pair_gradients.row_mut(at).into_slice().expect("row-major");
             colleges.pair_gradient(&shard.students, student, row, out, &mut self.pairs);
         }
+        let by_id = view_mut(self.id_gradients.matrix(c.len(), dimensions));
+        let ours = view(projections.view()).subcols(first_map, dimensions);
+        multiply(by_id, Replace, view(scores.view()).transpose(), ours);
         c.back_project(scores.view(), projections.view_mut(), &mut self.scratch);
-        projections.slice_mut(s![.., c.width()..]).assign(&pair_gradients);
+        projections.slice_mut(s![.., c.width()..first_map]).assign(&pair_gradients);
+        if dimensions > 0 {
+            let by_student = view_mut(projections.view_mut()).subcols_mut(first_map, dimensions);
+            multiply(by_student, Replace, view(scores.view()), view(id_vectors));
+            projections.column_mut(first_map).fill(0.0);
+        }
         x.transposed_times(projections.view(), weights);
         sum
     }
@@ -207,6 +224,11 @@ impl Batch {
         self.touched.iter().copied().zip(rows)
     }
 
+    /// ∂L/∂B from the last [`compute`](Self::compute), with a row for each of its colleges.
+    pub fn id_gradient(&self) -> ArrayView2<'_, f32> {
+        self.id_gradients.last_matrix()
+    }
+
     /// The students' vectors, over just the features that any of them has.
     fn gather(&mut self, students: &[BatchStudent]) -> Rows {
         let like = &students[0].0.students.rows;
@@ -249,6 +271,7 @@ mod tests {
 
     use super::*;
     use crate::index::{PeriodIndex, indexes};
+    use crate::model::side_by_side;
     use crate::pairs::{QueryGroups, Unlisted};
     use crate::testing::*;
     use crate::train::loss::plain_loss;
@@ -295,8 +318,9 @@ mod tests {
             let students: Vec<_> = (0..STUDENTS).map(|student| (&shard, student)).collect();
             let read = |row, out: &mut [f32]| out.copy_from_slice(weights.row(row).to_slice().unwrap());
             let mut batch = Batch::default();
-            batch.compute(loss, &students[1..], &colleges, None, read);
-            let sum = batch.compute(loss, &students, &colleges, None, read);
+            let no_maps = Array2::zeros((n, 0));
+            batch.compute(loss, &students[1..], (&colleges, no_maps.view()), None, read);
+            let sum = batch.compute(loss, &students, (&colleges, no_maps.view()), None, read);
             let mut gradient = Array2::zeros(weights.dim());
             for (touched, row) in batch.gradient() {
                 gradient.row_mut(touched.row).assign(&ndarray::aview1(row));
@@ -333,6 +357,34 @@ mod tests {
                 let difference = (nudged(1e-5) - nudged(-1e-5)) / 2e-5;
                 prop_assert!(close(gradient, difference as f32, 2e-3), "{gradient} {difference}");
             }
+        }
+
+        #[test]
+        fn maps_for_the_ids_get_the_gradient_of_their_product(seed: u64, n in 2usize..70, dimensions in 1usize..5) {
+            let (mut students, colleges) = random_market(STUDENTS, n, seed);
+            students.rows.dense.fill(1.0);
+            let open = (0..STUDENTS).map(|student| colleges.open(&students, student));
+            let shard = TrainingShard { period: PeriodIndex::LATEST, groups: QueryGroups::random_among(open, Unlisted::Implied, seed, 0.5), students, candidates: Vec::new() };
+            let (features, students) = (shard.students.rows.width(), Vec::from_iter((0..STUDENTS).map(|x| (&shard, x))));
+            let (mut a, b) = (random_matrix(features, dimensions, seed), random_matrix(n, dimensions, !seed));
+            // The first student feature is the constant.
+            a.column_mut(0).indexed_iter_mut().for_each(|(feature, x)| *x = f32::from(feature == 0));
+            let (pairs, mut batch) = (random_matrix(features, colleges.pair_width(), seed ^ 1), Batch::default());
+            let mut gradient = |rows: Array2<f32>, vectors: ArrayView2<f32>, weights: Array2<f32>| {
+                let read = |row, out: &mut [f32]| out.copy_from_slice(weights.row(row).to_slice().unwrap());
+                batch.compute(Loss::PlackettLuce, &students, (&colleges.with_rows(rows.into()), vectors), None, read);
+                let mut all = Array2::zeros(weights.dim());
+                batch.gradient().for_each(|(touched, row)| all.row_mut(touched.row).assign(&ndarray::aview1(row)));
+                (all, batch.id_gradient().to_owned())
+            };
+            let none = Array2::zeros((n, 0));
+            let whole = gradient(Array2::eye(n), none.view(), side_by_side(&[a.dot(&b.t()).view(), pairs.view()])).0;
+            let (by_feature, by_id) = gradient(none.clone(), b.view(), side_by_side(&[pairs.view(), a.view()]));
+            let (of_ids, of_pairs) = whole.view().split_at(ndarray::Axis(1), n);
+            let mut of_students = of_ids.dot(&b);
+            of_students.column_mut(0).fill(0.0);
+            prop_assert!(all_close(&by_feature, &side_by_side(&[of_pairs, of_students.view()]), 1e-3));
+            prop_assert!(all_close(&by_id, &of_ids.t().dot(&a), 1e-3));
         }
     }
 }

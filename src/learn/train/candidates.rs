@@ -12,7 +12,7 @@ use crate::kernels::{
     ABSENT, Buffer, NARROW_BLOCK, multiply, narrow, narrow_dots, narrow_sum, top_k, view, view_mut,
     widen,
 };
-use crate::model::{BLOCK_STUDENTS, Weights};
+use crate::model::{BLOCK_STUDENTS, Weights, WeightsScorer};
 use crate::random::{derived, stream};
 use crate::{index::CollegeIndex, pairs::QueryGroups, ragged::Ragged};
 
@@ -56,14 +56,14 @@ impl Candidates {
         seed: u64,
     ) -> Vec<Self> {
         let (all, width) = (Vec::from_iter(0..students.len()), colleges.pair_width());
-        let (score, stride) =
-            (weights.visiting_scorer(colleges), width.next_multiple_of(NARROW_BLOCK));
+        let (scorer, stride) =
+            (WeightsScorer::new(weights, colleges), width.next_multiple_of(NARROW_BLOCK));
         let blocks = all.par_chunks(BLOCK_STUDENTS).map_init(Buffer::default, |buffer, rows| {
             let (block, mut picked) = (students.select(rows), Vec::new());
             let draws = &mut stream(derived(seed, rows[0]), "candidates", 0);
             let (mut best, mut features) = (Vec::<(CollegeIndex, f32)>::new(), Vec::new());
             let scores = buffer.matrix(rows.len(), colleges.len());
-            score(&block, scores, &mut |at, row, evidence| {
+            scorer.fill(&block, scores, &mut |at, row, evidence| {
                 let listed = groups.get(rows[at]).entries.iter().map(|entry| entry.college);
                 let mut chosen = Vec::from_iter(listed);
                 chosen.iter().for_each(|&college| row[college] = ABSENT);
@@ -160,7 +160,7 @@ mod tests {
             let set = &cohort.colleges_at(VALIDATION_PERIOD).unwrap().set;
             let (rows, entries) = (to_dense(set.rows()), &CollegeEntries::of(set.rows()));
             let random = |columns| random_matrix(cohort.encoders.students.width(), columns, seed);
-            let weights = Weights { colleges: random(rows.ncols()), pairs: random(set.pair_width()) };
+            let weights = Weights { colleges: random(rows.ncols()), pairs: random(set.pair_width()), ids: None };
             let view = View::all(cohort).period(VALIDATION_PERIOD);
             for shard in view.shards.iter().map(|&number| view.shard(number).unwrap()) {
                 let students = &*set.with_context(&shard.students);

@@ -2,8 +2,8 @@
 
 use rand::{RngExt, SeedableRng};
 
-use super::epoch_spec::{ClusterEpoch, EpochSpec, OptimizerSpec, OptimizerState};
-use super::{loss::LossSum, parallel::ParallelSgd};
+use super::epoch_spec::{ClusterEpoch, EpochSpec, OptimizerSpec};
+use super::{loss::LossSum, parallel::ParallelSgd, parallel::Watcher, state::OptimizerState};
 use super::{stats::TrainingStats, training_set::TrainingSet};
 use crate::cohort::{Cohort, View};
 use crate::{error::Result, monitor::Monitor, random::Stream};
@@ -16,7 +16,13 @@ impl EpochSpec {
         start: OptimizerState,
     ) -> Result<(LossSum, OptimizerState)> {
         data.stats = self.stats.clone();
-        data.pass(&self.optimizer, start, &mut Stream::seed_from_u64(self.seed), &Monitor::new())
+        data.pass(
+            &self.optimizer,
+            start,
+            &mut Stream::seed_from_u64(self.seed),
+            &Monitor::new(),
+            &mut |_, _| true,
+        )
     }
 }
 
@@ -38,9 +44,10 @@ impl<'a> TrainingSet<'a> {
         start: OptimizerState,
         stream: &mut Stream,
         monitor: &Monitor,
+        watch: Watcher,
     ) -> Result<(LossSum, OptimizerState)> {
         let Some(cluster) = self.cluster else {
-            return ParallelSgd::new(self, optimizer, start).pass(stream, monitor);
+            return ParallelSgd::new(self, optimizer, start).pass(stream, monitor, watch);
         };
         let stats = self.stats.clone();
         let spec = EpochSpec { optimizer: optimizer.clone(), stats, seed: stream.random() };
@@ -52,6 +59,7 @@ impl<'a> TrainingSet<'a> {
                 mean.zip_mut_with(theirs, |mean, theirs| *mean += (theirs - *mean) / count);
             }
         })?;
+        watch(self.stats.students, &|| [means[0].clone(), means[2].clone()]);
         Ok((total, means))
     }
 }

@@ -1,14 +1,10 @@
 //! What an epoch of AdaGrad starts from, on one machine or on many.
 
-use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::loss::{Loss, LossSum};
-use super::stats::TrainingStats;
+use super::{state::OptimizerState, stats::TrainingStats};
 use crate::error::Result;
-
-/// [W P], and AdaGrad's sums of squares.
-pub type OptimizerState = [Array2<f32>; 2];
 
 /// The settings of AdaGrad for one training.
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,6 +13,8 @@ pub struct OptimizerSpec {
     pub rate: f32,
     /// The L2 penalty of each row of W.
     pub penalties: Vec<f32>,
+    /// The penalty of each column of B, if the ids have maps.
+    pub id_penalties: Vec<f32>,
     pub deterministic: bool,
     /// How many colleges each batch samples.
     pub sample_size: usize,

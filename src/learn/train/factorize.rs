@@ -35,6 +35,9 @@ const MIN_LEADING: usize = 128;
 /// The width of a log's model, unless it is asked for or W has a lower rank.
 const LOG_DIMENSIONS: usize = 64;
 
+/// Making a model reports its progress in this many parts.
+const STEPS: usize = 5;
+
 type RatedWidths = Vec<(usize, f64)>;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -70,9 +73,11 @@ impl Factorizer<'_> {
         let Self { cohort, options, monitor } = *self;
         let holdout = Holdout::of(&View::all(cohort), options.gain_levels)?;
         let full = self.wide_enough(&weights, &holdout)?;
+        monitor.step(STEPS)?;
         let (rank, spectrum) = (full.factors.dimensions(), full.factors.singular_values.clone());
         let full = Parameters { similarity: options.similarity, ..full };
         let (by_width, chosen) = self.choose_width(&full, &holdout)?;
+        monitor.step(STEPS)?;
         let asked = options.dimensions.map(|asked| asked.get() as usize);
         let rank = if is_padded(cohort, options.similarity) { rank.max(2) } else { rank };
         if let Some(asked) = asked.filter(|&asked| asked > rank) {
@@ -87,12 +92,14 @@ impl Factorizer<'_> {
             truncated(cohort, full, dimensions)?.for_colleges(cohort.latest_colleges())?;
         model.personal = personal_model(cohort, &model, stats.co_listing)?;
         model.rules = cohort.scoring_rules()?;
+        monitor.step(STEPS)?;
         model.parameters.scale =
             choose_scale(&model.parameters.for_colleges(&holdout.colleges)?, &holdout);
         // An earlier period's validation students chose among other colleges.
         if cohort.validation_period() == PeriodIndex::LATEST {
             model.personal.params = choose_personal_params(&model, &holdout).unwrap_or_default();
         }
+        monitor.step(STEPS)?;
         let summary = self.summarize(&model, &holdout, stats.popularity.scores())?;
         Ok((model, FactorSummary { spectrum, by_width, ..summary }))
     }
@@ -139,13 +146,17 @@ impl Factorizer<'_> {
     fn wide_enough(&self, weights: &Arc<Weights>, holdout: &Holdout) -> Result<Parameters> {
         let asked = self.options.dimensions.map(|asked| asked.get() as usize);
         if asked.is_some() || holdout.is_empty() || leading_count(weights, 0).is_none() {
-            return parameters(self.cohort, weights, asked.and_then(|x| leading_count(weights, x)));
+            let count = asked.or(weights.ids.as_ref().map(|_| MIN_LEADING));
+            return parameters(self.cohort, weights, count.and_then(|x| leading_count(weights, x)));
         }
         let (ndcgs, mut wanted) = (holdout.ndcgs(weights), 0);
         loop {
+            self.monitor.check_cancelled()?;
             let count = leading_count(weights, wanted);
             let found = parameters(self.cohort, weights, count)?;
-            let Some(count) = count.filter(|&count| found.factors.dimensions() == count) else {
+            let Some(count) =
+                count.filter(|&count| found.factors.dimensions() == count && count > wanted)
+            else {
                 return Ok(found);
             };
             if !loses_quality(&found.for_colleges(&holdout.colleges)?, &ndcgs, holdout) {
@@ -236,11 +247,10 @@ pub(super) fn factorize_like(
 }
 
 /// How many leading factors to find, so that the first `wanted` are accurate; none where finding
-/// them all costs little more.
+/// them all costs little more. With maps for the ids, W is too large to be written out for that.
 fn leading_count(weights: &Weights, wanted: usize) -> Option<usize> {
-    let side = weights.colleges.nrows().min(weights.colleges.ncols());
-    let count = MIN_LEADING.max(2 * wanted);
-    (side > EXACT_SIDE && 2 * count < side).then_some(count)
+    let (side, count) = (weights.shape().0.min(weights.shape().1), MIN_LEADING.max(2 * wanted));
+    (side > EXACT_SIDE && 2 * count < side || weights.ids.is_some()).then_some(count.min(side))
 }
 
 /// The parameters of `weights`, with this many `leading` factors, or else with all of them.
@@ -255,7 +265,7 @@ fn parameters(
     let sample = (!is_plain).then(sample).transpose()?;
     let sides = sample.as_ref().map(|x| [&x.1.rows, cohort.latest_colleges().set.rows()]);
     let factors = match (leading, sides, weights.colleges.view()) {
-        (Some(count), _, w) => Factors::leading(w, sides, count)?,
+        (Some(count), ..) => Factors::leading(weights, sides, count)?,
         (None, Some([students, colleges]), w) => Factors::whitened(w, students, colleges)?,
         (None, None, w) => Factors::of(w)?,
     };

@@ -77,8 +77,7 @@ impl Training<'_> {
         if data.stats.pairs == 0 || others.is_empty() {
             return Ok(None);
         }
-        let mut options = like.summary.settled(&self.spec.options);
-        options.epochs = options.epochs.min(CHECK_EPOCHS);
+        let options = like.summary.settled(&self.spec.options).within(CHECK_EPOCHS);
         let fit = self.trial_trainer(&data).fit(&options)?;
         let both = fit.ok().zip(popularity_weights(self.cohort, &data.stats));
         Ok(both.map(|(Trained { weights, .. }, popularity)| {

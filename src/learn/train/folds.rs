@@ -28,12 +28,20 @@ impl Training<'_> {
             let holdout = Holdout::of(&rest, options.levels)?;
             let data = TrainingSet::of_lists(rest.splits(&[Split::Train]), spec.pairs, spec.seed)?;
             let validate = |weights: &_| holdout.ndcg(weights);
-            let trained = self.trainer(&name, &data, &validate).fit(&spec.options)??;
+            let trained =
+                self.trainer(&name, &data, &validate).judged_by(&holdout).fit(&spec.options)??;
             let model = factorize_like(cohort, trained.weights, like)?;
 
             let popularity = Popularity::of(&rest, PeriodIndex::LATEST, options.levels)?;
             let evaluator = &Evaluator::new(OURS, options, cohort.latest_colleges(), popularity);
-            let spec = MetricsSpec { evaluator, split, personal: None, calibrates: true, sink };
+            let spec = MetricsSpec {
+                evaluator,
+                split,
+                personal: None,
+                calibrates: true,
+                share: 1.0,
+                sink,
+            };
             let known = View::latest(cohort).splits(&[Split::Train, Split::Validation]);
             let (members, reader) = (known.with(Members::Only(fold)), MetricsReader::new(spec));
             totals.merge(read_scores(&model, &members, reader, monitor)?.sums.totals);

@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
-use ndarray::{Axis, Zip, concatenate, s};
+use ndarray::{Array2, Axis, concatenate, s};
 
-use super::{epoch_spec::OptimizerState, shared::SharedWeights};
+use super::shared::SharedWeights;
 use crate::kernels::{AdaGrad, Buffer, NO_FEATURE};
 use crate::{features::Rows, index::CollegeIndex};
 
@@ -18,7 +18,7 @@ pub struct IdWeights {
 
 impl IdWeights {
     /// Takes these `columns` out of W and of AdaGrad's squares, and returns the rest of both too.
-    pub fn split(state: &OptimizerState, columns: Range<usize>) -> (Self, OptimizerState) {
+    pub fn split(state: &[Array2<f32>; 2], columns: Range<usize>) -> (Self, [Array2<f32>; 2]) {
         let own = state.each_ref().map(|x| x.slice(s![.., columns.clone()]).reversed_axes());
         let cells = SharedWeights::new(&own.map(|x| x.as_standard_layout().into_owned()));
         let others = state.each_ref().map(|x| {
@@ -29,7 +29,7 @@ impl IdWeights {
     }
 
     /// The inverse of [`split`](Self::split).
-    pub fn join(&self, others: &OptimizerState) -> OptimizerState {
+    pub fn join(&self, others: &[Array2<f32>; 2]) -> [Array2<f32>; 2] {
         let own = self.cells.state();
         [0, 1].map(|at| {
             let (before, after) = others[at].view().split_at(Axis(1), self.columns.start);
@@ -61,13 +61,9 @@ impl IdWeights {
         }
     }
 
-    /// w ← w / (1 + strength / √G), with a strength for each student feature. This is the penalty's
-    /// step, in a form that cannot overshoot however much of an epoch it stands for.
+    /// Takes the penalty's step, with a strength for each student feature.
     pub fn shrink(&self, strengths: &[f32]) {
-        let [mut weights, squares] = self.cells.state();
-        let each = Zip::from(&mut weights).and(&squares).and_broadcast(ndarray::aview1(strengths));
-        each.for_each(|weight, square, strength| *weight /= 1.0 + strength / square.sqrt());
-        self.cells.set(&[weights, squares]);
+        self.cells.shrink(|_, out| out.copy_from_slice(strengths));
     }
 }
 

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::epochs::{Trained, Trainer};
 use super::training_set::{LogFeatures, TrainingSet, TrainingShard};
 use super::{candidates::Candidates, factorize::factorize_like, loss::Loss, options::TrainOptions};
-use super::{race::RaceTrial, training::Training, tune::Trial, warm_start::WarmStart};
+use super::{race::RaceTrial, training::Training, tune::Tuned, warm_start::WarmStart};
 use crate::cohort::{Choice, Everyone, Shard, Split, VALIDATION_PERIOD, View};
 use crate::evaluate::{Convention, RankMetrics, Ranking};
 use crate::index::{CollegeIndex, PeriodIndex};
@@ -50,16 +50,23 @@ impl<'a> Training<'a> {
         let start = warm.as_ref().map(|(name, start)| (*name, start));
         let students = validation.iter().map(|shard| shard.groups.len()).sum();
         let race = || self.race_on(data, students, &ndcgs);
-        let (trained, trials) = self.fit_with(data, start, &|x| mean(&ndcgs(x)), race)?;
+        let (trained, trials) =
+            self.fit_with(&self.trainer("cold", data, &|x| mean(&ndcgs(x))), start, race)?;
         Ok((Trained { weights: data.whitening().plain(trained.weights), ..trained }, trials))
     }
 
     /// Like [`tune`](Self::tune).
-    pub fn tune_log(&self, groups: GroupsOf) -> Result<(Vec<Trial>, Trained)> {
+    pub fn tune_log(&self, groups: GroupsOf) -> Result<Tuned> {
         let Prepared { data, validation } = &self.prepare(groups, None)?;
-
-        let (trials, winner) = self.tune_with(data, &|x| mean(&self.ndcgs(data, validation, x)))?;
-        Ok((trials, Trained { weights: data.whitening().plain(winner.weights), ..winner }))
+        let ndcgs = |weights: &Weights| self.ndcgs(data, validation, weights);
+        let (students, validate) =
+            (validation.iter().map(|x| x.groups.len()).sum(), &|x: &_| mean(&ndcgs(x)));
+        let trainer = self.trainer("cold", data, validate);
+        let (first, race) =
+            self.fit_with(&trainer, None, || self.race_on(data, students, &ndcgs))?;
+        let (trials, mut winner) = self.search(&trainer, &first.summary.clone(), first, &ndcgs)?;
+        winner.weights = data.whitening().plain(winner.weights);
+        Ok(Tuned { trials, winner, race })
     }
 
     /// Trains the `evaluated` model further, on the horizons of validation and test.
@@ -81,7 +88,7 @@ impl<'a> Training<'a> {
         let data = &TrainingSet::of_log(self.cohort, shards);
         let start = &start.with(|weights| data.whitening().trained(weights));
         let trainer = Trainer { start: Some(start), ..self.trial_trainer(data) };
-        let options = TrainOptions { epochs: REFIT_EPOCHS, ..self.spec.options.clone() };
+        let options = TrainOptions { epochs: Some(REFIT_EPOCHS), ..self.spec.options.clone() };
         let trained = trainer.fit(&options)??;
         factorize_like(self.cohort, data.whitening().plain(trained.weights), evaluated)
     }
@@ -124,6 +131,7 @@ impl<'a> Training<'a> {
         let mut rough = Weights {
             colleges: zeros(encoders.colleges.width()),
             pairs: zeros(encoders.pairs.width()),
+            ids: None,
         };
         let of_history = rough_weights(colleges.catalogue().columns);
         rough.pairs.slice_mut(s![-1, colleges.history_start()..]).assign(&aview1(&of_history));
@@ -131,7 +139,7 @@ impl<'a> Training<'a> {
         let data = &TrainingSet::of_log(self.cohort, shards);
         let (loss, mode) = (Some(Loss::PlackettLuce.into()), self.spec.options.mode);
         let options =
-            TrainOptions { loss, mode, epochs: FIRST_FIT_EPOCHS, ..TrainOptions::default() };
+            TrainOptions { loss, mode, epochs: Some(FIRST_FIT_EPOCHS), ..TrainOptions::default() };
         let fit =
             (data.stats.pairs > 0).then(|| self.trial_trainer(data).fit(&options)).transpose()?;
         Ok(fit.and_then(Result::ok).map_or(rough, |fit| data.whitening().plain(fit.weights)))

@@ -1,6 +1,7 @@
 //! Fits a model: losses, optimizers, the epoch loop, tuning, the factors, folds and the refit.
 
 mod batch;
+mod batches;
 mod candidates;
 mod checkpoint;
 mod cluster;
@@ -23,7 +24,10 @@ mod reference;
 mod refit;
 mod sample;
 mod shared;
+mod shortcuts;
+mod state;
 mod stats;
+mod stopping;
 mod training;
 mod training_set;
 mod tune;
@@ -31,15 +35,16 @@ mod warm_start;
 mod whitening;
 
 pub use checkpoint::{Checkpoint, Checkpoints, Epoch};
-pub use epoch_spec::{ClusterEpoch, EpochSpec, OptimizerState};
+pub use epoch_spec::{ClusterEpoch, EpochSpec};
 pub use epochs::{Trained, TrainingSummary};
 pub use factorize::{FactorOptions, FactorSummary, Factorizer};
-pub use options::{LossChoice, Mode, TrainOptions};
+pub use options::{LossChoice, Mode, Shortcuts, TrainOptions};
 pub use personalize::for_cohort;
 pub use popularity::Method;
 pub use race::RaceTrial;
+pub use state::OptimizerState;
 pub use stats::TrainingStats;
 pub use training::{TrainSpec, Training};
 pub use training_set::TrainingSet;
-pub use tune::Trial;
+pub use tune::{Trial, Tuned};
 pub use warm_start::WarmStart;

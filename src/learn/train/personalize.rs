@@ -1,7 +1,12 @@
 //! Puts a model, trained here or elsewhere, to a cohort's colleges, and gives it a personal model.
 
-use crate::model::{CoListing, Parameters, Personal, PersonalParams, RankingModel, Similarity};
+use crate::model::{
+    BLOCK_STUDENTS, CoListing, Parameters, Personal, PersonalParams, RankingModel, Similarity,
+};
 use crate::{cohort::Cohort, error::Result, index::CollegeIndex, kernels::ABSENT};
+
+/// The colleges' typical scores are means over at most this many scores in all.
+const TYPICAL_SCORES: usize = 20_000_000;
 
 /// `cohort` must have been encoded for `trained`.
 pub fn for_cohort(
@@ -28,17 +33,22 @@ pub fn for_cohort(
     Ok(model)
 }
 
-/// A college's typical score is its mean over the students of the first shard to whom it is open.
+/// A college's typical score is its mean over the students of the first shard to whom it is open. In
+/// a large catalogue, they are an even sample of that shard.
 pub fn personal_model(cohort: &Cohort, model: &RankingModel, lists: CoListing) -> Result<Personal> {
-    let mut totals = vec![(0f32, 0f32); model.colleges.set.len()];
-    model.for_each_block(&cohort.students(0)?.1, |_, scores| {
-        for row in scores.outer_iter() {
-            for (total, &score) in totals.iter_mut().zip(row).filter(|x| *x.1 != ABSENT) {
-                *total = (total.0 + score, total.1 + 1.0);
+    let (set, students) = (&model.colleges.set, cohort.students(0)?.1);
+    let (embedded, mut totals) = (model.embedded(&students)?, vec![(0f32, 0f32); set.len()]);
+    for group in set.open_groups(&students) {
+        let step = (group.students.len() * group.colleges.len()).div_ceil(TYPICAL_SCORES).max(1);
+        for rows in Vec::from_iter(group.students.into_iter().step_by(step)).chunks(BLOCK_STUDENTS)
+        {
+            for row in embedded.select(rows).among(&group.colleges).outer_iter() {
+                for (college, &score) in group.colleges.iter().zip(row).filter(|x| *x.1 != ABSENT) {
+                    totals[college] = (totals[college].0 + score, totals[college].1 + 1.0);
+                }
             }
         }
-        Ok(())
-    })?;
+    }
     let typical = totals.into_iter().map(|(sum, count)| sum / count.max(1.0)).collect();
     Ok(Personal { companions: lists.finish(), typical, params: PersonalParams::default() })
 }

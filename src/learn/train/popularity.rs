@@ -1,10 +1,10 @@
 //! The model that ranks the colleges alike for everyone, by their gains on the training lists.
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2, NewAxis, s};
 use serde::{Deserialize, Serialize};
 
 use super::{loss::Loss, stats::TrainingStats};
-use crate::{cohort::Cohort, features::Encoders, model::Weights};
+use crate::{cohort::Cohort, features::Encoders, model::IdMaps, model::Weights};
 
 /// Settings and manifests spell popularity as Plackett-Luce with at least this penalty.
 const POPULARITY_L2: f64 = 1e9;
@@ -47,20 +47,24 @@ impl Method {
 pub fn popularity_weights(cohort: &Cohort, stats: &TrainingStats) -> Option<Weights> {
     let encoders: &Encoders = &cohort.encoders;
     let (constant, ids) = (encoders.students.constant()?, encoders.colleges.ids().len());
-    let zeros = |columns| Array2::zeros((encoders.students.width(), columns));
-    let mut colleges = zeros(encoders.colleges.width());
+    let mut own = Array1::<f32>::zeros(encoders.colleges.width());
     let gains = &stats.gains[stats.gains.len() - ids..];
     let mean = gains.iter().sum::<u64>() as f64 / ids as f64;
-    for (weight, &gain) in colleges.row_mut(constant).iter_mut().rev().zip(gains.iter().rev()) {
+    for (weight, &gain) in own.iter_mut().rev().zip(gains.iter().rev()) {
         *weight = ((gain as f64 + PRIOR_GAIN) / (mean + PRIOR_GAIN)).ln() as f32;
     }
     // Each other feature gets its mean product with the score.
-    let (rows, first_id) = (cohort.latest_colleges().set.rows(), colleges.ncols() - ids);
+    let (rows, first_id) = (cohort.latest_colleges().set.rows(), own.len() - ids);
     for college in 0..rows.len() {
-        let (own, profile): (Vec<_>, _) = rows.entries(college).partition(|x| x.0 >= first_id);
-        let score: f32 = own.iter().map(|id| colleges[[constant, id.0]]).sum();
+        let (id, profile): (Vec<_>, _) = rows.entries(college).partition(|x| x.0 >= first_id);
+        let score: f32 = id.iter().map(|id| own[id.0]).sum();
         let weight = PROFILE_WEIGHT * score / rows.len() as f32;
-        profile.into_iter().for_each(|(feature, x)| colleges[[constant, feature]] += weight * x);
+        profile.into_iter().for_each(|(feature, x)| own[feature] += weight * x);
     }
-    Some(Weights { colleges, pairs: zeros(encoders.pairs.width()) })
+    let zeros = |columns| Array2::zeros((encoders.students.width(), columns));
+    let (mut colleges, mut students) = (zeros(first_id), zeros(1));
+    colleges.row_mut(constant).assign(&own.slice(s![..first_id]));
+    students[[constant, 0]] = 1.0;
+    let ids = Some(IdMaps { students, colleges: own.slice(s![first_id.., NewAxis]).to_owned() });
+    Some(Weights { colleges, pairs: zeros(encoders.pairs.width()), ids }.for_keeping(encoders))
 }

@@ -1,4 +1,4 @@
-//! `train.loss = "auto"`: chooses the loss and the penalty by short trials on a sample.
+//! `train.loss = "auto"`: chooses the loss, the penalty and any shortcuts by short trials on a sample.
 //!
 //! The settings that usually win give way only to a lead that is beyond the noise of the validation
 //! students, so that a few of them change little.
@@ -7,16 +7,22 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
-use super::{loss::Loss, options::TrainOptions, training::Training, training_set::TrainingSet};
+use super::options::TrainOptions;
+use super::shortcuts::{Sizes, choose_shortcuts};
+use super::{loss::Loss, training::Training, training_set::TrainingSet};
 use crate::evaluate::{Holdout, Mean};
 use crate::{cohort::View, error::Result, model::Weights, monitor::Event};
 
 const PENALTIES: [f64; 9] = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0];
+/// A trial on a sample takes one epoch, and one on all the students this many.
 const TRIAL_EPOCHS: NonZeroU32 = NonZeroU32::new(2).expect("above 0");
 /// A trial takes whole shards until it has `MIN_SAMPLE` students with lists, and one in
 /// `SAMPLE_PARTS` of all such students.
 const MIN_SAMPLE: usize = 6000;
 const SAMPLE_PARTS: usize = 64;
+/// Shortcuts are tried where an epoch has at least this many scores, on so many validation students.
+const COSTLY_SCORES: u64 = 1 << 27;
+const SHORTCUT_STUDENTS: usize = 8000;
 /// Fewer validation students give no useful standard error, and decide nothing.
 const MIN_VALIDATION: usize = 10;
 /// The standard errors by which a stronger penalty must lead, and any other rival. A short trial
@@ -28,6 +34,8 @@ const OTHER_LEAD: f64 = 2.5;
 pub struct RaceTrial {
     pub loss: Loss,
     pub l2: f64,
+    pub id_dimensions: Option<NonZeroU32>,
+    pub sampled_colleges: Option<NonZeroU32>,
     /// `None` if it diverged.
     pub validation_ndcg: Option<f64>,
 }
@@ -40,14 +48,21 @@ struct Entrant {
     ndcgs: Vec<f64>,
 }
 
+/// How far a `rival` leads once its standard errors are taken off. Each comes with its penalty, and
+/// with each validation student's NDCG.
+pub(super) fn sure_lead(rival: (f64, &[f64]), leader: (f64, &[f64])) -> f64 {
+    Mean::lead(rival.1, leader.1).lower_bound(if rival.0 > leader.0 {
+        STRONGER_LEAD
+    } else {
+        OTHER_LEAD
+    })
+}
+
 impl Entrant {
     /// Whichever of `rivals` leads by most after its standard errors are taken off, if any does.
     fn or_beaten_by(self, rivals: Vec<Self>) -> Self {
-        let sure_lead = |rival: &Self| {
-            let errors = if rival.l2 > self.l2 { STRONGER_LEAD } else { OTHER_LEAD };
-            Mean::lead(&rival.ndcgs, &self.ndcgs).lower_bound(errors)
-        };
-        let rated = rivals.into_iter().map(|rival| (sure_lead(&rival), rival));
+        let rated =
+            rivals.into_iter().map(|x| (sure_lead((x.l2, &x.ndcgs), (self.l2, &self.ndcgs)), x));
         let best = rated.filter(|x| x.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
         best.map_or(self, |best| best.1)
     }
@@ -95,6 +110,46 @@ fn winner(
     Ok((leader.map_or(Loss::PlackettLuce, |leader| leader.loss), l2))
 }
 
+/// Short trainings on one set of students.
+struct Trials<'a> {
+    training: &'a Training<'a>,
+    data: &'a TrainingSet<'a>,
+    epochs: NonZeroU32,
+    done: Vec<RaceTrial>,
+}
+
+impl Trials<'_> {
+    /// Each validation student's NDCG after a trial, or `None` if it diverged.
+    fn run(
+        &mut self,
+        options: TrainOptions,
+        ndcgs: &dyn Fn(&Weights) -> Vec<f64>,
+    ) -> Result<Option<Vec<f64>>> {
+        let TrainOptions { id_dimensions, sampled_colleges, .. } = options;
+        let (loss, l2) = (options.loss(), options.l2.expect("a trial names it"));
+        let fit = self.training.trial_trainer(self.data).fit(&options.within(self.epochs))?;
+        let ndcgs = fit.ok().map(|fit| ndcgs(&fit.weights));
+        let validation_ndcg = ndcgs.as_ref().map(|all| all.iter().sum::<f64>() / all.len() as f64);
+        self.done.push(RaceTrial { loss, l2, id_dimensions, sampled_colleges, validation_ndcg });
+        Ok(ndcgs)
+    }
+
+    /// The `options` with the loss and the penalty that win, and every trial.
+    fn of_losses(
+        mut self,
+        options: &TrainOptions,
+        usual: f64,
+        ndcgs: &dyn Fn(&Weights) -> Vec<f64>,
+    ) -> Result<(TrainOptions, Vec<RaceTrial>)> {
+        let (loss, l2) = winner(usual, options.l2.is_none(), |loss, l2| {
+            self.run(options.with_choice(loss, l2), ndcgs)
+        })?;
+        let note = format!("chose {} and l2 {l2} in {} short trials", loss.name(), self.done.len());
+        self.training.monitor.emit(Event::Note(&note));
+        Ok((options.with_choice(loss, l2), self.done))
+    }
+}
+
 impl Training<'_> {
     /// The options that win, and every trial. The cohort must hold its training students' lists.
     pub(super) fn race(
@@ -109,9 +164,30 @@ impl Training<'_> {
         let is_whole = sample.shards == data.view.shards;
         let sample =
             (!is_whole).then(|| TrainingSet::of_lists(sample, self.spec.pairs, self.spec.seed));
-        let (sample, holdout) = (sample.transpose()?, holdout.head());
-        let sample = sample.as_ref().filter(|x| x.stats.pairs > 0).unwrap_or(data);
-        self.trials(sample, self.usual_l2(data), &|weights| holdout.ndcgs(weights))
+        let sample = sample.transpose()?.filter(|x| x.stats.pairs > 0);
+        let epochs = if sample.is_some() { NonZeroU32::MIN } else { TRIAL_EPOCHS };
+        let mut trials = Trials {
+            training: self,
+            data: sample.as_ref().unwrap_or(data),
+            epochs,
+            done: Vec::new(),
+        };
+        let (mut options, usual) = (self.spec.options.clone(), self.usual_l2(data));
+        if data.stats.open >= COSTLY_SCORES {
+            let has_columns = self.trial_trainer(data).id_dimensions(&options).is_none()
+                && !self.cohort.encoders.is_raw();
+            let open = data.stats.open as usize / data.stats.students;
+            let sizes = Sizes { id_weights: has_columns.then_some(data.shape().0), open };
+            let (holdout, first) =
+                (holdout.first(SHORTCUT_STUDENTS), options.with_choice(options.loss(), usual));
+            let attempt = |shortcuts| {
+                trials.run(first.clone().with_shortcuts(shortcuts), &|x| holdout.ndcgs(x))
+            };
+            let shortcuts = choose_shortcuts(options.shortcuts(), sizes, attempt)?;
+            options = options.with_shortcuts(shortcuts);
+        }
+        let holdout = holdout.head();
+        trials.of_losses(&options, usual, &|weights| holdout.ndcgs(weights))
     }
 
     /// Races on all of `data`. `ndcgs` rates some weights on each of so many validation `students`.
@@ -124,36 +200,14 @@ impl Training<'_> {
         let (options, usual) = (&self.spec.options, self.usual_l2(data));
         match students {
             ..MIN_VALIDATION => Ok((options.with_choice(options.loss(), usual), Vec::new())),
-            _ => self.trials(data, usual, ndcgs),
+            _ => Trials { training: self, data, epochs: TRIAL_EPOCHS, done: Vec::new() }
+                .of_losses(options, usual, ndcgs),
         }
     }
 
     fn usual_l2(&self, TrainingSet { stats, .. }: &TrainingSet) -> f64 {
         let by_length = usual_penalty(stats.choices as f64 / stats.students as f64);
         self.spec.options.l2.unwrap_or(if self.cohort.encoders.is_raw() { 0.0 } else { by_length })
-    }
-
-    fn trials(
-        &self,
-        data: &TrainingSet,
-        usual: f64,
-        ndcgs: &dyn Fn(&Weights) -> Vec<f64>,
-    ) -> Result<(TrainOptions, Vec<RaceTrial>)> {
-        let (options, trainer, mut trials) =
-            (&self.spec.options, self.trial_trainer(data), Vec::new());
-        let (loss, l2) = winner(usual, options.l2.is_none(), |loss, l2| {
-            let epochs = options.epochs.min(TRIAL_EPOCHS);
-            let short = TrainOptions { epochs, ..options.with_choice(loss, l2) };
-            let fit = trainer.fit(&short)?;
-            let ndcgs = fit.ok().map(|fit| ndcgs(&fit.weights));
-            let validation_ndcg =
-                ndcgs.as_ref().map(|all| all.iter().sum::<f64>() / all.len() as f64);
-            trials.push(RaceTrial { loss, l2, validation_ndcg });
-            Ok(ndcgs)
-        })?;
-        let note = format!("chose {} and l2 {l2} in {} short trials", loss.name(), trials.len());
-        self.monitor.emit(Event::Note(&note));
-        Ok((options.with_choice(loss, l2), trials))
     }
 
     /// The first training shards, which are a random sample of the latest students.

@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::Array2;
 use rand::seq::SliceRandom;
 
 use super::training_set::{TrainingSet, TrainingShard};
-use super::{checkpoint::Checkpoint, loss::LossSum, optimizer::Optimizer, warm_start::WarmStart};
+use super::{
+    checkpoint::Checkpoint, loss::LossSum, optimizer::ModelWatcher, optimizer::Optimizer,
+    state::split,
+};
 use crate::error::{Result, bail};
 use crate::index::{CollegeIndex, PeriodIndex};
 use crate::kernels::{Buffer, add_outer, bilinear, ranknet_pair};
 use crate::pairs::{Entry, target_complement};
-use crate::{monitor::Monitor, ragged::Ragged, random::Stream, random::stream};
+use crate::{model::Weights, monitor::Monitor, ragged::Ragged, random::Stream, random::stream};
 
 /// A random order of all pairs has to be held in memory, at 16 bytes a pair.
 const MAX_PAIRS: u64 = 250_000_000;
@@ -35,7 +38,7 @@ pub struct ReferenceSgd<'a> {
 }
 
 impl<'a> ReferenceSgd<'a> {
-    pub fn new(data: &'a TrainingSet, rate: f32, start: Option<&WarmStart>) -> Result<Self> {
+    pub fn new(data: &'a TrainingSet, rate: f32, first: &Weights) -> Result<Self> {
         let pairs = data.stats.pairs;
         if pairs > MAX_PAIRS {
             bail!(
@@ -52,7 +55,7 @@ impl<'a> ReferenceSgd<'a> {
             rate,
             weights: Buffer::default(),
         };
-        reference.set_weights(&start.map_or(Array2::zeros(data.shape()), |x| x.weights.joined()));
+        reference.set_weights(&first.joined());
         (0..data.len()).for_each(|shard| reference.expand(shard));
         Ok(reference)
     }
@@ -87,7 +90,7 @@ impl<'a> ReferenceSgd<'a> {
 impl Optimizer for ReferenceSgd<'_> {
     /// W ← W − η (σ(o) − p*) x (cₐ − c_b)ᵀ, with o = xᵀ W (cₐ − c_b).
     /// A pair's features count as the last of its college's.
-    fn epoch(&mut self, stream: &mut Stream, _: &Monitor) -> Result<LossSum> {
+    fn epoch(&mut self, stream: &mut Stream, _: &Monitor, watch: ModelWatcher) -> Result<LossSum> {
         self.pairs.shuffle(stream);
         let ((rows, columns), mut difference) = (self.data.shape(), Buffer::default());
         let (weights, difference) = (self.weights.slice(rows * columns), difference.slice(columns));
@@ -108,15 +111,17 @@ impl Optimizer for ReferenceSgd<'_> {
             add_outer(-self.rate * gradient, x, weights, difference);
             total += f64::from(loss);
         }
+        watch(self.data.stats.students, &|| self.weights());
         Ok(LossSum::of_pairs(total, self.pairs.len() as f64))
     }
 
-    fn weights(&self) -> ArrayView2<'_, f32> {
-        self.weights.last_matrix()
+    fn weights(&self) -> Weights {
+        let joined = [self.weights.last_matrix().to_owned(), Array2::zeros((0, 0))];
+        split(&joined, &self.data.view.cohort.encoders)
     }
 
     fn state(&self) -> Vec<Array2<f32>> {
-        vec![self.weights().to_owned()]
+        vec![self.weights.last_matrix().to_owned()]
     }
 
     fn resume(&mut self, checkpoint: &Checkpoint, seed: u64) {
@@ -135,8 +140,8 @@ mod tests {
     use ndarray::array;
 
     use super::*;
-    use crate::testing::*;
     use crate::{cohort::View, pairs::PairOptions, store::columns::numbers};
+    use crate::{testing::*, train::state::first_weights};
 
     #[test]
     fn steps_match_a_hand_calculation() {
@@ -153,16 +158,22 @@ mod tests {
         let cohort = cohort_of(tables, &roles);
         let pairs = PairOptions { levels: 2.try_into().unwrap(), ..PairOptions::default() };
         let data = TrainingSet::of_lists(View::all(&cohort), pairs, 0).unwrap();
-        let mut reference = ReferenceSgd::new(&data, 0.1, None).unwrap();
+        let mut reference = ReferenceSgd::new(
+            &data,
+            0.1,
+            &first_weights(None, &cohort.encoders, None, 0.0).unwrap(),
+        )
+        .unwrap();
         let direction = array![[1.0, -3.0], [2.0, -6.0]];
 
         // o = 0, so L = ln 2 and the step is 0.1 · (σ(2) − 0.5) = 0.0380797.
-        let loss = reference.epoch(&mut stream(0, "", 0), &Monitor::new()).unwrap().loss;
+        let loss =
+            reference.epoch(&mut stream(0, "", 0), &Monitor::new(), &mut |_, _| true).unwrap().loss;
         assert!((loss - 2f64.ln()).abs() < 1e-6);
-        assert!(all_close(&reference.weights().to_owned(), &(&direction * 0.038_079_7), 1e-6));
+        assert!(all_close(&reference.weights().colleges, &(&direction * 0.038_079_7), 1e-6));
 
         // o = 0.0380797 · 50 = 1.903985 and σ(o) = 0.870342, so it grows by 0.0010455.
-        reference.epoch(&mut stream(0, "", 1), &Monitor::new()).unwrap();
-        assert!(all_close(&reference.weights().to_owned(), &(&direction * 0.039_125_2), 1e-6));
+        reference.epoch(&mut stream(0, "", 1), &Monitor::new(), &mut |_, _| true).unwrap();
+        assert!(all_close(&reference.weights().colleges, &(&direction * 0.039_125_2), 1e-6));
     }
 }

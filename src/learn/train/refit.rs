@@ -24,11 +24,8 @@ impl Training<'_> {
             epochs.is_none().then(|| WarmStart::from_model(evaluated, &self.cohort.encoders));
         let (start, epochs) = (start.transpose()?, epochs.unwrap_or(NonZeroU32::MIN));
         let trainer = Trainer { start: start.as_ref(), ..self.trainer("refit", data, &|_| None) };
-        let options = TrainOptions { epochs, ..self.spec.options.clone() };
-        let trained = trainer.fit_watched(&options, |_| {
-            self.monitor.advance(epochs.get() as usize);
-            true
-        })??;
+        let options = TrainOptions { epochs: Some(epochs), ..self.spec.options.clone() };
+        let trained = trainer.fit(&options)??;
         let mut model = factorize_like(self.cohort, trained.weights, evaluated)?;
         let personal = personal_model(self.cohort, &model, lists.co_listing)?;
         model.personal = Personal { params: evaluated.personal.params, ..personal };

@@ -4,8 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ndarray::Array2;
+use rayon::prelude::*;
 
-use super::epoch_spec::OptimizerState;
 use crate::kernels::{AdaGrad, Buffer, adagrad_step};
 
 /// W, and AdaGrad's sum of squared gradients for each weight. When two workers update one row at
@@ -60,11 +60,15 @@ fn scatter(cells: &[AtomicU64], columns: Option<&[u32]>, values: &[f32]) {
 }
 
 impl SharedWeights {
-    pub fn new(state: &OptimizerState) -> Self {
+    pub fn new(state: &[Array2<f32>; 2]) -> Self {
         let shape = state[0].dim();
         let zeros = || (0..shape.0 * shape.1.div_ceil(2)).map(|_| AtomicU64::new(0)).collect();
         let shared = Self { weights: zeros(), squares: zeros(), shape };
-        shared.set(state);
+        for (cells, matrix) in [&shared.weights, &shared.squares].into_iter().zip(state) {
+            for (at, row) in matrix.outer_iter().enumerate() {
+                scatter(shared.row(cells, at), None, row.to_slice().expect("row-major"));
+            }
+        }
         shared
     }
 
@@ -94,22 +98,36 @@ impl SharedWeights {
         scatter(cells[1], columns, squares);
     }
 
-    pub fn set(&self, [weights, squares]: &OptimizerState) {
-        for (cells, matrix) in [(&self.weights, weights), (&self.squares, squares)] {
-            for (at, row) in matrix.outer_iter().enumerate() {
-                scatter(self.row(cells, at), None, row.to_slice().expect("row-major"));
-            }
-        }
+    /// w ← w / (1 + strength / √G), with the `strengths` of each row's weights. This is the penalty's
+    /// step, in a form that cannot overshoot however much of an epoch it stands for.
+    pub fn shrink(&self, strengths: impl Fn(usize, &mut [f32]) + Sync) {
+        let scratch = || [(); 3].map(|()| vec![0.0; self.shape.1]);
+        (0..self.shape.0).into_par_iter().for_each_init(scratch, |[weights, squares, by], row| {
+            gather(self.row(&self.weights, row), None, weights);
+            gather(self.row(&self.squares, row), None, squares);
+            strengths(row, by);
+            let cells = weights.iter_mut().zip(&*squares).zip(&*by);
+            cells
+                .for_each(|((weight, square), strength)| *weight /= 1.0 + strength / square.sqrt());
+            scatter(self.row(&self.weights, row), None, weights);
+        });
     }
 
-    pub fn state(&self) -> OptimizerState {
-        [&self.weights, &self.squares].map(|cells| {
-            let mut matrix = Array2::zeros(self.shape);
-            for (at, row) in matrix.outer_iter_mut().enumerate() {
-                gather(self.row(cells, at), None, row.into_slice().expect("row-major"));
-            }
-            matrix
-        })
+    fn matrix(&self, cells: &[AtomicU64]) -> Array2<f32> {
+        let mut matrix = Array2::zeros(self.shape);
+        for (at, row) in matrix.outer_iter_mut().enumerate() {
+            gather(self.row(cells, at), None, row.into_slice().expect("row-major"));
+        }
+        matrix
+    }
+
+    pub fn weights(&self) -> Array2<f32> {
+        self.matrix(&self.weights)
+    }
+
+    /// The weights, and their sums of squares.
+    pub fn state(&self) -> [Array2<f32>; 2] {
+        [&self.weights, &self.squares].map(|cells| self.matrix(cells))
     }
 }
 

@@ -37,7 +37,15 @@ impl Training<'_> {
         // Another attempt at a log would whiten its features otherwise, so it could not go on.
         let checkpoints = self.checkpoints.filter(|_| data.log.is_none());
         let (checkpoints, seed) = (checkpoints.map(|all| (all, name)), self.spec.seed);
-        Trainer { data, seed, validate, start: None, checkpoints, monitor: self.monitor }
+        Trainer {
+            data,
+            seed,
+            validate,
+            start: None,
+            checkpoints,
+            can_judge_gains: false,
+            monitor: self.monitor,
+        }
     }
 
     /// A trainer for a short trial, which neither validates nor keeps checkpoints.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{candidates::Candidates, candidates::CollegeEntries, whitening::Whitening};
 use super::{epoch_spec::ClusterEpoch, stats::TrainingStats};
 use crate::cohort::{Cohort, Shard, View};
-use crate::features::{CollegeSet, Encoded, Encoders, are_few};
+use crate::features::{CollegeSet, Encoded, Encoders, are_few, are_some};
 use crate::pairs::{PairOptions, QueryGroups};
 use crate::{error::Result, index::PeriodIndex};
 
@@ -15,6 +15,8 @@ use crate::{error::Result, index::PeriodIndex};
 pub(super) const SHARDS_AT_ONCE: usize = 8;
 /// Shards stay in memory between epochs up to this size; the rest are read again.
 const KEPT_BYTES: usize = 512 << 20;
+/// If so many of a shard's students have the same colleges open, it pays to train them together.
+const SHARING_STUDENTS: u64 = 8;
 
 pub struct TrainingShard {
     pub period: PeriodIndex,
@@ -62,7 +64,11 @@ impl<'a> TrainingSet<'a> {
     pub(super) fn of_log(cohort: &'a Cohort, shards: Vec<TrainingShard>) -> Self {
         let mut set = Self::unread(View::all(cohort).splits(&[]), Box::new(|_| unreachable!()));
         for shard in &shards {
-            set.stats.add(&shard.students, &shard.groups, set.colleges(shard.period));
+            set.stats.merge(TrainingStats::of(
+                &shard.students,
+                &shard.groups,
+                set.colleges(shard.period),
+            ));
         }
         let candidates = Vec::from_iter(shards.iter().flat_map(|shard| &shard.candidates));
         let log = Some(LogFeatures {
@@ -93,8 +99,12 @@ impl<'a> TrainingSet<'a> {
     /// Reads each shard once for its statistics, and keeps as many as fit in `room` bytes.
     fn read(mut self, mut room: usize) -> Result<Self> {
         for window in Vec::from_iter(0..self.len()).chunks(SHARDS_AT_ONCE) {
-            for (&index, shard) in window.iter().zip(self.get(window)?) {
-                self.stats.add(&shard.students, &shard.groups, self.colleges(shard.period));
+            let shards = self.get(window)?;
+            let stats = shards
+                .par_iter()
+                .map(|x| TrainingStats::of(&x.students, &x.groups, self.colleges(x.period)));
+            stats.collect::<Vec<_>>().into_iter().for_each(|stats| self.stats.merge(stats));
+            for (&index, shard) in window.iter().zip(shards) {
                 room = room.saturating_sub(shard.students.bytes() + shard.groups.bytes());
                 self.kept[index] = (room > 0).then_some(shard);
             }
@@ -116,14 +126,23 @@ impl<'a> TrainingSet<'a> {
         (students.width(), colleges.width() + pairs.width())
     }
 
-    /// The columns of W for the colleges' ids, if few colleges are open to the usual student.
+    /// Whether so many colleges are closed to the usual student that batches should leave them out.
+    pub(super) fn has_many_closed(&self) -> bool {
+        let all = self.stats.students * self.colleges(PeriodIndex::LATEST).len();
+        self.log.is_none() && are_some(self.stats.open as usize, all)
+    }
+
+    /// The columns of W for the colleges' ids, if the usual student has a few colleges open that hardly
+    /// anyone shares.
     pub(super) fn sparse_columns(&self) -> Option<std::ops::Range<usize>> {
-        let encoder = &self.view.cohort.encoders.colleges;
-        let colleges = self.colleges(PeriodIndex::LATEST).len();
+        let (encoder, stats) = (&self.view.cohort.encoders.colleges, &self.stats);
         // A pair's update costs more than its score, so here they must be fewer still.
-        (self.log.is_none()
-            && are_few(2 * self.stats.open as usize, self.stats.students * colleges))
-        .then(|| encoder.width() - encoder.ids().len()..encoder.width())
+        let are_few = are_few(
+            2 * stats.open as usize,
+            stats.students * self.colleges(PeriodIndex::LATEST).len(),
+        );
+        (self.log.is_none() && are_few && SHARING_STUDENTS * stats.open_by_group > stats.open)
+            .then(|| encoder.width() - encoder.ids().len()..encoder.width())
     }
 
     pub(super) fn get(&self, positions: &[usize]) -> Result<Vec<Arc<TrainingShard>>> {

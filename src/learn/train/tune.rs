@@ -1,8 +1,8 @@
 //! Searches the training settings on the validation students.
 
 use super::epochs::{Trained, Trainer, rounded};
-use super::{checkpoint::Epoch, options::TrainOptions};
-use crate::{error::Result, train::loss::Loss};
+use super::{checkpoint::Epoch, options::TrainOptions, race::RaceTrial, race::sure_lead};
+use crate::{error::Result, model::Weights, train::loss::Loss};
 
 /// The factor between neighbouring values of the penalty, or of the rate.
 const STEP: f64 = 3.0;
@@ -27,31 +27,53 @@ pub struct Trial {
     pub chosen: bool,
 }
 
+pub struct Tuned {
+    pub trials: Vec<Trial>,
+    pub winner: Trained,
+    /// The trials of the race whose winner the search began at.
+    pub race: Vec<RaceTrial>,
+}
+
 struct Search<'a> {
     trainer: &'a Trainer<'a>,
     on_trial: &'a dyn Fn(&Trial),
     trials: Vec<Trial>,
     /// The best trial so far, by its position in `trials`.
-    leader: Option<(usize, TrainOptions, Trained)>,
+    leader: (usize, TrainOptions, Trained),
 }
 
-/// Starts from `start` and changes one setting at a time, for as long as that pays.
-/// Returns every trial, and the winner's fit.
+/// Starts from the settings `start` and changes one at a time, for as long as that pays. The model
+/// `first` is the first trial, and gives way only to a lead that is beyond the noise of the validation
+/// students' `ndcgs`. Returns every trial, and the winner's fit.
 pub fn search(
     trainer: &Trainer,
-    start: &TrainOptions,
+    start: TrainOptions,
+    first: Trained,
+    ndcgs: &dyn Fn(&Weights) -> Vec<f64>,
     on_trial: &dyn Fn(&Trial),
 ) -> Result<(Vec<Trial>, Trained)> {
-    let mut search = Search { trainer, on_trial, trials: Vec::new(), leader: None };
-    let (rate, l2) = trainer.rate_and_l2(start);
-    let start = TrainOptions { learning_rate: Some(rate), l2: Some(l2), ..start.clone() };
+    let ((loss, l2), history) = (first.summary.method.settings(), &first.history);
+    let (learning_rate, epochs) = (first.summary.learning_rate, first.summary.epochs);
+    let validation_ndcg = history
+        .iter()
+        .find(|x| x.number == first.summary.best_epoch)
+        .and_then(|x| x.validation_ndcg);
+    let seconds = history.iter().map(|epoch| epoch.seconds).sum();
+    let trial =
+        Trial { loss, learning_rate, l2, validation_ndcg, epochs, seconds, ..Trial::default() };
+    on_trial(&trial);
+    let mut search = Search {
+        trainer,
+        on_trial,
+        trials: vec![trial],
+        leader: (0, start.clone(), first.clone()),
+    };
     for loss in Loss::ALL {
         search.attempt(TrainOptions { loss: Some(loss.into()), ..start.clone() })?;
     }
-    if let Some(leader) = search.leader.as_ref().map(|leader| leader.1.clone()) {
-        for l2 in STRONG_PENALTIES {
-            search.attempt(TrainOptions { l2: Some(l2), ..leader.clone() })?;
-        }
+    let leader = search.leader.1.clone();
+    for l2 in STRONG_PENALTIES {
+        search.attempt(TrainOptions { l2: Some(l2), ..leader.clone() })?;
     }
     search.walk(|options, factor| {
         options.l2 = options.l2.map(|l2| if l2 > 0.0 { rounded(l2 * factor) } else { 0.1 });
@@ -59,10 +81,10 @@ pub fn search(
     search.walk(|options, factor| {
         options.learning_rate = options.learning_rate.map(|rate| rounded(rate * factor));
     })?;
-    let Some((winner, _, fit)) = search.leader else {
-        // Every loss diverged; a plain training says so, and what to change.
-        return Ok((search.trials, trainer.fit(&start)??));
-    };
+    let (best, _, fit) = search.leader;
+    let lead =
+        sure_lead((search.trials[best].l2, &ndcgs(&fit.weights)), (l2, &ndcgs(&first.weights)));
+    let (winner, fit) = if lead > 0.0 { (best, fit) } else { (0, first) };
     search.trials[winner].chosen = true;
     Ok((search.trials, fit))
 }
@@ -72,8 +94,8 @@ impl Search<'_> {
     fn walk(&mut self, change: impl Fn(&mut TrainOptions, f64)) -> Result<()> {
         for factor in [STEP, STEP.recip()] {
             let mut steps = 0;
-            while let Some((_, leader, _)) = self.leader.as_ref().filter(|_| steps < MAX_STEPS) {
-                let mut options = leader.clone();
+            while steps < MAX_STEPS {
+                let mut options = self.leader.1.clone();
                 change(&mut options, factor);
                 if !self.attempt(options)? {
                     break;
@@ -95,7 +117,7 @@ impl Search<'_> {
             return Ok(false);
         }
         let mut trial = Trial { loss: options.loss(), learning_rate, l2, ..Trial::default() };
-        let pace = self.leader.as_ref().map_or(&[][..], |leader| &leader.2.history);
+        let pace = &self.leader.2.history;
         let outcome = self.trainer.fit_watched(&options, |epoch| {
             trial.epochs = epoch.number;
             trial.seconds += epoch.seconds;
@@ -108,7 +130,7 @@ impl Search<'_> {
         })?;
         let is_best = outcome.is_ok() && trial.validation_ndcg > best(pace);
         match outcome {
-            Ok(fit) if is_best => self.leader = Some((self.trials.len(), options, fit)),
+            Ok(fit) if is_best => self.leader = (self.trials.len(), options, fit),
             Ok(_) => {}
             Err(_diverged) => trial.validation_ndcg = None,
         }

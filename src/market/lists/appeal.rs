@@ -1,16 +1,27 @@
 //! Each college's appeal in the period that is forecast, beyond what the scores say, and how
 //! uncertain it is.
 
+use std::borrow::Cow;
+
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
 use super::drift::{AppealDrift, follow};
 use super::{colleges::ListColleges, gradient::learned_offsets, newcomers::Newcomers};
+use crate::features::Open;
 use crate::model::{ListWeights, PeriodCounts};
 use crate::random::{Stream, derived};
 
 /// What each college's logit gains as a first choice, and as a later one.
 pub type Offsets = [Vec<f32>; 2];
+
+/// The offsets of the `open` colleges alone.
+pub fn offsets_among<'a>(offsets: &'a Offsets, open: &Open) -> Cow<'a, Offsets> {
+    match open {
+        Open::All(_) => Cow::Borrowed(offsets),
+        _ => Cow::Owned(offsets.each_ref().map(|all| open.gather(all).into())),
+    }
+}
 
 /// One college's appeal. The variances are on the scale of logarithms.
 #[derive(Clone, Copy)]

@@ -1,21 +1,24 @@
 //! Colleges as the model of lists sees them.
 
-use ndarray::{Array2, s};
+use std::{borrow::Cow, sync::Arc};
+
+use ndarray::Array2;
 
 use crate::cohort::Colleges;
-use crate::features::{EARTH_RADIUS_KM, Encoders, Rows};
+use crate::features::{EARTH_RADIUS_KM, Encoders, Open, Rows};
 use crate::kernels::vectorized;
-use crate::model::{LIST_RANK, ListWeights};
+use crate::model::{LIST_RANK, ListWeights, list_column};
 use crate::random::named;
 
 /// Closeness falls from 1 to 0 over this many doublings of distance, from half a kilometre.
 const DOUBLINGS: f32 = 12.0;
 
+#[derive(Clone)]
 pub struct ListColleges {
     /// The colleges' features, less their ids. Raw features have no common scale, and are left out.
     pub attributes: Rows,
     /// Each attribute's group, and a factor that keeps a wide group from outweighing a narrow one.
-    pub groups: Vec<(usize, f32)>,
+    pub groups: Arc<[(usize, f32)]>,
     /// Each college's row of weights, if it has a history.
     pub known: Vec<Option<usize>>,
     /// The hash of each college's id, from which its noise follows.
@@ -43,12 +46,29 @@ impl ListColleges {
         let sites = colleges.set.encoded.sites();
         Self {
             attributes,
-            groups,
+            groups: groups.into(),
             known: ids.iter().map(|id| known.binary_search(id).ok()).collect(),
             keys: ids.iter().map(|id| named(0, id) as u32).collect(),
             points: [0, 1, 2]
                 .map(|axis| sites.iter().map(|x| x[axis] as f32 * 2.0 * EARTH_RADIUS_KM).collect()),
         }
+    }
+
+    /// The `open` ones of these colleges.
+    pub fn among(&self, open: &Open) -> Cow<'_, Self> {
+        if let Open::All(_) = open {
+            return Cow::Borrowed(self);
+        }
+        Cow::Owned(Self {
+            attributes: self.attributes.select(&Vec::from_iter(open.iter().map(usize::from))),
+            groups: self.groups.clone(),
+            known: open.gather(&self.known).into(),
+            keys: open.gather(&self.keys).into(),
+            points: self
+                .points
+                .each_ref()
+                .map(|x| if x.is_empty() { Vec::new() } else { open.gather(x).into() }),
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -67,12 +87,23 @@ impl ListColleges {
     /// A row for each of `places`: the vector that starts at that column of that college's weights.
     pub fn vectors(&self, weights: &ListWeights, places: &[(usize, usize)]) -> Array2<f32> {
         let mut vectors = Array2::zeros((places.len(), LIST_RANK));
-        for (mut vector, &(college, start)) in vectors.outer_iter_mut().zip(places) {
+        let all = vectors.as_slice_mut().expect("row-major").chunks_exact_mut(LIST_RANK);
+        for (vector, &(college, start)) in all.zip(places) {
             if let Some(row) = self.known[college] {
-                vector.assign(&weights.colleges.slice(s![row, start..start + LIST_RANK]));
+                let own = weights.colleges.row(row).to_slice().expect("row-major");
+                vector.copy_from_slice(&own[start..start + LIST_RANK]);
             }
         }
         vectors
+    }
+
+    /// Each college's vector for its role as the next choice.
+    pub fn next_vectors(&self, weights: &ListWeights) -> Rows {
+        self.vectors(
+            weights,
+            &Vec::from_iter((0..self.len()).map(|college| (college, list_column::NEXT))),
+        )
+        .into()
     }
 
     /// How close each college lies to the college `other` of `others`, or 0 where that is unknown.

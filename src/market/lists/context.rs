@@ -3,18 +3,13 @@
 //! Each choice has two such rows: one enters the mean over the choices so far, and the other counts
 //! only while it is the last choice.
 
-use std::sync::Arc;
-
-use faer::Accum::{Add, Replace};
-use ndarray::{Array2, ArrayView2, CowArray, Ix2, aview1, s};
+use faer::Accum::Replace;
+use ndarray::{Array2, ArrayView2, aview1};
 
 use super::colleges::ListColleges;
-use crate::features::Scratch;
+use crate::features::{Rows, Scratch};
 use crate::kernels::{multiply, view, view_mut};
 use crate::model::{LIST_RANK, ListWeights, SCALED_POSITIONS, list_column};
-
-/// Past this many cells, rows are worked out each time that they are needed.
-const KEPT_CELLS: usize = 64 << 20;
 
 /// The rows of some `chosen` colleges of `earlier`, over the colleges `next`.
 pub struct ContextRows<'a> {
@@ -22,14 +17,17 @@ pub struct ContextRows<'a> {
     pub earlier: &'a ListColleges,
     pub chosen: &'a [usize],
     pub next: &'a ListColleges,
+    /// The [`next_vectors`](ListColleges::next_vectors) of `next`.
+    pub vectors: &'a Rows,
 }
 
 impl ContextRows<'_> {
-    /// The college and the starting column of each vector u, and of each vector v.
-    fn vector_places(&self) -> [Vec<(usize, usize)>; 2] {
-        let places = |&college: &usize| list_column::EARLIER.map(|start| (college, start));
-        let next = (0..self.next.len()).map(|college| (college, list_column::NEXT));
-        [self.chosen.iter().flat_map(places).collect(), next.collect()]
+    /// The college and the starting column of each vector u.
+    fn vector_places(&self) -> Vec<(usize, usize)> {
+        self.chosen
+            .iter()
+            .flat_map(|&college| list_column::EARLIER.map(|start| (college, start)))
+            .collect()
     }
 
     /// Visits each feature of each row's college, as (row, kind of row, feature, group, value).
@@ -44,7 +42,7 @@ impl ContextRows<'_> {
 
     /// Two rows for each chosen college.
     pub fn values(&self) -> Array2<f32> {
-        let Self { weights, earlier, chosen, next } = *self;
+        let Self { weights, earlier, chosen, next, vectors } = *self;
         let mut rows = Array2::zeros((2 * chosen.len(), next.len()));
         let mut shared = Array2::zeros((rows.nrows(), next.attributes.width()));
         self.each_feature(|row, kind, feature, group, value| {
@@ -52,10 +50,8 @@ impl ContextRows<'_> {
                 value * (weights.features[[kind, feature]] + weights.groups[[kind, group]]);
         });
         next.attributes.project(shared.view(), rows.view_mut(), &mut Scratch::default());
-        let [u, v] = self.vector_places();
-        let u = earlier.vectors(weights, &u) * weights.vector_scale();
-        let v = next.vectors(weights, &v);
-        multiply(view_mut(rows.view_mut()), Add, view(u.view()), view(v.view()).transpose());
+        let u = earlier.vectors(weights, &self.vector_places()) * weights.vector_scale();
+        vectors.add_projection(u.view(), rows.view_mut());
         for (at, &college) in chosen.iter().enumerate() {
             let closeness = next.closeness(earlier, college);
             for kind in (0..2).filter(|_| !closeness.is_empty()) {
@@ -69,25 +65,27 @@ impl ContextRows<'_> {
     /// Turns the gradient by the [`values`](Self::values) into one by the weights, and adds it to
     /// `total`.
     pub fn add_gradient(&self, by_rows: ArrayView2<f32>, total: &mut ListWeights) {
-        let Self { weights, earlier, chosen, next } = *self;
+        let Self { weights, earlier, chosen, next, vectors } = *self;
         let mut shared = Array2::zeros((by_rows.nrows(), next.attributes.width()));
         next.attributes.back_project(by_rows, shared.view_mut(), &mut Scratch::default());
         self.each_feature(|row, kind, feature, group, value| {
             total.features[[kind, feature]] += value * shared[[row, feature]];
             total.groups[[kind, group]] += value * shared[[row, feature]];
         });
-        let ([u_places, v_places], scale) = (self.vector_places(), weights.vector_scale());
-        let u = earlier.vectors(weights, &u_places);
-        let v = next.vectors(weights, &v_places);
+        let (u_places, scale) = (self.vector_places(), weights.vector_scale());
+        let v_places = Vec::from_iter((0..next.len()).map(|college| (college, list_column::NEXT)));
+        let (u, v) = (earlier.vectors(weights, &u_places), &vectors.dense);
         let (mut by_u, mut by_v) = (Array2::zeros(u.dim()), Array2::zeros(v.dim()));
         multiply(view_mut(by_u.view_mut()), Replace, view(by_rows), view(v.view()));
         multiply(view_mut(by_v.view_mut()), Replace, view(by_rows).transpose(), view(u.view()));
         total.scales[SCALED_POSITIONS] += scale * (&by_u * &u).sum();
         for (colleges, places, by_vectors) in [(earlier, u_places, by_u), (next, v_places, by_v)] {
-            for ((college, start), by_vector) in places.into_iter().zip(by_vectors.outer_iter()) {
+            let by_vectors = by_vectors.as_slice().expect("row-major").chunks_exact(LIST_RANK);
+            for ((college, start), by_vector) in places.into_iter().zip(by_vectors) {
                 if let Some(row) = colleges.known[college] {
-                    let mut sum = total.colleges.slice_mut(s![row, start..start + LIST_RANK]);
-                    sum.scaled_add(scale, &by_vector);
+                    let sums =
+                        &mut total.colleges.row_mut(row).into_slice().expect("row-major")[start..];
+                    sums.iter_mut().zip(by_vector).for_each(|(sum, slope)| *sum += scale * slope);
                 }
             }
         }
@@ -97,39 +95,6 @@ impl ContextRows<'_> {
                 total.groups[[kind, next.group_count()]] +=
                     by_rows.row(2 * at + kind).dot(&aview1(&closeness));
             }
-        }
-    }
-}
-
-/// The rows of any college of `earlier`, under weights that no longer change.
-pub struct Context<'a> {
-    pub weights: &'a ListWeights,
-    pub earlier: Arc<ListColleges>,
-    pub next: Arc<ListColleges>,
-    /// The rows of the first colleges, as many as fit in [`KEPT_CELLS`].
-    kept: Array2<f32>,
-}
-
-impl<'a> Context<'a> {
-    pub fn new(
-        weights: &'a ListWeights,
-        earlier: Arc<ListColleges>,
-        next: Arc<ListColleges>,
-    ) -> Self {
-        let count = earlier.len().min(KEPT_CELLS / (2 * next.len()).max(1));
-        let mut kept = Array2::zeros((2 * count, next.len()));
-        for chosen in Vec::from_iter(0..count).chunks(256) {
-            let rows = ContextRows { weights, earlier: &earlier, chosen, next: &next }.values();
-            kept.slice_mut(s![2 * chosen[0]..2 * (chosen[0] + chosen.len()), ..]).assign(&rows);
-        }
-        Self { weights, earlier, next, kept }
-    }
-
-    pub fn rows(&self, college: usize) -> CowArray<'_, f32, Ix2> {
-        let Self { weights, earlier, next, kept } = self;
-        match 2 * college < kept.nrows() {
-            true => kept.slice(s![2 * college..2 * college + 2, ..]).into(),
-            false => ContextRows { weights, earlier, chosen: &[college], next }.values().into(),
         }
     }
 }

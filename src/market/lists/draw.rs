@@ -6,10 +6,13 @@ use std::sync::Arc;
 use super::appeal::{Appeals, Offsets};
 use super::drift::{AppealDrift, measure_drift};
 use super::gradient::{ending_by_profile, ending_chance};
-use super::{colleges::ListColleges, context::Context, walk::Walk};
+use super::kept_context::{Context, Contexts, GroupContext};
+use super::{colleges::ListColleges, walk::Walk};
 use crate::model::{ListModel, PeriodCounts, RankingModel};
 use crate::random::{derived, uniform};
-use crate::{cohort::Choice, features::Encoded, index::CollegeIndex, kernels::gumbel};
+use crate::{
+    cohort::Choice, features::Encoded, index::CollegeIndex, kernels::ABSENT, kernels::gumbel,
+};
 
 /// What a position on a list needs noise for.
 #[derive(Clone, Copy)]
@@ -27,11 +30,30 @@ impl Noise {
     }
 }
 
-/// All that a student's list depends on: their scores, and their tendency to end a list.
+/// All that a student's list depends on: their group's colleges, their scores of those, and their
+/// tendency to end a list. Offsets and logits are then those of that group's colleges too.
 #[derive(Clone, Copy)]
 pub struct Chooser<'a> {
+    pub context: &'a GroupContext,
     pub scores: &'a [f32],
     ending: f32,
+}
+
+impl Chooser<'_> {
+    pub fn score_of(&self, college: CollegeIndex) -> f32 {
+        self.context.colleges.find(college).map_or(ABSENT, |at| self.scores[at])
+    }
+
+    /// Keeps a college from being chosen from now on.
+    pub(super) fn exclude(&self, college: CollegeIndex, walk: &mut Walk) {
+        self.context.colleges.find(college).into_iter().for_each(|at| walk.exclude(at));
+    }
+
+    /// Moves to the position after the choice of `college`.
+    pub(super) fn pass(&self, college: CollegeIndex, walk: &mut Walk) {
+        self.exclude(college, walk);
+        walk.advance(self.context.rows(college).view());
+    }
 }
 
 #[derive(Default)]
@@ -56,13 +78,25 @@ impl DrawnList {
 pub struct Drawer<'a> {
     pub model: &'a RankingModel,
     pub lists: &'a ListModel,
-    pub(super) context: Context<'a>,
+    pub contexts: Contexts,
 }
 
 impl<'a> Drawer<'a> {
     pub fn new(model: &'a RankingModel, lists: &'a ListModel) -> Self {
         let colleges = Arc::new(ListColleges::new(&model.colleges, model.encoders(), &lists.ids));
-        Self { model, lists, context: Context::new(&lists.weights, colleges.clone(), colleges) }
+        Self {
+            model,
+            lists,
+            contexts: Contexts::new(Context::new(
+                lists.weights.clone().into(),
+                colleges.clone(),
+                colleges,
+            )),
+        }
+    }
+
+    pub(super) fn colleges(&self) -> &Arc<ListColleges> {
+        &self.contexts.whole.next
     }
 
     /// The appeals of the model's colleges, which have these `seats`, in the last period of
@@ -79,16 +113,20 @@ impl<'a> Drawer<'a> {
         seats: &[f64],
     ) -> Appeals {
         let market = (&self.model.colleges.ids.texts[..], seats);
-        Appeals::of(&self.lists.weights, (counts, drift), &self.context.next, market, market)
+        Appeals::of(&self.lists.weights, (counts, drift), self.colleges(), market, market)
     }
 
     pub fn chooser<'b>(
         &self,
         students: &Encoded,
         student: usize,
-        scores: &'b [f32],
+        (context, scores): (&'b GroupContext, &'b [f32]),
     ) -> Chooser<'b> {
-        Chooser { scores, ending: ending_by_profile(&self.lists.weights, &students.rows, student) }
+        Chooser {
+            context,
+            scores,
+            ending: ending_by_profile(&self.lists.weights, &students.rows, student),
+        }
     }
 
     /// Draws a list into `list`, which ends up empty only if no college is open.
@@ -100,10 +138,10 @@ impl<'a> Drawer<'a> {
         walk: &mut Walk,
         list: &mut DrawnList,
     ) {
-        let (ListModel { weights, ties, .. }, colleges) = (self.lists, &self.context.next);
+        let (ListModel { weights, ties, .. }, colleges) = (self.lists, self.colleges());
         list.choices.clear();
         list.to_beat.clear();
-        walk.start(colleges.len());
+        walk.start(student.scores.len());
         while let Some((college, logit)) = self.next(student, offsets, seed, walk) {
             let position = walk.position;
             let happens = |what: Noise, chance| uniform(what.seed(seed, position)) < chance;
@@ -112,13 +150,13 @@ impl<'a> Drawer<'a> {
                 let column = (position - 1).min(ties.ncols() - 1);
                 last.place + u32::from(!happens(Noise::Tie, ties[[row, column]]))
             });
-            list.choices.push(Choice { college: CollegeIndex(college as u32), place });
+            list.choices.push(Choice { college, place });
             list.to_beat.push(logit);
-            let ending = ending_chance(weights, colleges, student.ending, college, position);
+            let ending = ending_chance(weights, colleges, student.ending, college.into(), position);
             if happens(Noise::Ending, ending) {
                 break;
             }
-            self.pass(college, walk);
+            student.pass(college, walk);
         }
     }
 
@@ -128,31 +166,28 @@ impl<'a> Drawer<'a> {
         offsets: &Offsets,
         seed: u64,
         walk: &mut Walk,
-    ) -> Option<(usize, f32)> {
+    ) -> Option<(CollegeIndex, f32)> {
         walk.set_logits(&self.lists.weights, student.scores, offsets);
-        walk.best(&self.context.next.keys, Noise::Choice.seed(seed, walk.position))
-    }
-
-    pub(super) fn pass(&self, college: usize, walk: &mut Walk) {
-        walk.exclude(college);
-        walk.advance(self.context.rows(college).view());
+        let (at, logit) =
+            walk.best(&student.context.keys, Noise::Choice.seed(seed, walk.position))?;
+        Some((student.context.colleges.nth(at), logit))
     }
 
     /// Visits each position of a stated list, with the logits there.
     pub fn follow(
         &self,
         list: &[Choice],
-        scores: &[f32],
+        student: Chooser,
         offsets: &Offsets,
         walk: &mut Walk,
         mut visit: impl FnMut(usize, &mut [f32]),
     ) {
-        walk.start(scores.len());
+        walk.start(student.scores.len());
         for position in 0..list.len() {
             if position > 0 {
-                self.pass(list[position - 1].college.into(), walk);
+                student.pass(list[position - 1].college, walk);
             }
-            walk.set_logits(&self.lists.weights, scores, offsets);
+            walk.set_logits(&self.lists.weights, student.scores, offsets);
             visit(position, &mut walk.logits);
         }
     }

@@ -11,7 +11,7 @@ use ndarray::Array2;
 use super::appeal::{Appeals, Offsets};
 use super::draw::{Chooser, Drawer, DrawnList, Noise};
 use super::drift::measure_drift;
-use super::{colleges::ListColleges, context::Context, walk::Walk};
+use super::{colleges::ListColleges, kept_context::Context, walk::Walk};
 use crate::cohort::{Choice, Colleges, PlannedColleges};
 use crate::features::{CollegeSet, Encoded};
 use crate::model::RankingModel;
@@ -25,10 +25,10 @@ pub struct Entrants<'a> {
     model: RankingModel,
     pub appeals: Appeals,
     /// The context of all entrants with their new profiles, and of the changed ones with their old.
-    contexts: [Context<'a>; 2],
+    contexts: [Context; 2],
 }
 
-/// One student in one draw. `student` and `offsets[0]` are about the baseline's colleges, and
+/// One student in one draw. `student` and `offsets[0]` are about their group's colleges, and
 /// `scores` and `offsets[1]` about the entrants.
 pub struct EntryInput<'a> {
     pub student: Chooser<'a>,
@@ -61,7 +61,7 @@ impl<'a> Entrants<'a> {
         };
         let contexts = [colleges, &before].map(|next| {
             let next = Arc::new(ListColleges::new(next, encoders, &lists.ids));
-            Context::new(&lists.weights, drawer.context.next.clone(), next)
+            Context::new(drawer.contexts.whole.weights.clone(), drawer.colleges().clone(), next)
         });
         let size = |(&at, size): (&CollegeIndex, _)| *seats.get(usize::from(at)).unwrap_or(size);
         let sizes = Vec::from_iter(places.iter().zip(sizes).map(size));
@@ -95,7 +95,7 @@ impl<'a> Entrants<'a> {
         let weights = &self.drawer.lists.weights;
         let changed = &self.places[..self.contexts[1].next.len()];
         let old_scores =
-            Vec::from_iter(changed.iter().map(|&college| entry.student.scores[college]));
+            Vec::from_iter(changed.iter().map(|&college| entry.student.score_of(college)));
         let (mut entered, mut place, mut left) = (Vec::<Choice>::new(), 0, 0);
         let [new, old] = walks;
         new.start(self.places.len());
@@ -131,8 +131,8 @@ impl<'a> Entrants<'a> {
                 } else if own.is_some() && entered.iter().all(|x| x.college != choice.college) {
                     left += 1;
                 }
-                new.advance(self.contexts[0].rows(choice.college.into()).view());
-                old.advance(self.contexts[1].rows(choice.college.into()).view());
+                new.advance(self.contexts[0].rows(choice.college).view());
+                old.advance(self.contexts[1].rows(choice.college).view());
             }
             place = entered.last().map_or(0, |last| last.place + 1);
         }
@@ -152,13 +152,13 @@ impl<'a> Entrants<'a> {
         walk: &mut Walk,
     ) -> impl Iterator<Item = CollegeIndex> {
         walk.start(entry.student.scores.len());
-        list.iter().for_each(|choice| self.drawer.pass(choice.college.into(), walk));
-        changed.iter().for_each(|&college| walk.exclude(college.into()));
+        list.iter().for_each(|choice| entry.student.pass(choice.college, walk));
+        changed.iter().for_each(|&college| entry.student.exclude(college, walk));
         std::iter::from_fn(move || {
             let (college, _) =
                 self.drawer.next(entry.student, entry.offsets[0], entry.seed, walk)?;
-            self.drawer.pass(college, walk);
-            Some(CollegeIndex(college as u32))
+            entry.student.pass(college, walk);
+            Some(college)
         })
     }
 }

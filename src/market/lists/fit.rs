@@ -99,7 +99,7 @@ impl ListSample {
         let (taken, start) = (BATCHES_A_STEP.min(self.training.len()), weights.scales.clone());
         let mut training = self.training.iter().cycle();
         for step in 0..STEPS {
-            monitor.check_cancelled()?;
+            monitor.step(STEPS)?;
             let mut batches = Vec::from_iter(training.by_ref().take(taken));
             let size: usize = batches.iter().map(|batch| batch.lists.len()).sum();
             batches.extend(self.validation.get(step % self.validation.len().max(1)));

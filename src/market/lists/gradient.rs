@@ -3,7 +3,8 @@
 use ndarray::{Array1, Array2, aview1, s};
 
 use super::{colleges::ListColleges, context::ContextRows, sample::ListBatch, walk::Walk};
-use crate::features::Rows;
+use crate::cohort::lists_among;
+use crate::features::{OpenGroup, Rows};
 use crate::kernels::{sigmoid, softmax};
 use crate::model::{ListWeights, SCALED_POSITIONS, list_column};
 
@@ -40,20 +41,38 @@ pub fn add_gradient(
     batch: &ListBatch,
     total: &mut ListWeights,
 ) -> f64 {
-    let lists = || batch.lists.iter().map(|list| &list[..list.len().min(FITTED_CHOICES)]);
+    let groups = batch
+        .groups
+        .iter()
+        .map(|group| add_choice_gradient(weights, colleges, (batch, group), total));
+    groups.sum::<f64>() + add_ending_gradient(weights, colleges, batch, total)
+}
+
+/// Returns the loss of the choices of one group of a batch's students, and adds its gradient to `total`.
+fn add_choice_gradient(
+    weights: &ListWeights,
+    all: &ListColleges,
+    (batch, (group, scores)): (&ListBatch, &(OpenGroup, Array2<f32>)),
+    total: &mut ListWeights,
+) -> f64 {
+    let (colleges, placed) = (&*all.among(&group.colleges), lists_among(&batch.lists, group));
+    let lists = || placed.iter().map(|list| &list[..list.len().min(FITTED_CHOICES)]);
     let earlier = lists().flat_map(|list| &list[..list.len() - 1]);
     let mut chosen = Vec::from_iter(earlier.map(|choice| usize::from(choice.college)));
     chosen.sort_unstable();
     chosen.dedup();
-    let context = ContextRows { weights, earlier: colleges, chosen: &chosen, next: colleges };
+    let vectors = &colleges.next_vectors(weights);
+    let context =
+        ContextRows { weights, earlier: colleges, chosen: &chosen, next: colleges, vectors };
     let (rows, count) = (context.values(), colleges.len());
-    let offsets = learned_offsets(weights, colleges);
+    let (offsets, typical) =
+        (learned_offsets(weights, colleges), group.colleges.gather(&batch.typical));
     let first_row = |college: usize| 2 * chosen.partition_point(|&other| other < college);
     let (mut by_rows, mut by_offsets) = (Array2::zeros(rows.dim()), Array2::zeros((2, count)));
     let mut by_logits = Array2::zeros((FITTED_CHOICES, count));
     let mut by_mean = Array1::zeros(count);
     let (mut walk, mut loss) = (Walk::default(), 0.0);
-    for (list, scores) in lists().zip(batch.scores.outer_iter()) {
+    for (list, scores) in lists().zip(scores.outer_iter()) {
         walk.start(count);
         for (position, college) in list.iter().map(|x| usize::from(x.college)).enumerate() {
             walk.set_logits(weights, scores.to_slice().expect("row-major"), &offsets);
@@ -61,8 +80,8 @@ pub fn add_gradient(
             loss += f64::from(softmax(&mut walk.logits) - logit);
             walk.logits[college] -= 1.0;
             let errors = aview1(&walk.logits);
-            total.scales[position.min(SCALED_POSITIONS - 1)] +=
-                weights.score_scale(position) * (errors.dot(&scores) - errors.dot(&batch.typical));
+            total.scales[position.min(SCALED_POSITIONS - 1)] += weights.score_scale(position)
+                * (errors.dot(&scores) - errors.dot(&aview1(&typical)));
             by_offsets.row_mut(position.min(1)).scaled_add(1.0, &errors);
             by_logits.row_mut(position).assign(&errors);
             if position + 1 < list.len() {
@@ -85,7 +104,7 @@ pub fn add_gradient(
             total.colleges[[row, list_column::BIAS[kind]]] += error;
         }
     }
-    loss + add_ending_gradient(weights, colleges, batch, total)
+    loss
 }
 
 /// Returns the loss of where the lists end, and adds its gradient to `total`.
@@ -126,15 +145,15 @@ mod tests {
 
     use super::*;
     use crate::cohort::Colleges;
-    use crate::features::Encoders;
+    use crate::features::{Encoders, Open};
     use crate::testing::*;
-    use crate::{index::PeriodIndex, input::IdIndex, store::columns::numbers};
+    use crate::{index::CollegeIndex, index::PeriodIndex, input::IdIndex, store::columns::numbers};
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 20, ..seeded() })]
 
         #[test]
-        fn the_gradient_is_the_slope_of_the_loss(seed: u64) {
+        fn the_gradient_by_groups_is_the_plain_one_and_the_slope_of_the_loss(seed: u64) {
             let (students, set) = random_market(3, 6, seed);
             let attributes = set.rows().clone();
             let all = Arc::new(Colleges { ids: IdIndex::new(numbers::<Int32Type>(0..6)), set });
@@ -153,10 +172,20 @@ mod tests {
             };
             let lists = [&[3, 0, 5, 1][..], &[2], &[0, 3]].map(|x| list_of(x.iter().copied().zip(0..)));
             let (students, lists) = (students.rows, lists.into_iter().collect());
-            let batch = ListBatch { period: PeriodIndex::LATEST, students, scores: random(3, 6), typical: Array1::zeros(6), lists };
+            // The first two students have the fifth college closed.
+            let (mut scores, open) = (random(3, 6), Open::Only([0, 1, 2, 3, 5].map(CollegeIndex).into()));
+            scores.slice_mut(s![..2, 4]).fill(-1e9);
+            let everyone = OpenGroup { colleges: Open::All(6), students: vec![0, 1, 2] };
+            let mut batch = ListBatch { period: PeriodIndex::LATEST, students, groups: vec![(everyone, scores.clone())], typical: vec![0.0; 6], lists };
             let mut gradient = weights.clone();
             gradient.parts().into_iter().for_each(|part| part.fill(0.0));
+            let mut plain = gradient.clone();
+            add_gradient(&weights, &colleges, &batch, &mut plain);
+            let few = Array2::from_shape_fn((2, 5), |(student, at)| scores[[student, open.nth(at).into()]]);
+            let last = OpenGroup { colleges: Open::All(6), students: vec![2] };
+            batch.groups = vec![(OpenGroup { colleges: open, students: vec![0, 1] }, few), (last, scores.slice(s![2.., ..]).to_owned())];
             add_gradient(&weights, &colleges, &batch, &mut gradient);
+            prop_assert!(gradient.parts().concat().into_iter().zip(plain.parts().concat()).all(|(a, b)| close(a, b, 1e-4)));
             for (part, gradient) in gradient.parts().into_iter().enumerate() {
                 let direction = random_matrix(1, gradient.len(), !seed);
                 let loss = |step: f32| {

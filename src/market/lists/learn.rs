@@ -35,11 +35,13 @@ impl ListLearner<'_> {
             );
         }
         let colleges = cohort.latest_colleges().set.len();
-        let most = (MAX_SCORES / colleges).clamp(BATCH_LISTS, MAX_LISTS);
-        let sample = |split, size, most| sample_lists(&all.splits(&[split]), evaluated, size, most);
+        let sample = |split, size, parts: usize| {
+            let most = |open: usize| (MAX_SCORES / open).clamp(BATCH_LISTS, MAX_LISTS) / parts;
+            sample_lists(&all.splits(&[split]), evaluated, size, most)
+        };
         let sample = ListSample {
-            training: sample(Split::Train, BATCH_LISTS, most)?,
-            validation: sample(Split::Validation, VALIDATION_BATCH_LISTS, most / 4)?,
+            training: sample(Split::Train, BATCH_LISTS, 1)?,
+            validation: sample(Split::Validation, VALIDATION_BATCH_LISTS, 4)?,
             scale: scale.unwrap_or(1.0),
         };
         sample.fit(cohort, usual_length.min(colleges), seed, monitor)

@@ -9,12 +9,13 @@ mod drift;
 mod entrants;
 mod fit;
 mod gradient;
+mod kept_context;
 mod learn;
 mod newcomers;
 mod sample;
 mod walk;
 
-pub use appeal::{Appeal, Appeals, Offsets};
+pub use appeal::{Appeal, Appeals, Offsets, offsets_among};
 pub use draw::{Drawer, DrawnList};
 pub use drift::measure_drift;
 pub use entrants::{Entrants, EntryInput};

@@ -1,6 +1,8 @@
 //! The scores that the colleges give to the students: a table's, or those of a run with the sides
 //! swapped.
 
+use std::sync::Arc;
+
 use arrow::array::ArrayRef;
 
 use super::coverage::Coverage;
@@ -30,7 +32,7 @@ impl SwappedRun {
 
 enum PrioritySource<'a> {
     /// Each student's scores, in order of college.
-    Table(GivenScores),
+    Table(Arc<GivenScores>),
     /// The run, each of our colleges' shard and row among its students, and each of our students'
     /// index among its colleges.
     Swapped(&'a SwappedRun, Vec<Option<(usize, usize)>>, Vec<Option<CollegeIndex>>),
@@ -51,6 +53,23 @@ fn ordered(score: f64) -> u64 {
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
 }
 
+fn sorted(mut table: GivenScores) -> Arc<GivenScores> {
+    (0..table.len()).for_each(|student| table.list_mut(student).sort_unstable_by_key(|x| x.0));
+    Arc::new(table)
+}
+
+/// The cohort's table, which is read once for all the scenarios of these students.
+fn shared_table(students: &Applicants) -> Result<Arc<GivenScores>> {
+    if let Some(table) = students.priorities.get() {
+        return Ok(table.clone());
+    }
+    let mut table = GivenScores::default();
+    for &shard in &students.view.shards {
+        table.append(&students.view.cohort.priorities(shard)?);
+    }
+    Ok(students.priorities.get_or_init(|| sorted(table)).clone())
+}
+
 impl<'a> PriorityTable<'a> {
     /// Takes the scenario's own table if it has one, else the `run`, and else the cohort's table,
     /// which is about the students of `baseline`.
@@ -61,18 +80,18 @@ impl<'a> PriorityTable<'a> {
         baseline: &Applicants,
     ) -> Result<Self> {
         let (ids, cohort) = (&scenario.colleges.ids, baseline.view.cohort);
-        let mut source = match (&scenario.priorities, run) {
-            (Some(table), _) => PrioritySource::Table(table.clone()),
+        let source = match (&scenario.priorities, run) {
+            (Some(table), _) => PrioritySource::Table(sorted(table.clone())),
             (_, None) => {
-                let mut table = GivenScores::default();
-                for &shard in &baseline.view.shards {
-                    table.append(&cohort.priorities(shard)?);
-                }
-                if let Some((_, twins)) = &scenario.students {
-                    let twins = twins.iter().map(|x| x.iter().flat_map(|&at| &table[at as usize]));
-                    table = twins.map(Iterator::copied).collect();
-                }
-                PrioritySource::Table(table)
+                let table = shared_table(baseline)?;
+                PrioritySource::Table(match &scenario.students {
+                    Some((_, twins)) => {
+                        let twins =
+                            twins.iter().map(|x| x.iter().flat_map(|&at| &table[at as usize]));
+                        Arc::new(twins.map(Iterator::copied).collect())
+                    }
+                    None => table,
+                })
             }
             (_, Some(run)) => {
                 let typed = typed_like(ids, &cohort.latest_colleges().ids.array);
@@ -89,10 +108,8 @@ impl<'a> PriorityTable<'a> {
         };
         let known = cohort.latest_colleges().set.len();
         let mut goes_by_lot = Vec::from_iter((0..ids.len()).map(|college| college >= known));
-        let (takes_unranked, coverage) = match &mut source {
+        let (takes_unranked, coverage) = match &source {
             PrioritySource::Table(table) => {
-                (0..table.len())
-                    .for_each(|student| table.list_mut(student).sort_unstable_by_key(|x| x.0));
                 table.items().iter().for_each(|given| goes_by_lot[given.0] = false);
                 let takes_unranked = scenario.rules.unranked == Unranked::Last;
                 (takes_unranked, Coverage::of(table, students, ids.len(), !takes_unranked))

@@ -9,7 +9,7 @@ use super::market::Market;
 use crate::index::CollegeIndex;
 use crate::kernels::{ABSENT, top_k};
 use crate::seats::Assignment;
-use crate::{error::Result, model::RankingModel, ragged::Ragged};
+use crate::{error::Result, model::BLOCK_STUDENTS, model::RankingModel, ragged::Ragged};
 
 /// A stated list is at risk if it gets no seat in this share of the draws, or more.
 pub const AT_RISK: f32 = 0.1;
@@ -49,30 +49,39 @@ fn candidates(
 ) -> Result<Ragged<CollegeIndex>> {
     let (students, is_closed) = (&market.students.applicants, &market.scenario.colleges.is_closed);
     let encoded = students.view.cohort.students(shard)?.1;
-    let (mut all, mut scores, mut best) = (Ragged::default(), Vec::new(), Vec::new());
-    model.for_each_block(&encoded, |rows, block| {
-        let block_students = || encoded.select(&Vec::from_iter(rows.clone()));
-        let of_entrants = market.entrants.as_ref().map(|x| x.scores(&block_students()));
-        let of_entrants = of_entrants.transpose()?.zip(market.entrants.as_ref());
-        for (row, student) in rows.enumerate() {
-            block.row(row).to_slice().expect("row-major").clone_into(&mut scores);
-            scores.resize(is_closed.len(), ABSENT);
-            if let Some((others, entrants)) = &of_entrants {
-                for (&college, &score) in entrants.places.iter().zip(others.row(row)) {
-                    scores[college] = score;
-                }
+    let (embedded, mut all) = (model.embedded(&encoded)?, vec![Vec::new(); encoded.len()]);
+    let places = market.entrants.as_ref().map_or(&[][..], |entrants| entrants.places);
+    let (mut scores, mut best) = (Vec::new(), Vec::<(CollegeIndex, f32)>::new());
+    for group in model.colleges.set.open_groups(&encoded) {
+        let mut colleges = Vec::from_iter(group.colleges.iter().chain(places.iter().copied()));
+        colleges.sort_unstable();
+        colleges.dedup();
+        let at = |college: CollegeIndex| colleges.partition_point(|&other| other < college);
+        let (known, entering) = (
+            Vec::from_iter(group.colleges.iter().map(at)),
+            Vec::from_iter(places.iter().copied().map(at)),
+        );
+        let closed = Vec::from_iter((0..colleges.len()).filter(|&at| is_closed[colleges[at]]));
+        for rows in group.students.chunks(BLOCK_STUDENTS) {
+            let others =
+                market.entrants.as_ref().map(|x| x.scores(&encoded.select(rows))).transpose()?;
+            let block = embedded.select(rows).among(&group.colleges);
+            for (row, &student) in rows.iter().enumerate() {
+                scores.resize(colleges.len(), ABSENT);
+                known.iter().zip(block.row(row)).for_each(|(&at, &score)| scores[at] = score);
+                let of_entrants =
+                    others.iter().flat_map(|others| entering.iter().zip(others.row(row)));
+                of_entrants.for_each(|(&at, &score)| scores[at] = score);
+                closed.iter().for_each(|&at| scores[at] = ABSENT);
+                top_k(&scores, k.min(scores.len()), &mut best);
+                let listed = students.stated[positions.start + student].iter().map(|x| x.college);
+                let others =
+                    best.iter().map(|x| colleges[x.0]).filter(|&x| listed.clone().all(|y| y != x));
+                all[student].extend(listed.clone().chain(others));
             }
-            for (score, &is_closed) in scores.iter_mut().zip(is_closed) {
-                *score = if is_closed { ABSENT } else { *score };
-            }
-            top_k(&scores, k.min(scores.len()), &mut best);
-            let listed = students.stated[positions.start + student].iter().map(|x| x.college);
-            let others = best.iter().map(|x| x.0).filter(|&x| listed.clone().all(|y| y != x));
-            all.push(listed.clone().chain(others));
         }
-        Ok(())
-    })?;
-    Ok(all)
+    }
+    Ok(all.into_iter().collect())
 }
 
 impl Chances {

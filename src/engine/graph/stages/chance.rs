@@ -5,9 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::{DECLINED_PAIRS, LISTS, Shard, View};
-use crate::format::{
-    PAIR_WEIGHTS, WEIGHTS, keep_model, read_model, scoring_files, write_choosiness,
-};
+use crate::format::{WEIGHT_FILES, keep_model, read_model, scoring_files, write_choosiness};
 use crate::graph::step::{Job, JobFiles, Step, Workspace};
 use crate::{chance::ChanceLearner, error::Result, evaluate::MetricRow, model::RankingModel};
 use crate::{cohort::Cohort, monitor::Stage, store::Artifacts};
@@ -37,7 +35,7 @@ impl Step for ChanceStep {
             let (chance, rows) = ChanceLearner { cohort, evaluated, monitor }.learn()?;
             metrics = rows;
             let model = Arc::unwrap_or_clone(read_model(&self.model.store)?);
-            self.model.select(&[WEIGHTS, PAIR_WEIGHTS]).link_into(store)?;
+            self.model.select(&WEIGHT_FILES).link_into(store)?;
             shared = keep_model(
                 store,
                 &Arc::new(RankingModel { chance: Some(chance.into()), ..model }),

@@ -89,6 +89,8 @@ impl EvaluateStep {
 pub struct EvaluateJob {
     pub options: EvaluateOptions,
     pub completions: bool,
+    /// The share of the training students who are rated.
+    pub training_share: f32,
     pub popularity: Vec<f32>,
 }
 
@@ -121,6 +123,15 @@ impl Job for EvaluateJob {
         let ((cohort, model), sink) = (files.open()?, self.sink(workspace.details()));
         let (evaluator, monitor) = (self.evaluator(&cohort), workspace.monitor);
         let nobody = None::<MetricsReader>;
-        Ok(evaluator.by_split(nobody, &model, &cohort, self.completions, &sink, monitor)?.0)
+        Ok(evaluator
+            .by_split(
+                nobody,
+                &model,
+                &cohort,
+                (self.completions, self.training_share),
+                &sink,
+                monitor,
+            )?
+            .0)
     }
 }

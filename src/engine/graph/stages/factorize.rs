@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::ingest::read_pretrained;
 use crate::cohort::{Cohort, LISTS, Shard, Split, View, lists_table};
 use crate::format::{
-    PAIR_WEIGHTS, WEIGHTS, keep_model, read_weights, write_college_embeddings,
-    write_student_embeddings,
+    WEIGHT_FILES, keep_model, read_weights, write_college_embeddings, write_student_embeddings,
 };
 use crate::graph::step::{Job, JobFiles, Step, Workspace};
 use crate::train::{FactorOptions, FactorSummary, Factorizer};
@@ -62,7 +61,7 @@ impl Step for FactorizeStep {
                 }
             }
         };
-        files.select(&[WEIGHTS, PAIR_WEIGHTS]).link_into(workspace.store)?;
+        files.select(&WEIGHT_FILES).link_into(workspace.store)?;
         keep_embedded(model, self.cohort, workspace).map(|()| summary)
     }
 }

@@ -13,6 +13,9 @@ use crate::graph::step::{Job, JobFiles, Step, Workspace};
 use crate::score::read_scores;
 use crate::{model::RankingModel, monitor::Stage, settings::ScoreOptions, store::Store};
 
+/// A matrix of more scores than this, which take 400 MB, is written only on request.
+const UNASKED_CELLS: usize = 100_000_000;
+
 #[derive(Serialize)]
 pub struct ScoreStep<'a> {
     pub files: JobFiles,
@@ -33,8 +36,14 @@ impl Step for ScoreStep<'_> {
                 let writers = self.options.writers(cohort, model, workspace.store)?;
                 let (evaluator, store) = (job.evaluator(cohort), Store::from(ahead.folder.path()));
                 let (sink, monitor) = (&job.sink(Some(&store)), workspace.monitor);
-                let (totals, writers) =
-                    evaluator.by_split(writers, model, cohort, job.completions, sink, monitor)?;
+                let (totals, writers) = evaluator.by_split(
+                    writers,
+                    model,
+                    cohort,
+                    (job.completions, job.training_share),
+                    sink,
+                    monitor,
+                )?;
                 _ = ahead.totals.set(totals);
                 vec![writers.0.is_named]
             }
@@ -72,21 +81,32 @@ impl ScoreOptions {
         store: &'a Store,
     ) -> Result<ScoreWriters<'a>> {
         let (shards, colleges) = (View::latest(cohort).shards.len(), model.colleges.set.len());
+        let cells = cohort.shard_starts()[shards] * colleges;
         if !store.is_in_memory() {
-            self.check_room(&store.folder, cohort.shard_starts()[shards] * colleges)?;
+            self.check_room(&store.folder, cells)?;
         }
         let writer = |table| ScoreWriter::new(store, table, colleges);
         let k = self.top_k.get() as usize;
-        let matrix = self.matrix.then(|| writer(ScoreTable::Matrix));
+        let matrix = self.writes_matrix(cells).then(|| writer(ScoreTable::Matrix));
         let completions = self.completions.then(|| writer(ScoreTable::Completions(k, model)));
         Ok((writer(ScoreTable::Recommendations(k, model)), (matrix, completions)))
+    }
+
+    fn writes_matrix(&self, cells: usize) -> bool {
+        self.matrix.unwrap_or(cells <= UNASKED_CELLS)
+    }
+
+    /// These options, with the size of a matrix of so many `cells` taken into account. A part of a
+    /// cohort cannot tell that size.
+    pub fn settled(&self, cells: usize) -> Self {
+        Self { matrix: Some(self.writes_matrix(cells)), ..self.clone() }
     }
 
     /// Refuses a matrix of `cells` scores that cannot fit on the disk of `folder`.
     pub fn check_room(&self, folder: &Path, cells: usize) -> Result<()> {
         let free = fs4::available_space(folder).or_cannot("measure the free space of", folder)?;
         let (needed, free) = (HumanBytes(4 * cells as u64), HumanBytes(free));
-        if self.matrix && needed.0 > free.0 {
+        if self.writes_matrix(cells) && needed.0 > free.0 {
             let message = format!(
                 "the score matrix needs {needed} and the disk has {free} free; set `score.matrix = false`, or lower `keep`"
             );

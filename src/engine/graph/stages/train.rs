@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::format::{keep_weights, write_history, write_trials};
 use crate::graph::step::{Step, Workspace};
 use crate::graph::training_pairs::{PairSource, TrainingPairs};
-use crate::train::{Epoch, RaceTrial, TrainSpec, Trained, TrainingSummary, Trial, WarmStart};
+use crate::train::{Epoch, RaceTrial, TrainSpec, Trained, TrainingSummary, Tuned, WarmStart};
 use crate::{cohort::Cohort, cohort::Shard, error::Result, monitor::Stage, store::Artifacts};
 
 /// Gives the published run's id and its weights, or why there can be no warm start.
@@ -45,8 +45,8 @@ impl Step for TrainStep<'_> {
         let training = workspace.training(cohort, &self.spec);
         let (warm, groups) =
             (start.as_ref().map(|(id, x)| (id.as_str(), x)), &|x: &Shard| pairs.of_shard(x, table));
-        let tuned = |(trials, winner): (Vec<Trial>, _)| {
-            write_trials(workspace.store, &trials).map(|()| (winner, Vec::new()))
+        let tuned = |Tuned { trials, winner, race }| {
+            write_trials(workspace.store, &trials).map(|()| (winner, race))
         };
         let (trained, race) = match cohort.log() {
             Some(_) if self.tune => tuned(training.tune_log(groups)?),
