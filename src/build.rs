@@ -16,6 +16,10 @@ fn main() -> std::io::Result<()> {
             println!("cargo::rerun-if-changed={folder}\ncargo::rustc-cfg={cfg}");
         }
     }
+    // Windows gives the main thread a stack of 1 MiB, where Linux and macOS give it 8.
+    if std::env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|linker| linker == "msvc") {
+        println!("cargo::rustc-link-arg-bins=/STACK:{}", 8 << 20);
+    }
     let mut hasher = DefaultHasher::new();
     for root in ["src", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={root}");

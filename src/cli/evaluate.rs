@@ -9,7 +9,7 @@ use crate::evaluate::MetricRow;
 use crate::format::{comparison_columns, metric_columns};
 use crate::monitor::{Monitor, on_threads};
 use crate::run::{Pipeline, compare::compare_runs};
-use crate::store::{Columns, read_batches, write_table};
+use crate::store::{Columns, read_batches, rename, write_table};
 use crate::{api::evaluate_table, api::scores_name, connect::TablePath};
 
 pub fn scores(pipeline: &Pipeline, scores: &Path, output: &Path, threads: usize) -> Result<String> {
@@ -54,6 +54,5 @@ fn check_replaceable(output: &Path) -> Result<()> {
 
 fn replace(output: &Path, columns: Columns) -> Result<()> {
     let draft = output.with_added_extension("tmp");
-    write_table(&draft, columns)
-        .and_then(|()| std::fs::rename(&draft, output).or_cannot("replace", output))
+    write_table(&draft, columns).and_then(|()| rename(&draft, output).or_cannot("replace", output))
 }

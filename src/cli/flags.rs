@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
-use crate::{monitor::Stage, recommend::Server, run::Pipeline};
+use crate::{connect::has_scheme, monitor::Stage, recommend::Server, run::Pipeline};
 
 /// Learns from profiles and ranked choices how every student would rank every college.
 #[derive(Parser)]
@@ -256,5 +256,5 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 fn local(text: &str) -> Result<PathBuf, &'static str> {
-    if text.contains("://") { Err("give a local path") } else { Ok(text.into()) }
+    if has_scheme(text.as_ref()) { Err("give a local path") } else { Ok(text.into()) }
 }

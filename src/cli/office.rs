@@ -9,8 +9,9 @@ use arrow::util::display::array_value_to_string;
 use rust_xlsxwriter::{Format, Workbook};
 
 use crate::error::{AtPath, Result, bail};
+use crate::input::id_texts;
 use crate::run::{Pipeline, Run};
-use crate::{input::id_texts, store::columns::texts, store::replace_file};
+use crate::store::{columns::texts, real_path, replace_file};
 
 /// Each sheet's name, and the table that it holds. A CSV file holds the first.
 const SHEETS: [(&str, &str); 3] =
@@ -35,10 +36,10 @@ impl OfficeFile {
         if !is("xlsx") && !is("csv") {
             bail!("--output takes a name that ends in .xlsx or .csv, and not {}", path.display());
         }
-        let (own, tables) = (path.canonicalize().ok(), pipeline.setup()?.config.tables());
+        let (own, tables) = (real_path(&path).ok(), pipeline.setup()?.config.tables());
         let mut inputs = tables.iter().filter_map(|table| table.keys.path.path());
         let holds_it = |input: PathBuf| own.as_ref().is_some_and(|own| own.starts_with(input));
-        if inputs.any(|input| input.canonicalize().is_ok_and(holds_it)) {
+        if inputs.any(|input| real_path(input).is_ok_and(holds_it)) {
             bail!(
                 "{} is an input of the pipeline, and would be lost; choose another --output",
                 path.display()

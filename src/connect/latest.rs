@@ -1,15 +1,15 @@
 //! Which run of an output folder is the published one, and the lock that guards it.
 
-use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::symlink;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::folder_link;
 use crate::s3::{Bucket, Session, place_for_copy};
-use crate::store::{LocalPath, lock_file, read_json, remove_file, write_json};
-use crate::url::is_url;
+use crate::store::{LocalPath, local_name, lock_file, once_free, read_json, real_path, write_json};
+use crate::url::{is_url, url_below};
 
 pub const RUNS: &str = "runs";
 pub const CACHE: &str = "cache";
@@ -47,7 +47,8 @@ pub fn is_run_id(id: &str) -> bool {
 pub fn read(output: &LocalPath) -> Result<Option<String>> {
     let path = output.child(POINTER);
     let advise = |cause| output.explain(cause).advise("delete it, and the next run restores it");
-    let pointer = path.exists().then(|| read_json::<Pointer>(&path).map_err(advise));
+    let exists = once_free(|| path.try_exists()).unwrap_or(false);
+    let pointer = exists.then(|| read_json::<Pointer>(&path).map_err(advise));
     match pointer.transpose()?.map(|pointer| pointer.run_id) {
         Some(id) if !is_run_id(&id) => {
             Err(advise(Error::input(format!("{} names no run", path.name()))))
@@ -61,8 +62,13 @@ pub fn commit(output: &Path, run_id: &str) -> Result<()> {
     write_json(&output.join(POINTER), &Pointer { run_id: run_id.to_owned() })
 }
 
+/// The folder of a run, below its output's.
+pub fn run_folder(run_id: &str) -> PathBuf {
+    Path::new(RUNS).join(local_name(run_id))
+}
+
 fn is_linked(output: &Path, run_id: &str) -> bool {
-    fs::read_link(output.join(LINK)).is_ok_and(|target| target == Path::new(RUNS).join(run_id))
+    folder_link::leads_to(&output.join(LINK), &run_folder(run_id))
 }
 
 /// Points the link at a run. It only repeats the pointer, so a run can go on without it. The caller
@@ -71,14 +77,7 @@ pub fn link(output: &Path, run_id: &str) -> Result<()> {
     if is_linked(output, run_id) {
         return Ok(());
     }
-    let (link, draft) = (output.join(LINK), output.join("latest.tmp"));
-    let replace = || {
-        remove_file(&draft)?;
-        symlink(Path::new(RUNS).join(run_id), &draft).or_cannot("create", &draft)?;
-        fs::rename(&draft, &link).or_cannot("replace", &link)
-    };
-    // A link that stayed would give other programs the run before, with no sign that it is stale.
-    replace().inspect_err(|_| _ = link.is_symlink() && fs::remove_file(&link).is_ok())
+    folder_link::point(&output.join(LINK), &run_folder(run_id))
 }
 
 /// The published run's id, for a command that holds no lock. A lagging link is mended if possible.
@@ -86,7 +85,7 @@ pub fn look(output: &LocalPath) -> Result<Option<String>> {
     let latest = read(output)?;
     // Locking only where a link can be mended keeps a reader from turning a run away.
     if latest.as_ref().is_some_and(|id| !is_linked(output, id))
-        && tempfile::Builder::new().make_in(&**output, |probe| symlink(RUNS, probe)).is_ok()
+        && folder_link::can_link(output, Path::new(RUNS))
         && let Ok(_lock) = lock(output)
         && let Some(id) = read(output)?
     {
@@ -113,9 +112,9 @@ pub fn address(run: &Path, session: &Session) -> Result<PathBuf> {
         let output = output.filter(|output| is_url(output));
         return output.map_or(Ok(run.to_owned()), |output| latest_in_bucket(output, session));
     }
-    let latest = output.map(|x| look(&x.into()).map(|id| Some(x.join(RUNS).join(id?))));
+    let latest = output.map(|x| look(&x.into()).map(|id| Some(x.join(run_folder(&id?)))));
     let folder = latest.transpose()?.flatten().unwrap_or_else(|| run.to_owned());
-    folder.canonicalize().or_cannot("open", run).map_err(|cause| cause.advise(GIVE_A_RUN))
+    real_path(&folder).or_cannot("open", run).map_err(|cause| cause.advise(GIVE_A_RUN))
 }
 
 fn latest_in_bucket(output: &Path, session: &Session) -> Result<PathBuf> {
@@ -123,5 +122,5 @@ fn latest_in_bucket(output: &Path, session: &Session) -> Result<PathBuf> {
     bucket.download_file(POINTER, &copy)?;
     let none =
         || Error::input(format!("{} holds no published run; check the URL", output.display()));
-    Ok(output.join(RUNS).join(read(&copy)?.ok_or_else(none)?))
+    Ok(url_below(output, &format!("{RUNS}/{}", read(&copy)?.ok_or_else(none)?)))
 }

@@ -6,6 +6,7 @@ use matchrank_base::{error, monitor};
 use matchrank_data::{input, store};
 
 mod files;
+mod folder_link;
 mod formats;
 pub mod latest;
 pub mod s3;
@@ -19,4 +20,4 @@ mod url;
 pub use files::{FileListing, TablePath};
 pub use shards::{Cutter, shard_rows};
 pub use text::decode;
-pub use url::{as_url, check_url, is_url};
+pub use url::{as_url, check_url, has_scheme, is_url};

@@ -1,17 +1,19 @@
 //! Checkpoints and optimizer states, as safetensors. Only the build that wrote them reads them.
 
-use std::fs;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use ndarray::Array2;
 use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensors};
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::error::{AtPath, Result};
 use crate::model::Weights;
+use crate::store::once_free;
 use crate::train::{Checkpoint, Checkpoints};
 
 /// Saves the matrices with a `note`. A checksum of both stands in for flushing the file.
@@ -22,10 +24,15 @@ pub fn write_matrices(path: &Path, matrices: &[&Array2<f32>], note: &impl Serial
         let tensor = TensorView::new(Dtype::F32, matrix.shape().to_vec(), bytes);
         (at.to_string(), tensor.expect("sized to fit"))
     });
-    let header = [(checksum(matrices.iter().copied(), &note), note)].into();
+    let header = HashMap::from([(checksum(matrices.iter().copied(), &note), note)]);
     fs::create_dir_all(path.parent().unwrap_or(path)).or_cannot("create", path)?;
     // safetensors writes a draft and renames it.
-    safetensors::serialize_to_file(tensors, Some(header), path).or_cannot("write", path)
+    let write = || safetensors::serialize_to_file(tensors.clone(), Some(header.clone()), path);
+    let system_error = |cause| match cause {
+        SafeTensorError::IoError(cause) => cause,
+        other => io::Error::other(other),
+    };
+    once_free(|| write().map_err(system_error)).or_cannot("write", path)
 }
 
 fn checksum<'a>(matrices: impl Iterator<Item = &'a Array2<f32>>, note: &str) -> String {

@@ -8,10 +8,10 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::{net::TcpListener, sync::Semaphore, task::spawn_blocking, time};
 
 use super::routes::{Service, log_warnings};
+use super::stop::stop_signal;
 use crate::cli::terminal::print_result;
 use crate::error::{Error, ErrorKind, Result};
 use crate::recommend::Server;
@@ -39,9 +39,7 @@ pub fn serve(server: Server, address: SocketAddr) -> Result<()> {
         builder.enable_all().max_blocking_threads(2 * cores + 2).build().map_err(failed)?;
     let outcome = runtime.block_on(async {
         let listener = TcpListener::bind(address).await.map_err(failed)?;
-        let [interrupt, terminate] = [SignalKind::interrupt(), SignalKind::terminate()].map(signal);
-        let (mut interrupt, mut terminate) =
-            (interrupt.map_err(failed)?, terminate.map_err(failed)?);
+        let stop = stop_signal().map_err(failed)?;
         print_result(
             format!("Listening on http://{}\n", listener.local_addr().map_err(failed)?).as_bytes(),
         )?;
@@ -49,8 +47,7 @@ pub fn serve(server: Server, address: SocketAddr) -> Result<()> {
         let connections = GracefulShutdown::new();
         tokio::select! {
             () = accept(listener, &service, &connections) => {}
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            () = stop => {}
         }
         time::timeout(LAST_REQUESTS, connections.shutdown()).await.ok();
         Ok(())

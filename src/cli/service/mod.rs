@@ -4,5 +4,6 @@ mod listen;
 mod metrics;
 mod openapi;
 mod routes;
+mod stop;
 
 pub use listen::serve;

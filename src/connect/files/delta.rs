@@ -31,7 +31,7 @@ use crate::input::source::{
 };
 use crate::s3::Object;
 use crate::store::columns::take;
-use crate::store::{Fingerprint, LocalPath, Spill};
+use crate::store::{Fingerprint, LocalPath, Spill, real_path};
 
 struct DeltaSource {
     files: FileSource,
@@ -81,7 +81,7 @@ pub fn open_delta(
         );
     };
     let folder = remote.map_or(Ok((*table.path).into()), |remote| copy_log(remote, version))?;
-    let root = folder.canonicalize().or_cannot("find", &folder)?;
+    let root = real_path(&folder).or_cannot("find", &folder)?;
     let mut log = replay(&root, version).map_err(|cause| log_fault(table, cause))?;
     let listing = FileListing { files: log.live.len(), version: Some(log.version), stamps: None };
     log.live = log.live.into_iter().take(wanted.end).skip(wanted.start).collect();

@@ -10,8 +10,8 @@ use super::commits::is_marker;
 use super::lakes::{DELTA_LOG, MARKERS, possible_tables};
 use super::listing::{is_data, is_parquet};
 use crate::error::{AtPath, Error, Result, bail};
-use crate::s3::{Bucket, Object, Session, odd_name, place_for_copy};
-use crate::store::{LocalPath, create_file};
+use crate::s3::{Bucket, Object, Session, names_alike, odd_name, place_for_copy};
+use crate::store::{LocalPath, create_file, local_name, real_path};
 use crate::url::check_url;
 
 /// Whether a copy needs the files' content, or only empty files of the same names.
@@ -57,7 +57,7 @@ impl RemoteTable {
     }
 
     fn place_of(&self, object: &Object) -> PathBuf {
-        self.root().join(&object.name).components().collect()
+        self.root().join(local_name(&object.name)).components().collect()
     }
 
     /// Copies the table's files and commit markers. Other objects only have their folders made,
@@ -70,6 +70,16 @@ impl RemoteTable {
             |x: &&Object| is_in_table(Path::new(&x.name)) || is_marker(Path::new(&x.name));
         let parents: BTreeSet<_> =
             self.listed.iter().flat_map(|x| Path::new(&x.name).ancestors().skip(1)).collect();
+        let names = self.listed.iter().filter(is_wanted).map(|object| object.name.as_str());
+        if cfg!(any(windows, target_os = "macos"))
+            && let Some([first, second]) = names_alike(names)
+        {
+            bail!(
+                "{}: the keys `{first}` and `{second}` differ only in their capitals, which this \
+                 system's disks do not tell apart; rename one, or narrow the path",
+                self.url.display()
+            );
+        }
         let mut files = Vec::new();
         for object in &self.listed {
             if let Some(name) = odd_name(&object.name) {
@@ -116,7 +126,8 @@ impl RemoteTable {
                 let names = bucket.glance(marker)?.into_iter().filter(|name| {
                     name.contains('/') && odd_name(&name.replace('/', "_")).is_none()
                 });
-                let flat = |name: String| folder.join(marker).join(name.replace('/', "_"));
+                let flat =
+                    |name: String| folder.join(marker).join(local_name(&name.replace('/', "_")));
                 names.map(flat).try_for_each(|path| create_file(&path).map(drop))
             })?;
         }
@@ -125,10 +136,10 @@ impl RemoteTable {
 
     /// The listed objects whose local copies are at `paths`.
     pub fn named(&self, paths: &[PathBuf]) -> Result<Vec<&Object>> {
-        let root = self.root().canonicalize().or_cannot("find", self.root())?;
-        let listed = BTreeMap::from_iter(self.listed.iter().map(|x| (root.join(&x.name), x)));
-        let find =
-            |path: &PathBuf| listed.get(&path.canonicalize().unwrap_or(path.clone())).copied();
+        let root = real_path(self.root()).or_cannot("find", self.root())?;
+        let listed =
+            BTreeMap::from_iter(self.listed.iter().map(|x| (root.join(local_name(&x.name)), x)));
+        let find = |path: &PathBuf| listed.get(&real_path(path).unwrap_or(path.clone())).copied();
         Ok(paths.iter().filter_map(find).collect())
     }
 

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::lakes::{check_folder, check_inside};
 use crate::error::{AtPath, Error, Result};
-use crate::store::LocalPath;
+use crate::store::{LocalPath, real_path, stored_name};
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 /// The extensions of the files that exports leave beside their data.
@@ -31,7 +31,7 @@ pub fn data_files(path: &LocalPath, name: &str) -> Result<Vec<PathBuf>> {
     files.sort();
     files.dedup();
     if files.iter().any(|file| is_parquet(file)) {
-        let whole = Path::new(".").join(base).canonicalize().unwrap_or(base.to_owned());
+        let whole = real_path(&Path::new(".").join(base)).unwrap_or(base.to_owned());
         check_inside(&whole).map_err(|problem| Error::in_table(name, problem))?;
     }
     Ok(files)
@@ -84,7 +84,7 @@ pub fn is_data(relative: &Path) -> bool {
 
 /// The columns that the folders above a file stand for.
 pub fn partitions(relative: &Path) -> Vec<(String, Option<String>)> {
-    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let decoded = |text| percent_decode_str(&stored_name(text)).decode_utf8_lossy().into_owned();
     let folders = relative.parent().into_iter().flatten();
     let pairs = folders.filter_map(|name| name.to_str()?.split_once('='));
     pairs.map(|(name, x)| (decoded(name), (x != HIVE_NULL).then(|| decoded(x)))).collect()

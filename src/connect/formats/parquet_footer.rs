@@ -1,7 +1,6 @@
 //! A Parquet file's footer, once its schema is known to be within the limits.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 
 use parquet::file::metadata::{
     FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
@@ -12,6 +11,7 @@ use thrift::protocol::{TCompactInputProtocol, TInputProtocol, TType};
 use super::request::{Decoded, FileRequest};
 use crate::error::Result;
 use crate::input::source::{MAX_ROWS, check_width};
+use crate::store::read_at;
 
 const FORMAT: &str = "Parquet file";
 /// The limit on the levels of the schema. A struct takes one level, and a list two.
@@ -42,11 +42,11 @@ pub fn read_footer(request: &FileRequest) -> Result<ParquetMetaData> {
 fn footer_bytes(file: &File) -> Decoded<Vec<u8>> {
     let mut tail = [0; 8];
     let end = file.metadata()?.len().checked_sub(8).ok_or("it has no footer")?;
-    file.read_exact_at(&mut tail, end)?;
+    read_at(file, &mut tail, end)?;
     let length = FooterTail::try_new(&tail)?.metadata_length();
     let start = end.checked_sub(length as u64).ok_or("its footer is longer than the file")?;
     let mut bytes = vec![0; length];
-    file.read_exact_at(&mut bytes, start)?;
+    read_at(file, &mut bytes, start)?;
     Ok(bytes)
 }
 

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::client::{Session, connect, request_threads, wait};
 use super::faults::{is_refusal, request_error};
 use crate::error::{Error, Result, bail};
-use crate::url::{bucket_and_key, check_url};
+use crate::url::{bucket_and_key, check_url, url_below};
 
 /// An object's ETag; `None` for an object that is not there.
 pub type Version = Option<String>;
@@ -37,7 +37,7 @@ impl Bucket {
     pub fn open(url: &Path, session: &Session) -> Result<Self> {
         check_url(url).map_err(Error::input)?;
         let address = bucket_and_key(url).expect("an S3 URL");
-        let (bucket, prefix) = address.split_once('/').unwrap_or((address, ""));
+        let (bucket, prefix) = address.split_once('/').unwrap_or((&address, ""));
         let (url, store) = (format!("s3://{address}").into(), connect(bucket, session)?);
         Ok(Self { url, session: session.clone(), store, prefix: prefix.to_owned() })
     }
@@ -48,7 +48,7 @@ impl Bucket {
     }
 
     pub(super) fn fault(&self, action: &str, name: &str) -> impl Fn(Fault) -> Error {
-        let url = if name.is_empty() { self.url.clone() } else { self.url.join(name) };
+        let url = if name.is_empty() { self.url.clone() } else { url_below(&self.url, name) };
         // The cause is not kept as the source, since a server's reply may quote the keys.
         move |cause| request_error(action, &url, &cause)
     }

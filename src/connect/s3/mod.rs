@@ -11,4 +11,4 @@ mod transfer;
 pub use bucket::{Bucket, Object, Version};
 pub use client::Session;
 pub use copies::{lasting_folder, mirror_in, place_for_copy};
-pub use odd_names::odd_name;
+pub use odd_names::{names_alike, odd_name};

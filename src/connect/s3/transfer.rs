@@ -1,7 +1,6 @@
 //! Files of any size, to and from a bucket, a part at a time.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use object_store::{GetOptions, ObjectStore, ObjectStoreExt};
@@ -9,7 +8,7 @@ use object_store::{GetOptions, ObjectStore, ObjectStoreExt};
 use super::bucket::{Bucket, Object, Version};
 use super::client::wait;
 use crate::error::{AtPath, Result};
-use crate::store::create_file;
+use crate::store::{create_file, local_name, once_free, read_at, write_at};
 
 const PART_BYTES: u64 = 8 << 20;
 /// S3's limit on the parts of one upload.
@@ -33,8 +32,8 @@ impl Bucket {
             let options = options.with_if_match(object.version.clone());
             let bytes = wait(async { self.store.get_opts(&key, options).await?.bytes().await });
             let bytes = bytes.map_err(self.fault("read", &object.name))?;
-            let file = File::options().write(true).open(path);
-            file.and_then(|file| file.write_all_at(&bytes, range.start)).or_cannot("write", path)
+            let file = once_free(|| File::options().write(true).open(path));
+            file.and_then(|file| write_at(&file, &bytes, range.start)).or_cannot("write", path)
         })
     }
 
@@ -42,7 +41,7 @@ impl Bucket {
     pub fn download_folder(&self, folder: &str, root: &Path) -> Result<()> {
         // An empty object marks a folder.
         let files = self.list(folder)?.into_iter().filter(|object| object.bytes > 0);
-        self.download(&Vec::from_iter(files.map(|x| (x.clone(), root.join(x.name)))))
+        self.download(&Vec::from_iter(files.map(|x| (x.clone(), root.join(local_name(&x.name))))))
     }
 
     /// Copies small objects, and folders, whose names end in a slash, to their names under `root`.
@@ -56,8 +55,8 @@ impl Bucket {
     /// Copies a small object to the same name under `root`, if it is there.
     pub fn download_file(&self, name: &str, root: &Path) -> Result<Version> {
         let Some((content, version)) = self.read(name)? else { return Ok(None) };
-        let path = root.join(name);
-        create_file(&path)?.write_all_at(&content, 0).or_cannot("write", &path)?;
+        let path = root.join(local_name(name));
+        write_at(&create_file(&path)?, &content, 0).or_cannot("write", &path)?;
         Ok(version)
     }
 
@@ -74,7 +73,7 @@ impl Bucket {
         let mut upload = wait(self.store.put_multipart(&self.key(name)?)).map_err(&fault)?;
         let sent = ranges(bytes, PART_BYTES.max(bytes.div_ceil(MAX_PARTS))).try_for_each(|range| {
             let mut part = vec![0; (range.end - range.start) as usize];
-            file.read_exact_at(&mut part, range.start).or_cannot("read", path)?;
+            read_at(&file, &mut part, range.start).or_cannot("read", path)?;
             wait(upload.put_part(part.into())).map_err(&fault)
         });
         let done = sent.and_then(|()| wait(upload.complete()).map(drop).map_err(&fault));

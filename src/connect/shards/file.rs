@@ -4,7 +4,6 @@
 use std::fs::File;
 use std::io::Write;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use arrow::array::ArrayRef;
@@ -13,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{AtPath, Result};
 use crate::input::source::Style;
 use crate::store::columns::{ipc_array, ipc_bytes};
-use crate::store::{create_file, record_batch};
+use crate::store::{create_file, once_free, read_at, record_batch};
 
 /// A shard's rows of one part. Every part of the table is there, even with no rows.
 #[derive(Serialize, Deserialize)]
@@ -48,7 +47,7 @@ impl ShardWriter {
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<Range<u64>> {
-        let file = File::options().append(true).open(&self.path);
+        let file = once_free(|| File::options().append(true).open(&self.path));
         file.and_then(|mut file| file.write_all(bytes)).or_cannot("write", &self.path)?;
         let start = self.length;
         self.length += bytes.len() as u64;
@@ -67,7 +66,7 @@ impl ShardWriter {
 
 fn read_bytes(path: &Path, span: Range<u64>) -> Result<Vec<u8>> {
     let mut bytes = vec![0; (span.end - span.start) as usize];
-    let read = File::open(path).and_then(|file| file.read_exact_at(&mut bytes, span.start));
+    let read = File::open(path).and_then(|file| read_at(&file, &mut bytes, span.start));
     read.or_cannot("read", path).map(|()| bytes)
 }
 

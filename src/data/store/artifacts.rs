@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::durable::{json_bytes, sync};
-use super::{results::Store, table::TableBatch};
+use super::{names::stored_name, results::Store, table::TableBatch};
 use crate::error::{AtPath, Result};
 
 /// Identifies a file by its content.
@@ -50,10 +50,8 @@ impl Fingerprint {
 
     /// Verifies a link to, or a copy of, a file that was just verified. A link is not read again.
     pub fn verify_copy(&self, source: &Path, copy: &Path) -> Result<()> {
-        use std::os::unix::fs::MetadataExt;
-        let identity = |path: &Path| path.metadata().ok().map(|x| (x.dev(), x.ino(), x.len()));
-        let is_link =
-            identity(copy).is_some_and(|x| Some(x) == identity(source) && x.2 == self.bytes);
+        let is_link = same_file::is_same_file(source, copy).unwrap_or(false)
+            && copy.metadata().is_ok_and(|file| file.len() == self.bytes);
         if is_link { Ok(()) } else { self.verify(copy) }
     }
 
@@ -83,7 +81,7 @@ impl Artifacts {
         let entries = entries.or_cannot("list", folder)?;
         let files = entries.par_iter().filter(|entry| entry.file_type().is_file()).map(|entry| {
             let name = entry.path().strip_prefix(folder).expect("walked from it");
-            Ok((name.to_string_lossy().into_owned(), Fingerprint::of_file(entry.path())?))
+            Ok((stored_name(name), Fingerprint::of_file(entry.path())?))
         });
         let files = files.collect::<Result<_>>()?;
         entries.par_iter().try_for_each(|entry| sync(entry.path()))?;

@@ -1,12 +1,15 @@
 //! Small files that are either whole or absent, even after a power cut.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
+#[cfg(target_os = "macos")]
+use rustix::io::Errno;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::in_use::once_free;
 use crate::error::{AtPath, Error, Result};
 
 /// Creates a file and the folders above it.
@@ -17,24 +20,42 @@ pub fn create_file(path: &Path) -> Result<File> {
     File::create(path).or_cannot("create", path)
 }
 
-/// A file to lock. On NFS, a lock holds between hosts only on a file that is open for writing.
-pub fn lock_file(path: &Path) -> std::io::Result<File> {
-    File::options().create(true).append(true).open(path)
-}
-
 /// Flushes a file, or a folder's list of names, to the disk.
 pub fn sync(path: &Path) -> Result<()> {
-    let flushed = File::open(path).and_then(|file| file.sync_all());
-    flushed.or_cannot("flush", path)
+    // Windows cannot flush a folder, and flushes a file only if it is open for writing.
+    if cfg!(windows) && path.is_dir() {
+        return Ok(());
+    }
+    let file = once_free(|| File::options().read(true).write(cfg!(windows)).open(path));
+    file.and_then(|file| flush(&file)).or_cannot("flush", path)
+}
+
+fn flush(file: &File) -> io::Result<()> {
+    let flushed = file.sync_all();
+    // On macOS this also asks the drive to empty its own cache, which a network disk cannot do.
+    #[cfg(target_os = "macos")]
+    if let Err(cause) = &flushed
+        && let Some(Errno::NOTSUP | Errno::INVAL | Errno::NOTTY) = Errno::from_io_error(cause)
+    {
+        return Ok(rustix::fs::fsync(file)?);
+    }
+    flushed
+}
+
+/// Moves a file or a folder in one step, in place of any file that has the new name.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    // The names of stored folders end in a slash, which not every system takes here.
+    once_free(|| fs::rename(from.components(), to.components()))
 }
 
 /// Swaps in new content in one step. The caller must be the file's only writer.
 pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
     let draft = path.with_added_extension("tmp");
     let mut file = create_file(&draft)?;
-    let written = file.write_all(content).and_then(|()| file.sync_all());
+    let written = file.write_all(content).and_then(|()| flush(&file));
+    drop(file);
     written.or_cannot("write", &draft)?;
-    fs::rename(&draft, path).or_cannot("replace", path)?;
+    rename(&draft, path).or_cannot("replace", path)?;
     path.parent().map_or(Ok(()), sync)
 }
 
@@ -49,21 +70,21 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let parsed = serde_json::from_slice(&fs::read(path).or_cannot("read", path)?);
+    let parsed = serde_json::from_slice(&once_free(|| fs::read(path)).or_cannot("read", path)?);
     parsed.map_err(|cause| format!("it is damaged ({cause})")).or_cannot("read", path)
 }
 
 /// Removes a folder if it is there.
 pub fn remove_folder(path: &Path) -> Result<()> {
-    fs::remove_dir_all(path).or_else(unless_absent).or_cannot("remove", path)
+    once_free(|| fs::remove_dir_all(path)).or_else(unless_absent).or_cannot("remove", path)
 }
 
 /// Removes a file if it is there.
 pub fn remove_file(path: &Path) -> Result<()> {
-    fs::remove_file(path).or_else(unless_absent).or_cannot("remove", path)
+    once_free(|| fs::remove_file(path)).or_else(unless_absent).or_cannot("remove", path)
 }
 
-fn unless_absent(error: std::io::Error) -> std::io::Result<()> {
+fn unless_absent(error: io::Error) -> io::Result<()> {
     if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
+use super::names::{local_pattern, stored_name};
 use crate::error::Error;
 
 /// A path that knows which URL it stands for, if it lies in a copy. A temporary copy lasts as long
@@ -38,7 +39,7 @@ impl LocalPath {
         root: PathBuf,
         temporary: Option<(File, TempDir)>,
     ) -> Self {
-        let path = root.join(bucket_and_key);
+        let path = root.join(local_pattern(bucket_and_key));
         Self { path, copy: Some(Arc::new(BucketCopy { root, _temporary: temporary })) }
     }
 
@@ -54,7 +55,7 @@ impl LocalPath {
     /// The URL that `path` stands for, if it lies in the same copy as this path.
     pub fn url_of(&self, path: &Path) -> Option<PathBuf> {
         let bucket_and_key = path.strip_prefix(&self.copy.as_ref()?.root).ok()?;
-        Some(format!("s3://{}", bucket_and_key.display()).into())
+        Some(format!("s3://{}", stored_name(bucket_and_key)).into())
     }
 
     /// What messages call `path`: its URL if it lies in this copy, and otherwise the path itself.

@@ -10,7 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::durable::{link_or_copy, read_versioned, write_json};
 use super::table::{Columns, ParquetWriter, TableBatch, read_table, record_batch};
-use super::{local::LocalPath, spill::Spill};
+use super::{local::LocalPath, names::stored_name, spill::Spill};
 use crate::error::{AtPath, Result};
 
 #[derive(Clone)]
@@ -56,7 +56,7 @@ impl Store {
     pub(super) fn names(&self) -> Option<Vec<String>> {
         let items = self.memory.as_ref()?.read().expect("held only to copy");
         let names = items.keys().filter_map(|name| name.strip_prefix(&*self.folder).ok());
-        Some(names.map(|name| name.to_string_lossy().into_owned()).collect())
+        Some(names.map(stored_name).collect())
     }
 
     fn get(&self, name: &str) -> Result<Item> {

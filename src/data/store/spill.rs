@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -10,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::ArrayRef;
 
+use super::offsets::{read_at, write_at};
 use super::{columns::ipc_array, columns::ipc_bytes, table::record_batch};
 use crate::error::{AtPath, Result};
 
@@ -49,7 +49,7 @@ impl Spill {
         let Self::Disk(scratch) = self else { return Ok(Spilled::Kept(array)) };
         let bytes = ipc_bytes(&record_batch(vec![("", array)]));
         let offset = scratch.length.fetch_add(bytes.len() as u64, Relaxed);
-        scratch.file.write_all_at(&bytes, offset).or_cannot("write in", &scratch.folder)?;
+        write_at(&scratch.file, &bytes, offset).or_cannot("write in", &scratch.folder)?;
         Ok(Spilled::Written(scratch.clone(), offset..offset + bytes.len() as u64))
     }
 }
@@ -61,7 +61,7 @@ impl Spilled {
             Self::Written(scratch, span) => (&**scratch, span),
         };
         let mut bytes = vec![0; (span.end - span.start) as usize];
-        file.read_exact_at(&mut bytes, span.start).or_cannot("read in", folder)?;
+        read_at(file, &mut bytes, span.start).or_cannot("read in", folder)?;
         ipc_array(&bytes).or_cannot("read in", folder)
     }
 }

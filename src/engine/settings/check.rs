@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{config::Config, require::require};
+use super::{config::Config, file::BACKSLASHES, require::require};
 use crate::cohort::{
     DeclaredColumns, Mark, OpenPairs, PreferenceRoles, Seen, SplitRule, TableKeys, Unranked,
 };
@@ -36,6 +36,10 @@ impl Config {
     pub fn anchor(&mut self, folder: &Path) -> Result<(), String> {
         let anchor = |key: &str, path: &mut PathBuf| {
             check_url(path).map_err(|problem| format!("`{key}`: {problem}"))?;
+            // TOML reads "data\new.csv" as a name with a line break, which Windows cannot have.
+            if cfg!(windows) && path.to_string_lossy().contains(char::is_control) {
+                return Err(format!("`{key}`: {BACKSLASHES}"));
+            }
             *path = as_url(path).unwrap_or_else(|| folder.join(&*path));
             Ok::<_, String>(())
         };

@@ -9,11 +9,18 @@ use toml::{Table, Value};
 use super::{config::Config, schema::json_schema};
 use crate::error::{Result, nearest};
 
+/// What to do about a Windows path in double quotes.
+pub(super) const BACKSLASHES: &str =
+    r"a backslash in double quotes starts an escape; put a path in single quotes, as in 'C:\data'";
+
 /// The keys of a pipeline file, unchecked.
 pub fn parse_keys(text: &str) -> Result<Table, String> {
     text.parse().map_err(|cause: toml::de::Error| {
         // TOML gives these errors when a key is added to a table that was only a path.
         let is_beside_path = ["cannot extend value of type string", "duplicate key"].iter().any(|x| cause.message().contains(x));
+        if cause.message().contains("escape") || cause.message().contains("unicode") {
+            return format!("{cause}{BACKSLASHES}");
+        }
         let advice = r#"if a table needs further keys, put its path among them, as in `priorities = { path = "…", sheet = "…" }`"#;
         format!("{cause}{}", if is_beside_path { advice } else { "" })
     })

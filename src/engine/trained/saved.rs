@@ -1,6 +1,7 @@
 //! Loads a model from a folder, and saves it to one.
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use arrow::array::RecordBatch;
 use super::model::{Model, OwnStudents};
 use super::setup::{Given, Setup};
 use crate::connect::latest::{self, GIVE_A_RUN};
-use crate::connect::s3::Session;
+use crate::connect::{has_scheme, s3::Session};
 use crate::error::{AtPath, Error, ErrorKind, Result, bail};
 use crate::format::{
     DESCRIPTION, EVALUATED, FIT_INDEX, MANIFEST, METRICS, MODEL, SavedFit, StoredRun,
@@ -17,7 +18,7 @@ use crate::format::{
     scoring_files,
 };
 use crate::input::{Location, folded};
-use crate::store::{Artifacts, Store, remove_folder, sync};
+use crate::store::{Artifacts, Store, folder_lock, remove_folder, rename, sync};
 use crate::{cohort::used_college_columns, monitor::Monitor};
 
 /// The prefix of the folder to which a model is written before it is moved into place.
@@ -115,7 +116,7 @@ impl Model {
     #[doc(hidden)]
     pub fn save_with(&self, folder: &Path, monitor: &Monitor) -> Result<()> {
         let target = folder.join(MODEL);
-        if folder.to_string_lossy().contains("://") {
+        if has_scheme(folder) {
             bail!("a model is saved to a local folder; give a path, not a URL");
         } else if target.exists() {
             bail!("{} exists and would be lost; choose another folder", target.display());
@@ -136,7 +137,7 @@ impl Model {
         let (settings, metrics) = (self.setup.config.clone(), self.metrics.clone());
         SavedFit { settings, metrics, colleges }.write(draft.path())?;
         Artifacts::seal(store)?;
-        match fs::rename(draft.path().join(MODEL), &target) {
+        match rename(&draft.path().join(MODEL), &target) {
             Err(_) if target.exists() => Err(conflict(folder)),
             renamed => renamed.or_cannot("create", &target).and_then(|()| sync(folder)),
         }
@@ -169,7 +170,10 @@ fn conflict(folder: &Path) -> Error {
 /// Locks the folder, if its disk allows, and removes old drafts. A killed save loses its lock, so a
 /// draft that is found under the lock was left by such a save.
 fn take_turn(folder: &Path) -> Result<File> {
-    let lock = File::open(folder).or_cannot("open", folder)?;
+    let lock = match folder_lock(folder) {
+        Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => return Err(conflict(folder)),
+        opened => opened.or_cannot("open", folder)?,
+    };
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => return Err(conflict(folder)),
         Err(TryLockError::Error(_)) => {}

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use crate::connect::is_url;
 use crate::connect::s3::{Bucket, Object, Session};
 use crate::error::{AtPath, Result};
-use crate::store::{Artifacts, Fingerprint, link_or_copy, remove_folder};
+use crate::store::{Artifacts, Fingerprint, link_or_copy, remove_folder, rename};
 
 const FILES: &str = "files";
 
@@ -61,7 +61,7 @@ impl Exchange {
         for (at, (source, name)) in files.iter().enumerate() {
             let (draft, path) = (drafts.path().join(at.to_string()), self.place.join(name));
             link_or_copy(source, &draft)?;
-            fs::rename(&draft, &path).or_cannot("create", &path)?;
+            rename(&draft, &path).or_cannot("create", &path)?;
         }
         Ok(())
     }

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use super::ledger::{LEDGER, Ledger};
 use super::remote::{Remote, in_run};
 use super::runs::{PENDING, pending_path, remove_run};
-use crate::connect::latest::{CACHE, LINK, MAX_ID_LENGTH, POINTER, RUNS, is_run_id};
+use crate::connect::latest::{CACHE, LINK, MAX_ID_LENGTH, POINTER, RUNS, is_run_id, run_folder};
 use crate::connect::s3::{Bucket, Session, lasting_folder, mirror_in};
 use crate::connect::{is_url, latest};
 use crate::error::{AtPath, Error, ErrorKind, Result, bail};
 use crate::format::{MANIFEST, Manifest, Status, StoredRun};
-use crate::store::{LocalPath, sync, write_json};
+use crate::store::{LocalPath, real_path, rename, sync, write_json};
 
 /// An output folder, which one run at a time holds.
 pub struct Output {
@@ -46,7 +46,7 @@ impl Output {
         let remote = bucket.map(|bucket| Remote::pull(bucket, root)).transpose()?;
         let committed = latest::read(root)?;
         let ledger = Ledger::read(root, committed.as_deref())?;
-        let whole = root.canonicalize().or_cannot("open", root)?;
+        let whole = real_path(root).or_cannot("open", root)?;
         let cache = whole.join(CACHE);
         let output = Self { root: whole.as_path().into(), cache, ledger, remote, _lock: lock };
         if let Some(id) = output.latest() {
@@ -97,7 +97,7 @@ impl Output {
     }
 
     pub fn run(&self, run_id: &str) -> LocalPath {
-        self.root.child(RUNS).child(run_id)
+        self.root.child(run_folder(run_id))
     }
 
     pub fn latest(&self) -> Option<&str> {
@@ -135,7 +135,7 @@ impl Output {
             return Err(in_the_way_of(&run));
         }
         fs::create_dir_all(&runs).or_cannot("create", &runs)?;
-        fs::rename(assembled, &*run).or_cannot("create", &run)?;
+        rename(assembled, &run).or_cannot("create", &run)?;
         sync(&runs)?;
         self.remote.iter().try_for_each(|remote| remote.store(manifest, staged))?;
         Ok(run.to_path_buf())
@@ -172,6 +172,11 @@ impl Output {
     pub fn pending(&self, run_id: &str) -> Result<Option<Manifest>> {
         let path = pending_path(&self.root, run_id);
         let manifest = path.exists().then(|| Manifest::read(&path)).transpose()?;
+        // A disk that ignores case finds the manifest of an id that differs only in its capitals.
+        let is_alike = |id: &&String| *id != run_id && id.eq_ignore_ascii_case(run_id);
+        if let Some(other) = manifest.as_ref().map(|manifest| &manifest.run_id).filter(is_alike) {
+            bail!("this disk cannot tell {run_id} from run {other}; give another --run-id");
+        }
         if manifest.as_ref().is_some_and(|manifest| manifest.follows.as_deref() != self.latest()) {
             let latest = self.latest().unwrap_or_default();
             let message = format!(

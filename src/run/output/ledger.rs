@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::runs::own_runs;
 use crate::format::{MANIFEST, Status};
 use crate::store::{read_versioned, write_json};
-use crate::{connect::latest::RUNS, error::Result};
+use crate::{connect::latest::run_folder, error::Result};
 
 const FORMAT_VERSION: u32 = 1;
 pub const LEDGER: &str = "ledger.json";
@@ -42,7 +42,7 @@ impl Ledger {
         };
         latest.into_iter().for_each(|id| ledger.advance(id));
         // A published run that has lost its folder must not pass for no run at all.
-        let is_stored = |id: &String| root.join(RUNS).join(id).join(MANIFEST).exists();
+        let is_stored = |id: &String| root.join(run_folder(id)).join(MANIFEST).exists();
         ledger.published.retain(|id| Some(id.as_str()) == latest || is_stored(id));
         Ok(ledger)
     }

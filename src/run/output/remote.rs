@@ -12,7 +12,7 @@ use crate::connect::s3::{Bucket, Version};
 use crate::error::{AtPath, Error, ErrorKind, Result, bail};
 use crate::format::{MANIFEST, Manifest};
 use crate::run::cache::is_stage_folder;
-use crate::store::{json_bytes, remove_file, remove_folder};
+use crate::store::{json_bytes, local_name, remove_file, remove_folder, stored_name};
 
 /// A run's manifest is put here before its files, to claim its id and to name what to clean up.
 const UPLOADS: &str = "uploads";
@@ -55,8 +55,8 @@ impl Remote {
         bucket.each(&manifests, |name| bucket.download_file(name, root).map(drop))?;
         // A folder with no manifest of its own is not a run, and must never be removed.
         runs.retain(|id| {
-            let found =
-                [in_run(id, MANIFEST), claim(id)].map(|name| Manifest::read(&root.join(name)));
+            let found = [in_run(id, MANIFEST), claim(id)]
+                .map(|name| Manifest::read(&root.join(local_name(&name))));
             found.iter().flatten().any(|manifest| manifest.run_id == *id)
         });
         let pending = names_in(&root.join(PENDING));
@@ -64,13 +64,18 @@ impl Remote {
         Ok(Self { bucket, root: root.to_owned(), versions, runs, pending, exchanges })
     }
 
+    /// Where the mirror keeps its copy of an object.
+    fn mirrored(&self, name: &str) -> PathBuf {
+        self.root.join(local_name(name))
+    }
+
     pub fn send(&self, name: &str) -> Result<()> {
-        self.bucket.upload(&[(self.root.join(name), name.to_owned())])
+        self.bucket.upload(&[(self.mirrored(name), name.to_owned())])
     }
 
     /// Sends the pointer or the ledger, unless another run has changed it.
     pub fn replace(&mut self, name: &'static str) -> Result<()> {
-        let path = self.root.join(name);
+        let path = self.mirrored(name);
         let content = fs::read(&path).or_cannot("read", &path)?;
         let version = self.bucket.replace(name, &self.versions[name], &content)?;
         self.versions.insert(name, version.ok_or_else(|| self.overtaken())?);
@@ -97,8 +102,8 @@ impl Remote {
         for name in manifest.files.keys() {
             let key = in_run(&manifest.run_id, name);
             match staged.get(&**name).and_then(|url| url.strip_prefix(&self.bucket.url).ok()) {
-                Some(source) => copies.push((source.to_string_lossy().into_owned(), key)),
-                None => uploads.push((self.root.join(&key), key)),
+                Some(source) => copies.push((stored_name(source), key)),
+                None => uploads.push((self.mirrored(&key), key)),
             }
         }
         self.bucket.upload(&uploads)?;
@@ -113,7 +118,7 @@ impl Remote {
             return Ok(());
         }
         self.bucket.download_file(&name, &self.root)?;
-        if Manifest::read(&self.root.join(name)).is_ok_and(|other| other.files == manifest.files) {
+        if Manifest::read(&self.mirrored(&name)).is_ok_and(|other| other.files == manifest.files) {
             return Ok(());
         }
         let message = format!(
@@ -130,7 +135,7 @@ impl Remote {
         for (name, file) in &manifest.files {
             let name = in_run(&manifest.run_id, name);
             if sizes.get(&name) != Some(&file.bytes) {
-                bail!("{} is missing, or has changed", self.bucket.url.join(name).display());
+                bail!("{}/{name} is missing, or has changed", self.bucket.url.display());
             }
         }
         Ok(())
@@ -140,7 +145,7 @@ impl Remote {
     /// run's own commit, after which no run that began earlier can publish.
     pub fn prune(&self, latest: &str) -> Result<()> {
         self.check_not_overtaken()?;
-        let is_gone = |name: &String| !self.root.join(name).exists();
+        let is_gone = |name: &String| !self.mirrored(name).exists();
         for id in self.runs.iter().filter(|&id| id != latest && is_gone(&in_run(id, MANIFEST))) {
             self.remove_run(id)?;
         }
@@ -160,7 +165,7 @@ impl Remote {
         if self.bucket.download_file(&claim, &self.root)?.is_none() {
             return Ok(());
         }
-        let files = Manifest::read(&self.root.join(&claim))?.files;
+        let files = Manifest::read(&self.mirrored(&claim))?.files;
         self.bucket.remove([whole])?;
         self.bucket.remove(files.keys().map(|name| in_run(id, name)))?;
         self.bucket.remove_markers(&format!("{RUNS}/{id}"))?;

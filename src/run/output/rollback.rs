@@ -7,7 +7,7 @@ use crate::connect::latest::{self, RUNS, is_run_id};
 use crate::connect::{as_url, is_url, s3::Session};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::format::{Status, StoredRun};
-use crate::store::LocalPath;
+use crate::store::{LocalPath, local_name, stored_name};
 
 /// `run` is a run's id or folder. By default it is the last earlier run that was not rolled back.
 /// Returns the id of the run that is then the latest, and any warning.
@@ -34,7 +34,7 @@ pub fn rollback(output: &Path, run: Option<&Path>) -> Result<(String, Option<Str
     let id = &target.manifest.run_id;
     if target.manifest.status == Status::Refused {
         bail!("the gate refused run {id}; only `matchrank run --accept` publishes past it");
-    } else if !folder.ends_with(id) {
+    } else if !folder.ends_with(local_name(id)) {
         return Err(advise(Error::input(format!("{} is a copy of run {id}", folder.name()))));
     }
     if *id == current {
@@ -53,7 +53,10 @@ fn locate(output: &Output, run: &Path) -> Result<LocalPath> {
     let by_path = || {
         // The mirror of an output in a bucket holds its runs and its link.
         let path = match as_url(run) {
-            Some(url) => output.root.join(url.strip_prefix(output.address(&output.root)).ok()?),
+            Some(url) => {
+                let key = stored_name(url.strip_prefix(output.address(&output.root)).ok()?);
+                output.root.join(local_name(&key))
+            }
             None => run.to_owned(),
         };
         let folder = latest::address(&path, &Session::default()).ok()?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::runs::{own_runs, pending_runs};
 use super::{ledger::Ledger, remote::Remote};
 use crate::connect::s3::{Bucket, Session, place_for_copy};
-use crate::connect::{is_url, latest, latest::RUNS};
+use crate::connect::{is_url, latest, latest::run_folder};
 use crate::format::{Manifest, Status, StoredRun};
 use crate::{error::Result, store::LocalPath};
 
@@ -45,7 +45,7 @@ fn runs_in(output: &LocalPath) -> Result<Vec<RunListing>> {
         |run_id, status, manifest| RunListing { state: state(&run_id, status), run_id, manifest };
     let listed = |x: Manifest| listing(x.run_id.clone(), x.status, Ok(x));
     let unreadable = ledger.published.iter().rev().filter_map(|id| {
-        let manifest = Err(StoredRun::open(output.child(RUNS).child(id)).err()?);
+        let manifest = Err(StoredRun::open(output.child(run_folder(id))).err()?);
         Some(listing(id.clone(), Status::Complete, manifest))
     });
     Ok(unreadable.chain(manifests.into_iter().map(listed)).collect())

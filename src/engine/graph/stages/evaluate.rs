@@ -67,7 +67,7 @@ impl EvaluateStep {
         let mut totals = if let Some((totals, folder)) = ahead {
             let table = STUDENT_METRICS.trim_end_matches('/');
             let (from, to) = (folder.path().join(table), workspace.store.folder.join(table));
-            std::fs::rename(from, &to).or_cannot("create", &to)?;
+            crate::store::rename(&from, &to).or_cannot("create", &to)?;
             totals
         } else {
             let mut parts = workspace.map(job, files.clone())?.into_iter();
