@@ -20,7 +20,7 @@ pub fn as_url(path: &Path) -> Option<PathBuf> {
 
 /// The URL of the object or the folder `name` below `url`.
 pub fn url_below(url: &Path, name: &str) -> PathBuf {
-    url.join(name).to_string_lossy().replace(MAIN_SEPARATOR, "/").into()
+    format!("{}/{name}", url.to_string_lossy().replace(MAIN_SEPARATOR, "/")).into()
 }
 
 /// Whether the path is a URL of any kind. On Windows, `C://data` is a folder on a drive.
@@ -57,11 +57,8 @@ mod tests {
     #[test]
     fn a_url_has_slashes_on_every_system() {
         let output = Path::new("s3://bucket/out");
-        assert_eq!(
-            bucket_and_key(&output.join("runs").join("a:b")).unwrap(),
-            "bucket/out/runs/a:b"
-        );
-        assert_eq!(url_below(output, "runs/a:b").as_os_str(), "s3://bucket/out/runs/a:b");
+        assert_eq!(bucket_and_key(&output.join("runs/a:b")).unwrap(), "bucket/out/runs/a:b");
+        assert_eq!(url_below(output, "a:b").as_os_str(), "s3://bucket/out/a:b");
     }
 
     #[test]
