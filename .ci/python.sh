@@ -7,6 +7,6 @@ pip install --quiet --requirement .ci/requirements.txt
 # Builds the wheel in the checks' own target folder, and installs it there.
 install_module() {
   rm -rf "$target/module"
-  maturin build --release --manifest-path python/Cargo.toml --out "$target/module"
+  maturin build --release --out "$target/module"
   pip install --quiet --force-reinstall --no-deps "$target"/module/*.whl
 }

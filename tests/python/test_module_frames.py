@@ -27,7 +27,7 @@ READERS = {
 
 @pytest.mark.parametrize("kind", READERS)
 def test_a_fit_gives_the_commands_scores_in_the_callers_kind_of_frame(kind, tmp_path):
-    keys = [f'{name}.path = "{path}"' for name, path in PATHS.items()]
+    keys = [f"{name}.path = '{path}'" for name, path in PATHS.items()]
     keys += ['output = "out"', 'colleges.label = "name"', 'train.mode = "deterministic"']
     (tmp_path / "pipeline.toml").write_text("\n".join(keys))
     subprocess.run(["matchrank", "run", tmp_path / "pipeline.toml"], check=True)
