@@ -8,19 +8,25 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import urllib.request
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+Process: TypeAlias = "subprocess.Popen[str]"
 
 ROOT = Path(__file__).resolve().parents[1]
 PIPELINE = "cohort/pipeline.toml"
 # Airflow names its runs so, and Windows allows no colon in a folder's name.
 FIRST = "2026-01-02T04:00:00+00:00"
 ENDLESS = ("--set=split.validation=0", "--set=train.epochs=1000000000")
+# On Windows a program can interrupt another only by Ctrl-Break, which goes to a whole group.
+OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+INTERRUPT = getattr(signal, "CTRL_BREAK_EVENT", signal.SIGINT)
 
 
 class Command:
@@ -43,14 +49,15 @@ class Command:
         return done.stdout
 
     @contextlib.contextmanager
-    def killed_after(self, text: str, *arguments: str) -> Iterator[list[str]]:
-        """Yields the command's lines up to the first that holds `text`, and then kills it."""
+    def killed_after(self, text: str, *arguments: str) -> Iterator[tuple[Process, list[str]]]:
+        """Yields the process and its lines up to the first that holds `text`, and then kills it."""
         with subprocess.Popen(
             [*self.words, *arguments],
             cwd=self.folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
+            creationflags=OWN_GROUP,
         ) as process:
             try:
                 lines = [""]
@@ -58,7 +65,7 @@ class Command:
                     assert process.stdout
                     lines.append(process.stdout.readline())
                     assert lines[-1], lines
-                yield lines
+                yield process, lines
             finally:
                 process.kill()
 
@@ -97,8 +104,15 @@ def kill_and_resume(matchrank: Command) -> None:
     with matchrank.killed_after("train: epoch 3", "run", PIPELINE, *ENDLESS):
         matchrank("run", PIPELINE, code=4)
     check_latest(matchrank, FIRST)
-    with matchrank.killed_after("train: epoch", "run", PIPELINE, *ENDLESS) as lines:
+    with matchrank.killed_after("train: epoch", "run", PIPELINE, *ENDLESS) as (_, lines):
         assert "resuming after epoch" in "".join(lines), lines
+    check_latest(matchrank, FIRST)
+
+
+def interrupt(matchrank: Command) -> None:
+    with matchrank.killed_after("train: epoch", "run", PIPELINE, *ENDLESS) as (process, _):
+        process.send_signal(INTERRUPT)
+        assert process.wait(timeout=60) == 130
     check_latest(matchrank, FIRST)
 
 
@@ -119,10 +133,13 @@ def prune(matchrank: Command) -> None:
 
 
 def serve(matchrank: Command) -> None:
-    with matchrank.killed_after("Listening on", "serve", "cohort/out/latest", "--port=0") as lines:
+    arguments = ("serve", "cohort/out/latest", "--port=0")
+    with matchrank.killed_after("Listening on", *arguments) as (process, lines):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(f"{lines[-1].split()[-1]}/health", timeout=60) as reply:
             assert json.load(reply)["run_id"] == "fourth"
+        process.send_signal(INTERRUPT)
+        assert process.wait(timeout=60) == 0
 
 
 def assign_seats(matchrank: Command) -> None:
@@ -143,7 +160,16 @@ def main() -> None:
     parser.add_argument("command", nargs=argparse.REMAINDER)
     flags = parser.parse_args()
     words = [os.path.abspath(word) if os.path.isfile(word) else word for word in flags.command]
-    steps = (publish, kill_and_resume, roll_back, prune, serve, assign_seats, open_a_run_from_linux)
+    steps = (
+        publish,
+        kill_and_resume,
+        interrupt,
+        roll_back,
+        prune,
+        serve,
+        assign_seats,
+        open_a_run_from_linux,
+    )
     with tempfile.TemporaryDirectory(prefix="données [1] ") as folder:
         for step in steps:
             step(Command(words, Path(folder), not flags.no_links))

@@ -3,14 +3,13 @@
 use std::ffi::OsString;
 use std::panic;
 use std::process::ExitCode;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use clap::{CommandFactory, Parser};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::flags::{Command, Flags, RunFlags, ShardCommand};
 use super::office::OfficeFile;
+use super::signals::exit_on_signal;
 use super::terminal::{log_line, print_result};
 use super::{evaluate, explain, init, progress, recommend, service, shard, status, summary};
 use crate::error::{Error, Result};
@@ -33,13 +32,10 @@ pub fn command_line() -> ExitCode {
 /// The entry point of the wheel's command, which Python starts. Returns the exit code.
 pub fn command_line_with(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let command = Flags::parse_from(arguments).command;
-    // Stopping is safe at any moment. A container's first process ignores a signal with no handler.
-    // The service has handlers of its own, with which it first answers the requests that it has.
-    let signals =
-        if matches!(command, Command::Serve { .. }) { &[][..] } else { &[SIGINT, SIGTERM] };
-    for &signal in signals {
-        let always = Arc::new(AtomicBool::new(true));
-        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, always).ok();
+    // Stopping is safe at any moment. The service has handlers of its own, with which it first
+    // answers the requests that it has.
+    if !matches!(command, Command::Serve { .. }) {
+        exit_on_signal().ok();
     }
     panic::set_hook(Box::new(|panic| {
         if let Ok(mut last) = PANIC.lock() {

@@ -11,6 +11,7 @@ mod progress;
 mod recommend;
 mod service;
 mod shard;
+mod signals;
 mod status;
 mod summary;
 mod terminal;

@@ -3,6 +3,7 @@
 use indicatif::HumanCount;
 
 use super::metrics::by_model;
+use crate::connect::as_url;
 use crate::error::{first_few, one_line};
 use crate::format::{Manifest, Status, TrainingRecord};
 use crate::{chance::YES_METRICS, run::Run, train::Method};
@@ -18,7 +19,8 @@ pub fn of(run: &Run) -> String {
     let folder = run.folder().strip_prefix(here).unwrap_or(run.folder());
     let mut place = vec![format!("{heading} {}", folder.display())];
     if manifest.files.contains_key("report.html") {
-        place.push(format!("The report is {}", folder.join("report.html").display()));
+        let report = folder.join("report.html");
+        place.push(format!("The report is {}", as_url(&report).unwrap_or(report).display()));
     }
     let shown = [&["ndcg", "map", "completion_ndcg"][..], &YES_METRICS].concat();
     let metrics = by_model(&run.metrics, |x| shown.contains(&&*x.metric));

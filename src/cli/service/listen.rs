@@ -11,8 +11,7 @@ use hyper_util::server::graceful::GracefulShutdown;
 use tokio::{net::TcpListener, sync::Semaphore, task::spawn_blocking, time};
 
 use super::routes::{Service, log_warnings};
-use super::stop::stop_signal;
-use crate::cli::terminal::print_result;
+use crate::cli::{signals::stop_signal, terminal::print_result};
 use crate::error::{Error, ErrorKind, Result};
 use crate::recommend::Server;
 

@@ -4,6 +4,5 @@ mod listen;
 mod metrics;
 mod openapi;
 mod routes;
-mod stop;
 
 pub use listen::serve;

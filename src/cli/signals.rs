@@ -1,6 +1,30 @@
-//! The signals that ask the service to stop.
+//! The signals that ask a command to stop.
 
 use std::io;
+
+/// Makes a signal end the process at once, with 128 plus its number as the exit code. A container's
+/// first process would ignore a signal that has no handler.
+#[cfg(unix)]
+pub fn exit_on_signal() -> io::Result<()> {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    for signal in [SIGINT, SIGTERM] {
+        let always = std::sync::Arc::new(true.into());
+        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, always)?;
+    }
+    Ok(())
+}
+
+/// Makes a signal end the process at once, with the exit code that Ctrl-C gives on Unix.
+#[cfg(windows)]
+pub fn exit_on_signal() -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let stop = runtime.block_on(async { stop_signal() })?;
+    let wait_and_exit = move || {
+        runtime.block_on(stop);
+        std::process::exit(130)
+    };
+    std::thread::Builder::new().spawn(wait_and_exit).map(drop)
+}
 
 /// Takes over the signals at once, and returns a future that waits for the first of them.
 #[cfg(unix)]
