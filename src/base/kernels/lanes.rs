@@ -74,6 +74,7 @@ pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
 /// Every instruction set that this machine can run.
 #[cfg(test)]
 pub fn instruction_sets() -> Vec<pulp::Arch> {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_mut))]
     let mut sets = vec![pulp::Arch::Scalar, pulp::Arch::new()];
     #[cfg(target_arch = "x86_64")]
     sets.extend(pulp::x86::V3::try_new().map(pulp::Arch::V3));
