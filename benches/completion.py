@@ -1,4 +1,7 @@
-"""List completion through `recommend` beside EASE and LightGBM, and the time of one answer."""
+"""List completion through `recommend` beside EASE and LightGBM, and the time of one answer.
+
+On `lithuania`, each student's first choice is shown, and the rest of their list is ranked.
+"""
 
 import json
 import shlex

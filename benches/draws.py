@@ -1,4 +1,8 @@
-"""The memory of a simulation: with a million students, and with more draws."""
+"""The memory of a simulation: with a million students, and with more draws.
+
+Each run has a baseline and one scenario. The times are those of `simulate`, and the peaks those of
+the whole run.
+"""
 
 from pathlib import Path
 

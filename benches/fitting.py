@@ -1,4 +1,12 @@
-"""Time to fit, and test NDCG@10, on real cohorts: matchrank beside its peers."""
+"""Time to fit, and test NDCG@10, on real cohorts: matchrank beside its peers.
+
+The time of matchrank is that of the stages up to `train`, in the median of five seeds, and its NDCG
+is their mean. That of `--tune` covers every trial.
+
+Each peer gets the college's id as a feature and a small grid of settings, chosen on the validation
+students. Its time is that of the winning fit alone. The boosters also get distance and popularity.
+The peers are LightFM 1.19 (WARP), LightGBM 4.7 (`lambdarank`) and XGBoost 3.2 (`rank:ndcg`).
+"""
 
 import math
 import statistics

@@ -1,4 +1,13 @@
-"""Forecasts of half of a national market from its other half, and what 100 draws cost."""
+"""Forecasts of half of a national market from its other half, and what 100 draws cost.
+
+On `lithuania`, the seats are the real offers, scaled, and go by one lottery. The peer replays last
+year's lists, resampled. In the shifted market, last year's students live mostly in the west and
+this year's in the east.
+
+A cut-off is the share of the lottery that gets in, and its error is a mean over the seats. The
+error of second choices is the share of them that is misplaced, for the ten most popular first
+choices.
+"""
 
 import json
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""A job market where only shared skills and words decide: matchrank beside LightGBM."""
+"""A job market where only shared skills and words decide: matchrank beside LightGBM.
+
+The market is seeded, with 10,000 seekers and 400 jobs. matchrank gets the cells, with `sets`,
+`text` and `overlap`. LightGBM gets popularity and six overlaps that were computed for it, and its
+time leaves out computing them.
+"""
 
 import time
 from dataclasses import dataclass

@@ -1,4 +1,10 @@
-"""A seeded log of ten million events: its peak memory, and its time over that of a tenth."""
+"""A seeded log of ten million events: its peak memory, and its time over that of a tenth.
+
+The log has 26 weeks and 50,000 colleges, and a student has 20 views, applications and dismissals on
+average. The colleges form 200 clusters, and four fifths of a student's events fall in two of them.
+A college's appeal follows Zipf's law, and fades after its launch. The settings are the defaults,
+with no score matrix.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,6 +1,15 @@
 """Real nights of a log, each of which adds a day's events, starts warm and must pass the gate.
 
 Run as a script, it makes one trial of the nights, with a horizon or a binary of your choice.
+
+A first run publishes `tweetings` up to 31 July 2013, and 21 nights follow. There is no table of
+students, and each run chooses its horizon. The first night and every fifth after it also have a
+cold run, and the ratios of time are those of the sums over these five. A warm start shortens only
+the training, which is a small part of a night of this size.
+
+An event of the next day counts if its student is already in the log and its film is new to them. It
+is caught if the film is in the student's published top 10. Trend is counted afresh each night,
+leaves out what a student has seen, and gets the best of eight half-lives from 6 hours to 28 days.
 """
 
 import argparse

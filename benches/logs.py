@@ -1,4 +1,15 @@
-"""Real logs of events: matchrank beside fading popularity and EASE, by the yardstick's protocol."""
+"""Real logs of events: matchrank beside fading popularity and EASE, by the yardstick's protocol.
+
+Every tool learns from the events before a cut, and predicts what the students whom it knows choose
+in the horizon after it. What a student has seen is left out. On `beauty` the cut comes before each
+person's last review, and `tweetings` has two cuts with horizons of 14 days. Times are CPU seconds
+for one cut.
+
+matchrank is given the columns' roles and the horizon, and writes no score matrix. Its time is that
+of a whole run. EASE (Steck, 2019) has the 12,000 commonest colleges at most, faded histories and a
+factor for the trend. Each peer's settings are chosen on an earlier cut, and its time is that of one
+fit, with ranking and rating the students.
+"""
 
 from dataclasses import dataclass
 from functools import cache

@@ -1,4 +1,9 @@
-"""Expected matches of mutual recommendations, on the yardstick's markets and on other shapes."""
+"""Expected matches of mutual recommendations, on the yardstick's markets and on other shapes.
+
+The true tastes are known, and each side's model sees only profiles and lists of ten. A student
+looks at the kth recommendation with the chance 1 / k, and a college reads its applicants in the
+same way (Su, Bayoumi and Joachims, 2022).
+"""
 
 import math
 from pathlib import Path

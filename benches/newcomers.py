@@ -1,4 +1,8 @@
-"""Colleges with no history: the test NDCG@10 among a fifth that no training list holds."""
+"""Colleges with no history: the test NDCG@10 among a fifth that no training list holds.
+
+On `lithuania`, a fifth of the colleges are struck from every training list, and the test students
+rank those alone. The figures are means over the five fifths.
+"""
 
 import re
 import sys

@@ -1,4 +1,11 @@
-"""The chance of a match on real speed dates, beside two logistic regressions."""
+"""The chance of a match on real speed dates, beside two logistic regressions.
+
+A third of the dates are hidden in turn. matchrank runs each side with `preferences.least`,
+`features.same` for race, and `train.refit`, and answers through `recommend --mutual`. The peer is
+one regression for each side, on both profiles, their likeness in race and age, and a term for each
+person. The error of calibration is the largest gap between the mean chance and the share of
+matches, in a fifth of the dates.
+"""
 
 import math
 from pathlib import Path

@@ -24,7 +24,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Cost:
-    """A time or a peak. Its kind is a row of the table of margins in docs/benchmarks.md."""
+    """A time or a peak. Its kind is a row of the table of margins in benches/README.md."""
 
     value: float
     kind: str

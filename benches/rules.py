@@ -1,4 +1,13 @@
-"""Seats under real rules: the time of two reserves, and next year's cut-offs."""
+"""Seats under real rules: the time of two reserves, and next year's cut-offs.
+
+Three seeded markets have 6,000 students a year and 100 colleges. Each year a college's appeal
+drifts by 10%, a fifth of the colleges change their seats by up to a quarter, and the cohort's size
+and scores vary a little. The last year is forecast from its students' profiles. Where half of the
+colleges are hidden, the others' published cut-offs are given.
+
+The stage `assign` is timed on 1,000,000 lists of five and 2,000 colleges, with its check and its
+tables.
+"""
 
 import json
 import math

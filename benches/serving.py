@@ -1,4 +1,8 @@
-"""`serve` among 50,000 colleges: its requests on one core and on two, and a college added live."""
+"""`serve` among 50,000 colleges: its requests on one core and on two, and a college added live.
+
+The seeded market has 50,000 students, an overlap of skills and 64 dimensions. Sixteen clients ask
+for known students' top 10, from the same two cores.
+"""
 
 import contextlib
 import json

@@ -1,26 +1,28 @@
-"""The figures that docs/benchmarks.md states, and the allowances that it gives them.
+"""The figures that docs/benchmarks.md and benches/README.md state, and their allowances.
 
-They are read from its tables, so that the page and the check cannot drift apart.
+They are read from the tables, so that the pages and the check cannot drift apart.
 """
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "docs" / "benchmarks.md", ROOT / "benches" / "README.md"]
 
 
 def cell(row: str, column: str) -> str:
     """A row is named by its first cell, or by its first few joined with " | "."""
     found: list[str] = []
-    for table in re.findall(r"(?m)(?:^\|.*\n)+", PAGE.read_text("utf-8").replace("`", "")):
+    text = "\n".join(page.read_text("utf-8") for page in PAGES).replace("`", "")
+    for table in re.findall(r"(?m)(?:^\|.*\n)+", text):
         lines = table.splitlines()
         header = [x.strip() for x in lines[0].split("|")]
         if column in header:
             rows = [x.split("|") for x in lines[2:] if x.startswith(f"| {row} |")]
             found += [x[header.index(column)].strip() for x in rows]
     if len(found) != 1:
-        raise LookupError(f"{PAGE.name} has {len(found)} cells in row {row!r}, column {column!r}")
+        raise LookupError(f"the pages have {len(found)} cells in row {row!r}, column {column!r}")
     return found[0]
 
 
@@ -28,7 +30,7 @@ def number(row: str, column: str) -> float:
     """The number with which a cell starts. 92% is 0.92."""
     found = re.match(r"(\d[\d,]*(?:\.\d+)?)(%?)", cell(row, column))
     if found is None:
-        raise LookupError(f"{PAGE.name} has no number in row {row!r}, column {column!r}")
+        raise LookupError(f"the pages have no number in row {row!r}, column {column!r}")
     return float(found[1].replace(",", "")) / (100 if found[2] else 1)
 
 
@@ -65,11 +67,11 @@ def target(row: str) -> Stated:
     """A target such as "20 or more" or "0.5 or less", which has no allowance."""
     words = cell(row, "Target")
     if not words.endswith((" or more", " or less")):
-        raise LookupError(f'{PAGE.name} has no "or more" or "or less" in the target of {row!r}')
+        raise LookupError(f'the pages have no "or more" or "or less" in the target of {row!r}')
     return Stated(row, number(row, "Target"), 0, is_floor=words.endswith("more"))
 
 
-# These are rows of the page's table of allowances.
+# These are rows of the table of allowances.
 MEAN_NDCG = "Test NDCG@10, as a mean over seeds"
 ONE_NDCG = "Test NDCG@10, otherwise"
 VALIDATION_NDCG = "Validation NDCG@10"
@@ -93,9 +95,9 @@ FITTING = {
         "--tune": "matchrank, --tune",
     }.items()
 }
-NEWCOMERS = floor("matchrank, default", "NDCG@10 among new colleges", ONE_NDCG)
-JOBS = floor("matchrank, default", "Test NDCG@10", ONE_NDCG)
-COMPLETION = floor("matchrank, --tune", "NDCG@10 of the rest", ONE_NDCG)
+NEWCOMERS = floor("newcomers", "matchrank", ONE_NDCG)
+JOBS = floor("jobs", "matchrank", ONE_NDCG)
+COMPLETION = floor("completion", "matchrank", ONE_NDCG)
 
 FIRST_NIGHT = floor("One warm epoch after 2% new students", "Measured", NDCG_RATIO)
 LAST_NIGHT = floor("Thirty such nights in a row", "Measured", NDCG_RATIO)

@@ -1,4 +1,8 @@
-"""One million and ten million students, with 2,000 colleges and 64 features a side."""
+"""One million and ten million students, with 2,000 colleges and 64 features a side.
+
+The features are raw numbers, and the lists hold five colleges. A run trains one epoch of RankNet
+and keeps 64 dimensions. An epoch's rate counts 4 x 64 x 2,000 operations a training student.
+"""
 
 import shutil
 import sys

@@ -1,7 +1,7 @@
 """Writes a synthetic job board: a Parquet file a day of new seekers, new vacancies and events.
 
 A day depends only on the seed, the sizes and the days before it. So asking for one day more adds a
-file to each folder and changes no other, as a nightly export does. docs/logs.md works through it.
+file to each folder and changes no other, as a nightly export does. docs/logs.md shows its use.
 """
 
 import argparse

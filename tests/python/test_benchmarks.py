@@ -109,18 +109,21 @@ def test_a_wrong_result_gets_no_second_chance() -> None:
 
 
 def test_the_limits_follow_the_page(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    """Importing `stated` has already found every cell that the suite needs in the real page."""
+    """Importing `stated` has already found every cell that the suite needs in the real pages."""
     page = tmp_path / "page.md"
     page.write_text(
         "| | `a` | b |\n|---|---|---|\n| ours | 1,500, 2 s | 92% |\n\n"
         "| Figure | Allowance |\n|---|---|\n| share | 10% |\n| amount | 0.02 |\n"
     )
-    monkeypatch.setattr(stated, "PAGE", page)
+    monkeypatch.setattr(stated, "PAGES", [page])
     assert stated.floor("ours", "a", "share").limit == pytest.approx(1350)
     assert stated.ceiling("ours", "b", "amount").limit == pytest.approx(0.94)
     assert stated.ceiling("ours", "b", "amount", origin=1).limit == pytest.approx(0.1)
     with pytest.raises(LookupError, match="theirs"):
         stated.floor("theirs", "a", "share")
+    monkeypatch.setattr(stated, "PAGES", [page, page])
+    with pytest.raises(LookupError, match="2 cells"):
+        stated.floor("ours", "a", "share")
 
 
 @pytest.mark.parametrize(("seconds", "passes"), [(1, True), (2, False)])
@@ -152,7 +155,7 @@ def test_a_target_of_logs_fails_the_suite_and_needs_no_last_release(
 ) -> None:
     page = tmp_path / "page.md"
     page.write_text("| | Target |\n|---|---|\n| nights | 20 or more |\n| peak | 4 or less |\n")
-    monkeypatch.setattr(stated, "PAGE", page)
+    monkeypatch.setattr(stated, "PAGES", [page])
     monkeypatch.setattr(
         log_growth, "measure", lambda results, _: results.hold_to_target(stated.target(row), value)
     )

@@ -12,9 +12,11 @@ import jsonschema
 import pandas as pd
 import pytest
 from conftest import ROOT, real_cohorts
+from guides import GUIDES, follow
 from test_spark import LOOPBACK
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*MANUAL, ROOT / "CHANGELOG.md", ROOT / "benches/README.md"]
 # The checks themselves, and what changes the machine.
 NOT_RUN = ("cargo ", ".ci/", "sudo ")
 # The tables of a run that only matchrank reads.
@@ -41,10 +43,10 @@ def checkout(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [x for x in PAGES if blocks(x)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [x for x in PAGES if blocks(x) and x not in GUIDES], ids=lambda page: page.name
+)
 def test_the_examples_run(page, matchrank, checkout, bucket, monkeypatch):
-    if re.search("cohorts/(lithuania|wpi)", page.read_text()):
-        (checkout / "cohorts").symlink_to(real_cohorts())
     (checkout / "spark-defaults.conf").write_text(
         "".join(f"{k} {v}\n" for k, v in LOOPBACK.items())
     )
@@ -63,6 +65,54 @@ def test_the_examples_run(page, matchrank, checkout, bucket, monkeypatch):
         (checkout / "example.toml").write_text(code)
         done = subprocess.run(commands[language], capture_output=True, text=True, check=False)
         assert done.returncode == 0 and '"error"' not in done.stdout, code + done.stderr
+
+
+def test_the_guide_to_logs_beats_the_trend_and_goes_back_a_night(tmp_path):
+    printed = follow(ROOT / "docs/guide-log.md", tmp_path)
+    model, _, _, trend = map(float, re.search(r"test +ndcg@10(.*)", printed)[1].split())
+    assert (model, trend) == pytest.approx((0.12, 0.04), abs=0.025)
+    assert "clearly better than the trend" in (tmp_path / "out/latest/report.html").read_text()
+    first, _ = sorted((tmp_path / "out/runs").iterdir())
+    assert (tmp_path / "out/latest").resolve() == first.resolve()
+
+
+def test_the_guide_to_seats_gets_the_changes_that_it_states(tmp_path):
+    printed = follow(ROOT / "docs/guide-seats.md", tmp_path)
+    changes = [int(x) for x in re.findall(r"low income \w+: (.*)%", printed)]
+    assert changes == pytest.approx([-7, 22, 6, 13], abs=1)
+    seats = pd.read_parquet(tmp_path / "out/latest/assignment.parquet").seat
+    assert (seats == "low_income").any()
+
+
+def test_the_guide_to_comparing_gets_the_differences_that_it_states(tmp_path):
+    printed = follow(ROOT / "docs/guide-compare.md", tmp_path)
+    rows = [x.split() for x in re.findall(r"validation +everyone +ndcg@10 (.*)", printed)]
+    assert [row[-1] for row in rows] == ["worse", "worse"]
+    assert float(rows[0][2]) == pytest.approx(0.42, abs=0.01)
+    assert float(rows[0][3]) == pytest.approx(-0.003, abs=0.003)
+    assert float(rows[1][3]) == pytest.approx(-0.18, abs=0.01)
+    assert (tmp_path / "cohort/out/latest").resolve().name == "default"
+
+
+@pytest.mark.parametrize(
+    "block", ["sh\nmatchrank run absent.toml", "python\nprint('Published')", "sh\ntrue"]
+)
+def test_a_guide_that_cannot_be_followed_fails(block, tmp_path):
+    (tmp_path / "guide.md").write_text(f"```{block}\n```\n")
+    with pytest.raises(RuntimeError, match=r"guide\.md"):
+        follow(tmp_path / "guide.md", tmp_path)
+
+
+def test_the_manual_has_at_most_22000_words():
+    assert sum(len(page.read_text().split()) for page in MANUAL) <= 22_000
+
+
+def test_each_formula_leads_to_a_function():
+    page = (ROOT / "docs/formulas.md").read_text()
+    places = re.findall(r"(?m)`(\S+\.rs)` \| `(\w+)` \|$", page)
+    assert len(places) == page.count("\n| ") - 1 > 0
+    for file, function in places:
+        assert re.search(rf"fn {function}\b", (ROOT / "src" / file).read_text()), (file, function)
 
 
 def test_every_link_leads_somewhere():
