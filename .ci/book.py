@@ -22,7 +22,6 @@ PACKAGE = ROOT / "python/matchrank"
 API = "docs/python-api.md"
 # The manual links to files in these.
 SOURCES = ("README.md", "CHANGELOG.md", "LICENSE", "docs", "examples", "pipelines")
-SUITE = "benches/README.md"
 
 
 def summary() -> str:
@@ -35,8 +34,6 @@ def summary() -> str:
             lines.append(f"- {link}")
             if link.endswith("(docs/python.md)"):
                 lines.append(f"  - [Python API]({API})")
-            if link.endswith("(docs/benchmarks.md)"):
-                lines.append(f"  - [The benchmark suite]({SUITE})")
     return "\n".join(lines) + "\n"
 
 
@@ -98,8 +95,8 @@ def python_api() -> str:
 
 
 def gather(pages: Path) -> None:
-    for name in (*SOURCES, SUITE):
-        (pages / name).parent.mkdir(parents=True, exist_ok=True)
+    pages.mkdir()
+    for name in SOURCES:
         if (ROOT / name).is_dir():
             shutil.copytree(ROOT / name, pages / name, ignore=shutil.ignore_patterns("__pycache__"))
         else:
