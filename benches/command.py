@@ -81,8 +81,9 @@ def score_alone(pipeline: Path) -> float:
 
 
 def winner_flags(done: Done) -> list[str]:
-    """The flags that name the loss and the penalty which a run chose."""
-    return [f"--set=train.{key}={done.manifest['training'][key]}" for key in ("loss", "l2")]
+    """The flags that name the loss, the penalty and the shortcuts which a run chose."""
+    chosen, keys = done.manifest["training"], ("loss", "l2", "id_dimensions", "sampled_colleges")
+    return [f"--set=train.{key}={chosen[key]}" for key in keys if key in chosen]
 
 
 def median(runs: list[Done]) -> Done:

@@ -144,6 +144,17 @@ MATCHES = {
     for crowding in (0.0, 0.5, 0.75)
 }
 
+SCALE = {
+    ("million", "times faiss"): target("Time of million, over faiss' search"),
+    ("million", "share of the true tastes' NDCG"): target("Its NDCG@10, over the true tastes'"),
+    ("board", "times LightFM"): target("Time of board, over LightFM's"),
+    ("board", "GiB"): target("Peak GiB of board"),
+    ("board", "NDCG"): target("NDCG@10 of board"),
+    ("nation", "times one region"): target("Time of ten regions, over that of one"),
+}
+REGIONS_TIME = target("Time of 50 regions, over that of one")
+REGIONS_PEAK = target("Peak GiB of 50 regions")
+
 LOG_NDCG = {log: target(f"NDCG@10 on {log}") for log in ("beauty", "tweetings")}
 LOG_CPU_TIME = target("CPU time on beauty, over EASE's")
 PUBLISHED = target("Nights published, of 21")

@@ -79,7 +79,7 @@ def measure(results: Results, scratch: Path) -> None:
         peers = {x: peer(x, latest) for x in ("numpy", "faiss")}
         for name, (seconds, peak_mib) in peers.items():
             results.show("top 10", name, seconds, peak_mib, "the search alone")
-        results.at_least("faiss' search over scoring", peers["faiss"][0] / scoring, 2.5)
+        results.at_least("faiss' search over scoring", peers["faiss"][0] / scoring, 3)
 
     flags = ("--json", "--threads=2", "--set=score.matrix=true", "--until=score")
     matrix = call(binary(), "run", pipeline, *flags)

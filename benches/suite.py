@@ -21,6 +21,7 @@ SYNTHETIC = (
     "seats",
     "colleges",
     "growth",
+    "regions",
     "students",
     "draws",
     "both_sides",
@@ -32,6 +33,7 @@ SYNTHETIC = (
 )
 REAL = (
     "fitting",
+    "scale",
     "newcomers",
     "completion",
     "nightly",
@@ -42,8 +44,9 @@ REAL = (
     "log-nights",
     "replies",
 )
-# The last release cannot do their work, so these parts are held to their targets and never run it.
-WITHOUT_BASELINE = {"logs", "log-nights", "log-growth", "replies", "serving", "rules"}
+# The last release cannot do their work, or takes hours, so these parts are held to their targets
+# and never run it.
+WITHOUT_BASELINE = {"logs", "log-nights", "log-growth", "replies", "serving", "rules", "scale"}
 
 
 def measure(part: str, folders: tuple[Path, ...], baseline: Path | None, results: Results) -> None:

@@ -33,7 +33,12 @@ pub fn of(run: &Run) -> String {
 fn winner(manifest: &Manifest) -> Vec<String> {
     let lines = |TrainingRecord { fit, .. }: &TrainingRecord| {
         let (loss, rate, l2) = (fit.loss.name(), fit.learning_rate, fit.l2);
-        format!("[train]\nloss = {loss:?}\nlearning_rate = {rate:?}\nl2 = {l2:?}")
+        let shortcuts =
+            [("id_dimensions", fit.id_dimensions), ("sampled_colleges", fit.sampled_colleges)];
+        let shortcuts = String::from_iter(
+            shortcuts.iter().filter_map(|(key, x)| Some(format!("\n{key} = {}", (*x)?))),
+        );
+        format!("[train]\nloss = {loss:?}\nlearning_rate = {rate:?}\nl2 = {l2:?}{shortcuts}")
     };
     manifest.training.iter().filter(|_| manifest.tuned).map(lines).collect()
 }

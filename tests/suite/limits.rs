@@ -37,7 +37,15 @@ fn too_many_categories_are_pooled_and_too_large_a_w_is_refused() {
     let project = Project::bare(60_000, 100_001, &choices);
     let schools = texts((0..60_000).map(|student| format!("school {}", student % 2500)));
     project.edit("students", |table| table.with("school", schools));
-    refuses_before(&project, "ingest", &[], &["2002 × 100001 weights", "students.ignore"]);
+    let words = ["2002 × 100001 weights", "students.ignore", "train.id_dimensions"];
+    refuses_before(&project, "train", &["train.id_dimensions=2002"], &words);
+    project.edit("colleges", |table| {
+        (0..51).fold(table, |table, column| {
+            let values = texts((0..100_001).map(|college| format!("v{}", college % 2000)));
+            table.with(&format!("c{column}"), values)
+        })
+    });
+    refuses_before(&project, "ingest", &[], &["2002 × 102000 weights", "students.ignore"]);
     project.edit("colleges", |table| table.rows(0..2));
     assert!(project.run(&["--until=ingest"]).log.contains("limit of 2000 categories"));
 }
@@ -48,7 +56,11 @@ fn a_matrix_larger_than_the_free_disk() {
     let free = fs4::available_space(project.path("")).unwrap();
     let side = (free as f64 / 2.0).sqrt() as i64;
     let project = Project::bare(side, side, &[(0, 0, 1)]);
-    let log = crate::project::stderr(&project.exits(1, &[], &["score.matrix = false"]));
+    let log = crate::project::stderr(&project.exits(
+        1,
+        &["score.matrix=true"],
+        &["score.matrix = false"],
+    ));
     assert!(!log.contains("train"), "{log}");
 }
 

@@ -20,7 +20,7 @@ mod history;
 mod ids;
 mod in_memory;
 mod init;
-
+mod large;
 mod library;
 mod limits;
 mod meaning;

@@ -116,7 +116,7 @@ impl LiveMarket {
     /// no need of it. Every other row holds on.
     pub fn under(&self, run: ServedRun, monitor: &Monitor) -> Result<Self> {
         let (run, mut rows) = (Arc::new(run), BTreeMap::new());
-        for (id, LiveRow { row, .. }) in &self.rows {
+        for (id, LiveRow { row, was_added, .. }) in &self.rows {
             let (id, is_withdrawn) = (spelled(id, &run), row.1.has_seats == Some(false));
             let is_later = run.began.as_ref().is_some_and(|began| began.1 > row.0.given);
             let has_it = run.model.ranking.colleges.ids.find::<u32>(&id).is_some();
@@ -126,6 +126,7 @@ impl LiveMarket {
                 continue;
             }
             match LiveRow::new(row.0.clone(), &run)
+                .map(|row| LiveRow { was_added: *was_added && !has_it, ..row })
                 .and_then(|row| check(&run, &id, &row).map(|()| row))
             {
                 Ok(row) => _ = rows.insert(id, row),

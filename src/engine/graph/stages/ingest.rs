@@ -11,7 +11,7 @@ use crate::graph::inputs::PinnedInputs;
 use crate::graph::step::{Step, Workspace};
 use crate::monitor::{Monitor, Stage};
 use crate::store::{Artifacts, Fingerprints};
-use crate::{format::DESCRIPTION, trained::Model};
+use crate::{format::DESCRIPTION, trained::KnownStudents, trained::Model};
 
 /// Where the stage keeps its copy of a model that was trained before.
 pub const PRETRAINED: &str = "pretrained/";
@@ -52,8 +52,23 @@ impl Step for IngestStep<'_> {
                 files.verify().and_then(|()| files.link_into(&copy))
             })?;
         }
-        let fitted = model.map(|x| x.ranking.fitted_for(&sources, &mut roles)).transpose()?;
-        let encode = |monitor: &Monitor| ingest(&sources, &roles, fitted.as_ref(), store, monitor);
+        let fitted =
+            model.as_ref().map(|x| x.ranking.fitted_for(&sources, &mut roles)).transpose()?;
+        // A log is split by time, and a saved model keeps no student to compare.
+        let has_other_split = |model: &&Model| {
+            model.setup.config.split != roles.split
+                && roles.preferences.time.is_none()
+                && sources.preferences.is_some()
+        };
+        let resplit =
+            model.as_deref().filter(has_other_split).and_then(|x| x.known_students().ok());
+        let encode = |monitor: &Monitor| {
+            let summary = ingest(&sources, &roles, fitted.as_ref(), store, monitor)?;
+            let check = |known: &KnownStudents| {
+                known.check_held_out(&Cohort::open(Artifacts::seal(store)?)?)
+            };
+            resplit.map_or(Ok(()), check).map(|()| summary)
+        };
         if let Some((run, students)) =
             inputs.runs.get("priorities").zip(sources.students.as_deref())
         {
