@@ -142,10 +142,10 @@ mod tests {
         let [mut students, choices] = blocks.next().unwrap();
         // Most regions have many students, and some have one.
         let region = |at: usize| format!("r{}", if at < 390 { at % 5 } else { at % 10 });
-        students.push(("region", crate::store::columns::texts((0..400).map(region))));
-        colleges.push(("region", crate::store::columns::texts((340..400).map(region))));
+        students.push(("zone", crate::store::columns::texts((0..400).map(region))));
+        colleges.push(("zone", crate::store::columns::texts((340..400).map(region))));
         let mut roles = Roles::default();
-        roles.required.push(["region".into(), "region".into()]);
+        roles.required.push(["zone".into(), "zone".into()]);
         let (cohort, monitor) =
             (&cohort_of([students, colleges, choices], &roles), &Monitor::new());
         let model = &model_of(cohort, 0.1);

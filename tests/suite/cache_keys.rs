@@ -91,6 +91,7 @@ const CASES: &[(&[&str], &str)] = &[
     (&["train.learning_rate=0.01"], FROM_TRAIN),
     (&["train.l2=30"], FROM_TRAIN),
     (&["train.sampled_colleges=16"], FROM_TRAIN),
+    (&["train.id_dimensions=2"], FROM_TRAIN),
     // With no published model the weights come out the same, and only the history is new.
     (&["train.warm_start=true"], "train report"),
     (&["train.refit=true"], "refit score demand assign simulate report"),
@@ -100,8 +101,8 @@ const CASES: &[(&[&str], &str)] = &[
     (&["score.completions=true"], "score evaluate report"),
     (&["score.similarity=cosine"], FROM_FACTORIZE),
     (&["evaluate.cutoffs=[3]"], "evaluate report"),
-    // The epoch and the width are chosen by these gains, and here the same ones win.
-    (&["evaluate.levels=1"], "train factorize evaluate report"),
+    // The epoch and the width are chosen by these gains.
+    (&["evaluate.levels=1"], FROM_TRAIN),
     (&["evaluate.convention=boosters"], "evaluate report"),
     (&["evaluate.slices=['region']"], "ingest evaluate simulate report"),
     (&["evaluate.folds=2"], "evaluate report"),

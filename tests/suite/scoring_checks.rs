@@ -308,3 +308,19 @@ fn a_stored_model_of_a_log_gives_the_scores_and_the_chances_that_its_run_gave() 
         assert_close(&[found.score, found.chance.unwrap()].map(f64::from), &[score, chance], 1e-3);
     }
 }
+
+#[test]
+fn a_stored_model_with_maps_for_its_ids_gives_its_scores_and_is_saved_whole() {
+    let (folder, project) = (in_repository("tests/fixtures/ids-v3"), Project::empty());
+    let published = std::fs::read(folder.join("scores.json")).unwrap();
+    let (ids, scores): (Vec<String>, Vec<f64>) = serde_json::from_slice(&published).unwrap();
+    Model::load(&folder).unwrap().save(project.path("saved")).unwrap();
+    let profile = Profile::new().with("school", "s1").with("town", "t1");
+    let best = Model::load(project.path("saved")).unwrap().recommend(&profile, 5).unwrap();
+    assert_eq!(Vec::from_iter(best.iter().map(|x| x.college_id.clone())), ids);
+    assert_close(&Vec::from_iter(best.iter().map(|x| f64::from(x.score))), &scores, 1e-4);
+    for name in ["model/id_student_map.parquet", "model/id_college_map.parquet"] {
+        let [stored, saved] = [&folder, &project.path("saved")].map(|x| Table::read(&x.join(name)));
+        assert_eq!(stored.vectors("vector"), saved.vectors("vector"));
+    }
+}

@@ -20,7 +20,7 @@ const STUDENTS_AT_ONCE: usize = 16;
 /// Narrower embeddings cost less than the search would.
 const MIN_DIMENSIONS: usize = 16;
 /// An exact score alone costs as much as this many in a whole row.
-const LONE_SCORE: usize = 16;
+const LONE_SCORE: usize = 12;
 /// The first try takes the colleges that trail the k-th by up to this many times the bound on rounding.
 const NARROW_MARGIN: f32 = 1.2;
 /// About so many colleges are left for each one that is wanted.
@@ -46,10 +46,12 @@ impl EmbeddedStudents<'_> {
         let (mut terms, scratch) = (vec![0.0; set.len()], &mut PairScratch::default());
         let (mut all, mut near) = (BestColleges::default(), Vec::<CollegeIndex>::new());
         let (mut exact, mut best) = (Vec::new(), Vec::<(CollegeIndex, f32)>::new());
-        let mut room = rows.len().max(STUDENTS_AT_ONCE) * set.len() / LONE_SCORE;
+        // The search gives up as soon as it has cost more than whole rows would have.
+        let mut room = 0;
         for start in rows.clone().step_by(STUDENTS_AT_ONCE) {
             let ours = self.embeddings.slice(s![start..rows.end.min(start + STUDENTS_AT_ONCE), ..]);
             let mut rough = buffer.matrix(ours.nrows(), coarse.width());
+            room += STUDENTS_AT_ONCE * set.len() / LONE_SCORE;
             let errors = coarse.multiply(ours, rough.view_mut());
             for (at, row) in rough.outer_iter_mut().enumerate() {
                 let row = &mut row.into_slice().expect("row-major")[..set.len()];
@@ -106,8 +108,9 @@ mod tests {
             let (mut students, mut set) = random_market(20, 3000, seed);
             // Each college has a twin, so that the best are tied unless pair terms part them.
             let twins = Vec::from_iter((0..3000).map(|college| college % 1500));
-            students.rows = random_matrix(20, width, seed).into();
-            set = set.with_rows(Rows::from(random_matrix(1500, width, !seed)).select(&twins));
+            let scales = ndarray::Array1::from_iter((0..width).map(|at| 0.99f32.powi(at as i32)));
+            students.rows = (random_matrix(20, width, seed) * &scales).into();
+            set = set.with_rows(Rows::from(random_matrix(1500, width, !seed) * &scales).select(&twins));
             if !has_pairs {
                 (students, set) = (students.rows.into(), CollegeSet::new(set.rows().clone().into(), PairRules::default()));
             }

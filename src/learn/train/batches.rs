@@ -29,18 +29,20 @@ pub fn batches<'a>(
     for (period, mut students) in indexes(by_period.len()).zip(by_period) {
         students.shuffle(stream);
         if grouped {
-            let digest =
-                |x: BatchStudent<'a>| (data.colleges(period).reach_digest(&x.0.students, x.1), x);
-            let mut sorted = Vec::from_iter(students.drain(..).map(digest));
-            sorted.sort_by_key(|student| student.0);
-            for group in sorted.chunk_by(|a, b| a.0 == b.0) {
+            let (mut groups, mut known) = (Vec::<Vec<_>>::new(), foldhash::HashMap::default());
+            for student in students.drain(..) {
+                let digest = data.colleges(period).reach_digest(&student.0.students, student.1);
+                let at = *known.entry(digest).or_insert(groups.len());
+                groups.resize_with(known.len(), Vec::new);
+                groups[at].push(student);
+            }
+            for group in groups {
                 if group.len() < OWN_BATCH {
-                    students.extend(group.iter().map(|student| student.1));
+                    students.extend(group);
                     continue;
                 }
                 let parts = group.chunks(group.len().div_ceil(group.len().div_ceil(size)));
-                batches
-                    .extend(parts.map(|part| Vec::from_iter(part.iter().map(|student| student.1))));
+                batches.extend(parts.map(<[_]>::to_vec));
             }
         }
         batches.extend(students.chunks(size).map(<[_]>::to_vec));

@@ -21,7 +21,7 @@ const PATIENCE: u32 = 3;
 /// A model that loses this many times as much as one that knows nothing has diverged.
 const DIVERGED: f64 = 3.0;
 /// The default rates and penalty. A rate is divided by the features' scale.
-const RATE: f64 = 0.7;
+const RATE: f64 = 0.6;
 const REFERENCE_RATE: f64 = 0.01;
 /// The features that matter most in a log are whitened, and so always on one scale.
 const LOG_RATE: f64 = 0.3;
@@ -207,13 +207,15 @@ impl Trainer<'_> {
         if checkpoint.epochs() == 0 || !checkpoint.state.is_empty() {
             let (mut optimizer, mut stops) = (self.optimizer(options)?, false);
             optimizer.resume(&checkpoint, self.seed);
-            let (mut gains, students) = (Gains::new(&self.data.stats), self.data.stats.students);
-            let judges = self.can_judge_gains && options.epochs.is_none();
-            checkpoint
-                .history
-                .iter()
-                .for_each(|x| gains.add(x.number as usize * students, x.validation_ndcg));
+            let (judges, students) =
+                (self.can_judge_gains && options.epochs.is_none(), self.data.stats.students);
             while !stops {
+                // Only what a checkpoint holds counts, so that a resumed training stops alike.
+                let mut gains = Gains::new(&self.data.stats);
+                checkpoint
+                    .history
+                    .iter()
+                    .for_each(|x| gains.add(x.number as usize * students, x.validation_ndcg));
                 let number = checkpoint.epochs() + 1;
                 // A warm start is there to learn from the new students, so it must see them all.
                 let within = (judges && checkpoint.history.is_empty()).then_some(&mut gains);

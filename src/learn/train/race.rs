@@ -141,9 +141,20 @@ impl Trials<'_> {
         usual: f64,
         ndcgs: &dyn Fn(&Weights) -> Vec<f64>,
     ) -> Result<(TrainOptions, Vec<RaceTrial>)> {
-        let (loss, l2) = winner(usual, options.l2.is_none(), |loss, l2| {
+        let (mut loss, mut l2) = winner(usual, options.l2.is_none(), |loss, l2| {
             self.run(options.with_choice(loss, l2), ndcgs)
         })?;
+        // One epoch is enough to see that the usual settings win, but too noisy to leave them.
+        if self.epochs < TRIAL_EPOCHS && (loss, l2) != (Loss::PlackettLuce, usual) {
+            self.epochs = TRIAL_EPOCHS;
+            let first = self.run(options.with_choice(Loss::PlackettLuce, usual), ndcgs)?;
+            let rival = self.run(options.with_choice(loss, l2), ndcgs)?;
+            if first.is_some_and(|first| {
+                rival.is_none_or(|rival| sure_lead((l2, &rival), (usual, &first)) <= 0.0)
+            }) {
+                (loss, l2) = (Loss::PlackettLuce, usual);
+            }
+        }
         let note = format!("chose {} and l2 {l2} in {} short trials", loss.name(), self.done.len());
         self.training.monitor.emit(Event::Note(&note));
         Ok((options.with_choice(loss, l2), self.done))
