@@ -15,6 +15,7 @@ mod new_terms;
 mod number;
 mod open;
 mod open_groups;
+mod open_rules;
 mod overlap;
 mod pair_rules;
 mod profile;

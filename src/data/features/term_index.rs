@@ -1,6 +1,8 @@
 //! The colleges that hold each term of one overlap, so that a student meets only those that share
 //! something.
 
+use std::ops::Range;
+
 use super::shared_term::{SharedTerm, band, sizes, terms_of};
 use super::vocabulary::Vocabulary;
 use crate::kernels::{BANDS, MEASURES, SharedSums, vectorized};
@@ -8,6 +10,8 @@ use crate::ragged::Ragged;
 
 /// Once one college in this many takes part, a pass over them all is faster than a list of those.
 const MANY: usize = 8;
+/// The sums of this many colleges stay in the processor's nearest cache.
+const TOGETHER: usize = if cfg!(test) { 16 } else { 1024 };
 
 pub struct TermIndex {
     /// The position of this overlap, and how many there are.
@@ -35,13 +39,15 @@ pub struct TermSums {
 }
 
 impl TermSums {
-    fn clear(&mut self, colleges: usize) {
+    /// Makes room for so many `colleges`. The sums are 0 afterwards, unless they `are_many`.
+    fn prepare(&mut self, colleges: usize, are_many: bool) {
         for sums in self.counts.iter_mut().chain([&mut self.dots]) {
             self.sharing.iter().for_each(|&college| sums[college as usize] = 0.0);
-            sums.truncate(if self.are_many { 0 } else { colleges });
+            sums.truncate(if self.are_many && !are_many { 0 } else { colleges });
             sums.resize(colleges, 0.0);
         }
         self.sharing.clear();
+        self.are_many = are_many;
     }
 }
 
@@ -87,36 +93,52 @@ impl TermIndex {
     /// Works out the `sums` of a student's `terms`.
     fn find(&self, terms: &[SharedTerm], sums: &mut TermSums) {
         let ((at, count), colleges) = (self.overlap, self.sizes[0].len());
-        let own = || terms_of(terms, at, count).map(|term| (term.0 as usize / count, term.1));
+        let own = terms_of(terms, at, count).map(|term| (term.0 as usize / count, term.1));
+        let own = Vec::from_iter(own.filter(|term| !self.holders(term.0).is_empty()));
         let [size, _, per_length] = sizes(terms_of(terms, at, count));
-        sums.clear(colleges);
+        let are_many = MANY * own.iter().map(|term| self.holders(term.0).len()).sum::<usize>()
+            >= colleges.max(1);
+        sums.prepare(colleges, are_many);
         sums.of_student = [size, per_length];
-        sums.are_many =
-            MANY * own().map(|term| self.holders(term.0).len()).sum::<usize>() >= colleges.max(1);
-        let TermSums { counts, dots, sharing, are_many, .. } = sums;
-        for (code, ours) in own().filter(|term| !self.holders(term.0).is_empty()) {
-            let counts = &mut counts[usize::from(self.bands[code])];
-            if let Some(row) = self.common.get(&code) {
-                let cells = counts.iter_mut().zip(dots.iter_mut()).zip(row);
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for ((count, dot), &theirs) in cells {
-                            *count += if theirs > 0.0 { 1.0 } else { 0.0 };
-                            *dot += ours * theirs;
-                        }
-                    },
-                );
-                continue;
-            }
+        let (common, rare): (Vec<_>, Vec<_>) =
+            own.into_iter().partition(|term| self.common.contains_key(&term.0));
+        for start in (0..colleges).step_by(TOGETHER).filter(|_| are_many) {
+            self.set_common(&common, start..colleges.min(start + TOGETHER), sums);
+        }
+        for (code, ours) in rare {
+            let counts = &mut sums.counts[usize::from(self.bands[code])];
             for &(college, theirs) in self.holders(code) {
-                let dot = &mut dots[college as usize];
-                if !*are_many && *dot == 0.0 {
-                    sharing.push(college);
+                let dot = &mut sums.dots[college as usize];
+                if !are_many && *dot == 0.0 {
+                    sums.sharing.push(college);
                 }
                 *dot += ours * theirs;
                 counts[college as usize] += 1.0;
             }
+        }
+    }
+
+    /// Sets the `sums` of some `colleges` to those of a student's `common` terms.
+    fn set_common(&self, common: &[(usize, f32)], colleges: Range<usize>, sums: &mut TermSums) {
+        sums.counts
+            .iter_mut()
+            .chain([&mut sums.dots])
+            .for_each(|all| all[colleges.clone()].fill(0.0));
+        for &(code, ours) in common {
+            let counts = &mut sums.counts[usize::from(self.bands[code])][colleges.clone()];
+            let cells = counts
+                .iter_mut()
+                .zip(&mut sums.dots[colleges.clone()])
+                .zip(&self.common[&code][colleges.clone()]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for ((count, dot), &theirs) in cells {
+                        *count += if theirs > 0.0 { 1.0 } else { 0.0 };
+                        *dot += ours * theirs;
+                    }
+                },
+            );
         }
     }
 

@@ -5,6 +5,7 @@ mod chance;
 mod changed;
 mod correction;
 mod factors;
+mod formula;
 mod leading;
 mod lists;
 mod one_college;
@@ -15,6 +16,7 @@ mod search;
 mod trained;
 mod transposed;
 mod weights;
+mod weights_scorer;
 mod whitened;
 
 pub use chance::{Chance, LONGEST_STEP, Odds, ProfileTerm, mean_score};
@@ -27,8 +29,9 @@ pub use lists::{
 };
 pub use personal::{CoListing, Personal, PersonalParams};
 pub use profile::keep_only;
-pub use score::{BLOCK_STUDENTS, EmbeddedStudents, PairScorer, WeightsScorer};
+pub use score::{BLOCK_STUDENTS, EmbeddedStudents, PairScorer};
 pub use search::BestColleges;
 pub use trained::{Parameters, RankingModel};
 pub use transposed::{StudentGroup, TransposedScorer};
 pub use weights::{IdMaps, Weights, has_many_id_weights, remapped, side_by_side};
+pub use weights_scorer::WeightsScorer;

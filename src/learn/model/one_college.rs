@@ -2,7 +2,7 @@
 
 use ndarray::aview1;
 
-use super::{score::BLOCK_STUDENTS, score::own_pair_weights, trained::RankingModel};
+use super::{formula::own_pair_weights, score::BLOCK_STUDENTS, trained::RankingModel};
 use crate::{
     error::Result, features::Encoded, features::Rows, index::CollegeIndex, kernels::ABSENT,
 };

@@ -1,7 +1,4 @@
-//! The score formula, rᵢⱼ = xᵢᵀ W cⱼ + xᵢᵀ P φᵢⱼ, for a block of students, and its plain twin.
-//!
-//! x holds a student's features, c a college's and φ the pair's. A closed college scores
-//! [`ABSENT`].
+//! A model's scores: by block, by group and by pair, and their plain twin.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,229 +7,13 @@ use faer::Accum::Add;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, aview1, s};
 
 use super::factors::Similarity;
+use super::formula::{Bilinear, Formula, own_pair_weights};
 use super::trained::{Parameters, RankingModel};
-use super::weights::{Weights, side_by_side};
-use crate::features::{CollegeSet, Encoded, Open, PairScratch, Rows, Scratch, select_rows};
-use crate::kernels::{ABSENT, Buffer, add_dots, multiply, view, view_mut};
-use crate::{error::Result, history::Evidence, index::CollegeIndex};
+use crate::features::{Encoded, Open, Rows, select_rows};
+use crate::kernels::{ABSENT, Buffer, multiply, view, view_mut};
+use crate::{error::Result, index::CollegeIndex};
 
 pub const BLOCK_STUDENTS: usize = 128;
-/// For a log, W Cᵀ is worked out ahead only up to this many student features.
-const FEW_FEATURES: usize = 200;
-/// From this many students on, it pays to lay out the embeddings of the colleges that they share.
-const SHARING_STUDENTS: usize = 8;
-
-/// X W Cᵀ, with W multiplied into one side or split between the two.
-pub(super) enum Bilinear<'a> {
-    /// X W and C, or the two sides' embeddings.
-    Projected { students: ArrayView2<'a, f32>, colleges: &'a Rows },
-    /// X and W Cᵀ.
-    ByCollege { students: &'a Rows, weights: ArrayView2<'a, f32> },
-}
-
-/// X P, for `rows` of `students`.
-pub(super) fn own_pair_weights(
-    pair_weights: &Array2<f32>,
-    students: &Encoded,
-    rows: Range<usize>,
-) -> Array2<f32> {
-    let mut own = Array2::zeros((rows.len(), pair_weights.ncols()));
-    for (student, mut own) in rows.zip(own.outer_iter_mut()).filter(|x| !x.1.is_empty()) {
-        students.rows.entries(student).for_each(|(f, x)| own.scaled_add(x, &pair_weights.row(f)));
-    }
-    own
-}
-
-/// Is given a student of a log: their position, their scores, and their history's features.
-pub type Visitor<'a> = &'a mut dyn FnMut(usize, &mut [f32], &Evidence);
-
-/// The formula for `rows` of `students`. Those of a log must have their
-/// [context](CollegeSet::with_context).
-pub(super) struct Formula<'a> {
-    /// It has these students alone.
-    pub bilinear: Bilinear<'a>,
-    /// X P
-    pub own: Array2<f32>,
-    pub students: &'a Encoded,
-    pub rows: Range<usize>,
-    pub colleges: &'a CollegeSet,
-}
-
-impl Formula<'_> {
-    /// Adds one student's pair terms to their `row`, less those of a history, and closes colleges.
-    pub fn add_pair_scores(&self, at: usize, row: &mut [f32], scratch: &mut PairScratch) {
-        let weights = self.own.row(at).to_slice().expect("row-major");
-        self.colleges.add_pair_scores(self.students, self.rows.start + at, weights, row, scratch);
-    }
-
-    /// Scores every college. Each student of a log is handed to `visit`.
-    pub fn fill(&self, mut scores: ArrayViewMut2<f32>, visit: Visitor) {
-        let (Self { students, rows, colleges: set, .. }, scratch) =
-            (self, &mut PairScratch::default());
-        if let Some(reachable) = set.few_reachable(students, rows.clone()) {
-            for (at, (among, row)) in reachable.iter().zip(scores.outer_iter_mut()).enumerate() {
-                let (row, mut few) = (row.into_slice().expect("row-major"), vec![0.0; among.len()]);
-                self.set_products(at, among, &mut few);
-                self.add_pair_scores_among(at, among, &mut few, scratch);
-                row.fill(ABSENT);
-                among.iter().zip(few).for_each(|(&college, score)| row[college] = score);
-            }
-            return;
-        }
-        let mut add_pair_scores = |scores: &mut ArrayViewMut2<f32>| {
-            for (at, row) in scores.outer_iter_mut().enumerate() {
-                self.add_pair_scores(at, row.into_slice().expect("row-major"), scratch);
-            }
-        };
-        match self.bilinear {
-            // The product is added last, as it is in a search for the best colleges.
-            Bilinear::Projected { students: ours, colleges }
-                if colleges.hot_width == 0
-                    && !set.has_log()
-                    && !set.has_no_pair_terms(students) =>
-            {
-                scores.as_slice_mut().expect("row-major").fill(0.0);
-                add_pair_scores(&mut scores);
-                return colleges.add_projection(ours, scores);
-            }
-            Bilinear::Projected { students, colleges } => {
-                colleges.project(students, scores.view_mut(), &mut Scratch::default())
-            }
-            Bilinear::ByCollege { students, weights } => students.times(weights, scores.view_mut()),
-        }
-        let Some(snapshot) = &set.snapshot else { return add_pair_scores(&mut scores) };
-        let askers = Vec::from_iter(rows.clone().map(|student| students.asker(student)));
-        let weights = self.own.slice(s![.., set.history_start()..]);
-        snapshot.add_scores(&askers, weights, scores, &mut |at, row, evidence| {
-            self.add_pair_scores(at, row, scratch);
-            visit(at, row, evidence);
-        });
-    }
-
-    /// Scores the colleges of the [group](CollegeSet::open_groups) that these students are in.
-    pub fn fill_among(&self, among: &Open, mut scores: ArrayViewMut2<f32>) {
-        let Open::Only(among) = among else { return self.fill(scores, &mut |_, _, _| {}) };
-        let is_laid_out = match self.bilinear {
-            Bilinear::Projected { students, colleges } if self.rows.len() >= SHARING_STUDENTS => {
-                let chosen = colleges.select(&Vec::from_iter(among.iter().map(|&x| x.into())));
-                chosen.project(students, scores.view_mut(), &mut Scratch::default());
-                true
-            }
-            _ => false,
-        };
-        let scratch = &mut PairScratch::default();
-        for (at, row) in scores.outer_iter_mut().enumerate() {
-            let row = row.into_slice().expect("row-major");
-            if !is_laid_out {
-                self.set_products(at, among, row);
-            }
-            self.add_pair_scores_among(at, among, row, scratch);
-        }
-    }
-
-    /// out = xᵀ W c, for one student and some colleges.
-    fn set_products(&self, at: usize, among: &[CollegeIndex], out: &mut [f32]) {
-        out.fill(0.0);
-        match self.bilinear {
-            Bilinear::Projected { students, colleges } => {
-                let ours = &students.row(at).to_slice().expect("row-major")[..colleges.width()];
-                match colleges.hot_width {
-                    0 => add_dots(ours, colleges.dense.view(), among, out),
-                    _ => out
-                        .iter_mut()
-                        .zip(among)
-                        .for_each(|(out, &j)| *out = colleges.dot(j.into(), ours)),
-                }
-            }
-            Bilinear::ByCollege { students, weights } => {
-                for (feature, x) in students.entries(at) {
-                    let weights = weights.row(feature).to_slice().expect("row-major");
-                    out.iter_mut().zip(among).for_each(|(out, &j)| *out += x * weights[j]);
-                }
-            }
-        }
-    }
-
-    fn add_pair_scores_among(
-        &self,
-        at: usize,
-        among: &[CollegeIndex],
-        row: &mut [f32],
-        scratch: &mut PairScratch,
-    ) {
-        let (student, weights) = ((self.students, self.rows.start + at), self.own.row(at));
-        let weights = weights.to_slice().expect("row-major");
-        self.colleges.add_pair_scores_among(student, weights, (among, row), scratch);
-    }
-}
-
-/// Scores any block of students by weights that are not factorized.
-pub struct WeightsScorer<'a> {
-    weights: &'a Weights,
-    set: &'a CollegeSet,
-    /// What the students' features are multiplied by.
-    map: Cow<'a, Array2<f32>>,
-    /// What that product is multiplied by, unless `map` is W Cᵀ.
-    colleges: Option<Cow<'a, Rows>>,
-}
-
-impl<'a> WeightsScorer<'a> {
-    pub fn new(weights: &'a Weights, set: &'a CollegeSet) -> Self {
-        let (map, colleges) = if let Some(ids) = &weights.ids {
-            let (mut rows, codes) = set.rows().split_last_column(ids.colleges.nrows());
-            let vector =
-                |(j, at): (usize, usize)| codes[j].map_or(0.0, |id| ids.colleges[[id, at]]);
-            let vectors = Array2::from_shape_fn((set.len(), ids.colleges.ncols()), vector);
-            rows.dense = side_by_side(&[vectors.view(), rows.dense.view()]);
-            (
-                Cow::Owned(side_by_side(&[ids.students.view(), weights.colleges.view()])),
-                Some(Cow::Owned(rows)),
-            )
-        } else if set.snapshot.is_some() && weights.colleges.nrows() > FEW_FEATURES {
-            // A log has no weights for the colleges' ids, so W Cᵀ may be far larger than W.
-            (Cow::Borrowed(&weights.colleges), Some(Cow::Borrowed(set.rows())))
-        } else {
-            let mut map = Array2::zeros((weights.colleges.nrows(), set.len()));
-            set.rows().project(weights.colleges.view(), map.view_mut(), &mut Scratch::default());
-            (Cow::Owned(map), None)
-        };
-        Self { weights, set, map, colleges }
-    }
-
-    fn with_formula(&self, students: &Encoded, work: impl FnOnce(Formula)) {
-        let projections =
-            self.colleges.as_ref().map(|x| (students.rows.mapped(self.map.view()), x));
-        let bilinear = match &projections {
-            Some((ours, colleges)) => Bilinear::Projected { students: ours.view(), colleges },
-            None => Bilinear::ByCollege { students: &students.rows, weights: self.map.view() },
-        };
-        let own = own_pair_weights(&self.weights.pairs, students, 0..students.len());
-        work(Formula { bilinear, own, students, rows: 0..students.len(), colleges: self.set });
-    }
-
-    /// Scores every college for students who have their context, and visits each student of a log.
-    pub fn fill(&self, students: &Encoded, scores: ArrayViewMut2<f32>, visit: Visitor) {
-        self.with_formula(students, |formula| formula.fill(scores, visit));
-    }
-
-    /// Scores the colleges of the [group](CollegeSet::open_groups) that the students are in.
-    pub fn fill_among(&self, students: &Encoded, among: &Open, scores: ArrayViewMut2<f32>) {
-        self.with_formula(&self.set.with_context(students), |formula| {
-            formula.fill_among(among, scores)
-        });
-    }
-}
-
-impl Weights {
-    /// Scores every college for any block of students.
-    pub fn scorer<'a>(
-        &'a self,
-        colleges: &'a CollegeSet,
-    ) -> impl Fn(&Encoded, ArrayViewMut2<f32>) + Sync {
-        let scorer = WeightsScorer::new(self, colleges);
-        move |students, scores| scorer.fill_among(students, &Open::All(colleges.len()), scores)
-    }
-}
 
 /// Some students with their embeddings, ready to be scored a block at a time.
 pub struct EmbeddedStudents<'a> {
@@ -407,7 +188,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::model::{factors::Factors, transposed::TransposedScorer};
+    use crate::model::{factors::Factors, transposed::TransposedScorer, weights::Weights};
     use crate::testing::*;
     use crate::{cohort::Colleges, input::IdIndex, store::columns::numbers};
 

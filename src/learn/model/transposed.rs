@@ -6,7 +6,7 @@ use std::sync::Arc;
 use faer::Accum::Replace;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, aview1};
 
-use super::{factors::embed, score::own_pair_weights, trained::RankingModel};
+use super::{factors::embed, formula::own_pair_weights, trained::RankingModel};
 use crate::features::{Encoded, PairScratch};
 use crate::kernels::{ABSENT, multiply, view, view_mut};
 use crate::{error::Result, ragged::Ragged};

@@ -11,9 +11,8 @@ use crate::{error::Result, evaluate::NEGLIGIBLE, evaluate::trails};
 pub const ID_DIMENSIONS: usize = 32;
 /// Narrower vectors are not tried, since with so few student features they would save little.
 const MIN_ID_DIMENSIONS: usize = 8;
-/// The sample that is tried is this many times smaller than the usual one, and has at least
-/// `MIN_COLLEGES`. Below that, the colleges that a batch's own students list are most of its cost.
-const SAMPLE_STEP: usize = 3;
+/// No smaller sample is tried, since the colleges that a batch's own students list would then be most
+/// of its cost.
 const MIN_COLLEGES: usize = 500;
 
 /// What decides which shortcuts could save time.
@@ -35,9 +34,8 @@ pub fn choose_shortcuts(
     let dimensions = sizes.id_weights.map(|weights| (weights / 4).min(ID_DIMENSIONS));
     let dimensions =
         dimensions.filter(|&x| x >= MIN_ID_DIMENSIONS && given.id_dimensions.is_none());
-    let usual = sizes.open.min(TrainOptions::SAMPLED_COLLEGES.get() as usize);
-    let colleges = Some(usual / SAMPLE_STEP)
-        .filter(|&x| x >= MIN_COLLEGES && given.sampled_colleges.is_none());
+    let sample = (sizes.open / 3).min(TrainOptions::SAMPLED_COLLEGES.get() as usize / 2);
+    let colleges = Some(sample).filter(|&x| x >= MIN_COLLEGES && given.sampled_colleges.is_none());
     if dimensions.is_none() && colleges.is_none() {
         return Ok(given);
     }
@@ -80,8 +78,8 @@ mod tests {
 
     #[test]
     fn a_shortcut_is_taken_only_where_it_costs_no_quality() {
-        assert_eq!(chosen(Shortcuts::default(), 0.0005, 0), [16, 1024]);
-        assert_eq!(chosen(Shortcuts::default(), 0.003, 500), [0, 1024]);
+        assert_eq!(chosen(Shortcuts::default(), 0.0005, 0), [16, 1536]);
+        assert_eq!(chosen(Shortcuts::default(), 0.003, 500), [0, 1536]);
         // What the vectors gain does not excuse what a sample loses.
         assert_eq!(chosen(Shortcuts::default(), -0.05, 2000), [16, 0]);
         let given = Shortcuts {

@@ -1,12 +1,12 @@
 //! The terms of one cell: the items of a set, or the words of a text.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use icu_segmenter::{WordSegmenter, WordSegmenterBorrowed};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::{lists::json_text, quantity::is_null};
 
@@ -48,7 +48,8 @@ pub fn each_word(text: &str, mut visit: impl FnMut(&str)) {
     let listed =
         listed.flatten().map(|items| Vec::from_iter(items.into_iter().flatten()).join(" "));
     // The dictionaries know the composed forms only.
-    let text = String::from_iter(listed.as_deref().unwrap_or(text).nfc());
+    let text = listed.as_deref().unwrap_or(text);
+    let text = if is_nfc(text) { Cow::from(text) } else { text.nfc().collect() };
     // An apostrophe would hide the word in `l'informatique` and in `nurse's`.
     for mut rest in text.split(|c: char| c.is_whitespace() || APOSTROPHES.contains(&c)) {
         while !rest.is_empty() {
