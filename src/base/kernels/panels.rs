@@ -44,7 +44,7 @@ pub fn add_dots<I: Into<usize> + Copy>(
     out: &mut [f32],
 ) {
     let vectors = vectors.to_slice().expect("row-major");
-    Arch::new().dispatch(Dots { a, vectors, chosen, out });
+    Arch::new().dispatch(ChosenDots { a, vectors, chosen, out });
 }
 
 const SUMS: usize = 8;
@@ -94,14 +94,14 @@ fn first_sums(a: &[f32], rows: [&[f32]; SUMS], wide: bool) -> ([f32; SUMS], usiz
     ([0.0; SUMS], 0)
 }
 
-struct Dots<'a, I> {
+struct ChosenDots<'a, I> {
     a: &'a [f32],
     vectors: &'a [f32],
     chosen: &'a [I],
     out: &'a mut [f32],
 }
 
-impl<I: Into<usize> + Copy> WithSimd for Dots<'_, I> {
+impl<I: Into<usize> + Copy> WithSimd for ChosenDots<'_, I> {
     type Output = ();
 
     /// Each sum must keep its order, so several are worked on side by side.
@@ -233,7 +233,7 @@ mod tests {
 
                 let (chosen, vectors) = (&Vec::from_iter((0..width).rev().step_by(3)), Vec::from_iter(b.t().iter().copied()));
                 let mut dots = Vec::from_iter(chosen.iter().map(|&at| start[[0, at]] * f32::from(adds)));
-                arch.dispatch(Dots { a: &a.row(0).to_vec()[..depth], vectors: &vectors, chosen, out: &mut dots });
+                arch.dispatch(ChosenDots { a: &a.row(0).to_vec()[..depth], vectors: &vectors, chosen, out: &mut dots });
                 prop_assert_eq!(dots, Vec::from_iter(chosen.iter().map(|&at| out[[0, at]])));
             }
         }

@@ -10,7 +10,7 @@ use super::optimizer::{AveragedSgd, Optimizer};
 use super::options::{Mode, Shortcuts, TrainOptions};
 use super::popularity::{Method, popularity_weights};
 use super::{reference::ReferenceSgd, training_set::TrainingSet, warm_start::WarmStart};
-use super::{shortcuts::ID_DIMENSIONS, state::first_weights, stopping::Gains};
+use super::{shortcuts::ID_DIMENSIONS, state::first_weights, stopping::GainChecks};
 use crate::error::{Error, Result, bail};
 use crate::model::{Weights, has_many_id_weights};
 use crate::monitor::{Event, Monitor};
@@ -211,7 +211,7 @@ impl Trainer<'_> {
                 (self.can_judge_gains && options.epochs.is_none(), self.data.stats.students);
             while !stops {
                 // Only what a checkpoint holds counts, so that a resumed training stops alike.
-                let mut gains = Gains::new(&self.data.stats);
+                let mut gains = GainChecks::new(&self.data.stats);
                 checkpoint
                     .history
                     .iter()
@@ -259,7 +259,7 @@ impl Trainer<'_> {
         &self,
         optimizer: &mut dyn Optimizer,
         (number, options): (u32, &TrainOptions),
-        mut gains: Option<&mut Gains>,
+        mut gains: Option<&mut GainChecks>,
     ) -> Result<(Epoch, Weights)> {
         self.monitor.check_cancelled()?;
         let (mut started, stream) =

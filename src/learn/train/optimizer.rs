@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 
-use super::state::{Joined, OptimizerState, join, split};
+use super::state::{JoinedWeights, OptimizerState, join, split};
 use super::{checkpoint::Checkpoint, training_set::TrainingSet, warm_start::WarmStart};
 use super::{epoch_spec::OptimizerSpec, loss::LossSum};
 use crate::{error::Result, model::Weights, monitor::Monitor, random::Stream};
@@ -40,7 +40,7 @@ pub struct AveragedSgd<'a> {
     spec: OptimizerSpec,
     latest: OptimizerState,
     /// The mean of the weights so far, the later ones counting more: it evens out SGD's noise.
-    average: Joined,
+    average: JoinedWeights,
     /// How many epochs `average` stands for.
     epochs: u32,
 }
@@ -73,11 +73,13 @@ impl Optimizer for AveragedSgd<'_> {
         let Self { data, spec, latest, average, epochs } = self;
         let (encoders, mut seen) =
             (&data.view.cohort.encoders, *epochs as usize * data.stats.students);
+        // The weights count by this power of the number of students who have been seen. Lists take
+        // several epochs to learn, so their early weights must fade faster than a log's.
+        let power = if data.log.is_some() { 1 } else { 2 };
         let (sum, state) =
             data.pass(spec, std::mem::take(latest), stream, monitor, &mut |students, weights| {
                 seen += students;
-                // The weights count by the square of the number of students who have been seen.
-                let share = (3 * students) as f32 / (seen + 2 * students) as f32;
+                let share = ((1 + power) * students) as f32 / (seen + power * students) as f32;
                 for (mean, latest) in average.iter_mut().zip(weights()) {
                     mean.zip_mut_with(&latest, |mean, latest| *mean += share * (latest - *mean));
                 }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::batch::{Batch, BatchStudent};
 use super::id_weights::{IdBatch, IdWeights};
 use super::sample::{CollegeSample, NEIGHBOURS, Sampler};
-use super::state::{Joined, OptimizerState};
+use super::state::{JoinedWeights, OptimizerState};
 use super::training_set::{SHARDS_AT_ONCE, TrainingSet};
 use super::{
     batches::batches, epoch_spec::OptimizerSpec, shared::SharedWeights, whitening::TREND_PENALTY,
@@ -33,7 +33,7 @@ const PLACKETT_LUCE_SCALE: f32 = 0.2;
 
 /// Is told how many students a part of an epoch had, and the weights after it. Training ends early
 /// when it returns false.
-pub type Watcher<'a> = &'a mut dyn FnMut(usize, &dyn Fn() -> Joined) -> bool;
+pub type Watcher<'a> = &'a mut dyn FnMut(usize, &dyn Fn() -> JoinedWeights) -> bool;
 
 #[derive(Default)]
 struct Worker {
@@ -115,8 +115,10 @@ impl<'a> ParallelSgd<'a> {
         watch: Watcher,
     ) -> Result<(LossSum, OptimizerState)> {
         let batch_size = (self.data.own_students / MIN_STEPS).clamp(BATCH_SIZES.0, BATCH_SIZES.1);
+        // A log is near its best after one epoch, and has no penalty to apply on the way.
+        let parts = if self.data.log.is_some() { 1 } else { PARTS };
         let part =
-            self.data.own_students.div_ceil(PARTS * batch_size).max(1).next_multiple_of(ROUND);
+            self.data.own_students.div_ceil(parts * batch_size).max(1).next_multiple_of(ROUND);
         let workers = if self.spec.deterministic { ROUND } else { rayon::current_num_threads() };
         let mut workers = Vec::from_iter((0..workers).map(|_| Worker::default()));
         let mut order: Vec<_> = (0..self.data.len()).collect();
@@ -153,7 +155,7 @@ impl<'a> ParallelSgd<'a> {
         self.ids.as_ref().map(|ids| ids.join(&state)).unwrap_or(state)
     }
 
-    fn weights(&self) -> Joined {
+    fn weights(&self) -> JoinedWeights {
         let joined = self.ids.as_ref().map(|_| self.by_feature()).map(|[weights, _]| weights);
         [joined.unwrap_or_else(|| self.shared.weights()), self.id_map.weights()]
     }

@@ -8,7 +8,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use super::options::TrainOptions;
-use super::shortcuts::{Sizes, choose_shortcuts};
+use super::shortcuts::{TrainingSizes, choose_shortcuts};
 use super::{loss::Loss, training::Training, training_set::TrainingSet};
 use crate::evaluate::{Holdout, Mean};
 use crate::{cohort::View, error::Result, model::Weights, monitor::Event};
@@ -188,7 +188,7 @@ impl Training<'_> {
             let has_columns = self.trial_trainer(data).id_dimensions(&options).is_none()
                 && !self.cohort.encoders.is_raw();
             let open = data.stats.open as usize / data.stats.students;
-            let sizes = Sizes { id_weights: has_columns.then_some(data.shape().0), open };
+            let sizes = TrainingSizes { id_weights: has_columns.then_some(data.shape().0), open };
             let (holdout, first) =
                 (holdout.first(SHORTCUT_STUDENTS), options.with_choice(options.loss(), usual));
             let attempt = |shortcuts| {

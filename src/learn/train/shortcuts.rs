@@ -16,7 +16,7 @@ const MIN_ID_DIMENSIONS: usize = 8;
 const MIN_COLLEGES: usize = 500;
 
 /// What decides which shortcuts could save time.
-pub struct Sizes {
+pub struct TrainingSizes {
     /// How many weights each id has, if it has one for each student feature.
     pub id_weights: Option<usize>,
     /// How many colleges are open to the usual student.
@@ -27,7 +27,7 @@ pub struct Sizes {
 /// student's NDCG, or `None` for a trial that diverged.
 pub fn choose_shortcuts(
     given: Shortcuts,
-    sizes: Sizes,
+    sizes: TrainingSizes,
     mut attempt: impl FnMut(Shortcuts) -> Result<Option<Vec<f64>>>,
 ) -> Result<Shortcuts> {
     let size = |size: usize| NonZeroU32::new(size as u32);
@@ -72,7 +72,8 @@ mod tests {
             ]))
         };
         let found =
-            choose_shortcuts(given, Sizes { id_weights: Some(65), open: 5000 }, attempt).unwrap();
+            choose_shortcuts(given, TrainingSizes { id_weights: Some(65), open: 5000 }, attempt)
+                .unwrap();
         [found.id_dimensions, found.sampled_colleges].map(|x| x.map_or(0, u32::from))
     }
 

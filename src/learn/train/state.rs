@@ -8,12 +8,12 @@ use crate::{error::Result, random::derived, random::uniform};
 
 /// [W P A], with a row for each student feature, and B, with one for each id. Without maps for the
 /// ids, A and B have no columns. The first column of A never changes, and is held as zeros.
-pub type Joined = [Array2<f32>; 2];
+pub type JoinedWeights = [Array2<f32>; 2];
 
 /// The weights and AdaGrad's sums of squares: first of [W P A], and then of B.
 pub type OptimizerState = [Array2<f32>; 4];
 
-pub fn join(weights: &Weights) -> Joined {
+pub fn join(weights: &Weights) -> JoinedWeights {
     let Some(IdMaps { students, colleges }) = &weights.ids else {
         return [weights.joined(), Array2::zeros((0, 0))];
     };
@@ -24,7 +24,7 @@ pub fn join(weights: &Weights) -> Joined {
 }
 
 /// The inverse of [`join`].
-pub fn split([by_feature, by_id]: &Joined, encoders: &Encoders) -> Weights {
+pub fn split([by_feature, by_id]: &JoinedWeights, encoders: &Encoders) -> Weights {
     let (rest, students) = by_feature.view().split_at(Axis(1), by_feature.ncols() - by_id.ncols());
     let (colleges, pairs) = rest.split_at(Axis(1), rest.ncols() - encoders.pairs.width());
     let [colleges, pairs, mut students] =

@@ -11,14 +11,14 @@ const MIN_SCORES: u64 = 50_000_000;
 /// Parts of an epoch differ in size, so "twice as many" is taken this loosely.
 const DOUBLE: f64 = 1.9;
 
-pub struct Gains {
+pub struct GainChecks {
     /// The number of students seen at each check, and the validation NDCG there.
     checks: Vec<(usize, f64)>,
     /// The fewest students after whom training may end.
     least: usize,
 }
 
-impl Gains {
+impl GainChecks {
     pub fn new(stats: &TrainingStats) -> Self {
         let students = MIN_SCORES * stats.students as u64 / stats.open.max(1);
         Self { checks: Vec::new(), least: MIN_STUDENTS.max(students as usize) }
@@ -53,7 +53,7 @@ mod tests {
     /// How many students are seen of an epoch of a million, where the NDCG follows `curve`.
     fn seen(colleges: u64, curve: impl Fn(f64) -> f64) -> usize {
         let mut gains =
-            Gains::new(&TrainingStats { students: 1, open: colleges, ..Default::default() });
+            GainChecks::new(&TrainingStats { students: 1, open: colleges, ..Default::default() });
         let stop = (1..=100).map(|part| part * 10_000).find(|&seen| {
             gains.add(seen, gains.is_due(seen, 1_000_000).then(|| curve(seen as f64)));
             gains.have_ended()

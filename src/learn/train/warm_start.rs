@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 
-use super::{options::Shortcuts, popularity::Method, state::Joined};
+use super::{options::Shortcuts, popularity::Method, state::JoinedWeights};
 use crate::error::Result;
 use crate::features::{Encoders, FeatureMapping};
 use crate::model::{IdMaps, RankingModel, Weights, remapped};
@@ -43,7 +43,7 @@ impl WarmStart {
 
     /// Matrices shaped `like` some weights, holding `carried` where the earlier model had the weight
     /// and `new` elsewhere.
-    pub(super) fn fill(&self, like: &Joined, carried: f32, new: f32) -> Joined {
+    pub(super) fn fill(&self, like: &JoinedWeights, carried: f32, new: f32) -> JoinedWeights {
         let FeatureMapping { students, colleges, pairs } = &self.mapping;
         let (profile, ids) = colleges.split_at(colleges.len() - like[1].nrows());
         let dimensions = &vec![Some(0); like[1].ncols()][..];
