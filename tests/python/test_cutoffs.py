@@ -17,7 +17,7 @@ def test_with_two_known_years_the_cutoffs_beat_last_years(matchrank, tmp_path, h
     runs = [forecast(matchrank, tmp_path, market, seed) for seed in range(2)]
     rows, truth = pd.concat(run[1] for run in runs), runs[-1][0]
     print(rows.mean())
-    assert rows.error.notna().all() and rows.error.mean() < rows["last"].mean()
+    assert rows.error.notna().all() and rows.error.mean() < 0.9 * rows["last"].mean()
     assert 0.83 <= rows.holds.mean() <= 0.97
 
     test = pd.read_parquet(tmp_path / "out/latest/simulation/backtest.parquet")
@@ -27,8 +27,11 @@ def test_with_two_known_years_the_cutoffs_beat_last_years(matchrank, tmp_path, h
     assert "the same as last time" in (tmp_path / "out/latest/report.html").read_text()
 
 
-def test_with_one_known_year_the_intervals_allow_for_an_unknown_drift(matchrank, tmp_path):
-    _, rows = forecast(matchrank, tmp_path, ExamMarket(years=2, drift=0.2))
+@pytest.mark.parametrize("hides_half", [False, True])
+def test_with_one_known_year_the_intervals_allow_for_an_unknown_drift(
+    matchrank, tmp_path, hides_half
+):
+    _, rows = forecast(matchrank, tmp_path, ExamMarket(years=2, drift=0.2, hides_half=hides_half))
     print(rows.mean())
     assert rows.holds.mean() >= 0.8
 

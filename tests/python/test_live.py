@@ -167,6 +167,17 @@ def test_a_change_lasts_until_a_run_that_knows_it(dates):
     assert offered(server) == set(range(1000, 1040))
 
 
+def test_a_college_that_came_and_went_stays_in_histories_under_a_run_that_began_before(dates):
+    dates.run({"keep": 5})
+    server = mr.Server(dates.folder / "ours/latest", follow=True)
+    dates.run({"keep": 5, "seed": 1}, "--run-id=begun", "--until=ingest")
+    offered(server, {"colleges": records(new_colleges(np.random.default_rng(0), [2000]))})
+    assert 2000 not in offered(server, {"colleges": [{"college_id": 2000, "seats": 0}]})
+    dates.run({"keep": 5, "seed": 1}, "--run-id=begun")
+    answer = server.answer({"similar_to": 2000})
+    assert answer["run_id"] == "begun" and answer["recommendations"]
+
+
 def test_a_college_closes_and_opens_by_the_clock(board):
     table = colleges().assign(posted=AS_OF - 70 * DAY, expires=pd.NaT)
     run = board.put(colleges=table).run({"colleges.opens": "posted", "colleges.closes": "expires"})

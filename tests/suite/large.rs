@@ -120,7 +120,12 @@ fn regions_that_are_trained_together_rank_as_well_as_each_alone() {
 #[test]
 fn a_model_is_not_measured_on_its_own_training_students() {
     let run = (Project::split_sample(), Project::sample());
-    let model = format!("model='{}'", run.0.run(&["train.epochs=1"]).folder.display());
+    let folder = run.0.run(&["train.epochs=1"]).folder;
+    let model = format!("model='{}'", folder.display());
     run.1.refuses(&[&model], &["[split]", "was trained on"]);
     run.0.run(&[&model, "output=again"]);
+
+    let features = std::fs::read_dir(folder.join("features")).unwrap().next().unwrap();
+    std::fs::remove_file(features.unwrap().path()).unwrap();
+    run.1.refuses(&[&model], &["[split]", "cannot be read", "features"]);
 }

@@ -184,14 +184,19 @@ impl<'a> KnownPeriods<'a> {
     ) -> Result<(CutoffSteps, Foresight)> {
         let [before, after] =
             if are_drawn { [Replay::Typical, Replay::Ahead] } else { [Replay::Stated; 2] };
+        let steps = |age: usize, next: &ScenarioResult| -> Result<_> {
+            let older =
+                (age + 1 < self.earlier.len()).then(|| self.cutoffs(age + 2, Replay::Stated));
+            Ok(self.cutoffs(age + 1, before)?.steps_to(next, older.transpose()?.as_ref()))
+        };
         let mut earlier = Vec::new();
         for age in age + 1..self.earlier.len() {
             if let Some(forecast) = self.replay((age, after, false))? {
                 let actual = self.cutoffs(age, Replay::Stated)?.actual();
-                earlier.push((self.cutoffs(age + 1, before)?.steps_to(&forecast), actual));
+                earlier.push((steps(age, &forecast)?, actual));
             }
         }
-        Ok((self.cutoffs(age + 1, before)?.steps_to(result), Foresight::of(&earlier, are_drawn)))
+        Ok((steps(age, result)?, Foresight::of(&earlier, are_drawn)))
     }
 
     /// Starts the cut-offs of `results`, of which the first is the baseline, from the last known ones.

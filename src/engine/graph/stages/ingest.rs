@@ -6,12 +6,13 @@ use serde::Serialize;
 
 use super::same_students::check_same_students;
 use crate::cohort::{Cohort, IngestSummary, OtherRows, Roles, Sources, ingest};
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
+use crate::format::DESCRIPTION;
 use crate::graph::inputs::PinnedInputs;
 use crate::graph::step::{Step, Workspace};
 use crate::monitor::{Monitor, Stage};
 use crate::store::{Artifacts, Fingerprints};
-use crate::{format::DESCRIPTION, trained::KnownStudents, trained::Model};
+use crate::trained::{KnownStudents, Model, OwnStudents};
 
 /// Where the stage keeps its copy of a model that was trained before.
 pub const PRETRAINED: &str = "pretrained/";
@@ -57,11 +58,18 @@ impl Step for IngestStep<'_> {
         // A log is split by time, and a saved model keeps no student to compare.
         let has_other_split = |model: &&Model| {
             model.setup.config.split != roles.split
+                && !matches!(model.own_students, OwnStudents::Saved)
                 && roles.preferences.time.is_none()
                 && sources.preferences.is_some()
         };
-        let resplit =
-            model.as_deref().filter(has_other_split).and_then(|x| x.known_students().ok());
+        let resplit = model.as_deref().filter(has_other_split).map(Model::known_students);
+        let resplit = resplit.transpose().map_err(|cause| {
+            let problem = format!(
+                "[split] is not that of `model`, whose students cannot be read to check that none of \
+                 them is held out: {cause}; copy [split] from the pipeline that trained it"
+            );
+            Error::new(cause.kind(), problem)
+        })?;
         let encode = |monitor: &Monitor| {
             let summary = ingest(&sources, &roles, fitted.as_ref(), store, monitor)?;
             let check = |known: &KnownStudents| {
