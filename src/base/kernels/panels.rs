@@ -144,15 +144,20 @@ impl WithSimd for PanelProduct<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        // AVX-512 has 32 registers, and the others may have only 16.
-        if S::F32_LANES == 16 { self.by_strips::<S, 4>(simd) } else { self.by_strips::<S, 2>(simd) }
+        // AVX-512 has 32 registers, and the others may have only 16. A lone row leaves room for more sums.
+        match (self.a.nrows(), S::F32_LANES) {
+            (1, 16) => self.by_strips::<S, 1, 4>(simd),
+            (1, _) => self.by_strips::<S, 1, 8>(simd),
+            (_, 16) => self.by_strips::<S, ROWS, 4>(simd),
+            _ => self.by_strips::<S, ROWS, 2>(simd),
+        }
     }
 }
 
 impl PanelProduct<'_> {
-    /// A strip is `V` vectors wide.
+    /// A strip is `V` vectors wide, and `R` rows pass over it together.
     #[inline(always)]
-    fn by_strips<S: Simd, const V: usize>(self, simd: S) {
+    fn by_strips<S: Simd, const R: usize, const V: usize>(self, simd: S) {
         let Self { panels: &Panels { ref lines, shape: (depth, width) }, a, out, adds } = self;
         let ((height, a_width), out_width, strip) = (a.dim(), out.ncols(), V * S::F32_LANES);
         let (a, out) = (a.to_slice().expect("row-major"), out.into_slice().expect("row-major"));
@@ -161,12 +166,12 @@ impl PanelProduct<'_> {
             for column in (0..width).step_by(strip) {
                 let lines = &lines[column / PANEL * depth + from..][..count];
                 let columns = strip.min(width - column);
-                for top in (0..height).step_by(ROWS) {
-                    let mut rows = [&a[..0]; ROWS];
+                for top in (0..height).step_by(R) {
+                    let mut rows = [&a[..0]; R];
                     for (at, row) in rows.iter_mut().enumerate() {
                         *row = &a[(top + at).min(height - 1) * a_width + from..][..count];
                     }
-                    let sums = tile::<S, V>(simd, rows, lines, column % PANEL / strip);
+                    let sums = tile::<S, R, V>(simd, rows, lines, column % PANEL / strip);
                     for (sums, row) in sums.iter().zip(top..height) {
                         let out = &mut out[row * out_width + column..][..columns];
                         if columns == strip {
@@ -187,13 +192,13 @@ impl PanelProduct<'_> {
 }
 
 #[inline(always)]
-fn tile<S: Simd, const V: usize>(
+fn tile<S: Simd, const R: usize, const V: usize>(
     simd: S,
-    rows: [&[f32]; ROWS],
+    rows: [&[f32]; R],
     lines: &[PanelLine],
     strip: usize,
-) -> [[S::f32s; V]; ROWS] {
-    let mut sums = [[simd.splat_f32s(0.0); V]; ROWS];
+) -> [[S::f32s; V]; R] {
+    let mut sums = [[simd.splat_f32s(0.0); V]; R];
     for (k, line) in lines.iter().enumerate() {
         let vectors = S::as_simd_f32s(&line.0).0.as_chunks::<V>().0[strip];
         for (sums, row) in sums.iter_mut().zip(rows) {
@@ -219,7 +224,7 @@ mod tests {
 
         #[test]
         fn a_product_by_panels_equals_the_plain_one(
-            height in 1usize..15, depth in prop_oneof![0usize..9, 250usize..260], width in 0usize..140,
+            height in prop_oneof![Just(1), 2usize..15], depth in prop_oneof![0usize..9, 250usize..260], width in 0usize..140,
             adds: bool, seed: u64,
         ) {
             let (a, b) = (random_matrix(height, depth + 1, seed), random_matrix(depth, width, !seed));

@@ -1,5 +1,7 @@
 //! Encodes the profiles that a program gives, on either side.
 
+use std::cell::LazyCell;
+
 use ndarray::s;
 
 use super::distance::{AXES, is_in_range};
@@ -29,7 +31,8 @@ impl ProfileReader<'_> {
     }
 
     pub fn uses(&self, column: &str) -> bool {
-        self.columns().any(|name| folded(name) == folded(column))
+        let wanted = LazyCell::new(|| folded(column));
+        self.columns().any(|name| name == column) || self.columns().any(|x| folded(x) == *wanted)
     }
 
     /// Encodes a profile, and returns the warnings too. `others` are the other side's keys in each

@@ -130,7 +130,9 @@ pub fn check_width(columns: usize) -> Result<(), String> {
 
 /// The form that all spellings of a column's name share: `Student ID` is `student_id`.
 pub fn folded(name: &str) -> String {
-    name.trim().trim_matches('"').to_lowercase().replace([' ', '-', '\n', '\u{a0}'], "_")
+    const BREAKS: [char; 4] = [' ', '-', '\n', '\u{a0}'];
+    let name = name.trim().trim_matches('"').to_lowercase();
+    if name.contains(BREAKS) { name.replace(BREAKS, "_") } else { name }
 }
 
 /// The error for a column that cannot be decoded, which matters only once it is asked for.

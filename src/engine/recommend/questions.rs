@@ -118,8 +118,8 @@ impl LiveMarket {
             monitor.warn(format!("the model does not use {place} {:?}", format!("{column:.100}")))
         });
         let is_used = |x: &&String| {
-            folded(x) == folded(&self.model.setup.config.students.id)
-                || encoders.of_students().uses(x)
+            encoders.of_students().uses(x)
+                || folded(x) == folded(&self.model.setup.config.students.id)
                 || self.run.mutual.iter().any(|y| y.other.uses(x))
         };
         let given = question.profile.iter().flatten().filter(|x| !x.1.is_null()).map(|x| x.0);

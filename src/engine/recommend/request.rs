@@ -121,7 +121,7 @@ fn malformed(cause: serde_json::Error) -> Error {
 pub fn parse(line: &[u8]) -> (Option<Box<RawValue>>, Result<Question>) {
     // The line is read as a map first, since serde would also fill the struct from an array.
     let object = |line: &[u8]| {
-        if line.iter().filter(|byte| b",{[".contains(byte)).nth(MAX_VALUES).is_some() {
+        if line.iter().filter(|byte| matches!(byte, b',' | b'{' | b'[')).nth(MAX_VALUES).is_some() {
             bail!("the line holds more than {MAX_VALUES} values");
         }
         serde_json::from_slice::<JsonObject>(line).map_err(malformed)

@@ -109,6 +109,7 @@ impl<'a> Admissions<'a> {
         })
     }
 
+    #[inline(always)]
     pub(super) fn merit(
         &self,
         tickets: &[u64],

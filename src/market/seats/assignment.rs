@@ -133,19 +133,25 @@ impl Assignment {
         self.pool_cutoff(admissions, college, self.intakes[college].placed.len() - 1)
     }
 
-    /// Whether a college would admit a student who applied to it. One that they did not list is taken
-    /// to stand at the end of their list.
+    /// Tells `visit` whether each of some `colleges` would admit a student who applied to it. One that
+    /// they did not list is taken to stand at the end of their list.
     pub fn would_admit(
         &self,
         admissions: &Admissions,
         student: usize,
-        college: CollegeIndex,
-    ) -> bool {
-        let list = self.choices(student);
-        let position = list.iter().position(|x| x.college == college).unwrap_or(list.len());
+        colleges: &[CollegeIndex],
+        mut visit: impl FnMut(usize, bool),
+    ) {
+        let (list, own) = (self.choices(student), self.seats[student].map(|seat| seat.college));
         admissions.with_contest(&self.lists, &self.tickets, |contest| {
-            let claim = contest.claim(student as u32, college, position as u32);
-            claim.is_ok_and(|claim| self.intakes[college].admits(contest, college, claim))
+            let admits = |college: CollegeIndex| {
+                let position = list.iter().position(|x| x.college == college).unwrap_or(list.len());
+                let claim = contest.claim(student as u32, college, position as u32);
+                claim.is_ok_and(|claim| self.intakes[college].admits(contest, college, claim))
+            };
+            for (at, &college) in colleges.iter().enumerate() {
+                visit(at, own == Some(college) || admits(college));
+            }
         })
     }
 }

@@ -37,7 +37,9 @@ impl Intake {
             self.weakest[pool].is_some_and(|weakest| claim >= weakest)
                 || has_room && self.weakest[pool + 1..].iter().any(Option::is_some)
         };
-        let mut pools = (1..=contest.open_pool()).filter(|&x| contest.belongs(claim.student, x));
-        claim.round > last.round || claim.round == last.round && pools.any(wins)
+        let open = contest.open_pool();
+        let wins_reserve = |pool: Pool| contest.belongs(claim.student, pool) && wins(pool);
+        claim.round > last.round
+            || claim.round == last.round && (wins(open) || (1..open).any(wins_reserve))
     }
 }

@@ -164,6 +164,7 @@ impl<'a> Priorities<'a> {
 
     /// The student's priority at the college, and their rank among equals there. Higher is better.
     /// `None` if the college refuses a student whom it has not ranked.
+    #[inline(always)]
     pub fn priority(&self, student: usize, college: CollegeIndex) -> Option<(u128, u32)> {
         let mut priority = 0;
         for (key, width) in &self.leading {

@@ -101,15 +101,14 @@ impl Chances {
             |counter: &AtomicU16, happens: bool| _ = happens.then(|| counter.fetch_add(1, Relaxed));
         for (student, seat) in assignment.seats.iter().enumerate() {
             count(&self.unplaced[student], seat.is_none());
-            let colleges = self.colleges[student].iter();
-            for (&college, [clears, ends, rescues]) in colleges.zip(&self.counts[student]) {
-                let is_here = seat.is_some_and(|seat| seat.college == college);
-                let is_admitted =
-                    is_here || assignment.would_admit(&market.admissions, student, college);
+            let (colleges, counts) = (&self.colleges[student], &self.counts[student]);
+            assignment.would_admit(&market.admissions, student, colleges, |at, is_admitted| {
+                let [clears, ends, rescues] = &counts[at];
+                let is_here = seat.is_some_and(|seat| seat.college == colleges[at]);
                 count(clears, is_admitted);
                 count(ends, is_here);
                 count(rescues, is_admitted && seat.is_none());
-            }
+            });
         }
     }
 
