@@ -1,7 +1,5 @@
 //! Encodes the profiles that a program gives, on either side.
 
-use std::cell::LazyCell;
-
 use ndarray::s;
 
 use super::distance::{AXES, is_in_range};
@@ -31,8 +29,11 @@ impl ProfileReader<'_> {
     }
 
     pub fn uses(&self, column: &str) -> bool {
-        let wanted = LazyCell::new(|| folded(column));
-        self.columns().any(|name| name == column) || self.columns().any(|x| folded(x) == *wanted)
+        if self.columns().any(|name| name == column) {
+            return true;
+        }
+        let wanted = folded(column);
+        self.columns().any(|name| folded(name) == wanted)
     }
 
     /// Encodes a profile, and returns the warnings too. `others` are the other side's keys in each

@@ -141,23 +141,27 @@ impl Snapshot {
         let weights: FollowSums = weights[trend::WIDTH..EMBEDDED].try_into().expect("as wide");
         let bags =
             bags.iter().map(|(event, by_bag)| (self.tables.neighbours_of(event.college), by_bag));
+        let most = bags.clone().map(|(neighbours, _)| neighbours.len()).sum();
         follows.clear();
+        follows.resize(most, FollowSums::default());
+        reached.resize(most, CollegeIndex(0));
         vectorized(
             #[inline(always)]
             || {
+                let (slots, follows, mut count) = (&mut slots[..], &mut follows[..], 0);
                 for (neighbours, by_bag) in bags {
                     let spread: FollowSums = std::array::from_fn(|at| COUNT_SCALE * by_bag[at / 4]);
                     for &(college, counts) in neighbours {
-                        if slots[college] == NO_FEATURE {
-                            slots[college] = reached.len() as u32;
-                            reached.push(college);
-                            follows.push(FollowSums::default());
-                        }
-                        let sum = &mut follows[slots[college] as usize];
+                        // Whether a college is new cannot be foreseen, so no branch depends on it.
+                        let slot = slots[college].min(count);
+                        (slots[college], reached[slot as usize]) = (slot, college);
+                        count += u32::from(slot == count);
+                        let sum = &mut follows[slot as usize];
                         *sum = std::array::from_fn(|at| sum[at] + spread[at] * counts[at % 4]);
                     }
                 }
-                for (&college, sum) in reached.iter().zip(follows.iter_mut()) {
+                reached.truncate(count as usize);
+                for (&college, sum) in reached.iter().zip(follows) {
                     *sum = std::array::from_fn(|at| rough_log(sum[at]));
                     let term = |at: usize| sum[at] * weights[at];
                     let parts: ByBag = std::array::from_fn(|at| {

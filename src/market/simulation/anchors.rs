@@ -108,11 +108,16 @@ impl KnownCutoffs {
         Some(self.published.get(id)? - self.replayed.get(id)?.value)
     }
 
+    /// The mean and the variance of the colleges' mismatches.
+    fn mismatch_moments(&self) -> (f64, f64) {
+        moments(in_order(&self.published).iter().filter_map(|x| self.mismatch(x.0)))
+    }
+
     /// The share of a college's own mismatch that comes again. The rest is luck in the part of the
     /// market that the data leave out. `before` is the period before this one.
     fn lasting_share(&self, before: Option<&Self>) -> f64 {
         let ids = in_order(&self.published).into_iter().map(|x| x.0);
-        let (_, spread) = moments(ids.clone().filter_map(|id| self.mismatch(id)));
+        let (_, spread) = self.mismatch_moments();
         let luck = (MISMATCH_LUCK * usual_variance(&self.typical) / spread).min(MISMATCH_LUCK);
         let both = ids.filter_map(|id| Some([before?.mismatch(id)?, self.mismatch(id)?]));
         let [then, now] = [0, 1].map(|at| moments(both.clone().map(|x| x[at])).1);
@@ -125,7 +130,7 @@ impl KnownCutoffs {
     /// `next` is the simulation of the next period, and `before` is the period before this one.
     pub fn steps_to(&self, next: &ScenarioResult, before: Option<&Self>) -> CutoffSteps {
         let (replayed, simulated) = (in_order(&self.replayed), cutoffs_of(next));
-        let (gap, mismatch) = moments(replayed.iter().filter_map(|x| self.mismatch(x.0)));
+        let (gap, mismatch) = self.mismatch_moments();
         let (lasting, usual) = (self.lasting_share(before), usual_variance(&simulated));
         // The replayed cut-offs stray from the typical ones by luck, which will not come again, and by
         // the model's lasting error. The share of luck follows from how far they stray (James and Stein).
