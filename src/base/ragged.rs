@@ -25,7 +25,7 @@ impl<T> Ragged<T> {
         self.ends.len()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &[T]> {
+    pub fn iter(&self) -> impl Iterator<Item = &[T]> + Clone {
         (0..self.len()).map(|row| &self[row])
     }
 
@@ -51,7 +51,17 @@ impl<T> Ragged<T> {
 
 impl<T: Copy> Ragged<T> {
     pub fn append(&mut self, later: &Self) {
-        later.iter().for_each(|list| self.push(list.iter().copied()));
+        let start = self.items.len();
+        self.ends.extend(later.ends.iter().map(|end| start + end));
+        self.items.extend_from_slice(&later.items);
+    }
+
+    /// The lists of all `parts`, one after another.
+    pub fn joined(parts: Vec<Self>) -> Self {
+        let items = parts.iter().map(|part| part.items.len()).sum();
+        let mut all = Self::with_capacity(parts.iter().map(Self::len).sum(), items);
+        parts.into_iter().for_each(|part| all.append(&part));
+        all
     }
 
     /// The lists of the given rows. An empty `Ragged` means "not in use", and stays empty.

@@ -41,6 +41,17 @@ pub fn blanks(view: &View) -> Result<Vec<bool>> {
     Ok(each.collect::<Result<Vec<_>>>()?.concat())
 }
 
+/// A seed for each of `ids`, which follows from that id and `seed` alone.
+pub fn seeds_of(ids: &ArrayRef, seed: u64) -> Vec<u64> {
+    const IDS_AT_ONCE: usize = 1 << 14;
+    let mut seeds = vec![0; ids.len()];
+    seeds.par_chunks_mut(IDS_AT_ONCE).enumerate().for_each(|(at, seeds)| {
+        let texts = id_texts(&ids.slice(at * IDS_AT_ONCE, seeds.len()));
+        seeds.iter_mut().zip(&texts).for_each(|(own, id)| *own = named(seed, id.unwrap_or("")));
+    });
+    seeds
+}
+
 /// Each vector has an entry for each student, shard after shard.
 #[derive(Clone)]
 pub struct Applicants<'a> {
@@ -93,7 +104,7 @@ impl<'a> Applicants<'a> {
     fn with(view: View<'a>, stated: Lists, is_drawn: Vec<bool>, seed: u64) -> Result<Self> {
         let ids = view.shards.iter().map(|&shard| view.cohort.ids(shard));
         let ids = concatenated(&ids.collect::<Result<Vec<_>>>()?)?;
-        let seeds = id_texts(&ids).iter().map(|id| named(seed, id.unwrap_or(""))).collect();
+        let seeds = seeds_of(&ids, seed);
         let is_later = vec![false; stated.len()];
         Ok(Self {
             view,

@@ -156,12 +156,12 @@ impl Cohort {
         read_encoded(&self.store.read(&self.students_name(shard), None)?, &self.encoders.students)
     }
 
-    fn lists_part(&self, shard: usize) -> Result<TableBatch> {
-        self.store.read(&part_of(lists_table(self.shards[shard].split), shard), None)
+    fn lists_part(&self, shard: usize, columns: &[&str]) -> Result<TableBatch> {
+        self.store.read(&part_of(lists_table(self.shards[shard].split), shard), Some(columns))
     }
 
     pub fn lists(&self, shard: usize) -> Result<Lists> {
-        read_lists(&self.lists_part(shard)?)
+        read_lists(&self.lists_part(shard, &["colleges", "places"])?)
     }
 
     /// The verdicts of a shard of lists. Without `preferences.least` there are none, since a list
@@ -180,12 +180,12 @@ impl Cohort {
     /// Whether each of a shard's students has stated no choice at all. A student whose choices are
     /// all closed has an empty list too, but is not waiting to fill it in.
     pub fn blanks(&self, shard: usize) -> Result<Vec<bool>> {
-        let table = self.lists_part(shard)?;
+        let table = self.lists_part(shard, &["places", ALL_CLOSED])?;
         let closed =
             table.has(ALL_CLOSED).then(|| table.typed::<BooleanArray>(ALL_CLOSED)).transpose()?;
         let is_blank =
             |(at, list): (usize, &[_])| list.is_empty() && closed.is_none_or(|x| !x.value(at));
-        Ok(read_lists(&table)?.iter().enumerate().map(is_blank).collect())
+        Ok(table.ragged::<UInt32Type>("places")?.iter().enumerate().map(is_blank).collect())
     }
 
     pub fn slices(&self, shard: usize) -> Result<Slices> {
@@ -209,7 +209,8 @@ impl Cohort {
     /// The choices of a shard's students that `[eligibility]` has closed. The place of each is the
     /// first open place that is worse than its own.
     pub fn closed_choices(&self, shard: usize) -> Result<Lists> {
-        let (table, choice) = (self.lists_part(shard)?, |college, place| Choice { college, place });
+        let (table, choice) =
+            (self.lists_part(shard, &CLOSED)?, |college, place| Choice { college, place });
         match table.has(CLOSED[0]) {
             true => table.by_college::<UInt32Type, _>(CLOSED[0], CLOSED[1], choice),
             false => Ok((0..self.shards[shard].students).map(|_| []).collect()),

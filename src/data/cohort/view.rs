@@ -1,6 +1,7 @@
 //! Part of a cohort: some periods and splits, with one fold left out or taken alone.
 
 use arrow::array::ArrayRef;
+use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::choice::{Lists, Verdict, carried};
@@ -122,9 +123,8 @@ impl<'a> View<'a> {
 
     /// Every shard's lists, one after another.
     pub fn all_lists(&self) -> Result<Lists> {
-        let mut lists = Lists::default();
-        self.shards.iter().try_for_each(|&shard| self.lists(shard).map(|x| lists.append(&x)))?;
-        Ok(lists)
+        let parts = self.shards.par_iter().map(|&shard| self.lists(shard));
+        Ok(Lists::joined(parts.collect::<Result<_>>()?))
     }
 
     /// Visits each shard's lists in terms of one period's colleges, less any that the period lacks.

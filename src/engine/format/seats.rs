@@ -89,8 +89,7 @@ pub fn write_assignment(
             ("lottery", counts(lottery.iter().copied().map(u64::from))),
             ("seat", seat_kinds(rules, seats().map(|x| Some(x?.kind)))),
         ];
-        run.write(ASSIGNMENT, columns)?;
-        applicants.shards().into_par_iter().try_for_each(of_shard)
+        run.write(ASSIGNMENT, columns)
     };
     let write_refusals = || {
         let rows: &[RefusalRow] = &account.refusals;
@@ -100,12 +99,14 @@ pub fn write_assignment(
             ("reason", texts(rows.iter().map(|row| reason_name(row.reason)))),
             (
                 "waiting",
-                optional_numbers::<Int32Type>(rows.iter().map(|x| Some(x.waiting? as i32))),
+                optional_numbers::<Int32Type>(rows.iter().map(|x| Some(x.waiting?.get() as i32))),
             ),
         ];
         run.write("refusals.parquet", columns)
     };
-    let (seats, refusals) = rayon::join(write_seats, write_refusals);
+    let write_lists = || applicants.shards().into_par_iter().try_for_each(of_shard);
+    let (seats, (refusals, lists)) =
+        rayon::join(write_seats, || rayon::join(write_refusals, write_lists));
     let (rows, is_date) =
         (&account.cutoffs, admissions.priorities.unit().is_some_and(|x| x.is_date));
     let columns = vec![
@@ -115,5 +116,5 @@ pub fn write_assignment(
         ("placed", counts(rows.iter().map(|row| row.placed))),
         ("cutoff", cutoff_column(rows, is_date)),
     ];
-    seats.and(refusals).and_then(|()| run.write("cutoffs.parquet", columns))
+    seats.and(refusals).and(lists).and_then(|()| run.write("cutoffs.parquet", columns))
 }

@@ -2,13 +2,14 @@
 //! is refused any more (Gale and Shapley, 1962).
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::hint::black_box;
 
-use super::contest::{Admitted, Claim, Contest, GUARANTEED};
+use super::contest::{Admitted, Claim, Contest, GUARANTEED, Merit};
+use super::held::Held;
 use crate::{cohort::Mechanism, index::CollegeIndex, index::indexes};
 
-/// One college's claims in each pool, with the weakest on top.
-type Held = [BinaryHeap<Reverse<Claim>>];
+/// So many students' lists and tickets are brought into the cache together.
+const STUDENTS_AT_ONCE: usize = 256;
 
 impl Contest<'_> {
     /// Whom each college admits.
@@ -19,55 +20,66 @@ impl Contest<'_> {
         }
     }
 
-    fn one_by_one(&self) -> Vec<Admitted> {
-        let pools = self.open_pool() + 1;
-        let mut held = vec![BinaryHeap::new(); pools * self.seats.len()];
-        for student in 0..self.lists.len() as u32 {
-            let mut next = self.next_claim(student, 0);
-            while let Some((college, claim)) = next {
-                let own = &mut held[pools * usize::from(college)..][..pools];
-                let refused = self.hold(college, own, claim);
-                next = refused.and_then(|x| self.next_claim(x.student, x.position + 1));
-            }
-        }
-        let admitted = |own: &mut Held| {
-            let each = own.iter_mut().map(std::mem::take).enumerate();
-            each.flat_map(|(pool, heap)| heap.into_iter().map(move |x| (x.0, pool))).collect()
+    /// The students in about the order of their standing everywhere. Any order gives the same seats,
+    /// but in this one few students lose a seat that they held.
+    fn strongest_first(&self) -> Vec<u32> {
+        let standing = |student: u32| {
+            let Merit { rank, luck, .. } = self.next_claim(student, 0)?.1.merit;
+            Some((Reverse(u64::from(rank) << 32 | luck >> 32), student))
         };
-        held.chunks_mut(pools).map(admitted).collect()
+        let mut order = Vec::with_capacity(self.lists.len());
+        order.extend((0..self.lists.len() as u32).filter_map(standing));
+        order.sort_unstable_by_key(|entry| entry.0);
+        order.iter().map(|entry| entry.1).collect()
     }
 
-    /// Takes one more claim into what a college holds, and returns the claim that loses by it. The
-    /// result is that of [`choose`](Self::choose), in the time of a few steps on a heap.
-    fn hold(&self, college: CollegeIndex, held: &mut Held, mut claim: Claim) -> Option<Claim> {
+    fn one_by_one(&self) -> Vec<Admitted> {
+        let pools = self.open_pool() + 1;
+        let mut held = vec![Held::default(); pools * self.seats.len()];
+        for students in self.strongest_first().chunks(STUDENTS_AT_ONCE) {
+            // In a loop this short, the processor fetches many students from memory at once.
+            let fetch = |&x: &u32| (self.tickets[x as usize], self.lists[x as usize][0].college);
+            students.iter().for_each(|student| _ = black_box(fetch(student)));
+            for &student in students {
+                let mut next = self.next_claim(student, 0);
+                while let Some((college, claim)) = next {
+                    let own = &mut held[pools * usize::from(college)..][..pools];
+                    let refused = self.hold(college, own, claim);
+                    next = refused.and_then(|x| self.next_claim(x.student, x.position + 1));
+                }
+            }
+        }
+        let mut each = held.into_iter().map(Held::into_claims);
+        self.seats.iter().map(|_| Admitted(each.by_ref().take(pools).collect())).collect()
+    }
+
+    /// Takes one more claim into what a college holds in each pool, and returns the claim that loses
+    /// by it. The result is that of [`choose`](Self::choose), in the time of a few steps on a heap.
+    fn hold(&self, college: CollegeIndex, held: &mut [Held], mut claim: Claim) -> Option<Claim> {
         let (open, mut pool) = (self.open_pool(), GUARANTEED);
-        let is_full = held.iter().map(|x| x.len() as u64).sum::<u64>() >= self.seats[college];
+        let is_full = held.iter().map(Held::len).sum::<u64>() >= self.seats[college];
         if !self.is_guaranteed(claim.student, college) {
             pool = open;
             for (reserve, &quota) in (1..).zip(&self.quotas[college]) {
                 if !self.belongs(claim.student, reserve) {
                     continue;
-                } else if (held[reserve].len() as u64) < quota {
+                } else if held[reserve].len() < quota {
                     pool = reserve;
                     break;
-                } else if let Some(mut weakest) = held[reserve].peek_mut().filter(|x| x.0 < claim) {
-                    claim = std::mem::replace(&mut weakest.0, claim);
                 }
+                claim = held[reserve].exchange(claim);
             }
         }
         if !is_full {
-            held[pool].push(Reverse(claim));
+            held[pool].push(claim);
             return None;
         }
         // The last pool that holds anyone gives way.
-        if let Some(later) = (pool + 1..=open).rfind(|&later| !held[later].is_empty()) {
-            held[pool].push(Reverse(claim));
-            return held[later].pop().map(|weakest| weakest.0);
+        if let Some(later) = (pool + 1..=open).rfind(|&later| held[later].len() > 0) {
+            held[pool].push(claim);
+            return held[later].pop_weakest();
         }
-        match held[pool].peek_mut().filter(|weakest| weakest.0 < claim) {
-            Some(mut weakest) => Some(std::mem::replace(&mut weakest.0, claim)),
-            None => Some(claim),
-        }
+        Some(held[pool].exchange(claim))
     }
 
     /// An earlier round beats any priority, so only a guaranteed student ever takes back a seat.
@@ -88,8 +100,10 @@ impl Contest<'_> {
             }
         }
         let admitted = |(college, claims): (CollegeIndex, Vec<Claim>)| {
-            let pools = self.choose(college, &claims);
-            claims.into_iter().zip(pools.into_iter().flatten()).collect()
+            let mut by_pool = vec![Vec::new(); self.open_pool() + 1];
+            let pools = self.choose(college, &claims).into_iter().flatten();
+            pools.zip(claims).for_each(|(pool, claim)| by_pool[pool].push(claim));
+            Admitted(by_pool)
         };
         indexes(held.len()).zip(held).map(admitted).collect()
     }

@@ -1,13 +1,20 @@
 //! Accounts for an assignment: its cut-offs, every refusal, and a check that it keeps the rules.
 
+use std::cmp::Reverse;
+use std::num::NonZeroU32;
+
 use rayon::prelude::*;
 
 use super::admissions::Admissions;
 use super::assignment::{Assignment, Seat, SeatKind};
-use super::contest::{Claim, Contest, GUARANTEED, Reason, UNLISTED};
-use crate::cohort::Lists;
+use super::contest::{Contest, GUARANTEED, Pool, Reason, UNLISTED};
+use crate::cohort::{Choice, Lists};
 use crate::error::{Error, Result};
 use crate::index::{CollegeIndex, indexes};
+
+/// The colleges are checked in so many groups. One group's applicants stand close enough together for
+/// the cache, which those of a single college do not.
+const COLLEGE_GROUPS: usize = 32;
 
 pub struct CutoffRow {
     pub college: CollegeIndex,
@@ -18,15 +25,23 @@ pub struct CutoffRow {
 }
 
 /// A college that a student put above their seat. Rows sort by student, and then down the list.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RefusalRow {
     pub student: u32,
-    /// Twice the college's place, and 1 more unless it is closed, so that closed ones fall in between.
-    order: u64,
+    place: u32,
+    /// A closed college has the place of the next open one, and so comes before it.
+    is_open: bool,
     pub college: CollegeIndex,
     pub reason: Reason,
     /// The student's place in line, from 1, unless the college would not take them.
-    pub waiting: Option<u32>,
+    pub waiting: Option<NonZeroU32>,
+}
+
+impl RefusalRow {
+    fn new(student: u32, place: u32, college: CollegeIndex, reason: Reason) -> Self {
+        let is_open = reason != Reason::Ineligible;
+        Self { student, place, is_open, college, reason, waiting: None }
+    }
 }
 
 pub struct Account {
@@ -57,14 +72,9 @@ impl Account {
                 let above = choices.iter().filter(|x| {
                     x.place <= place_of(seat) && seat.is_none_or(|seat| seat.college != x.college)
                 });
-                let (reason, waiting) = (Reason::Ineligible, None);
-                refusals.extend(above.map(|x| RefusalRow {
-                    student,
-                    order: 2 * u64::from(x.place),
-                    college: x.college,
-                    reason,
-                    waiting,
-                }));
+                refusals.extend(
+                    above.map(|x| RefusalRow::new(student, x.place, x.college, Reason::Ineligible)),
+                );
             }
             refusals.par_sort_unstable();
             Ok(Self { cutoffs: cutoffs(admissions, contest, assignment), refusals })
@@ -94,50 +104,65 @@ fn check_seats(contest: &Contest, assignment: &Assignment) -> Result<()> {
     })
 }
 
+/// A choice that a college has admitted or refused.
+#[derive(Clone)]
+struct Application {
+    student: u32,
+    position: u32,
+    college: CollegeIndex,
+    place: u32,
+    /// The pool that admitted it.
+    pool: Option<u8>,
+    /// Whether the student put the college above their final seat.
+    is_above: bool,
+}
+
 /// Also checks that each college has chosen by the rules among all who applied to it.
 fn refusals(contest: &Contest, assignment: &Assignment) -> Result<Vec<RefusalRow>> {
-    let mut applicants = vec![Vec::new(); contest.seats.len()];
-    for ((student, list), admitted) in (0u32..).zip(contest.lists.iter()).zip(&assignment.positions)
-    {
-        let refused = list.iter().zip(0..admitted.unwrap_or(u32::MAX));
-        refused.for_each(|(choice, position)| applicants[choice.college].push((student, position)));
+    let Assignment { lists, positions, pools, seats, .. } = assignment;
+    let (colleges, width) = (contest.seats.len(), contest.seats.len().div_ceil(COLLEGE_GROUPS));
+    let mut groups = vec![Vec::new(); COLLEGE_GROUPS];
+    for (student, list) in (0u32..).zip(lists.iter()) {
+        let at = student as usize;
+        let (admitted, own) = (positions[at], place_of(seats[at]));
+        for (&Choice { college, place }, position) in
+            list.iter().zip(0..=admitted.unwrap_or(u32::MAX))
+        {
+            let (pool, is_above) = ((admitted == Some(position)).then_some(pools[at]), place < own);
+            let application = Application { student, position, college, place, pool, is_above };
+            groups[usize::from(college) / width].push(application);
+        }
     }
-    let of_college = |(college, refused): (usize, Vec<(u32, u32)>)| {
-        let (college, mut rows) = (CollegeIndex(college as u32), Vec::new());
-        let mut refuse = |student: u32, position: u32, reason, waiting| {
-            let place = contest.lists[student as usize][position as usize].place;
-            let (order, is_above) =
-                (2 * u64::from(place) + 1, place < place_of(assignment.seats[student as usize]));
-            rows.extend(is_above.then_some(RefusalRow {
-                student,
-                order,
-                college,
-                reason,
-                waiting,
-            }));
-            is_above
-        };
-        let mut claims =
-            Vec::from_iter(assignment.admitted[college].iter().map(|x| (x.0, Some(x.1))));
-        for (student, position) in refused {
+    let of_group = |(group, applications): (usize, Vec<Application>)| {
+        let (mut by_college, mut rows) = (vec![Vec::new(); width], Vec::new());
+        for Application { student, position, college, place, pool, is_above } in applications {
+            let above = is_above.then_some(place);
             match contest.claim(student, college, position) {
-                Ok(claim) => claims.push((claim, None)),
-                Err(reason) => _ = refuse(student, position, reason, None),
+                Ok(claim) => by_college[usize::from(college) % width].push((claim, pool, above)),
+                Err(reason) => {
+                    require(pool.is_none(), "admits a student whom the college refuses")?;
+                    rows.extend(above.map(|x| RefusalRow::new(student, x, college, reason)));
+                }
             }
         }
-        claims.sort_unstable_by_key(|claim| std::cmp::Reverse(claim.0));
-        let (claims, pools): (Vec<Claim>, Vec<_>) = claims.into_iter().unzip();
-        require(contest.choose(college, &claims) == pools, "passes over a stronger claim")?;
-        let (reason, mut next) =
-            (if contest.seats[college] == 0 { Reason::NoSeats } else { Reason::Full }, 1);
-        for (claim, _) in claims.iter().zip(pools).filter(|x| x.1.is_none()) {
-            next += u32::from(refuse(claim.student, claim.position, reason, Some(next)));
+        for (college, mut all) in (group * width..colleges).zip(by_college) {
+            let college = CollegeIndex(college as u32);
+            all.sort_unstable_by_key(|x| Reverse(x.0));
+            let chosen = contest.choose(college, &Vec::from_iter(all.iter().map(|x| x.0)));
+            let is_same = chosen.into_iter().eq(all.iter().map(|x| x.1.map(Pool::from)));
+            require(is_same, "passes over a stronger claim")?;
+            let reason = if contest.seats[college] == 0 { Reason::NoSeats } else { Reason::Full };
+            let line =
+                all.iter().filter(|x| x.1.is_none()).filter_map(|x| Some((x.0.student, x.2?)));
+            rows.extend(line.zip(1..).map(|((student, place), waiting)| RefusalRow {
+                waiting: NonZeroU32::new(waiting),
+                ..RefusalRow::new(student, place, college, reason)
+            }));
         }
         Ok(rows)
     };
-    let rows: Vec<_> =
-        applicants.into_par_iter().enumerate().map(of_college).collect::<Result<_>>()?;
-    Ok(rows.into_iter().flatten().collect())
+    let rows: Vec<_> = groups.into_par_iter().enumerate().map(of_group).collect::<Result<_>>()?;
+    Ok(rows.concat())
 }
 
 /// Each kind of seat in the order in which it is filled. A kind has the seats that the earlier ones

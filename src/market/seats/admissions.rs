@@ -134,6 +134,7 @@ impl<'a> Admissions<'a> {
     ) -> T {
         work(&Contest {
             lists,
+            tickets,
             seats: &self.scenario.colleges.seats,
             quotas: &self.quotas,
             groups: &self.groups,

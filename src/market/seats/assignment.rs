@@ -1,6 +1,6 @@
 //! Gives out the seats of one market, on one set of lists and one lottery.
 
-use super::contest::{Admitted, Contest, GUARANTEED, Pool, UNLISTED};
+use super::contest::{Admitted, Claim, Contest, GUARANTEED, Pool, UNLISTED};
 use super::{admissions::Admissions, fallback::nearest_seats, intake::Intake};
 use crate::cohort::{Choice, Lists, break_ties, retain_choices};
 use crate::index::{CollegeIndex, indexes};
@@ -32,8 +32,8 @@ pub struct Assignment {
     /// The position on each student's list at which they were admitted, before swaps and the fallback.
     pub positions: Vec<Option<u32>>,
     pub seats: Vec<Option<Seat>>,
-    /// Whom each college admitted, before swaps and the fallback.
-    pub(super) admitted: Vec<Admitted>,
+    /// The pool that admitted each student who has a position.
+    pub(super) pools: Vec<u8>,
     pub(super) intakes: Vec<Intake>,
 }
 
@@ -51,12 +51,13 @@ impl Assignment {
     /// `is_blank` says which students have no list at all, and so get no seat by the fallback.
     pub fn new<'a>(
         admissions: &Admissions,
-        given: impl Iterator<Item = &'a [Choice]>,
+        given: impl Iterator<Item = &'a [Choice]> + Clone,
         tickets: Vec<u64>,
         is_blank: &[bool],
     ) -> Self {
         let (colleges, mut list) = (&admissions.scenario.colleges, Vec::new());
-        let mut lists = Lists::with_capacity(tickets.len(), tickets.len());
+        let choices = given.clone().map(<[_]>::len).sum::<usize>() + admissions.guarantees.len();
+        let mut lists = Lists::with_capacity(tickets.len(), choices);
         for (student, given) in given.enumerate() {
             match given.iter().any(|choice| colleges.is_closed[choice.college]) {
                 true => list = retain_choices(given, |college| !colleges.is_closed[college]),
@@ -72,31 +73,33 @@ impl Assignment {
             );
         }
         let (mut positions, mut seats) = (vec![None; lists.len()], vec![None; lists.len()]);
-        let (admitted, intakes) = admissions.with_contest(&lists, &tickets, |contest| {
+        let mut pools = vec![0; lists.len()];
+        let intakes: Vec<_> = admissions.with_contest(&lists, &tickets, |contest| {
             let admitted = contest.admit();
             let mut seat = |student: u32, position: u32, kind| {
                 let Choice { college, place } = lists[student as usize][position as usize];
                 seats[student as usize] =
                     Some(Seat { college, place: (place != UNLISTED).then_some(place), kind });
             };
-            for &(claim, pool) in admitted.iter().flatten() {
-                positions[claim.student as usize] = Some(claim.position);
-                seat(claim.student, claim.position, contest.kind_of(pool));
+            for (Claim { student, position, .. }, pool) in admitted.iter().flat_map(Admitted::iter)
+            {
+                (positions[student as usize], pools[student as usize]) =
+                    (Some(position), pool as u8);
+            }
+            for (student, (position, &pool)) in (0..).zip(positions.iter().zip(&pools)) {
+                position.inspect(|&position| seat(student, position, contest.kind_of(pool.into())));
             }
             if admissions.scenario.rules.swaps {
                 contest.swaps(&admitted).into_iter().for_each(|x| seat(x.0, x.1, SeatKind::Swap));
             }
-            let intakes =
-                indexes(admitted.len()).zip(&admitted).map(|x| Intake::of(contest, x.0, x.1));
-            let intakes = Vec::from_iter(intakes);
-            (admitted, intakes)
+            indexes(admitted.len()).zip(&admitted).map(|x| Intake::of(contest, x.0, x.1)).collect()
         });
         if let Some(surroundings) = &admissions.surroundings {
             let mut waiting =
                 Vec::from_iter((0..seats.len()).filter(|&x| seats[x].is_none() && !is_blank[x]));
             waiting.sort_by_key(|&student| (tickets[student], admissions.turn(student)));
-            let room =
-                colleges.seats.iter().zip(&admitted).map(|x| x.0 - x.1.len() as u64).collect();
+            let placed = intakes.iter().map(|intake| intake.placed.iter().sum::<u64>());
+            let room = colleges.seats.iter().zip(placed).map(|x| x.0 - x.1).collect();
             let accepts = |student, college| admissions.merit(&tickets, student, college).is_ok();
             for (student, college) in
                 nearest_seats(&waiting, room, |x| surroundings.distances(x), accepts)
@@ -104,7 +107,7 @@ impl Assignment {
                 seats[student] = Some(Seat { college, place: None, kind: SeatKind::Fallback });
             }
         }
-        Self { lists, tickets, positions, seats, admitted, intakes }
+        Self { lists, tickets, positions, seats, pools, intakes }
     }
 
     /// The choices that a student made, which is their list without an added guarantee.

@@ -44,13 +44,21 @@ pub struct Claim {
 pub type Pool = usize;
 pub const GUARANTEED: Pool = 0;
 
-/// The claims that a college has admitted.
-pub type Admitted = Vec<(Claim, Pool)>;
+/// The claims that a college has admitted in each pool.
+pub struct Admitted(pub Vec<Vec<Claim>>);
+
+impl Admitted {
+    pub fn iter(&self) -> impl Iterator<Item = (Claim, Pool)> {
+        self.0.iter().enumerate().flat_map(|(pool, own)| own.iter().map(move |&x| (x, pool)))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Contest<'a> {
     /// Each list has its ties broken, and holds the student's guaranteed college.
     pub lists: &'a Lists,
+    /// Each student's ticket, which `merit` reads.
+    pub tickets: &'a [u64],
     pub seats: &'a [u64],
     /// Each college's seats in each reserve.
     pub quotas: &'a Ragged<u64>,

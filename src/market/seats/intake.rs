@@ -13,16 +13,12 @@ pub struct Intake {
 
 impl Intake {
     pub fn of(contest: &Contest, college: CollegeIndex, admitted: &Admitted) -> Self {
-        let pools = contest.open_pool() + 1;
-        let (mut placed, mut weakest) = (vec![0; pools], vec![None::<Claim>; pools]);
-        for &(claim, pool) in admitted {
-            placed[pool] += 1;
-            weakest[pool] = Some(weakest[pool].map_or(claim, |other| other.min(claim)));
-        }
+        let placed = Vec::from_iter(admitted.0.iter().map(|claims| claims.len() as u64));
+        let mut weakest = Vec::from_iter(admitted.0.iter().map(|x| x.iter().min().copied()));
         weakest[GUARANTEED] = None;
         let last_round = weakest.iter().flatten().map(|claim| claim.round).min();
         weakest.iter_mut().for_each(|x| *x = x.filter(|claim| Some(claim.round) == last_round));
-        Self { is_full: admitted.len() as u64 >= contest.seats[college], placed, weakest }
+        Self { is_full: placed.iter().sum::<u64>() >= contest.seats[college], placed, weakest }
     }
 
     /// Whether the college would admit this claim, if it were made beside all that were.

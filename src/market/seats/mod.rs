@@ -7,6 +7,7 @@ mod assignment;
 mod contest;
 mod coverage;
 mod fallback;
+mod held;
 mod intake;
 mod official;
 #[cfg(test)]

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::account::Account;
 use super::admissions::Admissions;
 use super::assignment::Assignment;
+use crate::applicants::{Applicants, seeds_of};
 use crate::applications::{Applications, Draw};
-use crate::{applicants::Applicants, cohort::Lists, lists::Drawer};
-use crate::{error::Result, input::id_texts, kernels::ABSENT, monitor::Monitor, random::named};
+use crate::{cohort::Lists, lists::Drawer};
+use crate::{error::Result, kernels::ABSENT, monitor::Monitor, random::named};
 
 /// How many students got which choice.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -32,7 +33,7 @@ pub struct OfficialResult {
 
 fn numbered(tickets: &[u64]) -> Vec<u32> {
     let (mut order, mut numbers) =
-        (Vec::from_iter(tickets.iter().zip(0u32..)), vec![0; tickets.len()]);
+        (Vec::from_iter(tickets.iter().copied().zip(0u32..)), vec![0; tickets.len()]);
     order.par_sort_unstable();
     for (equals, number) in order.chunk_by(|a, b| a.0 == b.0).zip(1..) {
         equals.iter().for_each(|&(_, student)| numbers[student as usize] = number);
@@ -75,20 +76,18 @@ pub fn assign_once(
     }
     let parts =
         drawn.iter().map(|part| &part[0][0]).chain(drawer.is_none().then_some(&students.stated));
-    let (seed, ids) = (named(seed, "lottery"), id_texts(&students.ids));
-    let ticket = |student| admissions.lottery_seed(student, named(seed, ids.value(student)), seed);
-    let tickets = (0..students.len()).map(ticket).collect();
+    let seed = named(seed, "lottery");
+    let own = seeds_of(&students.ids, seed).into_iter().enumerate();
+    let tickets = own.map(|(student, own)| admissions.lottery_seed(student, own, seed)).collect();
     let assignment =
         Assignment::new(admissions, parts.flat_map(Lists::iter), tickets, &students.is_blank);
     admissions.check(students, &assignment.lists)?;
     monitor.check_cancelled()?;
-    let mut closed = Lists::default();
-    students
-        .view
-        .shards
-        .iter()
-        .try_for_each(|&x| cohort.closed_choices(x).map(|x| closed.append(&x)))?;
-    let account = Account::of(admissions, &assignment, &closed)?;
-    let (lottery, placements) = (numbered(&assignment.tickets), placements(&assignment, students));
-    Ok(OfficialResult { assignment, lottery, account, placements })
+    let account = || {
+        let closed = students.view.shards.iter().map(|&shard| cohort.closed_choices(shard));
+        Account::of(admissions, &assignment, &Lists::joined(closed.collect::<Result<_>>()?))
+    };
+    let (account, (lottery, placements)) =
+        rayon::join(account, || (numbered(&assignment.tickets), placements(&assignment, students)));
+    Ok(OfficialResult { assignment, lottery, account: account?, placements })
 }

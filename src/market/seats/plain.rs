@@ -86,6 +86,7 @@ impl District {
         };
         work(&Contest {
             lists: &Lists::from_iter((0..self.students.len()).map(choices)),
+            tickets: &vec![0; self.students.len()],
             seats: &Vec::from_iter(self.colleges.iter().map(|x| x.iter().sum())),
             quotas: &Ragged::from_iter(self.colleges.iter().map(|x| [x[0], x[1]])),
             groups: &Vec::from_iter(self.students.iter().map(|x| x.groups)),
@@ -102,7 +103,9 @@ impl District {
     fn placed(&self) -> Placed {
         let admitted = indexes(COLLEGES).zip(self.with_contest(|contest| contest.admit()));
         admitted
-            .flat_map(|(j, all)| all.into_iter().map(move |x| (x.0.student as usize, (j, x.1))))
+            .flat_map(|(j, all)| {
+                Vec::from_iter(all.iter().map(|x| (x.0.student as usize, (j, x.1))))
+            })
             .collect()
     }
 

@@ -181,7 +181,7 @@ impl<'a> Simulator<'a> {
     fn assign<'b>(
         &self,
         market: &Market,
-        lists: impl Iterator<Item = &'b [Choice]>,
+        lists: impl Iterator<Item = &'b [Choice]> + Clone,
         draw: usize,
     ) -> Result<Assignment> {
         let (students, admissions) = (&market.students.applicants, &market.admissions);
